@@ -1,0 +1,75 @@
+project('symgraph', 'c', version: '0.1.0', meson_version: '>= 0.61',
+        default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+python = find_program('python3')
+
+add_project_arguments('-D_GNU_SOURCE', '-DSG_VERSION="@0@"'.format(meson.project_version()),
+                      '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes',
+                      '-Wno-missing-field-initializers', language: 'c')
+if get_option('verify_passes')
+  add_project_arguments('-DSG_VERIFY_PASSES', language: 'c')
+endif
+
+# Some oneDNN builds come without a pkg-config file, so it is found by its header and library.
+onednn_root = get_option('onednn_root')
+if onednn_root == ''
+  onednn = cc.find_library('dnnl')
+else
+  onednn = declare_dependency(
+    compile_args: ['-isystem', onednn_root / 'include'],
+    link_args: [onednn_root / 'lib' / 'libdnnl.so', '-Wl,-rpath,' + onednn_root / 'lib'])
+endif
+if not cc.compiles('''#include <oneapi/dnnl/dnnl_version.h>
+                      _Static_assert(DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR >= 301, "");''',
+                   dependencies: onednn, name: 'oneDNN is 3.1 or newer')
+  error('oneDNN 3.1 or newer is needed: run scripts/setup, or pass -Donednn_root=FOLDER')
+endif
+
+cuda_include = ''
+if not get_option('cuda').disabled()
+  cuda_roots = get_option('toolkit_root') == '' ? ['/usr/local/cuda', '/opt/cuda', '/usr'] : [get_option('toolkit_root')]
+  foreach root : cuda_roots
+    if cuda_include == '' and fs.exists(root / 'include/cuda.h') and fs.exists(root / 'include/nvrtc.h')
+      cuda_include = root / 'include'
+    endif
+  endforeach
+endif
+have_cuda = get_option('cuda').require(cuda_include != '', error_message: 'no cuda.h and nvrtc.h').allowed()
+
+library_deps = [
+  onednn,
+  cc.find_library('m'),
+  cc.find_library('dl', required: false),
+  dependency('libcjson'),
+  dependency('libxxhash'),
+  dependency('openmp'),
+  dependency('threads'),
+]
+library_sources = []
+public_includes = include_directories('include')
+private_includes = include_directories('include', 'src')
+
+subdir('src/base')
+subdir('src/formats')
+subdir('src/graph')
+subdir('src/infer')
+subdir('src/ir')
+subdir('src/ops')
+subdir('src/codegen')
+subdir('src/runtime')
+
+symgraph_library = static_library('symgraph', library_sources, include_directories: private_includes,
+                                  dependencies: library_deps, gnu_symbol_visibility: 'hidden')
+symgraph_dep = declare_dependency(link_with: symgraph_library, include_directories: public_includes,
+                                  dependencies: library_deps)
+
+subdir('src/cli')
+
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('tests')
+endif
+
+summary({'CUDA': have_cuda, 'Tests': check.found()}, bool_yn: true)

@@ -1,0 +1,68 @@
+#include "base/arena.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_BLOCK_BYTES = 4096, LARGEST_BLOCK_BYTES = 1 << 20, ALIGNMENT = _Alignof(max_align_t) };
+
+typedef struct sg_arena_block {
+    struct sg_arena_block *older;
+    size_t used, capacity;
+    _Alignas(ALIGNMENT) unsigned char bytes[];
+} block;
+
+static block *add_block(sg_arena *arena, size_t bytes) {
+    size_t capacity = arena->newest ? arena->newest->capacity * 2 : FIRST_BLOCK_BYTES;
+    if (capacity > LARGEST_BLOCK_BYTES) capacity = LARGEST_BLOCK_BYTES;
+    if (capacity < bytes) capacity = bytes;
+    block *fresh = calloc(1, sizeof *fresh + capacity);
+    if (!fresh) return NULL;
+    fresh->older = arena->newest;
+    fresh->capacity = capacity;
+    arena->newest = fresh;
+    return fresh;
+}
+
+void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4) return NULL;
+    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    block *current = arena->newest;
+    if (!current || current->capacity - current->used < bytes) current = add_block(arena, bytes);
+    if (!current) return NULL;
+    current->used += bytes;
+    return current->bytes + current->used - bytes;
+}
+
+void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t size) {
+    void *copy = sg_arena_alloc(arena, count, size);
+    if (copy && count) memcpy(copy, items, count * size);
+    return copy;
+}
+
+char *sg_arena_string(sg_arena *arena, const char *text) {
+    return sg_arena_copy(arena, text, strlen(text) + 1, 1);
+}
+
+void sg_arena_release(sg_arena *arena) {
+    while (arena->newest) {
+        block *older = arena->newest->older;
+        free(arena->newest);
+        arena->newest = older;
+    }
+}
+
+bool sg_reserve(void *array, size_t *capacity, size_t needed, size_t item_size) {
+    if (needed <= *capacity) return true;
+    size_t grown = needed > *capacity * 2 ? needed : *capacity * 2, bytes;
+    if (grown < 8) grown = 8;
+    if (__builtin_mul_overflow(grown, item_size, &bytes) || bytes == 0) return false;
+    void *items;
+    memcpy(&items, array, sizeof items);
+    items = realloc(items, bytes);
+    if (!items) return false;
+    memcpy(array, &items, sizeof items);
+    *capacity = grown;
+    return true;
+}

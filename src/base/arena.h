@@ -1,0 +1,27 @@
+/* Many allocations with one lifetime. A zeroed arena is empty. One thread at a time. */
+#ifndef SG_BASE_ARENA_H
+#define SG_BASE_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct sg_arena {
+    struct sg_arena_block *newest;
+} sg_arena;
+
+/* Zeroed and aligned for any type. NULL only when memory runs out, also for a count of 0. */
+void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size);
+void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t size);
+char *sg_arena_string(sg_arena *arena, const char *text);
+void sg_arena_release(sg_arena *arena);
+
+#define SG_NEW(arena, type, count) ((type *)sg_arena_alloc(arena, (size_t)(count), sizeof(type)))
+
+/* Makes room for `needed` items in a malloc'ed array; `array` is the pointer's address. New items are
+ * not initialised. On failure the array is unchanged. */
+bool sg_reserve(void *array, size_t *capacity, size_t needed, size_t item_size);
+
+#define SG_RESERVE(array, capacity, needed) \
+    sg_reserve(&(array), &(capacity), (size_t)(needed), sizeof *(array))
+
+#endif

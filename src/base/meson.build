@@ -1,0 +1,9 @@
+library_sources += files(
+  'arena.c',
+  'dtype.c',
+  'error.c',
+  'hash.c',
+  'shape.c',
+  'tensor.c',
+  'text.c',
+)

@@ -1,0 +1,21 @@
+/* A growing string. A zeroed one is empty; running out of memory sticks, so check once at the end.
+ * One thread at a time. */
+#ifndef SG_BASE_TEXT_H
+#define SG_BASE_TEXT_H
+
+#include "base/error.h"
+
+typedef struct sg_text {
+    char *chars;
+    size_t length, capacity;
+    bool failed;
+} sg_text;
+
+void sg_text_append(sg_text *text, const char *chars, size_t length);
+void sg_text_add(sg_text *text, const char *format, ...) SG_PRINTF(2, 3);
+/* Never NULL; valid until the text changes. */
+const char *sg_text_chars(const sg_text *text);
+sg_error *sg_text_error(const sg_text *text);
+void sg_text_release(sg_text *text);
+
+#endif

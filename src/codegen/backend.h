@@ -1,0 +1,83 @@
+/* What the runtime asks of a backend. A backend sees straight-line primitives only.
+ *
+ * A device and a program are immutable and shared by threads. A stream belongs to one session, and so to one
+ * thread at a time; it owns the arena that all its instances share. An instance is a program bound to a
+ * stream. Each object is freed before those it was made from. */
+#ifndef SG_CODEGEN_BACKEND_H
+#define SG_CODEGEN_BACKEND_H
+
+#include "codegen/weights.h"
+
+typedef struct sg_device sg_device;
+typedef struct sg_program sg_program;
+typedef struct sg_stream sg_stream;
+typedef struct sg_instance sg_instance;
+
+typedef struct sg_compile_options {
+    sg_precision precision;
+    int threads;         /* at least 1 */
+    bool tune;           /* time the candidates for each step, and remember the winners */
+    sg_weights *weights; /* outlives the program */
+} sg_compile_options;
+
+typedef struct sg_step_report {
+    const char *source; /* the graph node */
+    const char *primitive;
+    const char *implementation;
+    double flops, bytes;
+} sg_step_report;
+
+/* Owned by the program. */
+typedef struct sg_program_report {
+    int32_t step_count;
+    const sg_step_report *steps;
+    size_t arena_bytes;
+    size_t own_bytes; /* what the program holds, shared weights aside */
+} sg_program_report;
+
+typedef enum sg_copy_kind { SG_COPY_TO_DEVICE, SG_COPY_TO_HOST, SG_COPY_WITHIN_DEVICE } sg_copy_kind;
+
+enum { SG_DEVICE_ALIGNMENT = 16 };
+
+typedef struct sg_backend {
+    const char *name;
+    sg_memory memory; /* where `run` expects inputs and outputs */
+    unsigned passes;  /* the sg_pass set that suits it */
+
+    /* The error says exactly what is missing. */
+    sg_error *(*open)(int index, sg_device **device);
+    void (*close)(sg_device *device);
+
+    /* The IR must outlive the program. */
+    sg_error *(*compile)(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
+                         sg_program **program);
+    const sg_program_report *(*report)(const sg_program *program);
+    void (*free_program)(sg_program *program);
+
+    sg_error *(*create_stream)(sg_device *device, sg_stream **stream);
+    void (*free_stream)(sg_stream *stream);
+    /* Grows the stream's arena as needed; earlier instances stay valid. */
+    sg_error *(*instantiate)(sg_stream *stream, const sg_program *program, sg_instance **instance);
+    void (*free_instance)(sg_instance *instance);
+
+    /* `run` and `copy` may only queue their work, in order; `finish` waits for it and reports a failed check.
+     * Buffers are dense, row-major, do not overlap, and stay valid until then; in device memory they are
+     * aligned to SG_DEVICE_ALIGNMENT. With `step_ms`, `run` times each step and waits. Repeated runs allocate
+     * nothing. */
+    sg_error *(*run)(sg_instance *instance, const void *const *inputs, void *const *outputs, double *step_ms);
+    sg_error *(*copy)(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
+    sg_error *(*finish)(sg_stream *stream);
+
+    /* Optional: by the device's clock, the time from the first to the last work before the latest `finish`.
+     * Measured only after `time_stream` has switched it on. */
+    sg_error *(*time_stream)(sg_stream *stream, bool on);
+    double (*device_ms)(const sg_stream *stream);
+
+    /* Memory of the backend's kind; any thread. */
+    sg_error *(*allocate)(sg_device *device, size_t bytes, void **data);
+    void (*release)(sg_device *device, void *data);
+} sg_backend;
+
+extern const sg_backend sg_reference_backend, sg_cpu_backend, sg_cuda_backend;
+
+#endif

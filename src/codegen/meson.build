@@ -1,0 +1,2 @@
+subdir('cpu')
+subdir('cuda')

@@ -1,0 +1,63 @@
+/* The indexed graph. Nodes are numbered in topological order and every output has a dense entry number, so
+ * an analysis is a plain array. A graph owns all that it points to except descriptors, and is immutable once
+ * made, so threads may share it. */
+#ifndef SG_GRAPH_GRAPH_H
+#define SG_GRAPH_GRAPH_H
+
+#include "base/arena.h"
+#include "graph/op.h"
+
+typedef struct sg_graph sg_graph;
+
+typedef struct sg_raw_attr {
+    const char *key, *value;
+} sg_raw_attr;
+
+typedef struct sg_graph_node {
+    const char *name;
+    const char *op_name; /* as in the file; NULL for a variable */
+    const sg_op *op;     /* NULL for a variable or an unsupported operator */
+    const void *attrs;   /* the descriptor's struct */
+    sg_signature signature;
+    const sg_type *declared; /* a variable's __shape__ and __dtype__; NULL if it has neither */
+    int32_t first_entry;
+    int32_t input_count, output_count, control_count, subgraph_count, raw_count;
+    const int32_t *inputs;   /* entries; a cut loss label is not among them */
+    const int32_t *controls; /* nodes that must run first */
+    sg_graph *const *subgraphs;
+    const sg_raw_attr *raw;
+} sg_graph_node;
+
+struct sg_graph {
+    sg_arena arena;
+    int32_t node_count, entry_count, head_count;
+    sg_graph_node *nodes;
+    int32_t *entry_node; /* the node that yields each entry */
+    int32_t *heads;      /* entries */
+    int version;         /* of the framework that wrote the file */
+    bool numpy_shapes;   /* scalars and empty tensors exist */
+};
+
+typedef struct sg_read_options {
+    sg_op_families mxnet_ops;
+    bool pooling_rounds_up; /* for files from before `pooling_convention` */
+} sg_read_options;
+
+/* Reads a graph in any dialect. Unsupported operators are no error here. */
+sg_error *sg_graph_read(const char *json, size_t length, const sg_read_options *options, sg_graph **graph);
+void sg_graph_free(sg_graph *graph);
+
+/* A new graph of the nodes that these entries need, by data or control, with them as its heads. Unlike a
+ * graph that was read, it borrows names and attributes from `graph`, which must outlive it. */
+sg_error *sg_graph_select(const sg_graph *graph, const int32_t *heads, int32_t head_count,
+                          sg_graph **selected);
+
+/* The entry's name as the source framework gives it; NULL if memory ran out. */
+const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena);
+/* By entry name, node name or "node:index". */
+sg_error *sg_graph_find_entry(const sg_graph *graph, const char *name, int32_t *entry);
+sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input);
+/* NULL if the file gave no such attribute. */
+const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key);
+
+#endif

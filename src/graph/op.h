@@ -1,0 +1,68 @@
+/* The operator descriptor: all that symgraph knows of a source operator. Descriptors are static and
+ * immutable. This folder only stores the `infer` and `lower` hooks; infer/rules.h and ops/call.h say how to
+ * write them. */
+#ifndef SG_GRAPH_OP_H
+#define SG_GRAPH_OP_H
+
+#include "graph/attr.h"
+
+struct sg_infer;
+struct sg_builder;
+struct sg_call;
+
+/* What a variable in an input slot is for. */
+typedef enum sg_slot_role {
+    SG_SLOT_DATA,
+    SG_SLOT_WEIGHT,
+    SG_SLOT_AUXILIARY, /* a weight that MXNet lists apart from the arguments */
+    SG_SLOT_LABEL,
+    SG_SLOT_LOSS_LABEL, /* a label that the forward pass ignores: the edge is cut, and hooks never see it */
+    SG_SLOT_INDEX,      /* indexes the first axis of the operator's weight */
+    SG_SLOT_LENGTH,     /* sequence lengths */
+} sg_slot_role;
+
+typedef struct sg_slot {
+    const char *name;
+    sg_slot_role role;
+} sg_slot;
+
+/* The inputs and outputs that a node has, given its attributes. */
+typedef struct sg_signature {
+    int input_count;      /* slots in the file, loss labels included; they come last */
+    int output_count;     /* the outputs that MXNet shows; training-only ones do not exist here */
+    const sg_slot *slots; /* ends with {0}; inputs past the end are data named arg0, arg1, ... */
+    /* Suffixes of list_outputs(), ending with NULL. Without them: "output", or "output0", ... for several. */
+    const char *const *output_names;
+} sg_signature;
+
+#define SG_SLOTS(...) ((const sg_slot[]){__VA_ARGS__, {0}})
+
+typedef enum sg_op_flags {
+    SG_OP_EFFECT = 1,      /* kept, and ordered by control edges, though it yields nothing */
+    SG_OP_DATA_SHAPED = 2, /* the first dimension of its outputs depends on data: see sg_call.row_count */
+    SG_OP_TRAINING = 4,    /* known only as a consumer of labels; has no `lower` */
+} sg_op_flags;
+
+typedef struct sg_op {
+    const char *name;
+    const char *aliases;   /* separated by spaces; may be NULL */
+    const sg_attr *schema; /* ends with {0}; may be NULL */
+    size_t attrs_size;
+    /* Copied into the attribute struct before parsing. Fields outside the schema keep these values, which is
+     * how a table row tells shared hooks which operator it is. May be NULL. */
+    const void *preset;
+    const sg_slot *slots; /* with one output, the signature, unless `signature` changes it */
+    /* Optional. `signature` arrives filled from `slots`; `given` is the number of inputs in the file. */
+    void (*signature)(const void *attrs, int given, sg_signature *signature);
+    void (*infer)(struct sg_infer *in, const void *attrs);
+    void (*lower)(struct sg_builder *b, const struct sg_call *call);
+    unsigned flags;
+    const char *differences; /* deliberate differences from the source framework, for the docs; may be NULL */
+} sg_op;
+
+#define SG_ATTRS(type, attr_schema) .schema = (attr_schema), .attrs_size = sizeof(type)
+
+/* A dialect's operators: arrays of descriptors that end with {0}, listed in an array that ends with NULL. */
+typedef const sg_op *const *sg_op_families;
+
+#endif

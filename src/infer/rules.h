@@ -1,0 +1,86 @@
+/* What an operator's `infer` hook is written with. The hook runs whenever a fact next to its node has
+ * changed, and at least once. It states all that follows from what is known so far, in every direction; a
+ * helper ignores what is SG_UNKNOWN, refines the rest and remembers where it came from. The first error
+ * sticks and makes the remaining calls harmless, so a rule needs no checks between its lines.
+ *
+ * An sg_infer is valid only during the hook. Facts change under the helpers, so queries return copies. */
+#ifndef SG_INFER_RULES_H
+#define SG_INFER_RULES_H
+
+#include "base/dtype.h"
+#include "graph/graph.h"
+
+typedef struct sg_infer sg_infer;
+
+/* One of the node's inputs or outputs. */
+typedef int32_t sg_port;
+#define SG_IN(index) ((sg_port)(index))
+#define SG_OUT(index) ((sg_port)(-1 - (index)))
+
+/* ---- Queries. A negative axis counts from the end, here and below. ---- */
+
+int sg_input_count(const sg_infer *in);
+int sg_output_count(const sg_infer *in);
+/* Without NumPy shapes there are no scalars: what would be one has shape (1,). */
+bool sg_numpy_shapes(const sg_infer *in);
+bool sg_rejected(const sg_infer *in);
+sg_shape sg_known_shape(const sg_infer *in, sg_port port);
+int sg_known_rank(const sg_infer *in, sg_port port);
+/* SG_UNKNOWN also when the rank is unknown or has no such axis. */
+int64_t sg_known_dim(const sg_infer *in, sg_port port, int axis);
+sg_dtype sg_known_dtype(const sg_infer *in, sg_port port);
+/* An attribute's axis as 0 to rank - 1. SG_UNKNOWN if `rank` is; out of range, it also rejects the node. */
+int sg_resolve_axis(sg_infer *in, int64_t axis, int rank);
+/* Likewise for a list; a repeated axis rejects the node. 0 if `rank` is unknown. */
+sg_axes sg_resolve_axes(sg_infer *in, sg_ints axes, int rank);
+
+/* ---- Statements ---- */
+
+/* The rank may be SG_UNKNOWN; one above SG_MAX_RANK is refused as unsupported. */
+void sg_has_rank(sg_infer *in, sg_port port, int rank);
+/* Only checks: it cannot fix the rank. */
+void sg_min_rank(sg_infer *in, sg_port port, int rank);
+/* Waits for the rank to be known. */
+void sg_has_dim(sg_infer *in, sg_port port, int axis, int64_t size);
+void sg_has_shape(sg_infer *in, sg_port port, sg_shape shape);
+void sg_has_dtype(sg_infer *in, sg_port port, sg_dtype dtype);
+
+/* Each of these works both ways. */
+void sg_same_rank(sg_infer *in, sg_port a, sg_port b);
+void sg_same_dim(sg_infer *in, sg_port a, int axis_a, sg_port b, int axis_b);
+void sg_same_shape(sg_infer *in, sg_port a, sg_port b);
+void sg_same_dtype(sg_infer *in, sg_port a, sg_port b);
+void sg_same_shape_and_dtype(sg_infer *in, sg_port a, sg_port b);
+/* All inputs and outputs have one dtype. */
+void sg_one_dtype(sg_infer *in);
+/* The two have as many elements; solves for a single unknown dimension. */
+void sg_same_count(sg_infer *in, sg_port a, sg_port b);
+/* `result` is the NumPy broadcast of the operands. */
+void sg_broadcasts(sg_infer *in, const sg_port *operands, int count, sg_port result);
+
+/* Defaults apply only once nothing more follows from facts; float32 is the last resort. */
+void sg_dtype_defaults_to(sg_infer *in, sg_port port, sg_port like);
+void sg_dtype_defaults(sg_infer *in, sg_port port, sg_dtype dtype);
+/* For what MXNet assumes though other shapes would fit too, such as PReLU's slopes. Waits to be fully known.
+ */
+void sg_shape_defaults(sg_infer *in, sg_port port, sg_shape shape);
+
+/* Small integer tensors carry their values, at most SG_MAX_RANK of them, as the dimensions of a shape. The
+ * rank is SG_UNKNOWN when no values are known. */
+sg_shape sg_known_values(const sg_infer *in, sg_port port);
+void sg_has_values(sg_infer *in, sg_port port, sg_shape values);
+
+/* The node is invalid, or valid but not supported. The solver adds the node's name and operator. */
+void sg_reject(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
+void sg_refuse(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
+/* Appended to the message if one of this node's facts later takes part in a conflict. `hint` is static. */
+void sg_conflict_hint(sg_infer *in, const char *hint);
+
+/* ---- Nested graphs ---- */
+
+const sg_graph *sg_nested_graph(const sg_infer *in, int subgraph);
+/* Adds `*type` to an entry of a nested graph, solves that graph, and returns all that is then known of the
+ * entry. Its defaults wait for the parent's. */
+sg_type sg_nested_exchange(sg_infer *in, int subgraph, int32_t entry, const sg_type *type);
+
+#endif

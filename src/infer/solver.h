@@ -1,0 +1,28 @@
+/* Infers shapes and dtypes, forwards and backwards, to a fixed point. A solver borrows its graph and is used
+ * by one thread at a time; solvers on one graph are independent. */
+#ifndef SG_INFER_SOLVER_H
+#define SG_INFER_SOLVER_H
+
+#include "graph/graph.h"
+
+typedef struct sg_solver sg_solver;
+
+sg_error *sg_solver_create(const sg_graph *graph, sg_solver **solver);
+void sg_solver_free(sg_solver *solver);
+
+/* Adds what is known of an entry. `origin` is a phrase for messages ("the weights file") and must outlive the
+ * solver. With `replaces_declared`, a given shape or dtype overrides the variable's own in the file. */
+sg_error *sg_solver_give(sg_solver *solver, int32_t entry, const sg_type *type, const char *origin,
+                         bool replaces_declared);
+/* Fails on a conflict; an incomplete result is no error. May be called again after more facts are given. */
+sg_error *sg_solver_run(sg_solver *solver);
+
+/* Valid until the solver runs again or is freed. */
+const sg_type *sg_solver_type(const sg_solver *solver, int32_t entry);
+/* NULL when every entry is known, those that wait for a data-dependent size aside. Otherwise the error names
+ * the inputs whose shapes would complete the result. */
+sg_error *sg_solver_check_complete(const sg_solver *solver);
+/* The facts of a node's nested graph, owned by the parent; NULL if its rule has not asked for them. */
+const sg_solver *sg_solver_nested(const sg_solver *solver, int32_t node, int subgraph);
+
+#endif

@@ -1,0 +1,11 @@
+/* The reference interpreter: slow, obvious loops that accumulate in double. It is the oracle for the backends
+ * and never a step of their plans. Safe on any thread. */
+#ifndef SG_IR_INTERPRETER_H
+#define SG_IR_INTERPRETER_H
+
+#include "ir/ir.h"
+
+/* Inputs and outputs are the caller's dense, row-major host buffers, of the IR's types. */
+sg_error *sg_interpret(const sg_ir *ir, const void *const *inputs, void *const *outputs);
+
+#endif

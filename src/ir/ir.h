@@ -1,0 +1,70 @@
+/* The primitive IR: nodes in execution order over densely numbered values whose types are fully known.
+ * Values are logical: how they lie in memory is decided later, by the schedule.
+ *
+ * An IR owns its nodes, expressions and nested IRs. Constants' bytes are borrowed from the model or shared
+ * with the IRs derived from it. It is immutable once built, so threads may share it; a pass builds a new one.
+ */
+#ifndef SG_IR_IR_H
+#define SG_IR_IR_H
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "ir/primitives.h"
+
+typedef int32_t sg_value;
+#define SG_NO_VALUE ((sg_value)-1)
+
+typedef struct sg_node {
+    sg_prim prim;
+    const char *source;    /* the name of the graph node it came from; for people, never for generated code */
+    int32_t input_count;   /* the primitive's own inputs, then the expression's operands */
+    int32_t operand_start; /* where those operands start; 0 in a map */
+    const sg_value *inputs; /* an optional one that is absent is SG_NO_VALUE */
+    sg_value first_output;  /* outputs are numbered consecutively */
+    int32_t output_count;
+    /* A map's expression, whose operand i is inputs[i]. On another primitive, an epilogue applied to each
+     * element of the result before it is stored: operand 0 is that element and operand i is
+     * inputs[operand_start + i - 1]. Operands have the result's shape, and an epilogue keeps its dtype. */
+    sg_expr expr;
+    sg_prim_attrs attrs;
+} sg_node;
+
+typedef struct sg_value_info {
+    sg_type type;
+    int32_t node;
+    bool constant;    /* depends on no input, so it is computed once, when a plan is made */
+    sg_hash identity; /* of a constant's expression: equal identities mean equal contents */
+} sg_value_info;
+
+struct sg_ir {
+    sg_arena arena;
+    int32_t node_count, value_count, input_count, output_count;
+    sg_node *nodes;
+    sg_value_info *values;
+    sg_value *inputs;
+    sg_value *outputs; /* may repeat, and may be inputs or constants */
+};
+
+void sg_ir_free(sg_ir *ir);
+/* Checks every node against its primitive's definition. */
+sg_error *sg_ir_verify(const sg_ir *ir);
+void sg_ir_print(const sg_ir *ir, sg_text *text);
+const char *sg_prim_name(sg_prim prim);
+/* Multiply-adds count as two; 0 for primitives that only move data. */
+double sg_node_flops(const sg_ir *ir, const sg_node *node);
+
+/* A copy that computes `outputs` from `inputs` (and from constants) and keeps the checks in between. */
+sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count, const sg_value *outputs,
+                        int output_count, sg_ir **part);
+
+static inline const sg_type *sg_ir_type(const sg_ir *ir, sg_value value) {
+    return &ir->values[value].type;
+}
+
+static inline const sg_node *sg_ir_producer(const sg_ir *ir, sg_value value) {
+    return &ir->nodes[ir->values[value].node];
+}
+
+#endif

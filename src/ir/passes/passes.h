@@ -1,0 +1,26 @@
+/* The optimiser. Safe on any thread. */
+#ifndef SG_IR_PASSES_PASSES_H
+#define SG_IR_PASSES_PASSES_H
+
+#include "ir/ir.h"
+
+typedef enum sg_pass {
+    SG_PASS_FOLD_CONSTANTS = 1 << 0,
+    SG_PASS_MERGE_DUPLICATES = 1 << 1,
+    SG_PASS_DROP_DEAD = 1 << 2,
+    SG_PASS_COMPOSE_VIEWS = 1 << 3,
+    SG_PASS_FOLD_SCALES = 1 << 4,
+    SG_PASS_FUSE_MAPS = 1 << 5,
+    SG_PASS_FUSE_EPILOGUES = 1 << 6,
+    SG_PASS_ATTENTION = 1 << 7,
+    SG_PASS_MERGE_MATMULS = 1 << 8,   /* sibling products of one input, such as Q, K and V */
+    SG_PASS_HOIST_RNN_INPUT = 1 << 9, /* an RNN's input product becomes one matmul over all steps */
+    SG_PASS_ALL = (1 << 10) - 1,
+} sg_pass;
+
+/* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */
+sg_error *sg_optimize(sg_ir **ir, unsigned passes);
+/* By the name used on the command line, such as "fuse-maps", or "all"; 0 if there is none. */
+unsigned sg_pass_from_name(const char *name);
+
+#endif

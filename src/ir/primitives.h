@@ -1,0 +1,225 @@
+/* The primitives and their exact meaning. Plain values. Axes are never negative. Unless stated, a primitive's
+ * data inputs and its result have one dtype. [S] stands for one to three spatial axes. */
+#ifndef SG_IR_PRIMITIVES_H
+#define SG_IR_PRIMITIVES_H
+
+#include "base/shape.h"
+#include "ir/scalar.h"
+
+typedef struct sg_ir sg_ir;
+
+typedef enum sg_prim {
+    /* Sources. */
+    SG_PRIM_INPUT,
+    SG_PRIM_CONSTANT,
+    SG_PRIM_IOTA, /* 0, 1, 2, ... of rank 1 */
+
+    SG_PRIM_MAP, /* the node's expression over operands of the result's shape; with none, a fill */
+
+    /* Views of their one input, which move no bytes. */
+    SG_PRIM_RESHAPE,
+    SG_PRIM_PERMUTE,
+    SG_PRIM_BROADCAST, /* keeps the rank and stretches axes of size 1 */
+    SG_PRIM_SLICE,
+
+    /* Assembly. The schedule turns these into maps, so backends never see them. */
+    SG_PRIM_PAD,
+    SG_PRIM_CONCAT,
+    SG_PRIM_UPDATE, /* (x, part): x with the slice `slice` replaced by part */
+
+    /* Indices are int32 or int64 and have the data's rank. */
+    SG_PRIM_GATHER,  /* (x, index): y[.., j, ..] = x[.., clamp(index[.., j, ..]), ..]; other axes match */
+    SG_PRIM_SCATTER, /* (x, index, update): x with [.., index[.., j, ..], ..] = update[.., j, ..] in order of
+                        j; an index out of range is skipped; other axes match */
+
+    /* Along axes. Reduced axes stay, with size 1. */
+    SG_PRIM_REDUCE,
+    SG_PRIM_ARG_REDUCE, /* int64 position of the first maximum or minimum; the first NaN wins */
+    SG_PRIM_SCAN,       /* inclusive running sum */
+    SG_PRIM_SORT,       /* -> (values, int64 positions): stable, the first `count`; NaN is the largest */
+    SG_PRIM_SOFTMAX,
+    SG_PRIM_NORMALIZE, /* (x - mean) / sqrt(biased variance + epsilon) over `axes` */
+
+    SG_PRIM_MATMUL,   /* (a[B.., M, K], b[B.., K, N]) -> [B.., M, N], with equal batch axes; any numeric dtype
+                       */
+    SG_PRIM_CONV,     /* (x[N, C, S], w[O, C / groups, S]) -> [N, O, S] */
+    SG_PRIM_DECONV,   /* (x[N, C, S], w[C, O / groups, S]) -> [N, O, S]: the transpose of CONV */
+    SG_PRIM_POOL,     /* x[N, C, S] -> [N, C, S] */
+    SG_PRIM_RESAMPLE, /* x[N, C, H, W] -> [N, C, H', W'], bilinear */
+    SG_PRIM_ROI_POOL, /* (x[N, C, H, W], rois[R, 5]) -> [R, C', H', W'] */
+    SG_PRIM_RNN,      /* one layer in one direction: see sg_rnn_input */
+    SG_PRIM_ATTENTION, /* (q[B.., M, D], k[B.., N, D], v[B.., N, E]) -> [B.., M, E] */
+    SG_PRIM_NMS,       /* (boxes[B, N, 4], bool valid[B, N], class[B, N] of any dtype) -> bool keep[B, N] */
+
+    SG_PRIM_CHECK, /* (bool ok) -> nothing: the run fails unless every element is true */
+
+    /* The runtime runs these between stretches of other primitives, so backends never see them. */
+    SG_PRIM_LOOP,
+    SG_PRIM_IF,
+
+    SG_PRIM_COUNT
+} sg_prim;
+
+enum { SG_MAX_SPATIAL = 3 };
+
+/* Output position o reads input positions o * stride - pad_begin + k * dilation; in DECONV the roles swap,
+ * and a negative pad_end adds positions. Sizes round down. */
+typedef struct sg_window {
+    int rank;
+    int64_t size[SG_MAX_SPATIAL], stride[SG_MAX_SPATIAL], dilation[SG_MAX_SPATIAL];
+    int64_t pad_begin[SG_MAX_SPATIAL], pad_end[SG_MAX_SPATIAL];
+} sg_window;
+
+/* Result position i on an axis is input position begin + i * step; a step may be negative. */
+typedef struct sg_slice_attrs {
+    int64_t begin[SG_MAX_RANK], step[SG_MAX_RANK];
+} sg_slice_attrs;
+
+typedef struct sg_conv_attrs {
+    sg_window window;
+    int64_t groups;
+} sg_conv_attrs;
+
+/* MAX and MIN let NaN win. Over nothing they give the dtype's lowest and highest. */
+typedef enum sg_reduction { SG_REDUCE_SUM, SG_REDUCE_PRODUCT, SG_REDUCE_MAX, SG_REDUCE_MIN } sg_reduction;
+
+typedef enum sg_pool_kind {
+    SG_POOL_MAX, /* padding is ignored; a window of padding alone gives the dtype's lowest */
+    SG_POOL_SUM,
+    SG_POOL_MEAN,        /* over the positions inside the input */
+    SG_POOL_MEAN_PADDED, /* over the whole window */
+} sg_pool_kind;
+
+typedef struct sg_pool_attrs {
+    sg_window window; /* dilation is 1 */
+    sg_pool_kind kind;
+} sg_pool_attrs;
+
+/* Output position o reads position o * scale + offset, computed in float32 and clamped to the input. */
+typedef struct sg_resample_attrs {
+    double scale[2], offset[2];
+} sg_resample_attrs;
+
+typedef enum sg_roi_kind {
+    SG_ROI_MAX,   /* Fast R-CNN: the maximum over bins of whole pixels */
+    SG_ROI_MEAN,  /* R-FCN: the mean over bins of whole pixels */
+    SG_ROI_ALIGN, /* Mask R-CNN: the mean of bilinear samples */
+} sg_roi_kind;
+
+/* A region is (image, x1, y1, x2, y2). One whose image is out of range gives zeros. The reference interpreter
+ * defines the bins' edges. */
+typedef struct sg_roi_attrs {
+    sg_roi_kind kind;
+    double scale;    /* from the regions' coordinates to x's */
+    double shift;    /* ALIGN: subtracted after scaling; when it is 0, a region is at least 1 x 1 */
+    int64_t samples; /* ALIGN: per bin and axis; 0 means the bin's size, rounded up */
+    /* With groups[0] > 0, bin (i, j) of channel c reads channel (c * groups[0] + i * groups[0] / H') *
+     * groups[1] + j * groups[1] / W'. */
+    int64_t groups[2];
+} sg_roi_attrs;
+
+typedef enum sg_rnn_cell { SG_RNN_RELU, SG_RNN_TANH, SG_RNN_LSTM, SG_RNN_GRU } sg_rnn_cell;
+
+/* G gates of H units: i, f, g, o for an LSTM, and r, z, n for a GRU, whose reset gate applies after the
+ * recurrent product and its bias. P is the projected size, or H.
+ * Results: y[T, N, P], the last h[N, P], and for an LSTM the last c[N, H]. */
+typedef enum sg_rnn_input {
+    SG_RNN_X, /* [T, N, I], or the gates' input terms [T, N, G * H] when there is no input weight */
+    SG_RNN_INPUT_WEIGHT,  /* [G * H, I]; absent together with the input bias */
+    SG_RNN_INPUT_BIAS,    /* [G * H] */
+    SG_RNN_HIDDEN_WEIGHT, /* [G * H, P] */
+    SG_RNN_HIDDEN_BIAS,   /* [G * H] */
+    SG_RNN_FIRST_H,       /* [N, P] */
+    SG_RNN_FIRST_C,       /* [N, H]; LSTM only */
+    SG_RNN_PROJECTION,    /* [P, H]; optional, LSTM only */
+    SG_RNN_LENGTHS,       /* int64 [N]; optional. At later steps y is 0 and the state stays. */
+    SG_RNN_INPUT_COUNT
+} sg_rnn_input;
+
+typedef struct sg_rnn_attrs {
+    sg_rnn_cell cell;
+    bool reverse;
+    bool clips, clips_nan; /* c is clipped after each step; NaN then becomes clip_min if `clips_nan` */
+    double clip_min, clip_max;
+} sg_rnn_attrs;
+
+/* y = weight(softmax(score(q k^T))) v. In both expressions, which may be absent, operand 0 is the element and
+ * operand i is input 2 + i, of shape [B.., M, N]. The node has no epilogue; its operand_start is 3. */
+typedef struct sg_attention_attrs {
+    sg_expr score, weight;
+} sg_attention_attrs;
+
+/* Boxes are (x1, y1, x2, y2), best first. A valid box is kept unless a kept, earlier box of its class
+ * overlaps it by an intersection over union above the threshold. A union that is not positive gives 0. */
+typedef struct sg_nms_attrs {
+    double threshold;
+    bool inclusive;       /* an overlap equal to the threshold suppresses too */
+    double size_offset;   /* added to widths and heights: 1 for pixel coordinates */
+    int64_t keep_at_most; /* per batch item; 0 for no limit */
+} sg_nms_attrs;
+
+/* Inputs: `carried` states, `scanned` tensors that are read row by row, then values that stay the same.
+ * The body takes them in that order and yields the new states, then rows of the stacked results.
+ * Results: the last states, then the stacked rows [trips, ..], zero where the loop stopped early.
+ * `condition`, if any, takes what the body takes and yields one bool, tested before each trip. */
+typedef struct sg_loop_attrs {
+    const sg_ir *body, *condition;
+    int64_t trips;
+    int carried, scanned;
+} sg_loop_attrs;
+
+/* Inputs: one bool, then what both branches take. */
+typedef struct sg_if_attrs {
+    const sg_ir *then_branch, *else_branch;
+} sg_if_attrs;
+
+typedef union sg_prim_attrs {
+    struct {
+        int32_t index;
+    } input;
+    struct {
+        const void *data; /* dense, row-major, on the host */
+    } constant;
+    struct {
+        int order[SG_MAX_RANK]; /* result axis i is input axis order[i] */
+    } permute;
+    sg_slice_attrs slice; /* SLICE and UPDATE */
+    struct {
+        int64_t before[SG_MAX_RANK];
+        sg_number value;
+    } pad;
+    struct {
+        int axis;
+    } along; /* CONCAT, GATHER, SCATTER and SCAN */
+    struct {
+        sg_axes axes; /* one axis for ARG_REDUCE */
+        sg_reduction kind;
+    } reduce;
+    struct {
+        int axis;
+        bool descending;
+        int64_t count;
+    } sort;
+    struct {
+        int axis;
+        bool log;
+    } softmax;
+    struct {
+        sg_axes axes;
+        double epsilon;
+    } normalize;
+    sg_conv_attrs conv; /* CONV and DECONV */
+    sg_pool_attrs pool;
+    sg_resample_attrs resample;
+    sg_roi_attrs roi;
+    sg_rnn_attrs rnn;
+    sg_attention_attrs attention;
+    sg_nms_attrs nms;
+    struct {
+        const char *message;
+    } check;
+    sg_loop_attrs loop;
+    sg_if_attrs branch;
+} sg_prim_attrs;
+
+#endif

@@ -1,0 +1,1 @@
+check_programs += {'base': files('test_base.c')}

@@ -1,0 +1,81 @@
+#include <math.h>
+
+#include "base/arena.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "support/testing.h"
+
+START_TEST(errors_gather_context) {
+    sg_error *error = sg_error_context(sg_fail(SG_ERR_IO, "cut at byte %d", 7), "file '%s'", "a");
+    ck_assert_str_eq(sg_error_message(error), "file 'a': cut at byte 7");
+    ck_assert_int_eq(sg_error_code(error), SG_ERR_IO);
+    sg_error_free(error);
+    ck_assert_ptr_null(sg_error_context(NULL, "nothing"));
+}
+END_TEST
+
+START_TEST(every_float16_survives_a_round_trip) {
+    int changed = 0;
+    for (uint32_t bits = 0; bits <= UINT16_MAX; bits++) {
+        float value = sg_float16_to_float((uint16_t)bits);
+        changed += !isnan(value) && sg_float_to_float16(value) != bits;
+    }
+    ck_assert_int_eq(changed, 0);
+    ck_assert(sg_float16_to_float(0x3C00) == 1 && sg_float16_to_float(1) == 0x1p-24F);
+}
+END_TEST
+
+START_TEST(narrow_floats_round_to_even) {
+    ck_assert_int_eq(sg_float_to_float16(1 + 0x1p-11F), 0x3C00);
+    ck_assert_int_eq(sg_float_to_float16(1 + 0x3p-11F), 0x3C02);
+    ck_assert_int_eq(sg_float_to_float16(65519), 0x7BFF);
+    ck_assert_int_eq(sg_float_to_float16(65520), 0x7C00);
+    ck_assert_int_eq(sg_float_to_bfloat16(1 + 0x1p-8F), 0x3F80);
+    ck_assert_int_eq(sg_float_to_bfloat16(1 + 0x3p-8F), 0x3F82);
+}
+END_TEST
+
+START_TEST(casts_truncate_saturate_and_wrap) {
+    ck_assert_int_eq(sg_number_from_double(-2.9, SG_INT32).integer, -2);
+    ck_assert_int_eq(sg_number_from_double(300, SG_UINT8).integer, 44);
+    ck_assert_int_eq(sg_number_from_double(1e30, SG_INT64).integer, INT64_MAX);
+    ck_assert_int_eq(sg_number_from_double(NAN, SG_INT32).integer, 0);
+    ck_assert_int_eq(sg_number_from_double(0.25, SG_BOOL).integer, 1);
+}
+END_TEST
+
+START_TEST(sizes_are_checked) {
+    sg_shape huge = SG_SHAPE(1LL << 40, 1LL << 40), partial = SG_SHAPE(2, SG_UNKNOWN);
+    ck_assert_int_eq(sg_shape_count(&huge), SG_UNKNOWN);
+    sg_shape_string text = sg_shape_text(&partial);
+    ck_assert_str_eq(text.chars, "(2, ?)");
+    sg_tensor *tensor;
+    ASSERT_FAILS(sg_tensor_create(SG_FLOAT32, 2, huge.dim, &tensor), SG_ERR_INVALID, "too large");
+    ASSERT_FAILS(sg_tensor_create(SG_FLOAT32, 2, partial.dim, &tensor), SG_ERR_INVALID, "not fully known");
+}
+END_TEST
+
+START_TEST(arena_and_text_grow) {
+    sg_arena arena = {0};
+    sg_text text = {0};
+    const char *first = sg_arena_string(&arena, "kept");
+    for (int i = 0; i < 1000; i++) {
+        ck_assert_int_eq(SG_NEW(&arena, int64_t, i + 1)[i], 0);
+        sg_text_add(&text, "%03d", i);
+    }
+    ck_assert_str_eq(first, "kept");
+    ck_assert_str_eq(sg_text_chars(&text) + 2994, "998999");
+    ck_assert_ptr_null(sg_arena_alloc(&arena, SIZE_MAX, 2));
+    sg_text_release(&text);
+    sg_arena_release(&arena);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, errors_gather_context);
+    tcase_add_test(tests, every_float16_survives_a_round_trip);
+    tcase_add_test(tests, narrow_floats_round_to_even);
+    tcase_add_test(tests, casts_truncate_saturate_and_wrap);
+    tcase_add_test(tests, sizes_are_checked);
+    tcase_add_test(tests, arena_and_text_grow);
+}

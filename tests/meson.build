@@ -1,0 +1,24 @@
+test_support = static_library('test_support', 'support/main.c', include_directories: private_includes,
+                              dependencies: check)
+test_dep = declare_dependency(
+  link_with: test_support,
+  include_directories: [private_includes, include_directories('.')],
+  compile_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  dependencies: [check, symgraph_dep])
+
+# Each folder adds name: sources for its Check programs.
+check_programs = {}
+
+subdir('base')
+subdir('formats')
+subdir('graph')
+subdir('infer')
+subdir('ir')
+subdir('codegen')
+subdir('ops')
+subdir('runtime')
+subdir('cli')
+
+foreach name, sources : check_programs
+  test(name, executable('test_' + name, sources, dependencies: test_dep), timeout: 600)
+endforeach
