@@ -1,0 +1,13 @@
+#include "ops/mxnet/registry.h"
+
+/* One line per file of this folder: X(name) stands for its array `sg_mxnet_<name>_ops`. */
+/* clang-format off */
+#define FAMILIES(X) \
+
+/* clang-format on */
+
+#define DECLARE(name) extern const sg_op sg_mxnet_##name##_ops[];
+FAMILIES(DECLARE)
+
+#define LIST(name) sg_mxnet_##name##_ops,
+const sg_op *const sg_mxnet_ops[] = {FAMILIES(LIST) NULL};
