@@ -4,7 +4,8 @@
  * The library never prints, exits or aborts.
  *
  * An option struct starts with `size`, set to its sizeof by the caller, so that it can grow; a zero
- * field means the default, and so does a NULL struct. */
+ * field means the default, and so does a NULL struct. Options are read during the call only. A struct
+ * that the library hands out by pointer may grow at its end. Every _free accepts NULL. */
 #ifndef SYMGRAPH_SYMGRAPH_H
 #define SYMGRAPH_SYMGRAPH_H
 
@@ -17,6 +18,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Such as "0.1.0"; static. */
+SG_API const char *sg_version(void);
 
 /* ---- Errors: immutable, so any thread may read one. ---- */
 
@@ -94,7 +98,120 @@ SG_API void *sg_tensor_data(const sg_tensor *tensor);
 SG_API double sg_tensor_get(const sg_tensor *tensor, int64_t index);
 SG_API void sg_tensor_set(sg_tensor *tensor, int64_t index, double value);
 
-/* ---- Precision ---- */
+/* ---- Tensor files: named host tensors, in the file's order. Immutable, so any thread may read one. ---- */
+
+typedef struct sg_tensor_file sg_tensor_file;
+
+/* Reads .npy, .npz or .params, told apart by their content. */
+SG_API sg_error *sg_tensor_file_read(const char *path, sg_tensor_file **file);
+SG_API void sg_tensor_file_free(sg_tensor_file *file);
+SG_API size_t sg_tensor_file_count(const sg_tensor_file *file);
+/* Owned by the file; NULL past the end. A tensor without a name, as in .npy, is named "". */
+SG_API const char *sg_tensor_file_name(const sg_tensor_file *file, size_t index);
+SG_API const sg_tensor *sg_tensor_file_tensor(const sg_tensor_file *file, size_t index);
+/* Writes host tensors as .npz, or one as .npy if the path ends so. A failure leaves an older file intact. */
+SG_API sg_error *sg_tensor_file_write(const char *path, const char *const *names,
+                                      const sg_tensor *const *tensors, size_t count);
+
+/* ---- Models: immutable and shared by threads. A model outlives all that is made from it. ---- */
+
+typedef struct sg_model sg_model;
+
+/* What is known of a named tensor. The rank and any dimension may be SG_UNKNOWN. */
+typedef struct sg_fact {
+    const char *name;
+    sg_dtype dtype;
+    int rank;
+    const int64_t *dims;
+} sg_fact;
+
+typedef struct sg_load_options {
+    size_t size;
+    const char *params_path; /* default: found beside the graph */
+    /* Nodes or entries ("fc1", "fc1_output", "split:1") to compute in place of the heads. */
+    const char *const *outputs;
+    size_t output_count;
+    /* Variables that are inputs, or parameters, whatever the file suggests. A name may hold * and ?. */
+    const char *const *inputs;
+    size_t input_count;
+    const char *const *parameters;
+    size_t parameter_count;
+    /* Shapes and dtypes of variables, in place of those in the graph's file; a run's inputs replace them in
+     * turn. A fact without a name is about the only input. */
+    const sg_fact *facts;
+    size_t fact_count;
+    /* Makes up well-scaled values for parameters that have none. The facts must settle their shapes. */
+    uint64_t weights_seed;
+    bool random_weights;
+    bool ignore_weights;    /* do not look for a weights file beside the graph */
+    bool pooling_rounds_up; /* for files from before `pooling_convention` */
+} sg_load_options;
+
+/* `path` is a graph's JSON file, an MXNet prefix or a folder. Missing weights and unsupported operators are
+ * no error until a session is created. Loading starts no threads and does not touch a GPU. */
+SG_API sg_error *sg_model_load(const char *path, const sg_load_options *options, sg_model **model);
+/* `params` may be NULL. Neither buffer is needed after the call. */
+SG_API sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void *params,
+                                      size_t params_bytes, const sg_load_options *options, sg_model **model);
+SG_API void sg_model_free(sg_model *model);
+
+/* A model's named tensors. Only what the outputs need is listed. */
+typedef enum sg_list {
+    SG_LIST_INPUTS = 0,
+    SG_LIST_PARAMETERS = 1,
+    SG_LIST_OUTPUTS = 2,
+    SG_LIST_ARGUMENTS = 3,        /* MXNet's list_arguments(): every variable but the auxiliary states */
+    SG_LIST_AUXILIARY_STATES = 4, /* MXNet's list_auxiliary_states() */
+    SG_LIST_ENTRIES = 5,          /* every variable and every output of a node, in the nodes' order */
+} sg_list;
+
+/* Strings and tensors from a model are owned by it, and are NULL past the end. */
+SG_API size_t sg_model_count(const sg_model *model, sg_list list);
+SG_API const char *sg_model_name(const sg_model *model, sg_list list, size_t index);
+/* The first of that name. The error suggests the nearest name. */
+SG_API sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index);
+/* By position in SG_LIST_PARAMETERS; NULL if it has no value. */
+SG_API const sg_tensor *sg_model_parameter(const sg_model *model, size_t index);
+
+/* Choices made while loading that a user should hear of, such as the epoch taken or a head dropped. */
+SG_API size_t sg_model_note_count(const sg_model *model);
+SG_API const char *sg_model_note(const sg_model *model, size_t index);
+/* The distinct operators that the outputs need and symgraph lacks. */
+SG_API size_t sg_model_unsupported_count(const sg_model *model);
+SG_API const char *sg_model_unsupported(const sg_model *model, size_t index);
+
+/* Nodes are in topological order. A variable's operator is NULL. */
+SG_API size_t sg_model_node_count(const sg_model *model);
+SG_API const char *sg_model_node_name(const sg_model *model, size_t node);
+SG_API const char *sg_model_node_operator(const sg_model *model, size_t node);
+/* The number of a node's outputs, which stand in SG_LIST_ENTRIES from `*first_entry` on. */
+SG_API size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry);
+
+/* ---- Inference of shapes and dtypes; it needs no weights. A result is immutable. ---- */
+
+typedef struct sg_inference sg_inference;
+
+/* A fact may be about a variable, an output or an inner entry. A conflict is an error; an incomplete result
+ * is not. Any thread. */
+SG_API sg_error *sg_model_infer(const sg_model *model, const sg_fact *facts, size_t fact_count,
+                                sg_inference **inference);
+SG_API void sg_inference_free(sg_inference *inference);
+/* Whether everything is known, sizes that depend on data aside. */
+SG_API bool sg_inference_complete(const sg_inference *inference);
+/* NULL if it is complete; otherwise an error that names the inputs whose shapes would complete it. */
+SG_API sg_error *sg_inference_check_complete(const sg_inference *inference);
+/* By position, or through sg_model_find by name. The fact's pointers live as long as the inference. Past the
+ * end, its name is NULL. */
+SG_API sg_fact sg_inference_get(const sg_inference *inference, sg_list list, size_t index);
+/* A new host tensor of seeded, sensible values for an input whose shape is known: indices lie within their
+ * table, and sequence lengths are full. */
+SG_API sg_error *sg_inference_random_input(const sg_inference *inference, size_t input, uint64_t seed,
+                                           sg_tensor **tensor);
+
+/* ---- Sessions: each is used by one thread at a time. Sessions of a model share its weights and plans. ----
+ */
+
+typedef struct sg_session sg_session;
 
 /* How float32 products are computed. Inputs and outputs keep the model's dtypes. */
 typedef enum sg_precision {
@@ -103,6 +220,101 @@ typedef enum sg_precision {
     SG_PRECISION_F16 = 2,
     SG_PRECISION_BF16 = 3,
 } sg_precision;
+
+typedef struct sg_session_options {
+    size_t size;
+    const char *device; /* "cpu" (the default), "cuda", "cuda:N" or "reference" */
+    sg_precision precision;
+    int threads;   /* default: the cores that affinity and the cgroup quota allow */
+    uint64_t seed; /* of random operators: the nth run of sessions with one seed gives the same values */
+    /* Optimisations to switch off, such as "fuse-maps", or "all". */
+    const char *const *disabled_passes;
+    size_t disabled_pass_count;
+    bool strict_indices; /* an index out of range is an error, not clipped or wrapped */
+    bool tune;           /* time the candidates for each step, and remember the winners */
+} sg_session_options;
+
+/* Fails if the model lacks weights or needs unsupported operators, or if the device is missing. */
+SG_API sg_error *sg_session_create(const sg_model *model, const sg_session_options *options,
+                                   sg_session **session);
+SG_API void sg_session_free(sg_session *session);
+
+typedef struct sg_run_options {
+    size_t size;
+    bool outputs_on_device; /* the session's own outputs stay in the device's memory */
+    bool time_device;       /* measure sg_run_report.device_ms */
+    bool profile;           /* measure every sg_step_info.ms, which slows the run */
+} sg_run_options;
+
+/* Runs the model and waits for it. `inputs` follow SG_LIST_INPUTS, and their shapes may differ from call to
+ * call: a plan is made for each new set, and cached. `outputs` follow SG_LIST_OUTPUTS; where it, or an item
+ * of it, is NULL, the session uses a tensor of its own. The caller's must have the result's dtype and shape.
+ *
+ * Tensors may lie on the host or on the session's device, and must not overlap an output. Those in the
+ * device's memory are used without a copy; on a GPU they must be aligned to 16 bytes. A repeated run
+ * allocates nothing. After an error the session can be used again. */
+SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                                sg_tensor *const *outputs, size_t output_count,
+                                const sg_run_options *options);
+/* Makes the plan for such inputs without running it. */
+SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
+/* A result of the latest run, valid until the session is run, prepared or freed; NULL if the run failed. */
+SG_API const sg_tensor *sg_session_output(const sg_session *session, size_t index);
+
+/* An uninitialised tensor in the memory of the session's device. Free it before the model. */
+SG_API sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
+                                          sg_tensor **tensor);
+/* Between tensors of one dtype and shape, each on the host or on the session's device. Waits. */
+SG_API sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *from);
+
+/* The plan that was last run or prepared. */
+typedef struct sg_run_report {
+    size_t step_count;
+    size_t arena_bytes;     /* working memory of one session */
+    size_t parameter_bytes; /* of the model's parameters, as loaded */
+    double flops;           /* multiply-adds count as two; a loop counts all its trips */
+    double compile_ms;      /* from inference to packed weights, when the plan was made */
+    double device_ms;       /* of the latest run by the GPU's clock; negative if it was not measured */
+    int threads;
+} sg_run_report;
+
+typedef struct sg_step_info {
+    const char *source; /* the graph node */
+    const char *primitive;
+    const char *implementation;
+    double flops, bytes;
+    double ms; /* in the latest run, if that was profiled; otherwise 0 */
+} sg_step_info;
+
+/* Valid until the session is run, prepared or freed. NULL when there is no plan, or past the end. */
+SG_API const sg_run_report *sg_session_report(sg_session *session);
+SG_API const sg_step_info *sg_session_step(sg_session *session, size_t index);
+
+/* ---- The operators that symgraph knows, sorted by name. Immutable. ---- */
+
+typedef struct sg_operators sg_operators;
+
+typedef struct sg_attribute_info {
+    const char *name;
+    const char *type;     /* "bool", "int", "shape" and so on; for an enum, its choices joined by '|' */
+    const char *fallback; /* the default, spelled as in a file; NULL if the attribute is required */
+} sg_attribute_info;
+
+typedef struct sg_operator_info {
+    const char *dialect; /* "mxnet" */
+    const char *name;
+    const char *const *aliases;
+    size_t alias_count;
+    const sg_attribute_info *const *attributes;
+    size_t attribute_count;
+    const char *differences; /* deliberate differences from the source framework; NULL if there are none */
+} sg_operator_info;
+
+SG_API sg_error *sg_operators_list(sg_operators **operators);
+SG_API void sg_operators_free(sg_operators *operators);
+SG_API size_t sg_operators_count(const sg_operators *operators);
+/* Owned by the list; NULL past the end. */
+SG_API const sg_operator_info *sg_operators_get(const sg_operators *operators, size_t index);
 
 #ifdef __cplusplus
 }
