@@ -1,0 +1,72 @@
+#include "codegen/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#define QUOTED(symbol) #symbol
+
+enum { OLDEST_DRIVER = CUDA_VERSION / 1000 * 1000 > 12030 ? CUDA_VERSION / 1000 * 1000 : 12030 };
+
+static sg_cuda_driver calls;
+static char failure[512];
+static pthread_once_t opened = PTHREAD_ONCE_INIT;
+
+static const char *result_text(CUresult result) {
+    const char *text = NULL;
+    return calls.error_text(result, &text) == CUDA_SUCCESS && text ? text : "unknown error";
+}
+
+/* Returns the first symbol that the library lacks. */
+static const char *find_calls(void *library) {
+    static const struct {
+        const char *symbol;
+        size_t offset;
+    } wanted[] = {
+#define WANTED(member, symbol) {QUOTED(symbol), offsetof(sg_cuda_driver, member)},
+        SG_CUDA_DRIVER_CALLS(WANTED)
+#undef WANTED
+    };
+    const char *missing = NULL;
+    for (size_t i = 0; i < SG_COUNT_OF(wanted); i++) {
+        void *address = dlsym(library, wanted[i].symbol);
+        if (!address && !missing) missing = wanted[i].symbol;
+        memcpy((char *)&calls + wanted[i].offset, &address, sizeof address);
+    }
+    return missing;
+}
+
+static void open_once(void) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        snprintf(failure, sizeof failure, "the NVIDIA driver is not installed (%s)", dlerror());
+        return;
+    }
+    const char *missing = find_calls(library);
+    int version = 0;
+    if (calls.version) calls.version(&version);
+    if (missing) {
+        snprintf(failure, sizeof failure,
+                 "the NVIDIA driver, for CUDA %d.%d, lacks %s; this build needs one for CUDA %d.%d or newer",
+                 version / 1000, version % 1000 / 10, missing, OLDEST_DRIVER / 1000,
+                 OLDEST_DRIVER % 1000 / 10);
+        return;
+    }
+    CUresult result = calls.init(0);
+    if (result != CUDA_SUCCESS)
+        snprintf(failure, sizeof failure, "the NVIDIA driver is installed but has no usable GPU: %s",
+                 result_text(result));
+}
+
+sg_error *sg_cuda_open_driver(const sg_cuda_driver **driver) {
+    pthread_once(&opened, open_once);
+    *driver = &calls;
+    return failure[0] ? sg_fail(SG_ERR_DEVICE, "%s", failure) : NULL;
+}
+
+sg_error *sg_cuda_check(CUresult result, const char *action) {
+    if (result == CUDA_SUCCESS) return NULL;
+    return sg_fail(result == CUDA_ERROR_OUT_OF_MEMORY ? SG_ERR_MEMORY : SG_ERR_DEVICE,
+                   "CUDA could not %s: %s", action, result_text(result));
+}
