@@ -1,0 +1,211 @@
+#include "codegen/cuda/compiler.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <nvrtc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/shape.h"
+#include "codegen/cuda/cache.h"
+#include "codegen/cuda/headers.h"
+
+/* clang-format off */
+#define NVRTC_CALLS(X) \
+    X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) \
+    X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+/* clang-format on */
+
+enum { MAX_THREADS = 64, OPTION_COUNT = 3 };
+
+static struct {
+#define MEMBER(symbol) __typeof__(symbol) *(symbol);
+    NVRTC_CALLS(MEMBER)
+#undef MEMBER
+    int version;
+    sg_hash identity; /* of the compiler and the headers */
+    char failure[256];
+} nvrtc;
+static pthread_once_t opened = PTHREAD_ONCE_INIT;
+
+/* `folder` is empty for the loader's own search. */
+static void *open_in(const char *root, const char *folder, int major) {
+    char path[PATH_MAX];
+    if (!root || snprintf(path, sizeof path, "%s%slibnvrtc.so.%d", root, folder, major) >= PATH_MAX)
+        return NULL;
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) return NULL;
+    __typeof__(nvrtcVersion) *version = (__typeof__(nvrtcVersion) *)dlsym(library, "nvrtcVersion");
+    int minor = 0;
+    /* NVRTC opens this by name, which finds it outside the loader's path only if it is open already. */
+    if (*folder && version && version(&major, &minor) == NVRTC_SUCCESS &&
+        snprintf(path, sizeof path, "%s%slibnvrtc-builtins.so.%d.%d", root, folder, major, minor) < PATH_MAX)
+        dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return library;
+}
+
+/* The headers' own version comes first, since the driver is at least that new. */
+static void *open_library(void) {
+    const int majors[] = {CUDA_VERSION >= 13000 ? 13 : 12, CUDA_VERSION >= 13000 ? 12 : 13};
+    const char *roots[] = {secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
+                           secure_getenv("CONDA_PREFIX"), "/usr/local/cuda", "/opt/cuda"};
+    void *library = NULL;
+    for (size_t m = 0; !library && m < SG_COUNT_OF(majors); m++) {
+        library = open_in("", "", majors[m]);
+        for (size_t r = 0; !library && r < SG_COUNT_OF(roots); r++) {
+            library = open_in(roots[r], "/lib64/", majors[m]);
+            if (!library) library = open_in(roots[r], "/lib/", majors[m]);
+        }
+    }
+    return library;
+}
+
+static void open_once(void) {
+    void *library = open_library();
+    if (!library) {
+        snprintf(nvrtc.failure, sizeof nvrtc.failure,
+                 "NVRTC, the CUDA Toolkit's run-time compiler, is not installed: no libnvrtc.so.13 or "
+                 "libnvrtc.so.12 on the library path, in $CUDA_HOME, /usr/local/cuda or /opt/cuda");
+        return;
+    }
+#define FIND(symbol) \
+    nvrtc.symbol = (__typeof__(nvrtc.symbol))dlsym(library, #symbol); \
+    if (!nvrtc.symbol) snprintf(nvrtc.failure, sizeof nvrtc.failure, "the NVRTC library lacks " #symbol);
+    NVRTC_CALLS(FIND)
+#undef FIND
+    if (nvrtc.failure[0]) return;
+    int major = 0, minor = 0;
+    nvrtc.nvrtcVersion(&major, &minor);
+    nvrtc.version = major * 1000 + minor * 10;
+    nvrtc.identity = sg_hash_int((sg_hash){0}, nvrtc.version);
+    for (int i = 0; i < sg_cuda_header_count; i++)
+        nvrtc.identity =
+            sg_hash_string(sg_hash_string(nvrtc.identity, sg_cuda_header_names[i]), sg_cuda_header_texts[i]);
+}
+
+sg_error *sg_cuda_compiler_version(int *version) {
+    pthread_once(&opened, open_once);
+    *version = nvrtc.version;
+    return nvrtc.failure[0] ? sg_fail(SG_ERR_DEVICE, "%s", nvrtc.failure) : NULL;
+}
+
+static sg_error *compile_error(nvrtcProgram program, nvrtcResult result) {
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) return sg_out_of_memory();
+    size_t length = 0;
+    if (program) nvrtc.nvrtcGetProgramLogSize(program, &length);
+    char *log = calloc(length + 1, 1);
+    if (log && length) nvrtc.nvrtcGetProgramLog(program, log);
+    sg_error *error = sg_fail(result == NVRTC_ERROR_COMPILATION ? SG_ERR_INTERNAL : SG_ERR_DEVICE,
+                              "NVRTC %d.%d could not compile a kernel (%s): %.4000s", nvrtc.version / 1000,
+                              nvrtc.version % 1000 / 10, nvrtc.nvrtcGetErrorString(result), log ? log : "");
+    free(log);
+    return error;
+}
+
+static sg_error *compile(const char *source, const char *const *options, sg_cubin *cubin) {
+    nvrtcProgram program = NULL;
+    nvrtcResult result = nvrtc.nvrtcCreateProgram(&program, source, "kernel.cu", sg_cuda_header_count,
+                                                  sg_cuda_header_texts, sg_cuda_header_names);
+    if (result == NVRTC_SUCCESS) result = nvrtc.nvrtcCompileProgram(program, OPTION_COUNT, options);
+    if (result == NVRTC_SUCCESS) result = nvrtc.nvrtcGetCUBINSize(program, &cubin->length);
+    if (result == NVRTC_SUCCESS) {
+        cubin->bytes = malloc(cubin->length);
+        result = cubin->bytes ? nvrtc.nvrtcGetCUBIN(program, cubin->bytes) : NVRTC_ERROR_OUT_OF_MEMORY;
+    }
+    sg_error *error = result == NVRTC_SUCCESS ? NULL : compile_error(program, result);
+    if (program) nvrtc.nvrtcDestroyProgram(&program);
+    return error;
+}
+
+typedef struct job {
+    sg_hash key;
+    const char *source;
+    sg_cubin *cubin;
+    sg_error *error;
+} job;
+
+typedef struct batch {
+    const char *options[OPTION_COUNT];
+    job *jobs; /* sorted by key, so that repeats of a source follow it */
+    size_t count;
+    atomic_size_t next;
+} batch;
+
+static int by_key(const void *left, const void *right) {
+    return memcmp(&((const job *)left)->key, &((const job *)right)->key, sizeof(sg_hash));
+}
+
+static bool is_repeat(const batch *work, size_t i) {
+    return i > 0 && sg_hash_equal(work->jobs[i].key, work->jobs[i - 1].key);
+}
+
+static void *run_jobs(void *context) {
+    batch *work = context;
+    for (size_t i = work->next++; i < work->count; i = work->next++) {
+        job *task = &work->jobs[i];
+        if (is_repeat(work, i)) continue;
+        task->error = compile(task->source, work->options, task->cubin);
+        if (task->error)
+            work->next = work->count;
+        else
+            sg_cuda_cache_store(task->key, task->cubin->bytes, task->cubin->length);
+    }
+    return NULL;
+}
+
+static sg_error *copy_cubin(const sg_cubin *from, sg_cubin *to) {
+    *to = (sg_cubin){malloc(from->length), from->length};
+    if (!to->bytes) return sg_out_of_memory();
+    memcpy(to->bytes, from->bytes, from->length);
+    return NULL;
+}
+
+static sg_error *run_batch(batch *work, int threads) {
+    qsort(work->jobs, work->count, sizeof *work->jobs, by_key);
+    pthread_t helpers[MAX_THREADS];
+    int64_t wanted = sg_min(sg_min(threads, MAX_THREADS), (int64_t)work->count) - 1, started = 0;
+    while (started < wanted && pthread_create(&helpers[started], NULL, run_jobs, work) == 0) started++;
+    run_jobs(work);
+    while (started > 0) pthread_join(helpers[--started], NULL);
+    sg_cuda_cache_trim();
+
+    sg_error *error = NULL;
+    for (size_t i = 0; i < work->count; i++) {
+        if (error)
+            sg_error_free(work->jobs[i].error);
+        else
+            error = work->jobs[i].error;
+    }
+    for (size_t i = 0; !error && i < work->count; i++)
+        if (is_repeat(work, i)) error = copy_cubin(work->jobs[i - 1].cubin, work->jobs[i].cubin);
+    return error;
+}
+
+sg_error *sg_cuda_compile(int arch, const char *const *sources, size_t count, int threads, sg_cubin *cubins) {
+    for (size_t i = 0; i < count; i++) cubins[i] = (sg_cubin){0};
+    int version;
+    SG_TRY(sg_cuda_compiler_version(&version));
+    char target[48];
+    snprintf(target, sizeof target, "--gpu-architecture=sm_%d%s", arch, arch == 90 ? "a" : "");
+    batch work = {{target, "-std=c++17", "--disable-warnings"}, calloc(count + 1, sizeof(job))};
+    if (!work.jobs) return sg_out_of_memory();
+    sg_hash common = nvrtc.identity;
+    for (int i = 0; i < OPTION_COUNT; i++) common = sg_hash_string(common, work.options[i]);
+
+    for (size_t i = 0; i < count; i++) {
+        sg_hash key = sg_hash_string(common, sources[i]);
+        cubins[i].bytes = sg_cuda_cache_load(key, &cubins[i].length);
+        if (!cubins[i].bytes) work.jobs[work.count++] = (job){key, sources[i], &cubins[i]};
+    }
+    sg_error *error = work.count ? run_batch(&work, threads) : NULL;
+    free(work.jobs);
+    for (size_t i = 0; error && i < count; i++) {
+        free(cubins[i].bytes);
+        cubins[i] = (sg_cubin){0};
+    }
+    return error;
+}

@@ -1,0 +1,185 @@
+/* What every kernel starts from: types, conversions, vector accesses and the order between kernels. NVRTC
+ * finds no system headers, so nothing else is assumed.
+ *
+ * An element has a storage type, in memory, and a compute type, in registers. */
+#ifndef SG_PRELUDE_CUH
+#define SG_PRELUDE_CUH
+
+#define SG_DEVICE __device__ __forceinline__
+
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long long int64_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned int uint32_t;
+typedef unsigned long long uint64_t;
+
+struct sg_half {
+    uint16_t bits;
+};
+struct sg_bfloat {
+    uint16_t bits;
+};
+struct sg_bool {
+    uint8_t bits; /* any value but 0 is true */
+};
+struct alignas(64) sg_tensor_map {
+    uint64_t opaque[16];
+};
+
+#ifndef SG_HOST_SHIM
+#define SG_DYNAMIC_SHARED(name) extern __shared__ __align__(1024) unsigned char name[]
+
+SG_DEVICE float sg_half_bits_to_float(uint16_t bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+SG_DEVICE uint16_t sg_float_to_half_bits(float value) {
+    uint16_t bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+SG_DEVICE uint16_t sg_float_to_bfloat_bits(float value) {
+#if __CUDA_ARCH__ >= 800
+    uint16_t bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+#else
+    uint32_t bits = __float_as_uint(value);
+    return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+#endif
+}
+
+/* Saturates, and gives 0 for NaN, where the instruction alone gives the lowest integer. */
+SG_DEVICE int64_t sg_truncate(float value) {
+    return value != value ? 0 : __float2ll_rz(value);
+}
+
+SG_DEVICE int64_t sg_truncate(double value) {
+    return value != value ? 0 : __double2ll_rz(value);
+}
+
+/* Waits until the kernels before this one have finished and their writes are visible. */
+SG_DEVICE void sg_await_inputs() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/* Lets the next kernel start, up to its own sg_await_inputs(). */
+SG_DEVICE void sg_release_dependents() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+#endif
+
+template <class A, class B> constexpr bool sg_same = false;
+template <class A> constexpr bool sg_same<A, A> = true;
+template <class T> constexpr bool sg_is_real = sg_same<T, float> || sg_same<T, double>;
+
+template <class Storage> struct sg_compute_of { typedef Storage type; };
+template <> struct sg_compute_of<sg_half> { typedef float type; };
+template <> struct sg_compute_of<sg_bfloat> { typedef float type; };
+template <> struct sg_compute_of<sg_bool> { typedef bool type; };
+template <class Storage> using sg_compute = typename sg_compute_of<Storage>::type;
+
+template <class Storage> SG_DEVICE sg_compute<Storage> sg_widen(Storage stored) {
+    if constexpr (sg_same<Storage, sg_half>)
+        return sg_half_bits_to_float(stored.bits);
+    else if constexpr (sg_same<Storage, sg_bfloat>)
+        return __uint_as_float((uint32_t)stored.bits << 16);
+    else if constexpr (sg_same<Storage, sg_bool>)
+        return stored.bits != 0;
+    else
+        return stored;
+}
+
+template <class Storage> SG_DEVICE Storage sg_narrow(sg_compute<Storage> value) {
+    if constexpr (sg_same<Storage, sg_half>)
+        return {sg_float_to_half_bits(value)};
+    else if constexpr (sg_same<Storage, sg_bfloat>)
+        return {sg_float_to_bfloat_bits(value)};
+    else if constexpr (sg_same<Storage, sg_bool>)
+        return {(uint8_t)value};
+    else
+        return value;
+}
+
+/* As sg_number_cast, from a compute type. */
+template <class Storage, class From> SG_DEVICE sg_compute<Storage> sg_cast(From value) {
+    typedef sg_compute<Storage> To;
+    if constexpr (sg_same<To, bool>)
+        return value != 0;
+    else if constexpr (sg_is_real<To> && !sg_is_real<From> && sizeof(From) == 8)
+        return sg_widen(sg_narrow<Storage>((To)(double)value));
+    else if constexpr (sg_is_real<To> || !sg_is_real<From>)
+        return sg_widen(sg_narrow<Storage>((To)value));
+    else if constexpr (sg_same<To, uint64_t>)
+        return value >= (From)0x1p64 ? ~0ULL : value >= (From)0x1p63 ? (To)value : (To)sg_truncate(value);
+    else
+        return (To)sg_truncate(value);
+}
+
+/* N elements that move in one access: a power of two, of at most 16 bytes. */
+template <class Storage, int N> struct alignas(sizeof(Storage) * N) sg_vector { Storage at[N]; };
+
+/* The word that the compiler is sure to move with one instruction. */
+template <int Bytes> struct sg_word_of { typedef uint4 type; };
+template <> struct sg_word_of<8> { typedef uint2 type; };
+template <> struct sg_word_of<4> { typedef uint32_t type; };
+template <> struct sg_word_of<2> { typedef uint16_t type; };
+template <> struct sg_word_of<1> { typedef uint8_t type; };
+
+/* Moves N elements, Piece at a time and then in smaller pieces. The address is aligned to Piece elements. */
+template <int N, int Piece = N, class Storage>
+SG_DEVICE void sg_load_vector(const Storage *from, sg_compute<Storage> *values) {
+    if constexpr (Piece > N || Piece * sizeof(Storage) > 16) {
+        sg_load_vector<N, Piece / 2>(from, values);
+    } else {
+        typedef typename sg_word_of<Piece * sizeof(Storage)>::type word;
+#pragma unroll
+        for (int first = 0; first + Piece <= N; first += Piece) {
+            union {
+                word whole;
+                Storage at[Piece];
+            } piece = {*(const word *)(from + first)};
+#pragma unroll
+            for (int i = 0; i < Piece; i++) values[first + i] = sg_widen(piece.at[i]);
+        }
+        if constexpr (N % Piece != 0)
+            sg_load_vector<N % Piece, Piece>(from + N / Piece * Piece, values + N / Piece * Piece);
+    }
+}
+
+template <int N, int Piece = N, class Storage>
+SG_DEVICE void sg_store_vector(Storage *to, const sg_compute<Storage> *values) {
+    if constexpr (Piece > N || Piece * sizeof(Storage) > 16) {
+        sg_store_vector<N, Piece / 2>(to, values);
+    } else {
+        typedef typename sg_word_of<Piece * sizeof(Storage)>::type word;
+#pragma unroll
+        for (int first = 0; first + Piece <= N; first += Piece) {
+            union {
+                word whole;
+                Storage at[Piece];
+            } piece;
+#pragma unroll
+            for (int i = 0; i < Piece; i++) piece.at[i] = sg_narrow<Storage>(values[first + i]);
+            *(word *)(to + first) = piece.whole;
+        }
+        if constexpr (N % Piece != 0)
+            sg_store_vector<N % Piece, Piece>(to + N / Piece * Piece, values + N / Piece * Piece);
+    }
+}
+
+SG_DEVICE void sg_report_failure(uint32_t *status, uint32_t step_number) {
+    *(volatile uint32_t *)status = step_number + 1;
+}
+
+#endif
