@@ -26,6 +26,10 @@ typedef struct sg_graph_node {
     const int32_t *controls; /* nodes that must run first */
     sg_graph *const *subgraphs;
     const sg_raw_attr *raw;
+    int32_t read_number; /* this node's number in the graph that was read, which a selection keeps */
+    bool in_label_slot;  /* a variable that some node has in a label slot, cut or not */
+    /* Set on a stand-in for another node's training-only output: why it cannot be selected. */
+    const char *refusal;
 } sg_graph_node;
 
 struct sg_graph {
@@ -43,20 +47,25 @@ typedef struct sg_read_options {
     bool pooling_rounds_up; /* for files from before `pooling_convention` */
 } sg_read_options;
 
-/* Reads a graph in any dialect. Unsupported operators are no error here. */
+/* Reads a graph in any dialect. Unsupported operators are no error here. The nodes are those that the heads
+ * reach before loss labels are cut, so the variables stand in the order of MXNet's list_inputs(); select the
+ * heads to get the graph that must run. Variables of one name become one node, except in a nested graph. */
 sg_error *sg_graph_read(const char *json, size_t length, const sg_read_options *options, sg_graph **graph);
 void sg_graph_free(sg_graph *graph);
 
-/* A new graph of the nodes that these entries need, by data or control, with them as its heads. Unlike a
- * graph that was read, it borrows names and attributes from `graph`, which must outlive it. */
+/* A new graph of the nodes that these entries need, by data or control, with them as its heads and in
+ * the same order as in `graph`. Unlike a graph that was read, it borrows names and attributes from `graph`,
+ * which must outlive it. Fails if an output that only training has is needed. */
 sg_error *sg_graph_select(const sg_graph *graph, const int32_t *heads, int32_t head_count,
                           sg_graph **selected);
 
 /* The entry's name as the source framework gives it; NULL if memory ran out. */
 const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena);
-/* By entry name, node name or "node:index". */
+/* By entry name, node name or "node:index". Of several that share a name, "name@2" is the second. */
 sg_error *sg_graph_find_entry(const sg_graph *graph, const char *name, int32_t *entry);
 sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input);
+/* NULL for an input past the end of the operator's slots. */
+const char *sg_graph_slot_name(const sg_graph_node *node, int input);
 /* NULL if the file gave no such attribute. */
 const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key);
 
