@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +44,19 @@ void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t siz
 
 char *sg_arena_string(sg_arena *arena, const char *text) {
     return sg_arena_copy(arena, text, strlen(text) + 1, 1);
+}
+
+char *sg_arena_format(sg_arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = length < 0 ? NULL : sg_arena_alloc(arena, (size_t)length + 1, 1);
+    if (!text) return NULL;
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
 }
 
 void sg_arena_release(sg_arena *arena) {

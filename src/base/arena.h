@@ -2,8 +2,7 @@
 #ifndef SG_BASE_ARENA_H
 #define SG_BASE_ARENA_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/error.h"
 
 typedef struct sg_arena {
     struct sg_arena_block *newest;
@@ -13,6 +12,7 @@ typedef struct sg_arena {
 void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size);
 void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t size);
 char *sg_arena_string(sg_arena *arena, const char *text);
+char *sg_arena_format(sg_arena *arena, const char *format, ...) SG_PRINTF(2, 3);
 void sg_arena_release(sg_arena *arena);
 
 #define SG_NEW(arena, type, count) ((type *)sg_arena_alloc(arena, (size_t)(count), sizeof(type)))

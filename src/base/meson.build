@@ -3,6 +3,7 @@ library_sources += files(
   'dtype.c',
   'error.c',
   'hash.c',
+  'names.c',
   'shape.c',
   'tensor.c',
   'text.c',

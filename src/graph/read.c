@@ -1,0 +1,53 @@
+/* From text to a JSON tree, which a dialect's reader then turns into a graph. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "graph/mxnet_json.h"
+
+static sg_error *syntax_error(const char *json, size_t length, const char *at, const char *what) {
+    size_t line = 1, column = 1;
+    for (const char *c = json; c < at && c < json + length; c++) {
+        line += *c == '\n';
+        column = *c == '\n' ? 1 : column + 1;
+    }
+    return sg_fail(SG_ERR_INVALID, "%s at line %zu, column %zu", what, line, column);
+}
+
+/* cJSON would cut a string there, and so change a name or a value without a word. */
+static const char *find_escaped_zero(const char *at, const char *end) {
+    static const char zero[] = "\\u0000";
+    for (; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at += at + 1 < end ? 2 : 1)
+        if ((size_t)(end - at) >= strlen(zero) && memcmp(at, zero, strlen(zero)) == 0) return at;
+    return NULL;
+}
+
+static bool is_padding(char c) {
+    return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == '\0';
+}
+
+static sg_error *parse_json(const char *json, size_t length, cJSON **tree) {
+    static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER; /* cJSON writes a global as it parses */
+    while (length && is_padding(json[length - 1])) length--;
+    if (!length) return sg_fail(SG_ERR_INVALID, "the graph's file is empty");
+    const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
+    if (!zero) zero = find_escaped_zero(json, end);
+    if (zero) return syntax_error(json, length, zero, "not a graph's JSON: a zero character");
+    pthread_mutex_lock(&parser_lock);
+    *tree = cJSON_ParseWithLengthOpts(json, length, &stop, false);
+    pthread_mutex_unlock(&parser_lock);
+    if (*tree) return stop == end ? NULL : syntax_error(json, length, stop, "more text follows the JSON");
+    bool cut = *json == '{' && (end[-1] != '}' || stop >= end - 1);
+    return syntax_error(json, length, stop, cut ? "the JSON is cut short or invalid" : "invalid JSON");
+}
+
+sg_error *sg_graph_read(const char *json, size_t length, const sg_read_options *options, sg_graph **graph) {
+    cJSON *tree = NULL;
+    sg_graph *made = calloc(1, sizeof *made);
+    sg_error *error = made ? parse_json(json, length, &tree) : sg_out_of_memory();
+    if (!error) error = sg_mxnet_json_read(tree, options, made);
+    cJSON_Delete(tree);
+    if (error) sg_graph_free(made);
+    *graph = error ? NULL : made;
+    return error;
+}
