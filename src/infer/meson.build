@@ -1,0 +1,9 @@
+library_sources += files(
+  'complete.c',
+  'facts.c',
+  'messages.c',
+  'relations.c',
+  'rules.c',
+  'solver.c',
+  'worklist.c',
+)

@@ -73,11 +73,12 @@ void sg_has_values(sg_infer *in, sg_port port, sg_shape values);
 /* The node is invalid, or valid but not supported. The solver adds the node's name and operator. */
 void sg_reject(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
 void sg_refuse(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
-/* Appended to the message if one of this node's facts later takes part in a conflict. `hint` is static. */
+/* Appended to the message of a conflict of shapes at this node or after it. `hint` is static. */
 void sg_conflict_hint(sg_infer *in, const char *hint);
 
 /* ---- Nested graphs ---- */
 
+/* NULL if the file gave the node no such graph. */
 const sg_graph *sg_nested_graph(const sg_infer *in, int subgraph);
 /* Adds `*type` to an entry of a nested graph, solves that graph, and returns all that is then known of the
  * entry. Its defaults wait for the parent's. */

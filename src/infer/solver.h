@@ -10,11 +10,13 @@ typedef struct sg_solver sg_solver;
 sg_error *sg_solver_create(const sg_graph *graph, sg_solver **solver);
 void sg_solver_free(sg_solver *solver);
 
-/* Adds what is known of an entry. `origin` is a phrase for messages ("the weights file") and must outlive the
- * solver. With `replaces_declared`, a given shape or dtype overrides the variable's own in the file. */
+/* Adds what is known of an entry, for the next run. `origin` is a phrase for messages ("the weights file")
+ * and must outlive the solver. With `replaces_declared`, a given shape or dtype overrides the variable's own
+ * in the file. */
 sg_error *sg_solver_give(sg_solver *solver, int32_t entry, const sg_type *type, const char *origin,
                          bool replaces_declared);
-/* Fails on a conflict; an incomplete result is no error. May be called again after more facts are given. */
+/* Fails on a conflict; an incomplete result is no error. May be called again after more facts are given;
+ * it then starts afresh, so the earlier run's defaults do not count. */
 sg_error *sg_solver_run(sg_solver *solver);
 
 /* Valid until the solver runs again or is freed. */

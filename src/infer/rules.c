@@ -1,0 +1,313 @@
+/* The helpers that read and state single facts. relations.c builds on them. */
+#include <inttypes.h>
+
+#include "infer/state.h"
+
+static const sg_traced_type nothing_known = {.type.shape.rank = SG_UNKNOWN};
+
+static const sg_traced_type *fact_at(const sg_infer *in, sg_port port) {
+    int32_t entry = sg_port_entry(in, port);
+    return entry < 0 ? &nothing_known : &in->solver->entries[entry].fact;
+}
+
+/* The state of a port's entry, for a statement about it; NULL if the node has failed. */
+static sg_entry_state *open_port(sg_infer *in, sg_port port) {
+    int32_t entry = sg_port_entry(in, port);
+    if (entry < 0 && !in->error)
+        in->error = sg_fail(SG_ERR_INVALID, "it lacks %s %d", port < 0 ? "output" : "input",
+                            port < 0 ? SG_OUT(port) : port);
+    return in->error ? NULL : &in->solver->entries[entry];
+}
+
+static void state_fact(sg_infer *in, sg_port port, sg_port from, const sg_traced_type *fact) {
+    const sg_entry_state *state = open_port(in, port);
+    if (!state) return;
+    int part = sg_traced_clash(&state->fact, fact);
+    in->error = part == SG_PART_NONE ? sg_entry_refine(in->solver, sg_port_entry(in, port), fact)
+                                     : sg_rule_conflict(in, port, from, fact, part);
+}
+
+static void state_type(sg_infer *in, sg_port port, const sg_type *type) {
+    sg_traced_type fact = sg_traced_from(type, (sg_origin){SG_FROM_RULE, in->node_number});
+    state_fact(in, port, port, &fact);
+}
+
+static int wrap_axis(int axis, int rank) {
+    return axis < -rank || axis >= rank ? SG_UNKNOWN : axis + (axis < 0 ? rank : 0);
+}
+
+/* SG_UNKNOWN while the port's rank is; a known rank without the axis is an error. */
+static int port_axis(sg_infer *in, sg_port port, int axis) {
+    int rank = sg_known_rank(in, port), wrapped = wrap_axis(axis, rank);
+    if (open_port(in, port) && rank >= 0 && wrapped < 0)
+        in->error = sg_port_fault(in, port, "has no axis %d", axis);
+    return in->error ? SG_UNKNOWN : wrapped;
+}
+
+/* ---- Queries ---- */
+
+int sg_input_count(const sg_infer *in) {
+    return in->node->input_count;
+}
+
+int sg_output_count(const sg_infer *in) {
+    return in->node->output_count;
+}
+
+bool sg_numpy_shapes(const sg_infer *in) {
+    return in->solver->graph->numpy_shapes;
+}
+
+bool sg_rejected(const sg_infer *in) {
+    return in->error != NULL;
+}
+
+sg_shape sg_known_shape(const sg_infer *in, sg_port port) {
+    return fact_at(in, port)->type.shape;
+}
+
+int sg_known_rank(const sg_infer *in, sg_port port) {
+    return fact_at(in, port)->type.shape.rank;
+}
+
+int64_t sg_known_dim(const sg_infer *in, sg_port port, int axis) {
+    const sg_shape *shape = &fact_at(in, port)->type.shape;
+    axis = wrap_axis(axis, shape->rank);
+    return axis < 0 ? SG_UNKNOWN : shape->dim[axis];
+}
+
+sg_dtype sg_known_dtype(const sg_infer *in, sg_port port) {
+    return fact_at(in, port)->type.dtype;
+}
+
+int sg_resolve_axis(sg_infer *in, int64_t axis, int rank) {
+    if (rank < 0) return SG_UNKNOWN;
+    if (axis >= -rank && axis < rank) return wrap_axis((int)axis, rank);
+    sg_reject(in, "axis %" PRId64 " is out of range for rank %d", axis, rank);
+    return SG_UNKNOWN;
+}
+
+sg_axes sg_resolve_axes(sg_infer *in, sg_ints axes, int rank) {
+    sg_axes set = 0;
+    if (rank > SG_MAX_RANK) sg_refuse(in, "rank %d is above the limit of %d", rank, SG_MAX_RANK);
+    for (int i = 0; i < axes.count && rank <= SG_MAX_RANK; i++) {
+        int axis = sg_resolve_axis(in, axes.at[i], rank);
+        if (axis < 0) return 0;
+        if (set & SG_AXIS(axis)) sg_reject(in, "axis %d is named twice", axis);
+        set |= SG_AXIS(axis);
+    }
+    return set;
+}
+
+/* ---- Statements about one port ---- */
+
+void sg_has_rank(sg_infer *in, sg_port port, int rank) {
+    if (rank == sg_known_rank(in, port)) return;
+    sg_shape shape = {.rank = rank};
+    for (int i = 0; i < SG_MAX_RANK; i++) shape.dim[i] = SG_UNKNOWN;
+    sg_has_shape(in, port, shape);
+}
+
+void sg_min_rank(sg_infer *in, sg_port port, int rank) {
+    int known = sg_known_rank(in, port);
+    if (open_port(in, port) && known >= 0 && known < rank)
+        in->error = sg_port_fault(in, port, "must have at least %d dimension%s", rank, rank == 1 ? "" : "s");
+}
+
+void sg_has_dim(sg_infer *in, sg_port port, int axis, int64_t size) {
+    axis = port_axis(in, port, axis);
+    if (axis < 0 || size == SG_UNKNOWN || size == sg_known_dim(in, port, axis)) return;
+    sg_shape shape = sg_known_shape(in, port);
+    shape.dim[axis] = size;
+    sg_has_shape(in, port, shape);
+}
+
+void sg_has_shape(sg_infer *in, sg_port port, sg_shape shape) {
+    if (in->error || shape.rank < 0) return;
+    sg_type type = {0};
+    sg_error *error = sg_shape_from_dims(shape.rank, shape.dim, &type.shape);
+    if (error)
+        in->error =
+            sg_error_context(error, "%s %d", port < 0 ? "output" : "input", port < 0 ? SG_OUT(port) : port);
+    else
+        state_type(in, port, &type);
+}
+
+void sg_has_dtype(sg_infer *in, sg_port port, sg_dtype dtype) {
+    if (dtype && dtype != sg_known_dtype(in, port)) state_type(in, port, &(sg_type){dtype, SG_UNKNOWN_SHAPE});
+}
+
+/* ---- Equalities, which carry origins along ---- */
+
+enum { SHARE_DTYPE = 1, SHARE_RANK = 2, SHARE_DIMS = 4 };
+
+static void copy_parts(sg_infer *in, sg_port from, sg_port to, unsigned parts) {
+    sg_traced_type fact = *fact_at(in, from);
+    if (!(parts & SHARE_DTYPE)) fact.type.dtype = SG_DTYPE_UNKNOWN;
+    if (!(parts & SHARE_RANK)) fact.type.shape.rank = SG_UNKNOWN;
+    for (int i = 0; !(parts & SHARE_DIMS) && i < fact.type.shape.rank; i++)
+        fact.type.shape.dim[i] = SG_UNKNOWN;
+    state_fact(in, to, from, &fact);
+}
+
+static void share(sg_infer *in, sg_port a, sg_port b, unsigned parts) {
+    const sg_type *x = &fact_at(in, a)->type, *y = &fact_at(in, b)->type;
+    if ((!(parts & SHARE_DTYPE) || x->dtype == y->dtype) &&
+        (!(parts & SHARE_RANK) || x->shape.rank == y->shape.rank) &&
+        (!(parts & SHARE_DIMS) || sg_shape_equal(&x->shape, &y->shape)))
+        return;
+    copy_parts(in, a, b, parts);
+    copy_parts(in, b, a, parts);
+}
+
+void sg_same_rank(sg_infer *in, sg_port a, sg_port b) {
+    share(in, a, b, SHARE_RANK);
+}
+
+void sg_same_shape(sg_infer *in, sg_port a, sg_port b) {
+    share(in, a, b, SHARE_RANK | SHARE_DIMS);
+}
+
+void sg_same_dtype(sg_infer *in, sg_port a, sg_port b) {
+    share(in, a, b, SHARE_DTYPE);
+}
+
+void sg_same_shape_and_dtype(sg_infer *in, sg_port a, sg_port b) {
+    share(in, a, b, SHARE_DTYPE | SHARE_RANK | SHARE_DIMS);
+}
+
+static void copy_dim(sg_infer *in, sg_port from, int from_axis, sg_port to, int to_axis) {
+    const sg_traced_type *source = fact_at(in, from);
+    sg_traced_type fact = *fact_at(in, to);
+    fact.type.shape.dim[to_axis] = source->type.shape.dim[from_axis];
+    fact.dim_origin[to_axis] = source->dim_origin[from_axis];
+    state_fact(in, to, from, &fact);
+}
+
+void sg_same_dim(sg_infer *in, sg_port a, int axis_a, sg_port b, int axis_b) {
+    axis_a = port_axis(in, a, axis_a);
+    axis_b = port_axis(in, b, axis_b);
+    if (axis_a < 0 || axis_b < 0) return;
+    int64_t size_a = sg_known_dim(in, a, axis_a), size_b = sg_known_dim(in, b, axis_b);
+    if (size_a == size_b) return;
+    if (size_a >= 0)
+        copy_dim(in, a, axis_a, b, axis_b);
+    else
+        copy_dim(in, b, axis_b, a, axis_a);
+}
+
+/* ---- Defaults ---- */
+
+static void offer(sg_infer *in, sg_default_kind kind, sg_port port, sg_dtype dtype, const sg_shape *shape) {
+    in->error = sg_solver_offer(kind, (sg_default){in->solver, shape, sg_port_entry(in, port), dtype});
+}
+
+void sg_dtype_defaults_to(sg_infer *in, sg_port port, sg_port like) {
+    sg_entry_state *state = open_port(in, port);
+    if (!state || state->fact.type.dtype) return;
+    state->follows_another = true;
+    if (sg_known_dtype(in, like)) offer(in, SG_DEFAULT_DTYPE_LIKE, port, sg_known_dtype(in, like), NULL);
+}
+
+void sg_dtype_defaults(sg_infer *in, sg_port port, sg_dtype dtype) {
+    if (open_port(in, port) && dtype && !sg_known_dtype(in, port))
+        offer(in, SG_DEFAULT_DTYPE, port, dtype, NULL);
+}
+
+void sg_shape_defaults(sg_infer *in, sg_port port, sg_shape shape) {
+    const sg_entry_state *state = open_port(in, port);
+    if (!state || shape.rank > SG_MAX_RANK || !sg_shape_known(&shape) ||
+        sg_shape_known(&state->fact.type.shape))
+        return;
+    const sg_shape *kept = sg_arena_copy(&in->solver->root->arena, &shape, 1, sizeof shape);
+    if (kept)
+        offer(in, SG_DEFAULT_SHAPE, port, SG_DTYPE_UNKNOWN, kept);
+    else
+        in->error = sg_out_of_memory();
+}
+
+/* ---- Values ---- */
+
+sg_shape sg_known_values(const sg_infer *in, sg_port port) {
+    int32_t entry = sg_port_entry(in, port);
+    const sg_shape *values = entry < 0 ? NULL : in->solver->entries[entry].values;
+    return values ? *values : SG_UNKNOWN_SHAPE;
+}
+
+void sg_has_values(sg_infer *in, sg_port port, sg_shape values) {
+    sg_entry_state *state = open_port(in, port);
+    if (!state || values.rank < 0 || values.rank > SG_MAX_RANK) return;
+    bool news = !state->values;
+    if (news) state->values = sg_arena_copy(&in->solver->root->arena, &values, 1, sizeof values);
+    if (!state->values) {
+        in->error = sg_out_of_memory();
+        return;
+    }
+    sg_shape merged = *state->values;
+    bool fits = merged.rank == values.rank;
+    for (int i = 0; fits && i < values.rank; i++) {
+        if (values.dim[i] == SG_UNKNOWN || values.dim[i] == merged.dim[i]) continue;
+        fits = merged.dim[i] == SG_UNKNOWN;
+        merged.dim[i] = values.dim[i];
+        news = true;
+    }
+    if (!fits) {
+        in->error = sg_port_fault(in, port, "holds the values %s and must hold %s",
+                                  sg_shape_text(state->values).chars, sg_shape_text(&values).chars);
+    } else if (news) {
+        *state->values = merged;
+        sg_entry_wake(in->solver, sg_port_entry(in, port));
+    }
+}
+
+/* ---- Refusals ---- */
+
+void sg_reject(sg_infer *in, const char *format, ...) {
+    if (in->error) return;
+    va_list arguments;
+    va_start(arguments, format);
+    in->error = sg_add_hint(sg_fail_v(SG_ERR_INVALID, format, arguments), in->solver, in->node_number);
+    va_end(arguments);
+}
+
+void sg_refuse(sg_infer *in, const char *format, ...) {
+    if (in->error) return;
+    va_list arguments;
+    va_start(arguments, format);
+    in->error = sg_fail_v(SG_ERR_UNSUPPORTED, format, arguments);
+    va_end(arguments);
+}
+
+void sg_conflict_hint(sg_infer *in, const char *hint) {
+    in->solver->nodes[in->node_number].hint = hint;
+}
+
+/* ---- Nested graphs ---- */
+
+const sg_graph *sg_nested_graph(const sg_infer *in, int subgraph) {
+    return subgraph >= 0 && subgraph < in->node->subgraph_count ? in->node->subgraphs[subgraph] : NULL;
+}
+
+static sg_error *exchange(sg_infer *in, int subgraph, int32_t entry, sg_type *type) {
+    const sg_graph *graph = sg_nested_graph(in, subgraph);
+    if (!graph) return sg_fail(SG_ERR_INVALID, "it is missing");
+    if (entry < 0 || entry >= graph->entry_count) return sg_fail(SG_ERR_INVALID, "it has no entry %d", entry);
+    sg_shape given = type->shape;
+    SG_TRY(sg_shape_from_dims(given.rank, given.dim, &type->shape));
+    sg_solver *nested = NULL;
+    SG_TRY(sg_solver_open_nested(in->solver, in->node_number, subgraph, &nested));
+    SG_TRY(sg_entry_assume(nested, entry, type, (sg_origin){SG_FROM_ENCLOSING, entry}));
+    SG_TRY(sg_solver_propagate(nested));
+    /* The news may concern entries that this run of the rule has already asked about. */
+    if (nested->learned) sg_worklist_add(&in->solver->worklist, in->node_number);
+    nested->learned = false;
+    *type = *sg_solver_type(nested, entry);
+    return NULL;
+}
+
+sg_type sg_nested_exchange(sg_infer *in, int subgraph, int32_t entry, const sg_type *type) {
+    sg_type known = *type;
+    if (!in->error)
+        in->error = sg_error_context(exchange(in, subgraph, entry, &known), "subgraph %d", subgraph);
+    return in->error ? nothing_known.type : known;
+}

@@ -1,0 +1,222 @@
+/* A run starts from the file's and the caller's facts, with every node queued. When the worklist is empty,
+ * one default is applied and the rules go on, until no default is left. A fact is only ever refined, and each
+ * entry has a bounded number of parts, so this ends. A nested graph has a solver of its own, which its node's
+ * rule drives; its defaults wait in the root's queues. */
+#include <stdlib.h>
+
+#include "infer/state.h"
+
+static const sg_type unknown_type = {.shape = {.rank = SG_UNKNOWN}};
+
+/* ---- Setting up ---- */
+
+static bool index_consumers(sg_solver *solver) {
+    const sg_graph *graph = solver->graph;
+    int32_t *first = SG_NEW(&solver->root->arena, int32_t, graph->entry_count + 1);
+    if (!first) return false;
+    for (int32_t n = 0; n < graph->node_count; n++)
+        for (int32_t i = 0; i < graph->nodes[n].input_count; i++) first[graph->nodes[n].inputs[i]]++;
+    for (int32_t entry = 0; entry < graph->entry_count; entry++) first[entry + 1] += first[entry];
+    int32_t *consumers = SG_NEW(&solver->root->arena, int32_t, first[graph->entry_count]);
+    if (!consumers) return false;
+    for (int32_t n = 0; n < graph->node_count; n++)
+        for (int32_t i = 0; i < graph->nodes[n].input_count; i++)
+            consumers[--first[graph->nodes[n].inputs[i]]] = n;
+    solver->first_consumer = first;
+    solver->consumers = consumers;
+    return true;
+}
+
+static sg_error *allocate_state(sg_solver *solver) {
+    const sg_graph *graph = solver->graph;
+    sg_arena *arena = &solver->root->arena;
+    solver->entries = SG_NEW(arena, sg_entry_state, graph->entry_count);
+    solver->nodes = SG_NEW(arena, sg_node_state, graph->node_count);
+    if (!solver->entries || !solver->nodes || !index_consumers(solver) ||
+        !sg_worklist_init(&solver->worklist, graph->node_count, arena)) {
+        solver->entries = NULL;
+        return sg_out_of_memory();
+    }
+    for (int32_t entry = 0; entry < graph->entry_count; entry++)
+        solver->entries[entry].fact.type.shape.rank = SG_UNKNOWN;
+    for (int32_t n = 0; n < graph->node_count; n++)
+        if (graph->nodes[n].op) sg_worklist_add(&solver->worklist, n);
+    return NULL;
+}
+
+static sg_error *assume_given(sg_solver *solver, bool replacing) {
+    for (size_t i = 0; i < solver->given_count; i++) {
+        const sg_given *given = &solver->given[i];
+        if (given->replaces_declared == replacing)
+            SG_TRY(sg_entry_assume(solver, given->entry, &given->type, (sg_origin){SG_FROM_CALLER, i}));
+    }
+    return NULL;
+}
+
+/* What is known by now was given to replace the file's word. */
+static sg_error *assume_declared(sg_solver *solver) {
+    for (int32_t n = 0; n < solver->graph->node_count; n++) {
+        const sg_graph_node *node = &solver->graph->nodes[n];
+        if (!node->declared) continue;
+        const sg_type *known = &solver->entries[node->first_entry].fact.type;
+        sg_type type = *node->declared;
+        if (known->dtype) type.dtype = SG_DTYPE_UNKNOWN;
+        if (known->shape.rank >= 0) type.shape = SG_UNKNOWN_SHAPE;
+        SG_TRY(
+            sg_entry_assume(solver, node->first_entry, &type, (sg_origin){SG_FROM_FILE, node->first_entry}));
+    }
+    return NULL;
+}
+
+/* ---- Rules ---- */
+
+sg_error *sg_solver_propagate(sg_solver *solver) {
+    for (int32_t n; (n = sg_worklist_take(&solver->worklist)) >= 0;) {
+        const sg_graph_node *node = &solver->graph->nodes[n];
+        if (!node->op || !node->op->infer) continue;
+        sg_infer in = {.solver = solver, .node = node, .node_number = n};
+        node->op->infer(&in, node->attrs);
+        if (in.error) return sg_graph_node_context(in.error, node);
+    }
+    return NULL;
+}
+
+/* ---- Defaults ---- */
+
+sg_error *sg_solver_offer(sg_default_kind kind, sg_default value) {
+    sg_default_queue *queue = &value.solver->root->defaults[kind];
+    if (!SG_RESERVE(queue->at, queue->capacity, queue->count + 1)) return sg_out_of_memory();
+    queue->at[queue->count++] = value;
+    return NULL;
+}
+
+/* Every dtype that is still open may fall back on float32, except that of an operator we do not know. */
+static sg_error *offer_float32(sg_solver *solver) {
+    const sg_graph *graph = solver->graph;
+    for (int32_t entry = 0; entry < graph->entry_count; entry++) {
+        const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
+        if (solver->entries[entry].fact.type.dtype || (node->op_name && !node->op)) continue;
+        SG_TRY(sg_solver_offer(node->op ? SG_DEFAULT_FLOAT32_RESULT : SG_DEFAULT_FLOAT32_INPUT,
+                               (sg_default){.solver = solver, .entry = entry, .dtype = SG_FLOAT32}));
+    }
+    return NULL;
+}
+
+static bool inputs_are_typed(const sg_solver *solver, int32_t entry) {
+    const sg_graph_node *node = &solver->graph->nodes[solver->graph->entry_node[entry]];
+    for (int32_t i = 0; i < node->input_count; i++)
+        if (!solver->entries[node->inputs[i]].fact.type.dtype) return false;
+    return true;
+}
+
+/* Each enclosing node's rule then picks up what its nested graph learned. */
+static sg_error *propagate_outwards(sg_solver *solver) {
+    sg_error *error = NULL;
+    for (; solver; solver = solver->parent) {
+        if (!error) error = sg_solver_propagate(solver);
+        if (!solver->parent) break;
+        error = sg_graph_node_context(error, &solver->parent->graph->nodes[solver->parent_node]);
+        sg_worklist_add(&solver->parent->worklist, solver->parent_node);
+    }
+    return error;
+}
+
+static sg_error *apply_default(sg_default_kind kind, sg_default value) {
+    sg_solver *solver = value.solver;
+    const sg_entry_state *state = &solver->entries[value.entry];
+    if (value.dtype && state->fact.type.dtype) return NULL;
+    if (kind == SG_DEFAULT_FLOAT32_INPUT && state->follows_another)
+        return sg_solver_offer(SG_DEFAULT_FLOAT32_FOLLOWER, value);
+    if (kind == SG_DEFAULT_FLOAT32_RESULT && !inputs_are_typed(solver, value.entry)) return NULL;
+    sg_type type = {value.dtype, value.shape ? *value.shape : SG_UNKNOWN_SHAPE};
+    sg_traced_type fact = sg_traced_from(&type, (sg_origin){SG_FROM_DEFAULT, value.entry});
+    if (sg_traced_clash(&state->fact, &fact) != SG_PART_NONE) return NULL;
+    SG_TRY(sg_entry_refine(solver, value.entry, &fact));
+    return propagate_outwards(solver);
+}
+
+static sg_error *apply_defaults(sg_solver *solver) {
+    for (sg_default_kind kind = 0; kind < SG_DEFAULT_KIND_COUNT;) {
+        sg_default_queue *queue = &solver->defaults[kind];
+        if (queue->next == queue->count) {
+            kind++;
+            continue;
+        }
+        SG_TRY(apply_default(kind, queue->at[queue->next++]));
+        kind = 0;
+    }
+    return NULL;
+}
+
+/* ---- Nested graphs ---- */
+
+sg_error *sg_solver_open_nested(sg_solver *parent, int32_t node, int subgraph, sg_solver **nested) {
+    const sg_graph_node *owner = &parent->graph->nodes[node];
+    sg_node_state *state = &parent->nodes[node];
+    if (!state->nested) state->nested = SG_NEW(&parent->root->arena, sg_solver *, owner->subgraph_count);
+    if (!state->nested) return sg_out_of_memory();
+    if (!state->nested[subgraph]) {
+        sg_solver *made = SG_NEW(&parent->root->arena, sg_solver, 1);
+        if (!made) return sg_out_of_memory();
+        *made = (sg_solver){owner->subgraphs[subgraph], parent->root, parent, node};
+        SG_TRY(allocate_state(made));
+        SG_TRY(assume_declared(made));
+        SG_TRY(offer_float32(made));
+        state->nested[subgraph] = made;
+    }
+    *nested = state->nested[subgraph];
+    return NULL;
+}
+
+const sg_solver *sg_solver_nested(const sg_solver *solver, int32_t node, int subgraph) {
+    if (!solver->entries || subgraph < 0 || subgraph >= solver->graph->nodes[node].subgraph_count)
+        return NULL;
+    return solver->nodes[node].nested ? solver->nodes[node].nested[subgraph] : NULL;
+}
+
+/* ---- The solver ---- */
+
+sg_error *sg_solver_create(const sg_graph *graph, sg_solver **solver) {
+    *solver = calloc(1, sizeof **solver);
+    if (!*solver) return sg_out_of_memory();
+    **solver = (sg_solver){.graph = graph, .root = *solver};
+    return NULL;
+}
+
+void sg_solver_free(sg_solver *solver) {
+    if (!solver) return;
+    for (int kind = 0; kind < SG_DEFAULT_KIND_COUNT; kind++) free(solver->defaults[kind].at);
+    sg_arena_release(&solver->arena);
+    free(solver->given);
+    free(solver);
+}
+
+sg_error *sg_solver_give(sg_solver *solver, int32_t entry, const sg_type *type, const char *origin,
+                         bool replaces_declared) {
+    if (entry < 0 || entry >= solver->graph->entry_count)
+        return sg_fail(SG_ERR_INVALID, "the graph has no entry %d", entry);
+    sg_given given = {entry, {type->dtype}, origin, replaces_declared};
+    SG_TRY(sg_shape_from_dims(type->shape.rank, type->shape.dim, &given.type.shape));
+    if (!SG_RESERVE(solver->given, solver->given_capacity, solver->given_count + 1))
+        return sg_out_of_memory();
+    solver->given[solver->given_count++] = given;
+    return NULL;
+}
+
+/* It starts afresh, since a default of the last run must not stand against a fact given since. */
+sg_error *sg_solver_run(sg_solver *solver) {
+    sg_arena_release(&solver->arena);
+    for (int kind = 0; kind < SG_DEFAULT_KIND_COUNT; kind++)
+        solver->defaults[kind].next = solver->defaults[kind].count = 0;
+    SG_TRY(allocate_state(solver));
+    SG_TRY(assume_given(solver, true));
+    SG_TRY(assume_declared(solver));
+    SG_TRY(assume_given(solver, false));
+    SG_TRY(sg_solver_propagate(solver));
+    SG_TRY(offer_float32(solver));
+    return apply_defaults(solver);
+}
+
+const sg_type *sg_solver_type(const sg_solver *solver, int32_t entry) {
+    return solver->entries ? &solver->entries[entry].fact.type : &unknown_type;
+}
