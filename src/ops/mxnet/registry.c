@@ -3,6 +3,15 @@
 /* One line per file of this folder: X(name) stands for its array `sg_mxnet_<name>_ops`. */
 /* clang-format off */
 #define FAMILIES(X) \
+    X(assemble) \
+    X(binary) \
+    X(product) \
+    X(rearrange) \
+    X(reduce) \
+    X(repeat) \
+    X(reshape) \
+    X(slice) \
+    X(unary) \
 
 /* clang-format on */
 

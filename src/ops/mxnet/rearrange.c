@@ -1,0 +1,176 @@
+/* Operators that put the same elements in another order, or pick a diagonal of them. */
+#include "ops/mxnet/dims.h"
+
+typedef struct {
+    sg_ints axes;
+} transpose_attrs;
+
+static const sg_attr transpose_schema[] = {SG_INTS(transpose_attrs, axes, "()", .optional = true), {0}};
+
+static int source_axis(const transpose_attrs *a, int axis, int rank) {
+    return a->axes.count > 0 ? sg_wrap_axis(a->axes.at[axis], rank) : rank - 1 - axis;
+}
+
+static void transpose_infer(sg_infer *in, const void *attrs) {
+    const transpose_attrs *a = attrs;
+    sg_one_dtype(in);
+    if (a->axes.count > 0) {
+        sg_has_rank(in, SG_IN(0), a->axes.count);
+        sg_resolve_axes(in, a->axes, sg_known_rank(in, SG_IN(0)));
+    }
+    sg_same_rank(in, SG_IN(0), SG_OUT(0));
+    for (int i = 0, rank = sg_known_rank(in, SG_IN(0)); i < rank && !sg_rejected(in); i++)
+        sg_same_dim(in, SG_IN(0), source_axis(a, i, rank), SG_OUT(0), i);
+}
+
+static void transpose_lower(sg_builder *b, const sg_call *call) {
+    int order[SG_MAX_RANK] = {0}, rank = sg_rank_of(b, call->x[0]);
+    for (int i = 0; i < rank; i++) order[i] = source_axis(call->attrs, i, rank);
+    call->y[0] = sg_permute(b, call->x[0], order);
+}
+
+typedef struct {
+    int64_t dim1, dim2;
+} swap_attrs;
+
+static const sg_attr swap_schema[] = {SG_INT(swap_attrs, dim1, "0"), SG_INT(swap_attrs, dim2, "0"), {0}};
+
+static void swap_infer(sg_infer *in, const void *attrs) {
+    const swap_attrs *a = attrs;
+    sg_one_dtype(in);
+    sg_same_rank(in, SG_IN(0), SG_OUT(0));
+    int rank = sg_known_rank(in, SG_IN(0));
+    int first = sg_resolve_axis(in, a->dim1, rank), second = sg_resolve_axis(in, a->dim2, rank);
+    for (int i = 0; i < rank; i++)
+        sg_same_dim(in, SG_IN(0), i == first ? second : i == second ? first : i, SG_OUT(0), i);
+}
+
+static void swap_lower(sg_builder *b, const sg_call *call) {
+    const swap_attrs *a = call->attrs;
+    call->y[0] = sg_swap_axes(b, call->x[0], (int)a->dim1, (int)a->dim2);
+}
+
+typedef struct {
+    sg_ints axis;
+} reverse_attrs;
+
+static const sg_attr reverse_schema[] = {SG_INTS(reverse_attrs, axis, SG_REQUIRED), {0}};
+
+static void reverse_infer(sg_infer *in, const void *attrs) {
+    const reverse_attrs *a = attrs;
+    sg_same_shape_and_dtype(in, SG_IN(0), SG_OUT(0));
+    sg_resolve_axes(in, a->axis, sg_known_rank(in, SG_IN(0)));
+}
+
+static void reverse_lower(sg_builder *b, const sg_call *call) {
+    const reverse_attrs *a = call->attrs;
+    call->y[0] = sg_reverse(b, call->x[0], sg_axes_of(a->axis, sg_rank_of(b, call->x[0])));
+}
+
+typedef struct {
+    int64_t block_size;
+    bool to_space;
+} block_attrs;
+
+static const sg_attr block_schema[] = {SG_INT(block_attrs, block_size, SG_REQUIRED, SG_BETWEEN(1, INT32_MAX)),
+                                       {0}};
+
+static void block_infer(sg_infer *in, const void *attrs) {
+    const block_attrs *a = attrs;
+    sg_port deep = a->to_space ? SG_IN(0) : SG_OUT(0), wide = a->to_space ? SG_OUT(0) : SG_IN(0);
+    sg_one_dtype(in);
+    sg_has_rank(in, deep, 4);
+    sg_has_rank(in, wide, 4);
+    sg_same_dim(in, SG_IN(0), 0, SG_OUT(0), 0);
+    sg_dim_times(in, deep, 1, wide, 1, a->block_size * a->block_size);
+    for (int i = 2; i < 4; i++) sg_dim_times(in, wide, i, deep, i, a->block_size);
+}
+
+static void block_lower(sg_builder *b, const sg_call *call) {
+    const block_attrs *a = call->attrs;
+    sg_shape from = sg_shape_of(b, call->x[0]), to = call->y_types[0].shape;
+    int64_t side = a->block_size;
+    sg_shape split = a->to_space ? SG_SHAPE(from.dim[0], side, side, to.dim[1], from.dim[2], from.dim[3])
+                                 : SG_SHAPE(from.dim[0], from.dim[1], to.dim[2], side, to.dim[3], side);
+    static const int to_space[] = {0, 3, 4, 1, 5, 2}, to_depth[] = {0, 3, 5, 1, 2, 4};
+    sg_yield(b, call, sg_permute(b, sg_reshape(b, call->x[0], split), a->to_space ? to_space : to_depth));
+}
+
+typedef struct {
+    int64_t k, axis1, axis2;
+} diag_attrs;
+
+static const sg_attr diag_schema[] = {
+    SG_INT(diag_attrs, k, "0", SG_BETWEEN(-INT64_MAX / 2, INT64_MAX / 2)),
+    SG_INT(diag_attrs, axis1, "0"),
+    SG_INT(diag_attrs, axis2, "1"),
+    {0},
+};
+
+/* A vector becomes a matrix. Anything else loses two axes and gains their diagonal as its last. */
+static void diag_infer(sg_infer *in, const void *attrs) {
+    const diag_attrs *a = attrs;
+    int64_t first_row = sg_max(-a->k, 0), first_column = sg_max(a->k, 0);
+    sg_one_dtype(in);
+    sg_min_rank(in, SG_IN(0), 1);
+    if (sg_known_rank(in, SG_IN(0)) == 1) {
+        sg_has_rank(in, SG_OUT(0), 2);
+        for (int i = 0; i < 2; i++) sg_dim_plus(in, SG_OUT(0), i, SG_IN(0), 0, first_row + first_column);
+        return;
+    }
+    if (sg_known_rank(in, SG_IN(0)) < 0 && sg_known_rank(in, SG_OUT(0)) == 2) return;
+    int rank = sg_rank_exceeds(in, SG_IN(0), SG_OUT(0), 1);
+    sg_axes axes = sg_resolve_axes(in, (sg_ints){2, (int64_t[]){a->axis1, a->axis2}}, rank);
+    if (rank < 0 || sg_rejected(in)) return;
+    for (int i = 0, kept = 0; i < rank; i++)
+        if (!(axes & SG_AXIS(i))) sg_same_dim(in, SG_IN(0), i, SG_OUT(0), kept++);
+    int64_t rows = sg_known_dim(in, SG_IN(0), (int)a->axis1),
+            columns = sg_known_dim(in, SG_IN(0), (int)a->axis2);
+    if (rows >= 0 && columns >= 0)
+        sg_has_dim(in, SG_OUT(0), -1, sg_max(sg_min(rows - first_row, columns - first_column), 0));
+}
+
+static sg_value matrix_with_diagonal(sg_builder *b, sg_value x, int64_t side, int64_t first) {
+    sg_value zeros = sg_full(b, sg_dtype_of(b, x), SG_SHAPE(side * side), 0);
+    return sg_count_of(b, x) ? sg_update(b, zeros, &(sg_slice_attrs){{first}, {side + 1}}, x) : zeros;
+}
+
+static void diag_lower(sg_builder *b, const sg_call *call) {
+    const diag_attrs *a = call->attrs;
+    sg_value x = call->x[0];
+    sg_shape result = call->y_types[0].shape;
+    int64_t first_row = sg_max(-a->k, 0), first_column = sg_max(a->k, 0);
+    int rank = sg_rank_of(b, x), last = result.rank - 1;
+    if (rank == 1) {
+        sg_yield(b, call,
+                 matrix_with_diagonal(b, x, result.dim[0], first_row * result.dim[0] + first_column));
+        return;
+    }
+    int row_axis = sg_wrap_axis(a->axis1, rank), column_axis = sg_wrap_axis(a->axis2, rank);
+    x = sg_move_axis(b, sg_move_axis(b, x, row_axis, -1), column_axis - (column_axis > row_axis), -1);
+    int64_t columns = sg_dim_of(b, x, -1);
+    sg_shape flat = result;
+    flat.dim[last] = sg_dim_of(b, x, -2) * columns;
+    sg_slice_attrs diagonal = {0};
+    for (int i = 0; i < last; i++) diagonal.step[i] = 1;
+    diagonal.begin[last] = result.dim[last] ? first_row * columns + first_column : 0;
+    diagonal.step[last] = columns + 1;
+    call->y[0] = sg_slice(b, sg_reshape(b, x, flat), &diagonal, result);
+}
+
+#define BLOCKS \
+    SG_ATTRS(block_attrs, block_schema), .slots = sg_data_slot, .infer = block_infer, .lower = block_lower
+
+const sg_op sg_mxnet_rearrange_ops[] = {
+    {"transpose", SG_ATTRS(transpose_attrs, transpose_schema), .slots = sg_data_slot,
+     .infer = transpose_infer, .lower = transpose_lower},
+    {"SwapAxis", "swapaxes _npi_swapaxes", SG_ATTRS(swap_attrs, swap_schema), .slots = sg_data_slot,
+     .infer = swap_infer, .lower = swap_lower},
+    {"reverse", "flip", SG_ATTRS(reverse_attrs, reverse_schema), .slots = sg_data_slot,
+     .infer = reverse_infer, .lower = reverse_lower},
+    {"depth_to_space", BLOCKS, .preset = &(const block_attrs){.to_space = true}},
+    {"space_to_depth", BLOCKS},
+    {"diag", SG_ATTRS(diag_attrs, diag_schema), .slots = sg_data_slot, .infer = diag_infer,
+     .lower = diag_lower},
+    {0},
+};

@@ -1,0 +1,171 @@
+#include "ops/mxnet/reduce.h"
+
+#include "ops/mxnet/elementwise.h"
+
+sg_axes sg_reduced_axes(const sg_reduced *reduced, int rank) {
+    if (reduced->axis.count < 0) return SG_ALL_AXES(rank);
+    sg_axes listed = sg_axes_of(reduced->axis, rank);
+    return reduced->exclude ? SG_ALL_AXES(rank) & ~listed : listed;
+}
+
+static void reduced_rank(sg_infer *in, const sg_reduced *r, sg_port result) {
+    int rank = sg_known_rank(in, result);
+    if (r->keepdims)
+        sg_same_rank(in, SG_IN(0), result);
+    else if (r->axis.count < 0)
+        sg_has_shape(in, result, r->never_scalar ? SG_SHAPE(1) : SG_SCALAR_SHAPE);
+    else if (r->exclude)
+        sg_has_rank(in, result, r->axis.count);
+    else if (rank > r->never_scalar || (rank >= 0 && !r->never_scalar) || sg_known_dim(in, result, 0) > 1)
+        sg_has_rank(in, SG_IN(0), rank + r->axis.count);
+}
+
+void sg_infer_reduced(sg_infer *in, const sg_reduced *reduced, sg_port result) {
+    reduced_rank(in, reduced, result);
+    int rank = sg_known_rank(in, SG_IN(0));
+    if (reduced->axis.count > 0) sg_resolve_axes(in, reduced->axis, rank);
+    if (rank < 0 || sg_rejected(in)) return;
+    sg_axes axes = sg_reduced_axes(reduced, rank);
+    if (reduced->keepdims) {
+        sg_same_dims_except(in, SG_IN(0), result, axes);
+        for (int i = 0; i < rank; i++)
+            if (axes & SG_AXIS(i)) sg_has_dim(in, result, i, 1);
+    } else if (reduced->never_scalar && axes == SG_ALL_AXES(rank)) {
+        sg_has_shape(in, result, SG_SHAPE(1));
+    } else {
+        sg_lacks_axes(in, SG_IN(0), result, axes);
+    }
+}
+
+void sg_reduces_something(sg_infer *in, const sg_reduced *reduced) {
+    sg_shape shape = sg_known_shape(in, SG_IN(0));
+    for (int i = 0; i < shape.rank && !sg_rejected(in); i++)
+        if (shape.dim[i] == 0 && (sg_reduced_axes(reduced, shape.rank) & SG_AXIS(i)))
+            sg_reject(in, "axis %d is empty, so it has no extreme", i);
+}
+
+sg_value sg_extreme_position(sg_builder *b, sg_reduction kind, sg_value x, int64_t axis) {
+    if (axis != SG_NONE) return sg_arg_reduce(b, kind, x, (int)axis);
+    return sg_arg_reduce(b, kind, sg_reshape(b, x, SG_SHAPE(sg_count_of(b, x))), 0);
+}
+
+typedef struct {
+    sg_ints axis;
+    bool keepdims, exclude;
+    int64_t ord;
+    sg_dtype out_dtype;
+    sg_reduction kind;
+    bool averages, skips_nan;
+} reduce_attrs;
+
+#define AXIS_ROWS SG_INTS(reduce_attrs, axis, "None"), SG_FLAG(reduce_attrs, keepdims, "False")
+
+static const sg_attr reduce_schema[] = {AXIS_ROWS, SG_FLAG(reduce_attrs, exclude, "False"), {0}};
+
+static const sg_attr norm_schema[] = {
+    AXIS_ROWS,
+    SG_INT(reduce_attrs, ord, "2", SG_BETWEEN(1, 2)),
+    SG_DTYPE(reduce_attrs, out_dtype, "None"),
+    {0},
+};
+
+/* Here an empty list of axes means all of them. */
+static sg_reduced reduced_by(const reduce_attrs *a) {
+    return (sg_reduced){a->axis.count > 0 ? a->axis : (sg_ints){SG_UNKNOWN}, a->keepdims, a->exclude, true};
+}
+
+static void reduce_infer(sg_infer *in, const void *attrs) {
+    const reduce_attrs *a = attrs;
+    sg_reduced reduced = reduced_by(a);
+    if (a->out_dtype)
+        sg_has_dtype(in, SG_OUT(0), a->out_dtype);
+    else
+        sg_one_dtype(in);
+    sg_infer_reduced(in, &reduced, SG_OUT(0));
+    if (a->kind == SG_REDUCE_MAX || a->kind == SG_REDUCE_MIN) sg_reduces_something(in, &reduced);
+}
+
+static sg_axes axes_of_call(sg_builder *b, const sg_call *call) {
+    sg_reduced reduced = reduced_by(call->attrs);
+    return sg_reduced_axes(&reduced, sg_rank_of(b, call->x[0]));
+}
+
+static sg_value integer_mean(sg_builder *b, sg_value x, sg_axes axes) {
+    sg_value sum = sg_reduce(b, SG_REDUCE_SUM, sg_cast(b, x, SG_INT64), axes);
+    return sg_div(b, sum, sg_int64(b, sg_count_of(b, x) / sg_max(sg_count_of(b, sum), 1)));
+}
+
+static void reduce_lower(sg_builder *b, const sg_call *call) {
+    const reduce_attrs *a = call->attrs;
+    sg_value x = call->x[0];
+    sg_axes axes = axes_of_call(b, call);
+    if (a->skips_nan)
+        x = sg_select(b, sg_is_nan(b, x), sg_scalar_like(b, x, a->kind == SG_REDUCE_PRODUCT), x);
+    if (!a->averages)
+        sg_yield(b, call, sg_reduce(b, a->kind, x, axes));
+    else
+        sg_yield(b, call,
+                 sg_dtype_is_float(sg_dtype_of(b, x)) ? sg_mean(b, x, axes) : integer_mean(b, x, axes));
+}
+
+static void norm_lower(sg_builder *b, const sg_call *call) {
+    const reduce_attrs *a = call->attrs;
+    sg_dtype given = sg_dtype_of(b, call->x[0]);
+    bool wide = given == SG_FLOAT64 || a->out_dtype == SG_FLOAT64 || !sg_dtype_is_float(given);
+    sg_value x = sg_cast(b, call->x[0], wide ? SG_FLOAT64 : SG_FLOAT32);
+    sg_value terms = a->ord == 1 ? sg_unary(b, SG_FN_ABS, x) : sg_square(b, x);
+    sg_value sum = sg_reduce(b, SG_REDUCE_SUM, terms, axes_of_call(b, call));
+    sg_yield(b, call, a->ord == 1 ? sum : sg_unary(b, SG_FN_SQRT, sum));
+}
+
+typedef struct {
+    int64_t axis;
+    bool keepdims;
+    sg_reduction kind;
+} position_attrs;
+
+static const sg_attr position_schema[] = {
+    SG_INT(position_attrs, axis, "None"),
+    SG_FLAG(position_attrs, keepdims, "False"),
+    {0},
+};
+
+static void position_infer(sg_infer *in, const void *attrs) {
+    const position_attrs *a = attrs;
+    sg_reduced reduced = {{a->axis == SG_NONE ? SG_UNKNOWN : 1, &a->axis}, a->keepdims, .never_scalar = true};
+    sg_one_dtype(in);
+    sg_infer_reduced(in, &reduced, SG_OUT(0));
+    sg_reduces_something(in, &reduced);
+}
+
+static void position_lower(sg_builder *b, const sg_call *call) {
+    const position_attrs *a = call->attrs;
+    sg_yield(b, call, sg_extreme_position(b, a->kind, call->x[0], a->axis));
+}
+
+#define REDUCTION(...) \
+    SG_ATTRS(reduce_attrs, reduce_schema), .preset = &(const reduce_attrs){__VA_ARGS__}, \
+                                           .slots = sg_data_slot, .infer = reduce_infer, \
+                                           .lower = reduce_lower
+#define POSITION(attr_schema, ...) \
+    SG_ATTRS(position_attrs, attr_schema), .preset = &(const position_attrs){__VA_ARGS__}, \
+                                           .slots = sg_data_slot, .infer = position_infer, \
+                                           .lower = position_lower
+
+const sg_op sg_mxnet_reduce_ops[] = {
+    {"sum", "sum_axis _sparse_sum", REDUCTION(.kind = SG_REDUCE_SUM)},
+    {"mean", "_sparse_mean", REDUCTION(.averages = true),
+     .differences = "Integers are summed in 64 bits, so the sum does not wrap before the division."},
+    {"prod", REDUCTION(.kind = SG_REDUCE_PRODUCT)},
+    {"max", "max_axis", REDUCTION(.kind = SG_REDUCE_MAX)},
+    {"min", "min_axis", REDUCTION(.kind = SG_REDUCE_MIN)},
+    {"nansum", REDUCTION(.kind = SG_REDUCE_SUM, .skips_nan = true)},
+    {"nanprod", REDUCTION(.kind = SG_REDUCE_PRODUCT, .skips_nan = true)},
+    {"norm", "_sparse_norm", SG_ATTRS(reduce_attrs, norm_schema), .slots = sg_data_slot,
+     .infer = reduce_infer, .lower = norm_lower,
+     .differences = "Squares are not rescaled, so float32 values beyond 1e19 overflow."},
+    {"argmax", POSITION(position_schema, .kind = SG_REDUCE_MAX)},
+    {"argmin", POSITION(position_schema, .kind = SG_REDUCE_MIN)},
+    {"argmax_channel", POSITION(NULL, .axis = 1, .kind = SG_REDUCE_MAX)},
+    {0},
+};
