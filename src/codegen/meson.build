@@ -1,2 +1,19 @@
+library_sources += files(
+  'constants.c',
+  'host.c',
+  'reference.c',
+  'schedule.c',
+  'schedule/assembly.c',
+  'schedule/draft.c',
+  'schedule/layout.c',
+  'schedule/memory.c',
+  'schedule/order.c',
+  'schedule/space.c',
+  'schedule/steps.c',
+  'schedule/storage.c',
+  'schedule/views.c',
+  'weights.c',
+)
+
 subdir('cpu')
 subdir('cuda')

@@ -45,7 +45,11 @@ typedef struct sg_step {
     int32_t input_count, output_count;
     sg_view *inputs, *outputs; /* in the node's order */
     int32_t scratch;           /* an arena buffer that only this step uses, or SG_NO_BUFFER */
-    /* The earlier steps that must finish first, because of data or of reused memory; none implies another. */
+    /* The input on whose very elements the result lies, or -1. Only a map's, or one that is `overwritable`.
+     */
+    int32_t overwritten_input;
+    /* The earlier steps that must finish first, because of data or of reused memory, latest first. None
+     * implies another, unless it lies about a thousand steps back. */
     int32_t after_count;
     const int32_t *after;
 } sg_step;
@@ -72,17 +76,20 @@ typedef enum sg_layout {
 typedef struct sg_need {
     sg_layout layout;
     sg_dtype dtype; /* how it must be stored; SG_DTYPE_UNKNOWN for any way */
-    /* With a layout that names a unit stride: the offset and the other strides are multiples of this many
-     * elements. A buffer made to meet it gets gaps, which hold no defined values. 0 means 1. */
+    /* With UNIT_* and MATRIX: the offset and the other strides are multiples of this many elements. A buffer
+     * made to meet it gets gaps, which may be read but hold no defined values, and are never written. 0
+     * means 1. */
     int alignment;
-    bool packed; /* of a constant input: the backend packs it itself, so it is never copied */
+    bool packed;       /* of a constant input: the backend packs it itself, so it is never copied */
+    bool overwritable; /* of an input: the result may take its place, element for element */
 } sg_need;
 
 typedef struct sg_policy {
     void *context;
     /* How a node's operands must lie. The arrays arrive zeroed: any strides, any storage. */
     void (*needs)(void *context, const sg_ir *ir, const sg_node *node, sg_need *inputs, sg_need *outputs);
-    /* Optional; called when the step's views are final but have no place in the arena yet. */
+    /* Optional; called once for each step, in order, when its views are final but have no place in the arena
+     * yet. */
     sg_error *(*scratch_bytes)(void *context, const sg_ir *ir, const sg_step *step, size_t *bytes);
     /* float16 or bfloat16: store float32 activations so, where they leave or enter a conv, deconv, matmul or
      * attention, or only pass between those. Never indices, coordinates or the IR's inputs and outputs. */

@@ -1,0 +1,155 @@
+/* An expression is cut out of its IR with its leaves as inputs. So nothing in the part is constant, and the
+ * evaluator runs it like any other program. */
+#include "codegen/constants.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ir/interpreter.h"
+
+enum { SMALL_BYTES = 16 << 10 };
+
+typedef struct expression {
+    sg_arena arena;
+    sg_value *leaves;
+    size_t leaf_count, leaf_capacity;
+    bool has_control_flow;
+    sg_ir *part;
+    const void **inputs;
+} expression;
+
+/* For a node without inputs that is not a stored constant. */
+static void generate(const sg_node *node, const sg_type *type, void *data) {
+    bool counts = node->prim == SG_PRIM_IOTA;
+    sg_number fill = counts ? (sg_number){0} : sg_expr_evaluate(&node->expr, NULL);
+    int64_t count = sg_shape_count(&type->shape);
+    for (int64_t i = 0; i < count; i++)
+        sg_number_store(type->dtype, data, i,
+                        counts ? sg_number_cast((sg_number){.integer = i}, SG_INT64, type->dtype) : fill);
+}
+
+static bool is_control_flow(const sg_node *node) {
+    return node->prim == SG_PRIM_LOOP || node->prim == SG_PRIM_IF;
+}
+
+static bool is_leaf(const sg_node *node) {
+    return node->input_count == 0 && !is_control_flow(node);
+}
+
+static sg_error *find_leaves(const sg_ir *ir, sg_value root, expression *e) {
+    bool *seen = SG_NEW(&e->arena, bool, root + 1);
+    sg_value *pending = NULL;
+    size_t count = 0, capacity = 0;
+    bool ok = seen && SG_RESERVE(pending, capacity, 1);
+    if (ok) pending[count++] = root;
+    while (ok && count > 0) {
+        sg_value value = pending[--count];
+        if (value == SG_NO_VALUE || seen[value]) continue;
+        seen[value] = true;
+        const sg_node *node = sg_ir_producer(ir, value);
+        e->has_control_flow |= is_control_flow(node);
+        ok = SG_RESERVE(pending, capacity, count + (size_t)node->input_count) &&
+             SG_RESERVE(e->leaves, e->leaf_capacity, e->leaf_count + 1);
+        if (ok && is_leaf(node)) e->leaves[e->leaf_count++] = value;
+        for (int32_t i = 0; ok && i < node->input_count; i++) pending[count++] = node->inputs[i];
+    }
+    free(pending);
+    return ok ? NULL : sg_out_of_memory();
+}
+
+static sg_error *cut_out(const sg_ir *ir, sg_value root, expression *e) {
+    SG_TRY(find_leaves(ir, root, e));
+    e->inputs = SG_NEW(&e->arena, const void *, e->leaf_count);
+    if (!e->inputs) return sg_out_of_memory();
+    for (size_t i = 0; i < e->leaf_count; i++) {
+        const sg_node *node = sg_ir_producer(ir, e->leaves[i]);
+        if (node->prim == SG_PRIM_CONSTANT) {
+            e->inputs[i] = node->attrs.constant.data;
+            continue;
+        }
+        const sg_type *type = sg_ir_type(ir, e->leaves[i]);
+        void *data =
+            sg_arena_alloc(&e->arena, (size_t)sg_shape_count(&type->shape), sg_dtype_size(type->dtype));
+        if (!data) return sg_out_of_memory();
+        generate(node, type, data);
+        e->inputs[i] = data;
+    }
+    return sg_ir_extract(ir, e->leaves, (int)e->leaf_count, &root, 1, &e->part);
+}
+
+static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const expression *e, void *result) {
+    sg_device *device = NULL;
+    sg_program *program = NULL;
+    sg_stream *stream = NULL;
+    sg_instance *instance = NULL;
+    const sg_compile_options options = {.precision = SG_PRECISION_F32, .threads = 1, .weights = weights};
+    SG_TRY(backend->open(0, &device));
+    sg_error *error = backend->compile(device, e->part, &options, &program);
+    if (!error) error = backend->create_stream(device, &stream);
+    if (!error) error = backend->instantiate(stream, program, &instance);
+    if (!error) error = backend->run(instance, e->inputs, &result, NULL);
+    if (!error) error = backend->finish(stream);
+    if (instance) backend->free_instance(instance);
+    if (stream) backend->free_stream(stream);
+    if (program) backend->free_program(program);
+    backend->close(device);
+    return error;
+}
+
+static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir, sg_value value,
+                         void *result) {
+    expression e = {0};
+    sg_error *error = cut_out(ir, value, &e);
+    /* No backend runs control flow by itself. */
+    if (!error)
+        error = e.has_control_flow ? sg_interpret(e.part, e.inputs, &result)
+                                   : run_on(evaluator, weights, &e, result);
+    if (e.part) sg_ir_free(e.part);
+    free(e.leaves);
+    sg_arena_release(&e.arena);
+    return error;
+}
+
+static void free_part(void *part) {
+    sg_ir_free(part);
+}
+
+/* An IR of the constant alone keeps its bytes alive. */
+static sg_error *borrow(const sg_ir *ir, sg_value stored, const sg_type *type, sg_tensor **tensor) {
+    sg_ir *part = NULL;
+    SG_TRY(sg_ir_extract(ir, NULL, 0, &stored, 1, &part));
+    void *data = (void *)sg_ir_producer(part, part->outputs[0])->attrs.constant.data;
+    sg_error *error =
+        sg_tensor_wrap(type->dtype, type->shape.rank, type->shape.dim, data, SG_MEMORY_HOST, tensor);
+    if (error) {
+        sg_ir_free(part);
+        return error;
+    }
+    (*tensor)->release = free_part;
+    (*tensor)->owner = part;
+    return NULL;
+}
+
+sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
+                               sg_value value, sg_tensor **tensor) {
+    const sg_type *type = sg_ir_type(ir, value);
+    size_t bytes = 0;
+    SG_TRY(sg_type_bytes(type, &bytes));
+    while (sg_ir_producer(ir, value)->prim == SG_PRIM_RESHAPE) value = sg_ir_producer(ir, value)->inputs[0];
+    const sg_node *node = sg_ir_producer(ir, value);
+    if (node->prim == SG_PRIM_CONSTANT && bytes > SMALL_BYTES) return borrow(ir, value, type, tensor);
+
+    SG_TRY(sg_tensor_allocate(type, tensor));
+    if (bytes == 0) return NULL;
+    sg_error *error = NULL;
+    if (node->prim == SG_PRIM_CONSTANT)
+        memcpy((*tensor)->data, node->attrs.constant.data, bytes);
+    else if (is_leaf(node))
+        generate(node, type, (*tensor)->data);
+    else
+        error = compute(evaluator, weights, ir, value, (*tensor)->data);
+    if (!error) return NULL;
+    sg_tensor_free(*tensor);
+    *tensor = NULL;
+    return error;
+}

@@ -1,0 +1,14 @@
+/* The parts of sg_backend that every backend on host memory shares. Safe on any thread. */
+#ifndef SG_CODEGEN_HOST_H
+#define SG_CODEGEN_HOST_H
+
+#include "codegen/backend.h"
+
+sg_error *sg_host_allocate(sg_device *device, size_t bytes, void **data);
+void sg_host_release(sg_device *device, void *data);
+sg_error *sg_host_copy(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
+sg_error *sg_host_finish(sg_stream *stream);
+/* Of a clock that never jumps. */
+double sg_host_now_ms(void);
+
+#endif

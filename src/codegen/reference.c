@@ -1,0 +1,96 @@
+/* The reference interpreter as a backend. It has no schedule, so that it can judge those that do: a program
+ * is one step, which interprets the whole IR. */
+#include <stdlib.h>
+
+#include "codegen/host.h"
+#include "ir/interpreter.h"
+
+typedef struct reference_program {
+    const sg_ir *ir;
+    sg_step_report step;
+    sg_program_report report;
+} reference_program;
+
+/* Devices and streams have no state, but must not be NULL. */
+static max_align_t stateless;
+
+static sg_error *open_device(int index, sg_device **device) {
+    if (index != 0) return sg_fail(SG_ERR_DEVICE, "there is no reference device %d", index);
+    *device = (sg_device *)&stateless;
+    return NULL;
+}
+
+static void close_device(sg_device *device) {
+    (void)device;
+}
+
+static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
+                         sg_program **program) {
+    (void)device;
+    (void)options;
+    reference_program *made = malloc(sizeof *made);
+    *program = (sg_program *)made;
+    if (!made) return sg_out_of_memory();
+    *made = (reference_program){.ir = ir,
+                                .step = {.source = "", .primitive = "all", .implementation = "reference"},
+                                .report = {.step_count = 1, .steps = &made->step, .own_bytes = sizeof *made}};
+    for (int32_t n = 0; n < ir->node_count; n++) made->step.flops += sg_node_flops(ir, &ir->nodes[n]);
+    return NULL;
+}
+
+static const sg_program_report *report(const sg_program *program) {
+    return &((const reference_program *)program)->report;
+}
+
+static void free_program(sg_program *program) {
+    free(program);
+}
+
+static sg_error *create_stream(sg_device *device, sg_stream **stream) {
+    (void)device;
+    *stream = (sg_stream *)&stateless;
+    return NULL;
+}
+
+static void free_stream(sg_stream *stream) {
+    (void)stream;
+}
+
+/* An instance is just its program. */
+static sg_error *instantiate(sg_stream *stream, const sg_program *program, sg_instance **instance) {
+    (void)stream;
+    *instance = (sg_instance *)program;
+    return NULL;
+}
+
+static void free_instance(sg_instance *instance) {
+    (void)instance;
+}
+
+static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
+                     double *step_ms) {
+    double start = sg_host_now_ms();
+    SG_TRY(sg_interpret(((const reference_program *)instance)->ir, inputs, outputs));
+    if (step_ms) step_ms[0] = sg_host_now_ms() - start;
+    return NULL;
+}
+
+const sg_backend sg_reference_backend = {
+    .name = "reference",
+    .memory = SG_MEMORY_HOST,
+    .passes = 0,
+    .open = open_device,
+    .close = close_device,
+    .compile = compile,
+    .report = report,
+    .free_program = free_program,
+    .create_stream = create_stream,
+    .free_stream = free_stream,
+    .instantiate = instantiate,
+    .free_instance = free_instance,
+    .run = run,
+    .copy = sg_host_copy,
+    .finish = sg_host_finish,
+    .allocate = sg_host_allocate,
+    .release = sg_host_release,
+};

@@ -1,0 +1,117 @@
+/* A schedule in the making, and the phases that make it, in their order. One thread at a time.
+ *
+ * A root is a value that owns its elements: any but the result of a view. Storage, layout and placement
+ * decide where each root lies, and can only make a schedule faster or slower: `steps` copies whatever then
+ * does not lie as it must. */
+#ifndef SG_CODEGEN_SCHEDULE_DRAFT_H
+#define SG_CODEGEN_SCHEDULE_DRAFT_H
+
+#include "codegen/schedule/order.h"
+#include "codegen/schedule/views.h"
+
+typedef struct sg_use {
+    int32_t node, input;
+} sg_use;
+
+/* Elements in a buffer, and when they are there. */
+typedef struct sg_holding {
+    sg_view view;
+    sg_event written;
+    struct sg_holding *next_copy;
+} sg_holding;
+
+enum { SG_MAX_WISHES = 3 };
+
+typedef struct sg_draft_value {
+    int32_t use_count;
+    sg_use *uses;
+    sg_dtype storage;
+    int wish_count;
+    sg_arrangement wishes[SG_MAX_WISHES]; /* that would suit its consumers */
+    sg_holding home;                      /* a proposal until its view has a buffer */
+} sg_draft_value;
+
+typedef struct sg_draft {
+    sg_arena arena; /* for what the finished schedule does not need */
+    const sg_ir *ir;
+    const sg_policy *policy;
+    sg_schedule *schedule;
+    size_t step_capacity, buffer_capacity;
+    sg_draft_value *values;
+    /* For each node that a backend runs, of its inputs and then its results; else NULL. */
+    sg_need **needs;
+    sg_order order;
+    /* Working memory for walks over views, with room for every value. */
+    sg_value *walk;
+    sg_view *trial_views;
+} sg_draft;
+
+static inline bool sg_is_view(const sg_node *node) {
+    return node->prim >= SG_PRIM_RESHAPE && node->prim <= SG_PRIM_SLICE;
+}
+
+static inline bool sg_is_assembly(const sg_node *node) {
+    return node->prim >= SG_PRIM_PAD && node->prim <= SG_PRIM_UPDATE;
+}
+
+static inline bool sg_is_empty(const sg_ir *ir, sg_value value) {
+    return sg_shape_count(&sg_ir_type(ir, value)->shape) == 0;
+}
+
+static inline bool sg_has_home(const sg_draft *draft, sg_value value) {
+    return draft->values[value].home.view.buffer != SG_NO_BUFFER;
+}
+
+/* ---- draft.c ---- */
+
+/* Gathers uses and needs. The draft starts with its IR, policy and an empty schedule, whose first buffers
+ * become the IR's inputs and then its outputs. */
+sg_error *sg_draft_begin(sg_draft *draft);
+void sg_draft_release(sg_draft *draft);
+/* Whether a run has to compute it, or to show its input another way: not so for constants and empty results.
+ */
+bool sg_node_is_live(const sg_ir *ir, const sg_node *node);
+/* What its producer asks of a root's home. */
+sg_need sg_home_need(const sg_draft *draft, sg_value root);
+sg_view sg_output_view(const sg_draft *draft, int32_t output);
+sg_error *sg_add_buffer(sg_draft *draft, sg_buffer buffer, int32_t *index);
+/* Gives a freshly arranged view an arena buffer. */
+sg_error *sg_give_buffer(sg_draft *draft, sg_view *view);
+/* Appends a step whose views are still to be filled in. It is valid until the next one is added. */
+sg_error *sg_add_step(sg_draft *draft, const sg_node *node, sg_step **step);
+
+/* ---- storage.c ---- */
+
+sg_error *sg_choose_storage(sg_draft *draft);
+
+/* ---- layout.c ---- */
+
+/* Proposes a view for every value. */
+void sg_choose_layouts(sg_draft *draft);
+/* For a reshape that has to move its elements: a view that can be written in its input's shape. */
+sg_view sg_layout_for_reshape(sg_draft *draft, sg_value value);
+/* Gives every live root a home: in an output or in the whole that it is a part of, or a buffer of its own. */
+sg_error *sg_place_roots(sg_draft *draft);
+
+/* ---- assembly.c ---- */
+
+/* Where an assembly node's input goes. `position` starts at 0 and is kept from one input to the next. */
+sg_view sg_assembly_part(const sg_ir *ir, const sg_node *node, int32_t input, const sg_view *whole,
+                         int64_t *position);
+sg_error *sg_assemble(sg_draft *draft, const sg_node *node);
+
+/* ---- steps.c ---- */
+
+sg_error *sg_make_steps(sg_draft *draft);
+/* Brings a value to `target`, if it is not there already, and not before `not_before`. */
+sg_error *sg_deliver(sg_draft *draft, sg_value value, sg_view target, const char *source, sg_event not_before,
+                     sg_event *written);
+sg_error *sg_add_fill(sg_draft *draft, const sg_view *target, sg_instruction literal, const char *source,
+                      sg_event *written);
+
+/* ---- memory.c ---- */
+
+/* Adds scratch buffers, places all in the arena and settles the steps' order. */
+sg_error *sg_plan_memory(sg_draft *draft);
+
+#endif

@@ -1,0 +1,205 @@
+/* The memory plan. A buffer lives from its first step to its last, and whoever writes it waits for the users
+ * of what lay there before. For concurrent steps, a place is chosen whose users those writers follow anyway.
+ */
+#include "codegen/schedule/draft.h"
+#include "codegen/schedule/space.h"
+
+enum {
+    MOST_COMPARED = 16, /* of a buffer's users and writers, to judge whether reuse would hold a step back */
+    /* Concurrency may double the arena, plus this much. */
+    SPARE_BYTES = 4 << 20,
+};
+
+typedef struct step_list {
+    int32_t count;
+    int32_t *at; /* ascending */
+} step_list;
+
+typedef struct lifetime {
+    step_list users, writers;
+    sg_event done;    /* all its users have finished */
+    sg_event vacated; /* its place is free to be written */
+    sg_segment *segment;
+} lifetime;
+
+typedef struct planner {
+    sg_draft *draft;
+    sg_schedule *schedule;
+    lifetime *lives; /* by buffer; empty outside the arena */
+    int32_t placing;
+} planner;
+
+static int32_t view_count(const sg_step *step) {
+    return step->input_count + step->output_count;
+}
+
+/* The arena buffer behind each view of a step, inputs first, and then its scratch; else SG_NO_BUFFER. */
+static int32_t buffer_at(const sg_schedule *schedule, const sg_step *step, int32_t position) {
+    int32_t buffer = position < view_count(step) ? step->inputs[position].buffer : step->scratch;
+    bool takes_room = buffer != SG_NO_BUFFER && schedule->buffers[buffer].kind == SG_BUFFER_ARENA &&
+                      schedule->buffers[buffer].bytes > 0;
+    return takes_room ? buffer : SG_NO_BUFFER;
+}
+
+static int32_t last_of(const step_list *list) {
+    return list->at[list->count - 1];
+}
+
+/* Only counts while the list has no memory. */
+static void note(step_list *list, int32_t step) {
+    if (!list->at)
+        list->count++;
+    else if (list->count == 0 || last_of(list) != step)
+        list->at[list->count++] = step;
+}
+
+static void note_uses(planner *p) {
+    for (int32_t s = 0; s < p->schedule->step_count; s++) {
+        const sg_step *step = &p->schedule->steps[s];
+        for (int32_t i = 0; i <= view_count(step); i++) {
+            int32_t buffer = buffer_at(p->schedule, step, i);
+            if (buffer == SG_NO_BUFFER) continue;
+            note(&p->lives[buffer].users, s);
+            if (i >= step->input_count) note(&p->lives[buffer].writers, s);
+        }
+    }
+}
+
+static sg_error *find_lifetimes(planner *p) {
+    sg_arena *arena = &p->draft->arena;
+    p->lives = SG_NEW(arena, lifetime, p->schedule->buffer_count);
+    if (!p->lives) return sg_out_of_memory();
+    lifetime *end = p->lives + p->schedule->buffer_count;
+    note_uses(p);
+    for (lifetime *life = p->lives; life < end; life++) {
+        life->users = (step_list){.at = SG_NEW(arena, int32_t, life->users.count)};
+        life->writers = (step_list){.at = SG_NEW(arena, int32_t, life->writers.count)};
+        if (!life->users.at || !life->writers.at) return sg_out_of_memory();
+    }
+    note_uses(p);
+    for (lifetime *life = p->lives; life < end; life++) {
+        int implied = life->writers.count == 1 && life->users.count > 1; /* readers follow the only writer */
+        SG_TRY(sg_order_group(&p->draft->order, life->users.at + implied, life->users.count - implied,
+                              &life->done));
+    }
+    return NULL;
+}
+
+/* Whether the buffer being placed could follow `previous` with no step held back. */
+static bool follows_anyway(void *context, int32_t previous) {
+    const planner *p = context;
+    const step_list *users = &p->lives[previous].users, *writers = &p->lives[p->placing].writers;
+    for (int64_t u = sg_max(0, users->count - MOST_COMPARED); u < users->count; u++)
+        for (int32_t w = 0; w < sg_min(writers->count, MOST_COMPARED); w++)
+            if (sg_order_side_by_side(&p->draft->order, users->at[u], writers->at[w])) return false;
+    return true;
+}
+
+static bool may_overwrite(planner *p, int32_t s, int32_t input) {
+    const sg_step *step = &p->schedule->steps[s];
+    int32_t old = buffer_at(p->schedule, step, input), new = buffer_at(p->schedule, step, step->input_count);
+    if (old == SG_NO_BUFFER || new == SG_NO_BUFFER || last_of(&p->lives[old].users) != s ||
+        p->lives[new].writers.count != 1 ||
+        p->schedule->buffers[old].bytes != p->schedule->buffers[new].bytes)
+        return false;
+    for (int32_t i = 0; i < step->input_count; i++) {
+        if (step->inputs[i].buffer != old) continue;
+        bool allowed = step->node->prim == SG_PRIM_MAP ||
+                       p->draft->needs[step->node - p->draft->ir->nodes][i].overwritable;
+        if (!allowed || !sg_views_congruent(&step->inputs[i], &step->outputs[0])) return false;
+    }
+    p->placing = new;
+    return !p->draft->policy->concurrent || follows_anyway(p, old);
+}
+
+static void choose_overwrites(planner *p) {
+    for (int32_t s = 0; s < p->schedule->step_count; s++) {
+        sg_step *step = &p->schedule->steps[s];
+        for (int32_t i = 0; step->output_count == 1 && i < step->input_count && step->overwritten_input < 0;
+             i++)
+            if (may_overwrite(p, s, i)) step->overwritten_input = i;
+    }
+}
+
+static sg_error *add_scratch(sg_draft *draft) {
+    const sg_policy *policy = draft->policy;
+    for (int32_t s = 0; policy->scratch_bytes && s < draft->schedule->step_count; s++) {
+        sg_step *step = &draft->schedule->steps[s];
+        sg_buffer scratch = {.kind = SG_BUFFER_ARENA};
+        SG_TRY(policy->scratch_bytes(policy->context, draft->ir, step, &scratch.bytes));
+        if (scratch.bytes > INT64_MAX / 4) return sg_out_of_memory();
+        if (scratch.bytes > 0) SG_TRY(sg_add_buffer(draft, scratch, &step->scratch));
+    }
+    return NULL;
+}
+
+static sg_error *place_step(planner *p, sg_space *space, int32_t s, int64_t growth_limit) {
+    const sg_step *step = &p->schedule->steps[s];
+    int64_t alignment = sg_max((int64_t)p->draft->policy->buffer_alignment, (int64_t)sizeof(max_align_t));
+    for (int32_t i = step->input_count; i <= view_count(step); i++) {
+        p->placing = buffer_at(p->schedule, step, i);
+        if (p->placing == SG_NO_BUFFER || p->lives[p->placing].segment) continue;
+        lifetime *life = &p->lives[p->placing];
+        sg_buffer *buffer = &p->schedule->buffers[p->placing];
+        if (i == step->input_count && step->overwritten_input >= 0) {
+            lifetime *old = &p->lives[step->inputs[step->overwritten_input].buffer];
+            life->segment = old->segment;
+            life->vacated = old->done;
+            old->segment = NULL;
+        } else {
+            sg_space_request request = {sg_round_up((int64_t)buffer->bytes, alignment),
+                                        growth_limit > 0 ? follows_anyway : NULL, p, growth_limit};
+            SG_TRY(sg_space_take(space, request, &life->segment));
+            life->vacated = life->segment->vacated;
+        }
+        buffer->offset = (size_t)life->segment->offset;
+    }
+    for (int32_t i = 0; i <= view_count(step); i++) {
+        int32_t buffer = buffer_at(p->schedule, step, i);
+        if (buffer == SG_NO_BUFFER) continue;
+        lifetime *life = &p->lives[buffer];
+        if (!life->segment || last_of(&life->users) != s) continue;
+        SG_TRY(sg_space_give_back(space, life->segment, buffer, life->done));
+        life->segment = NULL;
+    }
+    return NULL;
+}
+
+/* Up to `growth_limit`, the arena grows rather than hold a step back. */
+static sg_error *place_buffers(planner *p, int64_t growth_limit) {
+    sg_space space = {.order = &p->draft->order};
+    sg_error *error = NULL;
+    for (int32_t s = 0; !error && s < p->schedule->step_count; s++)
+        error = place_step(p, &space, s, growth_limit);
+    p->schedule->arena_bytes = (size_t)space.bytes;
+    sg_space_release(&space);
+    return error;
+}
+
+static sg_error *place_for_concurrency(planner *p) {
+    int64_t tight = (int64_t)p->schedule->arena_bytes, most = 2 * tight + SPARE_BYTES;
+    /* Growth that cannot be avoided may come on top of the limit, so lower ones are tried in turn. */
+    for (int64_t limit = most; limit >= tight; limit -= (most - tight) / 2) {
+        SG_TRY(place_buffers(p, limit));
+        if ((int64_t)p->schedule->arena_bytes <= most) return NULL;
+    }
+    return place_buffers(p, 0);
+}
+
+sg_error *sg_plan_memory(sg_draft *draft) {
+    sg_schedule *schedule = draft->schedule;
+    planner p = {.draft = draft, .schedule = schedule};
+    bool concurrent = draft->policy->concurrent;
+    if (concurrent)
+        SG_TRY(sg_order_resolve(&draft->order, schedule->steps, schedule->step_count, &schedule->arena));
+    SG_TRY(find_lifetimes(&p));
+    choose_overwrites(&p);
+    SG_TRY(add_scratch(draft));
+    SG_TRY(find_lifetimes(&p));
+    SG_TRY(place_buffers(&p, 0));
+    if (concurrent) SG_TRY(place_for_concurrency(&p));
+    for (const lifetime *life = p.lives; life < p.lives + schedule->buffer_count; life++)
+        for (int32_t i = 0; i < life->writers.count; i++)
+            SG_TRY(sg_order_wait(&draft->order, life->writers.at[i], life->vacated));
+    return sg_order_resolve(&draft->order, schedule->steps, schedule->step_count, &schedule->arena);
+}

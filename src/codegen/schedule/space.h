@@ -1,0 +1,50 @@
+/* The arena's address range, as segments that are taken or free. A free segment remembers the event after
+ * which it can be written again. Taking and giving back cost constant time on average. One thread at a time.
+ */
+#ifndef SG_CODEGEN_SCHEDULE_SPACE_H
+#define SG_CODEGEN_SCHEDULE_SPACE_H
+
+#include "codegen/schedule/order.h"
+
+typedef struct sg_segment {
+    int64_t offset, bytes;
+    /* Of a free segment, when its last users are done. Of one just taken, the same for all that lay there. */
+    sg_event vacated;
+    int32_t last_buffer; /* of a recently freed one */
+    /* The rest is private. */
+    enum { SG_SEGMENT_TAKEN, SG_SEGMENT_RECENT, SG_SEGMENT_SETTLED } state;
+    struct sg_segment *below, *above; /* by address */
+    struct sg_segment *newer, *older; /* in its free list */
+    int64_t judged_in, searched_in;   /* requests */
+    bool usable;
+} sg_segment;
+
+enum { SG_SIZE_CLASSES = 64 };
+
+/* Starts zeroed but for `order`. */
+typedef struct sg_space {
+    sg_order *order;
+    int64_t bytes;
+    sg_arena arena;
+    sg_segment *top;
+    /* The latest segments to be freed stay apart. Older ones merge with their neighbours, in lists by size.
+     */
+    sg_segment *recent, *settled[SG_SIZE_CLASSES];
+    int recent_count;
+    int64_t request_count;
+} sg_space;
+
+typedef struct sg_space_request {
+    int64_t bytes; /* above 0 */
+    /* Optional: whether the place of a recently freed buffer suits. Among those that do, the latest is taken.
+     * Without it, or if the space would have to grow past `growth_limit`, the tightest fit is. */
+    bool (*suits)(void *context, int32_t buffer);
+    void *context;
+    int64_t growth_limit;
+} sg_space_request;
+
+sg_error *sg_space_take(sg_space *space, sg_space_request request, sg_segment **segment);
+sg_error *sg_space_give_back(sg_space *space, sg_segment *segment, int32_t buffer, sg_event vacated);
+void sg_space_release(sg_space *space);
+
+#endif

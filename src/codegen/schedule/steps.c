@@ -1,0 +1,238 @@
+/* Makes the steps, with a copy wherever an operand does not lie as its consumer needs. The results of views
+ * get their homes only when someone asks, so a reshape that must move its elements moves them once. */
+#include "codegen/schedule/draft.h"
+
+static sg_error *add_map(sg_draft *draft, const sg_instruction *code, int length, int32_t input_count,
+                         const char *source, const sg_view *target, sg_step **step) {
+    sg_arena *arena = &draft->schedule->arena;
+    sg_node *node = SG_NEW(arena, sg_node, 1);
+    sg_expr expr = {length, sg_arena_copy(arena, code, (size_t)length, sizeof *code)};
+    if (!node || !expr.at) return sg_out_of_memory();
+    *node = (sg_node){.prim = SG_PRIM_MAP,
+                      .source = source,
+                      .input_count = input_count,
+                      .first_output = SG_NO_VALUE,
+                      .output_count = 1,
+                      .expr = expr};
+    SG_TRY(sg_add_step(draft, node, step));
+    (*step)->outputs[0] = *target;
+    (*step)->outputs[0].value = SG_NO_VALUE;
+    return NULL;
+}
+
+static int32_t latest_step(const sg_draft *draft) {
+    return draft->schedule->step_count - 1;
+}
+
+sg_error *sg_add_fill(sg_draft *draft, const sg_view *target, sg_instruction literal, const char *source,
+                      sg_event *written) {
+    sg_step *step = NULL;
+    SG_TRY(add_map(draft, &literal, 1, 0, source, target, &step));
+    *written = latest_step(draft);
+    return NULL;
+}
+
+static sg_error *add_copy(sg_draft *draft, const sg_holding *from, const sg_view *target, const char *source,
+                          sg_event *written) {
+    const sg_instruction code[] = {{.fn = SG_FN_OPERAND, .dtype = from->view.dtype},
+                                   {.fn = SG_FN_CAST, .dtype = target->dtype}};
+    sg_step *step = NULL;
+    SG_TRY(add_map(draft, code, from->view.dtype == target->dtype ? 1 : 2, 1, source, target, &step));
+    step->inputs[0] = from->view;
+    step->inputs[0].value = SG_NO_VALUE;
+    *written = latest_step(draft);
+    return sg_order_wait(&draft->order, *written, from->written);
+}
+
+static sg_error *hold_constant(sg_draft *draft, sg_value value, sg_holding *holding) {
+    sg_buffer buffer = {.kind = SG_BUFFER_CONSTANT, .index = value};
+    SG_TRY(sg_type_bytes(sg_ir_type(draft->ir, value), &buffer.bytes));
+    *holding = (sg_holding){.view = sg_view_row_major(sg_ir_type(draft->ir, value)), .written = SG_NO_EVENT};
+    return sg_add_buffer(draft, buffer, &holding->view.buffer);
+}
+
+/* Follows the views from the nearest value that has a home down to `value`, as far as strides can. `stuck`
+ * gets the reshape at which they could not, or SG_NO_VALUE. */
+static sg_error *follow_views(sg_draft *draft, sg_value value, sg_value *stuck) {
+    const sg_ir *ir = draft->ir;
+    int32_t pending = 0;
+    for (; !sg_has_home(draft, value) && sg_is_view(sg_ir_producer(ir, value));
+         value = sg_ir_producer(ir, value)->inputs[0])
+        draft->walk[pending++] = value;
+    if (!sg_has_home(draft, value)) SG_TRY(hold_constant(draft, value, &draft->values[value].home));
+    *stuck = SG_NO_VALUE;
+    while (pending > 0 && *stuck == SG_NO_VALUE) {
+        const sg_holding *input = &draft->values[value].home;
+        value = draft->walk[--pending];
+        sg_holding *result = &draft->values[value].home;
+        if (sg_view_forward(ir, sg_ir_producer(ir, value), &input->view, &result->view))
+            result->written = input->written;
+        else if (ir->values[value].constant)
+            SG_TRY(hold_constant(draft, value, result));
+        else
+            *stuck = value;
+    }
+    return NULL;
+}
+
+static sg_error *find_home(sg_draft *draft, sg_value value) {
+    for (;;) {
+        sg_value stuck = SG_NO_VALUE;
+        SG_TRY(follow_views(draft, value, &stuck));
+        if (stuck == SG_NO_VALUE) return NULL;
+        const sg_node *reshape = sg_ir_producer(draft->ir, stuck);
+        sg_holding *home = &draft->values[stuck].home;
+        home->view = sg_layout_for_reshape(draft, stuck);
+        SG_TRY(sg_give_buffer(draft, &home->view));
+        sg_view target = home->view;
+        (void)sg_view_backward(draft->ir, reshape, &home->view, &target);
+        SG_TRY(add_copy(draft, &draft->values[reshape->inputs[0]].home, &target, reshape->source,
+                        &home->written));
+    }
+}
+
+sg_error *sg_deliver(sg_draft *draft, sg_value value, sg_view target, const char *source, sg_event not_before,
+                     sg_event *written) {
+    *written = SG_NO_EVENT;
+    if (sg_is_empty(draft->ir, value)) return NULL;
+    /* A reshape that the source's strides cannot express may be undone on the target's. */
+    sg_value stuck = SG_NO_VALUE;
+    SG_TRY(follow_views(draft, value, &stuck));
+    while (!sg_has_home(draft, value) &&
+           sg_view_backward(draft->ir, sg_ir_producer(draft->ir, value), &target, &target))
+        value = sg_ir_producer(draft->ir, value)->inputs[0];
+    SG_TRY(find_home(draft, value));
+    const sg_holding *home = &draft->values[value].home;
+    if (home->view.buffer == target.buffer && sg_views_congruent(&home->view, &target)) {
+        *written = home->written;
+        return NULL;
+    }
+    SG_TRY(add_copy(draft, home, &target, source, written));
+    return sg_order_wait(&draft->order, *written, not_before);
+}
+
+static sg_view arranged_for(const sg_shape *shape, sg_dtype dtype, const sg_need *need) {
+    sg_arrangement arrangement = sg_arrangement_for(shape->rank, need);
+    return sg_view_arranged(shape, need->dtype == SG_DTYPE_UNKNOWN ? dtype : need->dtype, &arrangement);
+}
+
+/* Whether the need is met, and a vector of `alignment` elements never reaches past the buffer's end. */
+static bool serves(const sg_draft *draft, const sg_view *view, const sg_need *need) {
+    if (!sg_view_meets(view, need)) return false;
+    const sg_buffer *buffer = &draft->schedule->buffers[view->buffer];
+    size_t vector = (size_t)sg_arrangement_for(view->shape.rank, need).alignment * sg_dtype_size(view->dtype);
+    return buffer->kind == SG_BUFFER_ARENA || buffer->bytes % vector == 0;
+}
+
+static sg_view repeated_to(sg_view view, const sg_shape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (view.shape.dim[axis] != shape->dim[axis]) view.stride[axis] = 0;
+    view.shape = *shape;
+    return view;
+}
+
+/* What a broadcast repeats is copied once, if the need allows that. */
+static sg_error *copy_for(sg_draft *draft, const sg_holding *home, const sg_need *need, const char *source,
+                          sg_holding *copy) {
+    sg_holding from = *home;
+    for (int axis = 0; axis < from.view.shape.rank; axis++)
+        if (from.view.stride[axis] == 0) from.view.shape.dim[axis] = 1;
+    sg_view target = arranged_for(&from.view.shape, from.view.dtype, need);
+    copy->view = repeated_to(target, &home->view.shape);
+    if (!sg_view_meets(&copy->view, need)) {
+        from = *home;
+        target = arranged_for(&from.view.shape, from.view.dtype, need);
+    }
+    if (need->layout == SG_LAYOUT_STRIDED || need->layout == SG_LAYOUT_DENSE) {
+        sg_arrangement unchanged = sg_arrangement_of(&from.view);
+        target = sg_view_arranged(&target.shape, target.dtype, &unchanged);
+    }
+    SG_TRY(sg_give_buffer(draft, &target));
+    copy->view = repeated_to(target, &home->view.shape);
+    return add_copy(draft, &from, &target, source, &copy->written);
+}
+
+static sg_error *find_operand(sg_draft *draft, sg_value value, const sg_need *need, const char *source,
+                              sg_holding *operand) {
+    const sg_value_info *info = &draft->ir->values[value];
+    if (sg_is_empty(draft->ir, value)) {
+        *operand = (sg_holding){.view = arranged_for(&info->type.shape, info->type.dtype, need),
+                                .written = SG_NO_EVENT};
+        if (info->constant && need->packed) return hold_constant(draft, value, operand);
+        return sg_give_buffer(draft, &operand->view);
+    }
+    SG_TRY(find_home(draft, value));
+    sg_holding *home = &draft->values[value].home, *found = home;
+    while (found && !(info->constant && need->packed) && !serves(draft, &found->view, need))
+        found = found->next_copy;
+    if (!found) {
+        found = SG_NEW(&draft->arena, sg_holding, 1);
+        if (!found) return sg_out_of_memory();
+        /* A constant can be had in row-major order without a step. */
+        if (info->constant) SG_TRY(hold_constant(draft, value, found));
+        if (!info->constant || !serves(draft, &found->view, need))
+            SG_TRY(copy_for(draft, home, need, source, found));
+        found->next_copy = home->next_copy;
+        home->next_copy = found;
+    }
+    *operand = *found;
+    return NULL;
+}
+
+static void set_view(sg_view *view, const sg_view *from, sg_value value, const sg_need *need) {
+    *view = *from;
+    view->value = value;
+    if (!need->packed && sg_shape_count(&view->shape) > 0) sg_view_tidy(view, need);
+}
+
+static sg_error *add_node_step(sg_draft *draft, const sg_node *node, const sg_need *needs) {
+    sg_holding operands[SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS];
+    if (node->input_count > (int32_t)SG_COUNT_OF(operands))
+        return sg_fail(SG_ERR_UNSUPPORTED, "a %s cannot have %d inputs", sg_prim_name(node->prim),
+                       node->input_count);
+    for (int32_t i = 0; i < node->input_count; i++) {
+        operands[i] =
+            (sg_holding){.view = {.buffer = SG_NO_BUFFER, .value = SG_NO_VALUE}, .written = SG_NO_EVENT};
+        if (node->inputs[i] != SG_NO_VALUE)
+            SG_TRY(find_operand(draft, node->inputs[i], &needs[i], node->source, &operands[i]));
+    }
+    sg_step *step = NULL;
+    SG_TRY(sg_add_step(draft, node, &step));
+    int32_t number = latest_step(draft);
+    for (int32_t i = 0; i < node->input_count; i++) {
+        set_view(&step->inputs[i], &operands[i].view, node->inputs[i], &needs[i]);
+        SG_TRY(sg_order_wait(&draft->order, number, operands[i].written));
+    }
+    sg_view *outputs = step->outputs;
+    for (int32_t i = 0; i < node->output_count; i++) {
+        const sg_need *need = &needs[node->input_count + i];
+        sg_holding *home = &draft->values[node->first_output + i].home;
+        home->written = number;
+        sg_holding result = *home;
+        if (!sg_view_meets(&result.view, need)) {
+            result.view = arranged_for(&home->view.shape, home->view.dtype, need);
+            SG_TRY(sg_give_buffer(draft, &result.view));
+            if (sg_shape_count(&home->view.shape) > 0)
+                SG_TRY(add_copy(draft, &result, &home->view, node->source, &home->written));
+        }
+        set_view(&outputs[i], &result.view, node->first_output + i, need);
+    }
+    return NULL;
+}
+
+sg_error *sg_make_steps(sg_draft *draft) {
+    const sg_ir *ir = draft->ir;
+    for (int32_t n = 0; n < ir->node_count; n++) {
+        const sg_node *node = &ir->nodes[n];
+        if (draft->needs[n])
+            SG_TRY(add_node_step(draft, node, draft->needs[n]));
+        else if (sg_is_assembly(node) && sg_node_is_live(ir, node))
+            SG_TRY(sg_assemble(draft, node));
+    }
+    for (int32_t i = 0; i < ir->output_count; i++) {
+        const char *source = sg_ir_producer(ir, ir->outputs[i])->source;
+        sg_event written = SG_NO_EVENT;
+        SG_TRY(sg_deliver(draft, ir->outputs[i], sg_output_view(draft, i), source, SG_NO_EVENT, &written));
+    }
+    return NULL;
+}

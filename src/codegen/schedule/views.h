@@ -1,0 +1,38 @@
+/* Index arithmetic on strided views. Pure functions. */
+#ifndef SG_CODEGEN_SCHEDULE_VIEWS_H
+#define SG_CODEGEN_SCHEDULE_VIEWS_H
+
+#include "codegen/schedule.h"
+
+/* How a tensor lies in a buffer of its own. */
+typedef struct sg_arrangement {
+    uint8_t order[SG_MAX_RANK]; /* the axes, outermost first */
+    int alignment;              /* gaps fill the innermost axis up to a multiple of this */
+} sg_arrangement;
+
+sg_arrangement sg_row_major(int rank);
+/* The plainest one that meets the need. */
+sg_arrangement sg_arrangement_for(int rank, const sg_need *need);
+/* The view's order without its gaps. Axes along which it does not move keep their logical place. */
+sg_arrangement sg_arrangement_of(const sg_view *view);
+
+/* Views that have no buffer yet. */
+sg_view sg_view_arranged(const sg_shape *shape, sg_dtype dtype, const sg_arrangement *arrangement);
+sg_view sg_view_row_major(const sg_type *type);
+
+/* The part of `whole` that a slice selects. */
+sg_view sg_view_slice(const sg_view *whole, const sg_slice_attrs *slice, const sg_shape *shape);
+/* From a view node's input to its result, and back. False if strides cannot express it; going back, also if
+ * the result does not show each element once. The value is not empty. */
+bool sg_view_forward(const sg_ir *ir, const sg_node *node, const sg_view *input, sg_view *result);
+bool sg_view_backward(const sg_ir *ir, const sg_node *node, const sg_view *result, sg_view *input);
+
+bool sg_view_meets(const sg_view *view, const sg_need *need);
+/* Gives axes of size 1 the strides that the need, which the view meets, leads a backend to expect. */
+void sg_view_tidy(sg_view *view, const sg_need *need);
+/* Whether both lay the same elements at the same places of their buffers. */
+bool sg_views_congruent(const sg_view *a, const sg_view *b);
+/* Elements that a broadcast repeats count once. */
+int64_t sg_view_distinct_count(const sg_view *view);
+
+#endif

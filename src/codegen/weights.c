@@ -1,0 +1,181 @@
+/* A hash table under one lock, which is not held while a weight is built: whoever wants that weight meanwhile
+ * waits for it, and takes over if the building fails. */
+#include "codegen/weights.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "codegen/constants.h"
+
+struct sg_weight {
+    sg_weights *table;
+    sg_weight *next; /* in its bucket */
+    sg_hash key;
+    size_t holders; /* 0 while it is being built */
+    void *data;
+    size_t bytes;
+    sg_tensor *unpacked; /* owns `data`, or else `release` frees it */
+    void (*release)(void *owner, void *packed);
+    void *owner;
+};
+
+struct sg_weights {
+    const sg_backend *evaluator;
+    pthread_mutex_t lock;
+    pthread_cond_t building_ended;
+    sg_weight **buckets;
+    size_t bucket_count, count, bytes;
+};
+
+enum { FIRST_BUCKETS = 64 };
+
+sg_error *sg_weights_create(const sg_backend *evaluator, sg_weights **weights) {
+    sg_weight **buckets = calloc(FIRST_BUCKETS, sizeof *buckets);
+    *weights = buckets ? malloc(sizeof **weights) : NULL;
+    if (!*weights) {
+        free(buckets);
+        return sg_out_of_memory();
+    }
+    **weights = (sg_weights){.evaluator = evaluator,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .building_ended = PTHREAD_COND_INITIALIZER,
+                             .buckets = buckets,
+                             .bucket_count = FIRST_BUCKETS};
+    return NULL;
+}
+
+void sg_weights_free(sg_weights *weights) {
+    if (!weights) return;
+    pthread_cond_destroy(&weights->building_ended);
+    pthread_mutex_destroy(&weights->lock);
+    free(weights->buckets);
+    free(weights);
+}
+
+static sg_hash key_of(const sg_ir *ir, sg_value value, sg_hash packing_key) {
+    return sg_hash_bytes(ir->values[value].identity, &packing_key, sizeof packing_key);
+}
+
+/* The link that points to the weight with this key, or the NULL that ends its bucket. */
+static sg_weight **link_to(const sg_weights *weights, sg_hash key) {
+    sg_weight **link = &weights->buckets[key.low % weights->bucket_count];
+    while (*link && !sg_hash_equal((*link)->key, key)) link = &(*link)->next;
+    return link;
+}
+
+static void link_in(sg_weights *weights, sg_weight *weight) {
+    weight->next = NULL;
+    *link_to(weights, weight->key) = weight;
+}
+
+/* Without memory for it the buckets only get longer. */
+static void grow(sg_weights *weights) {
+    sg_weight **old = weights->buckets, **buckets = calloc(2 * weights->bucket_count, sizeof *buckets);
+    if (!buckets) return;
+    weights->buckets = buckets;
+    weights->bucket_count *= 2;
+    for (size_t i = 0; i < weights->bucket_count / 2; i++) {
+        for (sg_weight *weight = old[i], *next; weight; weight = next) {
+            next = weight->next;
+            link_in(weights, weight);
+        }
+    }
+    free(old);
+}
+
+static void link_out(sg_weights *weights, const sg_weight *weight) {
+    *link_to(weights, weight->key) = weight->next;
+    weights->count--;
+}
+
+/* Holds the weight if it exists. Otherwise enters a new one, for the caller to build. NULL without memory. */
+static sg_weight *hold_or_claim(sg_weights *weights, sg_hash key, bool *exists) {
+    pthread_mutex_lock(&weights->lock);
+    sg_weight *weight = NULL;
+    while ((weight = *link_to(weights, key)) && weight->holders == 0)
+        pthread_cond_wait(&weights->building_ended, &weights->lock);
+    *exists = weight != NULL;
+    if (*exists) {
+        weight->holders++;
+    } else if ((weight = calloc(1, sizeof *weight))) {
+        *weight = (sg_weight){.table = weights, .key = key};
+        link_in(weights, weight);
+        if (++weights->count > weights->bucket_count) grow(weights);
+    }
+    pthread_mutex_unlock(&weights->lock);
+    return weight;
+}
+
+static sg_error *build(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
+    sg_tensor *dense = NULL;
+    SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, &dense));
+    if (!packing->pack) {
+        weight->unpacked = dense;
+        weight->data = dense->data;
+        weight->bytes = sg_tensor_bytes(dense);
+        return NULL;
+    }
+    weight->release = packing->release;
+    weight->owner = packing->owner;
+    sg_error *error = packing->pack(packing->context, dense, &weight->data, &weight->bytes);
+    sg_tensor_free(dense);
+    return error;
+}
+
+sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value value, const sg_packing *packing,
+                             sg_weight **weight) {
+    *weight = NULL;
+    if (!ir->values[value].constant) return sg_fail(SG_ERR_INTERNAL, "a weight must be a constant");
+    bool exists = false;
+    *weight = hold_or_claim(weights, key_of(ir, value, packing->key), &exists);
+    if (!*weight) return sg_out_of_memory();
+    if (exists) return NULL;
+
+    sg_error *error = build(*weight, ir, value, packing);
+    pthread_mutex_lock(&weights->lock);
+    if (error) {
+        link_out(weights, *weight);
+        free(*weight);
+        *weight = NULL;
+    } else {
+        (*weight)->holders = 1;
+        weights->bytes += (*weight)->bytes;
+    }
+    pthread_cond_broadcast(&weights->building_ended);
+    pthread_mutex_unlock(&weights->lock);
+    return error;
+}
+
+bool sg_weights_has(sg_weights *weights, const sg_ir *ir, sg_value value, sg_hash packing_key) {
+    pthread_mutex_lock(&weights->lock);
+    bool has = *link_to(weights, key_of(ir, value, packing_key)) != NULL;
+    pthread_mutex_unlock(&weights->lock);
+    return has;
+}
+
+void *sg_weight_data(const sg_weight *weight) {
+    return weight->data;
+}
+
+void sg_weight_release(sg_weight *weight) {
+    if (!weight) return;
+    sg_weights *weights = weight->table;
+    pthread_mutex_lock(&weights->lock);
+    bool last = --weight->holders == 0;
+    if (last) {
+        link_out(weights, weight);
+        weights->bytes -= weight->bytes;
+    }
+    pthread_mutex_unlock(&weights->lock);
+    if (!last) return;
+    if (weight->release) weight->release(weight->owner, weight->data);
+    sg_tensor_free(weight->unpacked);
+    free(weight);
+}
+
+size_t sg_weights_bytes(sg_weights *weights) {
+    pthread_mutex_lock(&weights->lock);
+    size_t bytes = weights->bytes;
+    pthread_mutex_unlock(&weights->lock);
+    return bytes;
+}
