@@ -42,6 +42,7 @@ library_deps = [
   onednn,
   cc.find_library('m'),
   cc.find_library('dl', required: false),
+  dependency('libarchive'),
   dependency('libcjson'),
   dependency('libxxhash'),
   dependency('openmp'),

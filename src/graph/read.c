@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/file.h"
 #include "graph/mxnet_json.h"
 
 static sg_error *syntax_error(const char *json, size_t length, const char *at, const char *what) {
@@ -30,6 +31,7 @@ static sg_error *parse_json(const char *json, size_t length, cJSON **tree) {
     static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER; /* cJSON writes a global as it parses */
     while (length && is_padding(json[length - 1])) length--;
     if (!length) return sg_fail(SG_ERR_INVALID, "the graph's file is empty");
+    SG_TRY(sg_file_check_download(json, length));
     const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
     if (!zero) zero = find_escaped_zero(json, end);
     if (zero) return syntax_error(json, length, zero, "not a graph's JSON: a zero character");

@@ -1,0 +1,49 @@
+/* What the readers and writers of this folder share. One thread at a time for each object. */
+#ifndef SG_FORMATS_CODEC_H
+#define SG_FORMATS_CODEC_H
+
+#include <stdio.h>
+
+#include "formats/tensor_file.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensor files are read as they lie in memory");
+
+#define SG_PARAMS_MAGIC "\x12\x01\0\0\0\0\0\0"
+#define SG_NPY_MAGIC "\x93NUMPY"
+
+/* Bytes of a known length, read in order straight to where they belong. */
+typedef struct sg_source {
+    sg_error *(*read)(void *from, void *bytes, size_t length);
+    void *from;
+    uint64_t remaining;
+} sg_source;
+
+typedef struct sg_sink {
+    sg_error *(*write)(void *to, const void *bytes, size_t length);
+    void *to;
+} sg_sink;
+
+/* ---- source.c ---- */
+
+/* Fails unless `count` items of `size` bytes remain. Call it before allocating for them. */
+sg_error *sg_source_expect(const sg_source *source, uint64_t count, size_t size);
+sg_error *sg_source_read(sg_source *source, void *bytes, size_t length);
+/* A dense little-endian tensor. */
+sg_error *sg_source_read_tensor(sg_source *source, const sg_type *type, sg_tensor **tensor);
+/* Copies the name. Takes the tensor, also when it fails. */
+sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor);
+
+/* ---- A file for each format. After a failure, `file` may hold part of the tensors. ---- */
+
+sg_error *sg_params_read(sg_source *source, sg_tensor_file *file);
+
+sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor);
+/* bfloat16, which NumPy lacks, is written as float32. */
+sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor);
+uint64_t sg_npy_size(const sg_tensor *tensor);
+
+/* From `stream`, or without one from `bytes`. */
+sg_error *sg_npz_read(FILE *stream, const void *bytes, uint64_t length, sg_tensor_file *file);
+sg_error *sg_npz_write(FILE *stream, const char *const *names, const sg_tensor *const *tensors, size_t count);
+
+#endif

@@ -1,0 +1,23 @@
+/* Whole files. Errors name the path. Safe on any thread. */
+#ifndef SG_FORMATS_FILE_H
+#define SG_FORMATS_FILE_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* The caller frees `*bytes`, which has a zero after its last byte. Pipes work too. */
+sg_error *sg_file_read(const char *path, char **bytes, size_t *length);
+
+/* Has `write` fill a temporary file, which then takes the place of `path`: that is whole or as it was. A pipe
+ * or a device is written directly. */
+sg_error *sg_file_replace(const char *path, sg_error *(*write)(FILE *stream, const void *content),
+                          const void *content);
+
+/* An I/O error from errno. */
+sg_error *sg_file_error(const char *action);
+
+/* An error if these first bytes show one of the things that a failed download leaves; else NULL. */
+sg_error *sg_file_check_download(const void *bytes, size_t length);
+
+#endif

@@ -1,0 +1,213 @@
+/* NumPy's .npy: a magic string, a version, the text of a Python dict, and the elements. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/codec.h"
+
+enum {
+    MAGIC_BYTES = sizeof SG_NPY_MAGIC - 1,
+    MAX_HEADER_BYTES = 1 << 20,
+    HEADER_ALIGNMENT = 64,
+    WIDENING_CHUNK = 4096,
+};
+
+static const char *const type_codes[] = {
+    [SG_FLOAT32] = "f4", [SG_FLOAT64] = "f8", [SG_FLOAT16] = "f2", [SG_INT8] = "i1",
+    [SG_INT16] = "i2",   [SG_INT32] = "i4",   [SG_INT64] = "i8",   [SG_UINT8] = "u1",
+    [SG_UINT16] = "u2",  [SG_UINT32] = "u4",  [SG_UINT64] = "u8",  [SG_BOOL] = "b1",
+};
+
+typedef struct header {
+    sg_type type;
+    bool big_endian, column_major;
+} header;
+
+/* ---- Reading ---- */
+
+static sg_error *malformed(void) {
+    return sg_fail(SG_ERR_INVALID, "the .npy header is malformed");
+}
+
+static bool take(const char **at, const char *token) {
+    *at += strspn(*at, " \t\r\n");
+    if (strncmp(*at, token, strlen(token)) != 0) return false;
+    *at += strlen(token);
+    return true;
+}
+
+static bool take_string(const char **at, char *text, size_t capacity) {
+    if (!take(at, "'") && !take(at, "\"")) return false;
+    const char *end = strchr(*at, (*at)[-1]);
+    if (!end || (size_t)(end - *at) >= capacity) return false;
+    memcpy(text, *at, (size_t)(end - *at));
+    text[end - *at] = '\0';
+    *at = end + 1;
+    return true;
+}
+
+static sg_error *parse_descr(const char **at, header *h) {
+    char descr[32];
+    if (take(at, "[")) return sg_fail(SG_ERR_UNSUPPORTED, "arrays of records are not supported");
+    if (!take_string(at, descr, sizeof descr)) return malformed();
+    h->big_endian = *descr == '>';
+    const char *code = descr + (*descr && strchr("<>|=", *descr));
+    for (size_t dtype = 0; dtype < SG_COUNT_OF(type_codes); dtype++) {
+        if (!type_codes[dtype] || strcmp(type_codes[dtype], code) != 0) continue;
+        h->type.dtype = (sg_dtype)dtype;
+        return NULL;
+    }
+    return sg_fail(SG_ERR_UNSUPPORTED,
+                   "NumPy's dtype '%s' is not supported: only integers, floats and bool are", descr);
+}
+
+static sg_error *parse_shape(const char **at, sg_shape *shape) {
+    int64_t dims[SG_MAX_RANK];
+    int rank = 0;
+    if (!take(at, "(")) return malformed();
+    for (bool more = true; !take(at, ")"); more = take(at, ","), rank++) {
+        char *end;
+        errno = 0;
+        int64_t dim = strtoll(*at, &end, 10);
+        if (!more || end == *at || errno || dim < 0) return malformed();
+        if (rank < SG_MAX_RANK) dims[rank] = dim;
+        *at = end + (*end == 'L');
+    }
+    return sg_shape_from_dims(rank, dims, shape);
+}
+
+static sg_error *parse_header(const char *at, header *h) {
+    bool has_order = false;
+    *h = (header){.type.shape.rank = SG_UNKNOWN};
+    if (!take(&at, "{")) return malformed();
+    for (bool more = true; !take(&at, "}"); more = take(&at, ",")) {
+        char key[16];
+        if (!more || !take_string(&at, key, sizeof key) || !take(&at, ":")) return malformed();
+        if (strcmp(key, "descr") == 0) {
+            SG_TRY(parse_descr(&at, h));
+        } else if (strcmp(key, "shape") == 0) {
+            SG_TRY(parse_shape(&at, &h->type.shape));
+        } else {
+            h->column_major = take(&at, "True");
+            has_order = h->column_major || take(&at, "False");
+            if (!has_order || strcmp(key, "fortran_order") != 0) return malformed();
+        }
+    }
+    return has_order && h->type.dtype && h->type.shape.rank >= 0 ? NULL : malformed();
+}
+
+static sg_error *read_header(sg_source *source, header *h) {
+    unsigned char start[MAGIC_BYTES + 2] = {0};
+    SG_TRY(sg_source_read(source, start, sizeof start));
+    if (memcmp(start, SG_NPY_MAGIC, MAGIC_BYTES) != 0)
+        return sg_fail(SG_ERR_INVALID, "it is not a .npy array");
+    int version = start[MAGIC_BYTES];
+    if (version < 1 || version > 3)
+        return sg_fail(SG_ERR_UNSUPPORTED, ".npy version %d is not supported", version);
+    uint32_t length = 0;
+    SG_TRY(sg_source_read(source, &length, version == 1 ? sizeof(uint16_t) : sizeof(uint32_t)));
+    SG_TRY(sg_source_expect(source, length, 1));
+    if (length > MAX_HEADER_BYTES) return malformed();
+    char *text = calloc((size_t)length + 1, 1);
+    if (!text) return sg_out_of_memory();
+    sg_error *error = sg_source_read(source, text, length);
+    if (!error) error = parse_header(text, h);
+    free(text);
+    return error;
+}
+
+static void swap_bytes(sg_tensor *tensor) {
+    size_t size = sg_dtype_size(tensor->type.dtype);
+    unsigned char *element = tensor->data, *end = element + sg_tensor_bytes(tensor);
+    for (; element < end; element += size) {
+        for (size_t low = 0, high = size - 1; low < high; low++, high--) {
+            unsigned char byte = element[low];
+            element[low] = element[high];
+            element[high] = byte;
+        }
+    }
+}
+
+static void copy_to_row_major(const sg_tensor *from, sg_tensor *to) {
+    const sg_shape *shape = &to->type.shape;
+    size_t size = sg_dtype_size(to->type.dtype);
+    int64_t count = sg_tensor_count(to), index[SG_MAX_RANK] = {0}, stride[SG_MAX_RANK] = {0}, offset = 0;
+    for (int axis = 0; axis < shape->rank; axis++) stride[axis] = sg_shape_product(shape, 0, axis);
+    for (int64_t i = 0; i < count; i++) {
+        memcpy((char *)to->data + (size_t)i * size, (const char *)from->data + (size_t)offset * size, size);
+        for (int axis = shape->rank - 1; axis >= 0; axis--) {
+            offset += stride[axis];
+            if (++index[axis] < shape->dim[axis]) break;
+            offset -= stride[axis] * shape->dim[axis];
+            index[axis] = 0;
+        }
+    }
+}
+
+sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
+    header h = {0};
+    sg_tensor *stored = NULL;
+    SG_TRY(read_header(source, &h));
+    SG_TRY(sg_source_read_tensor(source, &h.type, &stored));
+    if (h.big_endian) swap_bytes(stored);
+    if (!source->remaining && !h.column_major) {
+        *tensor = stored;
+        return NULL;
+    }
+    sg_error *error = source->remaining
+                          ? sg_fail(SG_ERR_INVALID, "%" PRIu64 " bytes follow the array of shape %s",
+                                    source->remaining, sg_shape_text(&h.type.shape).chars)
+                          : sg_tensor_allocate(&h.type, tensor);
+    if (!error) copy_to_row_major(stored, *tensor);
+    sg_tensor_free(stored);
+    return error;
+}
+
+/* ---- Writing ---- */
+
+typedef struct preamble {
+    char bytes[sizeof(sg_shape_string) + 2 * HEADER_ALIGNMENT + 16];
+    size_t length;
+} preamble;
+
+static sg_dtype written_dtype(const sg_tensor *tensor) {
+    return tensor->type.dtype == SG_BFLOAT16 ? SG_FLOAT32 : tensor->type.dtype;
+}
+
+static preamble make_preamble(const sg_tensor *tensor) {
+    enum { LENGTH_AT = MAGIC_BYTES + 2, TEXT_AT = LENGTH_AT + sizeof(uint16_t) };
+    preamble p = {SG_NPY_MAGIC "\x01"};
+    sg_dtype dtype = written_dtype(tensor);
+    int end = TEXT_AT + snprintf(p.bytes + TEXT_AT, sizeof p.bytes - TEXT_AT,
+                                 "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
+                                 sg_dtype_size(dtype) == 1 ? '|' : '<', type_codes[dtype],
+                                 sg_shape_text(&tensor->type.shape).chars);
+    p.length = (size_t)sg_round_up(end + 1, HEADER_ALIGNMENT);
+    memset(p.bytes + end, ' ', p.length - (size_t)end);
+    p.bytes[p.length - 1] = '\n';
+    uint16_t text_length = (uint16_t)(p.length - TEXT_AT);
+    memcpy(p.bytes + LENGTH_AT, &text_length, sizeof text_length);
+    return p;
+}
+
+uint64_t sg_npy_size(const sg_tensor *tensor) {
+    return make_preamble(tensor).length +
+           (uint64_t)sg_tensor_count(tensor) * sg_dtype_size(written_dtype(tensor));
+}
+
+sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor) {
+    preamble p = make_preamble(tensor);
+    SG_TRY(sink->write(sink->to, p.bytes, p.length));
+    int64_t count = sg_tensor_count(tensor);
+    if (tensor->type.dtype != SG_BFLOAT16)
+        return count ? sink->write(sink->to, tensor->data, sg_tensor_bytes(tensor)) : NULL;
+    for (int64_t done = 0; done < count; done += WIDENING_CHUNK) {
+        float wide[WIDENING_CHUNK];
+        int64_t chunk = sg_min(count - done, WIDENING_CHUNK);
+        for (int64_t i = 0; i < chunk; i++)
+            wide[i] = sg_bfloat16_to_float(((const uint16_t *)tensor->data)[done + i]);
+        SG_TRY(sink->write(sink->to, wide, (size_t)chunk * sizeof *wide));
+    }
+    return NULL;
+}
