@@ -1,8 +1,9 @@
 /* The primitive IR: nodes in execution order over densely numbered values whose types are fully known.
  * Values are logical: how they lie in memory is decided later, by the schedule.
  *
- * An IR owns its nodes, expressions and nested IRs. Constants' bytes are borrowed from the model or shared
- * with the IRs derived from it. It is immutable once built, so threads may share it; a pass builds a new one.
+ * An IR owns its nodes, expressions and nested IRs. It also owns its constants' bytes, except for parameters,
+ * which are borrowed from the model. It is immutable once built, so threads may share it; a pass builds a new
+ * one.
  */
 #ifndef SG_IR_IR_H
 #define SG_IR_IR_H
@@ -34,7 +35,7 @@ typedef struct sg_node {
 typedef struct sg_value_info {
     sg_type type;
     int32_t node;
-    bool constant;    /* depends on no input, so it is computed once, when a plan is made */
+    bool constant;    /* depends on no input, loop or branch, so it is computed once, with the plan */
     sg_hash identity; /* of a constant's expression: equal identities mean equal contents */
 } sg_value_info;
 
@@ -51,13 +52,19 @@ void sg_ir_free(sg_ir *ir);
 /* Checks every node against its primitive's definition. */
 sg_error *sg_ir_verify(const sg_ir *ir);
 void sg_ir_print(const sg_ir *ir, sg_text *text);
+void sg_expr_print(const sg_expr *expr, sg_text *text);
 const char *sg_prim_name(sg_prim prim);
 /* Multiply-adds count as two; 0 for primitives that only move data. */
 double sg_node_flops(const sg_ir *ir, const sg_node *node);
 
-/* A copy that computes `outputs` from `inputs` (and from constants) and keeps the checks in between. */
+/* A copy that computes `outputs` from `inputs` (and from constants). It keeps every check that can be
+ * computed from those, unless it only computes constants from constants. */
 sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count, const sg_value *outputs,
                         int output_count, sg_ir **part);
+
+static inline bool sg_prim_is_view(sg_prim prim) {
+    return prim >= SG_PRIM_RESHAPE && prim <= SG_PRIM_SLICE;
+}
 
 static inline const sg_type *sg_ir_type(const sg_ir *ir, sg_value value) {
     return &ir->values[value].type;

@@ -1,5 +1,6 @@
 /* The primitives and their exact meaning. Plain values. Axes are never negative. Unless stated, a primitive's
- * data inputs and its result have one dtype. [S] stands for one to three spatial axes. */
+ * data inputs and its result have one dtype. [S] stands for one to three spatial axes. SOFTMAX, NORMALIZE and
+ * the layers, other than MATMUL and POOL, take floats only. */
 #ifndef SG_IR_PRIMITIVES_H
 #define SG_IR_PRIMITIVES_H
 
@@ -63,7 +64,7 @@ typedef enum sg_prim {
 enum { SG_MAX_SPATIAL = 3 };
 
 /* Output position o reads input positions o * stride - pad_begin + k * dilation; in DECONV the roles swap,
- * and a negative pad_end adds positions. Sizes round down. */
+ * and only there may padding be negative, which adds positions. Sizes round down. */
 typedef struct sg_window {
     int rank;
     int64_t size[SG_MAX_SPATIAL], stride[SG_MAX_SPATIAL], dilation[SG_MAX_SPATIAL];
@@ -119,6 +120,10 @@ typedef struct sg_roi_attrs {
 } sg_roi_attrs;
 
 typedef enum sg_rnn_cell { SG_RNN_RELU, SG_RNN_TANH, SG_RNN_LSTM, SG_RNN_GRU } sg_rnn_cell;
+
+static inline int sg_rnn_gate_count(sg_rnn_cell cell) {
+    return cell == SG_RNN_LSTM ? 4 : cell == SG_RNN_GRU ? 3 : 1;
+}
 
 /* G gates of H units: i, f, g, o for an LSTM, and r, z, n for a GRU, whose reset gate applies after the
  * recurrent product and its bias. P is the projected size, or H.
@@ -179,6 +184,7 @@ typedef union sg_prim_attrs {
     } input;
     struct {
         const void *data; /* dense, row-major, on the host */
+        const char *name; /* of a parameter, whose bytes are borrowed; NULL if the IR owns them */
     } constant;
     struct {
         int order[SG_MAX_RANK]; /* result axis i is input axis order[i] */

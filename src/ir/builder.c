@@ -1,0 +1,257 @@
+/* The builder's state, the one way in which nodes are added, and the sources. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "ir/derive.h"
+#include "ir/describe.h"
+#include "ir/emit.h"
+
+struct sg_builder {
+    sg_ir *ir;
+    size_t node_capacity, value_capacity, input_capacity;
+    const char *source;
+    sg_error *error;
+    sg_arena scratch;
+    sg_type *types; /* of the node being added */
+    sg_value *renamed_inputs;
+    size_t type_capacity, renamed_capacity;
+};
+
+sg_error *sg_builder_create(sg_builder **b) {
+    *b = calloc(1, sizeof **b);
+    sg_ir *ir = *b ? calloc(1, sizeof *ir) : NULL;
+    if (!ir) {
+        free(*b);
+        *b = NULL;
+        return sg_out_of_memory();
+    }
+    (*b)->ir = ir;
+    (*b)->source = "";
+    return NULL;
+}
+
+void sg_builder_free(sg_builder *b) {
+    if (!b) return;
+    sg_ir_free(b->ir);
+    sg_error_free(b->error);
+    sg_arena_release(&b->scratch);
+    free(b->types);
+    free(b->renamed_inputs);
+    free(b);
+}
+
+static void *allocated(sg_builder *b, void *memory) {
+    if (!memory) sg_builder_adopt_error(b, sg_out_of_memory());
+    return memory;
+}
+
+static void *keep(sg_builder *b, const void *items, size_t count, size_t size) {
+    return allocated(b, sg_arena_copy(&b->ir->arena, items, count, size));
+}
+
+sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, sg_ir **ir) {
+    if (sg_builder_accepts(b, outputs, count)) {
+        b->ir->outputs = keep(b, outputs, (size_t)count, sizeof *outputs);
+        b->ir->output_count = count;
+    }
+    sg_error *error = b->error;
+    b->error = NULL;
+    *ir = error ? NULL : b->ir;
+    if (!error) b->ir = NULL;
+    sg_builder_free(b);
+    return error;
+}
+
+void sg_builder_set_source(sg_builder *b, const char *source) {
+    b->source = source ? source : "";
+}
+
+void sg_builder_fail(sg_builder *b, sg_code code, const char *format, ...) {
+    if (b->error) return;
+    va_list arguments;
+    va_start(arguments, format);
+    b->error = sg_fail_v(code, format, arguments);
+    va_end(arguments);
+}
+
+void sg_builder_adopt_error(sg_builder *b, sg_error *error) {
+    if (b->error)
+        sg_error_free(error);
+    else
+        b->error = error;
+}
+
+bool sg_builder_failed(const sg_builder *b) {
+    return b->error != NULL;
+}
+
+void *sg_builder_scratch(sg_builder *b, size_t count, size_t size) {
+    return allocated(b, sg_arena_alloc(&b->scratch, count, size));
+}
+
+const sg_ir *sg_builder_ir(const sg_builder *b) {
+    return b->ir;
+}
+
+static bool is_value(const sg_builder *b, sg_value x) {
+    return x >= 0 && x < b->ir->value_count;
+}
+
+bool sg_builder_accepts(sg_builder *b, const sg_value *values, int count) {
+    for (int i = 0; i < count; i++)
+        if (!is_value(b, values[i]))
+            sg_builder_fail(b, SG_ERR_INTERNAL, "value %d is not defined", values[i]);
+    return !b->error;
+}
+
+int sg_builder_axis(sg_builder *b, int axis, int rank) {
+    if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
+    sg_builder_fail(b, SG_ERR_INVALID, "there is no axis %d at rank %d", axis, rank);
+    return 0;
+}
+
+/* ---- Types ---- */
+
+static const sg_type *type_of(const sg_builder *b, sg_value x) {
+    static const sg_type scalar = {SG_FLOAT32};
+    return is_value(b, x) ? sg_ir_type(b->ir, x) : &scalar;
+}
+
+sg_shape sg_shape_of(const sg_builder *b, sg_value x) {
+    return type_of(b, x)->shape;
+}
+
+int sg_rank_of(const sg_builder *b, sg_value x) {
+    return type_of(b, x)->shape.rank;
+}
+
+int64_t sg_dim_of(const sg_builder *b, sg_value x, int axis) {
+    const sg_shape *shape = &type_of(b, x)->shape;
+    if (axis < 0) axis += shape->rank;
+    return axis >= 0 && axis < shape->rank ? shape->dim[axis] : 1;
+}
+
+int64_t sg_count_of(const sg_builder *b, sg_value x) {
+    return sg_shape_count(&type_of(b, x)->shape);
+}
+
+sg_dtype sg_dtype_of(const sg_builder *b, sg_value x) {
+    return type_of(b, x)->dtype;
+}
+
+/* ---- Adding nodes ---- */
+
+static void keep_expr(sg_builder *b, sg_expr *expr) {
+    expr->at = expr->count ? keep(b, expr->at, (size_t)expr->count, sizeof *expr->at) : NULL;
+}
+
+static void keep_string(sg_builder *b, const char **text) {
+    *text = allocated(b, sg_arena_string(&b->ir->arena, *text));
+}
+
+/* Replaces what the node points to with copies that the IR owns. */
+static void keep_parts(sg_builder *b, sg_node *node, const sg_type *result) {
+    sg_prim_attrs *a = &node->attrs;
+    node->inputs = keep(b, node->inputs, (size_t)node->input_count, sizeof *node->inputs);
+    keep_expr(b, &node->expr);
+    if (node->prim == SG_PRIM_CHECK) keep_string(b, &a->check.message);
+    if (node->prim == SG_PRIM_ATTENTION) {
+        keep_expr(b, &a->attention.score);
+        keep_expr(b, &a->attention.weight);
+    }
+    if (node->prim == SG_PRIM_CONSTANT && a->constant.name)
+        keep_string(b, &a->constant.name);
+    else if (node->prim == SG_PRIM_CONSTANT)
+        a->constant.data =
+            keep(b, a->constant.data, (size_t)sg_shape_count(&result->shape), sg_dtype_size(result->dtype));
+    for (int which = 0; which < 2; which++) {
+        sg_ir *copy = NULL;
+        if (sg_node_nested(node, which))
+            sg_builder_adopt_error(b, sg_ir_copy(sg_node_nested(node, which), &copy));
+        sg_node_set_nested(node, which, copy);
+    }
+}
+
+static sg_error *prepare(sg_builder *b, sg_node *node, const sg_type *given) {
+    sg_ir *ir = b->ir;
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] != SG_NO_VALUE && !is_value(b, node->inputs[i]))
+            return sg_fail(SG_ERR_INTERNAL, "value %d is not defined", node->inputs[i]);
+    node->source = b->source;
+    node->operand_start = sg_node_own_inputs(node);
+    node->first_output = ir->value_count;
+    node->output_count = sg_node_result_count(node);
+    if (ir->node_count == INT32_MAX || node->output_count > INT32_MAX - ir->value_count)
+        return sg_fail(SG_ERR_UNSUPPORTED, "the graph has too many nodes");
+    if (!SG_RESERVE(b->types, b->type_capacity, node->output_count + 1)) return sg_out_of_memory();
+    b->types[0] = given ? *given : (sg_type){0};
+    SG_TRY(sg_error_context(sg_node_derive(ir, node, b->types), "%s", sg_prim_name(node->prim)));
+    bool reserved = SG_RESERVE(ir->nodes, b->node_capacity, ir->node_count + 1) &&
+                    SG_RESERVE(ir->values, b->value_capacity, ir->value_count + node->output_count) &&
+                    SG_RESERVE(ir->inputs, b->input_capacity, ir->input_count + 1);
+    return reserved ? NULL : sg_out_of_memory();
+}
+
+/* `known` is the identity of the first result, if the caller has it. */
+static sg_value add_node(sg_builder *b, sg_node node, const sg_type *given, const sg_hash *known) {
+    if (!b->error) b->error = prepare(b, &node, given);
+    if (b->error) return SG_NO_VALUE;
+    sg_ir *ir = b->ir;
+    keep_parts(b, &node, b->types);
+    if (node.prim == SG_PRIM_INPUT) {
+        node.attrs.input.index = ir->input_count;
+        ir->inputs[ir->input_count++] = node.first_output;
+    }
+    ir->nodes[ir->node_count++] = node; /* also after an error, so that its nested IRs are freed */
+    if (b->error) return SG_NO_VALUE;
+    bool constant = sg_node_is_constant(ir, &node);
+    for (int i = 0; i < node.output_count; i++) {
+        sg_value_info *value = &ir->values[ir->value_count++];
+        *value = (sg_value_info){b->types[i], ir->node_count - 1, constant};
+        if (constant) value->identity = known ? *known : sg_node_identity(ir, &node, i);
+    }
+    return node.output_count ? node.first_output : SG_NO_VALUE;
+}
+
+sg_value sg_emit(sg_builder *b, const sg_node *node, const sg_type *given) {
+    return add_node(b, *node, given, NULL);
+}
+
+void sg_emit_copy(sg_builder *b, const sg_ir *ir, const sg_node *node, sg_value *renamed) {
+    sg_node copy = *node;
+    if (SG_RESERVE(b->renamed_inputs, b->renamed_capacity, node->input_count)) {
+        for (int i = 0; i < node->input_count; i++)
+            b->renamed_inputs[i] = node->inputs[i] == SG_NO_VALUE ? SG_NO_VALUE : renamed[node->inputs[i]];
+    } else {
+        sg_builder_adopt_error(b, sg_out_of_memory());
+    }
+    copy.inputs = b->renamed_inputs;
+    b->source = node->source;
+    const sg_value_info *result = node->output_count ? &ir->values[node->first_output] : NULL;
+    sg_value first = add_node(b, copy, result ? &result->type : NULL,
+                              result && node->prim == SG_PRIM_CONSTANT ? &result->identity : NULL);
+    for (int i = 0; i < node->output_count; i++)
+        renamed[node->first_output + i] = b->error ? SG_NO_VALUE : first + i;
+}
+
+/* ---- Sources ---- */
+
+sg_value sg_input(sg_builder *b, const sg_type *type) {
+    return sg_emit(b, &(sg_node){SG_PRIM_INPUT}, type);
+}
+
+sg_value sg_parameter(sg_builder *b, const sg_tensor *tensor, const char *name) {
+    return sg_emit(b, &(sg_node){SG_PRIM_CONSTANT, .attrs.constant = {tensor->data, name}}, &tensor->type);
+}
+
+sg_value sg_constant(sg_builder *b, sg_dtype dtype, sg_shape shape, const void *data) {
+    return sg_emit(b, &(sg_node){SG_PRIM_CONSTANT, .attrs.constant = {data}}, &(sg_type){dtype, shape});
+}
+
+sg_value sg_iota(sg_builder *b, sg_dtype dtype, int64_t count) {
+    return sg_emit(b, &(sg_node){SG_PRIM_IOTA}, &(sg_type){dtype, SG_SHAPE(count)});
+}
+
+sg_value sg_iota_like(sg_builder *b, sg_value x, int axis) {
+    return sg_along_axis(b, sg_iota(b, SG_INT64, sg_dim_of(b, x, axis)), x, axis);
+}

@@ -1,0 +1,17 @@
+/* The typing rule of each primitive, shared by the builder and the verifier. Pure functions. */
+#ifndef SG_IR_DERIVE_H
+#define SG_IR_DERIVE_H
+
+#include "ir/ir.h"
+
+/* How many of a node's inputs are the primitive's own; the rest are operands of its expressions. */
+int sg_node_own_inputs(const sg_node *node);
+int sg_node_result_count(const sg_node *node);
+bool sg_prim_takes_epilogue(sg_prim prim);
+
+/* Checks a node whose inputs are values of `ir`, and gives its results' types. results[0] arrives with what
+ * inputs and attributes cannot tell: a source's type, and the shape of a map, reshape, broadcast, slice, pad,
+ * resampling or region pooling. */
+sg_error *sg_node_derive(const sg_ir *ir, const sg_node *node, sg_type *results);
+
+#endif

@@ -1,0 +1,178 @@
+#include "ir/describe.h"
+
+#include <string.h>
+
+static sg_field *add(sg_fields *fields, const char *name, sg_dtype dtype, const void *items, int count) {
+    sg_field *field = &fields->at[fields->count++];
+    field->name = name;
+    field->count = count;
+    field->dtype = dtype;
+    for (int i = 0; i < count; i++) field->at[i] = sg_number_load(dtype, items, i);
+    return field;
+}
+
+static void add_int(sg_fields *fields, const char *name, int64_t value) {
+    add(fields, name, SG_INT64, &value, 1);
+}
+
+static void add_real(sg_fields *fields, const char *name, double value) {
+    add(fields, name, SG_FLOAT64, &value, 1);
+}
+
+static void add_axes(sg_fields *fields, sg_axes axes) {
+    sg_field *field = add(fields, "axes", SG_INT64, NULL, 0);
+    for (int i = 0; i < SG_MAX_RANK; i++)
+        if (axes & SG_AXIS(i)) field->at[field->count++].integer = i;
+}
+
+static void add_window(sg_fields *fields, const sg_window *window) {
+    add(fields, "size", SG_INT64, window->size, window->rank);
+    add(fields, "stride", SG_INT64, window->stride, window->rank);
+    add(fields, "dilation", SG_INT64, window->dilation, window->rank);
+    add(fields, "pad_begin", SG_INT64, window->pad_begin, window->rank);
+    add(fields, "pad_end", SG_INT64, window->pad_end, window->rank);
+}
+
+void sg_node_fields(const sg_ir *ir, const sg_node *node, sg_fields *fields) {
+    const sg_prim_attrs *a = &node->attrs;
+    const sg_type *y = node->output_count ? sg_ir_type(ir, node->first_output) : &(sg_type){0};
+    fields->count = 0;
+    switch (node->prim) {
+    case SG_PRIM_INPUT: add_int(fields, "index", a->input.index); break;
+    case SG_PRIM_PERMUTE: add(fields, "order", SG_INT32, a->permute.order, y->shape.rank); break;
+    case SG_PRIM_SLICE:
+    case SG_PRIM_UPDATE:
+        add(fields, "begin", SG_INT64, a->slice.begin, y->shape.rank);
+        add(fields, "step", SG_INT64, a->slice.step, y->shape.rank);
+        break;
+    case SG_PRIM_PAD:
+        add(fields, "before", SG_INT64, a->pad.before, y->shape.rank);
+        add(fields, "value", sg_dtype_is_float(y->dtype) ? SG_FLOAT64 : SG_INT64, &a->pad.value, 1);
+        break;
+    case SG_PRIM_CONCAT:
+    case SG_PRIM_GATHER:
+    case SG_PRIM_SCATTER:
+    case SG_PRIM_SCAN: add_int(fields, "axis", a->along.axis); break;
+    case SG_PRIM_REDUCE:
+    case SG_PRIM_ARG_REDUCE:
+        add_int(fields, "kind", a->reduce.kind);
+        add_axes(fields, a->reduce.axes);
+        break;
+    case SG_PRIM_SORT:
+        add_int(fields, "axis", a->sort.axis);
+        add_int(fields, "descending", a->sort.descending);
+        break;
+    case SG_PRIM_SOFTMAX:
+        add_int(fields, "axis", a->softmax.axis);
+        add_int(fields, "log", a->softmax.log);
+        break;
+    case SG_PRIM_NORMALIZE:
+        add_axes(fields, a->normalize.axes);
+        add_real(fields, "epsilon", a->normalize.epsilon);
+        break;
+    case SG_PRIM_CONV:
+    case SG_PRIM_DECONV:
+        add_window(fields, &a->conv.window);
+        add_int(fields, "groups", a->conv.groups);
+        break;
+    case SG_PRIM_POOL:
+        add_int(fields, "kind", a->pool.kind);
+        add_window(fields, &a->pool.window);
+        break;
+    case SG_PRIM_RESAMPLE:
+        add(fields, "scale", SG_FLOAT64, a->resample.scale, 2);
+        add(fields, "offset", SG_FLOAT64, a->resample.offset, 2);
+        break;
+    case SG_PRIM_ROI_POOL:
+        add_int(fields, "kind", a->roi.kind);
+        add_real(fields, "scale", a->roi.scale);
+        add_real(fields, "shift", a->roi.shift);
+        add_int(fields, "samples", a->roi.samples);
+        add(fields, "groups", SG_INT64, a->roi.groups, 2);
+        break;
+    case SG_PRIM_RNN:
+        add_int(fields, "cell", a->rnn.cell);
+        add_int(fields, "reverse", a->rnn.reverse);
+        if (!a->rnn.clips) break;
+        add(fields, "clip", SG_FLOAT64, (double[]){a->rnn.clip_min, a->rnn.clip_max}, 2);
+        add_int(fields, "clips_nan", a->rnn.clips_nan);
+        break;
+    case SG_PRIM_NMS:
+        add_real(fields, "threshold", a->nms.threshold);
+        add_int(fields, "inclusive", a->nms.inclusive);
+        add_real(fields, "size_offset", a->nms.size_offset);
+        add_int(fields, "keep_at_most", a->nms.keep_at_most);
+        break;
+    case SG_PRIM_LOOP:
+        add_int(fields, "trips", a->loop.trips);
+        add_int(fields, "carried", a->loop.carried);
+        add_int(fields, "scanned", a->loop.scanned);
+        break;
+    default: break;
+    }
+}
+
+static sg_hash hash_expr(sg_hash hash, const sg_expr *expr) {
+    int64_t words[SG_MAX_INSTRUCTIONS][2];
+    for (int i = 0; i < expr->count; i++) {
+        const sg_instruction *instruction = &expr->at[i];
+        int64_t code = instruction->fn << 8 | instruction->dtype;
+        for (int k = 0; k < 3; k++) code = code << 8 | (instruction->arg[k] & 0xFF);
+        words[i][0] = code;
+        words[i][1] = instruction->literal.integer;
+    }
+    return sg_hash_bytes(hash, words, (size_t)expr->count * sizeof words[0]);
+}
+
+sg_hash sg_node_hash(const sg_ir *ir, const sg_node *node) {
+    sg_fields fields;
+    sg_node_fields(ir, node, &fields);
+    const sg_type *y = node->output_count ? sg_ir_type(ir, node->first_output) : &(sg_type){0};
+    int64_t words[3 + (SG_COUNT_OF(fields.at) + 1) * SG_MAX_RANK];
+    size_t count = 0;
+    words[count++] = node->prim;
+    words[count++] = y->dtype;
+    words[count++] = y->shape.rank;
+    for (int i = 0; i < y->shape.rank; i++) words[count++] = y->shape.dim[i];
+    for (int i = 0; i < fields.count; i++)
+        for (int k = 0; k < fields.at[i].count; k++) words[count++] = fields.at[i].at[k].integer;
+    sg_hash hash = sg_hash_bytes((sg_hash){0}, words, count * sizeof words[0]);
+    const sg_prim_attrs *a = &node->attrs;
+    switch (node->prim) {
+    case SG_PRIM_CONSTANT:
+        if (a->constant.name) return sg_hash_string(sg_hash_int(hash, 1), a->constant.name);
+        return sg_hash_bytes(hash, a->constant.data,
+                             (size_t)sg_shape_count(&y->shape) * sg_dtype_size(y->dtype));
+    case SG_PRIM_ATTENTION: return hash_expr(hash_expr(hash, &a->attention.score), &a->attention.weight);
+    case SG_PRIM_CHECK: return sg_hash_string(hash, a->check.message);
+    default: return node->expr.count ? hash_expr(hash, &node->expr) : hash;
+    }
+}
+
+bool sg_node_is_constant(const sg_ir *ir, const sg_node *node) {
+    if (node->prim == SG_PRIM_INPUT || sg_node_nested(node, 0)) return false;
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] != SG_NO_VALUE && !ir->values[node->inputs[i]].constant) return false;
+    return true;
+}
+
+sg_hash sg_node_identity(const sg_ir *ir, const sg_node *node, int result) {
+    sg_hash hash = sg_node_hash(ir, node);
+    for (int i = 0; i < node->input_count; i++) {
+        sg_hash input = node->inputs[i] == SG_NO_VALUE ? (sg_hash){0} : ir->values[node->inputs[i]].identity;
+        hash = sg_hash_bytes(hash, &input, sizeof input);
+    }
+    return result ? sg_hash_int(hash, result) : hash;
+}
+
+const sg_ir *sg_node_nested(const sg_node *node, int which) {
+    if (node->prim == SG_PRIM_LOOP) return which ? node->attrs.loop.condition : node->attrs.loop.body;
+    if (node->prim != SG_PRIM_IF) return NULL;
+    return which ? node->attrs.branch.else_branch : node->attrs.branch.then_branch;
+}
+
+void sg_node_set_nested(sg_node *node, int which, const sg_ir *nested) {
+    if (node->prim == SG_PRIM_LOOP) *(which ? &node->attrs.loop.condition : &node->attrs.loop.body) = nested;
+    if (node->prim == SG_PRIM_IF)
+        *(which ? &node->attrs.branch.else_branch : &node->attrs.branch.then_branch) = nested;
+}
