@@ -1,0 +1,240 @@
+#!/usr/bin/env python3
+"""symgraph on a GPU beside torch.compile with frozen weights, replayed as a CUDA graph. Prints Markdown.
+
+Both are timed by the GPU's clock with inputs on the device, in alternating rounds, one process at a time.
+Needs PyTorch, torchvision and transformers, unless --no-torch is given.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import models
+from torch_workers import Worker, WorkerError, serve_limits, serve_network
+
+SUITE = ("resnet50", "mobilenet_v2", "bert")  # the geometric mean is over these
+SETTINGS = ((1, "tf32"), (1, "f16"), (32, "f16"))
+
+
+class SymgraphError(Exception):
+    pass
+
+
+@dataclass
+class Row:
+    name: str
+    batch: int
+    precision: str
+    symbol: Path
+    shape: tuple[int, ...]
+    reports: list[dict[str, Any]] = field(default_factory=list)  # symgraph's, one per round
+    torch_ms: list[float] = field(default_factory=list)
+    worker: Worker | None = None
+    failed: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.batch}:{self.precision}"
+
+    def median(self, key: str) -> float | None:
+        return statistics.median(float(report[key]) for report in self.reports) if self.reports else None
+
+
+def log(message: str) -> None:
+    print(f"[{time.strftime('%X')}] {message}", file=sys.stderr, flush=True)
+
+
+def symgraph(
+    program: Path, command: str, row: Row, *options: str, cache: str | None = None
+) -> dict[str, Any]:
+    line = [str(program), command, str(row.symbol), "--json", f"--shape=data={'x'.join(map(str, row.shape))}"]
+    if command == "bench":
+        line += ["--device=cuda", f"--precision={row.precision}", "--random-weights=1"]
+    environment = os.environ | ({"SYMGRAPH_CACHE_DIR": cache} if cache else {})
+    done = subprocess.run([*line, *options], capture_output=True, text=True, env=environment)
+    if done.returncode != 0:
+        raise SymgraphError(done.stderr.strip() or f"exit status {done.returncode}")
+    return dict(json.loads(done.stdout))
+
+
+def choose_rows(options: argparse.Namespace, folder: Path) -> list[Row]:
+    rows = []
+    for name in (*SUITE, "lstm"):
+        symbol = models.write(name, folder)
+        for batch, precision in SETTINGS:
+            rows.append(Row(name, batch, precision, symbol, models.MODELS[name].input_shape(batch)))
+    for name, file, dims in options.extra:
+        shape = tuple(int(dim) for dim in dims.split("x"))
+        rows += [Row(name, shape[0], precision, Path(file), shape) for precision in ("tf32", "f16")]
+    return [row for row in rows if any(fnmatch(str(row), pattern) for pattern in options.rows)]
+
+
+def with_torch(row: Row, request: object = None, ask: bool = True) -> Any:
+    """The answer of the row's worker. One that fails is reported and dropped."""
+    if row.worker is None:
+        return None
+    try:
+        return row.worker.ask(request) if ask else row.worker.answer()
+    except WorkerError as error:
+        log(f"{row}: PyTorch failed: {error}")
+        row.worker, row.failed = None, True
+        return None
+
+
+def prepare(options: argparse.Namespace, rows: list[Row]) -> None:
+    """Fills symgraph's kernel cache while PyTorch compiles, and then lets each worker have the GPU alone."""
+
+    def fill_cache(row: Row) -> None:
+        with suppress(SymgraphError):  # the timed run reports it
+            symgraph(options.symgraph, "bench", row, "--runs=1")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill_cache, rows))
+    for row in rows:
+        with_torch(row, ask=False)
+    log("compiled")
+    for row in rows:
+        with_torch(row)
+
+
+def measure(options: argparse.Namespace, row: Row) -> None:
+    if (ms := with_torch(row, options.runs)) is not None:
+        row.torch_ms.append(ms)
+    try:
+        tune = ["--tune"] if options.tune else []
+        row.reports.append(symgraph(options.symgraph, "bench", row, f"--runs={options.runs}", *tune))
+        log(f"{row}: symgraph {row.reports[-1]['device_ms']:.3f} ms, PyTorch {number(ms)}")
+    except SymgraphError as error:
+        log(f"{row}: symgraph failed: {error}")
+        row.failed = True
+
+
+def least_bytes(program: Path, row: Row) -> int:
+    """Inputs, outputs and weights, each moved once. Embedding tables, which are hardly read, are left out."""
+    nodes = json.loads(row.symbol.read_text())["nodes"]
+    tables = {nodes[node["inputs"][1][0]]["name"] for node in nodes if node["op"] == "Embedding"}
+    facts = symgraph(program, "inspect", row)
+    weights = sum(math.prod(fact["shape"]) for fact in facts["parameters"] if fact["name"] not in tables)
+    ends = sum(math.prod(fact["shape"]) for fact in facts["inputs"] + facts["outputs"])
+    return int(weights * (2 if row.precision == "f16" else 4) + ends * 4)
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def print_table(program: Path, rows: list[Row], limits: dict[str, Any] | None) -> None:
+    print("| Model | Batch, precision | PyTorch | symgraph | Speed-up | With copies | Floor | Steps |")
+    print("|---|---|---|---|---|---|---|---|")
+    ratios = []
+    for row in rows:
+        ours, theirs = row.median("device_ms"), statistics.median(row.torch_ms) if row.torch_ms else None
+        ratio = theirs / ours if ours and theirs else None
+        if ratio and row.name in SUITE:
+            ratios.append(ratio)
+        floor = None
+        if limits and row.reports:
+            floor = max(
+                row.reports[0]["flops"] / limits[row.precision], least_bytes(program, row) / limits["bytes"]
+            )
+        cells = [number(theirs), number(ours), number(ratio, 2), number(row.median("with_copies_ms"))]
+        cells += [number(floor), number(row.median("steps"), 0)]
+        print(f"| {row.name} | {row.batch}, {row.precision} | {' | '.join(cells)} |")
+    print("\nTimes are medians in ms. The copies are to and from the host, and the floor is the roofline's.")
+    if ratios:
+        print(
+            f"Geometric mean over {len(ratios)} of the suite's {len(SUITE) * len(SETTINGS)} rows: "
+            f"{statistics.geometric_mean(ratios):.2f}x; the lowest is {min(ratios):.2f}x."
+        )
+    if limits:
+        print(
+            f"{limits['card']}, PyTorch {limits['torch']}. The floors come from a copy at "
+            f"{limits['bytes'] / 1e9:.2f} TB/s and products at {limits['tf32'] / 1e9:.0f} TFLOP/s in tf32, "
+            f"{limits['f16'] / 1e9:.0f} in f16."
+        )
+
+
+def print_first_results(program: Path, row: Row) -> None:
+    seconds = []
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(2):
+            start = time.perf_counter()
+            symgraph(program, "bench", row, "--runs=1", cache=cache)
+            seconds.append(time.perf_counter() - start)
+    print(
+        f"A whole process that runs {row} takes {seconds[0]:.2f} s with an empty kernel cache "
+        f"and {seconds[1]:.2f} s with a warm one.",
+        flush=True,
+    )
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    program = Path(__file__).resolve().parent.parent / "build/symgraph"
+    parser.add_argument(
+        "--symgraph", type=Path, default=program, help="the program (default: build/symgraph)"
+    )
+    parser.add_argument(
+        "--rows", nargs="+", default=["*"], metavar="PATTERN", help="such as 'bert:*' or '*:1:f16'"
+    )
+    parser.add_argument(
+        "--extra",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("NAME", "SYMBOL", "SHAPE"),
+        help="another graph, with the shape of its input `data`: ssd FILE 1x3x512x512",
+    )
+    parser.add_argument(
+        "--no-torch", action="store_true", help="time symgraph alone, without roofline floors"
+    )
+    parser.add_argument("--no-first-result", action="store_true", help="skip ResNet-50's start-up times")
+    parser.add_argument("--tune", action="store_true", help="let symgraph time its candidates first")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=200, help="in each round")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    with ExitStack() as cleanup:
+        rows = choose_rows(options, Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
+        if not rows:
+            sys.exit("no row matches --rows")
+        prober = None
+        if not options.no_torch:
+            prober = Worker(serve_limits)
+            cleanup.callback(prober.stop)
+            for row in rows:
+                if row.name in models.MODELS:
+                    row.worker = Worker(serve_network, row.name, row.batch, row.precision)
+                    cleanup.callback(row.worker.stop)
+        prepare(options, rows)
+        for _ in range(options.rounds):
+            for row in rows:
+                measure(options, row)
+        limits = None
+        try:
+            limits = prober.ask() if prober else None
+        except WorkerError as error:
+            log(f"no roofline floors: {error}")
+        print_table(options.symgraph, rows, limits)
+        for row in rows:
+            if row.name == "resnet50" and row.batch == 1 and row.reports and not options.no_first_result:
+                print_first_results(options.symgraph, row)
+    return int(any(row.failed for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
