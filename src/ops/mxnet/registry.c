@@ -3,14 +3,25 @@
 /* One line per file of this folder: X(name) stands for its array `sg_mxnet_<name>_ops`. */
 /* clang-format off */
 #define FAMILIES(X) \
+    X(activation) \
     X(assemble) \
+    X(attention) \
     X(binary) \
+    X(convolution) \
+    X(dense) \
+    X(heads) \
+    X(normalization) \
+    X(pooling) \
     X(product) \
     X(rearrange) \
     X(reduce) \
     X(repeat) \
     X(reshape) \
+    X(resize) \
+    X(rnn) \
+    X(sequence) \
     X(slice) \
+    X(softmax) \
     X(unary) \
 
 /* clang-format on */

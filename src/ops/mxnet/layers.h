@@ -1,0 +1,41 @@
+/* What the layer families share. Pure functions over a hook's solver or builder. */
+#ifndef SG_OPS_MXNET_LAYERS_H
+#define SG_OPS_MXNET_LAYERS_H
+
+#include "ops/mxnet/dims.h"
+
+/* Bounds on the sizes that MXNet keeps in 32 bits. A product of two cannot overflow. */
+#define SG_POSITIVE SG_BETWEEN(1, INT32_MAX)
+#define SG_NOT_NEGATIVE SG_BETWEEN(0, INT32_MAX)
+
+/* The `layout` attribute: the position in this list, or -1 for None. */
+#define SG_LAYOUT_NAMES "NCW|NCHW|NCDHW|NWC|NHWC|NDHWC"
+
+/* Where the channels and the first spatial axis lie. Weights follow the data's layout. */
+typedef struct sg_layout_axes {
+    int channel, spatial;
+} sg_layout_axes;
+
+sg_layout_axes sg_axes_of_layout(int layout, int spatial_rank);
+/* Rejects the node unless there are 1 to 3 spatial axes, as many as the layout names. */
+bool sg_layout_fits(sg_infer *in, int layout, int spatial_rank);
+
+/* An item of a per-axis attribute, which may be left empty. */
+int64_t sg_item_or(sg_ints list, int index, int64_t fallback);
+
+/* All inputs and outputs have one floating dtype. */
+void sg_one_float_dtype(sg_infer *in);
+/* An `infer` hook: the one output is like the first input, which is floating. */
+void sg_infer_float_map(sg_infer *in, const void *attrs);
+/* `smaller` has the shape of `larger` without `axis`. Works both ways. */
+void sg_one_axis_fewer(sg_infer *in, sg_port larger, int64_t axis, sg_port smaller);
+/* Two images have rank 4, and the same batch size and channels. */
+void sg_same_images(sg_infer *in, sg_port a, sg_port b);
+
+/* The dtype in which statistics of such data are kept. */
+sg_dtype sg_statistics_dtype(sg_dtype dtype);
+sg_value sg_widen(sg_builder *b, sg_value x);
+/* Fails the run unless all of the int64 `x` lies from `low` to `high`. `what` names an element. */
+void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what);
+
+#endif

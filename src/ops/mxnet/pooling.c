@@ -1,0 +1,218 @@
+/* Pooling over windows, over whole images, and into a given size. */
+#include <inttypes.h>
+
+#include "ops/mxnet/layers.h"
+
+enum { MAX, AVG, SUM, LP };
+enum { UNSTATED = -1, VALID, FULL, SAME };
+
+typedef struct {
+    sg_ints kernel, stride, pad;
+    int pool_type, pooling_convention, layout;
+    int64_t p_value, count_include_pad;
+    bool global_pool;
+    bool v1; /* padding counts as zeros in a maximum, and a mean divides by the whole kernel */
+} pool_attrs;
+
+/* A global pool ignores its window, which files then fill with anything, zeros too. */
+#define SHARED_ROWS \
+    SG_INTS(pool_attrs, kernel, "()", SG_NOT_NEGATIVE), SG_INTS(pool_attrs, stride, "()", SG_NOT_NEGATIVE), \
+        SG_INTS(pool_attrs, pad, "()", SG_NOT_NEGATIVE), SG_FLAG(pool_attrs, global_pool, "False")
+
+static const sg_attr pool_schema[] = {
+    SHARED_ROWS,
+    SG_ENUM(pool_attrs, pool_type, "max", "max|avg|sum|lp"),
+    SG_ENUM(pool_attrs, pooling_convention, "None", "valid|full|same"),
+    SG_INT(pool_attrs, p_value, "None", SG_BETWEEN(1, 3)),
+    SG_INT(pool_attrs, count_include_pad, "None"),
+    SG_ENUM(pool_attrs, layout, "None", SG_LAYOUT_NAMES),
+    {0},
+};
+
+static const sg_attr pool_v1_schema[] = {
+    SHARED_ROWS,
+    SG_ENUM(pool_attrs, pool_type, "max", "max|avg|sum"),
+    SG_ENUM(pool_attrs, pooling_convention, "None", "valid|full"),
+    {0},
+};
+
+static void pool_infer_size(sg_infer *in, const pool_attrs *a, int i, int axis) {
+    int64_t kernel = a->kernel.at[i], stride = sg_item_or(a->stride, i, 1), pad = sg_item_or(a->pad, i, 0);
+    bool same = a->pooling_convention == SAME;
+    if (!kernel || !stride) sg_reject(in, "kernel and stride must be positive");
+    if (same && (pad || a->kernel.count > 1))
+        sg_reject(in, "pooling_convention=same is for one spatial axis without padding");
+    if (sg_rejected(in)) return;
+    int64_t size = sg_known_dim(in, SG_IN(0), axis), result = sg_known_dim(in, SG_OUT(0), axis);
+    if (size == SG_UNKNOWN && result != SG_UNKNOWN && stride == 1) {
+        size = same ? result : sg_size_add(result, kernel - 1) - 2 * pad;
+        if (size < 0) sg_reject(in, "no input gives an output of size %" PRId64 " on axis %d", result, axis);
+        sg_has_dim(in, SG_IN(0), axis, size);
+    }
+    if (size < 0) return;
+    int64_t padded = sg_size_add(size, 2 * pad), slack = padded - kernel;
+    if (slack < 0) {
+        sg_reject(in, "the kernel spans %" PRId64 " on axis %d, but the padded input only %" PRId64, kernel,
+                  axis, padded);
+        return;
+    }
+    if (a->pooling_convention == UNSTATED && slack % stride)
+        sg_conflict_hint(in, "a file from before pooling_convention may need --pooling-rounds-up");
+    result = a->pooling_convention == FULL ? sg_ceil_div(slack, stride) + 1 : slack / stride + 1;
+    sg_has_dim(in, SG_OUT(0), axis, same ? sg_ceil_div(size, stride) : result);
+}
+
+static void pool_infer(sg_infer *in, const void *attrs) {
+    const pool_attrs *a = attrs;
+    sg_one_float_dtype(in);
+    if (a->pool_type == LP && a->p_value == SG_NONE) sg_reject(in, "pool_type=lp needs p_value");
+    if (!a->global_pool) {
+        if (!sg_layout_fits(in, a->layout, a->kernel.count)) return;
+        if ((a->stride.count > 0 && a->stride.count < a->kernel.count) ||
+            (a->pad.count > 0 && a->pad.count < a->kernel.count))
+            sg_reject(in, "stride and pad need an item for each of the kernel's %d", a->kernel.count);
+        sg_has_rank(in, SG_IN(0), a->kernel.count + 2);
+    }
+    sg_same_rank(in, SG_IN(0), SG_OUT(0));
+    int rank = sg_known_rank(in, SG_IN(0));
+    if (rank == SG_UNKNOWN || !sg_layout_fits(in, a->layout, rank - 2)) return;
+    sg_layout_axes axes = sg_axes_of_layout(a->layout, rank - 2);
+    sg_same_dim(in, SG_IN(0), 0, SG_OUT(0), 0);
+    sg_same_dim(in, SG_IN(0), axes.channel, SG_OUT(0), axes.channel);
+    for (int i = 0; i < rank - 2; i++) {
+        if (a->global_pool)
+            sg_has_dim(in, SG_OUT(0), axes.spatial + i, 1);
+        else
+            pool_infer_size(in, a, i, axes.spatial + i);
+    }
+}
+
+static sg_value pool(sg_builder *b, sg_value x, sg_window window, sg_pool_kind kind) {
+    return sg_pool(b, x, &(sg_pool_attrs){.window = window, .kind = kind});
+}
+
+/* The window that gives these sizes. Where they were rounded up, it hangs over the end of the padding. */
+static sg_window window_of(const pool_attrs *a, const int64_t *sizes, const int64_t *results, int rank) {
+    sg_window window = {.rank = rank};
+    for (int i = 0; i < rank; i++) {
+        window.size[i] = a->global_pool ? sizes[i] : a->kernel.at[i];
+        window.stride[i] = a->global_pool ? 1 : sg_item_or(a->stride, i, 1);
+        window.dilation[i] = 1;
+        window.pad_begin[i] = a->global_pool ? 0 : sg_item_or(a->pad, i, 0);
+        int64_t reach = (results[i] - 1) * window.stride[i] + window.size[i] - window.pad_begin[i];
+        window.pad_end[i] = sg_max(window.pad_begin[i], reach - sizes[i]);
+    }
+    return window;
+}
+
+static sg_value max_over_zero_padding(sg_builder *b, sg_value x, sg_window window) {
+    int64_t padding[SG_MAX_RANK] = {0};
+    for (int i = 0; i < window.rank; i++) {
+        padding[2 + i] = window.pad_begin[i];
+        window.pad_end[i] -= window.pad_begin[i];
+        window.pad_begin[i] = 0;
+    }
+    return pool(b, sg_pad(b, x, padding, padding, 0), window, SG_POOL_MAX);
+}
+
+/* A mean that counts the padding, but not what hangs over its end. */
+static sg_value mean_with_padding(sg_builder *b, sg_value x, sg_window window) {
+    bool padded = false;
+    for (int i = 0; i < window.rank; i++) padded |= window.pad_begin[i] > 0;
+    if (!padded) return pool(b, x, window, SG_POOL_MEAN);
+    sg_value y = pool(b, x, window, SG_POOL_MEAN_PADDED);
+    for (int i = 0; i < window.rank; i++) {
+        if (window.pad_end[i] == window.pad_begin[i]) continue;
+        sg_value start = sg_mul(b, sg_iota_like(b, y, 2 + i), sg_int64(b, window.stride[i]));
+        sg_value room = sg_sub(b, sg_int64(b, sg_dim_of(b, x, 2 + i) + 2 * window.pad_begin[i]), start);
+        sg_value counted = sg_cast(b, sg_clamp(b, room, 1, (double)window.size[i]), sg_dtype_of(b, y));
+        y = sg_mul(b, y, sg_div(b, sg_scalar_like(b, y, (double)window.size[i]), counted));
+    }
+    return y;
+}
+
+static sg_value lp_pool(sg_builder *b, sg_value x, sg_window window, int64_t p) {
+    sg_value wide = sg_widen(b, x), power = wide;
+    for (int64_t i = 1; i < p; i++) power = sg_mul(b, power, wide);
+    sg_value y = pool(b, power, window, SG_POOL_SUM);
+    if (p > 1) y = sg_unary(b, p == 2 ? SG_FN_SQRT : SG_FN_CBRT, y);
+    return sg_cast(b, y, sg_dtype_of(b, x));
+}
+
+static sg_value pool_by_type(sg_builder *b, const pool_attrs *a, sg_value x, sg_window window) {
+    switch (a->pool_type) {
+    case MAX: return a->v1 ? max_over_zero_padding(b, x, window) : pool(b, x, window, SG_POOL_MAX);
+    case SUM: return pool(b, x, window, SG_POOL_SUM);
+    case LP: return lp_pool(b, x, window, a->p_value);
+    default:
+        if (a->v1) return pool(b, x, window, SG_POOL_MEAN_PADDED);
+        return a->count_include_pad ? mean_with_padding(b, x, window) : pool(b, x, window, SG_POOL_MEAN);
+    }
+}
+
+static void pool_lower(sg_builder *b, const sg_call *call) {
+    const pool_attrs *a = call->attrs;
+    sg_shape shape = sg_shape_of(b, call->x[0]);
+    sg_layout_axes axes = sg_axes_of_layout(a->layout, shape.rank - 2);
+    sg_window window =
+        window_of(a, shape.dim + axes.spatial, call->y_types[0].shape.dim + axes.spatial, shape.rank - 2);
+    sg_value y = pool_by_type(b, a, sg_move_axis(b, call->x[0], axes.channel, 1), window);
+    call->y[0] = sg_move_axis(b, y, 1, axes.channel);
+}
+
+typedef struct {
+    sg_ints output_size;
+} adaptive_attrs;
+
+static const sg_attr adaptive_schema[] = {SG_INTS(adaptive_attrs, output_size, "()", SG_POSITIVE), {0}};
+
+static void adaptive_infer(sg_infer *in, const void *attrs) {
+    sg_ints size = ((const adaptive_attrs *)attrs)->output_size;
+    sg_one_float_dtype(in);
+    sg_same_images(in, SG_IN(0), SG_OUT(0));
+    if (size.count > 2) sg_reject(in, "output_size has %d items, but at most 2 are allowed", size.count);
+    sg_has_dim(in, SG_OUT(0), 2, sg_item_or(size, 0, 1));
+    sg_has_dim(in, SG_OUT(0), 3, sg_item_or(size, 1, sg_item_or(size, 0, 1)));
+}
+
+/* [bins, size]: each row averages the positions that its equal share of the axis touches. */
+static sg_value averaging_matrix(sg_builder *b, sg_dtype dtype, int64_t bins, int64_t size) {
+    sg_value bin_width = sg_int64(b, size), position_width = sg_int64(b, bins);
+    sg_value bin = sg_mul(b, sg_insert_axis(b, sg_iota(b, SG_INT64, bins), 1), bin_width);
+    sg_value position = sg_mul(b, sg_iota(b, SG_INT64, size), position_width);
+    sg_value touches = sg_and(b, sg_less(b, position, sg_add(b, bin, bin_width)),
+                              sg_less(b, bin, sg_add(b, position, position_width)));
+    sg_value ones = sg_cast(b, touches, dtype);
+    return sg_div(b, ones, sg_reduce(b, SG_REDUCE_SUM, ones, SG_AXIS(1)));
+}
+
+static void adaptive_lower(sg_builder *b, const sg_call *call) {
+    const sg_type *result = &call->y_types[0];
+    int64_t height = sg_dim_of(b, call->x[0], 2), width = sg_dim_of(b, call->x[0], 3);
+    int64_t rows = result->shape.dim[2], columns = result->shape.dim[3];
+    if (height % rows == 0 && width % columns == 0) {
+        sg_window bin = {.rank = 2,
+                         .size = {height / rows, width / columns},
+                         .stride = {height / rows, width / columns},
+                         .dilation = {1, 1}};
+        call->y[0] = pool(b, call->x[0], bin, SG_POOL_MEAN);
+        return;
+    }
+    sg_value x = sg_widen(b, call->x[0]);
+    sg_dtype dtype = sg_dtype_of(b, x);
+    x = sg_matmul(b, x, sg_swap_axes(b, averaging_matrix(b, dtype, columns, width), 0, 1));
+    call->y[0] = sg_cast(b, sg_matmul(b, averaging_matrix(b, dtype, rows, height), x), result->dtype);
+}
+
+const sg_op sg_mxnet_pooling_ops[] = {
+    {"Pooling", "_npx_pooling", SG_ATTRS(pool_attrs, pool_schema), .slots = sg_data_slot, .infer = pool_infer,
+     .lower = pool_lower,
+     .differences = "Without pooling_convention, sizes round down as in MXNet 1.9.1; --pooling-rounds-up "
+                    "restores the rounding of files from before that attribute."},
+    {"Pooling_v1", SG_ATTRS(pool_attrs, pool_v1_schema),
+     .preset = &(const pool_attrs){.layout = -1, .v1 = true}, .slots = sg_data_slot, .infer = pool_infer,
+     .lower = pool_lower},
+    {"_contrib_AdaptiveAvgPooling2D", SG_ATTRS(adaptive_attrs, adaptive_schema), .slots = sg_data_slot,
+     .infer = adaptive_infer, .lower = adaptive_lower},
+    {0},
+};
