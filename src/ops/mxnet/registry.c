@@ -7,14 +7,21 @@
     X(assemble) \
     X(attention) \
     X(binary) \
+    X(boxes) \
     X(convolution) \
+    X(coordinates) \
+    X(creation) \
     X(dense) \
     X(heads) \
+    X(indexing) \
+    X(multibox) \
     X(normalization) \
+    X(ordering) \
     X(pooling) \
     X(product) \
     X(rearrange) \
     X(reduce) \
+    X(regions) \
     X(repeat) \
     X(reshape) \
     X(resize) \

@@ -1,0 +1,19 @@
+/* Tensors made from attributes or from random numbers: what dialects share. */
+#ifndef SG_OPS_MXNET_CREATION_H
+#define SG_OPS_MXNET_CREATION_H
+
+#include "ops/mxnet/dims.h"
+
+/* The number of steps from `start` up to `stop`; rejects the node if there is no such number. */
+int64_t sg_range_count(sg_infer *in, double start, double stop, double step);
+/* start + i * step, computed in the dtype, or in float32 for a narrower float. */
+sg_value sg_range(sg_builder *b, sg_dtype dtype, double start, double step, int64_t count);
+/* Ones where column - row is `offset`. */
+sg_value sg_eye(sg_builder *b, sg_dtype dtype, int64_t rows, int64_t columns, int64_t offset);
+
+/* Fresh samples in the shape and dtype of the call's first output. The parameters, of any numeric dtype,
+ * broadcast to that shape. */
+sg_value sg_draw_uniform(sg_builder *b, const sg_call *call, sg_value low, sg_value high);
+sg_value sg_draw_normal(sg_builder *b, const sg_call *call, sg_value mean, sg_value deviation);
+
+#endif
