@@ -1,0 +1,1 @@
+check_programs += {'formats': files('test_formats.c')}

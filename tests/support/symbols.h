@@ -1,0 +1,36 @@
+/* Symbol JSON for tests, written with ' in place of ". */
+#ifndef SG_TESTS_SUPPORT_SYMBOLS_H
+#define SG_TESTS_SUPPORT_SYMBOLS_H
+
+#include <stdlib.h>
+
+#include "graph/graph.h"
+#include "support/testing.h"
+
+#define VARIABLE(name) "{'op':'null','name':'" name "','inputs':[]},"
+#define DECLARED(name, attrs) "{'op':'null','name':'" name "','attrs':{" attrs "},'inputs':[]},"
+#define NODE(op, name, attrs, inputs) \
+    "{'op':'" op "','name':'" name "','attrs':{" attrs "},'inputs':[" inputs "]},"
+/* `more` holds further members, each after a comma. A dead node ends the list, to follow the last comma. */
+#define SYMBOL(nodes, heads, more) \
+    "{'nodes':[" nodes "{'op':'null','name':'dead'}],'heads':[" heads "]" more "}"
+#define VERSION(number) ",'attrs':{'mxnet_version':['int'," #number "]}"
+#define NUMPY_MODE ",'attrs':{'mxnet_version':['int',10901],'is_np_shape':['int',1]}"
+
+static inline sg_error *read_symbol(const char *text, const sg_read_options *options, sg_graph **graph) {
+    size_t length = strlen(text);
+    char *json = malloc(length + 1);
+    ck_assert_ptr_nonnull(json);
+    for (size_t i = 0; i < length; i++) json[i] = text[i] == '\'' ? '"' : text[i];
+    sg_error *error = sg_graph_read(json, length, options, graph);
+    free(json);
+    return error;
+}
+
+static inline int32_t entry_named(const sg_graph *graph, const char *name) {
+    int32_t entry = -1;
+    ASSERT_OK(sg_graph_find_entry(graph, name, &entry));
+    return entry;
+}
+
+#endif
