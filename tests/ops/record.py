@@ -151,11 +151,14 @@ class Recording:
                 variables[key] = self.tensor_entry(arrays[key]) if runs else type_entry(each)
                 variables[key].update({"parameter": True} if each.role == "parameter" else {})
                 variables[key].update({"inferred": ["shape", "dtype"]} if each.must_be_inferred else {})
+                variables[key].update({} if each.hideable else {"unusual": True})
         line = {"name": name, "variables": variables}
         if case.error:
             line["error"] = {"code": case.error[0], "parts": case.error[1]}
         elif case.output_types is not None:
             line["outputs"] = [type_entry(output) for output in case.output_types]
+            if not variables:
+                line["inference_only"] = True
             for entry, expected in zip(variables.values(), case.input_types or [], strict=False):
                 entry["becomes"] = type_entry(expected)
         elif case.reference:

@@ -27,6 +27,7 @@ class Variable:
     high: float | None = None
     values: np.ndarray | None = None
     must_be_inferred: bool = False
+    hideable: bool = True
     name: str | None = None
 
     def inferred(self):
@@ -34,6 +35,10 @@ class Variable:
 
         Parameters need no such mark: that is demanded of them whenever MXNet can do it."""
         return replace(self, must_be_inferred=True)
+
+    def unusual(self):
+        """Where this variable's shape is hidden, inference rightly assumes another: a default applies."""
+        return replace(self, hideable=False)
 
     def parameter(self):
         return replace(self, role="parameter")
