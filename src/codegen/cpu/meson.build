@@ -1,0 +1,43 @@
+library_sources += files(
+  'backend.c',
+  'choices.c',
+  'formula.c',
+  'grid.c',
+  'map.c',
+  'task.c',
+  'threads.c',
+  'kernels/attention.c',
+  'kernels/conv.c',
+  'kernels/elementwise.c',
+  'kernels/indexing.c',
+  'kernels/lines.c',
+  'kernels/matmul.c',
+  'kernels/pool.c',
+  'kernels/reduce.c',
+  'kernels/rows.c',
+  'kernels/sort.c',
+  'onednn/call.c',
+  'onednn/layer.c',
+  'onednn/matmul.c',
+  'onednn/packing.c',
+  'onednn/post_ops.c',
+  'onednn/windows.c',
+  'simd/choose.c',
+)
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  instruction_sets += {
+    'avx2': avx2,
+    'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
+  }
+endif
+# Loops may ignore errno and the exception flags, which nothing reads. NaN, infinities and order are kept.
+loop_args = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast']
+foreach name, args : instruction_sets
+  loops = static_library('cpu_loops_' + name, 'simd/loops.c', c_args: ['-DSG_ISA=' + name, loop_args, args],
+                         include_directories: private_includes, gnu_symbol_visibility: 'hidden',
+                         override_options: get_option('b_sanitize') == 'none' ? ['optimization=3'] : [])
+  library_deps += declare_dependency(link_with: loops)
+endforeach

@@ -1,0 +1,270 @@
+/* The CPU backend: a program is a schedule with a task for each step, and a run calls them in order. */
+#include "codegen/backend.h"
+
+#include <stdlib.h>
+
+#include "codegen/cpu/choices.h"
+#include "codegen/cpu/onednn/onednn.h"
+#include "codegen/host.h"
+#include "ir/passes/passes.h"
+
+struct sg_device {
+    const sg_simd *simd;
+    sg_onednn *onednn;
+};
+
+struct sg_program {
+    sg_arena arena;
+    sg_schedule *schedule;
+    sg_cpu_task *tasks;
+    size_t task_count, task_capacity;
+    sg_weight **constants; /* by buffer; NULL where no task reads one */
+    int threads;           /* 1 unless a task opens a parallel region */
+    sg_program_report report;
+};
+
+struct sg_stream {
+    char *arena;
+    size_t arena_bytes;
+};
+
+struct sg_instance {
+    sg_stream *stream;
+    const sg_program *program;
+    void *bindings[]; /* by task */
+};
+
+static void close_device(sg_device *device) {
+    if (device) sg_onednn_close(device->onednn);
+    free(device);
+}
+
+static sg_error *open_device(int index, sg_device **device) {
+    *device = NULL;
+    if (index != 0) return sg_fail(SG_ERR_DEVICE, "there is no device cpu:%d", index);
+    sg_device opened = {0};
+    SG_TRY(sg_simd_choose(&opened.simd));
+    *device = malloc(sizeof **device);
+    if (!*device) return sg_out_of_memory();
+    sg_error *error = sg_onednn_open(&opened.onednn);
+    **device = opened;
+    if (!error) return NULL;
+    close_device(*device);
+    *device = NULL;
+    return error;
+}
+
+static void free_program(sg_program *program) {
+    if (!program) return;
+    for (size_t i = 0; i < program->task_count; i++) sg_cpu_task_release(&program->tasks[i]);
+    for (int32_t i = 0; program->constants && i < program->schedule->buffer_count; i++)
+        if (program->constants[i]) sg_weight_release(program->constants[i]);
+    sg_schedule_free(program->schedule);
+    sg_arena_release(&program->arena);
+    free(program->tasks);
+    free(program);
+}
+
+static sg_error *at_node(sg_error *error, const sg_node *node) {
+    return error && node->source ? sg_error_context(error, "node '%s'", node->source) : error;
+}
+
+typedef struct compilation {
+    sg_cpu_planner planner;
+    sg_program *program;
+} compilation;
+
+static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, size_t *scratch_bytes) {
+    (void)ir;
+    compilation *c = context;
+    sg_program *program = c->program;
+    if (!SG_RESERVE(program->tasks, program->task_capacity, program->task_count + 1))
+        return sg_out_of_memory();
+    sg_cpu_task *task = &program->tasks[program->task_count++];
+    SG_TRY(at_node(sg_cpu_task_create(&c->planner, step, sg_cpu_candidates(step->node->prim), task),
+                   step->node));
+    if (task->any_parallel) program->threads = c->planner.target.threads;
+    *scratch_bytes = (size_t)task->scratch_bytes;
+    return NULL;
+}
+
+static sg_error *fetch_constants(sg_program *program, sg_weights *weights) {
+    const sg_schedule *schedule = program->schedule;
+    const sg_packing as_they_are = {sg_hash_string((sg_hash){0}, "host")};
+    program->constants = SG_NEW(&program->arena, sg_weight *, schedule->buffer_count);
+    if (!program->constants) return sg_out_of_memory();
+    for (int32_t i = 0; i < schedule->step_count; i++) {
+        const sg_step *step = &schedule->steps[i];
+        for (int32_t j = 0; j < step->input_count; j++) {
+            int32_t id = step->inputs[j].buffer;
+            if (id == SG_NO_BUFFER || schedule->buffers[id].kind != SG_BUFFER_CONSTANT) continue;
+            if (program->constants[id] || program->tasks[i].packed & 1U << j) continue;
+            SG_TRY(at_node(sg_weights_acquire(weights, schedule->ir, schedule->buffers[id].index,
+                                              &as_they_are, &program->constants[id]),
+                           step->node));
+        }
+    }
+    return NULL;
+}
+
+static sg_error *write_report(sg_program *program) {
+    const sg_schedule *schedule = program->schedule;
+    sg_step_report *steps = SG_NEW(&program->arena, sg_step_report, schedule->step_count);
+    if (!steps) return sg_out_of_memory();
+    size_t own_bytes = sizeof *program;
+    for (int32_t i = 0; i < schedule->step_count; i++) {
+        const sg_step *step = &schedule->steps[i];
+        double flops = step->node->first_output == SG_NO_VALUE ? 0 : sg_node_flops(schedule->ir, step->node);
+        steps[i] = (sg_step_report){step->node->source, sg_prim_name(step->node->prim),
+                                    program->tasks[i].implementation, flops, sg_step_bytes(step)};
+        /* The schedule, the task and the task's grid each hold the views. */
+        own_bytes +=
+            sizeof(sg_cpu_task) + 3 * sizeof(sg_view) * (size_t)(step->input_count + step->output_count);
+    }
+    program->report = (sg_program_report){schedule->step_count, steps, schedule->arena_bytes, own_bytes};
+    return NULL;
+}
+
+static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
+                         sg_program **compiled) {
+    sg_program *program = calloc(1, sizeof *program);
+    *compiled = NULL;
+    if (!program) return sg_out_of_memory();
+    program->threads = 1;
+    compilation c = {
+        {{&program->arena, device->simd, options->threads}, ir, options->weights, device->onednn}, program};
+    sg_policy policy = {&c, sg_cpu_needs, add_task, .buffer_alignment = SG_ALIGNMENT};
+    sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
+    if (!error) error = fetch_constants(program, options->weights);
+    if (!error) error = write_report(program);
+    if (error)
+        free_program(program);
+    else
+        *compiled = program;
+    return error;
+}
+
+static const sg_program_report *report(const sg_program *program) {
+    return &program->report;
+}
+
+static sg_error *create_stream(sg_device *device, sg_stream **stream) {
+    (void)device;
+    *stream = calloc(1, sizeof **stream);
+    return *stream ? NULL : sg_out_of_memory();
+}
+
+static void free_stream(sg_stream *stream) {
+    if (!stream) return;
+
+    sg_host_release(NULL, stream->arena);
+    free(stream);
+}
+
+static void free_instance(sg_instance *instance) {
+    for (size_t i = 0; instance && i < instance->program->task_count; i++) {
+        const sg_cpu_task *task = &instance->program->tasks[i];
+        if (instance->bindings[i]) task->resources->unbind(task->plan, instance->bindings[i]);
+    }
+    free(instance);
+}
+
+static sg_error *grow_arena(sg_stream *stream, size_t bytes) {
+    if (stream->arena && bytes <= stream->arena_bytes) return NULL;
+    void *larger;
+    SG_TRY(sg_host_allocate(NULL, bytes, &larger));
+    sg_host_release(NULL, stream->arena);
+    stream->arena = larger;
+    stream->arena_bytes = bytes;
+    return NULL;
+}
+
+static sg_error *instantiate(sg_stream *stream, const sg_program *program, sg_instance **made) {
+    *made = NULL;
+    SG_TRY(grow_arena(stream, program->schedule->arena_bytes));
+    sg_instance *instance = calloc(1, sizeof *instance + program->task_count * sizeof(void *));
+    if (!instance) return sg_out_of_memory();
+    instance->stream = stream;
+    instance->program = program;
+    for (size_t i = 0; i < program->task_count; i++) {
+        const sg_cpu_task *task = &program->tasks[i];
+        sg_error *error = task->resources ? task->resources->bind(task->plan, &instance->bindings[i]) : NULL;
+        if (!error) continue;
+        free_instance(instance);
+        return error;
+    }
+    *made = instance;
+    return NULL;
+}
+
+typedef struct run_state {
+    const sg_instance *instance;
+    const void *const *inputs;
+    void *const *outputs;
+} run_state;
+
+/* NULL for what is absent or was packed. */
+static char *address_of(const run_state *state, int32_t id, int64_t byte) {
+    if (id == SG_NO_BUFFER) return NULL;
+    const sg_program *program = state->instance->program;
+    const sg_buffer *buffer = &program->schedule->buffers[id];
+    char *start = NULL;
+    switch (buffer->kind) {
+    case SG_BUFFER_ARENA: start = state->instance->stream->arena + buffer->offset; break;
+    case SG_BUFFER_INPUT: start = (char *)state->inputs[buffer->index]; break;
+    case SG_BUFFER_OUTPUT: start = state->outputs[buffer->index]; break;
+    case SG_BUFFER_CONSTANT:
+        start = program->constants[id] ? sg_weight_data(program->constants[id]) : NULL;
+        break;
+    }
+    return start ? start + byte : NULL;
+}
+
+static sg_error *run_step(const run_state *state, int32_t index) {
+    const sg_program *program = state->instance->program;
+    const sg_step *step = &program->schedule->steps[index];
+    char *data[SG_CPU_MAX_VIEWS];
+    for (int32_t i = 0; i < step->input_count + step->output_count; i++) {
+        const sg_view *view =
+            i < step->input_count ? &step->inputs[i] : &step->outputs[i - step->input_count];
+        data[i] = address_of(state, view->buffer, view->offset * sg_view_element_size(view));
+    }
+    return at_node(sg_cpu_task_run(&program->tasks[index], data, address_of(state, step->scratch, 0),
+                                   state->instance->bindings[index]),
+                   step->node);
+}
+
+static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
+                     double *step_ms) {
+    const sg_program *program = instance->program;
+    run_state state = {instance, inputs, outputs};
+    sg_error *error = NULL;
+    uint64_t callers_mode = sg_flush_denormals(program->threads);
+    for (int32_t i = 0; !error && i < program->schedule->step_count; i++) {
+        double start = step_ms ? sg_host_now_ms() : 0;
+        error = run_step(&state, i);
+        if (step_ms) step_ms[i] = sg_host_now_ms() - start;
+    }
+    sg_restore_denormals(program->threads, callers_mode);
+    return error;
+}
+
+const sg_backend sg_cpu_backend = {
+    .name = "cpu",
+    .memory = SG_MEMORY_HOST,
+    .passes = SG_PASS_ALL,
+    .open = open_device,
+    .close = close_device,
+    .compile = compile,
+    .report = report,
+    .free_program = free_program,
+    .create_stream = create_stream,
+    .free_stream = free_stream,
+    .instantiate = instantiate,
+    .free_instance = free_instance,
+    .run = run,
+    .copy = sg_host_copy,
+    .finish = sg_host_finish,
+    .allocate = sg_host_allocate,
+    .release = sg_host_release,
+};

@@ -1,0 +1,12 @@
+/* For each primitive, how its operands should lie and which kernels are asked, in order. Constant data. */
+#ifndef SG_CODEGEN_CPU_CHOICES_H
+#define SG_CODEGEN_CPU_CHOICES_H
+
+#include "codegen/cpu/task.h"
+
+/* As sg_policy's `needs`. */
+void sg_cpu_needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *inputs, sg_need *outputs);
+/* Ends with NULL. */
+sg_cpu_kernel *const *sg_cpu_candidates(sg_prim prim);
+
+#endif

@@ -1,0 +1,66 @@
+#include "codegen/cpu/grid.h"
+
+enum { PIECE_ELEMENTS = 16384, TRANSPOSED_COLUMNS = 128 };
+
+/* The axis along which an operand is adjacent when it is not along the columns, or -1. */
+static int transposed_axis(const sg_view *views, int count) {
+    int last = views[0].shape.rank - 1;
+    for (int i = 1; i < count; i++)
+        for (int axis = 0; views[i].stride[last] > 1 && axis < last; axis++)
+            if (views[i].stride[axis] == 1) return axis;
+    return -1;
+}
+
+static void swap(int64_t *items, int first, int second) {
+    int64_t kept = items[first];
+    items[first] = items[second];
+    items[second] = kept;
+}
+
+static void swap_axes(sg_view *view, int first, int second) {
+    swap(view->shape.dim, first, second);
+    swap(view->stride, first, second);
+}
+
+bool sg_grid_create(sg_arena *arena, const sg_view *given, int count, sg_grid *grid) {
+    sg_view *views = sg_arena_copy(arena, given, (size_t)count, sizeof *views);
+    if (!views) return false;
+    for (int i = 0; i < count; i++) views[i].offset = 0;
+    sg_views_simplify(views, count);
+    int across = transposed_axis(views, count), rank = views[0].shape.rank;
+    for (int i = 0; i < count; i++) {
+        if (across >= 0) swap_axes(&views[i], across, rank - 2);
+        if (rank > 1) continue;
+        views[i].shape = SG_SHAPE(views[i].shape.dim[0], 1);
+        views[i].stride[1] = 0;
+        swap_axes(&views[i], 0, 1);
+    }
+    const sg_shape *shape = &views[0].shape;
+    int64_t rows = shape->dim[shape->rank - 2], columns = shape->dim[shape->rank - 1];
+    int64_t widest = across >= 0 ? sg_max(TRANSPOSED_COLUMNS, PIECE_ELEMENTS / rows) : PIECE_ELEMENTS;
+    *grid = (sg_grid){.view_count = count, .views = views, .piece_columns = sg_min(columns, widest)};
+    grid->piece_rows = PIECE_ELEMENTS / grid->piece_columns;
+    grid->piece_count = sg_shape_product(shape, 0, shape->rank - 2) * sg_ceil_div(rows, grid->piece_rows) *
+                        sg_ceil_div(columns, grid->piece_columns);
+    return true;
+}
+
+void sg_grid_piece(const sg_grid *grid, int64_t index, char *const *data, sg_piece *piece) {
+    const sg_shape *shape = &grid->views[0].shape;
+    int64_t rows = shape->dim[shape->rank - 2], columns = shape->dim[shape->rank - 1], row = 0, column = 0;
+    if (index > 0) {
+        int64_t across = sg_ceil_div(columns, grid->piece_columns),
+                down = sg_ceil_div(rows, grid->piece_rows);
+        column = index % across * grid->piece_columns;
+        row = index / across % down * grid->piece_rows;
+        index /= across * down;
+    }
+    piece->rows = sg_min(grid->piece_rows, rows - row);
+    piece->columns = sg_min(grid->piece_columns, columns - column);
+    for (int i = 0; i < grid->view_count; i++) {
+        const sg_view *view = &grid->views[i];
+        sg_block block = sg_view_matrix(view, data[i], index);
+        block.data += (view->offset + row * block.row + column * block.column) * sg_view_element_size(view);
+        piece->blocks[i] = block;
+    }
+}

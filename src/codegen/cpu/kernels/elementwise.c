@@ -1,0 +1,72 @@
+/* Maps, iota and checks. */
+#include <string.h>
+
+#include "codegen/cpu/kernels/kernels.h"
+
+static sg_error *run_map(const sg_cpu_call *call) {
+    char *data[1 + SG_MAX_OPERANDS] = {call->out[0]};
+    for (int i = 0; i < call->task->input_count; i++) data[1 + i] = call->in[i];
+    sg_cpu_map_run(call->task->plan, data);
+    return NULL;
+}
+
+sg_error *sg_cpu_elementwise(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    SG_CPU_PLAN(sg_cpu_map, map);
+    sg_view views[1 + SG_MAX_OPERANDS] = {task->out[0]};
+    for (int i = 0; i < task->input_count; i++) views[1 + i] = task->in[i];
+    const sg_expr *expr = &task->node->expr;
+    SG_TRY(sg_cpu_map_create(&planner->target, expr, views, 1 + task->input_count, map));
+    task->implementation = expr->count == 1 && expr->at[0].fn == SG_FN_OPERAND ? "copy" : "map";
+    task->run = run_map;
+    task->threads = map->threads;
+    task->epilogue.count = 0;
+    task->overwritten_input = -1;
+    return NULL;
+}
+
+enum { IOTA_TILE = 512 };
+
+typedef struct iota_plan {
+    const sg_formula *store;
+} iota_plan;
+
+static void count_up(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const iota_plan *plan = call->task->plan;
+    const sg_view *y = call->task->out;
+    int64_t positions[IOTA_TILE];
+    for (; begin < end; begin += IOTA_TILE) {
+        int64_t count = sg_min(IOTA_TILE, end - begin);
+        for (int64_t i = 0; i < count; i++) positions[i] = begin + i;
+        sg_block to =
+            sg_block_at((sg_block){call->out[0], 0, y->stride[0]}, sg_dtype_size(y->dtype), 0, begin);
+        sg_formula_apply(plan->store, (sg_block[]){to, {(char *)positions, 0, 1}}, 1, count);
+    }
+}
+
+sg_error *sg_cpu_iota(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    SG_CPU_PLAN(iota_plan, plan);
+    plan->store = sg_formula_conversion(planner->target.arena, task->simd, task->out->dtype, SG_INT64);
+    if (!plan->store) return sg_out_of_memory();
+    int64_t count = task->out->shape.dim[0];
+    sg_cpu_share(planner, task, count_up, count, (double)count);
+    task->implementation = "iota";
+    return NULL;
+}
+
+static sg_error *run_check(const sg_cpu_call *call) {
+    size_t count = (size_t)sg_shape_count(&call->task->in->shape);
+    if (count == 0 || !memchr(call->in[0], 0, count)) return NULL;
+    return sg_fail(SG_ERR_INVALID, "%s", call->task->node->attrs.check.message);
+}
+
+sg_error *sg_cpu_check(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    (void)planner;
+    int order[SG_MAX_RANK];
+    sg_cpu_axis_order(task->in, 0, order);
+    sg_cpu_restage_dense(task->in, SG_BOOL, order);
+    task->implementation = "check";
+    task->run = run_check;
+    return NULL;
+}

@@ -1,0 +1,46 @@
+/* Pooling, with the channels of a pixel in one vector loop. */
+#include "codegen/cpu/kernels/kernels.h"
+#include "codegen/cpu/kernels/windows.h"
+
+typedef struct pool_plan {
+    sg_window_axis axes[SG_MAX_SPATIAL];
+} pool_plan;
+
+static void pool_pixels(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const sg_cpu_task *task = call->task;
+    const pool_plan *plan = task->plan;
+    sg_pool_kind kind = task->node->attrs.pool.kind;
+    int64_t size = sg_view_element_size(task->out), channels = task->out->shape.dim[1];
+    for (int64_t pixel = begin; pixel < end; pixel++) {
+        sg_patch patch = {.channels = channels, .channel_stride = 1};
+        int64_t rest = pixel, place = 0, divisor = 1;
+        for (int i = SG_MAX_SPATIAL - 1; i >= 0; i--) {
+            const sg_window_axis *axis = &plan->axes[i];
+            int64_t start = rest % axis->y_size * axis->stride - axis->pad, first = sg_max(start, 0);
+            rest /= axis->y_size;
+            patch.size[i] = sg_max(sg_min(start + axis->size, axis->x_size) - first, 0);
+            patch.stride[i] = axis->x_stride;
+            place += first * axis->x_stride;
+            divisor *= kind == SG_POOL_MEAN ? patch.size[i] : kind == SG_POOL_MEAN_PADDED ? axis->size : 1;
+        }
+        patch.first = call->in[0] + (rest * task->in->stride[0] + place) * size;
+        task->simd->numeric[sg_lane_of(task->out->dtype)]->pool(call->out[0] + pixel * channels * size,
+                                                                &patch, kind == SG_POOL_MAX, divisor);
+    }
+}
+
+sg_error *sg_cpu_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    SG_CPU_PLAN(pool_plan, plan);
+    sg_dtype dtype = sg_cpu_working_dtype(task);
+    sg_cpu_restage_channels_last(task->in, dtype);
+    sg_cpu_restage_channels_last(task->out, dtype);
+    sg_window_axes(&task->node->attrs.pool.window, task->in, task->out, plan->axes);
+    int64_t count = sg_shape_count(&task->out->shape);
+    double cycles = (double)count / 4;
+    for (int i = 0; i < SG_MAX_SPATIAL; i++) cycles *= (double)plan->axes[i].size;
+    sg_cpu_share(planner, task, pool_pixels, count / task->out->shape.dim[1], cycles);
+    task->implementation = "pool";
+    return NULL;
+}

@@ -1,0 +1,259 @@
+/* Reductions, the positions of extremes, and running sums. Floats add up in double. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "codegen/cpu/kernels/lines.h"
+
+enum { MAX_WIDTH = 256, SHORT_LINE = 16 };
+
+typedef struct reduce_plan {
+    sg_lines lines;
+    sg_view along;     /* the input's reduced axes, simplified */
+    bool across_lines; /* the vector loops run across the bundle rather than along each line */
+    int64_t tile_length, tile_count;
+    int parts; /* with too few bundles for the threads, each line is cut into parts */
+    sg_cpu_space partial;
+    sg_tile_reader reader;
+    const sg_formula *store;
+    const sg_simd_numeric *loops, *total_loops;
+    sg_number start;
+} reduce_plan;
+
+static sg_dtype total_dtype(sg_dtype dtype) {
+    return sg_dtype_is_float(dtype) ? SG_FLOAT64 : sg_working_dtype(dtype);
+}
+
+static sg_number start_of(sg_reduction kind, sg_dtype dtype, bool empty) {
+    if (kind == SG_REDUCE_SUM || kind == SG_REDUCE_PRODUCT)
+        return sg_number_from_double(kind == SG_REDUCE_PRODUCT, dtype);
+    if (sg_dtype_is_float(dtype) && !empty) return (sg_number){kind == SG_REDUCE_MAX ? -INFINITY : INFINITY};
+    return kind == SG_REDUCE_MAX ? sg_dtype_lowest(dtype) : sg_dtype_highest(dtype);
+}
+
+static void fold_tiles(const sg_cpu_task *task, const sg_bundle *bundle, int64_t begin, int64_t end,
+                       sg_number *totals) {
+    const reduce_plan *plan = task->plan;
+    sg_reduction kind = task->node->attrs.reduce.kind;
+    const sg_view *along = &plan->along;
+    int last = along->shape.rank - 1;
+    int64_t length = along->shape.dim[last], step = along->stride[last], spacing = bundle->spacing[0];
+    int64_t per_run = sg_ceil_div(length, plan->tile_length);
+    sg_number buffer[SG_TILE_ELEMENTS];
+    for (int64_t i = 0; i < bundle->width; i++) totals[i] = plan->start;
+    for (int64_t tile = begin; tile < end; tile++) {
+        int64_t first = tile % per_run * plan->tile_length, count = sg_min(plan->tile_length, length - first);
+        int64_t place = along->offset + sg_view_place(along, last, tile / per_run) + first * step;
+        char *x = bundle->first[0] + place * sg_view_element_size(along);
+        if (plan->across_lines) {
+            sg_rows rows =
+                sg_tile_read(&plan->reader, (sg_block){x, step, spacing}, count, bundle->width, buffer);
+            plan->loops->fold_columns(kind, totals, rows.data, count, rows.stride, bundle->width);
+        } else {
+            sg_rows rows =
+                sg_tile_read(&plan->reader, (sg_block){x, spacing, step}, bundle->width, count, buffer);
+            plan->loops->fold_rows(kind, totals, rows.data, bundle->width, rows.stride, count);
+        }
+    }
+}
+
+static sg_bundle bundle_of(const sg_cpu_call *call, int64_t index) {
+    const reduce_plan *plan = call->task->plan;
+    return sg_lines_bundle(&plan->lines, index, (char *[]){call->in[0], call->out[0]}, 2);
+}
+
+static void store_totals(const reduce_plan *plan, const sg_bundle *bundle, sg_number *totals) {
+    sg_block blocks[] = {{bundle->first[1], 0, bundle->spacing[1]}, {(char *)totals, 0, 1}};
+    sg_formula_apply(plan->store, blocks, 1, bundle->width);
+}
+
+static void reduce_bundles(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const reduce_plan *plan = call->task->plan;
+    sg_number totals[MAX_WIDTH];
+    for (int64_t i = begin; i < end; i++) {
+        sg_bundle bundle = bundle_of(call, i);
+        fold_tiles(call->task, &bundle, 0, plan->tile_count, totals);
+        store_totals(plan, &bundle, totals);
+    }
+}
+
+static sg_number *partial_totals(const sg_cpu_call *call, int64_t bundle, int64_t part) {
+    const reduce_plan *plan = call->task->plan;
+    return (sg_number *)sg_cpu_space_at(call, plan->partial, 0) +
+           (bundle * plan->parts + part) * plan->lines.width;
+}
+
+static void reduce_parts(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const reduce_plan *plan = call->task->plan;
+    int64_t share = sg_ceil_div(plan->tile_count, plan->parts);
+    sg_number totals[MAX_WIDTH];
+    for (int64_t i = begin; i < end; i++) {
+        int64_t index = i / plan->parts, part = i % plan->parts;
+        sg_bundle bundle = bundle_of(call, index);
+        fold_tiles(call->task, &bundle, part * share, sg_min((part + 1) * share, plan->tile_count), totals);
+        memcpy(partial_totals(call, index, part), totals, (size_t)bundle.width * sizeof *totals);
+    }
+}
+
+static sg_error *run_in_parts(const sg_cpu_call *call) {
+    const reduce_plan *plan = call->task->plan;
+    sg_parallel(call->task->threads, plan->lines.bundle_count * plan->parts, reduce_parts, call);
+    for (int64_t i = 0; i < plan->lines.bundle_count; i++) {
+        sg_bundle bundle = bundle_of(call, i);
+        sg_number *totals = partial_totals(call, i, 0);
+        plan->total_loops->fold_columns(call->task->node->attrs.reduce.kind, totals,
+                                        partial_totals(call, i, 1), plan->parts - 1, plan->lines.width,
+                                        bundle.width);
+        store_totals(plan, &bundle, totals);
+    }
+    return NULL;
+}
+
+/* Cuts the input into bundles and tiles, and finds the loops for its dtype. */
+static sg_error *plan_tiles(const sg_cpu_planner *planner, sg_cpu_task *task, sg_axes axes, sg_dtype totals) {
+    SG_CPU_PLAN(reduce_plan, plan);
+    const sg_view *x = task->in;
+    sg_lines_create((const sg_view *[]){x, task->out}, 2, axes, &plan->lines);
+    plan->along = *x;
+    plan->along.offset = 0;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (!(axes & SG_AXIS(axis))) plan->along.shape.dim[axis] = 1;
+    sg_views_simplify(&plan->along, 1);
+
+    int last = plan->along.shape.rank - 1;
+    int64_t length = plan->along.shape.dim[last], spacing = sg_lines_spacing(&plan->lines);
+    plan->across_lines = spacing > 0 && (length < SHORT_LINE || spacing < llabs(plan->along.stride[last]));
+    sg_lines_set_width(&plan->lines,
+                       plan->across_lines ? MAX_WIDTH : SG_TILE_ELEMENTS / sg_max(length, SHORT_LINE));
+    plan->tile_length = SG_TILE_ELEMENTS / plan->lines.width;
+    plan->tile_count = sg_shape_product(&plan->along.shape, 0, last) * sg_ceil_div(length, plan->tile_length);
+
+    plan->loops = task->simd->numeric[sg_lane_of(sg_working_dtype(x->dtype))];
+    plan->total_loops = task->simd->numeric[sg_lane_of(totals)];
+    plan->store = sg_formula_conversion(planner->target.arena, task->simd, task->out->dtype, totals);
+    bool made = plan->store && sg_tile_reader_create(&planner->target, x->dtype, &plan->reader);
+    return made ? NULL : sg_out_of_memory();
+}
+
+sg_error *sg_cpu_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    sg_dtype dtype = task->in->dtype;
+    SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, total_dtype(dtype)));
+    reduce_plan *plan = task->plan;
+    plan->start = start_of(task->node->attrs.reduce.kind, dtype, plan->tile_count == 0);
+    double cycles = (double)sg_shape_count(&task->in->shape) / 2;
+    sg_cpu_share(planner, task, reduce_bundles, plan->lines.bundle_count, cycles);
+    plan->parts = sg_threads_for(planner->target.threads, cycles);
+    if (plan->lines.bundle_count < plan->parts) {
+        task->threads = plan->parts;
+        task->run = run_in_parts;
+        plan->partial = sg_cpu_reserve(task, 1, plan->lines.bundle_count * plan->parts * plan->lines.width,
+                                       sizeof(sg_number));
+    }
+    task->implementation = "reduce";
+    return NULL;
+}
+
+static void find_extremes(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const reduce_plan *plan = call->task->plan;
+    sg_reduction kind = call->task->node->attrs.reduce.kind;
+    int64_t length = plan->along.shape.dim[0], step = plan->along.stride[0];
+    size_t size = sg_dtype_size(sg_cpu_working_dtype(call->task));
+    sg_number buffer[SG_TILE_ELEMENTS], positions[MAX_WIDTH];
+    sg_number pairs[MAX_WIDTH][2]; /* each line's best so far, directly followed by its challenger */
+    for (int64_t i = begin; i < end; i++) {
+        sg_bundle bundle = bundle_of(call, i);
+        sg_block x = {bundle.first[0], bundle.spacing[0], step};
+        memset(positions, 0, (size_t)bundle.width * sizeof *positions);
+        for (int64_t first = 0; first < length; first += plan->tile_length) {
+            int64_t count = sg_min(plan->tile_length, length - first);
+            sg_block tile = sg_block_at(x, sg_dtype_size(plan->along.dtype), 0, first);
+            sg_rows rows = sg_tile_read(&plan->reader, tile, bundle.width, count, buffer);
+            for (int64_t line = 0; line < bundle.width; line++) {
+                const char *values = rows.data + line * rows.stride * (int64_t)size;
+                int64_t at = plan->loops->find_extreme(kind, values, count);
+                char *pair = (char *)pairs[line];
+                memcpy(pair + size, values + at * (int64_t)size, size);
+                if (first > 0 && plan->loops->find_extreme(kind, pair, 2) == 0) continue;
+                memcpy(pair, pair + size, size);
+                positions[line].integer = first + at;
+            }
+        }
+        store_totals(plan, &bundle, positions);
+    }
+}
+
+sg_error *sg_cpu_arg_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, SG_INT64));
+    reduce_plan *plan = task->plan;
+    sg_lines_set_width(&plan->lines, sg_min(plan->lines.width, SHORT_LINE));
+    plan->tile_length = SG_TILE_ELEMENTS / plan->lines.width;
+    sg_cpu_share(planner, task, find_extremes, plan->lines.bundle_count,
+                 (double)sg_shape_count(&task->in->shape));
+    task->implementation = "arg-reduce";
+    return NULL;
+}
+
+typedef struct scan_plan {
+    sg_lines lines;
+    const sg_formula *load, *store;
+} scan_plan;
+
+static void add_down(bool real, sg_number *tile, int64_t rows, int64_t columns, sg_number *carry) {
+    for (int64_t c = 0; c < columns; c++) {
+        sg_number sum = carry[c], *at = tile + c;
+        if (real)
+            for (int64_t r = 0; r < rows; r++) at[r * columns].real = sum.real += at[r * columns].real;
+        else
+            for (int64_t r = 0; r < rows; r++)
+                at[r * columns].integer = sum.integer =
+                    (int64_t)((uint64_t)sum.integer + (uint64_t)at[r * columns].integer);
+        carry[c] = sum;
+    }
+}
+
+static void scan_bundles(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const scan_plan *plan = call->task->plan;
+    const sg_view *x = call->task->in, *y = call->task->out;
+    int axis = call->task->node->attrs.along.axis;
+    int64_t length = x->shape.dim[axis], tile_length = SG_TILE_ELEMENTS / plan->lines.width;
+    sg_number tile[SG_TILE_ELEMENTS];
+    for (int64_t i = begin; i < end; i++) {
+        sg_bundle bundle = sg_lines_bundle(&plan->lines, i, (char *[]){call->in[0], call->out[0]}, 2);
+        sg_block from = {bundle.first[0], x->stride[axis], bundle.spacing[0]};
+        sg_block to = {bundle.first[1], y->stride[axis], bundle.spacing[1]},
+                 held = {(char *)tile, bundle.width, 1};
+        sg_number carry[SHORT_LINE] = {0};
+        for (int64_t first = 0; first < length; first += tile_length) {
+            int64_t rows = sg_min(tile_length, length - first);
+            sg_formula_apply(plan->load,
+                             (sg_block[]){held, sg_block_at(from, sg_dtype_size(x->dtype), first, 0)}, rows,
+                             bundle.width);
+            add_down(sg_dtype_is_float(x->dtype), tile, rows, bundle.width, carry);
+            sg_formula_apply(plan->store,
+                             (sg_block[]){sg_block_at(to, sg_dtype_size(y->dtype), first, 0), held}, rows,
+                             bundle.width);
+        }
+    }
+}
+
+sg_error *sg_cpu_scan(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    SG_CPU_PLAN(scan_plan, plan);
+    const sg_view *x = task->in, *y = task->out;
+    sg_lines_create((const sg_view *[]){x, y}, 2, SG_AXIS(task->node->attrs.along.axis), &plan->lines);
+    sg_lines_set_width(&plan->lines, SHORT_LINE);
+    plan->load = sg_formula_conversion(planner->target.arena, task->simd, total_dtype(x->dtype), x->dtype);
+    plan->store = sg_formula_conversion(planner->target.arena, task->simd, y->dtype, total_dtype(x->dtype));
+    if (!plan->load || !plan->store) return sg_out_of_memory();
+    sg_cpu_share(planner, task, scan_bundles, plan->lines.bundle_count,
+                 3 * (double)sg_shape_count(&x->shape));
+    task->implementation = "scan";
+    return NULL;
+}

@@ -1,0 +1,30 @@
+/* A formula applied to whole views, by several threads. Immutable once made; it lives in the arena. */
+#ifndef SG_CODEGEN_CPU_MAP_H
+#define SG_CODEGEN_CPU_MAP_H
+
+#include "codegen/cpu/formula.h"
+#include "codegen/cpu/grid.h"
+
+/* What compiled steps are made with. */
+typedef struct sg_cpu_target {
+    sg_arena *arena;
+    const sg_simd *simd;
+    int threads;
+} sg_cpu_target;
+
+/* A zeroed map does nothing. */
+typedef struct sg_cpu_map {
+    const sg_formula *formula;
+    sg_grid grid;
+    int threads;
+} sg_cpu_map;
+
+/* `views` is the result and then the operands. Without instructions, `expr` copies operand 0. */
+sg_error *sg_cpu_map_create(const sg_cpu_target *target, const sg_expr *expr, const sg_view *views, int count,
+                            sg_cpu_map *map);
+sg_error *sg_cpu_copy_create(const sg_cpu_target *target, const sg_view *to, const sg_view *from,
+                             sg_cpu_map *map);
+/* `data` has the address of each view's first element. */
+void sg_cpu_map_run(const sg_cpu_map *map, char *const *data);
+
+#endif

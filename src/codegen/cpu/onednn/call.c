@@ -1,0 +1,192 @@
+#include "codegen/cpu/onednn/call.h"
+
+#include <oneapi/dnnl/dnnl_debug.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "codegen/cpu/onednn/packing.h"
+
+/* Below this, our own kernels finish before a call into oneDNN has begun, and need no generated code. */
+static const double least_cycles = 2000;
+/* oneDNN's generated code keeps byte offsets in 32 bits. */
+static const int64_t most_elements = INT32_MAX / sizeof(float);
+
+/* Where a later implementation in oneDNN's list was measured to beat the first. */
+static const struct {
+    const char *first, *better;
+} preferences[] = {
+    {"brdgmm_dw:avx2", "jit_dw:avx2"},
+};
+
+sg_error *sg_onednn_error(dnnl_status_t status) {
+    if (status == dnnl_success) return NULL;
+    if (status == dnnl_out_of_memory) return sg_out_of_memory();
+    return sg_fail(SG_ERR_DEVICE, "oneDNN failed: %s", dnnl_status2str(status));
+}
+
+const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
+                                          const int64_t *strides) {
+    if (call->status != dnnl_success) return NULL;
+    dnnl_dims_t all_dims = {0}, all_strides = {0};
+    memcpy(all_dims, dims, (size_t)rank * sizeof *dims);
+    if (strides) memcpy(all_strides, strides, (size_t)rank * sizeof *strides);
+    dnnl_memory_desc_t *layout = &call->layouts[call->layout_count];
+    call->status =
+        strides ? dnnl_memory_desc_create_with_strides(layout, rank, all_dims, dnnl_f32, all_strides)
+                : dnnl_memory_desc_create_with_tag(layout, rank, all_dims, dnnl_f32, dnnl_format_tag_any);
+    if (call->status != dnnl_success) return NULL;
+    call->layout_count++;
+    return *layout;
+}
+
+const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
+                                        const_dnnl_memory_desc_t layout) {
+    if (!layout) layout = sg_onednn_layout(call, view->shape.rank, view->shape.dim, view->stride);
+    call->arguments[call->argument_count++] =
+        (sg_onednn_argument){name, layout, (int)(view - call->task->in)};
+    return layout;
+}
+
+static const char *name_of(const_dnnl_primitive_desc_t descriptor) {
+    const char *name = "";
+    dnnl_primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
+    return name;
+}
+
+static void prefer(dnnl_primitive_desc_t *candidate, const char *better) {
+    dnnl_primitive_desc_t first = NULL;
+    if (dnnl_primitive_desc_clone(&first, *candidate) != dnnl_success) return;
+    bool found =
+        dnnl_primitive_desc_next_impl(*candidate) == dnnl_success && strcmp(name_of(*candidate), better) == 0;
+    dnnl_primitive_desc_destroy(found ? first : *candidate);
+    if (!found) *candidate = first;
+}
+
+sg_onednn_grade sg_onednn_review(sg_onednn_call *call, dnnl_status_t status,
+                                 dnnl_primitive_desc_t *candidate) {
+    if (status == dnnl_out_of_memory) call->status = status;
+    if (status != dnnl_success) {
+        *candidate = NULL;
+        return SG_ONEDNN_UNFIT;
+    }
+    for (size_t i = 0; i < SG_COUNT_OF(preferences); i++)
+        if (strcmp(name_of(*candidate), preferences[i].first) == 0) prefer(candidate, preferences[i].better);
+    const char *name = name_of(*candidate);
+    if (strstr(name, "ref") || strstr(name, "simple")) {
+        dnnl_primitive_desc_destroy(*candidate);
+        *candidate = NULL;
+        return SG_ONEDNN_UNFIT;
+    }
+    return strstr(name, "gemm:") && !strstr(name, "brg") ? SG_ONEDNN_GENERIC : SG_ONEDNN_TUNED;
+}
+
+/* oneDNN's handles on memory are written in each run, so every instance has its own. */
+typedef struct binding {
+    dnnl_stream_t stream;
+    dnnl_exec_arg_t arguments[SG_ONEDNN_MAX_ARGUMENTS];
+} binding;
+
+static void unbind(const void *plan, void *bound) {
+    const sg_onednn_call *call = plan;
+    binding *b = bound;
+    for (int i = 0; i < call->argument_count; i++) dnnl_memory_destroy(b->arguments[i].memory);
+    dnnl_stream_destroy(b->stream);
+    free(b);
+}
+
+static sg_error *bind(const void *plan, void **bound) {
+    const sg_onednn_call *call = plan;
+    binding *b = *bound = calloc(1, sizeof *b);
+    if (!b) return sg_out_of_memory();
+    dnnl_status_t status = dnnl_stream_create(&b->stream, call->engine, dnnl_stream_default_flags);
+    for (int i = 0; status == dnnl_success && i < call->argument_count; i++) {
+        const sg_onednn_argument *argument = &call->arguments[i];
+        b->arguments[i].arg = argument->name;
+        status = dnnl_memory_create(&b->arguments[i].memory, argument->layout, call->engine,
+                                    argument->weight ? sg_weight_data(argument->weight) : DNNL_MEMORY_NONE);
+    }
+    return sg_onednn_error(status);
+}
+
+static void release(void *plan) {
+    sg_onednn_call *call = plan;
+    dnnl_primitive_destroy(call->primitive);
+    dnnl_primitive_desc_destroy(call->choice);
+    dnnl_primitive_attr_destroy(call->attributes);
+    for (int i = 0; i < call->argument_count; i++)
+        if (call->arguments[i].weight) sg_weight_release(call->arguments[i].weight);
+    for (int i = 0; i < call->layout_count; i++) dnnl_memory_desc_destroy(call->layouts[i]);
+}
+
+static sg_error *execute(const sg_cpu_call *run) {
+    const sg_onednn_call *call = run->task->plan;
+    binding *b = run->binding;
+    for (int i = 0; i < call->argument_count; i++) {
+        const sg_onednn_argument *argument = &call->arguments[i];
+        if (argument->weight) continue;
+        char *data =
+            argument->view >= 0 ? run->in[argument->view] : sg_cpu_space_at(run, call->scratchpad, 0);
+        SG_TRY(sg_onednn_error(dnnl_memory_set_data_handle(b->arguments[i].memory, data)));
+    }
+    int callers_team = sg_set_team_size(run->task->threads);
+    dnnl_status_t status =
+        dnnl_primitive_execute(call->primitive, b->stream, call->argument_count, b->arguments);
+    if (status == dnnl_success) status = dnnl_stream_wait(b->stream);
+    sg_set_team_size(callers_team);
+    return sg_onednn_error(status);
+}
+
+static sg_error *finish(sg_onednn_call *call) {
+    static const sg_cpu_resources resources = {bind, unbind, release};
+    sg_cpu_task *task = call->task;
+    SG_TRY(sg_onednn_error(dnnl_primitive_create(&call->primitive, call->choice)));
+    const_dnnl_memory_desc_t scratchpad =
+        dnnl_primitive_desc_query_md(call->choice, dnnl_query_scratchpad_md, 0);
+    int64_t bytes = (int64_t)dnnl_memory_desc_get_size(scratchpad);
+    if (bytes > 0) {
+        call->scratchpad = sg_cpu_reserve(task, 1, bytes, 1);
+        call->arguments[call->argument_count++] = (sg_onednn_argument){DNNL_ARG_SCRATCHPAD, scratchpad, -1};
+    }
+    char name[128];
+    (void)snprintf(name, sizeof name, "oneDNN %s%s", name_of(call->choice),
+                   task->epilogue.count ? " + map" : "");
+    task->implementation = sg_arena_string(call->planner->target.arena, name);
+    if (!task->implementation) return sg_out_of_memory();
+    task->plan = call;
+    task->resources = &resources;
+    task->run = execute;
+    return NULL;
+}
+
+static bool suits(const sg_cpu_task *task, double cycles) {
+    for (int i = 0; i < task->input_count + task->output_count; i++) {
+        int64_t count = sg_shape_count(&task->in[i].shape);
+        if (count == 0 || count > most_elements) return false;
+    }
+    return cycles >= least_cycles && sg_lane_of(task->out->dtype) == SG_LANE_FLOAT;
+}
+
+sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles,
+                         sg_error *(*build)(sg_onednn_call *call)) {
+    if (!suits(task, cycles)) return NULL;
+    sg_onednn_call *call = SG_NEW(planner->target.arena, sg_onednn_call, 1);
+    if (!call) return sg_out_of_memory();
+    *call = (sg_onednn_call){.planner = planner, .task = task, .engine = sg_onednn_engine(planner->onednn)};
+    call->status = dnnl_primitive_attr_create(&call->attributes);
+    if (call->status == dnnl_success)
+        call->status = dnnl_primitive_attr_set_scratchpad_mode(call->attributes, dnnl_scratchpad_mode_user);
+    /* The environment can make a lower precision oneDNN's default. */
+    if (call->status == dnnl_success)
+        call->status = dnnl_primitive_attr_set_fpmath_mode(call->attributes, dnnl_fpmath_mode_strict);
+
+    task->threads = sg_threads_for(planner->target.threads, cycles);
+    int callers_team = sg_set_team_size(task->threads);
+    sg_error *error = call->status == dnnl_success ? build(call) : NULL;
+    /* Any other failure so far means that oneDNN cannot describe the step. */
+    if (!error && call->status == dnnl_out_of_memory) error = sg_out_of_memory();
+    if (!error && call->status == dnnl_success && call->choice) error = finish(call);
+    sg_set_team_size(callers_team);
+    if (!task->resources) release(call);
+    return error;
+}

@@ -1,0 +1,27 @@
+/* What convolutions and matrix products have in common: weights that are packed if they are constant, a bias,
+ * and post-ops. */
+#ifndef SG_CODEGEN_CPU_ONEDNN_LAYER_H
+#define SG_CODEGEN_CPU_ONEDNN_LAYER_H
+
+#include "codegen/cpu/onednn/packing.h"
+
+typedef struct sg_onednn_layer sg_onednn_layer;
+
+struct sg_onednn_layer {
+    sg_onednn_call *call;
+    const_dnnl_memory_desc_t source, result;
+    /* With SG_NO_VALUE, input 1 is read at each run, in the layout `dense`. */
+    sg_onednn_weights weights;
+    const_dnnl_memory_desc_t any_weights; /* lets oneDNN choose the packing */
+    int channel_axis;                     /* of the result */
+    int bias_rank;
+    bool has_post_ops;
+    /* `bias` may be NULL. The post-ops are in the call's attributes. */
+    dnnl_status_t (*describe)(const sg_onednn_layer *layer, const_dnnl_memory_desc_t weights,
+                              const_dnnl_memory_desc_t bias, dnnl_primitive_desc_t *descriptor);
+};
+
+/* Chooses the primitive, with as much of the epilogue as it can take without getting slower. */
+sg_error *sg_onednn_choose_layer(const sg_onednn_layer *layer);
+
+#endif

@@ -1,0 +1,155 @@
+#include "codegen/cpu/onednn/packing.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* The weights store knows packings by their keys alone, so this remembers what the keys stand for. */
+typedef struct known_packing {
+    sg_hash dense, key;
+    dnnl_memory_desc_t layout;
+} known_packing;
+
+struct sg_onednn {
+    dnnl_engine_t engine;
+    pthread_mutex_t lock;
+    known_packing *packings;
+    size_t count, capacity;
+};
+
+sg_error *sg_onednn_open(sg_onednn **onednn) {
+    sg_onednn *o = *onednn = malloc(sizeof *o);
+    if (!o) return sg_out_of_memory();
+    *o = (sg_onednn){.lock = PTHREAD_MUTEX_INITIALIZER};
+    dnnl_status_t status = dnnl_engine_create(&o->engine, dnnl_cpu, 0);
+    if (status == dnnl_success) return NULL;
+    free(o);
+    *onednn = NULL;
+    return sg_onednn_error(status);
+}
+
+void sg_onednn_close(sg_onednn *onednn) {
+    if (!onednn) return;
+    for (size_t i = 0; i < onednn->count; i++) dnnl_memory_desc_destroy(onednn->packings[i].layout);
+    free(onednn->packings);
+    pthread_mutex_destroy(&onednn->lock);
+    dnnl_engine_destroy(onednn->engine);
+    free(onednn);
+}
+
+dnnl_engine_t sg_onednn_engine(const sg_onednn *onednn) {
+    return onednn->engine;
+}
+
+static sg_hash hash_list(sg_hash hash, const_dnnl_memory_desc_t layout, dnnl_query_t length,
+                         dnnl_query_t items) {
+    int32_t count = 0;
+    const dnnl_dims_t *list = NULL;
+    dnnl_memory_desc_query(layout, length, &count);
+    dnnl_memory_desc_query(layout, items, (void *)&list);
+    hash = sg_hash_int(hash, count);
+    return list ? sg_hash_bytes(hash, *list, (size_t)count * sizeof **list) : hash;
+}
+
+static sg_hash hash_layout(sg_hash hash, const_dnnl_memory_desc_t layout) {
+    hash = sg_hash_string(hash, "oneDNN float32");
+    hash = hash_list(hash, layout, dnnl_query_ndims_s32, dnnl_query_padded_dims);
+    hash = hash_list(hash, layout, dnnl_query_ndims_s32, dnnl_query_strides);
+    hash = hash_list(hash, layout, dnnl_query_inner_nblks_s32, dnnl_query_inner_blks);
+    return hash_list(hash, layout, dnnl_query_inner_nblks_s32, dnnl_query_inner_idxs);
+}
+
+const_dnnl_memory_desc_t sg_onednn_next_packing(const sg_onednn_call *call, const sg_onednn_weights *weights,
+                                                size_t *cursor) {
+    const sg_cpu_planner *planner = call->planner;
+    sg_onednn *o = planner->onednn;
+    sg_hash dense = hash_layout((sg_hash){0}, weights->dense);
+    const_dnnl_memory_desc_t found = NULL;
+    pthread_mutex_lock(&o->lock);
+    while (!found && *cursor < o->count) {
+        const known_packing *known = &o->packings[(*cursor)++];
+        if (sg_hash_equal(known->dense, dense) &&
+            sg_weights_has(planner->weights, planner->ir, weights->value, known->key))
+            found = known->layout;
+    }
+    pthread_mutex_unlock(&o->lock);
+    return found;
+}
+
+static sg_error *remember(sg_onednn *o, sg_hash dense, sg_hash key, const_dnnl_memory_desc_t layout) {
+    dnnl_status_t status = dnnl_success;
+    pthread_mutex_lock(&o->lock);
+    size_t at = 0;
+    while (at < o->count && !sg_hash_equal(o->packings[at].key, key)) at++;
+    if (at == o->count) {
+        known_packing fresh = {dense, key};
+        status = SG_RESERVE(o->packings, o->capacity, at + 1) ? dnnl_memory_desc_clone(&fresh.layout, layout)
+                                                              : dnnl_out_of_memory;
+        if (status == dnnl_success) o->packings[o->count++] = fresh;
+    }
+    pthread_mutex_unlock(&o->lock);
+    return sg_onednn_error(status);
+}
+
+typedef struct packer {
+    const sg_onednn_call *call;
+    const_dnnl_memory_desc_t from, to;
+} packer;
+
+static dnnl_status_t reorder(const packer *p, void *to, void *from) {
+    dnnl_engine_t engine = p->call->engine;
+    dnnl_primitive_desc_t descriptor = NULL;
+    dnnl_primitive_t primitive = NULL;
+    dnnl_stream_t stream = NULL;
+    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, NULL}, {DNNL_ARG_DST, NULL}};
+    dnnl_status_t status =
+        dnnl_reorder_primitive_desc_create(&descriptor, p->from, engine, p->to, engine, NULL);
+    if (status == dnnl_success) status = dnnl_primitive_create(&primitive, descriptor);
+    if (status == dnnl_success) status = dnnl_stream_create(&stream, engine, dnnl_stream_default_flags);
+    if (status == dnnl_success) status = dnnl_memory_create(&arguments[0].memory, p->from, engine, from);
+    if (status == dnnl_success) status = dnnl_memory_create(&arguments[1].memory, p->to, engine, to);
+    if (status == dnnl_success) status = dnnl_primitive_execute(primitive, stream, 2, arguments);
+    if (status == dnnl_success) status = dnnl_stream_wait(stream);
+    dnnl_memory_destroy(arguments[0].memory);
+    dnnl_memory_destroy(arguments[1].memory);
+    dnnl_stream_destroy(stream);
+    dnnl_primitive_destroy(primitive);
+    dnnl_primitive_desc_destroy(descriptor);
+    return status;
+}
+
+static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
+    const packer *p = context;
+    sg_tensor *widened = NULL;
+    if (dense->type.dtype != SG_FLOAT32) {
+        SG_TRY(sg_tensor_allocate(&(sg_type){SG_FLOAT32, dense->type.shape}, &widened));
+        sg_simd_map *widen = p->call->task->simd->widen[dense->type.dtype];
+        widen(widened->data, dense->data, dense->data, dense->data, sg_tensor_count(dense));
+    }
+    *bytes = dnnl_memory_desc_get_size(p->to);
+    *packed = aligned_alloc(SG_ALIGNMENT, (size_t)sg_round_up((int64_t)*bytes, SG_ALIGNMENT));
+    dnnl_status_t status =
+        *packed ? reorder(p, *packed, (widened ? widened : dense)->data) : dnnl_out_of_memory;
+    sg_tensor_free(widened);
+    if (status == dnnl_success) return NULL;
+    free(*packed);
+    *packed = NULL;
+    return sg_onednn_error(status);
+}
+
+static void free_packed(void *owner, void *packed) {
+    (void)owner;
+    free(packed);
+}
+
+sg_error *sg_onednn_pass_packed(sg_onednn_call *call, int name, const sg_onednn_weights *weights,
+                                const_dnnl_memory_desc_t layout) {
+    const sg_cpu_planner *planner = call->planner;
+    sg_hash dense = hash_layout((sg_hash){0}, weights->dense);
+    sg_packing packing = {hash_layout(dense, layout), pack, &(packer){call, weights->dense, layout},
+                          free_packed};
+    SG_TRY(remember(planner->onednn, dense, packing.key, layout));
+    sg_weight *weight;
+    SG_TRY(sg_weights_acquire(planner->weights, planner->ir, weights->value, &packing, &weight));
+    call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, weight};
+    return NULL;
+}

@@ -1,0 +1,163 @@
+#include "codegen/cpu/onednn/post_ops.h"
+
+#include <math.h>
+
+enum { LAYER_RESULT = -1 };
+
+typedef struct reader {
+    const sg_node *node;
+    const sg_instruction *at;
+    int current; /* an instruction, or LAYER_RESULT */
+} reader;
+
+static bool is_layer_result(const sg_instruction *in) {
+    return in->fn == SG_FN_OPERAND && in->arg[0] == 0;
+}
+
+static bool is_current(const reader *r, int i) {
+    return r->current == LAYER_RESULT ? is_layer_result(&r->at[i]) : i == r->current;
+}
+
+static bool is_zero(const reader *r, int i) {
+    return r->at[i].fn == SG_FN_LITERAL && r->at[i].literal.real == 0;
+}
+
+/* The operand of a binary instruction beside the current value, or -1. */
+static int other_operand(const reader *r, const sg_instruction *in) {
+    if (is_current(r, in->arg[0])) return in->arg[1];
+    return is_current(r, in->arg[1]) ? in->arg[0] : -1;
+}
+
+static bool eltwise(sg_post_op *op, dnnl_alg_kind_t algorithm, double alpha, double beta) {
+    *op = (sg_post_op){SG_POST_ELTWISE, algorithm, (float)alpha, (float)beta};
+    return !isnan(op->alpha) && !isnan(op->beta);
+}
+
+static bool with_input(const reader *r, int operand, sg_post_op_kind kind, dnnl_alg_kind_t algorithm,
+                       sg_post_op *op) {
+    const sg_instruction *in = &r->at[operand];
+    if (in->fn != SG_FN_OPERAND || is_layer_result(in)) return false;
+    *op = (sg_post_op){kind, algorithm, .input = r->node->operand_start + in->arg[0] - 1};
+    return true;
+}
+
+static bool match_unary(sg_fn fn, sg_post_op *op) {
+    switch (fn) {
+    case SG_FN_RELU: return eltwise(op, dnnl_eltwise_relu, 0, 0);
+    case SG_FN_SIGMOID: return eltwise(op, dnnl_eltwise_logistic, 0, 0);
+    case SG_FN_TANH: return eltwise(op, dnnl_eltwise_tanh, 0, 0);
+    case SG_FN_GELU: return eltwise(op, dnnl_eltwise_gelu_erf, 0, 0);
+    case SG_FN_ABS: return eltwise(op, dnnl_eltwise_abs, 0, 0);
+    case SG_FN_NEG: return eltwise(op, dnnl_eltwise_linear, -1, 0);
+    default: return false;
+    }
+}
+
+static bool match_with_literal(sg_fn fn, double value, bool literal_first, sg_post_op *op) {
+    switch (fn) {
+    case SG_FN_ADD: return eltwise(op, dnnl_eltwise_linear, 1, value);
+    case SG_FN_SUB:
+        return eltwise(op, dnnl_eltwise_linear, literal_first ? -1 : 1, literal_first ? value : -value);
+    case SG_FN_MUL: return eltwise(op, dnnl_eltwise_linear, value, 0);
+    case SG_FN_DIV:
+        return !literal_first && isnormal((float)(1 / value)) &&
+               eltwise(op, dnnl_eltwise_linear, 1 / value, 0);
+    case SG_FN_MAX: return eltwise(op, dnnl_eltwise_clip, value, INFINITY);
+    case SG_FN_MIN: return eltwise(op, dnnl_eltwise_clip, -INFINITY, value);
+    default: return false;
+    }
+}
+
+static bool match_binary(const reader *r, const sg_instruction *in, sg_post_op *op) {
+    int operand = other_operand(r, in);
+    if (operand < 0) return false;
+    const sg_instruction *other = &r->at[operand];
+    bool other_first = !is_current(r, in->arg[0]);
+    if (other->fn == SG_FN_LITERAL) return match_with_literal(in->fn, other->literal.real, other_first, op);
+    if (in->fn == SG_FN_MUL && other->fn == SG_FN_SIGMOID && is_current(r, other->arg[0]))
+        return eltwise(op, dnnl_eltwise_swish, 1, 0);
+    switch (in->fn) {
+    case SG_FN_ADD: return with_input(r, operand, SG_POST_BINARY, dnnl_binary_add, op);
+    case SG_FN_MUL: return with_input(r, operand, SG_POST_BINARY, dnnl_binary_mul, op);
+    case SG_FN_SUB: return !other_first && with_input(r, operand, SG_POST_BINARY, dnnl_binary_sub, op);
+    case SG_FN_DIV: return !other_first && with_input(r, operand, SG_POST_BINARY, dnnl_binary_div, op);
+    default: return false;
+    }
+}
+
+/* x > 0 ? x : x * slope, with the test either way round. */
+static bool match_leaky(const reader *r, const sg_instruction *in, sg_post_op *op) {
+    const sg_instruction *test = &r->at[in->arg[0]];
+    if (test->fn != SG_FN_LESS && test->fn != SG_FN_AT_MOST) return false;
+    int bound = other_operand(r, test);
+    if (bound < 0 || !is_zero(r, bound)) return false;
+    bool tests_positive = bound == test->arg[0];
+    const sg_instruction *scaled = &r->at[in->arg[tests_positive ? 2 : 1]];
+    if (!is_current(r, in->arg[tests_positive ? 1 : 2]) || scaled->fn != SG_FN_MUL) return false;
+    int slope = other_operand(r, scaled);
+    if (slope < 0) return false;
+    if (r->at[slope].fn == SG_FN_LITERAL) return eltwise(op, dnnl_eltwise_relu, r->at[slope].literal.real, 0);
+    return with_input(r, slope, SG_POST_PRELU, dnnl_alg_kind_undef, op);
+}
+
+static bool match(const reader *r, const sg_instruction *in, sg_post_op *op) {
+    if (in->dtype != SG_FLOAT32) return false;
+    switch (sg_fn_describe(in->fn)->operand_count) {
+    case 1: return is_current(r, in->arg[0]) && match_unary(in->fn, op);
+    case 2: return match_binary(r, in, op);
+    case 3: return match_leaky(r, in, op);
+    default: return false;
+    }
+}
+
+/* Whether the layer's result reaches the expression's value through this instruction alone. */
+static bool is_cut(const sg_expr *expr, int cut) {
+    bool needed[SG_MAX_INSTRUCTIONS] = {0};
+    needed[expr->count - 1] = true;
+    for (int i = expr->count - 1; i >= 0; i--) {
+        if (!needed[i] || i == cut) continue;
+        if (is_layer_result(&expr->at[i])) return false;
+        for (int j = 0; j < sg_fn_describe(expr->at[i].fn)->operand_count; j++)
+            needed[expr->at[i].arg[j]] = true;
+    }
+    return needed[cut];
+}
+
+/* Turns a lower bound and then an upper one into one clip. */
+static bool merge_clip(sg_post_op *first, const sg_post_op *second) {
+    bool is_relu = first->algorithm == dnnl_eltwise_relu && first->alpha == 0;
+    bool bounds_below = is_relu || (first->algorithm == dnnl_eltwise_clip && first->beta == INFINITY);
+    bool bounds_above = second->algorithm == dnnl_eltwise_clip && second->alpha == -INFINITY;
+    if (!bounds_below || !bounds_above || first->alpha > second->beta) return false;
+    *first = (sg_post_op){SG_POST_ELTWISE, dnnl_eltwise_clip, first->alpha, second->beta,
+                          .instruction = second->instruction};
+    return true;
+}
+
+sg_post_ops sg_read_post_ops(const sg_node *node) {
+    sg_post_ops chain = {0};
+    reader r = {node, node->expr.at, LAYER_RESULT};
+    for (int i = 0; i < node->expr.count && chain.count < SG_MAX_POST_OPS; i++) {
+        sg_post_op op;
+        if (!match(&r, &r.at[i], &op) || !is_cut(&node->expr, i)) continue;
+        op.instruction = r.current = i;
+        if (chain.count == 0 || !merge_clip(&chain.at[chain.count - 1], &op)) chain.at[chain.count++] = op;
+    }
+    return chain;
+}
+
+bool sg_remaining_epilogue(sg_arena *arena, const sg_node *node, const sg_post_ops *chain, int count,
+                           sg_expr *remainder) {
+    *remainder = node->expr;
+    if (count == 0) return true;
+    int cut = chain->at[count - 1].instruction;
+    if (cut == node->expr.count - 1) {
+        *remainder = (sg_expr){0};
+        return true;
+    }
+    sg_instruction *copy = sg_arena_copy(arena, node->expr.at, (size_t)node->expr.count, sizeof *copy);
+    if (!copy) return false;
+    copy[cut] = (sg_instruction){.fn = SG_FN_OPERAND, .dtype = SG_FLOAT32};
+    remainder->at = copy;
+    return true;
+}

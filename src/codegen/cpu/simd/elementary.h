@@ -1,0 +1,87 @@
+/* float32 functions without branches or calls, so that loops over them vectorise. The polynomials are minimax
+ * fits. docs/cpu.md states their accuracy. */
+#ifndef SG_CODEGEN_CPU_SIMD_ELEMENTARY_H
+#define SG_CODEGEN_CPU_SIMD_ELEMENTARY_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SG_INLINE static inline __attribute__((always_inline, unused))
+
+typedef union {
+    float value;
+    uint32_t bits;
+} float_word;
+
+SG_INLINE uint32_t bits_of(float value) {
+    return (float_word){.value = value}.bits;
+}
+
+SG_INLINE float float_of(uint32_t bits) {
+    return (float_word){.bits = bits}.value;
+}
+
+/* A conditional that the compiler cannot turn into a branch. */
+SG_INLINE float pick(bool condition, float if_true, float if_false) {
+    uint32_t mask = -(uint32_t)condition;
+    return float_of((bits_of(if_true) & mask) | (bits_of(if_false) & ~mask));
+}
+
+SG_INLINE float horner(float x, const float *coefficients, int count) {
+    float sum = coefficients[0];
+#pragma GCC unroll 8
+    for (int i = 1; i < count; i++) sum = sum * x + coefficients[i];
+    return sum;
+}
+
+/* The highest power comes first. */
+#define POLYNOMIAL(x, ...) \
+    horner(x, (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float))
+
+/* ln 2 in two parts, of which the first has exact products with small integers. */
+#define LN2_HIGH 0x1.62E4p-1F
+#define LN2_LOW 1.42860682e-6F
+
+SG_INLINE float vector_exp(float x) {
+    const float rounder = 0x1.8p23F + 254;
+    x = pick(x < -104, -104, x);
+    x = pick(x > 89, 89, x);
+    float shifted = x * 1.44269504F + rounder, n = shifted - rounder;
+    float r = x - n * LN2_HIGH - n * LN2_LOW;
+    float tail = POLYNOMIAL(r, 0.0013814558F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F);
+    /* 2^n as two factors, since it may lie outside float's range when the result does not. */
+    uint32_t exponents = bits_of(shifted) & 0x1FFU, half = exponents / 2;
+    return (r * r * tail + r + 1) * float_of(half << 23) * float_of((exponents - half) << 23);
+}
+
+SG_INLINE float vector_log(float x) {
+    const uint32_t root_half = 0x3F3504F3U;
+    bool subnormal = x < 0x1p-126F;
+    uint32_t above = bits_of(pick(subnormal, x * 0x1p24F, x)) - root_half;
+    float n = (float)((int32_t)above >> 23) - pick(subnormal, 24, 0);
+    float f = float_of((above & 0x7FFFFFU) + root_half) - 1;
+    /* log(1 + f) = 2 atanh(s), and 2 s = f - s f. */
+    float s = f / (2 + f), z = s * s;
+    float tail = z * POLYNOMIAL(z, 0.29874599F, 0.399774432F, 0.666667759F);
+    float result = n * LN2_HIGH + (f - (s * (f - tail) - n * LN2_LOW));
+    result = pick(x < INFINITY, result, x);
+    return pick(x < 0, NAN, pick(x == 0, -INFINITY, result));
+}
+
+SG_INLINE float vector_tanh(float x) {
+    float size = fabsf(x), s = x * x;
+    float tail = POLYNOMIAL(s, -0.00571703678F, 0.0206505787F, -0.0537434965F, 0.133314908F, -0.333332837F);
+    return copysignf(pick(size < 0.625F, size * s * tail + size, 1 - 2 / (vector_exp(2 * size) + 1)), x);
+}
+
+SG_INLINE float vector_erf(float x) {
+    float size = fabsf(x), beyond = pick(size > 4, 3, size - 1);
+    float tail = POLYNOMIAL(x * x, 7.8891193e-05F, -0.000802084105F, 0.00518953521F, -0.0268544443F,
+                            0.112836003F, -0.37612626F, 0.128379166F);
+    float log_rest = POLYNOMIAL(beyond, 0.0001855749F, -0.00182616641F, 0.00989089627F, -0.0415006913F,
+                                -0.84311831F, -2.6389668F, -1.84960556F);
+    return copysignf(pick(size < 1, size * tail + size, 1 - vector_exp(log_rest)), x);
+}
+
+#endif

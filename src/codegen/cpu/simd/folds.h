@@ -1,0 +1,138 @@
+/* A template (see loops.c): sums, products and extremes. */
+
+#ifdef IS_REAL
+#define IS_NAN(a) isnan(a)
+#define TOTAL_RING double
+#else
+#define IS_NAN(a) false
+#define TOTAL_RING uint64_t
+#endif
+
+/* NaN wins. */
+#define LARGER(a, b) (((b) > (a)) | IS_NAN(b) ? (b) : (a))
+#define SMALLER(a, b) (((b) < (a)) | IS_NAN(b) ? (b) : (a))
+
+SG_INLINE T OF_LANE(extreme)(bool maximum, const T *x, int64_t count) {
+    enum { WIDTH = VECTOR_BYTES / sizeof(T) };
+    T best = x[0];
+    int64_t at = 0;
+    if (count >= 2 * WIDTH) {
+        T partial[WIDTH];
+        memcpy(partial, x, sizeof partial);
+        for (at = WIDTH; at + WIDTH <= count; at += WIDTH) {
+#pragma omp simd
+            for (int i = 0; i < WIDTH; i++)
+                partial[i] = maximum ? LARGER(partial[i], x[at + i]) : SMALLER(partial[i], x[at + i]);
+        }
+        for (int i = 0; i < WIDTH; i++) best = maximum ? LARGER(best, partial[i]) : SMALLER(best, partial[i]);
+    }
+    for (; at < count; at++) best = maximum ? LARGER(best, x[at]) : SMALLER(best, x[at]);
+    return best;
+}
+
+static T OF_LANE(maximum)(const T *x, int64_t count) {
+    return OF_LANE(extreme)(true, x, count);
+}
+
+static T OF_LANE(minimum)(const T *x, int64_t count) {
+    return OF_LANE(extreme)(false, x, count);
+}
+
+static TOTAL_RING OF_LANE(sum)(const T *x, int64_t count) {
+    enum { WIDTH = 4 * VECTOR_BYTES / sizeof(TOTAL) };
+    TOTAL_RING sum = 0;
+    int64_t at = 0;
+    if (count >= WIDTH) {
+        TOTAL_RING partial[WIDTH] = {0};
+        for (; at + WIDTH <= count; at += WIDTH)
+            for (int i = 0; i < WIDTH; i++) partial[i] += (TOTAL_RING)x[at + i];
+        for (int i = 0; i < WIDTH; i++) sum += partial[i];
+    }
+    for (; at < count; at++) sum += (TOTAL_RING)x[at];
+    return sum;
+}
+
+static void OF_LANE(fold_rows)(sg_reduction kind, void *totals, const void *data, int64_t rows,
+                               int64_t row_stride, int64_t columns) {
+    for (int64_t r = 0; r < rows; r++) {
+        const T *x = (const T *)data + r * row_stride;
+        TOTAL *total = (TOTAL *)totals + r;
+        if (kind == SG_REDUCE_SUM) {
+            *total = (TOTAL)((TOTAL_RING)*total + OF_LANE(sum)(x, columns));
+        } else if (kind == SG_REDUCE_PRODUCT) {
+            for (int64_t i = 0; i < columns; i++) *total = (TOTAL)((TOTAL_RING)*total * (TOTAL_RING)x[i]);
+        } else if (kind == SG_REDUCE_MAX) {
+            TOTAL best = OF_LANE(maximum)(x, columns);
+            *total = LARGER(*total, best);
+        } else {
+            TOTAL best = OF_LANE(minimum)(x, columns);
+            *total = SMALLER(*total, best);
+        }
+    }
+}
+
+#define FOLD_EACH(form) \
+    _Pragma("omp simd") for (int64_t i = 0; i < columns; i++) { \
+        TOTAL a = total[i], b = x[i]; \
+        total[i] = (TOTAL)(form); \
+    }
+
+static void OF_LANE(fold_columns)(sg_reduction kind, void *totals, const void *data, int64_t rows,
+                                  int64_t row_stride, int64_t columns) {
+    TOTAL *total = totals;
+    for (int64_t r = 0; r < rows; r++) {
+        const T *x = (const T *)data + r * row_stride;
+        switch (kind) {
+        case SG_REDUCE_SUM: FOLD_EACH((TOTAL_RING)a + (TOTAL_RING)b) break;
+        case SG_REDUCE_PRODUCT: FOLD_EACH((TOTAL_RING)a * (TOTAL_RING)b) break;
+        case SG_REDUCE_MAX: FOLD_EACH(LARGER(a, b)) break;
+        case SG_REDUCE_MIN: FOLD_EACH(SMALLER(a, b)) break;
+        }
+    }
+}
+
+static int64_t OF_LANE(find_extreme)(sg_reduction kind, const void *data, int64_t count) {
+    const T *x = data;
+    T best = kind == SG_REDUCE_MAX ? OF_LANE(maximum)(x, count) : OF_LANE(minimum)(x, count);
+    int64_t at = 0;
+    while (x[at] != best && !IS_NAN(x[at])) at++;
+    return at;
+}
+
+SG_INLINE void OF_LANE(pool_pixel)(T *y, const T *x, int64_t stride, int64_t channels, bool maximum) {
+    if (maximum) {
+#pragma omp simd
+        for (int64_t c = 0; c < channels; c++) y[c] = LARGER(y[c], x[c * stride]);
+    } else {
+#pragma omp simd
+        for (int64_t c = 0; c < channels; c++) y[c] = (T)((RING)y[c] + (RING)x[c * stride]);
+    }
+}
+
+static void OF_LANE(pool)(void *result, const sg_patch *patch, bool maximum, int64_t divisor) {
+    T *y = result;
+    const T *first = (const T *)patch->first;
+    const int64_t *size = patch->size, *stride = patch->stride;
+    int64_t channels = patch->channels, channel_stride = patch->channel_stride;
+    if (!maximum)
+        memset(y, 0, (size_t)channels * sizeof *y);
+    else if (size[0] > 0 && size[1] > 0 && size[2] > 0)
+        move_run(sizeof *y, result, 1, patch->first, channel_stride, channels);
+    else
+        for (int64_t c = 0; c < channels; c++) y[c] = LOWEST;
+
+    for (int64_t d = 0; d < size[0]; d++)
+        for (int64_t h = 0; h < size[1]; h++)
+            for (int64_t w = 0; w < size[2]; w++) {
+                const T *x = first + d * stride[0] + h * stride[1] + w * stride[2];
+                if (channel_stride == 1)
+                    OF_LANE(pool_pixel)(y, x, 1, channels, maximum);
+                else
+                    OF_LANE(pool_pixel)(y, x, channel_stride, channels, maximum);
+            }
+    if (divisor > 1)
+        for (int64_t c = 0; c < channels; c++) y[c] /= (T)divisor;
+}
+
+#undef IS_NAN
+#undef TOTAL_RING

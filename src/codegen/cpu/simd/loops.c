@@ -1,0 +1,93 @@
+/* Instantiates the loop templates for every lane. The build compiles this file once per instruction set,
+ * which it names in SG_ISA. */
+#include <float.h>
+#include <string.h>
+#include <tgmath.h>
+
+#include "codegen/cpu/simd/elementary.h"
+#include "codegen/cpu/simd/simd.h"
+#include "ir/scalar_math.h"
+
+#include "codegen/cpu/simd/move.h"
+#include "codegen/cpu/simd/storage.h"
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+
+#define JOIN_NOW(a, b) a##_##b
+#define JOIN(a, b) JOIN_NOW(a, b)
+#define QUOTE_NOW(name) #name
+#define QUOTE(name) QUOTE_NOW(name)
+
+/* Each template is written over these, which lane.h undefines at its end:
+ * LANE, the suffix of its functions; T, the type; RING, T with wrapping arithmetic; TOTAL, the type of long
+ * sums; LOWEST, T's lowest finite value; IS_REAL; IS_BOOL. */
+#define OF_LANE(name) JOIN(name, LANE)
+
+#define LANE signed
+#define T int64_t
+#define RING uint64_t
+#define TOTAL int64_t
+#define LOWEST INT64_MIN
+#include "codegen/cpu/simd/lane.h"
+
+#define LANE unsigned
+#define T uint64_t
+#define RING uint64_t
+#define TOTAL uint64_t
+#define LOWEST 0
+#include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
+
+#define LANE boolean
+#define T uint8_t
+#define IS_BOOL
+#include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
+
+#define LANE double
+#define T double
+#define RING double
+#define TOTAL double
+#define LOWEST (-DBL_MAX)
+#define IS_REAL
+#include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
+
+/* From here on, the scalar table's forms reach the functions that vectorise. */
+#undef exp
+#undef log
+#undef tanh
+#undef erf
+#define exp(x) vector_exp(x)
+#define log(x) vector_log(x)
+#define tanh(x) vector_tanh(x)
+#define erf(x) vector_erf(x)
+
+#define LANE float
+#define T float
+#define RING float
+#define TOTAL double
+#define LOWEST (-FLT_MAX)
+#define IS_REAL
+#include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
+
+#define CONVERSIONS(verb) \
+    { \
+        [SG_FLOAT16] = verb##_float16, [SG_BFLOAT16] = verb##_bfloat16, [SG_INT8] = verb##_int8, \
+        [SG_INT16] = verb##_int16, [SG_INT32] = verb##_int32, [SG_UINT8] = verb##_uint8, \
+        [SG_UINT16] = verb##_uint16, [SG_UINT32] = verb##_uint32, \
+    }
+
+const sg_simd JOIN(sg_simd, SG_ISA) = {
+    .name = QUOTE(SG_ISA),
+    .function = {functions_float, functions_double, functions_signed, functions_unsigned, functions_boolean},
+    .cast = {casts_float, casts_double, casts_signed, casts_unsigned, casts_boolean},
+    .widen = CONVERSIONS(widen),
+    .narrow = CONVERSIONS(narrow),
+    .move = move,
+    .numeric = {&numeric_float, &numeric_double, &numeric_signed, &numeric_unsigned},
+    .real = {&real_float, &real_double},
+};

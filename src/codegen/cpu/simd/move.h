@@ -1,0 +1,102 @@
+/* Copies between blocks with any strides. Part of loops.c. */
+#ifndef SG_CODEGEN_CPU_SIMD_MOVE_H
+#define SG_CODEGEN_CPU_SIMD_MOVE_H
+
+#include <stdlib.h>
+#include <string.h>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+#include "codegen/cpu/simd/elementary.h"
+#include "codegen/cpu/simd/simd.h"
+
+enum { SHORT_RUN = 8, BAND = 16 };
+
+SG_INLINE sg_block transposed(sg_block block) {
+    return (sg_block){block.data, block.column, block.row};
+}
+
+SG_INLINE char *element(sg_block block, int64_t size, int64_t row, int64_t column) {
+    return block.data + (row * block.row + column * block.column) * size;
+}
+
+SG_INLINE void move_run(int64_t size, char *to, int64_t to_step, const char *from, int64_t from_step,
+                        int64_t count) {
+    if (to_step == 1 && from_step == 1) {
+        memmove(to, from, (size_t)(count * size));
+    } else if (to_step == 1 && from_step == 0) {
+        uint64_t value = 0;
+        memcpy(&value, from, (size_t)size);
+        for (int64_t i = 0; i < count; i++) memcpy(to + i * size, &value, (size_t)size);
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
+    }
+}
+
+/* Four rows and columns, where `to` is adjacent along columns and `from` along rows. */
+SG_INLINE void transpose_square(int64_t size, char *to, int64_t to_row, const char *from,
+                                int64_t from_column) {
+#ifdef __SSE__
+    if (size == sizeof(float)) {
+        __m128 line[4];
+        for (int i = 0; i < 4; i++) line[i] = _mm_loadu_ps((const float *)from + i * from_column);
+        _MM_TRANSPOSE4_PS(line[0], line[1], line[2], line[3]);
+        for (int i = 0; i < 4; i++) _mm_storeu_ps((float *)to + i * to_row, line[i]);
+        return;
+    }
+#endif
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < 4; j++)
+            memcpy(to + (i * to_row + j) * size, from + (j * from_column + i) * size, (size_t)size);
+}
+
+/* Works in bands, so that a cache line on either side is used up while it is at hand. */
+SG_INLINE void transpose(int64_t size, sg_block to, sg_block from, int64_t rows, int64_t columns) {
+    int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+    for (int64_t band = 0; band < whole_columns; band += BAND) {
+        int64_t end = sg_min(band + BAND, whole_columns);
+        for (int64_t r = 0; r < whole_rows; r += 4)
+            for (int64_t c = band; c < end; c += 4)
+                transpose_square(size, element(to, size, r, c), to.row, element(from, size, r, c),
+                                 from.column);
+    }
+    for (int64_t r = whole_rows; r < rows; r++)
+        move_run(size, element(to, size, r, 0), 1, element(from, size, r, 0), from.column, whole_columns);
+    for (int64_t c = whole_columns; c < columns; c++)
+        move_run(size, element(to, size, 0, c), to.row, element(from, size, 0, c), 1, rows);
+}
+
+SG_INLINE void move_sized(int64_t size, sg_block to, sg_block from, int64_t rows, int64_t columns) {
+    if (to.row == columns * to.column && from.row == columns * from.column) {
+        columns *= rows;
+        rows = 1;
+    }
+    bool along_rows = sg_min(rows, columns) < SHORT_RUN ? rows > columns : llabs(to.row) < llabs(to.column);
+    if (along_rows) {
+        int64_t swapped = rows;
+        rows = columns;
+        columns = swapped;
+        to = transposed(to);
+        from = transposed(from);
+    }
+    if (rows >= 4 && to.column == 1 && from.row == 1 && llabs(from.column) > 1) {
+        transpose(size, to, from, rows, columns);
+        return;
+    }
+    for (int64_t r = 0; r < rows; r++)
+        move_run(size, element(to, size, r, 0), to.column, element(from, size, r, 0), from.column, columns);
+}
+
+static void move(size_t element_size, const sg_block *to, const sg_block *from, int64_t rows,
+                 int64_t columns) {
+    switch (element_size) {
+    case 1: move_sized(1, *to, *from, rows, columns); break;
+    case 2: move_sized(2, *to, *from, rows, columns); break;
+    case 4: move_sized(4, *to, *from, rows, columns); break;
+    default: move_sized(8, *to, *from, rows, columns); break;
+    }
+}
+
+#endif

@@ -1,0 +1,59 @@
+/* A template (see loops.c): loops that only the floating lanes have. */
+
+static void OF_LANE(softmax)(void *result, const void *data, int64_t rows, int64_t columns, bool log_form) {
+    for (int64_t r = 0; r < rows; r++) {
+        const T *x = (const T *)data + r * columns;
+        T *y = (T *)result + r * columns, top = OF_LANE(maximum)(x, columns);
+        double sum = 0;
+        /* Short stretches keep the sums in T accurate. */
+        for (int64_t begin = 0; begin < columns; begin += 512) {
+            int64_t end = sg_min(begin + 512, columns);
+            T part = 0;
+#pragma omp simd reduction(+ : part)
+            for (int64_t i = begin; i < end; i++) {
+                T shifted = x[i] - top, power = exp(shifted);
+                y[i] = log_form ? shifted : power;
+                part += power;
+            }
+            sum += part;
+        }
+        T factor = log_form ? 1 : (T)(1 / sum), term = log_form ? -log((T)sum) : 0;
+#pragma omp simd
+        for (int64_t i = 0; i < columns; i++) y[i] = y[i] * factor + term;
+    }
+}
+
+static void OF_LANE(normalize)(void *result, const void *data, int64_t rows, int64_t columns,
+                               double epsilon) {
+    for (int64_t r = 0; r < rows; r++) {
+        const T *x = (const T *)data + r * columns;
+        T *y = (T *)result + r * columns;
+        double mean = OF_LANE(sum)(x, columns) / (double)columns, squares = 0;
+#pragma omp simd reduction(+ : squares)
+        for (int64_t i = 0; i < columns; i++) squares += (x[i] - mean) * (x[i] - mean);
+        T scale = (T)(1 / sqrt(squares / (double)columns + epsilon));
+        T high = (T)mean, low = (T)(mean - high);
+#pragma omp simd
+        for (int64_t i = 0; i < columns; i++) y[i] = (x[i] - high - low) * scale;
+    }
+}
+
+SG_INLINE void OF_LANE(blend_run)(T *y, const char *const corners[4], const double weights[4], int64_t stride,
+                                  int64_t count, bool adds) {
+    const T *a = (const T *)corners[0], *b = (const T *)corners[1];
+    const T *c = (const T *)corners[2], *d = (const T *)corners[3];
+    T wa = (T)weights[0], wb = (T)weights[1], wc = (T)weights[2], wd = (T)weights[3];
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        T sum = wa * a[i * stride] + wb * b[i * stride] + wc * c[i * stride] + wd * d[i * stride];
+        y[i] = adds ? y[i] + sum : sum;
+    }
+}
+
+static void OF_LANE(blend)(void *y, const char *const corners[4], const double weights[4], int64_t stride,
+                           int64_t count, bool adds) {
+    if (stride == 1)
+        OF_LANE(blend_run)(y, corners, weights, 1, count, adds);
+    else
+        OF_LANE(blend_run)(y, corners, weights, stride, count, adds);
+}

@@ -1,0 +1,97 @@
+/* The innermost loops. loops.c is compiled once for each instruction set, and the processor picks one table.
+ * The loops use one thread and allocate nothing. Strides count elements. */
+#ifndef SG_CODEGEN_CPU_SIMD_SIMD_H
+#define SG_CODEGEN_CPU_SIMD_SIMD_H
+
+#include "ir/primitives.h"
+
+/* The types that loops compute in; every dtype widens to one of them. */
+typedef enum sg_lane {
+    SG_LANE_FLOAT,
+    SG_LANE_DOUBLE,
+    SG_LANE_SIGNED,   /* int64 */
+    SG_LANE_UNSIGNED, /* uint64 */
+    SG_LANE_BOOL,     /* a byte that is 0 or 1 */
+    SG_LANE_COUNT
+} sg_lane;
+
+/* A matrix with any strides. */
+typedef struct sg_block {
+    char *data;
+    int64_t row, column;
+} sg_block;
+
+/* y[i] = f(a[i], b[i], c[i]). Unused operands repeat `a`. y may be an operand with elements of its size. */
+typedef void sg_simd_map(void *y, const void *a, const void *b, const void *c, int64_t count);
+
+/* Folds x[rows, columns], whose columns are adjacent, into `totals`. Totals of floats are doubles. */
+typedef void sg_simd_fold(sg_reduction kind, void *totals, const void *x, int64_t rows, int64_t row_stride,
+                          int64_t columns);
+
+/* c[m, n] = a[m, k] b[k, n], plus c if `adds`. c's columns are adjacent. */
+typedef struct sg_product {
+    int64_t m, n, k;
+    sg_block a, b, c;
+    bool adds;
+} sg_product;
+
+/* A box of pixels, each of which holds `channels` values. */
+typedef struct sg_patch {
+    const char *first;
+    int64_t size[SG_MAX_SPATIAL], stride[SG_MAX_SPATIAL];
+    int64_t channels, channel_stride;
+} sg_patch;
+
+typedef struct sg_simd_numeric {
+    sg_simd_fold *fold_rows;    /* a total for each row */
+    sg_simd_fold *fold_columns; /* a total for each column */
+    /* The position of the first maximum or minimum, or of the first NaN. */
+    int64_t (*find_extreme)(sg_reduction kind, const void *x, int64_t count);
+    /* For each channel, the patch's maximum, or its sum over `divisor`. */
+    void (*pool)(void *y, const sg_patch *patch, bool maximum, int64_t divisor);
+    void (*multiply)(const sg_product *product);
+} sg_simd_numeric;
+
+typedef struct sg_simd_real {
+    /* Of dense rows; y may be x. */
+    void (*softmax)(void *y, const void *x, int64_t rows, int64_t columns, bool log);
+    void (*normalize)(void *y, const void *x, int64_t rows, int64_t columns, double epsilon);
+    /* y[i] = the sum of weights[j] * corners[j][i * stride], plus y[i] if `adds`. */
+    void (*blend)(void *y, const char *const corners[4], const double weights[4], int64_t stride,
+                  int64_t count, bool adds);
+} sg_simd_real;
+
+typedef struct sg_simd {
+    const char *name;
+    sg_simd_map *const *function[SG_LANE_COUNT]; /* by the operands' lane, then by sg_fn */
+    sg_simd_map *const *cast[SG_LANE_COUNT];     /* from, to */
+    /* By dtype, to and from its lane; NULL where the bytes stay as they are. */
+    sg_simd_map *widen[SG_BOOL + 1], *narrow[SG_BOOL + 1];
+    void (*move)(size_t element_size, const sg_block *to, const sg_block *from, int64_t rows,
+                 int64_t columns);
+    const sg_simd_numeric *numeric[SG_LANE_BOOL];
+    const sg_simd_real *real[SG_LANE_SIGNED];
+} sg_simd;
+
+extern const sg_simd sg_simd_baseline, sg_simd_avx2, sg_simd_avx512;
+
+/* The widest set that the processor has and that the environment variable SYMGRAPH_CPU_ISA allows. */
+sg_error *sg_simd_choose(const sg_simd **simd);
+
+static inline sg_lane sg_lane_of(sg_dtype dtype) {
+    if (sg_dtype_is_float(dtype)) return dtype == SG_FLOAT64 ? SG_LANE_DOUBLE : SG_LANE_FLOAT;
+    if (dtype == SG_BOOL) return SG_LANE_BOOL;
+    return dtype == SG_UINT64 ? SG_LANE_UNSIGNED : SG_LANE_SIGNED;
+}
+
+static inline sg_dtype sg_lane_dtype(sg_lane lane) {
+    static const sg_dtype dtypes[] = {SG_FLOAT32, SG_FLOAT64, SG_INT64, SG_UINT64, SG_BOOL};
+    return dtypes[lane];
+}
+
+/* The dtype in which sums and products of `dtype` are computed. */
+static inline sg_dtype sg_working_dtype(sg_dtype dtype) {
+    return dtype == SG_BOOL ? SG_INT64 : sg_lane_dtype(sg_lane_of(dtype));
+}
+
+#endif

@@ -1,0 +1,96 @@
+/* A task is one step of the schedule, compiled. It has a kernel, the copies that bring operands into the form
+ * that the kernel wants, and a map for the part of the epilogue that the kernel leaves.
+ *
+ * A task belongs to its program and is immutable once made. What a run changes lies in the step's scratch
+ * buffer, or in a binding, which belongs to one instance. */
+#ifndef SG_CODEGEN_CPU_TASK_H
+#define SG_CODEGEN_CPU_TASK_H
+
+#include "codegen/cpu/map.h"
+#include "codegen/cpu/threads.h"
+#include "codegen/weights.h"
+
+enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3 };
+
+typedef struct sg_cpu_task sg_cpu_task;
+
+typedef struct sg_cpu_planner {
+    sg_cpu_target target;
+    const sg_ir *ir;
+    sg_weights *weights;
+    struct sg_onednn *onednn;
+} sg_cpu_planner;
+
+typedef struct sg_cpu_call {
+    const sg_cpu_task *task;
+    char *const *in, *const *out; /* each view's first element; the outputs follow the inputs */
+    char *scratch;
+    void *binding;
+} sg_cpu_call;
+
+/* For a kernel that holds more than arena memory. */
+typedef struct sg_cpu_resources {
+    sg_error *(*bind)(const void *plan, void **binding);
+    void (*unbind)(const void *plan, void *binding);
+    void (*release)(void *plan);
+} sg_cpu_resources;
+
+struct sg_cpu_task {
+    const sg_node *node;
+    const sg_simd *simd;
+    int input_count, output_count;
+    sg_view *in, *out; /* as the kernel sees them; the outputs follow the inputs */
+
+    /* Set by the kernel that takes the step. */
+    const char *implementation;
+    void *plan;
+    const sg_cpu_resources *resources;
+    sg_error *(*run)(const sg_cpu_call *call);
+    sg_parallel_body *body; /* without `run`: called over `item_count` items, with the call as its context */
+    int64_t item_count;
+    int threads;
+    uint32_t packed;       /* bit i: the kernel holds input i in its own form and does not read its buffer */
+    sg_expr epilogue;      /* what the kernel leaves of the node's */
+    int overwritten_input; /* the step's; a kernel that can write over this input sets it to -1 */
+
+    int64_t scratch_bytes; /* SG_UNKNOWN after an overflow */
+    struct sg_cpu_stage *stages;
+    bool any_parallel;
+};
+
+/* Takes the step by setting `implementation`, or leaves it to the next candidate. It may restage views
+ * either way, and sets `resources` only when it takes the step. */
+typedef sg_error *sg_cpu_kernel(const sg_cpu_planner *planner, sg_cpu_task *task);
+
+/* `candidates` ends with NULL. After an error too, the task must be released. */
+sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
+                             sg_cpu_kernel *const *candidates, sg_cpu_task *task);
+void sg_cpu_task_release(sg_cpu_task *task);
+/* `data` has the first element of each of the step's inputs and outputs. */
+sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scratch, void *binding);
+
+/* ---- For kernels ---- */
+
+/* Shares `count` items of `cycles` in all among the threads. */
+void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
+                  double cycles);
+
+/* A part of the step's scratch buffer, with a share for each of `copies` threads. */
+typedef struct sg_cpu_space {
+    int64_t offset, share;
+} sg_cpu_space;
+sg_cpu_space sg_cpu_reserve(sg_cpu_task *task, int copies, int64_t count, int64_t element_size);
+
+static inline char *sg_cpu_space_at(const sg_cpu_call *call, sg_cpu_space space, int thread) {
+    return call->scratch + space.offset + thread * space.share;
+}
+
+/* Restaging replaces one of the task's views, unless it fits already, by a copy in the scratch buffer. */
+void sg_cpu_restage_dtype(sg_view *view, sg_dtype dtype);
+/* Dense, with the axes in `order` from the outermost; NULL means row-major. */
+void sg_cpu_restage_dense(sg_view *view, sg_dtype dtype, const int *order);
+void sg_cpu_restage_channels_last(sg_view *view, sg_dtype dtype);
+/* The view's axes by falling stride, except that those in `innermost` come last. */
+void sg_cpu_axis_order(const sg_view *view, sg_axes innermost, int *order);
+
+#endif
