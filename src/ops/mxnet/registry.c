@@ -13,10 +13,12 @@
     X(creation) \
     X(dense) \
     X(heads) \
+    X(image) \
     X(indexing) \
     X(multibox) \
     X(normalization) \
     X(ordering) \
+    X(patches) \
     X(pooling) \
     X(product) \
     X(rearrange) \
@@ -26,6 +28,7 @@
     X(reshape) \
     X(resize) \
     X(rnn) \
+    X(sampling) \
     X(sequence) \
     X(slice) \
     X(softmax) \
