@@ -140,6 +140,7 @@ typedef struct sg_load_options {
      * turn. A fact without a name is about the only input. */
     const sg_fact *facts;
     size_t fact_count;
+    size_t plan_cache_bytes; /* for plans that no session is using; default: 256 MiB */
     /* Makes up well-scaled values for parameters that have none. The facts must settle their shapes. */
     uint64_t weights_seed;
     bool random_weights;
@@ -155,7 +156,9 @@ SG_API sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, con
                                       size_t params_bytes, const sg_load_options *options, sg_model **model);
 SG_API void sg_model_free(sg_model *model);
 
-/* A model's named tensors. Only what the outputs need is listed. */
+/* A model's named tensors. Only what the outputs need is listed, except that, unless other outputs were
+ * chosen, the arguments and auxiliary states are the file's: a label keeps its place there, and nothing is
+ * inferred of it. */
 typedef enum sg_list {
     SG_LIST_INPUTS = 0,
     SG_LIST_PARAMETERS = 1,
@@ -168,7 +171,7 @@ typedef enum sg_list {
 /* Strings and tensors from a model are owned by it, and are NULL past the end. */
 SG_API size_t sg_model_count(const sg_model *model, sg_list list);
 SG_API const char *sg_model_name(const sg_model *model, sg_list list, size_t index);
-/* The first of that name. The error suggests the nearest name. */
+/* The first of that name. */
 SG_API sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index);
 /* By position in SG_LIST_PARAMETERS; NULL if it has no value. */
 SG_API const sg_tensor *sg_model_parameter(const sg_model *model, size_t index);
@@ -251,8 +254,8 @@ typedef struct sg_run_options {
  * of it, is NULL, the session uses a tensor of its own. The caller's must have the result's dtype and shape.
  *
  * Tensors may lie on the host or on the session's device, and must not overlap an output. Those in the
- * device's memory are used without a copy; on a GPU they must be aligned to 16 bytes. A repeated run
- * allocates nothing. After an error the session can be used again. */
+ * device's memory are used without a copy (on a GPU, if aligned to 16 bytes). A result of the latest run may
+ * be an input. A repeated run allocates nothing. After an error the session can be used again. */
 SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
                                 sg_tensor *const *outputs, size_t output_count,
                                 const sg_run_options *options);

@@ -43,3 +43,8 @@ void sg_text_release(sg_text *text) {
     free(text->chars);
     *text = (sg_text){0};
 }
+
+bool sg_ends_with(const char *chars, const char *suffix) {
+    size_t length = strlen(chars), wanted = strlen(suffix);
+    return length >= wanted && strcmp(chars + length - wanted, suffix) == 0;
+}

@@ -18,4 +18,6 @@ const char *sg_text_chars(const sg_text *text);
 sg_error *sg_text_error(const sg_text *text);
 void sg_text_release(sg_text *text);
 
+bool sg_ends_with(const char *chars, const char *suffix);
+
 #endif

@@ -8,6 +8,12 @@ void sg_graph_free(sg_graph *graph) {
     free(graph);
 }
 
+const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind) {
+    for (const sg_attr *row = node->op ? node->op->schema : NULL; row && row->name; row++)
+        if (row->kind == kind && strcmp(row->name, name) == 0) return (const char *)node->attrs + row->offset;
+    return NULL;
+}
+
 sg_error *sg_graph_node_context(sg_error *error, const sg_graph_node *node) {
     if (!error) return NULL;
     return node->op_name ? sg_error_context(error, "node '%s' (%s)", node->name, node->op_name)

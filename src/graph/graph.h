@@ -68,6 +68,8 @@ sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input);
 const char *sg_graph_slot_name(const sg_graph_node *node, int input);
 /* NULL if the file gave no such attribute. */
 const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key);
+/* The field that the attribute was parsed into; NULL if the operator has none of that name and kind. */
+const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind);
 /* Consumes `error`, which may be NULL, and puts the node's name and operator in front. */
 sg_error *sg_graph_node_context(sg_error *error, const sg_graph_node *node);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "base/text.h"
 #include "graph/attr_parse.h"
 #include "graph/draft.h"
 
@@ -59,19 +60,14 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool ends_with(const char *text, const char *suffix) {
-    size_t length = strlen(text), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
-}
-
 /* Keys that steer training, placement or speed, and never a result. */
 static bool is_hint(const char *key) {
     /* These also come with an input's name in front: weight_lr_mult. */
     static const char *const endings[] = {"lr_mult",         "wd_mult",      "ctx_group",
                                           "force_mirroring", "mirror_stage", "profiler_scope"};
     for (size_t i = 0; i < SG_COUNT_OF(endings); i++)
-        if (ends_with(key, endings[i])) return true;
-    return (starts_with(key, "__") && ends_with(key + 2, "__")) || strcmp(key, "workspace") == 0 ||
+        if (sg_ends_with(key, endings[i])) return true;
+    return (starts_with(key, "__") && sg_ends_with(key + 2, "__")) || strcmp(key, "workspace") == 0 ||
            starts_with(key, "cudnn_") || starts_with(key, "cublas_");
 }
 

@@ -23,4 +23,22 @@ typedef struct sg_call {
 /* A key for sg_random_uniform that differs between calls, nodes and runs. */
 sg_value sg_call_random_key(sg_builder *b, const sg_call *call);
 
+/* ---- For operators with nested graphs ---- */
+
+/* Such an input need not be passed to a nested IR, which can hold it as a constant. */
+bool sg_call_is_parameter(const sg_call *call, int input);
+/* Whether nested graphs must be given a random key. */
+bool sg_call_nests_random(const sg_call *call);
+
+typedef struct sg_nested_call {
+    int subgraph;
+    const int64_t *sources; /* for each variable of the nested graph, the call's input that it stands for */
+    const sg_value *x;      /* the call's inputs as values of the nested IR; SG_NO_VALUE for a parameter */
+    sg_value key;           /* SG_NO_VALUE unless sg_call_nests_random */
+} sg_nested_call;
+
+/* Lowers a nested graph into its own builder and stores the values of its heads. */
+void sg_call_lower_nested(sg_builder *nested_builder, const sg_call *call, const sg_nested_call *nested,
+                          sg_value *heads);
+
 #endif

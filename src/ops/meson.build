@@ -1,1 +1,3 @@
+library_sources += files('lowering.c')
+
 subdir('mxnet')

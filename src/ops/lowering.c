@@ -1,0 +1,216 @@
+/* A backward sweep marks the nodes that the outputs need, and a forward sweep calls their hooks. The builder
+ * derives every type again from the primitives, so comparing with the inferred type tests both. */
+#include "ops/lowering.h"
+
+#include "ops/call.h"
+
+/* What all the graphs of one request share. */
+typedef struct shared_state {
+    bool strict_indices;
+    bool nests_random;      /* nested graphs are given a key */
+    bool nested_wanted_key; /* one was not, and needed it */
+} shared_state;
+
+/* One graph on its way into one builder. */
+typedef struct sg_lowering {
+    shared_state *shared;
+    const sg_graph *graph;
+    const sg_solver *solver;
+    const sg_bound_parameter *parameters;
+    bool nested;
+    sg_value key;
+    sg_value *values;     /* by entry */
+    sg_value *row_counts; /* by node */
+    int32_t node;         /* being lowered */
+    int keys_drawn;       /* by that node */
+} lowering;
+
+static sg_value *absent_values(sg_builder *b, int32_t count) {
+    sg_value *values = sg_builder_scratch(b, (size_t)count, sizeof *values);
+    for (int32_t i = 0; values && i < count; i++) values[i] = SG_NO_VALUE;
+    return values;
+}
+
+static bool begin(sg_builder *b, lowering *l) {
+    l->values = absent_values(b, l->graph->entry_count);
+    l->row_counts = absent_values(b, l->graph->node_count);
+    return l->values && l->row_counts;
+}
+
+static void check_result(sg_builder *b, const sg_graph_node *node, int output, const sg_type *inferred,
+                         sg_value value) {
+    sg_shape shape = sg_shape_of(b, value), expected = inferred->shape;
+    if (node->op->flags & SG_OP_DATA_SHAPED) expected.dim[0] = shape.dim[0];
+    if (value != SG_NO_VALUE && sg_dtype_of(b, value) == inferred->dtype && sg_shape_equal(&shape, &expected))
+        return;
+    sg_builder_fail(b, SG_ERR_INTERNAL, "output %d of %s was inferred as %s %s, but lowered to %s %s", output,
+                    node->op_name, sg_dtype_name(inferred->dtype), sg_shape_text(&inferred->shape).chars,
+                    sg_dtype_name(sg_dtype_of(b, value)), sg_shape_text(&shape).chars);
+}
+
+static bool is_settled(const sg_graph_node *node, sg_type type) {
+    if (node->op->flags & SG_OP_DATA_SHAPED) type.shape.dim[0] = 0;
+    return type.dtype != SG_DTYPE_UNKNOWN && sg_shape_known(&type.shape);
+}
+
+static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types) {
+    const sg_graph_node *node = &l->graph->nodes[l->node];
+    if (!node->op || !node->op->lower)
+        sg_builder_fail(b, SG_ERR_UNSUPPORTED, "the operator %s is not supported", node->op_name);
+    else if (l->nested && node->op->flags & SG_OP_DATA_SHAPED)
+        sg_builder_fail(b, SG_ERR_UNSUPPORTED,
+                        "a shape that depends on data is not supported in control flow");
+    if (!node->op || sg_builder_failed(b)) return;
+
+    for (int i = 0; i < node->input_count; i++) x[i] = l->values[node->inputs[i]];
+    for (int i = 0; i < node->output_count; i++) {
+        y_types[i] = *sg_solver_type(l->solver, node->first_entry + i);
+        if (!is_settled(node, y_types[i])) {
+            sg_builder_fail(b, SG_ERR_INVALID, "output %d of %s could only be inferred as %s %s", i,
+                            node->op_name, sg_dtype_name(y_types[i].dtype),
+                            sg_shape_text(&y_types[i].shape).chars);
+            return;
+        }
+    }
+    sg_call call = {.attrs = node->attrs,
+                    .input_count = node->input_count,
+                    .output_count = node->output_count,
+                    .x = x,
+                    .y = &l->values[node->first_entry],
+                    .y_types = y_types,
+                    .numpy_shapes = l->graph->numpy_shapes,
+                    .strict_indices = l->shared->strict_indices,
+                    .row_count = &l->row_counts[l->node],
+                    .lowering = l};
+    l->keys_drawn = 0;
+    node->op->lower(b, &call);
+    for (int i = 0; i < node->output_count && !sg_builder_failed(b); i++)
+        check_result(b, node, i, &y_types[i], call.y[i]);
+}
+
+static void need_entry(const lowering *l, int32_t entry, bool *needed) {
+    if (l->values[entry] == SG_NO_VALUE) needed[l->graph->entry_node[entry]] = true;
+}
+
+/* Lowers what these entries need and do not have yet. */
+static void lower_entries(sg_builder *b, lowering *l, const int32_t *entries, int32_t count) {
+    const sg_graph *graph = l->graph;
+    bool *needed = sg_builder_scratch(b, (size_t)graph->node_count, sizeof *needed);
+    if (!needed) return;
+    for (int32_t i = 0; i < count; i++) need_entry(l, entries[i], needed);
+    int32_t most_inputs = 0, most_outputs = 0;
+    for (int32_t n = graph->node_count - 1; n >= 0; n--) {
+        const sg_graph_node *node = &graph->nodes[n];
+        if (!needed[n]) continue;
+        for (int i = 0; i < node->input_count; i++) need_entry(l, node->inputs[i], needed);
+        for (int i = 0; i < node->control_count; i++) {
+            const sg_op *earlier = graph->nodes[node->controls[i]].op;
+            if (earlier && earlier->flags & SG_OP_EFFECT) needed[node->controls[i]] = true;
+        }
+        most_inputs = sg_max(most_inputs, node->input_count);
+        most_outputs = sg_max(most_outputs, node->output_count);
+    }
+
+    sg_value *x = sg_builder_scratch(b, (size_t)most_inputs, sizeof *x);
+    sg_type *y_types = sg_builder_scratch(b, (size_t)most_outputs, sizeof *y_types);
+    for (l->node = 0; l->node < graph->node_count && !sg_builder_failed(b); l->node++) {
+        const sg_graph_node *node = &graph->nodes[l->node];
+        const sg_bound_parameter *parameter = &l->parameters[l->node];
+        if (!needed[l->node]) continue;
+        sg_builder_set_source(b, node->name);
+        if (node->op_name)
+            call_hook(b, l, x, y_types);
+        else if (parameter->tensor)
+            l->values[node->first_entry] = sg_parameter(b, parameter->tensor, parameter->name);
+        else
+            sg_builder_fail(b, SG_ERR_INVALID, "the variable has no value");
+    }
+}
+
+static sg_error *lower_once(const sg_lowering_request *request, shared_state *shared, sg_ir **ir) {
+    const sg_graph *graph = request->graph;
+    lowering l = {.shared = shared,
+                  .graph = graph,
+                  .solver = request->solver,
+                  .parameters = request->parameters,
+                  .key = SG_NO_VALUE};
+    sg_builder *b;
+    SG_TRY(sg_builder_create(&b));
+    int32_t result_count = request->output_count + request->counted_count;
+    sg_value *results = absent_values(b, result_count);
+    if (!results || !begin(b, &l)) return sg_builder_finish(b, NULL, 0, ir);
+
+    for (int32_t i = 0; i < request->input_count; i++) {
+        int32_t entry = request->inputs[i];
+        sg_builder_set_source(b, graph->nodes[graph->entry_node[entry]].name);
+        l.values[entry] = sg_input(b, sg_solver_type(l.solver, entry));
+    }
+    lower_entries(b, &l, request->outputs, request->output_count);
+    for (int32_t i = 0; i < request->output_count; i++) results[i] = l.values[request->outputs[i]];
+    for (int32_t i = 0; i < request->counted_count; i++)
+        results[request->output_count + i] = l.row_counts[request->counted[i]];
+    return sg_builder_finish(b, results, result_count, ir);
+}
+
+sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
+    shared_state shared = {.strict_indices = request->strict_indices};
+    *ir = NULL;
+    SG_TRY(lower_once(request, &shared, ir));
+    if (!shared.nested_wanted_key) return NULL;
+    /* Passing a key costs a loop a step per trip, so it is done only once a body is known to draw from it. */
+    sg_ir_free(*ir);
+    *ir = NULL;
+    shared.nests_random = true;
+    return lower_once(request, &shared, ir);
+}
+
+sg_value sg_call_random_key(sg_builder *b, const sg_call *call) {
+    lowering *l = call->lowering;
+    if (l->key == SG_NO_VALUE && l->nested) {
+        l->shared->nested_wanted_key = true;
+        return sg_int64(b, 0);
+    }
+    if (l->key == SG_NO_VALUE) l->key = sg_input(b, &(sg_type){SG_INT64, SG_SCALAR_SHAPE});
+    sg_hash salt = sg_hash_int(sg_hash_int((sg_hash){0}, l->node), l->keys_drawn++);
+    return sg_unary(b, SG_FN_SCRAMBLE, sg_add(b, l->key, sg_int64(b, (int64_t)salt.low)));
+}
+
+static const sg_bound_parameter *parameter_at(const lowering *l, int64_t input) {
+    return &l->parameters[l->graph->entry_node[l->graph->nodes[l->node].inputs[input]]];
+}
+
+bool sg_call_is_parameter(const sg_call *call, int input) {
+    return parameter_at(call->lowering, input)->tensor != NULL;
+}
+
+bool sg_call_nests_random(const sg_call *call) {
+    return call->lowering->shared->nests_random;
+}
+
+void sg_call_lower_nested(sg_builder *nested_builder, const sg_call *call, const sg_nested_call *nested,
+                          sg_value *heads) {
+    const lowering *outer = call->lowering;
+    const sg_graph_node *owner = &outer->graph->nodes[outer->node];
+    const sg_graph *graph = owner->subgraphs[nested->subgraph];
+    sg_bound_parameter *parameters =
+        sg_builder_scratch(nested_builder, (size_t)graph->node_count, sizeof *parameters);
+    lowering l = {.shared = outer->shared,
+                  .graph = graph,
+                  .solver = sg_solver_nested(outer->solver, outer->node, nested->subgraph),
+                  .parameters = parameters,
+                  .nested = true,
+                  .key = nested->key};
+    if (!parameters || !begin(nested_builder, &l)) return;
+
+    const int64_t *source = nested->sources;
+    for (int32_t n = 0; n < graph->node_count; n++) {
+        if (graph->nodes[n].op_name) continue;
+        sg_value value = nested->x[*source];
+        l.values[graph->nodes[n].first_entry] = value;
+        if (value == SG_NO_VALUE) parameters[n] = *parameter_at(outer, *source);
+        source++;
+    }
+    lower_entries(nested_builder, &l, graph->heads, graph->head_count);
+    for (int32_t i = 0; i < graph->head_count; i++) heads[i] = l.values[graph->heads[i]];
+    sg_builder_set_source(nested_builder, owner->name);
+}

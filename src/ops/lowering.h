@@ -1,0 +1,32 @@
+/* Turns a part of an inferred graph into primitives, through each operator's `lower` hook. Safe on any
+ * thread. */
+#ifndef SG_OPS_LOWERING_H
+#define SG_OPS_LOWERING_H
+
+#include "infer/solver.h"
+#include "ir/ir.h"
+
+/* The value of a variable; `tensor` is NULL for any other node. */
+typedef struct sg_bound_parameter {
+    const sg_tensor *tensor;
+    const char *name; /* unique in the model */
+} sg_bound_parameter;
+
+typedef struct sg_lowering_request {
+    const sg_graph *graph;
+    const sg_solver *solver;
+    const sg_bound_parameter *parameters; /* by node */
+    /* Entries. What the outputs need is lowered, back to the inputs and the parameters. */
+    const int32_t *inputs, *outputs;
+    int32_t input_count, output_count;
+    /* Data-shaped nodes, whose row counts follow the outputs. */
+    const int32_t *counted;
+    int32_t counted_count;
+    bool strict_indices;
+} sg_lowering_request;
+
+/* If an operator draws random numbers, the IR has one more input after those asked for: the run's key, an
+ * int64 scalar. The IR borrows names from the graph, and the parameters' bytes. */
+sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir);
+
+#endif

@@ -1,0 +1,42 @@
+/* The devices that a model has been used on, and a session's queue of work on one of them. */
+#ifndef SG_RUNTIME_DEVICE_H
+#define SG_RUNTIME_DEVICE_H
+
+#include "codegen/backend.h"
+
+/* An open device with the model's weights as packed for it. Shared by threads. */
+typedef struct sg_target {
+    const sg_backend *backend;
+    int index;
+    sg_device *device;
+    sg_weights *weights;
+    struct sg_target *next;
+} sg_target;
+
+/* Safe on any thread. Freed after all that was made on its targets. */
+typedef struct sg_targets sg_targets;
+
+sg_error *sg_targets_create(sg_targets **targets);
+void sg_targets_free(sg_targets *targets);
+/* Opens "cpu", "cuda:1" and so on, on first use. The target is owned by `targets`. */
+sg_error *sg_targets_open(sg_targets *targets, const char *name, const sg_target **target);
+
+/* An uninitialised tensor in the target's memory. */
+sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_tensor **tensor);
+
+/* One thread at a time. */
+typedef struct sg_queue {
+    const sg_target *target;
+    sg_stream *stream;
+    bool timed;
+    double device_ms; /* each wait adds to it while the queue is timed */
+} sg_queue;
+
+/* Between host memory and the target's; both sides stay valid until the next wait. */
+sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,
+                        sg_memory from_memory, size_t bytes);
+sg_error *sg_queue_wait(sg_queue *queue);
+/* Does nothing on a device without a clock. */
+sg_error *sg_queue_set_timed(sg_queue *queue, bool timed);
+
+#endif

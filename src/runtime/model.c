@@ -1,0 +1,104 @@
+/* What a loaded model answers. */
+#include "runtime/model.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void sg_model_free(sg_model *model) {
+    if (!model) return;
+    sg_plan_cache_free(model->plans);
+    sg_targets_free(model->targets);
+    sg_tensor_file_free(model->weights);
+    sg_names_release(&model->variables);
+    sg_graph_free(model->graph);
+    sg_graph_free(model->source);
+    free(model->notes.at);
+    free(model->unsupported.at);
+    sg_arena_release(&model->arena);
+    free(model);
+}
+
+sg_error *sg_strings_add(sg_strings *strings, const char *string) {
+    if (!string || !SG_RESERVE(strings->at, strings->capacity, strings->count + 1)) return sg_out_of_memory();
+    strings->at[strings->count++] = string;
+    return NULL;
+}
+
+const sg_graph_node *sg_model_variable(const sg_model *model, const char *name) {
+    return sg_names_find(&model->variables, name, strlen(name));
+}
+
+void sg_listing_describe(const sg_listing *listing, sg_text *text) {
+    enum { MOST_SHOWN = 8 };
+    for (size_t i = 0; i < listing->count && i < MOST_SHOWN; i++)
+        sg_text_add(text, "%s'%s'", i ? ", " : "", listing->at[i].name);
+    if (listing->count > MOST_SHOWN) sg_text_add(text, " and %zu more", listing->count - MOST_SHOWN);
+    if (listing->count == 0) sg_text_add(text, "none");
+}
+
+size_t sg_model_count(const sg_model *model, sg_list list) {
+    return (unsigned)list < SG_LIST_COUNT ? model->lists[list].count : 0;
+}
+
+const char *sg_model_name(const sg_model *model, sg_list list, size_t index) {
+    return index < sg_model_count(model, list) ? model->lists[list].at[index].name : NULL;
+}
+
+sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index) {
+    static const char *const nouns[SG_LIST_COUNT] = {"input",    "parameter",       "output",
+                                                     "argument", "auxiliary state", "entry"};
+    if ((unsigned)list >= SG_LIST_COUNT) return sg_fail(SG_ERR_INVALID, "there is no list %d", (int)list);
+    const sg_listing *listing = &model->lists[list];
+    for (*index = 0; *index < listing->count; ++*index)
+        if (strcmp(listing->at[*index].name, name) == 0) return NULL;
+    sg_text known = {0};
+    sg_listing_describe(listing, &known);
+    sg_error *error = sg_fail(SG_ERR_INVALID, "the model has no %s named '%s'; it has %s", nouns[list], name,
+                              sg_text_chars(&known));
+    sg_text_release(&known);
+    return error;
+}
+
+const sg_tensor *sg_model_parameter(const sg_model *model, size_t index) {
+    const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
+    if (index >= parameters->count) return NULL;
+    return model->parameters[model->graph->entry_node[parameters->at[index].entry]].tensor;
+}
+
+size_t sg_model_note_count(const sg_model *model) {
+    return model->notes.count;
+}
+
+const char *sg_model_note(const sg_model *model, size_t index) {
+    return index < model->notes.count ? model->notes.at[index] : NULL;
+}
+
+size_t sg_model_unsupported_count(const sg_model *model) {
+    return model->unsupported.count;
+}
+
+const char *sg_model_unsupported(const sg_model *model, size_t index) {
+    return index < model->unsupported.count ? model->unsupported.at[index] : NULL;
+}
+
+size_t sg_model_node_count(const sg_model *model) {
+    return (size_t)model->graph->node_count;
+}
+
+static const sg_graph_node *node_at(const sg_model *model, size_t node) {
+    static const sg_graph_node past_the_end;
+    return node < sg_model_node_count(model) ? &model->graph->nodes[node] : &past_the_end;
+}
+
+const char *sg_model_node_name(const sg_model *model, size_t node) {
+    return node_at(model, node)->name;
+}
+
+const char *sg_model_node_operator(const sg_model *model, size_t node) {
+    return node_at(model, node)->op_name;
+}
+
+size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry) {
+    *first_entry = (size_t)node_at(model, node)->first_entry;
+    return (size_t)node_at(model, node)->output_count;
+}

@@ -1,0 +1,67 @@
+/* The inside of sg_model. It is filled in at load, step by step, and immutable after that; its targets and
+ * plans have their own locks. */
+#ifndef SG_RUNTIME_MODEL_H
+#define SG_RUNTIME_MODEL_H
+
+#include "base/names.h"
+#include "formats/tensor_file.h"
+#include "ops/lowering.h"
+#include "runtime/device.h"
+#include "runtime/plan_cache.h"
+#include "runtime/stages.h"
+
+#define SG_NOT_NEEDED (-1)
+enum { SG_LIST_COUNT = SG_LIST_ENTRIES + 1 };
+
+typedef struct sg_listed {
+    const char *name;
+    int32_t entry; /* SG_NOT_NEEDED for an argument that only training uses */
+} sg_listed;
+
+typedef struct sg_listing {
+    sg_listed *at;
+    size_t count;
+} sg_listing;
+
+typedef struct sg_strings {
+    const char **at;
+    size_t count, capacity;
+} sg_strings;
+
+/* What a caller said of an entry. */
+typedef struct sg_statement {
+    sg_type type;
+    const char *origin;
+} sg_statement;
+
+struct sg_model {
+    sg_arena arena;
+    sg_graph *source;   /* as read */
+    sg_graph *graph;    /* what the outputs need; nodes and entries below are its own */
+    sg_names variables; /* to nodes of `source` */
+    int32_t *selected;  /* by node of `source`: the same node in `graph`, or SG_NOT_NEEDED */
+    sg_listing lists[SG_LIST_COUNT];
+    int32_t *input_of;              /* by node: its position among the inputs, or SG_NO_PORT */
+    sg_bound_parameter *parameters; /* by node */
+    const sg_statement **stated;    /* by entry: the load options' facts */
+    sg_tensor_file *weights;        /* owns the parameters' tensors, made-up ones too */
+    size_t parameter_bytes;
+    sg_strings notes, unsupported;
+    sg_stages stages;
+    sg_targets *targets;
+    sg_plan_cache *plans;
+};
+
+/* Borrows the string. NULL stands for one that could not be allocated. */
+sg_error *sg_strings_add(sg_strings *strings, const char *string);
+#define SG_ADD_NOTE(model, ...) sg_strings_add(&(model)->notes, sg_arena_format(&(model)->arena, __VA_ARGS__))
+/* A node of `source`; NULL if there is no such variable. */
+const sg_graph_node *sg_model_variable(const sg_model *model, const char *name);
+/* Appends "'a', 'b' and 3 more". */
+void sg_listing_describe(const sg_listing *listing, sg_text *text);
+
+static inline const sg_graph_node *sg_entry_node(const sg_graph *graph, int32_t entry) {
+    return &graph->nodes[graph->entry_node[entry]];
+}
+
+#endif

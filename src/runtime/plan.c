@@ -1,0 +1,93 @@
+#include "runtime/plan.h"
+
+#include <stdlib.h>
+
+#include "codegen/host.h"
+#include "ir/passes/passes.h"
+#include "runtime/inference.h"
+
+sg_hash sg_plan_shape_key(const sg_plan_request *request) {
+    const sg_stages *stages = &request->model->stages;
+    sg_hash key = {(uint64_t)request->stage};
+    for (int32_t port = 0; port < stages->at[request->stage].first_port; port++) {
+        const sg_type *type = &request->port_types[port];
+        int64_t words[1 + SG_MAX_RANK] = {type->dtype};
+        for (int i = 0; i < type->shape.rank; i++) words[1 + i] = type->shape.dim[i];
+        key = sg_hash_bytes(key, words, (size_t)(1 + type->shape.rank) * sizeof *words);
+    }
+    return key;
+}
+
+static sg_error *infer(const sg_plan_request *request, sg_inference *inference) {
+    const sg_model *model = request->model;
+    const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
+    for (size_t i = 0; i < inputs->count; i++)
+        SG_TRY(
+            sg_inference_state(inference, inputs->at[i].entry, &request->port_types[i], "the input tensor"));
+    for (const sg_stage *stage = model->stages.at; stage < &model->stages.at[request->stage]; stage++) {
+        for (int32_t i = 0, port = stage->first_port; i < stage->output_count; i++, port++)
+            if (model->stages.count_ports[port] != SG_NO_PORT)
+                SG_TRY(sg_inference_state(inference, stage->outputs[i], &request->port_types[port],
+                                          "the data of this run"));
+    }
+    SG_TRY(sg_inference_solve(inference));
+    return sg_inference_check_complete(inference);
+}
+
+static sg_error *lower(const sg_plan_request *request, sg_ir **ir) {
+    const sg_model *model = request->model;
+    const sg_stage *stage = &model->stages.at[request->stage];
+    sg_inference *inference;
+    SG_TRY(sg_inference_create(model, &inference));
+    sg_lowering_request lowering = {.graph = model->graph,
+                                    .solver = inference->solver,
+                                    .parameters = model->parameters,
+                                    .inputs = stage->inputs,
+                                    .input_count = stage->input_count,
+                                    .outputs = stage->outputs,
+                                    .output_count = stage->output_count,
+                                    .counted = stage->counted,
+                                    .counted_count = stage->counted_count,
+                                    .strict_indices = request->settings->strict_indices};
+    sg_error *error = infer(request, inference);
+    if (!error) error = sg_lower(&lowering, ir);
+    sg_inference_free(inference);
+    return error;
+}
+
+static void destroy_plan(void *item) {
+    sg_plan *plan = item;
+    sg_routine_free(plan->routine);
+    sg_ir_free(plan->ir);
+    free(plan);
+}
+
+static sg_error *make_plan(void *context, void **item, size_t *bytes) {
+    const sg_plan_request *request = context;
+    const sg_plan_settings *settings = request->settings;
+    double start = sg_host_now_ms();
+    sg_plan *plan = calloc(1, sizeof *plan);
+    if (!plan) return sg_out_of_memory();
+    sg_error *error = lower(request, &plan->ir);
+    if (!error) error = sg_optimize(&plan->ir, settings->passes);
+    if (!error) error = sg_routine_compile(settings->target, plan->ir, &settings->compile, &plan->routine);
+    if (error) {
+        destroy_plan(plan);
+        return error;
+    }
+    plan->compile_ms = sg_host_now_ms() - start;
+    *item = plan;
+    *bytes = plan->routine->report.own_bytes + (size_t)plan->ir->node_count * sizeof(sg_node) +
+             (size_t)plan->ir->value_count * sizeof(sg_value_info);
+    return NULL;
+}
+
+sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
+    const sg_plan_settings *settings = request->settings;
+    const int64_t words[] = {(intptr_t)settings->target, settings->compile.precision,
+                             settings->compile.threads,  settings->compile.tune,
+                             settings->passes,           settings->strict_indices};
+    sg_hash key = sg_hash_bytes(sg_plan_shape_key(request), words, sizeof words);
+    sg_plan_maker maker = {make_plan, destroy_plan, (void *)request};
+    return sg_plan_cache_pin(request->model->plans, key, &maker, pinned);
+}

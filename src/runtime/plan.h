@@ -1,0 +1,33 @@
+/* One stage of a model, compiled for one set of shapes and settings. Immutable and shared by threads. */
+#ifndef SG_RUNTIME_PLAN_H
+#define SG_RUNTIME_PLAN_H
+
+#include "runtime/model.h"
+#include "runtime/routine.h"
+
+typedef struct sg_plan_settings {
+    const sg_target *target;
+    sg_compile_options compile;
+    unsigned passes;
+    bool strict_indices;
+} sg_plan_settings;
+
+typedef struct sg_plan_request {
+    const sg_model *model;
+    const sg_plan_settings *settings;
+    int32_t stage;
+    const sg_type *port_types; /* known for the model's inputs and for the results of earlier stages */
+} sg_plan_request;
+
+typedef struct sg_plan {
+    sg_ir *ir;
+    sg_routine *routine;
+    double compile_ms;
+} sg_plan;
+
+/* Tells apart the requests that have one model and one set of settings. Allocates nothing. */
+sg_hash sg_plan_shape_key(const sg_plan_request *request);
+/* Through the model's cache; sg_pinned_plan_get then gives an sg_plan. */
+sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned);
+
+#endif

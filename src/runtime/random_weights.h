@@ -1,0 +1,10 @@
+/* Made-up values for parameters that have none. */
+#ifndef SG_RUNTIME_RANDOM_WEIGHTS_H
+#define SG_RUNTIME_RANDOM_WEIGHTS_H
+
+#include "runtime/model.h"
+
+/* At load, once the facts are stated. `weights_name` is NULL if there is no weights file. */
+sg_error *sg_make_random_weights(sg_model *model, uint64_t seed, const char *weights_name);
+
+#endif

@@ -1,0 +1,12 @@
+/* Settles, at load, which heads a model computes and which of its variables are inputs or parameters. */
+#ifndef SG_RUNTIME_ROLES_H
+#define SG_RUNTIME_ROLES_H
+
+#include "runtime/model.h"
+
+/* Needs `source` and `weights`; `weights_name` is NULL if there is no weights file. Fills in `graph`,
+ * `variables`, `selected`, `input_of`, `parameters` and the lists of variables, and frees the weights that
+ * are not used. */
+sg_error *sg_settle_roles(sg_model *model, const sg_load_options *options, const char *weights_name);
+
+#endif

@@ -1,0 +1,235 @@
+/* A run: the caller's inputs go to their ports, each stage fills its own, and the heads' ports go to the
+ * outputs. A tensor that already lies where the device wants it is used in place. */
+#include <string.h>
+
+#include "runtime/options.h"
+#include "runtime/session.h"
+
+static sg_memory device_memory(const sg_session *session) {
+    return session->settings.target->backend->memory;
+}
+
+static bool same_type(const sg_type *a, const sg_type *b) {
+    return a->dtype == b->dtype && sg_shape_equal(&a->shape, &b->shape);
+}
+
+static bool usable_in_place(const sg_session *session, const sg_tensor *tensor) {
+    if (tensor->memory != device_memory(session)) return false;
+    return tensor->memory == SG_MEMORY_HOST || (uintptr_t)tensor->data % SG_DEVICE_ALIGNMENT == 0;
+}
+
+static sg_error *check_reachable(const sg_session *session, const sg_tensor *tensor) {
+    if (tensor->memory == SG_MEMORY_HOST || tensor->memory == device_memory(session)) return NULL;
+    return sg_fail(SG_ERR_INVALID, "the tensor lies on a GPU, but the session runs on %s",
+                   session->settings.target->backend->name);
+}
+
+static sg_error *check_destination(const sg_session *session, const sg_tensor *to, const sg_type *type) {
+    if (same_type(&to->type, type)) return check_reachable(session, to);
+    return sg_fail(SG_ERR_INVALID, "a tensor of %s %s cannot take %s %s", sg_dtype_name(to->type.dtype),
+                   sg_shape_text(&to->type.shape).chars, sg_dtype_name(type->dtype),
+                   sg_shape_text(&type->shape).chars);
+}
+
+/* Makes `*buffer` large enough for `type`, in host memory if there is no target. */
+static sg_error *reserve(const sg_target *target, const sg_type *type, sg_tensor **buffer) {
+    size_t bytes;
+    SG_TRY(sg_type_bytes(type, &bytes));
+    if (*buffer && sg_tensor_bytes(*buffer) >= bytes) return NULL;
+    sg_tensor_free(*buffer);
+    return target ? sg_target_allocate(target, type, buffer) : sg_tensor_allocate(type, buffer);
+}
+
+static sg_error *use_own_buffer(sg_session *session, int32_t port) {
+    sg_port_state *state = &session->ports[port];
+    SG_TRY(reserve(session->settings.target, &session->port_types[port], &state->buffer));
+    state->data = state->buffer->data;
+    return NULL;
+}
+
+static sg_error *copy_in(sg_session *session, int32_t port, const sg_tensor *tensor) {
+    session->port_types[port] = tensor->type;
+    SG_TRY(use_own_buffer(session, port));
+    return sg_queue_copy(&session->queue, session->ports[port].data, device_memory(session), tensor->data,
+                         tensor->memory, sg_tensor_bytes(tensor));
+}
+
+static sg_error *bind_first_stage(sg_session *session, const sg_tensor *const *inputs, size_t count) {
+    const sg_listing *expected = &session->model->lists[SG_LIST_INPUTS];
+    session->has_results = session->profiled = false;
+    session->current_count = 0;
+    if (count != expected->count)
+        return sg_fail(SG_ERR_INVALID, "the model has %zu inputs, but %zu were given", expected->count,
+                       count);
+    for (size_t i = 0; i < count; i++) {
+        if (!inputs[i]) return sg_fail(SG_ERR_INVALID, "the input '%s' was not given", expected->at[i].name);
+        SG_TRY(sg_error_context(check_reachable(session, inputs[i]), "input '%s'", expected->at[i].name));
+        session->port_types[i] = inputs[i]->type;
+    }
+    return sg_session_bind(session, 0);
+}
+
+static bool is_own_result(const sg_session *session, const sg_tensor *tensor) {
+    return (uintptr_t)tensor - (uintptr_t)session->results <
+           (size_t)session->model->graph->head_count * sizeof *session->results;
+}
+
+static sg_error *place_inputs(sg_session *session, const sg_tensor *const *inputs, size_t count) {
+    bool fed_back = false;
+    for (int32_t i = 0; i < (int32_t)count; i++) {
+        bool own = is_own_result(session, inputs[i]);
+        if (usable_in_place(session, inputs[i]) && !own)
+            session->ports[i].data = inputs[i]->data;
+        else
+            SG_TRY(copy_in(session, i, inputs[i]));
+        fed_back |= own;
+    }
+    /* The buffer of an earlier result may be replaced later in this run. */
+    return fed_back ? sg_queue_wait(&session->queue) : NULL;
+}
+
+static sg_error *place_random_key(sg_session *session, const void **address) {
+    int32_t port = session->model->stages.port_count;
+    sg_port_state *state = &session->ports[port];
+    state->number = (int64_t)sg_hash_int((sg_hash){session->seed}, (int64_t)session->run_count).low;
+    SG_TRY(copy_in(session, port, &(sg_tensor){{SG_INT64, SG_SCALAR_SHAPE}, &state->number}));
+    *address = state->data;
+    return NULL;
+}
+
+static sg_error *place_result(sg_session *session, int32_t port, const sg_type *type) {
+    const sg_tensor *destination = session->ports[port].destination;
+    session->port_types[port] = *type;
+    if (!destination || !usable_in_place(session, destination) || !same_type(&destination->type, type))
+        return use_own_buffer(session, port);
+    session->ports[port].data = destination->data;
+    return NULL;
+}
+
+/* Cuts the results of data-shaped nodes down to their real rows. */
+static sg_error *trim_rows(sg_session *session, const sg_stage *stage) {
+    const int32_t *count_ports = session->model->stages.count_ports;
+    int32_t first_count = stage->first_port + stage->output_count;
+    for (int32_t port = first_count; port < first_count + stage->counted_count; port++) {
+        sg_port_state *state = &session->ports[port];
+        SG_TRY(sg_queue_copy(&session->queue, &state->number, SG_MEMORY_HOST, state->data,
+                             device_memory(session), sizeof state->number));
+    }
+    SG_TRY(sg_queue_wait(&session->queue));
+    for (int32_t port = stage->first_port; port < first_count; port++) {
+        if (count_ports[port] == SG_NO_PORT) continue;
+        int64_t rows = session->ports[count_ports[port]].number,
+                *room = &session->port_types[port].shape.dim[0];
+        if (rows < 0 || rows > *room) return sg_fail(SG_ERR_INTERNAL, "a row count is out of range");
+        *room = rows;
+    }
+    return NULL;
+}
+
+static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
+    const sg_stage *stage = &session->model->stages.at[index];
+    sg_binding *binding = session->current[index];
+    const sg_ir *ir = binding->plan->ir;
+    for (int32_t i = 0; i < stage->input_count; i++)
+        binding->inputs[i] = session->ports[stage->input_ports[i]].data;
+    if (ir->input_count > stage->input_count)
+        SG_TRY(place_random_key(session, &binding->inputs[stage->input_count]));
+    for (int32_t i = 0; i < ir->output_count; i++) {
+        SG_TRY(place_result(session, stage->first_port + i, sg_ir_type(ir, ir->outputs[i])));
+        binding->outputs[i] = session->ports[stage->first_port + i].data;
+    }
+    if (profile)
+        memset(binding->step_ms, 0, (size_t)binding->plan->routine->report.step_count * sizeof(double));
+    SG_TRY(sg_executor_run(binding->executor, binding->inputs, binding->outputs,
+                           profile ? binding->step_ms : NULL));
+    return stage->counted_count ? trim_rows(session, stage) : NULL;
+}
+
+static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
+    int32_t port = session->model->stages.head_ports[head];
+    const sg_port_state *state = &session->ports[port];
+    sg_result *result = &session->results[head];
+    sg_tensor *tensor = &result->tensor;
+    *tensor = (sg_tensor){session->port_types[port], state->data, device_memory(session)};
+    if (state->destination) {
+        SG_TRY(check_destination(session, state->destination, &tensor->type));
+        tensor->data = state->destination->data;
+        tensor->memory = state->destination->memory;
+    } else if (tensor->memory != SG_MEMORY_HOST && !on_device) {
+        SG_TRY(reserve(NULL, &tensor->type, &result->host_buffer));
+        tensor->data = result->host_buffer->data;
+        tensor->memory = SG_MEMORY_HOST;
+    }
+    if (tensor->data == state->data) return NULL;
+    return sg_queue_copy(&session->queue, tensor->data, tensor->memory, state->data, device_memory(session),
+                         sg_tensor_bytes(tensor));
+}
+
+static sg_error *queue_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                           const sg_run_options *options) {
+    const sg_model *model = session->model;
+    SG_TRY(place_inputs(session, inputs, input_count));
+    for (int32_t stage = 0; stage < model->stages.count; stage++) {
+        if (stage > 0) SG_TRY(sg_session_bind(session, stage));
+        SG_TRY(run_stage(session, stage, options->profile));
+    }
+    for (int32_t head = 0; head < model->graph->head_count; head++)
+        SG_TRY(sg_error_context(deliver(session, head, options->outputs_on_device), "output '%s'",
+                                model->lists[SG_LIST_OUTPUTS].at[head].name));
+    return NULL;
+}
+
+/* Waits also after an error, since queued work may still use the caller's memory. */
+static sg_error *drain(sg_session *session, sg_error *error) {
+    sg_error *late = sg_queue_wait(&session->queue);
+    if (!error) return late;
+    sg_error_free(late);
+    return error;
+}
+
+sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                         sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
+    const sg_model *model = session->model;
+    size_t head_count = (size_t)model->graph->head_count;
+    sg_run_options all;
+    SG_TRY(bind_first_stage(session, inputs, input_count));
+    SG_TRY(sg_options_read(options, &all, sizeof all));
+    if (outputs && output_count != head_count)
+        return sg_fail(SG_ERR_INVALID, "the model has %zu outputs, but %zu were given", head_count,
+                       output_count);
+    for (size_t h = 0; h < head_count; h++)
+        session->ports[model->stages.head_ports[h]].destination = outputs ? outputs[h] : NULL;
+    SG_TRY(sg_queue_set_timed(&session->queue, all.time_device));
+    session->run_count++;
+    SG_TRY(drain(session, queue_run(session, inputs, input_count, &all)));
+    session->has_results = true;
+    session->profiled = all.profile;
+    return NULL;
+}
+
+sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count) {
+    return bind_first_stage(session, inputs, input_count);
+}
+
+const sg_tensor *sg_session_output(const sg_session *session, size_t index) {
+    bool exists = session->has_results && index < (size_t)session->model->graph->head_count;
+    return exists ? &session->results[index].tensor : NULL;
+}
+
+sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
+                                   sg_tensor **tensor) {
+    sg_type type = {dtype};
+    *tensor = NULL;
+    SG_TRY(sg_shape_from_dims(rank, dims, &type.shape));
+    return sg_target_allocate(session->settings.target, &type, tensor);
+}
+
+sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *from) {
+    SG_TRY(check_reachable(session, from));
+    SG_TRY(check_destination(session, to, &from->type));
+    double run_ms = session->queue.device_ms;
+    sg_error *error = drain(session, sg_queue_copy(&session->queue, to->data, to->memory, from->data,
+                                                   from->memory, sg_tensor_bytes(from)));
+    session->queue.device_ms = run_ms;
+    return error;
+}

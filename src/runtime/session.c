@@ -1,0 +1,168 @@
+#include "runtime/session.h"
+
+#include <stdlib.h>
+
+#include "ir/passes/passes.h"
+#include "runtime/cores.h"
+#include "runtime/options.h"
+#include "runtime/support.h"
+
+/* Shapes that a session can alternate between without binding again; and a bound on a mistyped thread count.
+ */
+enum { SPARE_BINDINGS = 7, MOST_THREADS = 1024 };
+
+static sg_error *read_settings(const sg_model *model, const sg_session_options *options,
+                               sg_plan_settings *settings) {
+    if ((unsigned)options->precision > SG_PRECISION_BF16)
+        return sg_fail(SG_ERR_INVALID, "there is no precision %d", (int)options->precision);
+    if (options->threads < 0 || options->threads > MOST_THREADS)
+        return sg_fail(SG_ERR_INVALID, "cannot use %d threads: the limit is %d", options->threads,
+                       MOST_THREADS);
+    unsigned disabled = 0;
+    for (size_t i = 0; i < options->disabled_pass_count; i++) {
+        unsigned pass = sg_pass_from_name(options->disabled_passes[i]);
+        if (!pass) return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'", options->disabled_passes[i]);
+        disabled |= pass;
+    }
+    SG_TRY(sg_check_runnable(model));
+    SG_TRY(sg_targets_open(model->targets, options->device ? options->device : "cpu", &settings->target));
+    settings->compile =
+        (sg_compile_options){.precision = options->precision,
+                             .threads = options->threads ? options->threads : sg_usable_cores(),
+                             .tune = options->tune,
+                             .weights = settings->target->weights};
+    settings->passes = settings->target->backend->passes & ~disabled;
+    settings->strict_indices = options->strict_indices;
+    return NULL;
+}
+
+static sg_error *equip(sg_session *session) {
+    const sg_stages *stages = &session->model->stages;
+    const sg_target *target = session->settings.target;
+    int32_t binding_count = stages->count + SPARE_BINDINGS;
+    session->bindings = SG_NEW(&session->arena, sg_binding, binding_count);
+    session->current = SG_NEW(&session->arena, sg_binding *, stages->count);
+    session->port_types = SG_NEW(&session->arena, sg_type, stages->port_count + 1);
+    session->ports = SG_NEW(&session->arena, sg_port_state, stages->port_count + 1);
+    session->results = SG_NEW(&session->arena, sg_result, session->model->graph->head_count);
+    if (!session->bindings || !session->current || !session->port_types || !session->ports ||
+        !session->results)
+        return sg_out_of_memory();
+    session->binding_count = binding_count;
+    session->queue.target = target;
+    return target->backend->create_stream(target->device, &session->queue.stream);
+}
+
+sg_error *sg_session_create(const sg_model *model, const sg_session_options *options, sg_session **session) {
+    sg_session_options all;
+    sg_plan_settings settings = {0};
+    *session = NULL;
+    SG_TRY(sg_options_read(options, &all, sizeof all));
+    SG_TRY(read_settings(model, &all, &settings));
+    sg_session *made = malloc(sizeof *made);
+    if (!made) return sg_out_of_memory();
+    *made = (sg_session){.model = model, .settings = settings, .seed = all.seed};
+    sg_error *error = equip(made);
+    if (error)
+        sg_session_free(made);
+    else
+        *session = made;
+    return error;
+}
+
+static void unbind(const sg_session *session, sg_binding *binding) {
+    sg_executor_free(binding->executor);
+    if (binding->pinned) sg_plan_cache_unpin(session->model->plans, binding->pinned);
+    sg_arena_release(&binding->arena);
+    *binding = (sg_binding){0};
+}
+
+void sg_session_free(sg_session *session) {
+    if (!session) return;
+    for (int32_t i = 0; i < session->binding_count; i++) unbind(session, &session->bindings[i]);
+    if (session->queue.stream) session->settings.target->backend->free_stream(session->queue.stream);
+    for (int32_t i = 0; session->ports && i <= session->model->stages.port_count; i++)
+        sg_tensor_free(session->ports[i].buffer);
+    for (int32_t i = 0; session->results && i < session->model->graph->head_count; i++)
+        sg_tensor_free(session->results[i].host_buffer);
+    sg_arena_release(&session->arena);
+    free(session);
+}
+
+static sg_error *fill_binding(sg_session *session, const sg_plan_request *request, sg_binding *binding) {
+    SG_TRY(sg_plan_pin(request, &binding->pinned));
+    const sg_plan *plan = binding->plan = sg_pinned_plan_get(binding->pinned);
+    const sg_program_report *report = &plan->routine->report;
+    binding->inputs = SG_NEW(&binding->arena, const void *, plan->ir->input_count);
+    binding->outputs = SG_NEW(&binding->arena, void *, plan->ir->output_count);
+    binding->step_ms = SG_NEW(&binding->arena, double, report->step_count);
+    binding->steps = SG_NEW(&binding->arena, sg_step_info, report->step_count);
+    if (!binding->inputs || !binding->outputs || !binding->step_ms || !binding->steps)
+        return sg_out_of_memory();
+    return sg_executor_create(&session->queue, plan->routine, &binding->executor);
+}
+
+sg_error *sg_session_bind(sg_session *session, int32_t stage) {
+    sg_plan_request request = {session->model, &session->settings, stage, session->port_types};
+    sg_hash key = sg_plan_shape_key(&request);
+    sg_binding *binding = NULL, *oldest = session->bindings;
+    for (sg_binding *b = session->bindings; b < session->bindings + session->binding_count && !binding; b++) {
+        if (b->pinned && sg_hash_equal(b->key, key)) binding = b;
+        if (b->last_use < oldest->last_use) oldest = b;
+    }
+    session->current_count = stage;
+    if (!binding) {
+        binding = oldest;
+        unbind(session, binding);
+        sg_error *error = fill_binding(session, &request, binding);
+        if (error) {
+            unbind(session, binding);
+            return error;
+        }
+        binding->key = key;
+    }
+    binding->last_use = ++session->clock;
+    session->current[session->current_count++] = binding;
+    return NULL;
+}
+
+const sg_run_report *sg_session_report(sg_session *session) {
+    if (session->current_count == 0) return NULL;
+    sg_run_report *total = &session->report;
+    *total = (sg_run_report){.parameter_bytes = session->model->parameter_bytes,
+                             .device_ms =
+                                 session->has_results && session->queue.timed ? session->queue.device_ms : -1,
+                             .threads = session->settings.compile.threads};
+    size_t workspaces = 0;
+    for (int32_t i = 0; i < session->current_count; i++) {
+        const sg_plan *plan = session->current[i]->plan;
+        const sg_program_report *report = &plan->routine->report;
+        total->step_count += (size_t)report->step_count;
+        total->flops += plan->routine->flops;
+        total->compile_ms += plan->compile_ms;
+        if (total->arena_bytes < report->arena_bytes) total->arena_bytes = report->arena_bytes;
+        workspaces += sg_executor_bytes(session->current[i]->executor);
+    }
+    total->arena_bytes += workspaces;
+    return total;
+}
+
+const sg_step_info *sg_session_step(sg_session *session, size_t index) {
+    for (int32_t i = 0; i < session->current_count; i++) {
+        sg_binding *binding = session->current[i];
+        const sg_program_report *report = &binding->plan->routine->report;
+        if (index >= (size_t)report->step_count) {
+            index -= (size_t)report->step_count;
+            continue;
+        }
+        const sg_step_report *step = &report->steps[index];
+        binding->steps[index] = (sg_step_info){.source = step->source ? step->source : "",
+                                               .primitive = step->primitive,
+                                               .implementation = step->implementation,
+                                               .flops = step->flops,
+                                               .bytes = step->bytes,
+                                               .ms = session->profiled ? binding->step_ms[index] : 0};
+        return &binding->steps[index];
+    }
+    return NULL;
+}

@@ -1,0 +1,159 @@
+/* A node's stage is the number of data-shaped nodes on the longest path to it. A node that depends on no
+ * input has no stage: each stage that needs it lowers it again, so that weights stay constants. */
+#include "runtime/stages.h"
+
+enum { NO_STAGE = -1 };
+
+/* A stage's reading of an entry that it does not compute. */
+typedef struct crossing {
+    int32_t entry, next;
+} crossing;
+
+typedef struct splitter {
+    const sg_graph *graph;
+    const int32_t *input_of;
+    sg_arena *arena, scratch;
+    sg_stages *stages;
+    int32_t *stage_of; /* by node */
+    /* By entry. */
+    int32_t *output_index; /* 1 + its position among the outputs of its stage, if a later stage reads it */
+    int32_t *read_by;      /* 1 + the latest stage that has it as an input */
+    crossing *crossings;   /* lists that start at `first_crossing`, by stage, and end at 0 */
+    int32_t *first_crossing, crossing_count;
+} splitter;
+
+static bool is_data_shaped(const sg_graph_node *node) {
+    return node->op && node->op->flags & SG_OP_DATA_SHAPED;
+}
+
+static int32_t stage_of_entry(const splitter *s, int32_t entry) {
+    return s->stage_of[s->graph->entry_node[entry]];
+}
+
+static int32_t stage_of_head(const splitter *s, int32_t head) {
+    return sg_max(stage_of_entry(s, s->graph->heads[head]), 0);
+}
+
+static void number_stages(splitter *s) {
+    const sg_graph *graph = s->graph;
+    s->stages->count = 1;
+    for (int32_t n = 0; n < graph->node_count; n++) {
+        const sg_graph_node *node = &graph->nodes[n];
+        int32_t stage = s->input_of[n] != SG_NO_PORT || is_data_shaped(node) ? 0 : NO_STAGE;
+        for (int i = 0; i < node->input_count; i++) {
+            int32_t producer = graph->entry_node[node->inputs[i]];
+            stage = sg_max(stage, s->stage_of[producer] + is_data_shaped(&graph->nodes[producer]));
+        }
+        s->stage_of[n] = stage;
+        s->stages->count = sg_max(s->stages->count, stage + 1);
+    }
+}
+
+static void note_read(splitter *s, int32_t stage, int32_t entry) {
+    int32_t producer = s->graph->entry_node[entry], from = s->stage_of[producer];
+    bool is_input = s->input_of[producer] != SG_NO_PORT;
+    if (from == NO_STAGE || (from == stage && !is_input)) return;
+    if (!is_input && !s->output_index[entry]) s->output_index[entry] = ++s->stages->at[from].output_count;
+    s->crossings[++s->crossing_count] = (crossing){entry, s->first_crossing[stage]};
+    s->first_crossing[stage] = s->crossing_count;
+    s->stages->at[stage].input_count++;
+}
+
+/* Leaves in each stage its numbers of outputs and of counted nodes, and a bound on its inputs. */
+static void find_crossings(splitter *s) {
+    const sg_graph *graph = s->graph;
+    for (int32_t n = graph->node_count - 1; n >= 0; n--) {
+        const sg_graph_node *node = &graph->nodes[n];
+        if (s->stage_of[n] == NO_STAGE) continue;
+        for (int i = 0; i < node->input_count; i++) note_read(s, s->stage_of[n], node->inputs[i]);
+        s->stages->at[s->stage_of[n]].counted_count += is_data_shaped(node);
+    }
+    for (int32_t h = 0; h < graph->head_count; h++) note_read(s, stage_of_head(s, h), graph->heads[h]);
+    for (int32_t h = 0; h < graph->head_count; h++)
+        s->stages->head_ports[h] = s->stages->at[stage_of_head(s, h)].output_count++;
+}
+
+static int32_t port_of(const splitter *s, int32_t entry) {
+    int32_t input = s->input_of[s->graph->entry_node[entry]];
+    if (input != SG_NO_PORT) return input;
+    return s->stages->at[stage_of_entry(s, entry)].first_port + s->output_index[entry] - 1;
+}
+
+static sg_error *list_inputs(splitter *s, int32_t index) {
+    sg_stage *stage = &s->stages->at[index];
+    stage->inputs = SG_NEW(s->arena, int32_t, stage->input_count);
+    stage->input_ports = SG_NEW(s->arena, int32_t, stage->input_count);
+    stage->outputs = SG_NEW(s->arena, int32_t, stage->output_count);
+    stage->counted = SG_NEW(s->arena, int32_t, stage->counted_count);
+    if (!stage->inputs || !stage->input_ports || !stage->outputs || !stage->counted)
+        return sg_out_of_memory();
+    stage->first_port = s->stages->port_count;
+    s->stages->port_count += stage->output_count + stage->counted_count;
+    stage->input_count = stage->counted_count = 0;
+    for (int32_t c = s->first_crossing[index]; c; c = s->crossings[c].next) {
+        int32_t entry = s->crossings[c].entry;
+        if (s->read_by[entry] == index + 1) continue;
+        s->read_by[entry] = index + 1;
+        stage->inputs[stage->input_count] = entry;
+        stage->input_ports[stage->input_count++] = port_of(s, entry);
+    }
+    return NULL;
+}
+
+static sg_error *list_outputs(splitter *s) {
+    const sg_graph *graph = s->graph;
+    sg_stages *stages = s->stages;
+    int32_t *count_port_of = SG_NEW(&s->scratch, int32_t, graph->node_count);
+    stages->count_ports = SG_NEW(s->arena, int32_t, stages->port_count);
+    if (!count_port_of || !stages->count_ports) return sg_out_of_memory();
+    for (int32_t e = 0; e < graph->entry_count; e++)
+        if (s->output_index[e]) stages->at[stage_of_entry(s, e)].outputs[s->output_index[e] - 1] = e;
+    for (int32_t h = 0; h < graph->head_count; h++) {
+        sg_stage *stage = &stages->at[stage_of_head(s, h)];
+        stage->outputs[stages->head_ports[h]] = graph->heads[h];
+        stages->head_ports[h] += stage->first_port;
+    }
+    for (int32_t n = 0; n < graph->node_count; n++) {
+        count_port_of[n] = SG_NO_PORT;
+        if (!is_data_shaped(&graph->nodes[n])) continue;
+        sg_stage *stage = &stages->at[s->stage_of[n]];
+        count_port_of[n] = stage->first_port + stage->output_count + stage->counted_count;
+        stage->counted[stage->counted_count++] = n;
+    }
+    for (int32_t port = 0; port < stages->port_count; port++) stages->count_ports[port] = SG_NO_PORT;
+    for (const sg_stage *stage = stages->at; stage < stages->at + stages->count; stage++)
+        for (int32_t i = 0; i < stage->output_count; i++)
+            stages->count_ports[stage->first_port + i] = count_port_of[graph->entry_node[stage->outputs[i]]];
+    return NULL;
+}
+
+static sg_error *split(splitter *s) {
+    const sg_graph *graph = s->graph;
+    s->stage_of = SG_NEW(&s->scratch, int32_t, graph->node_count);
+    if (!s->stage_of) return sg_out_of_memory();
+    number_stages(s);
+
+    size_t reads = (size_t)graph->head_count;
+    for (int32_t n = 0; n < graph->node_count; n++) reads += (size_t)graph->nodes[n].input_count;
+    s->crossings = SG_NEW(&s->scratch, crossing, reads + 1);
+    s->first_crossing = SG_NEW(&s->scratch, int32_t, s->stages->count);
+    s->output_index = SG_NEW(&s->scratch, int32_t, graph->entry_count);
+    s->read_by = SG_NEW(&s->scratch, int32_t, graph->entry_count);
+    s->stages->at = SG_NEW(s->arena, sg_stage, s->stages->count);
+    s->stages->head_ports = SG_NEW(s->arena, int32_t, graph->head_count);
+    if (!s->crossings || !s->first_crossing || !s->output_index || !s->read_by || !s->stages->at ||
+        !s->stages->head_ports)
+        return sg_out_of_memory();
+    find_crossings(s);
+    for (int32_t i = 0; i < s->stages->count; i++) SG_TRY(list_inputs(s, i));
+    return list_outputs(s);
+}
+
+sg_error *sg_stages_make(const sg_graph *graph, const int32_t *input_of, int32_t input_count, sg_arena *arena,
+                         sg_stages *stages) {
+    *stages = (sg_stages){.port_count = input_count};
+    splitter s = {.graph = graph, .input_of = input_of, .arena = arena, .stages = stages};
+    sg_error *error = split(&s);
+    sg_arena_release(&s.scratch);
+    return error;
+}

@@ -1,0 +1,12 @@
+/* Whether a model can run, and if not, why. */
+#ifndef SG_RUNTIME_SUPPORT_H
+#define SG_RUNTIME_SUPPORT_H
+
+#include "runtime/model.h"
+
+/* At load: fills in `unsupported`. */
+sg_error *sg_list_unsupported(sg_model *model);
+/* Fails, naming all of them, if the model needs unsupported operators or lacks weights. Any thread. */
+sg_error *sg_check_runnable(const sg_model *model);
+
+#endif
