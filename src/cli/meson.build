@@ -1,0 +1,16 @@
+cli_sources = files(
+  'arguments.c',
+  'bench.c',
+  'cli.c',
+  'compare.c',
+  'inspect.c',
+  'job.c',
+  'json.c',
+  'json_tensor.c',
+  'main.c',
+  'ops.c',
+  'profile.c',
+  'ranking.c',
+  'run.c',
+  'timing.c',
+)

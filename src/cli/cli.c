@@ -1,0 +1,115 @@
+#include "cli.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static _Noreturn void out_of_memory(void) {
+    fputs("symgraph: out of memory\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t size) {
+    void *items = calloc(count ? count : 1, size);
+    if (!items) out_of_memory();
+    return items;
+}
+
+char *format_text(const char *format, ...) {
+    char *text;
+    va_list values;
+    va_start(values, format);
+    int length = vasprintf(&text, format, values);
+    va_end(values);
+    if (length < 0) out_of_memory();
+    return text;
+}
+
+static void report(const char *kind, const char *format, va_list values) {
+    char *text;
+    if (vasprintf(&text, format, values) < 0) out_of_memory();
+    flockfile(stderr);
+    fprintf(stderr, "symgraph: %s", kind);
+    print_text(stderr, text, 0);
+    fputc('\n', stderr);
+    funlockfile(stderr);
+    free(text);
+}
+
+void note(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    report("note: ", format, values);
+    va_end(values);
+}
+
+bool fail(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    report("", format, values);
+    va_end(values);
+    return false;
+}
+
+bool check(sg_error *error) {
+    if (!error) return true;
+    fail("%s", sg_error_message(error));
+    sg_error_free(error);
+    return false;
+}
+
+char *read_text_file(const char *path) {
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+    size_t capacity = 0;
+    bool empty = file && getdelim(&text, &capacity, '\0', file) < 0;
+    if (!file || (empty && !feof(file))) {
+        fail("cannot read %s: %s", path, strerror(errno));
+        free(text);
+        text = NULL;
+    } else if (empty) {
+        free(text);
+        text = allocate(1, 1);
+    }
+    if (file) fclose(file);
+    return text;
+}
+
+void print_text(FILE *stream, const char *text, int width) {
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++, width--)
+        fputc((*c < ' ' && *c != '\n') || *c == 0x7F ? '?' : *c, stream);
+    if (width > 0) fprintf(stream, "%*s", width, "");
+}
+
+shape_text describe_shape(int rank, const int64_t *dims) {
+    shape_text text;
+    size_t room = sizeof text.chars, used = 0;
+    strcpy(text.chars, rank == 0 ? "scalar" : "?");
+    for (int i = 0; i < rank && used < room; i++) {
+        const char *separator = i ? "x" : "";
+        used += (size_t)(dims[i] < 0
+                             ? snprintf(text.chars + used, room - used, "%s?", separator)
+                             : snprintf(text.chars + used, room - used, "%s%" PRId64, separator, dims[i]));
+    }
+    return text;
+}
+
+sg_fact fact_of(const char *name, const sg_tensor *tensor) {
+    return (sg_fact){name, sg_tensor_dtype(tensor), sg_tensor_rank(tensor), sg_tensor_dims(tensor)};
+}
+
+static double read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+double elapsed_ms(void) {
+    static double start;
+    /* The processor time used so far stands for the loader's work before main. */
+    if (start == 0) start = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    return read_clock(CLOCK_MONOTONIC) - start;
+}

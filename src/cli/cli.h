@@ -1,0 +1,44 @@
+/* What the commands share. The program uses the library through its public header alone. A function that
+ * returns false has told the user why. */
+#ifndef SG_CLI_CLI_H
+#define SG_CLI_CLI_H
+
+#include <stdio.h>
+
+#include "symgraph/symgraph.h"
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct arguments arguments;
+
+bool command_inspect(const arguments *args);
+bool command_run(const arguments *args);
+bool command_bench(const arguments *args);
+bool command_ops(const arguments *args);
+
+/* Both write a line to standard error. */
+void note(const char *format, ...) PRINTF_LIKE;
+bool fail(const char *format, ...) PRINTF_LIKE;
+/* Reports and frees the error, if there is one. */
+bool check(sg_error *error);
+
+/* These end the program when memory runs out. The caller frees the result. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+char *format_text(const char *format, ...) PRINTF_LIKE __attribute__((returns_nonnull));
+/* With a zero after the last byte; NULL, reported, on failure. */
+char *read_text_file(const char *path);
+
+/* Pads to `width`, and defuses control characters, since names come from files. */
+void print_text(FILE *stream, const char *text, int width);
+/* "1x3x?x224", "scalar" or "?" */
+typedef struct shape_text {
+    char chars[320];
+} shape_text;
+shape_text describe_shape(int rank, const int64_t *dims);
+sg_fact fact_of(const char *name, const sg_tensor *tensor);
+
+/* Milliseconds since the process started. The first call must come early in main. */
+double elapsed_ms(void);
+
+#endif

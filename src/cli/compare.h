@@ -1,0 +1,18 @@
+/* --expect: how far the outputs are from stored ones. */
+#ifndef SG_CLI_COMPARE_H
+#define SG_CLI_COMPARE_H
+
+#include "cli.h"
+
+/* Both are infinite where a shape, a NaN or an infinity differs. */
+typedef struct deviation {
+    bool compared;
+    double relative_l2, largest;
+} deviation;
+
+/* Matches by name, or by position if no name matches, and reports each output on standard error. Fills
+ * `deviations`, one for each output. */
+bool compare_outputs(const char *const *names, const sg_tensor *const *outputs, size_t count,
+                     const sg_tensor_file *expected, double tolerance, deviation *deviations);
+
+#endif

@@ -1,0 +1,101 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "arguments.h"
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct command {
+    const char *name, *summary, *examples;
+    command_set id;
+    bool (*run)(const arguments *args);
+} command;
+
+static const command commands[] = {
+    {"inspect", "show a model's inputs, parameters and outputs, with their shapes",
+     "  symgraph inspect resnet-symbol.json --shape data=1x3x224x224\n"
+     "  symgraph inspect resnet --shape 'data=?x3x224x224' --all --json\n",
+     INSPECT, command_inspect},
+    {"run", "run a model on inputs from files",
+     "  symgraph run resnet --input image.npy --top 5 --labels synset.txt\n"
+     "  symgraph run lstm --input data=words.json --input 'l*_init_*=zeros' --save out.npz\n"
+     "  symgraph run resnet --input image.npy --device cuda --expect out.npz\n",
+     RUN, command_run},
+    {"bench", "time a model",
+     "  symgraph bench resnet --shape data=1x3x224x224 --threads 1\n"
+     "  symgraph bench resnet --shape data=32x3x224x224 --device cuda --precision f16 --profile trace.json\n",
+     BENCH, command_bench},
+    {"ops", "list the operators that symgraph runs", "  symgraph ops\n  symgraph ops --all --json\n", OPS,
+     command_ops},
+};
+
+static const char model_help[] =
+    "MODEL is a graph's JSON file, an MXNet prefix or a folder. Its weights are found "
+    "beside it.\n";
+
+static void print_overview(FILE *stream) {
+    fputs("symgraph runs exported MXNet models on the CPU or a GPU.\n\n"
+          "Usage: symgraph COMMAND [MODEL] [OPTION]...\n\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    fprintf(stream, "\n%s\nExamples:\n", model_help);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "%.*s\n", (int)strcspn(commands[i].examples, "\n"), commands[i].examples);
+    fputs(
+        "\n`symgraph COMMAND --help` lists a command's options, and `symgraph --version` gives the version.\n"
+        "Exit status: 0 done; 1 the model, an input, the device or a comparison is at fault; 2 wrong "
+        "usage.\n",
+        stream);
+}
+
+static void print_help(const command *c) {
+    printf("Usage: symgraph %s %s[OPTION]...\n\nThe command will %s.\n%s\n", c->name,
+           c->id == OPS ? "" : "MODEL ", c->summary, c->id == OPS ? "" : model_help);
+    print_options(c->id);
+    printf("\nExamples:\n%s", c->examples);
+}
+
+static int run_command(const command *c, int count, char **words) {
+    arguments args;
+    int status = EXIT_SUCCESS;
+    if (!parse_arguments(c->id, count, words, &args)) {
+        fprintf(stderr, "See `symgraph %s --help`.\n", c->name);
+        status = EXIT_USAGE;
+    } else if (args.help) {
+        print_help(c);
+    } else if (!c->run(&args)) {
+        status = EXIT_FAILURE;
+    }
+    release_arguments(&args);
+    return status;
+}
+
+static int dispatch(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = argv[1];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i].name) == 0) return run_command(&commands[i], argc - 2, argv + 2);
+    if (strcmp(name, "--version") == 0) {
+        printf("symgraph %s\n", sg_version());
+    } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_overview(stdout);
+    } else {
+        fail("unknown command '%s'\nSee `symgraph --help`.", name);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    elapsed_ms();
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    fail("cannot write to standard output: %s", strerror(errno));
+    return EXIT_FAILURE;
+}
