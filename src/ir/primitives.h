@@ -87,7 +87,7 @@ typedef enum sg_reduction { SG_REDUCE_SUM, SG_REDUCE_PRODUCT, SG_REDUCE_MAX, SG_
 typedef enum sg_pool_kind {
     SG_POOL_MAX, /* padding is ignored; a window of padding alone gives the dtype's lowest */
     SG_POOL_SUM,
-    SG_POOL_MEAN,        /* over the positions inside the input */
+    SG_POOL_MEAN,        /* over the positions inside the input; 0 if there are none */
     SG_POOL_MEAN_PADDED, /* over the whole window */
 } sg_pool_kind;
 
@@ -107,7 +107,7 @@ typedef enum sg_roi_kind {
     SG_ROI_ALIGN, /* Mask R-CNN: the mean of bilinear samples */
 } sg_roi_kind;
 
-/* A region is (image, x1, y1, x2, y2). One whose image is out of range gives zeros. The reference interpreter
+/* A region is (image, x1, y1, x2, y2). One whose image is out of range gives zeros. sampling.h
  * defines the bins' edges. */
 typedef struct sg_roi_attrs {
     sg_roi_kind kind;
