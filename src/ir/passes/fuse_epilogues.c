@@ -1,0 +1,38 @@
+/* A map that is the only reader of a layer's result becomes that layer's epilogue. The layer moves to the
+ * map's place, where all the operands exist; since nothing else reads it, that can make no cycle. */
+#include "ir/derive.h"
+#include "ir/passes/rewrite.h"
+
+static bool can_take(const sg_rewrite *rw, const sg_node *map, sg_value value) {
+    return sg_sole_reader(rw, value) == map && !sg_is_constant(rw->ir, value) &&
+           sg_prim_takes_epilogue(sg_ir_producer(rw->fresh, rw->renamed[value])->prim) &&
+           sg_ir_type(rw->ir, value)->dtype == sg_expr_dtype(&map->expr);
+}
+
+static bool replace(sg_rewrite *rw, const sg_node *map) {
+    if (map->prim != SG_PRIM_MAP) return false;
+    sg_value latest = SG_NO_VALUE;
+    for (int i = 0; i < map->input_count; i++)
+        if (map->inputs[i] > latest && can_take(rw, map, map->inputs[i])) latest = map->inputs[i];
+    if (latest == SG_NO_VALUE) return false;
+
+    sg_node layer = *sg_ir_producer(rw->fresh, rw->renamed[latest]);
+    sg_formula formula = {0};
+    int operands[SG_MAX_OPERANDS] = {sg_formula_read(rw, &formula, rw->renamed[latest])};
+    for (int i = layer.operand_start; i < layer.input_count; i++)
+        operands[i - layer.operand_start + 1] = sg_formula_read(rw, &formula, layer.inputs[i]);
+    int result =
+        sg_formula_extend(rw, &formula, map, latest, sg_draft_splice(&formula.draft, &layer.expr, operands));
+    if (formula.draft.overflowed) return false;
+
+    sg_value inputs[2 + SG_MAX_OPERANDS];
+    layer.input_count = layer.operand_start + formula.count - 1;
+    for (int i = 0; i < layer.input_count; i++)
+        inputs[i] = i < layer.operand_start ? layer.inputs[i] : formula.operands[i - layer.operand_start + 1];
+    layer.inputs = inputs;
+    layer.expr = sg_draft_finish(&formula.draft, result);
+    sg_builder_set_source(rw->b, layer.source);
+    return sg_replace(rw, map, sg_emit(rw->b, &layer, NULL));
+}
+
+const sg_rewriter sg_fuse_epilogues = {"fuse-epilogues", SG_PRIM_BIT(SG_PRIM_MAP), .replace = replace};
