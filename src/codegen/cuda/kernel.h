@@ -25,7 +25,8 @@ typedef struct sg_cuda_target {
  * identify the result together with `name`. */
 typedef struct sg_cuda_packing {
     const char *name; /* static; NULL if the input is read as its view says */
-    int64_t plan[8];
+    bool from_buffer; /* the tensor is the whole buffer that the view looks into, not the view's value */
+    int64_t plan[12];
     size_t bytes;
     void (*pack)(const int64_t *plan, const sg_tensor *dense, void *packed);
 } sg_cuda_packing;

@@ -1,0 +1,182 @@
+#include "codegen/cuda/action.h"
+
+#include <stdlib.h>
+
+#include "codegen/cuda/compiler.h"
+
+typedef struct {
+    sg_hash hash;
+    sg_cuda_launch *launch;
+    CUfunction *function;
+    size_t module;
+} kernel_use;
+
+static int compare_uses(const void *a, const void *b) {
+    sg_hash x = ((const kernel_use *)a)->hash, y = ((const kernel_use *)b)->hash;
+    if (x.high != y.high) return x.high < y.high ? -1 : 1;
+    return (x.low > y.low) - (x.low < y.low);
+}
+
+static sg_error *list_uses(sg_cuda_action *actions, size_t count, kernel_use *uses) {
+    for (sg_cuda_action *action = actions; action < actions + count; action++) {
+        action->functions = calloc(action->kernel.launch_count + 1, sizeof *action->functions);
+        if (!action->functions) return sg_out_of_memory();
+        for (size_t i = 0; i < action->kernel.launch_count; i++) {
+            sg_cuda_launch *launch = &action->kernel.launches[i];
+            SG_TRY(sg_text_error(&launch->source));
+            sg_hash hash = sg_hash_string((sg_hash){0}, sg_text_chars(&launch->source));
+            *uses++ = (kernel_use){sg_hash_int(hash, launch->shared_bytes), launch, &action->functions[i], 0};
+        }
+    }
+    return NULL;
+}
+
+static sg_error *find_function(const sg_cuda_driver *cu, CUmodule module, const kernel_use *use) {
+    SG_TRY(sg_cuda_check(cu->module_function(use->function, module, "sg_kernel"), "find a kernel"));
+    return sg_cuda_check(cu->set_function_attribute(*use->function,
+                                                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                                    (int)use->launch->shared_bytes),
+                         "reserve shared memory");
+}
+
+static sg_error *load_uses(const sg_cuda_device *device, kernel_use *uses, size_t count, int threads,
+                           sg_arena *arena, sg_cuda_modules *modules) {
+    const char **sources = SG_NEW(arena, const char *, count);
+    sg_cubin *cubins = SG_NEW(arena, sg_cubin, count);
+    modules->at = calloc(count + 1, sizeof *modules->at);
+    if (!sources || !cubins || !modules->at) return sg_out_of_memory();
+    qsort(uses, count, sizeof *uses, compare_uses);
+    size_t distinct = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_uses(&uses[i - 1], &uses[i]))
+            sources[distinct++] = sg_text_chars(&uses[i].launch->source);
+        uses[i].module = distinct - 1;
+    }
+    SG_TRY(sg_cuda_compile(device->target.arch, sources, distinct, threads, cubins));
+    sg_error *error = NULL;
+    for (size_t i = 0; i < distinct; i++) {
+        if (!error)
+            error = sg_cuda_check(device->cu->load_module(&modules->at[i], cubins[i].bytes), "load a kernel");
+        if (!error) modules->count++;
+        modules->bytes += cubins[i].length;
+        free(cubins[i].bytes);
+    }
+    for (size_t i = 0; i < count && !error; i++) {
+        error = find_function(device->cu, modules->at[uses[i].module], &uses[i]);
+        sg_text_release(&uses[i].launch->source);
+    }
+    return error;
+}
+
+sg_error *sg_cuda_load_kernels(const sg_cuda_device *device, sg_cuda_action *actions, size_t count,
+                               int threads, sg_cuda_modules *modules) {
+    size_t use_count = 0;
+    for (size_t i = 0; i < count; i++) use_count += actions[i].kernel.launch_count;
+    sg_arena arena = {0};
+    kernel_use *uses = SG_NEW(&arena, kernel_use, use_count);
+    sg_error *error = uses ? list_uses(actions, count, uses) : sg_out_of_memory();
+    if (!error) error = load_uses(device, uses, use_count, threads, &arena, modules);
+    sg_arena_release(&arena);
+    return error;
+}
+
+static const sg_cuda_packing *packing_of(const sg_cuda_action *action, int input) {
+    const sg_cuda_kernel *kernel = &action->kernel;
+    return (size_t)input < SG_COUNT_OF(kernel->packing) && kernel->packing[input].name
+               ? &kernel->packing[input]
+               : NULL;
+}
+
+typedef struct {
+    const sg_cuda_device *device;
+    const sg_cuda_packing *packing;
+} upload_job;
+
+static sg_error *upload_constant(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
+    const upload_job *job = context;
+    void *rearranged = NULL;
+    *bytes = job->packing ? job->packing->bytes : sg_tensor_bytes(dense);
+    if (job->packing) {
+        rearranged = calloc(*bytes + 1, 1);
+        if (!rearranged) return sg_out_of_memory();
+        job->packing->pack(job->packing->plan, dense, rearranged);
+    }
+    CUdeviceptr address = 0;
+    sg_cuda_enter(job->device);
+    sg_error *error = sg_cuda_upload(job->device, rearranged ? rearranged : dense->data, *bytes, &address);
+    sg_cuda_leave(job->device);
+    free(rearranged);
+    *packed = sg_cuda_pointer(address);
+    return error;
+}
+
+static void release_constant(void *device, void *packed) {
+    sg_cuda_enter(device);
+    sg_cuda_free(device, sg_cuda_address(packed));
+    sg_cuda_leave(device);
+}
+
+static sg_error *acquire_constants(sg_cuda_device *device, const sg_ir *ir, const sg_buffer *buffers,
+                                   sg_cuda_action *action, sg_weights *weights) {
+    const sg_step *step = action->step;
+    action->constants = calloc((size_t)step->input_count + 1, sizeof *action->constants);
+    if (!action->constants) return sg_out_of_memory();
+    for (int i = 0; i < step->input_count; i++) {
+        const sg_view *view = &step->inputs[i];
+        upload_job job = {device, packing_of(action, i)};
+        if (!job.packing &&
+            (view->buffer == SG_NO_BUFFER || buffers[view->buffer].kind != SG_BUFFER_CONSTANT))
+            continue;
+        sg_hash key = sg_hash_int(sg_hash_string((sg_hash){0}, "cuda"), device->handle);
+        if (job.packing)
+            key = sg_hash_bytes(sg_hash_string(key, job.packing->name), job.packing->plan,
+                                sizeof job.packing->plan);
+        sg_packing packing = {key, upload_constant, &job, release_constant, device};
+        sg_value value = job.packing && !job.packing->from_buffer ? view->value : buffers[view->buffer].index;
+        SG_TRY(sg_weights_acquire(weights, ir, value, &packing, &action->constants[i]));
+    }
+    return NULL;
+}
+
+sg_error *sg_cuda_load_constants(sg_cuda_device *device, const sg_ir *ir, const sg_buffer *buffers,
+                                 sg_cuda_action *actions, size_t count, const sg_compile_options *options) {
+    sg_error *first_error = NULL;
+#pragma omp parallel for schedule(dynamic) num_threads(options->threads) if (count > 1)
+    for (size_t i = 0; i < count; i++) {
+        sg_error *error = acquire_constants(device, ir, buffers, &actions[i], options->weights);
+        if (!error) continue;
+#pragma omp critical(sg_cuda_constants)
+        {
+            if (first_error)
+                sg_error_free(error);
+            else
+                first_error = error;
+        }
+    }
+    return first_error;
+}
+
+CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int operand, CUdeviceptr base) {
+    const sg_view *view = sg_cuda_operand(action->step, operand);
+    if (operand < action->step->input_count && action->constants[operand]) {
+        base = sg_cuda_address(sg_weight_data(action->constants[operand]));
+        if (packing_of(action, operand)) return base;
+    }
+    return base + (CUdeviceptr)view->offset * sg_dtype_size(view->dtype);
+}
+
+void sg_cuda_action_release(sg_cuda_action *action) {
+    for (int i = 0; action->constants && i < action->step->input_count; i++)
+        if (action->constants[i]) sg_weight_release(action->constants[i]);
+    if (action->library_call) action->library->release(action->library_call);
+    sg_cuda_kernel_release(&action->kernel);
+    free(action->constants);
+    free(action->functions);
+    *action = (sg_cuda_action){0};
+}
+
+void sg_cuda_modules_release(const sg_cuda_device *device, sg_cuda_modules *modules) {
+    for (size_t i = 0; i < modules->count; i++) device->cu->unload_module(modules->at[i]);
+    free(modules->at);
+    *modules = (sg_cuda_modules){0};
+}

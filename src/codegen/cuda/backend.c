@@ -1,0 +1,142 @@
+/* The backend's entry points: each makes the device's context current around the work. */
+#include "codegen/cuda/program.h"
+#include "ir/passes/passes.h"
+
+static sg_error *leaving(const sg_cuda_device *device, sg_error *error) {
+    sg_cuda_leave(device);
+    return error;
+}
+
+static sg_error *open_device(int index, sg_device **device) {
+    sg_cuda_device *opened;
+    sg_error *error = sg_cuda_device_open(index, &opened);
+    *device = (sg_device *)opened;
+    return error;
+}
+
+static void close_device(sg_device *device) {
+    sg_cuda_device_close((sg_cuda_device *)device);
+}
+
+static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
+                         sg_program **program) {
+    sg_cuda_device *gpu = (sg_cuda_device *)device;
+    sg_cuda_program *compiled;
+    sg_cuda_enter(gpu);
+    sg_error *error = sg_cuda_program_create(gpu, ir, options, &compiled);
+    *program = (sg_program *)compiled;
+    return leaving(gpu, error);
+}
+
+static const sg_program_report *report(const sg_program *program) {
+    return &((const sg_cuda_program *)program)->report;
+}
+
+static void free_program(sg_program *program) {
+    if (!program) return;
+    const sg_cuda_device *gpu = ((sg_cuda_program *)program)->device;
+    sg_cuda_enter(gpu);
+    sg_cuda_program_free((sg_cuda_program *)program);
+    sg_cuda_leave(gpu);
+}
+
+static sg_error *create_stream(sg_device *device, sg_stream **stream) {
+    const sg_cuda_device *gpu = (sg_cuda_device *)device;
+    sg_cuda_stream *made;
+    sg_cuda_enter(gpu);
+    sg_error *error = sg_cuda_stream_create(gpu, &made);
+    *stream = (sg_stream *)made;
+    return leaving(gpu, error);
+}
+
+static const sg_cuda_device *enter_stream(const void *stream) {
+    const sg_cuda_device *gpu = ((const sg_cuda_stream *)stream)->device;
+    sg_cuda_enter(gpu);
+    return gpu;
+}
+
+static void free_stream(sg_stream *stream) {
+    if (!stream) return;
+    const sg_cuda_device *gpu = enter_stream(stream);
+    sg_cuda_stream_free((sg_cuda_stream *)stream);
+    sg_cuda_leave(gpu);
+}
+
+static sg_error *instantiate(sg_stream *stream, const sg_program *program, sg_instance **instance) {
+    const sg_cuda_device *gpu = enter_stream(stream);
+    sg_cuda_instance *made;
+    sg_error *error =
+        sg_cuda_instance_create((sg_cuda_stream *)stream, (const sg_cuda_program *)program, &made);
+    *instance = (sg_instance *)made;
+    return leaving(gpu, error);
+}
+
+static void free_instance(sg_instance *instance) {
+    if (!instance) return;
+    const sg_cuda_device *gpu = enter_stream(((sg_cuda_instance *)instance)->stream);
+    sg_cuda_instance_free((sg_cuda_instance *)instance);
+    sg_cuda_leave(gpu);
+}
+
+static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
+                     double *step_ms) {
+    const sg_cuda_device *gpu = enter_stream(((sg_cuda_instance *)instance)->stream);
+    return leaving(gpu, sg_cuda_instance_run((sg_cuda_instance *)instance, inputs, outputs, step_ms));
+}
+
+static sg_error *copy(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind) {
+    const sg_cuda_device *gpu = enter_stream(stream);
+    return leaving(gpu, sg_cuda_stream_copy((sg_cuda_stream *)stream, to, from, bytes, kind));
+}
+
+static sg_error *finish(sg_stream *stream) {
+    const sg_cuda_device *gpu = enter_stream(stream);
+    return leaving(gpu, sg_cuda_stream_finish((sg_cuda_stream *)stream));
+}
+
+static sg_error *time_stream(sg_stream *stream, bool on) {
+    ((sg_cuda_stream *)stream)->timed = on;
+    return NULL;
+}
+
+static double device_ms(const sg_stream *stream) {
+    return ((const sg_cuda_stream *)stream)->elapsed_ms;
+}
+
+static sg_error *allocate(sg_device *device, size_t bytes, void **data) {
+    const sg_cuda_device *gpu = (sg_cuda_device *)device;
+    CUdeviceptr address;
+    sg_cuda_enter(gpu);
+    sg_error *error = sg_cuda_allocate(gpu, bytes, &address);
+    *data = sg_cuda_pointer(address);
+    return leaving(gpu, error);
+}
+
+static void release(sg_device *device, void *data) {
+    const sg_cuda_device *gpu = (sg_cuda_device *)device;
+    sg_cuda_enter(gpu);
+    sg_cuda_free(gpu, sg_cuda_address(data));
+    sg_cuda_leave(gpu);
+}
+
+const sg_backend sg_cuda_backend = {
+    .name = "cuda",
+    .memory = SG_MEMORY_CUDA,
+    .passes = SG_PASS_ALL,
+    .open = open_device,
+    .close = close_device,
+    .compile = compile,
+    .report = report,
+    .free_program = free_program,
+    .create_stream = create_stream,
+    .free_stream = free_stream,
+    .instantiate = instantiate,
+    .free_instance = free_instance,
+    .run = run,
+    .copy = copy,
+    .finish = finish,
+    .time_stream = time_stream,
+    .device_ms = device_ms,
+    .allocate = allocate,
+    .release = release,
+};

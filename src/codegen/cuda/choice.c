@@ -1,0 +1,69 @@
+#include "codegen/cuda/choice.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "codegen/cuda/cache.h"
+
+bool sg_cuda_has_choice(const sg_step *step, const sg_cuda_candidates *candidates) {
+    return candidates->count > 0 || step->node->prim == SG_PRIM_CONV || step->node->prim == SG_PRIM_MATMUL;
+}
+
+sg_hash sg_cuda_winner_key(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general) {
+    sg_hash key = sg_hash_string(sg_hash_string((sg_hash){0}, "winner " SG_VERSION), chooser->device->name);
+    key = sg_hash_int(key, chooser->target.precision);
+    for (size_t i = 0; i < general->launch_count; i++)
+        key = sg_hash_string(key, sg_text_chars(&general->launches[i].source));
+    return key;
+}
+
+sg_error *sg_cuda_library_action(const sg_cuda_chooser *chooser, const sg_step *step,
+                                 const sg_cuda_library *library, int choice, sg_cuda_action *action) {
+    *action = (sg_cuda_action){.step = step, .library = library};
+    sg_error *error =
+        library->prepare(&chooser->target, step, choice, &action->kernel, &action->library_call);
+    if (error || !action->library_call) sg_cuda_action_release(action);
+    return error;
+}
+
+/* A library that has gone or changed since it won is no error: the step falls back on a generated kernel. */
+static bool find_in_libraries(const sg_cuda_chooser *chooser, const sg_step *step, const char *winner,
+                              sg_cuda_action *action) {
+    for (const sg_cuda_library *const *library = sg_cuda_libraries; *library; library++) {
+        if (strncmp(winner, (*library)->name, strlen((*library)->name)) != 0) continue;
+        for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES; choice++) {
+            sg_cuda_action found;
+            sg_error_free(sg_cuda_library_action(chooser, step, *library, choice, &found));
+            if (!found.library_call) break;
+            bool wins = strcmp(found.kernel.implementation, winner) == 0;
+            sg_cuda_action_release(wins ? action : &found);
+            if (!wins) continue;
+            *action = found;
+            return true;
+        }
+    }
+    return false;
+}
+
+sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
+    sg_cuda_job job = {&chooser->target, chooser->ir, step};
+    sg_cuda_candidates candidates;
+    sg_cuda_list_candidates(&job, &candidates);
+    action->step = step;
+    SG_TRY(sg_cuda_general_kernel(&chooser->target, step, &action->kernel));
+    if (!sg_cuda_has_choice(step, &candidates)) return NULL;
+
+    char winner[sizeof action->kernel.implementation] = "";
+    size_t length = 0;
+    char *stored = sg_cuda_cache_load(sg_cuda_winner_key(chooser, &action->kernel), &length);
+    if (stored && length < sizeof winner) memcpy(winner, stored, length);
+    free(stored);
+    if (strcmp(winner, action->kernel.implementation) == 0 ||
+        find_in_libraries(chooser, step, winner, action) || candidates.count == 0)
+        return NULL;
+
+    int chosen = candidates.count - 1;
+    while (chosen > 0 && strcmp(candidates.at[chosen].name, winner) != 0) chosen--;
+    sg_cuda_kernel_release(&action->kernel);
+    return sg_cuda_generate(&job, &candidates.at[chosen], &action->kernel);
+}

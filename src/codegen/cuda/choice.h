@@ -1,0 +1,36 @@
+/* Which implementation a step gets: the winner that tuning stored for such a step on such a GPU, else the
+ * most promising generated kernel. One thread at a time, with the device's context current. */
+#ifndef SG_CODEGEN_CUDA_CHOICE_H
+#define SG_CODEGEN_CUDA_CHOICE_H
+
+#include "codegen/cuda/action.h"
+#include "codegen/cuda/fast/fast.h"
+
+/* Borrows what it points to. */
+typedef struct sg_cuda_chooser {
+    sg_cuda_target target; /* first, so that a policy's context points to both */
+    sg_cuda_device *device;
+    const sg_ir *ir;
+    const sg_compile_options *options;
+} sg_cuda_chooser;
+
+/* Fills a zeroed action, which is not loaded yet. */
+sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action);
+
+/* Times the candidates of each step that has no stored winner yet, and stores the fastest one whose results
+ * agree with the general kernel's. With $SYMGRAPH_TUNE_LOG set, every trial is appended to that file. */
+sg_error *sg_cuda_tune(const sg_cuda_chooser *chooser, const sg_schedule *schedule);
+
+/* ---- For the tuner ---- */
+
+enum { SG_CUDA_LIBRARY_CHOICES = 6 };
+
+/* Whether there is anything to choose from. */
+bool sg_cuda_has_choice(const sg_step *step, const sg_cuda_candidates *candidates);
+/* What a winner is stored under, from the step's general kernel. */
+sg_hash sg_cuda_winner_key(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general);
+/* Leaves `action` zeroed if the library has no such candidate. */
+sg_error *sg_cuda_library_action(const sg_cuda_chooser *chooser, const sg_step *step,
+                                 const sg_cuda_library *library, int choice, sg_cuda_action *action);
+
+#endif

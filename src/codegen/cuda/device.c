@@ -1,0 +1,97 @@
+#include "codegen/cuda/device.h"
+
+#include <stdlib.h>
+
+#include "codegen/cuda/compiler.h"
+
+static sg_error *describe(sg_cuda_device *device) {
+    const sg_cuda_driver *cu = device->cu;
+    int major = 0, minor = 0;
+    const struct {
+        CUdevice_attribute attribute;
+        int *value;
+    } facts[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &device->target.multiprocessors},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &device->target.shared_bytes},
+    };
+    for (size_t i = 0; i < SG_COUNT_OF(facts); i++)
+        SG_TRY(sg_cuda_check(cu->device_attribute(facts[i].value, facts[i].attribute, device->handle),
+                             "describe the GPU"));
+    device->target.arch = major * 10 + minor;
+    return sg_cuda_check(cu->device_name(device->name, sizeof device->name, device->handle), "name the GPU");
+}
+
+static sg_error *connect_to(sg_cuda_device *device, int index) {
+    SG_TRY(sg_cuda_open_driver(&device->cu));
+    const sg_cuda_driver *cu = device->cu;
+    int count = 0, compiler_version;
+    SG_TRY(sg_cuda_check(cu->device_count(&count), "count the GPUs"));
+    if (index < 0 || index >= count)
+        return sg_fail(SG_ERR_DEVICE, "there is no GPU number %d: the driver shows %d", index, count);
+    SG_TRY(sg_cuda_compiler_version(&compiler_version));
+    SG_TRY(sg_cuda_check(cu->device(&device->handle, index), "find the GPU"));
+    SG_TRY(describe(device));
+    SG_TRY(sg_cuda_check(cu->retain_context(&device->context, device->handle), "open the GPU"));
+    sg_cuda_enter(device);
+    CUresult result = cu->create_stream(&device->uploads, CU_STREAM_NON_BLOCKING);
+    sg_cuda_leave(device);
+    return sg_cuda_check(result, "create a stream");
+}
+
+sg_error *sg_cuda_device_open(int index, sg_cuda_device **device) {
+    *device = calloc(1, sizeof **device);
+    if (!*device) return sg_out_of_memory();
+    sg_error *error = connect_to(*device, index);
+    if (error) {
+        sg_cuda_device_close(*device);
+        *device = NULL;
+    }
+    return error;
+}
+
+void sg_cuda_device_close(sg_cuda_device *device) {
+    if (!device) return;
+    if (device->uploads) {
+        sg_cuda_enter(device);
+        device->cu->destroy_stream(device->uploads);
+        sg_cuda_leave(device);
+    }
+    if (device->context) device->cu->release_context(device->handle);
+    free(device);
+}
+
+/* If this fails, so does the next call, which reports it. */
+void sg_cuda_enter(const sg_cuda_device *device) {
+    device->cu->push_context(device->context);
+}
+
+void sg_cuda_leave(const sg_cuda_device *device) {
+    CUcontext ours;
+    device->cu->pop_context(&ours);
+}
+
+sg_error *sg_cuda_allocate(const sg_cuda_device *device, size_t bytes, CUdeviceptr *address) {
+    *address = 0;
+    CUresult result = device->cu->allocate(address, bytes ? bytes : 1);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return sg_fail(SG_ERR_MEMORY, "out of memory on the GPU: %zu more bytes were needed", bytes);
+    return sg_cuda_check(result, "allocate memory");
+}
+
+void sg_cuda_free(const sg_cuda_device *device, CUdeviceptr address) {
+    if (address) device->cu->free(address);
+}
+
+sg_error *sg_cuda_upload(const sg_cuda_device *device, const void *data, size_t bytes, CUdeviceptr *address) {
+    SG_TRY(sg_cuda_allocate(device, bytes, address));
+    CUresult result =
+        bytes ? device->cu->copy_to_device(*address, data, bytes, device->uploads) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS) result = device->cu->await_stream(device->uploads);
+    if (result != CUDA_SUCCESS) {
+        sg_cuda_free(device, *address);
+        *address = 0;
+    }
+    return sg_cuda_check(result, "copy to the GPU");
+}

@@ -1,0 +1,40 @@
+/* One GPU, through its primary context. Immutable and shared by threads. */
+#ifndef SG_CODEGEN_CUDA_DEVICE_H
+#define SG_CODEGEN_CUDA_DEVICE_H
+
+#include "codegen/backend.h"
+#include "codegen/cuda/driver.h"
+#include "codegen/cuda/kernel.h"
+
+typedef struct sg_cuda_device {
+    const sg_cuda_driver *cu;
+    CUdevice handle;
+    CUcontext context;
+    CUstream uploads;
+    sg_cuda_target target; /* without a precision */
+    char name[128];
+} sg_cuda_device;
+
+sg_error *sg_cuda_device_open(int index, sg_cuda_device **device);
+void sg_cuda_device_close(sg_cuda_device *device);
+
+/* Everything in this backend that reaches the driver runs between these two, which restore the caller's
+ * context. */
+void sg_cuda_enter(const sg_cuda_device *device);
+void sg_cuda_leave(const sg_cuda_device *device);
+
+sg_error *sg_cuda_allocate(const sg_cuda_device *device, size_t bytes, CUdeviceptr *address);
+/* Ignores 0. */
+void sg_cuda_free(const sg_cuda_device *device, CUdeviceptr address);
+/* Allocates, copies and waits. */
+sg_error *sg_cuda_upload(const sg_cuda_device *device, const void *data, size_t bytes, CUdeviceptr *address);
+
+static inline void *sg_cuda_pointer(CUdeviceptr address) {
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): never dereferenced on the host */
+}
+
+static inline CUdeviceptr sg_cuda_address(const void *pointer) {
+    return (CUdeviceptr)(uintptr_t)pointer;
+}
+
+#endif

@@ -1,0 +1,136 @@
+/* Convolution, transposed convolution and matmul with constant weights, as an implicit GEMM on the tensor
+ * cores of sm_80 and later. Threads gather the image's windows with asynchronous copies into a ring of STAGES
+ * tiles, each 128 bytes deep and swizzled so that ldmatrix meets no bank conflict. */
+#ifndef SG_FAST_MMA_GEMM_CUH
+#define SG_FAST_MMA_GEMM_CUH
+
+#include "fast_tile.cuh"
+
+template <class P> struct sg_window_gather {
+    typedef typename P::element element;
+    static constexpr int THREADS = 32 * P::WARPS_M * P::WARPS_N, CHUNKS = 128 / P::CHUNK_BYTES;
+    static constexpr int CHUNK = P::CHUNK_BYTES / sizeof(element), ROWS = P::TILE_M * CHUNKS / THREADS;
+
+    sg_window_corner<P> corners[ROWS];
+
+    SG_DEVICE void locate(int first_row) {
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) {
+            int row = first_row + threadIdx.x / CHUNKS + i * (THREADS / CHUNKS);
+            corners[i].locate(P::M % P::TILE_M == 0 || row < P::M ? row : 0);
+        }
+    }
+
+    /* Moves a corner to a tap's position, and says whether that lies in the image. */
+    template <int SIZE, int STRIDE, bool PADDED> static SG_DEVICE bool reach(int &at, int tap) {
+        if constexpr (P::TRANSPOSED) {
+            unsigned stretched = at - tap;
+            at = stretched / STRIDE;
+            return stretched % STRIDE == 0 && (unsigned)at < SIZE;
+        }
+        at += tap;
+        return !PADDED || (unsigned)at < SIZE;
+    }
+
+    SG_DEVICE void copy(const element *image, int k_tile, unsigned tile) const {
+        unsigned chunk = threadIdx.x % CHUNKS, k = (k_tile * CHUNKS + chunk) * CHUNK;
+        unsigned tap = k / P::PADDED_CHANNELS, channel = k % P::PADDED_CHANNELS;
+        int channels =
+            P::CHANNELS % CHUNK == 0 || channel + CHUNK <= P::CHANNELS ? CHUNK : P::CHANNELS % CHUNK;
+        int bytes = tap < P::TAPS_X * P::TAPS_Y * P::TAPS_Z ? channels * sizeof(element) : 0;
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) {
+            sg_window_corner<P> at = corners[i];
+            bool inside =
+                reach<P::IN_X, P::STRIDE_X, P::PADDED_X>(at.x, tap % P::TAPS_X * P::DILATION_X) &
+                reach<P::IN_Y, P::STRIDE_Y, P::PADDED_Y>(at.y, tap / P::TAPS_X % P::TAPS_Y * P::DILATION_Y) &
+                reach<P::IN_Z, P::STRIDE_Z, P::PADDED_Z>(at.z, tap / (P::TAPS_X * P::TAPS_Y) % P::TAPS_Z *
+                                                                   P::DILATION_Z) &
+                (bytes != 0);
+            unsigned offset = (unsigned)at.item * P::STEP_ITEM + (unsigned)at.z * P::STEP_Z +
+                              (unsigned)at.y * P::STEP_Y + (unsigned)at.x * P::STEP_X + channel;
+            unsigned row = threadIdx.x / CHUNKS + i * (THREADS / CHUNKS);
+            sg_copy_async<P::CHUNK_BYTES>(tile + row * 128 + ((chunk * P::CHUNK_BYTES) ^ (row % 8 * 16)),
+                                          image + (inside ? offset : 0), inside ? bytes : 0);
+        }
+    }
+};
+
+template <class P, class Tail>
+SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights, const Tail &tail) {
+    constexpr int THREADS = 32 * P::WARPS_M * P::WARPS_N, TILES_N = (P::N + P::TILE_N - 1) / P::TILE_N;
+    constexpr int WARP_M = P::TILE_M / P::WARPS_M, WARP_N = P::TILE_N / P::WARPS_N, BANDS = WARP_M / 16;
+    constexpr int IMAGE_BYTES = P::TILE_M * 128, STAGE_BYTES = IMAGE_BYTES + P::TILE_N * 128;
+    constexpr int AHEAD = P::STAGES >= P::K_TILES ? P::K_TILES : P::STAGES - 1;
+    const unsigned ring = sg_shared_base(), lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    const int first_row = blockIdx.x / TILES_N * P::TILE_M, first_column = blockIdx.x % TILES_N * P::TILE_N;
+    const int warp_row = warp / P::WARPS_N * WARP_M, warp_column = warp % P::WARPS_N * WARP_N;
+    image += blockIdx.z * P::CHANNELS;
+
+    auto copy_weights = [&](int k_tile) {
+        const char *slab = (const char *)weights +
+                           ((blockIdx.z * P::K_TILES + k_tile) * P::PACKED_N + first_column) * 128ull;
+#pragma unroll
+        for (int at = 0; at < P::TILE_N * 128; at += THREADS * 16)
+            sg_copy_async<16>(ring + k_tile % P::STAGES * STAGE_BYTES + IMAGE_BYTES + at + threadIdx.x * 16,
+                              slab + at + threadIdx.x * 16, 16);
+    };
+    sg_window_gather<P> gather;
+    sg_warp_tile<P, Tail, BANDS, 16, WARP_N> tile;
+
+    if (Tail::SGX & 1) sg_release_dependents();
+#pragma unroll
+    for (int k_tile = 0; k_tile < AHEAD; k_tile++) copy_weights(k_tile);
+    gather.locate(first_row);
+    tile.start(tail, first_row + warp_row, first_column + warp_column);
+    sg_await_inputs();
+    if (Tail::SGX & 2) sg_release_dependents();
+#pragma unroll
+    for (int k_tile = 0; k_tile < AHEAD; k_tile++) {
+        gather.copy(image, k_tile, ring + k_tile * STAGE_BYTES);
+        sg_commit_copies();
+    }
+    tile.inputs_are_ready(tail);
+
+    float sums[BANDS][WARP_N / 2] = {};
+    /* One step takes 32 bytes of depth. */
+    auto multiply = [&](unsigned stage, int step) {
+        unsigned a[BANDS][4], b[4];
+#pragma unroll
+        for (int band = 0; band < BANDS; band++) {
+            sg_load_matrices<false>(a[band], stage + (warp_row + band * 16 + lane % 16) * 128 +
+                                                 ((step * 2 + lane / 16) ^ lane % 8) * 16);
+            sg_round_fragment<typename P::element>(a[band]);
+        }
+#pragma unroll
+        for (int column = 0; column < WARP_N; column += 16) {
+            sg_load_matrices<false>(b, stage + IMAGE_BYTES +
+                                           (warp_column + column + lane / 16 * 8 + lane % 8) * 128 +
+                                           ((step * 2 + lane / 8 % 2) ^ lane % 8) * 16);
+#pragma unroll
+            for (int band = 0; band < BANDS; band++) {
+                sg_mma<typename P::element>(&sums[band][column / 2], a[band], b[0], b[1]);
+                sg_mma<typename P::element>(&sums[band][column / 2 + 4], a[band], b[2], b[3]);
+            }
+        }
+    };
+#pragma unroll 1
+    for (int k_tile = 0; k_tile < P::K_TILES; k_tile++) {
+        sg_await_copies<AHEAD - 1>();
+        __syncthreads();
+        if (k_tile + AHEAD < P::K_TILES) {
+            copy_weights(k_tile + AHEAD);
+            gather.copy(image, k_tile + AHEAD, ring + (k_tile + AHEAD) % P::STAGES * STAGE_BYTES);
+        }
+        sg_commit_copies();
+        unsigned stage = ring + k_tile % P::STAGES * STAGE_BYTES;
+#pragma unroll
+        for (int step = 0; step < P::LAST_STEPS; step++) multiply(stage, step);
+        if (k_tile == P::K_TILES - 1) break;
+#pragma unroll
+        for (int step = P::LAST_STEPS; step < 4; step++) multiply(stage, step);
+    }
+    tile.finish(tail, sums);
+}
+
+#endif

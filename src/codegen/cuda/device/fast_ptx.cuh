@@ -1,0 +1,119 @@
+/* The instructions of sm_80 that the fast kernels use. Shared memory is addressed by 32-bit numbers.
+ * As an operand of the tensor cores, float stands for TF32. */
+#ifndef SG_FAST_PTX_CUH
+#define SG_FAST_PTX_CUH
+
+#include "prelude.cuh"
+
+#ifndef SG_HOST_SHIM
+
+/* The start of the block's dynamic shared memory. */
+SG_DEVICE unsigned sg_shared_base() {
+    SG_DYNAMIC_SHARED(sg_fast_shared);
+    return (unsigned)__cvta_generic_to_shared(sg_fast_shared);
+}
+
+SG_DEVICE unsigned sg_shared_word(unsigned address) {
+    unsigned word;
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(address) : "memory");
+    return word;
+}
+
+/* Copies `valid` bytes and fills the rest of BYTES with zeros. */
+template <int BYTES> SG_DEVICE void sg_copy_async(unsigned to, const void *from, int valid) {
+    if constexpr (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(valid)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from), "r"(valid),
+                     "n"(BYTES)
+                     : "memory");
+}
+
+SG_DEVICE void sg_commit_copies() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/* Until at most PENDING of this thread's groups are unfinished. */
+template <int PENDING> SG_DEVICE void sg_await_copies() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
+
+/* Four 8 x 16-byte matrices; each lane names one row. */
+template <bool TRANSPOSED> SG_DEVICE void sg_load_matrices(unsigned (&m)[4], unsigned row) {
+    if constexpr (TRANSPOSED)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
+                     : "r"(row)
+                     : "memory");
+    else
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
+                     : "r"(row)
+                     : "memory");
+}
+
+#define SG_MMA(types) \
+    asm("mma.sync.aligned.m16n8" types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+
+/* sums[16 x 8] += a[16 x 32 bytes] * b[32 bytes x 8] */
+template <class T> SG_DEVICE void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    if constexpr (sg_same<T, float>)
+        SG_MMA("k8.row.col.f32.tf32.tf32.f32");
+    else if constexpr (sg_same<T, sg_bfloat>)
+        SG_MMA("k16.row.col.f32.bf16.bf16.f32");
+    else
+        SG_MMA("k16.row.col.f32.f16.f16.f32");
+}
+
+SG_DEVICE unsigned sg_round_to_tf32(unsigned bits) {
+    unsigned rounded;
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(__uint_as_float(bits)));
+    return rounded;
+}
+
+SG_DEVICE unsigned sg_pair_of(sg_half *, float low, float high) {
+    unsigned pair;
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+    return pair;
+}
+
+SG_DEVICE unsigned sg_pair_of(sg_bfloat *, float low, float high) {
+    unsigned pair;
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+    return pair;
+}
+
+SG_DEVICE float sg_half_of(sg_half *, unsigned pair, bool high) {
+    float value;
+    if (high)
+        asm("{.reg .b16 low, high; mov.b32 {low, high}, %1; cvt.f32.f16 %0, high;}"
+            : "=f"(value)
+            : "r"(pair));
+    else
+        asm("{.reg .b16 low, high; mov.b32 {low, high}, %1; cvt.f32.f16 %0, low;}" : "=f"(value) : "r"(pair));
+    return value;
+}
+
+/* Within 2 units in the last place; denormal results are 0. */
+SG_DEVICE float sg_quick_exp2(float x) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+}
+
+#endif
+
+SG_DEVICE float sg_half_of(sg_bfloat *, unsigned pair, bool high) {
+    return __uint_as_float(high ? pair & 0xFFFF0000u : pair << 16);
+}
+
+/* Makes a fragment that was loaded from activations fit for sg_mma, which would truncate float32. */
+template <class T> SG_DEVICE void sg_round_fragment(unsigned (&fragment)[4]) {
+#pragma unroll
+    for (int i = 0; i < 4; i++) fragment[i] = sg_same<T, float> ? sg_round_to_tf32(fragment[i]) : fragment[i];
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* A run: WIDTH neighbouring columns of one row, held in registers as they are stored. */
+#ifndef SG_FAST_RUN_CUH
+#define SG_FAST_RUN_CUH
+
+#include "fast_ptx.cuh"
+
+template <class T, int WIDTH> struct alignas(sizeof(T) * WIDTH < 16 ? sizeof(T) * WIDTH : 16) sg_run {
+    T at[WIDTH];
+
+    SG_DEVICE T get(int i) const {
+        return at[i];
+    }
+    SG_DEVICE void set(int i, T value) {
+        at[i] = value;
+    }
+    SG_DEVICE void assign(const float (&values)[WIDTH]) {
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++) at[i] = values[i];
+    }
+};
+
+/* 16-bit floats stay in pairs until they are used, which halves the registers that wait for a load. */
+template <class T, int WIDTH> struct alignas(2 * WIDTH) sg_paired_run {
+    unsigned pairs[WIDTH / 2];
+
+    SG_DEVICE float get(int i) const {
+        return sg_half_of((T *)0, pairs[i / 2], i % 2);
+    }
+    SG_DEVICE void set(int i, T value) {
+        pairs[i / 2] = i % 2 ? pairs[i / 2] | (unsigned)value.bits << 16 : value.bits;
+    }
+    SG_DEVICE void assign(const float (&values)[WIDTH]) {
+#pragma unroll
+        for (int i = 0; i < WIDTH; i += 2) pairs[i / 2] = sg_pair_of((T *)0, values[i], values[i + 1]);
+    }
+    SG_DEVICE T stored(int i) const {
+        return T{(unsigned short)(pairs[i / 2] >> i % 2 * 16)};
+    }
+};
+
+template <int WIDTH> struct sg_run<sg_half, WIDTH> : sg_paired_run<sg_half, WIDTH> {};
+template <int WIDTH> struct sg_run<sg_bfloat, WIDTH> : sg_paired_run<sg_bfloat, WIDTH> {};
+
+/* How an operand's columns lie. WHOLE: every run is complete, contiguous and aligned. */
+template <class T, int WIDTH, int COLUMNS, int STRIDE, bool WHOLE> struct sg_columns {
+    typedef sg_run<T, WIDTH> run;
+
+    /* Columns past the end repeat the last. */
+    static SG_DEVICE run load(const T *row, int column) {
+        if constexpr (WHOLE) return *(const run *)(row + column);
+        run values;
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            values.set(
+                i, row[(COLUMNS % WIDTH == 0 || column + i < COLUMNS ? column + i : COLUMNS - 1) * STRIDE]);
+        return values;
+    }
+
+    static SG_DEVICE void store(T *row, int column, const float (&values)[WIDTH]) {
+        run rounded;
+        rounded.assign(values);
+        if constexpr (WHOLE) {
+            *(run *)(row + column) = rounded;
+        } else {
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) {
+                if (COLUMNS % WIDTH != 0 && column + i >= COLUMNS) continue;
+                if constexpr (sizeof(T) == 2)
+                    row[(column + i) * STRIDE] = rounded.stored(i);
+                else
+                    row[(column + i) * STRIDE] = rounded.get(i);
+            }
+        }
+    }
+};
+
+#endif

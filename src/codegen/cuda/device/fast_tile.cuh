@@ -1,0 +1,103 @@
+/* Writes a warp's tensor-core sums through a step's tail, straight from registers.
+ *
+ * The tensor cores give a thread two columns out of every eight. The packed weights have their columns
+ * shuffled so that those are WIDTH neighbours in the result, which makes every access of the epilogue a
+ * 16-byte one. */
+#ifndef SG_FAST_TILE_CUH
+#define SG_FAST_TILE_CUH
+
+#include "fast_run.cuh"
+
+/* A warp holds BANDS bands of 16 rows, BAND_STEP rows apart, by COLUMNS columns. */
+template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_warp_tile {
+    static constexpr int WIDTH = Tail::WIDTH, BLOCKS = COLUMNS / (4 * WIDTH), RUNS = BANDS * 2 * BLOCKS;
+    typedef typename Tail::operands operands;
+    typedef float sums[BANDS][COLUMNS / 2];
+
+    /* Runs that share their columns are neighbours, so that they share the loads of a bias. */
+    static SG_DEVICE int row_of(int run) {
+        return run / 2 % BANDS * BAND_STEP + run % 2 * 8 + threadIdx.x % 32 / 4;
+    }
+
+    static SG_DEVICE int column_of(int run) {
+        return (run / (2 * BANDS) * 4 + threadIdx.x % 4) * WIDTH;
+    }
+
+    static SG_DEVICE void pick(const sums &all, int run, float (&values)[WIDTH]) {
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            values[i] = all[run / 2 % BANDS][run / (2 * BANDS) * 2 * WIDTH + i / 2 * 4 + run % 2 * 2 + i % 2];
+    }
+
+    /* Past the edges these load from a place that exists, which keeps them free of branches. */
+    static SG_DEVICE int safe_row(int row) {
+        return P::M % P::TILE_M == 0 || row < P::M ? row : 0;
+    }
+
+    static SG_DEVICE int safe_column(int column) {
+        return (P::N % P::TILE_N == 0 || column < P::N ? column : 0) +
+               (P::GROUPS > 1 ? blockIdx.z * P::N : 0);
+    }
+
+    static SG_DEVICE void store(const Tail &tail, int row, int column, const float (&values)[WIDTH],
+                                const operands &fetched) {
+        if ((P::M % P::TILE_M == 0 || row < P::M) && (P::N % P::TILE_N == 0 || column < P::N))
+            tail.store(row, safe_column(column), values, fetched);
+    }
+
+    operands fetched[RUNS];
+    int first_row, first_column;
+
+    template <bool CONSTANTS> SG_DEVICE void fetch(const Tail &tail, int begin, int end) {
+#pragma unroll
+        for (int run = begin; run < end; run++)
+            tail.template fetch<CONSTANTS>(safe_row(first_row + row_of(run)),
+                                           safe_column(first_column + column_of(run)), fetched[run]);
+    }
+
+    /* Where registers allow, operands are fetched before the products, whose time then hides the loads. */
+    SG_DEVICE void start(const Tail &tail, int row, int column) {
+        first_row = row;
+        first_column = column;
+        if constexpr (P::EARLY_CONSTANTS) fetch<true>(tail, 0, RUNS);
+    }
+
+    SG_DEVICE void inputs_are_ready(const Tail &tail) {
+        if constexpr (P::EARLY_ACTIVATIONS) fetch<false>(tail, 0, RUNS);
+    }
+
+    SG_DEVICE void finish(const Tail &tail, const sums &all) {
+        /* No load can pass a store, so each batch's loads are issued while the batch before it is stored. */
+        constexpr int BATCH = RUNS % 4 == 0 ? 4 : 2;
+#pragma unroll
+        for (int next = 0; next <= RUNS; next += BATCH) {
+            if (!P::EARLY_CONSTANTS && next < RUNS) fetch<true>(tail, next, next + BATCH);
+            if (!P::EARLY_ACTIVATIONS && next < RUNS) fetch<false>(tail, next, next + BATCH);
+            if (next == 0) continue;
+#pragma unroll
+            for (int run = next - BATCH; run < next; run++) {
+                float values[WIDTH];
+                pick(all, run, values);
+                store(tail, first_row + row_of(run), first_column + column_of(run), values, fetched[run]);
+            }
+        }
+    }
+};
+
+/* Where a row of the product starts in the image, before padding: its batch item and its window's corner. */
+template <class P> struct sg_window_corner {
+    int item, z, y, x;
+
+    SG_DEVICE void locate(unsigned row) {
+        x = along(row % P::OUT_X, P::STRIDE_X, P::PAD_X);
+        y = along(row / P::OUT_X % P::OUT_Y, P::STRIDE_Y, P::PAD_Y);
+        z = along(row / (P::OUT_X * P::OUT_Y) % P::OUT_Z, P::STRIDE_Z, P::PAD_Z);
+        item = row / (P::OUT_X * P::OUT_Y * P::OUT_Z);
+    }
+
+    static SG_DEVICE int along(int position, int stride, int pad) {
+        return P::TRANSPOSED ? position + pad : position * stride - pad;
+    }
+};
+
+#endif

@@ -1,0 +1,61 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "codegen/cuda/fast/families.h"
+
+void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const char *name_format, ...) {
+    int place = candidates->count;
+    if (candidates->count < SG_CUDA_MOST_CANDIDATES) candidates->count++;
+    for (; place > 0 && candidates->at[place - 1].microseconds > candidate.microseconds; place--)
+        if (place < SG_CUDA_MOST_CANDIDATES) candidates->at[place] = candidates->at[place - 1];
+    if (place == SG_CUDA_MOST_CANDIDATES) return;
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(candidate.name, sizeof candidate.name, name_format, arguments);
+    va_end(arguments);
+    candidates->at[place] = candidate;
+}
+
+bool sg_is_constant_input(const sg_cuda_job *job, int input) {
+    sg_value value = job->step->inputs[input].value;
+    return value != SG_NO_VALUE && job->ir->values[value].constant;
+}
+
+bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements) {
+    for (int i = 0; i < view->shape.rank; i++) {
+        if (view->shape.dim[i] == 1) continue;
+        if (i == axis ? view->stride[i] != 1 : view->stride[i] % elements != 0) return false;
+    }
+    return view->offset % elements == 0;
+}
+
+/* With room for the tiles that overhang it. */
+static bool fits_31_bits(const sg_view *view) {
+    const int64_t limit = INT32_MAX - (1 << 24);
+    int64_t span = 0, count = sg_shape_count(&view->shape);
+    for (int i = 0; i < view->shape.rank && count <= limit; i++)
+        span += llabs(view->stride[i]) * (view->shape.dim[i] - 1);
+    return count > 0 && count <= limit && span <= limit;
+}
+
+void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
+    const sg_step *step = job->step;
+    candidates->count = 0;
+    if (job->target->arch < 80 || step->output_count != 1 || !fits_31_bits(&step->outputs[0])) return;
+    sg_dtype result = step->outputs[0].dtype;
+    if (!sg_dtype_is_float(result) || result == SG_FLOAT64) return;
+    for (int i = 0; i < step->input_count; i++)
+        if (step->inputs[i].buffer == SG_NO_BUFFER || !fits_31_bits(&step->inputs[i])) return;
+    sg_offer_wgmma_gemm(job, candidates);
+    sg_offer_mma_gemm(job, candidates);
+    sg_offer_depthwise(job, candidates);
+    sg_offer_row_norm(job, candidates);
+    sg_offer_attention(job, candidates);
+}
+
+sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *candidate,
+                           sg_cuda_kernel *kernel) {
+    snprintf(kernel->implementation, sizeof kernel->implementation, "%s", candidate->name);
+    SG_TRY(candidate->generate(job, candidate, kernel));
+    return sg_text_error(&kernel->launches[0].source);
+}

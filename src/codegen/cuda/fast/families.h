@@ -1,0 +1,47 @@
+/* What the families of fast kernels share. Pure functions; text errors stick. */
+#ifndef SG_CODEGEN_CUDA_FAST_FAMILIES_H
+#define SG_CODEGEN_CUDA_FAST_FAMILIES_H
+
+#include "codegen/cuda/emit.h"
+#include "codegen/cuda/fast/fast.h"
+
+/* Each adds its candidates if it can do the step, whose offsets all fit 31 bits. */
+void sg_offer_mma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+void sg_offer_wgmma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+void sg_offer_depthwise(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+void sg_offer_row_norm(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+void sg_offer_attention(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+
+/* Names the candidate and keeps it if it is among the most promising. */
+void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const char *name_format, ...)
+    SG_PRINTF(3, 4);
+
+bool sg_is_depthwise(const sg_ir *ir, const sg_node *node);
+bool sg_is_constant_input(const sg_cuda_job *job, int input);
+/* The axis has stride 1, and every run of `elements` along it that starts at a multiple of that is aligned.
+ */
+bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements);
+
+typedef struct sg_named_size {
+    const char *name;
+    int64_t value;
+} sg_named_size;
+
+/* Members of a struct: `static constexpr int NAME = value;` for each, up to a row without a name. */
+void sg_emit_sizes(sg_text *source, const sg_named_size *sizes);
+#define SG_EMIT_SIZES(source, ...) sg_emit_sizes(source, (const sg_named_size[]){__VA_ARGS__, {0}})
+/* A member `int name(unsigned index)`: the offset of a row-major position among the view's axes other than
+ * `skipped`. */
+void sg_emit_offset(sg_text *source, const char *name, const sg_view *view, sg_axes skipped);
+
+/* Defines `struct Tail`, which takes `width` neighbouring results of a row through the epilogue and into
+ * memory: `fetch<CONSTANTS>(row, column, operands)` loads the constant operands or the others, and
+ * `store(row, column, values, operands)` does the rest. Columns run along `column_axis` and rows over the
+ * others. */
+void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int width);
+/* An expression of that type, from the kernel's parameters. */
+void sg_emit_tail_value(sg_text *source, const sg_step *step);
+/* The bytes that the epilogue loads for one result, from constants or from the rest. */
+int sg_tail_bytes(const sg_cuda_job *job, bool constants);
+
+#endif

@@ -1,0 +1,78 @@
+#include "codegen/cuda/program.h"
+
+#include <stdlib.h>
+
+#include "codegen/cuda/choice.h"
+#include "codegen/cuda/fast/fast.h"
+
+static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *step, size_t *bytes) {
+    (void)ir;
+    sg_cuda_action action = {0};
+    sg_error *error = sg_cuda_choose(context, step, &action);
+    *bytes = action.kernel.scratch_bytes;
+    sg_cuda_action_release(&action);
+    return sg_error_context(error, "node '%s'", step->node->source);
+}
+
+static sg_error *make_schedule(sg_cuda_program *program, sg_cuda_chooser *chooser) {
+    sg_policy policy = sg_cuda_policy(&chooser->target);
+    if (chooser->options->tune) {
+        /* The winners decide the scratch sizes, so they are found on a schedule without any. */
+        sg_schedule *trial;
+        SG_TRY(sg_schedule_create(chooser->ir, &policy, &trial));
+        sg_error *error = sg_cuda_tune(chooser, trial);
+        sg_schedule_free(trial);
+        SG_TRY(error);
+    }
+    policy.scratch_bytes = scratch_bytes;
+    return sg_schedule_create(chooser->ir, &policy, &program->schedule);
+}
+
+static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
+    SG_TRY(sg_cuda_check_precision(&chooser->target));
+    SG_TRY(make_schedule(program, chooser));
+    const sg_schedule *schedule = program->schedule;
+    size_t count = (size_t)schedule->step_count;
+    program->actions = calloc(count + 1, sizeof *program->actions);
+    program->step_reports = calloc(count + 1, sizeof *program->step_reports);
+    if (!program->actions || !program->step_reports) return sg_out_of_memory();
+    for (size_t i = 0; i < count; i++) {
+        const sg_step *step = &schedule->steps[i];
+        SG_TRY(sg_cuda_choose(chooser, step, &program->actions[i]));
+        program->step_reports[i] = (sg_step_report){
+            step->node->source, sg_prim_name(step->node->prim), program->actions[i].kernel.implementation,
+            step->node->prim == SG_PRIM_MAP ? 0 : sg_node_flops(chooser->ir, step->node),
+            sg_step_bytes(step)};
+    }
+    SG_TRY(sg_cuda_load_kernels(program->device, program->actions, count, chooser->options->threads,
+                                &program->modules));
+    program->report = (sg_program_report){schedule->step_count, program->step_reports, schedule->arena_bytes,
+                                          program->modules.bytes + count * sizeof *program->actions};
+    return sg_cuda_load_constants(program->device, chooser->ir, schedule->buffers, program->actions, count,
+                                  chooser->options);
+}
+
+sg_error *sg_cuda_program_create(sg_cuda_device *device, const sg_ir *ir, const sg_compile_options *options,
+                                 sg_cuda_program **program) {
+    *program = calloc(1, sizeof **program);
+    if (!*program) return sg_out_of_memory();
+    (*program)->device = device;
+    sg_cuda_chooser chooser = {.device = device, .target = device->target, .ir = ir, .options = options};
+    chooser.target.precision = options->precision;
+    sg_error *error = compile(*program, &chooser);
+    if (error) {
+        sg_cuda_program_free(*program);
+        *program = NULL;
+    }
+    return error;
+}
+
+void sg_cuda_program_free(sg_cuda_program *program) {
+    for (int32_t i = 0; program->actions && i < program->schedule->step_count; i++)
+        sg_cuda_action_release(&program->actions[i]);
+    sg_cuda_modules_release(program->device, &program->modules);
+    if (program->schedule) sg_schedule_free(program->schedule);
+    free(program->actions);
+    free(program->step_reports);
+    free(program);
+}

@@ -1,0 +1,128 @@
+#include "fast_cases.h"
+
+#include <math.h>
+
+#include "ir/passes/passes.h"
+
+void fill_seeded(sg_tensor *tensor, uint64_t seed) {
+    for (int64_t i = 0; i < sg_tensor_count(tensor); i++) {
+        seed = seed * 6364136223846793005U + 1442695040888963407U;
+        sg_tensor_set(tensor, i, (double)(seed >> 40) / (1 << 23) - 1);
+    }
+}
+
+static sg_value input(sg_builder *b, sg_shape shape) {
+    return sg_input(b, &(sg_type){SG_FLOAT32, shape});
+}
+
+static sg_value weight(sg_builder *b, sg_shape shape, double scale) {
+    sg_tensor *tensor;
+    sg_builder_adopt_error(b, sg_tensor_allocate(&(sg_type){SG_FLOAT32, shape}, &tensor));
+    if (!tensor) return SG_NO_VALUE;
+    fill_seeded(tensor, (uint64_t)sg_tensor_count(tensor));
+    for (int64_t i = 0; i < sg_tensor_count(tensor); i++)
+        sg_tensor_set(tensor, i, sg_tensor_get(tensor, i) * scale);
+    sg_value value = sg_constant(b, SG_FLOAT32, shape, tensor->data);
+    sg_tensor_free(tensor);
+    return value;
+}
+
+static sg_value bias_residual_relu(sg_builder *b, sg_value y, int axis) {
+    y = sg_add(b, y, sg_along_axis(b, weight(b, SG_SHAPE(sg_dim_of(b, y, axis)), 1), y, axis));
+    return sg_unary(b, SG_FN_RELU, sg_add(b, y, input(b, sg_shape_of(b, y))));
+}
+
+static sg_conv_attrs window_of(const fast_case *c) {
+    sg_conv_attrs attrs = {.window.rank = c->data.rank - 2, .groups = sg_max(c->groups, 1)};
+    for (int i = 0; i < attrs.window.rank; i++) {
+        attrs.window.size[i] = c->weight.dim[2 + i];
+        attrs.window.stride[i] = sg_max(c->stride, 1);
+        attrs.window.dilation[i] = sg_max(c->dilation, 1);
+        attrs.window.pad_begin[i] = c->pad;
+        attrs.window.pad_end[i] = c->pad + (c->pad > 0 && i == 0);
+    }
+    return attrs;
+}
+
+static sg_value filters(sg_builder *b, const fast_case *c) {
+    return weight(b, c->weight, 2 / sqrt((double)sg_shape_product(&c->weight, 1, c->weight.rank)));
+}
+
+static sg_value conv(sg_builder *b, const fast_case *c) {
+    sg_conv_attrs attrs = window_of(c);
+    return bias_residual_relu(b, sg_conv(b, input(b, c->data), filters(b, c), &attrs), 1);
+}
+
+static sg_value deconv(sg_builder *b, const fast_case *c) {
+    sg_conv_attrs attrs = window_of(c);
+    return bias_residual_relu(b, sg_deconv(b, input(b, c->data), filters(b, c), &attrs), 1);
+}
+
+static sg_value dense(sg_builder *b, const fast_case *c) {
+    return bias_residual_relu(b, sg_matmul(b, input(b, c->data), sg_swap_axes(b, filters(b, c), 0, 1)), -1);
+}
+
+/* The first product's result is stored in 16 bits, and read through a slice. */
+static sg_value dense_pair(sg_builder *b, const fast_case *c) {
+    sg_value hidden =
+        sg_unary(b, SG_FN_GELU, sg_matmul(b, input(b, c->data), sg_swap_axes(b, filters(b, c), 0, 1)));
+    return sg_matmul(b, sg_slice_axis(b, hidden, -1, 8, 24), weight(b, SG_SHAPE(24, 5), 0.3));
+}
+
+static sg_value layer_norm(sg_builder *b, const fast_case *c) {
+    sg_value x = sg_normalize(b, sg_with_scalar(b, SG_FN_ADD, input(b, c->data), 100),
+                              SG_AXIS(c->data.rank - 1), 1e-5);
+    return bias_residual_relu(b, sg_mul(b, x, weight(b, SG_SHAPE(sg_dim_of(b, x, -1)), 1)), -1);
+}
+
+/* `data` is the queries' shape and `weight` the values'. About half of the keys are masked. */
+static sg_value attention(sg_builder *b, const fast_case *c) {
+    sg_shape keys = c->weight;
+    keys.dim[3] = c->data.dim[3];
+    sg_value q = input(b, c->data), k = input(b, keys), v = input(b, c->weight);
+    sg_value visible = sg_with_scalar(b, SG_FN_LESS, input(b, SG_SHAPE(keys.dim[0], 1, 1, keys.dim[2])), 0);
+    sg_value scores = sg_with_scalar(b, SG_FN_MUL, sg_matmul(b, q, sg_swap_axes(b, k, 2, 3)), 0.5);
+    sg_value weights =
+        sg_softmax(b, sg_select(b, visible, scores, sg_scalar_like(b, scores, -1e18)), 3, false);
+    return sg_matmul(b, sg_mul(b, weights, sg_cast(b, visible, SG_FLOAT32)), v);
+}
+
+#define F16 SG_PRECISION_F16
+#define BF16 SG_PRECISION_BF16
+#define TF32 SG_PRECISION_TF32
+#define F32 SG_PRECISION_F32
+
+/* clang-format off */
+const fast_case fast_cases[] = {
+    {"3x3", conv, F16, "mma", {4, {2, 72, 9, 7}}, {4, {104, 72, 3, 3}}, .pad = 1},
+    {"3x2 strided, dilated", conv, TF32, "mma", {4, {3, 10, 11, 9}}, {4, {21, 10, 3, 2}}, .stride = 2, .pad = 2, .dilation = 2},
+    {"stem", conv, F16, "mma", {4, {1, 3, 20, 18}}, {4, {32, 3, 7, 7}}, .stride = 2, .pad = 3},
+    {"1x1", conv, BF16, "mma", {4, {2, 24, 5, 5}}, {4, {16, 24, 1, 1}}},
+    {"1x1 strided", conv, F16, "mma", {4, {2, 64, 6, 6}}, {4, {32, 64, 1, 1}}, .stride = 2},
+    {"grouped", conv, F16, "mma", {4, {1, 12, 6, 6}}, {4, {24, 4, 3, 3}}, .pad = 1, .groups = 3},
+    {"one axis", conv, F16, "mma", {3, {2, 16, 19}}, {3, {8, 16, 4}}, .stride = 3, .pad = 1},
+    {"three axes", conv, TF32, "mma", {5, {1, 5, 4, 5, 6}}, {5, {7, 5, 2, 3, 2}}, .pad = 1},
+    {"transposed", deconv, F16, "mma", {4, {1, 16, 4, 5}}, {4, {16, 8, 4, 4}}, .stride = 2, .pad = 1, .groups = 2},
+    {"one row", dense, F16, "mma", {2, {1, 700}}, {2, {50, 700}}},
+    {"rows in batches", dense, TF32, "mma", {3, {3, 11, 45}}, {2, {36, 45}}},
+    {"two products", dense_pair, F16, "mma", {2, {20, 16}}, {2, {40, 16}}},
+    {"depthwise", conv, F32, "depthwise", {4, {2, 12, 9, 7}}, {4, {12, 1, 3, 3}}, .pad = 1, .groups = 12},
+    {"depthwise strided", conv, F16, "depthwise", {4, {1, 8, 6, 9}}, {4, {8, 1, 5, 3}}, .stride = 2, .pad = 2, .dilation = 2, .groups = 8},
+    {"layer norm", layer_norm, F32, "row norm", {3, {2, 5, 200}}},
+    {"attention", attention, F16, "attention", {4, {2, 2, 21, 32}}, {4, {2, 2, 75, 16}}},
+    {"attention in TF32", attention, TF32, "attention", {4, {1, 2, 17, 16}}, {4, {1, 2, 40, 32}}},
+    {"many tiles", dense, F16, "mma", {2, {20000, 200}}, {2, {300, 200}}, .large = true},
+    {"many windows", conv, TF32, "mma", {4, {9, 40, 50, 51}}, {4, {200, 40, 3, 3}}, .pad = 1, .large = true},
+    {"deep", conv, BF16, "mma", {4, {1, 520, 7, 7}}, {4, {136, 520, 3, 3}}, .pad = 1, .large = true},
+};
+/* clang-format on */
+const int fast_case_count = SG_COUNT_OF(fast_cases);
+
+sg_error *build_fast_case(const fast_case *c, sg_ir **ir) {
+    sg_builder *b;
+    SG_TRY(sg_builder_create(&b));
+    sg_builder_set_source(b, c->name);
+    sg_value result = c->build(b, c);
+    SG_TRY(sg_builder_finish(b, &result, 1, ir));
+    return sg_optimize(ir, SG_PASS_ALL);
+}

@@ -1,0 +1,25 @@
+/* Small programs whose main step suits a fast kernel, with sizes that leave tiles partly filled. */
+#ifndef SG_TESTS_CODEGEN_CUDA_FAST_CASES_H
+#define SG_TESTS_CODEGEN_CUDA_FAST_CASES_H
+
+#include "ir/builder.h"
+
+typedef struct fast_case {
+    const char *name;
+    sg_value (*build)(sg_builder *b, const struct fast_case *c);
+    sg_precision precision;
+    const char *family; /* what the name of one of its candidates on sm_80 starts with */
+    sg_shape data, weight;
+    int64_t stride, pad, dilation, groups;
+    bool large; /* only worth running, or quick enough, on a GPU */
+} fast_case;
+
+extern const fast_case fast_cases[];
+extern const int fast_case_count;
+
+/* Seeded values in [-1, 1). */
+void fill_seeded(sg_tensor *tensor, uint64_t seed);
+/* Optimised. */
+sg_error *build_fast_case(const fast_case *c, sg_ir **ir);
+
+#endif

@@ -1,0 +1,154 @@
+/* Every candidate of the fast kernels against the interpreter, on a GPU or through the host shim. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "codegen/cuda/cache.h"
+#include "codegen/cuda/choice.h"
+#include "codegen/cuda/compiler.h"
+#include "codegen/cuda/program.h"
+#include "fast_cases.h"
+#include "ir/interpreter.h"
+#include "support/testing.h"
+
+enum { MOST_INPUTS = 4, THREADS = 8, ON_THE_SHIM = 4 };
+
+static const sg_backend *const cuda = &sg_cuda_backend;
+
+typedef struct {
+    const fast_case *c;
+    sg_ir *ir;
+    sg_device *device;
+    sg_stream *stream;
+    sg_compile_options options;
+    void *inputs[MOST_INPUTS], *output; /* on the device */
+    sg_tensor *expected, *got;
+} bench;
+
+static bench open_bench(const fast_case *c) {
+    bench b = {.c = c, .options = {.precision = c->precision, .threads = THREADS}};
+    ASSERT_OK(build_fast_case(c, &b.ir));
+    ASSERT_OK(cuda->open(0, &b.device));
+    ASSERT_OK(cuda->create_stream(b.device, &b.stream));
+    ASSERT_OK(sg_weights_create(&sg_reference_backend, &b.options.weights));
+    sg_tensor *inputs[MOST_INPUTS] = {0};
+    const void *data[MOST_INPUTS];
+    for (int i = 0; i < b.ir->input_count; i++) {
+        ASSERT_OK(sg_tensor_allocate(sg_ir_type(b.ir, b.ir->inputs[i]), &inputs[i]));
+        fill_seeded(inputs[i], (uint64_t)i + 1);
+        data[i] = inputs[i]->data;
+        ASSERT_OK(cuda->allocate(b.device, sg_tensor_bytes(inputs[i]), &b.inputs[i]));
+        ASSERT_OK(cuda->copy(b.stream, b.inputs[i], data[i], sg_tensor_bytes(inputs[i]), SG_COPY_TO_DEVICE));
+    }
+    ASSERT_OK(cuda->finish(b.stream));
+    ASSERT_OK(sg_tensor_allocate(sg_ir_type(b.ir, b.ir->outputs[0]), &b.expected));
+    ASSERT_OK(sg_tensor_allocate(&b.expected->type, &b.got));
+    ASSERT_OK(cuda->allocate(b.device, sg_tensor_bytes(b.got), &b.output));
+    ASSERT_OK(sg_interpret(b.ir, data, &b.expected->data));
+    for (int i = 0; i < MOST_INPUTS; i++) sg_tensor_free(inputs[i]);
+    return b;
+}
+
+static void close_bench(bench *b) {
+    for (int i = 0; i < b->ir->input_count; i++) cuda->release(b->device, b->inputs[i]);
+    cuda->release(b->device, b->output);
+    cuda->free_stream(b->stream);
+    sg_weights_free(b->options.weights);
+    cuda->close(b->device);
+    sg_tensor_free(b->expected);
+    sg_tensor_free(b->got);
+    sg_ir_free(b->ir);
+}
+
+static void run_and_compare(const bench *b, const sg_program *program, const char *name) {
+    static const double tolerances[] = {[SG_PRECISION_F32] = 1e-4,
+                                        [SG_PRECISION_TF32] = 1e-3,
+                                        [SG_PRECISION_F16] = 1e-3,
+                                        [SG_PRECISION_BF16] = 8e-3};
+    size_t bytes = sg_tensor_bytes(b->got);
+    sg_instance *instance;
+    memset(b->got->data, 0xFF, bytes);
+    ASSERT_OK(cuda->instantiate(b->stream, program, &instance));
+    ASSERT_OK(cuda->copy(b->stream, b->output, b->got->data, bytes, SG_COPY_TO_DEVICE));
+    ASSERT_OK(cuda->run(instance, (const void *const *)b->inputs, &b->output, NULL));
+    ASSERT_OK(cuda->copy(b->stream, b->got->data, b->output, bytes, SG_COPY_TO_HOST));
+    ASSERT_OK(sg_error_context(cuda->finish(b->stream), "%s, %s", b->c->name, name));
+    cuda->free_instance(instance);
+    double difference = 0, size = 0;
+    const float *got = b->got->data, *expected = b->expected->data;
+    for (size_t i = 0; i < bytes / sizeof *got; i++) {
+        difference += (got[i] - expected[i]) * (got[i] - expected[i]);
+        size += expected[i] * expected[i];
+    }
+    ck_assert_msg(sqrt(difference / size) < tolerances[b->c->precision], "%s, %s: relative error %g",
+                  b->c->name, name, sqrt(difference / size));
+}
+
+/* Fills the cache in parallel, and returns the key under which the step's winner is looked up. */
+static sg_hash prepare(const sg_cuda_chooser *chooser, const sg_cuda_job *job,
+                       const sg_cuda_candidates *candidates) {
+    sg_cuda_kernel kernels[SG_CUDA_MOST_CANDIDATES] = {0}, general = {0};
+    const char *sources[SG_CUDA_MOST_CANDIDATES];
+    sg_cubin cubins[SG_CUDA_MOST_CANDIDATES];
+    for (int i = 0; i < candidates->count; i++) {
+        ASSERT_OK(sg_cuda_generate(job, &candidates->at[i], &kernels[i]));
+        sources[i] = sg_text_chars(&kernels[i].launches[0].source);
+    }
+    ASSERT_OK(sg_cuda_compile(job->target->arch, sources, (size_t)candidates->count, THREADS, cubins));
+    for (int i = 0; i < candidates->count; i++) {
+        sg_cuda_kernel_release(&kernels[i]);
+        free(cubins[i].bytes);
+    }
+    ASSERT_OK(sg_cuda_general_kernel(job->target, job->step, &general));
+    sg_hash key = sg_cuda_winner_key(chooser, &general);
+    sg_cuda_kernel_release(&general);
+    return key;
+}
+
+static bool on_a_gpu(void) {
+    return !getenv("SYMGRAPH_SHIM_ARCH");
+}
+
+/* The shim is slow, so each case takes a different few. */
+static void thin_out(sg_cuda_candidates *candidates, int turn) {
+    int kept = 0, every = (int)sg_ceil_div(candidates->count, ON_THE_SHIM);
+    for (int i = 0; i < candidates->count; i++)
+        if ((i + turn) % every == 0) candidates->at[kept++] = candidates->at[i];
+    candidates->count = kept;
+}
+
+START_TEST(every_candidate_agrees_with_the_interpreter) {
+    if (fast_cases[_i].large && !on_a_gpu()) return;
+    bench b = open_bench(&fast_cases[_i]);
+    sg_cuda_chooser chooser = {((sg_cuda_device *)b.device)->target, (sg_cuda_device *)b.device, b.ir,
+                               &b.options};
+    chooser.target.precision = b.c->precision;
+    sg_program *first, *program;
+    ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
+    const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;
+    bool family_ran = false;
+    for (int32_t step = 0; step < schedule->step_count; step++) {
+        sg_cuda_job job = {&chooser.target, b.ir, &schedule->steps[step]};
+        sg_cuda_candidates candidates;
+        sg_cuda_list_candidates(&job, &candidates);
+        if (candidates.count == 0) continue;
+        if (!on_a_gpu()) thin_out(&candidates, _i);
+        sg_hash key = prepare(&chooser, &job, &candidates);
+        for (int i = 0; i < candidates.count; i++) {
+            const char *name = candidates.at[i].name;
+            sg_cuda_cache_store(key, name, strlen(name));
+            ASSERT_OK(sg_error_context(cuda->compile(b.device, b.ir, &b.options, &program), "%s", name));
+            ck_assert_str_eq(cuda->report(program)->steps[step].implementation, name);
+            run_and_compare(&b, program, name);
+            cuda->free_program(program);
+            family_ran |= strstr(name, b.c->family) != NULL;
+        }
+    }
+    ck_assert_msg(family_ran, "%s has no %s candidate", b.c->name, b.c->family);
+    cuda->free_program(first);
+    close_bench(&b);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, every_candidate_agrees_with_the_interpreter, 0, fast_case_count);
+}
