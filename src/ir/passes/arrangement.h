@@ -17,7 +17,7 @@ typedef struct sg_arrangement {
 } sg_arrangement;
 
 /* As much of the chain that ends in `x` as fits one arrangement. An empty value is its own base. */
-sg_arrangement sg_arrangement_of(const sg_ir *ir, sg_value x);
+sg_arrangement sg_arrangement_behind(const sg_ir *ir, sg_value x);
 /* The shortest chain that shows it. */
 sg_value sg_arrangement_emit(sg_builder *b, const sg_arrangement *a);
 
