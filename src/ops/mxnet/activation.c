@@ -37,8 +37,16 @@ static const sg_attr leaky_schema[] = {
 };
 
 static void leaky_signature(const void *attrs, int given, sg_signature *signature) {
+    static const char *const names[] = {"output", "mask", NULL};
+    int kind = ((const leaky_attrs *)attrs)->act_type;
     (void)given;
-    signature->input_count = ((const leaky_attrs *)attrs)->act_type == PRELU ? 2 : 1;
+    signature->input_count = kind == PRELU ? 2 : 1;
+    signature->output_count = kind == RRELU ? 2 : 1;
+    signature->output_names = names;
+}
+
+static double mean_slope(const leaky_attrs *a) {
+    return (a->lower_bound + a->upper_bound) / 2;
 }
 
 /* PReLU's slopes lie along the channels, the batch or both, whichever fits first. Gives their shape in the
@@ -56,7 +64,7 @@ static sg_shape placed_slopes(sg_shape slopes, sg_shape data) {
 
 static void leaky_infer(sg_infer *in, const void *attrs) {
     sg_one_float_dtype(in);
-    sg_same_shape(in, SG_IN(0), SG_OUT(0));
+    for (int i = 0; i < sg_output_count(in); i++) sg_same_shape(in, SG_IN(0), SG_OUT(i));
     sg_shape data = sg_known_shape(in, SG_IN(0));
     if (((const leaky_attrs *)attrs)->act_type != PRELU || data.rank == SG_UNKNOWN) return;
     sg_shape slopes = sg_known_shape(in, SG_IN(1));
@@ -73,7 +81,7 @@ static sg_value negative_side(sg_builder *b, const sg_call *call) {
     sg_value x = call->x[0];
     switch (a->act_type) {
     case LEAKY: return sg_with_scalar(b, SG_FN_MUL, x, a->slope);
-    case RRELU: return sg_with_scalar(b, SG_FN_MUL, x, (a->lower_bound + a->upper_bound) / 2);
+    case RRELU: return sg_with_scalar(b, SG_FN_MUL, x, mean_slope(a));
     case PRELU:
         return sg_mul(
             b, x, sg_reshape(b, call->x[1], placed_slopes(sg_shape_of(b, call->x[1]), sg_shape_of(b, x))));
@@ -91,6 +99,7 @@ static void leaky_lower(sg_builder *b, const sg_call *call) {
         call->y[0] = sg_unary(b, SG_FN_GELU, x);
         return;
     }
+    if (kind == RRELU) call->y[1] = sg_full(b, sg_dtype_of(b, x), sg_shape_of(b, x), mean_slope(call->attrs));
     sg_value positive = sg_less(b, sg_scalar_like(b, x, 0), x);
     sg_value y = sg_select(b, positive, x, negative_side(b, call));
     call->y[0] = kind == SELU ? sg_with_scalar(b, SG_FN_MUL, y, selu_scale) : y;
@@ -136,7 +145,8 @@ const sg_op sg_mxnet_activation_ops[] = {
      .infer = sg_infer_float_map, .lower = activation_lower},
     {"LeakyReLU", "_npx_leaky_relu", SG_ATTRS(leaky_attrs, leaky_schema),
      .slots = SG_SLOTS({"data"}, {"gamma", SG_SLOT_WEIGHT}), .signature = leaky_signature,
-     .infer = leaky_infer, .lower = leaky_lower},
+     .infer = leaky_infer, .lower = leaky_lower,
+     .differences = "With act_type=rrelu, the mask holds the mean slope; MXNet leaves it undefined."},
     {"Dropout", "_npx_dropout", SG_ATTRS(dropout_attrs, dropout_schema), .slots = sg_data_slot,
      .infer = dropout_infer, .lower = dropout_lower,
      .differences = "With mode=always the mask follows the session's seed, not MXNet's generator."},

@@ -28,6 +28,12 @@ static const sg_attr sparse_regulariser_schema[] = {
 static const sg_attr multiplier_schema[] = {SG_IGNORED(scalar), SG_IGNORED(is_int), {0}};
 static const sg_attr storage_schema[] = {SG_IGNORED(stype), {0}};
 
+static void make_loss_signature(const void *attrs, int given, sg_signature *signature) {
+    static const char *const names[] = {"loss", NULL};
+    (void)attrs, (void)given;
+    signature->output_names = names;
+}
+
 static const sg_attr box_target_schema[] = {
     SG_IGNORED(overlap_threshold),
     SG_IGNORED(ignore_label),
@@ -110,7 +116,8 @@ const sg_op sg_mxnet_heads_ops[] = {
     {"MAERegressionOutput", "_sparse_MAERegressionOutput", HEAD(regression_schema, sg_lower_reshape)},
     {"SVMOutput", HEAD(svm_schema, sg_lower_reshape)},
     {"MakeLoss", .schema = make_loss_schema, IDENTITY},
-    {"make_loss", "_sparse_make_loss", .schema = make_loss_schema, IDENTITY},
+    {"make_loss", "_sparse_make_loss", .schema = make_loss_schema, .signature = make_loss_signature,
+     IDENTITY},
     {"BlockGrad", "stop_gradient _sparse_stop_gradient", IDENTITY},
     {"_copy", "identity", IDENTITY},
     {"_contrib_gradientmultiplier", .schema = multiplier_schema, IDENTITY},
