@@ -220,6 +220,13 @@ def record_names(folder):
     (folder / "names.txt").write_text("".join(" ".join([k, *v]) + "\n" for k, v in aliases.items()))
 
 
+def case_table(families=()):
+    """The cases of these families, or of all, by family."""
+    names = families or sorted(path.stem for path in (HERE / "cases").glob("[a-z]*.py"))
+    modules = {name: importlib.import_module(f"cases.{name}") for name in names}
+    return {name: module.CASES for name, module in modules.items() if hasattr(module, "CASES")}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", help="modules of cases/; all of them by default")
@@ -229,10 +236,8 @@ def main():
     if not arguments.families:
         record_names(arguments.into)
     failures = 0
-    for family in arguments.families or sorted(path.stem for path in (HERE / "cases").glob("[a-z]*.py")):
-        cases = importlib.import_module(f"cases.{family}").__dict__.get("CASES")
-        if cases is not None:
-            failures += record(family, cases, arguments.into, arguments.verbose)
+    for family, cases in case_table(arguments.families).items():
+        failures += record(family, cases, arguments.into, arguments.verbose)
     return 1 if failures else 0
 
 

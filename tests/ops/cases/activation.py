@@ -20,14 +20,16 @@ CASES = [
     op("Activation", x(3), act_type="swish").fails("act_type", "swish"),
     op("Activation", x(3)).fails("act_type"),
     *(
-        op("LeakyReLU", data, act_type=kind)
+        op("LeakyReLU", data, act_type=kind)[0]
         for kind in ("leaky", "rrelu", "elu", "selu", "gelu")
         for data in (x(2, 3, 2, 3), EXTREMES, x(5, dtype="float16"))
     ),
     op("LeakyReLU", x(2, 5), slope=0.1),
     op("LeakyReLU", x(2, 5), slope=-1.5),
     op("LeakyReLU", x(2, 5, dtype="float64"), act_type="elu", slope=2),
-    op("_npx_leaky_relu", x(2, 5), act_type="rrelu", lower_bound=0.2, upper_bound=0.6).numpy(),
+    op("_npx_leaky_relu", x(2, 5), act_type="rrelu", lower_bound=0.25, upper_bound=0.75)
+    .numpy()
+    .oracle(lambda a: (np.maximum(a, a / 2), np.full_like(a, 0.5))),
     op("LeakyReLU", x(2, 3, 2, 3), w(3), act_type="prelu"),
     op("LeakyReLU", x(3, 3), w(3), act_type="prelu"),
     op("LeakyReLU", x(2, 3, 4), w(1).unusual(), act_type="prelu"),

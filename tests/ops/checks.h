@@ -1,0 +1,17 @@
+/* Holds symgraph to one recorded case, through the public API. An error says how the case failed. */
+#ifndef SG_TESTS_OPS_CHECKS_H
+#define SG_TESTS_OPS_CHECKS_H
+
+#include "recording.h"
+
+/* The case's graph, with or without its parameters' values. */
+sg_error *load_case(const recorded_case *c, bool with_weights, sg_model **model);
+
+/* Checks the inferred types: from all the facts, without those that must be inferred, and with each shape
+ * and dimension hidden in turn. If the case must fail, this returns symgraph's own error, or none. */
+sg_error *check_inference(const recorded_case *c);
+
+/* Runs the case twice in one session and compares the outputs; likewise for a case that must fail. */
+sg_error *check_run(const recorded_case *c, const sg_model *model, const sg_session_options *options);
+
+#endif

@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Runs published graphs through the symgraph program and through real MXNet, and compares the results.
+
+The corpus is a folder with manifest.json and, for each graph, NAME/model-symbol.json and perhaps
+NAME/model-0000.params. Exits with 77, which Meson reads as "skipped", without the corpus or MXNet.
+"""
+
+import argparse
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SKIPPED = 77
+
+
+def symgraph(program, *arguments):
+    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise AssertionError(f"symgraph {arguments[0]} exited with {done.returncode}: {done.stderr.strip()}")
+    return done.stdout
+
+
+def check_refusal(program, graph_path, entry):
+    import oracle
+
+    shapes = [f"--shape={name}={'x'.join(map(str, shape))}" for name, shape in entry["inputs"].items()]
+    listed = set(json.loads(symgraph(program, "inspect", graph_path, "--json", *shapes))["unsupported"])
+    used = {node["op"] for node in json.loads(graph_path.read_text())["nodes"]} - {"null"}
+    foreign = used - set(oracle.operator_names())
+    expected = foreign | {op for op in used if op == "Custom" or "quantize" in op or op.startswith("_sg_")}
+    if not expected or listed != expected:
+        raise AssertionError(f"inspect lists {sorted(listed)} as unsupported, not {sorted(expected)}")
+    return "refused for " + ", ".join(sorted(listed))
+
+
+def check_values(program, graph_path, entry, options, scratch):
+    import numpy as np
+    from published import PublishedGraph, compare
+
+    graph = PublishedGraph(graph_path, entry["inputs"])
+    arguments = ["run", graph_path, *options, "--save", scratch / "out.npz"]
+    if not graph.has_weights:
+        graph.save_weights(scratch / "seeded.params")
+        arguments += ["--params", scratch / "seeded.params"]
+    for index, name in enumerate(entry["inputs"]):
+        np.save(scratch / f"{index}.npy", graph.arrays[name])
+        arguments += ["--input", f"{name}={scratch}/{index}.npy"]
+
+    def run(names):
+        symgraph(program, *arguments, *(f"--output={name}" for name in names))
+        with np.load(scratch / "out.npz") as saved:
+            return [saved[name] for name in saved.files]
+
+    heads, inner = graph.expected()
+    errors = compare(run([]), heads, graph.sorts) if heads else []
+    errors += compare(run(inner), list(inner.values())) if inner else []
+    return f"{len(heads)} heads and {len(inner)} inner entries within {max(errors):.1e}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="graphs whose names contain one of these; all by default")
+    parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared/corpus")
+    parser.add_argument("--program", type=Path, default=ROOT / "build/symgraph")
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
+    if not (arguments.corpus / "manifest.json").exists():
+        print(f"Skipping the corpus test: there is no corpus in {arguments.corpus}.")
+        return SKIPPED
+    if not importlib.util.find_spec("mxnet"):
+        print("Skipping the corpus test: this Python has no MXNet.")
+        return SKIPPED
+    entries = json.loads((arguments.corpus / "manifest.json").read_text())
+    entries = [each for each in entries if any(name in each["name"] for name in arguments.names or [""])]
+    failures = 0
+    for entry in entries:
+        graph_path, start = arguments.corpus / entry["name"] / "model-symbol.json", time.monotonic()
+        try:
+            if "expect_refusal" in entry:
+                result = check_refusal(arguments.program, graph_path, entry)
+            else:
+                with tempfile.TemporaryDirectory() as scratch:
+                    options = ["--device", arguments.device]
+                    result = check_values(arguments.program, graph_path, entry, options, Path(scratch))
+        except AssertionError as error:
+            failures += 1
+            result = f"FAILED: {error}"
+        print(f"{entry['name']:28} {time.monotonic() - start:5.1f} s  {result}", flush=True)
+    print(f"{len(entries)} graphs, {failures} failed")
+    return 1 if failures or not entries else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

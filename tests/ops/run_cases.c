@@ -1,0 +1,167 @@
+/* Runs the recorded cases on every device, with the passes on and off. They run in a child process, so that a
+ * crash costs one case and is reported by its name. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "checks.h"
+
+static const char usage[] =
+    "usage: run_cases [FOLDER] [--filter TEXT] [--shard I/N] [--precision tf32|f16|bf16] [--verbose]\n"
+    "FOLDER holds the recordings. A case runs if its name contains TEXT; shards count from 0.\n"
+    "SYMGRAPH_TEST_DEVICES lists the devices: \"reference,cpu\" by default, or \"\" for inference alone.\n";
+
+enum { MAX_DEVICES = 8, SECONDS_PER_CASE = 300 };
+
+typedef struct {
+    const char *folder, *filter;
+    const char *devices[MAX_DEVICES];
+    int device_count;
+    unsigned long shard, shard_count;
+    sg_precision precision;
+    bool verbose;
+} settings;
+
+/* Shared with the child. */
+typedef struct {
+    size_t next, selected, failed;
+    char doing[64];
+} progress;
+
+/* Turns what symgraph did into a verdict. Consumes `outcome`. */
+static sg_error *judge(const recorded_case *c, sg_error *outcome) {
+    if (!c->error) return outcome;
+    if (!outcome) return sg_fail(SG_ERR_INTERNAL, "it should have failed");
+    if (sg_error_code(outcome) != c->error)
+        return sg_error_context(outcome, "the error's code is %d, not %d", sg_error_code(outcome), c->error);
+    for (const cJSON *part = c->error_parts->child; part; part = part->next)
+        if (!strstr(sg_error_message(outcome), part->valuestring))
+            return sg_error_context(outcome, "the message lacks \"%s\"", part->valuestring);
+    sg_error_free(outcome);
+    return NULL;
+}
+
+static sg_error *check_devices(const recorded_case *c, const sg_model *model, const settings *s,
+                               progress *p) {
+    static const char *const all_passes[] = {"all"};
+    for (int i = 0; i < 2 * s->device_count; i++) {
+        bool plain = i % 2 == 0;
+        sg_session_options options = {.size = sizeof options,
+                                      .device = s->devices[i / 2],
+                                      .precision = s->precision,
+                                      .disabled_passes = all_passes,
+                                      .disabled_pass_count = plain,
+                                      .strict_indices = c->strict_indices};
+        snprintf(p->doing, sizeof p->doing, "%s, passes %s", options.device, plain ? "off" : "on");
+        SG_TRY(judge(c, check_run(c, model, &options)));
+    }
+    return NULL;
+}
+
+static sg_error *check_case(const recorded_case *c, const settings *s, progress *p) {
+    snprintf(p->doing, sizeof p->doing, "inference");
+    sg_error *outcome = check_inference(c);
+    if (outcome || !c->runs) return judge(c, outcome);
+    sg_model *model;
+    outcome = load_case(c, true, &model);
+    if (outcome) return judge(c, outcome);
+    sg_error *verdict = check_devices(c, model, s, p);
+    sg_model_free(model);
+    return verdict;
+}
+
+static void report(const recorded_case *c, progress *p, const char *message) {
+    printf("FAILED %s\n    %s: %s\n", c->name, p->doing, message);
+    p->failed++;
+}
+
+static void run_remaining(const recordings *all, const settings *s, progress *p) {
+    for (; p->next < all->count; p->next++) {
+        const recorded_case *c = &all->cases[p->next];
+        if (p->next % s->shard_count != s->shard || !strstr(c->name, s->filter)) continue;
+        p->selected++;
+        if (s->verbose) puts(c->name);
+        alarm(SECONDS_PER_CASE);
+        sg_error *verdict = check_case(c, s, p);
+        if (verdict) report(c, p, sg_error_message(verdict));
+        sg_error_free(verdict);
+    }
+}
+
+/* Returns the exit status, in the child too. */
+static int supervise(const recordings *all, const settings *s, progress *p) {
+    bool clean_exit = true; /* a sanitizer reports leaks through the child's status */
+    while (p->next < all->count) {
+        pid_t child = fork();
+        if (child == 0) {
+            run_remaining(all, s, p);
+            return 0;
+        }
+        int status = 0;
+        if (child < 0 || waitpid(child, &status, 0) < 0)
+            must_succeed(sg_fail(SG_ERR_IO, "cannot run a child"));
+        clean_exit = clean_exit && status == 0;
+        if (p->next < all->count)
+            report(&all->cases[p->next++], p,
+                   WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+    }
+    printf("%zu cases, %zu failed\n", p->selected, p->failed);
+    return p->selected > 0 && p->failed == 0 && clean_exit ? 0 : 1;
+}
+
+static bool parse_shard(const char *text, settings *s) {
+    char *end;
+    s->shard = strtoul(text, &end, 10);
+    if (*end != '/') return false;
+    s->shard_count = strtoul(end + 1, &end, 10);
+    return !*end && s->shard < s->shard_count;
+}
+
+static bool parse_precision(const char *text, settings *s) {
+    static const char *const names[] = {"f32", "tf32", "f16", "bf16"};
+    for (s->precision = 0; s->precision < SG_COUNT_OF(names); s->precision++)
+        if (strcmp(text, names[s->precision]) == 0) return true;
+    return false;
+}
+
+static bool parse_arguments(int argc, char **argv, settings *s) {
+    static const struct option options[] = {{"filter", required_argument, NULL, 'f'},
+                                            {"shard", required_argument, NULL, 's'},
+                                            {"precision", required_argument, NULL, 'p'},
+                                            {"verbose", no_argument, NULL, 'v'},
+                                            {0}};
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == '?') return false;
+        if (option == 's' && !parse_shard(optarg, s)) return false;
+        if (option == 'p' && !parse_precision(optarg, s)) return false;
+        if (option == 'f') s->filter = optarg;
+        if (option == 'v') s->verbose = true;
+    }
+    if (optind < argc) s->folder = argv[optind++];
+    return optind == argc;
+}
+
+int main(int argc, char **argv) {
+    settings s = {.folder = SG_SOURCE_ROOT "/tests/ops/recordings", .filter = "", .shard_count = 1};
+    if (!parse_arguments(argc, argv, &s)) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    const char *chosen = getenv("SYMGRAPH_TEST_DEVICES");
+    char devices[256], *rest = NULL;
+    snprintf(devices, sizeof devices, "%s", chosen ? chosen : "reference,cpu");
+    for (char *device = strtok_r(devices, ",", &rest); device && s.device_count < MAX_DEVICES;
+         device = strtok_r(NULL, ",", &rest))
+        s.devices[s.device_count++] = device;
+    progress *p = mmap(NULL, sizeof *p, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (p == MAP_FAILED) must_succeed(sg_out_of_memory());
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    recordings all = read_recordings(s.folder);
+    int status = supervise(&all, &s, p);
+    free_recordings(&all);
+    return status;
+}

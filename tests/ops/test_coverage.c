@@ -1,0 +1,92 @@
+/* The registry, the list of operators and the case table must cover each other. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "formats/file.h"
+#include "recording.h"
+#include "support/testing.h"
+
+#define RECORDINGS SG_SOURCE_ROOT "/tests/ops/recordings"
+
+static sg_operators *operators;
+
+static void list_operators(void) {
+    ASSERT_OK(sg_operators_list(&operators));
+}
+
+static void free_operators(void) {
+    sg_operators_free(operators);
+}
+
+/* The operator's own name, then its aliases. */
+static const char *name_of(const sg_operator_info *op, size_t index) {
+    return index ? op->aliases[index - 1] : op->name;
+}
+
+static int registrations_of(const char *name) {
+    int count = 0;
+    for (size_t i = 0; i < sg_operators_count(operators); i++) {
+        const sg_operator_info *op = sg_operators_get(operators, i);
+        for (size_t j = 0; j <= op->alias_count; j++) count += strcmp(name_of(op, j), name) == 0;
+    }
+    return count;
+}
+
+static bool has_case(const recordings *all, const sg_operator_info *op) {
+    for (size_t i = 0; i <= op->alias_count; i++) {
+        char node[128];
+        snprintf(node, sizeof node, "\"op\":\"%s\"", name_of(op, i));
+        for (size_t j = 0; j < all->count; j++)
+            if (!all->cases[j].error && strstr(all->cases[j].graph, node)) return true;
+    }
+    return false;
+}
+
+static void assert_none(sg_text *names, const char *what) {
+    ck_assert_msg(names->length == 0, "%s:%.3000s", what, sg_text_chars(names));
+    sg_text_release(names);
+}
+
+START_TEST(every_operator_has_a_case) {
+    recordings all = read_recordings(RECORDINGS);
+    sg_text lacking = {0};
+    for (size_t i = 0; i < sg_operators_count(operators); i++) {
+        const sg_operator_info *op = sg_operators_get(operators, i);
+        if (!has_case(&all, op)) sg_text_add(&lacking, " %s", op->name);
+    }
+    free_recordings(&all);
+    assert_none(&lacking, "no case succeeds with");
+}
+END_TEST
+
+START_TEST(every_listed_name_is_registered) {
+    char *names, *rest = NULL;
+    size_t length;
+    ASSERT_OK(sg_file_read(RECORDINGS "/names.txt", &names, &length));
+    ck_assert(length > 0);
+    sg_text lacking = {0};
+    for (char *name = strtok_r(names, " \n", &rest); name; name = strtok_r(NULL, " \n", &rest))
+        if (!registrations_of(name)) sg_text_add(&lacking, " %s", name);
+    free(names);
+    assert_none(&lacking, "not registered");
+}
+END_TEST
+
+START_TEST(no_name_is_registered_twice) {
+    sg_text repeated = {0};
+    for (size_t i = 0; i < sg_operators_count(operators); i++) {
+        const sg_operator_info *op = sg_operators_get(operators, i);
+        for (size_t j = 0; j <= op->alias_count; j++)
+            if (registrations_of(name_of(op, j)) > 1) sg_text_add(&repeated, " %s", name_of(op, j));
+    }
+    assert_none(&repeated, "registered twice");
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_checked_fixture(tests, list_operators, free_operators);
+    tcase_add_test(tests, every_operator_has_a_case);
+    tcase_add_test(tests, every_listed_name_is_registered);
+    tcase_add_test(tests, no_name_is_registered_twice);
+}
