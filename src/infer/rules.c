@@ -284,6 +284,12 @@ void sg_conflict_hint(sg_infer *in, const char *hint) {
 
 /* ---- Nested graphs ---- */
 
+void *sg_infer_scratch(sg_infer *in, size_t count, size_t size) {
+    void *items = sg_arena_alloc(&in->solver->root->arena, count, size);
+    if (!items && !in->error) in->error = sg_out_of_memory();
+    return items;
+}
+
 const sg_graph *sg_nested_graph(const sg_infer *in, int subgraph) {
     return subgraph >= 0 && subgraph < in->node->subgraph_count ? in->node->subgraphs[subgraph] : NULL;
 }

@@ -78,6 +78,8 @@ void sg_conflict_hint(sg_infer *in, const char *hint);
 
 /* ---- Nested graphs ---- */
 
+/* Zeroed working memory, freed with the solver. NULL, with the error set, when there is none. */
+void *sg_infer_scratch(sg_infer *in, size_t count, size_t size);
 /* NULL if the file gave the node no such graph. */
 const sg_graph *sg_nested_graph(const sg_infer *in, int subgraph);
 /* Adds `*type` to an entry of a nested graph, solves that graph, and returns all that is then known of the

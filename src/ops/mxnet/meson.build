@@ -4,6 +4,7 @@ library_sources += files(
   'attention.c',
   'binary.c',
   'boxes.c',
+  'control_flow.c',
   'convolution.c',
   'coordinates.c',
   'creation.c',

@@ -8,6 +8,7 @@
     X(attention) \
     X(binary) \
     X(boxes) \
+    X(control_flow) \
     X(convolution) \
     X(coordinates) \
     X(creation) \
