@@ -20,6 +20,7 @@ library_sources += files(
   'patches.c',
   'pooling.c',
   'product.c',
+  'random.c',
   'rearrange.c',
   'reduce.c',
   'regions.c',

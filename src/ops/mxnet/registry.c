@@ -22,6 +22,7 @@
     X(patches) \
     X(pooling) \
     X(product) \
+    X(random) \
     X(rearrange) \
     X(reduce) \
     X(regions) \
