@@ -24,6 +24,10 @@ static const struct {
     [SG_PRIM_DECONV] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_conv, sg_cpu_conv}},
     [SG_PRIM_POOL] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_pool, sg_cpu_pool}},
     [SG_PRIM_ATTENTION] = {SG_LAYOUT_STRIDED, SG_LAYOUT_UNIT_LAST, {sg_cpu_attention}},
+    [SG_PRIM_RESAMPLE] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_cpu_resample}},
+    [SG_PRIM_ROI_POOL] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_cpu_roi_pool}},
+    [SG_PRIM_RNN] = {.candidates = {sg_cpu_rnn}},
+    [SG_PRIM_NMS] = {.candidates = {sg_cpu_nms}},
     [SG_PRIM_CHECK] = {.candidates = {sg_cpu_check}},
 };
 

@@ -1,0 +1,251 @@
+/* One recurrent layer. The inputs' terms of all steps are one matrix product; each step then adds the state's
+ * product and runs the cell, for a slice of the units on each thread. */
+#include <string.h>
+
+#include "codegen/cpu/kernels/kernels.h"
+#include "ir/expr.h"
+
+enum { MAX_GATES = 4, UNIT_MULTIPLE = 16 };
+
+/* A cell's operands are the inputs' term of each gate, the state's term of each gate, and then the state. */
+enum { INPUT_TERMS = 0, STATE_TERMS = MAX_GATES, STATE = 2 * MAX_GATES, CELL_OPERANDS };
+
+typedef struct rnn_plan {
+    int64_t steps, batch, gates, units, outputs;
+    int step_threads;
+    const sg_formula *new_c, *new_h;
+    sg_cpu_space input_terms, state_terms, c, unprojected, h[2];
+} rnn_plan;
+
+typedef struct job {
+    const sg_cpu_call *call;
+    int64_t time;
+    char *old_h, *new_h;
+} job;
+
+static int gate(sg_draft *d, sg_dtype dtype, sg_fn activation, int index) {
+    int sum = sg_draft_binary(d, SG_FN_ADD, sg_draft_operand(d, dtype, INPUT_TERMS + index),
+                              sg_draft_operand(d, dtype, STATE_TERMS + index));
+    return sg_draft_unary(d, activation, sum);
+}
+
+static int draft_new_c(sg_draft *d, sg_dtype dtype, const sg_rnn_attrs *attrs) {
+    int kept =
+        sg_draft_binary(d, SG_FN_MUL, gate(d, dtype, SG_FN_SIGMOID, 1), sg_draft_operand(d, dtype, STATE));
+    int added =
+        sg_draft_binary(d, SG_FN_MUL, gate(d, dtype, SG_FN_SIGMOID, 0), gate(d, dtype, SG_FN_TANH, 2));
+    int c = sg_draft_binary(d, SG_FN_ADD, kept, added);
+    if (!attrs->clips) return c;
+    int low = sg_draft_literal(d, dtype, sg_number_from_double(attrs->clip_min, dtype));
+    int high = sg_draft_literal(d, dtype, sg_number_from_double(attrs->clip_max, dtype));
+    int clipped = sg_draft_binary(d, SG_FN_MIN, sg_draft_binary(d, SG_FN_MAX, c, low), high);
+    if (!attrs->clips_nan) return clipped;
+    return sg_draft_apply(d, SG_FN_SELECT, (int[]){sg_draft_binary(d, SG_FN_EQUAL, c, c), clipped, low});
+}
+
+/* An LSTM's state operand is the new c, and a GRU's the old h. */
+static int draft_new_h(sg_draft *d, sg_dtype dtype, sg_rnn_cell cell) {
+    int state = sg_draft_operand(d, dtype, STATE);
+    if (cell == SG_RNN_LSTM)
+        return sg_draft_binary(d, SG_FN_MUL, gate(d, dtype, SG_FN_SIGMOID, 3),
+                               sg_draft_unary(d, SG_FN_TANH, state));
+    if (cell != SG_RNN_GRU) return gate(d, dtype, cell == SG_RNN_RELU ? SG_FN_RELU : SG_FN_TANH, 0);
+    int reset = sg_draft_binary(d, SG_FN_MUL, gate(d, dtype, SG_FN_SIGMOID, 0),
+                                sg_draft_operand(d, dtype, STATE_TERMS + 2));
+    int fresh = sg_draft_unary(
+        d, SG_FN_TANH, sg_draft_binary(d, SG_FN_ADD, sg_draft_operand(d, dtype, INPUT_TERMS + 2), reset));
+    int kept = sg_draft_binary(d, SG_FN_MUL, gate(d, dtype, SG_FN_SIGMOID, 1),
+                               sg_draft_binary(d, SG_FN_SUB, state, fresh));
+    return sg_draft_binary(d, SG_FN_ADD, fresh, kept);
+}
+
+static const sg_formula *compile(const sg_cpu_target *target, sg_draft *draft, int result) {
+    sg_expr expr = sg_draft_finish(draft, result);
+    sg_dtype stored[1 + CELL_OPERANDS];
+    for (int i = 0; i <= CELL_OPERANDS; i++) stored[i] = sg_expr_dtype(&expr);
+    return sg_formula_create(target->arena, target->simd, &expr, stored);
+}
+
+static bool has(const sg_cpu_task *task, sg_rnn_input input) {
+    return task->node->inputs[input] != SG_NO_VALUE;
+}
+
+static size_t element_size(const sg_cpu_task *task) {
+    return sg_dtype_size(task->out->dtype);
+}
+
+static sg_block dense(char *data, int64_t columns) {
+    return (sg_block){data, columns, 1};
+}
+
+/* to[:, first:first + count] = x weight^T + bias, in those columns. The bias may be SG_RNN_INPUT_COUNT. */
+static void apply_weights(const sg_cpu_call *call, sg_block to, sg_block x, int64_t rows, sg_rnn_input weight,
+                          sg_rnn_input bias, int64_t first, int64_t count) {
+    const sg_cpu_task *task = call->task;
+    const sg_view *w = &task->in[weight];
+    size_t size = element_size(task);
+    sg_product product = {
+        rows,
+        count,
+        w->shape.dim[1],
+        x,
+        sg_block_at((sg_block){call->in[weight], w->stride[1], w->stride[0]}, size, 0, first),
+        sg_block_at(to, size, 0, first),
+        bias != SG_RNN_INPUT_COUNT};
+    if (product.adds) {
+        sg_block from = sg_block_at((sg_block){call->in[bias], 0, task->in[bias].stride[0]}, size, 0, first);
+        task->simd->move(size, &product.c, &from, rows, count);
+    }
+    task->simd->numeric[sg_lane_of(task->out->dtype)]->multiply(&product);
+}
+
+static void compute_input_terms(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const rnn_plan *plan = call->task->plan;
+    int64_t width = plan->gates * plan->units, first = begin * UNIT_MULTIPLE;
+    apply_weights(call, dense(sg_cpu_space_at(call, plan->input_terms, 0), width),
+                  dense(call->in[SG_RNN_X], call->task->in[SG_RNN_X].shape.dim[2]), plan->steps * plan->batch,
+                  SG_RNN_INPUT_WEIGHT, SG_RNN_INPUT_BIAS, first, sg_min(end * UNIT_MULTIPLE, width) - first);
+}
+
+static bool has_ended(const sg_cpu_call *call, int64_t time, int64_t item) {
+    if (!has(call->task, SG_RNN_LENGTHS)) return false;
+    return time >=
+           ((const int64_t *)call->in[SG_RNN_LENGTHS])[item * call->task->in[SG_RNN_LENGTHS].stride[0]];
+}
+
+static void run_cell(const job *j, int64_t item, int64_t items, int64_t unit, int64_t units) {
+    const sg_cpu_call *call = j->call;
+    const sg_cpu_task *task = call->task;
+    const rnn_plan *plan = task->plan;
+    size_t size = element_size(task);
+    int64_t width = plan->gates * plan->units;
+    char *inputs =
+        has(task, SG_RNN_INPUT_WEIGHT) ? sg_cpu_space_at(call, plan->input_terms, 0) : call->in[SG_RNN_X];
+    sg_block blocks[1 + CELL_OPERANDS], *operands = blocks + 1;
+    for (int64_t g = 0; g < plan->gates; g++) {
+        int64_t column = g * plan->units + unit;
+        operands[INPUT_TERMS + g] =
+            sg_block_at(dense(inputs, width), size, j->time * plan->batch + item, column);
+        operands[STATE_TERMS + g] =
+            sg_block_at(dense(sg_cpu_space_at(call, plan->state_terms, 0), width), size, item, column);
+    }
+    char *state = plan->new_c ? sg_cpu_space_at(call, plan->c, 0) : j->old_h;
+    blocks[0] = operands[STATE] = sg_block_at(dense(state, plan->units), size, item, unit);
+    if (plan->new_c) sg_formula_apply(plan->new_c, blocks, items, units);
+    char *h = has(task, SG_RNN_PROJECTION) ? sg_cpu_space_at(call, plan->unprojected, 0) : j->new_h;
+    blocks[0] = sg_block_at(dense(h, plan->units), size, item, unit);
+    sg_formula_apply(plan->new_h, blocks, items, units);
+}
+
+static void step_slices(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const job *j = context;
+    const rnn_plan *plan = j->call->task->plan;
+    int64_t unit = begin * UNIT_MULTIPLE, units = sg_min(end * UNIT_MULTIPLE, plan->units) - unit;
+    sg_block terms = dense(sg_cpu_space_at(j->call, plan->state_terms, 0), plan->gates * plan->units);
+    for (int64_t g = 0; g < plan->gates; g++)
+        apply_weights(j->call, terms, dense(j->old_h, plan->outputs), plan->batch, SG_RNN_HIDDEN_WEIGHT,
+                      SG_RNN_HIDDEN_BIAS, g * plan->units + unit, units);
+    /* Each stretch of sequences that are still running. */
+    for (int64_t item = 0, stop = 0; item < plan->batch; item = ++stop) {
+        while (stop < plan->batch && !has_ended(j->call, j->time, stop)) stop++;
+        if (stop > item) run_cell(j, item, stop - item, unit, units);
+    }
+}
+
+static void project(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const job *j = context;
+    const rnn_plan *plan = j->call->task->plan;
+    int64_t first = begin * UNIT_MULTIPLE;
+    apply_weights(j->call, dense(j->new_h, plan->outputs),
+                  dense(sg_cpu_space_at(j->call, plan->unprojected, 0), plan->units), plan->batch,
+                  SG_RNN_PROJECTION, SG_RNN_INPUT_COUNT, first,
+                  sg_min(end * UNIT_MULTIPLE, plan->outputs) - first);
+}
+
+static void emit_step(const job *j) {
+    const sg_cpu_task *task = j->call->task;
+    const rnn_plan *plan = task->plan;
+    size_t size = element_size(task), row_bytes = (size_t)plan->outputs * size;
+    sg_block y = sg_view_matrix(task->out, j->call->out[0], j->time);
+    uint64_t zero = 0;
+    task->simd->move(size, &y, &(sg_block){j->new_h, plan->outputs, 1}, plan->batch, plan->outputs);
+    for (int64_t item = 0; item < plan->batch; item++) {
+        if (!has_ended(j->call, j->time, item)) continue;
+        sg_block row = sg_block_at(y, size, item, 0);
+        task->simd->move(size, &row, &(sg_block){(char *)&zero, 0, 0}, 1, plan->outputs);
+        memcpy(j->new_h + (size_t)item * row_bytes, j->old_h + (size_t)item * row_bytes, row_bytes);
+    }
+}
+
+/* Between a state in the scratch buffer and one of the step's views. */
+static void copy_state(const sg_cpu_call *call, char *state, const sg_view *view, bool loads) {
+    sg_block outer = sg_view_matrix(view, call->in[view - call->task->in], 0),
+             inner = dense(state, view->shape.dim[1]);
+    if (sg_shape_count(&view->shape) > 0)
+        call->task->simd->move(element_size(call->task), loads ? &inner : &outer, loads ? &outer : &inner,
+                               view->shape.dim[0], view->shape.dim[1]);
+}
+
+static sg_error *run_rnn(const sg_cpu_call *call) {
+    const sg_cpu_task *task = call->task;
+    const rnn_plan *plan = task->plan;
+    char *h = sg_cpu_space_at(call, plan->h[0], 0), *other_h = sg_cpu_space_at(call, plan->h[1], 0);
+    copy_state(call, h, &task->in[SG_RNN_FIRST_H], true);
+    if (plan->new_c) copy_state(call, sg_cpu_space_at(call, plan->c, 0), &task->in[SG_RNN_FIRST_C], true);
+    if (has(task, SG_RNN_INPUT_WEIGHT) && plan->steps > 0)
+        sg_parallel(task->threads, sg_ceil_div(plan->gates * plan->units, UNIT_MULTIPLE), compute_input_terms,
+                    call);
+    for (int64_t i = 0; i < plan->steps; i++) {
+        job j = {call, task->node->attrs.rnn.reverse ? plan->steps - 1 - i : i, h, other_h};
+        sg_parallel(plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), step_slices, &j);
+        if (has(task, SG_RNN_PROJECTION))
+            sg_parallel(plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), project, &j);
+        emit_step(&j);
+        h = j.new_h;
+        other_h = j.old_h;
+    }
+    copy_state(call, h, &task->out[1], false);
+    if (plan->new_c) copy_state(call, sg_cpu_space_at(call, plan->c, 0), &task->out[2], false);
+    return NULL;
+}
+
+sg_error *sg_cpu_rnn(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    SG_CPU_PLAN(rnn_plan, plan);
+    const sg_rnn_attrs *attrs = &task->node->attrs.rnn;
+    sg_dtype dtype = sg_cpu_working_dtype(task);
+    sg_cpu_restage_dense(&task->in[SG_RNN_X], dtype, NULL);
+    for (int i = SG_RNN_INPUT_WEIGHT; i < SG_RNN_LENGTHS; i++)
+        if (has(task, i)) sg_cpu_restage_dtype(&task->in[i], dtype);
+    for (int i = 0; i < task->output_count; i++) sg_cpu_restage_dtype(&task->out[i], dtype);
+
+    const int64_t *y = task->out->shape.dim, width = task->in[SG_RNN_HIDDEN_WEIGHT].shape.dim[0];
+    *plan = (rnn_plan){.steps = y[0], .batch = y[1], .outputs = y[2]};
+    plan->gates = sg_rnn_gate_count(attrs->cell);
+    plan->units = width / plan->gates;
+    sg_draft c = {0}, h = {0};
+    if (attrs->cell == SG_RNN_LSTM)
+        plan->new_c = compile(&planner->target, &c, draft_new_c(&c, dtype, attrs));
+    plan->new_h = compile(&planner->target, &h, draft_new_h(&h, dtype, attrs->cell));
+    if (!plan->new_h || (attrs->cell == SG_RNN_LSTM && !plan->new_c)) return sg_out_of_memory();
+
+    int64_t row = sg_size_mul(plan->batch, (int64_t)element_size(task));
+    if (has(task, SG_RNN_INPUT_WEIGHT))
+        plan->input_terms = sg_cpu_reserve(task, 1, sg_size_mul(plan->steps, width), row);
+    plan->state_terms = sg_cpu_reserve(task, 1, width, row);
+    plan->c = sg_cpu_reserve(task, 1, plan->units, row);
+    plan->unprojected = sg_cpu_reserve(task, 1, plan->units, row);
+    for (int i = 0; i < 2; i++) plan->h[i] = sg_cpu_reserve(task, 1, plan->outputs, row);
+
+    double step_cycles = (double)plan->batch * (double)width * (double)plan->outputs / 8;
+    plan->step_threads = sg_threads_for(planner->target.threads, step_cycles);
+    task->threads =
+        (int)sg_max(plan->step_threads,
+                    sg_threads_for(planner->target.threads, sg_node_flops(planner->ir, task->node) / 16));
+    task->run = run_rnn;
+    task->implementation = "rnn";
+    return NULL;
+}
