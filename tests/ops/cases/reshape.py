@@ -37,7 +37,7 @@ CASES = [
     *(op("Reshape", x(2, 3, 4), shape=shape) for shape in CODES),
     *(
         op("Reshape", x(2, 3, 4), shape=shape, reverse=True)
-        for shape in [(-1, 0), (-2, 2, 2), (0, -3), (-1, 0, 0)]
+        for shape in [(-1, 0), (-2, 2, 6), (0, -3), (-1, 0, 0)]
     ),
     op("Reshape", x(2, 3, 4), shape=(-4, -1, 1, -1)).oracle(lambda a: a.reshape(2, 1, 12)),
     op("Reshape", x(2, 6, dtype="bool"), shape="(3L, 4L)"),

@@ -2,7 +2,10 @@ import numpy as np
 
 from .table import given, group, op, unknown, x
 
-ANYWHERE = ["abs", "arcsinh", "arctan", "cbrt", "ceil", "cos", "cosh", "degrees", "erf", "exp", "expm1", "fix", "floor", "hard_sigmoid", "logical_not", "negative", "radians", "relu", "rint", "round", "sigmoid", "sign", "sin", "sinh", "softsign", "square", "tanh", "trunc", "_contrib_round_ste", "_contrib_sign_ste"]
+ROUNDING = ["ceil", "fix", "floor", "rint", "round", "trunc"]
+EXACT = [*ROUNDING, "abs", "logical_not", "negative", "relu", "sign", "square"]
+SMOOTH = ["arcsinh", "arctan", "cbrt", "cos", "cosh", "erf", "exp", "expm1", "sigmoid", "sin", "sinh", "tanh"]
+ANYWHERE = [*EXACT, *SMOOTH, "degrees", "radians", "hard_sigmoid", "softsign"]
 POSITIVE = ["gamma", "gammaln", "log", "log10", "log1p", "log2", "rcbrt", "reciprocal", "rsqrt", "sqrt"]
 BELOW_ONE = ["arccos", "arcsin", "arctanh", "erfinv", "tan"]
 DOMAINS = [(ANYWHERE, -3, 3), (POSITIVE, 0.2, 5), (BELOW_ONE, -0.9, 0.9), (["arccosh"], 1.1, 9)]
@@ -26,15 +29,13 @@ CASES = [
     # MXNet's pi is a float32, and its erfinv stops after two Newton steps.
     each(["degrees", "radians"], x(7, dtype="float64")).oracle(lambda a: (np.degrees(a), np.radians(a))),
     op("erf", op("erfinv", x(7, dtype="float64", low=-0.99, high=0.99))).oracle(lambda a: a),
-    *(
-        each(
-            ["abs", "negative", "relu", "sign", "square", "ceil", "floor", "fix", "rint", "round", "trunc", "logical_not"], x(9, dtype=d)
-        )
-        for d in ("int8", "int32", "int64", "uint8")
-    ),
+    *(each(EXACT, x(9, dtype=d)) for d in ("int8", "int32", "int64", "uint8")),
     each(["sqrt", "exp", "log1p", "cbrt"], given([0, 1, 2, 5, 15], "int32")),
-    each(["rint", "round", "fix", "trunc", "floor", "ceil"], given(TIES)),
-    each(["relu", "sigmoid", "tanh", "abs", "sign", "exp", "sqrt", "log", "reciprocal", "logical_not"], given(SPECIAL)),
+    each([*ROUNDING, "_contrib_round_ste", "_contrib_sign_ste"], given(TIES)),
+    each(
+        ["relu", "sigmoid", "tanh", "abs", "sign", "exp", "sqrt", "log", "reciprocal", "logical_not"],
+        given(SPECIAL),
+    ),
     each(["gamma", "gammaln", "cbrt", "rcbrt"], given([-2.5, -0.3, -7.9, 12.5])),
     op("relu", x()).numpy(),
     op("exp", x(2, 0, 3)).numpy(),
