@@ -55,15 +55,6 @@ SG_DEVICE uint16_t sg_float_to_bfloat_bits(float value) {
 #endif
 }
 
-/* Saturates, and gives 0 for NaN, where the instruction alone gives the lowest integer. */
-SG_DEVICE int64_t sg_truncate(float value) {
-    return value != value ? 0 : __float2ll_rz(value);
-}
-
-SG_DEVICE int64_t sg_truncate(double value) {
-    return value != value ? 0 : __double2ll_rz(value);
-}
-
 /* Waits until the kernels before this one have finished and their writes are visible. */
 SG_DEVICE void sg_await_inputs() {
 #if __CUDA_ARCH__ >= 900
@@ -78,6 +69,8 @@ SG_DEVICE void sg_release_dependents() {
 #endif
 }
 #endif
+
+#include "scalar_math.h"
 
 template <class A, class B> constexpr bool sg_same = false;
 template <class A> constexpr bool sg_same<A, A> = true;
@@ -109,6 +102,15 @@ template <class Storage> SG_DEVICE Storage sg_narrow(sg_compute<Storage> value) 
         return {(uint8_t)value};
     else
         return value;
+}
+
+/* Saturates, and gives 0 for NaN, where the instruction alone gives the lowest integer. */
+SG_DEVICE int64_t sg_truncate(float value) {
+    return value != value ? 0 : __float2ll_rz(value);
+}
+
+SG_DEVICE int64_t sg_truncate(double value) {
+    return value != value ? 0 : __double2ll_rz(value);
 }
 
 /* As sg_number_cast, from a compute type. */

@@ -1,0 +1,86 @@
+/* Sliding windows, and pooling. Plans have three spatial axes, `deep`, `high` and `wide`; those that a tensor
+ * lacks have size 1. */
+#ifndef SG_WINDOW_CUH
+#define SG_WINDOW_CUH
+
+#include "tensor.cuh"
+
+template <class I, I Input, I Output, I Size, I Stride, I Dilation, I Pad> struct sg_window_axis {
+    static constexpr I input = Input, output = Output, size = Size, stride = Stride, dilation = Dilation,
+                       pad = Pad;
+
+    static SG_DEVICE I source(I position, I tap) {
+        return position * Stride - Pad + tap * Dilation;
+    }
+
+    static SG_DEVICE bool holds(I source) {
+        constexpr bool padded = Pad > 0 || (Output - 1) * Stride - Pad + (Size - 1) * Dilation >= Input;
+        return !padded || (source >= 0 && source < Input);
+    }
+};
+
+/* A thread's vector of channels and its place in an output [N, C, deep, high, wide]. Neighbouring threads
+ * take neighbouring channels or columns, whichever are nearer in memory. */
+template <class P> struct sg_pixel {
+    typename P::index channel, image, d, h, w;
+
+    SG_DEVICE sg_pixel() {
+        image = sg_thread_number<P>();
+        if (P::channels_last) channel = sg_take<P::channels / P::vector>(image) * P::vector;
+        w = sg_take<P::width>(image);
+        h = sg_take<P::height>(image);
+        d = sg_take<P::depth>(image);
+        if (!P::channels_last) channel = sg_take<P::channels / P::vector>(image) * P::vector;
+    }
+
+    SG_DEVICE bool exists() const {
+        return image < P::images;
+    }
+
+    template <class Result, class Values>
+    SG_DEVICE void put(const Result &result, const Values &values) const {
+        result.put(values, channel, image, d, h, w);
+    }
+};
+
+/* Coordinates: (channel, image, d, h, w). Padding reads the nearest pixel and drops it, so that no load waits
+ * behind a branch. */
+template <class P, class X, class Result> SG_DEVICE void sg_pool(X x, Result result) {
+    typedef typename P::index I;
+    typedef typename P::deep D;
+    typedef typename P::high H;
+    typedef typename P::wide W;
+    constexpr I taps = D::input && H::input && W::input ? D::size * H::size * W::size : 0;
+    constexpr int unroll = taps > 0 && taps <= 9 ? taps : 4;
+    sg_pixel<P> pixel;
+    if (!pixel.exists()) return;
+    typedef decltype(P::start()) T;
+    sg_values<T, P::vector> pooled;
+#pragma unroll
+    for (int v = 0; v < P::vector; v++) pooled.at[v] = P::start();
+    I count = 0;
+#pragma unroll unroll
+    for (I tap = 0; tap < taps; tap++) {
+        I rest = tap;
+        I w = W::source(pixel.w, sg_take<W::size>(rest));
+        I h = H::source(pixel.h, sg_take<H::size>(rest));
+        I d = D::source(pixel.d, rest);
+        bool inside = D::holds(d) && H::holds(h) && W::holds(w);
+        auto values = x.template load<P::vector>(pixel.channel, pixel.image, sg_clamp(d, D::input - 1),
+                                                 sg_clamp(h, H::input - 1), sg_clamp(w, W::input - 1));
+        count += inside;
+#pragma unroll
+        for (int v = 0; v < P::vector; v++)
+            pooled.at[v] = inside ? typename P::merge()(pooled.at[v], (T)values.at[v]) : pooled.at[v];
+    }
+#pragma unroll
+    for (int v = 0; v < P::vector; v++) {
+        if (count == 0)
+            pooled.at[v] = P::empty();
+        else if constexpr (P::mean)
+            pooled.at[v] /= (T)(P::counts_padding ? taps : count);
+    }
+    pixel.put(result, pooled);
+}
+
+#endif

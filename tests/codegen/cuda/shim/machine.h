@@ -1,0 +1,34 @@
+/* What a kernel compiled for the host sees of the stand-in driver. Valid as C and as C++, and includes
+ * nothing. */
+#ifndef SG_SHIM_MACHINE_H
+#define SG_SHIM_MACHINE_H
+
+enum { SG_SHIM_WARP = 32, SG_SHIM_BARRIERS = 16 };
+
+typedef struct sg_shim_dim {
+    unsigned x, y, z;
+} sg_shim_dim;
+
+/* One launch runs at a time, block after block. The calls block the calling device thread. */
+typedef struct sg_shim_machine {
+    sg_shim_dim thread_index, block_index, block_size, grid_size;
+    unsigned thread; /* its number in the block */
+    unsigned char *dynamic_shared;
+    /* Waits for `threads` arrivals, or with 0 for all threads that have not returned, and counts the votes.
+     */
+    int (*barrier)(int number, int threads, int vote);
+    /* Waits for the mask's lanes that have not returned, and gives each one's `bytes` at its place in `all`.
+     * Returns those lanes. */
+    unsigned (*exchange)(unsigned mask, const void *mine, void *all, unsigned bytes);
+    /* Lets the block's other threads run; for a loop that waits on memory. */
+    void (*yield)(void);
+} sg_shim_machine;
+
+typedef struct sg_shim_kernel {
+    void (*call)(void **parameters);
+    const unsigned *parameter_bytes; /* ends with 0 */
+    sg_shim_machine **machine;
+    char *static_shared_begin, *static_shared_end;
+} sg_shim_kernel;
+
+#endif

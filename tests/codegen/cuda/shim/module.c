@@ -1,0 +1,209 @@
+/* Modules. The stand-in for NVRTC passes source through as the "cubin", after a line with the architecture.
+ * It is compiled here when a kernel is first needed, together with all that were loaded since, because
+ * starting g++ costs as much as a small kernel. The libraries stay in the build folder, linked under each
+ * kernel's hash. */
+#include <dlfcn.h>
+#include <glob.h>
+#include <limits.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "shim.h"
+
+#define DEVICE_FOLDER SG_SOURCE_ROOT "/src/codegen/cuda/device"
+#define IR_FOLDER SG_SOURCE_ROOT "/src/ir"
+#define SHIM_FOLDER SG_SOURCE_ROOT "/tests/codegen/cuda/shim"
+
+enum { BATCH_LIMIT = 64 };
+
+typedef struct shim_source {
+    struct shim_source *next;
+    unsigned long long hash;
+    int arch;
+    bool failed;
+    const sg_shim_kernel *kernel;
+    char text[];
+} shim_source;
+
+struct CUmod_st {
+    struct CUfunc_st function;
+};
+
+static shim_source *sources; /* newest first; never freed, like their libraries */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Of everything beside its source that decides a kernel's code. */
+static unsigned long long headers_hash(void) {
+    static unsigned long long hash;
+    glob_t found;
+    if (hash ||
+        glob("{" DEVICE_FOLDER "/*," IR_FOLDER "/{scalar_math,sampling}.h," SHIM_FOLDER "/{*.h,module.c}}",
+             GLOB_BRACE, NULL, &found) != 0)
+        return hash;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        FILE *file = fopen(found.gl_pathv[i], "rbe");
+        if (!file) continue;
+        char part[4096];
+        for (size_t length; (length = fread(part, 1, sizeof part, file)) > 0;)
+            hash = XXH64(part, length, hash);
+        fclose(file);
+    }
+    globfree(&found);
+    return hash;
+}
+
+static void library_path(const shim_source *source, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, SG_SHIM_KERNELS "/%016llx.so", source->hash);
+}
+
+static void find_compiled(shim_source *source) {
+    char path[PATH_MAX], symbol[32];
+    library_path(source, path);
+    snprintf(symbol, sizeof symbol, "entry_%016llx", source->hash);
+    void *library = access(path, R_OK) == 0 ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    if (library) source->kernel = dlsym(library, symbol);
+}
+
+static const char *after_includes(const char *text) {
+    while (*text == '\n' || (strncmp(text, "#include", 8) == 0 && strchr(text, '\n')))
+        text = strchr(text, '\n') + 1;
+    return text;
+}
+
+static void write_unit(FILE *file, shim_source *const *batch, size_t count) {
+    fprintf(file, "#define __CUDA_ARCH__ %d0\n#include \"device.h\"\n", batch[0]->arch);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = batch[i]->text, *body = after_includes(text);
+        unsigned long long hash = batch[i]->hash;
+        fprintf(file, "%.*s#define sg_kernel kernel_%016llx\n", (int)(body - text), text, hash);
+        if (count > 1) fprintf(file, "namespace source_%zu {\n", i);
+        fprintf(file, "%s\nSG_SHIM_EXPORT(entry_%016llx, sg_kernel)\n#undef sg_kernel\n", body, hash);
+        if (count > 1) fprintf(file, "}\n");
+    }
+}
+
+static bool run_compiler(char *unit, char *library) {
+    /* clang-format off */
+    char *arguments[] = {
+        SG_SHIM_COMPILER, "-std=c++17", "-O0", "-w", "-pipe", "-fmax-errors=3",
+        "-I" SHIM_FOLDER, "-I" DEVICE_FOLDER, "-I" IR_FOLDER, "-nostdinc",
+        "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions", "-fno-rtti", "-fno-builtin",
+        "-fno-asynchronous-unwind-tables", "-fno-gnu-unique", "-fvisibility=hidden",
+        "-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error",
+        "-shared", "-fPIC", "-nostdlib", "-fno-use-linker-plugin", "-xc++", unit, "-lgcc", "-o", library, NULL};
+    /* clang-format on */
+    pid_t child;
+    int status;
+    return posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) == 0 &&
+           waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool compile_together(shim_source *const *batch, size_t count) {
+    char unit[] = SG_SHIM_KERNELS "/unit-XXXXXX", library[sizeof unit + 3], path[PATH_MAX];
+    mkdir(SG_SHIM_KERNELS, 0777);
+    FILE *file = fdopen(mkstemp(unit), "w");
+    if (!file) return false;
+    write_unit(file, batch, count);
+    fclose(file);
+    snprintf(library, sizeof library, "%s.so", unit);
+    if (!run_compiler(unit, library)) return false; /* the unit stays, for the messages that name it */
+    bool found = true;
+    for (size_t i = 0; i < count; i++) {
+        library_path(batch[i], path);
+        /* This fails if another process was faster, whose library is as good. */
+        (void)!link(library, path);
+        find_compiled(batch[i]);
+        found = found && batch[i]->kernel;
+    }
+    unlink(unit);
+    unlink(library);
+    return found;
+}
+
+static bool can_share_unit(const shim_source *source) {
+    const char *body = after_includes(source->text);
+    return !strstr(body, "#define") && !strstr(body, "#include");
+}
+
+static void compile(shim_source *wanted) {
+    shim_source *batch[BATCH_LIMIT] = {wanted};
+    size_t count = 1;
+    for (shim_source *other = sources; other && count < BATCH_LIMIT && can_share_unit(wanted);
+         other = other->next)
+        if (other != wanted && !other->kernel && !other->failed && other->arch == wanted->arch &&
+            can_share_unit(other))
+            batch[count++] = other;
+    if (count > 1 && compile_together(batch, count)) return;
+    for (size_t i = 0; i < count; i++) batch[i]->failed = !compile_together(&batch[i], 1);
+}
+
+CUresult shim_kernel_of(CUfunction function, const sg_shim_kernel **kernel) {
+    pthread_mutex_lock(&lock);
+    if (!function->source->kernel && !function->source->failed) compile(function->source);
+    *kernel = function->source->kernel;
+    pthread_mutex_unlock(&lock);
+    return *kernel ? CUDA_SUCCESS : shim_fail(CUDA_ERROR_INVALID_IMAGE, "a kernel did not compile or load");
+}
+
+static void leave_source(const char *text) {
+    const char *folder = getenv("SYMGRAPH_SHIM_SOURCES");
+    if (!folder) return;
+    char path[PATH_MAX];
+    mkdir(folder, 0777);
+    snprintf(path, sizeof path, "%s/%016llx.cu", folder, (unsigned long long)XXH64(text, strlen(text), 0));
+    FILE *file = fopen(path, "we");
+    if (!file || fputs(text, file) < 0 || fclose(file) != 0) abort();
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+    SHIM_NEED_CONTEXT();
+    char *text = NULL;
+    int arch = strncmp(image, "sm_", 3) == 0 ? (int)strtol((const char *)image + 3, &text, 10) : 0;
+    if (!arch)
+        return shim_fail(CUDA_ERROR_INVALID_IMAGE, "a real cubin: the stand-in for NVRTC was not used");
+    text = strchr(text, '\n') + 1;
+    pthread_mutex_lock(&lock);
+    unsigned long long hash = XXH64(image, strlen(image), headers_hash());
+    shim_source *source = sources;
+    while (source && source->hash != hash) source = source->next;
+    if (!source) {
+        size_t length = strlen(text) + 1;
+        source = shim_resize(NULL, 0, sizeof *source + length);
+        *source = (shim_source){sources, hash, arch};
+        memcpy(source->text, text, length);
+        sources = source;
+        find_compiled(source);
+        leave_source(text);
+    }
+    pthread_mutex_unlock(&lock);
+    *module = SHIM_NEW(struct CUmod_st, 1);
+    (*module)->function = (struct CUfunc_st){source, SHIM_DEFAULT_SHARED};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule hmod) {
+    SHIM_NEED_CONTEXT();
+    free(hmod);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
+    *hfunc = &hmod->function;
+    return strcmp(name, "sg_kernel") == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+    if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_SUCCESS;
+    int limit = 0;
+    SHIM_TRY(cuDeviceGetAttribute(&limit, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 0));
+    if (value > limit) return shim_fail(CUDA_ERROR_INVALID_VALUE, "%d bytes of shared memory", value);
+    hfunc->shared_limit = value;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,67 @@
+/* A stand-in for libnvrtc whose "cubin" is the source itself, for the stand-in driver to compile. */
+#include <nvrtc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the name is nvrtc.h's. */
+struct _nvrtcProgram {
+    char *source, *image;
+};
+
+/* No release has this version, so a cache never mixes these "cubins" with real ones. */
+nvrtcResult nvrtcVersion(int *major, int *minor) {
+    *major = 0;
+    *minor = 1;
+    return NVRTC_SUCCESS;
+}
+
+const char *nvrtcGetErrorString(nvrtcResult result) {
+    return result == NVRTC_SUCCESS ? "success" : "refused by the host shim";
+}
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name, int numHeaders,
+                               const char *const *headers, const char *const *includeNames) {
+    (void)name, (void)numHeaders, (void)headers, (void)includeNames;
+    *prog = calloc(1, sizeof **prog);
+    if (*prog) (*prog)->source = strdup(src);
+    return *prog && (*prog)->source ? NVRTC_SUCCESS : NVRTC_ERROR_OUT_OF_MEMORY;
+}
+
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog) {
+    free((*prog)->source);
+    free((*prog)->image);
+    free(*prog);
+    *prog = NULL;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options) {
+    const char *arch = NULL;
+    for (int i = 0; i < numOptions && !arch; i++) arch = strstr(options[i], "sm_");
+    if (!arch) return NVRTC_ERROR_INVALID_OPTION;
+    if (asprintf(&prog->image, "%s\n%s", arch, prog->source) < 0) abort();
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet) {
+    (void)prog;
+    *logSizeRet = 1;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log) {
+    (void)prog;
+    *log = '\0';
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet) {
+    *cubinSizeRet = strlen(prog->image) + 1;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin) {
+    memcpy(cubin, prog->image, strlen(prog->image) + 1);
+    return NVRTC_SUCCESS;
+}

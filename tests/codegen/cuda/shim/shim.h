@@ -1,0 +1,69 @@
+/* A stand-in for libcuda.so.1 that runs kernels on the host. Tests put its folder first on LD_LIBRARY_PATH.
+ * Streams do their work at once. What a GPU would answer with a fault or with garbage is made loud: new and
+ * shared memory is poisoned, overruns hit guards, and misaligned accesses trap.
+ *
+ *   SYMGRAPH_SHIM_ARCH             the architecture that it reports; 80
+ *   SYMGRAPH_SHIM_MULTIPROCESSORS  2, so that small tensors take the paths that large ones take on a GPU
+ *   SYMGRAPH_SHIM_MEMORY           the device's bytes, read at each allocation; no limit
+ *   SYMGRAPH_SHIM_SOURCES          a folder in which to leave each kernel's source, for the real NVRTC to
+ * check */
+#ifndef SG_SHIM_SHIM_H
+#define SG_SHIM_SHIM_H
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+#include <stdbool.h>
+
+#include "machine.h"
+
+enum {
+    SHIM_POISON = 0xFF,
+    SHIM_MAX_THREADS = 1024,
+    SHIM_DEFAULT_SHARED = 48 << 10,
+    SHIM_MAX_SHARED = 227 << 10
+};
+
+/* device.c */
+long long shim_setting(const char *name, long long otherwise);
+/* Prints the reason, which the real driver would not give. */
+CUresult shim_fail(CUresult result, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool shim_has_context(void);
+/* Zeroed. A test without memory just ends. */
+void *shim_resize(void *old, size_t old_bytes, size_t bytes);
+#define SHIM_NEW(type, count) ((type *)shim_resize(NULL, 0, (count) * sizeof(type)))
+#define SHIM_APPEND(array, count) \
+    ((array) = shim_resize(array, (count) * sizeof *(array), ((count) + 1) * sizeof *(array)), \
+     &(array)[(count)++])
+
+#define SHIM_TRY(call) \
+    do { \
+        CUresult shim_result = (call); \
+        if (shim_result != CUDA_SUCCESS) return shim_result; \
+    } while (0)
+#define SHIM_NEED_CONTEXT() \
+    SHIM_TRY(shim_has_context() ? CUDA_SUCCESS \
+                                : shim_fail(CUDA_ERROR_INVALID_CONTEXT, "%s: no context", __func__))
+
+/* memory.c */
+CUresult shim_check_range(CUdeviceptr address, size_t bytes);
+CUresult shim_check_guards(void);
+
+/* module.c */
+struct CUfunc_st {
+    struct shim_source *source;
+    int shared_limit;
+};
+/* Compiles the function, and all others that are loaded but not compiled yet. */
+CUresult shim_kernel_of(CUfunction function, const sg_shim_kernel **kernel);
+
+/* threads.c */
+typedef struct shim_launch {
+    const sg_shim_kernel *kernel;
+    sg_shim_dim grid, block;
+    unsigned shared_bytes;
+    void **parameters;
+} shim_launch;
+CUresult shim_run(const shim_launch *launch);
+
+#endif

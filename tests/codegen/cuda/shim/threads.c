@@ -1,0 +1,236 @@
+/* Runs a launch. A block's threads are fibers that take turns only where they wait. The one woken last runs
+ * first and as far as it can, and blocks start from alternate ends, so that a missing barrier shows as a
+ * wrong result. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "shim.h"
+
+enum { STACK_BYTES = 256 << 10, WARPS = SHIM_MAX_THREADS / SG_SHIM_WARP, MAX_IDLE_ROUNDS = 100000 };
+
+/* The compiler's own jumps save no signal mask, which makes a switch some 50 times cheaper than swapcontext.
+ */
+typedef void *resume_point[5];
+
+typedef struct fiber {
+    resume_point resume;
+    struct fiber *next; /* in whichever list holds it */
+    unsigned thread, answer;
+    sg_shim_dim index;
+    /* The exchange that it waits in. */
+    unsigned mask, bytes;
+    const void *mine;
+    void *all;
+} fiber;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sg_shim_machine machine;
+static const shim_launch *current_launch;
+static resume_point scheduler;
+static fiber *running, *runnable, *yielded, *spare;
+static unsigned thread_count, started, alive;
+static bool backwards;
+static struct {
+    fiber *waiting;
+    unsigned arrived, wanted, votes;
+} barriers[SG_SHIM_BARRIERS];
+static struct {
+    unsigned alive, arrived;
+    fiber *lanes[SG_SHIM_WARP];
+} warps[WARPS];
+
+static void push(fiber **list, fiber *item) {
+    item->next = *list;
+    *list = item;
+}
+
+static fiber *pop(fiber **list) {
+    fiber *item = *list;
+    *list = item->next;
+    return item;
+}
+
+__attribute__((noinline)) static void jump(resume_point to) {
+    __builtin_longjmp(to, 1);
+}
+
+__attribute__((noinline)) static void switch_to(resume_point from, resume_point to) {
+    if (!__builtin_setjmp(from)) jump(to);
+}
+
+static unsigned suspend(void) {
+    switch_to(running->resume, scheduler);
+    return running->answer;
+}
+
+static void try_barrier(int number) {
+    __typeof__(*barriers) *gate = &barriers[number];
+    if (gate->arrived < (gate->wanted ? gate->wanted : alive)) return;
+    while (gate->waiting) {
+        gate->waiting->answer = gate->votes;
+        push(&runnable, pop(&gate->waiting));
+    }
+    gate->arrived = gate->votes = 0;
+}
+
+static int barrier(int number, int threads, int vote) {
+    push(&barriers[number].waiting, running);
+    barriers[number].arrived++;
+    barriers[number].wanted = (unsigned)threads;
+    barriers[number].votes += (unsigned)vote;
+    try_barrier(number);
+    return (int)suspend();
+}
+
+#define EACH_LANE(lane, mask) \
+    for (unsigned left = (mask), lane = 0; left && ((lane) = __builtin_ctz(left), true); left &= left - 1)
+
+static void try_exchange(unsigned warp, unsigned mask) {
+    mask &= warps[warp].alive;
+    if ((warps[warp].arrived & mask) != mask) return;
+    warps[warp].arrived &= ~mask;
+    fiber **lanes = warps[warp].lanes, *first = lanes[__builtin_ctz(mask)];
+    size_t bytes = first->bytes;
+    if (bytes) EACH_LANE(lane, mask) memcpy((char *)first->all + lane * bytes, lanes[lane]->mine, bytes);
+    EACH_LANE(lane, mask) {
+        if (lanes[lane]->bytes != bytes) abort(); /* the lanes are at different instructions */
+        if (bytes && lanes[lane] != first) memcpy(lanes[lane]->all, first->all, SG_SHIM_WARP * bytes);
+        lanes[lane]->answer = mask;
+        push(&runnable, lanes[lane]);
+    }
+}
+
+static unsigned exchange(unsigned mask, const void *mine, void *all, unsigned bytes) {
+    unsigned warp = running->thread / SG_SHIM_WARP, lane = running->thread % SG_SHIM_WARP;
+    running->mask = mask;
+    running->bytes = bytes;
+    running->mine = mine;
+    running->all = all;
+    warps[warp].lanes[lane] = running;
+    warps[warp].arrived |= 1U << lane;
+    try_exchange(warp, mask);
+    return suspend();
+}
+
+static void yield(void) {
+    push(&yielded, running);
+    suspend();
+}
+
+/* Nobody waits for a thread that has returned. */
+static void retire(unsigned thread) {
+    unsigned warp = thread / SG_SHIM_WARP;
+    alive--;
+    warps[warp].alive &= ~(1U << thread % SG_SHIM_WARP);
+    EACH_LANE(lane, warps[warp].arrived) {
+        if (warps[warp].arrived >> lane & 1) try_exchange(warp, warps[warp].lanes[lane]->mask);
+    }
+    try_barrier(0);
+}
+
+static void enter(fiber *next) {
+    running = next;
+    machine.thread = next->thread;
+    machine.thread_index = next->index;
+}
+
+static void assign_next_thread(fiber *to) {
+    sg_shim_dim size = machine.block_size;
+    to->thread = backwards ? thread_count - 1 - started : started;
+    to->index =
+        (sg_shim_dim){to->thread % size.x, to->thread / size.x % size.y, to->thread / size.x / size.y};
+    started++;
+}
+
+/* Threads that never wait run one after the other on one fiber, without a switch. */
+static void serve_threads(void) {
+    for (;;) {
+        current_launch->kernel->call(current_launch->parameters);
+        retire(running->thread);
+        if (!runnable && started < thread_count) {
+            assign_next_thread(running);
+            enter(running);
+        } else {
+            push(&spare, running);
+            suspend();
+        }
+    }
+}
+
+static void start_on_new_fiber(void) {
+    static ucontext_t context;
+    fiber *made =
+        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (made == MAP_FAILED || getcontext(&context) != 0) abort();
+    context.uc_stack = (stack_t){.ss_sp = made + 1, .ss_size = STACK_BYTES - sizeof *made};
+    makecontext(&context, serve_threads, 0);
+    assign_next_thread(made);
+    enter(made);
+    if (!__builtin_setjmp(scheduler)) setcontext(&context);
+}
+
+static CUresult run_block(void) {
+    started = 0;
+    alive = thread_count;
+    backwards = !backwards;
+    memset(barriers, 0, sizeof barriers);
+    for (unsigned first = 0; first < thread_count; first += SG_SHIM_WARP) {
+        unsigned lanes = thread_count - first;
+        warps[first / SG_SHIM_WARP].alive = lanes >= SG_SHIM_WARP ? ~0U : (1U << lanes) - 1;
+        warps[first / SG_SHIM_WARP].arrived = 0;
+    }
+    memset(machine.dynamic_shared, SHIM_POISON, current_launch->shared_bytes);
+    for (int idle_rounds = 0; alive > 0;) {
+        if (runnable) {
+            enter(pop(&runnable));
+            switch_to(scheduler, running->resume);
+        } else if (started < thread_count && spare) {
+            assign_next_thread(spare);
+            push(&runnable, pop(&spare));
+        } else if (started < thread_count) {
+            start_on_new_fiber();
+        } else if (yielded && idle_rounds++ < MAX_IDLE_ROUNDS) {
+            while (yielded) push(&runnable, pop(&yielded));
+        } else {
+            yielded = NULL;
+            return shim_fail(CUDA_ERROR_LAUNCH_FAILED, "%u threads of a block wait for ever", alive);
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_grid(const shim_launch *launch) {
+    static _Alignas(1024) unsigned char shared[SHIM_MAX_SHARED + 1024];
+    static const unsigned char untouched[1024];
+    const sg_shim_kernel *kernel = launch->kernel;
+    current_launch = launch;
+    thread_count = launch->block.x * launch->block.y * launch->block.z;
+    machine = (sg_shim_machine){.block_size = launch->block,
+                                .grid_size = launch->grid,
+                                .dynamic_shared = shared,
+                                .barrier = barrier,
+                                .exchange = exchange,
+                                .yield = yield};
+    *kernel->machine = &machine;
+    memset(kernel->static_shared_begin, SHIM_POISON,
+           (size_t)(kernel->static_shared_end - kernel->static_shared_begin));
+    memset(shared + launch->shared_bytes, 0, sizeof untouched);
+    sg_shim_dim *at = &machine.block_index;
+    for (at->z = 0; at->z < launch->grid.z; at->z++)
+        for (at->y = 0; at->y < launch->grid.y; at->y++)
+            for (at->x = 0; at->x < launch->grid.x; at->x++) SHIM_TRY(run_block());
+    if (memcmp(shared + launch->shared_bytes, untouched, sizeof untouched) != 0)
+        return shim_fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a write past %u bytes of shared memory",
+                         launch->shared_bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult shim_run(const shim_launch *launch) {
+    pthread_mutex_lock(&lock);
+    CUresult result = run_grid(launch);
+    pthread_mutex_unlock(&lock);
+    return result;
+}

@@ -1,0 +1,336 @@
+/* Streams, events and graphs. Of a graph's nodes that are ready, the one added last runs first, so that a
+ * missing edge shows as a wrong result. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "shim.h"
+
+enum { PARAMETER_ALIGNMENT = 64 };
+
+/* A launch, a child graph, a copy or a fill. It owns its parameters and its child. */
+typedef struct operation {
+    shim_launch launch;
+    CUgraph child;
+    void *to;
+    const void *from;
+    size_t bytes;
+    unsigned char value;
+} operation;
+
+struct CUgraphNode_st {
+    operation work;
+    size_t number, follower_count;
+    size_t *followers;
+};
+
+struct CUgraph_st {
+    CUgraphNode *nodes;
+    size_t count;
+};
+
+struct CUstream_st {
+    CUgraph capture;
+};
+
+struct CUevent_st {
+    double ms;
+};
+
+static void *host_address(CUdeviceptr address) {
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void **copy_parameters(const sg_shim_kernel *kernel, void *const *parameters) {
+    size_t count = 0, bytes = 0;
+    for (; kernel->parameter_bytes[count]; count++)
+        bytes += sizeof(void *) + kernel->parameter_bytes[count] + PARAMETER_ALIGNMENT;
+    void **copy = shim_resize(NULL, 0, bytes);
+    char *next = (char *)(copy + count);
+    for (size_t i = 0; i < count; i++) {
+        next += -(uintptr_t)next % PARAMETER_ALIGNMENT;
+        copy[i] = memcpy(next, parameters[i], kernel->parameter_bytes[i]);
+        next += kernel->parameter_bytes[i];
+    }
+    return copy;
+}
+
+static CUgraph copy_graph(CUgraph graph);
+
+static operation copy_operation(operation work) {
+    if (work.launch.kernel)
+        work.launch.parameters = copy_parameters(work.launch.kernel, work.launch.parameters);
+    if (work.child) work.child = copy_graph(work.child);
+    return work;
+}
+
+static void release_operation(operation *work) {
+    free(work->launch.parameters);
+    if (work->child) cuGraphDestroy(work->child);
+}
+
+static void add_edge(CUgraphNode from, size_t to) {
+    *SHIM_APPEND(from->followers, from->follower_count) = to;
+}
+
+static CUgraphNode add_node(CUgraph graph, operation work, const CUgraphNode *after, size_t after_count) {
+    CUgraphNode node = SHIM_NEW(struct CUgraphNode_st, 1);
+    node->work = copy_operation(work);
+    node->number = graph->count;
+    for (size_t i = 0; i < after_count; i++) add_edge(after[i], node->number);
+    *SHIM_APPEND(graph->nodes, graph->count) = node;
+    return node;
+}
+
+static CUgraph copy_graph(CUgraph graph) {
+    CUgraph copy = SHIM_NEW(struct CUgraph_st, 1);
+    for (size_t i = 0; i < graph->count; i++) {
+        CUgraphNode node = add_node(copy, graph->nodes[i]->work, NULL, 0);
+        for (size_t f = 0; f < graph->nodes[i]->follower_count; f++)
+            add_edge(node, graph->nodes[i]->followers[f]);
+    }
+    return copy;
+}
+
+static CUresult run(const operation *work);
+
+static CUresult run_graph(CUgraph graph) {
+    size_t *waits = SHIM_NEW(size_t, graph->count), *ready = SHIM_NEW(size_t, graph->count);
+    size_t ready_count = 0, done = 0;
+    for (size_t i = 0; i < graph->count; i++)
+        for (size_t f = 0; f < graph->nodes[i]->follower_count; f++) waits[graph->nodes[i]->followers[f]]++;
+    for (size_t i = 0; i < graph->count; i++)
+        if (!waits[i]) ready[ready_count++] = i;
+    CUresult result = CUDA_SUCCESS;
+    for (; ready_count && !result; done++) {
+        size_t latest = 0;
+        for (size_t i = 1; i < ready_count; i++)
+            if (ready[i] > ready[latest]) latest = i;
+        CUgraphNode node = graph->nodes[ready[latest]];
+        ready[latest] = ready[--ready_count];
+        result = run(&node->work);
+        for (size_t f = 0; f < node->follower_count; f++)
+            if (--waits[node->followers[f]] == 0) ready[ready_count++] = node->followers[f];
+    }
+    free(waits);
+    free(ready);
+    return result || done == graph->count ? result
+                                          : shim_fail(CUDA_ERROR_INVALID_VALUE, "a graph has a cycle");
+}
+
+static CUresult run(const operation *work) {
+    if (work->launch.kernel) return shim_run(&work->launch);
+    if (work->child) return run_graph(work->child);
+    if (work->bytes && work->from) memmove(work->to, work->from, work->bytes);
+    if (work->bytes && !work->from) memset(work->to, work->value, work->bytes);
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit(CUstream stream, operation work) {
+    SHIM_NEED_CONTEXT();
+    CUgraph graph = stream ? stream->capture : NULL;
+    if (!graph) return run(&work);
+    CUgraphNode last = graph->count ? graph->nodes[graph->count - 1] : NULL;
+    add_node(graph, work, &last, last != NULL);
+    return CUDA_SUCCESS;
+}
+
+static CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *p, operation *work) {
+    *work = (operation){.launch = {NULL,
+                                   {p->gridDimX, p->gridDimY, p->gridDimZ},
+                                   {p->blockDimX, p->blockDimY, p->blockDimZ},
+                                   p->sharedMemBytes,
+                                   p->kernelParams}};
+    unsigned threads = p->blockDimX * p->blockDimY * p->blockDimZ;
+    if (threads == 0 || threads > SHIM_MAX_THREADS || p->gridDimX - 1 >= INT32_MAX ||
+        p->gridDimY - 1 >= UINT16_MAX || p->gridDimZ - 1 >= UINT16_MAX ||
+        p->sharedMemBytes > (unsigned)p->func->shared_limit)
+        return shim_fail(CUDA_ERROR_INVALID_VALUE,
+                         "a launch of %u x %u x %u blocks, %u threads, %u shared bytes", p->gridDimX,
+                         p->gridDimY, p->gridDimZ, threads, p->sharedMemBytes);
+    return shim_kernel_of(p->func, &work->launch.kernel);
+}
+
+static CUresult check_attribute(CUlaunchAttributeID id, const CUlaunchAttributeValue *value) {
+    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION ||
+        value->clusterDim.x * value->clusterDim.y * value->clusterDim.z <= 1)
+        return CUDA_SUCCESS;
+    return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "clusters need a GPU");
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra) {
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        SHIM_TRY(check_attribute(config->attrs[i].id, &config->attrs[i].value));
+    CUDA_KERNEL_NODE_PARAMS launch = {f,
+                                      config->gridDimX,
+                                      config->gridDimY,
+                                      config->gridDimZ,
+                                      config->blockDimX,
+                                      config->blockDimY,
+                                      config->blockDimZ,
+                                      config->sharedMemBytes,
+                                      kernelParams,
+                                      extra};
+    operation work;
+    SHIM_TRY(describe_launch(&launch, &work));
+    return submit(config->hStream, work);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream) {
+    SHIM_TRY(shim_check_range(dstDevice, ByteCount));
+    return submit(hStream, (operation){.to = host_address(dstDevice), .from = srcHost, .bytes = ByteCount});
+}
+
+CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
+    SHIM_TRY(shim_check_range(srcDevice, ByteCount));
+    return submit(hStream, (operation){.to = dstHost, .from = host_address(srcDevice), .bytes = ByteCount});
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
+    SHIM_TRY(shim_check_range(srcDevice, ByteCount));
+    return cuMemcpyHtoDAsync(dstDevice, host_address(srcDevice), ByteCount, hStream);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
+    SHIM_TRY(shim_check_range(dstDevice, N));
+    return submit(hStream, (operation){.to = host_address(dstDevice), .value = uc, .bytes = N});
+}
+
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
+    (void)Flags;
+    SHIM_NEED_CONTEXT();
+    *phStream = SHIM_NEW(struct CUstream_st, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream hStream) {
+    free(hStream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream hStream) {
+    return hStream && hStream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : shim_check_guards();
+}
+
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
+    (void)mode;
+    return hStream && !hStream->capture ? cuGraphCreate(&hStream->capture, 0) : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
+    *phGraph = hStream->capture;
+    hStream->capture = NULL;
+    return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
+    (void)Flags;
+    SHIM_NEED_CONTEXT();
+    *phEvent = SHIM_NEW(struct CUevent_st, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent hEvent) {
+    free(hEvent);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
+    if (hStream && hStream->capture) return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "an event in a capture");
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    hEvent->ms = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd) {
+    *pMilliseconds = (float)(hEnd->ms - hStart->ms);
+    return hStart->ms > 0 && hEnd->ms > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags) {
+    (void)flags;
+    *phGraph = SHIM_NEW(struct CUgraph_st, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph) {
+    for (size_t i = 0; i < hGraph->count; i++) {
+        release_operation(&hGraph->nodes[i]->work);
+        free(hGraph->nodes[i]->followers);
+        free(hGraph->nodes[i]);
+    }
+    free(hGraph->nodes);
+    free(hGraph);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+                              size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams) {
+    operation work;
+    SHIM_TRY(describe_launch(nodeParams, &work));
+    *phGraphNode = add_node(hGraph, work, dependencies, numDependencies);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+                                  size_t numDependencies, CUgraph childGraph) {
+    *phGraphNode = add_node(hGraph, (operation){.child = childGraph}, dependencies, numDependencies);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
+                                       const CUkernelNodeAttrValue *value) {
+    return hNode->work.launch.kernel ? check_attribute(attr, value) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *edgeData, size_t numDependencies) {
+    (void)hGraph;
+    for (size_t i = 0; i < numDependencies; i++) {
+        if (edgeData && edgeData[i].type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT &&
+            !(from[i]->work.launch.kernel && to[i]->work.launch.kernel))
+            return shim_fail(CUDA_ERROR_INVALID_VALUE, "a programmatic edge must join two kernels");
+        for (size_t f = 0; f < from[i]->follower_count; f++)
+            if (from[i]->followers[f] == to[i]->number)
+                return shim_fail(CUDA_ERROR_INVALID_VALUE, "a repeated edge");
+        add_edge(from[i], to[i]->number);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, unsigned long long flags) {
+    (void)flags;
+    SHIM_NEED_CONTEXT();
+    *phGraphExec = (CUgraphExec)copy_graph(hGraph);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec hGraphExec) {
+    return cuGraphDestroy((CUgraph)hGraphExec);
+}
+
+static CUresult patch(CUgraphExec instance, CUgraphNode node, operation work) {
+    operation *old = &((CUgraph)instance)->nodes[node->number]->work;
+    if (!old->child != !work.child)
+        return shim_fail(CUDA_ERROR_INVALID_VALUE, "a patch changes a node's kind");
+    release_operation(old);
+    *old = copy_operation(work);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                        const CUDA_KERNEL_NODE_PARAMS *nodeParams) {
+    operation work;
+    SHIM_TRY(describe_launch(nodeParams, &work));
+    return patch(hGraphExec, hNode, work);
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraph childGraph) {
+    return patch(hGraphExec, hNode, (operation){.child = childGraph});
+}
+
+CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
+    return submit(hStream, (operation){.child = (CUgraph)hGraphExec});
+}
