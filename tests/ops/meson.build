@@ -1,0 +1,6 @@
+check_programs += {'operator_coverage': files('recording.c', 'test_coverage.c')}
+
+run_cases = executable('run_cases', 'check_inference.c', 'check_run.c', 'recording.c', 'run_cases.c',
+                       c_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+                       include_directories: private_includes, dependencies: symgraph_dep)
+test('operator_cases', run_cases, timeout: 900)
