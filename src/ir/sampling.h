@@ -37,7 +37,7 @@ SG_SHARED_FUNCTION sg_tap sg_resample_tap(long long at, float scale, float offse
 
 /* The image that a region names, or -1. */
 SG_SHARED_FUNCTION long long sg_roi_image(float image, long long images) {
-    return image > -1 && image < (float)images ? (long long)image : -1;
+    return images > 0 && image > -1 && image < (float)images ? (long long)image : -1;
 }
 
 /* Positions [begin, end). A bin that is empty along either axis gives 0. */

@@ -1,0 +1,11 @@
+ir_runs = files('../support/ir_runs.c')
+random_ir = ir_runs + files(
+  '../support/random_ir/generator.c',
+  '../support/random_ir/layers.c',
+  '../support/random_ir/maps.c',
+  '../support/random_ir/movement.c',
+)
+
+check_programs += {
+  'ir_random': files('test_random.c') + random_ir,
+}

@@ -1,0 +1,31 @@
+/* Runs IRs in tests. Any failure fails the test. */
+#ifndef SG_TESTS_SUPPORT_IR_RUNS_H
+#define SG_TESTS_SUPPORT_IR_RUNS_H
+
+#include "codegen/backend.h"
+#include "ir/builder.h"
+
+enum { MOST_TENSORS = 256 };
+
+/* Owns its tensors. */
+typedef struct tensors {
+    int count;
+    sg_tensor *at[MOST_TENSORS];
+} tensors;
+
+void tensors_free(tensors *list);
+
+sg_builder *new_builder(void);
+/* Also verifies the IR. */
+sg_ir *finish_ir(sg_builder *b, const sg_value *outputs, int count);
+sg_ir *optimized_copy(const sg_ir *ir, unsigned passes);
+
+tensors interpret_ir(const sg_ir *ir, const tensors *inputs);
+/* Runs twice, to show that a run leaves nothing behind that harms the next. */
+tensors run_on_backend(const sg_backend *backend, const sg_ir *ir, const tensors *inputs, int threads);
+
+/* Output i may differ by tolerances[i]; integers must be equal. A failure prints `ir` to stderr. */
+void assert_outputs_agree(const char *what, const sg_ir *ir, const tensors *got, const tensors *wanted,
+                          const double *tolerances);
+
+#endif
