@@ -5,15 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/interpreter.h"
-
-enum { SMALL_BYTES = 16 << 10 };
-
 typedef struct expression {
     sg_arena arena;
     sg_value *leaves;
     size_t leaf_count, leaf_capacity;
-    bool has_control_flow;
     sg_ir *part;
     const void **inputs;
 } expression;
@@ -28,14 +23,6 @@ static void generate(const sg_node *node, const sg_type *type, void *data) {
                         counts ? sg_number_cast((sg_number){.integer = i}, SG_INT64, type->dtype) : fill);
 }
 
-static bool is_control_flow(const sg_node *node) {
-    return node->prim == SG_PRIM_LOOP || node->prim == SG_PRIM_IF;
-}
-
-static bool is_leaf(const sg_node *node) {
-    return node->input_count == 0 && !is_control_flow(node);
-}
-
 static sg_error *find_leaves(const sg_ir *ir, sg_value root, expression *e) {
     bool *seen = SG_NEW(&e->arena, bool, root + 1);
     sg_value *pending = NULL;
@@ -47,10 +34,9 @@ static sg_error *find_leaves(const sg_ir *ir, sg_value root, expression *e) {
         if (value == SG_NO_VALUE || seen[value]) continue;
         seen[value] = true;
         const sg_node *node = sg_ir_producer(ir, value);
-        e->has_control_flow |= is_control_flow(node);
         ok = SG_RESERVE(pending, capacity, count + (size_t)node->input_count) &&
              SG_RESERVE(e->leaves, e->leaf_capacity, e->leaf_count + 1);
-        if (ok && is_leaf(node)) e->leaves[e->leaf_count++] = value;
+        if (ok && node->input_count == 0) e->leaves[e->leaf_count++] = value;
         for (int32_t i = 0; ok && i < node->input_count; i++) pending[count++] = node->inputs[i];
     }
     free(pending);
@@ -100,34 +86,11 @@ static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const
                          void *result) {
     expression e = {0};
     sg_error *error = cut_out(ir, value, &e);
-    /* No backend runs control flow by itself. */
-    if (!error)
-        error = e.has_control_flow ? sg_interpret(e.part, e.inputs, &result)
-                                   : run_on(evaluator, weights, &e, result);
+    if (!error) error = run_on(evaluator, weights, &e, result);
     if (e.part) sg_ir_free(e.part);
     free(e.leaves);
     sg_arena_release(&e.arena);
     return error;
-}
-
-static void free_part(void *part) {
-    sg_ir_free(part);
-}
-
-/* An IR of the constant alone keeps its bytes alive. */
-static sg_error *borrow(const sg_ir *ir, sg_value stored, const sg_type *type, sg_tensor **tensor) {
-    sg_ir *part = NULL;
-    SG_TRY(sg_ir_extract(ir, NULL, 0, &stored, 1, &part));
-    void *data = (void *)sg_ir_producer(part, part->outputs[0])->attrs.constant.data;
-    sg_error *error =
-        sg_tensor_wrap(type->dtype, type->shape.rank, type->shape.dim, data, SG_MEMORY_HOST, tensor);
-    if (error) {
-        sg_ir_free(part);
-        return error;
-    }
-    (*tensor)->release = free_part;
-    (*tensor)->owner = part;
-    return NULL;
 }
 
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
@@ -137,14 +100,16 @@ sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights,
     SG_TRY(sg_type_bytes(type, &bytes));
     while (sg_ir_producer(ir, value)->prim == SG_PRIM_RESHAPE) value = sg_ir_producer(ir, value)->inputs[0];
     const sg_node *node = sg_ir_producer(ir, value);
-    if (node->prim == SG_PRIM_CONSTANT && bytes > SMALL_BYTES) return borrow(ir, value, type, tensor);
+    if (node->prim == SG_PRIM_CONSTANT && node->attrs.constant.name)
+        return sg_tensor_wrap(type->dtype, type->shape.rank, type->shape.dim,
+                              (void *)node->attrs.constant.data, SG_MEMORY_HOST, tensor);
 
     SG_TRY(sg_tensor_allocate(type, tensor));
     if (bytes == 0) return NULL;
     sg_error *error = NULL;
     if (node->prim == SG_PRIM_CONSTANT)
         memcpy((*tensor)->data, node->attrs.constant.data, bytes);
-    else if (is_leaf(node))
+    else if (node->input_count == 0)
         generate(node, type, (*tensor)->data);
     else
         error = compute(evaluator, weights, ir, value, (*tensor)->data);

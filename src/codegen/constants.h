@@ -4,7 +4,7 @@
 
 #include "codegen/backend.h"
 
-/* A dense, row-major host tensor that may outlive the IR. A large parameter's bytes are not copied, so the
+/* A dense, row-major host tensor that may outlive the IR. A parameter's bytes are not copied, so the
  * tensor is read-only. `evaluator` computes expressions, and is never asked about a constant. */
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
                                sg_value value, sg_tensor **tensor);

@@ -39,7 +39,7 @@ static sg_error *gather_needs(sg_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];
-        if (!sg_node_is_live(ir, node) || sg_is_view(node) || sg_is_assembly(node)) continue;
+        if (!sg_node_is_live(ir, node) || sg_prim_is_view(node->prim) || sg_is_assembly(node)) continue;
         if (node->prim == SG_PRIM_LOOP || node->prim == SG_PRIM_IF)
             return sg_fail(SG_ERR_UNSUPPORTED, "a backend cannot run the primitive %s",
                            sg_prim_name(node->prim));

@@ -46,10 +46,6 @@ typedef struct sg_draft {
     sg_view *trial_views;
 } sg_draft;
 
-static inline bool sg_is_view(const sg_node *node) {
-    return node->prim >= SG_PRIM_RESHAPE && node->prim <= SG_PRIM_SLICE;
-}
-
 static inline bool sg_is_assembly(const sg_node *node) {
     return node->prim >= SG_PRIM_PAD && node->prim <= SG_PRIM_UPDATE;
 }

@@ -39,7 +39,7 @@ static void gather_wishes(sg_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (int32_t n = ir->node_count - 1; n >= 0; n--) {
         const sg_node *node = &ir->nodes[n];
-        if (sg_is_view(node) && sg_node_is_live(ir, node)) {
+        if (sg_prim_is_view(node->prim) && sg_node_is_live(ir, node)) {
             const sg_draft_value *result = &draft->values[node->first_output];
             for (int i = 0; i < result->wish_count; i++) wish_through(draft, node, result->wishes[i]);
             if (node->prim == SG_PRIM_RESHAPE)
@@ -68,7 +68,7 @@ static double cost_to_consumers(sg_draft *draft, sg_value value, const sg_view *
             const sg_node *user = &draft->ir->nodes[use->node];
             if (draft->needs[use->node])
                 copied |= !sg_view_meets(shown, &draft->needs[use->node][use->input]);
-            else if (!sg_is_view(user))
+            else if (!sg_prim_is_view(user->prim))
                 continue;
             else if (sg_view_forward(draft->ir, user, shown, &draft->trial_views[user->first_output]))
                 draft->walk[pending++] = user->first_output;
@@ -85,8 +85,8 @@ static double cost_to_consumers(sg_draft *draft, sg_value value, const sg_view *
 static sg_value root_that_can_write(const sg_draft *draft, sg_value value, sg_view *view) {
     const sg_ir *ir = draft->ir;
     if (ir->values[value].constant || sg_is_empty(ir, value)) return SG_NO_VALUE;
-    for (const sg_node *node; sg_is_view(node = sg_ir_producer(ir, value)); value = node->inputs[0])
-        if (!sg_view_backward(ir, node, view, view)) return SG_NO_VALUE;
+    for (; sg_prim_is_view(sg_ir_producer(ir, value)->prim); value = sg_ir_producer(ir, value)->inputs[0])
+        if (!sg_view_backward(ir, sg_ir_producer(ir, value), view, view)) return SG_NO_VALUE;
     sg_need need = sg_home_need(draft, value);
     bool precise_enough =
         view->dtype == draft->values[value].storage || view->dtype == sg_ir_type(ir, value)->dtype;
@@ -107,7 +107,7 @@ static double cost_of(sg_draft *draft, sg_value value, const sg_view *view) {
 static bool can_be_written(const sg_draft *draft, sg_value value, const sg_view *view) {
     const sg_node *node = sg_ir_producer(draft->ir, value);
     sg_view in_input_shape;
-    if (sg_is_view(node)) return sg_view_backward(draft->ir, node, view, &in_input_shape);
+    if (sg_prim_is_view(node->prim)) return sg_view_backward(draft->ir, node, view, &in_input_shape);
     sg_need need = sg_home_need(draft, value);
     return sg_view_meets(view, &need);
 }
@@ -163,7 +163,7 @@ void sg_choose_layouts(sg_draft *draft) {
         const sg_node *node = sg_ir_producer(ir, value);
         sg_view *view = &draft->values[value].home.view;
         if (!sg_node_is_live(ir, node)) continue;
-        if (!sg_is_view(node))
+        if (!sg_prim_is_view(node->prim))
             *view = cheapest_view(draft, value, order_of_largest_input(draft, node, view->shape.rank));
         else if (sg_view_forward(ir, node, &draft->values[node->inputs[0]].home.view, view))
             view->buffer = SG_NO_BUFFER;
@@ -180,7 +180,7 @@ static void move_if_cheaper(sg_draft *draft, sg_value value, sg_view target) {
 /* Whether nothing but its one consumer sees the value's elements, so that this may change them. */
 static bool is_expendable(const sg_draft *draft, sg_value value, const bool *is_output) {
     const sg_node *node = sg_ir_producer(draft->ir, value);
-    return draft->values[value].use_count == 1 && !is_output[value] && !sg_is_view(node) &&
+    return draft->values[value].use_count == 1 && !is_output[value] && !sg_prim_is_view(node->prim) &&
            node->prim != SG_PRIM_CONCAT && node->prim != SG_PRIM_PAD;
 }
 
@@ -196,7 +196,7 @@ sg_error *sg_place_roots(sg_draft *draft) {
     for (sg_value value = ir->value_count - 1; value >= 0; value--) {
         const sg_node *node = sg_ir_producer(ir, value);
         sg_view *home = &draft->values[value].home.view;
-        if (!sg_node_is_live(ir, node) || sg_is_view(node)) continue;
+        if (!sg_node_is_live(ir, node) || sg_prim_is_view(node->prim)) continue;
         if (!sg_has_home(draft, value)) SG_TRY(sg_give_buffer(draft, home));
         int64_t position = 0;
         for (int32_t i = 0; sg_is_assembly(node) && i < node->input_count; i++) {

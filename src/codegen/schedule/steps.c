@@ -56,7 +56,7 @@ static sg_error *hold_constant(sg_draft *draft, sg_value value, sg_holding *hold
 static sg_error *follow_views(sg_draft *draft, sg_value value, sg_value *stuck) {
     const sg_ir *ir = draft->ir;
     int32_t pending = 0;
-    for (; !sg_has_home(draft, value) && sg_is_view(sg_ir_producer(ir, value));
+    for (; !sg_has_home(draft, value) && sg_prim_is_view(sg_ir_producer(ir, value)->prim);
          value = sg_ir_producer(ir, value)->inputs[0])
         draft->walk[pending++] = value;
     if (!sg_has_home(draft, value)) SG_TRY(hold_constant(draft, value, &draft->values[value].home));

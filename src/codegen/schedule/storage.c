@@ -78,7 +78,7 @@ static bool decides_by(const sg_node *node, int32_t input) {
 /* What a node's use of an input means for that value, given the traits of the node's results. */
 static unsigned traits_from_use(const sg_draft *draft, sg_use use, unsigned results) {
     const sg_node *node = &draft->ir->nodes[use.node];
-    if (sg_is_view(node) || sg_is_assembly(node)) return results & ~(unsigned)ACTIVATION;
+    if (sg_prim_is_view(node->prim) || sg_is_assembly(node)) return results & ~(unsigned)ACTIVATION;
     unsigned traits = is_factor(node, use.input) ? FEEDS_PRODUCT : results & FEEDS_PRODUCT;
     if (decides_by(node, use.input) || (!is_product(node) && (results & EXACT))) traits |= EXACT;
     if (!is_reduction(node)) traits |= READ_BY_ELEMENT;
