@@ -5,8 +5,8 @@
 
 #include "codegen/schedule/draft.h"
 
-static sg_error *run_phases(sg_draft *draft) {
-    SG_TRY(sg_draft_begin(draft));
+static sg_error *run_phases(sg_schedule_draft *draft) {
+    SG_TRY(sg_schedule_draft_begin(draft));
     SG_TRY(sg_choose_storage(draft));
     sg_choose_layouts(draft);
     SG_TRY(sg_place_roots(draft));
@@ -16,7 +16,7 @@ static sg_error *run_phases(sg_draft *draft) {
 
 sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedule **schedule) {
     *schedule = NULL;
-    sg_draft draft = {.ir = ir, .policy = policy, .schedule = calloc(1, sizeof(sg_schedule))};
+    sg_schedule_draft draft = {.ir = ir, .policy = policy, .schedule = calloc(1, sizeof(sg_schedule))};
     if (!draft.schedule) return sg_out_of_memory();
     draft.schedule->ir = ir;
     sg_error *error = run_phases(&draft);
@@ -24,7 +24,7 @@ sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedu
         sg_schedule_free(draft.schedule);
     else
         *schedule = draft.schedule;
-    sg_draft_release(&draft);
+    sg_schedule_draft_release(&draft);
     return error;
 }
 

@@ -23,7 +23,7 @@ sg_view sg_assembly_part(const sg_ir *ir, const sg_node *node, int32_t input, co
 }
 
 /* Peels two slabs off each axis in turn, so that no element is written twice and none waits for another. */
-static sg_error *fill_borders(sg_draft *draft, const sg_node *node, sg_view rest, sg_event *written,
+static sg_error *fill_borders(sg_schedule_draft *draft, const sg_node *node, sg_view rest, sg_event *written,
                               int32_t *count) {
     const sg_type *inner = sg_ir_type(draft->ir, node->inputs[0]);
     sg_instruction literal = {.fn = SG_FN_LITERAL, .dtype = inner->dtype, .literal = node->attrs.pad.value};
@@ -42,7 +42,7 @@ static sg_error *fill_borders(sg_draft *draft, const sg_node *node, sg_view rest
     return NULL;
 }
 
-sg_error *sg_assemble(sg_draft *draft, const sg_node *node) {
+sg_error *sg_assemble(sg_schedule_draft *draft, const sg_node *node) {
     sg_holding *whole = &draft->values[node->first_output].home;
     sg_event *written = SG_NEW(&draft->arena, sg_event, node->input_count + 2 * SG_MAX_RANK);
     if (!written) return sg_out_of_memory();

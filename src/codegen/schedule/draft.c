@@ -13,12 +13,12 @@ bool sg_node_is_live(const sg_ir *ir, const sg_node *node) {
     return false;
 }
 
-static sg_error *gather_uses(sg_draft *draft) {
+static sg_error *gather_uses(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++)
         for (int32_t i = 0; i < node->input_count; i++)
             if (node->inputs[i] != SG_NO_VALUE) draft->values[node->inputs[i]].use_count++;
-    for (sg_draft_value *value = draft->values; value < draft->values + ir->value_count; value++) {
+    for (sg_value_plan *value = draft->values; value < draft->values + ir->value_count; value++) {
         value->uses = SG_NEW(&draft->arena, sg_use, value->use_count);
         if (!value->uses) return sg_out_of_memory();
         value->use_count = 0;
@@ -28,14 +28,14 @@ static sg_error *gather_uses(sg_draft *draft) {
         if (!sg_node_is_live(ir, node)) continue;
         for (int32_t i = 0; i < node->input_count; i++) {
             if (node->inputs[i] == SG_NO_VALUE) continue;
-            sg_draft_value *value = &draft->values[node->inputs[i]];
+            sg_value_plan *value = &draft->values[node->inputs[i]];
             value->uses[value->use_count++] = (sg_use){n, i};
         }
     }
     return NULL;
 }
 
-static sg_error *gather_needs(sg_draft *draft) {
+static sg_error *gather_needs(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];
@@ -52,7 +52,7 @@ static sg_error *gather_needs(sg_draft *draft) {
     return NULL;
 }
 
-static sg_error *add_callers_buffers(sg_draft *draft, sg_buffer_kind kind, const sg_value *values,
+static sg_error *add_callers_buffers(sg_schedule_draft *draft, sg_buffer_kind kind, const sg_value *values,
                                      int32_t count) {
     for (int32_t i = 0; i < count; i++) {
         sg_buffer buffer = {.kind = kind, .index = i};
@@ -64,9 +64,9 @@ static sg_error *add_callers_buffers(sg_draft *draft, sg_buffer_kind kind, const
     return NULL;
 }
 
-sg_error *sg_draft_begin(sg_draft *draft) {
+sg_error *sg_schedule_draft_begin(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
-    draft->values = SG_NEW(&draft->arena, sg_draft_value, ir->value_count);
+    draft->values = SG_NEW(&draft->arena, sg_value_plan, ir->value_count);
     draft->needs = SG_NEW(&draft->arena, sg_need *, ir->node_count);
     draft->walk = SG_NEW(&draft->arena, sg_value, ir->value_count);
     draft->trial_views = SG_NEW(&draft->arena, sg_view, ir->value_count);
@@ -86,12 +86,12 @@ sg_error *sg_draft_begin(sg_draft *draft) {
     return gather_needs(draft);
 }
 
-void sg_draft_release(sg_draft *draft) {
+void sg_schedule_draft_release(sg_schedule_draft *draft) {
     sg_order_release(&draft->order);
     sg_arena_release(&draft->arena);
 }
 
-sg_need sg_home_need(const sg_draft *draft, sg_value root) {
+sg_need sg_home_need(const sg_schedule_draft *draft, sg_value root) {
     const sg_need *needs = draft->needs[draft->ir->values[root].node];
     if (!needs) return (sg_need){0};
     const sg_node *node = sg_ir_producer(draft->ir, root);
@@ -101,13 +101,13 @@ sg_need sg_home_need(const sg_draft *draft, sg_value root) {
     return converted ? (sg_need){0} : need;
 }
 
-sg_view sg_output_view(const sg_draft *draft, int32_t output) {
+sg_view sg_output_view(const sg_schedule_draft *draft, int32_t output) {
     sg_view view = sg_view_row_major(sg_ir_type(draft->ir, draft->ir->outputs[output]));
     view.buffer = draft->ir->input_count + output;
     return view;
 }
 
-sg_error *sg_add_buffer(sg_draft *draft, sg_buffer buffer, int32_t *index) {
+sg_error *sg_add_buffer(sg_schedule_draft *draft, sg_buffer buffer, int32_t *index) {
     sg_schedule *schedule = draft->schedule;
     if (!SG_RESERVE(schedule->buffers, draft->buffer_capacity, schedule->buffer_count + 1))
         return sg_out_of_memory();
@@ -116,7 +116,7 @@ sg_error *sg_add_buffer(sg_draft *draft, sg_buffer buffer, int32_t *index) {
     return NULL;
 }
 
-sg_error *sg_give_buffer(sg_draft *draft, sg_view *view) {
+sg_error *sg_give_buffer(sg_schedule_draft *draft, sg_view *view) {
     int64_t room = 1;
     for (int axis = 0; axis < view->shape.rank; axis++)
         room = sg_max(room, view->shape.dim[axis] * view->stride[axis]);
@@ -124,7 +124,7 @@ sg_error *sg_give_buffer(sg_draft *draft, sg_view *view) {
     return sg_add_buffer(draft, (sg_buffer){.kind = SG_BUFFER_ARENA, .bytes = bytes}, &view->buffer);
 }
 
-sg_error *sg_add_step(sg_draft *draft, const sg_node *node, sg_step **step) {
+sg_error *sg_add_step(sg_schedule_draft *draft, const sg_node *node, sg_step **step) {
     sg_schedule *schedule = draft->schedule;
     sg_view *views = SG_NEW(&schedule->arena, sg_view, node->input_count + node->output_count);
     if (!views || !SG_RESERVE(schedule->steps, draft->step_capacity, schedule->step_count + 1))

@@ -22,29 +22,29 @@ typedef struct sg_holding {
 
 enum { SG_MAX_WISHES = 3 };
 
-typedef struct sg_draft_value {
+typedef struct sg_value_plan {
     int32_t use_count;
     sg_use *uses;
     sg_dtype storage;
     int wish_count;
     sg_arrangement wishes[SG_MAX_WISHES]; /* that would suit its consumers */
     sg_holding home;                      /* a proposal until its view has a buffer */
-} sg_draft_value;
+} sg_value_plan;
 
-typedef struct sg_draft {
+typedef struct sg_schedule_draft {
     sg_arena arena; /* for what the finished schedule does not need */
     const sg_ir *ir;
     const sg_policy *policy;
     sg_schedule *schedule;
     size_t step_capacity, buffer_capacity;
-    sg_draft_value *values;
+    sg_value_plan *values;
     /* For each node that a backend runs, of its inputs and then its results; else NULL. */
     sg_need **needs;
     sg_order order;
     /* Working memory for walks over views, with room for every value. */
     sg_value *walk;
     sg_view *trial_views;
-} sg_draft;
+} sg_schedule_draft;
 
 static inline bool sg_is_assembly(const sg_node *node) {
     return node->prim >= SG_PRIM_PAD && node->prim <= SG_PRIM_UPDATE;
@@ -54,7 +54,7 @@ static inline bool sg_is_empty(const sg_ir *ir, sg_value value) {
     return sg_shape_count(&sg_ir_type(ir, value)->shape) == 0;
 }
 
-static inline bool sg_has_home(const sg_draft *draft, sg_value value) {
+static inline bool sg_has_home(const sg_schedule_draft *draft, sg_value value) {
     return draft->values[value].home.view.buffer != SG_NO_BUFFER;
 }
 
@@ -62,52 +62,52 @@ static inline bool sg_has_home(const sg_draft *draft, sg_value value) {
 
 /* Gathers uses and needs. The draft starts with its IR, policy and an empty schedule, whose first buffers
  * become the IR's inputs and then its outputs. */
-sg_error *sg_draft_begin(sg_draft *draft);
-void sg_draft_release(sg_draft *draft);
+sg_error *sg_schedule_draft_begin(sg_schedule_draft *draft);
+void sg_schedule_draft_release(sg_schedule_draft *draft);
 /* Whether a run has to compute it, or to show its input another way: not so for constants and empty results.
  */
 bool sg_node_is_live(const sg_ir *ir, const sg_node *node);
 /* What its producer asks of a root's home. */
-sg_need sg_home_need(const sg_draft *draft, sg_value root);
-sg_view sg_output_view(const sg_draft *draft, int32_t output);
-sg_error *sg_add_buffer(sg_draft *draft, sg_buffer buffer, int32_t *index);
+sg_need sg_home_need(const sg_schedule_draft *draft, sg_value root);
+sg_view sg_output_view(const sg_schedule_draft *draft, int32_t output);
+sg_error *sg_add_buffer(sg_schedule_draft *draft, sg_buffer buffer, int32_t *index);
 /* Gives a freshly arranged view an arena buffer. */
-sg_error *sg_give_buffer(sg_draft *draft, sg_view *view);
+sg_error *sg_give_buffer(sg_schedule_draft *draft, sg_view *view);
 /* Appends a step whose views are still to be filled in. It is valid until the next one is added. */
-sg_error *sg_add_step(sg_draft *draft, const sg_node *node, sg_step **step);
+sg_error *sg_add_step(sg_schedule_draft *draft, const sg_node *node, sg_step **step);
 
 /* ---- storage.c ---- */
 
-sg_error *sg_choose_storage(sg_draft *draft);
+sg_error *sg_choose_storage(sg_schedule_draft *draft);
 
 /* ---- layout.c ---- */
 
 /* Proposes a view for every value. */
-void sg_choose_layouts(sg_draft *draft);
+void sg_choose_layouts(sg_schedule_draft *draft);
 /* For a reshape that has to move its elements: a view that can be written in its input's shape. */
-sg_view sg_layout_for_reshape(sg_draft *draft, sg_value value);
+sg_view sg_layout_for_reshape(sg_schedule_draft *draft, sg_value value);
 /* Gives every live root a home: in an output or in the whole that it is a part of, or a buffer of its own. */
-sg_error *sg_place_roots(sg_draft *draft);
+sg_error *sg_place_roots(sg_schedule_draft *draft);
 
 /* ---- assembly.c ---- */
 
 /* Where an assembly node's input goes. `position` starts at 0 and is kept from one input to the next. */
 sg_view sg_assembly_part(const sg_ir *ir, const sg_node *node, int32_t input, const sg_view *whole,
                          int64_t *position);
-sg_error *sg_assemble(sg_draft *draft, const sg_node *node);
+sg_error *sg_assemble(sg_schedule_draft *draft, const sg_node *node);
 
 /* ---- steps.c ---- */
 
-sg_error *sg_make_steps(sg_draft *draft);
+sg_error *sg_make_steps(sg_schedule_draft *draft);
 /* Brings a value to `target`, if it is not there already, and not before `not_before`. */
-sg_error *sg_deliver(sg_draft *draft, sg_value value, sg_view target, const char *source, sg_event not_before,
-                     sg_event *written);
-sg_error *sg_add_fill(sg_draft *draft, const sg_view *target, sg_instruction literal, const char *source,
-                      sg_event *written);
+sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, const char *source,
+                     sg_event not_before, sg_event *written);
+sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_instruction literal,
+                      const char *source, sg_event *written);
 
 /* ---- memory.c ---- */
 
 /* Adds scratch buffers, places all in the arena and settles the steps' order. */
-sg_error *sg_plan_memory(sg_draft *draft);
+sg_error *sg_plan_memory(sg_schedule_draft *draft);
 
 #endif

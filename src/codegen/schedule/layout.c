@@ -10,7 +10,7 @@ static double copy_cost(const sg_shape *shape) {
     return 4096 + (double)sg_shape_count(shape);
 }
 
-static void add_wish(sg_draft_value *value, sg_arrangement wish) {
+static void add_wish(sg_value_plan *value, sg_arrangement wish) {
     for (sg_arrangement *known = value->wishes; known < value->wishes + value->wish_count; known++) {
         if (memcmp(known->order, wish.order, sizeof wish.order) != 0) continue;
         known->alignment = (int)sg_max(known->alignment, wish.alignment);
@@ -20,7 +20,7 @@ static void add_wish(sg_draft_value *value, sg_arrangement wish) {
 }
 
 /* Passes a wish for a view's result on to its input. */
-static void wish_through(sg_draft *draft, const sg_node *node, sg_arrangement wish) {
+static void wish_through(sg_schedule_draft *draft, const sg_node *node, sg_arrangement wish) {
     const sg_type *type = sg_ir_type(draft->ir, node->first_output);
     if (node->prim == SG_PRIM_PERMUTE) {
         for (int i = 0; i < type->shape.rank; i++)
@@ -35,12 +35,12 @@ static void wish_through(sg_draft *draft, const sg_node *node, sg_arrangement wi
     add_wish(&draft->values[node->inputs[0]], wish);
 }
 
-static void gather_wishes(sg_draft *draft) {
+static void gather_wishes(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (int32_t n = ir->node_count - 1; n >= 0; n--) {
         const sg_node *node = &ir->nodes[n];
         if (sg_prim_is_view(node->prim) && sg_node_is_live(ir, node)) {
-            const sg_draft_value *result = &draft->values[node->first_output];
+            const sg_value_plan *result = &draft->values[node->first_output];
             for (int i = 0; i < result->wish_count; i++) wish_through(draft, node, result->wishes[i]);
             if (node->prim == SG_PRIM_RESHAPE)
                 wish_through(draft, node, sg_row_major(result->home.view.shape.rank));
@@ -55,14 +55,14 @@ static void gather_wishes(sg_draft *draft) {
 }
 
 /* The copies that the value's consumers would need if it lay so. */
-static double cost_to_consumers(sg_draft *draft, sg_value value, const sg_view *view) {
+static double cost_to_consumers(sg_schedule_draft *draft, sg_value value, const sg_view *view) {
     double cost = 0;
     int32_t pending = 0;
     draft->trial_views[value] = *view;
     draft->walk[pending++] = value;
     while (pending > 0) {
         const sg_view *shown = &draft->trial_views[draft->walk[--pending]];
-        const sg_draft_value *entry = &draft->values[draft->walk[pending]];
+        const sg_value_plan *entry = &draft->values[draft->walk[pending]];
         bool copied = false;
         for (const sg_use *use = entry->uses; use < entry->uses + entry->use_count; use++) {
             const sg_node *user = &draft->ir->nodes[use->node];
@@ -82,7 +82,7 @@ static double cost_to_consumers(sg_draft *draft, sg_value value, const sg_view *
 
 /* The root whose producer could write `value` straight to `view`, which becomes the root's; or SG_NO_VALUE.
  */
-static sg_value root_that_can_write(const sg_draft *draft, sg_value value, sg_view *view) {
+static sg_value root_that_can_write(const sg_schedule_draft *draft, sg_value value, sg_view *view) {
     const sg_ir *ir = draft->ir;
     if (ir->values[value].constant || sg_is_empty(ir, value)) return SG_NO_VALUE;
     for (; sg_prim_is_view(sg_ir_producer(ir, value)->prim); value = sg_ir_producer(ir, value)->inputs[0])
@@ -93,7 +93,7 @@ static sg_value root_that_can_write(const sg_draft *draft, sg_value value, sg_vi
     return !sg_has_home(draft, value) && precise_enough && sg_view_meets(view, &need) ? value : SG_NO_VALUE;
 }
 
-static double cost_of(sg_draft *draft, sg_value value, const sg_view *view) {
+static double cost_of(sg_schedule_draft *draft, sg_value value, const sg_view *view) {
     double cost = cost_to_consumers(draft, value, view);
     const sg_node *node = sg_ir_producer(draft->ir, value);
     int64_t position = 0;
@@ -104,7 +104,7 @@ static double cost_of(sg_draft *draft, sg_value value, const sg_view *view) {
     return cost;
 }
 
-static bool can_be_written(const sg_draft *draft, sg_value value, const sg_view *view) {
+static bool can_be_written(const sg_schedule_draft *draft, sg_value value, const sg_view *view) {
     const sg_node *node = sg_ir_producer(draft->ir, value);
     sg_view in_input_shape;
     if (sg_prim_is_view(node->prim)) return sg_view_backward(draft->ir, node, view, &in_input_shape);
@@ -113,8 +113,8 @@ static bool can_be_written(const sg_draft *draft, sg_value value, const sg_view 
 }
 
 /* Ties go to `preferred`. */
-static sg_view cheapest_view(sg_draft *draft, sg_value value, sg_arrangement preferred) {
-    const sg_draft_value *entry = &draft->values[value];
+static sg_view cheapest_view(sg_schedule_draft *draft, sg_value value, sg_arrangement preferred) {
+    const sg_value_plan *entry = &draft->values[value];
     const sg_shape *shape = &sg_ir_type(draft->ir, value)->shape;
     sg_need need = sg_home_need(draft, value);
     sg_arrangement plain = sg_arrangement_for(shape->rank, &need),
@@ -136,12 +136,12 @@ static sg_view cheapest_view(sg_draft *draft, sg_value value, sg_arrangement pre
     return best;
 }
 
-sg_view sg_layout_for_reshape(sg_draft *draft, sg_value value) {
+sg_view sg_layout_for_reshape(sg_schedule_draft *draft, sg_value value) {
     return cheapest_view(draft, value, sg_row_major(sg_ir_type(draft->ir, value)->shape.rank));
 }
 
 /* Reading and writing in one order is fastest. The axes of a matrix product are not its inputs'. */
-static sg_arrangement order_of_largest_input(const sg_draft *draft, const sg_node *node, int rank) {
+static sg_arrangement order_of_largest_input(const sg_schedule_draft *draft, const sg_node *node, int rank) {
     sg_arrangement order = sg_row_major(rank);
     if (node->prim == SG_PRIM_MATMUL || node->prim == SG_PRIM_ATTENTION || node->prim == SG_PRIM_RNN)
         return order;
@@ -156,7 +156,7 @@ static sg_arrangement order_of_largest_input(const sg_draft *draft, const sg_nod
     return order;
 }
 
-void sg_choose_layouts(sg_draft *draft) {
+void sg_choose_layouts(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     gather_wishes(draft);
     for (sg_value value = 0; value < ir->value_count; value++) {
@@ -170,7 +170,7 @@ void sg_choose_layouts(sg_draft *draft) {
     }
 }
 
-static void move_if_cheaper(sg_draft *draft, sg_value value, sg_view target) {
+static void move_if_cheaper(sg_schedule_draft *draft, sg_value value, sg_view target) {
     sg_value root = root_that_can_write(draft, value, &target);
     if (root == SG_NO_VALUE) return;
     sg_view *home = &draft->values[root].home.view;
@@ -178,13 +178,13 @@ static void move_if_cheaper(sg_draft *draft, sg_value value, sg_view target) {
 }
 
 /* Whether nothing but its one consumer sees the value's elements, so that this may change them. */
-static bool is_expendable(const sg_draft *draft, sg_value value, const bool *is_output) {
+static bool is_expendable(const sg_schedule_draft *draft, sg_value value, const bool *is_output) {
     const sg_node *node = sg_ir_producer(draft->ir, value);
     return draft->values[value].use_count == 1 && !is_output[value] && !sg_prim_is_view(node->prim) &&
            node->prim != SG_PRIM_CONCAT && node->prim != SG_PRIM_PAD;
 }
 
-sg_error *sg_place_roots(sg_draft *draft) {
+sg_error *sg_place_roots(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     bool *is_output = SG_NEW(&draft->arena, bool, ir->value_count);
     if (!is_output) return sg_out_of_memory();

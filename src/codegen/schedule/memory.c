@@ -23,7 +23,7 @@ typedef struct lifetime {
 } lifetime;
 
 typedef struct planner {
-    sg_draft *draft;
+    sg_schedule_draft *draft;
     sg_schedule *schedule;
     lifetime *lives; /* by buffer; empty outside the arena */
     int32_t placing;
@@ -121,7 +121,7 @@ static void choose_overwrites(planner *p) {
     }
 }
 
-static sg_error *add_scratch(sg_draft *draft) {
+static sg_error *add_scratch(sg_schedule_draft *draft) {
     const sg_policy *policy = draft->policy;
     for (int32_t s = 0; policy->scratch_bytes && s < draft->schedule->step_count; s++) {
         sg_step *step = &draft->schedule->steps[s];
@@ -186,7 +186,7 @@ static sg_error *place_for_concurrency(planner *p) {
     return place_buffers(p, 0);
 }
 
-sg_error *sg_plan_memory(sg_draft *draft) {
+sg_error *sg_plan_memory(sg_schedule_draft *draft) {
     sg_schedule *schedule = draft->schedule;
     planner p = {.draft = draft, .schedule = schedule};
     bool concurrent = draft->policy->concurrent;

@@ -2,8 +2,8 @@
  * get their homes only when someone asks, so a reshape that must move its elements moves them once. */
 #include "codegen/schedule/draft.h"
 
-static sg_error *add_map(sg_draft *draft, const sg_instruction *code, int length, int32_t input_count,
-                         const char *source, const sg_view *target, sg_step **step) {
+static sg_error *add_map(sg_schedule_draft *draft, const sg_instruction *code, int length,
+                         int32_t input_count, const char *source, const sg_view *target, sg_step **step) {
     sg_arena *arena = &draft->schedule->arena;
     sg_node *node = SG_NEW(arena, sg_node, 1);
     sg_expr expr = {length, sg_arena_copy(arena, code, (size_t)length, sizeof *code)};
@@ -20,20 +20,20 @@ static sg_error *add_map(sg_draft *draft, const sg_instruction *code, int length
     return NULL;
 }
 
-static int32_t latest_step(const sg_draft *draft) {
+static int32_t latest_step(const sg_schedule_draft *draft) {
     return draft->schedule->step_count - 1;
 }
 
-sg_error *sg_add_fill(sg_draft *draft, const sg_view *target, sg_instruction literal, const char *source,
-                      sg_event *written) {
+sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_instruction literal,
+                      const char *source, sg_event *written) {
     sg_step *step = NULL;
     SG_TRY(add_map(draft, &literal, 1, 0, source, target, &step));
     *written = latest_step(draft);
     return NULL;
 }
 
-static sg_error *add_copy(sg_draft *draft, const sg_holding *from, const sg_view *target, const char *source,
-                          sg_event *written) {
+static sg_error *add_copy(sg_schedule_draft *draft, const sg_holding *from, const sg_view *target,
+                          const char *source, sg_event *written) {
     const sg_instruction code[] = {{.fn = SG_FN_OPERAND, .dtype = from->view.dtype},
                                    {.fn = SG_FN_CAST, .dtype = target->dtype}};
     sg_step *step = NULL;
@@ -44,7 +44,7 @@ static sg_error *add_copy(sg_draft *draft, const sg_holding *from, const sg_view
     return sg_order_wait(&draft->order, *written, from->written);
 }
 
-static sg_error *hold_constant(sg_draft *draft, sg_value value, sg_holding *holding) {
+static sg_error *hold_constant(sg_schedule_draft *draft, sg_value value, sg_holding *holding) {
     sg_buffer buffer = {.kind = SG_BUFFER_CONSTANT, .index = value};
     SG_TRY(sg_type_bytes(sg_ir_type(draft->ir, value), &buffer.bytes));
     *holding = (sg_holding){.view = sg_view_row_major(sg_ir_type(draft->ir, value)), .written = SG_NO_EVENT};
@@ -53,7 +53,7 @@ static sg_error *hold_constant(sg_draft *draft, sg_value value, sg_holding *hold
 
 /* Follows the views from the nearest value that has a home down to `value`, as far as strides can. `stuck`
  * gets the reshape at which they could not, or SG_NO_VALUE. */
-static sg_error *follow_views(sg_draft *draft, sg_value value, sg_value *stuck) {
+static sg_error *follow_views(sg_schedule_draft *draft, sg_value value, sg_value *stuck) {
     const sg_ir *ir = draft->ir;
     int32_t pending = 0;
     for (; !sg_has_home(draft, value) && sg_prim_is_view(sg_ir_producer(ir, value)->prim);
@@ -75,7 +75,7 @@ static sg_error *follow_views(sg_draft *draft, sg_value value, sg_value *stuck) 
     return NULL;
 }
 
-static sg_error *find_home(sg_draft *draft, sg_value value) {
+static sg_error *find_home(sg_schedule_draft *draft, sg_value value) {
     for (;;) {
         sg_value stuck = SG_NO_VALUE;
         SG_TRY(follow_views(draft, value, &stuck));
@@ -91,8 +91,8 @@ static sg_error *find_home(sg_draft *draft, sg_value value) {
     }
 }
 
-sg_error *sg_deliver(sg_draft *draft, sg_value value, sg_view target, const char *source, sg_event not_before,
-                     sg_event *written) {
+sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, const char *source,
+                     sg_event not_before, sg_event *written) {
     *written = SG_NO_EVENT;
     if (sg_is_empty(draft->ir, value)) return NULL;
     /* A reshape that the source's strides cannot express may be undone on the target's. */
@@ -117,7 +117,7 @@ static sg_view arranged_for(const sg_shape *shape, sg_dtype dtype, const sg_need
 }
 
 /* Whether the need is met, and a vector of `alignment` elements never reaches past the buffer's end. */
-static bool serves(const sg_draft *draft, const sg_view *view, const sg_need *need) {
+static bool serves(const sg_schedule_draft *draft, const sg_view *view, const sg_need *need) {
     if (!sg_view_meets(view, need)) return false;
     const sg_buffer *buffer = &draft->schedule->buffers[view->buffer];
     size_t vector = (size_t)sg_arrangement_for(view->shape.rank, need).alignment * sg_dtype_size(view->dtype);
@@ -132,8 +132,8 @@ static sg_view repeated_to(sg_view view, const sg_shape *shape) {
 }
 
 /* What a broadcast repeats is copied once, if the need allows that. */
-static sg_error *copy_for(sg_draft *draft, const sg_holding *home, const sg_need *need, const char *source,
-                          sg_holding *copy) {
+static sg_error *copy_for(sg_schedule_draft *draft, const sg_holding *home, const sg_need *need,
+                          const char *source, sg_holding *copy) {
     sg_holding from = *home;
     for (int axis = 0; axis < from.view.shape.rank; axis++)
         if (from.view.stride[axis] == 0) from.view.shape.dim[axis] = 1;
@@ -152,8 +152,8 @@ static sg_error *copy_for(sg_draft *draft, const sg_holding *home, const sg_need
     return add_copy(draft, &from, &target, source, &copy->written);
 }
 
-static sg_error *find_operand(sg_draft *draft, sg_value value, const sg_need *need, const char *source,
-                              sg_holding *operand) {
+static sg_error *find_operand(sg_schedule_draft *draft, sg_value value, const sg_need *need,
+                              const char *source, sg_holding *operand) {
     const sg_value_info *info = &draft->ir->values[value];
     if (sg_is_empty(draft->ir, value)) {
         *operand = (sg_holding){.view = arranged_for(&info->type.shape, info->type.dtype, need),
@@ -185,7 +185,7 @@ static void set_view(sg_view *view, const sg_view *from, sg_value value, const s
     if (!need->packed && sg_shape_count(&view->shape) > 0) sg_view_tidy(view, need);
 }
 
-static sg_error *add_node_step(sg_draft *draft, const sg_node *node, const sg_need *needs) {
+static sg_error *add_node_step(sg_schedule_draft *draft, const sg_node *node, const sg_need *needs) {
     sg_holding operands[SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS];
     if (node->input_count > (int32_t)SG_COUNT_OF(operands))
         return sg_fail(SG_ERR_UNSUPPORTED, "a %s cannot have %d inputs", sg_prim_name(node->prim),
@@ -220,7 +220,7 @@ static sg_error *add_node_step(sg_draft *draft, const sg_node *node, const sg_ne
     return NULL;
 }
 
-sg_error *sg_make_steps(sg_draft *draft) {
+sg_error *sg_make_steps(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];

@@ -76,7 +76,7 @@ static bool decides_by(const sg_node *node, int32_t input) {
 }
 
 /* What a node's use of an input means for that value, given the traits of the node's results. */
-static unsigned traits_from_use(const sg_draft *draft, sg_use use, unsigned results) {
+static unsigned traits_from_use(const sg_schedule_draft *draft, sg_use use, unsigned results) {
     const sg_node *node = &draft->ir->nodes[use.node];
     if (sg_prim_is_view(node->prim) || sg_is_assembly(node)) return results & ~(unsigned)ACTIVATION;
     unsigned traits = is_factor(node, use.input) ? FEEDS_PRODUCT : results & FEEDS_PRODUCT;
@@ -106,7 +106,7 @@ static bool may_be_narrow(const sg_node *producer, unsigned traits) {
     return (traits & ACTIVATION) && (traits & FEEDS_PRODUCT) && !has_huge_literal(&producer->expr);
 }
 
-static sg_error *narrow_activations(sg_draft *draft) {
+static sg_error *narrow_activations(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     uint8_t *traits = SG_NEW(&draft->arena, uint8_t, ir->value_count);
     if (!traits) return sg_out_of_memory();
@@ -116,7 +116,7 @@ static sg_error *narrow_activations(sg_draft *draft) {
     for (int32_t i = 0; i < ir->output_count; i++) traits[ir->outputs[i]] |= WANTED_WIDE;
 
     for (sg_value value = ir->value_count - 1; value >= 0; value--) {
-        sg_draft_value *entry = &draft->values[value];
+        sg_value_plan *entry = &draft->values[value];
         for (const sg_use *use = entry->uses; use < entry->uses + entry->use_count; use++) {
             const sg_node *user = &ir->nodes[use->node];
             unsigned results = 0;
@@ -131,7 +131,7 @@ static sg_error *narrow_activations(sg_draft *draft) {
     return NULL;
 }
 
-sg_error *sg_choose_storage(sg_draft *draft) {
+sg_error *sg_choose_storage(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     if (draft->policy->narrow_storage != SG_DTYPE_UNKNOWN) SG_TRY(narrow_activations(draft));
     for (sg_value value = 0; value < ir->value_count; value++) {
