@@ -34,6 +34,7 @@ typedef struct sg_view {
     /* The IR value that the view shows, or SG_NO_VALUE for a part of one. A backend that packs a constant
      * operand itself asks sg_weights for this value and leaves the buffer alone. */
     sg_value value;
+    bool constant;  /* lies in a constant's buffer */
     sg_dtype dtype; /* as stored; a float32 value may be stored in 16 bits */
     sg_shape shape;
     int64_t offset, stride[SG_MAX_RANK]; /* in elements; a stride may be 0 or negative */

@@ -18,6 +18,7 @@
     X(device_attribute, cuDeviceGetAttribute) \
     X(retain_context, cuDevicePrimaryCtxRetain) \
     X(release_context, cuDevicePrimaryCtxRelease) \
+    X(current_context, cuCtxGetCurrent) \
     X(push_context, cuCtxPushCurrent) \
     X(pop_context, cuCtxPopCurrent) \
     X(allocate, cuMemAlloc) \

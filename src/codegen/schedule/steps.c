@@ -48,6 +48,7 @@ static sg_error *hold_constant(sg_schedule_draft *draft, sg_value value, sg_hold
     sg_buffer buffer = {.kind = SG_BUFFER_CONSTANT, .index = value};
     SG_TRY(sg_type_bytes(sg_ir_type(draft->ir, value), &buffer.bytes));
     *holding = (sg_holding){.view = sg_view_row_major(sg_ir_type(draft->ir, value)), .written = SG_NO_EVENT};
+    holding->view.constant = true;
     return sg_add_buffer(draft, buffer, &holding->view.buffer);
 }
 

@@ -12,7 +12,7 @@ static int alignment_of(const sg_need *need) {
     return may_have_gaps && need->alignment > 1 ? need->alignment : 1;
 }
 
-static sg_arrangement with_innermost(int rank, int innermost, int alignment) {
+sg_arrangement sg_with_innermost(int rank, int innermost, int alignment) {
     sg_arrangement arrangement = {.alignment = alignment};
     for (int i = 0; i < rank; i++)
         arrangement.order[i] = (uint8_t)(i == rank - 1 ? innermost : i + (i >= innermost));
@@ -20,12 +20,12 @@ static sg_arrangement with_innermost(int rank, int innermost, int alignment) {
 }
 
 sg_arrangement sg_row_major(int rank) {
-    return with_innermost(rank, rank - 1, 1);
+    return sg_with_innermost(rank, rank - 1, 1);
 }
 
 sg_arrangement sg_arrangement_for(int rank, const sg_need *need) {
     bool channels = need->layout == SG_LAYOUT_CHANNELS_LAST || need->layout == SG_LAYOUT_UNIT_CHANNELS;
-    return with_innermost(rank, channels && rank > 1 ? 1 : rank - 1, alignment_of(need));
+    return sg_with_innermost(rank, channels && rank > 1 ? 1 : rank - 1, alignment_of(need));
 }
 
 sg_arrangement sg_arrangement_of(const sg_view *view) {
@@ -170,7 +170,7 @@ void sg_view_tidy(sg_view *view, const sg_need *need) {
     sg_arrangement plain = sg_arrangement_for(rank, need);
     if (need->layout == SG_LAYOUT_MATRIX && rank >= 2 &&
         !is_matrix(view, rank - 1, rank - 2, plain.alignment))
-        plain = with_innermost(rank, rank - 2, plain.alignment);
+        plain = sg_with_innermost(rank, rank - 2, plain.alignment);
     int64_t extent = 1;
     for (int i = rank - 1; i >= 0; i--) {
         int axis = plain.order[i];

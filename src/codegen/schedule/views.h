@@ -11,6 +11,8 @@ typedef struct sg_arrangement {
 } sg_arrangement;
 
 sg_arrangement sg_row_major(int rank);
+/* The other axes keep their order. */
+sg_arrangement sg_with_innermost(int rank, int innermost, int alignment);
 /* The plainest one that meets the need. */
 sg_arrangement sg_arrangement_for(int rank, const sg_need *need);
 /* The view's order without its gaps. Axes along which it does not move keep their logical place. */

@@ -1,3 +1,11 @@
 #include "codegen/cuda/libraries/library.h"
 
-const sg_cuda_library *const sg_cuda_libraries[] = {NULL};
+const sg_cuda_library *const sg_cuda_libraries[] = {
+#ifdef SG_HAVE_CUDNN
+    &sg_cudnn_library,
+#endif
+#ifdef SG_HAVE_CUBLASLT
+    &sg_cublaslt_library,
+#endif
+    NULL,
+};
