@@ -114,7 +114,7 @@ def measure(options: argparse.Namespace, row: Row) -> None:
     try:
         tune = ["--tune"] if options.tune else []
         row.reports.append(symgraph(options.symgraph, "bench", row, f"--runs={options.runs}", *tune))
-        log(f"{row}: symgraph {row.reports[-1]['device_ms']:.3f} ms, PyTorch {number(ms)}")
+        log(f"{row}: symgraph {row.reports[-1]['median_ms']:.3f} ms, PyTorch {number(ms)}")
     except SymgraphError as error:
         log(f"{row}: symgraph failed: {error}")
         row.failed = True
@@ -139,7 +139,7 @@ def print_table(program: Path, rows: list[Row], limits: dict[str, Any] | None) -
     print("|---|---|---|---|---|---|---|---|")
     ratios = []
     for row in rows:
-        ours, theirs = row.median("device_ms"), statistics.median(row.torch_ms) if row.torch_ms else None
+        ours, theirs = row.median("median_ms"), statistics.median(row.torch_ms) if row.torch_ms else None
         ratio = theirs / ours if ours and theirs else None
         if ratio and row.name in SUITE:
             ratios.append(ratio)
@@ -148,7 +148,7 @@ def print_table(program: Path, rows: list[Row], limits: dict[str, Any] | None) -
             floor = max(
                 row.reports[0]["flops"] / limits[row.precision], least_bytes(program, row) / limits["bytes"]
             )
-        cells = [number(theirs), number(ours), number(ratio, 2), number(row.median("with_copies_ms"))]
+        cells = [number(theirs), number(ours), number(ratio, 2), number(row.median("wall_with_copies_ms"))]
         cells += [number(floor), number(row.median("steps"), 0)]
         print(f"| {row.name} | {row.batch}, {row.precision} | {' | '.join(cells)} |")
     print("\nTimes are medians in ms. The copies are to and from the host, and the floor is the roofline's.")

@@ -47,6 +47,7 @@ if have_cuda
     'general/rnn.c',
     'general/rows.c',
     'kernel.c',
+    'loader.c',
   )
   library_sources += files(
     'action.c',
@@ -68,8 +69,8 @@ if have_cuda
     'fast/row_norm.c',
     'fast/tail.c',
     'fast/wgmma_gemm.c',
-    'libraries/libraries.c',
   )
+  subdir('libraries')
 else
   library_sources += files('unavailable.c')
 endif
