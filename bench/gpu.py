@@ -55,12 +55,9 @@ def log(message: str) -> None:
     print(f"[{time.strftime('%X')}] {message}", file=sys.stderr, flush=True)
 
 
-def symgraph(
-    program: Path, command: str, row: Row, *options: str, cache: str | None = None
-) -> dict[str, Any]:
-    line = [str(program), command, str(row.symbol), "--json", f"--shape=data={'x'.join(map(str, row.shape))}"]
-    if command == "bench":
-        line += ["--device=cuda", f"--precision={row.precision}", "--random-weights=1"]
+def bench(program: Path, row: Row, *options: str, cache: str | None = None) -> dict[str, Any]:
+    line = [str(program), "bench", str(row.symbol), "--json", "--random-weights=1", "--device=cuda"]
+    line += [f"--precision={row.precision}", f"--shape=data={'x'.join(map(str, row.shape))}"]
     environment = os.environ | ({"SYMGRAPH_CACHE_DIR": cache} if cache else {})
     done = subprocess.run([*line, *options], capture_output=True, text=True, env=environment)
     if done.returncode != 0:
@@ -97,7 +94,7 @@ def prepare(options: argparse.Namespace, rows: list[Row]) -> None:
 
     def fill_cache(row: Row) -> None:
         with suppress(SymgraphError):  # the timed run reports it
-            symgraph(options.symgraph, "bench", row, "--runs=1")
+            bench(options.symgraph, row, "--runs=1")
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(fill_cache, rows))
@@ -113,28 +110,26 @@ def measure(options: argparse.Namespace, row: Row) -> None:
         row.torch_ms.append(ms)
     try:
         tune = ["--tune"] if options.tune else []
-        row.reports.append(symgraph(options.symgraph, "bench", row, f"--runs={options.runs}", *tune))
+        row.reports.append(bench(options.symgraph, row, f"--runs={options.runs}", *tune))
         log(f"{row}: symgraph {row.reports[-1]['median_ms']:.3f} ms, PyTorch {number(ms)}")
     except SymgraphError as error:
         log(f"{row}: symgraph failed: {error}")
         row.failed = True
 
 
-def least_bytes(program: Path, row: Row) -> int:
+def least_bytes(row: Row) -> int:
     """Inputs, outputs and weights, each moved once. Embedding tables, which are hardly read, are left out."""
-    nodes = json.loads(row.symbol.read_text())["nodes"]
-    tables = {nodes[node["inputs"][1][0]]["name"] for node in nodes if node["op"] == "Embedding"}
-    facts = symgraph(program, "inspect", row)
-    weights = sum(math.prod(fact["shape"]) for fact in facts["parameters"] if fact["name"] not in tables)
-    ends = sum(math.prod(fact["shape"]) for fact in facts["inputs"] + facts["outputs"])
-    return int(weights * (2 if row.precision == "f16" else 4) + ends * 4)
+    tables = [node["attrs"] for node in json.loads(row.symbol.read_text())["nodes"] if node["op"] == "Embedding"]
+    report = row.reports[0]
+    weights = report["weight_bytes"] - sum(4 * int(t["input_dim"]) * int(t["output_dim"]) for t in tables)
+    return int(weights // (2 if row.precision == "f16" else 1) + report["input_bytes"] + report["output_bytes"])
 
 
 def number(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def print_table(program: Path, rows: list[Row], limits: dict[str, Any] | None) -> None:
+def print_table(rows: list[Row], limits: dict[str, Any] | None) -> None:
     print("| Model | Batch, precision | PyTorch | symgraph | Speed-up | With copies | Floor | Steps |")
     print("|---|---|---|---|---|---|---|---|")
     ratios = []
@@ -146,7 +141,7 @@ def print_table(program: Path, rows: list[Row], limits: dict[str, Any] | None) -
         floor = None
         if limits and row.reports:
             floor = max(
-                row.reports[0]["flops"] / limits[row.precision], least_bytes(program, row) / limits["bytes"]
+                row.reports[0]["flops"] / limits[row.precision], least_bytes(row) / limits["bytes"]
             )
         cells = [number(theirs), number(ours), number(ratio, 2), number(row.median("wall_with_copies_ms"))]
         cells += [number(floor), number(row.median("steps"), 0)]
@@ -166,17 +161,9 @@ def print_table(program: Path, rows: list[Row], limits: dict[str, Any] | None) -
 
 
 def print_first_results(program: Path, row: Row) -> None:
-    seconds = []
     with tempfile.TemporaryDirectory() as cache:
-        for _ in range(2):
-            start = time.perf_counter()
-            symgraph(program, "bench", row, "--runs=1", cache=cache)
-            seconds.append(time.perf_counter() - start)
-    print(
-        f"A whole process that runs {row} takes {seconds[0]:.2f} s with an empty kernel cache "
-        f"and {seconds[1]:.2f} s with a warm one.",
-        flush=True,
-    )
+        empty, warm = (bench(program, row, "--runs=1", cache=cache)["first_result_ms"] / 1e3 for _ in range(2))
+    print(f"First result of {row}: {empty:.2f} s with an empty kernel cache, {warm:.2f} s with a warm one.", flush=True)
 
 
 def parse_options() -> argparse.Namespace:
@@ -229,7 +216,7 @@ def main() -> int:
             limits = prober.ask() if prober else None
         except WorkerError as error:
             log(f"no roofline floors: {error}")
-        print_table(options.symgraph, rows, limits)
+        print_table(rows, limits)
         for row in rows:
             if row.name == "resnet50" and row.batch == 1 and row.reports and not options.no_first_result:
                 print_first_results(options.symgraph, row)

@@ -26,7 +26,7 @@ sg_view sg_assembly_part(const sg_ir *ir, const sg_node *node, int32_t input, co
 static sg_error *fill_borders(sg_schedule_draft *draft, const sg_node *node, sg_view rest, sg_event *written,
                               int32_t *count) {
     const sg_type *inner = sg_ir_type(draft->ir, node->inputs[0]);
-    sg_instruction literal = {.fn = SG_FN_LITERAL, .dtype = inner->dtype, .literal = node->attrs.pad.value};
+    sg_number value = sg_number_cast(node->attrs.pad.value, inner->dtype, rest.dtype);
     for (int axis = 0; axis < rest.shape.rank; axis++) {
         int64_t begin = node->attrs.pad.before[axis], end = begin + inner->shape.dim[axis];
         sg_view slabs[2] = {rest, rest};
@@ -35,7 +35,7 @@ static sg_error *fill_borders(sg_schedule_draft *draft, const sg_node *node, sg_
         slabs[1].offset += end * rest.stride[axis];
         for (int side = 0; side < 2; side++)
             if (sg_shape_count(&slabs[side].shape) > 0)
-                SG_TRY(sg_add_fill(draft, &slabs[side], literal, node->source, &written[(*count)++]));
+                SG_TRY(sg_add_fill(draft, &slabs[side], value, node->source, &written[(*count)++]));
         rest.shape.dim[axis] = inner->shape.dim[axis];
         rest.offset += begin * rest.stride[axis];
     }

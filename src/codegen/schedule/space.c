@@ -2,6 +2,8 @@
 
 enum { MOST_RECENT = 48, TRIES_PER_CLASS = 4 };
 
+typedef enum preference { TIGHTEST, LATEST_FREED, EARLIEST_FREED } preference;
+
 static const int64_t most_bytes = (int64_t)1 << 60;
 
 static int size_class(int64_t bytes) {
@@ -37,9 +39,13 @@ static sg_error *add_event(sg_space *space, sg_event *event, sg_event other) {
     return sg_order_group(space->order, both, *event == SG_NO_EVENT || *event == other ? 1 : 2, event);
 }
 
-static sg_error *settle_oldest(sg_space *space) {
+static sg_segment *oldest_recent(const sg_space *space) {
     sg_segment *segment = space->recent;
-    while (segment->older) segment = segment->older;
+    while (segment && segment->older) segment = segment->older;
+    return segment;
+}
+
+static sg_error *settle(sg_space *space, sg_segment *segment) {
     delist(space, segment);
     sg_segment *neighbours[] = {segment->below, segment->above};
     for (int i = 0; i < 2; i++) {
@@ -60,7 +66,7 @@ sg_error *sg_space_give_back(sg_space *space, sg_segment *segment, int32_t buffe
     segment->last_buffer = buffer;
     segment->vacated = vacated;
     enlist(space, segment);
-    return space->recent_count > MOST_RECENT ? settle_oldest(space) : NULL;
+    return space->recent_count > MOST_RECENT ? settle(space, oldest_recent(space)) : NULL;
 }
 
 static bool is_usable(const sg_space *space, const sg_space_request *request, sg_segment *segment) {
@@ -85,15 +91,16 @@ static sg_segment *run_around(const sg_space *space, const sg_space_request *req
 }
 
 /* Where the request fits without growth, or NULL. */
-static sg_segment *find_fit(sg_space *space, const sg_space_request *request) {
+static sg_segment *find_fit(sg_space *space, const sg_space_request *request, preference preferred) {
     space->request_count++;
     sg_segment *best = NULL;
     int64_t tightest = INT64_MAX, end = 0;
-    for (sg_segment *segment = space->recent; segment; segment = segment->older) {
+    for (sg_segment *segment = preferred == EARLIEST_FREED ? oldest_recent(space) : space->recent; segment;
+         segment = preferred == EARLIEST_FREED ? segment->newer : segment->older) {
         if (segment->searched_in == space->request_count || !is_usable(space, request, segment)) continue;
         sg_segment *first = run_around(space, request, segment, &end);
         if (end - first->offset < request->bytes) continue;
-        if (request->suits) {
+        if (preferred != TIGHTEST) {
             while (end - segment->offset < request->bytes) segment = segment->below;
             return segment;
         }
@@ -146,12 +153,13 @@ static sg_error *carve(sg_space *space, sg_segment *first, int64_t bytes, sg_seg
 }
 
 sg_error *sg_space_take(sg_space *space, sg_space_request request, sg_segment **segment) {
-    for (;; request.suits = NULL) {
-        sg_segment *first = find_fit(space, &request);
+    for (preference preferred = request.suits ? LATEST_FREED : TIGHTEST;; preferred = EARLIEST_FREED) {
+        sg_segment *first = find_fit(space, &request, preferred);
         if (first) return carve(space, first, request.bytes, segment);
         first = top_run(space, &request);
         if (!request.suits || (first ? first->offset : space->bytes) + request.bytes <= request.growth_limit)
             return carve(space, first, request.bytes, segment);
+        request.suits = NULL;
     }
 }
 

@@ -36,8 +36,9 @@ typedef struct sg_space {
 
 typedef struct sg_space_request {
     int64_t bytes; /* above 0 */
-    /* Optional: whether the place of a recently freed buffer suits. Among those that do, the latest is taken.
-     * Without it, or if the space would have to grow past `growth_limit`, the tightest fit is. */
+    /* Optional: whether the place of a recently freed buffer suits. The latest that does is taken, since it
+     * may still be in the cache. If none does, the space grows up to `growth_limit`, and then the earliest is
+     * taken. Without this, the tightest fit is. */
     bool (*suits)(void *context, int32_t buffer);
     void *context;
     int64_t growth_limit;

@@ -103,7 +103,7 @@ void sg_pack_bias(sg_cuda_kernel *kernel, int input, int axis, sg_dtype dtype, s
     kernel->packing[input] = (sg_cuda_packing){.name = "library bias",
                                                .plan = {[PLAN_DTYPE] = dtype, [PLAN_AXIS] = axis},
                                                .bytes = (size_t)view->shape.dim[axis] * sg_dtype_size(dtype),
-                                               .pack = pack_bias};
+                                               .unbroadcast = true, .pack = pack_bias};
     view->dtype = dtype;
     view->offset = 0;
     view->stride[axis] = 1;
