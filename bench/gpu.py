@@ -7,7 +7,6 @@ Needs PyTorch, torchvision and transformers, unless --no-torch is given.
 
 import argparse
 import json
-import math
 import os
 import statistics
 import subprocess
@@ -119,10 +118,14 @@ def measure(options: argparse.Namespace, row: Row) -> None:
 
 def least_bytes(row: Row) -> int:
     """Inputs, outputs and weights, each moved once. Embedding tables, which are hardly read, are left out."""
-    tables = [node["attrs"] for node in json.loads(row.symbol.read_text())["nodes"] if node["op"] == "Embedding"]
+    tables = [
+        node["attrs"] for node in json.loads(row.symbol.read_text())["nodes"] if node["op"] == "Embedding"
+    ]
     report = row.reports[0]
     weights = report["weight_bytes"] - sum(4 * int(t["input_dim"]) * int(t["output_dim"]) for t in tables)
-    return int(weights // (2 if row.precision == "f16" else 1) + report["input_bytes"] + report["output_bytes"])
+    return int(
+        weights // (2 if row.precision == "f16" else 1) + report["input_bytes"] + report["output_bytes"]
+    )
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -140,9 +143,7 @@ def print_table(rows: list[Row], limits: dict[str, Any] | None) -> None:
             ratios.append(ratio)
         floor = None
         if limits and row.reports:
-            floor = max(
-                row.reports[0]["flops"] / limits[row.precision], least_bytes(row) / limits["bytes"]
-            )
+            floor = max(row.reports[0]["flops"] / limits[row.precision], least_bytes(row) / limits["bytes"])
         cells = [number(theirs), number(ours), number(ratio, 2), number(row.median("wall_with_copies_ms"))]
         cells += [number(floor), number(row.median("steps"), 0)]
         print(f"| {row.name} | {row.batch}, {row.precision} | {' | '.join(cells)} |")
@@ -162,8 +163,13 @@ def print_table(rows: list[Row], limits: dict[str, Any] | None) -> None:
 
 def print_first_results(program: Path, row: Row) -> None:
     with tempfile.TemporaryDirectory() as cache:
-        empty, warm = (bench(program, row, "--runs=1", cache=cache)["first_result_ms"] / 1e3 for _ in range(2))
-    print(f"First result of {row}: {empty:.2f} s with an empty kernel cache, {warm:.2f} s with a warm one.", flush=True)
+        empty, warm = (
+            bench(program, row, "--runs=1", cache=cache)["first_result_ms"] / 1e3 for _ in range(2)
+        )
+    print(
+        f"First result of {row}: {empty:.2f} s with an empty kernel cache, {warm:.2f} s with a warm one.",
+        flush=True,
+    )
 
 
 def parse_options() -> argparse.Namespace:

@@ -4,5 +4,9 @@ check_programs += {
   'weights': files('test_weights.c'),
 }
 
+if have_cuda
+  check_programs += {'cuda_libraries': files('cuda/libraries/test_libraries.c')}
+endif
+
 subdir('cpu')
 subdir('cuda')

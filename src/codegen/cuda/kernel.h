@@ -28,7 +28,6 @@ typedef struct sg_cuda_packing {
     bool from_buffer; /* the tensor is the whole buffer that the view looks into, not the view's value */
     int64_t plan[12];
     size_t bytes;
-    bool unbroadcast; /* the tensor may have size 1 along the axes that a broadcast repeats */
     void (*pack)(const int64_t *plan, const sg_tensor *dense, void *packed);
 } sg_cuda_packing;
 

@@ -102,8 +102,8 @@ sg_error *sg_make_steps(sg_schedule_draft *draft);
 /* Brings a value to `target`, if it is not there already, and not before `not_before`. */
 sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, const char *source,
                      sg_event not_before, sg_event *written);
-sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value,
-                      const char *source, sg_event *written);
+sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value, const char *source,
+                      sg_event *written);
 
 /* ---- memory.c ---- */
 

@@ -24,8 +24,8 @@ static int32_t latest_step(const sg_schedule_draft *draft) {
     return draft->schedule->step_count - 1;
 }
 
-sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value,
-                      const char *source, sg_event *written) {
+sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value, const char *source,
+                      sg_event *written) {
     sg_step *step = NULL;
     const sg_instruction literal = {.fn = SG_FN_LITERAL, .dtype = target->dtype, .literal = value};
     SG_TRY(add_map(draft, &literal, 1, 0, source, target, &step));

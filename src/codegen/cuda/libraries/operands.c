@@ -68,18 +68,16 @@ bool sg_match_epilogue(const sg_step *step, int bias_axis, sg_fused_epilogue *ep
     return products == 1 && (epilogue->bias == 0 || epilogue->bias != epilogue->residual);
 }
 
-enum { PLAN_DTYPE, PLAN_AXIS, PLAN_ALIGNMENT };
+enum { PLAN_DTYPE, PLAN_AXIS, PLAN_ALIGNMENT, PLAN_COUNT, PLAN_OFFSET, PLAN_STRIDE };
 
 static void convert(const sg_tensor *dense, int64_t from, sg_dtype dtype, void *packed, int64_t to) {
     sg_number number = sg_number_load(dense->type.dtype, dense->data, from);
     sg_number_store(dtype, packed, to, sg_number_cast(number, dense->type.dtype, dtype));
 }
 
-static void pack_bias(const int64_t *plan, const sg_tensor *dense, void *packed) {
-    const sg_shape *shape = &dense->type.shape;
-    int64_t stride = sg_shape_product(shape, (int)plan[PLAN_AXIS] + 1, shape->rank);
-    for (int64_t i = 0; i < shape->dim[plan[PLAN_AXIS]]; i++)
-        convert(dense, i * stride, (sg_dtype)plan[PLAN_DTYPE], packed, i);
+static void pack_bias(const int64_t *plan, const sg_tensor *buffer, void *packed) {
+    for (int64_t i = 0; i < plan[PLAN_COUNT]; i++)
+        convert(buffer, plan[PLAN_OFFSET] + i * plan[PLAN_STRIDE], (sg_dtype)plan[PLAN_DTYPE], packed, i);
 }
 
 /* Moves one axis innermost. */
@@ -101,9 +99,13 @@ static bool can_pack(const sg_cuda_kernel *kernel, int input, const sg_view *vie
 void sg_pack_bias(sg_cuda_kernel *kernel, int input, int axis, sg_dtype dtype, sg_view *view) {
     if (!can_pack(kernel, input, view)) return;
     kernel->packing[input] = (sg_cuda_packing){.name = "library bias",
-                                               .plan = {[PLAN_DTYPE] = dtype, [PLAN_AXIS] = axis},
+                                               .plan = {[PLAN_DTYPE] = dtype,
+                                                        [PLAN_COUNT] = view->shape.dim[axis],
+                                                        [PLAN_OFFSET] = view->offset,
+                                                        [PLAN_STRIDE] = view->stride[axis]},
                                                .bytes = (size_t)view->shape.dim[axis] * sg_dtype_size(dtype),
-                                               .unbroadcast = true, .pack = pack_bias};
+                                               .from_buffer = true,
+                                               .pack = pack_bias};
     view->dtype = dtype;
     view->offset = 0;
     view->stride[axis] = 1;
