@@ -67,6 +67,7 @@ symgraph_dep = declare_dependency(link_with: symgraph_library, include_directori
                                   dependencies: library_deps)
 
 subdir('src/cli')
+symgraph_program = executable('symgraph', cli_sources, dependencies: symgraph_dep)
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

@@ -108,6 +108,11 @@ CUresult cuCtxPopCurrent(CUcontext *pctx) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetCurrent(CUcontext *pctx) {
+    *pctx = shim_has_context() ? &primary_context : NULL;
+    return CUDA_SUCCESS;
+}
+
 /* The copy engine of sm_90 is not emulated. Its calls exist, so that the driver opens, and ignore their
  * arguments. */
 static CUresult not_emulated(void) {
