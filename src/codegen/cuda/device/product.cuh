@@ -133,18 +133,18 @@ SG_DEVICE void sg_multiply(ReadLeft read_left, ReadRight read_right, const Resul
     sg_partial_products<P, T> partials = {(T *)scratch};
     I block = blockIdx.x, split = sg_take<P::splits>(block);
     I begin = split * P::span, end = sg_at_most(begin + P::span, P::depth);
-    auto into = [&](const auto &target) {
-        if constexpr (P::tiled)
-            sg_tiled_product<P, T>(read_left, read_right, target, block, begin, end);
+    auto target = [&] {
+        if constexpr (P::stage == SG_PARTIAL)
+            return partials.of_split(split);
         else
-            sg_narrow_product<P, T>(read_left, read_right, target, block, begin);
+            return result;
     };
     if constexpr (P::stage == SG_MERGE)
         sg_merge_products<P>(partials, result);
-    else if constexpr (P::stage == SG_PARTIAL)
-        into(partials.of_split(split));
+    else if constexpr (P::tiled)
+        sg_tiled_product<P, T>(read_left, read_right, target(), block, begin, end);
     else
-        into(result);
+        sg_narrow_product<P, T>(read_left, read_right, target(), block, begin);
 }
 
 template <class P, class Right> SG_DEVICE auto sg_right_reader(Right right) {

@@ -77,15 +77,20 @@ static const char *after_includes(const char *text) {
     return text;
 }
 
+/* In a form that can be joined with others. */
+static void write_source(FILE *file, const shim_source *source, const char *ending) {
+    const char *body = after_includes(source->text);
+    fprintf(file,
+            "%.*s#define sg_kernel kernel_%016llx\nnamespace source_%016llx {\n%s\n%s}\n#undef sg_kernel\n",
+            (int)(body - source->text), source->text, source->hash, source->hash, body, ending);
+}
+
 static void write_unit(FILE *file, shim_source *const *batch, size_t count) {
     fprintf(file, "#define __CUDA_ARCH__ %d0\n#include \"device.h\"\n", batch[0]->arch);
     for (size_t i = 0; i < count; i++) {
-        const char *text = batch[i]->text, *body = after_includes(text);
-        unsigned long long hash = batch[i]->hash;
-        fprintf(file, "%.*s#define sg_kernel kernel_%016llx\n", (int)(body - text), text, hash);
-        if (count > 1) fprintf(file, "namespace source_%zu {\n", i);
-        fprintf(file, "%s\nSG_SHIM_EXPORT(entry_%016llx, sg_kernel)\n#undef sg_kernel\n", body, hash);
-        if (count > 1) fprintf(file, "}\n");
+        char entry[64];
+        snprintf(entry, sizeof entry, "SG_SHIM_EXPORT(entry_%016llx, sg_kernel)\n", batch[i]->hash);
+        write_source(file, batch[i], entry);
     }
 }
 
@@ -127,18 +132,11 @@ static bool compile_together(shim_source *const *batch, size_t count) {
     return found;
 }
 
-static bool can_share_unit(const shim_source *source) {
-    const char *body = after_includes(source->text);
-    return !strstr(body, "#define") && !strstr(body, "#include");
-}
-
 static void compile(shim_source *wanted) {
     shim_source *batch[BATCH_LIMIT] = {wanted};
     size_t count = 1;
-    for (shim_source *other = sources; other && count < BATCH_LIMIT && can_share_unit(wanted);
-         other = other->next)
-        if (other != wanted && !other->kernel && !other->failed && other->arch == wanted->arch &&
-            can_share_unit(other))
+    for (shim_source *other = sources; other && count < BATCH_LIMIT; other = other->next)
+        if (other != wanted && !other->kernel && !other->failed && other->arch == wanted->arch)
             batch[count++] = other;
     if (count > 1 && compile_together(batch, count)) return;
     for (size_t i = 0; i < count; i++) batch[i]->failed = !compile_together(&batch[i], 1);
@@ -152,14 +150,17 @@ CUresult shim_kernel_of(CUfunction function, const sg_shim_kernel **kernel) {
     return *kernel ? CUDA_SUCCESS : shim_fail(CUDA_ERROR_INVALID_IMAGE, "a kernel did not compile or load");
 }
 
-static void leave_source(const char *text) {
+static void leave_source(const shim_source *source) {
     const char *folder = getenv("SYMGRAPH_SHIM_SOURCES");
     if (!folder) return;
     char path[PATH_MAX];
     mkdir(folder, 0777);
-    snprintf(path, sizeof path, "%s/%016llx.cu", folder, (unsigned long long)XXH64(text, strlen(text), 0));
+    snprintf(path, sizeof path, "%s/%016llx.cu", folder,
+             (unsigned long long)XXH64(source->text, strlen(source->text), 0));
     FILE *file = fopen(path, "we");
-    if (!file || fputs(text, file) < 0 || fclose(file) != 0) abort();
+    if (!file) abort();
+    write_source(file, source, "");
+    fclose(file);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
@@ -180,7 +181,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
         memcpy(source->text, text, length);
         sources = source;
         find_compiled(source);
-        leave_source(text);
+        leave_source(source);
     }
     pthread_mutex_unlock(&lock);
     *module = SHIM_NEW(struct CUmod_st, 1);
