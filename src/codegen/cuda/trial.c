@@ -130,7 +130,7 @@ sg_error *sg_cuda_trial_check(sg_cuda_trial *trial, const sg_cuda_action *action
 static sg_error *time_graph(sg_cuda_trial *trial, const sg_cuda_graph *graph, double to_beat,
                             double *microseconds) {
     *microseconds = INFINITY;
-    for (int round = 0; round < ROUNDS && (round < 1 || *microseconds < 2 * to_beat + 10); round++) {
+    for (int round = 0; round < ROUNDS && (round < 2 || *microseconds < 2 * to_beat + 10); round++) {
         /* A first launch keeps the GPU busy while the timed one is queued, which hides the host's share. */
         SG_TRY(sg_cuda_graph_launch(graph, trial->stream->handle));
         SG_TRY(sg_cuda_stream_begin(trial->stream));
