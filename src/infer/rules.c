@@ -66,6 +66,12 @@ sg_shape sg_known_shape(const sg_infer *in, sg_port port) {
     return fact_at(in, port)->type.shape;
 }
 
+bool sg_is_variable(const sg_infer *in, sg_port port) {
+    const sg_graph *graph = in->solver->graph;
+    int32_t entry = sg_port_entry(in, port);
+    return entry >= 0 && !graph->nodes[graph->entry_node[entry]].op_name;
+}
+
 int sg_known_rank(const sg_infer *in, sg_port port) {
     return fact_at(in, port)->type.shape.rank;
 }

@@ -24,6 +24,7 @@ int sg_output_count(const sg_infer *in);
 /* Without NumPy shapes there are no scalars: what would be one has shape (1,). */
 bool sg_numpy_shapes(const sg_infer *in);
 bool sg_rejected(const sg_infer *in);
+bool sg_is_variable(const sg_infer *in, sg_port port);
 sg_shape sg_known_shape(const sg_infer *in, sg_port port);
 int sg_known_rank(const sg_infer *in, sg_port port);
 /* SG_UNKNOWN also when the rank is unknown or has no such axis. */

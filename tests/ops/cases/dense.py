@@ -30,6 +30,9 @@ CASES = [
         op("FullyConnected", unknown(), w(3, 7), num_hidden=3, no_bias=True, flatten=False),
         x(2, 5, 3),
     ).infers((2, 5, 3), inputs=[(2, 5, 7)]),
+    op("elemwise_add", op("FullyConnected", unknown(), w(3, 7), w(3), num_hidden=3), x(2, 3)).infers(
+        (2, 3), inputs=[(2, 7)]
+    ),
     op("FullyConnected", x(2, 3, 2), w(4, 5), w(4), num_hidden=4).fails("FullyConnected", "6", "5"),
     op("FullyConnected", x(2, 5), w(4, 5), num_hidden=4).fails("3"),
     op("Embedding", x(2, 4, low=0, high=4.9), w(5, 3), **TABLE),
