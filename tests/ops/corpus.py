@@ -57,7 +57,7 @@ def check_values(program, graph_path, entry, options, scratch):
             return [saved[name] for name in saved.files]
 
     heads, inner = graph.expected()
-    errors = compare(run([]), heads, graph.sorts) if heads else []
+    errors = compare(run([]), heads, graph.sorted_heads) if heads else []
     errors += compare(run(inner), list(inner.values())) if inner else []
     return f"{len(heads)} heads and {len(inner)} inner entries within {max(errors):.1e}"
 

@@ -41,7 +41,6 @@ class PublishedGraph:
     def read(self, path):
         graph = json.loads(mx.sym.load(str(path)).tojson(False))
         self.nodes, self.heads = graph["nodes"], graph["heads"]
-        self.sorts = any(node["op"] in SORTING for node in self.nodes)
         self.consumers = defaultdict(list)
         for number, node in enumerate(list(self.nodes)):
             if node["op"] in LOSS_HEADS:  # a label of its own, whose shape MXNet can infer
@@ -49,9 +48,8 @@ class PublishedGraph:
                 self.nodes.append({"op": "null", "name": f"unused{number}", "inputs": []})
             for slot, edge in enumerate(node["inputs"]):
                 self.consumers[edge[0]].append((number, slot))
-        self.inner = self.before_labels()
-        if self.inner:
-            self.heads = []
+        self.heads, self.inner = self.without_labels()
+        self.sorted_heads = self.heads_after_sorting()
         self.inner += filter(None, map(self.logits, self.heads))
         wanted = {
             "nodes": self.nodes,
@@ -61,14 +59,22 @@ class PublishedGraph:
         }
         self.symbol = mx.sym.load_json(json.dumps(wanted))
 
-    def before_labels(self):
-        """If every head needs a label, the last entries that do not; otherwise none."""
+    def without_labels(self):
+        """The heads that need no label and, if there are none, the last inner entries that need none."""
         needy, edges = set(), []
         for number, node in enumerate(self.nodes):
             if node["name"].endswith("label") or any(edge[0] in needy for edge in node["inputs"]):
                 needy.add(number)
                 edges += [e for e in node["inputs"] if e[0] not in needy and self.nodes[e[0]]["op"] != "null"]
-        return edges if all(head[0] in needy for head in self.heads) else []
+        heads = [head for head in self.heads if head[0] not in needy]
+        return heads, [] if heads else edges
+
+    def heads_after_sorting(self):
+        reached = set()
+        for number, node in enumerate(self.nodes):
+            if node["op"] in SORTING or any(edge[0] in reached for edge in node["inputs"]):
+                reached.add(number)
+        return [index for index, head in enumerate(self.heads) if head[0] in reached]
 
     def logits(self, head):
         node = self.nodes[head[0]]
@@ -171,14 +177,17 @@ def without_near_ties(actual, expected):
     return [each[:, places] for each in actual], [each[:, rows] for each in expected]
 
 
-def compare(actual, expected, sorted_rows=False):
-    """The relative error of each output. Fails if one is too large."""
+def compare(actual, expected, detections=()):
+    """The relative error of each output. Fails if one is too large. `detections` lists the sorted ones."""
     types = [[(each.dtype.name, each.shape) for each in side] for side in (actual, expected)]
     if types[0] != types[1]:
         raise AssertionError(f"the outputs are {types[0]}, not {types[1]}")
-    if sorted_rows:
-        actual, expected = without_near_ties(actual, expected)
-    errors = [oracle.relative_error(*pair) for pair in zip(actual, expected, strict=True)]
+    pairs = list(zip(actual, expected, strict=True))
+    if detections:
+        aligned = without_near_ties([actual[i] for i in detections], [expected[i] for i in detections])
+        for index, *pair in zip(detections, *aligned, strict=True):
+            pairs[index] = pair
+    errors = [oracle.relative_error(*pair) for pair in pairs]
     if not all(error < TOLERANCE for error in errors):
         raise AssertionError("relative errors of " + ", ".join(f"{error:.1e}" for error in errors))
     return errors
