@@ -4,3 +4,9 @@ run_cases = executable('run_cases', 'check_inference.c', 'check_run.c', 'recordi
                        c_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
                        include_directories: private_includes, dependencies: symgraph_dep)
 test('operator_cases', run_cases, timeout: 900)
+
+test('operator_table', python, args: [files('../../scripts/operator-table'), '--check', symgraph_program])
+
+digits = meson.project_source_root() / 'examples/digits'
+test('digits_example', symgraph_program,
+     args: ['run', digits, '--input', digits / 'samples/all.npy', '--expect', digits / 'samples/mxnet.npz'])
