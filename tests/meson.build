@@ -19,6 +19,10 @@ subdir('ops')
 subdir('runtime')
 subdir('cli')
 
+check_executables = {}
 foreach name, sources : check_programs
-  test(name, executable('test_' + name, sources, dependencies: test_dep), timeout: 600)
+  check_executables += {name: executable('test_' + name, sources, dependencies: test_dep)}
+  test(name, check_executables[name], timeout: 600)
 endforeach
+
+subdir('codegen/cuda/runs')

@@ -201,7 +201,7 @@ sg_error *sg_cuda_compile(int arch, const char *const *sources, size_t count, in
         cubins[i].bytes = sg_cuda_cache_load(key, &cubins[i].length);
         if (!cubins[i].bytes) work.jobs[work.count++] = (job){key, sources[i], &cubins[i]};
     }
-    sg_error *error = work.count ? run_batch(&work, threads) : NULL;
+    sg_error *error = work.count ? sg_error_context(run_batch(&work, threads), "for sm_%d", arch) : NULL;
     free(work.jobs);
     for (size_t i = 0; error && i < count; i++) {
         free(cubins[i].bytes);

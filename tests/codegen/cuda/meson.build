@@ -1,5 +1,7 @@
 shim_compiler = find_program('g++', required: false)
 have_shim = have_cuda and shim_compiler.found()
+# What runs/meson.build runs on the shim and on a GPU.
+cuda_runs = {}
 
 if have_shim
   subdir('shim')
@@ -9,12 +11,22 @@ if have_shim
     'SYMGRAPH_CACHE_DIR': shim_folder / 'cache',
   }
 
+  on_cuda = executable('on_cuda', 'on_cuda.c', c_args: '-DSG_SHIM_FOLDER="@0@"'.format(shim_folder),
+                       include_directories: private_includes, dependencies: symgraph_dep)
   cuda_support = static_library('cuda_support', 'gpu.c', 'trial.c', dependencies: test_dep)
+  test('cuda_shim', executable('test_cuda_shim', 'test_shim.c', dependencies: test_dep, link_with: cuda_support),
+       env: shim_environment, depends: shim_libraries, suite: 'shim')
   foreach name : ['elements', 'images', 'products', 'rows']
     program = executable('test_cuda_' + name, 'test_@0@.c'.format(name), dependencies: test_dep,
                          link_with: cuda_support)
-    test('cuda_' + name, program, env: shim_environment, depends: shim_libraries, suite: 'shim', timeout: 600)
+    cuda_runs += {name: [program]}
   endforeach
+endif
+
+test('cuda_no_gpu', executable('test_cuda_no_gpu', 'test_no_gpu.c', dependencies: test_dep,
+                               c_args: '-DSG_BUILT_WITH_CUDA=@0@'.format(have_cuda.to_int())))
+if have_cuda
+  check_programs += {'cuda_cache': files('test_cache.c')}
 endif
 
 if have_cuda

@@ -56,9 +56,10 @@ static void try_layers(sg_prim prim) {
         layout odd = i % 2 ? ROW_MAJOR : SCATTERED;
         TRY(NULL, node, (operand){.layout = odd}, INPUTS({other, layers[i].x, odd}, {other, weight, odd}));
         node.expr = applied(SG_FN_RELU, SG_FLOAT32);
+        bool packed = i != 2 && i != 3;
         TRY(NULL, node, (operand){.layout = CHANNELS_LAST},
             INPUTS({SG_FLOAT32, layers[i].x, CHANNELS_LAST},
-                   {SG_FLOAT32, weight, i % 2 ? ROW_MAJOR : CHANNELS_LAST}));
+                   {SG_FLOAT32, weight, packed ? ROW_MAJOR : CHANNELS_LAST, .constant = packed}));
     }
 }
 

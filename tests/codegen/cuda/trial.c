@@ -104,9 +104,15 @@ void queue_trial(const char *file, int line, const char *implementation, sg_node
     for (int i = 0; i < count + outputs; i++) {
         t->bytes[i] = lay_out(&t->operands[i], &t->views[i]);
         t->views[i].buffer = t->operands[i].dtype ? i : SG_NO_BUFFER;
+        t->views[i].value = i < count ? values[i] : first + i - count;
+        if (t->operands[i].constant) t->ir->values[values[i]].constant = true;
     }
     t->step = (sg_step){&t->ir->nodes[t->ir->node_count - 1], count, outputs, t->views, t->views + count};
-    ASSERT_OK(sg_cuda_general_kernel(&(sg_cuda_target){gpu_arch(), 2, 48 << 10}, &t->step, &t->kernel));
+    ASSERT_OK(
+        sg_cuda_general_kernel(&(sg_cuda_target){gpu_arch(), 2, 48 << 10}, t->ir, &t->step, &t->kernel));
+    for (int i = 0; i < (int)SG_COUNT_OF(t->kernel.packing); i++)
+        ck_assert_msg(!t->kernel.packing[i].name == !t->operands[i].constant,
+                      "%s:%d: input %d is packed wrongly", file, line, i);
     const char *name = strchr(t->kernel.implementation, ':') + 1;
     ck_assert_msg(!implementation || strcmp(name, implementation) == 0, "%s:%d: it got %s", file, line, name);
 }
@@ -219,6 +225,10 @@ static void run_trial(const trial *t, const CUmodule *modules) {
         if (i >= inputs || !t->operands[i].dtype) continue;
         fill(&t->operands[i], &t->views[i], buffers[i], dense[i]);
         given[present++] = dense[i];
+        if (t->operands[i].constant)
+            t->kernel.packing[i].pack(t->kernel.packing[i].plan,
+                                      &(sg_tensor){{t->views[i].dtype, t->views[i].shape}, dense[i]},
+                                      buffers[i]);
     }
     sg_error *failed_check = sg_interpret(t->ir, given, dense + inputs);
     ck_assert_msg(launch(t, modules, buffers) == (failed_check ? STEP_NUMBER + 1 : 0),

@@ -32,6 +32,7 @@ typedef struct operand {
     sg_dtype storage; /* if not the dtype */
     filling filling;
     double low, high;
+    bool constant; /* row-major, and expected to be packed */
 } operand;
 
 #define F32(...) SG_FLOAT32, SG_SHAPE(__VA_ARGS__)

@@ -199,12 +199,13 @@ static void (*const generators[SG_PRIM_COUNT])(sg_generator *) = {
     [SG_PRIM_CHECK] = sg_generate_check,
 };
 
-sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_step *step, sg_cuda_kernel *kernel) {
+sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_ir *ir, const sg_step *step,
+                                 sg_cuda_kernel *kernel) {
     sg_prim prim = step->node->prim;
     if (!generators[prim])
         return sg_fail(SG_ERR_INTERNAL, "%s is not a step for a backend", sg_prim_name(prim));
     int count = step->input_count + step->output_count;
-    sg_generator g = {target,           step, step->node, kernel, calloc((size_t)count, sizeof(sg_view)),
+    sg_generator g = {target,           ir, step, step->node, kernel, calloc((size_t)count, sizeof(sg_view)),
                       step->input_count};
     if (!g.views) return sg_out_of_memory();
     for (int i = 0; i < count; i++) {

@@ -181,10 +181,53 @@ static void describe_forward(const sg_generator *g, product *p) {
     p->result = *SG_COORDINATES(SG_GROUP(CHANNEL), pixels, SG_GROUP(GROUP));
 }
 
+enum { GROUPS, COLUMNS, CHANNELS, TAPS, COLUMN_STEP, CHANNEL_STEP };
+
+/* To [group][tap][input channel][output channel]. */
+static void pack_weights(const int64_t *plan, const sg_tensor *dense, void *packed) {
+    size_t size = sg_dtype_size(dense->type.dtype);
+    char *to = packed;
+    for (int64_t line = 0; line < plan[GROUPS] * plan[TAPS] * plan[CHANNELS]; line++) {
+        int64_t channel = line % plan[CHANNELS], tap = line / plan[CHANNELS] % plan[TAPS];
+        int64_t group = line / plan[CHANNELS] / plan[TAPS];
+        int64_t from =
+            group * plan[COLUMNS] * plan[CHANNELS] * plan[TAPS] + channel * plan[CHANNEL_STEP] + tap;
+        for (int64_t column = 0; column < plan[COLUMNS]; column++, to += size)
+            memcpy(to, (const char *)dense->data + (size_t)(from + column * plan[COLUMN_STEP]) * size, size);
+    }
+}
+
+/* Constant weights are laid out so that a tile's columns lie together, as in shared memory. */
+static void pack_constant_weights(sg_generator *g) {
+    sg_view *weights = &g->views[1];
+    bool transposed = g->node->prim == SG_PRIM_DECONV;
+    int column_axis = transposed ? 2 : 1, channel_axis = transposed ? 1 : 2;
+    const int64_t *dim = weights->shape.dim;
+    int64_t columns = dim[column_axis], channels = dim[channel_axis],
+            taps = dim[DEEP] * dim[HIGH] * dim[WIDE];
+    if (weights->value == SG_NO_VALUE || !g->ir->values[weights->value].constant ||
+        sg_ir_type(g->ir, weights->value)->dtype != weights->dtype || columns <= FEW_COLUMNS || channels == 0)
+        return;
+    const int order[] = {column_axis, channel_axis, WIDE, HIGH, DEEP, 0};
+    int64_t count = 1;
+    for (size_t i = 0; i < SG_COUNT_OF(order); i++) {
+        weights->stride[order[i]] = count;
+        count *= dim[order[i]];
+    }
+    weights->offset = 0;
+    g->kernel->packing[1] =
+        (sg_cuda_packing){.name = "output channels last",
+                          .plan = {dim[0], columns, channels, taps, transposed ? taps : channels * taps,
+                                   transposed ? columns * taps : taps},
+                          .bytes = (size_t)count * sg_dtype_size(weights->dtype),
+                          .pack = pack_weights};
+}
+
 void sg_generate_conv(sg_generator *g) {
     const sg_conv_attrs *conv = &g->node->attrs.conv;
     sg_add_spatial_axes(g);
     for (int i = 0; i <= g->output; i++) split_into_groups(&g->views[i], i == 1 ? 0 : GROUP, conv->groups);
+    pack_constant_weights(g);
     const sg_view *x = g->views, *y = &g->views[g->output];
     product p = {{"convolution.cuh", "sg_conv"},
                  .columns = y->shape.dim[CHANNEL],

@@ -1,0 +1,25 @@
+# The tests that need a CUDA device. This file comes last, since it runs other folders' programs too.
+if not have_shim
+  reason = have_cuda ? 'the host shim needs g++' : 'this build has no CUDA'
+  test('cuda', python, args: ['-c', 'print("Skipped: @0@"); raise SystemExit(77)'.format(reason)])
+  subdir_done()
+endif
+
+shim_runs = cuda_runs + {'random_ir': [check_executables['ir_random']]}
+gpu_runs = shim_runs + {'cases': [run_cases]}
+shards = 4
+foreach shard : range(shards)
+  shim_runs += {'cases_@0@'.format(shard): [run_cases, '--shard', '@0@/@1@'.format(shard, shards)]}
+endforeach
+
+# Every kernel costs a compilation, so the shim gets fewer random graphs than the other devices.
+foreach name, command : shim_runs
+  test('cuda_' + name, on_cuda, args: ['shim'] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,20'},
+       depends: shim_libraries, suite: ['shim', 'slow'], priority: 10, timeout: 1800)
+endforeach
+foreach name, command : gpu_runs
+  foreach where : ['gpu', 'memcheck', 'racecheck']
+    test(where + '_' + name, on_cuda, args: [where] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,100'},
+         suite: where == 'gpu' ? 'gpu' : 'gpu_sanitizer', timeout: 1800)
+  endforeach
+endforeach

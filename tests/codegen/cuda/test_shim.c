@@ -1,0 +1,86 @@
+/* The shim itself: what it must notice, and results that only real cooperation of threads gives. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "gpu.h"
+#include "support/testing.h"
+
+enum { THREADS = 64 };
+
+/* Runs two blocks of a kernel with this body, and gives `out`. */
+static CUresult run(const char *body, uint32_t out[THREADS]) {
+    sg_cuda_launch launch = {.grid = {2, 1, 1}, .block = {THREADS, 1, 1}, .shared_bytes = 4 * THREADS};
+    sg_text_add(&launch.source,
+                "#include \"prelude.cuh\"\nextern \"C\" __global__ void sg_kernel(uint32_t *out) {\n"
+                "unsigned t = threadIdx.x;\n%s\n}\n",
+                body);
+    CUmodule module;
+    gpu_load((const char *[]){sg_text_chars(&launch.source)}, 1, &module);
+    CUdeviceptr memory = gpu_upload(NULL, THREADS * sizeof *out);
+    CUresult result = gpu_run(module, &launch, (void *[]){&memory});
+    if (result == CUDA_SUCCESS) gpu_download(out, memory, THREADS * sizeof *out);
+    gpu()->free(memory);
+    ASSERT_CUDA(gpu()->unload_module(module));
+    sg_text_release(&launch.source);
+    return result;
+}
+
+START_TEST(threads_meet) {
+    uint32_t out[THREADS];
+    ASSERT_CUDA(
+        run("__shared__ unsigned s[64]; s[t] = __shfl_xor_sync(~0U, t, 5); __syncthreads();"
+            "out[t] = s[63 - t] + 100 * __syncthreads_count(t < 7) + 1000 * __ballot_sync(~0U, t % 32 < 3);",
+            out));
+    for (uint32_t t = 0; t < THREADS; t++) ck_assert_uint_eq(out[t], ((63 - t) ^ 5) + 700 + 7000);
+}
+
+START_TEST(memory_starts_poisoned) {
+    uint32_t out[THREADS];
+    ASSERT_CUDA(
+        run("__shared__ unsigned s[64]; SG_DYNAMIC_SHARED(d); out[t] &= s[t] & ((unsigned *)d)[t];", out));
+    for (int t = 0; t < THREADS; t++) ck_assert_uint_eq(out[t], UINT32_MAX);
+}
+
+START_TEST(a_missing_barrier_shows) {
+    uint32_t out[THREADS], wrong = 0;
+    ASSERT_CUDA(
+        run("SG_DYNAMIC_SHARED(d); unsigned *s = (unsigned *)d; s[t] = t; __syncwarp(); out[t] = s[63 - t];",
+            out));
+    for (uint32_t t = 0; t < THREADS; t++) wrong += out[t] != 63 - t;
+    ck_assert_uint_eq(wrong, 32);
+}
+
+START_TEST(overruns_and_deadlocks_are_errors) {
+    uint32_t out[THREADS];
+    ck_assert_int_eq(run("out[-1] = t;", out), CUDA_ERROR_ILLEGAL_ADDRESS);
+    ck_assert_int_eq(run("SG_DYNAMIC_SHARED(d); d[256] = 1;", out), CUDA_ERROR_ILLEGAL_ADDRESS);
+    ck_assert_int_eq(run("if (t % 2) __syncthreads(); else __syncwarp();", out), CUDA_ERROR_LAUNCH_FAILED);
+}
+
+START_TEST(a_misaligned_vector_traps) {
+    uint32_t out[THREADS];
+    run("uint32_t four[4]; sg_load_vector<4>(out + 1, four); out[0] = four[0];", out);
+}
+
+START_TEST(memory_can_run_out) {
+    CUdeviceptr first, second;
+    setenv("SYMGRAPH_SHIM_MEMORY", "1000", true);
+    ASSERT_CUDA(gpu()->allocate(&first, 600));
+    ck_assert_int_eq(gpu()->allocate(&second, 600), CUDA_ERROR_OUT_OF_MEMORY);
+    ASSERT_CUDA(gpu()->free(first));
+    ASSERT_CUDA(gpu()->allocate(&second, 600));
+    ASSERT_CUDA(gpu()->free(second));
+}
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, threads_meet);
+    tcase_add_test(tests, memory_starts_poisoned);
+    tcase_add_test(tests, a_missing_barrier_shows);
+    tcase_add_test(tests, overruns_and_deadlocks_are_errors);
+#ifdef __x86_64__
+    tcase_add_test_raise_signal(tests, a_misaligned_vector_traps, SIGILL);
+#else
+    tcase_add_test_raise_signal(tests, a_misaligned_vector_traps, SIGTRAP);
+#endif
+    tcase_add_test(tests, memory_can_run_out);
+}
