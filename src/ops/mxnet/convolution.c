@@ -95,14 +95,15 @@ static void deconv_infer_size(sg_infer *in, const conv_attrs *a, int i, int posi
         size = sg_max(sg_size_add(result, 2 * axis.pad) - axis.adj - axis.extent, 0) / axis.stride + 1;
         sg_has_dim(in, SG_IN(0), position, size);
     }
-    if (size == SG_UNKNOWN) return;
+    sg_axis_not_empty(in, position);
+    if (size <= 0) return;
     int64_t uncut = uncut_size(axis, size);
     if (uncut == SG_UNKNOWN) {
-        sg_reject(in, "axis %d of the input is empty or too large", position);
+        sg_reject(in, "axis %d of the input is too large", position);
         return;
     }
     axis = deconv_axis_of(a, i, size);
-    result = sg_size_add(uncut - 2 * axis.pad + axis.stride, axis.adj) - axis.stride;
+    result = sg_size_add(uncut, axis.adj) - axis.pad - axis.pad;
     if (axis.pad < 0)
         sg_reject(in, "target_shape exceeds the %" PRId64 " that axis %d can reach", uncut, position);
     else if (axis.adj >= axis.stride)

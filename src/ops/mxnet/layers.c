@@ -35,6 +35,10 @@ void sg_one_axis_fewer(sg_infer *in, sg_port larger, int64_t axis, sg_port small
     if (dropped != SG_UNKNOWN) sg_lacks_axes(in, larger, smaller, SG_AXIS(dropped));
 }
 
+void sg_axis_not_empty(sg_infer *in, int axis) {
+    if (sg_known_dim(in, SG_IN(0), axis) == 0) sg_reject(in, "axis %d of the data is empty", axis);
+}
+
 void sg_same_images(sg_infer *in, sg_port a, sg_port b) {
     sg_has_rank(in, a, 4);
     sg_has_rank(in, b, 4);

@@ -29,6 +29,8 @@ void sg_one_float_dtype(sg_infer *in);
 void sg_infer_float_map(sg_infer *in, const void *attrs);
 /* `smaller` has the shape of `larger` without `axis`. Works both ways. */
 void sg_one_axis_fewer(sg_infer *in, sg_port larger, int64_t axis, sg_port smaller);
+/* Rejects an empty axis of the data, from which no value can be taken. */
+void sg_axis_not_empty(sg_infer *in, int axis);
 /* Two images have rank 4, and the same batch size and channels. */
 void sg_same_images(sg_infer *in, sg_port a, sg_port b);
 

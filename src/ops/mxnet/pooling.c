@@ -80,6 +80,7 @@ static void pool_infer(sg_infer *in, const void *attrs) {
     sg_same_dim(in, SG_IN(0), 0, SG_OUT(0), 0);
     sg_same_dim(in, SG_IN(0), axes.channel, SG_OUT(0), axes.channel);
     for (int i = 0; i < rank - 2; i++) {
+        sg_axis_not_empty(in, axes.spatial + i);
         if (a->global_pool)
             sg_has_dim(in, SG_OUT(0), axes.spatial + i, 1);
         else
@@ -171,8 +172,10 @@ static void adaptive_infer(sg_infer *in, const void *attrs) {
     sg_one_float_dtype(in);
     sg_same_images(in, SG_IN(0), SG_OUT(0));
     if (size.count > 2) sg_reject(in, "output_size has %d items, but at most 2 are allowed", size.count);
-    sg_has_dim(in, SG_OUT(0), 2, sg_item_or(size, 0, 1));
-    sg_has_dim(in, SG_OUT(0), 3, sg_item_or(size, 1, sg_item_or(size, 0, 1)));
+    for (int i = 0; i < 2; i++) {
+        sg_axis_not_empty(in, 2 + i);
+        sg_has_dim(in, SG_OUT(0), 2 + i, sg_item_or(size, i, sg_item_or(size, 0, 1)));
+    }
 }
 
 /* [bins, size]: each row averages the positions that its equal share of the axis touches. */

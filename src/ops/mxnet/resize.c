@@ -61,6 +61,7 @@ static void upsampling_infer(sg_infer *in, const void *attrs) {
         return;
     }
     sg_same_images(in, SG_IN(0), SG_OUT(0));
+    for (int axis = 1; axis < 4; axis++) sg_axis_not_empty(in, axis);
     sg_has_shape(in, SG_IN(1), SG_SHAPE(SG_UNKNOWN, 1, bilinear_kernel(a), bilinear_kernel(a)));
     sg_same_dim(in, SG_IN(0), 1, SG_IN(1), 0);
 }
@@ -147,6 +148,7 @@ static void resize_infer(sg_infer *in, const void *attrs) {
     }
     for (int axis = 2; axis < 4; axis++) {
         int64_t size = sg_known_dim(in, SG_IN(0), axis);
+        sg_axis_not_empty(in, axis);
         if (a->mode == LIKE) {
             sg_same_dim(in, SG_IN(1), axis, SG_OUT(0), axis);
         } else if (fixed) {

@@ -39,7 +39,7 @@ static void last_infer(sg_infer *in, const void *attrs) {
     sg_same_dtype(in, SG_IN(0), SG_OUT(0));
     infer_lengths(in, a);
     sg_one_axis_fewer(in, SG_IN(0), a->axis, SG_OUT(0));
-    if (sg_known_dim(in, SG_IN(0), (int)a->axis) == 0) sg_reject(in, "an empty sequence has no last step");
+    sg_axis_not_empty(in, (int)a->axis);
 }
 
 /* The checked lengths, as int64 along the batch axis. */

@@ -23,4 +23,6 @@ CASES = [
     op("_contrib_arange_like", x(2, 5), axis=-1, start=1.5, step=-0.25, ctx="cpu(0)"),
     op("_contrib_arange_like", x(7, 1, dtype="int32"), axis=0, start=3, step=2, repeat=2),
     op("_npx_arange_like", x(2, 3, dtype="float16"), axis=1).numpy(),
+    op(PREFIX + "selfatt_qk", x(0, 2, 6), heads=2).empty(4, 0, 0),
+    op("_contrib_div_sqrt_dim", x(2, 0)).empty(2, 0),
 ]

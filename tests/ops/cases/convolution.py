@@ -118,4 +118,9 @@ CASES = [
     deconv((1, 2, 3, 3), 2, (3, 3), target_shape=(9, 9)).fails("target_shape exceeds"),
     deconv((1, 2, 3, 3), 2, (3, 3), adj=(1, 0)).fails("less than the stride"),
     deconv((1, 2, 1, 1), 2, (2, 2), pad=(1, 1)).fails("leaves nothing"),
+    conv((0, 2, 4, 4), 3, (3, 3)).empty(0, 3, 2, 2),
+    deconv((0, 2, 2, 2), 3, (3, 3)).empty(0, 3, 4, 4),
+    by_numpy(conv((1, 0, 3, 3), 2, (3, 3))).numpy(),
+    by_numpy(conv((1, 2, 0, 3), 2, (1, 3), pad=(1, 0))).numpy(),
+    deconv((1, 2, 0, 2), 3, (3, 3)).numpy().fails("empty"),
 ]

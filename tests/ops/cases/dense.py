@@ -46,4 +46,6 @@ CASES = [
     op("Embedding", given([-1], "int32"), w(5, 3), **TABLE).strict().fails("from 0 to 4"),
     op("Embedding", x(7, dtype="int32"), unknown(), **TABLE, **HALF).infers(x(7, 3, **HALF)),
     op("elemwise_add", op("Embedding", x(2, 4).inferred(), w(5, 3), **TABLE), x(2, 4, 3)),
+    op("FullyConnected", x(2, 0), w(3, 0), w(3), num_hidden=3).numpy().oracle(lambda a, m, c: a @ m.T + c),
+    op("Embedding", x(0, 2), w(5, 3), **TABLE).strict().empty(0, 2, 3),
 ]

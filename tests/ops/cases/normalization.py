@@ -73,4 +73,9 @@ CASES = [
     op("LRN", IMAGES, nsize=9, alpha=2),
     op("LRN", IMAGES, nsize=1, alpha=2),
     op("LRN", IMAGES, nsize=2).fails("odd"),
+    batch_norm(x(0, 3, 2), 3).empty(0, 3, 2),
+    affine("LayerNorm", x(2, 0), 0).empty(2, 0),
+    affine("GroupNorm", x(0, 4, 3), 2, num_groups=2).empty(0, 4, 3),
+    op("LRN", x(1, 0, 2, 2), nsize=3).empty(1, 0, 2, 2),
+    op("L2Normalization", x(2, 0)).empty(2, 0),
 ]

@@ -79,4 +79,8 @@ CASES = [
     op(ADAPTIVE, x(2, 2, 7, 5), output_size=(3, 2)),
     op(ADAPTIVE, x(1, 2, 2, 3), output_size=(5, 3)),
     op(ADAPTIVE, x(1, 2, 5, 5, dtype="float16"), output_size=3),
+    op("Pooling", x(0, 2, 4, 4), kernel=(2, 2)).empty(0, 2, 3, 3),
+    op("Pooling", x(1, 2, 0, 4), global_pool=True).numpy().fails("empty"),
+    op(ADAPTIVE, x(0, 2, 5, 5), output_size=2).empty(0, 2, 2, 2),
+    op(ADAPTIVE, x(1, 2, 0, 5)).numpy().fails("empty"),
 ]

@@ -34,4 +34,8 @@ CASES = [
     op("Crop", IMAGE, x(1, 2, 2, 2), center_crop=True, h_w=(0, 0)),
     op("Crop", IMAGE, h_w=(2, 3), offset=(3, 0)).fails("offset 3 exceeds"),
     op("Crop", IMAGE).fails("h_w"),
+    op("UpSampling", x(0, 2, 0, 3), scale=2, **NEAREST).empty(0, 2, 0, 6),
+    op("UpSampling", x(1, 2, 0, 3), w(2, 1, 4, 4), scale=2, **BILINEAR).numpy().fails("empty"),
+    op(RESIZE, x(0, 2, 3, 3), height=2, width=2).empty(0, 2, 2, 2),
+    op(RESIZE, x(1, 2, 0, 3), height=2, width=2).numpy().fails("empty"),
 ]

@@ -59,4 +59,6 @@ CASES = [
     op("_rnn_param_concat", x(3), w(2), dim=0),
     gluon_layer(5),
     gluon_layer(None).infers((3, 1, 4), inputs=[(3, 1, 5), (2, 5), (2, 2), (2, 5)]),
+    rnn("lstm", (3, 0, 2), state_outputs=False).empty(3, 0, 4),
+    by_numpy(rnn("lstm", (0, 2, 2), **DEEP)).numpy(),
 ]

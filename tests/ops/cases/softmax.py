@@ -47,4 +47,7 @@ CASES = [
     op("SoftmaxOutput", CUBE, label(2, 3), preserve_shape=True, smooth_alpha=0.1, out_grad=False),
     op("Softmax", x(2, 5, dtype="float64"), label(2, dtype="float64")),
     op("WarpCTC", x(6, 4), label(4), label_length=2, input_length=3).oracle(softmax),
+    op("softmax", x(3, 0)).empty(3, 0),
+    op("SoftmaxOutput", x(0, 3), label(0)).empty(0, 3),
+    op("softmax", x()).numpy().fails("axis"),
 ]

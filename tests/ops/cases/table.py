@@ -105,6 +105,10 @@ class Case:
         order of appearance, labels aside, and returns an array or a tuple of them, of the right dtypes."""
         return replace(self, reference=function)
 
+    def empty(self, *shape):
+        """In NumPy mode, the one output is float32 of this shape, which has no elements."""
+        return self.numpy().oracle(lambda *_: np.zeros(shape, np.float32))
+
     def fails(self, *parts):
         """Loading, inference or the run fails as invalid, with a message that contains all the parts."""
         return replace(self, error=("invalid", parts))
