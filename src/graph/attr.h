@@ -42,6 +42,7 @@ typedef struct sg_attr {
     bool optional;
     bool has_min, has_max; /* bounds on an integer or on a list's items */
     int64_t min, max;
+    bool nested; /* a list may hold lists, whose items join it */
 } sg_attr;
 
 #define SG_REQUIRED NULL

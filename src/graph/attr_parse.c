@@ -152,11 +152,22 @@ static span take_item(span *rest, bool last) {
     return trimmed(begin, comma ? comma : rest->end);
 }
 
+static sg_error *blank_inner_brackets(span *text, sg_arena *arena) {
+    int length = length_of(*text);
+    char *copy = sg_arena_string(arena, text->begin);
+    if (!copy) return sg_out_of_memory();
+    for (int i = 1; i < length - 1; i++)
+        if (strchr("()[]", copy[i])) copy[i] = ' ';
+    *text = (span){copy, copy + length};
+    return NULL;
+}
+
 static sg_error *parse_list(const sg_attr *row, span text, sg_arena *arena, void *field) {
     bool integers = row->kind == SG_ATTR_INTS;
     /* MXNet takes None for any list, and means "not given". */
     if (is_none(text) && !allows_none(row) && row->fallback)
         text = trimmed(row->fallback, strchr(row->fallback, '\0'));
+    if (row->nested) SG_TRY(blank_inner_brackets(&text, arena));
     int count = SG_UNKNOWN;
     if (!is_none(text) || !allows_none(row)) SG_TRY(open_list(&text, &count));
     void *items =

@@ -79,7 +79,7 @@ static axis_survey survey_axis(sg_infer *in, const sg_port *operands, int count,
     return survey;
 }
 
-static void broadcast_axis(sg_infer *in, const sg_port *operands, int count, sg_port result, int axis) {
+void sg_axis_broadcasts(sg_infer *in, const sg_port *operands, int count, sg_port result, int axis) {
     axis_survey survey = survey_axis(in, operands, count, axis);
     int64_t size = sg_known_dim(in, result, axis);
     if (survey.sized >= 0) {
@@ -111,5 +111,5 @@ void sg_broadcasts(sg_infer *in, const sg_port *operands, int count, sg_port res
     for (int i = 0; rank == lowest_possible && i < count; i++)
         if (sg_known_rank(in, operands[i]) < 0) sg_same_rank(in, result, operands[i]);
     for (int axis = -1; axis >= -sg_max(rank, highest); axis--)
-        broadcast_axis(in, operands, count, result, axis);
+        sg_axis_broadcasts(in, operands, count, result, axis);
 }

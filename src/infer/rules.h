@@ -58,6 +58,8 @@ void sg_one_dtype(sg_infer *in);
 void sg_same_count(sg_infer *in, sg_port a, sg_port b);
 /* `result` is the NumPy broadcast of the operands. */
 void sg_broadcasts(sg_infer *in, const sg_port *operands, int count, sg_port result);
+/* Likewise for one axis, which is negative, since broadcasting aligns the ends. */
+void sg_axis_broadcasts(sg_infer *in, const sg_port *operands, int count, sg_port result, int axis);
 
 /* Defaults apply only once nothing more follows from facts; float32 is the last resort. */
 void sg_dtype_defaults_to(sg_infer *in, sg_port port, sg_port like);

@@ -2,15 +2,20 @@
 
 #include <inttypes.h>
 
-/* The size of `whole` is the sum of its parts', which are the inputs if it is the output and vice versa. */
-static void sum_of_parts(sg_infer *in, sg_port whole, int axis) {
+int sg_unpromoted_axis(sg_promotion promotion, int rank, int axis) {
+    if (rank == 1) axis -= promotion.vector_axis;
+    return axis >= 0 && axis < rank ? axis : SG_UNKNOWN;
+}
+
+void sg_sum_of_parts(sg_infer *in, sg_port whole, int axis, sg_promotion promotion) {
     bool joins = whole == SG_OUT(0);
     int count = joins ? sg_input_count(in) : sg_output_count(in), unknown_count = 0;
     sg_port unknown = whole;
     int64_t sum = 0, total = sg_known_dim(in, whole, axis);
     for (int i = 0; i < count; i++) {
         sg_port part = joins ? SG_IN(i) : SG_OUT(i);
-        int64_t size = sg_known_dim(in, part, axis);
+        int rank = sg_known_rank(in, part), own_axis = sg_unpromoted_axis(promotion, rank, axis);
+        int64_t size = rank >= 0 && own_axis < 0 ? 1 : sg_known_dim(in, part, own_axis);
         if (size >= 0) {
             sum = sg_size_add(sum, size);
         } else {
@@ -25,8 +30,9 @@ static void sum_of_parts(sg_infer *in, sg_port whole, int axis) {
     else if (total >= 0 && total < sum)
         sg_reject(in, "the parts add up to at least %" PRId64 " on axis %d, but the whole has size %" PRId64,
                   sum, axis, total);
-    else if (total >= 0 && unknown_count == 1)
-        sg_has_dim(in, unknown, axis, total - sum);
+    if (total < 0 || unknown_count != 1) return;
+    if (total - sum != 1) sg_same_rank(in, whole, unknown);
+    sg_has_dim(in, unknown, sg_unpromoted_axis(promotion, sg_known_rank(in, unknown), axis), total - sum);
 }
 
 void sg_infer_concat(sg_infer *in, int64_t axis) {
@@ -38,7 +44,7 @@ void sg_infer_concat(sg_infer *in, int64_t axis) {
     /* The first round gathers every input's facts in the output, and the second hands them back. */
     for (int round = 0; round < 2; round++)
         for (int i = 0; i < count; i++) sg_same_dims_except(in, SG_IN(i), SG_OUT(0), SG_AXIS(along));
-    sum_of_parts(in, SG_OUT(0), along);
+    sg_sum_of_parts(in, SG_OUT(0), along, (sg_promotion){0});
 }
 
 void sg_infer_stack(sg_infer *in, int64_t axis) {
@@ -83,7 +89,7 @@ static void stack_lower(sg_builder *b, const sg_call *call) {
     call->y[0] = sg_stack(b, call->x, call->input_count, (int)((const join_attrs *)call->attrs)->axis);
 }
 
-static const sg_attr split_schema[] = {
+const sg_attr sg_split_schema[] = {
     SG_INTS(sg_split_attrs, indices, SG_REQUIRED, SG_AT_LEAST(0)),
     SG_INT(sg_split_attrs, axis, "1"),
     SG_FLAG(sg_split_attrs, squeeze_axis, "False"),
@@ -140,7 +146,7 @@ void sg_infer_split(sg_infer *in, const void *attrs) {
     if (a->squeeze_axis)
         sg_has_dim(in, SG_IN(0), axis, sg_size_add(last_start, 1));
     else if (a->sections)
-        sum_of_parts(in, SG_IN(0), axis);
+        sg_sum_of_parts(in, SG_IN(0), axis, (sg_promotion){0});
     else
         sg_dim_plus(in, SG_IN(0), axis, SG_OUT(count - 1), axis, last_start);
     int64_t size = sg_known_dim(in, SG_IN(0), axis);
@@ -236,11 +242,11 @@ static void pad_lower(sg_builder *b, const sg_call *call) {
 const sg_op sg_mxnet_assemble_ops[] = {
     {"Concat", "concat _sparse_concat", SG_ATTRS(join_attrs, concat_schema),
      .signature = sg_variadic_signature, .infer = concat_infer, .lower = concat_lower},
-    {"stack", SG_ATTRS(join_attrs, stack_schema), .signature = sg_variadic_signature, .infer = stack_infer,
-     .lower = stack_lower},
+    {"stack", "_npi_stack", SG_ATTRS(join_attrs, stack_schema), .signature = sg_variadic_signature,
+     .infer = stack_infer, .lower = stack_lower},
     {"SliceChannel", "split", SG_ATTRS(sg_split_attrs, slice_channel_schema), .slots = sg_data_slot,
      .signature = slice_channel_signature, .infer = slice_channel_infer, .lower = sg_lower_split},
-    {"_split_v2", "_npi_split", SG_ATTRS(sg_split_attrs, split_schema), .slots = sg_data_slot,
+    {"_split_v2", "_npi_split", SG_ATTRS(sg_split_attrs, sg_split_schema), .slots = sg_data_slot,
      .signature = sg_split_signature, .infer = sg_infer_split, .lower = sg_lower_split},
     {"Pad", "pad", SG_ATTRS(pad_attrs, pad_schema), .slots = sg_data_slot, .infer = pad_infer,
      .lower = pad_lower, .differences = "Any rank, axis, dtype and width is accepted."},

@@ -7,6 +7,16 @@
 /* All inputs are joined into the output, along an axis that they have or along a new one. */
 void sg_infer_concat(sg_infer *in, int64_t axis);
 void sg_infer_stack(sg_infer *in, int64_t axis);
+
+/* How a part of less than `rank` gains axes of size 1: after its own, and before a vector's `vector_axis`. */
+typedef struct sg_promotion {
+    int rank, vector_axis;
+} sg_promotion;
+
+/* The axis of a part of this rank that becomes `axis`, or SG_UNKNOWN if promotion adds that one. */
+int sg_unpromoted_axis(sg_promotion promotion, int rank, int axis);
+/* The size of `whole` is the sum of its parts', which are the inputs if it is the output and vice versa. */
+void sg_sum_of_parts(sg_infer *in, sg_port whole, int axis, sg_promotion promotion);
 sg_value sg_stack(sg_builder *b, const sg_value *parts, int count, int axis);
 
 typedef struct sg_split_attrs {
@@ -16,7 +26,8 @@ typedef struct sg_split_attrs {
     bool squeeze_axis;
 } sg_split_attrs;
 
-/* Hooks over sg_split_attrs. */
+/* The schema of sg_split_attrs, and hooks over it. */
+extern const sg_attr sg_split_schema[];
 void sg_split_signature(const void *attrs, int given, sg_signature *signature);
 void sg_infer_split(sg_infer *in, const void *attrs);
 void sg_lower_split(sg_builder *b, const sg_call *call);

@@ -109,34 +109,32 @@ static void linspace_lower(sg_builder *b, const sg_call *call) {
     sg_yield(b, call, sg_range(b, SG_FLOAT64, a->start, step, a->num));
 }
 
-sg_value sg_eye(sg_builder *b, sg_dtype dtype, int64_t rows, int64_t columns, int64_t offset) {
+static sg_value eye(sg_builder *b, sg_dtype dtype, int64_t rows, int64_t columns, int64_t offset) {
     sg_value row = sg_insert_axis(b, sg_iota(b, SG_INT64, rows), 1), column = sg_iota(b, SG_INT64, columns);
     return sg_cast(b, sg_equal(b, sg_sub(b, column, row), sg_int64(b, offset)), dtype);
 }
 
 typedef struct {
     int64_t N, M, k;
+    int64_t square; /* the M that stands for N */
     sg_dtype dtype;
 } eye_attrs;
 
-static const sg_attr eye_schema[] = {
-    SG_INT(eye_attrs, N, SG_REQUIRED, SG_AT_LEAST(0)),
-    SG_INT(eye_attrs, M, "0", SG_AT_LEAST(0)),
-    SG_INT(eye_attrs, k, "0"),
-    SG_DTYPE(eye_attrs, dtype, "float32"),
-    SG_IGNORED(ctx),
-    {0},
-};
+#define EYE_ROWS(square) \
+    SG_INT(eye_attrs, N, SG_REQUIRED, SG_AT_LEAST(0)), SG_INT(eye_attrs, M, square, SG_AT_LEAST(0)), \
+        SG_INT(eye_attrs, k, "0"), SG_DTYPE(eye_attrs, dtype, "float32"), SG_IGNORED(ctx)
+
+static const sg_attr eye_schema[] = {EYE_ROWS("0"), {0}}, numpy_eye_schema[] = {EYE_ROWS("None"), {0}};
 
 static void eye_infer(sg_infer *in, const void *attrs) {
     const eye_attrs *a = attrs;
     sg_has_dtype(in, SG_OUT(0), a->dtype);
-    sg_has_shape(in, SG_OUT(0), SG_SHAPE(a->N, a->M ? a->M : a->N));
+    sg_has_shape(in, SG_OUT(0), SG_SHAPE(a->N, a->M == a->square ? a->N : a->M));
 }
 
 static void eye_lower(sg_builder *b, const sg_call *call) {
     const eye_attrs *a = call->attrs;
-    call->y[0] = sg_eye(b, a->dtype, a->N, call->y_types[0].shape.dim[1], a->k);
+    call->y[0] = eye(b, a->dtype, a->N, call->y_types[0].shape.dim[1], a->k);
 }
 
 static const fill_attrs ones = {.value = 1};
@@ -146,16 +144,19 @@ static const fill_attrs ones = {.value = 1};
     SG_ATTRS(fill_attrs, NULL), .slots = sg_data_slot, .infer = sg_infer_like_input, .lower = fill_lower
 
 const sg_op sg_mxnet_creation_ops[] = {
-    {"_zeros", FILL(fill_schema)},
+    {"_zeros", "_npi_zeros", FILL(fill_schema)},
     {"_zeros_without_dtype", FILL(untyped_schema)},
-    {"_ones", FILL(fill_schema), .preset = &ones},
+    {"_ones", "_npi_ones", FILL(fill_schema), .preset = &ones},
     {"_full", "_npi_full", FILL(full_schema)},
     {"zeros_like", "_sparse_zeros_like", FILL_LIKE},
     {"ones_like", FILL_LIKE, .preset = &ones},
-    {"_arange", SG_ATTRS(range_attrs, arange_schema), .infer = arange_infer, .lower = arange_lower,
+    {"_arange", "_npi_arange", SG_ATTRS(range_attrs, arange_schema), .infer = arange_infer,
+     .lower = arange_lower,
      .differences = "In float16, `start` and `step` keep their fractions, which MXNet drops."},
     {"_linspace", "_npi_linspace", SG_ATTRS(range_attrs, linspace_schema), .infer = linspace_infer,
      .lower = linspace_lower},
+    {"_npi_eye", SG_ATTRS(eye_attrs, numpy_eye_schema), .preset = &(const eye_attrs){.square = SG_NONE},
+     .infer = eye_infer, .lower = eye_lower},
     {"_eye", SG_ATTRS(eye_attrs, eye_schema), .infer = eye_infer, .lower = eye_lower},
     {0},
 };

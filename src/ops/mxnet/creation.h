@@ -8,8 +8,6 @@
 int64_t sg_range_count(sg_infer *in, double start, double stop, double step);
 /* start + i * step, computed in the dtype, or in float32 for a narrower float. */
 sg_value sg_range(sg_builder *b, sg_dtype dtype, double start, double step, int64_t count);
-/* Ones where column - row is `offset`. */
-sg_value sg_eye(sg_builder *b, sg_dtype dtype, int64_t rows, int64_t columns, int64_t offset);
 
 /* Fresh samples in the shape and dtype of the call's first output. The parameters, of any numeric dtype,
  * broadcast to that shape. */

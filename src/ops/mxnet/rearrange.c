@@ -54,7 +54,7 @@ typedef struct {
     sg_ints axis;
 } reverse_attrs;
 
-static const sg_attr reverse_schema[] = {SG_INTS(reverse_attrs, axis, SG_REQUIRED), {0}};
+static const sg_attr reverse_schema[] = {SG_INTS(reverse_attrs, axis, SG_REQUIRED, .optional = true), {0}};
 
 static void reverse_infer(sg_infer *in, const void *attrs) {
     const reverse_attrs *a = attrs;
@@ -64,7 +64,8 @@ static void reverse_infer(sg_infer *in, const void *attrs) {
 
 static void reverse_lower(sg_builder *b, const sg_call *call) {
     const reverse_attrs *a = call->attrs;
-    call->y[0] = sg_reverse(b, call->x[0], sg_axes_of(a->axis, sg_rank_of(b, call->x[0])));
+    int rank = sg_rank_of(b, call->x[0]);
+    call->y[0] = sg_reverse(b, call->x[0], a->axis.count < 0 ? SG_ALL_AXES(rank) : sg_axes_of(a->axis, rank));
 }
 
 typedef struct {
@@ -162,11 +163,11 @@ static void diag_lower(sg_builder *b, const sg_call *call) {
     SG_ATTRS(block_attrs, block_schema), .slots = sg_data_slot, .infer = block_infer, .lower = block_lower
 
 const sg_op sg_mxnet_rearrange_ops[] = {
-    {"transpose", SG_ATTRS(transpose_attrs, transpose_schema), .slots = sg_data_slot,
+    {"transpose", "_np_transpose", SG_ATTRS(transpose_attrs, transpose_schema), .slots = sg_data_slot,
      .infer = transpose_infer, .lower = transpose_lower},
     {"SwapAxis", "swapaxes _npi_swapaxes", SG_ATTRS(swap_attrs, swap_schema), .slots = sg_data_slot,
      .infer = swap_infer, .lower = swap_lower},
-    {"reverse", "flip", SG_ATTRS(reverse_attrs, reverse_schema), .slots = sg_data_slot,
+    {"reverse", "flip _npi_flip", SG_ATTRS(reverse_attrs, reverse_schema), .slots = sg_data_slot,
      .infer = reverse_infer, .lower = reverse_lower},
     {"depth_to_space", BLOCKS, .preset = &(const block_attrs){.to_space = true}},
     {"space_to_depth", BLOCKS},

@@ -18,6 +18,13 @@
     X(indexing) \
     X(multibox) \
     X(normalization) \
+    X(numpy_assemble) \
+    X(numpy_creation) \
+    X(numpy_einsum) \
+    X(numpy_elementwise) \
+    X(numpy_product) \
+    X(numpy_rearrange) \
+    X(numpy_reduce) \
     X(ordering) \
     X(patches) \
     X(pooling) \
@@ -34,7 +41,7 @@
     X(sequence) \
     X(slice) \
     X(softmax) \
-    X(unary) \
+    X(unary)
 
 /* clang-format on */
 

@@ -15,6 +15,7 @@ static void flatten_infer(sg_infer *in, const void *attrs) {
 typedef struct {
     sg_ints shape, target_shape;
     bool reverse, keep_highest;
+    bool numpy_codes;
 } reshape_attrs;
 
 static const sg_attr reshape_schema[] = {
@@ -25,11 +26,26 @@ static const sg_attr reshape_schema[] = {
     {0},
 };
 
-/* What `shape` may hold besides sizes. SPLIT is followed by the two parts. */
-enum { COPY = 0, INFER = -1, COPY_REST = -2, MERGE = -3, SPLIT = -4 };
+/* What `shape` may hold besides sizes, as NumPy mode numbers it. SPLIT is followed by the two parts. */
+enum { INFER = -1, COPY = -2, DROP = -3, COPY_REST = -4, MERGE = -5, SPLIT = -6, NO_CODE = -7 };
+
+#define NEW_SHAPE_ROWS(lowest) \
+    {"newshape", SG_ATTR_INTS, offsetof(reshape_attrs, shape), SG_REQUIRED, SG_AT_LEAST(lowest)}, \
+        SG_IGNORED(order)
+
+static const sg_attr numpy_schema[] = {NEW_SHAPE_ROWS(INFER), {0}};
+static const sg_attr extended_schema[] = {
+    NEW_SHAPE_ROWS(SPLIT), SG_FLAG(reshape_attrs, reverse, "False"), {0}};
+
+static int64_t item_at(const reshape_attrs *a, int i) {
+    return a->shape.at[a->reverse ? a->shape.count - 1 - i : i];
+}
 
 static int64_t code_at(const reshape_attrs *a, int i) {
-    return a->shape.at[a->reverse ? a->shape.count - 1 - i : i];
+    static const int64_t from_zero_down[] = {COPY, INFER, COPY_REST, MERGE, SPLIT};
+    int64_t item = item_at(a, i);
+    if (a->numpy_codes || item > 0) return item;
+    return item > -(int64_t)SG_COUNT_OF(from_zero_down) ? from_zero_down[-item] : NO_CODE;
 }
 
 /* Checks the codes and relates the two ranks. */
@@ -37,18 +53,20 @@ static void reshape_ranks(sg_infer *in, const reshape_attrs *a) {
     int read = 0, written = 0, inferred = 0, rest_from = SG_UNKNOWN;
     for (int i = 0; i < a->shape.count; i++) {
         int64_t code = code_at(a, i);
-        if (code < SPLIT) sg_reject(in, "`shape` holds a value below -4");
+        if (code == NO_CODE) sg_reject(in, "`shape` holds a value below -4");
         if (code == INFER && inferred++) sg_reject(in, "`shape` holds -1 more than once");
-        if (code == SPLIT && i + 2 >= a->shape.count) sg_reject(in, "-4 in `shape` needs two sizes after it");
+        if (code == SPLIT && i + 2 >= a->shape.count)
+            sg_reject(in, "%d in `shape` needs two sizes after it", (int)item_at(a, i));
         if (code == COPY_REST) {
             if (rest_from < 0) rest_from = read;
             continue;
         }
         read += code == MERGE ? 2 : 1;
-        written += code == SPLIT ? 2 : 1;
+        written += code == SPLIT ? 2 : code != DROP;
         if (code == SPLIT) i += 2;
-        if (code == COPY || code == MERGE || code == SPLIT) {
-            if (rest_from >= 0) sg_reject(in, "`shape` reads an axis after -2 has copied them all");
+        if (code == COPY || code == DROP || code == MERGE || code == SPLIT) {
+            if (rest_from >= 0)
+                sg_reject(in, "`shape` reads an axis after %d has copied them all", a->numpy_codes ? -4 : -2);
             sg_min_rank(in, SG_IN(0), read);
         }
     }
@@ -95,14 +113,15 @@ static void reshape_by_codes(sg_infer *in, const reshape_attrs *a) {
     if (sg_rejected(in) || to.rank < 0) return;
     for (int i = 0; i < a->shape.count; i++) {
         int64_t code = code_at(a, i);
-        if (code == COPY || code == MERGE) {
-            tie(in, &from, code == MERGE ? 2 : 1, &to, 1);
+        if (code == COPY || code == DROP || code == MERGE) {
+            tie(in, &from, code == MERGE ? 2 : 1, &to, code != DROP);
         } else if (code == COPY_REST) {
             while (from.next < from.rank) tie(in, &from, 1, &to, 1);
         } else if (code == SPLIT) {
-            int64_t first = code_at(a, i + 1), second = code_at(a, i + 2);
+            int64_t first = item_at(a, i + 1), second = item_at(a, i + 2);
             if (first < INFER || second < INFER || (first == INFER && second == INFER))
-                sg_reject(in, "-4 in `shape` needs two sizes after it, of which one may be -1");
+                sg_reject(in, "%d in `shape` needs two sizes after it, of which one may be -1",
+                          (int)item_at(a, i));
             cursor parts = to;
             sg_has_dim(in, SG_OUT(0), next_axis(&parts), first);
             sg_has_dim(in, SG_OUT(0), next_axis(&parts), second);
@@ -135,7 +154,7 @@ static void reshape_infer(sg_infer *in, const void *attrs) {
         reshape_by_codes(in, a);
     else if (a->target_shape.count > 0)
         reshape_to_target(in, a);
-    else if (sg_numpy_shapes(in))
+    else if (a->numpy_codes || sg_numpy_shapes(in))
         sg_has_rank(in, SG_OUT(0), 0);
     sg_same_count(in, SG_IN(0), SG_OUT(0));
 }
@@ -201,6 +220,7 @@ static void expand_infer(sg_infer *in, const void *attrs) {
 
 typedef struct {
     sg_ints axis;
+    bool leaves_scalars;
 } squeeze_attrs;
 
 static const sg_attr squeeze_schema[] = {SG_INTS(squeeze_attrs, axis, "None"), {0}};
@@ -210,20 +230,25 @@ static void squeeze_infer(sg_infer *in, const void *attrs) {
     sg_one_dtype(in);
     /* A result of shape (1,) may stand for a scalar, which hides the input's rank. */
     int result_rank = sg_known_rank(in, SG_OUT(0));
-    if (a->axis.count >= 0 && (result_rank > 1 || sg_known_dim(in, SG_OUT(0), 0) > 1))
+    if (a->axis.count >= 0 && (result_rank > !a->leaves_scalars || sg_known_dim(in, SG_OUT(0), 0) > 1))
         sg_has_rank(in, SG_IN(0), result_rank + a->axis.count);
     sg_shape shape = sg_known_shape(in, SG_IN(0));
     if (shape.rank < 0 || (a->axis.count < 0 && !sg_shape_known(&shape))) return;
-    sg_axes axes = a->axis.count < 0 ? 0 : sg_resolve_axes(in, a->axis, shape.rank);
+    sg_axes axes = a->axis.count < 0 || shape.rank == 0 ? 0 : sg_resolve_axes(in, a->axis, shape.rank);
     for (int i = 0; i < shape.rank; i++) {
         if (a->axis.count < 0 && shape.dim[i] == 1) axes |= SG_AXIS(i);
         if (axes & SG_AXIS(i)) sg_has_dim(in, SG_IN(0), i, 1);
     }
-    if (axes == SG_ALL_AXES(shape.rank))
+    if (axes == SG_ALL_AXES(shape.rank) && !a->leaves_scalars)
         sg_has_shape(in, SG_OUT(0), SG_SHAPE(1));
     else
         sg_lacks_axes(in, SG_IN(0), SG_OUT(0), axes);
 }
+
+#define NUMPY_RESHAPE(attr_schema) \
+    SG_ATTRS(reshape_attrs, attr_schema), .preset = &(const reshape_attrs){.numpy_codes = true}, \
+                                          .slots = sg_data_slot, .infer = reshape_infer, \
+                                          .lower = sg_lower_reshape
 
 const sg_op sg_mxnet_reshape_ops[] = {
     {"Flatten", "flatten _npx_batch_flatten", .slots = sg_data_slot, .infer = flatten_infer,
@@ -231,10 +256,15 @@ const sg_op sg_mxnet_reshape_ops[] = {
     {"Reshape", "reshape", SG_ATTRS(reshape_attrs, reshape_schema), .slots = sg_data_slot,
      .infer = reshape_infer, .lower = sg_lower_reshape,
      .differences = "A shape with another number of elements is an error."},
+    {"_np_reshape", NUMPY_RESHAPE(numpy_schema)},
+    {"_npx_reshape", "_npi_reshape", NUMPY_RESHAPE(extended_schema)},
     {"reshape_like", "_npx_reshape_like", SG_ATTRS(like_attrs, like_schema), .slots = sg_operand_slots,
      .infer = reshape_like_infer, .lower = sg_lower_reshape},
     {"expand_dims", "_npi_expand_dims", SG_ATTRS(expand_attrs, expand_schema), .slots = sg_data_slot,
      .infer = expand_infer, .lower = sg_lower_reshape},
+    {"_np_squeeze", SG_ATTRS(squeeze_attrs, squeeze_schema),
+     .preset = &(const squeeze_attrs){.leaves_scalars = true}, .slots = sg_data_slot, .infer = squeeze_infer,
+     .lower = sg_lower_reshape},
     {"squeeze", SG_ATTRS(squeeze_attrs, squeeze_schema), .slots = sg_data_slot, .infer = squeeze_infer,
      .lower = sg_lower_reshape},
     {0},

@@ -1,0 +1,20 @@
+/* What the files of NumPy-mode operators share. */
+#ifndef SG_OPS_MXNET_NUMPY_H
+#define SG_OPS_MXNET_NUMPY_H
+
+#include "ops/mxnet/dims.h"
+
+/* The dtype of mixed arithmetic. Unlike in NumPy, any float wins over any integer. */
+sg_dtype sg_promoted_dtype(sg_dtype a, sg_dtype b);
+/* The output has the first input's dtype if that is floating, and else float32. */
+void sg_yields_float(sg_infer *in);
+
+/* The `signature` hook of the few whose output is named "out". */
+static inline void sg_output_is_out(const void *attrs, int given, sg_signature *signature) {
+    static const char *const names[] = {"out", NULL};
+    (void)attrs;
+    (void)given;
+    signature->output_names = names;
+}
+
+#endif
