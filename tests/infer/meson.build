@@ -1,0 +1,1 @@
+check_programs += {'solver': files('test_solver.c'), 'inference_properties': files('test_properties.c')}

@@ -16,6 +16,7 @@ library_sources += files(
   'layers.c',
   'multibox.c',
   'normalization.c',
+  'numpy.c',
   'numpy_assemble.c',
   'numpy_creation.c',
   'numpy_einsum.c',

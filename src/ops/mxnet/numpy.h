@@ -9,12 +9,8 @@ sg_dtype sg_promoted_dtype(sg_dtype a, sg_dtype b);
 /* The output has the first input's dtype if that is floating, and else float32. */
 void sg_yields_float(sg_infer *in);
 
-/* The `signature` hook of the few whose output is named "out". */
-static inline void sg_output_is_out(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"out", NULL};
-    (void)attrs;
-    (void)given;
-    signature->output_names = names;
-}
+/* `signature` hooks for the few whose output is named "out", or "output0" because training has more. */
+void sg_output_is_out(const void *attrs, int given, sg_signature *signature);
+void sg_output_is_numbered(const void *attrs, int given, sg_signature *signature);
 
 #endif

@@ -14,13 +14,13 @@ def elementwise():
     anywhere = "absolute abs negative sign cbrt square exp expm1 sin cos tan sinh cosh tanh arctan arcsinh"
     for name in [*anywhere.split(), "degrees", "radians"]:
         yield op(f"_npi_{name}", x(2, 3))
-    for name in "reciprocal sqrt log log2 log10 log1p arccosh".split():
+    for name in ["reciprocal", "sqrt", "log", "log2", "log10", "log1p", "arccosh"]:
         yield op(f"_npi_{name}", x(2, 3, low=1.1, high=9))
-    for name in "arcsin arccos arctanh".split():
+    for name in ["arcsin", "arccos", "arctanh"]:
         yield op(f"_npi_{name}", x(2, 3, low=-0.9, high=0.9))
-    for name in "ceil floor rint fix trunc around".split():
+    for name in ["ceil", "floor", "rint", "fix", "trunc", "around"]:
         yield op(f"_npi_{name}", given(SPECIAL[:6]))
-    for name in "isnan isinf isfinite isposinf isneginf logical_not".split():
+    for name in ["isnan", "isinf", "isfinite", "isposinf", "isneginf", "logical_not"]:
         yield op(f"_npi_{name}", given(SPECIAL))
         yield op(f"_npi_{name}", given([0, 3], "int32"))
     for name in ["_npx_relu", "_npx_sigmoid", "_np_copy"]:
@@ -103,7 +103,7 @@ def joins():
         (2, 5), inputs=[(5,), None]
     )
     yield op("_npi_dstack", x(2, 3), x(3)).fails("(2, 3)")
-    yield op("_npi_hstack", x(2, 3), x(3)).fails("(2, 3)", "(3,)")
+    yield op("_npi_hstack", x(2, 3), x(3)).fails("i0", "(3,)")
     shapes = {
         "dstack": [[(), ()], [(3,), (1, 3), (1, 3, 2)], [(2, 1, 2, 2), (2, 1, 1, 2)], [(0, 2), (0, 2)]],
         "hstack": [[(), (2,)], [(2, 1), (2, 3)], [(2, 1, 2), (2, 0, 2)]],
@@ -121,7 +121,7 @@ def joins():
     yield op("_npi_concatenate", x(2, 0), x(2, 3), x(2, 1), axis=-1)
     yield op("_npi_concatenate", x(2, 2), x(3), x(), axis=None).oracle(lambda *a: np.concatenate(a, None))
     yield op("_npi_dsplit", x(1, 2, 4), indices=(), axis=2, sections=2)
-    yield op("_npi_dsplit", x(1, 2, 4, 2), indices=(0, 1, 3))
+    yield op("_npi_dsplit", x(1, 2, 4, 2), indices=(0, 1, 3), axis=2)
     yield op("_npi_hsplit", x(6), indices=(), axis=1, sections=3)
     yield op("_npi_hsplit", x(2, 5), indices=(0, 2), axis=1, squeeze_axis=False, sections=0)
 
@@ -196,7 +196,7 @@ def rearrangements():
 
 
 def reductions():
-    for name in "_np_sum _np_prod _np_max _np_min _npi_mean _npi_std _npi_var".split():
+    for name in ["_np_sum", "_np_prod", "_np_max", "_np_min", "_npi_mean", "_npi_std", "_npi_var"]:
         yield op(name, x(2, 3, 4))
         yield op(name, x(2, 3, 4), axis=(0, -1), keepdims=True)
         yield op(name, x(2, 3, dtype="float64"), axis=1)
@@ -231,7 +231,8 @@ def reductions():
         yield op(name, given([[1, 5, 5], [2, 0, 0]], "int32"), axis=1)
     yield op("_npi_argmax", x())
     yield op("_np_cumsum", x(2, 3))
-    yield op("cumsum", x(2, 3, 2), axis=-2)
+    yield op("cumsum", x(2, 3, 2), axis=1)
+    yield op("_np_cumsum", x(2, 3), axis=-2).oracle(lambda a: a.cumsum(-2))
     yield op("_np_cumsum", x(2, 3, dtype="int8", low=90, high=99), axis=1, dtype="int32")
     yield op("_np_cumsum", x(5, dtype="bool")).oracle(lambda a: a.cumsum(dtype="int64"))
     yield op("_np_cumsum", x())
