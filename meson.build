@@ -68,6 +68,7 @@ symgraph_dep = declare_dependency(link_with: symgraph_library, include_directori
 
 subdir('src/cli')
 symgraph_program = executable('symgraph', cli_sources, dependencies: symgraph_dep)
+subdir('bench')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

@@ -307,6 +307,10 @@ def creation():
     yield op("_npi_ones", shape=(), dtype="int32", ctx="cpu(0)")
     yield op("_npi_full_like", x(2, 3, dtype="int32"), fill_value=7)
     yield op("_npi_full_like", x(2), fill_value=0.5, dtype="float64")
+    # These three are MXNet 1.6's names.
+    yield op("_np_zeros_like", x(2, dtype="int32")).oracle(np.zeros_like)
+    yield op("_np_ones_like", x()).oracle(np.ones_like)
+    yield op("_np_broadcast_to", x(3), shape=(2, 3)).oracle(lambda a: np.broadcast_to(a, (2, 3)))
     yield op("_npi_arange", start=1, stop=4, step=0.5)
     yield op("_npi_arange", start=3, stop=None, dtype="int64")
     yield op("_npi_arange", start=3, stop=1)
