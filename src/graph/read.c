@@ -1,4 +1,5 @@
 /* From text to a JSON tree, which a dialect's reader then turns into a graph. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,12 +33,17 @@ static sg_error *parse_json(const char *json, size_t length, cJSON **tree) {
     while (length && is_padding(json[length - 1])) length--;
     if (!length) return sg_fail(SG_ERR_INVALID, "the graph's file is empty");
     SG_TRY(sg_file_check_download(json, length));
+    if (length > 1 && (memcmp(json, "\xFF\xFE", 2) == 0 || memcmp(json, "\xFE\xFF", 2) == 0))
+        return sg_fail(SG_ERR_INVALID, "the file is in UTF-16: save it as UTF-8");
     const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
     if (!zero) zero = find_escaped_zero(json, end);
     if (zero) return syntax_error(json, length, zero, "not a graph's JSON: a zero character");
     pthread_mutex_lock(&parser_lock);
+    errno = 0;
     *tree = cJSON_ParseWithLengthOpts(json, length, &stop, false);
+    bool out_of_memory = !*tree && errno == ENOMEM;
     pthread_mutex_unlock(&parser_lock);
+    if (out_of_memory) return sg_out_of_memory();
     if (*tree) return stop == end ? NULL : syntax_error(json, length, stop, "more text follows the JSON");
     bool cut = *json == '{' && (end[-1] != '}' || stop >= end - 1);
     return syntax_error(json, length, stop, cut ? "the JSON is cut short or invalid" : "invalid JSON");

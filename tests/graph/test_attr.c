@@ -99,6 +99,8 @@ START_TEST(lists) {
         for (int k = 0; k < list.count; k++) ck_assert_int_eq(list.at[k], spellings[i].items[k]);
     }
     ck_assert_int_eq(parsed(ROW(SG_ATTR_INTS, "(7,)"), "None").ints.at[0], 7);
+    sg_ints nested = parsed(ROW(SG_ATTR_INTS, SG_REQUIRED, .nested = true), "((1, 2), [3L, 4],)").ints;
+    ck_assert(nested.count == 4 && nested.at[0] == 1 && nested.at[2] == 3 && nested.at[3] == 4);
     sg_reals pair = parsed(ROW(SG_ATTR_REALS, "()"), "(0.1, 2)").reals;
     ck_assert(pair.count == 2 && pair.at[0] == 0.1 && pair.at[1] == 2);
     static const char *const wrong[] = {"",       "(",     "(1",    "1,2",     "(,)",

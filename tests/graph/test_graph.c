@@ -261,6 +261,7 @@ START_TEST(bad_text_is_located) {
     assert_invalid("{'nodes': [{'op': 'nu", "cut short");
     assert_invalid(UNARY("relu", "", "") "{}", "more text follows");
     assert_invalid(UNARY("relu\\u0000x", "", ""), "a zero character");
+    assert_invalid("\xFF\xFE{", "UTF-16");
     assert_invalid("version https://git-lfs.github.com/spec/v1", "Git LFS");
     sg_graph_free(graph_of("\xEF\xBB\xBF" UNARY("back\\\\u0000slash", "", "") "\r\n"));
 }
