@@ -20,6 +20,13 @@ subdir('runtime')
 subdir('cli')
 
 check_executables = {}
+# These compare with real MXNet, and skip themselves until scripts/setup-mxnet has installed it.
+mxnet_python = find_program(meson.project_source_root() / '.deps/mxnet/bin/python', 'python3')
+test('corpus', mxnet_python, args: [files('ops/corpus.py'), '--program', symgraph_program], suite: 'mxnet',
+     priority: 1, timeout: 1800)
+test('properties', mxnet_python, args: [files('ops/properties.py'), '--runner', run_cases], suite: 'mxnet',
+     timeout: 900)
+
 foreach name, sources : check_programs
   check_executables += {name: executable('test_' + name, sources, dependencies: test_dep)}
   test(name, check_executables[name], timeout: 600)

@@ -1,0 +1,18 @@
+check_programs += {
+  'cores': files('test_cores.c'),
+  'made_up_values': files('models.c', 'test_random.c'),
+  'model': files('models.c', 'test_model.c'),
+  'plan_cache': files('test_plan_cache.c'),
+}
+
+test_session = executable('test_session', 'models.c', 'test_session.c', dependencies: test_dep)
+test('session', test_session, timeout: 600)
+if have_shim
+  test('session_on_cuda', test_session, env: shim_environment + {'SYMGRAPH_TEST_DEVICE': 'cuda'},
+       depends: shim_libraries, suite: 'shim', timeout: 600)
+endif
+
+test('allocation',
+     executable('test_allocation', 'models.c', 'test_allocation.c', dependencies: test_dep,
+                link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc'),
+     timeout: 600)

@@ -17,12 +17,17 @@
 #define VERSION(number) ",'attrs':{'mxnet_version':['int'," #number "]}"
 #define NUMPY_MODE ",'attrs':{'mxnet_version':['int',10901],'is_np_shape':['int',1]}"
 
-static inline sg_error *read_symbol(const char *text, const sg_read_options *options, sg_graph **graph) {
-    size_t length = strlen(text);
-    char *json = malloc(length + 1);
+/* The caller frees the result. */
+static inline char *symbol_json(const char *text) {
+    char *json = strdup(text);
     ck_assert_ptr_nonnull(json);
-    for (size_t i = 0; i < length; i++) json[i] = text[i] == '\'' ? '"' : text[i];
-    sg_error *error = sg_graph_read(json, length, options, graph);
+    for (char *quote = json; (quote = strchr(quote, '\''));) *quote = '"';
+    return json;
+}
+
+static inline sg_error *read_symbol(const char *text, const sg_read_options *options, sg_graph **graph) {
+    char *json = symbol_json(text);
+    sg_error *error = sg_graph_read(json, strlen(json), options, graph);
     free(json);
     return error;
 }

@@ -1,0 +1,97 @@
+/* The linker routes the library's own allocations through here, to be counted or to fail. */
+#include "models.h"
+
+static long allocations, failing = -1;
+
+static bool granted(void) {
+    return allocations++ != failing;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses): the linker chooses these names. */
+#define WRAP(name, parameters, arguments) \
+    void *__real_##name parameters; \
+    void *__wrap_##name parameters; \
+    void *__wrap_##name parameters { \
+        return granted() ? __real_##name arguments : NULL; \
+    }
+WRAP(malloc, (size_t size), (size))
+WRAP(calloc, (size_t count, size_t size), (count, size))
+WRAP(realloc, (void *old, size_t size), (old, size))
+WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+/* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
+
+static const struct {
+    const char *symbol;
+    size_t input_count;
+    sg_shape shapes[2];
+} models[] = {
+    {CLASSIFIER, 1, {{2, {4, 3}}}},
+    {SUMMING_LOOP, 2, {{2, {4, 3}}, {1, {3}}}},
+    {MASKED, 2, {{2, {4, 3}}, {1, {4}}}},
+};
+
+static void make_inputs(int which, sg_tensor *inputs[2]) {
+    for (size_t i = 0; i < 2; i++)
+        inputs[i] = floats(models[which].shapes[i], VALUES(1, 0, 1, 1, 0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+START_TEST(a_repeated_run_allocates_nothing) {
+    sg_model *model = load_seeded(models[_i].symbol, FACT("data", 4, 3));
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    sg_tensor *inputs[2];
+    make_inputs(_i, inputs);
+    for (int run = 0; run < 3; run++) {
+        long before = allocations;
+        sg_error *error =
+            sg_session_run(session, (const sg_tensor *const *)inputs, models[_i].input_count, NULL, 0, NULL);
+        long made = allocations - before;
+        ASSERT_OK(error);
+        ck_assert_msg(run == 0 ? made > 0 : made == 0, "run %d allocated %ld times", run, made);
+    }
+    sg_tensor_free(inputs[0]);
+    sg_tensor_free(inputs[1]);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
+static sg_error *load_and_run(const char *json, sg_tensor *const *inputs, size_t input_count) {
+    sg_model *model = NULL;
+    sg_session *session = NULL;
+    sg_error *error = sg_model_load_memory(
+        json, strlen(json), NULL, 0,
+        LOAD_OPTIONS(.facts = (sg_fact[]){FACT("data", 4, 3)}, .fact_count = 1, .random_weights = true),
+        &model);
+    if (!error) error = sg_session_create(model, &SESSION_OPTIONS(.threads = 1), &session);
+    if (!error) error = sg_session_run(session, (const sg_tensor *const *)inputs, input_count, NULL, 0, NULL);
+    sg_session_free(session);
+    sg_model_free(model);
+    return error;
+}
+
+START_TEST(any_allocation_may_fail) {
+    char *json = symbol_json(models[_i].symbol);
+    sg_tensor *inputs[2];
+    make_inputs(_i, inputs);
+    long errors = 0;
+    for (long nth = 0;; nth++) {
+        allocations = 0;
+        failing = nth;
+        sg_error *error = load_and_run(json, inputs, models[_i].input_count);
+        bool reached = allocations > nth;
+        failing = -1;
+        ck_assert_msg(!error || (reached && sg_error_code(error) == SG_ERR_MEMORY), "allocation %ld: %s", nth,
+                      sg_error_message(error));
+        errors += error != NULL;
+        sg_error_free(error);
+        if (!reached) break;
+    }
+    ck_assert_int_gt(errors, 50);
+    sg_tensor_free(inputs[0]);
+    sg_tensor_free(inputs[1]);
+    free(json);
+}
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_repeated_run_allocates_nothing, 0, SG_COUNT_OF(models));
+    tcase_add_loop_test(tests, any_allocation_may_fail, 0, SG_COUNT_OF(models));
+}
