@@ -34,10 +34,10 @@ if have_cuda
   test('cuda_fast_hopper',
        executable('test_cuda_fast_hopper', 'test_fast_hopper.c', dependencies: test_dep, link_with: fast_cases),
        env: {'SYMGRAPH_CACHE_DIR': meson.current_build_dir() / 'cache'}, suite: 'slow', timeout: 600)
-  test_cuda_fast = executable('test_cuda_fast', 'test_fast.c', dependencies: test_dep, link_with: fast_cases)
 endif
 if have_shim
-  # It stores tuning winners, so it has a cache of its own.
-  test('cuda_fast', test_cuda_fast, depends: shim_libraries, suite: ['shim', 'slow'], timeout: 600,
-       env: shim_environment + {'SYMGRAPH_SHIM_ARCH': '80', 'SYMGRAPH_CACHE_DIR': shim_folder / 'fast-cache'})
+  cuda_runs += {
+    'backend': [executable('test_cuda_backend', 'test_backend.c', dependencies: test_dep)],
+    'fast': [executable('test_cuda_fast', 'test_fast.c', dependencies: test_dep, link_with: fast_cases)],
+  }
 endif

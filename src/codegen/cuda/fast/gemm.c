@@ -219,6 +219,9 @@ void sg_begin_gemm(const sg_cuda_job *job, const sg_gemm *gemm, const sg_cuda_ca
 }
 
 void sg_end_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm) {
-    sg_text_add(source, "};\n");
+    sg_text_add(source, "};\nnamespace product {\n"
+                        "SG_DEVICE float erf(float x) { return sg_quick_erf(x); }\n"
+                        "SG_DEVICE double erf(double x) { return ::erf(x); }\n");
     sg_emit_tail(source, job, gemm->column_axis, 16 / gemm->element_bytes);
+    sg_text_add(source, "}\nusing product::Tail;\n");
 }

@@ -137,7 +137,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
 
     sg_text *source = &launch->source;
     sg_text_add(source, "#include \"fast_wgmma_gemm.cuh\"\n");
-    sg_begin_gemm(job, &gemm, choice, padded_channels(&gemm), p.sums, p.spare_registers, kernel);
+    sg_begin_gemm(job, &gemm, choice, padded_channels(&gemm), p.sums, p.spare_registers - p.sums / 8, kernel);
     SG_EMIT_SIZES(source, {"TEAMS", choice->teams}, {"TEAM_GROUPS", choice->warps / 4},
                   {"SPLIT", choice->split}, {"BLOCKS", p.blocks}, {"STAGES", p.stages},
                   {"WINDOWED", is_windowed(&gemm)}, {"TRADES_REGISTERS", p.trades_registers});
