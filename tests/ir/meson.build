@@ -7,5 +7,8 @@ random_ir = ir_runs + files(
 )
 
 check_programs += {
+  'ir_builder': files('test_builder.c') + ir_runs,
+  'ir_interpreter': files('test_interpreter.c') + ir_runs,
+  'ir_passes': files('test_passes.c') + ir_runs,
   'ir_random': files('test_random.c') + random_ir,
 }

@@ -8,6 +8,8 @@
 #include "support/random_ir.h"
 #include "support/testing.h"
 
+enum { DEFAULT_SEEDS = 700 };
+
 static const char *setting(const char *name, const char *otherwise) {
     const char *value = getenv(name);
     return value ? value : otherwise;
@@ -55,7 +57,7 @@ END_TEST
 
 START_TEST(the_generator_reaches_every_primitive_function_and_dtype) {
     bool prims[SG_PRIM_COUNT] = {0}, fns[SG_FN_COUNT] = {0}, dtypes[SG_BOOL + 1] = {0}, empty = false;
-    for (uint64_t seed = 0; seed < 500; seed++) {
+    for (uint64_t seed = 0; seed < DEFAULT_SEEDS; seed++) {
         random_ir graph = random_ir_create(seed, true);
         sg_ir *ir = optimized_copy(graph.ir, SG_PASS_ATTENTION);
         for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++) {
@@ -80,8 +82,8 @@ END_TEST
 
 void add_tests(TCase *tests) {
     char *rest;
-    int first = (int)strtol(setting("SYMGRAPH_TEST_SEEDS", "0,500"), &rest, 10);
-    int end = first + (*rest ? (int)strtol(rest + 1, NULL, 10) : 1);
+    int first = (int)strtol(setting("SYMGRAPH_TEST_SEEDS", "0"), &rest, 10);
+    int end = first + (*rest ? (int)strtol(rest + 1, NULL, 10) : DEFAULT_SEEDS);
     tcase_add_loop_test(tests, passes_keep_the_meaning, first, end);
     tcase_add_loop_test(tests, backends_agree_with_the_interpreter, first, end);
     tcase_add_test(tests, the_generator_reaches_every_primitive_function_and_dtype);

@@ -9,11 +9,35 @@ static bool can_take(const sg_rewrite *rw, const sg_node *map, sg_value value) {
            sg_ir_type(rw->ir, value)->dtype == sg_expr_dtype(&map->expr);
 }
 
+/* The state counts, by value, the layers on the longest path to it. */
+static void prepare(sg_rewrite *rw) {
+    int32_t *depths = rw->state;
+    for (const sg_node *node = rw->ir->nodes; node != rw->ir->nodes + rw->ir->node_count; node++) {
+        int32_t depth = 0;
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] != SG_NO_VALUE && depths[node->inputs[i]] > depth)
+                depth = depths[node->inputs[i]];
+        bool counts =
+            node->prim > SG_PRIM_SLICE && node->output_count && !sg_is_constant(rw->ir, node->first_output);
+        for (int i = 0; i < node->output_count; i++) depths[node->first_output + i] = depth + counts;
+    }
+}
+
+/* The layer that would finish last, so that the other branch can run beside its own. */
+static sg_value choose_layer(const sg_rewrite *rw, const sg_node *map) {
+    const int32_t *depths = rw->state;
+    sg_value best = SG_NO_VALUE;
+    for (int i = 0; i < map->input_count; i++) {
+        sg_value x = map->inputs[i];
+        bool later =
+            best == SG_NO_VALUE || depths[x] > depths[best] || (depths[x] == depths[best] && x > best);
+        if (later && can_take(rw, map, x)) best = x;
+    }
+    return best;
+}
+
 static bool replace(sg_rewrite *rw, const sg_node *map) {
-    if (map->prim != SG_PRIM_MAP) return false;
-    sg_value latest = SG_NO_VALUE;
-    for (int i = 0; i < map->input_count; i++)
-        if (map->inputs[i] > latest && can_take(rw, map, map->inputs[i])) latest = map->inputs[i];
+    sg_value latest = map->prim == SG_PRIM_MAP ? choose_layer(rw, map) : SG_NO_VALUE;
     if (latest == SG_NO_VALUE) return false;
 
     sg_node layer = *sg_ir_producer(rw->fresh, rw->renamed[latest]);
@@ -35,4 +59,6 @@ static bool replace(sg_rewrite *rw, const sg_node *map) {
     return sg_replace(rw, map, sg_emit(rw->b, &layer, NULL));
 }
 
-const sg_rewriter sg_fuse_epilogues = {"fuse-epilogues", SG_PRIM_BIT(SG_PRIM_MAP), .replace = replace};
+const sg_rewriter sg_fuse_epilogues = {"fuse-epilogues", SG_PRIM_BIT(SG_PRIM_MAP),
+                                       .value_state = sizeof(int32_t), .prepare = prepare,
+                                       .replace = replace};

@@ -16,11 +16,13 @@ static const struct stage {
     /* The patterns below are made of maps with one function each, which this brings next to their producers.
      */
     {SG_PASS_COMPOSE_VIEWS, &sg_compose_views},
+    {SG_PASS_MERGE_DUPLICATES, &sg_merge_duplicates},
+    {SG_PASS_COMPOSE_VIEWS, &sg_simplify_concats},
+    {SG_PASS_FUSE_MAPS, &sg_find_normalize},
     {SG_PASS_FOLD_SCALES, &sg_fold_padding},
     {SG_PASS_FOLD_SCALES, &sg_fold_scales},
     {SG_PASS_ATTENTION, &sg_find_attention},
     {SG_PASS_COMPOSE_VIEWS, &sg_compose_views},
-    {SG_PASS_MERGE_DUPLICATES, &sg_merge_duplicates},
     {SG_PASS_MERGE_MATMULS, &sg_merge_matmuls},
     {SG_PASS_FOLD_CONSTANTS, &sg_fold_constants},
     /* First each layer takes its own bias, before two branches can end up in one map. Then maps that read a

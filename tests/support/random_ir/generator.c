@@ -183,13 +183,13 @@ static const struct {
     move *make;
     int weight;
 } moves[] = {
-    {move_arithmetic, 8}, {move_affine, 9},    {move_curve, 9},    {move_gelu, 1},     {move_step, 3},
-    {move_select, 2},     {move_cast, 3},      {move_random, 1},   {move_check, 1},    {move_reshape, 6},
-    {move_permute, 6},    {move_broadcast, 2}, {move_slice, 4},    {move_pad, 2},      {move_concat, 3},
-    {move_update, 1},     {move_gather, 2},    {move_scatter, 1},  {move_reduce, 4},   {move_order, 2},
-    {move_softmax, 1},    {move_normalize, 2}, {move_matmul, 4},   {move_siblings, 1}, {move_attention, 2},
-    {move_conv, 7},       {move_pool, 2},      {move_resample, 1}, {move_roi_pool, 1}, {move_rnn, 2},
-    {move_nms, 1},        {move_control, 2},
+    {move_arithmetic, 8}, {move_affine, 9},    {move_curve, 9},     {move_gelu, 1},     {move_step, 3},
+    {move_select, 2},     {move_cast, 3},      {move_random, 1},    {move_check, 1},    {move_reshape, 6},
+    {move_permute, 6},    {move_broadcast, 2}, {move_slice, 4},     {move_pad, 2},      {move_concat, 3},
+    {move_unrolled, 2},   {move_update, 1},    {move_gather, 2},    {move_scatter, 1},  {move_reduce, 4},
+    {move_order, 2},      {move_softmax, 1},   {move_normalize, 2}, {move_matmul, 4},   {move_siblings, 1},
+    {move_attention, 2},  {move_conv, 7},      {move_pool, 2},      {move_resample, 1}, {move_roi_pool, 1},
+    {move_rnn, 2},        {move_nms, 1},       {move_control, 2},
 };
 
 static move *draw_move(generator *g, bool with_control) {

@@ -59,8 +59,8 @@ term added(generator *g, term x, term y, sg_value value);
 typedef term move(generator *g, term x);
 move move_arithmetic, move_affine, move_curve, move_gelu, move_step, move_select, move_cast, move_random,
     move_check;
-move move_reshape, move_permute, move_broadcast, move_slice, move_pad, move_concat, move_update, move_gather,
-    move_scatter;
+move move_reshape, move_permute, move_broadcast, move_slice, move_pad, move_concat, move_unrolled,
+    move_update, move_gather, move_scatter;
 move move_reduce, move_order, move_softmax, move_normalize, move_matmul, move_siblings, move_attention,
     move_conv, move_pool, move_resample, move_roi_pool, move_rnn, move_nms, move_control;
 

@@ -78,8 +78,9 @@ static const struct curve {
 
 term move_curve(generator *g, term x) {
     static const sg_fn pieces[] = {SG_FN_RELU, SG_FN_RELU, SG_FN_NEG, SG_FN_ABS};
-    if (!is_float(g, x) || one_in(g, 3)) return moved(x, sg_unary(g->b, DRAW_FROM(g, pieces), x.value));
-    const struct curve *c = one_in(g, 3) ? &curves[draw(g, 0, 3)] : &DRAW_FROM(g, curves);
+    if (one_in(g, 3)) return moved(x, sg_unary(g->b, DRAW_FROM(g, pieces), x.value));
+    x = floating(g, x);
+    const struct curve *c = one_in(g, 6) ? &curves[draw(g, 0, 3)] : &DRAW_FROM(g, curves);
     sg_value inside =
         -c->low >= x.bound && c->high >= x.bound ? x.value : sg_clamp(g->b, x.value, c->low, c->high);
     sg_value y = sg_fn_describe(c->fn)->operand_count == 2 ? sg_with_scalar(g->b, c->fn, inside, 1.5)

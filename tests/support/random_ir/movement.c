@@ -95,6 +95,20 @@ term move_concat(generator *g, term x) {
     return moved(all, sg_concat(g->b, parts, count, axis));
 }
 
+/* A loop over slices, unrolled; each may be joined with the first. */
+term move_unrolled(generator *g, term x) {
+    x = with_elements(g, with_axes(g, x));
+    int axis = draw_axis(g, x), inner = draw_axis(g, x), outer = draw_axis(g, x), count = (int)draw(g, 2, 4);
+    int64_t width = sg_dim_of(g->b, x.value, axis) / count;
+    bool nested = one_in(g, 2), shuffled = one_in(g, 4);
+    sg_value parts[4], first = sg_slice_axis(g->b, x.value, axis, 0, width);
+    for (int i = 0; i < count; i++) {
+        parts[i] = sg_slice_axis(g->b, x.value, axis, (shuffled ? draw(g, 0, count - 1) : i) * width, width);
+        if (nested) parts[i] = sg_concat(g->b, (sg_value[]){parts[i], first}, 2, inner);
+    }
+    return moved(x, sg_concat(g->b, parts, count, outer));
+}
+
 /* Some are out of range. */
 static sg_value draw_indices(generator *g, sg_shape shape) {
     return fresh_term(g, one_in(g, 2) ? SG_INT32 : draw_dtype(g), shape).value;

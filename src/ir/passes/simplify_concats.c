@@ -1,0 +1,123 @@
+/* A concatenation costs a step for each part that its producer cannot write in place. Exporters unroll loops
+ * over classes or time steps into many parts that are slices of one tensor; those become one view. And a map
+ * of a concatenation moves into the parts, where it becomes their epilogue. */
+#include "ir/derive.h"
+#include "ir/passes/rewrite.h"
+
+/* Part i of a concatenation; with a column of 0 or more, that part of part i, which is a concatenation too.
+ */
+static sg_value part_of(const sg_ir *ir, const sg_node *concat, int i, int column) {
+    return column < 0 ? concat->inputs[i] : sg_ir_producer(ir, concat->inputs[i])->inputs[column];
+}
+
+static bool have_one_shape(const sg_ir *ir, sg_value a, sg_value b) {
+    return sg_shape_equal(&sg_ir_type(ir, a)->shape, &sg_ir_type(ir, b)->shape);
+}
+
+/* Whether `later` is the slice that follows `earlier` along the axis. */
+static bool follows(const sg_ir *ir, sg_value earlier, sg_value later, int axis) {
+    const sg_node *a = sg_ir_producer(ir, earlier), *b = sg_ir_producer(ir, later);
+    if (a->prim != SG_PRIM_SLICE || b->prim != SG_PRIM_SLICE || a->inputs[0] != b->inputs[0] ||
+        !have_one_shape(ir, earlier, later))
+        return false;
+    const sg_shape *shape = &sg_ir_type(ir, earlier)->shape;
+    const sg_slice_attrs *first = &a->attrs.slice, *second = &b->attrs.slice;
+    for (int i = 0; i < shape->rank; i++)
+        if (second->step[i] != first->step[i] ||
+            second->begin[i] - first->begin[i] != (i == axis ? shape->dim[i] * first->step[i] : 0))
+            return false;
+    return true;
+}
+
+enum { REPEATED = -1, IRREGULAR = -2 };
+
+/* The axis along which the parts follow each other. */
+static int progression_of(const sg_ir *ir, const sg_node *concat, int column) {
+    for (int axis = REPEATED; axis < sg_ir_type(ir, concat->first_output)->shape.rank; axis++) {
+        bool regular = true;
+        for (int i = 1; regular && i < concat->input_count; i++) {
+            sg_value earlier = part_of(ir, concat, i - 1, column), later = part_of(ir, concat, i, column);
+            regular = axis == REPEATED ? earlier == later : follows(ir, earlier, later, axis);
+        }
+        if (regular) return axis;
+    }
+    return IRREGULAR;
+}
+
+/* The parts as one view, with a new axis that counts them in front of the concatenation's axis. */
+static sg_value stack(sg_rewrite *rw, const sg_node *concat, int column) {
+    sg_builder *b = rw->b;
+    sg_value first = part_of(rw->ir, concat, 0, column);
+    int axis = progression_of(rw->ir, concat, column), counter = axis == REPEATED ? 0 : axis;
+    sg_shape part = sg_ir_type(rw->ir, first)->shape, stacked = {0};
+    for (int i = 0; i < part.rank; i++) {
+        if (i == counter) stacked.dim[stacked.rank++] = concat->input_count;
+        stacked.dim[stacked.rank++] = part.dim[i];
+    }
+    sg_value all;
+    if (axis == REPEATED) {
+        all = sg_broadcast(b, rw->renamed[first], stacked);
+    } else {
+        const sg_node *slice = sg_ir_producer(rw->ir, first);
+        part.dim[axis] *= concat->input_count;
+        all = sg_reshape(b, sg_slice(b, rw->renamed[slice->inputs[0]], &slice->attrs.slice, part), stacked);
+    }
+    return sg_move_axis(b, all, counter, concat->attrs.along.axis);
+}
+
+static bool is_table(const sg_rewrite *rw, const sg_node *concat) {
+    const sg_node *first = sg_ir_producer(rw->ir, concat->inputs[0]);
+    for (int i = 0; i < concat->input_count; i++) {
+        const sg_node *row = sg_ir_producer(rw->ir, concat->inputs[i]);
+        if (row->prim != SG_PRIM_CONCAT || !sg_sole_reader(rw, concat->inputs[i]) ||
+            row->input_count != first->input_count || row->attrs.along.axis != first->attrs.along.axis)
+            return false;
+    }
+    for (int column = 0; column < first->input_count; column++)
+        if (progression_of(rw->ir, concat, column) == IRREGULAR) return false;
+    return true;
+}
+
+static sg_value stack_columns(sg_rewrite *rw, const sg_node *concat) {
+    const sg_node *row = sg_ir_producer(rw->ir, concat->inputs[0]);
+    sg_value *columns = sg_builder_scratch(rw->b, (size_t)row->input_count, sizeof *columns);
+    if (!columns) return SG_NO_VALUE;
+    for (int i = 0; i < row->input_count; i++) columns[i] = stack(rw, concat, i);
+    int axis = row->attrs.along.axis;
+    return sg_concat(rw->b, columns, row->input_count, axis + (axis >= concat->attrs.along.axis));
+}
+
+static bool replace_concat(sg_rewrite *rw, const sg_node *concat) {
+    const sg_shape *shape = &sg_ir_type(rw->ir, concat->first_output)->shape;
+    if (shape->rank == SG_MAX_RANK || sg_shape_count(shape) == 0) return false;
+    bool regular = progression_of(rw->ir, concat, -1) != IRREGULAR;
+    if (!regular && !is_table(rw, concat)) return false;
+    return sg_replace(rw, concat,
+                      sg_reshape(rw->b, regular ? stack(rw, concat, -1) : stack_columns(rw, concat), *shape));
+}
+
+static bool replace_map(sg_rewrite *rw, const sg_node *map) {
+    if (map->input_count != 1 || !sg_sole_reader(rw, map->inputs[0])) return false;
+    const sg_node *concat = sg_ir_producer(rw->ir, map->inputs[0]);
+    if (concat->prim != SG_PRIM_CONCAT) return false;
+    for (int i = 0; i < concat->input_count; i++) {
+        sg_prim prim = sg_ir_producer(rw->ir, concat->inputs[i])->prim;
+        if (!sg_sole_reader(rw, concat->inputs[i]) ||
+            (prim != SG_PRIM_MAP && !sg_prim_takes_epilogue(prim)) ||
+            sg_ir_type(rw->ir, concat->inputs[i])->dtype != sg_expr_dtype(&map->expr))
+            return false;
+    }
+    sg_value *parts = sg_builder_scratch(rw->b, (size_t)concat->input_count, sizeof *parts);
+    if (!parts) return false;
+    for (int i = 0; i < concat->input_count; i++)
+        parts[i] = sg_map(rw->b, &map->expr, &rw->renamed[concat->inputs[i]], 1,
+                          sg_ir_type(rw->ir, concat->inputs[i])->shape);
+    return sg_replace(rw, map, sg_concat(rw->b, parts, concat->input_count, concat->attrs.along.axis));
+}
+
+static bool replace(sg_rewrite *rw, const sg_node *node) {
+    return node->prim == SG_PRIM_CONCAT ? replace_concat(rw, node)
+                                        : node->prim == SG_PRIM_MAP && replace_map(rw, node);
+}
+
+const sg_rewriter sg_simplify_concats = {"compose-views", SG_PRIM_BIT(SG_PRIM_CONCAT), .replace = replace};
