@@ -5,6 +5,7 @@ import math
 from cases import convolution, normalization, rnn
 from cases.reference import GATES
 from cases.table import given, group, op, w, x
+from tensor_generators import TENSOR_GENERATORS
 
 
 def some(random, count, low, high):
@@ -203,4 +204,5 @@ GENERATORS = [
     broadcasts,
     view_chains,
     networks,
+    *TENSOR_GENERATORS,
 ]

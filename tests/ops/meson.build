@@ -10,3 +10,7 @@ test('operator_table', python, args: [files('../../scripts/operator-table'), '--
 digits = meson.project_source_root() / 'examples/digits'
 test('digits_example', symgraph_program,
      args: ['run', digits, '--input', digits / 'samples/all.npy', '--expect', digits / 'samples/mxnet.npz'])
+check_programs += {
+  'random_operators': files('one_node.c', 'test_random.c'),
+  'large_tensors': files('one_node.c', 'test_large.c'),
+}

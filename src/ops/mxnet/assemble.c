@@ -112,9 +112,8 @@ void sg_split_signature(const void *attrs, int given, sg_signature *signature) {
 
 /* SliceChannel numbers even a single output. */
 static void slice_channel_signature(const void *attrs, int given, sg_signature *signature) {
-    static const char *const only_output[] = {"output0", NULL};
     sg_split_signature(attrs, given, signature);
-    if (signature->output_count == 1) signature->output_names = only_output;
+    if (signature->output_count == 1) sg_numbered_output(attrs, given, signature);
 }
 
 /* Where a part starts; the one after the last starts at the end. SG_UNKNOWN if that takes an unknown size. */

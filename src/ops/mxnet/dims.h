@@ -45,6 +45,9 @@ void sg_yield(sg_builder *b, const sg_call *call, sg_value y);
 void sg_variadic_signature(const void *attrs, int given, sg_signature *signature);
 #define SG_NUM_ARGS(type) SG_INT(type, num_args, "None", SG_BETWEEN(1, INT32_MAX))
 
+/* A `signature` hook for one output that MXNet numbers, as it does where it has hidden ones. */
+void sg_numbered_output(const void *attrs, int given, sg_signature *signature);
+
 extern const sg_slot sg_data_slot[], sg_operand_slots[];
 
 #endif

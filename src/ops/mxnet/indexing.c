@@ -96,10 +96,15 @@ static void pick_infer(sg_infer *in, const void *attrs) {
     sg_infer_reduced(in, &result, SG_OUT(0));
     int rank = sg_known_rank(in, SG_IN(0)), index_rank = sg_known_rank(in, SG_IN(1));
     index.keepdims = index_rank == rank;
-    if (index_rank < 0)
-        sg_shape_defaults(in, SG_IN(1), sg_known_shape(in, SG_OUT(0)));
-    else if (rank >= 0)
+    if (rank < 1 || sg_rejected(in)) return;
+    if (index_rank >= 0) {
         sg_infer_reduced(in, &index, SG_IN(1));
+        return;
+    }
+    sg_shape usual = rank == 1 ? SG_SHAPE(1) : SG_SCALAR_SHAPE;
+    for (int i = 0; i < rank; i++)
+        if (i != sg_wrap_axis(a->axis, rank)) usual.dim[usual.rank++] = sg_known_dim(in, SG_IN(0), i);
+    sg_shape_defaults(in, SG_IN(1), usual);
 }
 
 static sg_value pick(sg_builder *b, const sg_call *call, int axis, int mode) {

@@ -26,9 +26,10 @@ static const sg_attr topk_schema[] = {
     {0},
 };
 
-static void topk_signature(const void *attrs, int given, sg_signature *signature) {
-    (void)given;
-    signature->output_count = ((const order_attrs *)attrs)->ret_typ == BOTH ? 2 : 1;
+static void order_signature(const void *attrs, int given, sg_signature *signature) {
+    const order_attrs *a = attrs;
+    if (a->ret_typ == BOTH) signature->output_count = 2;
+    if (a->ret_typ == VALUES) sg_numbered_output(attrs, given, signature);
 }
 
 static void order_shape(sg_infer *in, const order_attrs *a) {
@@ -80,12 +81,12 @@ static void order_lower(sg_builder *b, const sg_call *call) {
 
 #define ORDER(attr_schema) \
     SG_ATTRS(order_attrs, attr_schema), \
-        .slots = sg_data_slot, .infer = order_infer, .lower = order_lower, \
+        .slots = sg_data_slot, .signature = order_signature, .infer = order_infer, .lower = order_lower, \
         .differences = "Equal values keep their order and NaN is the largest, where MXNet leaves both open."
 
 const sg_op sg_mxnet_ordering_ops[] = {
     {"sort", "_npi_sort", ORDER(sort_schema)},
     {"argsort", "_npi_argsort", ORDER(argsort_schema), .preset = &(const order_attrs){.ret_typ = INDICES}},
-    {"topk", "_npx_topk", ORDER(topk_schema), .signature = topk_signature},
+    {"topk", "_npx_topk", ORDER(topk_schema)},
     {0},
 };

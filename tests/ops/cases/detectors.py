@@ -55,7 +55,7 @@ def ssd_training(mx, truth, data, *weights):
 
 
 def heads_without_label(*arrays):
-    """MXNet runs the whole training graph on a made-up label. Its first and last heads do not depend on it."""
+    """MXNet runs the whole graph on a made-up label. The first and last heads do not depend on it."""
     truth = np.tile(np.array([1, 0.1, 0.2, 0.6, 0.7], "float32"), (len(arrays[0]), 1, 1))
     named = {f"v{i}": array for i, array in enumerate([truth, *arrays])}
     heads = oracle.run(ssd_training(oracle.mx, *map(oracle.mx.sym.var, named)), named)

@@ -30,7 +30,7 @@ CASES = [
     op("take", x(2**33, 2), x(5, dtype="int64")).infers((5, 2)),
     then_known(op("take", x(9, None), unknown("int32")), 4, 5, 3).infers((4, 5, 3), inputs=[(9, 3), (4, 5)]),
     *(op("pick", x(2, 3, 2), given(BEYOND), axis=1, mode=mode) for mode in ("clip", "wrap")),
-    op("pick", x(2, 3), given([[2], [0]], "int32")),
+    op("pick", x(2, 3), given([[2], [0]], "int32").unusual()),
     op("pick", x(2, 3, dtype="int32"), given([1, 0, 1]), axis=0, keepdims=True),
     op("pick", x(4), given([2])),
     op("pick", x(2, 3), given([1, 3])).strict().fails("out of range"),
@@ -52,7 +52,7 @@ CASES = [
     op("_contrib_index_copy", x(5, 2), given([4, 0, 2], "int32"), x(3, 2).inferred()),
     op("_contrib_index_copy", x(5, 2), given([5]), x(1, 2)).fails("out of range"),
     op("where", given([[0, 1, -2], [0.5, 0, 0]]), x(2, 3), x(2, 3).inferred()),
-    op("where", given([0, 1], "int32"), x(2, 3, dtype="float16"), x(2, 3, dtype="float16")),
+    op("where", given([0, 1], "int32").unusual(), x(2, 3, dtype="float16"), x(2, 3, dtype="float16")),
     op("where", x(3), x(2, 3), x(2, 3)).fails("2", "3"),
     *(
         op("_contrib_boolean_mask", x(4, 2), given(mask, d)).numpy().oracle(lambda a, m: a[m != 0])
