@@ -7,7 +7,7 @@
 #include "codegen/cuda/libraries/cudnn_conv.h"
 #include "codegen/cuda/libraries/library.h"
 
-enum { CHOICES = 4, MOST_CONFIGURATIONS = 32, MOST_WORKSPACE = 64 << 20 };
+enum { CHOICES = 4, MOST_CONFIGURATIONS = 64, MOST_WORKSPACE = 64 << 20 };
 
 typedef struct cudnn_call {
     sg_handle *handle;
