@@ -4,6 +4,7 @@ library_sources += files(
   'reference.c',
   'schedule.c',
   'schedule/assembly.c',
+  'schedule/copies.c',
   'schedule/draft.c',
   'schedule/layout.c',
   'schedule/memory.c',

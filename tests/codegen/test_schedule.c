@@ -267,6 +267,17 @@ START_TEST(a_reshape_on_the_way_out_is_copied_once) {
 }
 END_TEST
 
+START_TEST(evenly_spaced_copies_are_one_step) {
+    enum { CLASSES = 12 };
+    sg_value scores = relu(input(SG_SHAPE(2, 5, CLASSES))), boxes = input(SG_SHAPE(2, 5, 4)), rows[CLASSES];
+    for (int i = 0; i < CLASSES; i++)
+        rows[i] = sg_concat(b, (sg_value[]){sg_slice_axis(b, scores, 2, i, 1), boxes}, 2, 2);
+    PLAN(&gpu, 0, sg_concat(b, rows, CLASSES, 1));
+    ck_assert_int_eq(copies(), 2);
+    check_results(schedule);
+}
+END_TEST
+
 START_TEST(a_map_overwrites_only_a_dying_operand) {
     sg_value x = relu(input(SG_SHAPE(16, 16))), y = relu(relu(x));
     PLAN(&cpu, 0, relu(sg_add(b, sg_add(b, y, sg_swap_axes(b, y, 0, 1)), x)));
@@ -371,6 +382,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, lengths_and_sums_of_squares_stay_wide);
     tcase_add_test(tests, one_copy_serves_all_consumers);
     tcase_add_test(tests, a_reshape_on_the_way_out_is_copied_once);
+    tcase_add_test(tests, evenly_spaced_copies_are_one_step);
     tcase_add_test(tests, a_map_overwrites_only_a_dying_operand);
     tcase_add_loop_test(tests, wide_graphs_stay_linear, 0, 4);
     tcase_add_test(tests, concurrency_at_most_doubles_the_arena);

@@ -87,10 +87,20 @@ static sg_value random_view(generator *g, sg_value x, sg_shape shape, int axis) 
     }
 }
 
+/* Rows of x, mostly in their order. */
+static sg_value random_rows(generator *g, sg_value x, sg_shape shape, int axis) {
+    sg_value rows[5];
+    if (shape.dim[axis] == 0) return x;
+    for (size_t i = 0; i < SG_COUNT_OF(rows); i++)
+        rows[i] = sg_slice_axis(g->b, x, axis, roll(g, 4) ? (int64_t)i % shape.dim[axis] : 0, 1);
+    return sg_concat(g->b, rows, SG_COUNT_OF(rows), roll(g, shape.rank));
+}
+
 static sg_value random_assembly(generator *g, sg_value x, sg_shape shape, int axis) {
     sg_slice_attrs slice = {0};
     int64_t before[SG_MAX_RANK] = {0}, after[SG_MAX_RANK] = {0};
-    switch (roll(g, 4)) {
+    switch (roll(g, 5)) {
+    case 2: return random_rows(g, x, shape, axis);
     case 0:
         before[axis] = roll(g, 3);
         after[roll(g, shape.rank)] = roll(g, 3);

@@ -31,6 +31,15 @@ typedef struct sg_value_plan {
     sg_holding home;                      /* a proposal until its view has a buffer */
 } sg_value_plan;
 
+/* A step that copies `count` evenly spaced pieces, of which these views show the first. */
+typedef struct sg_copy_series {
+    sg_holding from;
+    sg_view to;
+    int32_t step, count;
+} sg_copy_series;
+
+enum { SG_OPEN_SERIES = 8 };
+
 typedef struct sg_schedule_draft {
     sg_arena arena; /* for what the finished schedule does not need */
     const sg_ir *ir;
@@ -41,6 +50,8 @@ typedef struct sg_schedule_draft {
     /* For each node that a backend runs, of its inputs and then its results; else NULL. */
     sg_need **needs;
     sg_order order;
+    sg_copy_series series[SG_OPEN_SERIES]; /* the latest, which further copies may join */
+    size_t series_count;
     /* Working memory for walks over views, with room for every value. */
     sg_value *walk;
     sg_view *trial_views;
@@ -96,14 +107,22 @@ sg_view sg_assembly_part(const sg_ir *ir, const sg_node *node, int32_t input, co
                          int64_t *position);
 sg_error *sg_assemble(sg_schedule_draft *draft, const sg_node *node);
 
+/* ---- copies.c ---- */
+
+sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value, const char *source,
+                      sg_event *written);
+sg_error *sg_add_copy(sg_schedule_draft *draft, const sg_holding *from, const sg_view *target,
+                      const char *source, sg_event *written);
+/* The same, but an earlier step takes it on if it continues that step's series. */
+sg_error *sg_add_copy_to_series(sg_schedule_draft *draft, const sg_holding *from, const sg_view *target,
+                                const char *source, sg_event *written);
+
 /* ---- steps.c ---- */
 
 sg_error *sg_make_steps(sg_schedule_draft *draft);
 /* Brings a value to `target`, if it is not there already, and not before `not_before`. */
 sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, const char *source,
                      sg_event not_before, sg_event *written);
-sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value, const char *source,
-                      sg_event *written);
 
 /* ---- memory.c ---- */
 

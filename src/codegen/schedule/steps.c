@@ -2,49 +2,6 @@
  * get their homes only when someone asks, so a reshape that must move its elements moves them once. */
 #include "codegen/schedule/draft.h"
 
-static sg_error *add_map(sg_schedule_draft *draft, const sg_instruction *code, int length,
-                         int32_t input_count, const char *source, const sg_view *target, sg_step **step) {
-    sg_arena *arena = &draft->schedule->arena;
-    sg_node *node = SG_NEW(arena, sg_node, 1);
-    sg_expr expr = {length, sg_arena_copy(arena, code, (size_t)length, sizeof *code)};
-    if (!node || !expr.at) return sg_out_of_memory();
-    *node = (sg_node){.prim = SG_PRIM_MAP,
-                      .source = source,
-                      .input_count = input_count,
-                      .first_output = SG_NO_VALUE,
-                      .output_count = 1,
-                      .expr = expr};
-    SG_TRY(sg_add_step(draft, node, step));
-    (*step)->outputs[0] = *target;
-    (*step)->outputs[0].value = SG_NO_VALUE;
-    return NULL;
-}
-
-static int32_t latest_step(const sg_schedule_draft *draft) {
-    return draft->schedule->step_count - 1;
-}
-
-sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value, const char *source,
-                      sg_event *written) {
-    sg_step *step = NULL;
-    const sg_instruction literal = {.fn = SG_FN_LITERAL, .dtype = target->dtype, .literal = value};
-    SG_TRY(add_map(draft, &literal, 1, 0, source, target, &step));
-    *written = latest_step(draft);
-    return NULL;
-}
-
-static sg_error *add_copy(sg_schedule_draft *draft, const sg_holding *from, const sg_view *target,
-                          const char *source, sg_event *written) {
-    const sg_instruction code[] = {{.fn = SG_FN_OPERAND, .dtype = from->view.dtype},
-                                   {.fn = SG_FN_CAST, .dtype = target->dtype}};
-    sg_step *step = NULL;
-    SG_TRY(add_map(draft, code, from->view.dtype == target->dtype ? 1 : 2, 1, source, target, &step));
-    step->inputs[0] = from->view;
-    step->inputs[0].value = SG_NO_VALUE;
-    *written = latest_step(draft);
-    return sg_order_wait(&draft->order, *written, from->written);
-}
-
 static sg_error *hold_constant(sg_schedule_draft *draft, sg_value value, sg_holding *holding) {
     sg_buffer buffer = {.kind = SG_BUFFER_CONSTANT, .index = value};
     SG_TRY(sg_type_bytes(sg_ir_type(draft->ir, value), &buffer.bytes));
@@ -88,8 +45,8 @@ static sg_error *find_home(sg_schedule_draft *draft, sg_value value) {
         SG_TRY(sg_give_buffer(draft, &home->view));
         sg_view target = home->view;
         (void)sg_view_backward(draft->ir, reshape, &home->view, &target);
-        SG_TRY(add_copy(draft, &draft->values[reshape->inputs[0]].home, &target, reshape->source,
-                        &home->written));
+        SG_TRY(sg_add_copy(draft, &draft->values[reshape->inputs[0]].home, &target, reshape->source,
+                           &home->written));
     }
 }
 
@@ -109,7 +66,8 @@ sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, c
         *written = home->written;
         return NULL;
     }
-    SG_TRY(add_copy(draft, home, &target, source, written));
+    if (not_before == SG_NO_EVENT) return sg_add_copy_to_series(draft, home, &target, source, written);
+    SG_TRY(sg_add_copy(draft, home, &target, source, written));
     return sg_order_wait(&draft->order, *written, not_before);
 }
 
@@ -151,7 +109,7 @@ static sg_error *copy_for(sg_schedule_draft *draft, const sg_holding *home, cons
     }
     SG_TRY(sg_give_buffer(draft, &target));
     copy->view = repeated_to(target, &home->view.shape);
-    return add_copy(draft, &from, &target, source, &copy->written);
+    return sg_add_copy(draft, &from, &target, source, &copy->written);
 }
 
 static sg_error *find_operand(sg_schedule_draft *draft, sg_value value, const sg_need *need,
@@ -200,7 +158,7 @@ static sg_error *add_node_step(sg_schedule_draft *draft, const sg_node *node, co
     }
     sg_step *step = NULL;
     SG_TRY(sg_add_step(draft, node, &step));
-    int32_t number = latest_step(draft);
+    int32_t number = draft->schedule->step_count - 1;
     for (int32_t i = 0; i < node->input_count; i++) {
         set_view(&step->inputs[i], &operands[i].view, node->inputs[i], &needs[i]);
         SG_TRY(sg_order_wait(&draft->order, number, operands[i].written));
@@ -215,7 +173,7 @@ static sg_error *add_node_step(sg_schedule_draft *draft, const sg_node *node, co
             result.view = arranged_for(&home->view.shape, home->view.dtype, need);
             SG_TRY(sg_give_buffer(draft, &result.view));
             if (sg_shape_count(&home->view.shape) > 0)
-                SG_TRY(add_copy(draft, &result, &home->view, node->source, &home->written));
+                SG_TRY(sg_add_copy(draft, &result, &home->view, node->source, &home->written));
         }
         set_view(&outputs[i], &result.view, node->first_output + i, need);
     }
