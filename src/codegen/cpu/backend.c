@@ -252,7 +252,7 @@ static sg_error *run(sg_instance *instance, const void *const *inputs, void *con
 const sg_backend sg_cpu_backend = {
     .name = "cpu",
     .memory = SG_MEMORY_HOST,
-    .passes = SG_PASS_ALL,
+    .passes = SG_PASS_ALL & ~SG_PASS_HOIST_RNN_INPUT, /* both RNN kernels do that themselves */
     .open = open_device,
     .close = close_device,
     .compile = compile,

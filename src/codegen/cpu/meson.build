@@ -22,8 +22,10 @@ library_sources += files(
   'onednn/call.c',
   'onednn/layer.c',
   'onednn/matmul.c',
+  'onednn/normalize.c',
   'onednn/packing.c',
   'onednn/post_ops.c',
+  'onednn/rnn.c',
   'onednn/windows.c',
   'simd/choose.c',
 )

@@ -75,6 +75,20 @@ void sg_cpu_restage_channels_last(sg_view *view, sg_dtype dtype) {
     restage(view, dtype, order, false);
 }
 
+int64_t sg_cpu_restage_rows(sg_cpu_task *task) {
+    sg_dtype dtype = sg_working_dtype(task->in->dtype);
+    const sg_prim_attrs *attrs = &task->node->attrs;
+    sg_axes axes = task->node->prim == SG_PRIM_SOFTMAX ? SG_AXIS(attrs->softmax.axis) : attrs->normalize.axes;
+    int order[SG_MAX_RANK] = {0};
+    sg_cpu_axis_order(task->out, axes, order);
+    restage(task->in, dtype, order, false);
+    restage(task->out, dtype, order, false);
+    int64_t columns = 1;
+    for (int axis = 0; axis < task->out->shape.rank; axis++)
+        if (axes & SG_AXIS(axis)) columns *= task->out->shape.dim[axis];
+    return columns;
+}
+
 /* Reserves the view's place, and returns it and its original without the axes that only repeat. */
 static void place(sg_cpu_task *task, stage *s, sg_view *restaged, sg_view *original) {
     for (int axis = 0; axis < restaged->shape.rank; axis++)

@@ -90,6 +90,9 @@ void sg_cpu_restage_dtype(sg_view *view, sg_dtype dtype);
 /* Dense, with the axes in `order` from the outermost; NULL means row-major. */
 void sg_cpu_restage_dense(sg_view *view, sg_dtype dtype, const int *order);
 void sg_cpu_restage_channels_last(sg_view *view, sg_dtype dtype);
+/* For SOFTMAX and NORMALIZE: the input and the result become dense rows, whose length this returns. */
+int64_t sg_cpu_restage_rows(sg_cpu_task *task);
+
 /* The view's axes by falling stride, except that those in `innermost` come last. */
 void sg_cpu_axis_order(const sg_view *view, sg_axes innermost, int *order);
 

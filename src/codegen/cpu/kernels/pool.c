@@ -4,6 +4,7 @@
 
 typedef struct pool_plan {
     sg_window_axis axes[SG_MAX_SPATIAL];
+    sg_number lowest; /* holds an element of the working dtype */
 } pool_plan;
 
 static void pool_pixels(const void *context, int64_t begin, int64_t end, int thread) {
@@ -26,6 +27,8 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int thr
             divisor *= kind == SG_POOL_MEAN ? patch.size[i] : kind == SG_POOL_MEAN_PADDED ? axis->size : 1;
         }
         patch.first = call->in[0] + (rest * task->in->stride[0] + place) * size;
+        if (kind == SG_POOL_MAX && patch.size[0] * patch.size[1] * patch.size[2] == 0)
+            patch = (sg_patch){(const char *)&plan->lowest, {1, 1, 1}, .channels = channels};
         task->simd->numeric[sg_lane_of(task->out->dtype)]->pool(call->out[0] + pixel * channels * size,
                                                                 &patch, kind == SG_POOL_MAX, divisor);
     }
@@ -34,6 +37,7 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int thr
 sg_error *sg_cpu_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(pool_plan, plan);
     sg_dtype dtype = sg_cpu_working_dtype(task);
+    sg_number_store(dtype, &plan->lowest, 0, sg_dtype_lowest(task->in->dtype));
     sg_cpu_restage_channels_last(task->in, dtype);
     sg_cpu_restage_channels_last(task->out, dtype);
     sg_window_axes(&task->node->attrs.pool.window, task->in, task->out, plan->axes);

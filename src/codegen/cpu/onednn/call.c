@@ -12,13 +12,6 @@ static const double least_cycles = 2000;
 /* oneDNN's generated code keeps byte offsets in 32 bits. */
 static const int64_t most_elements = INT32_MAX / sizeof(float);
 
-/* Where a later implementation in oneDNN's list was measured to beat the first. */
-static const struct {
-    const char *first, *better;
-} preferences[] = {
-    {"brdgmm_dw:avx2", "jit_dw:avx2"},
-};
-
 sg_error *sg_onednn_error(dnnl_status_t status) {
     if (status == dnnl_success) return NULL;
     if (status == dnnl_out_of_memory) return sg_out_of_memory();
@@ -48,6 +41,19 @@ const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg
     return layout;
 }
 
+static sg_cpu_space pass_space(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout) {
+    sg_cpu_space space = sg_cpu_reserve(call->task, 1, (int64_t)dnnl_memory_desc_get_size(layout), 1);
+    if (space.share > 0)
+        call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, space};
+    return space;
+}
+
+void sg_onednn_pass_computed(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout,
+                             void (*compute)(const sg_cpu_call *run, float *values)) {
+    call->compute = compute;
+    call->computed = pass_space(call, name, layout);
+}
+
 static const char *name_of(const_dnnl_primitive_desc_t descriptor) {
     const char *name = "";
     dnnl_primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
@@ -70,8 +76,8 @@ sg_onednn_grade sg_onednn_review(sg_onednn_call *call, dnnl_status_t status,
         *candidate = NULL;
         return SG_ONEDNN_UNFIT;
     }
-    for (size_t i = 0; i < SG_COUNT_OF(preferences); i++)
-        if (strcmp(name_of(*candidate), preferences[i].first) == 0) prefer(candidate, preferences[i].better);
+    if (call->preferred && strstr(name_of(*candidate), "brg") && strstr(name_of(*candidate), ":avx2"))
+        prefer(candidate, call->preferred);
     const char *name = name_of(*candidate);
     if (strstr(name, "ref") || strstr(name, "simple")) {
         dnnl_primitive_desc_destroy(*candidate);
@@ -122,11 +128,11 @@ static void release(void *plan) {
 static sg_error *execute(const sg_cpu_call *run) {
     const sg_onednn_call *call = run->task->plan;
     binding *b = run->binding;
+    if (call->compute) call->compute(run, (float *)sg_cpu_space_at(run, call->computed, 0));
     for (int i = 0; i < call->argument_count; i++) {
         const sg_onednn_argument *argument = &call->arguments[i];
         if (argument->weight) continue;
-        char *data =
-            argument->view >= 0 ? run->in[argument->view] : sg_cpu_space_at(run, call->scratchpad, 0);
+        char *data = argument->view >= 0 ? run->in[argument->view] : sg_cpu_space_at(run, argument->space, 0);
         SG_TRY(sg_onednn_error(dnnl_memory_set_data_handle(b->arguments[i].memory, data)));
     }
     int callers_team = sg_set_team_size(run->task->threads);
@@ -141,13 +147,8 @@ static sg_error *finish(sg_onednn_call *call) {
     static const sg_cpu_resources resources = {bind, unbind, release};
     sg_cpu_task *task = call->task;
     SG_TRY(sg_onednn_error(dnnl_primitive_create(&call->primitive, call->choice)));
-    const_dnnl_memory_desc_t scratchpad =
-        dnnl_primitive_desc_query_md(call->choice, dnnl_query_scratchpad_md, 0);
-    int64_t bytes = (int64_t)dnnl_memory_desc_get_size(scratchpad);
-    if (bytes > 0) {
-        call->scratchpad = sg_cpu_reserve(task, 1, bytes, 1);
-        call->arguments[call->argument_count++] = (sg_onednn_argument){DNNL_ARG_SCRATCHPAD, scratchpad, -1};
-    }
+    pass_space(call, DNNL_ARG_SCRATCHPAD,
+               dnnl_primitive_desc_query_md(call->choice, dnnl_query_scratchpad_md, 0));
     char name[128];
     (void)snprintf(name, sizeof name, "oneDNN %s%s", name_of(call->choice),
                    task->epilogue.count ? " + map" : "");
@@ -161,6 +162,7 @@ static sg_error *finish(sg_onednn_call *call) {
 
 static bool suits(const sg_cpu_task *task, double cycles) {
     for (int i = 0; i < task->input_count + task->output_count; i++) {
+        if (i < task->input_count && task->node->inputs[i] == SG_NO_VALUE) continue;
         int64_t count = sg_shape_count(&task->in[i].shape);
         if (count == 0 || count > most_elements) return false;
     }

@@ -12,7 +12,8 @@ enum { SG_ONEDNN_MAX_ARGUMENTS = 16, SG_ONEDNN_MAX_LAYOUTS = 24 };
 typedef struct sg_onednn_argument {
     int name;
     const_dnnl_memory_desc_t layout;
-    int view;          /* among the task's inputs and outputs; -1 for a weight or the scratchpad */
+    int view; /* among the task's inputs and outputs; -1 for a weight or a space */
+    sg_cpu_space space;
     sg_weight *weight; /* owned */
 } sg_onednn_argument;
 
@@ -25,9 +26,11 @@ typedef struct sg_onednn_call {
     dnnl_memory_desc_t layouts[SG_ONEDNN_MAX_LAYOUTS];
     sg_onednn_argument arguments[SG_ONEDNN_MAX_ARGUMENTS];
     dnnl_primitive_attr_t attributes;
+    const char *preferred;        /* taken in place of brgemm code for AVX2, if it is next in oneDNN's list */
     dnnl_primitive_desc_t choice; /* NULL declines the step */
     dnnl_primitive_t primitive;
-    sg_cpu_space scratchpad;
+    void (*compute)(const sg_cpu_call *run, float *values); /* fills `computed` before each run */
+    sg_cpu_space computed;
 } sg_onednn_call;
 
 /* Runs `build` with the team size that `cycles` of work deserve, and gives the task the primitive that it
@@ -42,10 +45,14 @@ const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const 
 const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
                                         const_dnnl_memory_desc_t layout);
 
+/* Passes values that `compute` writes at the start of each run. At most once. */
+void sg_onednn_pass_computed(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout,
+                             void (*compute)(const sg_cpu_call *run, float *values));
+
 typedef enum sg_onednn_grade { SG_ONEDNN_UNFIT, SG_ONEDNN_GENERIC, SG_ONEDNN_TUNED } sg_onednn_grade;
 
-/* Takes what creating a primitive descriptor returned, moves on to a faster implementation where one is
- * known, and grades the result. An unfit one is destroyed and becomes NULL. */
+/* Takes what creating a primitive descriptor returned, moves on to the preferred implementation, and grades
+ * the result. An unfit one is destroyed and becomes NULL. */
 sg_onednn_grade sg_onednn_review(sg_onednn_call *call, dnnl_status_t status,
                                  dnnl_primitive_desc_t *candidate);
 

@@ -85,7 +85,7 @@ static bool find_role(fusion *f, int i) {
     if (!layer->has_post_ops || (op->kind == SG_POST_PRELU && !per_channel)) return false;
     f->roles[i] = ROLE_TENSOR;
     if (per_channel || !varying)
-        f->layouts[i] = vector_layout(layer->call, operand->shape.rank, axis, per_channel ? channels : 1);
+        f->layouts[i] = vector_layout(layer->call, layer->rank, axis, per_channel ? channels : 1);
     else if (lies_like(operand, task->out))
         f->layouts[i] = layer->result;
     return f->layouts[i] != NULL;

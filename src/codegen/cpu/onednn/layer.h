@@ -5,6 +5,9 @@
 
 #include "codegen/cpu/onednn/packing.h"
 
+/* The `preferred` implementation of a pointwise convolution. */
+#define SG_ONEDNN_POINTWISE "jit_1x1:avx2"
+
 typedef struct sg_onednn_layer sg_onednn_layer;
 
 struct sg_onednn_layer {
@@ -13,7 +16,8 @@ struct sg_onednn_layer {
     /* With SG_NO_VALUE, input 1 is read at each run, in the layout `dense`. */
     sg_onednn_weights weights;
     const_dnnl_memory_desc_t any_weights; /* lets oneDNN choose the packing */
-    int channel_axis;                     /* of the result */
+    int rank,
+        channel_axis; /* of the result as oneDNN sees it; the task's has its channels on the same axis */
     int bias_rank;
     bool has_post_ops;
     /* `bias` may be NULL. The post-ops are in the call's attributes. */

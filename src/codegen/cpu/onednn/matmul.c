@@ -1,39 +1,97 @@
+/* Matrix products. One with a single constant matrix runs as a pointwise convolution, whose code is faster
+ * and whose packing depends less on the number of rows. */
 #include "codegen/cpu/onednn/layer.h"
 
-static dnnl_status_t describe(const sg_onednn_layer *layer, const_dnnl_memory_desc_t weights,
-                              const_dnnl_memory_desc_t bias, dnnl_primitive_desc_t *descriptor) {
+/* For one matrix that is not constant. Smaller ones run as fast in our own kernel, which takes any strides.
+ */
+static const double least_unpacked_flops = 1 << 26;
+
+static dnnl_status_t describe_pointwise(const sg_onednn_layer *layer, const_dnnl_memory_desc_t weights,
+                                        const_dnnl_memory_desc_t bias, dnnl_primitive_desc_t *descriptor) {
+    const dnnl_dims_t one = {1}, none = {0};
+    return dnnl_convolution_forward_primitive_desc_create(
+        descriptor, layer->call->engine, dnnl_forward_inference, dnnl_convolution_direct, layer->source,
+        weights, bias, layer->result, one, none, none, none, layer->call->attributes);
+}
+
+static const_dnnl_memory_desc_t pass_as_pixels(sg_onednn_call *call, int name, sg_view *matrix) {
+    sg_cpu_restage_dense(matrix, SG_FLOAT32, NULL);
+    int64_t rows = matrix->shape.dim[0], columns = matrix->shape.dim[1];
+    return sg_onednn_pass(
+        call, name, matrix,
+        sg_onednn_layout(call, 3, (int64_t[]){1, columns, rows}, (int64_t[]){rows * columns, 1, columns}));
+}
+
+static sg_error *build_pointwise(sg_onednn_call *call) {
+    sg_cpu_task *task = call->task;
+    sg_onednn_layer layer = {.call = call,
+                             .rank = 3,
+                             .channel_axis = 1,
+                             .bias_rank = 1,
+                             .has_post_ops = true,
+                             .describe = describe_pointwise};
+    layer.source = pass_as_pixels(call, DNNL_ARG_SRC, task->in);
+    layer.result = pass_as_pixels(call, DNNL_ARG_DST, task->out);
+
+    /* A transposed matrix is packed straight from its original. */
+    sg_value weights = task->node->inputs[1];
+    const sg_node *producer = sg_ir_producer(call->planner->ir, weights);
+    bool transposed = producer->prim == SG_PRIM_PERMUTE && producer->attrs.permute.order[0] == 1;
+    int64_t inputs = task->in[1].shape.dim[0], outputs = task->in[1].shape.dim[1],
+            dims[] = {outputs, inputs, 1};
+    int64_t strides[] = {transposed ? inputs : 1, transposed ? 1 : outputs, 1};
+    layer.weights = (sg_onednn_weights){transposed ? producer->inputs[0] : weights,
+                                        sg_onednn_layout(call, 3, dims, strides)};
+    layer.any_weights = sg_onednn_layout(call, 3, dims, NULL);
+    call->preferred = SG_ONEDNN_POINTWISE;
+    return sg_onednn_choose_layer(&layer);
+}
+
+static dnnl_status_t describe_matmul(const sg_onednn_layer *layer, const_dnnl_memory_desc_t weights,
+                                     const_dnnl_memory_desc_t bias, dnnl_primitive_desc_t *descriptor) {
     return dnnl_matmul_primitive_desc_create(descriptor, layer->call->engine, layer->source, weights, bias,
                                              layer->result, layer->call->attributes);
 }
 
-static const_dnnl_memory_desc_t row_major(sg_onednn_call *call, const sg_shape *shape) {
-    int64_t strides[SG_MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++)
-        strides[axis] = sg_shape_product(shape, axis + 1, shape->rank);
-    return sg_onednn_layout(call, shape->rank, shape->dim, strides);
+/* Dense, with its matrices by rows or, if they lie so and may stay so, by columns. */
+static void restage_matrices(sg_view *view, bool may_be_transposed) {
+    int order[SG_MAX_RANK] = {0}, last = view->shape.rank - 1;
+    bool transposed = may_be_transposed && view->stride[last - 1] == 1 && view->stride[last] > 1;
+    for (int axis = 0; axis <= last; axis++)
+        order[axis] = transposed && axis >= last - 1 ? 2 * last - 1 - axis : axis;
+    sg_cpu_restage_dense(view, SG_FLOAT32, order);
 }
 
-static sg_error *build(sg_onednn_call *call) {
+static sg_error *build_matmul(sg_onednn_call *call) {
     sg_cpu_task *task = call->task;
-
     int rank = task->out->shape.rank;
+    bool constant = call->planner->ir->values[task->node->inputs[1]].constant;
     sg_onednn_layer layer = {.call = call,
+                             .rank = rank,
                              .channel_axis = rank - 1,
                              .bias_rank = rank,
                              .has_post_ops = true,
-                             .describe = describe};
-    sg_cpu_restage_dense(task->in, SG_FLOAT32, NULL);
-    sg_cpu_restage_dense(task->out, SG_FLOAT32, NULL);
+                             .describe = describe_matmul};
+    restage_matrices(task->in, false);
+    restage_matrices(task->out, false);
     layer.source = sg_onednn_pass(call, DNNL_ARG_SRC, task->in, NULL);
     layer.result = sg_onednn_pass(call, DNNL_ARG_DST, task->out, NULL);
-
-    const sg_shape *shape = &task->in[1].shape;
-    layer.weights = (sg_onednn_weights){task->node->inputs[1], row_major(call, shape)};
-    layer.any_weights = sg_onednn_layout(call, rank, shape->dim, NULL);
+    sg_view packed = task->in[1], *weights = constant ? &packed : &task->in[1];
+    restage_matrices(weights, !constant);
+    layer.weights = (sg_onednn_weights){constant ? task->node->inputs[1] : SG_NO_VALUE,
+                                        sg_onednn_layout(call, rank, weights->shape.dim, weights->stride)};
+    layer.any_weights = sg_onednn_layout(call, rank, weights->shape.dim, NULL);
     return sg_onednn_choose_layer(&layer);
 }
 
 sg_error *sg_onednn_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    if (!planner->ir->values[task->node->inputs[1]].constant) return NULL;
-    return sg_onednn_take(planner, task, sg_node_flops(planner->ir, task->node) / 16, build);
+    const sg_shape *shape = &task->out->shape;
+    double flops = sg_node_flops(planner->ir, task->node);
+    bool constant = planner->ir->values[task->node->inputs[1]].constant;
+    if (!constant && flops < least_unpacked_flops * (double)sg_shape_product(shape, 0, shape->rank - 2))
+        return NULL;
+    /* With few rows, reading the weights takes longer than the arithmetic. */
+    double cycles = flops / 16 + (double)sg_shape_count(&task->in[1].shape) / 8;
+    return sg_onednn_take(planner, task, cycles,
+                          constant && shape->rank == 2 ? build_pointwise : build_matmul);
 }

@@ -10,7 +10,8 @@ typedef struct sg_onednn sg_onednn;
 sg_error *sg_onednn_open(sg_onednn **onednn);
 void sg_onednn_close(sg_onednn *onednn);
 
-sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matmul, sg_onednn_pool;
+sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matmul, sg_onednn_pool, sg_onednn_normalize,
+    sg_onednn_rnn;
 
 /* The input that a layer's epilogue can add where it lies, if the result takes its place; or -1. */
 int sg_onednn_residual(const sg_ir *ir, const sg_node *node);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The weights store knows packings by their keys alone, so this remembers what the keys stand for. */
 typedef struct known_packing {
@@ -58,11 +59,15 @@ static sg_hash hash_layout(sg_hash hash, const_dnnl_memory_desc_t layout) {
     return hash_list(hash, layout, dnnl_query_inner_nblks_s32, dnnl_query_inner_idxs);
 }
 
+static sg_hash hash_source(const sg_onednn_weights *weights) {
+    return hash_layout(sg_hash_int((sg_hash){0}, weights->swapped), weights->dense);
+}
+
 const_dnnl_memory_desc_t sg_onednn_next_packing(const sg_onednn_call *call, const sg_onednn_weights *weights,
                                                 size_t *cursor) {
     const sg_cpu_planner *planner = call->planner;
     sg_onednn *o = planner->onednn;
-    sg_hash dense = hash_layout((sg_hash){0}, weights->dense);
+    sg_hash dense = hash_source(weights);
     const_dnnl_memory_desc_t found = NULL;
     pthread_mutex_lock(&o->lock);
     while (!found && *cursor < o->count) {
@@ -93,6 +98,7 @@ static sg_error *remember(sg_onednn *o, sg_hash dense, sg_hash key, const_dnnl_m
 typedef struct packer {
     const sg_onednn_call *call;
     const_dnnl_memory_desc_t from, to;
+    int64_t swapped;
 } packer;
 
 static dnnl_status_t reorder(const packer *p, void *to, void *from) {
@@ -117,19 +123,30 @@ static dnnl_status_t reorder(const packer *p, void *to, void *from) {
     return status;
 }
 
+static sg_error *swapped_floats(const packer *p, const sg_tensor *dense, sg_tensor **copy) {
+    SG_TRY(sg_tensor_allocate(&(sg_type){SG_FLOAT32, dense->type.shape}, copy));
+    float *values = (*copy)->data;
+    sg_simd_map *widen = p->call->task->simd->widen[dense->type.dtype];
+    if (widen)
+        widen(values, dense->data, dense->data, dense->data, sg_tensor_count(dense));
+    else
+        memcpy(values, dense->data, sg_tensor_bytes(dense));
+    for (int64_t i = 0; i < p->swapped; i++) {
+        float first = values[i];
+        values[i] = values[p->swapped + i];
+        values[p->swapped + i] = first;
+    }
+    return NULL;
+}
+
 static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
     const packer *p = context;
-    sg_tensor *widened = NULL;
-    if (dense->type.dtype != SG_FLOAT32) {
-        SG_TRY(sg_tensor_allocate(&(sg_type){SG_FLOAT32, dense->type.shape}, &widened));
-        sg_simd_map *widen = p->call->task->simd->widen[dense->type.dtype];
-        widen(widened->data, dense->data, dense->data, dense->data, sg_tensor_count(dense));
-    }
+    sg_tensor *copy = NULL;
+    if (dense->type.dtype != SG_FLOAT32 || p->swapped) SG_TRY(swapped_floats(p, dense, &copy));
     *bytes = dnnl_memory_desc_get_size(p->to);
     *packed = aligned_alloc(SG_ALIGNMENT, (size_t)sg_round_up((int64_t)*bytes, SG_ALIGNMENT));
-    dnnl_status_t status =
-        *packed ? reorder(p, *packed, (widened ? widened : dense)->data) : dnnl_out_of_memory;
-    sg_tensor_free(widened);
+    dnnl_status_t status = *packed ? reorder(p, *packed, (copy ? copy : dense)->data) : dnnl_out_of_memory;
+    sg_tensor_free(copy);
     if (status == dnnl_success) return NULL;
     free(*packed);
     *packed = NULL;
@@ -144,12 +161,12 @@ static void free_packed(void *owner, void *packed) {
 sg_error *sg_onednn_pass_packed(sg_onednn_call *call, int name, const sg_onednn_weights *weights,
                                 const_dnnl_memory_desc_t layout) {
     const sg_cpu_planner *planner = call->planner;
-    sg_hash dense = hash_layout((sg_hash){0}, weights->dense);
-    sg_packing packing = {hash_layout(dense, layout), pack, &(packer){call, weights->dense, layout},
-                          free_packed};
+    sg_hash dense = hash_source(weights);
+    sg_packing packing = {hash_layout(dense, layout), pack,
+                          &(packer){call, weights->dense, layout, weights->swapped}, free_packed};
     SG_TRY(remember(planner->onednn, dense, packing.key, layout));
     sg_weight *weight;
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, weights->value, &packing, &weight));
-    call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, weight};
+    call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, .weight = weight};
     return NULL;
 }

@@ -34,6 +34,13 @@ static dnnl_status_t describe_conv(const sg_onednn_layer *layer, const_dnnl_memo
         layer->result, g.stride, g.gap, g.pad_begin, g.pad_end, call->attributes);
 }
 
+/* Where oneDNN's older kernels were measured to be the faster ones. */
+static const char *preferred_conv(const sg_shape *weights, int64_t groups) {
+    if (groups > 1) return "jit_dw:avx2";
+    if (sg_shape_product(weights, 2, weights->rank) == 1) return SG_ONEDNN_POINTWISE;
+    return weights->dim[1] <= 3 ? "jit:avx2" : NULL;
+}
+
 static sg_error *build_conv(sg_onednn_call *call) {
     sg_cpu_task *task = call->task;
     const sg_shape *w = &task->in[1].shape;
@@ -48,7 +55,8 @@ static sg_error *build_conv(sg_onednn_call *call) {
         strides[at] = sg_shape_product(w, axis + 1, w->rank);
     }
     int skipped = groups == 1, rank = w->rank + 1 - skipped;
-    sg_onednn_layer layer = {.call = call, .channel_axis = 1, .bias_rank = 1, .describe = describe_conv};
+    sg_onednn_layer layer = {
+        .call = call, .rank = w->rank, .channel_axis = 1, .bias_rank = 1, .describe = describe_conv};
     layer.source = pass_image(call, DNNL_ARG_SRC, task->in);
     layer.result = pass_image(call, DNNL_ARG_DST, task->out);
     layer.weights = (sg_onednn_weights){task->node->inputs[1],
@@ -56,6 +64,7 @@ static sg_error *build_conv(sg_onednn_call *call) {
     layer.any_weights = sg_onednn_layout(call, rank, dims + skipped, NULL);
     /* A deconvolution may run its post-ops in reference code, and its name would not tell. */
     layer.has_post_ops = !transposed;
+    if (!transposed) call->preferred = preferred_conv(w, groups);
     return sg_onednn_choose_layer(&layer);
 }
 

@@ -114,13 +114,10 @@ static void OF_LANE(pool)(void *result, const sg_patch *patch, bool maximum, int
     const T *first = (const T *)patch->first;
     const int64_t *size = patch->size, *stride = patch->stride;
     int64_t channels = patch->channels, channel_stride = patch->channel_stride;
-    if (!maximum)
-        memset(y, 0, (size_t)channels * sizeof *y);
-    else if (size[0] > 0 && size[1] > 0 && size[2] > 0)
+    if (maximum)
         move_run(sizeof *y, result, 1, patch->first, channel_stride, channels);
     else
-        for (int64_t c = 0; c < channels; c++) y[c] = LOWEST;
-
+        memset(y, 0, (size_t)channels * sizeof *y);
     for (int64_t d = 0; d < size[0]; d++)
         for (int64_t h = 0; h < size[1]; h++)
             for (int64_t w = 0; w < size[2]; w++) {

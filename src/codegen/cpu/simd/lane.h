@@ -19,6 +19,5 @@ static const sg_simd_real OF_LANE(real) = {OF_LANE(softmax), OF_LANE(normalize),
 #undef T
 #undef RING
 #undef TOTAL
-#undef LOWEST
 #undef IS_REAL
 #undef IS_BOOL

@@ -1,6 +1,6 @@
 /* Instantiates the loop templates for every lane. The build compiles this file once per instruction set,
  * which it names in SG_ISA. */
-#include <float.h>
+
 #include <string.h>
 #include <tgmath.h>
 
@@ -26,21 +26,19 @@ enum { VECTOR_BYTES = 16 };
 
 /* Each template is written over these, which lane.h undefines at its end:
  * LANE, the suffix of its functions; T, the type; RING, T with wrapping arithmetic; TOTAL, the type of long
- * sums; LOWEST, T's lowest finite value; IS_REAL; IS_BOOL. */
+ * sums; IS_REAL; IS_BOOL. */
 #define OF_LANE(name) JOIN(name, LANE)
 
 #define LANE signed
 #define T int64_t
 #define RING uint64_t
 #define TOTAL int64_t
-#define LOWEST INT64_MIN
 #include "codegen/cpu/simd/lane.h"
 
 #define LANE unsigned
 #define T uint64_t
 #define RING uint64_t
 #define TOTAL uint64_t
-#define LOWEST 0
 #include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
 
 #define LANE boolean
@@ -52,7 +50,6 @@ enum { VECTOR_BYTES = 16 };
 #define T double
 #define RING double
 #define TOTAL double
-#define LOWEST (-DBL_MAX)
 #define IS_REAL
 #include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
 
@@ -70,7 +67,6 @@ enum { VECTOR_BYTES = 16 };
 #define T float
 #define RING float
 #define TOTAL double
-#define LOWEST (-FLT_MAX)
 #define IS_REAL
 #include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
 

@@ -15,7 +15,6 @@ SG_INLINE void OF_LANE(multiply_tile)(int rows, const sg_product *tile) {
     const RING *a = (const RING *)tile->a.data, *b = (const RING *)tile->b.data;
     int64_t a_row = tile->a.row, a_column = tile->a.column, b_row = tile->b.row, depth = tile->k;
     VECTOR left[TILE_ROWS] = {0}, right[TILE_ROWS] = {0};
-#pragma GCC unroll 2
     for (int64_t k = 0; k < depth; k++) {
         VECTOR b_left = *(const VECTOR *)(b + k * b_row),
                b_right = *(const VECTOR *)(b + k * b_row + VECTOR_WIDTH);
@@ -52,7 +51,14 @@ static void OF_LANE(multiply_panel)(sg_product part) {
     if (part.m > TILE_ROWS || part.b.column != 1 || part.n < PANEL_WIDTH) {
         sg_block packed = {(char *)panel, PANEL_WIDTH, 1};
         if (part.n < PANEL_WIDTH) memset(panel, 0, (size_t)(part.k * PANEL_WIDTH) * sizeof(RING));
-        move(sizeof(RING), &packed, &part.b, part.k, part.n);
+        if (part.n < PANEL_WIDTH || part.b.column != 1)
+            move(sizeof(RING), &packed, &part.b, part.k, part.n);
+        else
+            for (int64_t k = 0; k < part.k; k++) {
+                const VECTOR *from = (const VECTOR *)element(part.b, sizeof(RING), k, 0);
+                ((VECTOR *)panel)[2 * k] = from[0];
+                ((VECTOR *)panel)[2 * k + 1] = from[1];
+            }
         part.b = packed;
     }
     while (part.m > 0) {

@@ -1,25 +1,31 @@
 /* A template (see loops.c): loops that only the floating lanes have. */
 
+/* The exponentials of several short rows make one long loop. */
 static void OF_LANE(softmax)(void *result, const void *data, int64_t rows, int64_t columns, bool log_form) {
-    for (int64_t r = 0; r < rows; r++) {
-        const T *x = (const T *)data + r * columns;
-        T *y = (T *)result + r * columns, top = OF_LANE(maximum)(x, columns);
-        double sum = 0;
-        /* Short stretches keep the sums in T accurate. */
-        for (int64_t begin = 0; begin < columns; begin += 512) {
-            int64_t end = sg_min(begin + 512, columns);
-            T part = 0;
-#pragma omp simd reduction(+ : part)
-            for (int64_t i = begin; i < end; i++) {
-                T shifted = x[i] - top, power = exp(shifted);
-                y[i] = log_form ? shifted : power;
-                part += power;
-            }
-            sum += part;
-        }
-        T factor = log_form ? 1 : (T)(1 / sum), term = log_form ? -log((T)sum) : 0;
+    enum { STRETCH = 1024 };
+    int64_t group = sg_max(STRETCH / columns, 1);
+    for (int64_t first = 0; first < rows; first += group) {
+        int64_t count = sg_min(group, rows - first) * columns;
+        const T *x = (const T *)data + first * columns;
+        T *y = (T *)result + first * columns;
+        for (int64_t row = 0; row < count; row += columns) {
+            T top = OF_LANE(maximum)(x + row, columns);
 #pragma omp simd
-        for (int64_t i = 0; i < columns; i++) y[i] = y[i] * factor + term;
+            for (int64_t i = row; i < row + columns; i++) y[i] = x[i] - top;
+        }
+        if (!log_form) OF_LANE(map_EXP)(y, y, y, y, count);
+        for (T *row = y; row < y + count; row += columns) {
+            double sum = log_form ? 0 : OF_LANE(sum)(row, columns);
+            for (int64_t at = 0; log_form && at < columns; at += STRETCH) {
+                T powers[STRETCH];
+                int64_t length = sg_min(STRETCH, columns - at);
+                OF_LANE(map_EXP)(powers, row + at, row + at, row + at, length);
+                sum += OF_LANE(sum)(powers, length);
+            }
+            T factor = log_form ? 1 : (T)(1 / sum), term = log_form ? -log((T)sum) : 0;
+#pragma omp simd
+            for (int64_t i = 0; i < columns; i++) row[i] = row[i] * factor + term;
+        }
     }
 }
 

@@ -47,7 +47,7 @@ typedef struct sg_simd_numeric {
     sg_simd_fold *fold_columns; /* a total for each column */
     /* The position of the first maximum or minimum, or of the first NaN. */
     int64_t (*find_extreme)(sg_reduction kind, const void *x, int64_t count);
-    /* For each channel, the patch's maximum, or its sum over `divisor`. */
+    /* For each channel, the patch's maximum, or its sum over `divisor`. A maximum needs a pixel. */
     void (*pool)(void *y, const sg_patch *patch, bool maximum, int64_t divisor);
     void (*multiply)(const sg_product *product);
 } sg_simd_numeric;
