@@ -1,0 +1,3 @@
+foreach name : ['maps', 'axes', 'layers', 'backend']
+  check_programs += {'cpu_' + name: files('test_' + name + '.c', 'harness.c')}
+endforeach

@@ -1,0 +1,64 @@
+/* Runs IR on the CPU backend and holds it to the reference interpreter. A failure ends the running test. */
+#ifndef SG_TESTS_CODEGEN_CPU_HARNESS_H
+#define SG_TESTS_CODEGEN_CPU_HARNESS_H
+
+#include "codegen/backend.h"
+#include "ir/builder.h"
+#include "support/testing.h"
+
+enum { MOST_TENSORS = 64, TEAM = 3 };
+
+/* The builder of the case being written; `begin` starts a new one. */
+extern sg_builder *b;
+void begin(void);
+
+/* Seeded, and the same in every test. */
+int64_t random_between(int64_t low, int64_t high);
+double random_real(double low, double high);
+
+/* An input with values from `low` to `high`, truncated for an integer dtype. */
+sg_value input_in(sg_dtype dtype, sg_shape shape, double low, double high);
+/* Floats from -2 to 2, or integers from -100 to 100, wrapped. */
+sg_value input(sg_dtype dtype, sg_shape shape);
+sg_value input_of(sg_dtype dtype, sg_shape shape, const double *values);
+/* Like `input`, but seen through a random permutation, gaps and reversals. */
+sg_value strided_input(sg_dtype dtype, sg_shape shape);
+/* The tensor behind the latest input, to be changed. */
+sg_tensor *latest_input(void);
+sg_value weight(sg_dtype dtype, sg_shape shape, double bound);
+
+/* Ends the case and optimises it. The caller frees the IR. */
+sg_ir *finish(const sg_value *outputs, int count);
+
+/* Ends the case and compares, on each instruction set that the processor has, with one thread and with TEAM.
+ * Returns the implementations of the last program's steps, joined by "; ", until the next call. */
+const char *check_all(const sg_value *outputs, int count);
+const char *check(sg_value output);
+#define ASSERT_RAN(steps, part) \
+    do { \
+        const char *ran = (steps); \
+        ck_assert_msg(strstr(ran, part), "wanted \"%s\" among \"%s\"", part, ran); \
+    } while (0)
+
+/* A device with its weights and one stream. */
+typedef struct bench {
+    sg_device *device;
+    sg_weights *weights;
+    sg_stream *stream;
+} bench;
+
+typedef struct loaded {
+    sg_program *program;
+    sg_instance *instance;
+} loaded;
+
+bench open_bench(void);
+void close_bench(bench *on);
+loaded load(const bench *on, const sg_ir *ir, int threads);
+void unload(loaded *program);
+/* Runs on the latest case's inputs and compares the outputs. */
+void check_loaded(const loaded *program, const sg_ir *ir);
+
+extern const sg_dtype all_dtypes[13]; /* the four floating ones first */
+
+#endif

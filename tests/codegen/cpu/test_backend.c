@@ -1,0 +1,257 @@
+/* What the backend promises beyond right values. */
+#include <dirent.h>
+#include <float.h>
+#include <omp.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "layers.h"
+
+static sg_value batch_norm(sg_value x) {
+    return sg_add(b, sg_mul(b, x, per_channel(x)), per_channel(x));
+}
+
+static sg_value bottleneck(sg_value x, int64_t filters, int64_t stride) {
+    sg_value y = relu(batch_norm(conv_layer(x, filters / 4, 1, 1, 1)));
+    y = relu(batch_norm(conv_layer(y, filters / 4, 3, stride, 1)));
+    y = batch_norm(conv_layer(y, filters, 1, 1, 1));
+    if (sg_dim_of(b, x, 1) != filters) x = batch_norm(conv_layer(x, filters, 1, stride, 1));
+    return relu(sg_add(b, y, x));
+}
+
+static sg_value inverted_residual(sg_value x) {
+    int64_t channels = sg_dim_of(b, x, 1);
+    sg_value y = sg_clamp(b, batch_norm(conv_layer(x, 2 * channels, 1, 1, 1)), 0, 6);
+    y = sg_clamp(b, batch_norm(conv_layer(y, 2 * channels, 3, 1, 2 * channels)), 0, 6);
+    return sg_add(b, batch_norm(conv_layer(y, channels, 1, 1, 1)), x);
+}
+
+enum { NETWORK_LAYERS = 12 };
+
+static sg_ir *small_network(void) {
+    begin();
+    sg_value x = relu(batch_norm(conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 3, 64, 64)), 32, 7, 2, 1)));
+    x = sg_pool(b, x, &(sg_pool_attrs){square_window(3, 2), SG_POOL_MAX});
+    x = inverted_residual(bottleneck(bottleneck(x, 64, 2), 64, 1));
+    return finish(&x, 1);
+}
+
+START_TEST(residual_blocks_are_one_tuned_call_for_each_layer) {
+    sg_ir *ir = small_network();
+    bench on = open_bench();
+    loaded program = load(&on, ir, _i ? TEAM : 1);
+    check_loaded(&program, ir);
+    const sg_program_report *report = sg_cpu_backend.report(program.program);
+    ck_assert_int_eq(report->step_count, NETWORK_LAYERS + 2);
+    ck_assert_str_eq(report->steps[0].implementation, "copy");
+    ck_assert_str_eq(report->steps[NETWORK_LAYERS + 1].implementation, "copy");
+    for (int i = 1; i <= NETWORK_LAYERS; i++) {
+        const char *name = report->steps[i].implementation;
+        ck_assert_msg(strstr(name, "oneDNN") && !strstr(name, "ref") && !strstr(name, "map"), "step %d is %s",
+                      i, name);
+    }
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
+/* Left to itself, oneDNN would pack the weights differently for some of these. */
+START_TEST(programs_for_other_shapes_and_thread_counts_share_packed_weights) {
+    sg_tensor *matrices;
+    ASSERT_OK(sg_tensor_create(SG_FLOAT32, 3, (int64_t[]){2, 128, 192}, &matrices));
+    for (int64_t i = 0; i < sg_tensor_count(matrices); i++) sg_tensor_set(matrices, i, random_real(-1, 1));
+    const int64_t rows[] = {200, 1, 3, 7, 32, 33};
+    sg_ir *irs[SG_COUNT_OF(rows)];
+    loaded programs[SG_COUNT_OF(rows)];
+    bench on = open_bench();
+    for (size_t i = 0; i < SG_COUNT_OF(rows); i++) {
+        begin();
+        sg_value y =
+            sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(2, rows[i], 128)), sg_parameter(b, matrices, "w"));
+        irs[i] = finish(&y, 1);
+        programs[i] = load(&on, irs[i], i % 2 ? TEAM : 1);
+        check_loaded(&programs[i], irs[i]);
+        ASSERT_RAN(sg_cpu_backend.report(programs[i].program)->steps[0].implementation, "oneDNN");
+        ck_assert_uint_eq(sg_weights_bytes(on.weights), sg_tensor_bytes(matrices));
+    }
+    for (size_t i = 0; i < SG_COUNT_OF(rows); i++) {
+        unload(&programs[i]);
+        sg_ir_free(irs[i]);
+    }
+    close_bench(&on);
+    sg_tensor_free(matrices);
+}
+END_TEST
+
+enum { NETWORK_OUTPUTS = 64 * 8 * 8 };
+
+typedef struct client {
+    sg_stream *stream;
+    sg_instance *instance;
+    float x[3 * 64 * 64], serial[NETWORK_OUTPUTS], y[NETWORK_OUTPUTS];
+    int failures;
+} client;
+
+static void *run_often(void *context) {
+    client *c = context;
+    for (int i = 0; i < 20; i++) {
+        sg_error *error = sg_cpu_backend.run(c->instance, (const void *[]){c->x}, (void *[]){c->y}, NULL);
+        c->failures += error != NULL;
+        for (int j = 0; j < NETWORK_OUTPUTS; j++) c->failures += c->y[j] != c->serial[j];
+        sg_error_free(error);
+    }
+    return NULL;
+}
+
+START_TEST(threads_share_a_program_and_get_the_serial_result) {
+    sg_ir *ir = small_network();
+    bench on = open_bench();
+    loaded program = load(&on, ir, 2);
+    static client clients[3];
+    pthread_t threads[3];
+    for (client *c = clients; c < clients + 3; c++) {
+        for (size_t i = 0; i < SG_COUNT_OF(c->x); i++) c->x[i] = (float)random_real(-1, 1);
+        ASSERT_OK(sg_cpu_backend.run(program.instance, (const void *[]){c->x}, (void *[]){c->serial}, NULL));
+        ASSERT_OK(sg_cpu_backend.create_stream(on.device, &c->stream));
+        ASSERT_OK(sg_cpu_backend.instantiate(c->stream, program.program, &c->instance));
+    }
+    for (int i = 0; i < 3; i++)
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, run_often, &clients[i]), 0);
+    for (int i = 0; i < 3; i++) {
+        pthread_join(threads[i], NULL);
+        ck_assert_int_eq(clients[i].failures, 0);
+        sg_cpu_backend.free_instance(clients[i].instance);
+        sg_cpu_backend.free_stream(clients[i].stream);
+    }
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
+/* Ends the case and runs it once on the caller's buffers. */
+static sg_error *run_once(const sg_value *results, int count, int threads, const void *x, void *const *y) {
+    sg_ir *ir = finish(results, count);
+    bench on = open_bench();
+    loaded program = load(&on, ir, threads);
+    sg_error *error = sg_cpu_backend.run(program.instance, &x, y, NULL);
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+    return error;
+}
+
+static int threads_that_keep_denormals(void) {
+    int keeping = 0;
+#pragma omp parallel num_threads(TEAM) reduction(+ : keeping)
+    {
+        volatile float tiny = FLT_MIN / 4;
+        keeping += tiny * 8 > FLT_MIN;
+    }
+    return keeping;
+}
+
+START_TEST(every_worker_flushes_denormals_and_the_callers_state_returns) {
+    enum { SIDE = 512 };
+    static float x[SIDE * SIDE], scaled[SIDE * SIDE], product[SIDE * SIDE];
+    for (int i = 0; i < SIDE * SIDE; i++) x[i] = FLT_MIN / 4;
+    omp_set_num_threads(7);
+    ck_assert_int_eq(threads_that_keep_denormals(), TEAM);
+    begin();
+    sg_value tiny = input(SG_FLOAT32, SG_SHAPE(SIDE, SIDE));
+    sg_value results[] = {sg_with_scalar(b, SG_FN_MUL, tiny, 1e10),
+                          sg_matmul(b, tiny, weight(SG_FLOAT32, SG_SHAPE(SIDE, SIDE), 1e10))};
+    ASSERT_OK(run_once(results, 2, TEAM, x, (void *[]){scaled, product}));
+    int unflushed = 0;
+    for (int i = 0; i < SIDE * SIDE; i++) unflushed += scaled[i] != 0 || product[i] != 0;
+    ck_assert_int_eq(unflushed, 0);
+    ck_assert_int_eq(threads_that_keep_denormals(), TEAM);
+    ck_assert_int_eq(omp_get_max_threads(), 7);
+}
+END_TEST
+
+static int threads_in_process(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    ck_assert_ptr_nonnull(tasks);
+    int count = 0;
+    for (const struct dirent *entry; (entry = readdir(tasks));) count += entry->d_name[0] != '.';
+    closedir(tasks);
+    return count;
+}
+
+/* Relies on the fresh process that Check gives each test. */
+START_TEST(only_work_that_repays_it_starts_threads) {
+    static float x[512 * 64], y[512 * 100];
+    int before = threads_in_process();
+    for (int64_t rows = 4; rows <= 512; rows *= 128) {
+        begin();
+        sg_value hidden =
+            sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(rows, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 100), 1));
+        sg_value result = sg_softmax(b, relu(hidden), 1, false);
+        ASSERT_OK(run_once(&result, 1, TEAM, x, (void *[]){y}));
+        ck_assert_int_eq(threads_in_process(), rows == 4 ? before : before + TEAM - 1);
+    }
+}
+END_TEST
+
+START_TEST(a_failed_check_names_its_node) {
+    float x[] = {1, 2, 3, _i ? 9 : 4}, y[4];
+    begin();
+    sg_value values = input(SG_FLOAT32, SG_SHAPE(2, 2));
+    sg_builder_set_source(b, "mask");
+    sg_check(b, sg_swap_axes(b, sg_with_scalar(b, SG_FN_LESS, values, 5), 0, 1), "a length is out of range");
+    if (_i)
+        ASSERT_FAILS(run_once(&values, 1, 1, x, (void *[]){y}), SG_ERR_INVALID,
+                     "node 'mask': a length is out of range");
+    else
+        ASSERT_OK(run_once(&values, 1, 1, x, (void *[]){y}));
+}
+END_TEST
+
+START_TEST(an_unknown_instruction_set_is_refused) {
+    sg_device *device;
+    setenv("SYMGRAPH_CPU_ISA", "mmx", 1);
+    ASSERT_FAILS(sg_cpu_backend.open(0, &device), SG_ERR_INVALID, "'mmx'");
+    unsetenv("SYMGRAPH_CPU_ISA");
+}
+END_TEST
+
+/* The input's pages are only reserved, so this needs little memory. */
+START_TEST(positions_beyond_32_bits_are_reached) {
+    const int64_t rows = (1 << 16) + 2, columns = 1 << 16, count = rows * columns, far = count - columns + 5;
+    uint8_t *x =
+        mmap(NULL, (size_t)count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    ck_assert(x != MAP_FAILED);
+    x[5] = 3;
+    x[far] = 40;
+    begin();
+    sg_value table = sg_input(b, &(sg_type){SG_UINT8, SG_SHAPE(rows, columns)});
+    sg_value column = sg_slice_axis(b, table, 1, 5, 1);
+    sg_value results[] = {
+        sg_take(b, sg_reshape(b, table, SG_SHAPE(count)),
+                sg_constant(b, SG_INT64, SG_SHAPE(2), (int64_t[]){far, 5}), 0),
+        sg_reduce(b, SG_REDUCE_SUM, column, SG_AXIS(0)),
+        sg_arg_reduce(b, SG_REDUCE_MAX, column, 0),
+        sg_with_scalar(b, SG_FN_ADD, column, 1),
+    };
+    static uint8_t taken[2], sum, shifted[(1 << 16) + 2];
+    int64_t position = 0;
+    ASSERT_OK(run_once(results, 4, TEAM, x, (void *[]){taken, &sum, &position, shifted}));
+    ck_assert(taken[0] == 40 && taken[1] == 3 && sum == 43 && position == rows - 1);
+    ck_assert(shifted[0] == 4 && shifted[rows - 2] == 1 && shifted[rows - 1] == 41);
+    munmap(x, (size_t)count);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, residual_blocks_are_one_tuned_call_for_each_layer, 0, 2);
+    tcase_add_test(tests, programs_for_other_shapes_and_thread_counts_share_packed_weights);
+    tcase_add_test(tests, threads_share_a_program_and_get_the_serial_result);
+    tcase_add_test(tests, every_worker_flushes_denormals_and_the_callers_state_returns);
+    tcase_add_test(tests, only_work_that_repays_it_starts_threads);
+    tcase_add_loop_test(tests, a_failed_check_names_its_node, 0, 2);
+    tcase_add_test(tests, an_unknown_instruction_set_is_refused);
+    tcase_add_test(tests, positions_beyond_32_bits_are_reached);
+}
