@@ -4,6 +4,7 @@ library_sources += files(
   'build_views.c',
   'builder.c',
   'derive.c',
+  'derive_layers.c',
   'describe.c',
   'expr.c',
   'extract.c',

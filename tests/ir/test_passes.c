@@ -190,6 +190,14 @@ START_TEST(scales_collapse_without_a_layer) {
 }
 END_TEST
 
+START_TEST(a_large_mean_is_subtracted_first) {
+    sg_value years = sg_with_scalar(b, SG_FN_ADD, sg_unary(b, SG_FN_ABS, images()), 20000);
+    sg_value centered = sg_with_scalar(b, SG_FN_SUB, sg_unary(b, SG_FN_ABS, years), 20001);
+    finish(sg_mul(b, sg_with_scalar(b, SG_FN_DIV, centered, 0.3), per_channel()));
+    expect_steps(0, "map.ABS.ADD.ABS.SUB.MUL");
+}
+END_TEST
+
 START_TEST(scales_that_would_change_the_result_stay) {
     sg_value x = images(), parts[5];
     parts[0] = sg_mul(b, conv(x), floats(b, SG_SHAPE(4, 1, 1), NUMBERS(1, INFINITY, 2, 3)));
@@ -399,6 +407,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_residual_block_is_its_convolutions);
     tcase_add_test(tests, scales_fold_into_grouped_transposed_weights);
     tcase_add_test(tests, scales_collapse_without_a_layer);
+    tcase_add_test(tests, a_large_mean_is_subtracted_first);
     tcase_add_test(tests, scales_that_would_change_the_result_stay);
     tcase_add_test(tests, only_zero_padding_joins_the_window);
     tcase_add_test(tests, a_result_that_is_read_twice_fuses_only_as_a_whole);

@@ -8,6 +8,9 @@
 
 enum { MOST_ELEMENTS_SEEN = 1 << 16 };
 static const double largest_gain = 0x1p40, largest_shift = 0x1p20;
+/* (x - mean) * scale is exact where x * scale - mean * scale cancels, so the scaled shift must stay small. A
+ * layer's result carries an error of that size anyway. */
+static const double largest_scaled_shift = 0x1p10;
 
 /* An old value as root * scale + shift. */
 typedef struct chain {
@@ -15,6 +18,7 @@ typedef struct chain {
     sg_value root;
     sg_value scale, shift; /* new values, or SG_NO_VALUE */
     double gain;           /* bounds the product of any of the factors */
+    double offset;         /* bounds the shift */
     bool gets_rounded;
 } chain;
 
@@ -93,7 +97,8 @@ static sg_value scale_weights(sg_rewrite *rw, const sg_node *layer, sg_value sca
 static bool can_extend(const sg_rewrite *rw, const chain *c, const sg_simple_map *map, double size) {
     if (map->fn == SG_FN_ADD || map->fn == SG_FN_SUB) return size <= largest_shift;
     const sg_node *layer = layer_of(rw, c);
-    return c->gain * size <= largest_gain && (!layer || is_per_channel(rw, layer, map->constant));
+    return c->gain * size <= largest_gain &&
+           (layer ? is_per_channel(rw, layer, map->constant) : c->offset * size <= largest_scaled_shift);
 }
 
 /* fn(x, y), where an absent x stands for `neutral`. */
@@ -113,8 +118,10 @@ static void extend(sg_rewrite *rw, chain *c, const sg_simple_map *map, double si
     if (map->fn == SG_FN_MUL || map->fn == SG_FN_DIV) {
         apply_factor(rw->b, c, map->fn, constant);
         c->gain *= fmax(size, 1);
+        c->offset *= size;
         return;
     }
+    c->offset += size;
     bool negates = map->fn == SG_FN_SUB && map->swapped;
     if (negates) apply_factor(rw->b, c, SG_FN_MUL, sg_scalar_like(rw->b, constant, -1));
     c->shift = combine(rw->b, negates ? SG_FN_ADD : map->fn, c->shift, constant, 0);
