@@ -201,6 +201,17 @@ void unload(loaded *program) {
     sg_cpu_backend.free_program(program->program);
 }
 
+sg_error *run_once(const sg_value *results, int count, int threads, const void *const *x, void *const *y) {
+    sg_ir *ir = finish(results, count);
+    bench on = open_bench();
+    loaded program = load(&on, ir, threads);
+    sg_error *error = sg_cpu_backend.run(program.instance, x, y, NULL);
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+    return error;
+}
+
 static void check_with(const sg_ir *ir, int threads) {
     bench on = open_bench();
     loaded program = load(&on, ir, threads);

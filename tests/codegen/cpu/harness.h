@@ -59,6 +59,9 @@ void unload(loaded *program);
 /* Runs on the latest case's inputs and compares the outputs. */
 void check_loaded(const loaded *program, const sg_ir *ir);
 
+/* Ends the case and runs it once on the caller's buffers. */
+sg_error *run_once(const sg_value *results, int count, int threads, const void *const *x, void *const *y);
+
 extern const sg_dtype all_dtypes[13]; /* the four floating ones first */
 
 #endif

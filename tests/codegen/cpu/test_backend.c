@@ -131,18 +131,6 @@ START_TEST(threads_share_a_program_and_get_the_serial_result) {
 }
 END_TEST
 
-/* Ends the case and runs it once on the caller's buffers. */
-static sg_error *run_once(const sg_value *results, int count, int threads, const void *x, void *const *y) {
-    sg_ir *ir = finish(results, count);
-    bench on = open_bench();
-    loaded program = load(&on, ir, threads);
-    sg_error *error = sg_cpu_backend.run(program.instance, &x, y, NULL);
-    unload(&program);
-    close_bench(&on);
-    sg_ir_free(ir);
-    return error;
-}
-
 static int threads_that_keep_denormals(void) {
     int keeping = 0;
 #pragma omp parallel num_threads(TEAM) reduction(+ : keeping)
@@ -163,7 +151,7 @@ START_TEST(every_worker_flushes_denormals_and_the_callers_state_returns) {
     sg_value tiny = input(SG_FLOAT32, SG_SHAPE(SIDE, SIDE));
     sg_value results[] = {sg_with_scalar(b, SG_FN_MUL, tiny, 1e10),
                           sg_matmul(b, tiny, weight(SG_FLOAT32, SG_SHAPE(SIDE, SIDE), 1e10))};
-    ASSERT_OK(run_once(results, 2, TEAM, x, (void *[]){scaled, product}));
+    ASSERT_OK(run_once(results, 2, TEAM, (const void *[]){x}, (void *[]){scaled, product}));
     int unflushed = 0;
     for (int i = 0; i < SIDE * SIDE; i++) unflushed += scaled[i] != 0 || product[i] != 0;
     ck_assert_int_eq(unflushed, 0);
@@ -190,7 +178,7 @@ START_TEST(only_work_that_repays_it_starts_threads) {
         sg_value hidden =
             sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(rows, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 100), 1));
         sg_value result = sg_softmax(b, relu(hidden), 1, false);
-        ASSERT_OK(run_once(&result, 1, TEAM, x, (void *[]){y}));
+        ASSERT_OK(run_once(&result, 1, TEAM, (const void *[]){x}, (void *[]){y}));
         ck_assert_int_eq(threads_in_process(), rows == 4 ? before : before + TEAM - 1);
     }
 }
@@ -203,10 +191,10 @@ START_TEST(a_failed_check_names_its_node) {
     sg_builder_set_source(b, "mask");
     sg_check(b, sg_swap_axes(b, sg_with_scalar(b, SG_FN_LESS, values, 5), 0, 1), "a length is out of range");
     if (_i)
-        ASSERT_FAILS(run_once(&values, 1, 1, x, (void *[]){y}), SG_ERR_INVALID,
+        ASSERT_FAILS(run_once(&values, 1, 1, (const void *[]){x}, (void *[]){y}), SG_ERR_INVALID,
                      "node 'mask': a length is out of range");
     else
-        ASSERT_OK(run_once(&values, 1, 1, x, (void *[]){y}));
+        ASSERT_OK(run_once(&values, 1, 1, (const void *[]){x}, (void *[]){y}));
 }
 END_TEST
 
@@ -238,7 +226,7 @@ START_TEST(positions_beyond_32_bits_are_reached) {
     };
     static uint8_t taken[2], sum, shifted[(1 << 16) + 2];
     int64_t position = 0;
-    ASSERT_OK(run_once(results, 4, TEAM, x, (void *[]){taken, &sum, &position, shifted}));
+    ASSERT_OK(run_once(results, 4, TEAM, (const void *[]){x}, (void *[]){taken, &sum, &position, shifted}));
     ck_assert(taken[0] == 40 && taken[1] == 3 && sum == 43 && position == rows - 1);
     ck_assert(shifted[0] == 4 && shifted[rows - 2] == 1 && shifted[rows - 1] == 41);
     munmap(x, (size_t)count);

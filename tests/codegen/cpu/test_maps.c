@@ -160,10 +160,32 @@ START_TEST(vector_functions_keep_their_stated_accuracy) {
 }
 END_TEST
 
+START_TEST(powers_are_within_one_rounding_and_whole_ones_are_exact) {
+    enum { COUNT = 100000 };
+    static float x[COUNT], power[COUNT], y[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        x[i] =
+            i % 2 ? (float)random_between(-15, 15) : (float)exp(random_real(-1, 1) * exp(random_real(-9, 4)));
+        power[i] =
+            i % 2 ? (float)random_between(0, 6) : (float)(random_real(-80, 80) / log(x[i] + 1e-6 * x[i]));
+    }
+    begin();
+    sg_value base = input(SG_FLOAT32, SG_SHAPE(COUNT));
+    sg_value result = sg_binary(b, SG_FN_POW, base, input(SG_FLOAT32, SG_SHAPE(COUNT)));
+    ASSERT_OK(run_once(&result, 1, 1, (const void *[]){x, power}, (void *[]){y}));
+    for (int i = 0; i < COUNT; i++) {
+        double exact = pow(x[i], power[i]), bound = i % 2 ? 0 : FLT_EPSILON * 0.51 * exact + FLT_MIN;
+        if (!(fabs(y[i] - exact) <= bound) && y[i] != (float)exact)
+            ck_abort_msg("%.9g to the %.9g is not %.9g", x[i], power[i], y[i]);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, every_function_matches_in_every_dtype, 0, SG_COUNT_OF(all_dtypes));
     tcase_add_loop_test(tests, every_cast_matches, 0, SG_COUNT_OF(all_dtypes));
     tcase_add_test(tests, narrow_integers_wrap_inside_a_fused_map);
+    tcase_add_test(tests, powers_are_within_one_rounding_and_whole_ones_are_exact);
     tcase_add_test(tests, copies_follow_any_strides);
     tcase_add_test(tests, maps_follow_any_strides_and_broadcasts);
     tcase_add_test(tests, a_map_with_many_live_values_fits_its_workspace);

@@ -5,7 +5,7 @@
 
 #include "codegen/cpu/kernels/lines.h"
 
-enum { MAX_WIDTH = 256, SHORT_LINE = 16 };
+enum { MAX_WIDTH = 256, SHORT_LINE = 32 };
 
 typedef struct reduce_plan {
     sg_lines lines;
@@ -62,8 +62,8 @@ static sg_bundle bundle_of(const sg_cpu_call *call, int64_t index) {
     return sg_lines_bundle(&plan->lines, index, (char *[]){call->in[0], call->out[0]}, 2);
 }
 
-static void store_totals(const reduce_plan *plan, const sg_bundle *bundle, sg_number *totals) {
-    sg_block blocks[] = {{bundle->first[1], 0, bundle->spacing[1]}, {(char *)totals, 0, 1}};
+static void store_totals(const reduce_plan *plan, const sg_bundle *bundle, void *totals) {
+    sg_block blocks[] = {{bundle->first[1], 0, bundle->spacing[1]}, {totals, 0, 1}};
     sg_formula_apply(plan->store, blocks, 1, bundle->width);
 }
 
@@ -157,42 +157,61 @@ sg_error *sg_cpu_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     return NULL;
 }
 
+/* Of one long line: each tile's best, and then the best of those. */
+static int64_t find_along(const sg_cpu_task *task, sg_block line) {
+    const reduce_plan *plan = task->plan;
+    sg_reduction kind = task->node->attrs.reduce.kind;
+    int64_t length = plan->along.shape.dim[0], position = 0;
+    int64_t size = (int64_t)sg_dtype_size(sg_cpu_working_dtype(task));
+    sg_number buffer[SG_TILE_ELEMENTS], pair[2]; /* the best so far, directly followed by its challenger */
+    for (int64_t first = 0; first < length; first += SG_TILE_ELEMENTS) {
+        int64_t count = sg_min(SG_TILE_ELEMENTS, length - first);
+        sg_block tile = sg_block_at(line, sg_dtype_size(plan->along.dtype), 0, first);
+        const char *values = sg_tile_read(&plan->reader, tile, 1, count, buffer).data;
+        int64_t at = plan->loops->find_extreme(kind, values, count);
+        memcpy((char *)pair + size, values + at * size, (size_t)size);
+        if (first > 0 && plan->loops->find_extreme(kind, pair, 2) == 0) continue;
+        memcpy(pair, (char *)pair + size, (size_t)size);
+        position = first + at;
+    }
+    return position;
+}
+
+static void find_across(const sg_cpu_task *task, const sg_bundle *bundle, int64_t *positions) {
+    const reduce_plan *plan = task->plan;
+    sg_block x = {bundle->first[0], plan->along.stride[0], bundle->spacing[0]};
+    int64_t length = plan->along.shape.dim[0];
+    sg_number buffer[SG_TILE_ELEMENTS], extremes[MAX_WIDTH];
+    for (int64_t first = 0; first < length; first += plan->tile_length) {
+        int64_t count = sg_min(plan->tile_length, length - first);
+        sg_block tile = sg_block_at(x, sg_dtype_size(plan->along.dtype), first, 0);
+        sg_rows rows = sg_tile_read(&plan->reader, tile, count, bundle->width, buffer);
+        plan->loops->track_extremes(task->node->attrs.reduce.kind, extremes, positions, rows.data, first,
+                                    count, rows.stride, bundle->width);
+    }
+}
+
 static void find_extremes(const void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const sg_cpu_call *call = context;
     const reduce_plan *plan = call->task->plan;
-    sg_reduction kind = call->task->node->attrs.reduce.kind;
-    int64_t length = plan->along.shape.dim[0], step = plan->along.stride[0];
-    size_t size = sg_dtype_size(sg_cpu_working_dtype(call->task));
-    sg_number buffer[SG_TILE_ELEMENTS], positions[MAX_WIDTH];
-    sg_number pairs[MAX_WIDTH][2]; /* each line's best so far, directly followed by its challenger */
+    int64_t positions[MAX_WIDTH];
     for (int64_t i = begin; i < end; i++) {
         sg_bundle bundle = bundle_of(call, i);
-        sg_block x = {bundle.first[0], bundle.spacing[0], step};
-        memset(positions, 0, (size_t)bundle.width * sizeof *positions);
-        for (int64_t first = 0; first < length; first += plan->tile_length) {
-            int64_t count = sg_min(plan->tile_length, length - first);
-            sg_block tile = sg_block_at(x, sg_dtype_size(plan->along.dtype), 0, first);
-            sg_rows rows = sg_tile_read(&plan->reader, tile, bundle.width, count, buffer);
-            for (int64_t line = 0; line < bundle.width; line++) {
-                const char *values = rows.data + line * rows.stride * (int64_t)size;
-                int64_t at = plan->loops->find_extreme(kind, values, count);
-                char *pair = (char *)pairs[line];
-                memcpy(pair + size, values + at * (int64_t)size, size);
-                if (first > 0 && plan->loops->find_extreme(kind, pair, 2) == 0) continue;
-                memcpy(pair, pair + size, size);
-                positions[line].integer = first + at;
-            }
-        }
+        sg_block x = {bundle.first[0], bundle.spacing[0], plan->along.stride[0]};
+        if (plan->across_lines)
+            find_across(call->task, &bundle, positions);
+        else
+            for (int64_t line = 0; line < bundle.width; line++)
+                positions[line] =
+                    find_along(call->task, sg_block_at(x, sg_dtype_size(plan->along.dtype), line, 0));
         store_totals(plan, &bundle, positions);
     }
 }
 
 sg_error *sg_cpu_arg_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, SG_INT64));
-    reduce_plan *plan = task->plan;
-    sg_lines_set_width(&plan->lines, sg_min(plan->lines.width, SHORT_LINE));
-    plan->tile_length = SG_TILE_ELEMENTS / plan->lines.width;
+    const reduce_plan *plan = task->plan;
     sg_cpu_share(planner, task, find_extremes, plan->lines.bundle_count,
                  (double)sg_shape_count(&task->in->shape));
     task->implementation = "arg-reduce";

@@ -22,8 +22,8 @@ typedef struct sort_plan {
 /* Keys rise with the values; NaN is the largest, and the two zeros are equal. */
 static uint64_t real_key(uint64_t bits, uint64_t sign, uint64_t infinity) {
     uint64_t magnitude = bits & (sign - 1);
-    if (magnitude > infinity) return sign + infinity + 1;
-    return bits & sign ? sign - magnitude : sign + magnitude;
+    uint64_t negative = -(uint64_t)((bits & sign) != 0); /* a branch on the sign would be unpredictable */
+    return sign + (magnitude > infinity ? infinity + 1 : (magnitude ^ negative) - negative);
 }
 
 static uint64_t key_of(sg_lane lane, const char *values, int64_t i) {

@@ -5,8 +5,11 @@
 
 #include "codegen/cpu/onednn/packing.h"
 
-/* The `preferred` implementation of a pointwise convolution. */
-#define SG_ONEDNN_POINTWISE "jit_1x1:avx2"
+/* The `preferred` implementation of a pointwise convolution, which shares out pixels alone among threads. */
+static inline const char *sg_onednn_preferred_pointwise(const sg_cpu_task *task) {
+    int64_t pixels = sg_shape_count(&task->out->shape) / task->out->shape.dim[1];
+    return task->threads == 1 || pixels >= 64 * task->threads ? "jit_1x1:avx2" : NULL;
+}
 
 typedef struct sg_onednn_layer sg_onednn_layer;
 

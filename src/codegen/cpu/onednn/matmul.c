@@ -43,7 +43,7 @@ static sg_error *build_pointwise(sg_onednn_call *call) {
     layer.weights = (sg_onednn_weights){transposed ? producer->inputs[0] : weights,
                                         sg_onednn_layout(call, 3, dims, strides)};
     layer.any_weights = sg_onednn_layout(call, 3, dims, NULL);
-    call->preferred = SG_ONEDNN_POINTWISE;
+    call->preferred = sg_onednn_preferred_pointwise(task);
     return sg_onednn_choose_layer(&layer);
 }
 

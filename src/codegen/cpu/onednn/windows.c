@@ -35,9 +35,10 @@ static dnnl_status_t describe_conv(const sg_onednn_layer *layer, const_dnnl_memo
 }
 
 /* Where oneDNN's older kernels were measured to be the faster ones. */
-static const char *preferred_conv(const sg_shape *weights, int64_t groups) {
-    if (groups > 1) return "jit_dw:avx2";
-    if (sg_shape_product(weights, 2, weights->rank) == 1) return SG_ONEDNN_POINTWISE;
+static const char *preferred_conv(const sg_cpu_task *task) {
+    const sg_shape *weights = &task->in[1].shape;
+    if (task->node->attrs.conv.groups > 1) return "jit_dw:avx2";
+    if (sg_shape_product(weights, 2, weights->rank) == 1) return sg_onednn_preferred_pointwise(task);
     return weights->dim[1] <= 3 ? "jit:avx2" : NULL;
 }
 
@@ -64,7 +65,7 @@ static sg_error *build_conv(sg_onednn_call *call) {
     layer.any_weights = sg_onednn_layout(call, rank, dims + skipped, NULL);
     /* A deconvolution may run its post-ops in reference code, and its name would not tell. */
     layer.has_post_ops = !transposed;
-    if (!transposed) call->preferred = preferred_conv(w, groups);
+    if (!transposed) call->preferred = preferred_conv(task);
     return sg_onednn_choose_layer(&layer);
 }
 

@@ -55,18 +55,60 @@ SG_INLINE float vector_exp(float x) {
     return (r * r * tail + r + 1) * float_of(half << 23) * float_of((exponents - half) << 23);
 }
 
-SG_INLINE float vector_log(float x) {
+/* x is 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. Returns f. */
+SG_INLINE float split_near_one(float x, float *n) {
     const uint32_t root_half = 0x3F3504F3U;
     bool subnormal = x < 0x1p-126F;
     uint32_t above = bits_of(pick(subnormal, x * 0x1p24F, x)) - root_half;
-    float n = (float)((int32_t)above >> 23) - pick(subnormal, 24, 0);
-    float f = float_of((above & 0x7FFFFFU) + root_half) - 1;
+    *n = (float)((int32_t)above >> 23) - pick(subnormal, 24, 0);
+    return float_of((above & 0x7FFFFFU) + root_half) - 1;
+}
+
+SG_INLINE float vector_log(float x) {
+    float n, f = split_near_one(x, &n);
     /* log(1 + f) = 2 atanh(s), and 2 s = f - s f. */
     float s = f / (2 + f), z = s * s;
     float tail = z * POLYNOMIAL(z, 0.29874599F, 0.399774432F, 0.666667759F);
     float result = n * LN2_HIGH + (f - (s * (f - tail) - n * LN2_LOW));
     result = pick(x < INFINITY, result, x);
     return pick(x < 0, NAN, pick(x == 0, -INFINITY, result));
+}
+
+/* For a positive, finite x, to about twelve digits. */
+SG_INLINE double precise_log(float x) {
+    float n, f = split_near_one(x, &n);
+    double s = f / (2.0 + f), z = s * s, sum = 0;
+#pragma GCC unroll 8
+    for (int power = 15; power > 0; power -= 2) sum = sum * z + 2.0 / power;
+    return n * M_LN2 + s * sum;
+}
+
+/* For x within the logarithms of the floats, and somewhat beyond; likewise. */
+SG_INLINE double precise_exp(double x) {
+    const double rounder = 0x1.8p52 + 1023;
+    union {
+        double value;
+        uint64_t bits;
+    } scale = {x * M_LOG2E + rounder};
+    double r = x - (scale.value - rounder) * M_LN2, sum = 1;
+    scale.bits <<= 52;
+#pragma GCC unroll 10
+    for (int power = 10; power > 0; power--) sum = sum * (r * (1.0 / power)) + 1;
+    return sum * scale.value;
+}
+
+/* Computed in double, so that a result that is a float comes out exactly. */
+SG_INLINE float vector_pow(float x, float y) {
+    float size = fabsf(x);
+    double exponent = y * precise_log(size);
+    float rough = pick((size > 0) & (size < INFINITY), (float)exponent, y * pick(size == 0, -INFINITY, size));
+    float result =
+        pick(fabsf(rough) < 120, (float)precise_exp(exponent), pick(rough < 0, 0, rough * INFINITY));
+    bool whole = truncf(y) == y, odd = whole & (truncf(y / 2) != y / 2);
+    result = pick((size == 1) & whole, 1, result);
+    result = pick(odd, copysignf(result, x), result);
+    result = pick((x < 0) & (size < INFINITY) & !whole, NAN, result);
+    return pick((x == 1) | (y == 0), 1, result);
 }
 
 SG_INLINE float vector_tanh(float x) {

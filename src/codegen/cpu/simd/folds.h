@@ -99,6 +99,32 @@ static int64_t OF_LANE(find_extreme)(sg_reduction kind, const void *data, int64_
     return at;
 }
 
+SG_INLINE void OF_LANE(track_row)(bool maximum, T *best, int64_t *positions, const T *x, int64_t position,
+                                  int64_t columns) {
+#pragma omp simd
+    for (int64_t i = 0; i < columns; i++) {
+        T old = best[i], value = x[i];
+        int64_t keeps = IS_NAN(old) | (maximum ? value <= old : value >= old), kept = positions[i];
+        best[i] = keeps ? old : value;
+        positions[i] = position + ((kept - position) & -keeps);
+    }
+}
+
+static void OF_LANE(track_extremes)(sg_reduction kind, void *extremes, int64_t *positions, const void *data,
+                                    int64_t first, int64_t rows, int64_t row_stride, int64_t columns) {
+    if (first == 0) {
+        memcpy(extremes, data, (size_t)columns * sizeof(T));
+        memset(positions, 0, (size_t)columns * sizeof *positions);
+    }
+    for (int64_t r = 0; r < rows; r++) {
+        const T *x = (const T *)data + r * row_stride;
+        if (kind == SG_REDUCE_MAX)
+            OF_LANE(track_row)(true, extremes, positions, x, first + r, columns);
+        else
+            OF_LANE(track_row)(false, extremes, positions, x, first + r, columns);
+    }
+}
+
 SG_INLINE void OF_LANE(pool_pixel)(T *y, const T *x, int64_t stride, int64_t channels, bool maximum) {
     if (maximum) {
 #pragma omp simd

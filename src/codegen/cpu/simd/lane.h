@@ -5,8 +5,9 @@
 #include "codegen/cpu/simd/folds.h"
 #include "codegen/cpu/simd/product.h"
 
-static const sg_simd_numeric OF_LANE(numeric) = {OF_LANE(fold_rows), OF_LANE(fold_columns),
-                                                 OF_LANE(find_extreme), OF_LANE(pool), OF_LANE(multiply)};
+static const sg_simd_numeric OF_LANE(numeric) = {OF_LANE(fold_rows),    OF_LANE(fold_columns),
+                                                 OF_LANE(find_extreme), OF_LANE(track_extremes),
+                                                 OF_LANE(pool),         OF_LANE(multiply)};
 #endif
 
 #ifdef IS_REAL

@@ -56,10 +56,12 @@ enum { VECTOR_BYTES = 16 };
 /* From here on, the scalar table's forms reach the functions that vectorise. */
 #undef exp
 #undef log
+#undef pow
 #undef tanh
 #undef erf
 #define exp(x) vector_exp(x)
 #define log(x) vector_log(x)
+#define pow(x, y) vector_pow(x, y)
 #define tanh(x) vector_tanh(x)
 #define erf(x) vector_erf(x)
 

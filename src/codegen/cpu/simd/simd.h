@@ -47,6 +47,10 @@ typedef struct sg_simd_numeric {
     sg_simd_fold *fold_columns; /* a total for each column */
     /* The position of the first maximum or minimum, or of the first NaN. */
     int64_t (*find_extreme)(sg_reduction kind, const void *x, int64_t count);
+    /* The same for each column of x, whose rows are numbered from `first`. With a first of 0 it starts
+     * afresh; otherwise it goes on from `extremes` and `positions`. */
+    void (*track_extremes)(sg_reduction kind, void *extremes, int64_t *positions, const void *x,
+                           int64_t first, int64_t rows, int64_t row_stride, int64_t columns);
     /* For each channel, the patch's maximum, or its sum over `divisor`. A maximum needs a pixel. */
     void (*pool)(void *y, const sg_patch *patch, bool maximum, int64_t divisor);
     void (*multiply)(const sg_product *product);
