@@ -35,11 +35,12 @@ static void keep_value(extraction *e, sg_value value) {
     if (value != SG_NO_VALUE && !e->given[value]) keep_node(e, e->ir->values[value].node);
 }
 
-/* `lacking` is by value: whether it needs an input of the IR that the part is not given. */
+/* `lacking` is by value: whether it needs an input of the IR, or a result of control flow, that the part is
+ * not given. A check alone must not draw a loop into a straight-line part. */
 static void keep_checks(extraction *e, bool *lacking) {
     for (int32_t n = 0; n < e->ir->node_count; n++) {
         const sg_node *node = &e->ir->nodes[n];
-        bool lacks = node->prim == SG_PRIM_INPUT;
+        bool lacks = node->prim == SG_PRIM_INPUT || node->prim == SG_PRIM_LOOP || node->prim == SG_PRIM_IF;
         for (int i = 0; i < node->input_count; i++)
             lacks |= node->inputs[i] != SG_NO_VALUE && lacking[node->inputs[i]];
         for (sg_value v = node->first_output; v < node->first_output + node->output_count; v++)

@@ -7,10 +7,7 @@ check_programs += {
 
 test_session = executable('test_session', 'models.c', 'test_session.c', dependencies: test_dep)
 test('session', test_session, timeout: 600)
-if have_shim
-  test('session_on_cuda', test_session, env: shim_environment + {'SYMGRAPH_TEST_DEVICE': 'cuda'},
-       depends: shim_libraries, suite: 'shim', timeout: 600)
-endif
+cuda_runs += {'session': [test_session]}
 
 test('allocation',
      executable('test_allocation', 'models.c', 'test_allocation.c', dependencies: test_dep,

@@ -23,7 +23,8 @@ sg_model *load_seeded(const char *symbol, sg_fact input) {
 
 sg_session *open_session(const sg_model *model, sg_session_options options) {
     sg_session *session;
-    if (!options.device) options.device = getenv("SYMGRAPH_TEST_DEVICE");
+    const char *devices = getenv("SYMGRAPH_TEST_DEVICES");
+    if (devices && strstr(devices, "cuda")) options.device = "cuda";
     if (!options.threads) options.threads = 1;
     ASSERT_OK(sg_session_create(model, &options, &session));
     return session;

@@ -46,7 +46,7 @@ sg_error *try_load(const char *symbol, const sg_load_options *options, sg_model 
 sg_model *load(const char *symbol, const sg_load_options *options);
 /* With random weights for this input. */
 sg_model *load_seeded(const char *symbol, sg_fact input);
-/* On the device that SYMGRAPH_TEST_DEVICE names, or else on the CPU. */
+/* On cuda if SYMGRAPH_TEST_DEVICES names it, or else on the CPU. */
 sg_session *open_session(const sg_model *model, sg_session_options options);
 
 /* float32; zeros if `values` is NULL. */

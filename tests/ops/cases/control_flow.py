@@ -116,6 +116,13 @@ def loop_in_branch(mx, flag, data, start):
     return mx.sym.contrib.cond(flag, lambda: running_sum(mx, data, start)[1], lambda: -start)
 
 
+def checked_around_a_loop(mx, data, lengths, steps):
+    """The lengths are checked before the loop, and again after it has added the steps to them."""
+    first = mx.sym.SequenceLast(data, lengths, use_sequence_length=True, name="before")
+    lengths = mx.sym.contrib.foreach(lambda step, total: ([], total + step), mx.sym.abs(steps), lengths)[1]
+    return first + mx.sym.SequenceLast(data, lengths, use_sequence_length=True, name="after")
+
+
 def growing_state(mx, data, start):
     return mx.sym.contrib.foreach(lambda row, h: (row * 1, mx.sym.concat(h, row, dim=0)), data, start)[1]
 
@@ -159,6 +166,9 @@ CASES = [
     exported(from_zeros, x(4, 3)),
     exported(one_after_another, x(4, 3), x(3)),
     exported(nested_loops, x(2, 3, 4), x(4), w(4)),
+    exported(checked_around_a_loop, x(3, 2), given([1, 2]), given([[1, 0], [1, 1]])),
+    exported(checked_around_a_loop, x(3, 2), given([0, 2]), given([[1, 0], [1, 1]])).fails("before"),
+    exported(checked_around_a_loop, x(3, 2), given([1, 2]), given([[1, 1], [1, 1]])).fails("after"),
     exported(growing_state, x(3, 2), x(2)).fails("foreach"),
     exported(counting, *counter(4)),
     exported(counting, *counter(9, "int64")),
