@@ -5,6 +5,7 @@ import math
 from cases import convolution, normalization, rnn
 from cases.reference import GATES
 from cases.table import given, group, op, w, x
+from numpy_generators import NUMPY_GENERATORS
 from tensor_generators import TENSOR_GENERATORS
 
 
@@ -205,4 +206,5 @@ GENERATORS = [
     view_chains,
     networks,
     *TENSOR_GENERATORS,
+    *NUMPY_GENERATORS,
 ]
