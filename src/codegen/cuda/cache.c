@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -148,10 +149,6 @@ void *sg_cuda_cache_load(sg_hash key, size_t *length) {
     return bytes ? bytes : load_from_memory(key, length);
 }
 
-void sg_cuda_cache_store(sg_hash key, const void *bytes, size_t length) {
-    if (!store_on_disk(key, bytes, length)) store_in_memory(key, bytes, length);
-}
-
 typedef struct listed_entry {
     char name[NAME_SIZE];
     int64_t bytes, used_ns;
@@ -176,7 +173,7 @@ static int64_t byte_limit(void) {
     return megabytes > INT64_MAX / MEGABYTE ? INT64_MAX : megabytes * MEGABYTE;
 }
 
-void sg_cuda_cache_trim(void) {
+static void trim(int64_t room) {
     char path[FOLDER_SIZE];
     DIR *folder = find_folder(path) ? opendir(path) : NULL;
     if (!folder) return;
@@ -191,11 +188,24 @@ void sg_cuda_cache_trim(void) {
         memcpy(entries[count++].name, file->d_name, strlen(file->d_name));
     }
     if (count) qsort(entries, count, sizeof *entries, newest_first);
-    int64_t room = byte_limit();
+
     for (size_t i = 0; i < count; i++) {
         room -= entries[i].bytes;
         if (room < 0) unlinkat(dirfd(folder), entries[i].name, 0);
     }
     free(entries);
     closedir(folder);
+}
+
+void sg_cuda_cache_store(sg_hash key, const void *bytes, size_t length) {
+    if (!store_on_disk(key, bytes, length)) {
+        store_in_memory(key, bytes, length);
+        return;
+    }
+    /* Trimming reads the whole folder, so it leaves room for the entries until the next time. */
+    static _Atomic int64_t room_left;
+    if ((room_left -= (int64_t)(length + sizeof(sg_hash))) >= 0) return;
+    int64_t limit = byte_limit();
+    room_left = limit / 16;
+    trim(limit - limit / 16);
 }

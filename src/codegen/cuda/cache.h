@@ -11,9 +11,8 @@
 
 /* NULL on a miss; the caller frees the bytes. */
 void *sg_cuda_cache_load(sg_hash key, size_t *length);
+/* Now and then, and always the first time in a process, it removes the least recently used entries beyond the
+ * bound. */
 void sg_cuda_cache_store(sg_hash key, const void *bytes, size_t length);
-/* Removes the least recently used entries beyond the bound. It reads the folder, so call it once after a
- * batch of stores. */
-void sg_cuda_cache_trim(void);
 
 #endif

@@ -50,7 +50,7 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
     sg_cuda_candidates candidates;
     sg_cuda_list_candidates(&job, &candidates);
     action->step = step;
-    SG_TRY(sg_cuda_general_kernel(&chooser->target, chooser->ir, step, &action->kernel));
+    SG_TRY(sg_cuda_general_kernel(&chooser->target, step, &action->kernel));
     if (!sg_cuda_has_choice(step, &candidates)) return NULL;
 
     char winner[sizeof action->kernel.implementation] = "";

@@ -1,8 +1,7 @@
 #include "codegen/cuda/compiler.h"
 
 #include <cuda.h>
-#include <dlfcn.h>
-#include <limits.h>
+
 #include <nvrtc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -13,6 +12,7 @@
 #include "base/shape.h"
 #include "codegen/cuda/cache.h"
 #include "codegen/cuda/headers.h"
+#include "codegen/cuda/loader.h"
 
 /* clang-format off */
 #define NVRTC_CALLS(X) \
@@ -32,54 +32,38 @@ static struct {
 } nvrtc;
 static pthread_once_t opened = PTHREAD_ONCE_INIT;
 
-/* `folder` is empty for the loader's own search. */
-static void *open_in(const char *root, const char *folder, int major) {
-    char path[PATH_MAX];
-    if (!root || snprintf(path, sizeof path, "%s%slibnvrtc.so.%d", root, folder, major) >= PATH_MAX)
-        return NULL;
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) return NULL;
-    __typeof__(nvrtcVersion) *version = (__typeof__(nvrtcVersion) *)dlsym(library, "nvrtcVersion");
-    int minor = 0;
-    /* NVRTC opens this by name, which finds it outside the loader's path only if it is open already. */
-    if (*folder && version && version(&major, &minor) == NVRTC_SUCCESS &&
-        snprintf(path, sizeof path, "%s%slibnvrtc-builtins.so.%d.%d", root, folder, major, minor) < PATH_MAX)
-        dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    return library;
-}
-
-/* The headers' own version comes first, since the driver is at least that new. */
-static void *open_library(void) {
-    const int majors[] = {CUDA_VERSION >= 13000 ? 13 : 12, CUDA_VERSION >= 13000 ? 12 : 13};
-    const char *roots[] = {secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
-                           secure_getenv("CONDA_PREFIX"), "/usr/local/cuda", "/opt/cuda"};
-    void *library = NULL;
-    for (size_t m = 0; !library && m < SG_COUNT_OF(majors); m++) {
-        library = open_in("", "", majors[m]);
-        for (size_t r = 0; !library && r < SG_COUNT_OF(roots); r++) {
-            library = open_in(roots[r], "/lib64/", majors[m]);
-            if (!library) library = open_in(roots[r], "/lib/", majors[m]);
-        }
-    }
-    return library;
+static void *open_library(int major) {
+    char file[32];
+    snprintf(file, sizeof file, "libnvrtc.so.%d", major);
+    return sg_cuda_open_library(file);
 }
 
 static void open_once(void) {
-    void *library = open_library();
+    static const sg_cuda_symbol symbols[] = {
+#define SYMBOL(name) {#name, offsetof(__typeof__(nvrtc), name)},
+        NVRTC_CALLS(SYMBOL)
+#undef SYMBOL
+    };
+    /* The headers' own version comes first, since the driver is at least that new. */
+    int major = CUDA_VERSION >= 13000 ? 13 : 12, minor = 0;
+    void *library = open_library(major);
+    if (!library) library = open_library(major == 13 ? 12 : 13);
     if (!library) {
         snprintf(nvrtc.failure, sizeof nvrtc.failure,
                  "NVRTC, the CUDA Toolkit's run-time compiler, is not installed: no libnvrtc.so.13 or "
-                 "libnvrtc.so.12 on the library path, in $CUDA_HOME, /usr/local/cuda or /opt/cuda");
+                 "libnvrtc.so.12 " SG_CUDA_SEARCHED);
         return;
     }
-#define FIND(symbol) \
-    nvrtc.symbol = (__typeof__(nvrtc.symbol))dlsym(library, #symbol); \
-    if (!nvrtc.symbol) snprintf(nvrtc.failure, sizeof nvrtc.failure, "the NVRTC library lacks " #symbol);
-    NVRTC_CALLS(FIND)
-#undef FIND
-    if (nvrtc.failure[0]) return;
-    int major = 0, minor = 0;
+    const char *missing = sg_cuda_find_calls(library, symbols, SG_COUNT_OF(symbols), &nvrtc);
+    if (missing) {
+        snprintf(nvrtc.failure, sizeof nvrtc.failure, "the NVRTC library lacks %s", missing);
+        return;
+    }
     nvrtc.nvrtcVersion(&major, &minor);
+    /* NVRTC opens this by name, which finds it outside the library path only if it is open already. */
+    char builtins[64];
+    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+    sg_cuda_open_library(builtins);
     nvrtc.version = major * 1000 + minor * 10;
     nvrtc.identity = sg_hash_int((sg_hash){0}, nvrtc.version);
     for (int i = 0; i < sg_cuda_header_count; i++)
@@ -171,7 +155,6 @@ static sg_error *run_batch(batch *work, int threads) {
     while (started < wanted && pthread_create(&helpers[started], NULL, run_jobs, work) == 0) started++;
     run_jobs(work);
     while (started > 0) pthread_join(helpers[--started], NULL);
-    sg_cuda_cache_trim();
 
     sg_error *error = NULL;
     for (size_t i = 0; i < work->count; i++) {

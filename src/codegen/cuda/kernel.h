@@ -70,7 +70,6 @@ void sg_cuda_kernel_release(sg_cuda_kernel *kernel);
 
 /* Any step, with operands of any strides and storage; products are computed in the operands' own precision.
  */
-sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_ir *ir, const sg_step *step,
-                                 sg_cuda_kernel *kernel);
+sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_step *step, sg_cuda_kernel *kernel);
 
 #endif

@@ -99,14 +99,14 @@ START_TEST(an_entry_under_another_name_is_a_miss) {
 START_TEST(the_least_recently_used_go_first) {
     static const char bytes[300 << 10];
     setenv("SYMGRAPH_CACHE_MB", "1", true);
-    for (int i = 0; i < 4; i++) sg_cuda_cache_store(key(i), bytes, sizeof bytes);
+    for (int i = 0; i < 3; i++) sg_cuda_cache_store(key(i), bytes, sizeof bytes);
     overwrite(in_root("a/b/notes.txt"), 2 << 20);
     for (size_t count = list("a/b/*"), i = 0; i < count; i++)
         utimensat(AT_FDCWD, files.gl_pathv[i], (struct timespec[]){{1}, {1}}, 0);
-    ck_assert(holds(2, bytes, sizeof bytes));
-    for (int i = 4; i < 6; i++) sg_cuda_cache_store(key(i), bytes, sizeof bytes);
-    sg_cuda_cache_trim();
-    for (int i = 0; i < 6; i++) ck_assert_int_eq(holds(i, bytes, sizeof bytes), i == 2 || i >= 4);
+    ck_assert(holds(1, bytes, sizeof bytes));
+    for (int i = 3; i < 5; i++) sg_cuda_cache_store(key(i), bytes, sizeof bytes);
+
+    for (int i = 0; i < 5; i++) ck_assert_int_eq(holds(i, bytes, sizeof bytes), i == 1 || i >= 3);
     ck_assert_uint_eq(list("a/b/notes.txt"), 1);
 }
 

@@ -107,7 +107,49 @@ START_TEST(scatter_lets_the_last_write_win) {
     run_trials();
 }
 
+START_TEST(offsets_beyond_32_bits) {
+    operand bytes = {SG_INT8, SG_SHAPE(2, 40, 48), .far = true},
+            halves = {SG_FLOAT16, SG_SHAPE(2, 40, 48), .far = true};
+    operand indices = {SG_INT64, bytes.shape, .low = 0, .high = 40};
+    sg_window window = {1, {3}, {1}, {1}, {1}, {1}};
+    TRY("map", map_of(SG_FN_NEG, SG_INT8), (operand){SG_INT8, bytes.shape}, &bytes, 1);
+    TRY("map_transposing", map_of(SG_FN_NEG, SG_INT8), (operand){SG_INT8, bytes.shape, CHANNELS_LAST}, &bytes,
+        1);
+    TRY(NULL, (sg_node){SG_PRIM_GATHER}, (operand){0}, INPUTS(bytes, indices));
+    TRY(NULL, (sg_node){SG_PRIM_SCATTER, .attrs.along = {1}}, (operand){0},
+        INPUTS(bytes, indices, {SG_INT8, bytes.shape}));
+    TRY(NULL, (sg_node){SG_PRIM_ARG_REDUCE, .attrs.reduce = {SG_AXIS(0), SG_REDUCE_MAX}}, (operand){0},
+        &bytes, 1);
+    TRY(NULL, (sg_node){SG_PRIM_SCAN, .attrs.along = {2}}, (operand){0}, &bytes, 1);
+    TRY(NULL, (sg_node){SG_PRIM_SORT, .attrs.sort = {1, false, 40}}, (operand){0}, &bytes, 1);
+    TRY(NULL, (sg_node){SG_PRIM_SORT, .attrs.sort = {1, true, 4}}, (operand){0},
+        INPUTS({SG_INT8, SG_SHAPE(2, 300), .far = true}));
+    TRY(NULL, (sg_node){SG_PRIM_SOFTMAX, .attrs.softmax = {1}}, (operand){0}, &halves, 1);
+    TRY(NULL, (sg_node){SG_PRIM_NORMALIZE, .attrs.normalize = {SG_AXIS(0) | SG_AXIS(2), 0.1}}, (operand){0},
+        &halves, 1);
+    TRY(NULL, (sg_node){SG_PRIM_POOL, .attrs.pool = {window}}, (operand){0}, &halves, 1);
+    TRY(NULL, (sg_node){SG_PRIM_MATMUL}, (operand){0}, INPUTS(bytes, {SG_INT8, SG_SHAPE(2, 48, 9)}));
+    TRY(NULL, (sg_node){SG_PRIM_CONV, .attrs.conv = {window, 1}}, (operand){0},
+        INPUTS(halves, {SG_FLOAT16, SG_SHAPE(2, 40, 3)}));
+    TRY(NULL, (sg_node){SG_PRIM_DECONV, .attrs.conv = {window, 1}}, (operand){0},
+        INPUTS(halves, {SG_FLOAT16, SG_SHAPE(40, 9, 3)}));
+    TRY(NULL, (sg_node){SG_PRIM_ATTENTION}, (operand){0},
+        INPUTS(halves, {SG_FLOAT16, halves.shape}, {SG_FLOAT16, halves.shape}));
+    TRY(NULL, (sg_node){SG_PRIM_ROI_POOL, .attrs.roi = {SG_ROI_ALIGN, 1}},
+        (operand){SG_FLOAT16, SG_SHAPE(9, 3, 2, 2)},
+        INPUTS({SG_FLOAT16, SG_SHAPE(2, 3, 8, 8), .far = true},
+               {SG_FLOAT16, SG_SHAPE(9, 5), .filling = BOXES, .low = 0, .high = 6}));
+    TRY(NULL, (sg_node){SG_PRIM_NMS, .attrs.nms = {0.1}}, (operand){0},
+        INPUTS({F32(2, 50, 4), .filling = BOXES}, {SG_BOOL, SG_SHAPE(2, 50), .far = true},
+               {SG_BOOL, SG_SHAPE(2, 50)}));
+    TRY(NULL, (sg_node){SG_PRIM_RNN, .attrs.rnn = {SG_RNN_GRU}}, (operand){0},
+        INPUTS(halves, {0}, {0}, {SG_FLOAT16, SG_SHAPE(48, 16)}, {SG_FLOAT16, SG_SHAPE(48)},
+               {SG_FLOAT16, SG_SHAPE(40, 16)}, {0}, {0}, {0}));
+    run_trials();
+}
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, offsets_beyond_32_bits);
     tcase_add_test(tests, every_scalar_function);
     tcase_add_test(tests, casts_saturate_wrap_and_round);
     tcase_add_test(tests, literals_keep_their_bits);

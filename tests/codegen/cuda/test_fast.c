@@ -98,7 +98,7 @@ static sg_hash prepare(const sg_cuda_chooser *chooser, const sg_cuda_job *job,
         sg_cuda_kernel_release(&kernels[i]);
         free(cubins[i].bytes);
     }
-    ASSERT_OK(sg_cuda_general_kernel(job->target, job->ir, job->step, &general));
+    ASSERT_OK(sg_cuda_general_kernel(job->target, job->step, &general));
     sg_hash key = sg_cuda_winner_key(chooser, &general);
     sg_cuda_kernel_release(&general);
     return key;

@@ -20,6 +20,8 @@ typedef struct trial {
     sg_cuda_kernel kernel;
 } trial;
 
+#define FAR_BYTES ((int64_t)1 << 32)
+
 static trial trials[MOST_TRIALS];
 static int trial_count;
 
@@ -104,12 +106,12 @@ void queue_trial(const char *file, int line, const char *implementation, sg_node
     for (int i = 0; i < count + outputs; i++) {
         t->bytes[i] = lay_out(&t->operands[i], &t->views[i]);
         t->views[i].buffer = t->operands[i].dtype ? i : SG_NO_BUFFER;
-        t->views[i].value = i < count ? values[i] : first + i - count;
-        if (t->operands[i].constant) t->ir->values[values[i]].constant = true;
+        t->views[i].constant = t->operands[i].constant;
+        if (t->operands[i].far)
+            t->views[i].stride[0] += FAR_BYTES / (int64_t)sg_dtype_size(t->views[i].dtype);
     }
     t->step = (sg_step){&t->ir->nodes[t->ir->node_count - 1], count, outputs, t->views, t->views + count};
-    ASSERT_OK(
-        sg_cuda_general_kernel(&(sg_cuda_target){gpu_arch(), 2, 48 << 10}, t->ir, &t->step, &t->kernel));
+    ASSERT_OK(sg_cuda_general_kernel(&(sg_cuda_target){gpu_arch(), 2, 48 << 10}, &t->step, &t->kernel));
     for (int i = 0; i < (int)SG_COUNT_OF(t->kernel.packing); i++)
         ck_assert_msg(!t->kernel.packing[i].name == !t->operands[i].constant,
                       "%s:%d: input %d is packed wrongly", file, line, i);
@@ -190,6 +192,13 @@ static void compare(const trial *t, int index, unsigned char *buffer, const void
             ck_abort_msg("%s:%d: byte %zu, outside the view, was written", t->file, t->line, i);
 }
 
+static CUdeviceptr upload_far_apart(const unsigned char *buffer, size_t half) {
+    CUdeviceptr memory = gpu_upload(NULL, FAR_BYTES + 2 * half);
+    ASSERT_CUDA(gpu()->copy_to_device(memory, buffer, half, NULL));
+    ASSERT_CUDA(gpu()->copy_to_device(memory + FAR_BYTES + half, buffer + half, half, NULL));
+    return memory;
+}
+
 /* Returns the status word. */
 static uint32_t launch(const trial *t, const CUmodule *modules, unsigned char **buffers) {
     int count = t->step.input_count + t->step.output_count;
@@ -197,7 +206,8 @@ static uint32_t launch(const trial *t, const CUmodule *modules, unsigned char **
     void *parameters[MOST_OPERANDS + 3];
     uint32_t status = 0, step_number = STEP_NUMBER;
     for (int i = 0; i < count; i++) {
-        memory[i] = gpu_upload(buffers[i], t->bytes[i]);
+        memory[i] = t->operands[i].far ? upload_far_apart(buffers[i], t->bytes[i] / 2)
+                                       : gpu_upload(buffers[i], t->bytes[i]);
         pointers[i] = memory[i] + (size_t)t->views[i].offset * sg_dtype_size(t->views[i].dtype);
     }
     pointers[count] = memory[count] = gpu_upload(NULL, t->kernel.scratch_bytes);
@@ -223,7 +233,9 @@ static void run_trial(const trial *t, const CUmodule *modules) {
         buffers[i] = memset(malloc(t->bytes[i] + 1), i < inputs ? 0xFF : UNTOUCHED, t->bytes[i]);
         dense[i] = calloc((size_t)sg_shape_count(&t->operands[i].shape) + 1, sizeof(sg_number));
         if (i >= inputs || !t->operands[i].dtype) continue;
-        fill(&t->operands[i], &t->views[i], buffers[i], dense[i]);
+        sg_view on_host = t->views[i];
+        if (t->operands[i].far) lay_out(&t->operands[i], &on_host);
+        fill(&t->operands[i], &on_host, buffers[i], dense[i]);
         given[present++] = dense[i];
         if (t->operands[i].constant)
             t->kernel.packing[i].pack(t->kernel.packing[i].plan,

@@ -33,6 +33,7 @@ typedef struct operand {
     filling filling;
     double low, high;
     bool constant; /* row-major, and expected to be packed */
+    bool far;      /* a row-major input whose two slices along axis 0 lie 4 GiB apart */
 } operand;
 
 #define F32(...) SG_FLOAT32, SG_SHAPE(__VA_ARGS__)

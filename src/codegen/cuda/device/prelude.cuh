@@ -55,6 +55,16 @@ SG_DEVICE uint16_t sg_float_to_bfloat_bits(float value) {
 #endif
 }
 
+/* NaN wins. */
+SG_DEVICE float sg_larger(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a > b || a != a ? a : b;
+#endif
+}
+
 /* Waits until the kernels before this one have finished and their writes are visible. */
 SG_DEVICE void sg_await_inputs() {
 #if __CUDA_ARCH__ >= 900

@@ -38,7 +38,7 @@ template <class P, int Gates, int Vector, int64_t Length, class Weights, class I
 SG_DEVICE auto sg_gate_sums(const Weights &weights, I unit, I first_row, ReadRow read_row) {
     typedef typename Weights::value T;
     sg_values<T, Gates *P::task_rows> sums = {};
-    constexpr int unroll = P::task_rows > 2 ? 1 : 4;
+    constexpr int unroll = P::task_rows > 2 ? 2 : 4;
 #pragma unroll unroll
     for (I at = threadIdx.x % 32 * Vector; at < Length; at += 32 * Vector) {
         sg_values<T, Vector> gate[Gates];
@@ -135,7 +135,7 @@ SG_DEVICE void sg_rnn(X x, InputWeight input_weight, InputBias input_bias, Hidde
                     sg_gate_sums<P, P::gates, 1, P::inputs>(input_weight, unit, first_row, [&](I at, I r) {
                         return x.template load<1>(at, r, time);
                     });
-            T bias[P::gates];
+            T bias[P::gates], c = P::cell == SG_CELL_LSTM && stores ? state->c[row][unit] : 0;
 #pragma unroll
             for (int g = 0; g < P::gates; g++) {
                 I term = g * P::units + unit;
@@ -149,9 +149,10 @@ SG_DEVICE void sg_rnn(X x, InputWeight input_weight, InputBias input_bias, Hidde
 #pragma unroll
             for (int g = 0; g < P::gates; g++) hidden.at[g] += bias[g];
             if (stores) {
-                T &c = state->c[row][unit];
+
                 T output =
                     active ? sg_run_cell<P>(input.at, hidden.at, h[row] + (P::projected ? 0 : unit), c) : 0;
+                if (P::cell == SG_CELL_LSTM) state->c[row][unit] = c;
                 if (P::cell == SG_CELL_LSTM && last) last_c.set(c, unit, row);
                 if (P::projected)
                     state->unprojected[row][unit] = output;

@@ -83,7 +83,7 @@ template <class P, class X> struct sg_row_share {
 
     template <class Result, class Values>
     SG_DEVICE void put_once(const Result &result, const Values &values) const {
-        if (exists && team::lane() == 0) result.put(values, P::across ? row : 0, P::across ? 0 : row);
+        result.put(values, P::across ? row : 0, P::across ? 0 : row);
     }
 };
 
@@ -280,10 +280,11 @@ SG_DEVICE void sg_rows(X x, Result result, void *scratch) {
             team::merge_into(summaries, partials[split], operation());
         team::combine(summaries, operation());
     }
+    bool leads = share.exists && team::lane() == 0;
     if constexpr (P::stage == SG_PARTIAL) {
-        if (share.exists && team::lane() == 0) partials[share.split] = summaries;
+        if (leads) partials[share.split] = summaries;
     } else {
-        operation::finish(share, summaries, result);
+        if (operation::reads_again || leads) operation::finish(share, summaries, result);
     }
 }
 

@@ -154,6 +154,7 @@ struct sg_product {
 };
 struct sg_maximum {
     template <class T> SG_DEVICE T operator()(T a, T b) const {
+        if constexpr (sg_same<T, float>) return sg_larger(a, b);
         return a > b || a != a ? a : b;
     }
 };

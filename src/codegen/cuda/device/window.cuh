@@ -52,6 +52,7 @@ template <class P, class X, class Result> SG_DEVICE void sg_pool(X x, Result res
     typedef typename P::wide W;
     constexpr I taps = D::input && H::input && W::input ? D::size * H::size * W::size : 0;
     constexpr int unroll = taps > 0 && taps <= 9 ? taps : 4;
+    constexpr bool repeats_are_harmless = sg_same<typename P::merge, sg_maximum>;
     sg_pixel<P> pixel;
     if (!pixel.exists()) return;
     typedef decltype(P::start()) T;
@@ -71,7 +72,8 @@ template <class P, class X, class Result> SG_DEVICE void sg_pool(X x, Result res
         count += inside;
 #pragma unroll
         for (int v = 0; v < P::vector; v++)
-            pooled.at[v] = inside ? typename P::merge()(pooled.at[v], (T)values.at[v]) : pooled.at[v];
+            if (inside || repeats_are_harmless)
+                pooled.at[v] = typename P::merge()(pooled.at[v], (T)values.at[v]);
     }
 #pragma unroll
     for (int v = 0; v < P::vector; v++) {

@@ -106,9 +106,13 @@ sg_team sg_plan_team(const sg_generator *g, int64_t sums, int64_t length, bool a
     enum { NEIGHBOURS = 8 }; /* sums side by side that make whole memory sectors */
     int64_t teams = sg_power_of_two(sg_min(sums, SG_BLOCK)), processors = g->target->multiprocessors;
     int64_t lanes = sg_min(sg_power_of_two(length), SG_BLOCK / (across ? sg_min(teams, NEIGHBOURS) : 1));
-    while (lanes > 1 && sums >= sg_busy_threads(g) / (lanes / 2) &&
-           (across || sg_ceil_div(length, lanes / 2) <= sg_min(batch_limit, lanes)))
-        lanes /= 2;
+    /* Fewer lanes merge less, and do no harm while the device stays busy or has as many loads in flight. */
+    for (; lanes > 1; lanes /= 2) {
+        int64_t threads = sums * (lanes / 2);
+        bool one_batch =
+            sg_ceil_div(length, lanes / 2) <= (across ? batch_limit : sg_min(batch_limit, lanes));
+        if (threads < sg_busy_threads(g) / (one_batch ? 4 : 1) || !(one_batch || across)) break;
+    }
     sg_team team = {across, (int)sg_min(sg_max(teams * lanes, SG_WARP), SG_BLOCK), (int)lanes};
     team.blocks = sg_ceil_div(sums, team.threads / lanes);
     int64_t share = sg_max(sg_ceil_div(length, lanes), 1);

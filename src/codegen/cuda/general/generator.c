@@ -127,7 +127,8 @@ static void write_source(const sg_generator *g, const sg_call *call, sg_text *so
         source,
         "#include \"%s\"\n\nstruct plan {\nusing index = %s;\nstatic constexpr int threads = %d;\n%s};\n\n",
         call->header, g->wide ? "int64_t" : "int32_t", call->threads, sg_text_chars(&g->plan));
-    sg_cuda_emit_signature(source, g->step, call->threads, call->min_blocks, 0);
+    /* Without any wish, the compiler saves registers by issuing loads one after the other. */
+    sg_cuda_emit_signature(source, g->step, call->threads, (int)sg_max(call->min_blocks, 1), 0);
     sg_text_add(source, "    sg_release_dependents();\n    sg_await_inputs();\n    %s<plan%s%s>(%s);\n}\n",
                 call->function, call->variant ? ", " : "", call->variant ? call->variant : "",
                 sg_text_chars(&g->arguments));
@@ -199,13 +200,12 @@ static void (*const generators[SG_PRIM_COUNT])(sg_generator *) = {
     [SG_PRIM_CHECK] = sg_generate_check,
 };
 
-sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_ir *ir, const sg_step *step,
-                                 sg_cuda_kernel *kernel) {
+sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_step *step, sg_cuda_kernel *kernel) {
     sg_prim prim = step->node->prim;
     if (!generators[prim])
         return sg_fail(SG_ERR_INTERNAL, "%s is not a step for a backend", sg_prim_name(prim));
     int count = step->input_count + step->output_count;
-    sg_generator g = {target,           ir, step, step->node, kernel, calloc((size_t)count, sizeof(sg_view)),
+    sg_generator g = {target,           step, step->node, kernel, calloc((size_t)count, sizeof(sg_view)),
                       step->input_count};
     if (!g.views) return sg_out_of_memory();
     for (int i = 0; i < count; i++) {

@@ -11,7 +11,7 @@ enum { SG_WARP = 32, SG_BLOCK = 256, SG_MAX_COORDINATES = 6, SG_SCRATCH_OPERAND 
 
 typedef struct sg_generator {
     const sg_cuda_target *target;
-    const sg_ir *ir;
+
     const sg_step *step;
     const sg_node *node;
     sg_cuda_kernel *kernel;
@@ -128,7 +128,8 @@ typedef struct sg_call {
     const char *header, *function;
     const char *variant; /* a second template argument, or NULL */
     int64_t blocks;
-    int threads, min_blocks;
+    int threads;
+    int min_blocks; /* per multiprocessor */
 } sg_call;
 
 void sg_launch(sg_generator *g, sg_call call);

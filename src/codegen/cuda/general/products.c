@@ -205,8 +205,7 @@ static void pack_constant_weights(sg_generator *g) {
     const int64_t *dim = weights->shape.dim;
     int64_t columns = dim[column_axis], channels = dim[channel_axis],
             taps = dim[DEEP] * dim[HIGH] * dim[WIDE];
-    if (weights->value == SG_NO_VALUE || !g->ir->values[weights->value].constant ||
-        sg_ir_type(g->ir, weights->value)->dtype != weights->dtype || columns <= FEW_COLUMNS || channels == 0)
+    if (!weights->constant || weights->value == SG_NO_VALUE || columns <= FEW_COLUMNS || channels == 0)
         return;
     const int order[] = {column_axis, channel_axis, WIDE, HIGH, DEEP, 0};
     int64_t count = 1;

@@ -35,8 +35,9 @@ static void generate(sg_generator *g, operation op) {
     int limit = across ? sg_vector_limit(g, length * row_count, 8) : 8;
     int vector = length ? sg_widest_vector(&input, limit) : 1;
     int64_t sums = row_count / (across ? vector : 1);
-    sg_team team = sg_plan_team(g, sums, length / (across ? 1 : vector), across,
-                                (int)sg_min(HELD_ELEMENTS / vector, LONGEST_BATCH));
+    sg_team team =
+        sg_plan_team(g, sums, length / (across ? 1 : vector), across,
+                     op.keeps_length ? (int)sg_min(HELD_ELEMENTS / vector, LONGEST_BATCH) : LONGEST_BATCH);
     int launches = team.splits > 1 ? 2 : 1;
     sg_name_implementation(g, launches > 1 ? "rows_split" : across ? "rows_across" : "rows");
     if (launches > 1) sg_need_scratch(g, row_count * team.splits, SUMMARY_BYTES);

@@ -193,6 +193,9 @@ inline long long __double2ll_rz(double value) {
     return value >= 0x1p63 ? __LONG_LONG_MAX__ : value > -0x1p63 ? (long long)value : -__LONG_LONG_MAX__ - 1;
 }
 #define __float2ll_rz __double2ll_rz
+inline float sg_larger(float a, float b) {
+    return a > b || a != a ? a : b;
+}
 inline void sg_await_inputs() {}
 inline void sg_release_dependents() {}
 
@@ -213,14 +216,14 @@ struct sg_shim_entry<Kernel, void (*)(Parameter...), void>
 
 template <auto Kernel, class... Parameter, int... At>
 struct sg_shim_entry<Kernel, void (*)(Parameter...), sg_shim_positions<At...>> {
-    static constexpr unsigned bytes[] = {sizeof(Parameter)..., 0};
+
     static void call(void **parameters) {
         Kernel(*(Parameter *)parameters[At]...);
     }
 };
 
 #define SG_SHIM_EXPORT(symbol, kernel) \
-    extern "C" __attribute__((visibility("default"))) const sg_shim_kernel symbol = { \
-        sg_shim_entry<kernel>::call, sg_shim_entry<kernel>::bytes, &sg_shim, __bss_start, _end};
+    extern "C" __attribute__((visibility("default"))) \
+    const sg_shim_kernel symbol = {sg_shim_entry<kernel>::call, &sg_shim, __bss_start, _end};
 
 #endif

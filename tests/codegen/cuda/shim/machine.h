@@ -26,7 +26,7 @@ typedef struct sg_shim_machine {
 
 typedef struct sg_shim_kernel {
     void (*call)(void **parameters);
-    const unsigned *parameter_bytes; /* ends with 0 */
+
     sg_shim_machine **machine;
     char *static_shared_begin, *static_shared_end;
 } sg_shim_kernel;

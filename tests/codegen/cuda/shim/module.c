@@ -1,5 +1,5 @@
 /* Modules. The stand-in for NVRTC passes source through as the "cubin", after a line with the architecture.
- * It is compiled here when a kernel is first needed, together with all that were loaded since, because
+ * It is compiled here when a kernel first runs, together with all that were loaded since, because
  * starting g++ costs as much as a small kernel. The libraries stay in the build folder, linked under each
  * kernel's hash. */
 #include <dlfcn.h>
@@ -21,7 +21,7 @@
 #define IR_FOLDER SG_SOURCE_ROOT "/src/ir"
 #define SHIM_FOLDER SG_SOURCE_ROOT "/tests/codegen/cuda/shim"
 
-enum { BATCH_LIMIT = 64 };
+enum { BATCH_LIMIT = 64, MOST_PARAMETERS = 32 };
 
 typedef struct shim_source {
     struct shim_source *next;
@@ -29,6 +29,7 @@ typedef struct shim_source {
     int arch;
     bool failed;
     const sg_shim_kernel *kernel;
+    unsigned parameter_bytes[MOST_PARAMETERS + 1];
     char text[];
 } shim_source;
 
@@ -142,10 +143,26 @@ static void compile(shim_source *wanted) {
     for (size_t i = 0; i < count; i++) batch[i]->failed = !compile_together(&batch[i], 1);
 }
 
-CUresult shim_kernel_of(CUfunction function, const sg_shim_kernel **kernel) {
+const unsigned *shim_parameter_bytes(const shim_source *source) {
+    return source->parameter_bytes;
+}
+
+/* From the text, so that a graph can be built before its kernels are compiled: see sg_cuda_emit_signature. */
+static void measure_parameters(shim_source *source) {
+    const char *next = strstr(source->text, "sg_kernel(");
+    for (int i = 0; next && *next != ')' && i < MOST_PARAMETERS; i++) {
+        size_t length = strcspn(next + 1, ",)") + 1;
+        source->parameter_bytes[i] = memchr(next, '*', length)                   ? sizeof(void *)
+                                     : memmem(next, length, "sg_tensor_map", 13) ? sizeof(CUtensorMap)
+                                                                                 : sizeof(int);
+        next += length;
+    }
+}
+
+CUresult shim_kernel_of(shim_source *source, const sg_shim_kernel **kernel) {
     pthread_mutex_lock(&lock);
-    if (!function->source->kernel && !function->source->failed) compile(function->source);
-    *kernel = function->source->kernel;
+    if (!source->kernel && !source->failed) compile(source);
+    *kernel = source->kernel;
     pthread_mutex_unlock(&lock);
     return *kernel ? CUDA_SUCCESS : shim_fail(CUDA_ERROR_INVALID_IMAGE, "a kernel did not compile or load");
 }
@@ -182,6 +199,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
         sources = source;
         find_compiled(source);
         leave_source(source);
+        measure_parameters(source);
     }
     pthread_mutex_unlock(&lock);
     *module = SHIM_NEW(struct CUmod_st, 1);

@@ -50,16 +50,19 @@ CUresult shim_check_range(CUdeviceptr address, size_t bytes);
 CUresult shim_check_guards(void);
 
 /* module.c */
+struct shim_source;
 struct CUfunc_st {
     struct shim_source *source;
     int shared_limit;
 };
-/* Compiles the function, and all others that are loaded but not compiled yet. */
-CUresult shim_kernel_of(CUfunction function, const sg_shim_kernel **kernel);
+/* Ends with 0. */
+const unsigned *shim_parameter_bytes(const struct shim_source *source);
+/* Compiles it if need be, with others that were loaded but have not run yet. */
+CUresult shim_kernel_of(struct shim_source *source, const sg_shim_kernel **kernel);
 
 /* threads.c */
 typedef struct shim_launch {
-    const sg_shim_kernel *kernel;
+    struct shim_source *source;
     sg_shim_dim grid, block;
     unsigned shared_bytes;
     void **parameters;

@@ -29,6 +29,7 @@ typedef struct fiber {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sg_shim_machine machine;
 static const shim_launch *current_launch;
+static const sg_shim_kernel *current_kernel;
 static resume_point scheduler;
 static fiber *running, *runnable, *yielded, *spare;
 static unsigned thread_count, started, alive;
@@ -148,7 +149,7 @@ static void assign_next_thread(fiber *to) {
 /* Threads that never wait run one after the other on one fiber, without a switch. */
 static void serve_threads(void) {
     for (;;) {
-        current_launch->kernel->call(current_launch->parameters);
+        current_kernel->call(current_launch->parameters);
         retire(running->thread);
         if (!runnable && started < thread_count) {
             assign_next_thread(running);
@@ -202,10 +203,10 @@ static CUresult run_block(void) {
     return CUDA_SUCCESS;
 }
 
-static CUresult run_grid(const shim_launch *launch) {
+static CUresult run_grid(const shim_launch *launch, const sg_shim_kernel *kernel) {
     static _Alignas(1024) unsigned char shared[SHIM_MAX_SHARED + 1024];
     static const unsigned char untouched[1024];
-    const sg_shim_kernel *kernel = launch->kernel;
+    current_kernel = kernel;
     current_launch = launch;
     thread_count = launch->block.x * launch->block.y * launch->block.z;
     machine = (sg_shim_machine){.block_size = launch->block,
@@ -229,8 +230,10 @@ static CUresult run_grid(const shim_launch *launch) {
 }
 
 CUresult shim_run(const shim_launch *launch) {
+    const sg_shim_kernel *kernel;
+    SHIM_TRY(shim_kernel_of(launch->source, &kernel));
     pthread_mutex_lock(&lock);
-    CUresult result = run_grid(launch);
+    CUresult result = run_grid(launch, kernel);
     pthread_mutex_unlock(&lock);
     return result;
 }

@@ -42,16 +42,15 @@ static void *host_address(CUdeviceptr address) {
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static void **copy_parameters(const sg_shim_kernel *kernel, void *const *parameters) {
+static void **copy_parameters(const unsigned *sizes, void *const *parameters) {
     size_t count = 0, bytes = 0;
-    for (; kernel->parameter_bytes[count]; count++)
-        bytes += sizeof(void *) + kernel->parameter_bytes[count] + PARAMETER_ALIGNMENT;
+    for (; sizes[count]; count++) bytes += sizeof(void *) + sizes[count] + PARAMETER_ALIGNMENT;
     void **copy = shim_resize(NULL, 0, bytes);
     char *next = (char *)(copy + count);
     for (size_t i = 0; i < count; i++) {
         next += -(uintptr_t)next % PARAMETER_ALIGNMENT;
-        copy[i] = memcpy(next, parameters[i], kernel->parameter_bytes[i]);
-        next += kernel->parameter_bytes[i];
+        copy[i] = memcpy(next, parameters[i], sizes[i]);
+        next += sizes[i];
     }
     return copy;
 }
@@ -59,8 +58,9 @@ static void **copy_parameters(const sg_shim_kernel *kernel, void *const *paramet
 static CUgraph copy_graph(CUgraph graph);
 
 static operation copy_operation(operation work) {
-    if (work.launch.kernel)
-        work.launch.parameters = copy_parameters(work.launch.kernel, work.launch.parameters);
+    if (work.launch.source)
+        work.launch.parameters =
+            copy_parameters(shim_parameter_bytes(work.launch.source), work.launch.parameters);
     if (work.child) work.child = copy_graph(work.child);
     return work;
 }
@@ -120,7 +120,7 @@ static CUresult run_graph(CUgraph graph) {
 }
 
 static CUresult run(const operation *work) {
-    if (work->launch.kernel) return shim_run(&work->launch);
+    if (work->launch.source) return shim_run(&work->launch);
     if (work->child) return run_graph(work->child);
     if (work->bytes && work->from) memmove(work->to, work->from, work->bytes);
     if (work->bytes && !work->from) memset(work->to, work->value, work->bytes);
@@ -137,7 +137,7 @@ static CUresult submit(CUstream stream, operation work) {
 }
 
 static CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *p, operation *work) {
-    *work = (operation){.launch = {NULL,
+    *work = (operation){.launch = {p->func->source,
                                    {p->gridDimX, p->gridDimY, p->gridDimZ},
                                    {p->blockDimX, p->blockDimY, p->blockDimZ},
                                    p->sharedMemBytes,
@@ -149,7 +149,7 @@ static CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *p, operation *wor
         return shim_fail(CUDA_ERROR_INVALID_VALUE,
                          "a launch of %u x %u x %u blocks, %u threads, %u shared bytes", p->gridDimX,
                          p->gridDimY, p->gridDimZ, threads, p->sharedMemBytes);
-    return shim_kernel_of(p->func, &work->launch.kernel);
+    return CUDA_SUCCESS;
 }
 
 static CUresult check_attribute(CUlaunchAttributeID id, const CUlaunchAttributeValue *value) {
@@ -282,7 +282,7 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, cons
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                        const CUkernelNodeAttrValue *value) {
-    return hNode->work.launch.kernel ? check_attribute(attr, value) : CUDA_ERROR_INVALID_VALUE;
+    return hNode->work.launch.source ? check_attribute(attr, value) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to,
@@ -290,7 +290,7 @@ CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, cons
     (void)hGraph;
     for (size_t i = 0; i < numDependencies; i++) {
         if (edgeData && edgeData[i].type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT &&
-            !(from[i]->work.launch.kernel && to[i]->work.launch.kernel))
+            !(from[i]->work.launch.source && to[i]->work.launch.source))
             return shim_fail(CUDA_ERROR_INVALID_VALUE, "a programmatic edge must join two kernels");
         for (size_t f = 0; f < from[i]->follower_count; f++)
             if (from[i]->followers[f] == to[i]->number)
