@@ -2,32 +2,35 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "codegen/cuda/emit.h"
 #include "gpu.h"
 #include "support/testing.h"
 
 enum { THREADS = 64 };
 
 /* Runs two blocks of a kernel with this body, and gives `out`. */
-static CUresult run(const char *body, uint32_t out[THREADS]) {
-    sg_cuda_launch launch = {.grid = {2, 1, 1}, .block = {THREADS, 1, 1}, .shared_bytes = 4 * THREADS};
-    sg_text_add(&launch.source,
-                "#include \"prelude.cuh\"\nextern \"C\" __global__ void sg_kernel(uint32_t *out) {\n"
-                "unsigned t = threadIdx.x;\n%s\n}\n",
-                body);
-    CUmodule module;
-    gpu_load((const char *[]){sg_text_chars(&launch.source)}, 1, &module);
+static sg_error *run(const char *body, uint32_t out[THREADS]) {
+    sg_step step = {.output_count = 1, .outputs = &(sg_view){.dtype = SG_UINT32}};
+    sg_cuda_action action = {&step};
+    sg_cuda_launch *launch = sg_cuda_add_launch(&action.kernel);
+    *launch = (sg_cuda_launch){.grid = {2, 1, 1}, .block = {THREADS, 1, 1}, .shared_bytes = 4 * THREADS};
+    sg_text_add(&launch->source, "#include \"prelude.cuh\"\n");
+    sg_cuda_emit_signature(&launch->source, &step, THREADS, 0, 0);
+    sg_text_add(&launch->source, "uint32_t t = threadIdx.x, *out = out0;\n%s\n}\n", body);
+    sg_cuda_modules modules = {0};
+    ASSERT_OK(sg_cuda_load_kernels(gpu(), &action, 1, 1, &modules));
     CUdeviceptr memory = gpu_upload(NULL, THREADS * sizeof *out);
-    CUresult result = gpu_run(module, &launch, (void *[]){&memory});
-    if (result == CUDA_SUCCESS) gpu_download(out, memory, THREADS * sizeof *out);
-    gpu()->free(memory);
-    ASSERT_CUDA(gpu()->unload_module(module));
-    sg_text_release(&launch.source);
-    return result;
+    sg_error *error = gpu_run(&(sg_cuda_call){&action, (CUdeviceptr[]){memory, 0}});
+    if (!error) gpu_download(out, memory, THREADS * sizeof *out);
+    sg_cuda_free(gpu(), memory);
+    sg_cuda_action_release(&action);
+    sg_cuda_modules_release(gpu(), &modules);
+    return error;
 }
 
 START_TEST(threads_meet) {
-    uint32_t out[THREADS];
-    ASSERT_CUDA(
+    uint32_t out[THREADS] = {0};
+    ASSERT_OK(
         run("__shared__ unsigned s[64]; s[t] = __shfl_xor_sync(~0U, t, 5); __syncthreads();"
             "out[t] = s[63 - t] + 100 * __syncthreads_count(t < 7) + 1000 * __ballot_sync(~0U, t % 32 < 3);",
             out));
@@ -35,15 +38,15 @@ START_TEST(threads_meet) {
 }
 
 START_TEST(memory_starts_poisoned) {
-    uint32_t out[THREADS];
-    ASSERT_CUDA(
+    uint32_t out[THREADS] = {0};
+    ASSERT_OK(
         run("__shared__ unsigned s[64]; SG_DYNAMIC_SHARED(d); out[t] &= s[t] & ((unsigned *)d)[t];", out));
     for (int t = 0; t < THREADS; t++) ck_assert_uint_eq(out[t], UINT32_MAX);
 }
 
 START_TEST(a_missing_barrier_shows) {
-    uint32_t out[THREADS], wrong = 0;
-    ASSERT_CUDA(
+    uint32_t out[THREADS] = {0}, wrong = 0;
+    ASSERT_OK(
         run("SG_DYNAMIC_SHARED(d); unsigned *s = (unsigned *)d; s[t] = t; __syncwarp(); out[t] = s[63 - t];",
             out));
     for (uint32_t t = 0; t < THREADS; t++) wrong += out[t] != 63 - t;
@@ -52,9 +55,9 @@ START_TEST(a_missing_barrier_shows) {
 
 START_TEST(overruns_and_deadlocks_are_errors) {
     uint32_t out[THREADS];
-    ck_assert_int_eq(run("out[-1] = t;", out), CUDA_ERROR_ILLEGAL_ADDRESS);
-    ck_assert_int_eq(run("SG_DYNAMIC_SHARED(d); d[256] = 1;", out), CUDA_ERROR_ILLEGAL_ADDRESS);
-    ck_assert_int_eq(run("if (t % 2) __syncthreads(); else __syncwarp();", out), CUDA_ERROR_LAUNCH_FAILED);
+    ASSERT_FAILS(run("out[-1] = t;", out), SG_ERR_DEVICE, "illegal memory access");
+    ASSERT_FAILS(run("SG_DYNAMIC_SHARED(d); d[256] = 1;", out), SG_ERR_DEVICE, "illegal memory access");
+    ASSERT_FAILS(run("if (t % 2) __syncthreads(); else __syncwarp();", out), SG_ERR_DEVICE, "launch failure");
 }
 
 START_TEST(a_misaligned_vector_traps) {
@@ -65,11 +68,11 @@ START_TEST(a_misaligned_vector_traps) {
 START_TEST(memory_can_run_out) {
     CUdeviceptr first, second;
     setenv("SYMGRAPH_SHIM_MEMORY", "1000", true);
-    ASSERT_CUDA(gpu()->allocate(&first, 600));
-    ck_assert_int_eq(gpu()->allocate(&second, 600), CUDA_ERROR_OUT_OF_MEMORY);
-    ASSERT_CUDA(gpu()->free(first));
-    ASSERT_CUDA(gpu()->allocate(&second, 600));
-    ASSERT_CUDA(gpu()->free(second));
+    ASSERT_CUDA(gpu()->cu->allocate(&first, 600));
+    ck_assert_int_eq(gpu()->cu->allocate(&second, 600), CUDA_ERROR_OUT_OF_MEMORY);
+    ASSERT_CUDA(gpu()->cu->free(first));
+    ASSERT_CUDA(gpu()->cu->allocate(&second, 600));
+    ASSERT_CUDA(gpu()->cu->free(second));
 }
 
 void add_tests(TCase *tests) {

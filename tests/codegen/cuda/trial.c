@@ -1,13 +1,14 @@
 #include "trial.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 
 #include "gpu.h"
 #include "ir/emit.h"
 #include "ir/interpreter.h"
 
-enum { MOST_TRIALS = 256, MOST_OPERANDS = 16, MOST_LAUNCHES = 1024, UNTOUCHED = 0x5A, STEP_NUMBER = 41 };
+enum { MOST_TRIALS = 256, MOST_OPERANDS = 16, UNTOUCHED = 0x5A, STEP_NUMBER = 41 };
 
 typedef struct trial {
     const char *file;
@@ -17,12 +18,13 @@ typedef struct trial {
     operand operands[MOST_OPERANDS];
     sg_view views[MOST_OPERANDS];
     size_t bytes[MOST_OPERANDS];
-    sg_cuda_kernel kernel;
+    sg_cuda_kernel *kernel; /* its action's */
 } trial;
 
 #define FAR_BYTES ((int64_t)1 << 32)
 
 static trial trials[MOST_TRIALS];
+static sg_cuda_action actions[MOST_TRIALS];
 static int trial_count;
 
 static double uniform(void) {
@@ -80,8 +82,9 @@ sg_expr applied(sg_fn fn, sg_dtype dtype) {
 void queue_trial(const char *file, int line, const char *implementation, sg_node node, operand result,
                  const operand *inputs, int count) {
     ck_assert_int_lt(trial_count, MOST_TRIALS);
-    trial *t = &trials[trial_count++];
-    *t = (trial){file, line};
+    trial *t = &trials[trial_count];
+    actions[trial_count] = (sg_cuda_action){&t->step};
+    *t = (trial){file, line, .kernel = &actions[trial_count++].kernel};
     sg_builder *b;
     ASSERT_OK(sg_builder_create(&b));
     sg_builder_set_source(b, "trial");
@@ -111,11 +114,12 @@ void queue_trial(const char *file, int line, const char *implementation, sg_node
             t->views[i].stride[0] += FAR_BYTES / (int64_t)sg_dtype_size(t->views[i].dtype);
     }
     t->step = (sg_step){&t->ir->nodes[t->ir->node_count - 1], count, outputs, t->views, t->views + count};
-    ASSERT_OK(sg_cuda_general_kernel(&(sg_cuda_target){gpu_arch(), 2, 48 << 10}, &t->step, &t->kernel));
-    for (int i = 0; i < (int)SG_COUNT_OF(t->kernel.packing); i++)
-        ck_assert_msg(!t->kernel.packing[i].name == !t->operands[i].constant,
+    ASSERT_OK(
+        sg_cuda_general_kernel(&(sg_cuda_target){gpu()->target.arch, 2, 48 << 10}, &t->step, t->kernel));
+    for (int i = 0; i < (int)SG_COUNT_OF(t->kernel->packing); i++)
+        ck_assert_msg(!t->kernel->packing[i].name == !t->operands[i].constant,
                       "%s:%d: input %d is packed wrongly", file, line, i);
-    const char *name = strchr(t->kernel.implementation, ':') + 1;
+    const char *name = strchr(t->kernel->implementation, ':') + 1;
     ck_assert_msg(!implementation || strcmp(name, implementation) == 0, "%s:%d: it got %s", file, line, name);
 }
 
@@ -182,7 +186,7 @@ static void compare(const trial *t, int index, unsigned char *buffer, const void
              fabs(got.real - wanted.real) <= tolerance_of(view->dtype) * (fabs(wanted.real) + typical));
         if (!close)
             ck_abort_msg("%s:%d: trial %d, %s: element %lld of %s %s is %.9g, not %.9g", t->file, t->line,
-                         (int)(t - trials), t->kernel.implementation, (long long)i, sg_dtype_name(o->dtype),
+                         (int)(t - trials), t->kernel->implementation, (long long)i, sg_dtype_name(o->dtype),
                          sg_shape_text(&o->shape).chars, sg_number_to_double(got, o->dtype),
                          sg_number_to_double(wanted, o->dtype));
         memset(buffer + (size_t)place_of(view, i) * size, UNTOUCHED, size);
@@ -194,37 +198,34 @@ static void compare(const trial *t, int index, unsigned char *buffer, const void
 
 static CUdeviceptr upload_far_apart(const unsigned char *buffer, size_t half) {
     CUdeviceptr memory = gpu_upload(NULL, FAR_BYTES + 2 * half);
-    ASSERT_CUDA(gpu()->copy_to_device(memory, buffer, half, NULL));
-    ASSERT_CUDA(gpu()->copy_to_device(memory + FAR_BYTES + half, buffer + half, half, NULL));
+    for (size_t i = 0; i < 2; i++)
+        ASSERT_CUDA(gpu()->cu->copy_to_device(memory + i * (FAR_BYTES + half), buffer + i * half, half,
+                                              gpu()->uploads));
     return memory;
 }
 
 /* Returns the status word. */
-static uint32_t launch(const trial *t, const CUmodule *modules, unsigned char **buffers) {
+static uint32_t launch(const trial *t, unsigned char **buffers) {
     int count = t->step.input_count + t->step.output_count;
-    CUdeviceptr memory[MOST_OPERANDS + 2], pointers[MOST_OPERANDS + 2];
-    void *parameters[MOST_OPERANDS + 3];
-    uint32_t status = 0, step_number = STEP_NUMBER;
+    CUdeviceptr memory[MOST_OPERANDS + 2], pointers[MOST_OPERANDS + 1];
+
+    uint32_t status = 0;
     for (int i = 0; i < count; i++) {
         memory[i] = t->operands[i].far ? upload_far_apart(buffers[i], t->bytes[i] / 2)
                                        : gpu_upload(buffers[i], t->bytes[i]);
         pointers[i] = memory[i] + (size_t)t->views[i].offset * sg_dtype_size(t->views[i].dtype);
     }
-    pointers[count] = memory[count] = gpu_upload(NULL, t->kernel.scratch_bytes);
-    pointers[count + 1] = memory[count + 1] = gpu_upload(&status, sizeof status);
-    for (int i = 0; i < count + 2; i++) parameters[i] = &pointers[i];
-    parameters[count + 2] = &step_number;
-    for (size_t i = 0; i < t->kernel.launch_count; i++)
-        ASSERT_OK(
-            sg_error_context(sg_cuda_check(gpu_run(modules[i], &t->kernel.launches[i], parameters), "run it"),
-                             "%s:%d", t->file, t->line));
+    pointers[count] = memory[count] = gpu_upload(NULL, t->kernel->scratch_bytes);
+    memory[count + 1] = gpu_upload(&status, sizeof status);
+    sg_cuda_call call = {&actions[t - trials], pointers, memory[count + 1], STEP_NUMBER};
+    ASSERT_OK(sg_error_context(gpu_run(&call), "%s:%d", t->file, t->line));
     for (int i = t->step.input_count; i < count; i++) gpu_download(buffers[i], memory[i], t->bytes[i]);
     gpu_download(&status, memory[count + 1], sizeof status);
-    for (int i = 0; i < count + 2; i++) ASSERT_CUDA(gpu()->free(memory[i]));
+    for (int i = 0; i < count + 2; i++) sg_cuda_free(gpu(), memory[i]);
     return status;
 }
 
-static void run_trial(const trial *t, const CUmodule *modules) {
+static void run_trial(const trial *t) {
     int inputs = t->step.input_count, count = inputs + t->step.output_count, present = 0;
     unsigned char *buffers[MOST_OPERANDS] = {0};
     void *dense[MOST_OPERANDS] = {0};
@@ -238,12 +239,12 @@ static void run_trial(const trial *t, const CUmodule *modules) {
         fill(&t->operands[i], &on_host, buffers[i], dense[i]);
         given[present++] = dense[i];
         if (t->operands[i].constant)
-            t->kernel.packing[i].pack(t->kernel.packing[i].plan,
-                                      &(sg_tensor){{t->views[i].dtype, t->views[i].shape}, dense[i]},
-                                      buffers[i]);
+            t->kernel->packing[i].pack(t->kernel->packing[i].plan,
+                                       &(sg_tensor){{t->views[i].dtype, t->views[i].shape}, dense[i]},
+                                       buffers[i]);
     }
     sg_error *failed_check = sg_interpret(t->ir, given, dense + inputs);
-    ck_assert_msg(launch(t, modules, buffers) == (failed_check ? STEP_NUMBER + 1 : 0),
+    ck_assert_msg(launch(t, buffers) == (failed_check ? STEP_NUMBER + 1 : 0),
                   "%s:%d: the status word is wrong", t->file, t->line);
     sg_error_free(failed_check);
     for (int i = inputs; i < count; i++) compare(t, i, buffers[i], dense[i]);
@@ -254,20 +255,14 @@ static void run_trial(const trial *t, const CUmodule *modules) {
 }
 
 void run_trials(void) {
-    const char *sources[MOST_LAUNCHES];
-    CUmodule modules[MOST_LAUNCHES];
-    size_t count = 0, next = 0;
-    for (trial *t = trials; t < trials + trial_count; t++)
-        for (size_t i = 0; i < t->kernel.launch_count; i++)
-            sources[count++] = sg_text_chars(&t->kernel.launches[i].source);
-    ck_assert_uint_gt(count, 0);
-    gpu_load(sources, count, modules);
-    for (trial *t = trials; t < trials + trial_count; t++) {
-        run_trial(t, modules + next);
-        next += t->kernel.launch_count;
-        sg_cuda_kernel_release(&t->kernel);
-        sg_ir_free(t->ir);
+    ck_assert_int_gt(trial_count, 0);
+    sg_cuda_modules modules = {0};
+    ASSERT_OK(sg_cuda_load_kernels(gpu(), actions, (size_t)trial_count, omp_get_num_procs(), &modules));
+    for (int i = 0; i < trial_count; i++) {
+        run_trial(&trials[i]);
+        sg_cuda_action_release(&actions[i]);
+        sg_ir_free(trials[i].ir);
     }
-    for (size_t i = 0; i < count; i++) ASSERT_CUDA(gpu()->unload_module(modules[i]));
+    sg_cuda_modules_release(gpu(), &modules);
     trial_count = 0;
 }

@@ -3,7 +3,8 @@
 enum { MOST_TASK_ROWS = 8, COUNTER_ROOM = 128 };
 
 static bool is_present(const sg_generator *g, int operand) {
-    return operand < g->output + g->step->output_count && g->views[operand].buffer != SG_NO_BUFFER;
+    if (operand < g->output) return g->node->inputs[operand] != SG_NO_VALUE;
+    return operand < g->output + g->step->output_count;
 }
 
 /* With a coordinate for each axis, last first. The data stands in for a tensor that is absent. */

@@ -45,9 +45,13 @@ CUresult cuDriverGetVersion(int *driverVersion) {
 }
 
 CUresult cuGetErrorString(CUresult error, const char **pStr) {
-    *pStr = error == CUDA_ERROR_OUT_OF_MEMORY    ? "out of memory"
-            : error == CUDA_ERROR_INVALID_DEVICE ? "invalid device ordinal"
-                                                 : "refused by the host shim";
+    switch (error) {
+    case CUDA_ERROR_OUT_OF_MEMORY: *pStr = "out of memory"; break;
+    case CUDA_ERROR_INVALID_DEVICE: *pStr = "invalid device ordinal"; break;
+    case CUDA_ERROR_ILLEGAL_ADDRESS: *pStr = "an illegal memory access"; break;
+    case CUDA_ERROR_LAUNCH_FAILED: *pStr = "a launch failure"; break;
+    default: *pStr = "refused by the host shim";
+    }
     return CUDA_SUCCESS;
 }
 
