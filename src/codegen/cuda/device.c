@@ -58,7 +58,7 @@ void sg_cuda_device_close(sg_cuda_device *device) {
         device->cu->destroy_stream(device->uploads);
         sg_cuda_leave(device);
     }
-    if (device->context) device->cu->release_context(device->handle);
+    /* The context stays for the next model, as with CUDA's own runtime: making one takes a third of a second. */
     free(device);
 }
 

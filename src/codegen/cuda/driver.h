@@ -17,7 +17,6 @@
     X(device_name, cuDeviceGetName) \
     X(device_attribute, cuDeviceGetAttribute) \
     X(retain_context, cuDevicePrimaryCtxRetain) \
-    X(release_context, cuDevicePrimaryCtxRelease) \
     X(current_context, cuCtxGetCurrent) \
     X(push_context, cuCtxPushCurrent) \
     X(pop_context, cuCtxPopCurrent) \

@@ -11,7 +11,7 @@ typedef struct fast_case {
     const char *family; /* what the name of one of its candidates on sm_80 starts with */
     sg_shape data, weight;
     int64_t stride, pad, dilation, groups;
-    bool large; /* only worth running, or quick enough, on a GPU */
+    bool large; /* only for a GPU, and too slow for the interpreter: the CPU backend is its oracle */
 } fast_case;
 
 extern const fast_case fast_cases[];

@@ -38,6 +38,6 @@ endif
 if have_shim
   cuda_runs += {
     'backend': [executable('test_cuda_backend', 'test_backend.c', dependencies: test_dep)],
-    'fast': [executable('test_cuda_fast', 'test_fast.c', dependencies: test_dep, link_with: fast_cases)],
+    'fast': [executable('test_cuda_fast', 'test_fast.c', ir_runs, dependencies: test_dep, link_with: fast_cases)],
   }
 endif

@@ -7,10 +7,10 @@
 #include "codegen/cuda/compiler.h"
 #include "codegen/cuda/program.h"
 #include "fast_cases.h"
-#include "ir/interpreter.h"
+#include "support/ir_runs.h"
 #include "support/testing.h"
 
-enum { MOST_INPUTS = 4, THREADS = 8, ON_THE_SHIM = 4 };
+enum { MOST_INPUTS = 4, THREADS = 16, ON_THE_SHIM = 4 };
 
 static const sg_backend *const cuda = &sg_cuda_backend;
 
@@ -30,21 +30,19 @@ static bench open_bench(const fast_case *c) {
     ASSERT_OK(cuda->open(0, &b.device));
     ASSERT_OK(cuda->create_stream(b.device, &b.stream));
     ASSERT_OK(sg_weights_create(&sg_reference_backend, &b.options.weights));
-    sg_tensor *inputs[MOST_INPUTS] = {0};
-    const void *data[MOST_INPUTS];
-    for (int i = 0; i < b.ir->input_count; i++) {
-        ASSERT_OK(sg_tensor_allocate(sg_ir_type(b.ir, b.ir->inputs[i]), &inputs[i]));
-        fill_seeded(inputs[i], (uint64_t)i + 1);
-        data[i] = inputs[i]->data;
-        ASSERT_OK(cuda->allocate(b.device, sg_tensor_bytes(inputs[i]), &b.inputs[i]));
-        ASSERT_OK(cuda->copy(b.stream, b.inputs[i], data[i], sg_tensor_bytes(inputs[i]), SG_COPY_TO_DEVICE));
+    tensors inputs = {b.ir->input_count};
+    for (int i = 0; i < inputs.count; i++) {
+        ASSERT_OK(sg_tensor_allocate(sg_ir_type(b.ir, b.ir->inputs[i]), &inputs.at[i]));
+        fill_seeded(inputs.at[i], (uint64_t)i + 1);
+        size_t bytes = sg_tensor_bytes(inputs.at[i]);
+        ASSERT_OK(cuda->allocate(b.device, bytes, &b.inputs[i]));
+        ASSERT_OK(cuda->copy(b.stream, b.inputs[i], inputs.at[i]->data, bytes, SG_COPY_TO_DEVICE));
     }
     ASSERT_OK(cuda->finish(b.stream));
-    ASSERT_OK(sg_tensor_allocate(sg_ir_type(b.ir, b.ir->outputs[0]), &b.expected));
+    b.expected = (c->large ? run_on_backend(&sg_cpu_backend, b.ir, &inputs, 1) : interpret_ir(b.ir, &inputs)).at[0];
     ASSERT_OK(sg_tensor_allocate(&b.expected->type, &b.got));
     ASSERT_OK(cuda->allocate(b.device, sg_tensor_bytes(b.got), &b.output));
-    ASSERT_OK(sg_interpret(b.ir, data, &b.expected->data));
-    for (int i = 0; i < MOST_INPUTS; i++) sg_tensor_free(inputs[i]);
+    tensors_free(&inputs);
     return b;
 }
 
@@ -117,7 +115,6 @@ static void thin_out(sg_cuda_candidates *candidates, int turn) {
 }
 
 START_TEST(every_candidate_agrees_with_the_interpreter) {
-    if (fast_cases[_i].large && !on_a_gpu()) return;
     bench b = open_bench(&fast_cases[_i]);
     sg_cuda_chooser chooser = {((sg_cuda_device *)b.device)->target, (sg_cuda_device *)b.device, b.ir,
                                &b.options};
@@ -149,6 +146,10 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
 }
 END_TEST
 
+/* SYMGRAPH_TEST_CASE picks one by name. */
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, every_candidate_agrees_with_the_interpreter, 0, fast_case_count);
+    const char *only = getenv("SYMGRAPH_TEST_CASE");
+    for (int i = 0; i < fast_case_count; i++)
+        if (only ? strcmp(only, fast_cases[i].name) == 0 : !fast_cases[i].large || on_a_gpu())
+            tcase_add_loop_test(tests, every_candidate_agrees_with_the_interpreter, i, i + 1);
 }

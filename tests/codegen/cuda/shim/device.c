@@ -95,10 +95,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
     return check_device(dev);
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
-    return check_device(dev);
-}
-
 CUresult cuCtxPushCurrent(CUcontext ctx) {
     if (ctx != &primary_context) return CUDA_ERROR_INVALID_CONTEXT;
     context_depth++;
