@@ -156,11 +156,11 @@ sg_error *sg_cuda_load_constants(sg_cuda_device *device, const sg_ir *ir, const 
     return first_error;
 }
 
-CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int operand, CUdeviceptr base) {
-    const sg_view *view = sg_cuda_operand(action->step, operand);
-    if (operand < action->step->input_count && action->constants[operand]) {
-        base = sg_cuda_address(sg_weight_data(action->constants[operand]));
-        if (packing_of(action, operand)) return base;
+CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int which, CUdeviceptr base) {
+    const sg_view *view = sg_cuda_operand(action->step, which);
+    if (which < action->step->input_count && action->constants[which]) {
+        base = sg_cuda_address(sg_weight_data(action->constants[which]));
+        if (packing_of(action, which)) return base;
     }
     return base + (CUdeviceptr)view->offset * sg_dtype_size(view->dtype);
 }

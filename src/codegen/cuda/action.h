@@ -38,12 +38,12 @@ static inline int sg_cuda_pointer_count(const sg_step *step) {
 }
 
 /* Counts the inputs, then the outputs. */
-static inline const sg_view *sg_cuda_operand(const sg_step *step, int operand) {
-    return operand < step->input_count ? &step->inputs[operand] : &step->outputs[operand - step->input_count];
+static inline const sg_view *sg_cuda_operand(const sg_step *step, int which) {
+    return which < step->input_count ? &step->inputs[which] : &step->outputs[which - step->input_count];
 }
 
 /* The pointer that the action takes for an operand whose buffer starts at `base`, which a constant ignores.
  */
-CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int operand, CUdeviceptr base);
+CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int which, CUdeviceptr base);
 
 #endif
