@@ -82,6 +82,11 @@ static const sg_view *result_of(sg_prim prim, int nth) {
     return &schedule->steps[find(prim, nth)].outputs[0];
 }
 
+static void assert_strides(const sg_view *view, sg_shape strides) {
+    ck_assert_int_eq(view->shape.rank, strides.rank);
+    for (int axis = 0; axis < strides.rank; axis++) ck_assert_int_eq(view->stride[axis], strides.dim[axis]);
+}
+
 static sg_value input(sg_shape shape) {
     return sg_input(b, &(sg_type){SG_FLOAT32, shape});
 }
@@ -143,7 +148,7 @@ START_TEST(resnet_is_narrow_between_its_ends) {
     PLAN(&gpu, fused, resnet50(4));
     ck_assert_int_eq(copies(), 1);
     const sg_view *image = &schedule->steps[find(SG_PRIM_CONV, 0)].inputs[0];
-    ck_assert_mem_eq(image->stride, ((int64_t[]){224 * 224 * 4, 1, 224 * 4, 4}), 4 * sizeof(int64_t));
+    assert_strides(image, SG_SHAPE(224 * 224 * 4, 1, 224 * 4, 4));
     for (int32_t s = 0; s < schedule->step_count; s++)
         ck_assert_int_eq(schedule->steps[s].outputs[0].dtype,
                          s == schedule->step_count - 1 ? SG_FLOAT32 : SG_FLOAT16);
@@ -217,8 +222,7 @@ START_TEST(a_transformer_has_no_copies) {
     ck_assert_int_eq(result_of(SG_PRIM_GATHER, 0)->dtype, SG_FLOAT16);
     ck_assert_int_eq(result_of(SG_PRIM_MATMUL, 1)->dtype, SG_FLOAT16);
     ck_assert_int_eq(result_of(SG_PRIM_MATMUL, 3)->dtype, SG_FLOAT32);
-    ck_assert_mem_eq(result_of(SG_PRIM_ATTENTION, 0)->stride, ((int64_t[]){640, 16, 64, 1}),
-                     4 * sizeof(int64_t));
+    assert_strides(result_of(SG_PRIM_ATTENTION, 0), SG_SHAPE(640, 16, 64, 1));
 }
 END_TEST
 
@@ -365,8 +369,8 @@ START_TEST(simplified_views_merge_what_all_allow) {
     sg_views_simplify(views, 2);
     ck_assert(sg_shape_equal(&views[0].shape, &SG_SHAPE(40, 3)) &&
               sg_shape_equal(&views[1].shape, &SG_SHAPE(40, 3)));
-    ck_assert_mem_eq(views[0].stride, ((int64_t[]){3, 1}), 2 * sizeof(int64_t));
-    ck_assert_mem_eq(views[1].stride, ((int64_t[]){0, 1}), 2 * sizeof(int64_t));
+    assert_strides(&views[0], SG_SHAPE(3, 1));
+    assert_strides(&views[1], SG_SHAPE(0, 1));
 }
 END_TEST
 

@@ -3,7 +3,7 @@
 #include "codegen/schedule/draft.h"
 
 static sg_error *add_map(sg_schedule_draft *draft, const sg_instruction *code, int length,
-                         int32_t input_count, const char *source, const sg_view *target, sg_step **step) {
+                         int32_t input_count, const char *source, const sg_view *target) {
     sg_arena *arena = &draft->schedule->arena;
     sg_node *node = SG_NEW(arena, sg_node, 1);
     sg_expr expr = {length, sg_arena_copy(arena, code, (size_t)length, sizeof *code)};
@@ -14,9 +14,10 @@ static sg_error *add_map(sg_schedule_draft *draft, const sg_instruction *code, i
                       .first_output = SG_NO_VALUE,
                       .output_count = 1,
                       .expr = expr};
-    SG_TRY(sg_add_step(draft, node, step));
-    (*step)->outputs[0] = *target;
-    (*step)->outputs[0].value = SG_NO_VALUE;
+    sg_step *step = NULL;
+    SG_TRY(sg_add_step(draft, node, &step));
+    step->outputs[0] = *target;
+    step->outputs[0].value = SG_NO_VALUE;
     return NULL;
 }
 
@@ -26,9 +27,8 @@ static int32_t latest_step(const sg_schedule_draft *draft) {
 
 sg_error *sg_add_fill(sg_schedule_draft *draft, const sg_view *target, sg_number value, const char *source,
                       sg_event *written) {
-    sg_step *step = NULL;
     const sg_instruction literal = {.fn = SG_FN_LITERAL, .dtype = target->dtype, .literal = value};
-    SG_TRY(add_map(draft, &literal, 1, 0, source, target, &step));
+    SG_TRY(add_map(draft, &literal, 1, 0, source, target));
     *written = latest_step(draft);
     return NULL;
 }
@@ -37,11 +37,11 @@ sg_error *sg_add_copy(sg_schedule_draft *draft, const sg_holding *from, const sg
                       const char *source, sg_event *written) {
     const sg_instruction code[] = {{.fn = SG_FN_OPERAND, .dtype = from->view.dtype},
                                    {.fn = SG_FN_CAST, .dtype = target->dtype}};
-    sg_step *step = NULL;
-    SG_TRY(add_map(draft, code, from->view.dtype == target->dtype ? 1 : 2, 1, source, target, &step));
-    step->inputs[0] = from->view;
-    step->inputs[0].value = SG_NO_VALUE;
+    SG_TRY(add_map(draft, code, from->view.dtype == target->dtype ? 1 : 2, 1, source, target));
     *written = latest_step(draft);
+    sg_view *input = draft->schedule->steps[*written].inputs;
+    *input = from->view;
+    input->value = SG_NO_VALUE;
     return sg_order_wait(&draft->order, *written, from->written);
 }
 

@@ -26,7 +26,7 @@ typedef struct sg_value_plan {
     int32_t use_count;
     sg_use *uses;
     sg_dtype storage;
-    int wish_count;
+    int wish_count, moves_tried;
     sg_arrangement wishes[SG_MAX_WISHES]; /* that would suit its consumers */
     sg_holding home;                      /* a proposal until its view has a buffer */
 } sg_value_plan;

@@ -172,7 +172,9 @@ void sg_choose_layouts(sg_schedule_draft *draft) {
 
 static void move_if_cheaper(sg_schedule_draft *draft, sg_value value, sg_view target) {
     sg_value root = root_that_can_write(draft, value, &target);
-    if (root == SG_NO_VALUE) return;
+    /* Each try weighs all the root's consumers, and each of those may bring a try. */
+    enum { MOST_TRIES = 4 };
+    if (root == SG_NO_VALUE || draft->values[root].moves_tried++ >= MOST_TRIES) return;
     sg_view *home = &draft->values[root].home.view;
     if (cost_of(draft, root, &target) <= cost_of(draft, root, home) + copy_cost(&home->shape)) *home = target;
 }

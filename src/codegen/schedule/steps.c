@@ -84,6 +84,13 @@ static bool serves(const sg_schedule_draft *draft, const sg_view *view, const sg
     return buffer->kind == SG_BUFFER_ARENA || buffer->bytes % vector == 0;
 }
 
+static sg_holding *copy_that_serves(const sg_schedule_draft *draft, const sg_holding *home,
+                                    const sg_need *need) {
+    sg_holding *copy = home->next_copy;
+    while (copy && !serves(draft, &copy->view, need)) copy = copy->next_copy;
+    return copy;
+}
+
 static sg_view repeated_to(sg_view view, const sg_shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++)
         if (view.shape.dim[axis] != shape->dim[axis]) view.stride[axis] = 0;
@@ -123,8 +130,11 @@ static sg_error *find_operand(sg_schedule_draft *draft, sg_value value, const sg
     }
     SG_TRY(find_home(draft, value));
     sg_holding *home = &draft->values[value].home, *found = home;
-    while (found && !(info->constant && need->packed) && !serves(draft, &found->view, need))
-        found = found->next_copy;
+    if (info->constant && need->packed) {
+        *operand = *home;
+        return NULL;
+    }
+    if (!serves(draft, &home->view, need)) found = copy_that_serves(draft, home, need);
     if (!found) {
         found = SG_NEW(&draft->arena, sg_holding, 1);
         if (!found) return sg_out_of_memory();
