@@ -22,8 +22,9 @@ static int value_at(int64_t position) {
 
 static void map_input(void) {
     bytes = mmap(NULL, COUNT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    for (size_t i = 0; bytes != MAP_FAILED && i < SG_COUNT_OF(marks); i++)
-        bytes[marks[i]] = value_at(marks[i]);
+    if (bytes == MAP_FAILED) return;
+    madvise(bytes, COUNT, MADV_HUGEPAGE); /* fewer page faults, where the kernel agrees */
+    for (size_t i = 0; i < SG_COUNT_OF(marks); i++) bytes[marks[i]] = value_at(marks[i]);
 }
 
 static void unmap_input(void) {

@@ -70,10 +70,8 @@ sg_ranking sg_rank_rows(sg_builder *b, sg_value rows, sg_value scores, sg_value 
 }
 
 sg_value sg_kept_rows(sg_builder *b, sg_value rows, sg_value keep) {
-    sg_compaction kept = sg_compact(b, keep);
-    sg_value source = sg_insert_axis(b, sg_true_positions(b, kept, sg_dim_of(b, rows, 1)), 2);
-    sg_value filled = sg_less(b, sg_iota_like(b, rows, 1), sg_insert_axis(b, kept.count, 2));
-    return sg_select(b, filled, sg_gather(b, rows, source, 1), sg_scalar_like(b, rows, -1));
+    sg_value none = sg_full(b, sg_dtype_of(b, rows), sg_shape_of(b, rows), -1);
+    return sg_scatter(b, none, sg_insert_axis(b, sg_compact(b, keep).slots, 2), rows, 1);
 }
 
 enum { CORNER, CENTER };
