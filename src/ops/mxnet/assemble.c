@@ -47,7 +47,7 @@ void sg_infer_concat(sg_infer *in, int64_t axis) {
     sg_sum_of_parts(in, SG_OUT(0), along, (sg_promotion){0});
 }
 
-void sg_infer_stack(sg_infer *in, int64_t axis) {
+static void infer_stack_along(sg_infer *in, int64_t axis) {
     int count = sg_input_count(in), rank = SG_UNKNOWN;
     sg_one_dtype(in);
     for (int i = 0; i < count; i++) rank = sg_rank_exceeds(in, SG_OUT(0), SG_IN(i), 1);
@@ -82,7 +82,7 @@ static void concat_lower(sg_builder *b, const sg_call *call) {
 }
 
 static void stack_infer(sg_infer *in, const void *attrs) {
-    sg_infer_stack(in, ((const join_attrs *)attrs)->axis);
+    infer_stack_along(in, ((const join_attrs *)attrs)->axis);
 }
 
 static void stack_lower(sg_builder *b, const sg_call *call) {

@@ -4,9 +4,9 @@
 
 #include "ops/mxnet/dims.h"
 
-/* All inputs are joined into the output, along an axis that they have or along a new one. */
+/* All inputs are joined into the output, along an axis that they have. */
 void sg_infer_concat(sg_infer *in, int64_t axis);
-void sg_infer_stack(sg_infer *in, int64_t axis);
+/* Joins along a new axis. */
 
 /* How a part of less than `rank` gains axes of size 1: after its own, and before a vector's `vector_axis`. */
 typedef struct sg_promotion {

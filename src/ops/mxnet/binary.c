@@ -28,15 +28,15 @@ static sg_value on_truths(sg_builder *b, sg_fn fn, sg_value x, sg_value y) {
     return sg_binary(b, fn, sg_cast(b, x, SG_BOOL), sg_cast(b, y, SG_BOOL));
 }
 
-sg_value sg_logical_and(sg_builder *b, sg_value x, sg_value y) {
+static sg_value logical_and(sg_builder *b, sg_value x, sg_value y) {
     return on_truths(b, SG_FN_AND, x, y);
 }
 
-sg_value sg_logical_or(sg_builder *b, sg_value x, sg_value y) {
+static sg_value logical_or(sg_builder *b, sg_value x, sg_value y) {
     return on_truths(b, SG_FN_OR, x, y);
 }
 
-sg_value sg_logical_xor(sg_builder *b, sg_value x, sg_value y) {
+static sg_value logical_xor(sg_builder *b, sg_value x, sg_value y) {
     return on_truths(b, SG_FN_XOR, x, y);
 }
 
@@ -147,8 +147,8 @@ const sg_op sg_mxnet_binary_ops[] = {
     THREE_FORMS("greater_equal", "_Greater_Equal", "_GreaterEqualScalar", SG_FN_AT_MOST, .swapped = true),
     THREE_FORMS("lesser", "_Lesser", "_LesserScalar", SG_FN_LESS),
     THREE_FORMS("lesser_equal", "_Lesser_Equal", "_LesserEqualScalar", SG_FN_AT_MOST),
-    THREE_FORMS("logical_and", "_Logical_And", "_LogicalAndScalar", .formula = sg_logical_and),
-    THREE_FORMS("logical_or", "_Logical_Or", "_LogicalOrScalar", .formula = sg_logical_or),
-    THREE_FORMS("logical_xor", "_Logical_Xor", "_LogicalXorScalar", .formula = sg_logical_xor),
+    THREE_FORMS("logical_and", "_Logical_And", "_LogicalAndScalar", .formula = logical_and),
+    THREE_FORMS("logical_or", "_Logical_Or", "_LogicalOrScalar", .formula = logical_or),
+    THREE_FORMS("logical_xor", "_Logical_Xor", "_LogicalXorScalar", .formula = logical_xor),
     {0},
 };

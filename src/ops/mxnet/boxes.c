@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/mxnet/layers.h"
+
 sg_value sg_column(sg_builder *b, sg_value rows, int64_t column) {
     return sg_slice_axis(b, rows, -1, column, 1);
 }
@@ -176,8 +178,7 @@ static const sg_attr iou_schema[] = {SG_ENUM(box_attrs, format, "corner", FORMAT
 
 static void iou_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
-    sg_one_dtype(in);
-    sg_float_only(in, SG_IN(0));
+    sg_one_float_dtype(in);
     for (int side = 0; side < 2; side++) {
         int other_rank = sg_known_rank(in, SG_IN(1 - side));
         if (other_rank >= 2) sg_rank_exceeds(in, SG_OUT(0), SG_IN(side), other_rank - 2);
@@ -220,8 +221,7 @@ static const sg_attr decode_schema[] = {
 
 static void decode_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
-    sg_one_dtype(in);
-    sg_float_only(in, SG_IN(0));
+    sg_one_float_dtype(in);
     sg_has_shape(in, SG_IN(0), SG_SHAPE(SG_UNKNOWN, SG_UNKNOWN, 4));
     sg_same_shape(in, SG_IN(0), SG_OUT(0));
     sg_min_rank(in, SG_IN(1), 3);

@@ -30,7 +30,8 @@ static void fill_lower(sg_builder *b, const sg_call *call) {
     call->y[0] = sg_full(b, call->y_types[0].dtype, call->y_types[0].shape, a->value);
 }
 
-int64_t sg_range_count(sg_infer *in, double start, double stop, double step) {
+/* The number of steps from `start` up to `stop`; rejects the node if there is no such number. */
+static int64_t range_count(sg_infer *in, double start, double stop, double step) {
     double count = ceil((stop - start) / step);
     if (step != 0 && count < 0x1p62) return count > 0 ? (int64_t)count : 0;
     sg_reject(in, "%s", step == 0 ? "`step` is 0" : "the range has no end");
@@ -76,8 +77,8 @@ static void arange_infer(sg_infer *in, const void *attrs) {
     sg_has_dtype(in, SG_OUT(0), a->dtype);
     sg_has_rank(in, SG_OUT(0), 1);
     if (isnan(a->stop) && a->infer_range) return;
-    int64_t count = starts_at_zero(a) ? sg_range_count(in, 0, a->start, a->step)
-                                      : sg_range_count(in, a->start, a->stop, a->step);
+    int64_t count = starts_at_zero(a) ? range_count(in, 0, a->start, a->step)
+                                      : range_count(in, a->start, a->stop, a->step);
     count = sg_size_mul(count, a->repeat);
     if (count < 0) sg_reject(in, "the range is too long");
     sg_has_dim(in, SG_OUT(0), 0, count);
@@ -86,7 +87,7 @@ static void arange_infer(sg_infer *in, const void *attrs) {
 static void arange_lower(sg_builder *b, const sg_call *call) {
     const range_attrs *a = call->attrs;
     sg_value steps = sg_div(b, sg_iota(b, SG_INT64, call->y_types[0].shape.dim[0]), sg_int64(b, a->repeat));
-    call->y[0] = progression(b, steps, a->dtype, starts_at_zero(a) ? 0 : a->start, a->step);
+    call->y[0] = progression(b, steps, call->y_types[0].dtype, starts_at_zero(a) ? 0 : a->start, a->step);
 }
 
 static const sg_attr linspace_schema[] = {
@@ -134,7 +135,7 @@ static void eye_infer(sg_infer *in, const void *attrs) {
 
 static void eye_lower(sg_builder *b, const sg_call *call) {
     const eye_attrs *a = call->attrs;
-    call->y[0] = eye(b, a->dtype, a->N, call->y_types[0].shape.dim[1], a->k);
+    call->y[0] = eye(b, call->y_types[0].dtype, a->N, call->y_types[0].shape.dim[1], a->k);
 }
 
 static const fill_attrs ones = {.value = 1};

@@ -4,8 +4,6 @@
 
 #include "ops/mxnet/dims.h"
 
-/* The number of steps from `start` up to `stop`; rejects the node if there is no such number. */
-int64_t sg_range_count(sg_infer *in, double start, double stop, double step);
 /* start + i * step, computed in the dtype, or in float32 for a narrower float. */
 sg_value sg_range(sg_builder *b, sg_dtype dtype, double start, double step, int64_t count);
 

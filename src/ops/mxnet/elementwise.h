@@ -39,7 +39,7 @@ sg_value sg_apply_scalar(sg_builder *b, const sg_binary_attrs *function, sg_valu
 /* x itself if it is floating, else as float32. */
 sg_value sg_as_float(sg_builder *b, sg_value x);
 
-/* Formulas. The logical ones yield bool. */
+/* Formulas. The predicates yield bool. */
 sg_value sg_sign(sg_builder *b, sg_value x);
 sg_value sg_square(sg_builder *b, sg_value x);
 sg_value sg_reciprocal(sg_builder *b, sg_value x);
@@ -48,9 +48,6 @@ sg_value sg_radians(sg_builder *b, sg_value x);
 sg_value sg_round_half_down(sg_builder *b, sg_value x); /* MXNet's rint */
 sg_value sg_is_nan(sg_builder *b, sg_value x);
 sg_value sg_logical_not(sg_builder *b, sg_value x);
-sg_value sg_logical_and(sg_builder *b, sg_value x, sg_value y);
-sg_value sg_logical_or(sg_builder *b, sg_value x, sg_value y);
-sg_value sg_logical_xor(sg_builder *b, sg_value x, sg_value y);
 sg_value sg_mod_or_zero(sg_builder *b, sg_value x, sg_value y); /* MXNet's mod: 0 for a divisor of 0 */
 
 /* Two inputs that broadcast, with one dtype throughout. */

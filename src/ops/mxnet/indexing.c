@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "ops/mxnet/layers.h"
 #include "ops/mxnet/reduce.h"
 
 sg_value sg_within(sg_builder *b, sg_value x, int64_t low, int64_t high) {
@@ -11,10 +12,8 @@ sg_value sg_within(sg_builder *b, sg_value x, int64_t low, int64_t high) {
                   sg_less(b, x, sg_cast(b, sg_int64(b, high), dtype)));
 }
 
-static const char out_of_range[] = "an index is out of range";
-
-void sg_check_index(sg_builder *b, sg_value index, int64_t size) {
-    sg_check(b, sg_within(b, sg_cast(b, index, SG_INT64), 0, size), out_of_range);
+static void check_index(sg_builder *b, sg_value index, int64_t size) {
+    sg_check_between(b, sg_cast(b, index, SG_INT64), 0, size - 1, "an index");
 }
 
 sg_compaction sg_compact(sg_builder *b, sg_value mask) {
@@ -45,7 +44,7 @@ typedef struct {
 static sg_value index_by_mode(sg_builder *b, const sg_call *call, int mode, int64_t size) {
     sg_value index = call->x[1];
     if (mode == RAISE || call->strict_indices)
-        sg_check_index(b, index, size);
+        check_index(b, index, size);
     else if (mode == WRAP)
         index = sg_binary(b, SG_FN_MOD, sg_cast(b, index, SG_INT64), sg_int64(b, size));
     return index;
@@ -170,7 +169,7 @@ static addressed address_rows(sg_builder *b, sg_value whole, sg_value indices) {
         sg_value size = sg_int64(b, shape.dim[i]);
         sg_value at =
             sg_cast(b, sg_reshape(b, sg_slice_axis(b, indices, 0, i, 1), SG_SHAPE(count)), SG_INT64);
-        sg_check(b, sg_within(b, at, -shape.dim[i], shape.dim[i]), out_of_range);
+        sg_check_between(b, at, -shape.dim[i], shape.dim[i] - 1, "an index");
         at = sg_select(b, sg_less(b, at, sg_int64(b, 0)), sg_add(b, at, size), at);
         row = i ? sg_add(b, sg_mul(b, row, size), at) : at;
     }
@@ -223,7 +222,7 @@ static void index_copy_infer(sg_infer *in, const void *attrs) {
 }
 
 static void index_copy_lower(sg_builder *b, const sg_call *call) {
-    sg_check_index(b, call->x[1], sg_dim_of(b, call->x[0], 0));
+    check_index(b, call->x[1], sg_dim_of(b, call->x[0], 0));
     call->y[0] = sg_scatter(b, call->x[0], sg_along_axis(b, call->x[1], call->x[0], 0), call->x[2], 0);
 }
 

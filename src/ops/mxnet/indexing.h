@@ -6,8 +6,6 @@
 
 /* bool: low <= x < high */
 sg_value sg_within(sg_builder *b, sg_value x, int64_t low, int64_t high);
-/* The run fails unless every index, truncated, lies in [0, size). */
-void sg_check_index(sg_builder *b, sg_value index, int64_t size);
 
 /* Where the true items of a mask go when they move to the front of its last axis, in order. */
 typedef struct sg_compaction {

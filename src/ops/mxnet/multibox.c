@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/mxnet/boxes.h"
+#include "ops/mxnet/layers.h"
 
 typedef struct {
     sg_reals sizes, ratios, steps, offsets; /* pairs are (y, x) */
@@ -24,8 +25,7 @@ static void prior_infer(sg_infer *in, const void *attrs) {
     if (a->sizes.count < 1 || a->ratios.count < 1) sg_reject(in, "`sizes` and `ratios` may not be empty");
     if (a->steps.count != 2 || a->offsets.count != 2)
         sg_reject(in, "`steps` and `offsets` need two numbers each");
-    sg_one_dtype(in);
-    sg_float_only(in, SG_IN(0));
+    sg_one_float_dtype(in);
     sg_min_rank(in, SG_IN(0), 4);
     int64_t cells = sg_size_mul(sg_known_dim(in, SG_IN(0), 2), sg_known_dim(in, SG_IN(0), 3));
     sg_has_shape(in, SG_OUT(0), SG_SHAPE(1, sg_size_mul(cells, anchors_per_cell(a)), 4));
@@ -83,22 +83,17 @@ static const sg_attr detection_schema[] = {
     {0},
 };
 
-/* Anchors (1, N, 4) go with class scores (B, C, N) and with offsets (B, N * 4). */
-static void anchored_predictions(sg_infer *in, sg_port anchors, sg_port scores, sg_port offsets) {
-    sg_has_shape(in, anchors, SG_SHAPE(1, SG_UNKNOWN, 4));
-    sg_has_rank(in, scores, 3);
-    sg_has_rank(in, offsets, 2);
-    sg_same_dim(in, scores, 0, offsets, 0);
-    sg_same_dim(in, scores, 2, anchors, 1);
-    sg_dim_times(in, offsets, 1, scores, 2, 4);
-}
-
+/* Class scores (B, C, N), offsets (B, N * 4) and anchors (1, N, 4) give rows (B, N, 6). */
 static void detection_infer(sg_infer *in, const void *attrs) {
     const detection_attrs *a = attrs;
     if (a->variances.count != 4) sg_reject(in, "`variances` needs four numbers");
-    sg_one_dtype(in);
-    sg_float_only(in, SG_IN(0));
-    anchored_predictions(in, SG_IN(2), SG_IN(0), SG_IN(1));
+    sg_one_float_dtype(in);
+    sg_has_rank(in, SG_IN(0), 3);
+    sg_has_rank(in, SG_IN(1), 2);
+    sg_has_shape(in, SG_IN(2), SG_SHAPE(1, SG_UNKNOWN, 4));
+    sg_same_dim(in, SG_IN(0), 0, SG_IN(1), 0);
+    sg_same_dim(in, SG_IN(0), 2, SG_IN(2), 1);
+    sg_dim_times(in, SG_IN(1), 1, SG_IN(0), 2, 4);
     sg_has_shape(in, SG_OUT(0), SG_SHAPE(SG_UNKNOWN, SG_UNKNOWN, 6));
     sg_same_dim(in, SG_IN(0), 0, SG_OUT(0), 0);
     sg_same_dim(in, SG_IN(0), 2, SG_OUT(0), 1);
@@ -161,43 +156,11 @@ static void detection_lower(sg_builder *b, const sg_call *call) {
     call->y[0] = sg_concat(b, parts, count < length ? 2 : 1, 1);
 }
 
-static const sg_attr target_schema[] = {
-    SG_IGNORED(overlap_threshold),
-    SG_IGNORED(ignore_label),
-    SG_IGNORED(negative_mining_ratio),
-    SG_IGNORED(negative_mining_thresh),
-    SG_IGNORED(minimum_negative_samples),
-    SG_IGNORED(variances),
-    {0},
-};
-
-static void target_signature(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"loc_target", "loc_mask", "cls_target", NULL};
-    (void)attrs;
-    (void)given;
-    signature->output_count = 3;
-    signature->output_names = names;
-}
-
-static void target_infer(sg_infer *in, const void *attrs) {
-    (void)attrs;
-    sg_one_dtype(in);
-    anchored_predictions(in, SG_IN(0), SG_IN(2), SG_OUT(0));
-    sg_has_rank(in, SG_IN(1), 3);
-    sg_same_dim(in, SG_IN(1), 0, SG_IN(2), 0);
-    sg_same_shape(in, SG_OUT(0), SG_OUT(1));
-    sg_lacks_axes(in, SG_IN(2), SG_OUT(2), SG_AXIS(1));
-}
-
 const sg_op sg_mxnet_multibox_ops[] = {
     {"_contrib_MultiBoxPrior", "MultiBoxPrior _npx_multibox_prior", SG_ATTRS(prior_attrs, prior_schema),
      .slots = sg_data_slot, .infer = prior_infer, .lower = prior_lower},
     {"_contrib_MultiBoxDetection", "MultiBoxDetection _npx_multibox_detection",
      SG_ATTRS(detection_attrs, detection_schema), .slots = SG_SLOTS({"cls_prob"}, {"loc_pred"}, {"anchor"}),
      .infer = detection_infer, .lower = detection_lower},
-    {"_contrib_MultiBoxTarget", "MultiBoxTarget _npx_multibox_target", target_schema,
-     .slots = SG_SLOTS({"anchor"}, {"label", SG_SLOT_LABEL}, {"cls_pred"}), .signature = target_signature,
-     .infer = target_infer, .flags = SG_OP_TRAINING,
-     .differences = "Known only as a consumer of labels: the heads that need it are dropped."},
     {0},
 };

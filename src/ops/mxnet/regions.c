@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/mxnet/boxes.h"
+#include "ops/mxnet/layers.h"
 
 typedef struct {
     int64_t rpn_pre_nms_top_n, rpn_post_nms_top_n, rpn_min_size, feature_stride;
@@ -40,8 +41,7 @@ static int64_t anchors_per_cell(const proposal_attrs *a) {
 static void proposal_infer(sg_infer *in, const void *attrs) {
     const proposal_attrs *a = attrs;
     if (a->scales.count < 1 || a->ratios.count < 1) sg_reject(in, "`scales` and `ratios` may not be empty");
-    sg_one_dtype(in);
-    sg_float_only(in, SG_IN(SCORES));
+    sg_one_float_dtype(in);
     sg_has_shape(in, SG_IN(SCORES), SG_SHAPE(SG_UNKNOWN, 2 * anchors_per_cell(a), SG_UNKNOWN, SG_UNKNOWN));
     sg_same_dims_except(in, SG_IN(SCORES), SG_IN(OFFSETS), SG_AXIS(1));
     sg_has_dim(in, SG_IN(OFFSETS), 1, 4 * anchors_per_cell(a));
@@ -195,8 +195,7 @@ static void pool_infer(sg_infer *in, const void *attrs) {
         sg_reject(in, "`pooled_size` needs a height and a width");
         return;
     }
-    sg_one_dtype(in);
-    sg_float_only(in, SG_IN(0));
+    sg_one_float_dtype(in);
     sg_has_rank(in, SG_IN(0), 4);
     sg_has_shape(in, SG_IN(1), SG_SHAPE(SG_UNKNOWN, 5));
     sg_has_shape(in, SG_OUT(0),

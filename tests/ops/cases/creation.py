@@ -33,6 +33,9 @@ CASES = [
     op("_linspace", start=3, stop=9, num=1),
     op("_linspace", start=0, stop=10, num=4, dtype="int32"),
     op("_eye", N=3),
+    group(op("_eye", N=2, dtype=None), op("_arange", start=2, dtype=None)).oracle(
+        lambda: (np.eye(2, dtype="float32"), np.arange(2, dtype="float32"))
+    ),
     op("_eye", N=2, M=4, k=1, dtype="int32"),
     op("_eye", N=4, M=3, k=-2, dtype="float16"),
 ]
