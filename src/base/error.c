@@ -1,3 +1,4 @@
+#define SG_DEFINING_ERRORS
 #include "base/error.h"
 
 #include <stdio.h>

@@ -18,6 +18,12 @@ void *allocate(size_t count, size_t size) {
     return items;
 }
 
+void *reallocate(void *items, size_t count, size_t size) {
+    items = reallocarray(items, count, size);
+    if (!items) out_of_memory();
+    return items;
+}
+
 char *format_text(const char *format, ...) {
     char *text;
     va_list values;

@@ -25,6 +25,7 @@ bool check(sg_error *error);
 
 /* These end the program when memory runs out. The caller frees the result. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+void *reallocate(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE __attribute__((returns_nonnull));
 /* With a zero after the last byte; NULL, reported, on failure. */
 char *read_text_file(const char *path);

@@ -8,12 +8,9 @@
 #include "json_tensor.h"
 
 static given_input *add_given(job *j, const char *name, const sg_tensor *tensor) {
-    given_input *grown = allocate(j->given_count + 1, sizeof *grown);
-    if (j->given_count) memcpy(grown, j->given, j->given_count * sizeof *grown);
-    free(j->given);
-    j->given = grown;
-    grown[j->given_count] = (given_input){name ? format_text("%s", name) : NULL, tensor};
-    return &grown[j->given_count++];
+    j->given = reallocate(j->given, j->given_count + 1, sizeof *j->given);
+    j->given[j->given_count] = (given_input){name ? format_text("%s", name) : NULL, tensor};
+    return &j->given[j->given_count++];
 }
 
 static bool take_from_file(job *j, const char *name, const char *path, const sg_tensor_file *file) {

@@ -55,12 +55,14 @@ static bool is_settled(const sg_graph_node *node, sg_type type) {
 
 static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types) {
     const sg_graph_node *node = &l->graph->nodes[l->node];
-    if (!node->op || !node->op->lower)
+    if (!node->op || !node->op->lower) {
         sg_builder_fail(b, SG_ERR_UNSUPPORTED, "the operator %s is not supported", node->op_name);
-    else if (l->nested && node->op->flags & SG_OP_DATA_SHAPED)
+        return;
+    }
+    if (l->nested && node->op->flags & SG_OP_DATA_SHAPED)
         sg_builder_fail(b, SG_ERR_UNSUPPORTED,
                         "a shape that depends on data is not supported in control flow");
-    if (!node->op || sg_builder_failed(b)) return;
+    if (sg_builder_failed(b)) return;
 
     for (int i = 0; i < node->input_count; i++) x[i] = l->values[node->inputs[i]];
     for (int i = 0; i < node->output_count; i++) {

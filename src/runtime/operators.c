@@ -20,7 +20,8 @@ static const char *type_name(const sg_attr *attr) {
 }
 
 static bool describe_attributes(sg_arena *arena, const sg_attr *schema, sg_operator_info *info) {
-    while (schema && schema[info->attribute_count].name) info->attribute_count++;
+    if (!schema) return true;
+    while (schema[info->attribute_count].name) info->attribute_count++;
     sg_attribute_info *attributes = SG_NEW(arena, sg_attribute_info, info->attribute_count);
     const sg_attribute_info **pointers = SG_NEW(arena, const sg_attribute_info *, info->attribute_count);
     if (!attributes || !pointers) return false;

@@ -51,10 +51,10 @@ static entry **link_to(sg_plan_cache *cache, sg_hash key) {
     return link;
 }
 
-static void take_out(sg_plan_cache *cache, entry **link) {
-    cache->bytes -= (*link)->bytes;
+static void take_out(sg_plan_cache *cache, const entry *gone) {
+    *link_to(cache, gone->key) = gone->newer;
+    cache->bytes -= gone->bytes;
     cache->count--;
-    *link = (*link)->newer;
 }
 
 static void append(sg_plan_cache *cache, entry *newest) {
@@ -66,14 +66,12 @@ static void append(sg_plan_cache *cache, entry *newest) {
 
 /* Destroying a plan may wait for a device, so that happens after the lock is let go. */
 static void trim_and_unlock(sg_plan_cache *cache) {
-    entry *dropped = NULL, **link = &cache->oldest;
-    while (*link && (cache->bytes > cache->most_bytes || cache->count > cache->most_plans)) {
-        entry *candidate = *link;
-        if (candidate->pins) {
-            link = &candidate->newer;
-            continue;
-        }
-        take_out(cache, link);
+    entry *dropped = NULL, *next = cache->oldest;
+    while (next && (cache->bytes > cache->most_bytes || cache->count > cache->most_plans)) {
+        entry *candidate = next;
+        next = candidate->newer;
+        if (candidate->pins) continue;
+        take_out(cache, candidate);
         candidate->newer = dropped;
         dropped = candidate;
     }
@@ -95,9 +93,7 @@ static sg_error *make_entry(sg_plan_cache *cache, sg_hash key, const sg_plan_mak
     pthread_mutex_lock(&cache->lock);
 
     pthread_cond_broadcast(&cache->settled);
-    entry **link = &cache->oldest;
-    while (*link != fresh) link = &(*link)->newer;
-    take_out(cache, link);
+    take_out(cache, fresh);
     if (error) {
         free(fresh);
         return error;
@@ -126,7 +122,7 @@ sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_mak
 void sg_plan_cache_unpin(sg_plan_cache *cache, sg_pinned_plan *pinned) {
     pthread_mutex_lock(&cache->lock);
     pinned->pins--;
-    take_out(cache, link_to(cache, pinned->key));
+    take_out(cache, pinned);
     append(cache, pinned);
     trim_and_unlock(cache);
 }
