@@ -68,15 +68,31 @@ static sg_error *compare(const recorded_case *c, const sg_tensor *actual, const 
     return compare_reals(actual, expected->values, tolerance_of(c, dtype, precision));
 }
 
-static sg_error *run_once(const recorded_case *c, const sg_model *model, sg_session *session,
-                          sg_precision precision) {
+/* In the model's order; the caller frees the array. */
+static const sg_tensor **inputs_of(const recorded_case *c, const sg_model *model) {
     size_t count = sg_model_count(model, SG_LIST_INPUTS);
     const sg_tensor **inputs = must_allocate(count, sizeof *inputs);
     for (size_t i = 0; i < count; i++)
         for (int j = 0; j < c->variable_count; j++)
             if (strcmp(c->variables[j].name, sg_model_name(model, SG_LIST_INPUTS, i)) == 0)
                 inputs[i] = c->variables[j].values;
-    sg_error *error = sg_session_run(session, inputs, count, NULL, 0, NULL);
+    return inputs;
+}
+
+sg_error *plan_run(const recorded_case *c, const sg_model *model, const sg_session_options *options) {
+    sg_session *session;
+    SG_TRY(sg_session_create(model, options, &session));
+    const sg_tensor **inputs = inputs_of(c, model);
+    sg_error *error = sg_session_prepare(session, inputs, sg_model_count(model, SG_LIST_INPUTS));
+    free(inputs);
+    sg_session_free(session);
+    return error;
+}
+
+static sg_error *run_once(const recorded_case *c, const sg_model *model, sg_session *session,
+                          sg_precision precision) {
+    const sg_tensor **inputs = inputs_of(c, model);
+    sg_error *error = sg_session_run(session, inputs, sg_model_count(model, SG_LIST_INPUTS), NULL, 0, NULL);
     free(inputs);
     for (int i = 0; !error && i < c->output_count; i++)
         error = sg_error_context(compare(c, sg_session_output(session, (size_t)i), &c->outputs[i], precision),

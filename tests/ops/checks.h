@@ -13,5 +13,7 @@ sg_error *check_inference(const recorded_case *c);
 
 /* Runs the case twice in one session and compares the outputs; likewise for a case that must fail. */
 sg_error *check_run(const recorded_case *c, const sg_model *model, const sg_session_options *options);
+/* Only makes the plan that check_run would. */
+sg_error *plan_run(const recorded_case *c, const sg_model *model, const sg_session_options *options);
 
 #endif

@@ -11,8 +11,9 @@
 #include "checks.h"
 
 static const char usage[] =
-    "usage: run_cases [FOLDER] [--filter TEXT] [--shard I/N] [--precision tf32|f16|bf16] [--verbose]\n"
+    "usage: run_cases [FOLDER] [--filter TEXT] [--shard I/N] [--precision NAME] [--plan-first] [--verbose]\n"
     "FOLDER holds the recordings. A case runs if its name contains TEXT; shards count from 0.\n"
+    "--plan-first plans every case before it runs any, so that kernels can be compiled in batches.\n"
     "SYMGRAPH_TEST_DEVICES lists the devices: \"reference,cpu\" by default, or \"\" for inference alone.\n";
 
 enum { MAX_DEVICES = 8, SECONDS_PER_CASE = 300 };
@@ -23,12 +24,13 @@ typedef struct {
     int device_count;
     unsigned long shard, shard_count;
     sg_precision precision;
-    bool verbose;
+    bool plan_first, verbose;
 } settings;
 
 /* Shared with the child. */
 typedef struct {
     size_t next, selected, failed;
+    bool planning; /* in the round of --plan-first, whose errors the next round finds again */
     char doing[64];
 } progress;
 
@@ -57,14 +59,17 @@ static sg_error *check_devices(const recorded_case *c, const sg_model *model, co
                                       .disabled_pass_count = plain,
                                       .strict_indices = c->strict_indices};
         snprintf(p->doing, sizeof p->doing, "%s, passes %s", options.device, plain ? "off" : "on");
-        SG_TRY(judge(c, check_run(c, model, &options)));
+        if (p->planning)
+            sg_error_free(plan_run(c, model, &options));
+        else
+            SG_TRY(judge(c, check_run(c, model, &options)));
     }
     return NULL;
 }
 
 static sg_error *check_case(const recorded_case *c, const settings *s, progress *p) {
     snprintf(p->doing, sizeof p->doing, "inference");
-    sg_error *outcome = check_inference(c);
+    sg_error *outcome = p->planning ? NULL : check_inference(c);
     if (outcome || !c->runs) return judge(c, outcome);
     sg_model *model;
     outcome = load_case(c, true, &model);
@@ -83,13 +88,17 @@ static void run_remaining(const recordings *all, const settings *s, progress *p)
     for (; p->next < all->count; p->next++) {
         const recorded_case *c = &all->cases[p->next];
         if (p->next % s->shard_count != s->shard || !strstr(c->name, s->filter)) continue;
-        p->selected++;
+        p->selected += !p->planning;
         if (s->verbose) puts(c->name);
         alarm(SECONDS_PER_CASE);
         sg_error *verdict = check_case(c, s, p);
-        if (verdict) report(c, p, sg_error_message(verdict));
+        if (verdict && !p->planning) report(c, p, sg_error_message(verdict));
         sg_error_free(verdict);
     }
+    if (!p->planning) return;
+    p->planning = false;
+    p->next = 0;
+    run_remaining(all, s, p);
 }
 
 /* Returns the exit status, in the child too. */
@@ -129,16 +138,16 @@ static bool parse_precision(const char *text, settings *s) {
 }
 
 static bool parse_arguments(int argc, char **argv, settings *s) {
-    static const struct option options[] = {{"filter", required_argument, NULL, 'f'},
-                                            {"shard", required_argument, NULL, 's'},
-                                            {"precision", required_argument, NULL, 'p'},
-                                            {"verbose", no_argument, NULL, 'v'},
-                                            {0}};
+    static const struct option options[] = {
+        {"filter", required_argument, NULL, 'f'},    {"shard", required_argument, NULL, 's'},
+        {"precision", required_argument, NULL, 'p'}, {"plan-first", no_argument, NULL, 'b'},
+        {"verbose", no_argument, NULL, 'v'},         {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == '?') return false;
         if (option == 's' && !parse_shard(optarg, s)) return false;
         if (option == 'p' && !parse_precision(optarg, s)) return false;
         if (option == 'f') s->filter = optarg;
+        if (option == 'b') s->plan_first = true;
         if (option == 'v') s->verbose = true;
     }
     if (optind < argc) s->folder = argv[optind++];
@@ -159,6 +168,7 @@ int main(int argc, char **argv) {
         s.devices[s.device_count++] = device;
     progress *p = mmap(NULL, sizeof *p, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (p == MAP_FAILED) must_succeed(sg_out_of_memory());
+    p->planning = s.plan_first;
     setvbuf(stdout, NULL, _IOLBF, 0);
     recordings all = read_recordings(s.folder);
     int status = supervise(&all, &s, p);

@@ -39,10 +39,12 @@ static const sg_attr pool_v1_schema[] = {
 static void pool_infer_size(sg_infer *in, const pool_attrs *a, int i, int axis) {
     int64_t kernel = a->kernel.at[i], stride = sg_item_or(a->stride, i, 1), pad = sg_item_or(a->pad, i, 0);
     bool same = a->pooling_convention == SAME;
-    if (!kernel || !stride) sg_reject(in, "kernel and stride must be positive");
+    if (!kernel || !stride) {
+        sg_reject(in, "kernel and stride must be positive");
+        return;
+    }
     if (same && (pad || a->kernel.count > 1))
         sg_reject(in, "pooling_convention=same is for one spatial axis without padding");
-    if (sg_rejected(in)) return;
     int64_t size = sg_known_dim(in, SG_IN(0), axis), result = sg_known_dim(in, SG_OUT(0), axis);
     if (size == SG_UNKNOWN && result != SG_UNKNOWN && stride == 1) {
         size = same ? result : sg_size_add(result, kernel - 1) - 2 * pad;
