@@ -98,7 +98,8 @@ const sg_attr sg_split_schema[] = {
 };
 
 static const sg_attr slice_channel_schema[] = {
-    {"num_outputs", SG_ATTR_INT, offsetof(sg_split_attrs, sections), SG_REQUIRED, SG_BETWEEN(1, INT32_MAX)},
+    {"num_outputs", .kind = SG_ATTR_INT, .offset = offsetof(sg_split_attrs, sections),
+     .fallback = SG_REQUIRED, SG_BETWEEN(1, INT32_MAX)},
     SG_INT(sg_split_attrs, axis, "1"),
     SG_FLAG(sg_split_attrs, squeeze_axis, "False"),
     {0},

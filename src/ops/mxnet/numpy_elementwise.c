@@ -162,8 +162,10 @@ typedef struct {
     bool x_is_scalar, y_is_scalar;
 } where_attrs;
 
-static const sg_attr scalar_x_schema[] = {{"scalar", SG_ATTR_REAL, offsetof(where_attrs, x), "0"}, {0}};
-static const sg_attr scalar_y_schema[] = {{"scalar", SG_ATTR_REAL, offsetof(where_attrs, y), "0"}, {0}};
+static const sg_attr scalar_x_schema[] = {
+    {"scalar", .kind = SG_ATTR_REAL, .offset = offsetof(where_attrs, x), .fallback = "0"}, {0}};
+static const sg_attr scalar_y_schema[] = {
+    {"scalar", .kind = SG_ATTR_REAL, .offset = offsetof(where_attrs, y), .fallback = "0"}, {0}};
 static const sg_attr two_scalars_schema[] = {SG_REAL(where_attrs, x, "0"), SG_REAL(where_attrs, y, "0"), {0}};
 
 static void where_infer(sg_infer *in, const void *attrs) {

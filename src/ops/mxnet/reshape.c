@@ -30,7 +30,8 @@ static const sg_attr reshape_schema[] = {
 enum { INFER = -1, COPY = -2, DROP = -3, COPY_REST = -4, MERGE = -5, SPLIT = -6, NO_CODE = -7 };
 
 #define NEW_SHAPE_ROWS(lowest) \
-    {"newshape", SG_ATTR_INTS, offsetof(reshape_attrs, shape), SG_REQUIRED, SG_AT_LEAST(lowest)}, \
+    {"newshape", .kind = SG_ATTR_INTS, .offset = offsetof(reshape_attrs, shape), .fallback = SG_REQUIRED, \
+     SG_AT_LEAST(lowest)}, \
         SG_IGNORED(order)
 
 static const sg_attr numpy_schema[] = {NEW_SHAPE_ROWS(INFER), {0}};
