@@ -3,7 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "codegen/cuda/loader.h"
 
 #define QUOTED(symbol) #symbol
 
@@ -18,24 +19,11 @@ static const char *result_text(CUresult result) {
     return calls.error_text(result, &text) == CUDA_SUCCESS && text ? text : "unknown error";
 }
 
-/* Returns the first symbol that the library lacks. */
-static const char *find_calls(void *library) {
-    static const struct {
-        const char *symbol;
-        size_t offset;
-    } wanted[] = {
-#define WANTED(member, symbol) {QUOTED(symbol), offsetof(sg_cuda_driver, member)},
-        SG_CUDA_DRIVER_CALLS(WANTED)
-#undef WANTED
-    };
-    const char *missing = NULL;
-    for (size_t i = 0; i < SG_COUNT_OF(wanted); i++) {
-        void *address = dlsym(library, wanted[i].symbol);
-        if (!address && !missing) missing = wanted[i].symbol;
-        memcpy((char *)&calls + wanted[i].offset, &address, sizeof address);
-    }
-    return missing;
-}
+static const sg_cuda_symbol symbols[] = {
+#define SYMBOL(member, symbol) {QUOTED(symbol), offsetof(sg_cuda_driver, member)},
+    SG_CUDA_DRIVER_CALLS(SYMBOL)
+#undef SYMBOL
+};
 
 static void open_once(void) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -43,7 +31,7 @@ static void open_once(void) {
         snprintf(failure, sizeof failure, "the NVIDIA driver is not installed (%s)", dlerror());
         return;
     }
-    const char *missing = find_calls(library);
+    const char *missing = sg_cuda_find_calls(library, symbols, SG_COUNT_OF(symbols), &calls);
     int version = 0;
     if (calls.version) calls.version(&version);
     if (missing) {

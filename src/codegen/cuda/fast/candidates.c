@@ -16,11 +16,6 @@ void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const
     candidates->at[place] = candidate;
 }
 
-bool sg_is_constant_input(const sg_cuda_job *job, int input) {
-    sg_value value = job->step->inputs[input].value;
-    return value != SG_NO_VALUE && job->ir->values[value].constant;
-}
-
 bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements) {
     for (int i = 0; i < view->shape.rank; i++) {
         if (view->shape.dim[i] == 1) continue;

@@ -17,7 +17,6 @@ void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const
     SG_PRINTF(3, 4);
 
 bool sg_is_depthwise(const sg_ir *ir, const sg_node *node);
-bool sg_is_constant_input(const sg_cuda_job *job, int input);
 /* The axis has stride 1, and every run of `elements` along it that starts at a multiple of that is aligned.
  */
 bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements);

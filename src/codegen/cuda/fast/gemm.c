@@ -82,7 +82,7 @@ bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
     sg_prim prim = step->node->prim;
     if (prim != SG_PRIM_MATMUL && prim != SG_PRIM_CONV && prim != SG_PRIM_DECONV) return false;
     sg_dtype dtype = sg_ir_type(job->ir, step->node->inputs[0])->dtype;
-    if (!sg_cuda_uses_tensor_cores(job->target, dtype) || !sg_is_constant_input(job, 1) ||
+    if (!sg_cuda_uses_tensor_cores(job->target, dtype) || !job->step->inputs[1].constant ||
         step->inputs[0].dtype != sg_cuda_operand_dtype(job->target, dtype))
         return false;
     if (prim == SG_PRIM_MATMUL) return matmul_of(step, gemm);

@@ -38,7 +38,7 @@ static int first_operand(const sg_step *step) {
 int sg_tail_bytes(const sg_cuda_job *job, bool constants) {
     int bytes = 0;
     for (int i = first_operand(job->step); i < job->step->input_count; i++)
-        if (sg_is_constant_input(job, i) == constants)
+        if (job->step->inputs[i].constant == constants)
             bytes += (int)sg_dtype_size(job->step->inputs[i].dtype);
     return bytes;
 }
@@ -78,7 +78,7 @@ void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int 
         sg_text_add(
             source,
             "        if constexpr (%sCONSTANTS) o.x%c = x%c_columns::load(x%c + x%c_row(row), column);\n",
-            sg_is_constant_input(job, i) ? "" : "!", name, name, name, name);
+            job->step->inputs[i].constant ? "" : "!", name, name, name, name);
     sg_text_add(source, "    }\n");
 
     sg_cuda_emit_expr(source, "epilogue", &step->node->expr, 1 + end - first);

@@ -82,19 +82,15 @@ typedef struct lt_call {
     cublasLtMatmulHeuristicResult_t chosen;
 } lt_call;
 
-/* The library's GELU is the tanh form, up to 4.7e-4 off the erf form. That is a relative L2 error of 2e-4 on
- * inputs from N(0, 1) but of 2.6e-3 on N(-2, 1), which only the tolerance of 16 bits leaves room for. */
-static bool has_activation(const sg_cuda_target *target, sg_fn activation) {
-    if (activation == SG_FN_GELU)
-        return target->precision == SG_PRECISION_F16 || target->precision == SG_PRECISION_BF16;
+/* Not GELU: the library's is the tanh form, up to 4.7e-4 off the erf form. That is a relative L2 error of
+ * 2e-4 on inputs from N(0, 1), but of 2.4e-2 on N(-3, 0.5). */
+static bool has_activation(sg_fn activation) {
     return activation == SG_FN_OPERAND || activation == SG_FN_RELU;
 }
 
 static cublasLtEpilogue_t epilogue_of(const sg_fused_epilogue *epilogue) {
     if (epilogue->activation == SG_FN_RELU)
         return epilogue->bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-    if (epilogue->activation == SG_FN_GELU)
-        return epilogue->bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
     return epilogue->bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
@@ -173,8 +169,7 @@ static sg_error *prepare(const sg_cuda_target *target, const sg_step *step, int 
                          sg_cuda_kernel *kernel, void **prepared) {
     *prepared = NULL;
     sg_gemm gemm;
-    if (choice >= CHOICES || !sg_match_gemm(step, kernel, &gemm) ||
-        !has_activation(target, gemm.epilogue.activation))
+    if (choice >= CHOICES || !sg_match_gemm(step, kernel, &gemm) || !has_activation(gemm.epilogue.activation))
         return NULL;
     pthread_once(&opened, open_once);
     if (failure[0]) return sg_fail(SG_ERR_DEVICE, "%s", failure);
