@@ -33,15 +33,15 @@ typedef enum sg_attr_kind {
 
 typedef struct sg_attr {
     const char *name;
-    size_t offset;
-    const char *fallback; /* the default, spelled as in a file; SG_REQUIRED if there is none */
-    const char *choices;  /* of an enum, separated by '|' */
     sg_attr_kind kind;
     /* "None" is allowed: SG_NONE (for a list's items too), NaN, or -1 for an enum. An optional bool is an
      * optional integer, which also reads True and False. A default of "None" implies this. */
     bool optional;
     bool has_min, has_max; /* bounds on an integer or on a list's items */
     bool nested;           /* a list may hold lists, whose items join it */
+    size_t offset;
+    const char *fallback; /* the default, spelled as in a file; SG_REQUIRED if there is none */
+    const char *choices;  /* of an enum, separated by '|' */
     int64_t min, max;
 } sg_attr;
 

@@ -37,7 +37,7 @@ typedef struct {
 } random_attrs;
 
 #define PARAMETER_ROW(attr_name, field) \
-    { attr_name, SG_ATTR_REAL, offsetof(random_attrs, field), "None" }
+    { attr_name, .kind = SG_ATTR_REAL, .offset = offsetof(random_attrs, field), .fallback = "None" }
 #define SAMPLE_ROWS \
     SG_DIMS(random_attrs, size, "None"), SG_DTYPE(random_attrs, dtype, "float32"), SG_IGNORED(ctx)
 
