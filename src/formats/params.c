@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "formats/codec.h"
 #include "formats/mxnet_dtype.h"
@@ -44,6 +45,10 @@ typedef struct sparse {
     sg_tensor *values, *index[CSR];
 } sparse;
 
+static void unmap_zeros(void *tensor) {
+    munmap(sg_tensor_data(tensor), sg_tensor_bytes(tensor) + 1);
+}
+
 /* Pages that no value falls on are never touched. */
 static sg_error *allocate_zeros(const sg_type *type, sg_tensor **tensor) {
     size_t bytes = 0;
@@ -52,14 +57,15 @@ static sg_error *allocate_zeros(const sg_type *type, sg_tensor **tensor) {
         return sg_fail(SG_ERR_UNSUPPORTED,
                        "a sparse array of shape %s would pass the limit of %" PRId64 " GiB as a dense one",
                        sg_shape_text(&type->shape).chars, MAX_DENSIFIED_BYTES >> 30);
-    char *block = calloc(bytes + SG_ALIGNMENT, 1);
-    *tensor = block ? calloc(1, sizeof **tensor) : NULL;
-    if (!*tensor) {
-        free(block);
+    sg_tensor *made = calloc(1, sizeof *made);
+    if (!made) return sg_out_of_memory();
+    *made = (sg_tensor){.type = *type, .release = unmap_zeros, .owner = made};
+    made->data = mmap(NULL, bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (made->data == MAP_FAILED) {
+        free(made);
         return sg_fail(SG_ERR_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
     }
-    char *data = block + (SG_ALIGNMENT - (uintptr_t)block % SG_ALIGNMENT) % SG_ALIGNMENT;
-    **tensor = (sg_tensor){.type = *type, .data = data, .release = free, .owner = block};
+    *tensor = made;
     return NULL;
 }
 

@@ -221,7 +221,7 @@ sg_error *sg_attr_parse(const sg_attr *row, const char *text, bool numpy_shapes,
 }
 
 static bool in_schema(const sg_attr *schema, const char *key) {
-    for (const sg_attr *row = schema; row && row->name; row++)
+    for (const sg_attr *row = schema; row->name; row++)
         if (strcmp(row->name, key) == 0) return true;
     return false;
 }
@@ -243,7 +243,7 @@ static sg_error *find_text(const sg_graph_node *node, const sg_attr *row, const 
 sg_error *sg_attrs_parse(const sg_graph_node *node, bool (*is_hint)(const char *key), bool numpy_shapes,
                          sg_arena *arena, const void **attrs) {
     const sg_op *op = node->op;
-    for (int32_t i = 0; i < node->raw_count; i++) {
+    for (int32_t i = 0; op->schema && i < node->raw_count; i++) {
         const char *key = node->raw[i].key;
         if (!in_schema(op->schema, key) && !is_hint(key))
             return sg_fail(SG_ERR_INVALID, "unknown attribute '%s'", key);

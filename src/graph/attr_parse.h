@@ -10,7 +10,7 @@ sg_error *sg_attr_parse(const sg_attr *row, const char *text, bool numpy_shapes,
                         void *field);
 
 /* Makes the operator's attribute struct from the node's raw attributes. A key outside the schema is an error,
- * unless `is_hint` accepts it. */
+ * unless `is_hint` accepts it or there is no schema. */
 sg_error *sg_attrs_parse(const sg_graph_node *node, bool (*is_hint)(const char *key), bool numpy_shapes,
                          sg_arena *arena, const void **attrs);
 

@@ -45,8 +45,9 @@ typedef enum sg_op_flags {
 
 typedef struct sg_op {
     const char *name;
-    const char *aliases;   /* separated by spaces; may be NULL */
-    const sg_attr *schema; /* ends with {0}; may be NULL */
+    const char *aliases; /* separated by spaces; may be NULL */
+    /* Ends with {0}. NULL where the source framework parses no attributes, and so accepts any. */
+    const sg_attr *schema;
     size_t attrs_size;
     /* Copied into the attribute struct before parsing. Fields outside the schema keep these values, which is
      * how a table row tells shared hooks which operator it is. May be NULL. */

@@ -122,6 +122,12 @@ START_TEST(attributes_come_from_any_field_and_hints_are_dropped) {
 
 #define UNARY(op, attrs, more) SYMBOL(VARIABLE("x") NODE(op, "n", attrs, "[0,0]"), "[1,0]", more)
 
+START_TEST(an_operator_without_a_schema_takes_any_attribute) {
+    sg_graph *graph = graph_of(UNARY("loss", "'dtype':'float32'", ""));
+    assert_entries(graph, "x n_output");
+    sg_graph_free(graph);
+}
+
 START_TEST(bad_attributes_are_named) {
     assert_invalid(UNARY("relu", "'axes':'1'", ""), "node 'n' (relu): unknown attribute 'axes'");
     assert_invalid(UNARY("relu", "'axis':'x'", ""),
@@ -282,6 +288,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, nodes_are_ordered_depth_first_from_the_heads);
     tcase_add_test(tests, control_edges_keep_nodes_and_come_after_inputs);
     tcase_add_test(tests, attributes_come_from_any_field_and_hints_are_dropped);
+    tcase_add_test(tests, an_operator_without_a_schema_takes_any_attribute);
     tcase_add_test(tests, bad_attributes_are_named);
     tcase_add_test(tests, old_files_are_upgraded);
     tcase_add_test(tests, pooling_rounds_up_only_where_the_file_is_silent);

@@ -146,6 +146,12 @@ static int add_variable(sample *s, bool shaped) {
     return s->count++;
 }
 
+/* FullyConnected takes a variable of unknown shape for a matrix, and a default need not be the truth. */
+static bool defies_a_default(const sample *s, const node *n) {
+    const node *data = &s->nodes[n->inputs[0]];
+    return strcmp(n->recipe->op, "FullyConnected") == 0 && !data->recipe && data->type.shape.rank != 2;
+}
+
 static bool try_node(sample *s) {
     node made = {&recipes[below(s, SG_COUNT_OF(recipes))], .type.shape = SG_UNKNOWN_SHAPE};
     if (!s->numpy_shapes && strncmp(made.recipe->op, "_np", 3) == 0) return false;
@@ -158,7 +164,7 @@ static bool try_node(sample *s) {
     sg_type given[MAX_NODES], found[MAX_NODES];
     for (int i = 0; i < s->count; i++) given[i] = s->nodes[i].type;
     sg_error *error = solve(s, given, found);
-    bool fits = !error;
+    bool fits = !error && !defies_a_default(s, &made);
     sg_error_free(error);
     for (int i = before; fits && i < s->count; i++) {
         s->nodes[i].type = found[i];

@@ -18,7 +18,6 @@ static void sparse_regulariser_infer(sg_infer *in, const void *attrs) {
     sg_same_dim(in, SG_IN(0), 1, SG_IN(1), 0);
 }
 
-static const sg_attr regression_schema[] = {SG_IGNORED(grad_scale), {0}};
 static const sg_attr svm_schema[] = {
     SG_IGNORED(margin), SG_IGNORED(regularization_coefficient), SG_IGNORED(use_linear), {0}};
 static const sg_attr make_loss_schema[] = {
@@ -111,13 +110,12 @@ static const sg_slot head_slots[] = {{"data"}, {"label", SG_SLOT_LOSS_LABEL}, {0
     .flags = SG_OP_TRAINING, .differences = "Inferred, never run: heads that need it are dropped."
 
 const sg_op sg_mxnet_heads_ops[] = {
-    {"LinearRegressionOutput", "_sparse_LinearRegressionOutput", HEAD(regression_schema, sg_lower_reshape)},
-    {"LogisticRegressionOutput", "_sparse_LogisticRegressionOutput", HEAD(regression_schema, logistic_lower)},
-    {"MAERegressionOutput", "_sparse_MAERegressionOutput", HEAD(regression_schema, sg_lower_reshape)},
+    {"LinearRegressionOutput", "_sparse_LinearRegressionOutput", HEAD(NULL, sg_lower_reshape)},
+    {"LogisticRegressionOutput", "_sparse_LogisticRegressionOutput", HEAD(NULL, logistic_lower)},
+    {"MAERegressionOutput", "_sparse_MAERegressionOutput", HEAD(NULL, sg_lower_reshape)},
     {"SVMOutput", HEAD(svm_schema, sg_lower_reshape)},
     {"MakeLoss", .schema = make_loss_schema, IDENTITY},
-    {"make_loss", "_sparse_make_loss", .schema = make_loss_schema, .signature = make_loss_signature,
-     IDENTITY},
+    {"make_loss", "_sparse_make_loss", .signature = make_loss_signature, IDENTITY},
     {"BlockGrad", "stop_gradient _sparse_stop_gradient", IDENTITY},
     {"_copy", "identity", IDENTITY},
     {"_contrib_gradientmultiplier", .schema = multiplier_schema, IDENTITY},

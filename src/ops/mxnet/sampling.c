@@ -147,8 +147,8 @@ static void transformer_lower(sg_builder *b, const sg_call *call) {
 static const char single_point[] = "A target size of 1 samples at -1, where MXNet divides by zero.";
 
 const sg_op sg_mxnet_sampling_ops[] = {
-    {"BilinearSampler", .slots = SG_SLOTS({"data"}, {"grid"}), .infer = sampler_infer,
-     .lower = sampler_lower},
+    {"BilinearSampler", .schema = (const sg_attr[]){SG_IGNORED(cudnn_off), {0}},
+     .slots = SG_SLOTS({"data"}, {"grid"}), .infer = sampler_infer, .lower = sampler_lower},
     {"GridGenerator", SG_ATTRS(grid_attrs, grid_schema), .slots = sg_data_slot, .infer = grid_infer,
      .lower = grid_lower, .differences = single_point},
     {"SpatialTransformer", SG_ATTRS(grid_attrs, transformer_schema), .slots = SG_SLOTS({"data"}, {"loc"}),

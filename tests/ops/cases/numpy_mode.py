@@ -26,6 +26,7 @@ def elementwise():
     for name in ["_npx_relu", "_npx_sigmoid", "_np_copy"]:
         yield op(name, x(2, 3))
     yield op("_npi_exp", x())
+    yield op("_npi_exp", x(2), never_parsed=1)
     yield op("_npi_exp", x(0, 3))
     yield op("_npi_sqrt", x(5, dtype="int32", low=0, high=99))
     yield op("_npi_tanh", x(5, dtype="float16"))
