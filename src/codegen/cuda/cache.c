@@ -204,7 +204,8 @@ void sg_cuda_cache_store(sg_hash key, const void *bytes, size_t length) {
     }
     /* Trimming reads the whole folder, so it leaves room for the entries until the next time. */
     static _Atomic int64_t room_left;
-    if ((room_left -= (int64_t)(length + sizeof(sg_hash))) >= 0) return;
+    int64_t size = (int64_t)(length + sizeof(sg_hash));
+    if (atomic_fetch_sub(&room_left, size) >= size) return;
     int64_t limit = byte_limit();
     room_left = limit / 16;
     trim(limit - limit / 16);

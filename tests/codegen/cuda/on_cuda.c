@@ -59,8 +59,9 @@ static size_t join_sources(sg_text *sources, size_t count, const char **units) {
 static sg_error *compile_for_real(sg_text *sources, size_t count) {
     const char **units = calloc(count, sizeof *units);
     sg_cubin *cubins = calloc(count, sizeof *cubins);
-    sg_error *error = units && cubins ? NULL : sg_out_of_memory();
-    size_t unit_count = error ? 0 : join_sources(sources, count, units);
+    if (!units || !cubins) abort();
+    sg_error *error = NULL;
+    size_t unit_count = join_sources(sources, count, units);
     for (int arch = 80; arch <= 90 && !error; arch += 10) {
         error = sg_cuda_compile(arch, units, unit_count, (int)sysconf(_SC_NPROCESSORS_ONLN), cubins);
         for (size_t i = 0; i < unit_count; i++) free(cubins[i].bytes);

@@ -24,6 +24,7 @@ typedef enum filling {
     BOXES,   /* rows that end in (x1, y1, x2, y2), with corners in [low, high) */
 } filling;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): tests give the first members in this order. */
 typedef struct operand {
     sg_dtype dtype; /* unknown for an absent input */
     sg_shape shape;

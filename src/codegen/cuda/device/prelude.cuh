@@ -148,19 +148,21 @@ template <> struct sg_word_of<4> { typedef uint32_t type; };
 template <> struct sg_word_of<2> { typedef uint16_t type; };
 template <> struct sg_word_of<1> { typedef uint8_t type; };
 
+template <class Storage, int N> union sg_piece {
+    typename sg_word_of<N * sizeof(Storage)>::type whole;
+    Storage at[N];
+};
+
 /* Moves N elements, Piece at a time and then in smaller pieces. The address is aligned to Piece elements. */
 template <int N, int Piece = N, class Storage>
 SG_DEVICE void sg_load_vector(const Storage *from, sg_compute<Storage> *values) {
     if constexpr (Piece > N || Piece * sizeof(Storage) > 16) {
         sg_load_vector<N, Piece / 2>(from, values);
     } else {
-        typedef typename sg_word_of<Piece * sizeof(Storage)>::type word;
 #pragma unroll
         for (int first = 0; first + Piece <= N; first += Piece) {
-            union {
-                word whole;
-                Storage at[Piece];
-            } piece = {*(const word *)(from + first)};
+            sg_piece<Storage, Piece> piece;
+            piece.whole = *(const decltype(piece.whole) *)(from + first);
 #pragma unroll
             for (int i = 0; i < Piece; i++) values[first + i] = sg_widen(piece.at[i]);
         }
@@ -174,16 +176,12 @@ SG_DEVICE void sg_store_vector(Storage *to, const sg_compute<Storage> *values) {
     if constexpr (Piece > N || Piece * sizeof(Storage) > 16) {
         sg_store_vector<N, Piece / 2>(to, values);
     } else {
-        typedef typename sg_word_of<Piece * sizeof(Storage)>::type word;
 #pragma unroll
         for (int first = 0; first + Piece <= N; first += Piece) {
-            union {
-                word whole;
-                Storage at[Piece];
-            } piece;
+            sg_piece<Storage, Piece> piece;
 #pragma unroll
             for (int i = 0; i < Piece; i++) piece.at[i] = sg_narrow<Storage>(values[first + i]);
-            *(word *)(to + first) = piece.whole;
+            *(decltype(piece.whole) *)(to + first) = piece.whole;
         }
         if constexpr (N % Piece != 0)
             sg_store_vector<N % Piece, Piece>(to + N / Piece * Piece, values + N / Piece * Piece);

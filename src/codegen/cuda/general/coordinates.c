@@ -114,7 +114,7 @@ sg_team sg_plan_team(const sg_generator *g, int64_t sums, int64_t length, bool a
         if (threads < sg_busy_threads(g) / (one_batch ? 4 : 1) || !(one_batch || across)) break;
     }
     sg_team team = {across, (int)sg_min(sg_max(teams * lanes, SG_WARP), SG_BLOCK), (int)lanes};
-    team.blocks = sg_ceil_div(sums, team.threads / lanes);
+    team.blocks = sg_ceil_div(sums, sg_max(team.threads / lanes, 1));
     int64_t share = sg_max(sg_ceil_div(length, lanes), 1);
     if (team.blocks < 2 * processors && share > 4 * batch_limit)
         share = sg_max(sg_ceil_div(share, sg_ceil_div(4 * processors, team.blocks)), batch_limit);

@@ -5,19 +5,17 @@ if not have_shim
   subdir_done()
 endif
 
-shim_runs = cuda_runs + {'random_ir': [check_executables['ir_random']]}
-gpu_runs = shim_runs + {'cases': [run_cases]}
-shards = 4
-foreach shard : range(shards)
-  shim_runs += {'cases_@0@'.format(shard): [run_cases, '--shard', '@0@/@1@'.format(shard, shards)]}
-endforeach
+cuda_runs += {
+  'cases': [run_cases, '--plan-first'],
+  'random_ir': [check_executables['ir_random']],
+}
 
 # Every kernel costs a compilation, so the shim gets fewer random graphs than the other devices.
-foreach name, command : shim_runs
+foreach name, command : cuda_runs
   test('cuda_' + name, on_cuda, args: ['shim'] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,20'},
        depends: shim_libraries, suite: ['shim', 'slow'], priority: 10, timeout: 1800)
 endforeach
-foreach name, command : gpu_runs
+foreach name, command : cuda_runs
   foreach where : ['gpu', 'memcheck', 'racecheck']
     test(where + '_' + name, on_cuda, args: [where] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,100'},
          suite: where == 'gpu' ? 'gpu' : 'gpu_sanitizer', timeout: 1800)

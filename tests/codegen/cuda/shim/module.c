@@ -99,7 +99,7 @@ static bool run_compiler(char *unit, char *library) {
     /* clang-format off */
     char *arguments[] = {
         SG_SHIM_COMPILER, "-std=c++17", "-O0", "-w", "-pipe", "-fmax-errors=3",
-        "-I" SHIM_FOLDER, "-I" DEVICE_FOLDER, "-I" IR_FOLDER, "-nostdinc",
+        "-I", (SHIM_FOLDER), "-I", (DEVICE_FOLDER), "-I", (IR_FOLDER), "-nostdinc",
         "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions", "-fno-rtti", "-fno-builtin",
         "-fno-asynchronous-unwind-tables", "-fno-gnu-unique", "-fvisibility=hidden",
         "-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error",

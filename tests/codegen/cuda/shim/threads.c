@@ -87,7 +87,7 @@ static int barrier(int number, int threads, int vote) {
 }
 
 #define EACH_LANE(lane, mask) \
-    for (unsigned left = (mask), lane = 0; left && ((lane) = __builtin_ctz(left), true); left &= left - 1)
+    for (unsigned left = (mask), (lane) = 0; left && ((lane) = __builtin_ctz(left), true); left &= left - 1)
 
 static void try_exchange(unsigned warp, unsigned mask) {
     mask &= warps[warp].alive;
