@@ -16,7 +16,7 @@ typedef union field {
 
 static sg_arena arena;
 
-#define ROW(kind, ...) (&(sg_attr){"a", kind, 0, __VA_ARGS__})
+#define ROW(kind, ...) (&(sg_attr){"a", kind, .fallback = __VA_ARGS__})
 
 static field parsed(const sg_attr *row, const char *text) {
     field value = {0};
