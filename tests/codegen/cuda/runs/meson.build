@@ -9,6 +9,13 @@ cuda_runs += {
   'cases': [run_cases, '--plan-first'],
   'random_ir': [check_executables['ir_random']],
 }
+shim_runs = cuda_runs + {'random_ir': [check_executables['ir_random']]}
+gpu_runs = shim_runs + {'cases': [run_cases]}
+gpu_runs += {'random_operators': [check_executables['random_operators']]}
+shards = 4
+foreach shard : range(shards)
+  shim_runs += {'cases_@0@'.format(shard): [run_cases, '--shard', '@0@/@1@'.format(shard, shards)]}
+endforeach
 
 # Every kernel costs a compilation, so the shim gets fewer random graphs than the other devices.
 foreach name, command : cuda_runs
@@ -21,3 +28,5 @@ foreach name, command : cuda_runs
          suite: where == 'gpu' ? 'gpu' : 'gpu_sanitizer', timeout: 1800)
   endforeach
 endforeach
+# Too large for the shim and for the sanitizers.
+test('gpu_large_tensors', on_cuda, args: ['gpu', check_executables['large_tensors']], suite: 'gpu', timeout: 1800)
