@@ -3,7 +3,7 @@
 enum { WORD_BITS = 64 };
 
 static uint64_t bit_of(int32_t index) {
-    return (uint64_t)1 << (index % WORD_BITS);
+    return (uint64_t)1 << ((uint32_t)index % WORD_BITS);
 }
 
 bool sg_worklist_init(sg_worklist *list, int32_t node_count, sg_arena *arena) {

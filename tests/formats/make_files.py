@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import mxnet as mx  # type: ignore[import-untyped]
+import mxnet as mx
 import numpy as np
 
 FOLDER = Path(__file__).parent / "files"
@@ -44,13 +44,13 @@ def write_numpy() -> None:
     cube = counting((2, 3, 4))
     for version in [1, 2, 3]:
         with open(FOLDER / f"version{version}.npy", "wb") as file:
-            np.lib.format.write_array(file, cube, (version, 0))  # type: ignore[no-untyped-call]
+            np.lib.format.write_array(file, cube, (version, 0))
     np.save(FOLDER / "big_endian_fortran.npy", np.asfortranarray(cube.astype(">i8")))
     np.save(FOLDER / "complex.npy", cube.astype("complex64"))
     np.savez(FOLDER / "dtypes.npz", **{t: counting((2, 3), t) for t in NUMPY_DTYPES})
     odd = {"größe/x": counting((40, 50)), "scalar": counting(()), "empty": counting((0, 3))}
     np.savez_compressed(FOLDER / "compressed.npz", **odd)
-    zipfile.ZIP64_LIMIT = 16  # type: ignore[misc]  # so that a small archive gets all the zip64 records
+    zipfile.ZIP64_LIMIT = 16  # so that a small archive gets all the zip64 records
     np.savez(FOLDER / "zip64.npz", first=cube, second=counting((5,)))
 
 

@@ -146,7 +146,7 @@ static const sg_attr pad_schema[] = {
 };
 
 static int64_t width_at(const pad_attrs *a, int axis, bool after) {
-    return a->pad_width.at[(2 * axis + after) % a->pad_width.count];
+    return a->pad_width.count ? a->pad_width.at[(2 * axis + after) % a->pad_width.count] : 0;
 }
 
 static void pad_infer(sg_infer *in, const void *attrs) {
