@@ -6,7 +6,7 @@
 static sg_error *finish(sg_builder *b, const sg_value *renamed, const sg_value *outputs, int count,
                         sg_ir **ir) {
     sg_value *results = sg_builder_scratch(b, (size_t)count, sizeof *results);
-    for (int i = 0; !sg_builder_failed(b) && i < count; i++) results[i] = renamed[outputs[i]];
+    for (int i = 0; renamed && results && i < count; i++) results[i] = renamed[outputs[i]];
     return sg_builder_finish(b, results, results ? count : 0, ir);
 }
 

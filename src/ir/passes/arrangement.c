@@ -65,7 +65,7 @@ static bool rearrange(sg_arrangement *a, const sg_shape *axes, const int *order,
 }
 
 static sg_arrangement whole(const sg_ir *ir, sg_value x) {
-    sg_arrangement a = {x, sg_ir_type(ir, x)->shape};
+    sg_arrangement a = {sg_ir_type(ir, x)->shape, x};
     append(&a, (factor){sg_shape_count(&a.shape), 1});
     return a;
 }

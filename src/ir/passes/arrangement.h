@@ -8,8 +8,8 @@
 #include "ir/emit.h"
 
 typedef struct sg_arrangement {
-    sg_value base;
     sg_shape shape;
+    sg_value base;
     int count; /* no factor has size 1, and no neighbours could be one factor */
     struct sg_factor {
         int64_t size, stride;

@@ -96,14 +96,15 @@ static bool move_to_producer(sg_rewrite *rw, const sg_node *map, const sg_arrang
 /* An axis that merges repeated and distinct elements, like a mask's [B * H], has no stride until it is split.
  */
 static bool split_merged_axes(sg_rewrite *rw, const sg_node *map, const sg_arrangement *operands) {
-    sg_shape shape = operands->shape;
+    const sg_shape *merged = &sg_ir_type(rw->ir, map->first_output)->shape;
+    sg_shape shape = *merged;
     for (int i = 0; i < map->input_count; i++)
         if (sg_arrangement_repeats(&operands[i])) sg_arrangement_split(&operands[i], 1, SG_MAX_RANK, &shape);
-    if (shape.rank == operands->shape.rank) return false;
-    return sg_replace(rw, map, sg_reshape(rw->b, emit_map(rw, map, operands, &shape), operands->shape));
+    if (sg_shape_equal(&shape, merged)) return false;
+    return sg_replace(rw, map, sg_reshape(rw->b, emit_map(rw, map, operands, &shape), *merged));
 }
 
-static bool replace_map(sg_rewrite *rw, const sg_node *map) {
+static bool replace_map(sg_rewrite *rw, const sg_node *map, const sg_shape *shape) {
     sg_arrangement operands[SG_MAX_OPERANDS];
     sg_value values[SG_MAX_OPERANDS];
     bool all_broadcast = true;
@@ -113,15 +114,14 @@ static bool replace_map(sg_rewrite *rw, const sg_node *map) {
         all_broadcast &= sg_unbroadcast(rw->fresh, values[i]) != values[i];
     }
     if (move_to_producer(rw, map, operands) || split_merged_axes(rw, map, operands)) return true;
-    return all_broadcast &&
-           sg_replace(rw, map, sg_map(rw->b, &map->expr, values, map->input_count, operands->shape));
+    return all_broadcast && sg_replace(rw, map, sg_map(rw->b, &map->expr, values, map->input_count, *shape));
 }
 
 static bool replace(sg_rewrite *rw, const sg_node *node) {
     if ((node->prim != SG_PRIM_MAP && !sg_prim_is_view(node->prim)) || node->input_count == 0) return false;
     const sg_shape *shape = &sg_ir_type(rw->ir, node->first_output)->shape;
     if (sg_shape_count(shape) == 0) return false;
-    if (node->prim == SG_PRIM_MAP) return replace_map(rw, node);
+    if (node->prim == SG_PRIM_MAP) return replace_map(rw, node, shape);
     sg_value x = rw->renamed[node->inputs[0]];
     if (node->prim == SG_PRIM_SLICE)
         return sg_replace(rw, node, slice_early(rw, x, node->attrs.slice, *shape));
