@@ -11,7 +11,7 @@ bool sg_cuda_has_choice(const sg_step *step, const sg_cuda_candidates *candidate
 
 sg_hash sg_cuda_winner_key(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general) {
     sg_hash key = sg_hash_string(sg_hash_string((sg_hash){0}, "winner " SG_VERSION), chooser->device->name);
-    key = sg_hash_int(key, chooser->target.precision);
+    key = sg_hash_int(sg_hash_int(key, chooser->target.arch), chooser->target.precision);
     for (size_t i = 0; i < general->launch_count; i++)
         key = sg_hash_string(key, sg_text_chars(&general->launches[i].source));
     return key;

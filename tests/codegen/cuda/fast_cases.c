@@ -105,6 +105,7 @@ const fast_case fast_cases[] = {
     {"transposed", deconv, F16, "mma", {4, {1, 16, 4, 5}}, {4, {16, 8, 4, 4}}, .stride = 2, .pad = 1, .groups = 2},
     {"one row", dense, F16, "mma", {2, {1, 700}}, {2, {50, 700}}},
     {"rows in batches", dense, TF32, "mma", {3, {3, 11, 45}}, {2, {36, 45}}},
+    {"tall", dense, F16, "mma", {2, {650, 136}}, {2, {64, 136}}},
     {"two products", dense_pair, F16, "mma", {2, {20, 16}}, {2, {40, 16}}},
     {"depthwise", conv, F32, "depthwise", {4, {2, 12, 9, 7}}, {4, {12, 1, 3, 3}}, .pad = 1, .groups = 12},
     {"depthwise strided", conv, F16, "depthwise", {4, {1, 8, 6, 9}}, {4, {8, 1, 5, 3}}, .stride = 2, .pad = 2, .dilation = 2, .groups = 8},

@@ -39,7 +39,8 @@ static bench open_bench(const fast_case *c) {
         ASSERT_OK(cuda->copy(b.stream, b.inputs[i], inputs.at[i]->data, bytes, SG_COPY_TO_DEVICE));
     }
     ASSERT_OK(cuda->finish(b.stream));
-    b.expected = (c->large ? run_on_backend(&sg_cpu_backend, b.ir, &inputs, 1) : interpret_ir(b.ir, &inputs)).at[0];
+    b.expected =
+        (c->large ? run_on_backend(&sg_cpu_backend, b.ir, &inputs, 1) : interpret_ir(b.ir, &inputs)).at[0];
     ASSERT_OK(sg_tensor_allocate(&b.expected->type, &b.got));
     ASSERT_OK(cuda->allocate(b.device, sg_tensor_bytes(b.got), &b.output));
     tensors_free(&inputs);
@@ -106,11 +107,14 @@ static bool on_a_gpu(void) {
     return !getenv("SYMGRAPH_SHIM_ARCH");
 }
 
-/* The shim is slow, so each case takes a different few. */
-static void thin_out(sg_cuda_candidates *candidates, int turn) {
-    int kept = 0, every = (int)sg_ceil_div(candidates->count, ON_THE_SHIM);
+/* The shim is slow, so each case takes a different few, and on sm_90 only those that sm_80 lacks. It has no
+ * clusters to split a product over. */
+static void thin_out(sg_cuda_candidates *candidates, int arch, int turn) {
+    int usable = 0, kept = 0;
     for (int i = 0; i < candidates->count; i++)
-        if ((i + turn) % every == 0) candidates->at[kept++] = candidates->at[i];
+        if (arch < 90 || candidates->at[i].split == 1) candidates->at[usable++] = candidates->at[i];
+    for (int i = 0; i < usable; i++)
+        if ((i + turn) % sg_ceil_div(usable, ON_THE_SHIM) == 0) candidates->at[kept++] = candidates->at[i];
     candidates->count = kept;
 }
 
@@ -122,13 +126,15 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
     sg_program *first, *program;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
     const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;
-    bool family_ran = false;
+    bool family_offered = false;
     for (int32_t step = 0; step < schedule->step_count; step++) {
         sg_cuda_job job = {&chooser.target, b.ir, &schedule->steps[step]};
         sg_cuda_candidates candidates;
         sg_cuda_list_candidates(&job, &candidates);
+        for (int i = 0; i < candidates.count; i++)
+            family_offered |= strstr(candidates.at[i].name, b.c->family) != NULL;
+        if (!on_a_gpu()) thin_out(&candidates, chooser.target.arch, _i);
         if (candidates.count == 0) continue;
-        if (!on_a_gpu()) thin_out(&candidates, _i);
         sg_hash key = prepare(&chooser, &job, &candidates);
         for (int i = 0; i < candidates.count; i++) {
             const char *name = candidates.at[i].name;
@@ -137,10 +143,9 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
             ck_assert_str_eq(cuda->report(program)->steps[step].implementation, name);
             run_and_compare(&b, program, name);
             cuda->free_program(program);
-            family_ran |= strstr(name, b.c->family) != NULL;
         }
     }
-    ck_assert_msg(family_ran, "%s has no %s candidate", b.c->name, b.c->family);
+    ck_assert_msg(family_offered, "%s has no %s candidate", b.c->name, b.c->family);
     cuda->free_program(first);
     close_bench(&b);
 }

@@ -1,9 +1,16 @@
 /* The instructions of sm_90a that the warpgroup GEMM uses: transaction barriers, the copy engine, clusters,
- * wgmma. Only a GPU runs these. */
+ * wgmma. */
 #ifndef SG_FAST_HOPPER_PTX_CUH
 #define SG_FAST_HOPPER_PTX_CUH
 
 #include "fast_ptx.cuh"
+
+/* Describes rows of 128 swizzled bytes, in groups of eight that lie 1024 bytes apart. */
+SG_DEVICE unsigned long long sg_wgmma_tile(unsigned address) {
+    return 1ull << 62 | (1024ull >> 4) << 32 | 1ull << 16 | (address & 0x3FFFF) >> 4;
+}
+
+#ifndef SG_HOST_SHIM
 
 SG_DEVICE void sg_barrier_init(unsigned barrier, int arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
@@ -115,11 +122,6 @@ SG_DEVICE void sg_pin(float &sum) {
     asm volatile("" : "+f"(sum)::"memory");
 }
 
-/* Describes rows of 128 swizzled bytes, in groups of eight that lie 1024 bytes apart. */
-SG_DEVICE unsigned long long sg_wgmma_tile(unsigned address) {
-    return 1ull << 62 | (1024ull >> 4) << 32 | 1ull << 16 | (address & 0x3FFFF) >> 4;
-}
-
 /* clang-format off */
 #define SG_BIND4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define SG_BIND16(i) SG_BIND4(i), SG_BIND4(i + 4), SG_BIND4(i + 8), SG_BIND4(i + 12)
@@ -156,5 +158,7 @@ SG_DEVICE unsigned long long sg_wgmma_tile(unsigned address) {
 SG_DEFINE_WGMMA(32) SG_DEFINE_WGMMA(64) SG_DEFINE_WGMMA(96) SG_DEFINE_WGMMA(128)
 SG_DEFINE_WGMMA(160) SG_DEFINE_WGMMA(192) SG_DEFINE_WGMMA(256)
 /* clang-format on */
+
+#endif
 
 #endif

@@ -113,13 +113,43 @@ CUresult cuCtxGetCurrent(CUcontext *pctx) {
     return CUDA_SUCCESS;
 }
 
-/* The copy engine of sm_90 is not emulated. Its calls exist, so that the driver opens, and ignore their
- * arguments. */
-static CUresult not_emulated(void) {
-    return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "tensor maps need a GPU");
+/* Only the one form that hopper.h copies is accepted. */
+static CUresult encode(CUtensorMap *encoded, sg_shim_tensor_map map, CUtensorMapDataType type,
+                       const cuuint64_t *dim, const cuuint64_t *stride, const cuuint32_t *step,
+                       cuuint32_t channels, CUtensorMapSwizzle swizzle) {
+    _Static_assert(sizeof map <= sizeof *encoded, "it is stored in the opaque bytes");
+    map.element_bytes = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 ? 4 : 2;
+    bool valid = (uintptr_t)map.data % 16 == 0 && (uintptr_t)encoded % 64 == 0 && map.rows <= 256 &&
+                 map.rank <= 4 && swizzle == CU_TENSOR_MAP_SWIZZLE_128B &&
+                 channels * map.element_bytes == 128;
+    for (unsigned i = 0; i < map.rank && valid; i++) {
+        map.dim[i] = (int)dim[i];
+        map.step[i] = (int)step[i];
+        map.stride[i] = i ? stride[i - 1] : map.element_bytes;
+        valid = dim[i] > 0 && step[i] >= 1 && step[i] <= 8 && (i == 0 || map.stride[i] % 16 == 0);
+    }
+    memcpy(encoded, &map, sizeof map);
+    return valid ? CUDA_SUCCESS : shim_fail(CUDA_ERROR_INVALID_VALUE, "an invalid tensor map");
 }
-#define NOT_EMULATED(call) \
-    __attribute__((alias("not_emulated"), visibility("default"))) \
-    CUresult call##_stand_in(void) __asm__(#call)
-NOT_EMULATED(cuTensorMapEncodeTiled);
-NOT_EMULATED(cuTensorMapEncodeIm2col);
+
+/* NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+CUresult cuTensorMapEncodeTiled(CUtensorMap *encoded, CUtensorMapDataType type, cuuint32_t rank, void *data,
+                                const cuuint64_t *dim, const cuuint64_t *stride, const cuuint32_t *box,
+                                const cuuint32_t *step, CUtensorMapInterleave interleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                                CUtensorMapFloatOOBfill fill) {
+    return encode(encoded, (sg_shim_tensor_map){data, rank, box[1]}, type, dim, stride, step, box[0],
+                  swizzle);
+}
+
+CUresult cuTensorMapEncodeIm2col(CUtensorMap *encoded, CUtensorMapDataType type, cuuint32_t rank, void *data,
+                                 const cuuint64_t *dim, const cuuint64_t *stride, const int *lower,
+                                 const int *upper, cuuint32_t channels, cuuint32_t pixels,
+                                 const cuuint32_t *step, CUtensorMapInterleave interleave,
+                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                                 CUtensorMapFloatOOBfill fill) {
+    sg_shim_tensor_map map = {data, rank, pixels, {lower[0], lower[1]}, {upper[0], upper[1]}};
+    return encode(encoded, map, type, dim, stride, step, channels, swizzle);
+}
+/* NOLINTEND(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */

@@ -200,8 +200,10 @@ inline void sg_await_inputs() {}
 inline void sg_release_dependents() {}
 
 #include "prelude.cuh"
-#if __has_include("tensor_core.h")
+
 #include "tensor_core.h"
+#if __CUDA_ARCH__ >= 900
+#include "hopper.h"
 #endif
 
 /* ---- How the driver calls a kernel ---- */

@@ -24,6 +24,16 @@ typedef struct sg_shim_machine {
     void (*yield)(void);
 } sg_shim_machine;
 
+/* What the stand-in driver puts in a tensor map. Axes are innermost first. */
+typedef struct sg_shim_tensor_map {
+    const char *data;
+    unsigned rank, rows;
+    int lower[2], upper[2];
+    unsigned element_bytes;
+    int dim[4], step[4];
+    unsigned long long stride[4];
+} sg_shim_tensor_map;
+
 typedef struct sg_shim_kernel {
     void (*call)(void **parameters);
 
