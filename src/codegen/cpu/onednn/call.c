@@ -18,6 +18,17 @@ sg_error *sg_onednn_error(dnnl_status_t status) {
     return sg_fail(SG_ERR_DEVICE, "oneDNN failed: %s", dnnl_status2str(status));
 }
 
+void sg_onednn_reset_attributes(sg_onednn_call *call) {
+    dnnl_primitive_attr_destroy(call->attributes);
+    call->attributes = NULL;
+    if (call->status == dnnl_success) call->status = dnnl_primitive_attr_create(&call->attributes);
+    if (call->status == dnnl_success)
+        call->status = dnnl_primitive_attr_set_scratchpad_mode(call->attributes, dnnl_scratchpad_mode_user);
+    /* The environment can make a lower precision oneDNN's default. */
+    if (call->status == dnnl_success)
+        call->status = dnnl_primitive_attr_set_fpmath_mode(call->attributes, dnnl_fpmath_mode_strict);
+}
+
 const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
                                           const int64_t *strides) {
     if (call->status != dnnl_success) return NULL;
@@ -175,13 +186,7 @@ sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, doubl
     sg_onednn_call *call = SG_NEW(planner->target.arena, sg_onednn_call, 1);
     if (!call) return sg_out_of_memory();
     *call = (sg_onednn_call){.planner = planner, .task = task, .engine = sg_onednn_engine(planner->onednn)};
-    call->status = dnnl_primitive_attr_create(&call->attributes);
-    if (call->status == dnnl_success)
-        call->status = dnnl_primitive_attr_set_scratchpad_mode(call->attributes, dnnl_scratchpad_mode_user);
-    /* The environment can make a lower precision oneDNN's default. */
-    if (call->status == dnnl_success)
-        call->status = dnnl_primitive_attr_set_fpmath_mode(call->attributes, dnnl_fpmath_mode_strict);
-
+    sg_onednn_reset_attributes(call);
     task->threads = sg_threads_for(planner->target.threads, cycles);
     int callers_team = sg_set_team_size(task->threads);
     sg_error *error = call->status == dnnl_success ? build(call) : NULL;

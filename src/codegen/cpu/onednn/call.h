@@ -38,6 +38,9 @@ typedef struct sg_onednn_call {
 sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles,
                          sg_error *(*build)(sg_onednn_call *call));
 
+/* Drops the post-ops. Setting a shorter list would not do that in oneDNN 3.1. */
+void sg_onednn_reset_attributes(sg_onednn_call *call);
+
 /* A float32 layout that the call owns. Without strides, oneDNN chooses. */
 const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
                                           const int64_t *strides);

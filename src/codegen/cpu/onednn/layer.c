@@ -103,6 +103,7 @@ static dnnl_status_t append(const fusion *f, int i, dnnl_post_ops_t list) {
 static sg_onednn_grade try_fusing(const fusion *f, int count, const_dnnl_memory_desc_t weights,
                                   dnnl_primitive_desc_t *candidate) {
     sg_onednn_call *call = f->layer->call;
+    sg_onednn_reset_attributes(call);
     dnnl_post_ops_t list = NULL;
     dnnl_status_t status = call->status == dnnl_success ? dnnl_post_ops_create(&list) : call->status;
     for (int i = 0; status == dnnl_success && i < count; i++) status = append(f, i, list);
