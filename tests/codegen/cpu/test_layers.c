@@ -122,6 +122,25 @@ START_TEST(epilogues_become_post_ops_or_a_map) {
 }
 END_TEST
 
+/* Each kind has its own code in oneDNN, with its own handling of the channels that fill no vector. */
+START_TEST(pointwise_depthwise_and_first_layers_take_residuals_and_post_ops) {
+    for (int trial = 0; trial < 24; trial++) {
+        begin();
+        int64_t channels = _i == 2 ? random_between(1, 3) : random_between(5, 150);
+        int64_t filters = _i == 1 ? channels : random_between(5, 70), stride = random_between(1, 2);
+        sg_shape shape =
+            SG_SHAPE(random_between(1, 2), channels, random_between(7, 19), random_between(7, 19));
+        sg_value x = input(SG_FLOAT32, shape), shortcut = conv_layer(x, filters, 1, stride, 1);
+        sg_value y =
+            conv_layer(x, filters, _i ? 1 + 2 * random_between(1, 3) : 1, stride, _i == 1 ? channels : 1);
+        if (trial % 3 == 1) y = relu(y);
+        if (trial % 3 < 2) y = sg_add(b, y, shortcut);
+        y = trial % 2 ? leaky(y, per_channel(y)) : epilogue(trial / 2 % FUSED_EPILOGUES, y);
+        check(sg_reverse(b, y, SG_AXIS(2)));
+    }
+}
+END_TEST
+
 START_TEST(a_residual_may_be_overwritten_whatever_the_kernel) {
     begin();
     sg_value x = input(all_dtypes[_i % 3], _i / 3 % 2 ? SG_SHAPE(1, 2, 3, 3) : SG_SHAPE(2, 16, 9, 9));
@@ -204,6 +223,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, matrix_products_match, 0, 12);
     tcase_add_loop_test(tests, a_large_product_of_two_inputs_goes_to_onednn, 0, 2);
     tcase_add_loop_test(tests, epilogues_become_post_ops_or_a_map, 0, 2 * EPILOGUES);
+    tcase_add_loop_test(tests, pointwise_depthwise_and_first_layers_take_residuals_and_post_ops, 0, 3);
     tcase_add_loop_test(tests, a_residual_may_be_overwritten_whatever_the_kernel, 0, 12);
     tcase_add_loop_test(tests, resampling_and_region_pooling_match, 0, 4);
     tcase_add_loop_test(tests, recurrent_layers_match, 0, 12);

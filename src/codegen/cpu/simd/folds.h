@@ -83,6 +83,7 @@ static void OF_LANE(fold_columns)(sg_reduction kind, void *totals, const void *d
     for (int64_t r = 0; r < rows; r++) {
         const T *x = (const T *)data + r * row_stride;
         switch (kind) {
+        // NOLINTNEXTLINE(bugprone-branch-clone): the check cannot see into OpenMP loops
         case SG_REDUCE_SUM: FOLD_EACH((TOTAL_RING)a + (TOTAL_RING)b) break;
         case SG_REDUCE_PRODUCT: FOLD_EACH((TOTAL_RING)a * (TOTAL_RING)b) break;
         case SG_REDUCE_MAX: FOLD_EACH(LARGER(a, b)) break;
@@ -126,7 +127,7 @@ static void OF_LANE(track_extremes)(sg_reduction kind, void *extremes, int64_t *
 }
 
 SG_INLINE void OF_LANE(pool_pixel)(T *y, const T *x, int64_t stride, int64_t channels, bool maximum) {
-    if (maximum) {
+    if (maximum) { // NOLINT(bugprone-branch-clone): the check cannot see into OpenMP loops
 #pragma omp simd
         for (int64_t c = 0; c < channels; c++) y[c] = LARGER(y[c], x[c * stride]);
     } else {

@@ -82,10 +82,11 @@ SG_INLINE void OF_LANE(dot_products)(int columns, const sg_product *p, int64_t r
     RING *c = (RING *)element(p->c, sizeof(RING), row, column);
     int64_t whole = p->k / VECTOR_WIDTH * VECTOR_WIDTH, b_column = p->b.column;
     VECTOR sums[DOT_COLUMNS] = {0};
-    for (int64_t k = 0; k < whole; k += VECTOR_WIDTH)
+    for (int64_t k = 0; k < whole; k += VECTOR_WIDTH) {
 #pragma GCC unroll 4
         for (int j = 0; j < columns; j++)
             sums[j] += *(const VECTOR *)(a + k) * *(const VECTOR *)(b + j * b_column + k);
+    }
 #pragma GCC unroll 4
     for (int j = 0; j < columns; j++) {
         RING sum = p->adds ? c[j] : 0;
