@@ -114,7 +114,7 @@ static sg_error *place_library_call(sg_cuda_graph *graph, const sg_cuda_call *ca
 
 static sg_error *add_edge(const sg_cuda_graph *graph, size_t from, size_t to, bool between_kernels) {
     CUgraphEdgeData edge = {0};
-    if (between_kernels && graph->device->target.arch >= 90 && !getenv("SGX_NO_PDL"))
+    if (between_kernels && graph->device->target.arch >= 90)
         edge = (CUgraphEdgeData){.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
                                  .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
     return sg_cuda_check(

@@ -101,7 +101,6 @@ sg_error *sg_cuda_stream_copy(sg_cuda_stream *stream, void *to, const void *from
         return sg_cuda_check(stream->device->cu->copy_within_device(
                                  sg_cuda_address(to), sg_cuda_address(from), bytes, stream->handle),
                              "copy on the GPU");
-    if (kind == SG_COPY_TO_DEVICE && getenv("SGX_DIRECT")) return sg_cuda_check(stream->device->cu->copy_to_device(sg_cuda_address(to), from, bytes, stream->handle), "x");
     /* The source may be where an earlier download is going. */
     if (kind == SG_COPY_TO_DEVICE && stream->download_count) SG_TRY(drain(stream));
     for (size_t done = 0; done < bytes; done += PIECE_BYTES)

@@ -90,8 +90,7 @@ static sg_error *find_winner(contest *c, const char **winner) {
         const sg_cuda_action *entrant = &c->entrants[i % c->count];
         double microseconds = INFINITY;
         sg_error *error = try_entrant(c, entrant, best, &microseconds);
-        if (error && !entrant->library && !getenv("SGX_GO_ON"))
-            return sg_error_context(error, "%s", entrant->kernel.implementation);
+        if (error && !entrant->library) return sg_error_context(error, "%s", entrant->kernel.implementation);
         dismiss(c, entrant->kernel.implementation, error);
         if (entrant->library) microseconds += library_handicap_microseconds;
         if (microseconds < best) *winner = entrant->kernel.implementation;

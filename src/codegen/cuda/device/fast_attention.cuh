@@ -120,9 +120,8 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
         const unsigned values = keys + P::CHUNK * KEY_PITCH;
         const int item = blockIdx.x / QUERY_BLOCKS, first_query = blockIdx.x % QUERY_BLOCKS * BLOCK_QUERIES;
         const int query = first_query + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
-        if (Tail::SGX & 1) sg_release_dependents();
         sg_await_inputs();
-        if (Tail::SGX & 2) sg_release_dependents();
+        sg_release_dependents();
         copy<BLOCK_QUERIES, KEY_BYTES>(queries, q + P::q_offset(item) + first_query * P::Q_STEP, P::Q_STEP,
                                        P::QUERIES % BLOCK_QUERIES ? P::QUERIES - first_query : BLOCK_QUERIES);
 

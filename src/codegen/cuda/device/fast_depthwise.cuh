@@ -14,7 +14,6 @@ SG_DEVICE void sg_depthwise(const typename P::element *image, const void *weight
     constexpr int SPAN_Y = (P::PATCH_Y - 1) * P::STRIDE_Y + (P::TAPS_Y - 1) * P::DILATION_Y + 1;
     typedef sg_run<typename P::element, WIDTH> run;
 
-    if (Tail::SGX & 1) sg_release_dependents();
     unsigned id = blockIdx.x * P::THREADS + threadIdx.x;
     if (id >= P::ITEMS * PATCHES_Y * PATCHES_X * RUNS) return sg_await_inputs();
     const int channel = id % RUNS * WIDTH, item = id / (RUNS * PATCHES_X * PATCHES_Y);
@@ -37,7 +36,7 @@ SG_DEVICE void sg_depthwise(const typename P::element *image, const void *weight
     for (int i = 0; i < P::PATCH_Y * P::PATCH_X; i++)
         tail.template fetch<true>(row_of(i / P::PATCH_X, i % P::PATCH_X), channel, fetched[i]);
     sg_await_inputs();
-    if (Tail::SGX & 2) sg_release_dependents();
+    sg_release_dependents();
 
     const int first_x = out_x * P::STRIDE_X - P::PAD_X, first_y = out_y * P::STRIDE_Y - P::PAD_Y;
     image += item * P::STEP_ITEM + first_y * P::STEP_Y + first_x * P::STEP_X + channel;

@@ -78,13 +78,12 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
     sg_window_gather<P> gather;
     sg_warp_tile<P, Tail, BANDS, 16, WARP_N> tile;
 
-    if (Tail::SGX & 1) sg_release_dependents();
 #pragma unroll
     for (int k_tile = 0; k_tile < AHEAD; k_tile++) copy_weights(k_tile);
     gather.locate(first_row);
     tile.start(tail, first_row + warp_row, first_column + warp_column);
     sg_await_inputs();
-    if (Tail::SGX & 2) sg_release_dependents();
+    sg_release_dependents();
 #pragma unroll
     for (int k_tile = 0; k_tile < AHEAD; k_tile++) {
         gather.copy(image, k_tile, ring + k_tile * STAGE_BYTES);

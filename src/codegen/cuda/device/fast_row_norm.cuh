@@ -14,7 +14,6 @@ SG_DEVICE float sg_sum_over_warp(float value) {
 
 template <class P, class Tail> SG_DEVICE void sg_row_norm(const typename P::element *data, const Tail &tail) {
     constexpr int WIDTH = Tail::WIDTH, RUNS = (P::COLUMNS + 32 * WIDTH - 1) / (32 * WIDTH);
-    if (Tail::SGX & 1) sg_release_dependents();
     const unsigned row = blockIdx.x * P::WARPS + threadIdx.x / 32;
     if (row >= P::ROWS) return sg_await_inputs();
     auto place = [](int run) { return (int)(run * 32 + threadIdx.x % 32) * WIDTH; };
@@ -25,7 +24,7 @@ template <class P, class Tail> SG_DEVICE void sg_row_norm(const typename P::elem
 #pragma unroll
     for (int run = 0; run < RUNS; run++) tail.template fetch<true>(row, column(run), fetched[run]);
     sg_await_inputs();
-    if (Tail::SGX & 2) sg_release_dependents();
+    sg_release_dependents();
     sg_run<typename P::element, WIDTH> loaded[RUNS];
 #pragma unroll
     for (int run = 0; run < RUNS; run++) {

@@ -161,7 +161,7 @@ template <class P, class Tail> struct sg_wgmma_gemm {
             writer.start(tail, warp_row(tile, warp), tile % TILES_N * P::TILE_N);
             if (nth == team) {
                 sg_await_inputs();
-                if (Tail::SGX & 2) sg_release_dependents();
+                sg_release_dependents();
             }
             writer.inputs_are_ready(tail);
             multiply(sums, nth, warp);
@@ -184,7 +184,7 @@ template <class P, class Tail> struct sg_wgmma_gemm {
                                       fetched[i]);
         }
         sg_await_inputs();
-        if (Tail::SGX & 2) sg_release_dependents();
+        sg_release_dependents();
 #pragma unroll
         for (int i = 0; i < OWN; i++)
             tail.template fetch<false>(warp_tile::safe_row(rows[i]), warp_tile::safe_column(columns[i]),
@@ -226,7 +226,6 @@ template <class P, class Tail> struct sg_wgmma_gemm {
         constexpr int PRODUCER = P::TEAMS * TEAM_WARPS;
         /* Through a shuffle, so that the compiler knows it to be uniform. */
         const int warp = __shfl_sync(0xFFFFFFFF, threadIdx.x / 32, 0);
-        if (Tail::SGX & 1) sg_release_dependents();
         if (threadIdx.x == PRODUCER * 32) init_barriers();
         __syncthreads();
         if constexpr (P::SPLIT > 1) sg_cluster_sync();

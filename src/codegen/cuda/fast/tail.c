@@ -1,6 +1,5 @@
 /* The generated structs that the fast kernels' templates are given. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "codegen/cuda/fast/families.h"
 
@@ -64,7 +63,7 @@ void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int 
     const sg_step *step = job->step;
     int first = first_operand(step), end = step->input_count;
     sg_text_add(source, "struct Tail {\n");
-    SG_EMIT_SIZES(source, {"WIDTH", width}, {"SGX", getenv("SGX") ? atoi(getenv("SGX")) : 2});
+    SG_EMIT_SIZES(source, {"WIDTH", width});
     emit_matrix(source, "out", true, &step->outputs[0], column_axis, width);
     for (int i = first; i < end; i++)
         emit_matrix(source, (char[]){'x', (char)('a' + i), '\0'}, false, &step->inputs[i], column_axis,
