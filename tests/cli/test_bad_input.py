@@ -68,7 +68,7 @@ class BadGraphs(ProgramTest):
         self.refuses("inspect net", "net-symbol.json", "lost", "7")
 
     def test_unknown_attribute(self):
-        self.write("net-symbol.json", symbol("data", ("relu", "act", [0], {"colour": "red"})))
+        self.write("net-symbol.json", symbol("data", ("softmax", "act", [0], {"colour": "red"})))
         self.refuses("inspect net", "act", "colour")
 
     def test_all_unsupported_operators_at_once(self):
