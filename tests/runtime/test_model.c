@@ -1,9 +1,9 @@
 /* Loading: roles, training graphs, lists and inference. The command line's tests cover files. */
-#include <dirent.h>
 #include <stdio.h>
 
 #include "formats/file.h"
 #include "models.h"
+#include "support/threads.h"
 
 /* Each way in which a variable can look like a parameter, and two that are inputs. */
 static const char mixed[] =
@@ -247,15 +247,6 @@ START_TEST(option_structs_of_other_versions_are_understood) {
     ASSERT_FAILS(try_load(CLASSIFIER, &options.known, &model), SG_ERR_INVALID, "`size`");
 }
 
-static int count_threads(void) {
-    DIR *tasks = opendir("/proc/self/task");
-    ck_assert_ptr_nonnull(tasks);
-    int count = 0;
-    for (const struct dirent *task; (task = readdir(tasks));) count += task->d_name[0] != '.';
-    closedir(tasks);
-    return count;
-}
-
 static bool has_mapped(const char *library) {
     char *maps;
     size_t length;
@@ -266,9 +257,9 @@ static bool has_mapped(const char *library) {
 }
 
 START_TEST(loading_starts_no_threads_and_leaves_cuda_alone) {
-    int before = count_threads();
+    int before = threads_in_process();
     sg_model *model = load_seeded(CLASSIFIER, FACT("data", 1, 1000000));
-    ck_assert_int_eq(count_threads(), before);
+    ck_assert_int_eq(threads_in_process(), before);
     ck_assert(has_mapped("libc.so"));
     ck_assert(!has_mapped("libcuda.so") && !has_mapped("libnvrtc"));
     sg_model_free(model);

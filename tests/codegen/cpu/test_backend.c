@@ -1,5 +1,4 @@
 /* What the backend promises beyond right values. */
-#include <dirent.h>
 #include <float.h>
 #include <omp.h>
 #include <pthread.h>
@@ -7,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "layers.h"
+#include "support/threads.h"
 
 static sg_value batch_norm(sg_value x) {
     return sg_add(b, sg_mul(b, x, per_channel(x)), per_channel(x));
@@ -159,15 +159,6 @@ START_TEST(every_worker_flushes_denormals_and_the_callers_state_returns) {
     ck_assert_int_eq(omp_get_max_threads(), 7);
 }
 END_TEST
-
-static int threads_in_process(void) {
-    DIR *tasks = opendir("/proc/self/task");
-    ck_assert_ptr_nonnull(tasks);
-    int count = 0;
-    for (const struct dirent *entry; (entry = readdir(tasks));) count += entry->d_name[0] != '.';
-    closedir(tasks);
-    return count;
-}
 
 /* Relies on the fresh process that Check gives each test. */
 START_TEST(only_work_that_repays_it_starts_threads) {
