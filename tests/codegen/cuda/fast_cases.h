@@ -7,11 +7,12 @@
 typedef struct fast_case {
     const char *name;
     sg_value (*build)(sg_builder *b, const struct fast_case *c);
-    sg_precision precision;
     const char *family; /* what the name of one of its candidates on sm_80 starts with */
     sg_shape data, weight;
-    int64_t stride, pad, dilation, groups;
-    bool large; /* only for a GPU, and too slow for the interpreter: the CPU backend is its oracle */
+    sg_precision precision;
+    int stride, pad, dilation, groups;
+    /* Only for a GPU, and too slow for the interpreter: the CPU backend is its oracle. */
+    bool large;
 } fast_case;
 
 extern const fast_case fast_cases[];

@@ -9,17 +9,18 @@ static const struct tiling {
                {64, 64, 2, 2},  {64, 96, 4, 1},  {128, 32, 4, 1}, {128, 64, 4, 1},
                {128, 96, 4, 1}, {64, 128, 2, 2}, {128, 128, 4, 2}};
 
-/* 0 if the image cannot be fetched in aligned pieces. */
+static bool has_chunks(const sg_step *step, const sg_gemm *gemm, int bytes) {
+    return sg_view_has_runs(&step->inputs[0], gemm->column_axis, bytes / gemm->element_bytes) &&
+           (gemm->groups == 1 || gemm->channels * gemm->element_bytes % bytes == 0);
+}
+
+/* The size of the aligned pieces in which the image is fetched. */
 static int chunk_bytes(const sg_step *step, const sg_gemm *gemm) {
-    for (int bytes = gemm->channels * gemm->element_bytes <= 8 ? 8 : 16; bytes >= 8; bytes /= 2)
-        if (sg_view_has_runs(&step->inputs[0], gemm->column_axis, bytes / gemm->element_bytes) &&
-            (gemm->groups == 1 || gemm->channels * gemm->element_bytes % bytes == 0))
-            return bytes;
-    return 0;
+    return gemm->channels * gemm->element_bytes > 8 && has_chunks(step, gemm, 16) ? 16 : 8;
 }
 
 static int64_t padded_channels(const sg_step *step, const sg_gemm *gemm) {
-    return sg_round_up(gemm->channels, chunk_bytes(step, gemm) / gemm->element_bytes);
+    return sg_round_up(gemm->channels * gemm->element_bytes, chunk_bytes(step, gemm)) / gemm->element_bytes;
 }
 
 static int64_t tile_count(const sg_gemm *gemm, int tile_m, int tile_n) {
@@ -76,7 +77,7 @@ static double estimate(const sg_cuda_job *job, const sg_gemm *gemm, const struct
 
 void sg_offer_mma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     sg_gemm gemm;
-    if (!sg_gemm_of(job, &gemm) || !chunk_bytes(job->step, &gemm)) return;
+    if (!sg_gemm_of(job, &gemm) || !has_chunks(job->step, &gemm, 8)) return;
     for (const struct tiling *tiling = tilings; tiling < tilings + SG_COUNT_OF(tilings); tiling++) {
         if (tiling->n - 32 >= gemm.n || (tiling->m > 16 && tiling->m / 2 >= gemm.m)) continue;
         sg_cuda_candidate candidate = {.microseconds = estimate(job, &gemm, tiling),
