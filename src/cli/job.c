@@ -32,7 +32,7 @@ static bool read_source(job *j, const char *name, const char *path, sg_tensor_fi
         add_given(j, name ? name : "*", NULL);
         return true;
     }
-    if (fnmatch("*.json", path, FNM_CASEFOLD) != 0)
+    if (!is_json_tensor(path))
         return check(sg_tensor_file_read(path, file)) && take_from_file(j, name, path, *file);
     sg_tensor *tensor;
     if (!read_json_tensor(path, &tensor)) return false;
@@ -53,7 +53,7 @@ static bool is_catch_all(const given_input *given) {
     return !given->tensor && strcmp(given->name, "*") == 0;
 }
 
-static bool load(job *j, bool will_run) {
+static sg_error *load(job *j, bool will_run, bool use_file_dtypes) {
     const arguments *args = j->args;
     sg_fact *facts = allocate(args->shapes.count + j->given_count + args->dtypes.count, sizeof *facts);
     const char **names = allocate(args->input_roles.count + j->given_count, sizeof *names);
@@ -74,16 +74,16 @@ static bool load(job *j, bool will_run) {
         if (given->name && !is_catch_all(given)) names[options.input_count++] = given->name;
         if (!given->tensor) continue;
         facts[options.fact_count] = fact_of(given->name, given->tensor);
-        if (given->from_json) facts[options.fact_count].dtype = SG_DTYPE_UNKNOWN;
+        if (given->from_json || !use_file_dtypes) facts[options.fact_count].dtype = SG_DTYPE_UNKNOWN;
         options.fact_count++;
     }
     for (size_t i = 0; i < args->dtypes.count; i++) facts[options.fact_count++] = args->dtypes.at[i];
     for (size_t i = 0; i < args->input_roles.count; i++)
         names[options.input_count++] = args->input_roles.at[i];
-    bool ok = check(sg_model_load(args->model, &options, &j->model));
+    sg_error *error = sg_model_load(args->model, &options, &j->model);
     free(facts);
     free(names);
-    return ok;
+    return error;
 }
 
 /* A name that was left out is that of the only input, or the model would not have loaded. */
@@ -111,14 +111,40 @@ static bool check_stated_shapes(const job *j) {
     return true;
 }
 
+static bool succeeds(sg_error *error) {
+    bool ok = !error;
+    sg_error_free(error);
+    return ok;
+}
+
+/* NumPy saves float64 unless told otherwise, so this is the commonest conflict. Always returns false. */
+static bool offer_conversions(job *j) {
+    bool any_typed = false;
+    for (size_t i = 0; i < j->given_count; i++) any_typed |= j->given[i].tensor && !j->given[i].from_json;
+    sg_model_free(j->model);
+    j->model = NULL;
+    if (!any_typed || !succeeds(load(j, false, false)) ||
+        !succeeds(sg_model_infer(j->model, NULL, 0, &j->inference)))
+        return false;
+    for (size_t i = 0; i < sg_model_count(j->model, SG_LIST_INPUTS); i++) {
+        sg_fact wanted = sg_inference_get(j->inference, SG_LIST_INPUTS, i);
+        for (const given_input *given = j->given; given < j->given + j->given_count; given++)
+            if (given->tensor && !given->from_json && sg_tensor_dtype(given->tensor) != wanted.dtype &&
+                strcmp(name_or_only(j, given->name), wanted.name) == 0)
+                note("--dtype %s=%s would convert that input", wanted.name, sg_dtype_name(wanted.dtype));
+    }
+    return false;
+}
+
 bool open_job(job *j, const arguments *args, bool will_run) {
     *j = (job){.args = args, .given = allocate(0, sizeof *j->given)};
     j->files = allocate(args->inputs.count, sizeof *j->files);
     for (size_t i = 0; i < args->inputs.count; i++)
         if (!read_input(j, args->inputs.at[i], &j->files[i])) return false;
-    if (!load(j, will_run)) return false;
+    if (!check(load(j, will_run, true))) return offer_conversions(j);
     for (size_t i = 0; i < sg_model_note_count(j->model); i++) note("%s", sg_model_note(j->model, i));
-    return check_stated_shapes(j) && check(sg_model_infer(j->model, NULL, 0, &j->inference));
+    if (!check_stated_shapes(j)) return false;
+    return check(sg_model_infer(j->model, NULL, 0, &j->inference)) || offer_conversions(j);
 }
 
 bool open_session(const job *j, sg_session **session) {

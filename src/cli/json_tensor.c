@@ -1,10 +1,13 @@
 #include "json_tensor.h"
 
 #include <cJSON.h>
+#include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MOST_AXES = 32 };
 
@@ -47,6 +50,17 @@ static bool read_tree(const char *path, const cJSON *root, sg_tensor **tensor) {
     double *next = sg_tensor_data(*tensor);
     walk(root, rank, dims, &next);
     return true;
+}
+
+bool is_json_tensor(const char *path) {
+    if (fnmatch("*.json", path, FNM_CASEFOLD) == 0) return true;
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file) return false;
+    int first = fgetc(file);
+    while (isspace(first)) first = fgetc(file);
+    fclose(file);
+    return first == '[';
 }
 
 bool read_json_tensor(const char *path, sg_tensor **tensor) {

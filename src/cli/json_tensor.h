@@ -4,6 +4,8 @@
 
 #include "cli.h"
 
+/* Whether it is named *.json, or is a regular file that starts with a list. A pipe is left unread. */
+bool is_json_tensor(const char *path);
 /* As float64. */
 bool read_json_tensor(const char *path, sg_tensor **tensor);
 /* Rounds to a floating dtype, but refuses a value that an integer dtype would change. */

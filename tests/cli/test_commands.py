@@ -96,10 +96,18 @@ class Run(ProgramTest):
 
     def test_kinds_of_input(self):
         self.write("x.json", "[[1, 2.0]]")
+        self.write("x.txt", " \n[[1, 2]]")
         self.write("a=b.npy", npy([1, 2], [1, 2]))
         self.write("double.npy", npy([1, 2], [1, 2], "<f8"))
         self.write_npz("batch.npz", data=npy([1, 2], [1, 2]), softmax_label=npy([1], [0]))
-        for given in ("x.json", "a=b.npy", "batch.npz", "data=batch.npz", "double.npy --dtype data=float32"):
+        for given in (
+            "x.json",
+            "x.txt",
+            "a=b.npy",
+            "batch.npz",
+            "data=batch.npz",
+            "double.npy --dtype data=float32",
+        ):
             self.assertEqual(self.data("net --output fc --input " + given), [1, 2, -7])
         self.assertIn("do not need the input 'softmax_label'", self.call("run net --input batch.npz").stderr)
 
