@@ -136,7 +136,10 @@ const sg_op sg_mxnet_softmax_ops[] = {
     {"SoftmaxActivation", SG_ATTRS(activation_attrs, activation_schema), .slots = sg_data_slot,
      .infer = activation_infer, .lower = activation_lower},
     {"SoftmaxOutput", "Softmax", SG_ATTRS(head_attrs, head_schema), .slots = head_slots, .infer = head_infer,
-     .lower = head_lower, .differences = "Needs no label."},
+     .lower = head_lower,
+     .differences =
+         "Needs no label. Without a flag it spans all axes but the first, as MXNet documents; MXNet's "
+         "oneDNN build takes only the last one of four."},
     {"WarpCTC", SG_ATTRS(head_attrs, warp_ctc_schema), .preset = &(const head_attrs){.preserve_shape = true},
      .slots = head_slots, .infer = head_infer, .lower = head_lower,
      .differences = "A plugin in MXNet. Needs no label."},

@@ -45,6 +45,10 @@ CASES = [
     ),
     op("SoftmaxOutput", x(2, 3, 2, 2), label(2, 2, 2), multi_output=True),
     op("SoftmaxOutput", CUBE, label(2, 3), preserve_shape=True, smooth_alpha=0.1, out_grad=False),
+    # MXNet's oneDNN build takes only the last axis here, which makes every value 1.
+    op("SoftmaxOutput", x(2, 3, 2, 1), label(2, 3, 2)).oracle(
+        lambda data, *_: softmax(data.reshape(2, -1)).reshape(data.shape)
+    ),
     op("Softmax", x(2, 5, dtype="float64"), label(2, dtype="float64")),
     op("WarpCTC", x(6, 4), label(4), label_length=2, input_length=3).oracle(softmax),
     op("softmax", x(3, 0)).empty(3, 0),
