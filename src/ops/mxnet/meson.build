@@ -8,6 +8,7 @@ library_sources += files(
   'convolution.c',
   'coordinates.c',
   'creation.c',
+  'deformable_regions.c',
   'dense.c',
   'dims.c',
   'heads.c',

@@ -8,7 +8,7 @@
 typedef struct {
     sg_ints kernel, stride, dilate, pad, output_size;
     int64_t num_filter, num_group, num_deformable_group;
-    bool no_bias;
+    bool no_bias, modulated;
     int layout;
 } patch_attrs;
 
@@ -141,21 +141,25 @@ static void col2im_lower(sg_builder *b, const sg_call *call) {
     sg_yield(b, call, sg_reduce(b, SG_REDUCE_SUM, terms, sg_axis_range(1, 1 + rank)));
 }
 
-static const sg_attr deformable_schema[] = {
-    WINDOW_ROWS,
-    SG_INT(patch_attrs, num_filter, SG_REQUIRED, SG_POSITIVE),
-    SG_INT(patch_attrs, num_group, "1", SG_POSITIVE),
-    SG_INT(patch_attrs, num_deformable_group, "1", SG_POSITIVE),
-    SG_FLAG(patch_attrs, no_bias, "False"),
-    SG_ENUM(patch_attrs, layout, "None", "NCHW"),
-    {0},
-};
+#define DEFORMABLE_ROWS \
+    WINDOW_ROWS, SG_INT(patch_attrs, num_filter, SG_REQUIRED, SG_POSITIVE), \
+        SG_INT(patch_attrs, num_group, "1", SG_POSITIVE), \
+        SG_INT(patch_attrs, num_deformable_group, "1", SG_POSITIVE), SG_FLAG(patch_attrs, no_bias, "False"), \
+        SG_ENUM(patch_attrs, layout, "None", "NCHW")
 
-enum { DATA, OFFSETS, WEIGHT, BIAS };
+static const sg_attr deformable_schema[] = {DEFORMABLE_ROWS, {0}};
+static const sg_attr modulated_schema[] = {DEFORMABLE_ROWS, SG_IGNORED(im2col_step), {0}};
+
+enum { DATA, OFFSETS, MASK };
+
+/* The bias follows it. */
+static int weight_slot(const patch_attrs *a) {
+    return MASK + a->modulated;
+}
 
 static void deformable_signature(const void *attrs, int given, sg_signature *signature) {
     (void)given;
-    if (((const patch_attrs *)attrs)->no_bias) signature->input_count = BIAS;
+    if (((const patch_attrs *)attrs)->no_bias) signature->input_count = weight_slot(attrs) + 1;
 }
 
 static void deformable_infer(sg_infer *in, const void *attrs) {
@@ -166,21 +170,27 @@ static void deformable_infer(sg_infer *in, const void *attrs) {
     sg_one_float_dtype(in);
     sg_has_rank(in, SG_IN(DATA), 4);
     sg_has_shape(in, SG_OUT(0), SG_SHAPE(SG_UNKNOWN, a->num_filter, SG_UNKNOWN, SG_UNKNOWN));
-    sg_has_shape(in, SG_IN(WEIGHT), SG_SHAPE(a->num_filter, SG_UNKNOWN, a->kernel.at[0], a->kernel.at[1]));
-    if (!a->no_bias) sg_has_shape(in, SG_IN(BIAS), SG_SHAPE(a->num_filter));
-    sg_dim_times(in, SG_IN(DATA), 1, SG_IN(WEIGHT), 1, a->num_group);
+    const sg_port weight = SG_IN(weight_slot(a)), bias = SG_IN(weight_slot(a) + 1);
+    sg_has_shape(in, weight, SG_SHAPE(a->num_filter, SG_UNKNOWN, a->kernel.at[0], a->kernel.at[1]));
+    if (!a->no_bias) sg_has_shape(in, bias, SG_SHAPE(a->num_filter));
+    sg_dim_times(in, SG_IN(DATA), 1, weight, 1, a->num_group);
     sg_same_dim(in, SG_IN(DATA), 0, SG_OUT(0), 0);
     for (int i = 0; i < 2; i++)
         sg_has_dim(in, SG_OUT(0), 2 + i, checked_stops(in, sliding_on(a, i), SG_IN(DATA), 2 + i));
     sg_same_dims_except(in, SG_IN(OFFSETS), SG_OUT(0), SG_AXIS(1));
     sg_has_dim(in, SG_IN(OFFSETS), 1, sg_size_mul(taps, 2 * a->num_deformable_group));
+    if (a->modulated) {
+        sg_same_dims_except(in, SG_IN(MASK), SG_OUT(0), SG_AXIS(1));
+        sg_has_dim(in, SG_IN(MASK), 1, sg_size_mul(taps, a->num_deformable_group));
+    }
     if (a->num_filter % a->num_group) sg_reject(in, "`num_group` does not divide `num_filter`");
     int64_t channels = sg_known_dim(in, SG_IN(DATA), 1);
     if (channels > 0 && channels % a->num_deformable_group)
         sg_reject(in, "`num_deformable_group` does not divide the %" PRId64 " channels", channels);
 }
 
-/* Samples every tap at its own offset, then multiplies by the weights as a matrix. */
+/* Samples every tap at its own offset, scales it by its mask if it has one, then multiplies by the weights as
+ * a matrix. */
 static void deformable_lower(sg_builder *b, const sg_call *call) {
     const patch_attrs *a = call->attrs;
     sg_shape x = sg_shape_of(b, call->x[DATA]), y = call->y_types[0].shape;
@@ -198,12 +208,14 @@ static void deformable_lower(sg_builder *b, const sg_call *call) {
     sg_value images =
         sg_reshape(b, call->x[DATA], SG_SHAPE(x.dim[0], sets, x.dim[1] / sets, x.dim[2], x.dim[3]));
     int64_t depth = x.dim[1] / a->num_group * taps;
-    sg_value columns = sg_reshape(b, sg_sample_points(b, images, point, SG_OUTSIDE_DROPS),
-                                  SG_SHAPE(x.dim[0], a->num_group, depth, all_stops));
+    sg_value samples = sg_sample_points(b, images, point, a->modulated ? SG_OUTSIDE_FADES : SG_OUTSIDE_DROPS);
+    if (a->modulated) samples = sg_mul(b, samples, sg_reshape(b, call->x[MASK], sg_shape_of(b, point[0])));
+    sg_value columns = sg_reshape(b, samples, SG_SHAPE(x.dim[0], a->num_group, depth, all_stops));
     sg_value weight =
-        sg_reshape(b, call->x[WEIGHT], SG_SHAPE(a->num_group, a->num_filter / a->num_group, depth));
+        sg_reshape(b, call->x[weight_slot(a)], SG_SHAPE(a->num_group, a->num_filter / a->num_group, depth));
     sg_value result = sg_reshape(b, sg_matmul(b, weight, columns), y);
-    call->y[0] = a->no_bias ? result : sg_add(b, result, sg_along_axis(b, call->x[BIAS], result, 1));
+    call->y[0] =
+        a->no_bias ? result : sg_add(b, result, sg_along_axis(b, call->x[weight_slot(a) + 1], result, 1));
 }
 
 typedef struct {
@@ -279,6 +291,10 @@ const sg_op sg_mxnet_patches_ops[] = {
      .lower = col2im_lower},
     {"_contrib_DeformableConvolution", SG_ATTRS(patch_attrs, deformable_schema),
      .slots = SG_SLOTS({"data"}, {"offset"}, {"weight", SG_SLOT_WEIGHT}, {"bias", SG_SLOT_WEIGHT}),
+     .signature = deformable_signature, .infer = deformable_infer, .lower = deformable_lower},
+    {"_contrib_ModulatedDeformableConvolution", SG_ATTRS(patch_attrs, modulated_schema),
+     .preset = &(const patch_attrs){.modulated = true},
+     .slots = SG_SLOTS({"data"}, {"offset"}, {"mask"}, {"weight", SG_SLOT_WEIGHT}, {"bias", SG_SLOT_WEIGHT}),
      .signature = deformable_signature, .infer = deformable_infer, .lower = deformable_lower},
     {"Correlation", SG_ATTRS(correlation_attrs, correlation_schema), .slots = SG_SLOTS({"data1"}, {"data2"}),
      .infer = correlation_infer, .lower = correlation_lower},

@@ -12,6 +12,7 @@
     X(convolution) \
     X(coordinates) \
     X(creation) \
+    X(deformable_regions) \
     X(dense) \
     X(heads) \
     X(image) \

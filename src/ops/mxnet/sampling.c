@@ -23,22 +23,37 @@ static neighbours neighbours_of(sg_builder *b, sg_value at, int64_t size, sg_out
     return n;
 }
 
-sg_value sg_sample_points(sg_builder *b, sg_value images, const sg_value point[2], sg_outside outside) {
-    sg_shape flat = sg_shape_of(b, images);
-    if (sg_builder_failed(b)) return SG_NO_VALUE;
-    int64_t height = flat.dim[flat.rank - 2], width = flat.dim[flat.rank - 1];
-    flat.rank--;
-    flat.dim[flat.rank - 1] = height * width;
-    sg_value pixels = sg_reshape(b, images, flat), sum = SG_NO_VALUE;
-    neighbours rows = neighbours_of(b, point[0], height, outside),
+/* Reads along the last axis of `pixels`, where each point's image starts at `first`, or at 0 without that. */
+static sg_value interpolate(sg_builder *b, sg_value images, sg_value pixels, sg_value first,
+                            const sg_value point[2], sg_outside outside) {
+    int64_t width = sg_dim_of(b, images, -1);
+    neighbours rows = neighbours_of(b, point[0], sg_dim_of(b, images, -2), outside),
                columns = neighbours_of(b, point[1], width, outside);
+    sg_value sum = SG_NO_VALUE;
     for (int i = 0; i < 4; i++) {
         sg_value index = sg_add(b, sg_mul(b, rows.index[i / 2], sg_int64(b, width)), columns.index[i % 2]);
         sg_value weight = sg_mul(b, rows.weight[i / 2], columns.weight[i % 2]);
-        sg_value term = sg_mul(b, sg_widen(b, sg_gather(b, pixels, index, -1)), weight);
+        sg_value pixel = first == SG_NO_VALUE ? sg_gather(b, pixels, index, -1)
+                                              : sg_take(b, pixels, sg_add(b, first, index), 0);
+        sg_value term = sg_mul(b, sg_widen(b, pixel), weight);
         sum = i ? sg_add(b, sum, term) : term;
     }
+    return sum;
+}
+
+sg_value sg_sample_points(sg_builder *b, sg_value images, const sg_value point[2], sg_outside outside) {
+    sg_shape flat = sg_shape_of(b, images);
+    if (sg_builder_failed(b)) return SG_NO_VALUE;
+    flat.rank--;
+    flat.dim[flat.rank - 1] *= flat.dim[flat.rank];
+    sg_value sum = interpolate(b, images, sg_reshape(b, images, flat), SG_NO_VALUE, point, outside);
     return sg_cast(b, sum, sg_dtype_of(b, images));
+}
+
+sg_value sg_sample_planes(sg_builder *b, sg_value images, sg_value plane, const sg_value point[2]) {
+    sg_value first = sg_mul(b, plane, sg_int64(b, sg_dim_of(b, images, -2) * sg_dim_of(b, images, -1)));
+    sg_value pixels = sg_reshape(b, images, SG_SHAPE(sg_count_of(b, images)));
+    return interpolate(b, images, pixels, first, point, SG_OUTSIDE_FADES);
 }
 
 /* `grid` is [N, 2, ..], x before y. */

@@ -4,6 +4,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .table import op, w, x
 
 WINDOW = {"kernel": (2, 3), "stride": (2, 1), "dilate": (1, 2), "pad": (1, 1)}
+MODULATED = "_contrib_ModulatedDeformableConvolution"
 
 
 def deformable(data, offsets, weight, *bias, **attrs):
@@ -47,6 +48,29 @@ CASES = [
         no_bias=True,
     ),
     deformable(x(1, 2, 4, 4), x(1, 6, 3, 3), w(1, 2, 2, 2), kernel=(2, 2), no_bias=True).fails("6", "8"),
+    op(
+        MODULATED,
+        x(2, 2, 4, 5),
+        x(2, 12, 3, 3),
+        x(2, 6, 3, 3).inferred(),
+        w(3, 2, 2, 3),
+        w(3),
+        num_filter=3,
+        **WINDOW,
+    ),
+    op(
+        MODULATED,
+        x(2, 4, 4, 4),
+        x(2, 16, 3, 3),
+        x(2, 8, 3, 3),
+        w(4, 2, 2, 2),
+        kernel=(2, 2),
+        num_filter=4,
+        num_group=2,
+        num_deformable_group=2,
+        no_bias=True,
+        im2col_step=1,
+    ),
     op("Correlation", x(2, 3, 4, 5), x(2, 3, 4, 5).inferred(), pad_size=1),
     op(
         "Correlation",

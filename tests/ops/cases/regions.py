@@ -12,6 +12,11 @@ REGIONS = [
 ]
 
 
+def moved(channels, *offsets, **attrs):
+    data = x(2, channels, 4, 5)
+    return op("_contrib_DeformablePSROIPooling", data, given(REGIONS), *offsets, spatial_scale=0.3, **attrs)
+
+
 def proposal(name, *images, **attrs):
     scores = x(len(images), 8, 4, 5, low=0, high=1)
     offsets = x(len(images), 16, 4, 5, low=-0.5, high=0.5)
@@ -44,4 +49,18 @@ CASES = [
     pool("_contrib_PSROIPooling", 8, pooled_size=2, output_dim=2, spatial_scale=0.5),
     pool("_contrib_PSROIPooling", 4, pooled_size=3, group_size=2, output_dim=1, spatial_scale=0.4),
     pool("_contrib_PSROIPooling", 6, pooled_size=2, output_dim=2, spatial_scale=1).fails("6", "8"),
+    moved(8, output_dim=2, group_size=2, pooled_size=2, no_trans=True),
+    moved(2, x(5, 2, 3, 3), output_dim=2, group_size=1, pooled_size=3, sample_per_part=2, trans_std=0.1),
+    moved(
+        16,
+        x(5, 4, 2, 2),
+        output_dim=4,
+        group_size=2,
+        pooled_size=3,
+        part_size=2,
+        sample_per_part=3,
+        trans_std=0.3,
+    ),
+    moved(1, x(5, 2, 7, 7), output_dim=1, group_size=1, pooled_size=7, sample_per_part=4, trans_std=0.1),
+    moved(2, x(5, 3, 2, 2), output_dim=2, group_size=1, pooled_size=2).fails("trans", "3"),
 ]
