@@ -19,7 +19,8 @@ SKIPPED = 77
 
 
 def symgraph(program, *arguments):
-    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, check=False)
+    command = [program.resolve(), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise AssertionError(f"symgraph {arguments[0]} exited with {done.returncode}: {done.stderr.strip()}")
     return done.stdout
