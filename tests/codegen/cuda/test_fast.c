@@ -107,12 +107,12 @@ static bool on_a_gpu(void) {
     return !getenv("SYMGRAPH_SHIM_ARCH");
 }
 
-/* The shim is slow, so each case takes a different few, and on sm_90 only those that sm_80 lacks. It has no
- * clusters to split a product over. */
+/* The shim is slow, so each case takes a different few, and on sm_90 only those that sm_80 lacks. */
 static void thin_out(sg_cuda_candidates *candidates, int arch, int turn) {
     int usable = 0, kept = 0;
     for (int i = 0; i < candidates->count; i++)
-        if (arch < 90 || candidates->at[i].split == 1) candidates->at[usable++] = candidates->at[i];
+        if (arch < 90 || strstr(candidates->at[i].name, "wgmma"))
+            candidates->at[usable++] = candidates->at[i];
     for (int i = 0; i < usable; i++)
         if ((i + turn) % sg_ceil_div(usable, ON_THE_SHIM) == 0) candidates->at[kept++] = candidates->at[i];
     candidates->count = kept;

@@ -1,5 +1,5 @@
-/* The instructions of device/fast_hopper_ptx.cuh on the host, from their definitions in the PTX manual,
- * except those of clusters. Copies and products complete when they are issued. C++. */
+/* The instructions of device/fast_hopper_ptx.cuh on the host, from their definitions in the PTX manual.
+ * Copies and products complete when they are issued. C++. */
 #ifndef SG_SHIM_HOPPER_H
 #define SG_SHIM_HOPPER_H
 
@@ -7,7 +7,8 @@ struct sg_shim_barrier {
     unsigned phase : 1, arrivals : 15, missing : 15;
     int bytes;
 
-    static sg_shim_barrier &at(unsigned address) {
+    /* An address in another block of the cluster is relative to this one's. */
+    static sg_shim_barrier &at(int address) {
         return *(sg_shim_barrier *)(sg_shim->dynamic_shared + address);
     }
 
@@ -108,10 +109,21 @@ inline void sg_wgmma_fence() {}
 inline void sg_wgmma_commit() {}
 inline void sg_pin(float &) {}
 
-/* Only a GPU has these. */
-void sg_cluster_sync();
-unsigned sg_in_block(unsigned address, int block);
-void sg_send4(unsigned to, const float *values, unsigned barrier);
-void sg_shared_load4(unsigned from, float (&values)[4]);
+inline void sg_cluster_sync() {
+    __syncthreads();
+}
+
+inline unsigned sg_in_block(unsigned address, int block) {
+    return address + (block - sg_shim->cluster_rank) * sg_shim->shared_pitch;
+}
+
+inline void sg_send4(int to, const float *values, int barrier) {
+    __builtin_memcpy(sg_shim->dynamic_shared + to, values, 16);
+    sg_shim_barrier::at(barrier).count(0, -16);
+}
+
+inline void sg_shared_load4(unsigned from, float (&values)[4]) {
+    __builtin_memcpy(values, sg_shim->dynamic_shared + from, 16);
+}
 
 #endif

@@ -9,11 +9,14 @@ typedef struct sg_shim_dim {
     unsigned x, y, z;
 } sg_shim_dim;
 
-/* One launch runs at a time, block after block. The calls block the calling device thread. */
+/* One launch runs at a time, block after block; a cluster runs as one block, with common barriers. The calls
+ * block the calling device thread. */
 typedef struct sg_shim_machine {
     sg_shim_dim thread_index, block_index, block_size, grid_size;
     unsigned thread; /* its number in the block */
     unsigned char *dynamic_shared;
+    /* Its block's place in the cluster, and how far apart the blocks' shared memories lie. */
+    int cluster_rank, shared_pitch;
     /* Waits for `threads` arrivals, or with 0 for all threads that have not returned, and counts the votes.
      */
     int (*barrier)(int number, int threads, int vote);

@@ -98,7 +98,7 @@ static void write_unit(FILE *file, shim_source *const *batch, size_t count) {
 static bool run_compiler(char *unit, char *library) {
     /* clang-format off */
     char *arguments[] = {
-        SG_SHIM_COMPILER, "-std=c++17", "-O0", "-w", "-pipe", "-fmax-errors=3",
+        SG_SHIM_COMPILER, "-std=c++17", "-O0", "-w", "-Wno-psabi", "-pipe", "-fmax-errors=3",
         "-I", (SHIM_FOLDER), "-I", (DEVICE_FOLDER), "-I", (IR_FOLDER), "-nostdinc",
         "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions", "-fno-rtti", "-fno-builtin",
         "-fno-asynchronous-unwind-tables", "-fno-gnu-unique", "-fvisibility=hidden",

@@ -20,6 +20,7 @@
 enum {
     SHIM_POISON = 0xFF,
     SHIM_MAX_THREADS = 1024,
+    SHIM_MAX_CLUSTER = 8,
     SHIM_DEFAULT_SHARED = 48 << 10,
     SHIM_MAX_SHARED = 227 << 10
 };
@@ -66,6 +67,7 @@ typedef struct shim_launch {
     sg_shim_dim grid, block;
     unsigned shared_bytes;
     void **parameters;
+    unsigned cluster; /* blocks along y that run together; 0 for one */
 } shim_launch;
 CUresult shim_run(const shim_launch *launch);
 

@@ -9,7 +9,11 @@
 
 #include "shim.h"
 
-enum { STACK_BYTES = 256 << 10, WARPS = SHIM_MAX_THREADS / SG_SHIM_WARP, MAX_IDLE_ROUNDS = 100000 };
+enum {
+    STACK_BYTES = 256 << 10,
+    WARPS = SHIM_MAX_CLUSTER * SHIM_MAX_THREADS / SG_SHIM_WARP,
+    MAX_IDLE_ROUNDS = 100000
+};
 
 /* The compiler's own jumps save no signal mask, which makes a switch some 50 times cheaper than swapcontext.
  */
@@ -32,6 +36,8 @@ static const shim_launch *current_launch;
 static const sg_shim_kernel *current_kernel;
 static resume_point scheduler;
 static fiber *running, *runnable, *yielded, *spare;
+static _Alignas(1024) unsigned char shared[SHIM_MAX_CLUSTER * SHIM_MAX_SHARED + 1024];
+static unsigned block_threads, first_block_y; /* of the cluster that runs */
 static unsigned thread_count, started, alive;
 static bool backwards;
 static struct {
@@ -134,15 +140,18 @@ static void retire(unsigned thread) {
 
 static void enter(fiber *next) {
     running = next;
-    machine.thread = next->thread;
+    machine.thread = next->thread % block_threads;
+    machine.cluster_rank = (int)(next->thread / block_threads);
+    machine.block_index.y = first_block_y + (unsigned)machine.cluster_rank;
+    machine.dynamic_shared = shared + machine.cluster_rank * machine.shared_pitch;
     machine.thread_index = next->index;
 }
 
 static void assign_next_thread(fiber *to) {
     sg_shim_dim size = machine.block_size;
     to->thread = backwards ? thread_count - 1 - started : started;
-    to->index =
-        (sg_shim_dim){to->thread % size.x, to->thread / size.x % size.y, to->thread / size.x / size.y};
+    unsigned thread = to->thread % block_threads;
+    to->index = (sg_shim_dim){thread % size.x, thread / size.x % size.y, thread / size.x / size.y};
     started++;
 }
 
@@ -183,7 +192,8 @@ static CUresult run_block(void) {
         warps[first / SG_SHIM_WARP].alive = lanes >= SG_SHIM_WARP ? ~0U : (1U << lanes) - 1;
         warps[first / SG_SHIM_WARP].arrived = 0;
     }
-    memset(machine.dynamic_shared, SHIM_POISON, current_launch->shared_bytes);
+    for (unsigned rank = 0; rank < thread_count / block_threads; rank++)
+        memset(shared + rank * (size_t)machine.shared_pitch, SHIM_POISON, current_launch->shared_bytes);
     for (int idle_rounds = 0; alive > 0;) {
         if (runnable) {
             enter(pop(&runnable));
@@ -204,26 +214,28 @@ static CUresult run_block(void) {
 }
 
 static CUresult run_grid(const shim_launch *launch, const sg_shim_kernel *kernel) {
-    static _Alignas(1024) unsigned char shared[SHIM_MAX_SHARED + 1024];
     static const unsigned char untouched[1024];
     current_kernel = kernel;
     current_launch = launch;
-    thread_count = launch->block.x * launch->block.y * launch->block.z;
+    unsigned cluster = launch->cluster ? launch->cluster : 1;
+    block_threads = launch->block.x * launch->block.y * launch->block.z;
+    thread_count = cluster * block_threads;
     machine = (sg_shim_machine){.block_size = launch->block,
                                 .grid_size = launch->grid,
-                                .dynamic_shared = shared,
+                                .shared_pitch = (int)(launch->shared_bytes + 1023) / 1024 * 1024,
                                 .barrier = barrier,
                                 .exchange = exchange,
                                 .yield = yield};
     *kernel->machine = &machine;
     memset(kernel->static_shared_begin, SHIM_POISON,
            (size_t)(kernel->static_shared_end - kernel->static_shared_begin));
-    memset(shared + launch->shared_bytes, 0, sizeof untouched);
+    unsigned char *end = shared + (cluster - 1) * (size_t)machine.shared_pitch + launch->shared_bytes;
+    memset(end, 0, sizeof untouched);
     sg_shim_dim *at = &machine.block_index;
     for (at->z = 0; at->z < launch->grid.z; at->z++)
-        for (at->y = 0; at->y < launch->grid.y; at->y++)
+        for (first_block_y = 0; first_block_y < launch->grid.y; first_block_y += cluster)
             for (at->x = 0; at->x < launch->grid.x; at->x++) SHIM_TRY(run_block());
-    if (memcmp(shared + launch->shared_bytes, untouched, sizeof untouched) != 0)
+    if (memcmp(end, untouched, sizeof untouched) != 0)
         return shim_fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a write past %u bytes of shared memory",
                          launch->shared_bytes);
     return CUDA_SUCCESS;

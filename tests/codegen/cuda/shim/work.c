@@ -152,16 +152,17 @@ static CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *p, operation *wor
     return CUDA_SUCCESS;
 }
 
-static CUresult check_attribute(CUlaunchAttributeID id, const CUlaunchAttributeValue *value) {
-    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION ||
-        value->clusterDim.x * value->clusterDim.y * value->clusterDim.z <= 1)
+static CUresult set_attribute(shim_launch *launch, CUlaunchAttributeID id,
+                              const CUlaunchAttributeValue *value) {
+    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) return CUDA_SUCCESS;
+    launch->cluster = value->clusterDim.y;
+    if (value->clusterDim.x * value->clusterDim.z == 1 && launch->cluster - 1 < SHIM_MAX_CLUSTER &&
+        launch->grid.y % launch->cluster == 0 && launch->block.x % SG_SHIM_WARP == 0)
         return CUDA_SUCCESS;
-    return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "clusters need a GPU");
+    return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "a cluster must be whole warps, and divide the grid along y");
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra) {
-    for (unsigned i = 0; i < config->numAttrs; i++)
-        SHIM_TRY(check_attribute(config->attrs[i].id, &config->attrs[i].value));
     CUDA_KERNEL_NODE_PARAMS launch = {f,
                                       config->gridDimX,
                                       config->gridDimY,
@@ -174,6 +175,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
                                       extra};
     operation work;
     SHIM_TRY(describe_launch(&launch, &work));
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        SHIM_TRY(set_attribute(&work.launch, config->attrs[i].id, &config->attrs[i].value));
     return submit(config->hStream, work);
 }
 
@@ -282,7 +285,8 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph, cons
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
                                        const CUkernelNodeAttrValue *value) {
-    return hNode->work.launch.source ? check_attribute(attr, value) : CUDA_ERROR_INVALID_VALUE;
+    return hNode->work.launch.source ? set_attribute(&hNode->work.launch, attr, value)
+                                     : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, const CUgraphNode *to,
@@ -324,6 +328,7 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNod
                                         const CUDA_KERNEL_NODE_PARAMS *nodeParams) {
     operation work;
     SHIM_TRY(describe_launch(nodeParams, &work));
+    work.launch.cluster = hNode->work.launch.cluster;
     return patch(hGraphExec, hNode, work);
 }
 
