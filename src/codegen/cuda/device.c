@@ -58,7 +58,8 @@ void sg_cuda_device_close(sg_cuda_device *device) {
         device->cu->destroy_stream(device->uploads);
         sg_cuda_leave(device);
     }
-    /* The context stays for the next model, as with CUDA's own runtime: making one takes a third of a second. */
+    /* The context stays for the next model, as with CUDA's own runtime: making one takes a third of a second.
+     */
     free(device);
 }
 

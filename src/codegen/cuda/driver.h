@@ -58,8 +58,7 @@
 /* clang-format on */
 
 typedef struct sg_cuda_driver {
-#define SG_DRIVER_MEMBER(member, symbol) __typeof__(symbol) *member; /* NOLINT(bugprone-macro-parentheses) \
-                                                                      */
+#define SG_DRIVER_MEMBER(member, symbol) __typeof__(symbol) *(member);
     SG_CUDA_DRIVER_CALLS(SG_DRIVER_MEMBER)
 #undef SG_DRIVER_MEMBER
 } sg_cuda_driver;
