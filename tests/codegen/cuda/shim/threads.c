@@ -192,7 +192,7 @@ static CUresult run_block(void) {
         warps[first / SG_SHIM_WARP].alive = lanes >= SG_SHIM_WARP ? ~0U : (1U << lanes) - 1;
         warps[first / SG_SHIM_WARP].arrived = 0;
     }
-    for (unsigned rank = 0; rank < thread_count / block_threads; rank++)
+    for (unsigned rank = 0; rank * block_threads < thread_count; rank++)
         memset(shared + rank * (size_t)machine.shared_pitch, SHIM_POISON, current_launch->shared_bytes);
     for (int idle_rounds = 0; alive > 0;) {
         if (runnable) {
