@@ -175,7 +175,7 @@ START_TEST(powers_are_within_one_rounding_and_whole_ones_are_exact) {
     ASSERT_OK(run_once(&result, 1, 1, (const void *[]){x, power}, (void *[]){y}));
     for (int i = 0; i < COUNT; i++) {
         double exact = pow((double)x[i], (double)power[i]);
-        double bound = i % 2 ? 0 : ldexp(0.51, ilogb(exact) + 1 - FLT_MANT_DIG) + FLT_MIN;
+        double bound = i % 2 || !isnormal(exact) ? 0 : ldexp(0.51, ilogb(exact) + 1 - FLT_MANT_DIG) + FLT_MIN;
         if (!(fabs(y[i] - exact) <= bound) && y[i] != (float)exact)
             ck_abort_msg("%.9g to the %.9g is not %.9g", x[i], power[i], y[i]);
     }
