@@ -123,7 +123,9 @@ SG_INLINE float vector_erf(float x) {
                             0.112836003F, -0.37612626F, 0.128379166F);
     float log_rest = POLYNOMIAL(beyond, 0.0001855749F, -0.00182616641F, 0.00989089627F, -0.0415006913F,
                                 -0.84311831F, -2.6389668F, -1.84960556F);
-    return copysignf(pick(size < 1, size * tail + size, 1 - vector_exp(log_rest)), x);
+    /* Without a fused multiply-add, a tiny size * tail would be flushed to zero. */
+    float near_zero = pick(size < 0x1p-100F, size * 1.12837917F, size * tail + size);
+    return copysignf(pick(size < 1, near_zero, 1 - vector_exp(log_rest)), x);
 }
 
 #endif
