@@ -1,4 +1,4 @@
-/* The kernels for sm_90a cannot run on the host, but they are generated and compiled without a GPU. */
+/* The warpgroup GEMM, as generated for an H100, through the real NVRTC. Needs no GPU. */
 #include <stdlib.h>
 
 #include "codegen/cuda/compiler.h"

@@ -39,7 +39,8 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *candi
                           sg_cuda_kernel *kernel) {
     sg_gemm gemm;
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
-    if (!launch || !sg_gemm_of(job, &gemm)) return sg_out_of_memory();
+    if (!launch) return sg_out_of_memory();
+    if (!sg_gemm_of(job, &gemm)) return sg_fail(SG_ERR_INTERNAL, "a candidate does not fit its step");
     const struct tiling *tiling = tilings;
     while (tiling->m != candidate->tile_m || tiling->n != candidate->tile_n) tiling++;
     int threads = 32 * tiling->warps_m * tiling->warps_n,

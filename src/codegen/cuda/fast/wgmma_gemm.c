@@ -123,8 +123,9 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_gemm gemm;
     plan p;
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
-    if (!launch || !sg_gemm_of(job, &gemm) || !make_plan(job->target, &gemm, choice, &p))
-        return sg_out_of_memory();
+    if (!launch) return sg_out_of_memory();
+    if (!sg_gemm_of(job, &gemm) || !make_plan(job->target, &gemm, choice, &p))
+        return sg_fail(SG_ERR_INTERNAL, "a candidate does not fit its step");
     launch->grid[0] = (uint32_t)p.blocks;
     launch->grid[1] = (uint32_t)choice->split;
     launch->block[0] = (uint32_t)p.threads;
