@@ -61,13 +61,16 @@ subdir('src/ops')
 subdir('src/codegen')
 subdir('src/runtime')
 
-symgraph_library = static_library('symgraph', library_sources, include_directories: private_includes,
-                                  dependencies: library_deps, gnu_symbol_visibility: 'hidden')
-symgraph_dep = declare_dependency(link_with: symgraph_library, include_directories: public_includes,
-                                  dependencies: library_deps)
+# The soname changes only if a program built against a release would break, which must not happen.
+libraries = both_libraries('symgraph', library_sources, include_directories: private_includes,
+                           dependencies: library_deps, gnu_symbol_visibility: 'hidden', soversion: 0,
+                           version: meson.project_version(), install: true)
+symgraph_static_dep = declare_dependency(link_with: libraries.get_static_lib(),
+                                         include_directories: public_includes, dependencies: library_deps)
+symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include_directories: public_includes)
 
 subdir('src/cli')
-symgraph_program = executable('symgraph', cli_sources, dependencies: symgraph_dep)
+symgraph_program = executable('symgraph', cli_sources, dependencies: symgraph_static_dep)
 subdir('bench')
 
 check = dependency('check', required: get_option('tests'))

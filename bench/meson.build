@@ -1,1 +1,1 @@
-executable('time_inference', 'time_inference.c', dependencies: symgraph_dep)
+executable('time_inference', 'time_inference.c', dependencies: symgraph_static_dep)

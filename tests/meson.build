@@ -4,7 +4,7 @@ test_dep = declare_dependency(
   link_with: test_support,
   include_directories: [private_includes, include_directories('.')],
   compile_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
-  dependencies: [check, symgraph_dep])
+  dependencies: [check, symgraph_static_dep])
 
 # Each folder adds name: sources for its Check programs.
 check_programs = {}

@@ -34,6 +34,8 @@ typedef enum sg_code {
     SG_ERR_MEMORY = 4, /* host or device memory ran out; the objects involved stay usable */
     SG_ERR_DEVICE = 5, /* a device or one of its libraries is missing or failed */
     SG_ERR_INTERNAL = 6,
+    SG_ERR_LIMIT = 7,    /* a stated limit, or a session's memory cap, would be passed */
+    SG_ERR_DEADLINE = 8, /* a run took longer than it was given */
 } sg_code;
 
 /* SG_OK for NULL. */
@@ -84,6 +86,13 @@ SG_API sg_error *sg_tensor_create(sg_dtype dtype, int rank, const int64_t *dims,
 /* A tensor over the caller's bytes, which are not copied and must outlive it. */
 SG_API sg_error *sg_tensor_wrap(sg_dtype dtype, int rank, const int64_t *dims, void *data, sg_memory memory,
                                 sg_tensor **tensor);
+/* A host tensor that holds a copy of the strings, which are any bytes. Without `lengths`, each ends at a NUL.
+ */
+SG_API sg_error *sg_tensor_create_strings(int rank, const int64_t *dims, const char *const *strings,
+                                          const size_t *lengths, sg_tensor **tensor);
+/* A new host tensor with a numeric host tensor's values. Reals are rounded to a real dtype; any other value
+ * that would change is an error that names it. */
+SG_API sg_error *sg_tensor_convert(const sg_tensor *from, sg_dtype dtype, sg_tensor **tensor);
 SG_API void sg_tensor_free(sg_tensor *tensor);
 
 /* Pointers are owned by the tensor. */
@@ -97,13 +106,30 @@ SG_API void *sg_tensor_data(const sg_tensor *tensor);
 /* One element of a numeric host tensor, by flat index. Storing rounds or truncates to the dtype. */
 SG_API double sg_tensor_get(const sg_tensor *tensor, int64_t index);
 SG_API void sg_tensor_set(sg_tensor *tensor, int64_t index, double value);
+/* One element of a string tensor, owned by it and not followed by a NUL. It is the only way to read strings:
+ * the layout behind sg_tensor_data is not public. */
+SG_API const char *sg_tensor_string(const sg_tensor *tensor, int64_t index, size_t *length);
+
+/* ---- DLPack: dense, row-major tensors pass either way without a copy. ---- */
+
+struct DLManagedTensorVersioned;
+struct DLManagedTensor; /* from before DLPack 1.0 */
+
+/* On success the new tensor owns `managed`, and calls its deleter when it is freed. */
+SG_API sg_error *sg_tensor_from_dlpack(struct DLManagedTensorVersioned *managed, sg_tensor **tensor);
+SG_API sg_error *sg_tensor_from_dlpack_legacy(struct DLManagedTensor *managed, sg_tensor **tensor);
+/* On success `*managed` owns the tensor, and its deleter, which any thread may call, frees it. */
+SG_API sg_error *sg_tensor_to_dlpack(sg_tensor *tensor, struct DLManagedTensorVersioned **managed);
+SG_API sg_error *sg_tensor_to_dlpack_legacy(sg_tensor *tensor, struct DLManagedTensor **managed);
 
 /* ---- Tensor files: named host tensors, in the file's order. Immutable, so any thread may read one. ---- */
 
 typedef struct sg_tensor_file sg_tensor_file;
 
-/* Reads .npy, .npz or .params, told apart by their content. */
+/* Reads .npy, .npz, .params or safetensors, told apart by their content. */
 SG_API sg_error *sg_tensor_file_read(const char *path, sg_tensor_file **file);
+/* The bytes are not needed after the call. */
+SG_API sg_error *sg_tensor_file_read_memory(const void *bytes, size_t size, sg_tensor_file **file);
 SG_API void sg_tensor_file_free(sg_tensor_file *file);
 SG_API size_t sg_tensor_file_count(const sg_tensor_file *file);
 /* Owned by the file; NULL past the end. A tensor without a name, as in .npy, is named "". */
@@ -113,7 +139,19 @@ SG_API const sg_tensor *sg_tensor_file_tensor(const sg_tensor_file *file, size_t
 SG_API sg_error *sg_tensor_file_write(const char *path, const char *const *names,
                                       const sg_tensor *const *tensors, size_t count);
 
-/* ---- Models: immutable and shared by threads. A model outlives all that is made from it. ---- */
+/* ---- The rows of a .npy file, read in bounded memory by one thread at a time. ---- */
+
+typedef struct sg_row_reader sg_row_reader;
+
+SG_API sg_error *sg_row_reader_open(const char *path, sg_row_reader **reader);
+SG_API void sg_row_reader_free(sg_row_reader *reader);
+/* The length of the array's first axis. */
+SG_API int64_t sg_row_reader_count(const sg_row_reader *reader);
+/* A new host tensor of the next rows, `most` of them unless fewer are left; NULL after the last. */
+SG_API sg_error *sg_row_reader_next(sg_row_reader *reader, int64_t most, sg_tensor **rows);
+
+/* ---- Models: shared by threads, and immutable except for their lookup tables, which have their own locks. A
+ * model outlives all that is made from it, host tensors aside. ---- */
 
 typedef struct sg_model sg_model;
 
@@ -146,15 +184,26 @@ typedef struct sg_load_options {
     bool random_weights;
     bool ignore_weights;    /* do not look for a weights file beside the graph */
     bool pooling_rounds_up; /* for files from before `pooling_convention` */
+    bool keep_label_heads;  /* keep the heads of a training graph that need a label, which becomes an input */
+    bool zero_missing_weights; /* a parameter without a value is zero; the facts must settle its shape */
+    bool copy_file; /* read a .sgm file into memory, not map it, so that it may be overwritten while in use */
 } sg_load_options;
 
-/* `path` is a graph's JSON file, an MXNet prefix or a folder. Missing weights and unsupported operators are
- * no error until a session is created. Loading starts no threads and does not touch a GPU. */
+/* `path` is a graph's JSON file, its weights, an MXNet prefix, a folder, an archive or a .sgm file. Missing
+ * weights and unsupported operators are no error until a session is created. Loading starts no threads and
+ * does not touch a GPU. */
 SG_API sg_error *sg_model_load(const char *path, const sg_load_options *options, sg_model **model);
-/* `params` may be NULL. Neither buffer is needed after the call. */
+/* `graph` is JSON, an archive or a .sgm file, and `params` may be NULL. Neither is needed after the call. */
 SG_API sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void *params,
                                       size_t params_bytes, const sg_load_options *options, sg_model **model);
 SG_API void sg_model_free(sg_model *model);
+/* Gives back the plans that no session is using, and the weights that only they had packed. Any thread. */
+SG_API void sg_model_trim(const sg_model *model);
+
+/* "mxnet" or "tensorflow"; static. */
+SG_API const char *sg_model_dialect(const sg_model *model);
+/* Whether a run writes to a lookup table, and so may change the results of later ones. */
+SG_API bool sg_model_has_effects(const sg_model *model);
 
 /* A model's named tensors. Only what the outputs need is listed, except that, unless other outputs were
  * chosen, the arguments and auxiliary states are the file's: a label keeps its place there, and nothing is
@@ -189,6 +238,12 @@ SG_API const char *sg_model_node_name(const sg_model *model, size_t node);
 SG_API const char *sg_model_node_operator(const sg_model *model, size_t node);
 /* The number of a node's outputs, which stand in SG_LIST_ENTRIES from `*first_entry` on. */
 SG_API size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry);
+/* A node's inputs, as positions in SG_LIST_ENTRIES, and the nodes that it follows by control edges alone.
+ * SIZE_MAX past the end. */
+SG_API size_t sg_model_node_input_count(const sg_model *model, size_t node);
+SG_API size_t sg_model_node_input(const sg_model *model, size_t node, size_t index);
+SG_API size_t sg_model_node_control_count(const sg_model *model, size_t node);
+SG_API size_t sg_model_node_control(const sg_model *model, size_t node, size_t index);
 
 /* ---- Inference of shapes and dtypes; it needs no weights. A result is immutable. ---- */
 
@@ -206,6 +261,9 @@ SG_API sg_error *sg_inference_check_complete(const sg_inference *inference);
 /* By position, or through sg_model_find by name. The fact's pointers live as long as the inference. Past the
  * end, its name is NULL. */
 SG_API sg_fact sg_inference_get(const sg_inference *inference, sg_list list, size_t index);
+/* Fills `flops`, which has room for sg_model_node_count items, with each node's arithmetic before
+ * optimisation. A multiply-add counts as two. Fails unless the inference is complete. */
+SG_API sg_error *sg_inference_flops(const sg_inference *inference, double *flops);
 /* A new host tensor of seeded, sensible values for an input whose shape is known: indices lie within their
  * table, and sequence lengths are full. */
 SG_API sg_error *sg_inference_random_input(const sg_inference *inference, size_t input, uint64_t seed,
@@ -230,20 +288,34 @@ typedef struct sg_session_options {
     sg_precision precision;
     int threads;   /* default: the cores that affinity and the cgroup quota allow */
     uint64_t seed; /* of random operators: the nth run of sessions with one seed gives the same values */
-    /* Optimisations to switch off, such as "fuse-maps", or "all". */
+    /* Optimisations to switch off, such as "fuse-maps", "winograd", or "all". */
     const char *const *disabled_passes;
     size_t disabled_pass_count;
+    /* The most working memory, results included, that the session may hold; default: no cap. Shapes that need
+     * more are refused with SG_ERR_LIMIT before it is allocated. */
+    size_t memory_cap_bytes;
     bool strict_indices; /* an index out of range is an error, not clipped or wrapped */
     bool tune;           /* time the candidates for each step, and remember the winners */
 } sg_session_options;
+
+/* The cores that affinity and the cgroup quota allow this process. Any thread. */
+SG_API int sg_default_threads(void);
 
 /* Fails if the model lacks weights or needs unsupported operators, or if the device is missing. */
 SG_API sg_error *sg_session_create(const sg_model *model, const sg_session_options *options,
                                    sg_session **session);
 SG_API void sg_session_free(sg_session *session);
+/* Gives back the session's working memory and results, and lets go of its plans. It stays usable. */
+SG_API void sg_session_trim(sg_session *session);
+/* What a user should hear of the options, such as a precision that the device lacks. Owned by the session. */
+SG_API size_t sg_session_note_count(const sg_session *session);
+SG_API const char *sg_session_note(const sg_session *session, size_t index);
 
 typedef struct sg_run_options {
     size_t size;
+    /* From the start of the call. Once it has passed, the run ends with SG_ERR_DEADLINE before its next step;
+     * on a GPU, before its next launch from the host. Default: none. */
+    double timeout_ms;
     bool outputs_on_device; /* the session's own outputs stay in the device's memory */
     bool time_device;       /* measure sg_run_report.device_ms */
     bool profile;           /* measure every sg_step_info.ms, which slows the run */
@@ -263,6 +335,10 @@ SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inp
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
 /* A result of the latest run, valid until the session is run, prepared or freed; NULL if the run failed. */
 SG_API const sg_tensor *sg_session_output(const sg_session *session, size_t index);
+
+/* As sg_session_output, but the caller comes to own the result, which is not copied if the session holds it.
+ * Free one in a device's memory before the model. */
+SG_API sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **tensor);
 
 /* An uninitialised tensor in the memory of the session's device. Free it before the model. */
 SG_API sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
@@ -293,6 +369,30 @@ typedef struct sg_step_info {
 SG_API const sg_run_report *sg_session_report(sg_session *session);
 SG_API const sg_step_info *sg_session_step(sg_session *session, size_t index);
 
+/* ---- Compiled files ---- */
+
+typedef struct sg_save_options {
+    size_t size;
+    /* The sessions to prepare for, at the shapes that the model was loaded with; default: a default session.
+     */
+    const sg_session_options *target;
+    const char *arch;        /* such as "sm_90": compile for that GPU, which need not be present */
+    const char *emit_folder; /* gets the IR after each pass, the steps, the memory plan and the CUDA source */
+    bool portable_only;      /* store the graph and the weights alone */
+} sg_save_options;
+
+/* The caller sets `size`. Without known shapes nothing is planned, and only `file_bytes` is not 0. */
+typedef struct sg_save_report {
+    size_t size;
+    size_t step_count, arena_bytes;
+    size_t file_bytes, target_bytes;
+} sg_save_report;
+
+/* Writes one self-contained .sgm file, which runs on any device and at any shapes. A failure leaves an older
+ * file intact. `report` may be NULL. Any thread. */
+SG_API sg_error *sg_model_save(const sg_model *model, const char *path, const sg_save_options *options,
+                               sg_save_report *report);
+
 /* ---- The operators that symgraph knows, sorted by name. Immutable. ---- */
 
 typedef struct sg_operators sg_operators;
@@ -304,7 +404,7 @@ typedef struct sg_attribute_info {
 } sg_attribute_info;
 
 typedef struct sg_operator_info {
-    const char *dialect; /* "mxnet" */
+    const char *dialect; /* "mxnet" or "tensorflow" */
     const char *name;
     const char *const *aliases;
     size_t alias_count;

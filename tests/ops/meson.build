@@ -2,7 +2,7 @@ check_programs += {'operator_coverage': files('recording.c', 'test_coverage.c')}
 
 run_cases = executable('run_cases', 'check_inference.c', 'check_run.c', 'recording.c', 'run_cases.c',
                        c_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
-                       include_directories: private_includes, dependencies: symgraph_dep)
+                       include_directories: private_includes, dependencies: symgraph_static_dep)
 test('operator_cases', run_cases, timeout: 900)
 
 test('operator_table', python, args: [files('../../scripts/operator-table'), '--check', symgraph_program])

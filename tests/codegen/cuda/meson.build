@@ -12,7 +12,7 @@ if have_shim
   }
 
   on_cuda = executable('on_cuda', 'on_cuda.c', c_args: '-DSG_SHIM_FOLDER="@0@"'.format(shim_folder),
-                       include_directories: private_includes, dependencies: symgraph_dep)
+                       include_directories: private_includes, dependencies: symgraph_static_dep)
   cuda_support = static_library('cuda_support', 'gpu.c', 'trial.c', dependencies: test_dep)
   test('cuda_shim', executable('test_cuda_shim', 'test_shim.c', dependencies: test_dep, link_with: cuda_support),
        env: shim_environment, depends: shim_libraries, suite: 'shim')
