@@ -28,6 +28,11 @@ static inline bool sg_dtype_is_numeric(sg_dtype dtype) {
     return dtype >= SG_FLOAT32 && dtype <= SG_BOOL;
 }
 
+/* Strings travel through the IR and through a device's memory as handles: see string_pool.h. */
+static inline sg_dtype sg_stored_dtype(sg_dtype dtype) {
+    return dtype == SG_STRING ? SG_INT64 : dtype;
+}
+
 /* Rounding is to nearest, ties to even. */
 float sg_float16_to_float(uint16_t bits);
 uint16_t sg_float_to_float16(float value);

@@ -5,6 +5,7 @@ library_sources += files(
   'hash.c',
   'names.c',
   'shape.c',
+  'string_pool.c',
   'tensor.c',
   'text.c',
 )

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/dtype.h"
+
 sg_error *sg_shape_from_dims(int rank, const int64_t *dims, sg_shape *shape) {
     if (rank > SG_MAX_RANK)
         return sg_fail(SG_ERR_UNSUPPORTED, "rank %d is above the limit of %d", rank, SG_MAX_RANK);
@@ -53,7 +55,8 @@ int64_t sg_shape_count(const sg_shape *shape) {
 sg_error *sg_type_bytes(const sg_type *type, size_t *bytes) {
     if (!sg_shape_known(&type->shape))
         return sg_fail(SG_ERR_INVALID, "shape %s is not fully known", sg_shape_text(&type->shape).chars);
-    int64_t size = sg_size_mul(sg_shape_count(&type->shape), (int64_t)sg_dtype_size(type->dtype));
+    int64_t size =
+        sg_size_mul(sg_shape_count(&type->shape), (int64_t)sg_dtype_size(sg_stored_dtype(type->dtype)));
     if (size < 0) return sg_fail(SG_ERR_INVALID, "shape %s is too large", sg_shape_text(&type->shape).chars);
     *bytes = (size_t)size;
     return NULL;

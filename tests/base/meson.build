@@ -1,1 +1,1 @@
-check_programs += {'base': files('test_base.c')}
+check_programs += {'base': files('test_base.c'), 'strings': files('test_strings.c')}
