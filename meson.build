@@ -69,8 +69,9 @@ symgraph_static_dep = declare_dependency(link_with: libraries.get_static_lib(),
                                          include_directories: public_includes, dependencies: library_deps)
 symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include_directories: public_includes)
 
+subdir('src/json')
 subdir('src/cli')
-symgraph_program = executable('symgraph', cli_sources, dependencies: symgraph_static_dep)
+symgraph_program = executable('symgraph', cli_sources, dependencies: [symgraph_static_dep, json_dep])
 subdir('bench')
 
 check = dependency('check', required: get_option('tests'))

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "job.h"
-#include "json.h"
 #include "profile.h"
+#include "json/writer.h"
 
 enum { DEFAULT_BUDGET_MS = 2000, FEWEST_RUNS = 10, MOST_RUNS = 10000, MOST_PROFILED_RUNS = 21 };
 

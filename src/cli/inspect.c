@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "job.h"
-#include "json.h"
+#include "json/writer.h"
 
 static void write_facts(json_writer *json, const char *key, const job *j, sg_list list, size_t first,
                         size_t count) {

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "json_tensor.h"
-
 static given_input *add_given(job *j, const char *name, const sg_tensor *tensor) {
     j->given = reallocate(j->given, j->given_count + 1, sizeof *j->given);
     j->given[j->given_count] = (given_input){name ? format_text("%s", name) : NULL, tensor};
@@ -34,10 +32,9 @@ static bool read_source(job *j, const char *name, const char *path, sg_tensor_fi
     }
     if (!is_json_tensor(path))
         return check(sg_tensor_file_read(path, file)) && take_from_file(j, name, path, *file);
-    sg_tensor *tensor;
-    if (!read_json_tensor(path, &tensor)) return false;
-    add_given(j, name, tensor)->from_json = tensor;
-    return true;
+    json_file *json = open_json_file(path);
+    if (json) add_given(j, name, NULL)->json = json;
+    return json;
 }
 
 static bool read_input(job *j, const char *option, sg_tensor_file **file) {
@@ -48,9 +45,18 @@ static bool read_input(job *j, const char *option, sg_tensor_file **file) {
     return ok;
 }
 
+static bool is_zeros(const given_input *given) {
+    return !given->tensor && !given->json;
+}
+
+static sg_fact given_fact(const char *name, const given_input *given) {
+    if (given->tensor) return fact_of(name, given->tensor);
+    return (sg_fact){name, SG_DTYPE_UNKNOWN, given->json->shape.rank, given->json->shape.dims};
+}
+
 /* A lone star fills what is left, and makes no input of a parameter. */
 static bool is_catch_all(const given_input *given) {
-    return !given->tensor && strcmp(given->name, "*") == 0;
+    return is_zeros(given) && strcmp(given->name, "*") == 0;
 }
 
 static sg_error *load(job *j, bool will_run, bool use_file_dtypes) {
@@ -72,9 +78,9 @@ static sg_error *load(job *j, bool will_run, bool use_file_dtypes) {
     for (size_t i = 0; i < args->shapes.count; i++) facts[options.fact_count++] = args->shapes.at[i];
     for (const given_input *given = j->given; given < j->given + j->given_count; given++) {
         if (given->name && !is_catch_all(given)) names[options.input_count++] = given->name;
-        if (!given->tensor) continue;
-        facts[options.fact_count] = fact_of(given->name, given->tensor);
-        if (given->from_json || !use_file_dtypes) facts[options.fact_count].dtype = SG_DTYPE_UNKNOWN;
+        if (is_zeros(given)) continue;
+        facts[options.fact_count] = given_fact(given->name, given);
+        if (!use_file_dtypes) facts[options.fact_count].dtype = SG_DTYPE_UNKNOWN;
         options.fact_count++;
     }
     for (size_t i = 0; i < args->dtypes.count; i++) facts[options.fact_count++] = args->dtypes.at[i];
@@ -100,8 +106,8 @@ static bool fits(const sg_fact *stated, const sg_fact *actual) {
 static bool check_stated_shapes(const job *j) {
     const fact_list *shapes = &j->args->shapes;
     for (const given_input *given = j->given; given < j->given + j->given_count; given++) {
-        if (!given->tensor) continue;
-        sg_fact actual = fact_of(name_or_only(j, given->name), given->tensor);
+        if (is_zeros(given)) continue;
+        sg_fact actual = given_fact(name_or_only(j, given->name), given);
         for (const sg_fact *stated = shapes->at; stated < shapes->at + shapes->count; stated++)
             if (strcmp(name_or_only(j, stated->name), actual.name) == 0 && !fits(stated, &actual))
                 return fail("input '%s' has the shape %s, but --shape says %s", actual.name,
@@ -120,7 +126,7 @@ static bool succeeds(sg_error *error) {
 /* NumPy saves float64 unless told otherwise, so this is the commonest conflict. Always returns false. */
 static bool offer_conversions(job *j) {
     bool any_typed = false;
-    for (size_t i = 0; i < j->given_count; i++) any_typed |= j->given[i].tensor && !j->given[i].from_json;
+    for (size_t i = 0; i < j->given_count; i++) any_typed |= j->given[i].tensor != NULL;
     sg_model_free(j->model);
     j->model = NULL;
     if (!any_typed || !succeeds(load(j, false, false)) ||
@@ -129,7 +135,7 @@ static bool offer_conversions(job *j) {
     for (size_t i = 0; i < sg_model_count(j->model, SG_LIST_INPUTS); i++) {
         sg_fact wanted = sg_inference_get(j->inference, SG_LIST_INPUTS, i);
         for (const given_input *given = j->given; given < j->given + j->given_count; given++)
-            if (given->tensor && !given->from_json && sg_tensor_dtype(given->tensor) != wanted.dtype &&
+            if (given->tensor && sg_tensor_dtype(given->tensor) != wanted.dtype &&
                 strcmp(name_or_only(j, given->name), wanted.name) == 0)
                 note("--dtype %s=%s would convert that input", wanted.name, sg_dtype_name(wanted.dtype));
     }
@@ -166,9 +172,9 @@ static const given_input *find_given(const job *j, const char *name) {
     const given_input *found = NULL;
     for (given_input *given = j->given; given < j->given + j->given_count; given++) {
         const char *pattern = name_or_only(j, given->name);
-        if (strcmp(pattern, name) != 0 && (given->tensor || fnmatch(pattern, name, 0) != 0)) continue;
+        if (strcmp(pattern, name) != 0 && (!is_zeros(given) || fnmatch(pattern, name, 0) != 0)) continue;
         given->used = true;
-        if (given->tensor || !found) found = given;
+        if (!is_zeros(given) || !found) found = given;
     }
     return found;
 }
@@ -195,6 +201,8 @@ static bool gather_input(job *j, size_t index) {
     bool ok = true;
     if (!given)
         ok = check(sg_inference_random_input(j->inference, index, j->args->seed, made));
+    else if (given->json)
+        ok = read_json_tensor(given->json, fact.name, fact.dtype, made);
     else if (!given->tensor)
         ok = check(sg_tensor_create(fact.dtype, fact.rank, fact.dims, made));
     else if (sg_tensor_dtype(given->tensor) != fact.dtype)
@@ -220,7 +228,7 @@ void close_job(job *j) {
     for (size_t i = 0; i < j->input_count; i++) sg_tensor_free(j->made_inputs[i]);
     for (size_t i = 0; i < j->given_count; i++) {
         free(j->given[i].name);
-        sg_tensor_free(j->given[i].from_json);
+        close_json_file(j->given[i].json);
     }
     for (size_t i = 0; i < j->args->inputs.count; i++) sg_tensor_file_free(j->files[i]);
     sg_inference_free(j->inference);

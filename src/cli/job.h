@@ -3,12 +3,13 @@
 #define SG_CLI_JOB_H
 
 #include "arguments.h"
+#include "json_tensor.h"
 
 /* One tensor from --input, or a pattern of inputs to fill with zeros. */
 typedef struct given_input {
     char *name;              /* NULL for the only input */
-    const sg_tensor *tensor; /* NULL for zeros */
-    sg_tensor *from_json;    /* owns `tensor`, whose dtype is then still open */
+    const sg_tensor *tensor; /* NULL for zeros and for JSON */
+    json_file *json;
     bool used;
 } given_input;
 

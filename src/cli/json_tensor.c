@@ -1,6 +1,5 @@
 #include "json_tensor.h"
 
-#include <cJSON.h>
 #include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -8,49 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum { MOST_AXES = 32 };
-
-static bool read_element(const cJSON *item, double *value) {
-    const char *text = cJSON_IsString(item) ? item->valuestring : "";
-    if (cJSON_IsNumber(item) || cJSON_IsBool(item))
-        *value = cJSON_IsNumber(item) ? item->valuedouble : cJSON_IsTrue(item);
-    else if (strcmp(text, "NaN") == 0 || strcmp(text, "Infinity") == 0 || strcmp(text, "-Infinity") == 0)
-        *value = strtod(text, NULL);
-    else
-        return false;
-    return true;
-}
-
-/* Checks `item` against the shape, and stores its elements if there is a place for them. Returns the fault.
- */
-static const char *walk(const cJSON *item, int rank, const int64_t *dims, double **next) {
-    static const char ragged[] = "its lists differ in length or depth";
-    if (rank == 0) {
-        double value;
-        if (!read_element(item, &value)) return cJSON_IsArray(item) ? ragged : "an element is not a number";
-        if (next) *(*next)++ = value;
-        return NULL;
-    }
-    if (!cJSON_IsArray(item) || cJSON_GetArraySize(item) != dims[0]) return ragged;
-    const char *fault = NULL;
-    for (const cJSON *child = item->child; child && !fault; child = child->next)
-        fault = walk(child, rank - 1, dims + 1, next);
-    return fault;
-}
-
-static bool read_tree(const char *path, const cJSON *root, sg_tensor **tensor) {
-    int64_t dims[MOST_AXES];
-    int rank = 0;
-    for (const cJSON *first = root; cJSON_IsArray(first) && rank < MOST_AXES; first = first->child)
-        dims[rank++] = cJSON_GetArraySize(first);
-    const char *fault = walk(root, rank, dims, NULL);
-    if (fault) return fail("%s is not a tensor: %s", path, fault);
-    if (!check(sg_tensor_create(SG_FLOAT64, rank, dims, tensor))) return false;
-    double *next = sg_tensor_data(*tensor);
-    walk(root, rank, dims, &next);
-    return true;
-}
 
 bool is_json_tensor(const char *path) {
     if (fnmatch("*.json", path, FNM_CASEFOLD) == 0) return true;
@@ -63,16 +19,32 @@ bool is_json_tensor(const char *path) {
     return first == '[';
 }
 
-bool read_json_tensor(const char *path, sg_tensor **tensor) {
-    char *text = read_text_file(path);
-    if (!text) return false;
-    const char *end = text;
-    cJSON *root = cJSON_ParseWithOpts(text, &end, true);
-    bool ok =
-        root ? read_tree(path, root, tensor) : fail("%s is not valid JSON at byte %td", path, end - text);
-    cJSON_Delete(root);
-    free(text);
-    return ok;
+json_file *open_json_file(const char *path) {
+    json_file *file = allocate(1, sizeof *file);
+    file->path = format_text("%s", path);
+    file->text = read_text_file(path);
+    if (file->text) {
+        json_fault fault = {0};
+        json_reader reader = json_begin(file->text, strlen(file->text), &fault);
+        if (json_measure_tensor(&reader, &file->shape) && json_finish(&reader)) return file;
+        fail("%s: %s", path, fault.message);
+    }
+    close_json_file(file);
+    return NULL;
+}
+
+bool read_json_tensor(const json_file *file, const char *input, sg_dtype dtype, sg_tensor **tensor) {
+    json_fault fault = {0};
+    json_reader reader = json_begin(file->text, strlen(file->text), &fault);
+    return json_read_tensor(&reader, dtype, &file->shape, tensor) ||
+           fail("input '%s': %s: %s", input, file->path, fault.message);
+}
+
+void close_json_file(json_file *file) {
+    if (!file) return;
+    free(file->path);
+    free(file->text);
+    free(file);
 }
 
 bool convert_tensor(const char *name, const sg_tensor *from, sg_dtype dtype, sg_tensor **to) {

@@ -5,7 +5,6 @@ cli_sources = files(
   'compare.c',
   'inspect.c',
   'job.c',
-  'json.c',
   'json_tensor.c',
   'main.c',
   'ops.c',

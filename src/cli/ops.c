@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "arguments.h"
-#include "json.h"
+#include "json/writer.h"
 
 static void write_names(json_writer *json, const sg_operators *operators, const char *dialect) {
     const sg_operator_info *op;

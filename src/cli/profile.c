@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "json.h"
+#include "json/writer.h"
 
 static bool measure(const workload *load, size_t runs, size_t step_count, double *step_ms) {
     sg_run_options options = {.size = sizeof options, .outputs_on_device = true, .profile = true};

@@ -2,7 +2,8 @@
 #ifndef SG_CLI_RANKING_H
 #define SG_CLI_RANKING_H
 
-#include "json.h"
+#include "cli.h"
+#include "json/writer.h"
 
 /* A zeroed one has no labels. */
 typedef struct label_list {
