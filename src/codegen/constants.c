@@ -93,13 +93,36 @@ static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const
     return error;
 }
 
+sg_error *sg_visit_parameters(const sg_ir *ir, sg_value value,
+                              sg_error *(*visit)(const void *context, const void *data),
+                              const void *context) {
+    expression e = {0};
+    sg_error *error = find_leaves(ir, value, &e);
+    for (size_t i = 0; !error && i < e.leaf_count; i++) {
+        const sg_node *node = sg_ir_producer(ir, e.leaves[i]);
+        if (node->prim == SG_PRIM_CONSTANT && node->attrs.constant.name)
+            error = visit(context, node->attrs.constant.data);
+    }
+    free(e.leaves);
+    sg_arena_release(&e.arena);
+    return error;
+}
+
+static sg_value before_reshapes(const sg_ir *ir, sg_value value) {
+    while (sg_ir_producer(ir, value)->prim == SG_PRIM_RESHAPE) value = sg_ir_producer(ir, value)->inputs[0];
+    return value;
+}
+
+const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value) {
+    return sg_ir_producer(ir, before_reshapes(ir, value));
+}
+
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
                                sg_value value, sg_tensor **tensor) {
     const sg_type *type = sg_ir_type(ir, value);
     size_t bytes = 0;
     SG_TRY(sg_type_bytes(type, &bytes));
-    while (sg_ir_producer(ir, value)->prim == SG_PRIM_RESHAPE) value = sg_ir_producer(ir, value)->inputs[0];
-    const sg_node *node = sg_ir_producer(ir, value);
+    const sg_node *node = sg_constant_origin(ir, value);
     if (node->prim == SG_PRIM_CONSTANT && node->attrs.constant.name)
         return sg_tensor_wrap(type->dtype, type->shape.rank, type->shape.dim,
                               (void *)node->attrs.constant.data, SG_MEMORY_HOST, tensor);
@@ -112,7 +135,7 @@ sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights,
     else if (node->input_count == 0)
         generate(node, type, (*tensor)->data);
     else
-        error = compute(evaluator, weights, ir, value, (*tensor)->data);
+        error = compute(evaluator, weights, ir, before_reshapes(ir, value), (*tensor)->data);
     if (!error) return NULL;
     sg_tensor_free(*tensor);
     *tensor = NULL;

@@ -8,5 +8,10 @@
  * tensor is read-only. `evaluator` computes expressions, and is never asked about a constant. */
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
                                sg_value value, sg_tensor **tensor);
+/* The node that yields the value's bytes, seen through reshapes. */
+const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value);
+/* Calls `visit` with the bytes of each parameter that the constant is computed from, until one call fails. */
+sg_error *sg_visit_parameters(const sg_ir *ir, sg_value value,
+                              sg_error *(*visit)(const void *context, const void *data), const void *context);
 
 #endif

@@ -14,13 +14,14 @@ struct sg_weight {
     size_t holders; /* 0 while it is being built */
     void *data;
     size_t bytes;
-    sg_tensor *unpacked; /* owns `data`, or else `release` frees it */
+    sg_tensor *unpacked; /* it or `release` frees `data`, unless that lies in the store */
     void (*release)(void *owner, void *packed);
     void *owner;
 };
 
 struct sg_weights {
     const sg_backend *evaluator;
+    const sg_store *store;
     pthread_mutex_t lock;
     pthread_cond_t building_ended;
     sg_weight **buckets;
@@ -42,6 +43,14 @@ sg_error *sg_weights_create(const sg_backend *evaluator, sg_weights **weights) {
                              .buckets = buckets,
                              .bucket_count = FIRST_BUCKETS};
     return NULL;
+}
+
+void sg_weights_use_store(sg_weights *weights, const sg_store *store) {
+    weights->store = store;
+}
+
+const sg_store *sg_weights_store(const sg_weights *weights) {
+    return weights->store;
 }
 
 void sg_weights_free(sg_weights *weights) {
@@ -106,7 +115,38 @@ static sg_weight *hold_or_claim(sg_weights *weights, sg_hash key, bool *exists) 
     return weight;
 }
 
-static sg_error *build(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
+/* The size of the weight if it is worth storing and harmless whatever its bytes are; else 0. */
+static size_t storable_bytes(const sg_ir *ir, sg_value value, const sg_packing *packing) {
+    if (packing->pack) return packing->flat_bytes;
+    const sg_type *type = sg_ir_type(ir, value);
+    if (!sg_dtype_is_float(type->dtype) || sg_constant_origin(ir, value)->input_count == 0) return 0;
+    return (size_t)sg_max(sg_size_mul(sg_shape_count(&type->shape), (int64_t)sg_dtype_size(type->dtype)), 0);
+}
+
+static sg_error *check_parameter(const void *context, const void *data) {
+    const sg_store *store = context;
+    return store->check_parameter(store, data);
+}
+
+static sg_error *evict_parameter(const void *context, const void *data) {
+    const sg_store *store = context;
+    store->evict(store, data);
+    return NULL;
+}
+
+static void free_block(void *owner, void *packed) {
+    (void)owner;
+    free(packed);
+}
+
+static void drop_data(sg_weight *weight) {
+    if (weight->release) weight->release(weight->owner, weight->data);
+    sg_tensor_free(weight->unpacked);
+    weight->release = NULL;
+    weight->unpacked = NULL;
+}
+
+static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
     sg_tensor *dense = NULL;
     SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, &dense));
     if (!packing->pack) {
@@ -115,11 +155,43 @@ static sg_error *build(sg_weight *weight, const sg_ir *ir, sg_value value, const
         weight->bytes = sg_tensor_bytes(dense);
         return NULL;
     }
-    weight->release = packing->release;
-    weight->owner = packing->owner;
     sg_error *error = packing->pack(packing->context, dense, &weight->data, &weight->bytes);
     sg_tensor_free(dense);
-    return error;
+    SG_TRY(error);
+    weight->release = packing->upload ? free_block : packing->release;
+    weight->owner = packing->owner;
+    bool as_promised = !packing->flat_bytes || packing->flat_bytes == weight->bytes;
+    return as_promised ? NULL : sg_fail(SG_ERR_INTERNAL, "a packed weight does not have its stated size");
+}
+
+static sg_error *upload(sg_weight *weight, const sg_packing *packing) {
+    void *uploaded = NULL;
+    if (!packing->upload) return NULL;
+    SG_TRY(packing->upload(packing->context, weight->data, weight->bytes, &uploaded));
+    drop_data(weight);
+    weight->data = uploaded;
+    weight->release = packing->release;
+    weight->owner = packing->owner;
+    return NULL;
+}
+
+static sg_error *build(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
+    const sg_store *store = weight->table->store;
+    size_t storable = store ? storable_bytes(ir, value, packing) : 0;
+    const void *stored = storable ? sg_store_find_sized(store, weight->key, storable) : NULL;
+    if (stored) {
+        weight->data = (void *)stored;
+        weight->bytes = storable;
+        SG_TRY(upload(weight, packing));
+        if (packing->upload) store->evict(store, stored);
+        return NULL;
+    }
+    if (store) SG_TRY(sg_visit_parameters(ir, value, check_parameter, store));
+    SG_TRY(compute(weight, ir, value, packing));
+    if (storable) SG_TRY(store->keep(store, weight->key, weight->data, weight->bytes));
+    SG_TRY(upload(weight, packing));
+    bool used_in_place = weight->unpacked && !weight->unpacked->release;
+    return store && !used_in_place ? sg_visit_parameters(ir, value, evict_parameter, store) : NULL;
 }
 
 sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value value, const sg_packing *packing,
@@ -132,6 +204,7 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
     if (exists) return NULL;
 
     sg_error *error = build(*weight, ir, value, packing);
+    if (error) drop_data(*weight);
     pthread_mutex_lock(&weights->lock);
     if (error) {
         link_out(weights, *weight);
@@ -147,10 +220,11 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
 }
 
 bool sg_weights_has(sg_weights *weights, const sg_ir *ir, sg_value value, sg_hash packing_key) {
+    sg_hash key = key_of(ir, value, packing_key);
     pthread_mutex_lock(&weights->lock);
-    bool has = *link_to(weights, key_of(ir, value, packing_key)) != NULL;
+    bool has = *link_to(weights, key) != NULL;
     pthread_mutex_unlock(&weights->lock);
-    return has;
+    return has || (weights->store && weights->store->has(weights->store, key));
 }
 
 void *sg_weight_data(const sg_weight *weight) {
@@ -168,8 +242,7 @@ void sg_weight_release(sg_weight *weight) {
     }
     pthread_mutex_unlock(&weights->lock);
     if (!last) return;
-    if (weight->release) weight->release(weight->owner, weight->data);
-    sg_tensor_free(weight->unpacked);
+    drop_data(weight);
     free(weight);
 }
 

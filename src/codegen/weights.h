@@ -3,6 +3,7 @@
 #ifndef SG_CODEGEN_WEIGHTS_H
 #define SG_CODEGEN_WEIGHTS_H
 
+#include "codegen/store.h"
 #include "ir/ir.h"
 
 struct sg_backend;
@@ -17,17 +18,28 @@ typedef struct sg_packing {
     void *context; /* used during sg_weights_acquire only */
     void (*release)(void *owner, void *packed);
     void *owner; /* outlives the weight */
+    /* Unless 0, the size of what `pack` makes, which may then come from a compiled file. So it must be a
+     * block of host memory that is never written, that holds numbers alone (no pointers, offsets or sizes),
+     * and whose layout follows from the key and the instruction set. */
+    size_t flat_bytes;
+    /* Optional: copies the packed bytes to a device. `release` then frees that copy, and what `pack` made is
+     * given to free(). */
+    sg_error *(*upload)(void *context, const void *packed, size_t bytes, void **uploaded);
 } sg_packing;
 
 /* Constant expressions are computed by `evaluator`, a backend whose memory is the host's. */
 sg_error *sg_weights_create(const struct sg_backend *evaluator, sg_weights **weights);
+/* Before any weight is acquired. The store outlives `weights`. */
+void sg_weights_use_store(sg_weights *weights, const sg_store *store);
+/* NULL unless the model is read from or written to a compiled file. */
+const sg_store *sg_weights_store(const sg_weights *weights);
 /* After all its weights were released. */
 void sg_weights_free(sg_weights *weights);
 
 /* `value` is a constant of `ir`. */
 sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value value, const sg_packing *packing,
                              sg_weight **weight);
-/* Whether that packing exists already, so that a new plan can prefer it. */
+/* Whether that packing exists already, here or in the store, so that a new plan can prefer it. */
 bool sg_weights_has(sg_weights *weights, const sg_ir *ir, sg_value value, sg_hash packing_key);
 void *sg_weight_data(const sg_weight *weight);
 void sg_weight_release(sg_weight *weight);

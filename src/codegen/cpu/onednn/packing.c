@@ -163,7 +163,8 @@ sg_error *sg_onednn_pass_packed(sg_onednn_call *call, int name, const sg_onednn_
     const sg_cpu_planner *planner = call->planner;
     sg_hash dense = hash_source(weights);
     sg_packing packing = {hash_layout(dense, layout), pack,
-                          &(packer){call, weights->dense, layout, weights->swapped}, free_packed};
+                          &(packer){call, weights->dense, layout, weights->swapped}, free_packed,
+                          .flat_bytes = dnnl_memory_desc_get_size(layout)};
     SG_TRY(remember(planner->onednn, dense, packing.key, layout));
     sg_weight *weight;
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, weights->value, &packing, &weight));

@@ -1,0 +1,38 @@
+/* What a backend sees of a compiled file, for one device: parts that were costly to make, each under a key
+ * that stands for all that it depends on within one build, model and kind of machine. A file may hold any
+ * bytes under any key, so whoever finds a part checks whatever could crash the host. Safe on any thread. */
+#ifndef SG_CODEGEN_STORE_H
+#define SG_CODEGEN_STORE_H
+
+#include "base/hash.h"
+#include "base/tensor.h"
+
+typedef struct sg_store sg_store;
+
+struct sg_store {
+    /* Without reading the part. */
+    bool (*has)(const sg_store *store, sg_hash key);
+    /* NULL if the part is absent or damaged. Its bytes are read-only, aligned and padded to SG_ALIGNMENT, and
+     * live as long as the store. */
+    const void *(*find)(const sg_store *store, sg_hash key, size_t *bytes);
+    /* Has the user told that a part was of no use. */
+    void (*reject)(const sg_store *store);
+    /* Copies a part if a file is being written, and else does nothing. */
+    sg_error *(*keep)(const sg_store *store, sg_hash key, const void *data, size_t bytes);
+
+    /* A large parameter is checked against its checksum only when it is about to be read. */
+    sg_error *(*check_parameter)(const sg_store *store, const void *data);
+    /* Says that these bytes, of a parameter or a part, need not stay in memory. They stay valid. */
+    void (*evict)(const sg_store *store, const void *data);
+};
+
+/* A part of exactly that size, or NULL. `store` may be NULL. */
+static inline const void *sg_store_find_sized(const sg_store *store, sg_hash key, size_t bytes) {
+    size_t found_bytes = 0;
+    const void *found = store ? store->find(store, key, &found_bytes) : NULL;
+    if (!found || found_bytes == bytes) return found;
+    store->reject(store);
+    return NULL;
+}
+
+#endif
