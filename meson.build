@@ -47,6 +47,7 @@ library_deps = [
   dependency('libxxhash'),
   dependency('openmp'),
   dependency('threads'),
+  dependency('zlib'),
 ]
 library_sources = []
 public_includes = include_directories('include')

@@ -1,5 +1,6 @@
 library_sources += files(
   'arena.c',
+  'convert.c',
   'dtype.c',
   'error.c',
   'hash.c',

@@ -42,8 +42,7 @@ sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor);
 sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor);
 uint64_t sg_npy_size(const sg_tensor *tensor);
 
-/* From `stream`, or without one from `bytes`. */
-sg_error *sg_npz_read(FILE *stream, const void *bytes, uint64_t length, sg_tensor_file *file);
+sg_error *sg_npz_read(const sg_opened *opened, sg_tensor_file *file);
 sg_error *sg_npz_write(FILE *stream, const char *const *names, const sg_tensor *const *tensors, size_t count);
 
 #endif

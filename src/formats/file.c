@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/arena.h"
 #include "base/text.h"
+#include "formats/opened.h"
 
-enum { READ_CHUNK_BYTES = 1 << 16, TEMPORARY_NAME_TRIES = 100 };
+enum { TEMPORARY_NAME_TRIES = 100 };
 
 sg_error *sg_file_error(const char *action) {
     char buffer[128];
@@ -18,27 +18,13 @@ sg_error *sg_file_error(const char *action) {
     return sg_fail(SG_ERR_IO, "cannot %s: %s", action, strerror_r(errno, buffer, sizeof buffer));
 }
 
-static sg_error *read_stream(FILE *stream, char **bytes, size_t *length) {
-    struct stat status;
-    if (fstat(fileno(stream), &status)) return sg_file_error("read it");
-    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
-        return sg_fail(SG_ERR_INVALID, "it is a device, not a file");
-    size_t capacity = 0, wanted = S_ISREG(status.st_mode) ? (size_t)status.st_size + 2 : READ_CHUNK_BYTES;
-    for (;; wanted = *length + READ_CHUNK_BYTES) {
-        if (!SG_RESERVE(*bytes, capacity, wanted)) return sg_out_of_memory();
-        *length += fread(*bytes + *length, 1, capacity - *length - 1, stream);
-        (*bytes)[*length] = '\0';
-        if (ferror(stream)) return sg_file_error("read it");
-        if (feof(stream)) return NULL;
-    }
-}
-
 sg_error *sg_file_read(const char *path, char **bytes, size_t *length) {
-    *bytes = NULL;
-    *length = 0;
-    FILE *stream = fopen(path, "rbe");
-    sg_error *error = stream ? read_stream(stream, bytes, length) : sg_file_error("open it");
-    if (stream) fclose(stream);
+    sg_opened opened;
+    sg_error *error = sg_opened_from_path(path, &opened);
+    *length = opened.size;
+    *bytes = error ? NULL : calloc(*length + 1, 1);
+    if (!error) error = *bytes ? sg_opened_read(&opened, 0, *bytes, *length) : sg_out_of_memory();
+    sg_opened_close(&opened);
     if (!error) return NULL;
     free(*bytes);
     *bytes = NULL;

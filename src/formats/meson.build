@@ -1,7 +1,11 @@
 library_sources += files(
+  'archive.c',
   'file.c',
+  'folder.c',
+  'libarchive.c',
   'npy.c',
   'npz.c',
+  'opened.c',
   'params.c',
   'source.c',
   'tensor_file.c',

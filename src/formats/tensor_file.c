@@ -1,17 +1,11 @@
 /* The public tensor file: tells the formats apart and hands over to their codecs. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/names.h"
 #include "formats/codec.h"
 #include "formats/file.h"
-
-enum { SNIFFED_BYTES = 64 };
-
-#define STARTS_WITH(bytes, length, magic) \
-    ((length) >= sizeof(magic) - 1 && !memcmp(bytes, magic, sizeof(magic) - 1))
+#include "formats/libarchive.h"
 
 static sg_error *claim_name(sg_names *taken, const char *name) {
     if (sg_names_find(taken, name, strlen(name)))
@@ -34,28 +28,30 @@ static sg_error *read_from_stream(void *stream, void *bytes, size_t length) {
                           : sg_fail(SG_ERR_IO, "the file shrank while it was read");
 }
 
-/* From `stream`, whose first bytes `bytes` then holds, or else from `bytes`. */
-static sg_error *decode(FILE *stream, const char *bytes, uint64_t length, sg_tensor_file *file) {
-    const char *at = bytes;
-    sg_source source =
-        stream ? (sg_source){read_from_stream, stream, length} : (sg_source){read_from_memory, &at, length};
-    if (!length) return sg_fail(SG_ERR_INVALID, "the file is empty");
-    if (STARTS_WITH(bytes, length, SG_PARAMS_MAGIC)) return sg_params_read(&source, file);
-    if (STARTS_WITH(bytes, length, "PK\3\4")) return sg_npz_read(stream, bytes, length, file);
-    if (STARTS_WITH(bytes, length, "PK\5\6")) return NULL; /* an archive without members */
-    if (STARTS_WITH(bytes, length, SG_NPY_MAGIC)) {
+static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
+    const char *at = opened->bytes;
+    sg_source source = opened->stream ? (sg_source){read_from_stream, opened->stream, opened->size}
+                                      : (sg_source){read_from_memory, &at, opened->size};
+    sg_file_start start;
+    SG_TRY(sg_opened_start(opened, &start));
+    if (!start.length) return sg_fail(SG_ERR_INVALID, "the file is empty");
+    if (SG_STARTS_WITH(&start, SG_PARAMS_MAGIC)) return sg_params_read(&source, file);
+    if (SG_STARTS_WITH(&start, SG_ZIP_MAGIC)) return sg_npz_read(opened, file);
+    if (SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC)) return NULL;
+    if (SG_STARTS_WITH(&start, SG_NPY_MAGIC)) {
         sg_tensor *tensor = NULL;
         SG_TRY(sg_npy_read(&source, &tensor));
         return sg_tensor_file_add(file, "", 0, tensor);
     }
-    SG_TRY(sg_file_check_download(bytes, length < SNIFFED_BYTES ? length : SNIFFED_BYTES));
+    SG_TRY(sg_file_check_download(start.bytes, start.length));
     return sg_fail(SG_ERR_INVALID, "it is not a .params, .npy or .npz file");
 }
 
-static sg_error *load(FILE *stream, const char *bytes, uint64_t length, sg_tensor_file **file) {
+sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file) {
+    *file = NULL;
     sg_tensor_file *made = calloc(1, sizeof *made);
     if (!made) return sg_out_of_memory();
-    sg_error *error = decode(stream, bytes, length, made);
+    sg_error *error = decode(opened, made);
     sg_names taken = {0};
     for (size_t i = 0; !error && i < made->count; i++)
         if (*made->at[i].name) error = claim_name(&taken, made->at[i].name);
@@ -66,30 +62,15 @@ static sg_error *load(FILE *stream, const char *bytes, uint64_t length, sg_tenso
 }
 
 sg_error *sg_tensor_file_parse(const void *bytes, size_t length, sg_tensor_file **file) {
-    *file = NULL;
-    return load(NULL, bytes, length, file);
-}
-
-static sg_error *load_regular(const char *path, uint64_t length, sg_tensor_file **file) {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream) return sg_file_error("open it");
-    char start[SNIFFED_BYTES] = {0};
-    sg_error *error = pread(fileno(stream), start, sizeof start, 0) < 0 ? sg_file_error("read it")
-                                                                        : load(stream, start, length, file);
-    fclose(stream);
-    return error;
+    return sg_tensor_file_decode(&(sg_opened){.bytes = bytes, .size = length}, file);
 }
 
 sg_error *sg_tensor_file_read(const char *path, sg_tensor_file **file) {
     *file = NULL;
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        return sg_error_context(load_regular(path, (uint64_t)status.st_size, file), "%s", path);
-    char *bytes; /* a pipe's length is known only at its end */
-    size_t length;
-    SG_TRY(sg_file_read(path, &bytes, &length));
-    sg_error *error = load(NULL, bytes, length, file);
-    free(bytes);
+    sg_opened opened;
+    sg_error *error = sg_opened_from_path(path, &opened);
+    if (!error) error = sg_tensor_file_decode(&opened, file);
+    sg_opened_close(&opened);
     return sg_error_context(error, "%s", path);
 }
 

@@ -4,6 +4,7 @@
 #define SG_FORMATS_TENSOR_FILE_H
 
 #include "base/tensor.h"
+#include "formats/opened.h"
 
 typedef struct sg_named_tensor {
     char *name; /* as in the file, with any "arg:" or "aux:"; "" where the file has no names */
@@ -16,6 +17,8 @@ struct sg_tensor_file {
     size_t count, capacity;
 };
 
+/* Each tensor is read once, into its place. Errors do not name the file. */
+sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file);
 /* As sg_tensor_file_read. The bytes are copied. */
 sg_error *sg_tensor_file_parse(const void *bytes, size_t length, sg_tensor_file **file);
 

@@ -1,7 +1,6 @@
 /* From files or bytes to a model. */
 #include <stdlib.h>
 
-#include "formats/file.h"
 #include "ops/mxnet/registry.h"
 #include "runtime/inference.h"
 #include "runtime/locate.h"
@@ -14,10 +13,51 @@
  * plans has a bound too. */
 enum { DEFAULT_PLAN_CACHE_BYTES = 256 << 20, MOST_PLANS = 256 };
 
-static sg_error *read_graph(sg_model *model, const void *json, size_t length,
-                            const sg_load_options *options) {
-    sg_read_options reading = {.mxnet_ops = sg_mxnet_ops, .pooling_rounds_up = options->pooling_rounds_up};
-    return sg_graph_read(json, length, &reading, &model->source);
+/* One call of sg_model_load or sg_model_load_memory. */
+typedef struct loading {
+    sg_model *model;
+    sg_load_options options;
+    sg_model_files files;
+    sg_opened given_weights;  /* as bytes */
+    const char *weights_name; /* for messages; NULL while there are no weights */
+} loading;
+
+static sg_error *read_graph(const loading *l) {
+    sg_block json;
+    SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &json));
+    sg_read_options reading = {.mxnet_ops = sg_mxnet_ops, .pooling_rounds_up = l->options.pooling_rounds_up};
+    return sg_error_context(sg_graph_read(json.bytes, json.size, &reading, &l->model->source), "%s%s",
+                            sg_folder_label(l->files.folder), l->files.graph);
+}
+
+static sg_error *read_weights_beside_graph(loading *l) {
+    const sg_model_files *files = &l->files;
+    l->weights_name =
+        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(files->folder), files->weights);
+    if (!l->weights_name) return sg_out_of_memory();
+    if (files->epoch_count > 1)
+        SG_TRY(SG_ADD_NOTE(l->model, "took %s, the last of %d epochs", l->weights_name, files->epoch_count));
+    sg_opened opened;
+    SG_TRY(sg_folder_trust(files->folder, files->weights));
+    SG_TRY(sg_folder_open(files->folder, files->weights, &opened));
+    sg_error *error = sg_tensor_file_decode(&opened, &l->model->weights);
+    sg_opened_close(&opened);
+    return sg_error_context(error, "%s", l->weights_name);
+}
+
+static sg_error *read_weights(loading *l) {
+    const char *path = l->options.params_path;
+    if (l->given_weights.bytes) {
+        if (path) return sg_fail(SG_ERR_INVALID, "the weights are given both as bytes and by a path");
+        l->weights_name = "the weights buffer";
+        return sg_error_context(sg_tensor_file_decode(&l->given_weights, &l->model->weights), "%s",
+                                l->weights_name);
+    }
+    if (path) {
+        l->weights_name = path;
+        return sg_tensor_file_read(path, &l->model->weights);
+    }
+    return l->files.weights && !l->options.ignore_weights ? read_weights_beside_graph(l) : NULL;
 }
 
 static sg_error *list_entries(sg_model *model) {
@@ -57,66 +97,40 @@ static sg_error *settle(sg_model *model, const sg_load_options *options, const c
                                 MOST_PLANS, &model->plans);
 }
 
-static sg_error *load_files(sg_model *model, const char *path, const sg_load_options *options,
-                            sg_model_files *files) {
-    SG_TRY(sg_locate_graph(path, files));
-    char *json;
-    size_t length;
-    SG_TRY(sg_file_read(files->graph.chars, &json, &length));
-    sg_error *error = read_graph(model, json, length, options);
-    free(json);
-    SG_TRY(sg_error_context(error, "%s", files->graph.chars));
-
-    const char *params = options->params_path;
-    if (!params && !options->ignore_weights) {
-        SG_TRY(sg_locate_params(files));
-        if (files->params.length) params = files->params.chars;
-        if (files->epoch_count > 1)
-            SG_TRY(SG_ADD_NOTE(model, "took %s, the last of %d epochs", files->params.chars,
-                               files->epoch_count));
-    }
-    if (params) SG_TRY(sg_tensor_file_read(params, &model->weights));
-    return settle(model, options, params);
+static sg_error *load(loading *l) {
+    SG_TRY(read_graph(l));
+    SG_TRY(read_weights(l));
+    SG_TRY(settle(l->model, &l->options, l->weights_name));
+    sg_folder_trim(l->model->folder);
+    return NULL;
 }
 
-static sg_error *load_bytes(sg_model *model, const void *graph, size_t graph_bytes, const void *params,
-                            size_t params_bytes, const sg_load_options *options) {
-    static const char given[] = "the weights buffer";
-    if (params && options->params_path)
-        return sg_fail(SG_ERR_INVALID, "the weights are given both as bytes and by a path");
-    SG_TRY(read_graph(model, graph, graph_bytes, options));
-    if (params) SG_TRY(sg_error_context(sg_tensor_file_parse(params, params_bytes, &model->weights), given));
-    if (options->params_path) SG_TRY(sg_tensor_file_read(options->params_path, &model->weights));
-    return settle(model, options, params ? given : options->params_path);
+static sg_error *begin(loading *l, const sg_load_options *options) {
+    SG_TRY(sg_options_read(options, &l->options, sizeof l->options));
+    l->model = calloc(1, sizeof *l->model);
+    return l->model ? NULL : sg_out_of_memory();
 }
 
-static sg_error *begin(const sg_load_options *given, sg_load_options *options, sg_model **model) {
-    *model = NULL;
-    SG_TRY(sg_options_read(given, options, sizeof *options));
-    *model = calloc(1, sizeof **model);
-    return *model ? NULL : sg_out_of_memory();
-}
-
-static sg_error *end(sg_error *error, sg_model **model) {
-    if (!error) return NULL;
-    sg_model_free(*model);
-    *model = NULL;
+/* `error` is that of locating the files. */
+static sg_error *finish(loading *l, sg_error *error, sg_model **model) {
+    l->model->folder = l->files.folder;
+    if (!error) error = load(l);
+    if (error) sg_model_free(l->model);
+    *model = error ? NULL : l->model;
     return error;
 }
 
 sg_error *sg_model_load(const char *path, const sg_load_options *options, sg_model **model) {
-    sg_load_options all;
-    SG_TRY(begin(options, &all, model));
-    sg_model_files files = {0};
-    sg_error *error = load_files(*model, path, &all, &files);
-    sg_text_release(&files.graph);
-    sg_text_release(&files.params);
-    return end(error, model);
+    *model = NULL;
+    loading l = {0};
+    SG_TRY(begin(&l, options));
+    return finish(&l, sg_locate_path(path, &l.files), model);
 }
 
 sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void *params, size_t params_bytes,
                                const sg_load_options *options, sg_model **model) {
-    sg_load_options all;
-    SG_TRY(begin(options, &all, model));
-    return end(load_bytes(*model, graph, graph_bytes, params, params_bytes, &all), model);
+    *model = NULL;
+    loading l = {.given_weights = {.bytes = params, .size = params_bytes}};
+    SG_TRY(begin(&l, options));
+    return finish(&l, sg_locate_memory(graph, graph_bytes, &l.files), model);
 }

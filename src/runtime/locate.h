@@ -2,17 +2,19 @@
 #ifndef SG_RUNTIME_LOCATE_H
 #define SG_RUNTIME_LOCATE_H
 
-#include "base/text.h"
+#include "formats/folder.h"
 
-/* Zeroed before use; the caller releases both texts. */
+/* Zeroed before use. The caller frees the folder, also after a failure. */
 typedef struct sg_model_files {
-    sg_text graph, params; /* `params` stays empty if there are no weights */
-    int epoch_count;       /* how many the weights were chosen from */
+    sg_folder *folder;   /* the graph lies at its top */
+    const char *graph;   /* a graph's JSON or a compiled file; it lives as long as the folder or the path */
+    const char *weights; /* NULL if there are none */
+    int epoch_count;     /* how many the weights were chosen from */
 } sg_model_files;
 
-/* `path` is a graph's JSON file, an MXNet prefix, or a folder with one graph. */
-sg_error *sg_locate_graph(const char *path, sg_model_files *files);
-/* Looks beside the graph that was located, and takes the last epoch. */
-sg_error *sg_locate_params(sg_model_files *files);
+/* `path` is a graph, its weights, an MXNet prefix, a folder or an archive. */
+sg_error *sg_locate_path(const char *path, sg_model_files *files);
+/* A graph or an archive. The bytes are not needed after the call. */
+sg_error *sg_locate_memory(const void *bytes, size_t size, sg_model_files *files);
 
 #endif

@@ -12,6 +12,7 @@ void sg_model_free(sg_model *model) {
     sg_names_release(&model->variables);
     sg_graph_free(model->graph);
     sg_graph_free(model->source);
+    sg_folder_free(model->folder);
     free(model->notes.at);
     free(model->unsupported.at);
     sg_arena_release(&model->arena);
@@ -101,4 +102,22 @@ const char *sg_model_node_operator(const sg_model *model, size_t node) {
 size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry) {
     *first_entry = (size_t)node_at(model, node)->first_entry;
     return (size_t)node_at(model, node)->output_count;
+}
+
+size_t sg_model_node_input_count(const sg_model *model, size_t node) {
+    return (size_t)node_at(model, node)->input_count;
+}
+
+size_t sg_model_node_input(const sg_model *model, size_t node, size_t index) {
+    if (index >= sg_model_node_input_count(model, node)) return SIZE_MAX;
+    return (size_t)node_at(model, node)->inputs[index];
+}
+
+size_t sg_model_node_control_count(const sg_model *model, size_t node) {
+    return (size_t)node_at(model, node)->control_count;
+}
+
+size_t sg_model_node_control(const sg_model *model, size_t node, size_t index) {
+    if (index >= sg_model_node_control_count(model, node)) return SIZE_MAX;
+    return (size_t)node_at(model, node)->controls[index];
 }

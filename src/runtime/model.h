@@ -4,6 +4,7 @@
 #define SG_RUNTIME_MODEL_H
 
 #include "base/names.h"
+#include "formats/folder.h"
 #include "formats/tensor_file.h"
 #include "ops/lowering.h"
 #include "runtime/device.h"
@@ -36,6 +37,7 @@ typedef struct sg_statement {
 
 struct sg_model {
     sg_arena arena;
+    sg_folder *folder;  /* the files around the graph; the first that it keeps is the graph's JSON */
     sg_graph *source;   /* as read */
     sg_graph *graph;    /* what the outputs need; nodes and entries below are its own */
     sg_names variables; /* to nodes of `source` */

@@ -1,0 +1,19 @@
+/* .zip, .tar and .tar.gz archives, unpacked in memory. Safe on any thread. */
+#ifndef SG_FORMATS_ARCHIVE_H
+#define SG_FORMATS_ARCHIVE_H
+
+#include "formats/folder.h"
+
+bool sg_is_archive(const sg_file_start *start);
+
+/* What an archive, with all those inside it, may still unpack to. */
+typedef struct sg_unpack_budget {
+    uint64_t bytes, files;
+} sg_unpack_budget;
+
+sg_unpack_budget sg_unpack_budget_for(uint64_t archive_bytes);
+
+/* Adds the regular files to a folder of blocks. Links, and names with "..", are left out. */
+sg_error *sg_archive_unpack(const sg_opened *archive, sg_unpack_budget *budget, sg_folder *folder);
+
+#endif

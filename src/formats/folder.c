@@ -1,0 +1,313 @@
+#include "formats/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/arena.h"
+#include "base/names.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "formats/file.h"
+
+/* For a file that is read whole, such as a graph or a vocabulary. */
+static const uint64_t MOST_WHOLE_BYTES = (uint64_t)4 << 30;
+
+enum { MOST_TRUSTED = 4 };
+
+typedef struct member {
+    sg_block block; /* without bytes while they are on disk, or after a trim */
+    void *owned;
+    bool kept;
+} member;
+
+typedef struct members {
+    member **at;
+    size_t count, capacity;
+} members;
+
+struct sg_folder {
+    sg_arena arena;
+    const char *label;
+    char *root;                  /* the real path of a folder on disk */
+    char *trusted[MOST_TRUSTED]; /* real folders, besides the root, that links may lead into */
+    members all, kept;
+    sg_names by_name;
+};
+
+static sg_error *append(members *list, member *m) {
+    if (!SG_RESERVE(list->at, list->capacity, list->count + 1)) return sg_out_of_memory();
+    list->at[list->count++] = m;
+    return NULL;
+}
+
+static member *find(const sg_folder *folder, const char *name) {
+    return (member *)sg_names_find(&folder->by_name, name, strlen(name));
+}
+
+static sg_error *find_or_add(sg_folder *folder, const char *name, member **m) {
+    *m = find(folder, name);
+    if (*m) return NULL;
+    *m = SG_NEW(&folder->arena, member, 1);
+    if (!*m || !((*m)->block.name = sg_arena_string(&folder->arena, name))) return sg_out_of_memory();
+    SG_TRY(append(&folder->all, *m));
+    return sg_names_add(&folder->by_name, (*m)->block.name, strlen(name), *m);
+}
+
+static void drop_bytes(member *m) {
+    free(m->owned);
+    m->block.bytes = m->owned = NULL;
+}
+
+static sg_error *allocate_bytes(member *m, size_t size) {
+    drop_bytes(m);
+    m->owned = aligned_alloc(SG_ALIGNMENT, (size / SG_ALIGNMENT + 1) * SG_ALIGNMENT);
+    if (!m->owned) return sg_fail(SG_ERR_MEMORY, "out of memory for a file of %zu bytes", size);
+    m->block.bytes = m->owned;
+    m->block.size = size;
+    return NULL;
+}
+
+/* Without "." and empty steps. */
+static sg_error *make_canonical(const char *name, sg_text *canonical) {
+    if (*name == '/') return sg_fail(SG_ERR_INVALID, "it lies outside the model's folder");
+    for (size_t length; *name; name += length + (name[length] == '/')) {
+        length = strcspn(name, "/");
+        if (length == 2 && name[0] == '.' && name[1] == '.')
+            return sg_fail(SG_ERR_INVALID, "it lies outside the model's folder");
+        if (length == 0 || (length == 1 && *name == '.')) continue;
+        if (canonical->length) sg_text_append(canonical, "/", 1);
+        sg_text_append(canonical, name, length);
+    }
+    return sg_text_error(canonical);
+}
+
+/* ---- Making one ---- */
+
+static sg_error *create(const char *label, sg_folder **folder) {
+    *folder = calloc(1, sizeof **folder);
+    if (!*folder) return sg_out_of_memory();
+    (*folder)->label =
+        sg_arena_format(&(*folder)->arena, "%s%s", label, !*label || sg_ends_with(label, "/") ? "" : "/");
+    return (*folder)->label ? NULL : sg_out_of_memory();
+}
+
+static sg_error *finish(sg_error *error, sg_folder **folder) {
+    if (!error) return NULL;
+    sg_folder_free(*folder);
+    *folder = NULL;
+    return error;
+}
+
+static sg_error *list_disk(sg_folder *folder, const char *path) {
+    folder->root = realpath(path, NULL);
+    if (!folder->root) return sg_error_context(sg_file_error("open it"), "%s", path);
+    DIR *listing = opendir(folder->root);
+    /* A file can be readable in a folder that cannot be listed. */
+    if (!listing) return errno == EACCES ? NULL : sg_error_context(sg_file_error("list it"), "%s", path);
+    sg_error *error = NULL;
+    member *added;
+    for (const struct dirent *file; !error && (file = readdir(listing));)
+        if (file->d_type != DT_DIR) error = find_or_add(folder, file->d_name, &added);
+    closedir(listing);
+    return error;
+}
+
+sg_error *sg_folder_on_disk(const char *path, sg_folder **folder) {
+    sg_error *error = create(path, folder);
+    return finish(error ? error : list_disk(*folder, *path ? path : "."), folder);
+}
+
+sg_error *sg_folder_of_blocks(const char *label, const sg_block *blocks, size_t count, sg_folder **folder) {
+    sg_error *error = create(label, folder);
+    for (size_t i = 0; i < count && !error; i++) {
+        member *m;
+        error = find_or_add(*folder, blocks[i].name, &m);
+        if (!error)
+            m->block = (sg_block){m->block.name, blocks[i].size ? blocks[i].bytes : "", blocks[i].size};
+    }
+    return finish(error, folder);
+}
+
+sg_error *sg_folder_add(sg_folder *folder, const char *name, size_t size, void **bytes) {
+    sg_text canonical = {0};
+    member *m = NULL;
+    sg_error *error = make_canonical(name, &canonical);
+    if (!error) error = find_or_add(folder, sg_text_chars(&canonical), &m);
+    if (!error) error = allocate_bytes(m, size);
+    if (!error) *bytes = m->owned;
+    sg_text_release(&canonical);
+    return sg_error_context(error, "%s%s", folder->label, name);
+}
+
+void sg_folder_free(sg_folder *folder) {
+    if (!folder) return;
+    for (size_t i = 0; i < folder->all.count; i++) drop_bytes(folder->all.at[i]);
+    for (int i = 0; i < MOST_TRUSTED; i++) free(folder->trusted[i]);
+    free(folder->all.at);
+    free(folder->kept.at);
+    free(folder->root);
+    sg_names_release(&folder->by_name);
+    sg_arena_release(&folder->arena);
+    free(folder);
+}
+
+/* The caller frees `*real`. */
+static sg_error *resolve(const sg_folder *folder, const char *name, char **real) {
+    sg_text path = {0};
+    sg_text_add(&path, "%s/%s", folder->root, name);
+    *real = path.failed ? NULL : realpath(path.chars, NULL);
+    sg_error *error = *real ? NULL : path.failed ? sg_out_of_memory() : sg_file_error("open it");
+    sg_text_release(&path);
+    return error;
+}
+
+sg_error *sg_folder_trust(sg_folder *folder, const char *name) {
+    int slot = 0;
+    while (slot < MOST_TRUSTED && folder->trusted[slot]) slot++;
+    if (!folder->root || slot == MOST_TRUSTED) return NULL;
+    char *real;
+    sg_error *error = resolve(folder, name, &real);
+    if (error) return sg_error_context(error, "%s%s", folder->label, name);
+    strrchr(real, '/')[1] = '\0';
+    folder->trusted[slot] = real;
+    return NULL;
+}
+
+sg_error *sg_folder_descend_to(sg_folder *folder, const char **name) {
+    const char *prefix = *name, *slash = strrchr(prefix, '/');
+    if (!slash) return NULL;
+    size_t length = (size_t)(slash + 1 - prefix), count = 0;
+    const char *label = sg_arena_format(&folder->arena, "%s%.*s", folder->label, (int)length, prefix);
+    if (!label) return sg_out_of_memory();
+    folder->label = label;
+    *name += length;
+    for (size_t i = 0; i < folder->all.count; i++) {
+        member *m = folder->all.at[i];
+        if (strncmp(m->block.name, prefix, length) != 0) {
+            drop_bytes(m);
+            continue;
+        }
+        m->block.name += length;
+        folder->all.at[count++] = m;
+    }
+    folder->all.count = count;
+    sg_names_release(&folder->by_name);
+    for (member **m = folder->all.at; m < folder->all.at + count; m++)
+        SG_TRY(sg_names_add(&folder->by_name, (*m)->block.name, strlen((*m)->block.name), *m));
+    return NULL;
+}
+
+/* ---- Reading ---- */
+
+size_t sg_folder_count(const sg_folder *folder) {
+    return folder->all.count;
+}
+
+const char *sg_folder_name(const sg_folder *folder, size_t index) {
+    return folder->all.at[index]->block.name;
+}
+
+const char *sg_folder_label(const sg_folder *folder) {
+    return folder->label;
+}
+
+static bool may_read(const sg_folder *folder, const char *real) {
+    size_t root = strlen(folder->root), parent = (size_t)(strrchr(real, '/') + 1 - real);
+    if (strncmp(real, folder->root, root) == 0 && (real[root] == '/' || root == 1)) return true;
+    for (int i = 0; i < MOST_TRUSTED && folder->trusted[i]; i++)
+        if (strlen(folder->trusted[i]) == parent && strncmp(real, folder->trusted[i], parent) == 0)
+            return true;
+    return false;
+}
+
+static sg_error *open_on_disk(const sg_folder *folder, const char *name, sg_opened *opened) {
+    char *real;
+    SG_TRY(resolve(folder, name, &real));
+    struct stat status;
+    sg_error *error;
+    if (!may_read(folder, real))
+        error = sg_fail(SG_ERR_INVALID, "it is a link that leads outside the model's folder");
+    else if (stat(real, &status) == 0 && !S_ISREG(status.st_mode)) /* opening a pipe would wait for ever */
+        error = sg_fail(SG_ERR_INVALID, "it is not a regular file");
+    else
+        error = sg_opened_from_path(real, opened);
+    free(real);
+    return error;
+}
+
+static sg_error *open_member(const sg_folder *folder, const char *name, sg_text *canonical,
+                             sg_opened *opened) {
+    *opened = (sg_opened){0};
+    SG_TRY(make_canonical(name, canonical));
+    const member *m = find(folder, sg_text_chars(canonical));
+    if (m && m->block.bytes) {
+        *opened = (sg_opened){.bytes = m->block.bytes, .size = m->block.size};
+        return NULL;
+    }
+    if (folder->root) return open_on_disk(folder, sg_text_chars(canonical), opened);
+    return sg_fail(SG_ERR_IO, "cannot open it: the model came without such a file");
+}
+
+bool sg_folder_has(const sg_folder *folder, const char *name) {
+    sg_text canonical = {0};
+    sg_opened opened;
+    sg_error *error = open_member(folder, name, &canonical, &opened);
+    /* Any fault but absence is for the reading to report. */
+    bool has = sg_error_code(error) != SG_ERR_IO || (folder->root && find(folder, sg_text_chars(&canonical)));
+    sg_error_free(error);
+    sg_opened_close(&opened);
+    sg_text_release(&canonical);
+    return has;
+}
+
+sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened) {
+    sg_text canonical = {0};
+    sg_error *error = open_member(folder, name, &canonical, opened);
+    sg_text_release(&canonical);
+    return sg_error_context(error, "%s%s", *name == '/' ? "" : folder->label, name);
+}
+
+static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *opened, sg_block *block) {
+    member *m;
+    SG_TRY(find_or_add(folder, name, &m));
+    if (!m->block.bytes) {
+        if (opened->size > MOST_WHOLE_BYTES)
+            return sg_fail(SG_ERR_LIMIT, "its %" PRIu64 " bytes pass the limit of %" PRIu64 " GiB",
+                           opened->size, MOST_WHOLE_BYTES >> 30);
+        SG_TRY(allocate_bytes(m, opened->size));
+        sg_error *error = sg_opened_read(opened, 0, m->owned, opened->size);
+        if (error) drop_bytes(m);
+        SG_TRY(error);
+    }
+    if (!m->kept) SG_TRY(append(&folder->kept, m));
+    m->kept = true;
+    *block = m->block;
+    return NULL;
+}
+
+sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_block *block) {
+    sg_text canonical = {0};
+    sg_opened opened;
+    sg_error *error = open_member(folder, name, &canonical, &opened);
+    if (!error) error = keep(folder, sg_text_chars(&canonical), &opened, block);
+    sg_opened_close(&opened);
+    sg_text_release(&canonical);
+    return sg_error_context(error, "%s%s", *name == '/' ? "" : folder->label, name);
+}
+
+size_t sg_folder_kept_count(const sg_folder *folder) {
+    return folder->kept.count;
+}
+
+sg_block sg_folder_kept(const sg_folder *folder, size_t index) {
+    return folder->kept.at[index]->block;
+}
+
+void sg_folder_trim(sg_folder *folder) {
+    for (size_t i = 0; i < folder->all.count; i++)
+        if (folder->all.at[i]->owned && !folder->all.at[i]->kept) drop_bytes(folder->all.at[i]);
+}

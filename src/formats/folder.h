@@ -1,0 +1,59 @@
+/* A model's files by relative name, whether they lie on disk, in an archive or in a compiled file.
+ *
+ * Names may come from the model's own text, so nothing outside the folder can be reached: not by "..", an
+ * absolute name or a symbolic link. Errors name the file. One thread at a time; threads may share a folder
+ * that nobody is changing. */
+#ifndef SG_FORMATS_FOLDER_H
+#define SG_FORMATS_FOLDER_H
+
+#include "formats/opened.h"
+
+typedef struct sg_folder sg_folder;
+
+typedef struct sg_block {
+    const char *name;
+    const void *bytes; /* not followed by a zero */
+    size_t size;
+} sg_block;
+
+/* ---- Making one ---- */
+
+/* "" is the working directory. */
+sg_error *sg_folder_on_disk(const char *path, sg_folder **folder);
+/* The blocks' bytes are borrowed, and their names copied. Messages call a file `label`/name, or by its name
+ * alone if the label is "". */
+sg_error *sg_folder_of_blocks(const char *label, const sg_block *blocks, size_t count, sg_folder **folder);
+/* Adds a file to a folder of blocks, for the caller to fill; it is aligned as a tensor's data is. It replaces
+ * one of the same name. */
+sg_error *sg_folder_add(sg_folder *folder, const char *name, size_t size, void **bytes);
+void sg_folder_free(sg_folder *folder);
+
+/* Lets a file that the user meant be a link to anywhere, and other files be links to its neighbours there, as
+ * in a download cache. */
+sg_error *sg_folder_trust(sg_folder *folder, const char *name);
+/* Makes the subfolder that holds this file the whole of a folder of blocks. `*name` follows the change. */
+sg_error *sg_folder_descend_to(sg_folder *folder, const char **name);
+
+/* ---- Reading ---- */
+
+/* The files, in no order. Of a folder on disk, only the top level is listed. Names live as long as the
+ * folder.
+ */
+size_t sg_folder_count(const sg_folder *folder);
+const char *sg_folder_name(const sg_folder *folder, size_t index);
+bool sg_folder_has(const sg_folder *folder, const char *name);
+/* What stands before a name in a message: "%s%s". */
+const char *sg_folder_label(const sg_folder *folder);
+
+/* A whole file, which the folder owns and from now on keeps. The block's name is the canonical one. */
+sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_block *block);
+/* For weights, which go straight to their place and are not kept. The caller closes `opened`. */
+sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened);
+
+/* What sg_folder_read has given out, in that order: with the weights, all that a compiled file must store. */
+size_t sg_folder_kept_count(const sg_folder *folder);
+sg_block sg_folder_kept(const sg_folder *folder, size_t index);
+/* Frees the bytes that the folder owns and does not keep; those files are then gone. */
+void sg_folder_trim(sg_folder *folder);
+
+#endif

@@ -1,0 +1,33 @@
+/* What the users of libarchive in this folder share. One thread at a time for each archive. */
+#ifndef SG_FORMATS_LIBARCHIVE_H
+#define SG_FORMATS_LIBARCHIVE_H
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <locale.h>
+
+#include "formats/opened.h"
+
+/* libarchive converts names to and from the thread's locale, and ours are UTF-8 whatever that is. */
+locale_t sg_enter_utf8(void);
+void sg_leave_utf8(locale_t before);
+
+typedef struct sg_archive_reader sg_archive_reader;
+
+/* Called for each member; it reads all of the member's bytes or none. */
+typedef sg_error *sg_member_visitor(sg_archive_reader *reader, struct archive_entry *member, void *context);
+
+/* Walks a zip, tar or gzipped tar file, and verifies its checksums. Of a gzipped one, at most `most_bytes`
+ * are inflated. */
+sg_error *sg_archive_walk(const sg_opened *archive, uint64_t most_bytes, sg_member_visitor *visit,
+                          void *context);
+/* The next bytes of the current member; `reader` is an sg_archive_reader. */
+sg_error *sg_archive_read(void *reader, void *bytes, size_t length);
+/* After a member's last byte, where its checksum is compared. */
+sg_error *sg_archive_end_member(sg_archive_reader *reader);
+
+#define SG_ZIP_MAGIC "PK\3\4"
+#define SG_EMPTY_ZIP_MAGIC "PK\5\6"
+#define SG_GZIP_MAGIC "\x1F\x8B"
+
+#endif
