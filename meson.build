@@ -12,20 +12,7 @@ if get_option('verify_passes')
   add_project_arguments('-DSG_VERIFY_PASSES', language: 'c')
 endif
 
-# Some oneDNN builds come without a pkg-config file, so it is found by its header and library.
-onednn_root = get_option('onednn_root')
-if onednn_root == ''
-  onednn = cc.find_library('dnnl')
-else
-  onednn = declare_dependency(
-    compile_args: ['-isystem', onednn_root / 'include'],
-    link_args: [onednn_root / 'lib' / 'libdnnl.so', '-Wl,-rpath,' + onednn_root / 'lib'])
-endif
-if not cc.compiles('''#include <oneapi/dnnl/dnnl_version.h>
-                      _Static_assert(DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR >= 301, "");''',
-                   dependencies: onednn, name: 'oneDNN is 3.1 or newer')
-  error('oneDNN 3.1 or newer is needed: run scripts/setup, or pass -Donednn_root=FOLDER')
-endif
+subdir('packaging/onednn')
 
 cuda_include = ''
 if not get_option('cuda').disabled()
@@ -38,17 +25,18 @@ if not get_option('cuda').disabled()
 endif
 have_cuda = get_option('cuda').require(cuda_include != '', error_message: 'no cuda.h and nvrtc.h').allowed()
 
+library_packages = ['libarchive', 'libcjson', 'libxxhash']
 library_deps = [
   onednn,
   cc.find_library('m'),
   cc.find_library('dl', required: false),
-  dependency('libarchive'),
-  dependency('libcjson'),
-  dependency('libxxhash'),
   dependency('openmp'),
   dependency('threads'),
   dependency('zlib'),
 ]
+foreach name : library_packages
+  library_deps += dependency(name)
+endforeach
 library_sources = []
 public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
@@ -65,7 +53,7 @@ subdir('src/runtime')
 # The soname changes only if a program built against a release would break, which must not happen.
 libraries = both_libraries('symgraph', library_sources, include_directories: private_includes,
                            dependencies: library_deps, gnu_symbol_visibility: 'hidden', soversion: 0,
-                           version: meson.project_version(), install: true)
+                           version: meson.project_version(), install: true, install_rpath: library_rpath)
 symgraph_static_dep = declare_dependency(link_with: libraries.get_static_lib(),
                                          include_directories: public_includes, dependencies: library_deps)
 symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include_directories: public_includes)
@@ -74,9 +62,22 @@ subdir('src/json')
 subdir('src/cli')
 symgraph_program = executable('symgraph', cli_sources, dependencies: [symgraph_static_dep, json_dep])
 subdir('bench')
+meson.override_dependency('symgraph', get_option('default_library') == 'static' ? symgraph_static_dep : symgraph_dep)
 
-check = dependency('check', required: get_option('tests'))
+program_deps = [symgraph_static_dep]
+subdir('src/cli')
+symgraph_program = executable('symgraph', cli_sources, dependencies: program_deps, install: true,
+                              install_rpath: program_rpath)
+meson.override_find_program('symgraph', symgraph_program)
+
+subdir('packaging')
+if get_option('python')
+  subdir('python')
+endif
+
+check = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if check.found()
+  subdir('bench')
   subdir('tests')
 endif
 

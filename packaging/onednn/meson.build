@@ -1,0 +1,48 @@
+# Finds oneDNN, and has an install carry one that is not the system's. Some builds of it come without a
+# pkg-config file, so it is found by its header and library.
+new_enough = '''#include <oneapi/dnnl/dnnl_version.h>
+                _Static_assert(DNNL_VERSION_MAJOR * 100 + DNNL_VERSION_MINOR >= 301, "");'''
+
+onednn_root = get_option('onednn_root')
+if onednn_root == '' and not cc.compiles(new_enough, name: 'the system has oneDNN 3.1 or newer')
+  if get_option('python')
+    onednn_root = run_command(import('python').find_installation(), files('from_wheel.py'),
+                              check: true).stdout().strip()
+  endif
+  if onednn_root == ''
+    error('oneDNN 3.1 or newer is needed: run scripts/setup, or pass -Donednn_root=FOLDER')
+  endif
+endif
+
+# A folder of our own, so that other programs never pick up what we carry.
+carried_dir = get_option('libdir') / 'symgraph'
+carried_files = []
+carried_names = []
+library_rpath = ''
+program_rpath = ''
+onednn_link_flags = ['-ldnnl']
+
+if onednn_root == ''
+  onednn = cc.find_library('dnnl')
+else
+  onednn = declare_dependency(compile_args: ['-isystem', onednn_root / 'include'],
+                              dependencies: cc.find_library('dnnl', dirs: onednn_root / 'lib'))
+  if not cc.compiles(new_enough, dependencies: onednn, name: 'oneDNN is 3.1 or newer')
+    error('the oneDNN in @0@ is older than 3.1'.format(onednn_root))
+  endif
+
+  # conda-forge's build comes with a newer C++ library, which it needs.
+  foreach name : ['libdnnl.so.3', 'libstdc++.so.6', 'libgcc_s.so.1']
+    if fs.exists(onednn_root / 'lib' / name)
+      carried_files += run_command('realpath', onednn_root / 'lib' / name, check: true).stdout().strip()
+      carried_names += name
+    endif
+  endforeach
+  install_data(carried_files, rename: carried_names, install_dir: carried_dir, install_tag: 'runtime')
+
+  prefix = get_option('prefix')
+  library_rpath = '$ORIGIN/symgraph'
+  program_rpath = '$ORIGIN' / run_command('realpath', '-ms', '--relative-to', prefix / get_option('bindir'),
+                                          prefix / carried_dir, check: true).stdout().strip()
+  onednn_link_flags = ['${libdir}/symgraph/libdnnl.so.3', '-Wl,-rpath,${libdir}/symgraph']
+endif
