@@ -1,55 +1,65 @@
 #!/usr/bin/env python3
-"""symgraph on the CPU beside ONNX Runtime and MXNet with its oneDNN fusion, at batch 1. Prints Markdown.
+"""symgraph on the CPU beside ONNX Runtime, OpenVINO and MXNet with its oneDNN fusion. Prints Markdown.
 
-All three get the same network, weights and input, and their outputs are compared before anything is timed.
-They then take turns, round after round. The script builds symgraph and installs the peers under .deps/.
+All get the same network, weights and input, and their outputs are compared before anything is timed. They
+then take turns, round after round. The script builds symgraph and installs the peers under .deps/.
 """
 
 import argparse
+import hashlib
 import json
-import multiprocessing
 import os
-import statistics
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from importlib.metadata import version
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import cpu_peers
 import models
+from cpu_report import OURS, PEERS, WINOGRAD_OFF, Row, chart, print_tables
 
-ROOT = Path(__file__).resolve().parent.parent
-SUITE = ("resnet18", "resnet50", "mobilenet_v2")
-ENGINES = ("symgraph", *cpu_peers.PEERS)
-WARMUP = 3
-TURN_MS = 500  # of timed runs, for one engine in one round
+BENCH = Path(__file__).resolve().parent
+ROOT = BENCH.parent
+TURN_SECONDS = 0.2  # of timed runs, for one runtime in one round
 LARGEST_ERROR = 1e-4
+DETECTIONS_COMPARED = 90  # of each image's 100; rounding may swap those around the cut
 
 
-@dataclass
-class Row:
-    prefix: Path
-    threads: int
-    workers: dict[str, ProcessPoolExecutor]
-    runs: int = 5
-    arena_bytes: int = 0
-    error: float = 0
-    times: dict[str, list[float]] = field(default_factory=lambda: {engine: [] for engine in ENGINES})
+class Worker:
+    """A runtime's process. It is stopped between its turns, so that its idle threads cannot spin."""
 
-    def speedup(self, peer: str) -> float:
-        """The median of the rounds' ratios, so that a slow spell of the machine cancels."""
-        return statistics.median(a / b for a, b in zip(self.times[peer], self.times["symgraph"], strict=True))
+    def __init__(self, name: str, job: dict[str, Any]) -> None:
+        self.name = name
+        tuning = ("OMP_", "GOMP_", "KMP_", "MXNET_")
+        environment = {key: value for key, value in os.environ.items() if not key.startswith(tuning)}
+        self.started = time.monotonic()
+        self.process = subprocess.Popen(
+            [sys.executable, BENCH / "cpu_worker.py", json.dumps(job)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment | {"OMP_NUM_THREADS": str(job["threads"])},
+        )
 
+    def answer(self) -> dict[str, Any]:
+        line = self.process.stdout.readline() if self.process.stdout else ""
+        if not line:
+            sys.exit(f"{self.name} failed")
+        self.process.send_signal(signal.SIGSTOP)
+        return dict(json.loads(line))
 
-def log(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    def take_turn(self) -> dict[str, Any]:
+        self.process.send_signal(signal.SIGCONT)
+        print(TURN_SECONDS, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
 
 
 def set_up(*command: str | Path) -> None:
@@ -58,132 +68,143 @@ def set_up(*command: str | Path) -> None:
 
 def enter_environment() -> None:
     """Starts this script again in a Python that has the peers, unless this one does."""
-    if all(find_spec(package) for package in ("mxnet", "onnx", "onnxruntime")):
+    if all(find_spec(package) for package in ("onnx", *PEERS)):
         return
     python = ROOT / ".deps/mxnet/bin/python"
-    set_up(ROOT / "scripts/setup-mxnet")
-    set_up(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "-q",
-        "--disable-pip-version-check",
-        "onnx",
-        "onnxruntime",
-        "numpy<1.24",
-    )
+    set_up(ROOT / "scripts/setup-peers")
     os.execv(python, [str(python), *sys.argv])
 
 
 def build() -> Path:
     if not (ROOT / "build/build.ninja").exists():
         set_up(ROOT / "scripts/setup")
-    set_up("ninja", "-C", "build", "symgraph")
-    return ROOT / "build/symgraph"
+    set_up("meson", "compile", "-C", "build", "symgraph:shared_library")
+    return ROOT / "build/libsymgraph.so"
 
 
-def symgraph(program: Path, command: str, row: Row, *options: str) -> dict[str, Any]:
-    line = [
-        program,
-        command,
-        row.prefix,
-        f"--input=data={row.prefix}.npy",
-        f"--threads={row.threads}",
-        "--json",
-    ]
-    done = subprocess.run([*map(str, line), *options], capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(f"symgraph failed on {row.prefix.name}: {done.stderr.strip()}")
-    return dict(json.loads(done.stdout))
+def export(name: str, work: Path) -> Path:
+    """The model's folder, written again if the code that writes it has changed."""
+    sources = b"".join((BENCH / f"{file}.py").read_bytes() for file in ("models", "cpu_export", "cpu_onnx"))
+    digest, stamp = hashlib.sha256(sources).hexdigest(), work / name / "complete"
+    if not stamp.exists() or stamp.read_text() != digest:
+        stamp.parent.mkdir(parents=True, exist_ok=True)
+        set_up(sys.executable, BENCH / "cpu_export.py", name, stamp.parent)
+        stamp.write_text(digest)
+    return stamp.parent
 
 
-def compare_outputs(program: Path, row: Row) -> None:
+def write_input(row: Row, path: Path) -> None:
     import numpy
 
-    ours = numpy.array(symgraph(program, "run", row)["outputs"][0]["data"], "float64")
-    for peer, worker in row.workers.items():
-        theirs = worker.submit(cpu_peers.load, peer, row.prefix, row.threads).result().ravel()
-        error = float(numpy.linalg.norm(ours - theirs) / numpy.linalg.norm(theirs))
-        if not error < LARGEST_ERROR:
-            sys.exit(f"{row.prefix.name}: the relative L2 error against {peer} is {error:.2g}")
-        row.error = max(row.error, error)
-
-
-def median_ms(program: Path, row: Row, engine: str) -> float:
-    time.sleep(0.1)  # for the previous engine's threads to stop spinning
-    if engine != "symgraph":
-        return row.workers[engine].submit(cpu_peers.median_ms, row.prefix.name, WARMUP, row.runs).result()
-    report = symgraph(program, "bench", row, f"--warmup={WARMUP}", f"--runs={row.runs}")
-    row.arena_bytes = report["arena_bytes"]
-    return float(report["median_ms"])
-
-
-def spread(samples: list[float]) -> str:
-    return f"{statistics.median(samples):.2f} ({min(samples):.2f}-{max(samples):.2f})"
-
-
-def processor() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    return next(
-        (line.split(":")[1].strip() for line in lines if line.startswith("model name")), os.uname().machine
+    random, shape = numpy.random.default_rng(1), models.MODELS[row.model].input_shape(row.batch)
+    data = (
+        random.integers(models.BERT_WORDS, size=shape) if row.model == "bert" else random.normal(size=shape)
     )
+    numpy.save(path, data.astype("float32"))
 
 
-def print_table(rows: list[Row], rounds: int) -> None:
-    header = ["Model", "Threads", *ENGINES, *(f"Against {peer}" for peer in cpu_peers.PEERS), "Arena, MB"]
-    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        cells = [row.prefix.name, str(row.threads), *(spread(row.times[engine]) for engine in ENGINES)]
-        cells += [*(f"{row.speedup(peer):.2f}x" for peer in cpu_peers.PEERS), f"{row.arena_bytes / 1e6:.1f}"]
-        print(f"| {' | '.join(cells)} |")
-    print(f"\nMilliseconds at batch 1: the median of {rounds} rounds' medians, with the lowest and highest.")
-    for peer in cpu_peers.PEERS:
-        mean = statistics.geometric_mean(row.speedup(peer) for row in rows)
-        print(f"Geometric mean of the speed against {peer}: {mean:.2f}x.")
-    print(f"The largest relative L2 error against a peer is {max(row.error for row in rows):.1e}.")
-    print(f"{processor()}; ONNX Runtime {version('onnxruntime')}; MXNet {version('mxnet')}.")
+def relative_error(row: Row, ours_path: Path, theirs_path: Path) -> float:
+    """Detections whose scores nearly tie may come in either order, so each is paired with the nearest."""
+    import numpy
+
+    ours, theirs = (numpy.load(path).astype("float64").ravel() for path in (ours_path, theirs_path))
+    if row.model != "ssd512":
+        return float(numpy.linalg.norm(ours - theirs) / numpy.linalg.norm(theirs))
+    units = numpy.array([1, 1, *[models.SSD_SIZE] * 4])
+    ours, theirs = (rows.reshape(row.batch, models.SSD_RESULTS, 6) / units for rows in (ours, theirs))
+    theirs = theirs[:, :DETECTIONS_COMPARED]
+    distances = numpy.linalg.norm(theirs[:, :, None] - ours[:, None], axis=-1).min(axis=-1)
+    return float(numpy.linalg.norm(distances) / numpy.linalg.norm(theirs[..., 1:]))
+
+
+def choose_runtimes(options: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    ours = {"runtime": "symgraph", "library": str((options.library or build()).resolve()), "no_passes": []}
+    runtimes = {OURS: ours}
+    if not options.speed_only:
+        runtimes[WINOGRAD_OFF] = ours | {"no_passes": ["winograd"]}
+    if options.baseline:
+        runtimes["baseline"] = ours | {"library": str(options.baseline.resolve())}
+    return runtimes | {PEERS[peer]: {"runtime": peer} for peer in options.peers}
+
+
+def start(row: Row, name: str, job: dict[str, Any], scratch: Path, cleanup: ExitStack) -> Worker:
+    output = scratch / f"{name}.npy"
+    worker = cleanup.enter_context(closing(Worker(name, job | {"output": str(output)})))
+    first = worker.answer()
+    row.peak_mb[name] = first["peak_mb"]
+    error = relative_error(row, scratch / f"{OURS}.npy", output)
+    if not error < LARGEST_ERROR:
+        sys.exit(f"{row.model}, {row.setting}: the relative L2 error against {name} is {error:.2g}")
+    if name != WINOGRAD_OFF:
+        row.error = max(row.error, error)
+        row.first_result_s[name] = first["ended"] - worker.started
+        row.versions[name] = first["version"]
+        row.times[name] = []
+    return worker
+
+
+def measure(options: argparse.Namespace, runtimes: dict[str, dict[str, Any]], row: Row, folder: Path) -> None:
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        write_input(row, scratch / "input.npy")
+        job = {"folder": str(folder), "input": str(scratch / "input.npy")}
+        settings = {"batch": row.batch, "threads": row.threads}
+        started = [start(row, name, own | job | settings, scratch, cleanup) for name, own in runtimes.items()]
+        workers = [worker for worker in started if worker.name in row.times]
+        stop = time.monotonic() + options.seconds
+        while len(row.times[OURS]) < options.rounds or time.monotonic() < stop:
+            for worker in workers:
+                turn = worker.take_turn()
+                row.times[worker.name].append(turn["ms"])
+                row.peak_mb[worker.name] = turn["peak_mb"]
+            workers.append(workers.pop(0))
+
+
+def parse_setting(text: str) -> tuple[int, int]:
+    batch, threads = text.split("x")
+    return int(batch), len(os.sched_getaffinity(0)) if threads == "all" else int(threads)
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--symgraph", type=Path, help="the program (default: builds build/symgraph)")
-    parser.add_argument("--models", nargs="+", choices=SUITE, default=SUITE)
-    cores = len(os.sched_getaffinity(0))
+    parser.add_argument("--models", nargs="+", choices=models.MODELS, default=list(models.MODELS))
     parser.add_argument(
-        "--threads", nargs="+", type=int, default=sorted({1, cores}), help="default: one and all"
+        "--rows",
+        nargs="+",
+        type=parse_setting,
+        default=[parse_setting(text) for text in ("1x1", "1xall", "16xall")],
+        metavar="BATCHxTHREADS",
+        help="default: 1x1 1xall 16xall",
     )
-    parser.add_argument("--rounds", type=int, default=6)
-    return parser.parse_args()
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--seconds", type=float, default=12, help="of rounds in each row (default: 12)")
+    parser.add_argument("--rounds", type=int, default=3, help="the fewest in a row (default: 3)")
+    parser.add_argument("--speed-only", action="store_true", help="skip the run with Winograd off")
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
+    parser.add_argument("--library", type=Path, help="libsymgraph.so (default: builds the one in build/)")
+    parser.add_argument("--baseline", type=Path, help="another libsymgraph.so, timed as a peer")
+    parser.add_argument("--work", type=Path, default=ROOT / ".deps/bench", help="keeps the exported models")
+    options = parser.parse_args()
+    if not options.peers and not options.baseline:
+        parser.error("give a peer or a baseline")
+    return options
 
 
 def main() -> None:
     options = parse_options()
     enter_environment()
-    program = options.symgraph or build()
-    with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        rows: list[Row] = []
-        for threads in options.threads:
-            workers = {
-                peer: cleanup.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
-                for peer in cpu_peers.PEERS
-            }
-            rows += [Row(folder / name, threads, workers) for name in options.models]
-        for row in rows[: len(options.models)]:
-            models.write(row.prefix.name, folder)
-            shape = models.MODELS[row.prefix.name].input_shape(1)
-            row.workers["MXNet"].submit(cpu_peers.write_files, row.prefix, shape, row.threads).result()
-        for row in rows:
-            compare_outputs(program, row)
-            row.runs = max(row.runs, round(TURN_MS / median_ms(program, row, "symgraph")))
-        for turn in range(options.rounds):
-            log(f"round {turn + 1} of {options.rounds}")
-            first = turn % len(ENGINES)
-            for row in rows:
-                for engine in ENGINES[first:] + ENGINES[:first]:
-                    row.times[engine].append(median_ms(program, row, engine))
-        print_table(sorted(rows, key=lambda row: SUITE.index(row.prefix.name)), options.rounds)
+    runtimes, rows = choose_runtimes(options), []
+    for name in options.models:
+        folder = export(name, options.work.resolve())
+        for file in folder.iterdir():  # into the page cache, so that no runtime waits for the disk
+            file.read_bytes()
+        for batch, threads in dict.fromkeys(options.rows):
+            rows.append(Row(name, batch, threads))
+            measure(options, runtimes, rows[-1], folder)
+            print(f"{name}, {rows[-1].setting}: {rows[-1].lead:.2f}x", file=sys.stderr)
+    print_tables(rows)
+    if options.chart:
+        options.chart.write_text(chart(rows))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,185 @@
+"""One runtime with one network, in a process of its own: cpu_worker.py JOB, where JOB is JSON.
+
+It runs the network once and says when that ended. Each line that it then reads gives the seconds for a turn
+of timed runs. Every runtime is called from the same loop, with its input and output bound beforehand.
+"""
+
+import ctypes
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+SG_FLOAT32, SG_MEMORY_HOST = 1, 0
+
+
+@dataclass
+class Network:
+    run: Callable[[], object]
+    result: Callable[[], Any]
+    version: str
+
+
+class SessionOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("device", ctypes.c_char_p),
+        ("precision", ctypes.c_int),
+        ("threads", ctypes.c_int),
+        ("seed", ctypes.c_uint64),
+        ("disabled_passes", ctypes.POINTER(ctypes.c_char_p)),
+        ("disabled_pass_count", ctypes.c_size_t),
+        ("memory_cap_bytes", ctypes.c_size_t),
+        ("strict_indices", ctypes.c_bool),
+        ("tune", ctypes.c_bool),
+    )
+
+
+def load_symgraph(job: dict[str, Any], folder: Path, data: Any) -> Network:
+    library, pointer = ctypes.CDLL(job["library"]), ctypes.c_void_p
+
+    def function(name: str, result: Any = pointer) -> Any:
+        found = getattr(library, f"sg_{name}")
+        found.restype = result
+        return found
+
+    def check(error: int | None) -> None:
+        if error:
+            sys.exit(function("error_message", ctypes.c_char_p)(pointer(error)).decode())
+
+    def make(name: str, *arguments: Any) -> Any:
+        made = pointer()
+        check(function(name)(*arguments, ctypes.byref(made)))
+        return made
+
+    passes = (ctypes.c_char_p * len(job["no_passes"]))(*(name.encode() for name in job["no_passes"]))
+    options = SessionOptions(ctypes.sizeof(SessionOptions), None, 0, job["threads"], 0, passes, len(passes))
+    model = make("model_load", bytes(folder / "model"), None)
+    session = make("session_create", model, ctypes.byref(options))
+    dims = (ctypes.c_int64 * data.ndim)(*data.shape)
+    tensor = make("tensor_wrap", SG_FLOAT32, data.ndim, dims, pointer(data.ctypes.data), SG_MEMORY_HOST)
+    one, none = ctypes.c_size_t(1), ctypes.c_size_t(0)
+    run = partial(function("session_run"), session, ctypes.byref(tensor), one, None, none, None)
+
+    def result() -> Any:
+        output = pointer(function("session_output")(session, none))
+        values = function("tensor_data", ctypes.POINTER(ctypes.c_float))(output)
+        return numpy.ctypeslib.as_array(values, (function("tensor_count", ctypes.c_int64)(output),))
+
+    return Network(lambda: check(run()), result, function("version", ctypes.c_char_p)().decode())
+
+
+def best_form(folder: Path, ending: str) -> Path:
+    return folder / ("fused" if (folder / f"fused{ending}").exists() else "model")
+
+
+def load_onnxruntime(job: dict[str, Any], folder: Path, data: Any) -> Network:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job["threads"]
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.add_free_dimension_override_by_name("batch", job["batch"])
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    path = f"{best_form(folder, '.onnx')}.onnx"
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    binding = session.io_binding()
+    binding.bind_cpu_input("data", data)
+    binding.bind_output(session.get_outputs()[0].name)
+    run = partial(session.run_with_iobinding, binding)
+    return Network(run, lambda: binding.copy_outputs_to_cpu()[0], onnxruntime.__version__)
+
+
+def load_openvino(job: dict[str, Any], folder: Path, data: Any) -> Network:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # so that it cannot be imported
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(folder / "model.onnx")
+    model.reshape(list(data.shape))
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": job["threads"],
+        "ENABLE_HYPER_THREADING": True,
+        "CPU_DENORMALS_OPTIMIZATION": True,
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request.set_input_tensor(openvino.Tensor(data, shared_memory=True))
+    # The native method, without the Python wrapper's handling of arguments and results.
+    run = partial(super(openvino.InferRequest, request).infer, {}, True, False)
+    return Network(run, lambda: request.get_output_tensor().data, openvino.__version__.split("-")[0])
+
+
+def load_mxnet(job: dict[str, Any], folder: Path, data: Any) -> Network:
+    os.environ |= {"MXNET_SUBGRAPH_VERBOSE": "0", "MXNET_ENGINE_TYPE": "NaiveEngine"}
+    import mxnet
+
+    if not mxnet.runtime.Features().is_enabled("MKLDNN"):
+        sys.exit("this build of MXNet has no oneDNN fusion")
+    symbol, arguments, states = mxnet.model.load_checkpoint(str(best_form(folder, "-symbol.json")), 0)
+    arguments["data"] = mxnet.nd.array(data)
+    executor = symbol.get_backend_symbol("MKLDNN").bind(
+        mxnet.cpu(), arguments, aux_states=states, grad_req="null"
+    )
+    # This engine runs each operator before it returns, and is the fastest for one request at a time.
+    check, forward = mxnet.base.check_call, mxnet.base._LIB.MXExecutorForward
+    return Network(lambda: check(forward(executor.handle, 0)), executor.outputs[0].asnumpy, mxnet.__version__)
+
+
+LOADERS = {
+    "symgraph": load_symgraph,
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino,
+    "mxnet": load_mxnet,
+}
+
+
+def memory_mb(key: str) -> float:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(key)) * 1024 / 1e6
+
+
+def median_ms(run: Callable[[], object], seconds: float) -> float:
+    """The first run warms the caches, and counts only if it fills the turn."""
+    samples: list[float] = []
+    clock = time.perf_counter
+    end, stop = 0.0, clock() + seconds
+    while end < stop:
+        start = clock()
+        run()
+        end = clock()
+        samples.append(end - start)
+    return 1e3 * statistics.median(samples[1:] or samples)
+
+
+def main(job: dict[str, Any]) -> None:
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    data = numpy.load(job["input"])
+    bare_mb = memory_mb("VmRSS")
+    network = LOADERS[job["runtime"]](job, Path(job["folder"]), data)
+
+    def answer(**values: object) -> None:
+        print(json.dumps(values | {"peak_mb": memory_mb("VmHWM") - bare_mb}), file=answers)
+
+    network.run()
+    ended = time.monotonic()
+    numpy.save(job["output"], network.result())
+    answer(ended=ended, version=network.version)
+    for line in sys.stdin:
+        answer(ms=median_ms(network.run, float(line)))
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))
