@@ -4,6 +4,7 @@ library_sources += files(
   'dtype.c',
   'error.c',
   'hash.c',
+  'memory.c',
   'names.c',
   'shape.c',
   'string_pool.c',

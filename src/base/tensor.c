@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 static sg_error *describe(const sg_type *type, size_t *bytes, sg_tensor **tensor) {
     *tensor = NULL;
     if (!sg_dtype_is_numeric(sg_stored_dtype(type->dtype)))
@@ -18,7 +20,7 @@ static sg_error *describe(const sg_type *type, size_t *bytes, sg_tensor **tensor
 sg_error *sg_tensor_allocate(const sg_type *type, sg_tensor **tensor) {
     size_t bytes = 0;
     SG_TRY(describe(type, &bytes, tensor));
-    void *data = aligned_alloc(SG_ALIGNMENT, (bytes / SG_ALIGNMENT + 1) * SG_ALIGNMENT);
+    void *data = sg_allocate_aligned(bytes);
     if (!data) {
         free(*tensor);
         *tensor = NULL;

@@ -4,11 +4,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/memory.h"
+
 sg_error *sg_host_allocate(sg_device *device, size_t bytes, void **data) {
     (void)device;
-    if (posix_memalign(data, SG_ALIGNMENT, bytes > 0 ? bytes : 1) == 0) return NULL;
-    *data = NULL;
-    return sg_fail(SG_ERR_MEMORY, "out of memory for %zu bytes", bytes);
+    *data = sg_allocate_aligned(bytes);
+    return *data ? NULL : sg_fail(SG_ERR_MEMORY, "out of memory for %zu bytes", bytes);
 }
 
 void sg_host_release(sg_device *device, void *data) {

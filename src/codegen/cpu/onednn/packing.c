@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 /* The weights store knows packings by their keys alone, so this remembers what the keys stand for. */
 typedef struct known_packing {
     sg_hash dense, key;
@@ -144,7 +146,7 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
     sg_tensor *copy = NULL;
     if (dense->type.dtype != SG_FLOAT32 || p->swapped) SG_TRY(swapped_floats(p, dense, &copy));
     *bytes = dnnl_memory_desc_get_size(p->to);
-    *packed = aligned_alloc(SG_ALIGNMENT, (size_t)sg_round_up((int64_t)*bytes, SG_ALIGNMENT));
+    *packed = sg_allocate_aligned(*bytes);
     dnnl_status_t status = *packed ? reorder(p, *packed, (copy ? copy : dense)->data) : dnnl_out_of_memory;
     sg_tensor_free(copy);
     if (status == dnnl_success) return NULL;
