@@ -58,13 +58,10 @@ symgraph_static_dep = declare_dependency(link_with: libraries.get_static_lib(),
                                          include_directories: public_includes, dependencies: library_deps)
 symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include_directories: public_includes)
 
-subdir('src/json')
-subdir('src/cli')
-symgraph_program = executable('symgraph', cli_sources, dependencies: [symgraph_static_dep, json_dep])
-subdir('bench')
 meson.override_dependency('symgraph', get_option('default_library') == 'static' ? symgraph_static_dep : symgraph_dep)
 
-program_deps = [symgraph_static_dep]
+subdir('src/json')
+program_deps = [symgraph_static_dep, json_dep]
 subdir('src/cli')
 symgraph_program = executable('symgraph', cli_sources, dependencies: program_deps, install: true,
                               install_rpath: program_rpath)

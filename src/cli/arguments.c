@@ -59,6 +59,7 @@ static const char *as_tolerance(char *value, void *field, arguments *args) {
 }
 
 static const char *as_device(char *value, void *field, arguments *args) {
+    args->device_given = true;
     bool known = fnmatch("@(cpu|reference|cuda|cuda:+([0-9]))", value, FNM_EXTMATCH) == 0;
     return known ? as_text(value, field, args) : "cpu, cuda, cuda:N or reference";
 }
@@ -137,7 +138,7 @@ typedef struct option {
 } option;
 
 #define AT(field) offsetof(arguments, field)
-enum { MODEL = INSPECT | RUN | BENCH, ALL = MODEL | OPS };
+enum { MODEL = INSPECT | RUN | COMPILE | BENCH, ALL = MODEL | OPS };
 
 /* clang-format off */
 static const option options[] = {
@@ -152,6 +153,10 @@ static const option options[] = {
     {"warmup", "N", BENCH, as_natural, AT(warmup), "runs before the timing (default 5)"},
     {"sessions", "N", BENCH, as_count, AT(sessions), "run N sessions at once, each on a thread"},
     {"profile", "TRACE.json", BENCH, as_text, AT(profile), "time each step: a table, and a Chrome trace"},
+    {"out", "FILE.sgm", COMPILE, as_text, AT(compiled_path), "the file to write; -o is the same"},
+    {"arch", "sm_90", COMPILE, as_text, AT(arch), "compile for such a GPU, which need not be present"},
+    {"emit", "DIR", COMPILE, as_text, AT(emit), "write the IR, the steps, the memory plan and CUDA source"},
+    {"portable", NULL, COMPILE, NULL, AT(portable), "store only the graph and the weights"},
     {"all", NULL, INSPECT, NULL, AT(all), "list every node too"},
     {"all", NULL, OPS, NULL, AT(all), "with attributes, and differences from MXNet"},
     {"shape", "[NAME=]1x3x8x8", MODEL, as_shape, AT(shapes), "a variable's shape; ? is an unknown dimension"},
@@ -161,13 +166,14 @@ static const option options[] = {
     {"random-weights", "SEED", MODEL, as_seed, AT(weights_seed), "make up the weights that the graph lacks"},
     {"role", "NAME=ROLE", MODEL, as_role, 0, "treat a variable as an `input` or a `parameter`"},
     {"pooling-rounds-up", NULL, MODEL, NULL, AT(pooling_rounds_up), "for files from before pooling_convention"},
+    {"copy-file", NULL, MODEL, NULL, AT(copy_file), "read a .sgm file into memory, so that it may be overwritten"},
     {"device", "DEVICE", MODEL, as_device, AT(device), "cpu (default), cuda, cuda:N or reference"},
     {"precision", "NAME", MODEL, as_precision, AT(precision), "f32 (default), tf32, f16 or bf16"},
     {"threads", "N", MODEL, as_count, AT(threads), "per session (default: the usable cores)"},
     {"seed", "N", RUN | BENCH, as_seed, AT(seed), "of random operators and of made-up inputs"},
-    {"strict-indices", NULL, RUN | BENCH, NULL, AT(strict_indices), "an index out of range is an error"},
-    {"tune", NULL, RUN | BENCH, NULL, AT(tune), "time each step's candidates, and remember the winners"},
-    {"no-pass", "NAME", RUN | BENCH, as_item, AT(disabled_passes), "switch off an optimisation, or `all`"},
+    {"strict-indices", NULL, RUN | COMPILE | BENCH, NULL, AT(strict_indices), "an index out of range is an error"},
+    {"tune", NULL, RUN | COMPILE | BENCH, NULL, AT(tune), "time each step's candidates, and remember the winners"},
+    {"no-pass", "NAME", RUN | COMPILE | BENCH, as_item, AT(disabled_passes), "switch off an optimisation, or `all`"},
     {"json", NULL, ALL, NULL, AT(json), "print one JSON object"},
     {"help", NULL, ALL, NULL, AT(help), "print this text"},
 };
@@ -192,6 +198,7 @@ static bool parse_option(command_set command, int count, char **words, int *at, 
     char *word = words[*at], *equals = strchr(word, '=');
     int length = (int)(equals ? (size_t)(equals - word) : strlen(word));
     const option *o = word[1] == '-' ? find_option(command, word + 2, (size_t)length - 2) : NULL;
+    if (length == 2 && word[1] == 'o') o = find_option(command, "out", strlen("out"));
     if (!o) return fail("unknown option %.*s", length, word);
     void *field = (char *)args + o->offset;
     if (!o->parse) {
@@ -233,6 +240,8 @@ bool parse_arguments(command_set command, int count, char **words, arguments *ar
             return false;
         }
     }
+    if (command == COMPILE && args->model && !args->compiled_path && !args->help)
+        return fail("name the file to write with -o FILE.sgm");
     return args->model || args->help || command == OPS || fail("no model was named");
 }
 

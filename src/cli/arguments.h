@@ -5,7 +5,7 @@
 #include "cli.h"
 
 /* Bits, so that an option can name the commands that take it. */
-typedef enum command_set { INSPECT = 1, RUN = 2, BENCH = 4, OPS = 8 } command_set;
+typedef enum command_set { INSPECT = 1, RUN = 2, BENCH = 4, OPS = 8, COMPILE = 32 } command_set;
 
 typedef struct string_list {
     const char **at;
@@ -26,6 +26,8 @@ struct arguments {
     double tolerance;
     int threads, top, runs, warmup, sessions;
     bool help, json, all, random_weights, random_inputs, pooling_rounds_up, strict_indices, tune;
+    const char *compiled_path, *arch, *emit;
+    bool device_given, portable, copy_file;
 };
 
 /* `words` follow the command's name. Release the result, also after a failure. */

@@ -14,6 +14,7 @@ typedef struct arguments arguments;
 
 bool command_inspect(const arguments *args);
 bool command_run(const arguments *args);
+bool command_compile(const arguments *args);
 bool command_bench(const arguments *args);
 bool command_ops(const arguments *args);
 

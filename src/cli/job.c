@@ -73,7 +73,8 @@ static sg_error *load(job *j, bool will_run, bool use_file_dtypes) {
                                .facts = facts,
                                .weights_seed = args->weights_seed,
                                .random_weights = args->random_weights && will_run,
-                               .pooling_rounds_up = args->pooling_rounds_up};
+                               .pooling_rounds_up = args->pooling_rounds_up,
+                               .copy_file = args->copy_file};
     /* A later fact replaces an earlier one. */
     for (size_t i = 0; i < args->shapes.count; i++) facts[options.fact_count++] = args->shapes.at[i];
     for (const given_input *given = j->given; given < j->given + j->given_count; given++) {
@@ -142,19 +143,24 @@ static bool offer_conversions(job *j) {
     return false;
 }
 
+/* A compiled file adds notes while it is in use. */
+static void show_new_notes(job *j) {
+    while (j->model && j->notes_shown < sg_model_note_count(j->model))
+        note("%s", sg_model_note(j->model, j->notes_shown++));
+}
+
 bool open_job(job *j, const arguments *args, bool will_run) {
     *j = (job){.args = args, .given = allocate(0, sizeof *j->given)};
     j->files = allocate(args->inputs.count, sizeof *j->files);
     for (size_t i = 0; i < args->inputs.count; i++)
         if (!read_input(j, args->inputs.at[i], &j->files[i])) return false;
     if (!check(load(j, will_run, true))) return offer_conversions(j);
-    for (size_t i = 0; i < sg_model_note_count(j->model); i++) note("%s", sg_model_note(j->model, i));
+    show_new_notes(j);
     if (!check_stated_shapes(j)) return false;
     return check(sg_model_infer(j->model, NULL, 0, &j->inference)) || offer_conversions(j);
 }
 
-bool open_session(const job *j, sg_session **session) {
-    const arguments *args = j->args;
+sg_session_options session_options_of(const arguments *args) {
     sg_session_options options = {.size = sizeof options,
                                   .device = args->device,
                                   .precision = args->precision,
@@ -164,6 +170,11 @@ bool open_session(const job *j, sg_session **session) {
                                   .disabled_pass_count = args->disabled_passes.count,
                                   .strict_indices = args->strict_indices,
                                   .tune = args->tune};
+    return options;
+}
+
+bool open_session(const job *j, sg_session **session) {
+    sg_session_options options = session_options_of(j->args);
     return check(sg_session_create(j->model, &options, session));
 }
 
@@ -225,6 +236,7 @@ bool gather_inputs(job *j, bool make_up_missing) {
 }
 
 void close_job(job *j) {
+    show_new_notes(j);
     for (size_t i = 0; i < j->input_count; i++) sg_tensor_free(j->made_inputs[i]);
     for (size_t i = 0; i < j->given_count; i++) {
         free(j->given[i].name);

@@ -19,6 +19,7 @@ typedef struct job {
     size_t given_count;
     sg_tensor_file **files; /* by --input */
     sg_model *model;
+    size_t notes_shown;
     sg_inference *inference;
     /* By input of the model, once they are gathered. */
     const sg_tensor **inputs;
@@ -28,6 +29,7 @@ typedef struct job {
 
 /* Reads the input files, loads the model and infers. Close the job, also after a failure. */
 bool open_job(job *j, const arguments *args, bool will_run);
+sg_session_options session_options_of(const arguments *args);
 bool open_session(const job *j, sg_session **session);
 bool gather_inputs(job *j, bool make_up_missing);
 void close_job(job *j);

@@ -22,6 +22,10 @@ static const command commands[] = {
      "  symgraph run lstm --input data=words.json --input 'l*_init_*=zeros' --save out.npz\n"
      "  symgraph run resnet --input image.npy --device cuda --expect out.npz\n",
      RUN, command_run},
+    {"compile", "write a model as one file that starts fast",
+     "  symgraph compile resnet --shape data=1x3x224x224 -o resnet.sgm\n"
+     "  symgraph compile resnet --shape data=1x3x224x224 --device cuda --arch sm_90 -o resnet.sgm\n",
+     COMPILE, command_compile},
     {"bench", "time a model",
      "  symgraph bench resnet --shape data=1x3x224x224 --threads 1\n"
      "  symgraph bench resnet --shape data=32x3x224x224 --device cuda --precision f16 --profile trace.json\n",

@@ -3,6 +3,7 @@ cli_sources = files(
   'bench.c',
   'cli.c',
   'compare.c',
+  'compile.c',
   'inspect.c',
   'job.c',
   'json_tensor.c',

@@ -15,9 +15,10 @@ typedef struct sg_instance sg_instance;
 
 typedef struct sg_compile_options {
     sg_precision precision;
-    int threads;         /* at least 1 */
-    bool tune;           /* time the candidates for each step, and remember the winners */
-    sg_weights *weights; /* outlives the program */
+    int threads;          /* at least 1 */
+    bool tune;            /* time the candidates for each step, and remember the winners */
+    sg_weights *weights;  /* outlives the program */
+    struct sg_dump *dump; /* optional: is shown what was compiled */
 } sg_compile_options;
 
 typedef struct sg_step_report {
@@ -46,7 +47,11 @@ typedef struct sg_backend {
 
     /* The error says exactly what is missing. */
     sg_error *(*open)(int index, sg_device **device);
+    /* Optional: a device of that architecture which need not exist. Its programs only fill the store. */
+    sg_error *(*open_absent)(const char *arch, sg_device **device);
     void (*close)(sg_device *device);
+    /* Appends all about the machine that stored parts depend on. Without it, a backend has no store. */
+    void (*describe)(const sg_device *device, sg_text *text);
 
     /* The IR must outlive the program. */
     sg_error *(*compile)(sg_device *device, const sg_ir *ir, const sg_compile_options *options,

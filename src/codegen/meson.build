@@ -1,5 +1,6 @@
 library_sources += files(
   'constants.c',
+  'dump.c',
   'host.c',
   'reference.c',
   'schedule.c',

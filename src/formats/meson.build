@@ -7,6 +7,7 @@ library_sources += files(
   'npz.c',
   'opened.c',
   'params.c',
+  'sgm.c',
   'source.c',
   'tensor_file.c',
 )

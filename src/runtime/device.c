@@ -4,16 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/compiled/compiled.h"
+
 struct sg_targets {
     pthread_mutex_t lock;
     sg_target *first;
+    sg_compiled *compiled;
+    const char *arch;
 };
 
-sg_error *sg_targets_create(sg_targets **targets) {
+sg_error *sg_targets_create(sg_compiled *compiled, sg_targets **targets) {
     *targets = malloc(sizeof **targets);
     if (!*targets) return sg_out_of_memory();
-    **targets = (sg_targets){.lock = PTHREAD_MUTEX_INITIALIZER};
+    **targets = (sg_targets){.lock = PTHREAD_MUTEX_INITIALIZER, .compiled = compiled};
     return NULL;
+}
+
+void sg_targets_pretend(sg_targets *targets, const char *arch) {
+    targets->arch = arch;
 }
 
 static void close_target(sg_target *target) {
@@ -52,13 +60,16 @@ static sg_error *find_or_open(sg_targets *targets, const sg_target *wanted, cons
     sg_target *target = malloc(sizeof *target);
     if (!target) return sg_out_of_memory();
     *target = *wanted;
-    sg_error *error = target->backend->open(target->index, &target->device);
+    sg_error *error = targets->arch && target->backend->open_absent
+                          ? target->backend->open_absent(targets->arch, &target->device)
+                          : target->backend->open(target->index, &target->device);
     if (error) {
         free(target);
         return error;
     }
     bool is_reference = target->backend == &sg_reference_backend;
     error = sg_weights_create(is_reference ? &sg_reference_backend : &sg_cpu_backend, &target->weights);
+    if (!error && targets->compiled) error = sg_compiled_attach(targets->compiled, target);
     if (error) {
         close_target(target);
         return error;

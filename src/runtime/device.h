@@ -16,7 +16,12 @@ typedef struct sg_target {
 /* Safe on any thread. Freed after all that was made on its targets. */
 typedef struct sg_targets sg_targets;
 
-sg_error *sg_targets_create(sg_targets **targets);
+struct sg_compiled;
+
+/* `compiled` may be NULL, and outlives the targets. */
+sg_error *sg_targets_create(struct sg_compiled *compiled, sg_targets **targets);
+/* Before any is opened: a GPU is taken to have this architecture, and can be planned for but not run on. */
+void sg_targets_pretend(sg_targets *targets, const char *arch);
 void sg_targets_free(sg_targets *targets);
 /* Opens "cpu", "cuda:1" and so on, on first use. The target is owned by `targets`. */
 sg_error *sg_targets_open(sg_targets *targets, const char *name, const sg_target **target);

@@ -2,13 +2,18 @@
 
 #include <stdlib.h>
 
+#include "runtime/compiled/compiled.h"
+
 static sg_error *overlay(sg_arena *arena, const sg_statement **stated, const sg_type *type,
                          const char *origin) {
     sg_statement *merged = SG_NEW(arena, sg_statement, 1);
     if (!merged) return sg_out_of_memory();
     *merged = (sg_statement){*type, origin};
     if (*stated && type->dtype == SG_DTYPE_UNKNOWN) merged->type.dtype = (*stated)->type.dtype;
-    if (*stated && type->shape.rank == SG_UNKNOWN) merged->type.shape = (*stated)->type.shape;
+    if (*stated && type->shape.rank == SG_UNKNOWN) {
+        merged->type.shape = (*stated)->type.shape;
+        merged->shape_yields = (*stated)->shape_yields;
+    }
     *stated = merged;
     return NULL;
 }
@@ -38,7 +43,7 @@ static sg_error *find_subject(const sg_model *model, const char *name, int32_t *
 }
 
 static sg_error *state_facts(const sg_model *model, sg_arena *arena, const sg_statement **stated,
-                             const sg_fact *facts, size_t count) {
+                             const sg_fact *facts, size_t count, const char *origin) {
     for (size_t i = 0; i < count; i++) {
         const sg_fact *fact = &facts[i];
         const char *name = fact->name ? fact->name : "the input";
@@ -48,15 +53,26 @@ static sg_error *state_facts(const sg_model *model, sg_arena *arena, const sg_st
             return sg_fail(SG_ERR_INVALID, "%s: there is no dtype %d", name, (int)fact->dtype);
         SG_TRY(sg_error_context(sg_shape_from_dims(fact->rank, fact->dims, &type.shape), "%s", name));
         SG_TRY(find_subject(model, fact->name, &entry));
-        if (entry != SG_NOT_NEEDED) SG_TRY(overlay(arena, &stated[entry], &type, "the caller"));
+        if (entry != SG_NOT_NEEDED) SG_TRY(overlay(arena, &stated[entry], &type, origin));
     }
+    return NULL;
+}
+
+static sg_error *state_compiled_facts(sg_model *model) {
+    size_t count = 0;
+    const sg_fact *facts = sg_compiled_facts(model->compiled, &count);
+    SG_TRY(state_facts(model, &model->arena, model->stated, facts, count, "the compiled file"));
+    const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
+    for (const sg_listed *input = inputs->at; input < inputs->at + inputs->count; input++)
+        if (model->stated[input->entry]) ((sg_statement *)model->stated[input->entry])->shape_yields = true;
     return NULL;
 }
 
 sg_error *sg_state_load_facts(sg_model *model, const sg_fact *facts, size_t count) {
     model->stated = SG_NEW(&model->arena, const sg_statement *, model->graph->entry_count);
-    return model->stated ? state_facts(model, &model->arena, model->stated, facts, count)
-                         : sg_out_of_memory();
+    if (!model->stated) return sg_out_of_memory();
+    if (model->compiled) SG_TRY(state_compiled_facts(model));
+    return state_facts(model, &model->arena, model->stated, facts, count, "the caller");
 }
 
 sg_error *sg_inference_create(const sg_model *model, sg_inference **inference) {
@@ -106,16 +122,38 @@ sg_error *sg_inference_solve(sg_inference *inference) {
     return sg_solver_run(inference->solver);
 }
 
-sg_error *sg_model_infer(const sg_model *model, const sg_fact *facts, size_t fact_count,
-                         sg_inference **inference) {
+static sg_error *drop_yielding_shapes(sg_inference *inference) {
+    for (int32_t entry = 0; entry < inference->model->graph->entry_count; entry++) {
+        const sg_statement *stated = inference->stated[entry];
+        if (!stated || !stated->shape_yields) continue;
+        inference->stated[entry] = NULL;
+        SG_TRY(sg_inference_state(inference, entry, &(sg_type){stated->type.dtype, SG_UNKNOWN_SHAPE},
+                                  stated->origin));
+    }
+    return NULL;
+}
+
+static sg_error *infer(const sg_model *model, const sg_fact *facts, size_t fact_count, bool with_defaults,
+                       sg_inference **inference) {
     SG_TRY(sg_inference_create(model, inference));
-    sg_error *error = state_facts(model, &(*inference)->arena, (*inference)->stated, facts, fact_count);
+    sg_error *error =
+        state_facts(model, &(*inference)->arena, (*inference)->stated, facts, fact_count, "the caller");
+    if (!error && !with_defaults) error = drop_yielding_shapes(*inference);
     if (!error) error = sg_inference_solve(*inference);
     if (error) {
         sg_inference_free(*inference);
         *inference = NULL;
     }
     return error;
+}
+
+sg_error *sg_model_infer(const sg_model *model, const sg_fact *facts, size_t fact_count,
+                         sg_inference **inference) {
+    sg_error *error = infer(model, facts, fact_count, true, inference);
+    if (!model->compiled || sg_error_code(error) != SG_ERR_INVALID) return error;
+    /* A new batch size for one input must carry over to the others. */
+    sg_error_free(error);
+    return infer(model, facts, fact_count, false, inference);
 }
 
 sg_error *sg_inference_check_complete(const sg_inference *inference) {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "ops/mxnet/registry.h"
+#include "runtime/compiled/compiled.h"
 #include "runtime/inference.h"
 #include "runtime/locate.h"
 #include "runtime/options.h"
@@ -57,7 +58,10 @@ static sg_error *read_weights(loading *l) {
         l->weights_name = path;
         return sg_tensor_file_read(path, &l->model->weights);
     }
-    return l->files.weights && !l->options.ignore_weights ? read_weights_beside_graph(l) : NULL;
+    if (l->options.ignore_weights) return NULL;
+    if (l->model->compiled)
+        return sg_compiled_weights(l->model->compiled, &l->model->weights, &l->weights_name);
+    return l->files.weights ? read_weights_beside_graph(l) : NULL;
 }
 
 static sg_error *list_entries(sg_model *model) {
@@ -91,13 +95,44 @@ static sg_error *settle(sg_model *model, const sg_load_options *options, const c
             model->parameter_bytes += sg_tensor_bytes(model->weights->at[i].tensor);
     SG_TRY(sg_stages_make(model->graph, model->input_of, (int32_t)model->lists[SG_LIST_INPUTS].count,
                           &model->arena, &model->stages));
-    SG_TRY(sg_targets_create(&model->targets));
+    SG_TRY(sg_targets_create(model->compiled, &model->targets));
     return sg_plan_cache_create(options->plan_cache_bytes ? options->plan_cache_bytes
                                                           : DEFAULT_PLAN_CACHE_BYTES,
                                 MOST_PLANS, &model->plans);
 }
 
+static sg_error *open_if_compiled(loading *l) {
+    sg_opened opened;
+    sg_file_start start;
+    SG_TRY(sg_folder_open(l->files.folder, l->files.graph, &opened));
+    const char *name =
+        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), l->files.graph);
+    sg_error *error = name ? sg_opened_start(&opened, &start) : sg_out_of_memory();
+    if (!error && (sg_sgm_recognise(start.bytes, start.length) || sg_ends_with(name, ".sgm")))
+        error = sg_compiled_open(&opened, name, l->options.copy_file, &l->model->compiled);
+    sg_opened_close(&opened);
+    return error;
+}
+
+/* The files in a compiled one take the place of those around it. */
+static sg_error *enter_compiled(loading *l) {
+    sg_folder_free(l->model->folder);
+    sg_error *error = sg_compiled_folder(l->model->compiled, &l->model->folder, &l->files.graph);
+    l->files = (sg_model_files){l->model->folder, l->files.graph};
+    return error ? error : sg_compiled_complete_options(l->model->compiled, &l->options);
+}
+
+static sg_error *remember_options(sg_model *model, const sg_load_options *options) {
+    model->pooling_rounds_up = options->pooling_rounds_up;
+    for (size_t i = 0; i < options->output_count; i++)
+        SG_TRY(sg_strings_add(&model->chosen_outputs, sg_arena_string(&model->arena, options->outputs[i])));
+    return NULL;
+}
+
 static sg_error *load(loading *l) {
+    if (!l->model->compiled) SG_TRY(open_if_compiled(l));
+    if (l->model->compiled) SG_TRY(enter_compiled(l));
+    SG_TRY(remember_options(l->model, &l->options));
     SG_TRY(read_graph(l));
     SG_TRY(read_weights(l));
     SG_TRY(settle(l->model, &l->options, l->weights_name));
@@ -132,5 +167,20 @@ sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void
     *model = NULL;
     loading l = {.given_weights = {.bytes = params, .size = params_bytes}};
     SG_TRY(begin(&l, options));
-    return finish(&l, sg_locate_memory(graph, graph_bytes, &l.files), model);
+    if (!sg_sgm_recognise(graph, graph_bytes))
+        return finish(&l, sg_locate_memory(graph, graph_bytes, &l.files), model);
+    sg_opened bytes = {.bytes = graph, .size = graph_bytes};
+    return finish(&l, sg_compiled_open(&bytes, "the buffer", true, &l.model->compiled), model);
+}
+
+sg_error *sg_model_load_compiled(sg_compiled *compiled, sg_model **model) {
+    *model = NULL;
+    loading l = {0};
+    sg_error *error = begin(&l, NULL);
+    if (error) {
+        sg_compiled_free(compiled);
+        return error;
+    }
+    l.model->compiled = compiled;
+    return finish(&l, NULL, model);
 }

@@ -21,3 +21,4 @@ library_sources += files(
   'stages.c',
   'support.c',
 )
+subdir('compiled')

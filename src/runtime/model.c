@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/compiled/compiled.h"
+
 void sg_model_free(sg_model *model) {
     if (!model) return;
     sg_plan_cache_free(model->plans);
@@ -13,6 +15,8 @@ void sg_model_free(sg_model *model) {
     sg_graph_free(model->graph);
     sg_graph_free(model->source);
     sg_folder_free(model->folder);
+    sg_compiled_free(model->compiled);
+    free(model->chosen_outputs.at);
     free(model->notes.at);
     free(model->unsupported.at);
     sg_arena_release(&model->arena);
@@ -27,6 +31,11 @@ sg_error *sg_strings_add(sg_strings *strings, const char *string) {
 
 const sg_graph_node *sg_model_variable(const sg_model *model, const char *name) {
     return sg_names_find(&model->variables, name, strlen(name));
+}
+
+const char *sg_weight_variable(const char *stored_name) {
+    bool prefixed = strncmp(stored_name, "arg:", 4) == 0 || strncmp(stored_name, "aux:", 4) == 0;
+    return prefixed ? stored_name + 4 : stored_name;
 }
 
 void sg_listing_describe(const sg_listing *listing, sg_text *text) {
@@ -63,15 +72,22 @@ sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, s
 const sg_tensor *sg_model_parameter(const sg_model *model, size_t index) {
     const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
     if (index >= parameters->count) return NULL;
-    return model->parameters[model->graph->entry_node[parameters->at[index].entry]].tensor;
+    const sg_tensor *tensor = model->parameters[model->graph->entry_node[parameters->at[index].entry]].tensor;
+    sg_error *damage = tensor ? sg_compiled_check_parameter(model->compiled, tensor->data) : NULL;
+    if (damage) tensor = NULL;
+    sg_error_free(damage);
+    return tensor;
 }
 
 size_t sg_model_note_count(const sg_model *model) {
-    return model->notes.count;
+    size_t count = model->notes.count;
+    while (sg_model_note(model, count)) count++;
+    return count;
 }
 
 const char *sg_model_note(const sg_model *model, size_t index) {
-    return index < model->notes.count ? model->notes.at[index] : NULL;
+    return index < model->notes.count ? model->notes.at[index]
+                                      : sg_compiled_note(model->compiled, index - model->notes.count);
 }
 
 size_t sg_model_unsupported_count(const sg_model *model) {

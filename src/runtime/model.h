@@ -33,10 +33,12 @@ typedef struct sg_strings {
 typedef struct sg_statement {
     sg_type type;
     const char *origin;
+    bool shape_yields; /* an input's shape that is only a default, and is dropped in a conflict */
 } sg_statement;
 
 struct sg_model {
     sg_arena arena;
+    struct sg_compiled *compiled; /* NULL unless the model comes from a compiled file */
     sg_folder *folder;  /* the files around the graph; the first that it keeps is the graph's JSON */
     sg_graph *source;   /* as read */
     sg_graph *graph;    /* what the outputs need; nodes and entries below are its own */
@@ -49,6 +51,8 @@ struct sg_model {
     sg_tensor_file *weights;        /* owns the parameters' tensors, made-up ones too */
     size_t parameter_bytes;
     sg_strings notes, unsupported;
+    sg_strings chosen_outputs; /* as the load options named them */
+    bool pooling_rounds_up;
     sg_stages stages;
     sg_targets *targets;
     sg_plan_cache *plans;
@@ -59,6 +63,8 @@ sg_error *sg_strings_add(sg_strings *strings, const char *string);
 #define SG_ADD_NOTE(model, ...) sg_strings_add(&(model)->notes, sg_arena_format(&(model)->arena, __VA_ARGS__))
 /* A node of `source`; NULL if there is no such variable. */
 const sg_graph_node *sg_model_variable(const sg_model *model, const char *name);
+/* The variable's name in that of a stored weight. */
+const char *sg_weight_variable(const char *stored_name);
 /* Appends "'a', 'b' and 3 more". */
 void sg_listing_describe(const sg_listing *listing, sg_text *text);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "codegen/dump.h"
 #include "codegen/host.h"
 #include "ir/passes/passes.h"
 #include "runtime/inference.h"
@@ -69,7 +70,8 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     sg_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return sg_out_of_memory();
     sg_error *error = lower(request, &plan->ir);
-    if (!error) error = sg_optimize(&plan->ir, settings->passes);
+    if (!error) error = sg_dump_ir(settings->compile.dump, "lowered", plan->ir);
+    if (!error) error = sg_optimize_watched(&plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
     if (!error) error = sg_routine_compile(settings->target, plan->ir, &settings->compile, &plan->routine);
     if (error) {
         destroy_plan(plan);

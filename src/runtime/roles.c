@@ -61,8 +61,7 @@ static sg_error *match_weights(const settler *s) {
             return sg_fail(SG_ERR_INVALID,
                            "%s holds arrays without names, which cannot be matched to the graph",
                            s->weights_name);
-        if (strncmp(name, "arg:", 4) == 0 || strncmp(name, "aux:", 4) == 0) name += 4;
-        variable *v = find_variable(s, name);
+        variable *v = find_variable(s, sg_weight_variable(name));
         if (v) v->stored = stored;
     }
     return NULL;

@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/choices.h"
 #include "codegen/cpu/onednn/onednn.h"
+#include "codegen/dump.h"
 #include "codegen/host.h"
 #include "ir/passes/passes.h"
 
@@ -52,6 +53,11 @@ static sg_error *open_device(int index, sg_device **device) {
     close_device(*device);
     *device = NULL;
     return error;
+}
+
+static void describe(const sg_device *device, sg_text *text) {
+    sg_text_add(text, "%s, ", device->simd->name);
+    sg_onednn_describe(text);
 }
 
 static void free_program(sg_program *program) {
@@ -137,6 +143,7 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
     if (!error) error = fetch_constants(program, options->weights);
     if (!error) error = write_report(program);
+    if (!error) error = sg_dump_program(options->dump, program->schedule, &program->report);
     if (error)
         free_program(program);
     else
@@ -255,6 +262,7 @@ const sg_backend sg_cpu_backend = {
     .passes = SG_PASS_ALL & ~SG_PASS_HOIST_RNN_INPUT, /* both RNN kernels do that themselves */
     .open = open_device,
     .close = close_device,
+    .describe = describe,
     .compile = compile,
     .report = report,
     .free_program = free_program,

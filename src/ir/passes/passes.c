@@ -66,13 +66,22 @@ static sg_error *optimize_nested(sg_node *node, unsigned passes) {
 }
 
 sg_error *sg_optimize(sg_ir **ir, unsigned passes) {
+    return sg_optimize_watched(ir, passes, NULL, NULL);
+}
+
+sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
+                              sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
+                              void *context) {
     if (passes == 0) return NULL;
     for (int32_t n = 0; n < (*ir)->node_count; n++) SG_TRY(optimize_nested(&(*ir)->nodes[n], passes));
     int32_t output_count = (*ir)->output_count;
     /* The passes' own leftovers always go. */
     sg_error *error = passes & SG_PASS_DROP_DEAD ? NULL : pin_dead_values(*ir);
-    for (size_t i = 0; !error && i < SG_COUNT_OF(stages); i++)
-        if (stages[i].pass & (passes | SG_PASS_DROP_DEAD)) error = sg_rewrite_ir(ir, stages[i].rewriter);
+    for (size_t i = 0; !error && i < SG_COUNT_OF(stages); i++) {
+        if (!(stages[i].pass & (passes | SG_PASS_DROP_DEAD))) continue;
+        error = sg_rewrite_ir(ir, stages[i].rewriter);
+        if (!error && watch) error = watch(context, stages[i].rewriter->name, *ir);
+    }
     (*ir)->output_count = output_count;
     return error;
 }

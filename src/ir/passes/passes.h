@@ -20,6 +20,10 @@ typedef enum sg_pass {
 
 /* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */
 sg_error *sg_optimize(sg_ir **ir, unsigned passes);
+/* Also calls `watch` with the IR that each pass leaves. */
+sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
+                              sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
+                              void *context);
 /* By the name used on the command line, such as "fuse-maps", or "all"; 0 if there is none. */
 unsigned sg_pass_from_name(const char *name);
 

@@ -9,6 +9,8 @@ typedef struct sg_onednn sg_onednn;
 
 sg_error *sg_onednn_open(sg_onednn **onednn);
 void sg_onednn_close(sg_onednn *onednn);
+/* Appends the version and the instruction set in use. */
+void sg_onednn_describe(sg_text *text);
 
 sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matmul, sg_onednn_pool, sg_onednn_normalize,
     sg_onednn_rnn;

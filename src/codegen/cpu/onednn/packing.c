@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "base/memory.h"
 
@@ -37,6 +38,14 @@ void sg_onednn_close(sg_onednn *onednn) {
     pthread_mutex_destroy(&onednn->lock);
     dnnl_engine_destroy(onednn->engine);
     free(onednn);
+}
+
+void sg_onednn_describe(sg_text *text) {
+    const dnnl_version_t *version = dnnl_version();
+    struct utsname system = {0};
+    uname(&system);
+    sg_text_add(text, "%s, oneDNN %d.%d.%d (%s) with instruction set %d", system.machine, version->major,
+                version->minor, version->patch, version->hash, (int)dnnl_get_effective_cpu_isa());
 }
 
 dnnl_engine_t sg_onednn_engine(const sg_onednn *onednn) {

@@ -1,0 +1,207 @@
+/* The portable part of a compiled file, as the loader wants it. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/compiled/state.h"
+
+enum { UNCHECKED, INTACT, DAMAGED };
+
+/* The passes look into no larger constant, so only the weight store reads one, and asks first. */
+enum { MOST_ELEMENTS_CHECKED_AT_LOAD = 1 << 16 };
+
+bool sg_compiled_intact(const sg_compiled *compiled, const sg_section *section) {
+    atomic_uchar *verdict = &compiled->verdicts[section - compiled->file.sections];
+    if (*verdict == UNCHECKED) *verdict = sg_sgm_intact(&compiled->file, section) ? INTACT : DAMAGED;
+    return *verdict == INTACT;
+}
+
+static sg_error *check_section(const sg_compiled *compiled, const sg_section *section, const char *name) {
+    if (sg_compiled_intact(compiled, section)) return NULL;
+    return sg_sgm_damaged("the %s '%s' fails its checksum", section->type, name);
+}
+
+static sg_error *add_file(sg_compiled *c, const sg_section *section) {
+    bool is_graph = sg_section_is(section, SG_SECTION_GRAPH);
+    if (is_graph && c->files[0].name) return sg_sgm_damaged("it holds two graphs");
+    sg_block *file = &c->files[is_graph ? 0 : c->file_count++];
+    *file = (sg_block){.bytes = section->data, .size = section->bytes};
+    SG_TRY(sg_section_name(section, &file->name));
+    return check_section(c, section, file->name);
+}
+
+static sg_error *read_section(sg_compiled *c, const sg_section *section) {
+    static const char *const read_later[] = {SG_SECTION_WEIGHT, SG_SECTION_UNUSED_WEIGHT};
+    if (sg_section_is(section, SG_SECTION_GRAPH) || sg_section_is(section, SG_SECTION_FILE))
+        return add_file(c, section);
+    if (sg_section_is(section, SG_SECTION_INPUT))
+        return sg_section_name(section, &c->inputs[c->input_count++]);
+    if (sg_section_is(section, SG_SECTION_OUTPUT))
+        return sg_section_name(section, &c->outputs[c->output_count++]);
+    if (sg_section_is(section, SG_SECTION_FACT)) return sg_section_fact(section, &c->facts[c->fact_count++]);
+    bool known = sg_section_is(section, SG_SECTION_POOLING);
+    c->pooling_rounds_up |= known;
+    for (size_t i = 0; i < SG_COUNT_OF(read_later); i++) known |= sg_section_is(section, read_later[i]);
+    return known || !section->required ? NULL
+                                       : sg_sgm_too_new("it needs a section of type '%s'", section->type);
+}
+
+static sg_error *read_sections(sg_compiled *c) {
+    size_t count = c->file.count;
+    c->verdicts = SG_NEW(&c->arena, atomic_uchar, count);
+    c->files = SG_NEW(&c->arena, sg_block, count + 1);
+    c->inputs = SG_NEW(&c->arena, const char *, count);
+    c->outputs = SG_NEW(&c->arena, const char *, count);
+    c->facts = SG_NEW(&c->arena, sg_fact, count);
+    if (!c->verdicts || !c->files || !c->inputs || !c->outputs || !c->facts) return sg_out_of_memory();
+    c->file_count = 1;
+    for (size_t i = 0; i < count; i++) SG_TRY(read_section(c, &c->file.sections[i]));
+    return c->files[0].name ? NULL : sg_sgm_damaged("it holds no graph");
+}
+
+static sg_error *create(const char *name, sg_compiled **compiled) {
+    *compiled = malloc(sizeof **compiled);
+    if (!*compiled) return sg_out_of_memory();
+    **compiled = (sg_compiled){.writing = PTHREAD_MUTEX_INITIALIZER};
+    (*compiled)->name = sg_arena_string(&(*compiled)->arena, name);
+    return (*compiled)->name ? NULL : sg_out_of_memory();
+}
+
+sg_error *sg_compiled_open(const sg_opened *opened, const char *name, bool copy, sg_compiled **compiled) {
+    SG_TRY(create(name, compiled));
+    sg_error *error = sg_sgm_open(opened, copy, &(*compiled)->file);
+    return sg_error_context(error ? error : read_sections(*compiled), "%s", name);
+}
+
+sg_error *sg_compiled_draft(const sg_sections *portable, sg_sections *written, sg_compiled **compiled) {
+    SG_TRY(create("the compiled file", compiled));
+    sg_sgm *file = &(*compiled)->file;
+    file->sections = calloc(portable->count, sizeof *file->sections);
+    if (!file->sections) return sg_out_of_memory();
+    for (; file->count < portable->count; file->count++)
+        file->sections[file->count] = portable->at[file->count];
+    (*compiled)->written = written;
+    return read_sections(*compiled);
+}
+
+void sg_compiled_free(sg_compiled *compiled) {
+    if (!compiled) return;
+    pthread_mutex_destroy(&compiled->writing);
+    sg_names_release(&compiled->parts);
+    sg_names_release(&compiled->written_parts);
+    sg_sgm_close(&compiled->file);
+    sg_arena_release(&compiled->arena);
+    free(compiled);
+}
+
+sg_error *sg_compiled_folder(const sg_compiled *compiled, sg_folder **folder, const char **graph) {
+    *graph = compiled->files[0].name;
+    return sg_folder_of_blocks(compiled->name, compiled->files, compiled->file_count, folder);
+}
+
+/* ---- Options ---- */
+
+static bool is_made_parameter(const sg_load_options *options, const char *name) {
+    for (size_t i = 0; i < options->parameter_count; i++)
+        if (strcmp(options->parameters[i], name) == 0 || fnmatch(options->parameters[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+sg_error *sg_compiled_complete_options(sg_compiled *compiled, sg_load_options *options) {
+    const char **inputs =
+        SG_NEW(&compiled->arena, const char *, options->input_count + compiled->input_count);
+    if (!inputs) return sg_out_of_memory();
+    for (size_t i = 0; i < options->input_count; i++) inputs[i] = options->inputs[i];
+    for (size_t i = 0; i < compiled->input_count; i++)
+        if (!is_made_parameter(options, compiled->inputs[i]))
+            inputs[options->input_count++] = compiled->inputs[i];
+    options->inputs = inputs;
+    if (options->output_count == 0) {
+        options->outputs = compiled->outputs;
+        options->output_count = compiled->output_count;
+    }
+    options->pooling_rounds_up |= compiled->pooling_rounds_up;
+    return NULL;
+}
+
+const sg_fact *sg_compiled_facts(const sg_compiled *compiled, size_t *count) {
+    *count = compiled->fact_count;
+    return compiled->facts;
+}
+
+/* ---- Weights ---- */
+
+static sg_error *wrap_weight(const sg_compiled *c, const sg_section *section, const sg_fact *fact,
+                             sg_tensor **tensor) {
+    sg_type type = {fact->dtype};
+    SG_TRY(sg_shape_from_dims(fact->rank, fact->dims, &type.shape));
+    int64_t count = sg_shape_count(&type.shape);
+    if (!sg_dtype_is_numeric(type.dtype) || !sg_shape_known(&type.shape) ||
+        sg_size_mul(count, (int64_t)sg_dtype_size(type.dtype)) != (int64_t)section->bytes)
+        return sg_sgm_damaged("the weight '%s' does not have the size of its type", fact->name);
+    /* What a target part stands in for may never be read. */
+    bool can_wait = c->file.mapped && c->parts.count && sg_dtype_is_float(type.dtype) &&
+                    count > MOST_ELEMENTS_CHECKED_AT_LOAD;
+    if (!can_wait) SG_TRY(check_section(c, section, fact->name));
+    return sg_tensor_wrap(type.dtype, fact->rank, fact->dims, (void *)section->data, SG_MEMORY_HOST, tensor);
+}
+
+static sg_error *add_weight(const sg_compiled *c, const sg_section *section, sg_tensor_file *weights) {
+    bool has_value = sg_section_is(section, SG_SECTION_WEIGHT);
+    if (!has_value && !sg_section_is(section, SG_SECTION_UNUSED_WEIGHT)) return NULL;
+    sg_fact fact = {0};
+    SG_TRY(has_value ? sg_section_fact(section, &fact) : sg_section_name(section, &fact.name));
+    if (!SG_RESERVE(weights->at, weights->capacity, weights->count + 1)) return sg_out_of_memory();
+    /* The matching of weights to variables takes off one such prefix. */
+    sg_text name = {0};
+    sg_text_add(&name, "arg:%s", fact.name);
+    sg_named_tensor *weight = &weights->at[weights->count++];
+    *weight = (sg_named_tensor){name.chars};
+    SG_TRY(sg_text_error(&name));
+    return has_value ? wrap_weight(c, section, &fact, &weight->tensor) : NULL;
+}
+
+sg_error *sg_compiled_weights(sg_compiled *compiled, sg_tensor_file **weights, const char **name) {
+    *name = compiled->name;
+    *weights = calloc(1, sizeof **weights);
+    if (!*weights) return sg_out_of_memory();
+    SG_TRY(sg_compiled_index_parts(compiled));
+    for (size_t i = 0; i < compiled->file.count; i++)
+        SG_TRY(sg_error_context(add_weight(compiled, &compiled->file.sections[i], *weights), "%s", *name));
+    return NULL;
+}
+
+const sg_section *sg_compiled_section_at(const sg_compiled *compiled, const void *data) {
+    if (!compiled->file.mapped) return NULL;
+    /* The last that begins there, since those before it are empty. */
+    const sg_section *sections = compiled->file.sections;
+    size_t after = 0;
+    for (size_t end = compiled->file.count; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if ((uintptr_t)sections[middle].data <= (uintptr_t)data)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    return after && sections[after - 1].data == data ? &sections[after - 1] : NULL;
+}
+
+static sg_error *check_weight(const sg_compiled *compiled, const sg_section *section) {
+    if (!section || !sg_section_is(section, SG_SECTION_WEIGHT)) return NULL;
+    sg_fact fact;
+    sg_error *error = sg_section_fact(section, &fact);
+    return sg_error_context(error ? error : check_section(compiled, section, fact.name), "%s",
+                            compiled->name);
+}
+
+sg_error *sg_compiled_check_parameter(const sg_compiled *compiled, const void *data) {
+    return compiled ? check_weight(compiled, sg_compiled_section_at(compiled, data)) : NULL;
+}
+
+sg_error *sg_compiled_check_parameters(const sg_compiled *compiled) {
+    /* Without parts, nothing was put off. */
+    for (size_t i = 0; compiled && compiled->parts.count && i < compiled->file.count; i++)
+        SG_TRY(check_weight(compiled, &compiled->file.sections[i]));
+    return NULL;
+}

@@ -1,0 +1,216 @@
+/* sg_model_save. The portable part is listed first, and loaded as a second model, on which the plan is made.
+ * So the file is known to open, and its target parts are just those that a fresh process will ask for,
+ * whatever the first model has packed or read from a file. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "codegen/dump.h"
+#include "formats/file.h"
+#include "runtime/compiled/state.h"
+#include "runtime/inference.h"
+#include "runtime/options.h"
+#include "runtime/session.h"
+#include "runtime/support.h"
+
+typedef struct saving {
+    const sg_model *model;
+    sg_save_options options;
+    sg_session_options target;
+    sg_inference *inference;
+    sg_sections sections;
+    sg_dump dump;
+    sg_save_report report;
+} saving;
+
+/* ---- The portable part ---- */
+
+static sg_error *add_options(saving *s) {
+    const sg_model *model = s->model;
+    if (model->pooling_rounds_up) SG_TRY(sg_sections_add(&s->sections, SG_SECTION_POOLING, "", 0, NULL, 0));
+    for (size_t i = 0; i < model->chosen_outputs.count; i++)
+        SG_TRY(sg_sections_add_named(&s->sections, SG_SECTION_OUTPUT, model->chosen_outputs.at[i], NULL, 0));
+    /* The roles are stored as they were settled, so that no later release guesses them anew. */
+    const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
+    for (const sg_listed *input = inputs->at; input < inputs->at + inputs->count; input++) {
+        const sg_statement *stated = s->inference->stated[input->entry];
+        sg_type fact = {stated ? stated->type.dtype : SG_DTYPE_UNKNOWN,
+                        sg_solver_type(s->inference->solver, input->entry)->shape};
+        SG_TRY(sg_sections_add_named(&s->sections, SG_SECTION_INPUT, input->name, NULL, 0));
+        SG_TRY(sg_sections_add_typed(&s->sections, SG_SECTION_FACT, input->name, &fact, NULL, 0));
+    }
+    const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
+    for (const sg_listed *p = parameters->at; p < parameters->at + parameters->count; p++)
+        if (model->stated[p->entry])
+            SG_TRY(sg_sections_add_typed(&s->sections, SG_SECTION_FACT, p->name,
+                                         &model->stated[p->entry]->type, NULL, 0));
+    return NULL;
+}
+
+static sg_error *add_files(saving *s) {
+    for (size_t i = 0; i < sg_folder_kept_count(s->model->folder); i++) {
+        sg_block file = sg_folder_kept(s->model->folder, i);
+        SG_TRY(sg_sections_add_named(&s->sections, i == 0 ? SG_SECTION_GRAPH : SG_SECTION_FILE, file.name,
+                                     file.bytes, file.size));
+    }
+    return NULL;
+}
+
+/* Without its name, other outputs would take such a weight for an input. */
+static sg_error *add_unused_weight(saving *s, const char *stored_name) {
+    const sg_model *model = s->model;
+    const sg_graph_node *variable =
+        stored_name ? sg_model_variable(model, sg_weight_variable(stored_name)) : NULL;
+    int32_t node = variable ? model->selected[variable->read_number] : SG_NOT_NEEDED;
+    if (!variable || (node != SG_NOT_NEEDED && model->parameters[node].tensor)) return NULL;
+    return sg_sections_add_named(&s->sections, SG_SECTION_UNUSED_WEIGHT, variable->name, NULL, 0);
+}
+
+/* Other parameters come with the graph and its side files. */
+static sg_error *add_weights(saving *s, sg_names *own) {
+    const sg_model *model = s->model;
+    for (const sg_named_tensor *w = model->weights->at; w < model->weights->at + model->weights->count; w++)
+        SG_TRY(w->tensor ? sg_names_add(own, (const char *)&w->tensor, sizeof(void *), w)
+                         : add_unused_weight(s, w->name));
+    for (const sg_bound_parameter *p = model->parameters; p < model->parameters + model->graph->node_count;
+         p++) {
+        if (!sg_names_find(own, (const char *)&p->tensor, sizeof(void *))) continue;
+        if (!sg_dtype_is_numeric(p->tensor->type.dtype))
+            return sg_fail(SG_ERR_UNSUPPORTED, "a compiled file cannot hold '%s', a weight of dtype %s",
+                           p->name, sg_dtype_name(p->tensor->type.dtype));
+        SG_TRY(sg_sections_add_typed(&s->sections, SG_SECTION_WEIGHT, p->name, &p->tensor->type,
+                                     p->tensor->data, sg_tensor_bytes(p->tensor)));
+    }
+    return NULL;
+}
+
+static sg_error *add_portable_part(saving *s) {
+    /* Damage must not get a new checksum. */
+    SG_TRY(sg_compiled_check_parameters(s->model->compiled));
+    SG_TRY(add_options(s));
+    SG_TRY(add_files(s));
+    sg_names own = {0};
+    sg_error *error = add_weights(s, &own);
+    sg_names_release(&own);
+    return error;
+}
+
+/* ---- The target parts ---- */
+
+/* Plans the first stage, since the shapes of later ones depend on data. */
+static sg_error *plan(saving *s, const sg_model *model, sg_dump *dump) {
+    sg_session *session;
+    SG_TRY(sg_session_create(model, &s->target, &session));
+    session->settings.compile.dump = dump;
+    const sg_listing *inputs = &s->model->lists[SG_LIST_INPUTS];
+    for (size_t i = 0; i < inputs->count; i++)
+        session->port_types[i] = *sg_solver_type(s->inference->solver, inputs->at[i].entry);
+    sg_pinned_plan *pinned = NULL;
+    sg_error *error =
+        sg_plan_pin(&(sg_plan_request){model, &session->settings, 0, session->port_types}, &pinned);
+    if (!error) {
+        const sg_program_report *report = &((const sg_plan *)sg_pinned_plan_get(pinned))->routine->report;
+        s->report.step_count = (size_t)report->step_count;
+        s->report.arena_bytes = report->arena_bytes;
+        sg_plan_cache_unpin(model->plans, pinned);
+    }
+    sg_session_free(session);
+    return error;
+}
+
+static sg_error *load_draft(saving *s, sg_sections *written, sg_model **draft) {
+    sg_compiled *compiled = NULL;
+    sg_error *error = sg_compiled_draft(&s->sections, written, &compiled);
+    if (!error) return sg_model_load_compiled(compiled, draft);
+    sg_compiled_free(compiled);
+    return error;
+}
+
+static sg_error *add_target_parts(saving *s, bool plans) {
+    sg_model *draft = NULL;
+    sg_error *error = NULL;
+    /* The winners are remembered, so the second plan stores them and none of the losers. */
+    if (plans && s->target.tune) {
+        error = load_draft(s, NULL, &draft);
+        if (!error) error = plan(s, draft, NULL);
+        sg_model_free(draft);
+        draft = NULL;
+    }
+    size_t portable_count = s->sections.count;
+    if (!error) error = load_draft(s, s->options.portable_only ? NULL : &s->sections, &draft);
+    if (!error && s->options.arch) sg_targets_pretend(draft->targets, s->options.arch);
+    if (!error && plans) error = plan(s, draft, s->options.emit_folder ? &s->dump : NULL);
+    sg_model_free(draft);
+    for (size_t i = portable_count; i < s->sections.count; i++)
+        s->report.target_bytes += s->sections.at[i].bytes;
+    return error;
+}
+
+/* ---- The whole ---- */
+
+static sg_error *write_text(FILE *stream, const void *content) {
+    const sg_text *text = content;
+    return fwrite(sg_text_chars(text), 1, text->length, stream) == text->length ? NULL
+                                                                                : sg_file_error("write it");
+}
+
+static sg_error *write_dump(const sg_dump *dump, const char *folder) {
+    if (mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) && errno != EEXIST)
+        return sg_error_context(sg_file_error("create it"), "%s", folder);
+    sg_error *error = NULL;
+    for (const sg_dump_file *file = dump->newest; file && !error; file = file->older) {
+        sg_text path = {0};
+        sg_text_add(&path, "%s/%s", folder, file->name);
+        error = path.failed ? sg_out_of_memory() : sg_text_error(&file->text);
+        if (!error) error = sg_file_replace(path.chars, write_text, &file->text);
+        sg_text_release(&path);
+    }
+    return error;
+}
+
+static sg_error *read_options(saving *s, const sg_save_options *options) {
+    SG_TRY(sg_options_read(options, &s->options, sizeof s->options));
+    SG_TRY(sg_options_read(s->options.target, &s->target, sizeof s->target));
+    s->target.size = sizeof s->target;
+    if (!s->options.arch) return NULL;
+    if (!s->target.device) s->target.device = "cuda";
+    if (strncmp(s->target.device, "cuda", strlen("cuda")) != 0)
+        return sg_fail(SG_ERR_INVALID, "an architecture is for the device cuda, not for %s",
+                       s->target.device);
+    if (s->target.tune)
+        return sg_fail(SG_ERR_INVALID,
+                       "tuning times kernels on this machine's GPU: leave out the architecture");
+    return NULL;
+}
+
+static sg_error *save(saving *s, const char *path, const sg_save_options *options) {
+    SG_TRY(read_options(s, options));
+    SG_TRY(sg_check_runnable(s->model));
+    SG_TRY(sg_model_infer(s->model, NULL, 0, &s->inference));
+    if (s->options.arch || s->options.emit_folder) SG_TRY(sg_inference_check_complete(s->inference));
+    sg_error *incomplete = sg_inference_check_complete(s->inference);
+    if (sg_error_code(incomplete) == SG_ERR_MEMORY) return incomplete;
+    bool plans = !incomplete && (!s->options.portable_only || s->options.emit_folder);
+    sg_error_free(incomplete);
+    SG_TRY(add_portable_part(s));
+    SG_TRY(add_target_parts(s, plans));
+    if (s->options.emit_folder) SG_TRY(write_dump(&s->dump, s->options.emit_folder));
+    return sg_sgm_write(path, s->sections.at, s->sections.count, &s->report.file_bytes);
+}
+
+sg_error *sg_model_save(const sg_model *model, const char *path, const sg_save_options *options,
+                        sg_save_report *report) {
+    if (report && report->size < sizeof report->size)
+        return sg_fail(SG_ERR_INVALID, "the report's `size` must be set to its sizeof");
+    saving s = {.model = model, .report.size = report ? report->size : 0};
+    sg_error *error = save(&s, path, options);
+    if (report && !error) {
+        memset(report, 0, s.report.size);
+        memcpy(report, &s.report, s.report.size < sizeof s.report ? s.report.size : sizeof s.report);
+    }
+    sg_dump_release(&s.dump);
+    sg_sections_release(&s.sections);
+    sg_inference_free(s.inference);
+    return error;
+}

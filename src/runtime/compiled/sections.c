@@ -1,0 +1,84 @@
+/* Sections and their labels, as docs/sgm.md specifies them. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/compiled/state.h"
+
+bool sg_section_is(const sg_section *section, const char *type) {
+    return strcmp(section->type, type) == 0;
+}
+
+sg_error *sg_sections_add(sg_sections *list, const char *type, const void *label, size_t label_bytes,
+                          const void *data, size_t bytes) {
+    /* The arena aligns the label as a file does, for the dimensions in it. */
+    sg_section section = {.label = sg_arena_copy(&list->arena, label, label_bytes, 1),
+                          .label_bytes = label_bytes,
+                          .data = bytes ? data : "",
+                          .bytes = bytes};
+    if (!section.label || !SG_RESERVE(list->at, list->capacity, list->count + 1)) return sg_out_of_memory();
+    memcpy(section.type, type, strlen(type) + 1);
+    section.required =
+        !sg_section_is(&section, SG_SECTION_TARGET) && !sg_section_is(&section, SG_SECTION_PART);
+    section.checksum = sg_section_checksum(&section);
+    list->at[list->count++] = section;
+    return NULL;
+}
+
+sg_error *sg_sections_add_named(sg_sections *list, const char *type, const char *name, const void *data,
+                                size_t bytes) {
+    return sg_sections_add(list, type, name, strlen(name) + 1, data, bytes);
+}
+
+sg_error *sg_sections_add_typed(sg_sections *list, const char *type, const char *name, const sg_type *fact,
+                                const void *data, size_t bytes) {
+    const char *dtype = fact->dtype == SG_DTYPE_UNKNOWN ? "" : sg_dtype_name(fact->dtype);
+    int64_t rank = fact->shape.rank;
+    sg_text label = {0};
+    sg_text_append(&label, (const char *)&rank, sizeof rank);
+    sg_text_append(&label, (const char *)fact->shape.dim, (size_t)sg_max(rank, 0) * sizeof(int64_t));
+    sg_text_append(&label, dtype, strlen(dtype) + 1);
+    sg_text_append(&label, name, strlen(name) + 1);
+    sg_error *error = sg_text_error(&label);
+    if (!error) error = sg_sections_add(list, type, label.chars, label.length, data, bytes);
+    sg_text_release(&label);
+    return error;
+}
+
+void sg_sections_release(sg_sections *list) {
+    sg_arena_release(&list->arena);
+    free(list->at);
+    *list = (sg_sections){0};
+}
+
+static sg_error *malformed(const sg_section *section) {
+    return sg_sgm_damaged("the label of a '%s' section is malformed", section->type);
+}
+
+/* The string at `*at`, which moves past it. */
+static sg_error *take_string(const sg_section *section, size_t *at, const char **string) {
+    *string = section->label + *at;
+    *at += strnlen(*string, section->label_bytes - *at) + 1;
+    return *at <= section->label_bytes ? NULL : malformed(section);
+}
+
+sg_error *sg_section_name(const sg_section *section, const char **name) {
+    return take_string(section, &(size_t){0}, name);
+}
+
+sg_error *sg_section_fact(const sg_section *section, sg_fact *fact) {
+    const int64_t *numbers = (const int64_t *)(const void *)section->label;
+    int64_t room = (int64_t)(section->label_bytes / sizeof *numbers);
+    if (room == 0 || numbers[0] < SG_UNKNOWN || numbers[0] >= room) return malformed(section);
+    if (numbers[0] > SG_MAX_RANK)
+        return sg_sgm_too_new("it holds a tensor of more than %d axes", SG_MAX_RANK);
+    *fact = (sg_fact){.rank = (int)numbers[0], .dims = numbers + 1};
+    for (int i = 0; i < fact->rank; i++)
+        if (fact->dims[i] < SG_UNKNOWN) return malformed(section);
+    size_t at = (size_t)(1 + sg_max(fact->rank, 0)) * sizeof *numbers;
+    const char *dtype;
+    SG_TRY(take_string(section, &at, &dtype));
+    SG_TRY(take_string(section, &at, &fact->name));
+    fact->dtype = sg_dtype_from_name(dtype);
+    return *dtype && fact->dtype == SG_DTYPE_UNKNOWN ? sg_sgm_too_new("it holds the dtype '%.32s'", dtype)
+                                                     : NULL;
+}
