@@ -1,8 +1,10 @@
 library_sources += files(
   'arena.c',
   'convert.c',
+  'dlpack.c',
   'dtype.c',
   'error.c',
+  'fork.c',
   'hash.c',
   'memory.c',
   'names.c',

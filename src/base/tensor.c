@@ -55,6 +55,7 @@ sg_error *sg_tensor_wrap(sg_dtype dtype, int rank, const int64_t *dims, void *da
     SG_TRY(describe(&type, &bytes, tensor));
     (*tensor)->data = data;
     (*tensor)->memory = memory;
+    (*tensor)->gpu = SG_UNKNOWN;
     return NULL;
 }
 

@@ -12,6 +12,8 @@ struct sg_tensor {
     sg_type type;
     void *data;
     sg_memory memory;
+    int gpu;                      /* the number of the GPU whose memory that is, or SG_UNKNOWN */
+    bool read_only;               /* as DLPack may say */
     void (*release)(void *owner); /* called when the tensor is freed; NULL for borrowed bytes */
     void *owner;
     sg_string_pool strings; /* the bytes of a string tensor, whose `data` holds an sg_string per element */

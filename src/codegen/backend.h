@@ -64,6 +64,8 @@ typedef struct sg_backend {
     /* Grows the stream's arena as needed; earlier instances stay valid. */
     sg_error *(*instantiate)(sg_stream *stream, const sg_program *program, sg_instance **instance);
     void (*free_instance)(sg_instance *instance);
+    /* Waits, and frees the arena. Instances stay valid: a run grows it again. */
+    void (*release_arena)(sg_stream *stream);
 
     /* `run` and `copy` may only queue their work, in order; `finish` waits for it and reports a failed check.
      * Buffers are dense, row-major, do not overlap, and stay valid until then; in device memory they are
@@ -72,6 +74,9 @@ typedef struct sg_backend {
     sg_error *(*run)(sg_instance *instance, const void *const *inputs, void *const *outputs, double *step_ms);
     sg_error *(*copy)(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
     sg_error *(*finish)(sg_stream *stream);
+
+    /* Optional: from now on, `run` checks this deadline between steps; see sg_host_check_deadline. */
+    void (*set_deadline)(sg_stream *stream, double deadline_ms);
 
     /* Optional: by the device's clock, the time from the first to the last work before the latest `finish`.
      * Measured only after `time_stream` has switched it on. */

@@ -5,12 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codegen/budget.h"
+
 typedef struct expression {
     sg_arena arena;
     sg_value *leaves;
     size_t leaf_count, leaf_capacity;
     sg_ir *part;
     const void **inputs;
+    int64_t stored_count;   /* of its leaves */
+    size_t generated_bytes; /* likewise */
 } expression;
 
 /* For a node without inputs that is not a stored constant. */
@@ -48,6 +52,14 @@ static sg_error *cut_out(const sg_ir *ir, sg_value root, expression *e) {
     e->inputs = SG_NEW(&e->arena, const void *, e->leaf_count);
     if (!e->inputs) return sg_out_of_memory();
     for (size_t i = 0; i < e->leaf_count; i++) {
+        const sg_value_info *leaf = &ir->values[e->leaves[i]];
+        size_t bytes;
+        SG_TRY(sg_type_bytes(&leaf->type, &bytes));
+        e->stored_count += leaf->stored_count;
+        if (leaf->stored_count == 0) e->generated_bytes = sg_bytes_add(e->generated_bytes, bytes);
+    }
+    SG_TRY(sg_budget_borrow(e->generated_bytes, e->stored_count));
+    for (size_t i = 0; i < e->leaf_count; i++) {
         const sg_node *node = sg_ir_producer(ir, e->leaves[i]);
         if (node->prim == SG_PRIM_CONSTANT) {
             e->inputs[i] = node->attrs.constant.data;
@@ -71,6 +83,9 @@ static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const ex
     const sg_compile_options options = {.precision = SG_PRECISION_F32, .threads = 1, .weights = weights};
     SG_TRY(backend->open(0, &device));
     sg_error *error = backend->compile(device, e->part, &options, &program);
+    if (!error)
+        error = sg_budget_borrow(sg_bytes_add(e->generated_bytes, backend->report(program)->arena_bytes),
+                                 e->stored_count);
     if (!error) error = backend->create_stream(device, &stream);
     if (!error) error = backend->instantiate(stream, program, &instance);
     if (!error) error = backend->run(instance, e->inputs, &result, NULL);

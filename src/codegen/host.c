@@ -34,3 +34,8 @@ double sg_host_now_ms(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
+
+sg_error *sg_host_check_deadline(double deadline_ms) {
+    if (deadline_ms == 0 || sg_host_now_ms() < deadline_ms) return NULL;
+    return sg_fail(SG_ERR_DEADLINE, "the run was stopped at its deadline");
+}

@@ -10,5 +10,7 @@ sg_error *sg_host_copy(sg_stream *stream, void *to, const void *from, size_t byt
 sg_error *sg_host_finish(sg_stream *stream);
 /* Of a clock that never jumps. */
 double sg_host_now_ms(void);
+/* Fails once that clock has passed the deadline; 0 stands for none. */
+sg_error *sg_host_check_deadline(double deadline_ms);
 
 #endif

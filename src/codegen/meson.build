@@ -1,4 +1,5 @@
 library_sources += files(
+  'budget.c',
   'constants.c',
   'dump.c',
   'host.c',

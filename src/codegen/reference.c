@@ -52,7 +52,7 @@ static sg_error *create_stream(sg_device *device, sg_stream **stream) {
     return NULL;
 }
 
-static void free_stream(sg_stream *stream) {
+static void free_nothing(sg_stream *stream) {
     (void)stream;
 }
 
@@ -85,9 +85,10 @@ const sg_backend sg_reference_backend = {
     .report = report,
     .free_program = free_program,
     .create_stream = create_stream,
-    .free_stream = free_stream,
+    .free_stream = free_nothing,
     .instantiate = instantiate,
     .free_instance = free_instance,
+    .release_arena = free_nothing,
     .run = run,
     .copy = sg_host_copy,
     .finish = sg_host_finish,

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "codegen/budget.h"
 #include "codegen/constants.h"
 
 struct sg_weight {
@@ -198,6 +199,7 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
                              sg_weight **weight) {
     *weight = NULL;
     if (!ir->values[value].constant) return sg_fail(SG_ERR_INTERNAL, "a weight must be a constant");
+    SG_TRY(sg_budget_hold(ir, value));
     bool exists = false;
     *weight = hold_or_claim(weights, key_of(ir, value, packing->key), &exists);
     if (!*weight) return sg_out_of_memory();

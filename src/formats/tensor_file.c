@@ -61,8 +61,8 @@ sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file) 
     return error;
 }
 
-sg_error *sg_tensor_file_parse(const void *bytes, size_t length, sg_tensor_file **file) {
-    return sg_tensor_file_decode(&(sg_opened){.bytes = bytes, .size = length}, file);
+sg_error *sg_tensor_file_read_memory(const void *bytes, size_t size, sg_tensor_file **file) {
+    return sg_tensor_file_decode(&(sg_opened){.bytes = bytes, .size = size}, file);
 }
 
 sg_error *sg_tensor_file_read(const char *path, sg_tensor_file **file) {

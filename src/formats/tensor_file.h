@@ -19,7 +19,5 @@ struct sg_tensor_file {
 
 /* Each tensor is read once, into its place. Errors do not name the file. */
 sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file);
-/* As sg_tensor_file_read. The bytes are copied. */
-sg_error *sg_tensor_file_parse(const void *bytes, size_t length, sg_tensor_file **file);
 
 #endif

@@ -192,6 +192,15 @@ static sg_error *prepare(sg_builder *b, sg_node *node, const sg_type *given) {
     return reserved ? NULL : sg_out_of_memory();
 }
 
+static int64_t stored_count(const sg_ir *ir, const sg_node *node, const sg_type *type) {
+    int64_t most = sg_shape_count(&type->shape), count = node->prim == SG_PRIM_CONSTANT ? most : 0;
+    for (int i = 0; i < node->input_count; i++) {
+        int64_t stored = node->inputs[i] == SG_NO_VALUE ? 0 : ir->values[node->inputs[i]].stored_count;
+        count = node->prim == SG_PRIM_CONCAT ? count + stored : sg_max(count, stored);
+    }
+    return sg_min(count, most);
+}
+
 /* `known` is the identity of the first result, if the caller has it. */
 static sg_value add_node(sg_builder *b, sg_node node, const sg_type *given, const sg_hash *known) {
     if (!b->error) b->error = prepare(b, &node, given);
@@ -209,6 +218,7 @@ static sg_value add_node(sg_builder *b, sg_node node, const sg_type *given, cons
         sg_value_info *value = &ir->values[ir->value_count++];
         *value = (sg_value_info){b->types[i], ir->node_count - 1, constant};
         if (constant) value->identity = known ? *known : sg_node_identity(ir, &node, i);
+        if (constant) value->stored_count = stored_count(ir, &node, &value->type);
     }
     return node.output_count ? node.first_output : SG_NO_VALUE;
 }

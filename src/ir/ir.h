@@ -35,8 +35,9 @@ typedef struct sg_node {
 typedef struct sg_value_info {
     sg_type type;
     int32_t node;
-    bool constant;    /* depends on no input, loop or branch, so it is computed once, with the plan */
-    sg_hash identity; /* of a constant's expression: equal identities mean equal contents */
+    bool constant;        /* depends on no input, loop or branch, so it is computed once, with the plan */
+    sg_hash identity;     /* of a constant's expression: equal identities mean equal contents */
+    int64_t stored_count; /* of a constant: about how many of its elements stem from stored ones */
 } sg_value_info;
 
 struct sg_ir {

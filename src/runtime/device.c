@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "runtime/compiled/compiled.h"
 
 struct sg_targets {
@@ -24,9 +25,17 @@ void sg_targets_pretend(sg_targets *targets, const char *arch) {
     targets->arch = arch;
 }
 
+bool sg_target_is_lost(const sg_target *target) {
+    return target->backend->memory != SG_MEMORY_HOST && target->fork_generation != sg_fork_generation();
+}
+
+sg_error *sg_target_check(const sg_target *target) {
+    return sg_target_is_lost(target) ? sg_device_lost_in_fork() : NULL;
+}
+
 static void close_target(sg_target *target) {
     if (target->weights) sg_weights_free(target->weights);
-    target->backend->close(target->device);
+    if (!sg_target_is_lost(target)) target->backend->close(target->device);
     free(target);
 }
 
@@ -56,10 +65,12 @@ static bool parse_name(const char *name, sg_target *target) {
 
 static sg_error *find_or_open(sg_targets *targets, const sg_target *wanted, const sg_target **found) {
     for (*found = targets->first; *found; *found = (*found)->next)
-        if ((*found)->backend == wanted->backend && (*found)->index == wanted->index) return NULL;
+        if ((*found)->backend == wanted->backend && (*found)->index == wanted->index)
+            return sg_target_check(*found);
     sg_target *target = malloc(sizeof *target);
     if (!target) return sg_out_of_memory();
     *target = *wanted;
+    target->fork_generation = sg_fork_generation();
     sg_error *error = targets->arch && target->backend->open_absent
                           ? target->backend->open_absent(targets->arch, &target->device)
                           : target->backend->open(target->index, &target->device);
@@ -96,7 +107,8 @@ typedef struct device_block {
 
 static void release_block(void *owner) {
     device_block *block = owner;
-    block->target->backend->release(block->target->device, block->data);
+    if (!sg_target_is_lost(block->target))
+        block->target->backend->release(block->target->device, block->data);
     free(block);
 }
 
@@ -119,9 +131,23 @@ sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_te
         release_block(block);
         return error;
     }
+    (*tensor)->gpu = target->index;
     (*tensor)->release = release_block;
     (*tensor)->owner = block;
     return NULL;
+}
+
+sg_error *sg_queue_allocate(sg_queue *queue, const sg_type *type, sg_tensor **tensor) {
+    size_t bytes;
+    SG_TRY(sg_type_bytes(type, &bytes));
+    SG_TRY(sg_budget_spend(&queue->workspaces, bytes));
+    return sg_target_allocate(queue->target, type, tensor);
+}
+
+void sg_queue_set_deadline(sg_queue *queue, double deadline_ms) {
+    const sg_backend *backend = queue->target->backend;
+    queue->deadline_ms = deadline_ms;
+    if (backend->set_deadline) backend->set_deadline(queue->stream, deadline_ms);
 }
 
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,

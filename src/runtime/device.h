@@ -3,6 +3,7 @@
 #define SG_RUNTIME_DEVICE_H
 
 #include "codegen/backend.h"
+#include "codegen/budget.h"
 
 /* An open device with the model's weights as packed for it. Shared by threads. */
 typedef struct sg_target {
@@ -10,6 +11,7 @@ typedef struct sg_target {
     int index;
     sg_device *device;
     sg_weights *weights;
+    unsigned fork_generation;
     struct sg_target *next;
 } sg_target;
 
@@ -26,6 +28,10 @@ void sg_targets_free(sg_targets *targets);
 /* Opens "cpu", "cuda:1" and so on, on first use. The target is owned by `targets`. */
 sg_error *sg_targets_open(sg_targets *targets, const char *name, const sg_target **target);
 
+/* A GPU does not survive a fork. In the child nothing on it may be touched, not even to free it. */
+bool sg_target_is_lost(const sg_target *target);
+sg_error *sg_target_check(const sg_target *target);
+
 /* An uninitialised tensor in the target's memory. */
 sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_tensor **tensor);
 
@@ -34,8 +40,14 @@ typedef struct sg_queue {
     const sg_target *target;
     sg_stream *stream;
     bool timed;
-    double device_ms; /* each wait adds to it while the queue is timed */
+    double device_ms;     /* each wait adds to it while the queue is timed */
+    double deadline_ms;   /* by sg_host_now_ms; 0 for none */
+    sg_budget workspaces; /* for the executor that is being created */
 } sg_queue;
+
+/* As sg_target_allocate, within the budget for workspaces. */
+sg_error *sg_queue_allocate(sg_queue *queue, const sg_type *type, sg_tensor **tensor);
+void sg_queue_set_deadline(sg_queue *queue, double deadline_ms);
 
 /* Between host memory and the target's; both sides stay valid until the next wait. */
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "codegen/host.h"
+
 typedef struct bound_part {
     sg_instance *instance;
     sg_executor *nested[SG_NESTED_COUNT];
@@ -32,7 +34,7 @@ static size_t value_bytes(const sg_ir *ir, sg_value value) {
 static sg_error *add_buffer(sg_executor *e, const sg_ir *ir, sg_value value, void **address) {
     sg_tensor *tensor;
     if (!SG_RESERVE(e->buffers, e->buffer_capacity, e->buffer_count + 1)) return sg_out_of_memory();
-    SG_TRY(sg_target_allocate(e->queue->target, sg_ir_type(ir, value), &tensor));
+    SG_TRY(sg_queue_allocate(e->queue, sg_ir_type(ir, value), &tensor));
     e->buffers[e->buffer_count++] = tensor;
     e->bytes += sg_tensor_bytes(tensor);
     *address = tensor->data;
@@ -195,6 +197,7 @@ static sg_error *run_program(sg_executor *e, int32_t p, const void *const *input
                              double *step_ms) {
     const sg_backend *backend = e->routine->backend;
     const sg_part *part = &e->routine->parts[p];
+    SG_TRY(sg_host_check_deadline(e->queue->deadline_ms));
     SG_TRY(backend->run(e->parts[p].instance, inputs, outputs, step_ms ? e->part_ms : NULL));
     for (int32_t s = 0; step_ms && s < backend->report(part->program)->step_count; s++)
         step_ms[part->first_step + s] += e->part_ms[s];

@@ -1,6 +1,7 @@
 /* From files or bytes to a model. */
 #include <stdlib.h>
 
+#include "base/fork.h"
 #include "ops/mxnet/registry.h"
 #include "runtime/compiled/compiled.h"
 #include "runtime/inference.h"
@@ -9,6 +10,7 @@
 #include "runtime/random_weights.h"
 #include "runtime/roles.h"
 #include "runtime/support.h"
+#include "runtime/zero_weights.h"
 
 /* A plan's share of the weights is not in its bytes, and some weights depend on shapes, so the number of
  * plans has a bound too. */
@@ -90,6 +92,7 @@ static sg_error *settle(sg_model *model, const sg_load_options *options, const c
     /* Unsupported operators hide shapes, and are the better thing to report. */
     if (options->random_weights && model->unsupported.count == 0)
         SG_TRY(sg_make_random_weights(model, options->weights_seed, weights_name));
+    if (options->zero_missing_weights && model->unsupported.count == 0) SG_TRY(sg_make_zero_weights(model));
     for (size_t i = 0; i < model->weights->count; i++)
         if (model->weights->at[i].tensor)
             model->parameter_bytes += sg_tensor_bytes(model->weights->at[i].tensor);
@@ -149,7 +152,7 @@ static sg_error *begin(loading *l, const sg_load_options *options) {
 /* `error` is that of locating the files. */
 static sg_error *finish(loading *l, sg_error *error, sg_model **model) {
     l->model->folder = l->files.folder;
-    if (!error) error = load(l);
+    if (!error) error = SG_WITHOUT_FORKS(load(l));
     if (error) sg_model_free(l->model);
     *model = error ? NULL : l->model;
     return error;

@@ -18,7 +18,9 @@ library_sources += files(
   'routine.c',
   'run.c',
   'session.c',
+  'session_memory.c',
   'stages.c',
   'support.c',
+  'zero_weights.c',
 )
 subdir('compiled')

@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "runtime/compiled/compiled.h"
 
 void sg_model_free(sg_model *model) {
-    if (!model) return;
+    if (!model || !sg_hold_forks()) return;
     sg_plan_cache_free(model->plans);
     sg_targets_free(model->targets);
     sg_tensor_file_free(model->weights);
@@ -21,6 +22,7 @@ void sg_model_free(sg_model *model) {
     free(model->unsupported.at);
     sg_arena_release(&model->arena);
     free(model);
+    sg_allow_forks(NULL);
 }
 
 sg_error *sg_strings_add(sg_strings *strings, const char *string) {

@@ -4,6 +4,7 @@
 
 #include "codegen/dump.h"
 #include "codegen/host.h"
+#include "ir/describe.h"
 #include "ir/passes/passes.h"
 #include "runtime/inference.h"
 
@@ -58,9 +59,34 @@ static sg_error *lower(const sg_plan_request *request, sg_ir **ir) {
 
 static void destroy_plan(void *item) {
     sg_plan *plan = item;
-    sg_routine_free(plan->routine);
+    if (!sg_target_is_lost(plan->target)) sg_routine_free(plan->routine);
     sg_ir_free(plan->ir);
     free(plan);
+}
+
+/* Half of the largest computed value, since it may be stored in 16 bits. */
+static size_t least_bytes(const sg_ir *ir) {
+    int64_t least = 0;
+    for (const sg_value_info *value = ir->values; value < ir->values + ir->value_count; value++) {
+        const sg_node *node = &ir->nodes[value->node];
+        if (value->constant || node->prim == SG_PRIM_INPUT || sg_prim_is_view(node->prim)) continue;
+        least =
+            sg_max(least, sg_shape_count(&value->type.shape) / 2 * (int64_t)sg_dtype_size(value->type.dtype));
+        for (int i = 0; i < SG_NESTED_COUNT; i++)
+            if (sg_node_nested(node, i)) least = sg_max(least, (int64_t)least_bytes(sg_node_nested(node, i)));
+    }
+    return (size_t)least;
+}
+
+static sg_error *compile(const sg_plan_settings *settings, sg_plan *plan) {
+    plan->least_bytes = least_bytes(plan->ir);
+    if (plan->least_bytes > settings->memory_cap) return sg_over_cap(plan->least_bytes, settings->memory_cap);
+    sg_budget constants = {settings->memory_cap};
+    sg_budget_use(&constants);
+    sg_error *error = sg_routine_compile(settings->target, plan->ir, &settings->compile, &plan->routine);
+    sg_budget_use(NULL);
+    plan->constant_bytes = constants.spent;
+    return error;
 }
 
 static sg_error *make_plan(void *context, void **item, size_t *bytes) {
@@ -69,17 +95,19 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     double start = sg_host_now_ms();
     sg_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return sg_out_of_memory();
+    plan->target = settings->target;
     sg_error *error = lower(request, &plan->ir);
     if (!error) error = sg_dump_ir(settings->compile.dump, "lowered", plan->ir);
     if (!error) error = sg_optimize_watched(&plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
-    if (!error) error = sg_routine_compile(settings->target, plan->ir, &settings->compile, &plan->routine);
+    if (!error) error = compile(settings, plan);
     if (error) {
         destroy_plan(plan);
         return error;
     }
     plan->compile_ms = sg_host_now_ms() - start;
     *item = plan;
-    *bytes = plan->routine->report.own_bytes + (size_t)plan->ir->node_count * sizeof(sg_node) +
+    *bytes = plan->routine->report.own_bytes + plan->constant_bytes +
+             (size_t)plan->ir->node_count * sizeof(sg_node) +
              (size_t)plan->ir->value_count * sizeof(sg_value_info);
     return NULL;
 }

@@ -10,6 +10,7 @@ typedef struct sg_plan_settings {
     sg_compile_options compile;
     unsigned passes;
     bool strict_indices;
+    size_t memory_cap; /* SIZE_MAX for none; it may refuse a plan, but never changes one */
 } sg_plan_settings;
 
 typedef struct sg_plan_request {
@@ -20,9 +21,12 @@ typedef struct sg_plan_request {
 } sg_plan_request;
 
 typedef struct sg_plan {
+    const sg_target *target;
     sg_ir *ir;
     sg_routine *routine;
     double compile_ms;
+    size_t least_bytes;    /* no backend can run it in less */
+    size_t constant_bytes; /* of those that grow with shapes; see budget.h */
 } sg_plan;
 
 /* Tells apart the requests that have one model and one set of settings. Allocates nothing. */

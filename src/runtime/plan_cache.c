@@ -65,9 +65,9 @@ static void append(sg_plan_cache *cache, entry *newest) {
 }
 
 /* Destroying a plan may wait for a device, so that happens after the lock is let go. */
-static void trim_and_unlock(sg_plan_cache *cache) {
+static void trim_and_unlock(sg_plan_cache *cache, size_t most_plans) {
     entry *dropped = NULL, *next = cache->oldest;
-    while (next && (cache->bytes > cache->most_bytes || cache->count > cache->most_plans)) {
+    while (next && (cache->bytes > cache->most_bytes || cache->count > most_plans)) {
         entry *candidate = next;
         next = candidate->newer;
         if (candidate->pins) continue;
@@ -115,7 +115,7 @@ sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_mak
         (*pinned)->pins++;
     else
         error = make_entry(cache, key, maker, pinned);
-    trim_and_unlock(cache);
+    trim_and_unlock(cache, cache->most_plans);
     return error;
 }
 
@@ -124,7 +124,12 @@ void sg_plan_cache_unpin(sg_plan_cache *cache, sg_pinned_plan *pinned) {
     pinned->pins--;
     take_out(cache, pinned);
     append(cache, pinned);
-    trim_and_unlock(cache);
+    trim_and_unlock(cache, cache->most_plans);
+}
+
+void sg_plan_cache_trim(sg_plan_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    trim_and_unlock(cache, 0);
 }
 
 const void *sg_pinned_plan_get(const sg_pinned_plan *pinned) {

@@ -25,6 +25,8 @@ void sg_plan_cache_free(sg_plan_cache *cache);
 sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_maker *maker,
                             sg_pinned_plan **pinned);
 void sg_plan_cache_unpin(sg_plan_cache *cache, sg_pinned_plan *pinned);
+/* Drops every plan that nobody has pinned. */
+void sg_plan_cache_trim(sg_plan_cache *cache);
 const void *sg_pinned_plan_get(const sg_pinned_plan *pinned);
 
 #endif

@@ -103,7 +103,7 @@ static sg_error *apply_choices(const settler *s) {
 
 static bool is_absent_label(const settler *s, const sg_graph_node *node) {
     const variable *v = &s->variables[node->read_number];
-    return !node->op_name && !v->named && !v->stored &&
+    return !s->options->keep_label_heads && !node->op_name && !v->named && !v->stored &&
            (node->in_label_slot || sg_ends_with(node->name, "label"));
 }
 
@@ -244,7 +244,8 @@ static sg_error *settle(settler *s) {
     SG_TRY(apply_choices(s));
     SG_TRY(select_heads(s));
     SG_TRY(list_variables(s));
-    if (s->weights_name && !s->options->random_weights) SG_TRY(check_nothing_lacks(s));
+    if (s->weights_name && !s->options->random_weights && !s->options->zero_missing_weights)
+        SG_TRY(check_nothing_lacks(s));
     return free_unused_weights(s);
 }
 

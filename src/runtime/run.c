@@ -2,6 +2,8 @@
  * outputs. A tensor that already lies where the device wants it is used in place. */
 #include <string.h>
 
+#include "base/fork.h"
+#include "codegen/host.h"
 #include "runtime/options.h"
 #include "runtime/session.h"
 
@@ -13,18 +15,29 @@ static bool same_type(const sg_type *a, const sg_type *b) {
     return a->dtype == b->dtype && sg_shape_equal(&a->shape, &b->shape);
 }
 
+static bool on_own_gpu(const sg_session *session, const sg_tensor *tensor) {
+    return tensor->gpu == SG_UNKNOWN || tensor->gpu == session->settings.target->index;
+}
+
 static bool usable_in_place(const sg_session *session, const sg_tensor *tensor) {
     if (tensor->memory != device_memory(session)) return false;
-    return tensor->memory == SG_MEMORY_HOST || (uintptr_t)tensor->data % SG_DEVICE_ALIGNMENT == 0;
+    if (tensor->memory == SG_MEMORY_HOST) return true;
+    return on_own_gpu(session, tensor) && (uintptr_t)tensor->data % SG_DEVICE_ALIGNMENT == 0;
 }
 
 static sg_error *check_reachable(const sg_session *session, const sg_tensor *tensor) {
-    if (tensor->memory == SG_MEMORY_HOST || tensor->memory == device_memory(session)) return NULL;
-    return sg_fail(SG_ERR_INVALID, "the tensor lies on a GPU, but the session runs on %s",
-                   session->settings.target->backend->name);
+    const sg_target *target = session->settings.target;
+    if (tensor->memory == SG_MEMORY_HOST) return NULL;
+    if (tensor->memory != device_memory(session))
+        return sg_fail(SG_ERR_INVALID, "the tensor lies on a GPU, but the session runs on %s",
+                       target->backend->name);
+    if (on_own_gpu(session, tensor)) return NULL;
+    return sg_fail(SG_ERR_INVALID, "the tensor lies on GPU %d, but the session runs on GPU %d", tensor->gpu,
+                   target->index);
 }
 
 static sg_error *check_destination(const sg_session *session, const sg_tensor *to, const sg_type *type) {
+    if (to->read_only) return sg_fail(SG_ERR_INVALID, "the tensor is read-only");
     if (same_type(&to->type, type)) return check_reachable(session, to);
     return sg_fail(SG_ERR_INVALID, "a tensor of %s %s cannot take %s %s", sg_dtype_name(to->type.dtype),
                    sg_shape_text(&to->type.shape).chars, sg_dtype_name(type->dtype),
@@ -54,10 +67,28 @@ static sg_error *copy_in(sg_session *session, int32_t port, const sg_tensor *ten
                          tensor->memory, sg_tensor_bytes(tensor));
 }
 
+/* The port whose latest result the tensor is, or NULL. */
+static sg_port_state *origin_of(const sg_session *session, const sg_tensor *tensor) {
+    size_t head = ((uintptr_t)tensor - (uintptr_t)session->results) / sizeof *session->results;
+    if (head >= (size_t)session->model->graph->head_count) return NULL;
+    return &session->ports[session->model->stages.head_ports[head]];
+}
+
+static bool needs_copy(const sg_session *session, const sg_tensor *input) {
+    return !usable_in_place(session, input) || origin_of(session, input);
+}
+
+static void forget_feedback(sg_session *session) {
+    for (int32_t h = 0; h < session->model->graph->head_count; h++)
+        session->ports[session->model->stages.head_ports[h]].fed_back = false;
+}
+
 static sg_error *bind_first_stage(sg_session *session, const sg_tensor *const *inputs, size_t count) {
     const sg_listing *expected = &session->model->lists[SG_LIST_INPUTS];
     session->has_results = session->profiled = false;
     session->current_count = 0;
+    SG_TRY(sg_target_check(session->settings.target));
+    forget_feedback(session);
     if (count != expected->count)
         return sg_fail(SG_ERR_INVALID, "the model has %zu inputs, but %zu were given", expected->count,
                        count);
@@ -65,25 +96,23 @@ static sg_error *bind_first_stage(sg_session *session, const sg_tensor *const *i
         if (!inputs[i]) return sg_fail(SG_ERR_INVALID, "the input '%s' was not given", expected->at[i].name);
         SG_TRY(sg_error_context(check_reachable(session, inputs[i]), "input '%s'", expected->at[i].name));
         session->port_types[i] = inputs[i]->type;
+        session->ports[i].needed_bytes = needs_copy(session, inputs[i]) ? sg_tensor_bytes(inputs[i]) : 0;
+        sg_port_state *origin = origin_of(session, inputs[i]);
+        if (origin) origin->fed_back = true;
     }
     return sg_session_bind(session, 0);
-}
-
-static bool is_own_result(const sg_session *session, const sg_tensor *tensor) {
-    return (uintptr_t)tensor - (uintptr_t)session->results <
-           (size_t)session->model->graph->head_count * sizeof *session->results;
 }
 
 static sg_error *place_inputs(sg_session *session, const sg_tensor *const *inputs, size_t count) {
     bool fed_back = false;
     for (int32_t i = 0; i < (int32_t)count; i++) {
-        bool own = is_own_result(session, inputs[i]);
-        if (usable_in_place(session, inputs[i]) && !own)
-            session->ports[i].data = inputs[i]->data;
-        else
+        if (needs_copy(session, inputs[i]))
             SG_TRY(copy_in(session, i, inputs[i]));
-        fed_back |= own;
+        else
+            session->ports[i].data = inputs[i]->data;
+        fed_back |= origin_of(session, inputs[i]) != NULL;
     }
+    forget_feedback(session);
     /* The buffer of an earlier result may be replaced later in this run. */
     return fed_back ? sg_queue_wait(&session->queue) : NULL;
 }
@@ -100,7 +129,8 @@ static sg_error *place_random_key(sg_session *session, const void **address) {
 static sg_error *place_result(sg_session *session, int32_t port, const sg_type *type) {
     const sg_tensor *destination = session->ports[port].destination;
     session->port_types[port] = *type;
-    if (!destination || !usable_in_place(session, destination) || !same_type(&destination->type, type))
+    if (!destination || destination->read_only || !usable_in_place(session, destination) ||
+        !same_type(&destination->type, type))
         return use_own_buffer(session, port);
     session->ports[port].data = destination->data;
     return NULL;
@@ -150,7 +180,9 @@ static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
     const sg_port_state *state = &session->ports[port];
     sg_result *result = &session->results[head];
     sg_tensor *tensor = &result->tensor;
-    *tensor = (sg_tensor){session->port_types[port], state->data, device_memory(session)};
+    *tensor = (sg_tensor){session->port_types[port], state->data, device_memory(session),
+                          session->settings.target->index};
+    result->taken = false;
     if (state->destination) {
         SG_TRY(check_destination(session, state->destination, &tensor->type));
         tensor->data = state->destination->data;
@@ -187,13 +219,22 @@ static sg_error *drain(sg_session *session, sg_error *error) {
     return error;
 }
 
-sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
-                         sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
+static sg_error *read_run_options(sg_session *session, const sg_run_options *given, sg_run_options *options) {
+    SG_TRY(sg_options_read(given, options, sizeof *options));
+    if (!(options->timeout_ms >= 0))
+        return sg_fail(SG_ERR_INVALID, "the timeout must not be negative or NaN");
+    sg_queue_set_deadline(&session->queue,
+                          options->timeout_ms > 0 ? sg_host_now_ms() + options->timeout_ms : 0);
+    return NULL;
+}
+
+static sg_error *run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                     sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
     const sg_model *model = session->model;
     size_t head_count = (size_t)model->graph->head_count;
     sg_run_options all;
+    SG_TRY(read_run_options(session, options, &all));
     SG_TRY(bind_first_stage(session, inputs, input_count));
-    SG_TRY(sg_options_read(options, &all, sizeof all));
     if (outputs && output_count != head_count)
         return sg_fail(SG_ERR_INVALID, "the model has %zu outputs, but %zu were given", head_count,
                        output_count);
@@ -207,13 +248,51 @@ sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, si
     return NULL;
 }
 
+sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                         sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
+    session->has_results = false;
+    return SG_WITHOUT_FORKS(run(session, inputs, input_count, outputs, output_count, options));
+}
+
 sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count) {
-    return bind_first_stage(session, inputs, input_count);
+    return SG_WITHOUT_FORKS(bind_first_stage(session, inputs, input_count));
 }
 
 const sg_tensor *sg_session_output(const sg_session *session, size_t index) {
     bool exists = session->has_results && index < (size_t)session->model->graph->head_count;
-    return exists ? &session->results[index].tensor : NULL;
+    return exists && !session->results[index].taken ? &session->results[index].tensor : NULL;
+}
+
+/* Of a result that lies in the caller's own tensor. */
+static sg_error *duplicate(sg_session *session, const sg_tensor *result, sg_tensor **copy) {
+    const sg_shape *shape = &result->type.shape;
+    SG_TRY(result->memory == SG_MEMORY_HOST
+               ? sg_tensor_allocate(&result->type, copy)
+               : sg_session_create_tensor(session, result->type.dtype, shape->rank, shape->dim, copy));
+    sg_error *error = sg_session_copy(session, *copy, result);
+    if (!error) return NULL;
+    sg_tensor_free(*copy);
+    *copy = NULL;
+    return error;
+}
+
+sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **tensor) {
+    const sg_tensor *output = sg_session_output(session, index);
+    *tensor = NULL;
+    if (!output)
+        return sg_fail(SG_ERR_INVALID, "the session holds no result number %zu from its latest run", index);
+    sg_result *result = &session->results[index];
+    sg_tensor **buffer = &session->ports[session->model->stages.head_ports[index]].buffer;
+    if (result->host_buffer && result->host_buffer->data == output->data) buffer = &result->host_buffer;
+    if (*buffer && (*buffer)->data == output->data) {
+        *tensor = *buffer;
+        (*tensor)->type = output->type;
+        *buffer = NULL;
+    } else {
+        SG_TRY(duplicate(session, output, tensor));
+    }
+    result->taken = true;
+    return NULL;
 }
 
 sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
@@ -221,15 +300,18 @@ sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank
     sg_type type = {dtype};
     *tensor = NULL;
     SG_TRY(sg_shape_from_dims(rank, dims, &type.shape));
-    return sg_target_allocate(session->settings.target, &type, tensor);
+    SG_TRY(sg_target_check(session->settings.target));
+    return SG_WITHOUT_FORKS(sg_target_allocate(session->settings.target, &type, tensor));
 }
 
 sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *from) {
+    SG_TRY(sg_target_check(session->settings.target));
     SG_TRY(check_reachable(session, from));
     SG_TRY(check_destination(session, to, &from->type));
     double run_ms = session->queue.device_ms;
-    sg_error *error = drain(session, sg_queue_copy(&session->queue, to->data, to->memory, from->data,
-                                                   from->memory, sg_tensor_bytes(from)));
+    sg_error *error =
+        SG_WITHOUT_FORKS(drain(session, sg_queue_copy(&session->queue, to->data, to->memory, from->data,
+                                                      from->memory, sg_tensor_bytes(from))));
     session->queue.device_ms = run_ms;
     return error;
 }

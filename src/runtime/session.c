@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/fork.h"
 #include "ir/passes/passes.h"
 #include "runtime/cores.h"
 #include "runtime/options.h"
@@ -33,6 +34,7 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
                              .weights = settings->target->weights};
     settings->passes = settings->target->backend->passes & ~disabled;
     settings->strict_indices = options->strict_indices;
+    settings->memory_cap = options->memory_cap_bytes ? options->memory_cap_bytes : SIZE_MAX;
     return NULL;
 }
 
@@ -53,10 +55,9 @@ static sg_error *equip(sg_session *session) {
     return target->backend->create_stream(target->device, &session->queue.stream);
 }
 
-sg_error *sg_session_create(const sg_model *model, const sg_session_options *options, sg_session **session) {
+static sg_error *create(const sg_model *model, const sg_session_options *options, sg_session **session) {
     sg_session_options all;
     sg_plan_settings settings = {0};
-    *session = NULL;
     SG_TRY(sg_options_read(options, &all, sizeof all));
     SG_TRY(read_settings(model, &all, &settings));
     sg_session *made = malloc(sizeof *made);
@@ -70,26 +71,30 @@ sg_error *sg_session_create(const sg_model *model, const sg_session_options *opt
     return error;
 }
 
-static void unbind(const sg_session *session, sg_binding *binding) {
-    sg_executor_free(binding->executor);
+sg_error *sg_session_create(const sg_model *model, const sg_session_options *options, sg_session **session) {
+    *session = NULL;
+    return SG_WITHOUT_FORKS(create(model, options, session));
+}
+
+void sg_session_unbind(const sg_session *session, sg_binding *binding) {
+    if (!sg_target_is_lost(session->settings.target)) sg_executor_free(binding->executor);
     if (binding->pinned) sg_plan_cache_unpin(session->model->plans, binding->pinned);
     sg_arena_release(&binding->arena);
     *binding = (sg_binding){0};
 }
 
 void sg_session_free(sg_session *session) {
-    if (!session) return;
-    for (int32_t i = 0; i < session->binding_count; i++) unbind(session, &session->bindings[i]);
-    if (session->queue.stream) session->settings.target->backend->free_stream(session->queue.stream);
-    for (int32_t i = 0; session->ports && i <= session->model->stages.port_count; i++)
-        sg_tensor_free(session->ports[i].buffer);
-    for (int32_t i = 0; session->results && i < session->model->graph->head_count; i++)
-        sg_tensor_free(session->results[i].host_buffer);
+    if (!session || !sg_hold_forks()) return;
+    const sg_target *target = session->settings.target;
+    sg_session_release(session);
+    if (session->queue.stream && !sg_target_is_lost(target))
+        target->backend->free_stream(session->queue.stream);
     sg_arena_release(&session->arena);
     free(session);
+    sg_allow_forks(NULL);
 }
 
-static sg_error *fill_binding(sg_session *session, const sg_plan_request *request, sg_binding *binding) {
+static sg_error *fill_binding(const sg_plan_request *request, sg_binding *binding) {
     SG_TRY(sg_plan_pin(request, &binding->pinned));
     const sg_plan *plan = binding->plan = sg_pinned_plan_get(binding->pinned);
     const sg_program_report *report = &plan->routine->report;
@@ -97,9 +102,8 @@ static sg_error *fill_binding(sg_session *session, const sg_plan_request *reques
     binding->outputs = SG_NEW(&binding->arena, void *, plan->ir->output_count);
     binding->step_ms = SG_NEW(&binding->arena, double, report->step_count);
     binding->steps = SG_NEW(&binding->arena, sg_step_info, report->step_count);
-    if (!binding->inputs || !binding->outputs || !binding->step_ms || !binding->steps)
-        return sg_out_of_memory();
-    return sg_executor_create(&session->queue, plan->routine, &binding->executor);
+    return binding->inputs && binding->outputs && binding->step_ms && binding->steps ? NULL
+                                                                                     : sg_out_of_memory();
 }
 
 sg_error *sg_session_bind(sg_session *session, int32_t stage) {
@@ -110,20 +114,21 @@ sg_error *sg_session_bind(sg_session *session, int32_t stage) {
         if (b->pinned && sg_hash_equal(b->key, key)) binding = b;
         if (b->last_use < oldest->last_use) oldest = b;
     }
-    session->current_count = stage;
+    sg_error *error = NULL;
     if (!binding) {
         binding = oldest;
-        unbind(session, binding);
-        sg_error *error = fill_binding(session, &request, binding);
-        if (error) {
-            unbind(session, binding);
-            return error;
-        }
-        binding->key = key;
+        sg_session_unbind(session, binding);
+        error = fill_binding(&request, binding);
     }
+    binding->key = key;
     binding->last_use = ++session->clock;
-    session->current[session->current_count++] = binding;
-    return NULL;
+    session->current[stage] = binding;
+    session->current_count = stage + 1;
+    if (!error) error = sg_session_fit(session);
+    if (!error) return NULL;
+    session->current_count = stage;
+    sg_session_unbind(session, binding);
+    return error;
 }
 
 const sg_run_report *sg_session_report(sg_session *session) {

@@ -1,5 +1,5 @@
-/* The inside of sg_session: session.c keeps its plans and reports on them, and run.c moves tensors through
- * them. Ownership and threading are as in the public header. */
+/* The inside of sg_session: session.c keeps its plans and reports on them, run.c moves tensors through
+ * them, and session_memory.c keeps it within its cap. Ownership and threading are as in the public header. */
 #ifndef SG_RUNTIME_SESSION_H
 #define SG_RUNTIME_SESSION_H
 
@@ -26,11 +26,14 @@ typedef struct sg_port_state {
     sg_tensor *buffer;      /* the session's own bytes there, kept between runs */
     sg_tensor *destination; /* the caller's tensor, if the port is a head's */
     int64_t number;         /* on the host: a row count, or the random key */
+    size_t needed_bytes;    /* of `buffer` in this run; kept up to date under a cap */
+    bool fed_back;          /* its latest result is an input that has not been copied yet */
 } sg_port_state;
 
 typedef struct sg_result {
     sg_tensor tensor;       /* borrows its bytes */
     sg_tensor *host_buffer; /* kept between runs */
+    bool taken;
 } sg_result;
 
 struct sg_session {
@@ -38,6 +41,7 @@ struct sg_session {
     const sg_model *model;
     sg_plan_settings settings;
     sg_queue queue;
+    size_t arena_bytes; /* the most that the stream's arena may have grown to */
     uint64_t seed, run_count, clock;
     sg_binding *bindings;
     int32_t binding_count;
@@ -54,5 +58,10 @@ struct sg_session {
 /* Makes the binding for `port_types` the stage's current one, and the last of them. The queue must be idle.
  */
 sg_error *sg_session_bind(sg_session *session, int32_t stage);
+void sg_session_unbind(const sg_session *session, sg_binding *binding);
+/* Makes room for the last current binding, and gives it an executor if it has none. */
+sg_error *sg_session_fit(sg_session *session);
+/* Lets go of all bindings, buffers and results. */
+void sg_session_release(sg_session *session);
 
 #endif

@@ -88,7 +88,7 @@ START_TEST(old_versions_and_absent_arrays_are_read) {
     };
     /* clang-format on */
     sg_tensor_file *file;
-    ASSERT_OK(sg_tensor_file_parse(words, sizeof words, &file));
+    ASSERT_OK(sg_tensor_file_read_memory(words, sizeof words, &file));
     ck_assert_uint_eq(sg_tensor_file_count(file), 2);
     assert_counts(tensor_at(file, 0, "", SG_INT32, "(1, 2)"));
     assert_counts(tensor_at(file, 1, "", SG_INT32, "(2,)"));
@@ -145,7 +145,7 @@ START_TEST(a_cut_file_is_refused_wherever_it_ends) {
     ASSERT_OK(sg_file_read(samples[_i], &bytes, &length));
     for (size_t cut = 0; cut < length; cut++) {
         sg_tensor_file *file;
-        ASSERT_FAILS(sg_tensor_file_parse(bytes, cut, &file), SG_ERR_INVALID, "");
+        ASSERT_FAILS(sg_tensor_file_read_memory(bytes, cut, &file), SG_ERR_INVALID, "");
         ck_assert_ptr_null(file);
     }
     free(bytes);
@@ -158,7 +158,7 @@ START_TEST(a_damaged_byte_is_survived) {
     for (size_t at = 0; at < length; at++) {
         sg_tensor_file *file;
         bytes[at] = (char)~bytes[at];
-        sg_error *error = sg_tensor_file_parse(bytes, length, &file);
+        sg_error *error = sg_tensor_file_read_memory(bytes, length, &file);
         bytes[at] = (char)~bytes[at];
         ck_assert(!error != !file);
         refused += error != NULL;
@@ -177,7 +177,8 @@ START_TEST(a_changed_element_fails_the_zip_checksum) {
     char *element = memmem(bytes, length, &(float){23}, sizeof(float));
     ck_assert_ptr_nonnull(element);
     *element = 1;
-    ASSERT_FAILS(sg_tensor_file_parse(bytes, length, &file), SG_ERR_INVALID, "'first.npy': the zip archive");
+    ASSERT_FAILS(sg_tensor_file_read_memory(bytes, length, &file), SG_ERR_INVALID,
+                 "'first.npy': the zip archive");
     free(bytes);
 }
 
@@ -187,10 +188,11 @@ START_TEST(sizes_are_checked_before_allocating) {
     static const char huge_npy[] =
         "\x93NUMPY\1\0\x3D\0{'descr':'<f4','fortran_order':False,'shape':(999999999999,)}";
     sg_tensor_file *file;
-    ASSERT_FAILS(sg_tensor_file_parse(many_arrays, sizeof many_arrays, &file), SG_ERR_INVALID, "cut short");
-    ASSERT_FAILS(sg_tensor_file_parse(huge_array, sizeof huge_array, &file), SG_ERR_INVALID,
+    ASSERT_FAILS(sg_tensor_file_read_memory(many_arrays, sizeof many_arrays, &file), SG_ERR_INVALID,
+                 "cut short");
+    ASSERT_FAILS(sg_tensor_file_read_memory(huge_array, sizeof huge_array, &file), SG_ERR_INVALID,
                  "array 1 of 1: the file is cut short or damaged: 4611686018427387904 bytes should follow");
-    ASSERT_FAILS(sg_tensor_file_parse(huge_npy, sizeof huge_npy - 1, &file), SG_ERR_INVALID,
+    ASSERT_FAILS(sg_tensor_file_read_memory(huge_npy, sizeof huge_npy - 1, &file), SG_ERR_INVALID,
                  "3999999999996 bytes");
 }
 
@@ -198,8 +200,8 @@ START_TEST(other_files_are_named) {
     static const char pointer[] = "version https://git-lfs.github.com/spec/v1\n",
                       page[] = "\n<!DOCTYPE html>";
     sg_tensor_file *file;
-    ASSERT_FAILS(sg_tensor_file_parse(pointer, strlen(pointer), &file), SG_ERR_INVALID, "Git LFS");
-    ASSERT_FAILS(sg_tensor_file_parse(page, strlen(page), &file), SG_ERR_INVALID, "web page");
+    ASSERT_FAILS(sg_tensor_file_read_memory(pointer, strlen(pointer), &file), SG_ERR_INVALID, "Git LFS");
+    ASSERT_FAILS(sg_tensor_file_read_memory(page, strlen(page), &file), SG_ERR_INVALID, "web page");
     ASSERT_FAILS(sg_tensor_file_read(FILES "../make_files.py", &file), SG_ERR_INVALID,
                  "make_files.py: it is not");
     ASSERT_FAILS(sg_tensor_file_read(FILES "nothing", &file), SG_ERR_IO, "nothing: cannot open it");

@@ -27,6 +27,7 @@ struct sg_program {
 struct sg_stream {
     char *arena;
     size_t arena_bytes;
+    double deadline_ms;
 };
 
 struct sg_instance {
@@ -176,11 +177,21 @@ static void free_instance(sg_instance *instance) {
     free(instance);
 }
 
+static void release_arena(sg_stream *stream) {
+    sg_host_release(NULL, stream->arena);
+    stream->arena = NULL;
+}
+
+static void set_deadline(sg_stream *stream, double deadline_ms) {
+    stream->deadline_ms = deadline_ms;
+}
+
+/* The old arena goes first, as both may not fit. */
 static sg_error *grow_arena(sg_stream *stream, size_t bytes) {
     if (stream->arena && bytes <= stream->arena_bytes) return NULL;
     void *larger;
+    release_arena(stream);
     SG_TRY(sg_host_allocate(NULL, bytes, &larger));
-    sg_host_release(NULL, stream->arena);
     stream->arena = larger;
     stream->arena_bytes = bytes;
     return NULL;
@@ -230,6 +241,7 @@ static char *address_of(const run_state *state, int32_t id, int64_t byte) {
 static sg_error *run_step(const run_state *state, int32_t index) {
     const sg_program *program = state->instance->program;
     const sg_step *step = &program->schedule->steps[index];
+    SG_TRY(sg_host_check_deadline(state->instance->stream->deadline_ms));
     char *data[SG_CPU_MAX_VIEWS];
     for (int32_t i = 0; i < step->input_count + step->output_count; i++) {
         const sg_view *view =
@@ -244,6 +256,7 @@ static sg_error *run_step(const run_state *state, int32_t index) {
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
     const sg_program *program = instance->program;
+    SG_TRY(grow_arena(instance->stream, program->schedule->arena_bytes));
     run_state state = {instance, inputs, outputs};
     sg_error *error = NULL;
     uint64_t callers_mode = sg_flush_denormals(program->threads);
@@ -270,9 +283,11 @@ const sg_backend sg_cpu_backend = {
     .free_stream = free_stream,
     .instantiate = instantiate,
     .free_instance = free_instance,
+    .release_arena = release_arena,
     .run = run,
     .copy = sg_host_copy,
     .finish = sg_host_finish,
+    .set_deadline = set_deadline,
     .allocate = sg_host_allocate,
     .release = sg_host_release,
 };

@@ -78,6 +78,12 @@ static void free_instance(sg_instance *instance) {
     sg_cuda_leave(gpu);
 }
 
+static void release_arena(sg_stream *stream) {
+    const sg_cuda_device *gpu = enter_stream(stream);
+    sg_cuda_stream_release_arena((sg_cuda_stream *)stream);
+    sg_cuda_leave(gpu);
+}
+
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
     const sg_cuda_device *gpu = enter_stream(((sg_cuda_instance *)instance)->stream);
@@ -132,6 +138,7 @@ const sg_backend sg_cuda_backend = {
     .free_stream = free_stream,
     .instantiate = instantiate,
     .free_instance = free_instance,
+    .release_arena = release_arena,
     .run = run,
     .copy = copy,
     .finish = finish,

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/fork.h"
 #include "codegen/cuda/loader.h"
 
 #define QUOTED(symbol) #symbol
@@ -12,6 +13,7 @@ enum { OLDEST_DRIVER = CUDA_VERSION / 1000 * 1000 > 12030 ? CUDA_VERSION / 1000 
 
 static sg_cuda_driver calls;
 static char failure[512];
+static unsigned opened_in; /* the fork generation */
 static pthread_once_t opened = PTHREAD_ONCE_INIT;
 
 static const char *result_text(CUresult result) {
@@ -26,6 +28,7 @@ static const sg_cuda_symbol symbols[] = {
 };
 
 static void open_once(void) {
+    opened_in = sg_fork_generation();
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         snprintf(failure, sizeof failure, "the NVIDIA driver is not installed (%s)", dlerror());
@@ -50,7 +53,8 @@ static void open_once(void) {
 sg_error *sg_cuda_open_driver(const sg_cuda_driver **driver) {
     pthread_once(&opened, open_once);
     *driver = &calls;
-    return failure[0] ? sg_fail(SG_ERR_DEVICE, "%s", failure) : NULL;
+    if (failure[0]) return sg_fail(SG_ERR_DEVICE, "%s", failure);
+    return opened_in == sg_fork_generation() ? NULL : sg_device_lost_in_fork();
 }
 
 sg_error *sg_cuda_check(CUresult result, const char *action) {

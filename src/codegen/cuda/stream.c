@@ -10,7 +10,9 @@ sg_error *sg_cuda_stream_create(const sg_cuda_device *device, sg_cuda_stream **s
     sg_cuda_stream *made = *stream = calloc(1, sizeof **stream);
     if (!made) return sg_out_of_memory();
     made->device = device;
-    CUresult result = device->cu->create_stream(&made->handle, CU_STREAM_NON_BLOCKING);
+    /* A blocking stream, so that a run follows the work that fills its inputs on the legacy default stream.
+     */
+    CUresult result = device->cu->create_stream(&made->handle, CU_STREAM_DEFAULT);
     if (result == CUDA_SUCCESS) result = device->cu->create_event(&made->start, CU_EVENT_DEFAULT);
     if (result == CUDA_SUCCESS) result = device->cu->create_event(&made->end, CU_EVENT_DEFAULT);
     if (result != CUDA_SUCCESS) {
@@ -43,12 +45,17 @@ static sg_error *drain(sg_cuda_stream *stream) {
     return sg_cuda_check(result, "finish the run");
 }
 
+void sg_cuda_stream_release_arena(sg_cuda_stream *stream) {
+    stream->device->cu->await_stream(stream->handle);
+    sg_cuda_free(stream->device, stream->arena);
+    stream->arena = stream->arena_bytes = 0;
+}
+
 sg_error *sg_cuda_stream_reserve(sg_cuda_stream *stream, size_t arena_bytes) {
     if (arena_bytes <= stream->arena_bytes) return NULL;
     SG_TRY(drain(stream));
     /* The old arena goes first, as both may not fit. After a failure the next run reserves again. */
-    sg_cuda_free(stream->device, stream->arena);
-    stream->arena_bytes = 0;
+    sg_cuda_stream_release_arena(stream);
     SG_TRY(sg_cuda_allocate(stream->device, arena_bytes, &stream->arena));
     stream->arena_bytes = arena_bytes;
     return NULL;

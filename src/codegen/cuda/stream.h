@@ -42,6 +42,8 @@ sg_error *sg_cuda_stream_create(const sg_cuda_device *device, sg_cuda_stream **s
 void sg_cuda_stream_free(sg_cuda_stream *stream);
 /* The arena may move. */
 sg_error *sg_cuda_stream_reserve(sg_cuda_stream *stream, size_t arena_bytes);
+/* Waits for the queued work, whose errors a later call reports. */
+void sg_cuda_stream_release_arena(sg_cuda_stream *stream);
 /* Called before work is queued: starts the clock if it is wanted and not running. */
 sg_error *sg_cuda_stream_begin(sg_cuda_stream *stream);
 void sg_cuda_stream_watch(sg_cuda_stream *stream, sg_cuda_watch *watch);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/fork.h"
 #include "codegen/dump.h"
 #include "formats/file.h"
 #include "runtime/compiled/state.h"
@@ -204,7 +205,7 @@ sg_error *sg_model_save(const sg_model *model, const char *path, const sg_save_o
     if (report && report->size < sizeof report->size)
         return sg_fail(SG_ERR_INVALID, "the report's `size` must be set to its sizeof");
     saving s = {.model = model, .report.size = report ? report->size : 0};
-    sg_error *error = save(&s, path, options);
+    sg_error *error = SG_WITHOUT_FORKS(save(&s, path, options));
     if (report && !error) {
         memset(report, 0, s.report.size);
         memcpy(report, &s.report, s.report.size < sizeof s.report ? s.report.size : sizeof s.report);
