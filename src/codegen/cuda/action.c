@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "codegen/cuda/compiler.h"
+#include "codegen/cuda/stored.h"
 
 typedef struct {
     sg_hash hash;
@@ -39,43 +39,73 @@ static sg_error *find_function(const sg_cuda_driver *cu, CUmodule module, const 
                          "reserve shared memory");
 }
 
-static sg_error *load_uses(const sg_cuda_device *device, kernel_use *uses, size_t count, int threads,
-                           sg_arena *arena, sg_cuda_modules *modules) {
-    const char **sources = SG_NEW(arena, const char *, count);
-    sg_cubin *cubins = SG_NEW(arena, sg_cubin, count);
-    modules->at = calloc(count + 1, sizeof *modules->at);
-    if (!sources || !cubins || !modules->at) return sg_out_of_memory();
-    qsort(uses, count, sizeof *uses, compare_uses);
-    size_t distinct = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i == 0 || compare_uses(&uses[i - 1], &uses[i]))
-            sources[distinct++] = sg_text_chars(&uses[i].launch->source);
-        uses[i].module = distinct - 1;
+/* A driver may refuse a cubin from a newer toolkit, and then this machine's NVRTC makes another. */
+static bool load_stored(const sg_cuda_device *device, const sg_store *store, const char *source,
+                        CUmodule *module, sg_cuda_modules *modules) {
+    size_t length = 0;
+    const void *cubin = sg_cuda_recall_cubin(store, source, &length);
+    if (!cubin) return false;
+    if (device->cu->load_module(module, cubin) != CUDA_SUCCESS) {
+        *module = NULL;
+        store->reject(store);
+        return false;
     }
-    SG_TRY(sg_cuda_compile(device->target.arch, sources, distinct, threads, cubins));
+    modules->bytes += length;
+    return true;
+}
+
+static sg_error *load_modules(const sg_cuda_device *device, const sg_store *store, const char **sources,
+                              int threads, sg_arena *arena, sg_cuda_modules *modules) {
+    CUmodule **places = SG_NEW(arena, CUmodule *, modules->count);
+    sg_cubin *cubins = SG_NEW(arena, sg_cubin, modules->count);
+    if (!places || !cubins) return sg_out_of_memory();
+    size_t missing = 0;
+    for (size_t i = 0; i < modules->count; i++) {
+        if (device->cu && load_stored(device, store, sources[i], &modules->at[i], modules)) continue;
+        places[missing] = &modules->at[i];
+        sources[missing++] = sources[i];
+    }
+    SG_TRY(sg_cuda_compile(device->target.arch, sources, missing, threads, cubins));
     sg_error *error = NULL;
-    for (size_t i = 0; i < distinct; i++) {
-        if (!error)
-            error = sg_cuda_check(device->cu->load_module(&modules->at[i], cubins[i].bytes), "load a kernel");
-        if (!error) modules->count++;
+    for (size_t i = 0; i < missing; i++) {
+        CUmodule module = NULL;
+        if (!error) error = sg_cuda_keep_cubin(store, sources[i], &cubins[i]);
+        if (!error && device->cu)
+            error = sg_cuda_check(device->cu->load_module(&module, cubins[i].bytes), "load a kernel");
+        if (!error) *places[i] = module;
         modules->bytes += cubins[i].length;
         free(cubins[i].bytes);
-    }
-    for (size_t i = 0; i < count && !error; i++) {
-        error = find_function(device->cu, modules->at[uses[i].module], &uses[i]);
-        sg_text_release(&uses[i].launch->source);
     }
     return error;
 }
 
-sg_error *sg_cuda_load_kernels(const sg_cuda_device *device, sg_cuda_action *actions, size_t count,
-                               int threads, sg_cuda_modules *modules) {
+static sg_error *load_uses(const sg_cuda_device *device, const sg_store *store, kernel_use *uses,
+                           size_t count, int threads, sg_arena *arena, sg_cuda_modules *modules) {
+    const char **sources = SG_NEW(arena, const char *, count);
+    modules->at = calloc(count + 1, sizeof *modules->at);
+    if (!sources || !modules->at) return sg_out_of_memory();
+    qsort(uses, count, sizeof *uses, compare_uses);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_uses(&uses[i - 1], &uses[i]))
+            sources[modules->count++] = sg_text_chars(&uses[i].launch->source);
+        uses[i].module = modules->count - 1;
+    }
+    SG_TRY(load_modules(device, store, sources, threads, arena, modules));
+    for (size_t i = 0; i < count && device->cu; i++) {
+        SG_TRY(find_function(device->cu, modules->at[uses[i].module], &uses[i]));
+        sg_text_release(&uses[i].launch->source);
+    }
+    return NULL;
+}
+
+sg_error *sg_cuda_load_kernels(const sg_cuda_device *device, const sg_store *store, sg_cuda_action *actions,
+                               size_t count, int threads, sg_cuda_modules *modules) {
     size_t use_count = 0;
     for (size_t i = 0; i < count; i++) use_count += actions[i].kernel.launch_count;
     sg_arena arena = {0};
     kernel_use *uses = SG_NEW(&arena, kernel_use, use_count);
     sg_error *error = uses ? list_uses(actions, count, uses) : sg_out_of_memory();
-    if (!error) error = load_uses(device, uses, use_count, threads, &arena, modules);
+    if (!error) error = load_uses(device, store, uses, use_count, threads, &arena, modules);
     sg_arena_release(&arena);
     return error;
 }
@@ -92,21 +122,23 @@ typedef struct {
     const sg_cuda_packing *packing;
 } upload_job;
 
-static sg_error *upload_constant(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
-    const upload_job *job = context;
-    void *rearranged = NULL;
-    *bytes = job->packing ? job->packing->bytes : sg_tensor_bytes(dense);
-    if (job->packing) {
-        rearranged = calloc(*bytes + 1, 1);
-        if (!rearranged) return sg_out_of_memory();
-        job->packing->pack(job->packing->plan, dense, rearranged);
-    }
+static sg_error *rearrange_constant(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
+    const sg_cuda_packing *packing = ((const upload_job *)context)->packing;
+    *bytes = packing->bytes;
+    *packed = calloc(*bytes + 1, 1);
+    if (!*packed) return sg_out_of_memory();
+    packing->pack(packing->plan, dense, *packed);
+    return NULL;
+}
+
+static sg_error *upload_constant(void *context, const void *packed, size_t bytes, void **uploaded) {
+    const sg_cuda_device *device = ((const upload_job *)context)->device;
+    if (!device->cu) return NULL;
     CUdeviceptr address = 0;
-    sg_cuda_enter(job->device);
-    sg_error *error = sg_cuda_upload(job->device, rearranged ? rearranged : dense->data, *bytes, &address);
-    sg_cuda_leave(job->device);
-    free(rearranged);
-    *packed = sg_cuda_pointer(address);
+    sg_cuda_enter(device);
+    sg_error *error = sg_cuda_upload(device, packed, bytes, &address);
+    sg_cuda_leave(device);
+    *uploaded = sg_cuda_pointer(address);
     return error;
 }
 
@@ -127,11 +159,18 @@ static sg_error *acquire_constants(sg_cuda_device *device, const sg_ir *ir, cons
         if (!job.packing &&
             (view->buffer == SG_NO_BUFFER || buffers[view->buffer].kind != SG_BUFFER_CONSTANT))
             continue;
-        sg_hash key = sg_hash_int(sg_hash_string((sg_hash){0}, "cuda"), device->handle);
-        if (job.packing)
-            key = sg_hash_bytes(sg_hash_string(key, job.packing->name), job.packing->plan,
-                                sizeof job.packing->plan);
-        sg_packing packing = {key, upload_constant, &job, release_constant, device};
+        sg_packing packing = {sg_hash_string((sg_hash){0}, "cuda"),
+                              NULL,
+                              &job,
+                              release_constant,
+                              device,
+                              .upload = upload_constant};
+        if (job.packing) {
+            packing.key = sg_hash_bytes(sg_hash_string(packing.key, job.packing->name), job.packing->plan,
+                                        sizeof job.packing->plan);
+            packing.pack = rearrange_constant;
+            packing.flat_bytes = job.packing->bytes;
+        }
         sg_value value = job.packing && !job.packing->from_buffer ? view->value : buffers[view->buffer].index;
         SG_TRY(sg_weights_acquire(weights, ir, value, &packing, &action->constants[i]));
     }
@@ -176,7 +215,8 @@ void sg_cuda_action_release(sg_cuda_action *action) {
 }
 
 void sg_cuda_modules_release(const sg_cuda_device *device, sg_cuda_modules *modules) {
-    for (size_t i = 0; i < modules->count; i++) device->cu->unload_module(modules->at[i]);
+    for (size_t i = 0; i < modules->count; i++)
+        if (modules->at[i]) device->cu->unload_module(modules->at[i]);
     free(modules->at);
     *modules = (sg_cuda_modules){0};
 }

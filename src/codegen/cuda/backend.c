@@ -14,6 +14,17 @@ static sg_error *open_device(int index, sg_device **device) {
     return error;
 }
 
+static sg_error *open_absent(const char *arch, sg_device **device) {
+    sg_cuda_device *imagined;
+    sg_error *error = sg_cuda_device_imagine(arch, &imagined);
+    *device = (sg_device *)imagined;
+    return error;
+}
+
+static void describe(const sg_device *device, sg_text *text) {
+    sg_text_add(text, "sm_%d", ((const sg_cuda_device *)device)->target.arch);
+}
+
 static void close_device(sg_device *device) {
     sg_cuda_device_close((sg_cuda_device *)device);
 }
@@ -42,6 +53,8 @@ static void free_program(sg_program *program) {
 
 static sg_error *create_stream(sg_device *device, sg_stream **stream) {
     const sg_cuda_device *gpu = (sg_cuda_device *)device;
+    *stream = NULL;
+    if (!gpu->cu) return NULL;
     sg_cuda_stream *made;
     sg_cuda_enter(gpu);
     sg_error *error = sg_cuda_stream_create(gpu, &made);
@@ -130,7 +143,9 @@ const sg_backend sg_cuda_backend = {
     .memory = SG_MEMORY_CUDA,
     .passes = SG_PASS_ALL,
     .open = open_device,
+    .open_absent = open_absent,
     .close = close_device,
+    .describe = describe,
     .compile = compile,
     .report = report,
     .free_program = free_program,

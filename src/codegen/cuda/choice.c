@@ -4,17 +4,35 @@
 #include <string.h>
 
 #include "codegen/cuda/cache.h"
+#include "codegen/cuda/stored.h"
 
 bool sg_cuda_has_choice(const sg_step *step, const sg_cuda_candidates *candidates) {
     return candidates->count > 0 || step->node->prim == SG_PRIM_CONV || step->node->prim == SG_PRIM_MATMUL;
 }
 
-sg_hash sg_cuda_winner_key(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general) {
-    sg_hash key = sg_hash_string(sg_hash_string((sg_hash){0}, "winner " SG_VERSION), chooser->device->name);
+static sg_hash step_key(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general) {
+    sg_hash key = sg_hash_string((sg_hash){0}, "winner " SG_VERSION);
     key = sg_hash_int(sg_hash_int(key, chooser->target.arch), chooser->target.precision);
     for (size_t i = 0; i < general->launch_count; i++)
         key = sg_hash_string(key, sg_text_chars(&general->launches[i].source));
     return key;
+}
+
+sg_hash sg_cuda_winner_key(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general) {
+    return sg_hash_string(step_key(chooser, general), chooser->device->name);
+}
+
+/* Leaves `winner`, which is zeroed, empty if there is none. */
+static sg_error *recall_winner(const sg_cuda_chooser *chooser, const sg_cuda_kernel *general, char *winner) {
+    const sg_store *store = sg_weights_store(chooser->options->weights);
+    sg_hash key = step_key(chooser, general);
+    size_t length = 0;
+    void *cached =
+        chooser->follows_file ? NULL : sg_cuda_cache_load(sg_cuda_winner_key(chooser, general), &length);
+    const void *found = chooser->follows_file ? sg_cuda_recall_winner(store, key, &length) : cached;
+    if (found && length < sizeof general->implementation) memcpy(winner, found, length);
+    free(cached);
+    return sg_cuda_keep_winner(store, key, winner);
 }
 
 sg_error *sg_cuda_library_action(const sg_cuda_chooser *chooser, const sg_step *step,
@@ -54,10 +72,7 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
     if (!sg_cuda_has_choice(step, &candidates)) return NULL;
 
     char winner[sizeof action->kernel.implementation] = "";
-    size_t length = 0;
-    char *stored = sg_cuda_cache_load(sg_cuda_winner_key(chooser, &action->kernel), &length);
-    if (stored && length < sizeof winner) memcpy(winner, stored, length);
-    free(stored);
+    SG_TRY(recall_winner(chooser, &action->kernel, winner));
     if (strcmp(winner, action->kernel.implementation) == 0 ||
         find_in_libraries(chooser, step, winner, action) || candidates.count == 0)
         return NULL;

@@ -12,6 +12,7 @@ typedef struct sg_cuda_chooser {
     sg_cuda_device *device;
     const sg_ir *ir;
     const sg_compile_options *options;
+    bool follows_file; /* the winners are those of the compiled file, which has their cubins */
 } sg_cuda_chooser;
 
 /* Fills a zeroed action, which is not loaded yet. */

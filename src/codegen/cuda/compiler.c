@@ -170,6 +170,7 @@ static sg_error *run_batch(batch *work, int threads) {
 
 sg_error *sg_cuda_compile(int arch, const char *const *sources, size_t count, int threads, sg_cubin *cubins) {
     for (size_t i = 0; i < count; i++) cubins[i] = (sg_cubin){0};
+    if (count == 0) return NULL;
     int version;
     SG_TRY(sg_cuda_compiler_version(&version));
     char target[48];

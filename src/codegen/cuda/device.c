@@ -1,8 +1,8 @@
 #include "codegen/cuda/device.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-
-#include "codegen/cuda/compiler.h"
+#include <string.h>
 
 static sg_error *describe(sg_cuda_device *device) {
     const sg_cuda_driver *cu = device->cu;
@@ -26,11 +26,10 @@ static sg_error *describe(sg_cuda_device *device) {
 static sg_error *connect_to(sg_cuda_device *device, int index) {
     SG_TRY(sg_cuda_open_driver(&device->cu));
     const sg_cuda_driver *cu = device->cu;
-    int count = 0, compiler_version;
+    int count = 0;
     SG_TRY(sg_cuda_check(cu->device_count(&count), "count the GPUs"));
     if (index < 0 || index >= count)
         return sg_fail(SG_ERR_DEVICE, "there is no GPU number %d: the driver shows %d", index, count);
-    SG_TRY(sg_cuda_compiler_version(&compiler_version));
     SG_TRY(sg_cuda_check(cu->device(&device->handle, index), "find the GPU"));
     SG_TRY(describe(device));
     SG_TRY(sg_cuda_check(cu->retain_context(&device->context, device->handle), "open the GPU"));
@@ -51,6 +50,33 @@ sg_error *sg_cuda_device_open(int index, sg_cuda_device **device) {
     return error;
 }
 
+/* A common card of each architecture; the shared memory is the architecture's. */
+static const sg_cuda_target usual_cards[] = {
+    {70, 80, 96 << 10},    {75, 40, 64 << 10},   {80, 108, 163 << 10}, {86, 72, 99 << 10},
+    {87, 16, 163 << 10},   {89, 58, 99 << 10},   {90, 132, 227 << 10}, {100, 148, 227 << 10},
+    {103, 148, 227 << 10}, {120, 170, 99 << 10},
+};
+
+sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device) {
+    sg_text known = {0};
+    for (const sg_cuda_target *card = usual_cards; card < usual_cards + SG_COUNT_OF(usual_cards); card++) {
+        char name[16];
+        snprintf(name, sizeof name, "sm_%d", card->arch);
+        sg_text_add(&known, "%s%s", card == usual_cards ? "" : ", ", name);
+        if (strcmp(arch, name) != 0) continue;
+        sg_text_release(&known);
+        *device = calloc(1, sizeof **device);
+        if (!*device) return sg_out_of_memory();
+        (*device)->target = *card;
+        return NULL;
+    }
+    *device = NULL;
+    sg_error *error =
+        sg_fail(SG_ERR_INVALID, "there is no architecture '%s': use one of %s", arch, sg_text_chars(&known));
+    sg_text_release(&known);
+    return error;
+}
+
 void sg_cuda_device_close(sg_cuda_device *device) {
     if (!device) return;
     if (device->uploads) {
@@ -65,12 +91,12 @@ void sg_cuda_device_close(sg_cuda_device *device) {
 
 /* If this fails, so does the next call, which reports it. */
 void sg_cuda_enter(const sg_cuda_device *device) {
-    device->cu->push_context(device->context);
+    if (device->cu) device->cu->push_context(device->context);
 }
 
 void sg_cuda_leave(const sg_cuda_device *device) {
     CUcontext ours;
-    device->cu->pop_context(&ours);
+    if (device->cu) device->cu->pop_context(&ours);
 }
 
 sg_error *sg_cuda_allocate(const sg_cuda_device *device, size_t bytes, CUdeviceptr *address) {

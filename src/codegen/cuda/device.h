@@ -7,7 +7,7 @@
 #include "codegen/cuda/kernel.h"
 
 typedef struct sg_cuda_device {
-    const sg_cuda_driver *cu;
+    const sg_cuda_driver *cu; /* NULL if the GPU is only imagined */
     CUdevice handle;
     CUcontext context;
     CUstream uploads;
@@ -16,6 +16,8 @@ typedef struct sg_cuda_device {
 } sg_cuda_device;
 
 sg_error *sg_cuda_device_open(int index, sg_cuda_device **device);
+/* A GPU of that architecture, such as "sm_90". Programs can be made for it, but are not loaded. */
+sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device);
 void sg_cuda_device_close(sg_cuda_device *device);
 
 /* Everything in this backend that reaches the driver runs between these two, which restore the caller's

@@ -57,6 +57,7 @@ if have_cuda
     'instance.c',
     'launch.c',
     'program.c',
+    'stored.c',
     'stream.c',
     'trial.c',
     'tune.c',

@@ -4,6 +4,9 @@
 
 #include "codegen/cuda/choice.h"
 #include "codegen/cuda/fast/fast.h"
+#include "codegen/cuda/headers.h"
+#include "codegen/cuda/stored.h"
+#include "codegen/dump.h"
 
 static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *step, size_t *bytes) {
     (void)ir;
@@ -28,8 +31,30 @@ static sg_error *make_schedule(sg_cuda_program *program, sg_cuda_chooser *choose
     return sg_schedule_create(chooser->ir, &policy, &program->schedule);
 }
 
+/* With the headers beside them, the sources compile as they are. */
+static sg_error *dump_sources(const sg_cuda_program *program, sg_dump *dump) {
+    if (!dump) return NULL;
+    sg_text *text = NULL;
+    for (int i = 0; i < sg_cuda_header_count && dump->program_count == 0; i++) {
+        SG_TRY(sg_dump_text(dump, &text, "%s", sg_cuda_header_names[i]));
+        sg_text_add(text, "%s", sg_cuda_header_texts[i]);
+    }
+    for (int32_t s = 0; s < program->schedule->step_count; s++) {
+        const sg_cuda_kernel *kernel = &program->actions[s].kernel;
+        for (size_t i = 0; i < kernel->launch_count; i++) {
+            SG_TRY(sg_dump_text(dump, &text, "program%d-step%03d-%zu.cu", dump->program_count, s, i));
+            sg_text_add(text, "%s", sg_text_chars(&kernel->launches[i].source));
+        }
+    }
+    return NULL;
+}
+
 static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     SG_TRY(sg_cuda_check_precision(&chooser->target));
+    const sg_store *store = sg_weights_store(chooser->options->weights);
+    chooser->follows_file =
+        !chooser->options->tune && sg_cuda_recall_card(store, chooser->ir, &chooser->target);
+    SG_TRY(sg_cuda_keep_card(store, chooser->ir, &chooser->target));
     SG_TRY(make_schedule(program, chooser));
     const sg_schedule *schedule = program->schedule;
     size_t count = (size_t)schedule->step_count;
@@ -44,10 +69,12 @@ static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
             step->node->prim == SG_PRIM_MAP ? 0 : sg_node_flops(chooser->ir, step->node),
             sg_step_bytes(step)};
     }
-    SG_TRY(sg_cuda_load_kernels(program->device, program->actions, count, chooser->options->threads,
+    SG_TRY(dump_sources(program, chooser->options->dump));
+    SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, chooser->options->threads,
                                 &program->modules));
     program->report = (sg_program_report){schedule->step_count, program->step_reports, schedule->arena_bytes,
                                           program->modules.bytes + count * sizeof *program->actions};
+    SG_TRY(sg_dump_program(chooser->options->dump, schedule, &program->report));
     return sg_cuda_load_constants(program->device, chooser->ir, schedule->buffers, program->actions, count,
                                   chooser->options);
 }

@@ -55,7 +55,8 @@ static sg_error *enter_candidates(contest *c, const sg_cuda_job *job, const sg_c
             c->count++;
         }
     const sg_compile_options *options = c->chooser->options;
-    SG_TRY(sg_cuda_load_kernels(c->chooser->device, c->entrants, c->count, options->threads, &c->modules));
+    SG_TRY(
+        sg_cuda_load_kernels(c->chooser->device, NULL, c->entrants, c->count, options->threads, &c->modules));
     return sg_cuda_load_constants(c->chooser->device, job->ir, c->schedule->buffers, c->entrants, c->count,
                                   options);
 }

@@ -1,8 +1,9 @@
-/* Modules. The stand-in for NVRTC passes source through as the "cubin", after a line with the architecture.
- * It is compiled here when a kernel first runs, together with all that were loaded since, because
- * starting g++ costs as much as a small kernel. The libraries stay in the build folder, linked under each
- * kernel's hash. */
+/* Modules. The stand-in for NVRTC passes source through as the "cubin", after ELF headers and a line with the
+ * architecture. It is compiled here when a kernel first runs, together with all that were loaded since,
+ * because starting g++ costs as much as a small kernel. The libraries stay in the build folder, linked under
+ * each kernel's hash. */
 #include <dlfcn.h>
+#include <elf.h>
 #include <glob.h>
 #include <limits.h>
 #include <pthread.h>
@@ -182,6 +183,7 @@ static void leave_source(const shim_source *source) {
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     SHIM_NEED_CONTEXT();
+    image = (const char *)image + sizeof(Elf64_Ehdr) + sizeof(Elf64_Shdr);
     char *text = NULL;
     int arch = strncmp(image, "sm_", 3) == 0 ? (int)strtol((const char *)image + 3, &text, 10) : 0;
     if (!arch)

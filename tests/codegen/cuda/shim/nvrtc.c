@@ -1,4 +1,6 @@
-/* A stand-in for libnvrtc whose "cubin" is the source itself, for the stand-in driver to compile. */
+/* A stand-in for libnvrtc whose "cubin" is the source itself behind an empty ELF file, for the stand-in
+ * driver to compile. */
+#include <elf.h>
 #include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,10 +11,15 @@ struct _nvrtcProgram {
     char *source, *image;
 };
 
+static const struct {
+    Elf64_Ehdr header;
+    Elf64_Shdr section;
+} empty_elf = {{ELFMAG "\2", .e_shoff = sizeof(Elf64_Ehdr), .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = 1}};
+
 /* No release has this version, so a cache never mixes these "cubins" with real ones. */
 nvrtcResult nvrtcVersion(int *major, int *minor) {
     *major = 0;
-    *minor = 1;
+    *minor = 2;
     return NVRTC_SUCCESS;
 }
 
@@ -57,11 +64,12 @@ nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log) {
 }
 
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet) {
-    *cubinSizeRet = strlen(prog->image) + 1;
+    *cubinSizeRet = sizeof empty_elf + strlen(prog->image) + 1;
     return NVRTC_SUCCESS;
 }
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin) {
-    memcpy(cubin, prog->image, strlen(prog->image) + 1);
+    memcpy(cubin, &empty_elf, sizeof empty_elf);
+    memcpy(cubin + sizeof empty_elf, prog->image, strlen(prog->image) + 1);
     return NVRTC_SUCCESS;
 }
