@@ -1,0 +1,27 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "first_result.h"
+#include "symgraph/symgraph.h"
+
+static void check(sg_error *error) {
+    if (!error) return;
+    fprintf(stderr, "symgraph: %s\n", sg_error_message(error));
+    exit(EXIT_FAILURE);
+}
+
+const float *first_result(const request *r) {
+    static sg_model *model;
+    static sg_session *session;
+    static sg_tensor *input;
+    sg_session_options options = {.size = sizeof options, .threads = r->threads};
+    check(sg_model_load(r->model, NULL, &model));
+    check(sg_session_create(model, &options, &session));
+    check(sg_tensor_wrap(SG_FLOAT32, r->rank, r->dims, r->input, SG_MEMORY_HOST, &input));
+    const sg_tensor *inputs[] = {input};
+    check(sg_session_prepare(session, inputs, 1));
+    mark_ready();
+    check(sg_session_run(session, inputs, 1, NULL, 0, NULL));
+    for (size_t i = 0; i < sg_model_note_count(model); i++) fprintf(stderr, "%s\n", sg_model_note(model, i));
+    return sg_tensor_data(sg_session_output(session, 0));
+}
