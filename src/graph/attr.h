@@ -1,4 +1,4 @@
-/* Attribute schemas: each row parses one of a node's strings into a field of the operator's own struct.
+/* Attribute schemas: each row parses one of a node's attributes into a field of the operator's own struct.
  * The macro's field name is the attribute's name. Schemas are static and immutable; parsed lists and strings
  * live as long as the graph. */
 #ifndef SG_GRAPH_ATTR_H
@@ -7,6 +7,9 @@
 #include "base/shape.h"
 
 #define SG_NONE INT64_MIN /* "None" where an integer may stand; for a real it is NaN */
+
+/* The most elements of an integer tensor whose values inference follows: the paddings of any rank. */
+enum { SG_MAX_VALUES = 2 * SG_MAX_RANK };
 
 typedef struct sg_ints {
     int count; /* SG_UNKNOWN for "None" */
@@ -18,6 +21,17 @@ typedef struct sg_reals {
     const double *at;
 } sg_reals;
 
+/* Any bytes; a zero follows the last. */
+typedef struct sg_bytes {
+    const char *at;
+    size_t length;
+} sg_bytes;
+
+typedef struct sg_texts {
+    int count;
+    const char *const *at;
+} sg_texts;
+
 typedef enum sg_attr_kind {
     SG_ATTR_BOOL = 1, /* bool */
     SG_ATTR_INT,      /* int64_t */
@@ -28,6 +42,8 @@ typedef enum sg_attr_kind {
     SG_ATTR_REALS,    /* sg_reals */
     SG_ATTR_SHAPE,    /* sg_shape, with the file's way of writing "unknown" translated */
     SG_ATTR_STRING,   /* const char * */
+    SG_ATTR_BYTES,    /* sg_bytes */
+    SG_ATTR_TEXTS,    /* sg_texts; TensorFlow's alone, and empty by default */
     SG_ATTR_IGNORED,  /* accepted and dropped: it has no effect at inference */
 } sg_attr_kind;
 
@@ -62,6 +78,8 @@ typedef struct sg_attr {
 #define SG_REALS(type, field, ...) SG_ATTR_ROW(SG_ATTR_REALS, type, field, __VA_ARGS__)
 #define SG_DIMS(type, field, ...) SG_ATTR_ROW(SG_ATTR_SHAPE, type, field, __VA_ARGS__)
 #define SG_TEXT(type, field, ...) SG_ATTR_ROW(SG_ATTR_STRING, type, field, __VA_ARGS__)
+#define SG_BYTES(type, field, ...) SG_ATTR_ROW(SG_ATTR_BYTES, type, field, __VA_ARGS__)
+#define SG_TEXTS(type, field) SG_ATTR_ROW(SG_ATTR_TEXTS, type, field, "[]")
 #define SG_IGNORED(attr_name) \
     { .name = #attr_name, .kind = SG_ATTR_IGNORED, .fallback = "" }
 

@@ -58,6 +58,10 @@ static bool scan_real(span text, double *value) {
     return end == text.end || (end + 1 == text.end && (*end == 'f' || *end == 'L'));
 }
 
+bool sg_scan_real(const char *text, double *value) {
+    return scan_real((span){text, strchr(text, '\0')}, value);
+}
+
 /* Python 2 writes 8L, and R writes 1e+05. */
 static bool scan_integer(span text, int64_t *value) {
     char *end;
@@ -77,6 +81,14 @@ static bool scan_flag(span text, bool *value) {
     return *value || digit == 0 || spells(text, "false");
 }
 
+sg_error *sg_attr_check_bounds(const sg_attr *row, int64_t value) {
+    if (row->has_min && value < row->min)
+        return sg_fail(SG_ERR_INVALID, "%" PRId64 " is below the minimum of %" PRId64, value, row->min);
+    if (row->has_max && value > row->max)
+        return sg_fail(SG_ERR_INVALID, "%" PRId64 " is above the maximum of %" PRId64, value, row->max);
+    return NULL;
+}
+
 static sg_error *parse_integer(const sg_attr *row, span text, int64_t *value) {
     bool flag;
     if (!scan_integer(text, value)) {
@@ -85,11 +97,7 @@ static sg_error *parse_integer(const sg_attr *row, span text, int64_t *value) {
         if (!allows_none(row) || !scan_flag(text, &flag)) return expected("an integer", text);
         *value = flag;
     }
-    if (row->has_min && *value < row->min)
-        return sg_fail(SG_ERR_INVALID, "%" PRId64 " is below the minimum of %" PRId64, *value, row->min);
-    if (row->has_max && *value > row->max)
-        return sg_fail(SG_ERR_INVALID, "%" PRId64 " is above the maximum of %" PRId64, *value, row->max);
-    return NULL;
+    return sg_attr_check_bounds(row, *value);
 }
 
 static sg_error *parse_real(const sg_attr *row, span text, double *value) {
@@ -104,15 +112,23 @@ static sg_error *parse_real(const sg_attr *row, span text, double *value) {
     return NULL;
 }
 
-static sg_error *parse_choice(const sg_attr *row, span text, int *position) {
+static bool scan_choice(const sg_attr *row, span text, int *position) {
     const char *choice = row->choices;
     for (*position = 0; *choice; ++*position) {
         size_t length = strcspn(choice, "|");
-        if (length == (size_t)length_of(text) && memcmp(choice, text.begin, length) == 0) return NULL;
+        if (length == (size_t)length_of(text) && memcmp(choice, text.begin, length) == 0) return true;
         choice += length + (choice[length] == '|');
     }
     *position = -1;
-    if (allows_none(row) && is_none(text)) return NULL;
+    return false;
+}
+
+bool sg_attr_choose(const sg_attr *row, const char *text, int *position) {
+    return scan_choice(row, (span){text, strchr(text, '\0')}, position);
+}
+
+static sg_error *parse_choice(const sg_attr *row, span text, int *position) {
+    if (scan_choice(row, text, position) || (allows_none(row) && is_none(text))) return NULL;
     return sg_fail(SG_ERR_INVALID, "'%.80s' is not one of %s", text.begin, row->choices);
 }
 
@@ -210,6 +226,8 @@ static sg_error *parse_value(const sg_attr *row, const char *text, bool numpy_sh
     case SG_ATTR_REALS: return parse_list(row, value, arena, field);
     case SG_ATTR_SHAPE: return parse_shape(value, numpy_shapes, field);
     case SG_ATTR_STRING: *(const char **)field = text; break;
+    case SG_ATTR_BYTES: *(sg_bytes *)field = (sg_bytes){text, strlen(text)}; break;
+    case SG_ATTR_TEXTS:
     case SG_ATTR_IGNORED: break;
     }
     return NULL;
@@ -220,10 +238,22 @@ sg_error *sg_attr_parse(const sg_attr *row, const char *text, bool numpy_shapes,
     return sg_error_context(parse_value(row, text, numpy_shapes, arena, field), "attribute '%s'", row->name);
 }
 
-static bool in_schema(const sg_attr *schema, const char *key) {
-    for (const sg_attr *row = schema; row->name; row++)
-        if (strcmp(row->name, key) == 0) return true;
-    return false;
+const sg_attr *sg_schema_row(const sg_attr *schema, const char *key) {
+    for (const sg_attr *row = schema; row && row->name; row++)
+        if (strcmp(row->name, key) == 0) return row;
+    return NULL;
+}
+
+sg_error *sg_attr_default(const sg_attr *row, bool numpy_shapes, sg_arena *arena, void *field) {
+    if (!row->fallback) return sg_fail(SG_ERR_INVALID, "the required attribute '%s' is missing", row->name);
+    return sg_attr_parse(row, row->fallback, numpy_shapes, arena, field);
+}
+
+sg_error *sg_attrs_create(const sg_op *op, sg_arena *arena, char **fields) {
+    *fields = sg_arena_alloc(arena, 1, op->attrs_size);
+    if (!*fields) return sg_out_of_memory();
+    if (op->preset) memcpy(*fields, op->preset, op->attrs_size);
+    return NULL;
 }
 
 static sg_error *find_text(const sg_graph_node *node, const sg_attr *row, const char **text) {
@@ -236,8 +266,8 @@ static sg_error *find_text(const sg_graph_node *node, const sg_attr *row, const 
                            raw->value);
         given = raw->value;
     }
-    *text = given ? given : row->fallback;
-    return *text ? NULL : sg_fail(SG_ERR_INVALID, "the required attribute '%s' is missing", row->name);
+    *text = given;
+    return NULL;
 }
 
 sg_error *sg_attrs_parse(const sg_graph_node *node, bool (*is_hint)(const char *key), bool numpy_shapes,
@@ -245,18 +275,18 @@ sg_error *sg_attrs_parse(const sg_graph_node *node, bool (*is_hint)(const char *
     const sg_op *op = node->op;
     for (int32_t i = 0; op->schema && i < node->raw_count; i++) {
         const char *key = node->raw[i].key;
-        if (!in_schema(op->schema, key) && !is_hint(key))
+        if (!sg_schema_row(op->schema, key) && !is_hint(key))
             return sg_fail(SG_ERR_INVALID, "unknown attribute '%s'", key);
     }
     *attrs = op->preset;
     if (!op->attrs_size) return NULL;
-    char *fields = sg_arena_alloc(arena, 1, op->attrs_size);
-    if (!fields) return sg_out_of_memory();
-    if (op->preset) memcpy(fields, op->preset, op->attrs_size);
+    char *fields;
+    SG_TRY(sg_attrs_create(op, arena, &fields));
     for (const sg_attr *row = op->schema; row && row->name; row++) {
         const char *text = NULL;
         SG_TRY(find_text(node, row, &text));
-        SG_TRY(sg_attr_parse(row, text, numpy_shapes, arena, fields + row->offset));
+        SG_TRY(text ? sg_attr_parse(row, text, numpy_shapes, arena, fields + row->offset)
+                    : sg_attr_default(row, numpy_shapes, arena, fields + row->offset));
     }
     *attrs = fields;
     return NULL;

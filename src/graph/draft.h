@@ -27,6 +27,7 @@ typedef struct sg_draft {
     const sg_edge *heads;
     int32_t node_count, head_count;
     bool merge_variables; /* those that share a name */
+    bool keep_all;        /* also the nodes that no head reaches; the order then follows the file */
     /* Called in topological order, for the nodes that the heads reach, to fill in the operator's part. Errors
      * get the node's name. */
     sg_error *(*resolve)(void *reader, sg_draft_node *node);

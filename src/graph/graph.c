@@ -4,8 +4,29 @@
 #include <string.h>
 
 void sg_graph_free(sg_graph *graph) {
-    if (graph) sg_arena_release(&graph->arena);
+    if (!graph) return;
+    for (size_t i = 0; i < graph->tensor_count; i++) sg_tensor_free(graph->tensors[i]);
+    free(graph->tensors);
+    sg_arena_release(&graph->arena);
     free(graph);
+}
+
+const char *sg_dialect_name(sg_dialect dialect) {
+    return dialect == SG_TENSORFLOW ? "tensorflow" : "mxnet";
+}
+
+sg_error *sg_index_operators(sg_op_families families, sg_names *operators) {
+    for (; families && *families; families++) {
+        for (const sg_op *op = *families; op->name; op++) {
+            SG_TRY(sg_names_add(operators, op->name, strlen(op->name), op));
+            for (const char *alias = op->aliases; alias && *alias; alias += strspn(alias, " ")) {
+                size_t length = strcspn(alias, " ");
+                SG_TRY(sg_names_add(operators, alias, length, op));
+                alias += length;
+            }
+        }
+    }
+    return NULL;
 }
 
 const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind) {
@@ -47,6 +68,7 @@ const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *
     const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
     if (!node->op_name || node->refusal) return node->name;
     int32_t output = entry - node->first_entry;
+    if (graph->dialect == SG_TENSORFLOW) return sg_arena_format(arena, "%s:%d", node->name, output);
     const char *separator = *node->name ? "_" : "";
     const char *const *names = node->signature.output_names;
     for (int32_t i = 0; names && names[i]; i++)
@@ -90,6 +112,8 @@ static sg_error *find_entry(const sg_graph *graph, const char *name, sg_arena *s
     if (s.matches > 1)
         return sg_fail(SG_ERR_INVALID, "%d nodes answer to '%s': choose one as '%s@1' to '%s@%d'", s.matches,
                        name, name, name, s.matches);
+    for (int32_t i = 0; !s.matches && i < graph->alias_count; i++)
+        if (strcmp(graph->aliases[i].name, name) == 0) s = (search){name, 1, 1, graph->aliases[i].entry};
     const char *at = strrchr(name, '@');
     if (!s.matches && at) {
         char *stem = sg_arena_string(scratch, name), *end;

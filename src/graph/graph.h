@@ -5,9 +5,12 @@
 #define SG_GRAPH_GRAPH_H
 
 #include "base/arena.h"
+#include "base/names.h"
 #include "graph/op.h"
 
 typedef struct sg_graph sg_graph;
+
+typedef enum sg_dialect { SG_MXNET, SG_TENSORFLOW } sg_dialect;
 
 typedef struct sg_raw_attr {
     const char *key, *value;
@@ -19,7 +22,9 @@ typedef struct sg_graph_node {
     const sg_op *op;     /* NULL for a variable or an unsupported operator */
     const void *attrs;   /* the descriptor's struct */
     sg_signature signature;
-    const sg_type *declared; /* a variable's __shape__ and __dtype__; NULL if it has neither */
+    const sg_type *declared; /* a variable's shape and dtype in the file; NULL if it has neither */
+    /* Of a Const, which is a variable unless it is a scalar or a few integers. */
+    const sg_tensor *value;
     int32_t first_entry;
     int32_t input_count, output_count, control_count, subgraph_count, raw_count;
     const int32_t *inputs;   /* entries; a cut loss label is not among them */
@@ -32,26 +37,51 @@ typedef struct sg_graph_node {
     const char *refusal;
 } sg_graph_node;
 
+/* A further name of an entry, from a model's signature. */
+typedef struct sg_alias {
+    const char *name;
+    int32_t entry;
+} sg_alias;
+
 struct sg_graph {
     sg_arena arena;
+    sg_dialect dialect;
     int32_t node_count, entry_count, head_count;
     sg_graph_node *nodes;
     int32_t *entry_node; /* the node that yields each entry */
     int32_t *heads;      /* entries */
     int version;         /* of the framework that wrote the file */
     bool numpy_shapes;   /* scalars and empty tensors exist */
+
+    /* A selection has none of these. */
+    int32_t *initialisers; /* the nodes that fill a table, whether or not an edge leads to them */
+    sg_alias *aliases;
+    int32_t initialiser_count, alias_count;
+    sg_tensor **tensors; /* the nodes' values */
+    size_t tensor_count, tensor_capacity;
 };
 
 typedef struct sg_read_options {
     sg_op_families mxnet_ops;
     bool pooling_rounds_up; /* for files from before `pooling_convention` */
+    sg_op_families tensorflow_ops;
+    struct sg_folder *folder; /* for weight shards, whose bytes the graph may borrow; may be NULL */
+    /* Patterns of names. A PlaceholderWithDefault that matches one is a variable. */
+    const char *const *inputs;
+    size_t input_count;
 } sg_read_options;
 
 /* Reads a graph in any dialect. Unsupported operators are no error here. The nodes are those that the heads
  * reach before loss labels are cut, so the variables stand in the order of MXNet's list_inputs(); select the
- * heads to get the graph that must run. Variables of one name become one node, except in a nested graph. */
+ * heads to get the graph that must run. Variables of one name become one node, except in a nested graph.
+ * A TensorFlow graph keeps all its nodes. */
 sg_error *sg_graph_read(const char *json, size_t length, const sg_read_options *options, sg_graph **graph);
 void sg_graph_free(sg_graph *graph);
+
+/* "mxnet" or "tensorflow". */
+const char *sg_dialect_name(sg_dialect dialect);
+/* Adds each descriptor under its name and its aliases. */
+sg_error *sg_index_operators(sg_op_families families, sg_names *operators);
 
 /* A new graph of the nodes that these entries need, by data or control, with them as its heads and in
  * the same order as in `graph`. Unlike a graph that was read, it borrows names and attributes from `graph`,

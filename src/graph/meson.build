@@ -6,4 +6,11 @@ library_sources += files(
   'order.c',
   'read.c',
   'select.c',
+  'tf/advice.c',
+  'tf/attrs.c',
+  'tf/graph_def.c',
+  'tf/nodes.c',
+  'tf/proto.c',
+  'tf/shards.c',
+  'tf/tensor.c',
 )

@@ -42,20 +42,6 @@ static bool read_index(const cJSON *json, int32_t *index) {
 
 /* ---- Operators and attributes ---- */
 
-static sg_error *index_operators(sg_op_families families, sg_names *operators) {
-    for (; families && *families; families++) {
-        for (const sg_op *op = *families; op->name; op++) {
-            SG_TRY(sg_names_add(operators, op->name, strlen(op->name), op));
-            for (const char *alias = op->aliases; alias && *alias; alias += strspn(alias, " ")) {
-                size_t length = strcspn(alias, " ");
-                SG_TRY(sg_names_add(operators, alias, length, op));
-                alias += length;
-            }
-        }
-    }
-    return NULL;
-}
-
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
@@ -281,7 +267,7 @@ sg_error *sg_mxnet_json_read(const cJSON *json, const sg_read_options *options, 
     graph->version = version;
     graph->numpy_shapes = numpy_shapes != 0;
     reader r = {.options = options, .root = graph, .arena = &graph->arena};
-    sg_error *error = index_operators(options->mxnet_ops, &r.operators);
+    sg_error *error = sg_index_operators(options->mxnet_ops, &r.operators);
     if (!error) error = read_graph(&r, json, graph);
     sg_names_release(&r.operators);
     return error;

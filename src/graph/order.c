@@ -89,6 +89,7 @@ sg_error *sg_draft_order(const sg_draft *draft, int32_t *order, int32_t *count) 
     size_t room = (size_t)draft->node_count + 1;
     walk w = {.draft = draft, .state = calloc(room, 1), .path = calloc(room, sizeof(step)), .order = order};
     sg_error *error = w.state && w.path ? NULL : sg_out_of_memory();
+    for (int32_t n = 0; !error && draft->keep_all && n < draft->node_count; n++) error = walk_from(&w, n);
     for (int32_t i = 0; !error && i < draft->head_count; i++) error = walk_from(&w, draft->heads[i].node);
     *count = w.count;
     free(w.state);

@@ -60,8 +60,10 @@ sg_error *sg_graph_select(const sg_graph *graph, const int32_t *heads, int32_t h
     int32_t *number = calloc((size_t)graph->node_count + 1, sizeof *number);
     sg_graph *made = calloc(1, sizeof *made);
     if (made)
-        *made = (sg_graph){
-            .head_count = head_count, .version = graph->version, .numpy_shapes = graph->numpy_shapes};
+        *made = (sg_graph){.dialect = graph->dialect,
+                           .head_count = head_count,
+                           .version = graph->version,
+                           .numpy_shapes = graph->numpy_shapes};
     sg_error *error = number && made ? copy_needed(graph, heads, number, made) : sg_out_of_memory();
     free(number);
     if (error) sg_graph_free(made);

@@ -5,5 +5,6 @@ library_sources += files(
   'relations.c',
   'rules.c',
   'solver.c',
+  'values.c',
   'worklist.c',
 )

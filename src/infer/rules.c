@@ -234,36 +234,41 @@ void sg_shape_defaults(sg_infer *in, sg_port port, sg_shape shape) {
 
 /* ---- Values ---- */
 
-sg_shape sg_known_values(const sg_infer *in, sg_port port) {
+sg_values sg_known_values(const sg_infer *in, sg_port port) {
     int32_t entry = sg_port_entry(in, port);
-    const sg_shape *values = entry < 0 ? NULL : in->solver->entries[entry].values;
-    return values ? *values : SG_UNKNOWN_SHAPE;
+    return entry < 0 ? SG_NO_VALUES : sg_solver_values(in->solver, entry);
 }
 
-void sg_has_values(sg_infer *in, sg_port port, sg_shape values) {
+void sg_has_values(sg_infer *in, sg_port port, sg_values values) {
     sg_entry_state *state = open_port(in, port);
-    if (!state || values.rank < 0 || values.rank > SG_MAX_RANK) return;
+    if (!state || values.count < 0) return;
     bool news = !state->values;
     if (news) state->values = sg_arena_copy(&in->solver->root->arena, &values, 1, sizeof values);
     if (!state->values) {
         in->error = sg_out_of_memory();
         return;
     }
-    sg_shape merged = *state->values;
-    bool fits = merged.rank == values.rank;
-    for (int i = 0; fits && i < values.rank; i++) {
-        if (values.dim[i] == SG_UNKNOWN || values.dim[i] == merged.dim[i]) continue;
-        fits = merged.dim[i] == SG_UNKNOWN;
-        merged.dim[i] = values.dim[i];
+    sg_values merged = *state->values;
+    bool fits = merged.count == values.count;
+    for (int i = 0; fits && i < values.count; i++) {
+        if (values.at[i] == SG_NONE || values.at[i] == merged.at[i]) continue;
+        fits = merged.at[i] == SG_NONE;
+        merged.at[i] = values.at[i];
         news = true;
     }
     if (!fits) {
         in->error = sg_port_fault(in, port, "holds the values %s and must hold %s",
-                                  sg_shape_text(state->values).chars, sg_shape_text(&values).chars);
+                                  sg_values_text(state->values).chars, sg_values_text(&values).chars);
     } else if (news) {
         *state->values = merged;
         sg_entry_wake(in->solver, sg_port_entry(in, port));
     }
+}
+
+const sg_tensor *sg_known_constant(const sg_infer *in, sg_port port) {
+    const sg_graph *graph = in->solver->graph;
+    int32_t entry = sg_port_entry(in, port);
+    return entry < 0 ? NULL : graph->nodes[graph->entry_node[entry]].value;
 }
 
 /* ---- Refusals ---- */

@@ -9,6 +9,7 @@
 
 #include "base/dtype.h"
 #include "graph/graph.h"
+#include "infer/values.h"
 
 typedef struct sg_infer sg_infer;
 
@@ -68,10 +69,11 @@ void sg_dtype_defaults(sg_infer *in, sg_port port, sg_dtype dtype);
  */
 void sg_shape_defaults(sg_infer *in, sg_port port, sg_shape shape);
 
-/* Small integer tensors carry their values, at most SG_MAX_RANK of them, as the dimensions of a shape. The
- * rank is SG_UNKNOWN when no values are known. */
-sg_shape sg_known_values(const sg_infer *in, sg_port port);
-void sg_has_values(sg_infer *in, sg_port port, sg_shape values);
+/* Small integer tensors carry their values. Those of a Const are known from the start. */
+sg_values sg_known_values(const sg_infer *in, sg_port port);
+void sg_has_values(sg_infer *in, sg_port port, sg_values values);
+/* The tensor of the Const that yields this input, if one does so directly; otherwise NULL. */
+const sg_tensor *sg_known_constant(const sg_infer *in, sg_port port);
 
 /* The node is invalid, or valid but not supported. The solver adds the node's name and operator. */
 void sg_reject(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);

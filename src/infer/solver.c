@@ -220,3 +220,8 @@ sg_error *sg_solver_run(sg_solver *solver) {
 const sg_type *sg_solver_type(const sg_solver *solver, int32_t entry) {
     return solver->entries ? &solver->entries[entry].fact.type : &unknown_type;
 }
+
+sg_values sg_solver_values(const sg_solver *solver, int32_t entry) {
+    const sg_values *values = solver->entries ? solver->entries[entry].values : NULL;
+    return values ? *values : SG_NO_VALUES;
+}

@@ -4,6 +4,7 @@
 #define SG_INFER_SOLVER_H
 
 #include "graph/graph.h"
+#include "infer/values.h"
 
 typedef struct sg_solver sg_solver;
 
@@ -21,6 +22,7 @@ sg_error *sg_solver_run(sg_solver *solver);
 
 /* Valid until the solver runs again or is freed. */
 const sg_type *sg_solver_type(const sg_solver *solver, int32_t entry);
+sg_values sg_solver_values(const sg_solver *solver, int32_t entry);
 /* NULL when every entry is known, those that wait for a data-dependent size aside. Otherwise the error names
  * the inputs whose shapes would complete the result. */
 sg_error *sg_solver_check_complete(const sg_solver *solver);

@@ -29,7 +29,7 @@ enum { SG_PART_DTYPE = -3, SG_PART_RANK = -2, SG_PART_NONE = -1 };
 
 typedef struct sg_entry_state {
     sg_traced_type fact;
-    sg_shape *values;
+    sg_values *values;
     bool follows_another; /* its dtype defaults to another entry's, so that one is settled first */
 } sg_entry_state;
 

@@ -4,6 +4,7 @@
 #define SG_OPS_CALL_H
 
 #include "graph/graph.h"
+#include "infer/values.h"
 #include "ir/builder.h"
 
 typedef struct sg_call {
@@ -19,6 +20,9 @@ typedef struct sg_call {
     sg_value *row_count;
     struct sg_lowering *lowering;
 } sg_call;
+
+/* What inference knew of the values of a small integer input. */
+sg_values sg_call_values(const sg_call *call, int input);
 
 /* A key for sg_random_uniform that differs between calls, nodes and runs. */
 sg_value sg_call_random_key(sg_builder *b, const sg_call *call);

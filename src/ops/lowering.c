@@ -166,6 +166,11 @@ sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
     return lower_once(request, &shared, ir);
 }
 
+sg_values sg_call_values(const sg_call *call, int input) {
+    const lowering *l = call->lowering;
+    return sg_solver_values(l->solver, l->graph->nodes[l->node].inputs[input]);
+}
+
 sg_value sg_call_random_key(sg_builder *b, const sg_call *call) {
     lowering *l = call->lowering;
     if (l->key == SG_NO_VALUE && l->nested) {

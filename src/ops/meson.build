@@ -1,3 +1,4 @@
 library_sources += files('lowering.c')
 
 subdir('mxnet')
+subdir('tf')

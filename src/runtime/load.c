@@ -3,6 +3,7 @@
 
 #include "base/fork.h"
 #include "ops/mxnet/registry.h"
+#include "ops/tf/registry.h"
 #include "runtime/compiled/compiled.h"
 #include "runtime/inference.h"
 #include "runtime/locate.h"
@@ -28,7 +29,12 @@ typedef struct loading {
 static sg_error *read_graph(const loading *l) {
     sg_block json;
     SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &json));
-    sg_read_options reading = {.mxnet_ops = sg_mxnet_ops, .pooling_rounds_up = l->options.pooling_rounds_up};
+    sg_read_options reading = {.mxnet_ops = sg_mxnet_ops,
+                               .pooling_rounds_up = l->options.pooling_rounds_up,
+                               .tensorflow_ops = sg_tf_ops,
+                               .folder = l->files.folder,
+                               .inputs = l->options.inputs,
+                               .input_count = l->options.input_count};
     return sg_error_context(sg_graph_read(json.bytes, json.size, &reading, &l->model->source), "%s%s",
                             sg_folder_label(l->files.folder), l->files.graph);
 }
@@ -63,7 +69,7 @@ static sg_error *read_weights(loading *l) {
     if (l->options.ignore_weights) return NULL;
     if (l->model->compiled)
         return sg_compiled_weights(l->model->compiled, &l->model->weights, &l->weights_name);
-    return l->files.weights ? read_weights_beside_graph(l) : NULL;
+    return l->files.weights && l->model->source->dialect == SG_MXNET ? read_weights_beside_graph(l) : NULL;
 }
 
 static sg_error *list_entries(sg_model *model) {
@@ -93,9 +99,9 @@ static sg_error *settle(sg_model *model, const sg_load_options *options, const c
     if (options->random_weights && model->unsupported.count == 0)
         SG_TRY(sg_make_random_weights(model, options->weights_seed, weights_name));
     if (options->zero_missing_weights && model->unsupported.count == 0) SG_TRY(sg_make_zero_weights(model));
-    for (size_t i = 0; i < model->weights->count; i++)
-        if (model->weights->at[i].tensor)
-            model->parameter_bytes += sg_tensor_bytes(model->weights->at[i].tensor);
+    for (int32_t n = 0; n < model->graph->node_count; n++)
+        if (model->parameters[n].tensor)
+            model->parameter_bytes += sg_tensor_bytes(model->parameters[n].tensor);
     SG_TRY(sg_stages_make(model->graph, model->input_of, (int32_t)model->lists[SG_LIST_INPUTS].count,
                           &model->arena, &model->stages));
     SG_TRY(sg_targets_create(model->compiled, &model->targets));

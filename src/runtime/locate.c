@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "formats/archive.h"
+#include "graph/tf/advice.h"
 
 enum { MOST_NESTING = 4, MOST_LISTED = 8, NO_EPOCH = -1 };
 
@@ -213,6 +214,8 @@ static sg_error *search_folder(sg_model_files *files, const char *where, sg_unpa
     if (archives.count > 1) return too_many(files->folder, where, "archives", &archives);
     if (archives.count) return search_inner_archive(files, archives.names[0], budget, depth);
     if (graphs.count > 1) return too_many(files->folder, where, "graphs", &graphs);
+    for (size_t i = 0; !graphs.count && i < sg_folder_count(files->folder); i++)
+        SG_TRY(sg_error_context(sg_tf_advise_on_name(sg_folder_name(files->folder, i)), "%s", where));
     if (!graphs.count)
         return sg_fail(SG_ERR_IO, "%s holds no graph (*%s or model.json)", where, symbol_suffix);
     files->graph = graphs.names[0];

@@ -32,7 +32,16 @@ sg_error *sg_strings_add(sg_strings *strings, const char *string) {
 }
 
 const sg_graph_node *sg_model_variable(const sg_model *model, const char *name) {
-    return sg_names_find(&model->variables, name, strlen(name));
+    size_t length = strlen(name);
+    if (model->source->dialect == SG_TENSORFLOW && sg_ends_with(name, ":0")) {
+        const sg_graph_node *node = sg_names_find(&model->variables, name, length - 2);
+        if (node) return node;
+    }
+    return sg_names_find(&model->variables, name, length);
+}
+
+const char *sg_model_dialect(const sg_model *model) {
+    return sg_dialect_name(model->source->dialect);
 }
 
 const char *sg_weight_variable(const char *stored_name) {
@@ -56,6 +65,22 @@ const char *sg_model_name(const sg_model *model, sg_list list, size_t index) {
     return index < sg_model_count(model, list) ? model->lists[list].at[index].name : NULL;
 }
 
+/* A TensorFlow tensor answers to "name", to "name:0" and to its key in the signature. */
+static bool find_other_spelling(const sg_model *model, const sg_listing *listing, const char *name,
+                                size_t *index) {
+    int32_t entry;
+    sg_error *error = sg_graph_find_entry(model->source, name, &entry);
+    bool found = !error;
+    sg_error_free(error);
+    if (!found) return false;
+    const sg_graph_node *node = sg_entry_node(model->source, entry);
+    if (model->selected[node->read_number] == SG_NOT_NEEDED) return false;
+    entry = model->graph->nodes[model->selected[node->read_number]].first_entry + entry - node->first_entry;
+    for (*index = 0; *index < listing->count; ++*index)
+        if (listing->at[*index].entry == entry) return true;
+    return false;
+}
+
 sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index) {
     static const char *const nouns[SG_LIST_COUNT] = {"input",    "parameter",       "output",
                                                      "argument", "auxiliary state", "entry"};
@@ -63,6 +88,8 @@ sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, s
     const sg_listing *listing = &model->lists[list];
     for (*index = 0; *index < listing->count; ++*index)
         if (strcmp(listing->at[*index].name, name) == 0) return NULL;
+    if (model->source->dialect == SG_TENSORFLOW && find_other_spelling(model, listing, name, index))
+        return NULL;
     sg_text known = {0};
     sg_listing_describe(listing, &known);
     sg_error *error = sg_fail(SG_ERR_INVALID, "the model has no %s named '%s'; it has %s", nouns[list], name,

@@ -3,19 +3,22 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "graph/graph.h"
 #include "ops/mxnet/registry.h"
+#include "ops/tf/registry.h"
 
 struct sg_operators {
     sg_arena arena;
     sg_operator_info *at;
-    size_t count;
+    size_t count, capacity;
 };
 
 static const char *type_name(const sg_attr *attr) {
     static const char *const names[] = {
-        [SG_ATTR_BOOL] = "bool",   [SG_ATTR_INT] = "int",       [SG_ATTR_REAL] = "real",
-        [SG_ATTR_DTYPE] = "dtype", [SG_ATTR_INTS] = "ints",     [SG_ATTR_REALS] = "reals",
-        [SG_ATTR_SHAPE] = "shape", [SG_ATTR_STRING] = "string", [SG_ATTR_IGNORED] = "ignored"};
+        [SG_ATTR_BOOL] = "bool",     [SG_ATTR_INT] = "int",        [SG_ATTR_REAL] = "real",
+        [SG_ATTR_DTYPE] = "dtype",   [SG_ATTR_INTS] = "ints",      [SG_ATTR_REALS] = "reals",
+        [SG_ATTR_SHAPE] = "shape",   [SG_ATTR_STRING] = "string",  [SG_ATTR_BYTES] = "string",
+        [SG_ATTR_TEXTS] = "strings", [SG_ATTR_IGNORED] = "ignored"};
     return attr->kind == SG_ATTR_ENUM ? attr->choices : names[attr->kind];
 }
 
@@ -44,25 +47,30 @@ static bool split_aliases(sg_arena *arena, const char *aliases, sg_operator_info
 }
 
 static int by_name(const void *a, const void *b) {
-    return strcmp(((const sg_operator_info *)a)->name, ((const sg_operator_info *)b)->name);
+    const sg_operator_info *x = a, *y = b;
+    int order = strcmp(x->name, y->name);
+    return order ? order : strcmp(x->dialect, y->dialect);
 }
 
-static bool describe_all(sg_operators *list) {
-    size_t count = 0;
-    for (sg_op_families family = sg_mxnet_ops; *family; family++)
-        for (const sg_op *op = *family; op->name; op++) count++;
-    list->at = SG_NEW(&list->arena, sg_operator_info, count);
-    if (!list->at) return false;
-    for (sg_op_families family = sg_mxnet_ops; *family; family++) {
-        for (const sg_op *op = *family; op->name; op++) {
+static bool describe_dialect(sg_operators *list, sg_dialect dialect, sg_op_families families) {
+    for (; *families; families++) {
+        for (const sg_op *op = *families; op->name; op++) {
             if (!op->lower) continue; /* known only so that a training graph's other heads can run */
+            if (!SG_RESERVE(list->at, list->capacity, list->count + 1)) return false;
             sg_operator_info *info = &list->at[list->count++];
-            *info = (sg_operator_info){.dialect = "mxnet", .name = op->name, .differences = op->differences};
+            *info = (sg_operator_info){
+                .dialect = sg_dialect_name(dialect), .name = op->name, .differences = op->differences};
             if (!describe_attributes(&list->arena, op->schema, info)) return false;
             if (op->aliases && !split_aliases(&list->arena, op->aliases, info)) return false;
         }
     }
-    qsort(list->at, list->count, sizeof *list->at, by_name);
+    return true;
+}
+
+static bool describe_all(sg_operators *list) {
+    if (!describe_dialect(list, SG_MXNET, sg_mxnet_ops) || !describe_dialect(list, SG_TENSORFLOW, sg_tf_ops))
+        return false;
+    if (list->count) qsort(list->at, list->count, sizeof *list->at, by_name);
     return true;
 }
 
@@ -75,7 +83,9 @@ sg_error *sg_operators_list(sg_operators **operators) {
 }
 
 void sg_operators_free(sg_operators *operators) {
-    if (operators) sg_arena_release(&operators->arena);
+    if (!operators) return;
+    sg_arena_release(&operators->arena);
+    free(operators->at);
     free(operators);
 }
 

@@ -36,6 +36,11 @@ static sg_error *index_variables(sg_model *model) {
     const sg_graph *source = model->source;
     for (const sg_graph_node *node = source->nodes; node < source->nodes + source->node_count; node++)
         if (!node->op_name) SG_TRY(sg_names_add(&model->variables, node->name, strlen(node->name), node));
+    for (int32_t i = 0; i < source->alias_count; i++) {
+        const char *name = source->aliases[i].name;
+        const sg_graph_node *node = sg_entry_node(source, source->aliases[i].entry);
+        if (!node->op_name) SG_TRY(sg_names_add(&model->variables, name, strlen(name), node));
+    }
     return NULL;
 }
 
@@ -103,8 +108,8 @@ static sg_error *apply_choices(const settler *s) {
 
 static bool is_absent_label(const settler *s, const sg_graph_node *node) {
     const variable *v = &s->variables[node->read_number];
-    return !s->options->keep_label_heads && !node->op_name && !v->named && !v->stored &&
-           (node->in_label_slot || sg_ends_with(node->name, "label"));
+    return s->model->source->dialect == SG_MXNET && !s->options->keep_label_heads && !node->op_name &&
+           !v->named && !v->stored && (node->in_label_slot || sg_ends_with(node->name, "label"));
 }
 
 /* Keeps the heads that need no label, or all if that leaves none. */
@@ -154,6 +159,7 @@ static sg_error *select_heads(settler *s) {
 static bool is_parameter(const settler *s, const sg_graph_node *node) {
     const variable *v = &s->variables[node->read_number];
     if (v->chosen != ROLE_OPEN) return v->chosen == ROLE_PARAMETER;
+    if (s->model->source->dialect == SG_TENSORFLOW) return v->stored || node->value;
     if (v->stored || v->slots & WEIGHT_SLOTS) return true;
     return !s->weights_name && (sg_graph_raw_attr(node, "__init__") || is_weight_name(node->name));
 }
@@ -187,7 +193,7 @@ static sg_error *list_variables(const settler *s) {
         if (selected == SG_NOT_NEEDED) continue;
         if (is_parameter(s, node)) {
             model->parameters[selected] =
-                (sg_bound_parameter){v->stored ? v->stored->tensor : NULL, node->name};
+                (sg_bound_parameter){v->stored ? v->stored->tensor : node->value, node->name};
             append(model, SG_LIST_PARAMETERS, node->name, entry);
         } else {
             model->input_of[selected] = (int32_t)model->lists[SG_LIST_INPUTS].count;

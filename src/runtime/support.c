@@ -23,6 +23,12 @@ sg_error *sg_list_unsupported(sg_model *model) {
     return error;
 }
 
+static bool is_one_of(const char *name, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0) return true;
+    return false;
+}
+
 static bool is_quantised(const char *name) {
     return strstr(name, "quantize") || strstr(name, "_sg_mkldnn_") || strstr(name, "_sg_onednn_");
 }
@@ -34,13 +40,22 @@ static bool is_factorisation(const char *name) {
                                           "pinv",  "lstsq",   "tensorinv", "tensorsolve", "cholesky"};
     const char *method = strrchr(name, '_');
     if (!strstr(name, "linalg_") && !strstr(name, "_npi_")) return false;
-    for (size_t i = 0; i < SG_COUNT_OF(methods); i++)
-        if (strcmp(method + 1, methods[i]) == 0) return true;
-    return false;
+    return is_one_of(method + 1, methods, SG_COUNT_OF(methods));
 }
 
 static bool is_custom(const char *name) {
     return strcmp(name, "Custom") == 0;
+}
+
+static bool is_unfrozen(const char *name) {
+    static const char *const names[] = {"Variable",
+                                        "VariableV2",
+                                        "VarHandleOp",
+                                        "ReadVariableOp",
+                                        "ResourceGather",
+                                        "PartitionedCall",
+                                        "StatefulPartitionedCall"};
+    return is_one_of(name, names, SG_COUNT_OF(names));
 }
 
 static bool any(const sg_strings *names, bool (*holds)(const char *name)) {
@@ -56,7 +71,12 @@ static sg_error *refuse_operators(const sg_strings *names) {
     if (any(names, is_factorisation)) sg_text_add(&text, ". symgraph does not compute matrix factorisations");
     if (any(names, is_custom))
         sg_text_add(&text, ". Custom stands for code that is not in the model's files");
-    if (any(names, is_quantised))
+    if (any(names, is_unfrozen))
+        sg_text_add(
+            &text,
+            ". The graph is not frozen: pass its function through TensorFlow's "
+            "convert_variables_to_constants_v2, or convert the SavedModel with tensorflowjs_converter");
+    else if (any(names, is_quantised))
         sg_text_add(&text, ". The graph is quantised or fused for one backend, which symgraph does not run: "
                            "export the floating-point model that it was made from");
     else

@@ -192,14 +192,14 @@ static void hinting_infer(sg_infer *in, const void *attrs) {
 
 static void shape_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
-    sg_has_values(in, SG_OUT(0), sg_known_shape(in, SG_IN(0)));
-    sg_has_shape(in, SG_IN(0), sg_known_values(in, SG_OUT(0)));
+    sg_has_values(in, SG_OUT(0), sg_values_of_shape(sg_known_shape(in, SG_IN(0))));
+    sg_has_shape(in, SG_IN(0), sg_values_as_shape(sg_known_values(in, SG_OUT(0))));
 }
 
 static void fill_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
-    sg_has_shape(in, SG_OUT(0), sg_known_values(in, SG_IN(0)));
-    sg_has_values(in, SG_IN(0), sg_known_shape(in, SG_OUT(0)));
+    sg_has_shape(in, SG_OUT(0), sg_values_as_shape(sg_known_values(in, SG_IN(0))));
+    sg_has_values(in, SG_IN(0), sg_values_of_shape(sg_known_shape(in, SG_OUT(0))));
 }
 
 static void exchange(sg_infer *in, sg_port port, int32_t entry) {

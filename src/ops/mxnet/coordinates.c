@@ -43,7 +43,7 @@ static void shape_array_infer(sg_infer *in, const void *attrs) {
     sg_has_rank(in, SG_OUT(0), 1);
     sg_has_dim(in, SG_OUT(0), 0, sg_known_rank(in, SG_IN(0)));
     sg_has_rank(in, SG_IN(0), (int)sg_min(sg_known_dim(in, SG_OUT(0), 0), INT32_MAX));
-    sg_has_values(in, SG_OUT(0), sg_known_shape(in, SG_IN(0)));
+    sg_has_values(in, SG_OUT(0), sg_values_of_shape(sg_known_shape(in, SG_IN(0))));
 }
 
 static void shape_array_lower(sg_builder *b, const sg_call *call) {
@@ -56,7 +56,7 @@ static void size_array_infer(sg_infer *in, const void *attrs) {
     sg_shape shape = sg_known_shape(in, SG_IN(0));
     sg_has_dtype(in, SG_OUT(0), SG_INT64);
     sg_has_shape(in, SG_OUT(0), SG_SHAPE(1));
-    sg_has_values(in, SG_OUT(0), SG_SHAPE(sg_shape_count(&shape)));
+    sg_has_values(in, SG_OUT(0), sg_values_of_shape(SG_SHAPE(sg_shape_count(&shape))));
 }
 
 static void size_array_lower(sg_builder *b, const sg_call *call) {

@@ -1,0 +1,20 @@
+/* The weights of a TensorFlow.js model. Its manifest lists groups; a group's shards are one stream of bytes,
+ * which holds its weights one after another. One thread at a time. */
+#ifndef SG_GRAPH_TF_SHARDS_H
+#define SG_GRAPH_TF_SHARDS_H
+
+#include "base/names.h"
+#include "formats/folder.h"
+#include "graph/tf/proto.h"
+
+typedef struct sg_sharded_weight sg_sharded_weight;
+
+/* Reads the shards, and adds each sg_sharded_weight to `weights`, or to `repeats` if its name is there
+ * already. They borrow from the manifest, the folder and the arena. */
+sg_error *sg_shards_index(const cJSON *manifest, sg_folder *folder, sg_arena *arena, sg_names *weights,
+                          sg_names *repeats);
+/* A new tensor, which may borrow the folder's bytes. Shards have few dtypes, so it is converted to `dtype`.
+ */
+sg_error *sg_shards_read(const sg_sharded_weight *weight, sg_dtype dtype, sg_tensor **tensor);
+
+#endif

@@ -1,0 +1,4 @@
+library_sources += files(
+  'identity.c',
+  'registry.c',
+)

@@ -1,0 +1,14 @@
+#include "ops/tf/registry.h"
+
+/* One line per file of this folder: X(name) stands for its array `sg_tf_<name>_ops`. */
+/* clang-format off */
+#define FAMILIES(X) \
+    X(identity)
+
+/* clang-format on */
+
+#define DECLARE(name) extern const sg_op sg_tf_##name##_ops[];
+FAMILIES(DECLARE)
+
+#define LIST(name) sg_tf_##name##_ops,
+const sg_op *const sg_tf_ops[] = {FAMILIES(LIST) NULL};
