@@ -175,7 +175,11 @@ sg_session_options session_options_of(const arguments *args) {
 
 bool open_session(const job *j, sg_session **session) {
     sg_session_options options = session_options_of(j->args);
-    return check(sg_session_create(j->model, &options, session));
+    if (!check(sg_session_create(j->model, &options, session))) return false;
+    static size_t notes_shown; /* a command's sessions all have the same options */
+    while (notes_shown < sg_session_note_count(*session))
+        note("%s", sg_session_note(*session, notes_shown++));
+    return true;
 }
 
 /* The last tensor of that name, or else a pattern of zeros that matches it. */

@@ -16,6 +16,7 @@ typedef struct sg_instance sg_instance;
 typedef struct sg_compile_options {
     sg_precision precision;
     int threads;          /* at least 1 */
+    bool shares_cores;    /* with other runs that do, each taking its part of `threads` */
     bool tune;            /* time the candidates for each step, and remember the winners */
     sg_weights *weights;  /* outlives the program */
     struct sg_dump *dump; /* optional: is shown what was compiled */
@@ -52,6 +53,9 @@ typedef struct sg_backend {
     void (*close)(sg_device *device);
     /* Appends all about the machine that stored parts depend on. Without it, a backend has no store. */
     void (*describe)(const sg_device *device, sg_text *text);
+
+    /* Optional: NULL if the device has the precision, or else a static note that float32 takes its place. */
+    const char *(*precision_lack)(const sg_device *device, sg_precision precision);
 
     /* The IR must outlive the program. */
     sg_error *(*compile)(sg_device *device, const sg_ir *ir, const sg_compile_options *options,

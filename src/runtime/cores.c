@@ -60,7 +60,7 @@ int sg_cgroup_cores(const char *membership, const char *root) {
     return (int)cores;
 }
 
-int sg_usable_cores(void) {
+int sg_default_threads(void) {
     int64_t cores = sg_min(omp_get_max_threads(), sg_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
     cpu_set_t allowed;
     /* OpenMP may have bound this thread to a single core, and has counted the process's mask by itself. */

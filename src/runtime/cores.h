@@ -2,8 +2,6 @@
 #ifndef SG_RUNTIME_CORES_H
 #define SG_RUNTIME_CORES_H
 
-/* The least of what the affinity mask, the cgroup's quota and OpenMP's own setting allow; at least 1. */
-int sg_usable_cores(void);
 /* The tightest quota, in cores rounded up, of the cgroups that `membership` (a file like /proc/self/cgroup)
  * names under `root`, and of their ancestors. INT_MAX if there is none. */
 int sg_cgroup_cores(const char *membership, const char *root);

@@ -114,9 +114,13 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
 
 sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
     const sg_plan_settings *settings = request->settings;
-    const int64_t words[] = {(intptr_t)settings->target, settings->compile.precision,
-                             settings->compile.threads,  settings->compile.tune,
-                             settings->passes,           settings->strict_indices};
+    const int64_t words[] = {(intptr_t)settings->target,
+                             settings->compile.precision,
+                             settings->compile.threads,
+                             settings->compile.tune,
+                             settings->passes,
+                             settings->strict_indices,
+                             settings->compile.shares_cores};
     sg_hash key = sg_hash_bytes(sg_plan_shape_key(request), words, sizeof words);
     sg_plan_maker maker = {make_plan, destroy_plan, (void *)request};
     return sg_plan_cache_pin(request->model->plans, key, &maker, pinned);

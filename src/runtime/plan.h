@@ -11,6 +11,7 @@ typedef struct sg_plan_settings {
     unsigned passes;
     bool strict_indices;
     size_t memory_cap; /* SIZE_MAX for none; it may refuse a plan, but never changes one */
+    const char *note; /* static: why an option was not followed; or NULL */
 } sg_plan_settings;
 
 typedef struct sg_plan_request {

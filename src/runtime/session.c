@@ -4,7 +4,6 @@
 
 #include "base/fork.h"
 #include "ir/passes/passes.h"
-#include "runtime/cores.h"
 #include "runtime/options.h"
 #include "runtime/support.h"
 
@@ -29,10 +28,15 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
     SG_TRY(sg_targets_open(model->targets, options->device ? options->device : "cpu", &settings->target));
     settings->compile =
         (sg_compile_options){.precision = options->precision,
-                             .threads = options->threads ? options->threads : sg_usable_cores(),
+                             .threads = options->threads ? options->threads : sg_default_threads(),
+                             .shares_cores = options->threads == 0,
                              .tune = options->tune,
                              .weights = settings->target->weights};
-    settings->passes = settings->target->backend->passes & ~disabled;
+    const sg_backend *backend = settings->target->backend;
+    if (backend->precision_lack)
+        settings->note = backend->precision_lack(settings->target->device, options->precision);
+    if (settings->note) settings->compile.precision = SG_PRECISION_F32;
+    settings->passes = backend->passes & ~disabled;
     settings->strict_indices = options->strict_indices;
     settings->memory_cap = options->memory_cap_bytes ? options->memory_cap_bytes : SIZE_MAX;
     return NULL;
@@ -129,6 +133,14 @@ sg_error *sg_session_bind(sg_session *session, int32_t stage) {
     session->current_count = stage;
     sg_session_unbind(session, binding);
     return error;
+}
+
+size_t sg_session_note_count(const sg_session *session) {
+    return session->settings.note != NULL;
+}
+
+const char *sg_session_note(const sg_session *session, size_t index) {
+    return index == 0 ? session->settings.note : NULL;
 }
 
 const sg_run_report *sg_session_report(sg_session *session) {

@@ -3,6 +3,7 @@ check_programs += {
   'made_up_values': files('models.c', 'test_random.c'),
   'model': files('models.c', 'test_model.c'),
   'plan_cache': files('test_plan_cache.c'),
+  'precision': files('models.c', 'test_precision.c'),
 }
 
 test_session = executable('test_session', 'models.c', 'test_session.c', dependencies: test_dep)

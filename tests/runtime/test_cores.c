@@ -18,7 +18,7 @@ START_TEST(affinity_counts) {
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
-    ck_assert_int_eq(sg_usable_cores(), 1);
+    ck_assert_int_eq(sg_default_threads(), 1);
 }
 
 void add_tests(TCase *tests) {

@@ -20,7 +20,7 @@ struct sg_program {
     sg_cpu_task *tasks;
     size_t task_count, task_capacity;
     sg_weight **constants; /* by buffer; NULL where no task reads one */
-    int threads;           /* 1 unless a task opens a parallel region */
+    bool shares_cores;     /* never without a parallel task */
     sg_program_report report;
 };
 
@@ -61,6 +61,15 @@ static void describe(const sg_device *device, sg_text *text) {
     sg_onednn_describe(text);
 }
 
+static const char *precision_lack(const sg_device *device, sg_precision precision) {
+    (void)device;
+    if (precision == SG_PRECISION_BF16)
+        return sg_onednn_has_bf16()
+                   ? NULL
+                   : "precision bf16 needs a processor with AMX or AVX-512 BF16, so float32 is used";
+    return precision == SG_PRECISION_F32 ? NULL : "precisions tf32 and f16 are for GPUs, so float32 is used";
+}
+
 static void free_program(sg_program *program) {
     if (!program) return;
     for (size_t i = 0; i < program->task_count; i++) sg_cpu_task_release(&program->tasks[i]);
@@ -79,6 +88,7 @@ static sg_error *at_node(sg_error *error, const sg_node *node) {
 typedef struct compilation {
     sg_cpu_planner planner;
     sg_program *program;
+    bool shares_cores;
 } compilation;
 
 static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, size_t *scratch_bytes) {
@@ -90,7 +100,7 @@ static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, s
     sg_cpu_task *task = &program->tasks[program->task_count++];
     SG_TRY(at_node(sg_cpu_task_create(&c->planner, step, sg_cpu_candidates(step->node->prim), task),
                    step->node));
-    if (task->any_parallel) program->threads = c->planner.target.threads;
+    program->shares_cores |= c->shares_cores && task->any_parallel;
     *scratch_bytes = (size_t)task->scratch_bytes;
     return NULL;
 }
@@ -137,9 +147,13 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     sg_program *program = calloc(1, sizeof *program);
     *compiled = NULL;
     if (!program) return sg_out_of_memory();
-    program->threads = 1;
-    compilation c = {
-        {{&program->arena, device->simd, options->threads}, ir, options->weights, device->onednn}, program};
+    compilation c = {{{&program->arena, device->simd, options->threads},
+                      ir,
+                      options->weights,
+                      device->onednn,
+                      .bf16 = options->precision == SG_PRECISION_BF16},
+                     program,
+                     options->shares_cores};
     sg_policy policy = {&c, sg_cpu_needs, add_task, .buffer_alignment = SG_ALIGNMENT};
     sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
     if (!error) error = fetch_constants(program, options->weights);
@@ -259,13 +273,13 @@ static sg_error *run(sg_instance *instance, const void *const *inputs, void *con
     SG_TRY(grow_arena(instance->stream, program->schedule->arena_bytes));
     run_state state = {instance, inputs, outputs};
     sg_error *error = NULL;
-    uint64_t callers_mode = sg_flush_denormals(program->threads);
+    sg_begin_run(program->shares_cores);
     for (int32_t i = 0; !error && i < program->schedule->step_count; i++) {
         double start = step_ms ? sg_host_now_ms() : 0;
         error = run_step(&state, i);
         if (step_ms) step_ms[i] = sg_host_now_ms() - start;
     }
-    sg_restore_denormals(program->threads, callers_mode);
+    sg_end_run();
     return error;
 }
 
@@ -276,6 +290,7 @@ const sg_backend sg_cpu_backend = {
     .open = open_device,
     .close = close_device,
     .describe = describe,
+    .precision_lack = precision_lack,
     .compile = compile,
     .report = report,
     .free_program = free_program,

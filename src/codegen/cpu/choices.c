@@ -7,7 +7,7 @@
  * not suit it, but a layout asked for here can be passed on to the step that makes the value. */
 static const struct {
     sg_layout input, output;
-    sg_cpu_kernel *candidates[3];
+    sg_cpu_kernel *candidates[8];
 } choices[SG_PRIM_COUNT] = {
     [SG_PRIM_IOTA] = {.candidates = {sg_cpu_iota}},
     [SG_PRIM_MAP] = {.candidates = {sg_cpu_elementwise}},
@@ -19,8 +19,12 @@ static const struct {
     [SG_PRIM_SORT] = {.candidates = {sg_cpu_sort}},
     [SG_PRIM_SOFTMAX] = {SG_LAYOUT_STRIDED, SG_LAYOUT_DENSE, {sg_cpu_rows}},
     [SG_PRIM_NORMALIZE] = {SG_LAYOUT_STRIDED, SG_LAYOUT_DENSE, {sg_onednn_normalize, sg_cpu_rows}},
-    [SG_PRIM_MATMUL] = {SG_LAYOUT_STRIDED, SG_LAYOUT_UNIT_LAST, {sg_onednn_matmul, sg_cpu_matmul}},
-    [SG_PRIM_CONV] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_conv, sg_cpu_conv}},
+    [SG_PRIM_MATMUL] = {SG_LAYOUT_STRIDED,
+                        SG_LAYOUT_UNIT_LAST,
+                        {sg_onednn_matmul_bf16, sg_onednn_matmul, sg_cpu_matmul}},
+    [SG_PRIM_CONV] = {SG_LAYOUT_CHANNELS_LAST,
+                      SG_LAYOUT_CHANNELS_LAST,
+                      {sg_onednn_conv_bf16, sg_onednn_conv, sg_cpu_conv}},
     [SG_PRIM_DECONV] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_conv, sg_cpu_conv}},
     [SG_PRIM_POOL] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_pool, sg_cpu_pool}},
     [SG_PRIM_ATTENTION] = {SG_LAYOUT_STRIDED, SG_LAYOUT_UNIT_LAST, {sg_cpu_attention}},

@@ -19,6 +19,7 @@ typedef struct sg_cpu_planner {
     const sg_ir *ir;
     sg_weights *weights;
     struct sg_onednn *onednn;
+    bool bf16; /* layers should multiply in bfloat16 */
 } sg_cpu_planner;
 
 typedef struct sg_cpu_call {

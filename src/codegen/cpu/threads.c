@@ -1,7 +1,8 @@
 #include "codegen/cpu/threads.h"
 
 #include <omp.h>
-#include <stdbool.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #ifdef __SSE__
 #include <xmmintrin.h>
 #endif
@@ -11,29 +12,10 @@
 /* Several times what waking a team and waiting for it costs. */
 static const double parallel_cycles = 30000;
 
-int sg_threads_for(int available, double cycles) {
-    return cycles >= parallel_cycles ? available : 1;
-}
-
-void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void *context) {
-    if (threads == 1 || count == 1) {
-        body(context, 0, count, 0);
-        return;
-    }
-#pragma omp parallel num_threads(threads)
-    {
-        int thread = omp_get_thread_num(), team = omp_get_num_threads();
-        int64_t share = count / team, extra = count % team;
-        int64_t begin = thread * share + sg_min(thread, extra), end = begin + share + (thread < extra);
-        if (begin < end) body(context, begin, end, thread);
-    }
-}
-
-int sg_set_team_size(int threads) {
-    int before = omp_get_max_threads();
-    if (threads != before) omp_set_num_threads(threads);
-    return before;
-}
+/* A fork waits for runs to end, so a child finds these unused. */
+static atomic_int sharing_runs;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool is_sharing;
 
 #if defined(__SSE__)
 enum { FLUSHING = 0x8040 }; /* results flush to zero, and operands count as zero */
@@ -69,31 +51,129 @@ static void set_mode(uint64_t mode) {
 }
 #endif
 
-/* The workers also serve the caller's own parallel regions, so each gets its mode back. One that started
- * during the run inherited the flushing mode and has none saved. */
-static _Thread_local struct {
-    bool valid;
-    uint64_t mode;
-} saved;
-
-static void flush(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)context, (void)begin, (void)end, (void)thread;
-    saved.valid = true;
-    saved.mode = get_mode();
-    set_mode(saved.mode | FLUSHING);
+int sg_threads_for(int available, double cycles) {
+    return cycles >= parallel_cycles ? available : 1;
 }
 
-static void restore(const void *callers_mode, int64_t begin, int64_t end, int thread) {
-    (void)begin, (void)end, (void)thread;
-    set_mode(saved.valid ? saved.mode : *(const uint64_t *)callers_mode);
-    saved.valid = false;
+static int team_size(int threads) {
+    if (threads == 1 || !is_sharing) return threads;
+    return (int)sg_max(threads / atomic_load_explicit(&sharing_runs, memory_order_relaxed), 1);
 }
 
-uint64_t sg_flush_denormals(int threads) {
-    sg_parallel(threads, threads, flush, NULL);
-    return saved.mode;
+static int64_t start_of_part(int64_t count, int part, int parts) {
+    return count / parts * part + sg_min(part, count % parts);
 }
 
-void sg_restore_denormals(int threads, uint64_t callers_mode) {
-    sg_parallel(threads, threads, restore, &callers_mode);
+/* The workers also serve the caller's own parallel regions, so each gets its mode back. One that starts here
+ * inherits the caller's, which must therefore be the one from before the run. */
+static _Thread_local uint64_t mode_before_run;
+static _Thread_local bool in_run;
+
+static void split(int threads, int64_t count, sg_parallel_body *body, const void *context) {
+    uint64_t mode = get_mode();
+    if (in_run) set_mode(mode_before_run);
+#pragma omp parallel num_threads(threads)
+    {
+        int thread = omp_get_thread_num(), team = omp_get_num_threads();
+        int64_t begin = start_of_part(count, thread, team), end = start_of_part(count, thread + 1, team);
+        uint64_t own_mode = get_mode();
+        set_mode(mode);
+        if (begin < end) body(context, begin, end, thread);
+        set_mode(own_mode);
+    }
+    set_mode(mode);
+}
+
+void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void *context) {
+    int team = count == 1 ? 1 : team_size(threads);
+    if (team == 1)
+        body(context, 0, count, 0);
+    else
+        split(team, count, body, context);
+}
+
+enum { MOST_QUEUES = 128 };
+
+typedef struct queue {
+    _Alignas(64) _Atomic int64_t next;
+    int64_t end;
+} queue;
+
+typedef struct balancer {
+    queue *queues;
+    int queue_count;
+    sg_parallel_body *body;
+    const void *context;
+} balancer;
+
+static void drain_queues(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)begin, (void)end;
+    const balancer *b = context;
+    for (int i = 0; i < b->queue_count; i++) {
+        queue *q = &b->queues[(thread + i) % b->queue_count];
+        for (int64_t item; (item = atomic_fetch_add_explicit(&q->next, 1, memory_order_relaxed)) < q->end;)
+            b->body(b->context, item, item + 1, thread);
+    }
+}
+
+void sg_parallel_balanced(int threads, int64_t count, sg_parallel_body *body, const void *context) {
+    int team = count == 1 ? 1 : team_size(threads);
+    if (team == 1) {
+        body(context, 0, count, 0);
+        return;
+    }
+    queue queues[MOST_QUEUES];
+    balancer b = {queues, (int)sg_min(team, MOST_QUEUES), body, context};
+    for (int i = 0; i < b.queue_count; i++) {
+        atomic_init(&queues[i].next, start_of_part(count, i, b.queue_count));
+        queues[i].end = start_of_part(count, i + 1, b.queue_count);
+    }
+    split(team, team, drain_queues, &b);
+}
+
+void sg_begin_run(bool shares_cores) {
+    in_run = true;
+    mode_before_run = get_mode();
+    set_mode(mode_before_run | FLUSHING);
+    is_sharing = shares_cores;
+    if (is_sharing) atomic_fetch_add_explicit(&sharing_runs, 1, memory_order_relaxed);
+}
+
+void sg_end_run(void) {
+    if (is_sharing) atomic_fetch_sub_explicit(&sharing_runs, 1, memory_order_relaxed);
+    in_run = is_sharing = false;
+    set_mode(mode_before_run);
+}
+
+int sg_set_team_size(int threads) {
+    int before = omp_get_max_threads();
+    if (threads != before) omp_set_num_threads(threads);
+    return before;
+}
+
+/* oneDNN opens its own regions, so the workers keep the flushing mode until they are reclaimed. */
+static void set_workers_flushing(int threads, bool flushing) {
+    uint64_t callers_mode = mode_before_run;
+    set_mode(callers_mode);
+#pragma omp parallel num_threads(threads)
+    {
+        bool is_worker = omp_get_thread_num() > 0;
+        /* A worker that oneDNN started has no mode of its own to go back to. */
+        if (is_worker && (flushing || !in_run)) mode_before_run = flushing ? get_mode() : callers_mode;
+        if (is_worker) in_run = flushing;
+        set_mode(mode_before_run | (in_run ? FLUSHING : 0));
+    }
+}
+
+sg_lent_team sg_lend_team(int threads) {
+    sg_lent_team team = {threads, sg_set_team_size(threads), team_size(threads) < threads};
+    if (team.has_turn) pthread_mutex_lock(&turn);
+    if (threads > 1) set_workers_flushing(threads, true);
+    return team;
+}
+
+void sg_reclaim_team(sg_lent_team team) {
+    if (team.threads > 1) set_workers_flushing(team.threads, false);
+    if (team.has_turn) pthread_mutex_unlock(&turn);
+    sg_set_team_size(team.callers_size);
 }

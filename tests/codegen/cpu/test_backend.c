@@ -149,8 +149,9 @@ START_TEST(every_worker_flushes_denormals_and_the_callers_state_returns) {
     ck_assert_int_eq(threads_that_keep_denormals(), TEAM);
     begin();
     sg_value tiny = input(SG_FLOAT32, SG_SHAPE(SIDE, SIDE));
+    sg_value large = weight(SG_FLOAT32, SG_SHAPE(1, SIDE, SIDE), 1e10); /* oneDNN takes a batch of products */
     sg_value results[] = {sg_with_scalar(b, SG_FN_MUL, tiny, 1e10),
-                          sg_matmul(b, tiny, weight(SG_FLOAT32, SG_SHAPE(SIDE, SIDE), 1e10))};
+                          sg_matmul(b, sg_insert_axis(b, tiny, 0), large)};
     ASSERT_OK(run_once(results, 2, TEAM, (const void *[]){x}, (void *[]){scaled, product}));
     int unflushed = 0;
     for (int i = 0; i < SIDE * SIDE; i++) unflushed += scaled[i] != 0 || product[i] != 0;

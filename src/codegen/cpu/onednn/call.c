@@ -29,24 +29,35 @@ void sg_onednn_reset_attributes(sg_onednn_call *call) {
         call->status = dnnl_primitive_attr_set_fpmath_mode(call->attributes, dnnl_fpmath_mode_strict);
 }
 
-const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
-                                          const int64_t *strides) {
+static const_dnnl_memory_desc_t typed_layout(sg_onednn_call *call, sg_dtype dtype, int rank,
+                                             const int64_t *dims, const int64_t *strides) {
     if (call->status != dnnl_success) return NULL;
+    dnnl_data_type_t type = dtype == SG_BFLOAT16 ? dnnl_bf16 : dnnl_f32;
     dnnl_dims_t all_dims = {0}, all_strides = {0};
     memcpy(all_dims, dims, (size_t)rank * sizeof *dims);
     if (strides) memcpy(all_strides, strides, (size_t)rank * sizeof *strides);
     dnnl_memory_desc_t *layout = &call->layouts[call->layout_count];
-    call->status =
-        strides ? dnnl_memory_desc_create_with_strides(layout, rank, all_dims, dnnl_f32, all_strides)
-                : dnnl_memory_desc_create_with_tag(layout, rank, all_dims, dnnl_f32, dnnl_format_tag_any);
+    call->status = strides
+                       ? dnnl_memory_desc_create_with_strides(layout, rank, all_dims, type, all_strides)
+                       : dnnl_memory_desc_create_with_tag(layout, rank, all_dims, type, dnnl_format_tag_any);
     if (call->status != dnnl_success) return NULL;
     call->layout_count++;
     return *layout;
 }
 
+const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
+                                          const int64_t *strides) {
+    return typed_layout(call, SG_FLOAT32, rank, dims, strides);
+}
+
+const_dnnl_memory_desc_t sg_onednn_factor_layout(sg_onednn_call *call, int rank, const int64_t *dims,
+                                                 const int64_t *strides) {
+    return typed_layout(call, call->factors, rank, dims, strides);
+}
+
 const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
                                         const_dnnl_memory_desc_t layout) {
-    if (!layout) layout = sg_onednn_layout(call, view->shape.rank, view->shape.dim, view->stride);
+    if (!layout) layout = typed_layout(call, view->dtype, view->shape.rank, view->shape.dim, view->stride);
     call->arguments[call->argument_count++] =
         (sg_onednn_argument){name, layout, (int)(view - call->task->in)};
     return layout;
@@ -146,11 +157,11 @@ static sg_error *execute(const sg_cpu_call *run) {
         char *data = argument->view >= 0 ? run->in[argument->view] : sg_cpu_space_at(run, argument->space, 0);
         SG_TRY(sg_onednn_error(dnnl_memory_set_data_handle(b->arguments[i].memory, data)));
     }
-    int callers_team = sg_set_team_size(run->task->threads);
+    sg_lent_team team = sg_lend_team(run->task->threads);
     dnnl_status_t status =
         dnnl_primitive_execute(call->primitive, b->stream, call->argument_count, b->arguments);
     if (status == dnnl_success) status = dnnl_stream_wait(b->stream);
-    sg_set_team_size(callers_team);
+    sg_reclaim_team(team);
     return sg_onednn_error(status);
 }
 
@@ -161,8 +172,8 @@ static sg_error *finish(sg_onednn_call *call) {
     pass_space(call, DNNL_ARG_SCRATCHPAD,
                dnnl_primitive_desc_query_md(call->choice, dnnl_query_scratchpad_md, 0));
     char name[128];
-    (void)snprintf(name, sizeof name, "oneDNN %s%s", name_of(call->choice),
-                   task->epilogue.count ? " + map" : "");
+    (void)snprintf(name, sizeof name, "oneDNN %s%s%s", name_of(call->choice),
+                   call->factors == SG_BFLOAT16 ? " in bf16" : "", task->epilogue.count ? " + map" : "");
     task->implementation = sg_arena_string(call->planner->target.arena, name);
     if (!task->implementation) return sg_out_of_memory();
     task->plan = call;
@@ -180,12 +191,13 @@ static bool suits(const sg_cpu_task *task, double cycles) {
     return cycles >= least_cycles && sg_lane_of(task->out->dtype) == SG_LANE_FLOAT;
 }
 
-sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles,
+sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles, sg_dtype factors,
                          sg_error *(*build)(sg_onednn_call *call)) {
     if (!suits(task, cycles)) return NULL;
     sg_onednn_call *call = SG_NEW(planner->target.arena, sg_onednn_call, 1);
     if (!call) return sg_out_of_memory();
-    *call = (sg_onednn_call){.planner = planner, .task = task, .engine = sg_onednn_engine(planner->onednn)};
+    *call = (sg_onednn_call){
+        .planner = planner, .task = task, .engine = sg_onednn_engine(planner->onednn), .factors = factors};
     sg_onednn_reset_attributes(call);
     task->threads = sg_threads_for(planner->target.threads, cycles);
     int callers_team = sg_set_team_size(task->threads);

@@ -21,6 +21,7 @@ typedef struct sg_onednn_call {
     const sg_cpu_planner *planner; /* while the task is made */
     sg_cpu_task *task;             /* likewise */
     dnnl_engine_t engine;
+    sg_dtype factors; /* what a layer multiplies in; it adds up in float32 */
     dnnl_status_t status;
     int layout_count, argument_count;
     dnnl_memory_desc_t layouts[SG_ONEDNN_MAX_LAYOUTS];
@@ -35,7 +36,7 @@ typedef struct sg_onednn_call {
 
 /* Runs `build` with the team size that `cycles` of work deserve, and gives the task the primitive that it
  * chose, if any. Steps that are too small to repay a call, or too large for oneDNN, are declined. */
-sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles,
+sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles, sg_dtype factors,
                          sg_error *(*build)(sg_onednn_call *call));
 
 /* Drops the post-ops. Setting a shorter list would not do that in oneDNN 3.1. */
@@ -44,6 +45,9 @@ void sg_onednn_reset_attributes(sg_onednn_call *call);
 /* A float32 layout that the call owns. Without strides, oneDNN chooses. */
 const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
                                           const int64_t *strides);
+/* The same in the dtype of the factors. */
+const_dnnl_memory_desc_t sg_onednn_factor_layout(sg_onednn_call *call, int rank, const int64_t *dims,
+                                                 const int64_t *strides);
 /* Passes one of the task's views, in `layout` or, if that is NULL, as it lies. Returns the layout. */
 const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
                                         const_dnnl_memory_desc_t layout);

@@ -15,11 +15,13 @@ static dnnl_status_t describe_pointwise(const sg_onednn_layer *layer, const_dnnl
 }
 
 static const_dnnl_memory_desc_t pass_as_pixels(sg_onednn_call *call, int name, sg_view *matrix) {
-    sg_cpu_restage_dense(matrix, SG_FLOAT32, NULL);
+    bool is_factor = name == DNNL_ARG_SRC;
+    sg_cpu_restage_dense(matrix, is_factor ? call->factors : SG_FLOAT32, NULL);
     int64_t rows = matrix->shape.dim[0], columns = matrix->shape.dim[1];
     return sg_onednn_pass(
         call, name, matrix,
-        sg_onednn_layout(call, 3, (int64_t[]){1, columns, rows}, (int64_t[]){rows * columns, 1, columns}));
+        (is_factor ? sg_onednn_factor_layout : sg_onednn_layout)(call, 3, (int64_t[]){1, columns, rows},
+                                                                 (int64_t[]){rows * columns, 1, columns}));
 }
 
 static sg_error *build_pointwise(sg_onednn_call *call) {
@@ -42,7 +44,7 @@ static sg_error *build_pointwise(sg_onednn_call *call) {
     int64_t strides[] = {transposed ? inputs : 1, transposed ? 1 : outputs, 1};
     layer.weights = (sg_onednn_weights){transposed ? producer->inputs[0] : weights,
                                         sg_onednn_layout(call, 3, dims, strides)};
-    layer.any_weights = sg_onednn_layout(call, 3, dims, NULL);
+    layer.any_weights = sg_onednn_factor_layout(call, 3, dims, NULL);
     call->preferred = sg_onednn_preferred_pointwise(task);
     return sg_onednn_choose_layer(&layer);
 }
@@ -84,14 +86,23 @@ static sg_error *build_matmul(sg_onednn_call *call) {
     return sg_onednn_choose_layer(&layer);
 }
 
+/* With few rows, reading the weights takes longer than the arithmetic. */
+static double cycles_of(const sg_cpu_planner *planner, const sg_cpu_task *task) {
+    return sg_node_flops(planner->ir, task->node) / 16 + (double)sg_shape_count(&task->in[1].shape) / 8;
+}
+
+sg_error *sg_onednn_matmul_bf16(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    if (!planner->bf16 || !planner->ir->values[task->node->inputs[1]].constant || task->out->shape.rank != 2)
+        return NULL;
+    return sg_onednn_take(planner, task, cycles_of(planner, task), SG_BFLOAT16, build_pointwise);
+}
+
 sg_error *sg_onednn_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) {
     const sg_shape *shape = &task->out->shape;
     double flops = sg_node_flops(planner->ir, task->node);
     bool constant = planner->ir->values[task->node->inputs[1]].constant;
     if (!constant && flops < least_unpacked_flops * (double)sg_shape_product(shape, 0, shape->rank - 2))
         return NULL;
-    /* With few rows, reading the weights takes longer than the arithmetic. */
-    double cycles = flops / 16 + (double)sg_shape_count(&task->in[1].shape) / 8;
-    return sg_onednn_take(planner, task, cycles,
+    return sg_onednn_take(planner, task, cycles_of(planner, task), SG_FLOAT32,
                           constant && shape->rank == 2 ? build_pointwise : build_matmul);
 }

@@ -51,5 +51,5 @@ sg_error *sg_onednn_normalize(const sg_cpu_planner *planner, sg_cpu_task *task) 
 
     int64_t columns = sg_cpu_restage_rows(task);
     if (columns < SHORTEST_ROW || columns > LONGEST_ROW) return NULL;
-    return sg_onednn_take(planner, task, (double)sg_shape_count(&task->out->shape), build);
+    return sg_onednn_take(planner, task, (double)sg_shape_count(&task->out->shape), SG_FLOAT32, build);
 }

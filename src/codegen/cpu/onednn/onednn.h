@@ -14,6 +14,11 @@ void sg_onednn_describe(sg_text *text);
 
 sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matmul, sg_onednn_pool, sg_onednn_normalize,
     sg_onednn_rnn;
+/* Only if the planner asks for bfloat16. */
+sg_cpu_kernel sg_onednn_conv_bf16, sg_onednn_matmul_bf16;
+
+/* Whether the processor has AVX-512 BF16, as all with AMX do, and oneDNN may use it. */
+bool sg_onednn_has_bf16(void);
 
 /* The input that a layer's epilogue can add where it lies, if the result takes its place; or -1. */
 int sg_onednn_residual(const sg_ir *ir, const sg_node *node);

@@ -48,6 +48,11 @@ void sg_onednn_describe(sg_text *text) {
                 version->minor, version->patch, version->hash, (int)dnnl_get_effective_cpu_isa());
 }
 
+bool sg_onednn_has_bf16(void) {
+    /* Each instruction set's number has the bits of those that it includes. */
+    return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16;
+}
+
 dnnl_engine_t sg_onednn_engine(const sg_onednn *onednn) {
     return onednn->engine;
 }
@@ -63,7 +68,9 @@ static sg_hash hash_list(sg_hash hash, const_dnnl_memory_desc_t layout, dnnl_que
 }
 
 static sg_hash hash_layout(sg_hash hash, const_dnnl_memory_desc_t layout) {
-    hash = sg_hash_string(hash, "oneDNN float32");
+    dnnl_data_type_t type = dnnl_f32;
+    dnnl_memory_desc_query(layout, dnnl_query_data_type, &type);
+    hash = sg_hash_int(sg_hash_string(hash, "oneDNN"), type);
     hash = hash_list(hash, layout, dnnl_query_ndims_s32, dnnl_query_padded_dims);
     hash = hash_list(hash, layout, dnnl_query_ndims_s32, dnnl_query_strides);
     hash = hash_list(hash, layout, dnnl_query_inner_nblks_s32, dnnl_query_inner_blks);

@@ -104,5 +104,5 @@ sg_error *sg_onednn_rnn(const sg_cpu_planner *planner, sg_cpu_task *task) {
         return NULL;
     /* Each step opens its own parallel region. */
     double step_flops = sg_node_flops(planner->ir, task->node) / (double)sg_max(task->out->shape.dim[0], 1);
-    return sg_onednn_take(planner, task, step_flops / 16, build);
+    return sg_onednn_take(planner, task, step_flops / 16, SG_FLOAT32, build);
 }

@@ -18,7 +18,7 @@ static geometry geometry_of(const sg_window *window) {
 }
 
 static const_dnnl_memory_desc_t pass_image(sg_onednn_call *call, int name, sg_view *image) {
-    sg_cpu_restage_channels_last(image, SG_FLOAT32);
+    sg_cpu_restage_channels_last(image, name == DNNL_ARG_SRC ? call->factors : SG_FLOAT32);
     return sg_onednn_pass(call, name, image, NULL);
 }
 
@@ -62,16 +62,28 @@ static sg_error *build_conv(sg_onednn_call *call) {
     layer.result = pass_image(call, DNNL_ARG_DST, task->out);
     layer.weights = (sg_onednn_weights){task->node->inputs[1],
                                         sg_onednn_layout(call, rank, dims + skipped, strides + skipped)};
-    layer.any_weights = sg_onednn_layout(call, rank, dims + skipped, NULL);
+    layer.any_weights = sg_onednn_factor_layout(call, rank, dims + skipped, NULL);
     /* A deconvolution may run its post-ops in reference code, and its name would not tell. */
     layer.has_post_ops = !transposed;
     if (!transposed) call->preferred = preferred_conv(task);
     return sg_onednn_choose_layer(&layer);
 }
 
-sg_error *sg_onednn_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_error *take_conv(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
     if (!planner->ir->values[task->node->inputs[1]].constant) return NULL;
-    return sg_onednn_take(planner, task, sg_node_flops(planner->ir, task->node) / 8, build_conv);
+    return sg_onednn_take(planner, task, sg_node_flops(planner->ir, task->node) / 8, factors, build_conv);
+}
+
+sg_error *sg_onednn_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    return take_conv(planner, task, SG_FLOAT32);
+}
+
+/* With fewer channels to add up, as in a first or a depthwise layer, nothing would be gained. */
+enum { LEAST_BF16_CHANNELS = 8 };
+
+sg_error *sg_onednn_conv_bf16(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    if (!planner->bf16 || task->in[1].shape.dim[1] < LEAST_BF16_CHANNELS) return NULL;
+    return take_conv(planner, task, SG_BFLOAT16);
 }
 
 static sg_error *build_pool(sg_onednn_call *call) {
@@ -98,5 +110,5 @@ sg_error *sg_onednn_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
         if (attrs->window.pad_begin[i] >= size || attrs->window.pad_end[i] >= size) return NULL;
         cycles *= (double)size;
     }
-    return attrs->kind == SG_POOL_SUM ? NULL : sg_onednn_take(planner, task, cycles, build_pool);
+    return attrs->kind == SG_POOL_SUM ? NULL : sg_onednn_take(planner, task, cycles, SG_FLOAT32, build_pool);
 }
