@@ -8,10 +8,15 @@ sg_error *load_case(const recorded_case *c, bool with_weights, sg_model **model)
     sg_load_options options = {.size = sizeof options, .inputs = inputs};
     for (int i = 0; i < c->variable_count; i++)
         if (!c->variables[i].parameter) inputs[options.input_count++] = c->variables[i].name;
+    const char **outputs = must_allocate((size_t)cJSON_GetArraySize(c->chosen_outputs), sizeof *outputs);
+    options.outputs = outputs;
+    for (const cJSON *name = c->chosen_outputs ? c->chosen_outputs->child : NULL; name; name = name->next)
+        outputs[options.output_count++] = name->valuestring;
     size_t length = 0;
     char *weights = with_weights ? parameters_file(c, &length) : NULL;
     sg_error *error = sg_model_load_memory(c->graph, strlen(c->graph), weights, length, &options, model);
     free(weights);
+    free(outputs);
     free(inputs);
     return error;
 }

@@ -54,6 +54,18 @@ static sg_error *compare_integers(const sg_tensor *actual, const sg_tensor *expe
     return NULL;
 }
 
+static sg_error *compare_strings(const sg_tensor *actual, const sg_tensor *expected) {
+    for (int64_t i = 0; i < sg_tensor_count(expected); i++) {
+        size_t found_length, wanted_length;
+        const char *found = sg_tensor_string(actual, i, &found_length);
+        const char *wanted = sg_tensor_string(expected, i, &wanted_length);
+        if (found_length != wanted_length || (found_length && memcmp(found, wanted, found_length) != 0))
+            return sg_fail(SG_ERR_INTERNAL, "element %" PRId64 " is '%.*s', not '%.*s'", i, (int)found_length,
+                           found, (int)wanted_length, wanted);
+    }
+    return NULL;
+}
+
 static sg_error *compare(const recorded_case *c, const sg_tensor *actual, const recorded_tensor *expected,
                          sg_precision precision) {
     sg_dtype dtype = sg_tensor_dtype(actual);
@@ -64,6 +76,7 @@ static sg_error *compare(const recorded_case *c, const sg_tensor *actual, const 
                        sg_shape_text(&shape).chars, sg_dtype_name(expected->type.dtype),
                        sg_shape_text(&expected->type.shape).chars);
     if (!expected->values) return NULL;
+    if (dtype == SG_STRING) return compare_strings(actual, expected->values);
     if (!sg_dtype_is_float(dtype)) return compare_integers(actual, expected->values);
     return compare_reals(actual, expected->values, tolerance_of(c, dtype, precision));
 }

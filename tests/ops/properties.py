@@ -20,9 +20,15 @@ def stale_recordings(folder):
     import record
 
     record.record_names(folder)
-    failures = sum(record.record(family, cases, folder) for family, cases in record.case_table().items())
+    failures = sum(
+        record.record(family, cases, folder) for family, cases in record.case_table("cases").items()
+    )
     sides = [
-        {path.name: path.read_bytes() for path in each.iterdir() if path.suffix != ".bin"}
+        {
+            path.name: path.read_bytes()
+            for path in each.iterdir()
+            if path.suffix != ".bin" and not path.name.startswith("tf_")
+        }
         for each in (folder, record.HERE / "recordings")
     ]
     stale = sorted(name for name in {*sides[0], *sides[1]} if sides[0].get(name) != sides[1].get(name))

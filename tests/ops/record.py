@@ -1,23 +1,25 @@
 #!/usr/bin/env python3
-"""Records what real MXNet gives for the case table.
-
-Each family becomes FAMILY.jsonl, a line of JSON per case, and FAMILY.bin, the tensors' bytes. A case's values
-are seeded by its name, so they stay the same when other cases come and go.
-"""
+"""Records what real MXNet gives for the case table."""
 
 import argparse
-import importlib
 import json
 import sys
-import zlib
 from pathlib import Path
 
 import numpy as np
 import oracle
 from cases.table import Case, Output, Variable
 from oracle import mx
-
-HERE = Path(__file__).resolve().parent
+from recording import (
+    HERE,
+    Recording,
+    case_table,
+    describe_variable,
+    error_entry,
+    has_values,
+    seeded_arrays,
+    type_entry,
+)
 
 
 class Graph:
@@ -87,8 +89,7 @@ def describe(source, depth=0):
     if isinstance(source, Output):
         return f"{describe(source.node, depth)}[{source.index}]"
     if isinstance(source, Variable):
-        dims = "?" if source.shape is None else "x".join("?" if d is None else str(d) for d in source.shape)
-        return (dims or "scalar") + ("" if source.dtype in ("float32", None) else f":{source.dtype}")
+        return describe_variable(source)
     if depth > 1:
         return source.op
     parts = [describe(each, depth + 1) for each in source.inputs]
@@ -96,55 +97,11 @@ def describe(source, depth=0):
     return f"{source.op or 'group'}({' '.join(parts)})"
 
 
-def make_values(variable, random):
-    if variable.values is not None:
-        return variable.values
-    dtype = np.dtype(variable.dtype)
-    low, high = {"f": (-2, 2), "i": (-9, 9), "u": (0, 9), "b": (0, 1)}[dtype.kind]
-    low = low if variable.low is None else variable.low
-    high = high if variable.high is None else variable.high
-    if dtype.kind == "f":
-        return np.asarray(random.uniform(low, high, variable.shape), dtype)
-    return np.asarray(random.randint(low, high + 1, variable.shape, np.int64), dtype)
-
-
-def has_values(variable):
-    return variable.dtype and variable.shape is not None and None not in variable.shape
-
-
-def type_entry(source):
-    shape, dtype = (source.shape, source.dtype) if hasattr(source, "dtype") else (source, None)
-    entry = {} if dtype is None else {"dtype": str(dtype)}
-    if shape is not None:
-        entry["shape"] = [-1 if size is None else int(size) for size in shape]
-    return entry
-
-
-class Recording:
-    """One family's cases and bytes."""
-
-    def __init__(self, family):
-        self.family, self.lines, self.data, self.names = family, [], bytearray(), set()
-
-    def tensor_entry(self, array):
-        entry = {**type_entry(array), "at": len(self.data)}
-        self.data += array.tobytes()
-        return entry
-
-    def unique_name(self, case):
-        name = base = f"{self.family}/{describe(case)}"
-        repeats = 1
-        while name in self.names:
-            repeats += 1
-            name = f"{base}#{repeats}"
-        self.names.add(name)
-        return name
-
+class MXNetRecording(Recording):
     def add(self, case, name):
         graph = Graph(case)
-        random = np.random.RandomState(zlib.crc32(name.encode()))
         runs = case.output_types is None and all(map(has_values, graph.variables.values()))
-        arrays = {key: make_values(each, random) for key, each in graph.variables.items()} if runs else {}
+        arrays = seeded_arrays(name, graph.variables) if runs else {}
         variables = {}
         for key, each in graph.variables.items():
             if each.role != "label":
@@ -154,7 +111,7 @@ class Recording:
                 variables[key].update({} if each.hideable else {"unusual": True})
         line = {"name": name, "variables": variables}
         if case.error:
-            line["error"] = {"code": case.error[0], "parts": case.error[1]}
+            line["error"] = error_entry(case)
         elif case.output_types is not None:
             line["outputs"] = [type_entry(output) for output in case.output_types]
             if not variables:
@@ -167,11 +124,7 @@ class Recording:
             line["outputs"] = [self.tensor_entry(np.asarray(output)) for output in outputs]
         else:
             line["outputs"] = self.ask_mxnet(case, graph, arrays, variables)
-        if case.tolerance is not None:
-            line["tolerance"] = case.tolerance
-        if case.strict_indices:
-            line["strict_indices"] = True
-        self.lines.append(json.dumps({**line, "graph": graph.json}, separators=(",", ":")))
+        self.append(line, case, graph.json)
 
     def ask_mxnet(self, case, graph, arrays, variables):
         symbol = mx.sym.load_json(json.dumps(graph.json))
@@ -189,10 +142,10 @@ class Recording:
 
 def record(family, cases, folder, verbose=False):
     """Returns the number of cases that could not be recorded; they are reported and left out."""
-    recording, failures = Recording(family), 0
+    recording, failures = MXNetRecording(family), 0
     for case in cases:
         case = Case(None, (case,)) if isinstance(case, Output) else case
-        name = recording.unique_name(case)
+        name = recording.unique_name(describe(case))
         if verbose:
             print(name, file=sys.stderr, flush=True)
         try:
@@ -201,9 +154,7 @@ def record(family, cases, folder, verbose=False):
         except (mx.MXNetError, ValueError, TypeError, IndexError) as error:
             failures += 1
             print(f"{name}: {str(error).strip().splitlines()[-1]}", file=sys.stderr)
-    (folder / f"{family}.jsonl").write_text("".join(line + "\n" for line in recording.lines))
-    (folder / f"{family}.bin").write_bytes(recording.data)
-    print(f"{family}: {len(recording.lines)} cases, {len(recording.data)} bytes of tensors")
+    recording.write(folder)
     return failures
 
 
@@ -220,13 +171,6 @@ def record_names(folder):
     (folder / "names.txt").write_text("".join(" ".join([k, *v]) + "\n" for k, v in aliases.items()))
 
 
-def case_table(families=()):
-    """The cases of these families, or of all, by family."""
-    names = families or sorted(path.stem for path in (HERE / "cases").glob("[a-z]*.py"))
-    modules = {name: importlib.import_module(f"cases.{name}") for name in names}
-    return {name: module.CASES for name, module in modules.items() if hasattr(module, "CASES")}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", help="modules of cases/; all of them by default")
@@ -236,7 +180,7 @@ def main():
     if not arguments.families:
         record_names(arguments.into)
     failures = 0
-    for family, cases in case_table(arguments.families).items():
+    for family, cases in case_table("cases", arguments.families).items():
         failures += record(family, cases, arguments.into, arguments.verbose)
     return 1 if failures else 0
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "base/tensor.h"
 #include "base/text.h"
 #include "formats/file.h"
 #include "formats/mxnet_dtype.h"
@@ -45,6 +46,21 @@ typedef struct {
     size_t length;
 } blob;
 
+static const char *take_bytes(blob data, size_t *at, size_t count) {
+    if (*at + count > data.length)
+        must_succeed(sg_fail(SG_ERR_INVALID, "a recording's .bin file is cut short"));
+    *at += count;
+    return data.bytes + *at - count;
+}
+
+static void read_strings(blob data, size_t at, sg_tensor *tensor) {
+    for (int64_t i = 0; i < sg_tensor_count(tensor); i++) {
+        uint32_t length;
+        memcpy(&length, take_bytes(data, &at, sizeof length), sizeof length);
+        must_succeed(sg_tensor_set_string(tensor, i, take_bytes(data, &at, length), length));
+    }
+}
+
 static recorded_tensor read_tensor(const cJSON *json, blob data) {
     recorded_tensor tensor = {
         .name = json->string ? json->string : cJSON_GetStringValue(field(json, "name")),
@@ -60,9 +76,10 @@ static recorded_tensor read_tensor(const cJSON *json, blob data) {
     const sg_shape *shape = &tensor.type.shape;
     must_succeed(sg_tensor_create(tensor.type.dtype, shape->rank, shape->dim, &tensor.values));
     size_t at = (size_t)cJSON_GetNumberValue(field(json, "at")), bytes = sg_tensor_bytes(tensor.values);
-    if (at + bytes > data.length)
-        must_succeed(sg_fail(SG_ERR_INVALID, "a recording's .bin file is cut short"));
-    if (bytes) memcpy(sg_tensor_data(tensor.values), data.bytes + at, bytes);
+    if (tensor.type.dtype == SG_STRING)
+        read_strings(data, at, tensor.values);
+    else if (bytes)
+        memcpy(sg_tensor_data(tensor.values), take_bytes(data, &at, bytes), bytes);
     return tensor;
 }
 
@@ -84,6 +101,7 @@ static recorded_case read_case(const char *line, blob data) {
         .error_parts = field(field(json, "error"), "parts"),
         .tolerance = field(json, "tolerance") ? field(json, "tolerance")->valuedouble : 0,
         .runs = !field(json, "inference_only"),
+        .chosen_outputs = field(json, "chosen_outputs"),
         .strict_indices = field(json, "strict_indices"),
     };
     if (code) c.error = strcmp(code, "invalid") == 0 ? SG_ERR_INVALID : SG_ERR_UNSUPPORTED;

@@ -1,4 +1,5 @@
-/* The cases that record.py wrote. Test code: it exits when a recording is unreadable or memory runs out. */
+/* The cases that record.py and record_tf.py wrote. Test code: it exits when a recording is unreadable or
+ * memory runs out. */
 #ifndef SG_TESTS_OPS_RECORDING_H
 #define SG_TESTS_OPS_RECORDING_H
 
@@ -20,10 +21,11 @@ typedef struct recorded_case {
     char *graph;
     recorded_tensor *variables, *outputs;
     int variable_count, output_count;
-    sg_code error;            /* SG_OK if the case must succeed */
-    const cJSON *error_parts; /* strings that the message must contain */
-    double tolerance;         /* 0 for the dtype's own */
-    bool runs;                /* otherwise only inference is checked */
+    sg_code error;               /* SG_OK if the case must succeed */
+    const cJSON *error_parts;    /* strings that the message must contain */
+    const cJSON *chosen_outputs; /* names; NULL for the default heads */
+    double tolerance;            /* 0 for the dtype's own */
+    bool runs;                   /* otherwise only inference is checked */
     bool strict_indices;
 } recorded_case;
 

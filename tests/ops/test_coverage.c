@@ -24,13 +24,18 @@ static const char *name_of(const sg_operator_info *op, size_t index) {
     return index ? op->aliases[index - 1] : op->name;
 }
 
-static int registrations_of(const char *name) {
+static int registrations_of(const char *dialect, const char *name) {
     int count = 0;
     for (size_t i = 0; i < sg_operators_count(operators); i++) {
         const sg_operator_info *op = sg_operators_get(operators, i);
+        if (strcmp(op->dialect, dialect) != 0) continue;
         for (size_t j = 0; j <= op->alias_count; j++) count += strcmp(name_of(op, j), name) == 0;
     }
     return count;
+}
+
+static const char *dialect_of(const recorded_case *c) {
+    return strncmp(c->name, "tf_", 3) == 0 ? "tensorflow" : "mxnet";
 }
 
 static bool has_case(const recordings *all, const sg_operator_info *op) {
@@ -38,7 +43,9 @@ static bool has_case(const recordings *all, const sg_operator_info *op) {
         char node[128];
         snprintf(node, sizeof node, "\"op\":\"%s\"", name_of(op, i));
         for (size_t j = 0; j < all->count; j++)
-            if (!all->cases[j].error && strstr(all->cases[j].graph, node)) return true;
+            if (!all->cases[j].error && strcmp(dialect_of(&all->cases[j]), op->dialect) == 0 &&
+                strstr(all->cases[j].graph, node))
+                return true;
     }
     return false;
 }
@@ -67,7 +74,7 @@ START_TEST(every_listed_name_is_registered) {
     ck_assert(length > 0);
     sg_text lacking = {0};
     for (char *name = strtok_r(names, " \n", &rest); name; name = strtok_r(NULL, " \n", &rest))
-        if (!registrations_of(name)) sg_text_add(&lacking, " %s", name);
+        if (!registrations_of("mxnet", name)) sg_text_add(&lacking, " %s", name);
     free(names);
     assert_none(&lacking, "not registered");
 }
@@ -78,7 +85,8 @@ START_TEST(no_name_is_registered_twice) {
     for (size_t i = 0; i < sg_operators_count(operators); i++) {
         const sg_operator_info *op = sg_operators_get(operators, i);
         for (size_t j = 0; j <= op->alias_count; j++)
-            if (registrations_of(name_of(op, j)) > 1) sg_text_add(&repeated, " %s", name_of(op, j));
+            if (registrations_of(op->dialect, name_of(op, j)) > 1)
+                sg_text_add(&repeated, " %s", name_of(op, j));
     }
     assert_none(&repeated, "registered twice");
 }

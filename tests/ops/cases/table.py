@@ -61,7 +61,9 @@ def w(*shape, **options):
 
 def given(values, dtype="float32"):
     """An input with these values."""
-    array = np.array(values, dtype)
+    array = np.array(values, object if dtype == "string" else dtype)
+    if dtype == "string":
+        array.flat = [each.encode() if isinstance(each, str) else each for each in array.flat]
     return Variable(array.shape, dtype, values=array)
 
 
