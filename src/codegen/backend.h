@@ -15,11 +15,12 @@ typedef struct sg_instance sg_instance;
 
 typedef struct sg_compile_options {
     sg_precision precision;
-    int threads;          /* at least 1 */
-    bool shares_cores;    /* with other runs that do, each taking its part of `threads` */
-    bool tune;            /* time the candidates for each step, and remember the winners */
-    sg_weights *weights;  /* outlives the program */
-    struct sg_dump *dump; /* optional: is shown what was compiled */
+    int threads;             /* at least 1 */
+    bool shares_cores;       /* with other runs that do, each taking its part of `threads` */
+    bool tune;               /* time the candidates for each step, and remember the winners */
+    sg_weights *weights;     /* outlives the program */
+    struct sg_dump *dump;    /* optional: is shown what was compiled */
+    unsigned skipped_passes; /* the sg_pass set that is switched off; a backend heeds its own */
 } sg_compile_options;
 
 typedef struct sg_step_report {

@@ -6,6 +6,7 @@ library_sources += files(
   'reference.c',
   'schedule.c',
   'schedule/assembly.c',
+  'schedule/chains.c',
   'schedule/copies.c',
   'schedule/draft.c',
   'schedule/layout.c',

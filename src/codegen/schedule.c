@@ -6,6 +6,7 @@
 #include "codegen/schedule/draft.h"
 
 static sg_error *run_phases(sg_schedule_draft *draft) {
+    SG_TRY(sg_join_chains(draft));
     SG_TRY(sg_schedule_draft_begin(draft));
     SG_TRY(sg_choose_storage(draft));
     sg_choose_layouts(draft);

@@ -85,6 +85,8 @@ typedef struct sg_need {
     bool overwritable; /* of an input: the result may take its place, element for element */
 } sg_need;
 
+enum { SG_LONGEST_CHAIN = 3 };
+
 typedef struct sg_policy {
     void *context;
     /* How a node's operands must lie. The arrays arrive zeroed: any strides, any storage. */
@@ -98,6 +100,10 @@ typedef struct sg_policy {
     /* Independent steps run at once, so memory is not reused where that would put them in a row. */
     bool concurrent;
     size_t buffer_alignment;
+    /* Optional: how many of these nodes, from the first, the backend runs as one step. Each is the first
+     * input of the next and has no other reader, and all but the last have only constants as their other
+     * inputs. The step's node is a copy of the last one that reads the first one's input. */
+    int (*chain_length)(void *context, const sg_node *const *nodes, int count);
 } sg_policy;
 
 sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedule **schedule);
@@ -106,6 +112,8 @@ void sg_schedule_print(const sg_schedule *schedule, sg_text *text);
 
 /* The distinct bytes that a step reads and writes. */
 double sg_step_bytes(const sg_step *step);
+/* With those of the nodes chained to it. */
+double sg_step_flops(const sg_ir *ir, const sg_step *step);
 bool sg_view_has_layout(const sg_view *view, sg_layout layout);
 /* For views of one shape: drops axes of size 1, orders the rest by the first view's strides, largest first,
  * and merges neighbours wherever all views allow. The result has rank 1 or more. */

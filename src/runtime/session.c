@@ -37,6 +37,7 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
         settings->note = backend->precision_lack(settings->target->device, options->precision);
     if (settings->note) settings->compile.precision = SG_PRECISION_F32;
     settings->passes = backend->passes & ~disabled;
+    settings->compile.skipped_passes = ~settings->passes;
     settings->strict_indices = options->strict_indices;
     settings->memory_cap = options->memory_cap_bytes ? options->memory_cap_bytes : SIZE_MAX;
     return NULL;

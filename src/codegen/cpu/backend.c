@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "codegen/cpu/choices.h"
+#include "codegen/cpu/conv/conv.h"
 #include "codegen/cpu/onednn/onednn.h"
 #include "codegen/dump.h"
 #include "codegen/host.h"
@@ -91,6 +92,10 @@ typedef struct compilation {
     bool shares_cores;
 } compilation;
 
+static int chain_length(void *context, const sg_node *const *nodes, int count) {
+    return sg_cpu_chain_length(&((compilation *)context)->planner, nodes, count);
+}
+
 static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, size_t *scratch_bytes) {
     (void)ir;
     compilation *c = context;
@@ -131,7 +136,7 @@ static sg_error *write_report(sg_program *program) {
     size_t own_bytes = sizeof *program;
     for (int32_t i = 0; i < schedule->step_count; i++) {
         const sg_step *step = &schedule->steps[i];
-        double flops = step->node->first_output == SG_NO_VALUE ? 0 : sg_node_flops(schedule->ir, step->node);
+        double flops = sg_step_flops(schedule->ir, step);
         steps[i] = (sg_step_report){step->node->source, sg_prim_name(step->node->prim),
                                     program->tasks[i].implementation, flops, sg_step_bytes(step)};
         /* The schedule, the task and the task's grid each hold the views. */
@@ -151,10 +156,12 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
                       ir,
                       options->weights,
                       device->onednn,
-                      .bf16 = options->precision == SG_PRECISION_BF16},
+                      .bf16 = options->precision == SG_PRECISION_BF16,
+                      .skipped_passes = options->skipped_passes},
                      program,
                      options->shares_cores};
-    sg_policy policy = {&c, sg_cpu_needs, add_task, .buffer_alignment = SG_ALIGNMENT};
+    sg_policy policy = {&c, sg_cpu_needs, add_task, .chain_length = chain_length,
+                        .buffer_alignment = SG_ALIGNMENT};
     sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
     if (!error) error = fetch_constants(program, options->weights);
     if (!error) error = write_report(program);

@@ -1,5 +1,6 @@
 #include "codegen/cpu/choices.h"
 
+#include "codegen/cpu/conv/conv.h"
 #include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/onednn/onednn.h"
 
@@ -24,9 +25,14 @@ static const struct {
                         {sg_onednn_matmul_bf16, sg_onednn_matmul, sg_cpu_matmul}},
     [SG_PRIM_CONV] = {SG_LAYOUT_CHANNELS_LAST,
                       SG_LAYOUT_CHANNELS_LAST,
-                      {sg_onednn_conv_bf16, sg_onednn_conv, sg_cpu_conv}},
-    [SG_PRIM_DECONV] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_conv, sg_cpu_conv}},
-    [SG_PRIM_POOL] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_onednn_pool, sg_cpu_pool}},
+                      {sg_onednn_conv_bf16, sg_cpu_stencil_chain, sg_cpu_winograd, sg_cpu_direct_conv,
+                       sg_onednn_conv, sg_cpu_conv}},
+    [SG_PRIM_DECONV] = {SG_LAYOUT_CHANNELS_LAST,
+                        SG_LAYOUT_CHANNELS_LAST,
+                        {sg_cpu_direct_conv, sg_onednn_conv, sg_cpu_conv}},
+    [SG_PRIM_POOL] = {SG_LAYOUT_CHANNELS_LAST,
+                      SG_LAYOUT_CHANNELS_LAST,
+                      {sg_cpu_stencil_chain, sg_onednn_pool, sg_cpu_pool}},
     [SG_PRIM_ATTENTION] = {SG_LAYOUT_STRIDED, SG_LAYOUT_UNIT_LAST, {sg_cpu_attention}},
     [SG_PRIM_RESAMPLE] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_cpu_resample}},
     [SG_PRIM_ROI_POOL] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_cpu_roi_pool}},
@@ -46,6 +52,7 @@ void sg_cpu_needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *
     outputs[0].layout = choices[node->prim].output;
     if (node->prim == SG_PRIM_MATMUL && ir->values[node->inputs[1]].constant)
         inputs[0].layout = outputs[0].layout = SG_LAYOUT_ROW_MAJOR;
+    sg_cpu_conv_needs(ir, node, inputs, outputs);
     int residual = sg_onednn_residual(ir, node);
     if (residual >= 0) inputs[residual].overwritable = true;
 }

@@ -6,6 +6,12 @@ library_sources += files(
   'map.c',
   'task.c',
   'threads.c',
+  'conv/chain.c',
+  'conv/direct.c',
+  'conv/layer.c',
+  'conv/panels.c',
+  'conv/patches.c',
+  'conv/winograd.c',
   'kernels/attention.c',
   'kernels/conv.c',
   'kernels/elementwise.c',
@@ -41,7 +47,8 @@ endif
 # Loops may ignore errno and the exception flags, which nothing reads. NaN, infinities and order are kept.
 loop_args = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast']
 foreach name, args : instruction_sets
-  loops = static_library('cpu_loops_' + name, 'simd/loops.c', c_args: ['-DSG_ISA=' + name, loop_args, args],
+  loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/layers/layers.c',
+                         c_args: ['-DSG_ISA=' + name, loop_args, args],
                          include_directories: private_includes, gnu_symbol_visibility: 'hidden',
                          override_options: get_option('b_sanitize') == 'none' ? ['optimization=3'] : [])
   library_deps += declare_dependency(link_with: loops)

@@ -20,6 +20,7 @@ typedef struct sg_cpu_planner {
     sg_weights *weights;
     struct sg_onednn *onednn;
     bool bf16; /* layers should multiply in bfloat16 */
+    unsigned skipped_passes;
 } sg_cpu_planner;
 
 typedef struct sg_cpu_call {

@@ -46,7 +46,8 @@ static sg_error *gather_needs(sg_schedule_draft *draft) {
         sg_need *needs = SG_NEW(&draft->arena, sg_need, node->input_count + node->output_count);
         if (!needs) return sg_out_of_memory();
         if (draft->policy->needs)
-            draft->policy->needs(draft->policy->context, ir, node, needs, needs + node->input_count);
+            draft->policy->needs(draft->policy->context, draft->schedule->ir, node, needs,
+                                 needs + node->input_count);
         draft->needs[n] = needs;
     }
     return NULL;

@@ -69,6 +69,11 @@ static inline bool sg_has_home(const sg_schedule_draft *draft, sg_value value) {
     return draft->values[value].home.view.buffer != SG_NO_BUFFER;
 }
 
+/* ---- chains.c ---- */
+
+/* Before the draft begins. It may replace the draft's IR, but not the schedule's. */
+sg_error *sg_join_chains(sg_schedule_draft *draft);
+
 /* ---- draft.c ---- */
 
 /* Gathers uses and needs. The draft starts with its IR, policy and an empty schedule, whose first buffers

@@ -36,6 +36,8 @@ static const struct stage {
 unsigned sg_pass_from_name(const char *name) {
     for (size_t i = 0; i < SG_COUNT_OF(stages); i++)
         if (strcmp(stages[i].rewriter->name, name) == 0) return stages[i].pass;
+    if (strcmp(name, "winograd") == 0) return SG_PASS_WINOGRAD;
+    if (strcmp(name, "chain-layers") == 0) return SG_PASS_CHAIN_LAYERS;
     return strcmp(name, "all") == 0 ? SG_PASS_ALL : 0;
 }
 

@@ -15,7 +15,11 @@ typedef enum sg_pass {
     SG_PASS_ATTENTION = 1 << 7,
     SG_PASS_MERGE_MATMULS = 1 << 8,   /* sibling products of one input, such as Q, K and V */
     SG_PASS_HOIST_RNN_INPUT = 1 << 9, /* an RNN's input product becomes one matmul over all steps */
-    SG_PASS_ALL = (1 << 10) - 1,
+    /* These leave the IR alone: they are choices of the CPU backend, which can be switched off like passes.
+     */
+    SG_PASS_WINOGRAD = 1 << 10,
+    SG_PASS_CHAIN_LAYERS = 1 << 11,
+    SG_PASS_ALL = (1 << 12) - 1,
 } sg_pass;
 
 /* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */

@@ -43,12 +43,11 @@ START_TEST(residual_blocks_are_one_tuned_call_for_each_layer) {
     loaded program = load(&on, ir, _i ? TEAM : 1);
     check_loaded(&program, ir);
     const sg_program_report *report = sg_cpu_backend.report(program.program);
-    ck_assert_int_eq(report->step_count, NETWORK_LAYERS + 2);
-    ck_assert_str_eq(report->steps[0].implementation, "copy");
-    ck_assert_str_eq(report->steps[NETWORK_LAYERS + 1].implementation, "copy");
-    for (int i = 1; i <= NETWORK_LAYERS; i++) {
+    ck_assert_int_eq(report->step_count, NETWORK_LAYERS + 1);
+    ck_assert_str_eq(report->steps[NETWORK_LAYERS].implementation, "copy");
+    for (int i = 0; i < NETWORK_LAYERS; i++) {
         const char *name = report->steps[i].implementation;
-        ck_assert_msg(strstr(name, "oneDNN") && !strstr(name, "ref") && !strstr(name, "map"), "step %d is %s",
+        ck_assert_msg(!strstr(name, "taps") && !strstr(name, "copy") && !strstr(name, "map"), "step %d is %s",
                       i, name);
     }
     unload(&program);

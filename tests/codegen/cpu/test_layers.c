@@ -114,7 +114,7 @@ static sg_value epilogue(int which, sg_value y) {
 START_TEST(epilogues_become_post_ops_or_a_map) {
     begin();
     sg_value y =
-        _i % 2 ? conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 16, 9, 9)), 24, 3, 1, 1)
+        _i % 2 ? conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 16, 9, 9)), 24, 3, 1, 2)
                : sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(40, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 48), 0.2));
     const char *steps = check(epilogue(_i / 2, y));
     ASSERT_RAN(steps, "oneDNN");

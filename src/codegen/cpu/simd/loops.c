@@ -88,4 +88,5 @@ const sg_simd JOIN(sg_simd, SG_ISA) = {
     .move = move,
     .numeric = {&numeric_float, &numeric_double, &numeric_signed, &numeric_unsigned},
     .real = {&real_float, &real_double},
+    .layers = &JOIN(sg_layer_loops, SG_ISA),
 };

@@ -3,6 +3,7 @@
 #ifndef SG_CODEGEN_CPU_SIMD_SIMD_H
 #define SG_CODEGEN_CPU_SIMD_SIMD_H
 
+#include "codegen/cpu/simd/layers/layers.h"
 #include "ir/primitives.h"
 
 /* The types that loops compute in; every dtype widens to one of them. */
@@ -75,6 +76,7 @@ typedef struct sg_simd {
                  int64_t columns);
     const sg_simd_numeric *numeric[SG_LANE_BOOL];
     const sg_simd_real *real[SG_LANE_SIGNED];
+    const sg_layer_loops *layers;
 } sg_simd;
 
 extern const sg_simd sg_simd_baseline, sg_simd_avx2, sg_simd_avx512;

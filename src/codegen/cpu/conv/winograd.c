@@ -1,0 +1,157 @@
+/* Plans and shares out Winograd's convolution; simd/layers/winograd.h has the loops.
+ *
+ * Tiles are taken in blocks. A thread transforms a block's inputs into its own scratch memory and then
+ * computes the block's outputs panel by panel. With too few blocks to go round, the threads first transform
+ * all inputs together and then divide the panels. Neither changes a result. */
+#include "codegen/cpu/conv/layer.h"
+#include "codegen/cpu/kernels/kernels.h"
+#include "ir/passes/passes.h"
+
+/* With fewer channels, the transforms cost more than the products save. */
+enum { LEAST_CHANNELS = 16 };
+enum { BLOCK_FLOATS = 96 << 10, LEAST_BLOCK_TILES = 64, MOST_BLOCK_TILES = 96, LEAST_THREAD_TILES = 20 };
+
+typedef struct winograd_plan {
+    sg_holdings holdings;
+    sg_layer layer;
+    sg_winograd form;
+    int64_t tiles, blocks, panels;
+    bool shares_spectra;
+    sg_cpu_space spectra, sums;
+} winograd_plan;
+
+static sg_tile_block block_at(const sg_cpu_call *call, int64_t index, int thread) {
+    const winograd_plan *plan = call->task->plan;
+    int64_t share = plan->tiles / plan->blocks, extra = plan->tiles % plan->blocks;
+    return (sg_tile_block){
+        index * share + sg_min(index, extra), share + (index < extra),
+        (float *)sg_cpu_space_at(call, plan->spectra, plan->shares_spectra ? (int)index : thread)};
+}
+
+static void transform_tiles(const void *context, int64_t begin, int64_t end, int thread) {
+    const sg_cpu_call *call = context;
+    const winograd_plan *plan = call->task->plan;
+    for (int64_t index = 0; index < plan->blocks; index++) {
+        sg_tile_block block = block_at(call, index, thread);
+        int64_t first = sg_max(begin - block.first, 0), last = sg_min(end - block.first, block.count);
+        if (first < last)
+            call->task->simd->layers->winograd_inputs(&plan->form, (const float *)call->in[0], &block, first,
+                                                      last);
+    }
+}
+
+/* An item is one panel of one block. */
+static void compute_panels(const void *context, int64_t begin, int64_t end, int thread) {
+    const sg_cpu_call *call = context;
+    const winograd_plan *plan = call->task->plan;
+    const sg_layer_loops *loops = call->task->simd->layers;
+    sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->form.addend, 0, 0);
+    for (int64_t item = begin; item < end; item++) {
+        sg_tile_block block = block_at(call, item / plan->panels, thread);
+        int64_t panel = item % plan->panels;
+        if (!plan->shares_spectra && (item == begin || panel == 0))
+            loops->winograd_inputs(&plan->form, (const float *)call->in[0], &block, 0, block.count);
+        loops->winograd_outputs(&plan->form, &block, plan->layer.weights, panel, &finish,
+                                (float *)sg_cpu_space_at(call, plan->sums, thread), (float *)call->out[0]);
+    }
+}
+
+static sg_error *run_in_two_rounds(const sg_cpu_call *call) {
+    const sg_cpu_task *task = call->task;
+    const winograd_plan *plan = task->plan;
+    sg_parallel(task->threads, plan->tiles, transform_tiles, call);
+    sg_parallel(task->threads, task->item_count, compute_panels, call);
+    return NULL;
+}
+
+static int64_t tile_count(const sg_layer *layer, int tile) {
+    return layer->images * sg_ceil_div(layer->down.y_size, tile) * sg_ceil_div(layer->across.y_size, tile);
+}
+
+/* A block's spectra should fit the L2 cache, but each block transforms all the filters again. */
+static int64_t block_count(const sg_layer *layer, int tile) {
+    int64_t tile_floats = (int64_t)(tile + 2) * (tile + 2) * layer->inputs;
+    int64_t most = sg_min(sg_max(BLOCK_FLOATS / tile_floats, LEAST_BLOCK_TILES), MOST_BLOCK_TILES);
+    return sg_ceil_div(tile_count(layer, tile), most);
+}
+
+/* In multiply-adds. At each point, transforming a filter costs as much as multiplying it with three tiles,
+ * and fewer than four tiles cannot fill the pipeline. The filters' bytes do not depend on the tile. */
+static double cost_of(const sg_layer *layer, int tile) {
+    const double filter_cost = 3, input_cost = 7, output_cost = 6;
+    double tiles = (double)tile_count(layer, tile), inputs = (double)layer->inputs,
+           outputs = (double)layer->outputs;
+    double products = (tiles < 4 ? 4 : tiles) + filter_cost * (double)block_count(layer, tile);
+    return (tile + 2) * (tile + 2) *
+           (products * inputs * outputs + tiles * (input_cost * inputs + output_cost * outputs));
+}
+
+/* The threads play no part, nor so in the results. */
+static int choose_tile(const sg_layer *layer) {
+    return cost_of(layer, 4) < cost_of(layer, 2) ? 4 : 2;
+}
+
+static bool suits(const sg_layer_axis *axis) {
+    return axis->size == 3 && axis->stride == 1 && axis->dilation == 1;
+}
+
+static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    winograd_plan *plan = task->plan;
+    const sg_layer *layer = &plan->layer;
+    int64_t width = task->simd->layers->winograd_width;
+    double cycles = cost_of(layer, plan->form.tile) / 16;
+    int threads = sg_threads_for(planner->target.threads, cycles);
+    plan->tiles = tile_count(layer, plan->form.tile);
+    plan->blocks = block_count(layer, plan->form.tile);
+    plan->panels = sg_ceil_div(layer->outputs, width);
+    /* Smaller blocks are better than idle threads, and than spectra that pass between the cores' caches. */
+    int64_t even_blocks = sg_round_up(plan->blocks, threads);
+    if (plan->tiles / even_blocks >= LEAST_THREAD_TILES)
+        plan->blocks = even_blocks;
+    else if (plan->blocks * plan->panels < threads)
+        plan->blocks = sg_min(sg_ceil_div(threads, plan->panels), sg_ceil_div(plan->tiles, 4));
+    plan->shares_spectra = plan->blocks % threads != 0 && plan->blocks < 2 * threads;
+    sg_cpu_share(planner, task, compute_panels, plan->blocks * plan->panels, cycles);
+    if (plan->shares_spectra) task->run = run_in_two_rounds;
+    int64_t block_tiles = sg_ceil_div(plan->tiles, plan->blocks);
+    plan->spectra = sg_cpu_reserve(task, plan->shares_spectra ? (int)plan->blocks : task->threads,
+                                   sg_spectra_floats(&plan->form, block_tiles), sizeof(float));
+    plan->sums = sg_cpu_reserve(task, task->threads, sg_spectrum_floats(&plan->form, block_tiles, width),
+                                sizeof(float));
+}
+
+/* The input's size plays no part, so that all plans share one packing. */
+bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer) {
+    return !(planner->skipped_passes & SG_PASS_WINOGRAD) && layer->kind == SG_LAYER_DENSE &&
+           suits(&layer->down) && suits(&layer->across) &&
+           sg_min(layer->inputs, layer->outputs) >= LEAST_CHANNELS;
+}
+
+sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    sg_layer layer = sg_layer_of(planner->ir, task->node);
+    if (!sg_winograd_takes(planner, &layer)) return NULL;
+    SG_CPU_PLAN(winograd_plan, plan);
+    int tile = choose_tile(&layer);
+    sg_layer_take_step(task, tile == 2 ? "winograd F(2x2)" : "winograd F(4x4)");
+    plan->form = (sg_winograd){.tile = tile,
+                               .inputs = layer.inputs,
+                               .outputs = layer.outputs,
+                               .x_height = layer.down.x_size,
+                               .x_width = layer.across.x_size,
+                               .y_height = layer.down.y_size,
+                               .y_width = layer.across.y_size,
+                               .pad_top = layer.down.pad,
+                               .pad_left = layer.across.pad,
+                               .tiles_down = sg_ceil_div(layer.down.y_size, tile),
+                               .tiles_across = sg_ceil_div(layer.across.y_size, tile),
+                               .x = sg_layer_image(task->in, false),
+                               .y = sg_layer_image(task->out, false)};
+    SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->form.addend));
+    SG_TRY(sg_layer_hold_bias(planner, task, &layer));
+    sg_panel_source filters = {0, layer.outputs, 9 * layer.inputs, {1, 1, 9 * layer.inputs}, {0, 0, 1}};
+    SG_TRY(sg_hold_panels(planner, task, layer.node->inputs[1], &filters, task->simd->layers->winograd_width,
+                          &layer.weights));
+    plan->layer = layer;
+    share_blocks(planner, task);
+    return NULL;
+}

@@ -1,0 +1,17 @@
+/* The build compiles this file once per instruction set, which it names in SG_ISA. */
+#include "codegen/cpu/simd/layers/product.h"
+#include "codegen/cpu/simd/layers/stencil.h"
+#include "codegen/cpu/simd/layers/winograd.h"
+
+#define TABLE_NOW(set) sg_layer_loops_##set
+#define TABLE(set) TABLE_NOW(set)
+
+const sg_layer_loops TABLE(SG_ISA) = {
+    .lanes = LANES,
+    .panel_width = PANEL_WIDTH,
+    .winograd_width = WINOGRAD_WIDTH,
+    .multiply = multiply,
+    .winograd_inputs = winograd_inputs,
+    .winograd_outputs = winograd_outputs,
+    .slide = slide,
+};

@@ -1,0 +1,103 @@
+/* The float32 loops of layers with constant weights. layers.c is compiled once for each instruction set, and
+ * sg_simd points to the table. The loops use one thread and allocate nothing. Strides count floats.
+ *
+ * Weights lie in panels (see panels.h). No loop reads or writes past the channels that it is given. */
+#ifndef SG_CODEGEN_CPU_SIMD_LAYERS_LAYERS_H
+#define SG_CODEGEN_CPU_SIMD_LAYERS_LAYERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What becomes of a sum before it is stored: clamp(sum + bias + addend). NaN stays NaN. Zeroed, it does
+ * nothing. */
+typedef struct sg_finish {
+    const float *bias;   /* by column; optional */
+    const float *addend; /* optional; may be the result itself */
+    int64_t addend_row;
+    bool clamps;
+    float low, high;
+} sg_finish;
+
+/* c[m, n] = finish(a[m, segments * depth] b). A sum's order depends on `depth` and `segments` alone. */
+typedef struct sg_packed_product {
+    int64_t m, n, depth;
+    const float *a;
+    int64_t a_row;
+    const int64_t *row_offsets; /* optional: where each row of a starts, in place of `a_row` */
+    /* Optional: a row is made of this many runs of `depth` floats, at these offsets from its start. */
+    int64_t segments;
+    const int64_t *segment_offsets;
+    const float *b; /* the first of the panels, each `panel_width` wide */
+    float *c;
+    int64_t c_row;
+    sg_finish finish;
+} sg_packed_product;
+
+/* Strides of channels-last images. */
+typedef struct sg_image_strides {
+    int64_t image, row, pixel;
+} sg_image_strides;
+
+/* A 3x3 convolution of stride 1 by Winograd's F(tile x tile, 3x3). Tiles are numbered through the batch. */
+typedef struct sg_winograd {
+    int tile; /* 2 or 4 */
+    int64_t inputs, outputs;
+    int64_t x_height, x_width, y_height, y_width, pad_top, pad_left;
+    int64_t tiles_down, tiles_across;
+    sg_image_strides x, y, addend;
+} sg_winograd;
+
+/* Adjacent tiles, and their transformed inputs. */
+typedef struct sg_tile_block {
+    int64_t first, count;
+    float *spectra; /* sg_spectra_floats of them */
+} sg_tile_block;
+
+enum {
+    SG_WINOGRAD_DEPTH = 32, /* input channels that are multiplied at a time */
+    SG_WINOGRAD_GAP = 16,   /* between a block's points, which would otherwise share cache sets */
+};
+
+static inline int64_t sg_winograd_points(const sg_winograd *w) {
+    return (int64_t)(w->tile + 2) * (w->tile + 2);
+}
+
+/* For `width` channels of a block. */
+static inline int64_t sg_spectrum_floats(const sg_winograd *w, int64_t tiles, int64_t width) {
+    return sg_winograd_points(w) * (tiles * width + SG_WINOGRAD_GAP);
+}
+
+static inline int64_t sg_spectra_floats(const sg_winograd *w, int64_t tiles) {
+    return (w->inputs + SG_WINOGRAD_DEPTH - 1) / SG_WINOGRAD_DEPTH *
+           sg_spectrum_floats(w, tiles, SG_WINOGRAD_DEPTH);
+}
+
+/* A window that slides over each channel by itself: a depthwise convolution, or without weights a maximum.
+ * Positions outside x are skipped. */
+typedef struct sg_stencil {
+    int64_t size[2], stride[2];
+    int64_t top, left; /* x's row and column at the corner of the first window; negative in the padding */
+    int64_t x_height, x_width, y_height, y_width, channels;
+    const float *x;
+    float *y;
+    int64_t x_row, x_pixel, y_row, y_pixel;
+    const float *weights; /* panels of `lanes` channels */
+    sg_finish finish;     /* without an addend */
+} sg_stencil;
+
+typedef struct sg_layer_loops {
+    int64_t lanes, panel_width, winograd_width;
+    void (*multiply)(const sg_packed_product *product);
+    /* Transforms the inputs of the block's tiles from `begin` to `end`, which count from its first. */
+    void (*winograd_inputs)(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
+                            int64_t end);
+    /* Computes the block's results in one panel of `winograd_width` outputs. `weights`, `finish` and `y` are
+     * the whole layer's. `sums` has room for one spectrum of that width. */
+    void (*winograd_outputs)(const sg_winograd *w, const sg_tile_block *block, const float *weights,
+                             int64_t panel, const sg_finish *finish, float *sums, float *y);
+    void (*slide)(const sg_stencil *stencil);
+} sg_layer_loops;
+
+extern const sg_layer_loops sg_layer_loops_baseline, sg_layer_loops_avx2, sg_layer_loops_avx512;
+
+#endif

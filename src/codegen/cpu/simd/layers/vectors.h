@@ -1,0 +1,135 @@
+/* Vectors of floats for layers.c. A test may set SG_LANES to a width that the processor lacks. */
+#ifndef SG_CODEGEN_CPU_SIMD_LAYERS_VECTORS_H
+#define SG_CODEGEN_CPU_SIMD_LAYERS_VECTORS_H
+
+#include "base/shape.h"
+#include "codegen/cpu/simd/layers/layers.h"
+
+#if defined(SG_LANES)
+#elif defined(__AVX512F__)
+#include <immintrin.h>
+#define SG_LANES 16
+#define NATIVE(name) _mm512_##name##_ps
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define SG_LANES 8
+#define NATIVE(name) _mm256_##name##_ps
+#elif defined(__SSE__)
+#include <xmmintrin.h>
+#define SG_LANES 4
+#define NATIVE(name) _mm_##name##_ps
+#else
+#define SG_LANES 4
+#endif
+
+/* Loops over constants unroll, so that their arrays become registers. That takes minutes to compile with
+ * sanitizers, where speed does not matter. */
+#if defined(__SANITIZE_ADDRESS__) || defined(SG_SMALL_CODE)
+#define INLINE static inline
+#define UNROLLED
+#else
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
+#define OUTLINE static __attribute__((noinline))
+
+enum { LANES = SG_LANES, LINE_BYTES = 64, LINE_FLOATS = 16 };
+
+typedef float vector __attribute__((vector_size(4 * SG_LANES)));
+typedef int32_t lane_mask __attribute__((vector_size(4 * SG_LANES)));
+typedef float unaligned_vector __attribute__((vector_size(4 * SG_LANES), aligned(4), may_alias));
+
+INLINE vector splat(float x) {
+    return x - (vector){0};
+}
+
+INLINE vector load(const float *from) {
+    return *(const unaligned_vector *)from;
+}
+
+INLINE void store(float *to, vector x) {
+    *(unaligned_vector *)to = x;
+}
+
+/* load_part and store_part move the first `count` lanes, which are fewer than all. The others load as 0. */
+#if defined(NATIVE) && SG_LANES == 16
+INLINE vector load_part(const float *from, int64_t count) {
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+}
+
+INLINE void store_part(float *to, vector x, int64_t count) {
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), x);
+}
+#else
+OUTLINE vector load_part(const float *from, int64_t count) {
+    vector x = {0};
+    for (int64_t i = 0; i < count; i++) x[i] = from[i];
+    return x;
+}
+
+OUTLINE void store_part(float *to, vector x, int64_t count) {
+    for (int64_t i = 0; i < count; i++) to[i] = x[i];
+}
+#endif
+
+INLINE vector load_up_to(const float *from, int64_t count) {
+    return count >= LANES ? load(from) : load_part(from, count);
+}
+
+INLINE void store_up_to(float *to, vector x, int64_t count) {
+    if (count >= LANES)
+        store(to, x);
+    else
+        store_part(to, x, count);
+}
+
+/* Both give x where either is NaN. */
+#ifdef NATIVE
+INLINE vector at_least(vector bound, vector x) {
+    return NATIVE(max)(bound, x);
+}
+
+INLINE vector at_most(vector bound, vector x) {
+    return NATIVE(min)(bound, x);
+}
+#else
+INLINE vector choose(lane_mask mask, vector if_set, vector if_clear) {
+    return (vector)((mask & (lane_mask)if_set) | (~mask & (lane_mask)if_clear));
+}
+
+INLINE vector at_least(vector bound, vector x) {
+    return choose(bound > x, bound, x);
+}
+
+INLINE vector at_most(vector bound, vector x) {
+    return choose(bound < x, bound, x);
+}
+#endif
+
+typedef struct bounds {
+    vector low, high;
+} bounds;
+
+INLINE bounds bounds_of(const sg_finish *finish) {
+    if (finish->clamps) return (bounds){splat(finish->low), splat(finish->high)};
+    return (bounds){splat(-__builtin_inff()), splat(__builtin_inff())};
+}
+
+INLINE vector clamp(bounds range, vector x) {
+    return at_most(range.high, at_least(range.low, x));
+}
+
+INLINE vector bias_at(const sg_finish *finish, int64_t column, int64_t count) {
+    return finish->bias ? load_up_to(finish->bias + column, count) : splat(0);
+}
+
+/* Addresses to prefetch are integers, because they run past the end of their arrays. */
+INLINE void prefetch_near(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 3); // NOLINT(performance-no-int-to-ptr)
+}
+
+INLINE void prefetch_far(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+}
+
+#endif

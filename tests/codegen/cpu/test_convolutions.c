@@ -1,0 +1,283 @@
+/* Our own convolutions and pooling, against the reference interpreter. */
+#include <stdlib.h>
+
+#include "ir/passes/passes.h"
+#include "layers.h"
+
+/* As a layer finds its input inside a network. */
+static sg_value images(int64_t count, int64_t channels, int64_t height, int64_t width) {
+    return sg_move_axis(b, input(SG_FLOAT32, SG_SHAPE(count, height, width, channels)), 3, 1);
+}
+
+static sg_value channels_last(sg_value y) {
+    return sg_move_axis(b, y, 1, 3);
+}
+
+static sg_window padded_window(int64_t size, int64_t stride, int64_t most_pad) {
+    sg_window window = square_window(size, stride);
+    for (int i = 0; i < 2; i++) {
+        window.pad_begin[i] = random_between(0, most_pad);
+        window.pad_end[i] = random_between(0, most_pad);
+    }
+    return window;
+}
+
+static sg_value convolve(sg_value x, int64_t filters, sg_window window, int64_t groups) {
+    int64_t inputs = sg_dim_of(b, x, 1) / groups;
+    sg_value w = weight(sg_dtype_of(b, x), SG_SHAPE(filters, inputs, window.size[0], window.size[1]),
+                        2 / sqrt((double)(inputs * window.size[0] * window.size[1])));
+    return sg_conv(b, x, w, &(sg_conv_attrs){window, groups});
+}
+
+static sg_value max_pool(sg_value x, sg_window window) {
+    return sg_pool(b, x, &(sg_pool_attrs){window, SG_POOL_MAX});
+}
+
+/* Each combination of a bias, a residual and a clamp. */
+static sg_value finished(sg_value y, int parts) {
+    sg_shape shape = sg_shape_of(b, y);
+    if (parts & 1) y = sg_add(b, y, per_channel(y));
+    if (parts & 2) y = sg_add(b, y, images(shape.dim[0], shape.dim[1], shape.dim[2], shape.dim[3]));
+    return parts & 4 ? sg_clamp(b, y, -1, 1.5) : y;
+}
+
+START_TEST(winograd_takes_any_padding_batch_and_channel_count) {
+    int seen[2] = {0};
+    for (int trial = 0; trial < 40; trial++) {
+        begin();
+        int64_t most = trial % 3 ? 13 : 4;
+        sg_value x = images(random_between(1, 3), random_between(16, trial % 4 ? 40 : 100),
+                            random_between(3, most), random_between(3, most));
+        sg_value y = convolve(x, random_between(16, 50), padded_window(3, 1, trial % 5 ? 1 : 4), 1);
+        const char *steps = check(channels_last(finished(y, trial)));
+        seen[0] += strcmp(steps, "winograd F(2x2)") == 0;
+        seen[1] += strcmp(steps, "winograd F(4x4)") == 0;
+    }
+    ck_assert_int_gt(seen[0], 3);
+    ck_assert_int_gt(seen[1], 3);
+    ck_assert_int_eq(seen[0] + seen[1], 40);
+}
+END_TEST
+
+START_TEST(winograd_runs_in_several_blocks) {
+    begin();
+    sg_value x = _i ? images(5, 17, 23, 19) : images(1, 16, 47, 42);
+    ASSERT_RAN(check(finished(convolve(x, 19, square_window(3, 1), 1), 7)), "winograd");
+}
+END_TEST
+
+START_TEST(direct_convolutions_take_any_window) {
+    for (int trial = 0; trial < 48; trial++) {
+        begin();
+        sg_window window = padded_window(1, 1, trial % 3 ? 3 : 0);
+        for (int i = 0; i < 2; i++) {
+            window.size[i] = random_between(1 + i, 4);
+            window.stride[i] = random_between(1, 3);
+            window.dilation[i] = random_between(1, 2);
+        }
+        sg_value x = images(random_between(1, 2), random_between(1, 15),
+                            random_between(7, trial % 4 ? 12 : 45), random_between(7, 30));
+        if (trial % 5 == 0) x = strided_input(SG_FLOAT32, sg_shape_of(b, x));
+        ASSERT_RAN(check(channels_last(finished(convolve(x, random_between(2, 70), window, 1), trial))),
+                   "direct conv");
+    }
+}
+END_TEST
+
+/* Every height of a tile, every width of a panel, and sums of several slabs. */
+START_TEST(pointwise_convolutions_take_any_size) {
+    for (int trial = 0; trial < 40; trial++) {
+        begin();
+        sg_value x = trial < 38 ? images(1, trial % 8 == 7 ? 1100 : random_between(2, 40), 1, 1 + trial % 13)
+                                : images(2, 9, 31, 29);
+        sg_value y = convolve(x, 2 + 7 * trial % 131, square_window(1, 1), 1);
+        ck_assert_str_eq(check(channels_last(finished(y, trial))), "pointwise conv");
+    }
+}
+END_TEST
+
+START_TEST(a_strided_layer_adds_up_long_windows_in_slabs) {
+    begin();
+    sg_value y = convolve(images(1, _i ? 300 : 70, 7, 6), 21, square_window(3, 2), 1);
+    ck_assert_str_eq(check(channels_last(finished(y, 7))), "direct conv");
+}
+END_TEST
+
+START_TEST(stencils_take_any_window) {
+    for (int trial = 0; trial < 60; trial++) {
+        begin();
+        int64_t size = 2 + trial % 4, channels = random_between(2, 50);
+        sg_window window = padded_window(size, 1 + trial / 4 % 3,
+                                         trial % 5 ? size / 2
+                                         : _i      ? size - 1
+                                                   : size + 1);
+        sg_value x = images(random_between(1, 2), channels, random_between(5, 9), random_between(5, 36));
+        sg_value y = _i ? max_pool(x, window) : finished(convolve(x, channels, window, channels), trial & 5);
+        ck_assert_str_eq(check(channels_last(y)), _i ? "max pool" : "depthwise");
+    }
+}
+END_TEST
+
+START_TEST(transposed_convolutions_run_by_phases) {
+    for (int trial = 0; trial < 36; trial++) {
+        begin();
+        sg_window window = padded_window(1, 1, 2);
+        for (int i = 0; i < 2; i++) {
+            window.stride[i] = random_between(1, 3);
+            window.size[i] = window.stride[i] + random_between(0, 2);
+        }
+        if (trial % 4 == 0) window.pad_end[trial / 4 % 2] = -2;
+        if (trial % 6 == 1) window.pad_begin[trial / 6 % 2] = -3;
+        int64_t inputs = random_between(2, 20);
+        sg_value x = images(random_between(1, 2), inputs, random_between(6, trial % 5 ? 9 : 60),
+                            random_between(6, 23));
+        sg_value w =
+            weight(SG_FLOAT32, SG_SHAPE(inputs, random_between(2, 35), window.size[0], window.size[1]), 0.3);
+        sg_value y = sg_deconv(b, x, w, &(sg_conv_attrs){window, 1});
+        ck_assert_str_eq(check(channels_last(finished(y, trial & 5))), "sub-pixel conv");
+    }
+}
+END_TEST
+
+static sg_value inverted_block(sg_value x, int64_t hidden, int64_t size, int64_t stride) {
+    sg_value y = sg_clamp(b, conv_layer(x, hidden, 1, 1, 1), 0, 6);
+    y = conv_layer(sg_clamp(b, conv_layer(y, hidden, size, stride, hidden), 0, 6), sg_dim_of(b, x, 1), 1, 1,
+                   1);
+    return stride == 1 ? sg_add(b, y, x) : y;
+}
+
+START_TEST(an_inverted_block_is_one_step) {
+    begin();
+    sg_value x = _i < 4 ? images(1, 5, 45, 37) : images(7, 6, 11, 13);
+    ck_assert_str_eq(check(channels_last(inverted_block(x, 75, _i & 1 ? 5 : 3, _i & 2 ? 2 : 1))),
+                     "conv > depthwise > pointwise");
+}
+END_TEST
+
+START_TEST(a_first_layer_reads_planes_and_pools_in_one_step) {
+    begin();
+    sg_value y = relu(conv_layer(input(SG_FLOAT32, SG_SHAPE(1 + _i, 3, 93, 86)), 36, _i ? 3 : 7, 2, 1));
+    ck_assert_str_eq(check(channels_last(max_pool(y, _i ? padded_window(2, 2, 0) : square_window(3, 2)))),
+                     "conv > max pool");
+}
+END_TEST
+
+START_TEST(a_value_that_others_read_ends_a_chain) {
+    begin();
+    sg_value wide = relu(conv_layer(images(1, 4, 42, 40), 48, 1, 1, 1));
+    sg_value filtered = conv_layer(wide, 48, 3, 1, 48);
+    sg_value results[] = {channels_last(conv_layer(filtered, 5, 1, 1, 1)),
+                          channels_last(_i ? filtered : wide)};
+    ck_assert_str_eq(check_all(results, 2),
+                     _i ? "conv > depthwise; pointwise conv" : "pointwise conv; depthwise > pointwise");
+}
+END_TEST
+
+START_TEST(branches_write_their_concatenation_in_place) {
+    begin();
+    sg_value x = images(2, 16, 9, 10);
+    sg_value parts[] = {relu(conv_layer(x, 5, 1, 1, 1)), relu(conv_layer(x, 18, 3, 1, 1)),
+                        conv_layer(x, 7, 5, 1, 1), max_pool(x, square_window(3, 1))};
+    ck_assert_str_eq(check(channels_last(conv_layer(sg_concat(b, parts, 4, 1), 9, 1, 1, 1))),
+                     "pointwise conv; winograd F(4x4); direct conv; max pool; pointwise conv");
+}
+END_TEST
+
+START_TEST(padding_with_zeros_costs_no_step) {
+    begin();
+    sg_value x = sg_pad(b, images(1, 8, 9, 10), (int64_t[]){0, 0, 0, 1}, (int64_t[]){0, 0, 1, 2}, 0);
+    ck_assert_str_eq(check(channels_last(convolve(x, 9, padded_window(3, 2, 0), 1))), "direct conv");
+}
+END_TEST
+
+START_TEST(nan_passes_through_relu_and_pooling) {
+    begin();
+    sg_value x = images(1, 19, 9, 17);
+    sg_tensor_set(latest_input(), 19 * 40 + 3, NAN);
+    sg_tensor_set(latest_input(), 19 * 90 + 18, NAN);
+    sg_value results[] = {relu(conv_layer(x, 21, 1, 1, 1)), sg_clamp(b, conv_layer(x, 19, 3, 1, 19), 0, 6),
+                          max_pool(x, square_window(3, 2)), relu(conv_layer(x, 16, 3, 2, 1))};
+    check_all(results, SG_COUNT_OF(results));
+}
+END_TEST
+
+/* ---- Whole programs ---- */
+
+static sg_ir *small_network(void) {
+    begin();
+    sg_value x = inverted_block(images(1, 16, 44, 28), 64, 3, 1);
+    x = relu(conv_layer(relu(conv_layer(x, 40, 3, 1, 1)), 48, 3, 2, 1));
+    x = channels_last(conv_layer(x, 33, 3, 1, 1));
+    return finish(&x, 1);
+}
+
+static loaded load_with(const bench *on, const sg_ir *ir, int threads, unsigned skipped_passes) {
+    loaded made;
+    sg_compile_options options = {
+        .threads = threads, .weights = on->weights, .skipped_passes = skipped_passes};
+    ASSERT_OK(sg_cpu_backend.compile(on->device, ir, &options, &made.program));
+    ASSERT_OK(sg_cpu_backend.instantiate(on->stream, made.program, &made.instance));
+    return made;
+}
+
+static int count_steps(const loaded *program, const char *part) {
+    const sg_program_report *report = sg_cpu_backend.report(program->program);
+    int count = 0;
+    for (int32_t i = 0; i < report->step_count; i++)
+        count += strstr(report->steps[i].implementation, part) != NULL;
+    return count;
+}
+
+START_TEST(winograd_and_chains_can_be_switched_off) {
+    sg_ir *ir = small_network();
+    bench on = open_bench();
+    loaded program = load_with(&on, ir, 1, sg_pass_from_name(_i ? "chain-layers" : "winograd"));
+    ck_assert_int_eq(count_steps(&program, "winograd"), _i ? 2 : 0);
+    ck_assert_int_eq(count_steps(&program, ">"), _i ? 0 : 1);
+    check_loaded(&program, ir);
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
+START_TEST(thread_counts_share_weights_and_give_the_same_bits) {
+    enum { RESULTS = 22 * 14 * 33 };
+    static float results[2][RESULTS];
+    sg_ir *ir = small_network();
+    bench on = open_bench();
+    const void *x = latest_input()->data;
+    loaded first = load(&on, ir, 1);
+    size_t weight_bytes = sg_weights_bytes(on.weights);
+    ASSERT_OK(sg_cpu_backend.run(first.instance, &x, (void *[]){results[0]}, NULL));
+    for (int threads = 2; threads < 20; threads = 2 * threads - 1) {
+        loaded other = load(&on, ir, threads);
+        memset(results[1], 0, sizeof results[1]);
+        ASSERT_OK(sg_cpu_backend.run(other.instance, &x, (void *[]){results[1]}, NULL));
+        ck_assert_mem_eq(results[0], results[1], sizeof results[0]);
+        ck_assert_uint_eq(sg_weights_bytes(on.weights), weight_bytes);
+        unload(&other);
+    }
+    unload(&first);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, winograd_takes_any_padding_batch_and_channel_count);
+    tcase_add_loop_test(tests, winograd_runs_in_several_blocks, 0, 2);
+    tcase_add_test(tests, direct_convolutions_take_any_window);
+    tcase_add_test(tests, pointwise_convolutions_take_any_size);
+    tcase_add_loop_test(tests, a_strided_layer_adds_up_long_windows_in_slabs, 0, 2);
+    tcase_add_loop_test(tests, stencils_take_any_window, 0, 2);
+    tcase_add_test(tests, transposed_convolutions_run_by_phases);
+    tcase_add_loop_test(tests, an_inverted_block_is_one_step, 0, 6);
+    tcase_add_loop_test(tests, a_first_layer_reads_planes_and_pools_in_one_step, 0, 2);
+    tcase_add_loop_test(tests, a_value_that_others_read_ends_a_chain, 0, 2);
+    tcase_add_test(tests, branches_write_their_concatenation_in_place);
+    tcase_add_test(tests, padding_with_zeros_costs_no_step);
+    tcase_add_test(tests, nan_passes_through_relu_and_pooling);
+    tcase_add_loop_test(tests, winograd_and_chains_can_be_switched_off, 0, 2);
+    tcase_add_test(tests, thread_counts_share_weights_and_give_the_same_bits);
+}
