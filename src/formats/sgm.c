@@ -6,13 +6,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> /* the same sums, with the processor's widest vectors */
+#endif
 
+#include "base/memory.h"
 #include "formats/codec.h"
 #include "formats/file.h"
 
 #define MAGIC "\x89SGM\r\n\x1a\n"
 
 enum { VERSION = 1, DATA_ALIGNMENT = 64, ENTRY_ALIGNMENT = 8, FLAG_REQUIRED = 1 };
+/* A file that is written and read in whole huge pages lies in the page cache so, and is mapped with few
+ * faults. */
+enum { HUGE_PAGE = 2 << 20 };
 
 typedef struct header {
     char magic[sizeof MAGIC - 1];
@@ -124,8 +131,10 @@ sg_error *sg_sgm_open(const sg_opened *opened, bool copy, sg_sgm *file) {
                         ? MAP_FAILED
                         : mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fileno(opened->stream), 0);
     *file = (sg_sgm){.image = mapping, .image_bytes = bytes, .mapped = mapping != MAP_FAILED};
-    if (!file->mapped) {
-        file->image = aligned_alloc(DATA_ALIGNMENT, padded(bytes + 1, DATA_ALIGNMENT));
+    if (file->mapped) {
+        madvise(mapping, bytes, MADV_HUGEPAGE);
+    } else {
+        file->image = sg_allocate_aligned(bytes);
         SG_TRY(file->image ? sg_opened_read(opened, 0, file->image, bytes) : sg_out_of_memory());
     }
     return read_table(file);
@@ -144,14 +153,12 @@ uint64_t sg_section_checksum(const sg_section *section) {
     return XXH3_64bits(section->data, section->bytes);
 }
 
-/* Advises on the pages that lie wholly within the section. It is only advice, so a failure changes nothing.
+/* It is only advice, so a failure changes nothing, and neither do the neighbours' bytes in the outer pages.
  */
 static void advise(const sg_sgm *file, const sg_section *section, int advice) {
     if (!file->mapped) return;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE),
-           offset = (size_t)((char *)section->data - (char *)file->image);
-    size_t begin = padded(offset, page), end = (offset + section->bytes) / page * page;
-    if (begin < end) madvise((char *)file->image + begin, end - begin, advice);
+    size_t into_page = (uintptr_t)section->data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)section->data - into_page, into_page + section->bytes, advice);
 }
 
 bool sg_sgm_intact(const sg_sgm *file, const sg_section *section) {
@@ -172,7 +179,7 @@ void sg_sgm_evict(const sg_sgm *file, const sg_section *section) {
 typedef struct layout {
     const sg_section *sections;
     header header;
-    char *table;
+    char *table, *buffer;
 } layout;
 
 static sg_error *lay_out(layout *l, size_t count) {
@@ -183,7 +190,8 @@ static sg_error *lay_out(layout *l, size_t count) {
         table_bytes += sizeof(entry) + padded(l->sections[i].label_bytes, ENTRY_ALIGNMENT);
     }
     char *at = l->table = calloc(table_bytes + 1, 1);
-    if (!l->table) return sg_out_of_memory();
+    l->buffer = malloc(HUGE_PAGE);
+    if (!l->table || !l->buffer) return sg_out_of_memory();
     size_t offset = padded(sizeof(header) + table_bytes, DATA_ALIGNMENT);
     for (const sg_section *s = l->sections; s < l->sections + count; s++) {
         entry e = {"",         s->required ? FLAG_REQUIRED : 0, (uint32_t)s->label_bytes, offset, s->bytes,
@@ -211,6 +219,7 @@ static sg_error *write_padded(FILE *stream, const void *data, size_t bytes) {
 
 static sg_error *write_layout(FILE *stream, const void *content) {
     const layout *l = content;
+    setvbuf(stream, l->buffer, _IOFBF, HUGE_PAGE);
     SG_TRY(write_padded(stream, &l->header, sizeof l->header));
     SG_TRY(write_padded(stream, l->table, l->header.table_bytes));
     for (const sg_section *s = l->sections; s < l->sections + l->header.section_count; s++)
@@ -224,5 +233,6 @@ sg_error *sg_sgm_write(const char *path, const sg_section *sections, size_t coun
     if (!error) error = sg_file_replace(path, write_layout, &l);
     *file_bytes = l.header.file_bytes;
     free(l.table);
+    free(l.buffer);
     return error;
 }

@@ -1,4 +1,5 @@
 check_programs += {
+  'compiled': files('models.c', 'test_compiled.c'),
   'cores': files('test_cores.c'),
   'made_up_values': files('models.c', 'test_random.c'),
   'model': files('models.c', 'test_model.c'),

@@ -7,9 +7,6 @@
 
 enum { UNCHECKED, INTACT, DAMAGED };
 
-/* The passes look into no larger constant, so only the weight store reads one, and asks first. */
-enum { MOST_ELEMENTS_CHECKED_AT_LOAD = 1 << 16 };
-
 bool sg_compiled_intact(const sg_compiled *compiled, const sg_section *section) {
     atomic_uchar *verdict = &compiled->verdicts[section - compiled->file.sections];
     if (*verdict == UNCHECKED) *verdict = sg_sgm_intact(&compiled->file, section) ? INTACT : DAMAGED;
@@ -141,8 +138,7 @@ static sg_error *wrap_weight(const sg_compiled *c, const sg_section *section, co
         sg_size_mul(count, (int64_t)sg_dtype_size(type.dtype)) != (int64_t)section->bytes)
         return sg_sgm_damaged("the weight '%s' does not have the size of its type", fact->name);
     /* What a target part stands in for may never be read. */
-    bool can_wait = c->file.mapped && c->parts.count && sg_dtype_is_float(type.dtype) &&
-                    count > MOST_ELEMENTS_CHECKED_AT_LOAD;
+    bool can_wait = c->file.mapped && c->parts.count && sg_is_large_weight(&type);
     if (!can_wait) SG_TRY(check_section(c, section, fact->name));
     return sg_tensor_wrap(type.dtype, fact->rank, fact->dims, (void *)section->data, SG_MEMORY_HOST, tensor);
 }

@@ -61,22 +61,18 @@ static sg_error *add_files(saving *s) {
 /* Without its name, other outputs would take such a weight for an input. */
 static sg_error *add_unused_weight(saving *s, const char *stored_name) {
     const sg_model *model = s->model;
-    const sg_graph_node *variable =
-        stored_name ? sg_model_variable(model, sg_weight_variable(stored_name)) : NULL;
+    const sg_graph_node *variable = sg_model_variable(model, sg_weight_variable(stored_name));
     int32_t node = variable ? model->selected[variable->read_number] : SG_NOT_NEEDED;
     if (!variable || (node != SG_NOT_NEEDED && model->parameters[node].tensor)) return NULL;
     return sg_sections_add_named(&s->sections, SG_SECTION_UNUSED_WEIGHT, variable->name, NULL, 0);
 }
 
-/* Other parameters come with the graph and its side files. */
-static sg_error *add_weights(saving *s, sg_names *own) {
+static sg_error *add_weights(saving *s, bool large) {
     const sg_model *model = s->model;
-    for (const sg_named_tensor *w = model->weights->at; w < model->weights->at + model->weights->count; w++)
-        SG_TRY(w->tensor ? sg_names_add(own, (const char *)&w->tensor, sizeof(void *), w)
-                         : add_unused_weight(s, w->name));
-    for (const sg_bound_parameter *p = model->parameters; p < model->parameters + model->graph->node_count;
-         p++) {
-        if (!sg_names_find(own, (const char *)&p->tensor, sizeof(void *))) continue;
+    for (int32_t n = 0; n < model->graph->node_count; n++) {
+        const sg_bound_parameter *p = &model->parameters[n];
+        bool comes_with_graph = p->tensor == model->graph->nodes[n].value;
+        if (!p->tensor || comes_with_graph || sg_is_large_weight(&p->tensor->type) != large) continue;
         if (!sg_dtype_is_numeric(p->tensor->type.dtype))
             return sg_fail(SG_ERR_UNSUPPORTED, "a compiled file cannot hold '%s', a weight of dtype %s",
                            p->name, sg_dtype_name(p->tensor->type.dtype));
@@ -91,10 +87,12 @@ static sg_error *add_portable_part(saving *s) {
     SG_TRY(sg_compiled_check_parameters(s->model->compiled));
     SG_TRY(add_options(s));
     SG_TRY(add_files(s));
-    sg_names own = {0};
-    sg_error *error = add_weights(s, &own);
-    sg_names_release(&own);
-    return error;
+    const sg_tensor_file *weights = s->model->weights;
+    for (const sg_named_tensor *w = weights->at; w < weights->at + weights->count; w++)
+        if (!w->tensor) SG_TRY(add_unused_weight(s, w->name));
+    /* What every load reads lies together. */
+    SG_TRY(add_weights(s, false));
+    return add_weights(s, true);
 }
 
 /* ---- The target parts ---- */

@@ -33,3 +33,8 @@ foreach name, command : cuda_runs
 endforeach
 # Too large for the shim and for the sanitizers.
 test('gpu_large_tensors', on_cuda, args: ['gpu', check_executables['large_tensors']], suite: 'gpu', timeout: 1800)
+
+test('cuda_compiled_files', python, args: ['-B', '-m', 'unittest', 'compile_for_gpu.CompileForGpu'],
+     workdir: meson.project_source_root() / 'tests/cli',
+     env: {'SYMGRAPH_PROGRAM': symgraph_program.full_path(), 'SYMGRAPH_SHIM_FOLDER': shim_folder},
+     depends: [symgraph_program, shim_libraries], suite: ['shim', 'slow'], timeout: 600)

@@ -1,0 +1,96 @@
+"""Compiled files for a GPU, on the host shim in $SYMGRAPH_SHIM_FOLDER and with the real NVRTC."""
+
+import os
+import struct
+import tempfile
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+from harness import ROOT
+from test_compile import CompiledFileTest
+
+SHIM = Path(os.environ["SYMGRAPH_SHIM_FOLDER"])
+FIXTURE = ROOT / "tests/runtime/compiled/version1"
+ELF, MACHINE_CUDA = b"\x7fELF", 190
+OWN, OTHER = (f"--device cuda --input {shapes}.npz --expect {shapes}-out.npz" for shapes in ("own", "other"))
+# One rounding of each operand to 11 bits, through two layers.
+HALF = "--precision f16 --tolerance 2e-3"
+
+
+class CompileForGpu(CompiledFileTest):
+    def setUp(self):
+        super().setUp()
+        with zipfile.ZipFile(FIXTURE.with_suffix(".npz")) as recorded:
+            for shapes in ("own", "other"):
+                inputs = {name: recorded.read(f"{shapes} {name}.npy") for name in ("data", "shift_bias")}
+                self.write_npz(f"{shapes}.npz", **inputs)
+                self.write_npz(f"{shapes}-out.npz", features_output=recorded.read(f"{shapes} features.npy"))
+        self.write("net.sgm", FIXTURE.with_suffix(".sgm").read_bytes())
+
+    def machine(self, driver, nvrtc, arch=80, multiprocessors=3):
+        """One with an empty cache. `nvrtc` is "real", "shim" or None."""
+        libraries = Path(tempfile.mkdtemp(dir=self.folder))
+        if driver:
+            (libraries / "libcuda.so.1").symlink_to(SHIM / "libcuda.so.1")
+        shim_nvrtc = next(SHIM.glob("libnvrtc.so.??"))
+        if nvrtc != "real":  # a library without NVRTC's calls hides the real one
+            (libraries / shim_nvrtc.name).symlink_to(shim_nvrtc if nvrtc else SHIM / "libcuda.so.1")
+        settings = {"LD_LIBRARY_PATH": libraries, "SYMGRAPH_CACHE_DIR": libraries / "cache"}
+        settings |= {"SYMGRAPH_SHIM_ARCH": arch, "SYMGRAPH_SHIM_MULTIPROCESSORS": multiprocessors}
+        return mock.patch.dict(os.environ, {name: str(value) for name, value in settings.items()})
+
+    def test_compiled_without_a_gpu_it_runs_on_a_smaller_card_without_nvrtc(self):
+        for arch, options in ((80, ""), (90, HALF)):
+            with self.machine(driver=False, nvrtc="shim"):
+                self.compile(f"net.sgm --device cuda --arch sm_{arch} {options.partition(' --tolerance')[0]}")
+            with self.machine(driver=True, nvrtc=None, arch=arch):
+                self.assertNotIn("note", self.call(f"run out.sgm {OWN} {options}").stderr)
+                self.refuses(f"run out.sgm {OTHER} {options}", "NVRTC")
+
+    def test_other_shapes_architectures_and_devices_compile_what_they_need(self):
+        with self.machine(driver=False, nvrtc="shim"):
+            self.compile("net.sgm --arch sm_90")
+            self.refuses("compile net.sgm --arch sm_91 -o out.sgm", "no architecture 'sm_91'", "sm_90")
+        with self.machine(driver=True, nvrtc="shim"):
+            self.assertIn("another kind of machine", self.call(f"run out.sgm {OTHER}").stderr)
+        self.call(f"run out.sgm {OWN} --device cpu")
+
+    def test_tuned_choices_travel_to_another_card(self):
+        with self.machine(driver=True, nvrtc="shim", multiprocessors=2):
+            sections = self.compile("net.sgm --device cuda --tune --emit tuned")
+        steps = (self.folder / "tuned/steps.txt").read_text()
+        winners = [
+            s.data for s in sections if s.type == "part" and f"runs as {s.data.decode('latin1')}\n" in steps
+        ]
+        self.assertGreaterEqual(len(winners), 2)  # the convolution's and the product's
+        with self.machine(driver=True, nvrtc=None, multiprocessors=5):
+            self.call(f"run out.sgm {OWN}")
+
+    def test_forged_cubins_and_cards_are_rebuilt(self):
+        with self.machine(driver=False, nvrtc="shim"):
+            whole = self.compile("net.sgm --arch sm_80")
+        far = struct.pack("<Q", 1 << 40)
+        for edit in (
+            lambda data: data[:40] + far + data[48:] if data.startswith(ELF) else data,
+            lambda data: data[:70] if data.startswith(ELF) else data,
+            lambda data: bytes(8) if data == struct.pack("<2i", 108, 163 << 10) else data,
+        ):
+            self.forge([replace(s, data=edit(s.data)) if s.type == "part" else s for s in whole])
+            with self.machine(driver=True, nvrtc="shim"):
+                self.assertIn("damaged or unusable", self.call(f"run forged.sgm {OWN}").stderr)
+
+    def test_the_real_nvrtc_makes_a_cubin_for_each_emitted_source(self):
+        for arch in (80, 90):
+            with self.machine(driver=False, nvrtc="real"):
+                sections = self.compile(f"net.sgm --arch sm_{arch} --precision f16 --emit sm_{arch}")
+            cubins = [s.data for s in sections if s.data.startswith(ELF)]
+            sources = {path.read_text() for path in (self.folder / f"sm_{arch}").glob("*.cu")}
+            self.assertEqual(len(cubins), len(sources))
+            self.assertEqual({struct.unpack_from("<H", cubin, 18)[0] for cubin in cubins}, {MACHINE_CUDA})
+            # The shim cannot run them. It is offered every one, and its refusal has them compiled again.
+            with self.machine(driver=True, nvrtc="shim", arch=arch):
+                self.assertEqual(
+                    self.call(f"run out.sgm {OWN} {HALF}").stderr.count("a real cubin"), len(cubins)
+                )
