@@ -89,8 +89,9 @@ static sg_error *refuse_operators(const sg_strings *names) {
 
 sg_error *sg_check_runnable(const sg_model *model) {
     if (model->unsupported.count) return refuse_operators(&model->unsupported);
-    for (size_t i = 0; i < sg_model_count(model, SG_LIST_PARAMETERS); i++)
-        if (!sg_model_parameter(model, i))
+    const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
+    for (size_t i = 0; i < parameters->count; i++)
+        if (!model->parameters[model->graph->entry_node[parameters->at[i].entry]].tensor)
             return sg_fail(SG_ERR_INVALID,
                            "no weights were found for '%s' and the graph's other parameters: name their file "
                            "(--params) or make them up (--random-weights)",

@@ -261,6 +261,16 @@ class TargetParts(CompiledFileTest):
         self.write("forged.sgm", image)
         self.refuses(self.RUN, *damaged)
 
+    def test_a_small_piece_of_a_large_weight_is_not_read_unchecked(self):
+        piece = ("slice_axis", "piece", [1], {"axis": 0, "begin": 0, "end": 2})
+        nodes = (piece, ("square", "squared", [2], {}), ("broadcast_add", "sum", [0, 3], {}))
+        self.write("piece-symbol.json", symbol("x", "flat_weight", *nodes))
+        self.write("piece-0000.params", params({"flat_weight": ([100000], [3] * 100000)}))
+        image = bytearray(sgm_file.write(self.compile("piece --input x.npy")))
+        image[image.index(array("f", [3] * 100).tobytes()) + 2] ^= 0x40
+        self.write("forged.sgm", image)
+        self.assertEqual(self.data("forged.sgm --input x.npy"), [10, 11])
+
 
 class BuildIdentity(ProgramTest):
     def test_it_changes_with_any_source(self):

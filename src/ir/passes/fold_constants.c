@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/interpreter.h"
+#include "ir/passes/passes.h"
 #include "ir/passes/rewrite.h"
 
 enum { MOST_ELEMENTS = 4096, MOST_FLOPS = 1 << 18 };
@@ -18,7 +19,7 @@ static bool is_small(const sg_ir *ir, sg_value value) {
 }
 
 static bool is_cheap(const sg_ir *ir, const fact *facts, const sg_node *node) {
-    if (node->prim == SG_PRIM_CONSTANT) return true;
+    if (node->prim == SG_PRIM_CONSTANT) return !sg_is_large_weight(sg_ir_type(ir, node->first_output));
     if (!node->output_count || !sg_is_constant(ir, node->first_output)) return false;
     for (int i = 0; i < node->input_count; i++) {
         sg_value x = node->inputs[i];

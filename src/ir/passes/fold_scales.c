@@ -4,9 +4,9 @@
  * an integer. */
 #include <math.h>
 
+#include "ir/passes/passes.h"
 #include "ir/passes/rewrite.h"
 
-enum { MOST_ELEMENTS_SEEN = 1 << 16 };
 static const double largest_gain = 0x1p40, largest_shift = 0x1p20;
 /* (x - mean) * scale is exact where x * scale - mean * scale cancels, so the scaled shift must stay small. A
  * layer's result carries an error of that size anyway. */
@@ -51,7 +51,8 @@ static double largest_term(const sg_ir *ir, const sg_simple_map *map) {
     if (map->constant != SG_NO_VALUE) {
         sg_value root = sg_view_root(ir, map->constant);
         count = sg_shape_count(&sg_ir_type(ir, root)->shape);
-        if (sg_ir_producer(ir, root)->prim != SG_PRIM_CONSTANT || count > MOST_ELEMENTS_SEEN) return INFINITY;
+        if (sg_ir_producer(ir, root)->prim != SG_PRIM_CONSTANT || sg_is_large_weight(sg_ir_type(ir, root)))
+            return INFINITY;
         data = sg_ir_producer(ir, root)->attrs.constant.data;
         dtype = sg_ir_type(ir, root)->dtype;
     }

@@ -22,6 +22,12 @@ typedef enum sg_pass {
     SG_PASS_ALL = (1 << 12) - 1,
 } sg_pass;
 
+/* No pass reads such a constant, not even a part of it. Only the weight store does, so a compiled file can
+ * leave it unread and unchecked until then. */
+static inline bool sg_is_large_weight(const sg_type *type) {
+    return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 1 << 16;
+}
+
 /* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */
 sg_error *sg_optimize(sg_ir **ir, unsigned passes);
 /* Also calls `watch` with the IR that each pass leaves. */

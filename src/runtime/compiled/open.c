@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/passes/passes.h"
 #include "runtime/compiled/state.h"
 
 enum { UNCHECKED, INTACT, DAMAGED };

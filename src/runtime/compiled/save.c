@@ -9,6 +9,7 @@
 #include "base/fork.h"
 #include "codegen/dump.h"
 #include "formats/file.h"
+#include "ir/passes/passes.h"
 #include "runtime/compiled/state.h"
 #include "runtime/inference.h"
 #include "runtime/options.h"

@@ -56,11 +56,6 @@ struct sg_compiled {
     pthread_mutex_t writing;
 };
 
-/* The passes look into no such constant, so only the weight store reads it, and asks first. */
-static inline bool sg_is_large_weight(const sg_type *type) {
-    return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 1 << 16;
-}
-
 /* ---- sections.c ---- */
 
 /* Computes the checksum. All types but the target parts' are required. */
