@@ -18,6 +18,7 @@ endif
 carried_dir = get_option('libdir') / 'symgraph'
 carried_files = []
 carried_names = []
+onednn_notices = []
 library_rpath = ''
 program_rpath = ''
 onednn_link_flags = ['-ldnnl']
@@ -39,6 +40,12 @@ else
     endif
   endforeach
   install_data(carried_files, rename: carried_names, install_dir: carried_dir, install_tag: 'runtime')
+  foreach name : ['dnnl/LICENSE', 'dnnl/THIRD-PARTY-PROGRAMS', 'onednn/LICENSE', 'onednn/THIRD-PARTY-PROGRAMS']
+    if fs.exists(onednn_root / 'share/doc' / name)
+      onednn_notices += onednn_root / 'share/doc' / name
+    endif
+  endforeach
+  install_data(onednn_notices, install_dir: get_option('datadir') / 'doc/symgraph/onednn', install_tag: 'runtime')
 
   prefix = get_option('prefix')
   library_rpath = '$ORIGIN/symgraph'

@@ -1,0 +1,26 @@
+# The package is self-contained: the module and the program link the static library, and oneDNN lies beside them.
+py = import('python').find_installation()
+package_dir = py.get_install_dir(pure: false) / 'symgraph'
+
+py.extension_module('_native', files('native/arguments.c', 'native/model.c', 'native/module.c', 'native/session.c', 'native/tensor.c',
+                                     'native/dlpack.c'),
+                    include_directories: private_includes, dependencies: [symgraph_static_dep, py.dependency()],
+                    link_args: '-Wl,--exclude-libs,ALL', install: true, subdir: 'symgraph', install_rpath: '$ORIGIN',
+                    install_tag: 'python-runtime')
+executable('symgraph-program', objects: symgraph_program.extract_all_objects(recursive: true),
+           dependencies: program_deps, install: true, install_dir: package_dir, install_rpath: '$ORIGIN',
+           install_tag: 'python-runtime')
+if carried_files.length() > 0
+  install_data(carried_files, rename: carried_names, install_dir: package_dir, install_tag: 'python-runtime')
+  install_data(onednn_notices, install_dir: package_dir / 'onednn-licence', install_tag: 'python-runtime')
+endif
+py.install_sources(
+  'symgraph/__init__.py',
+  'symgraph/__main__.py',
+  'symgraph/_model.py',
+  'symgraph/_native.pyi',
+  'symgraph/_session.py',
+  'symgraph/_tensors.py',
+  'symgraph/py.typed',
+  'symgraph/ray.py',
+  pure: false, subdir: 'symgraph', install_tag: 'python-runtime')

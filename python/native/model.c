@@ -1,0 +1,189 @@
+/* _native.Model. A fact is a tuple of a name, a dtype's name and a shape; the last two may be None. */
+#include "native.h"
+
+static sg_model *model_of(PyObject *self) {
+    return ((model_object *)self)->model;
+}
+
+static const sg_fact *read_facts(call_memory *memory, PyObject *list, size_t *count) {
+    sg_fact *facts = call_allocate(memory, PyList_Size(list), sizeof *facts);
+    if (!facts) return NULL;
+    *count = (size_t)PyList_Size(list);
+    for (size_t i = 0; i < *count; i++) {
+        sg_fact *fact = &facts[i];
+        PyObject *name, *shape;
+        const char *dtype;
+        if (!PyArg_ParseTuple(PyList_GetItem(list, (Py_ssize_t)i), "OzO", &name, &dtype, &shape)) return NULL;
+        *fact = (sg_fact){.name = read_text(memory, name, NULL), .rank = SG_UNKNOWN};
+        if (!fact->name || !read_dtype(dtype, &fact->dtype)) return NULL;
+        if (shape != Py_None) fact->dims = read_dims(memory, shape, &fact->rank);
+        if (PyErr_Occurred()) return NULL;
+    }
+    return facts;
+}
+
+typedef struct load_request {
+    const char *path;
+    Py_buffer graph, params;
+    PyObject *outputs, *inputs, *parameters, *facts, *seed;
+    int ignore_weights, pooling_rounds_up, copy_file;
+    sg_load_options options;
+} load_request;
+
+static bool complete_options(call_memory *memory, load_request *request) {
+    sg_load_options *options = &request->options;
+    options->outputs = read_names(memory, request->outputs, &options->output_count);
+    if (!options->outputs) return false;
+    options->inputs = read_names(memory, request->inputs, &options->input_count);
+    if (!options->inputs) return false;
+    options->parameters = read_names(memory, request->parameters, &options->parameter_count);
+    if (!options->parameters) return false;
+    options->facts = read_facts(memory, request->facts, &options->fact_count);
+    if (!options->facts) return false;
+    options->random_weights = request->seed != Py_None;
+    if (options->random_weights) options->weights_seed = PyLong_AsUnsignedLongLong(request->seed);
+    options->ignore_weights = request->ignore_weights;
+    options->pooling_rounds_up = request->pooling_rounds_up;
+    options->copy_file = request->copy_file;
+    return !PyErr_Occurred();
+}
+
+static PyObject *load(const load_request *r) {
+    model_object *self = (model_object *)PyType_GenericAlloc(&model_type, 0);
+    if (!self) return NULL;
+    sg_error *error;
+    WITHOUT_GIL(error = r->path ? sg_model_load(r->path, &r->options, &self->model)
+                                : sg_model_load_memory(r->graph.buf, (size_t)r->graph.len, r->params.buf,
+                                                       (size_t)r->params.len, &r->options, &self->model));
+    if (!error) return (PyObject *)self;
+    self->model = NULL;
+    Py_DECREF(self);
+    return raise_error(error);
+}
+
+PyObject *model_load(PyObject *module, PyObject *args, PyObject *keywords) {
+    (void)module;
+    static char *names[] = {"outputs",
+                            "inputs",
+                            "parameters",
+                            "facts",
+                            "random_weights",
+                            "ignore_weights",
+                            "pooling_rounds_up",
+                            "copy_file",
+                            "path",
+                            "params_path",
+                            "graph",
+                            "params",
+                            NULL};
+    load_request r = {.options.size = sizeof r.options};
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOOOOppp|yyy*y*", names, &r.outputs, &r.inputs,
+                                     &r.parameters, &r.facts, &r.seed, &r.ignore_weights,
+                                     &r.pooling_rounds_up, &r.copy_file, &r.path, &r.options.params_path,
+                                     &r.graph, &r.params))
+        return NULL;
+    call_memory *memory = PyList_New(0);
+    PyObject *self = memory && complete_options(memory, &r) ? load(&r) : NULL;
+    Py_XDECREF(memory);
+    PyBuffer_Release(&r.graph);
+    PyBuffer_Release(&r.params);
+    return self;
+}
+
+static void model_free(PyObject *self) {
+    sg_model_free(model_of(self));
+    PyObject_Free(self);
+}
+
+static PyObject *fact_list(const sg_model *model, const sg_inference *inference, sg_list list) {
+    PyObject *facts = PyList_New(0);
+    for (size_t i = 0; facts && i < sg_model_count(model, list); i++) {
+        sg_fact fact = sg_inference_get(inference, list, i);
+        const char *dtype = fact.dtype == SG_DTYPE_UNKNOWN ? NULL : sg_dtype_name(fact.dtype);
+        append_item(&facts,
+                    Py_BuildValue("NzN", decode_name(fact.name), dtype, dims_tuple(fact.rank, fact.dims)));
+    }
+    return facts;
+}
+
+static PyObject *infer_with(call_memory *memory, const sg_model *model, PyObject *given) {
+    size_t count;
+    const sg_fact *facts = read_facts(memory, given, &count);
+    if (!facts) return NULL;
+    sg_inference *inference;
+    sg_error *error;
+    WITHOUT_GIL(error = sg_model_infer(model, facts, count, &inference));
+    if (error) return raise_error(error);
+    PyObject *lists = PyList_New(0);
+    for (sg_list list = SG_LIST_INPUTS; lists && list <= SG_LIST_ENTRIES; list++)
+        append_item(&lists, fact_list(model, inference, list));
+    PyObject *result = Py_BuildValue("ON", sg_inference_complete(inference) ? Py_True : Py_False, lists);
+    sg_inference_free(inference);
+    return result;
+}
+
+static PyObject *infer(PyObject *self, PyObject *given) {
+    call_memory *memory = PyList_New(0);
+    PyObject *result = memory ? infer_with(memory, model_of(self), given) : NULL;
+    Py_XDECREF(memory);
+    return result;
+}
+
+static PyObject *text_list(PyObject *self, size_t (*count)(const sg_model *),
+                           const char *(*get)(const sg_model *, size_t)) {
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < count(model_of(self)); i++)
+        append_item(&list, decode_name(get(model_of(self), i)));
+    return list;
+}
+
+static PyObject *notes(PyObject *self, PyObject *unused) {
+    (void)unused;
+    return text_list(self, sg_model_note_count, sg_model_note);
+}
+
+static PyObject *unsupported(PyObject *self, PyObject *unused) {
+    (void)unused;
+    return text_list(self, sg_model_unsupported_count, sg_model_unsupported);
+}
+
+static PyObject *trim(PyObject *self, PyObject *unused) {
+    (void)unused;
+    WITHOUT_GIL(sg_model_trim(model_of(self)));
+    Py_RETURN_NONE;
+}
+
+static PyObject *save(PyObject *self, PyObject *args) {
+    sg_session_options target;
+    sg_save_options options = {.size = sizeof options, .target = &target};
+    const char *path;
+    PyObject *settings;
+    int portable_only;
+    if (!PyArg_ParseTuple(args, "yO!zp", &path, &PyTuple_Type, &settings, &options.arch, &portable_only))
+        return NULL;
+    options.portable_only = portable_only;
+    call_memory *memory = PyList_New(0);
+    bool ready = memory && read_session_options(memory, settings, &target);
+    sg_error *error = NULL;
+    if (ready) WITHOUT_GIL(error = sg_model_save(model_of(self), path, &options, NULL));
+    Py_XDECREF(memory);
+    if (error) return raise_error(error);
+    return ready ? Py_NewRef(Py_None) : NULL;
+}
+
+PyTypeObject model_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "symgraph._native.Model",
+    .tp_basicsize = sizeof(model_object),
+    .tp_dealloc = model_free,
+    .tp_methods =
+        (PyMethodDef[]){
+            {"infer", infer, METH_O},
+            {"notes", notes, METH_NOARGS},
+            {"unsupported", unsupported, METH_NOARGS},
+            {"trim", trim, METH_NOARGS},
+            {"save", save, METH_VARARGS},
+            {"session", session_create, METH_O},
+            {0},
+        },
+};

@@ -1,0 +1,65 @@
+/* symgraph._native: the C API as Python types, with no conveniences. Calls that can take long release the
+ * GIL. An object keeps alive what its C object needs, and a session refuses a second thread. */
+#ifndef SG_PYTHON_NATIVE_H
+#define SG_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "symgraph/symgraph.h"
+
+typedef struct tensor_object {
+    PyObject ob_base;
+    sg_tensor *tensor;
+    struct DLManagedTensorVersioned *managed; /* owns `tensor` once that has been described for DLPack */
+    Py_buffer borrowed;
+    PyObject *model; /* whose device holds the bytes */
+} tensor_object;
+
+typedef struct model_object {
+    PyObject ob_base;
+    sg_model *model;
+} model_object;
+
+extern PyTypeObject tensor_type, model_type, session_type;
+
+#define WITHOUT_GIL(statement) \
+    do { \
+        PyThreadState *saved = PyEval_SaveThread(); \
+        statement; \
+        PyEval_RestoreThread(saved); \
+    } while (0)
+
+/* Consumes the error, and returns NULL. */
+PyObject *raise_error(sg_error *error);
+/* Text from a model need not be UTF-8. */
+PyObject *decode_text(const char *text, size_t length);
+PyObject *decode_name(const char *name);
+
+/* Memory for the arguments of one call, and the objects that they point into: a list, freed as a whole. */
+typedef PyObject call_memory;
+void *call_allocate(call_memory *memory, Py_ssize_t count, size_t size);
+/* These return NULL with an exception set. */
+const char *read_text(call_memory *memory, PyObject *text, size_t *length);
+const char **read_names(call_memory *memory, PyObject *list, size_t *count);
+const int64_t *read_dims(call_memory *memory, PyObject *tuple, int *rank);
+bool read_dtype(const char *name, sg_dtype *dtype);
+/* (device, precision, threads, seed, disabled passes, memory cap, strict indices, tune) */
+bool read_session_options(call_memory *memory, PyObject *tuple, sg_session_options *options);
+
+PyObject *dims_tuple(int rank, const int64_t *dims);
+/* Consumes `item`. If that is NULL or cannot be added, `*list` is dropped and becomes NULL. */
+void append_item(PyObject **list, PyObject *item);
+PyObject *string_list(const sg_tensor *tensor);
+/* Consumes `error`, or else `tensor`. `model` may be NULL. */
+PyObject *adopt_tensor(sg_error *error, sg_tensor *tensor, PyObject *model);
+
+PyObject *tensor_from_buffer(PyObject *module, PyObject *args);
+PyObject *tensor_from_strings(PyObject *module, PyObject *args);
+PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule);
+PyObject *tensor_to_capsule(PyObject *self, PyObject *versioned);
+PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
+PyObject *model_load(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *session_create(PyObject *model, PyObject *options);
+
+#endif

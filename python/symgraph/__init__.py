@@ -1,0 +1,25 @@
+"""Runs exported MXNet and TensorFlow graphs on the CPU or a GPU.
+
+model = symgraph.load("resnet-symbol.json")
+(scores,) = model.run(data=images)
+"""
+
+from ._model import Fact, Inference, Model, load
+from ._native import Error
+from ._native import version as __version__
+from ._session import Outputs, Session, SessionOptions
+from ._tensors import DeviceTensor, load_tensors
+
+__all__ = [
+    "DeviceTensor",
+    "Error",
+    "Fact",
+    "Inference",
+    "Model",
+    "Outputs",
+    "Session",
+    "SessionOptions",
+    "__version__",
+    "load",
+    "load_tensors",
+]

@@ -1,0 +1,134 @@
+"""Loading a model, and what can be asked of it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _native
+from ._session import Outputs, Session, SessionOptions, name_list
+from ._tensors import Path
+
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
+DTypes: TypeAlias = Mapping[str, DTypeLike]
+Bytes: TypeAlias = bytes | bytearray | memoryview
+
+
+class Fact(NamedTuple):
+    """What is known of a tensor. None stands for an unknown dtype, rank or dimension."""
+
+    name: str
+    dtype: str | None
+    shape: tuple[int | None, ...] | None
+
+
+class Inference(NamedTuple):
+    """`arguments` and `auxiliary_states` are in MXNet's order; `entries` has every output of every node."""
+
+    complete: bool
+    inputs: tuple[Fact, ...]
+    parameters: tuple[Fact, ...]
+    outputs: tuple[Fact, ...]
+    arguments: tuple[Fact, ...]
+    auxiliary_states: tuple[Fact, ...]
+    entries: tuple[Fact, ...]
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    if isinstance(dtype, str) and dtype in ("string", "bfloat16"):
+        return dtype
+    return "string" if np.dtype(dtype).kind in "OSUT" else np.dtype(dtype).name
+
+
+def _facts(shapes: Shapes | None, dtypes: DTypes | None) -> list[_native._Fact]:
+    dims = {name: tuple(shape) for name, shape in (shapes or {}).items()}
+    types = {name: _dtype_name(dtype) for name, dtype in (dtypes or {}).items()}
+    return [(name, types.get(name), dims.get(name)) for name in {**dims, **types}]
+
+
+class Model:
+    """A graph with its weights, made by `load`. Any number of threads may use it at once."""
+
+    def __init__(self, model: _native.Model, options: SessionOptions) -> None:
+        self._model = model
+        self._idle: list[Session] = []
+        self.options = options
+        self.notes = tuple(model.notes())
+        self.unsupported = tuple(model.unsupported())
+        known = self.infer()
+        self.inputs, self.parameters, self.outputs = known.inputs, known.parameters, known.outputs
+
+    def run(self, /, *values: Any, **named: Any) -> Outputs:
+        """As `Session.run`, in a session that no other thread is using."""
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = Session(self, self.options)
+        try:
+            return session.run(*values, **named)
+        finally:
+            self._idle.append(session)
+
+    def session(self, **options: Any) -> Session:
+        """A session of the caller's own. The fields of `SessionOptions` default to those given to `load`."""
+        return Session(self, dataclasses.replace(self.options, **options))
+
+    def infer(self, shapes: Shapes | None = None, dtypes: DTypes | None = None) -> Inference:
+        """Infers all shapes and dtypes from those given, of any tensors. A conflict is an error."""
+        complete, lists = self._model.infer(_facts(shapes, dtypes))
+        return Inference(complete, *(tuple(map(Fact._make, facts)) for facts in lists))
+
+    def save(self, path: Path, *, arch: str | None = None, portable_only: bool = False) -> None:
+        """Writes a .sgm file, prepared for the shapes and options that the model was loaded with."""
+        self._model.save(os.fsencode(path), self.options._settings(), arch, portable_only)
+
+    def trim(self) -> None:
+        """Gives back the sessions and plans that are not in use."""
+        self._idle.clear()
+        self._model.trim()
+
+    def __repr__(self) -> str:
+        return f"Model(inputs={[f.name for f in self.inputs]}, outputs={[f.name for f in self.outputs]})"
+
+
+def load(
+    source: Path | Bytes,
+    params: Path | Bytes | None = None,
+    *,
+    outputs: Sequence[str] = (),
+    inputs: Sequence[str] = (),
+    parameters: Sequence[str] = (),
+    shapes: Shapes | None = None,
+    dtypes: DTypes | None = None,
+    random_weights: int | None = None,
+    ignore_weights: bool = False,
+    pooling_rounds_up: bool = False,
+    copy_file: bool = False,
+    **options: Any,
+) -> Model:
+    """Loads what the command line takes as MODEL, or its bytes. `options` are `SessionOptions`."""
+    session_options = SessionOptions(**options)
+    where: dict[str, Any]
+    if isinstance(source, str | os.PathLike) and not isinstance(params, bytes | bytearray | memoryview):
+        where = {"path": os.fsencode(source), "params_path": params and os.fsencode(params)}
+    elif not isinstance(source, str | os.PathLike) and not isinstance(params, str | os.PathLike):
+        where = {"graph": source, "params": params}
+    else:
+        raise TypeError("the model and its params must both be paths, or both be bytes")
+    model = _native.load(
+        name_list(outputs),
+        name_list(inputs),
+        name_list(parameters),
+        _facts(shapes, dtypes),
+        random_weights,
+        ignore_weights,
+        pooling_rounds_up,
+        copy_file,
+        **{key: value for key, value in where.items() if value is not None},
+    )
+    return Model(model, session_options)

@@ -1,0 +1,107 @@
+"""Scoring on a Ray cluster of two nodes, where loopback is the only network: see scripts/check-install."""
+
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # makes Ray use 127.0.0.1 on any system
+
+import numpy as np
+import ray
+import symgraph
+import symgraph.ray
+from digits import IMAGES, MODEL, OUTPUT, assert_scores, graph
+from ray.cluster_utils import Cluster
+
+ROWS = 640
+
+
+class Scoring(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, cls.folder)
+        # The dashboard's process asks cloud metadata services where it is, even with statistics off.
+        with mock.patch("ray._private.node.Node.start_api_server"):
+            cluster = Cluster()
+            cls.addClassCleanup(cluster.shutdown)
+            for _ in range(2):
+                cluster.add_node(num_cpus=1, object_store_memory=200 << 20, include_dashboard=False)
+        ray.init(address=cluster.address, logging_level="ERROR", log_to_driver=False)
+        cls.addClassCleanup(ray.shutdown)
+        ray.data.DataContext.get_current().enable_progress_bars = False
+
+        cls.images = np.random.default_rng(0).uniform(0, 16, (ROWS, 1, 8, 8)).astype(np.float32)
+        cls.images[:10] = IMAGES
+        model = symgraph.load(MODEL, shapes={"data": (16, 1, 8, 8)}, threads=1)
+        cls.alone = np.concatenate([model.run(part)[0] for part in np.split(cls.images, ROWS // 16)])
+        assert_scores(cls.alone[:10])
+        cls.compiled = cls.folder / "digits.sgm"
+        model.save(cls.compiled)
+
+    def score(self, name, kill_at=None):
+        """Returns the (node, process) of each worker that was started."""
+        marks = self.folder / name
+        marks.mkdir()
+
+        class Watched(symgraph.ray.Scorer):
+            def __init__(self, *arguments):
+                super().__init__(*arguments)
+                (marks / f"{ray.get_runtime_context().get_node_id()}.{os.getpid()}").touch()
+
+            def __call__(self, batch):
+                killed = marks.with_suffix(".killed")
+                if kill_at in batch["id"].tolist() and not killed.exists():
+                    killed.touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return super().__call__(batch)
+
+        rows = [{"id": i, "pixels": image} for i, image in enumerate(self.images)]
+        scored = symgraph.ray.score(
+            ray.data.from_items(rows, override_num_blocks=10),
+            self.compiled,
+            columns={"data": "pixels"},
+            keep=["id"],
+            batch_size=16,
+            workers=2,
+            scorer=Watched,
+        )
+        results = sorted(scored.take_all(), key=lambda row: row["id"])
+        self.assertEqual([row["id"] for row in results], list(range(ROWS)))
+        np.testing.assert_array_equal([row[OUTPUT] for row in results], self.alone)
+        return [mark.name.split(".") for mark in marks.iterdir()]
+
+    def test_two_nodes_give_the_bits_of_one_process(self):
+        workers = self.score("whole")
+        self.assertEqual(len(workers), 2)
+        self.assertEqual(len({node for node, _ in workers}), 2)
+
+    def test_a_worker_is_killed_midway(self):
+        workers = self.score("interrupted", kill_at=ROWS // 2 + 20)
+        self.assertTrue((self.folder / "interrupted.killed").exists())
+        self.assertEqual(len(workers), 3)
+
+    def test_mistakes(self):
+        dataset = ray.data.range(1)
+        self.assertRaisesRegex(
+            ValueError, "date", symgraph.ray.score, dataset, self.compiled, columns={"date": "id"}
+        )
+        self.assertRaisesRegex(
+            ValueError, "repeat", symgraph.ray.score, dataset, self.compiled, keep=[OUTPUT]
+        )
+        time_major = symgraph.ray.Scorer([ray.put(graph("transpose", "x"))], {"x": "x"}, [], {})
+        self.assertRaisesRegex(ValueError, "not one row for each", time_major, {"x": np.eye(4)})
+        self.assertRaisesRegex(ValueError, "lacks the columns", time_major, {"y": np.eye(4)})
+
+
+if __name__ == "__main__":
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("Ray listens on every interface, so run this in a network namespace of its own")
+    unittest.main()
