@@ -11,6 +11,11 @@ typedef struct sg_string_block {
     uint64_t words[];
 } block;
 
+void *sg_string_pack(void *to, sg_string string) {
+    static const sg_string_record empty;
+    return mempcpy(to, string ? string : &empty, sg_string_record_bytes(string));
+}
+
 /* Blocks double the pool up to a bound. A spare one that is too small is replaced, not skipped, so that a
  * pool that is cleared and refilled does not pile them up. */
 static block *next_block(sg_string_pool *pool, size_t words) {
@@ -27,24 +32,30 @@ static block *next_block(sg_string_pool *pool, size_t words) {
     return *link = fresh;
 }
 
-sg_error *sg_string_pool_add(sg_string_pool *pool, const char *bytes, size_t length, sg_string *string) {
-    *string = NULL;
-    if (length == 0) return NULL;
-    if (length > PTRDIFF_MAX / 2) return sg_out_of_memory();
+sg_string_record *sg_string_pool_take(sg_string_pool *pool, size_t length) {
+    if (length > PTRDIFF_MAX / 2) return NULL;
     size_t words = 1 + sg_string_word_count(length);
     block *room = pool->current;
     if (!room || room->capacity - room->used < words) {
         room = next_block(pool, words);
-        if (!room) return sg_out_of_memory();
+        if (!room) return NULL;
         room->used = 0;
         pool->current = room;
     }
     uint64_t *record = room->words + room->used;
     room->used += words;
-    record[0] = length;
     record[words - 1] = 0;
-    memcpy(record + 1, bytes, length);
-    *string = (sg_string)record;
+    record[0] = length;
+    return (sg_string_record *)record;
+}
+
+sg_error *sg_string_pool_add(sg_string_pool *pool, const char *bytes, size_t length, sg_string *string) {
+    *string = NULL;
+    if (length == 0) return NULL;
+    sg_string_record *record = sg_string_pool_take(pool, length);
+    if (!record) return sg_out_of_memory();
+    memcpy(record->words, bytes, length);
+    *string = record;
     return NULL;
 }
 

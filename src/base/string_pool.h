@@ -36,12 +36,26 @@ static inline bool sg_string_equal(sg_string a, sg_string b) {
     return difference == 0;
 }
 
+/* A string's own copy takes this many bytes, and stands wherever words may. */
+static inline size_t sg_string_record_bytes(sg_string string) {
+    return (1 + sg_string_word_count(sg_string_length(string))) * sizeof(uint64_t);
+}
+
+/* Writes that copy and returns its end. */
+void *sg_string_pack(void *to, sg_string string);
+
+static inline sg_string sg_string_unpack(const void *record) {
+    return ((sg_string)record)->length ? record : NULL;
+}
+
 /* A zeroed pool is empty. */
 typedef struct sg_string_pool {
     struct sg_string_block *first, *current;
     size_t bytes; /* held, in use or not */
 } sg_string_pool;
 
+/* Room for a string of `length` bytes, which is not 0, for the caller to fill; NULL if memory ran out. */
+sg_string_record *sg_string_pool_take(sg_string_pool *pool, size_t length);
 sg_error *sg_string_pool_add(sg_string_pool *pool, const char *bytes, size_t length, sg_string *string);
 /* `to` may be `from`. After a failure, the rest of `to` is empty. */
 sg_error *sg_string_pool_copy(sg_string_pool *pool, sg_string *to, const sg_string *from, size_t count);

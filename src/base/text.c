@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,20 @@ void sg_text_add(sg_text *text, const char *format, ...) {
     vsnprintf(text->chars + text->length, (size_t)length + 1, format, arguments);
     va_end(arguments);
     text->length += (size_t)length;
+}
+
+void sg_text_add_number(sg_text *text, sg_dtype dtype, sg_number number, int digits) {
+    if (!sg_dtype_is_float(dtype)) {
+        sg_text_add(text, dtype == SG_UINT64 ? "%" PRIu64 : "%" PRId64, number.integer);
+        return;
+    }
+    char chars[48];
+    snprintf(chars, sizeof chars, "%.*g", digits, number.real);
+    /* Whatever else appears is the locale's decimal separator. */
+    static const char portable[] = "0123456789+-einfa";
+    size_t head = strspn(chars, portable);
+    sg_text_append(text, chars, head);
+    if (chars[head]) sg_text_add(text, ".%s", chars + head + strcspn(chars + head, portable));
 }
 
 const char *sg_text_chars(const sg_text *text) {

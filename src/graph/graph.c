@@ -48,6 +48,16 @@ static const sg_slot *slot_of(const sg_graph_node *node, int input) {
     return NULL;
 }
 
+const sg_graph_node *sg_graph_origin(const sg_graph *graph, int32_t entry) {
+    enum { MOST_IDENTITIES = 256 };
+    const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
+    for (int passed = 0; passed < MOST_IDENTITIES && sg_graph_node_is(node, SG_OP_IDENTITY); passed++) {
+        entry = node->inputs[entry - node->first_entry];
+        node = &graph->nodes[graph->entry_node[entry]];
+    }
+    return node;
+}
+
 sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input) {
     const sg_slot *slot = slot_of(node, input);
     return slot ? slot->role : SG_SLOT_DATA;

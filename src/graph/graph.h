@@ -93,6 +93,8 @@ sg_error *sg_graph_select(const sg_graph *graph, const int32_t *heads, int32_t h
 const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena);
 /* By entry name, node name or "node:index". Of several that share a name, "name@2" is the second. */
 sg_error *sg_graph_find_entry(const sg_graph *graph, const char *name, int32_t *entry);
+/* The node that yields the entry, seen through a bounded number of identities. */
+const sg_graph_node *sg_graph_origin(const sg_graph *graph, int32_t entry);
 sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input);
 /* NULL for an input past the end of the operator's slots. */
 const char *sg_graph_slot_name(const sg_graph_node *node, int input);
@@ -102,5 +104,10 @@ const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key);
 const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind);
 /* Consumes `error`, which may be NULL, and puts the node's name and operator in front. */
 sg_error *sg_graph_node_context(sg_error *error, const sg_graph_node *node);
+
+/* Whether its operator has one of these sg_op_flags. */
+static inline bool sg_graph_node_is(const sg_graph_node *node, unsigned flags) {
+    return node->op && node->op->flags & flags;
+}
 
 #endif

@@ -38,13 +38,15 @@ typedef struct sg_signature {
 #define SG_SLOTS(...) ((const sg_slot[]){__VA_ARGS__, {0}})
 
 typedef enum sg_op_flags {
-    SG_OP_EFFECT = 1,      /* kept, and ordered by control edges, though it yields nothing */
+    SG_OP_EFFECT = 1,      /* control-only: its one entry, a bool scalar, only says that it is done */
     SG_OP_DATA_SHAPED = 2, /* the first dimension of its outputs depends on data: see sg_call.row_count */
     SG_OP_TRAINING = 4,    /* known only as a consumer of labels; has no `lower` */
     SG_OP_INITIALISER = 8, /* listed in sg_graph.initialisers */
     SG_OP_RESOURCE = 16,   /* yields a table's handle, which is no default output */
     SG_OP_TRAINING_OUTPUTS = 32, /* in TensorFlow it has more outputs, which only training uses */
     SG_OP_MOVES_STRINGS = 64,    /* `lower` may be given strings, which it sees as int64 handles */
+    SG_OP_ON_HOST = 128,         /* lowers to a host step */
+    SG_OP_IDENTITY = 256,        /* each output is the input of its number */
 } sg_op_flags;
 
 typedef struct sg_op {

@@ -72,6 +72,14 @@ bool sg_is_variable(const sg_infer *in, sg_port port) {
     return entry >= 0 && !graph->nodes[graph->entry_node[entry]].op_name;
 }
 
+const sg_graph *sg_graph_of(const sg_infer *in) {
+    return in->solver->graph;
+}
+
+const sg_graph_node *sg_origin_of(const sg_infer *in, sg_port port) {
+    return sg_graph_origin(in->solver->graph, sg_port_entry(in, port));
+}
+
 int sg_known_rank(const sg_infer *in, sg_port port) {
     return fact_at(in, port)->type.shape.rank;
 }
@@ -287,6 +295,13 @@ void sg_refuse(sg_infer *in, const char *format, ...) {
     va_start(arguments, format);
     in->error = sg_fail_v(SG_ERR_UNSUPPORTED, format, arguments);
     va_end(arguments);
+}
+
+void sg_infer_adopt_error(sg_infer *in, sg_error *error) {
+    if (in->error)
+        sg_error_free(error);
+    else
+        in->error = error;
 }
 
 void sg_conflict_hint(sg_infer *in, const char *hint) {

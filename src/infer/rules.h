@@ -26,6 +26,9 @@ int sg_output_count(const sg_infer *in);
 bool sg_numpy_shapes(const sg_infer *in);
 bool sg_rejected(const sg_infer *in);
 bool sg_is_variable(const sg_infer *in, sg_port port);
+const sg_graph *sg_graph_of(const sg_infer *in);
+/* As sg_graph_origin, for a port that the node has. */
+const sg_graph_node *sg_origin_of(const sg_infer *in, sg_port port);
 sg_shape sg_known_shape(const sg_infer *in, sg_port port);
 int sg_known_rank(const sg_infer *in, sg_port port);
 /* SG_UNKNOWN also when the rank is unknown or has no such axis. */
@@ -78,6 +81,8 @@ const sg_tensor *sg_known_constant(const sg_infer *in, sg_port port);
 /* The node is invalid, or valid but not supported. The solver adds the node's name and operator. */
 void sg_reject(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
 void sg_refuse(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
+/* Likewise; consumes `error`, which may be NULL. */
+void sg_infer_adopt_error(sg_infer *in, sg_error *error);
 /* Appended to the message of a conflict of shapes at this node or after it. `hint` is static. */
 void sg_conflict_hint(sg_infer *in, const char *hint);
 

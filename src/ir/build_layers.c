@@ -147,3 +147,9 @@ void sg_if(sg_builder *b, const sg_if_attrs *attrs, const sg_value *inputs, int 
     emit_all(b, &(sg_node){SG_PRIM_IF, .input_count = count, .inputs = inputs, .attrs.branch = *attrs},
              results);
 }
+
+sg_value sg_on_host(sg_builder *b, const sg_host_attrs *attrs, const sg_value *inputs, int count,
+                    const sg_type *result) {
+    return sg_emit(b, &(sg_node){SG_PRIM_HOST, .input_count = count, .inputs = inputs, .attrs.host = *attrs},
+                   result);
+}

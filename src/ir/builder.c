@@ -251,6 +251,9 @@ sg_value sg_input(sg_builder *b, const sg_type *type) {
 }
 
 sg_value sg_parameter(sg_builder *b, const sg_tensor *tensor, const char *name) {
+    if (tensor->type.dtype == SG_STRING)
+        return sg_on_host(b, &(sg_host_attrs){SG_HOST_STRINGS, .handles = tensor->data}, NULL, 0,
+                          &(sg_type){SG_INT64, tensor->type.shape});
     return sg_emit(b, &(sg_node){SG_PRIM_CONSTANT, .attrs.constant = {tensor->data, name}}, &tensor->type);
 }
 

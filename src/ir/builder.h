@@ -32,7 +32,8 @@ sg_dtype sg_dtype_of(const sg_builder *b, sg_value x);
 
 /* The next input of the IR. */
 sg_value sg_input(sg_builder *b, const sg_type *type);
-/* The bytes are borrowed, and `name`, unique in the model, stands for them in identities. */
+/* The bytes are borrowed, and `name`, unique in the model, stands for them in identities. Strings
+ * become int64 handles. */
 sg_value sg_parameter(sg_builder *b, const sg_tensor *tensor, const char *name);
 sg_value sg_constant(sg_builder *b, sg_dtype dtype, sg_shape shape, const void *data);
 /* Of rank 0. */
@@ -133,5 +134,8 @@ sg_value sg_nms(sg_builder *b, sg_value boxes, sg_value valid, sg_value classes,
 void sg_check(sg_builder *b, sg_value ok, const char *message);
 void sg_loop(sg_builder *b, const sg_loop_attrs *attrs, const sg_value *inputs, int count, sg_value *results);
 void sg_if(sg_builder *b, const sg_if_attrs *attrs, const sg_value *inputs, int count, sg_value *results);
+/* `result` is NULL for a kind that has none. */
+sg_value sg_on_host(sg_builder *b, const sg_host_attrs *attrs, const sg_value *inputs, int count,
+                    const sg_type *result);
 
 #endif

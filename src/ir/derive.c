@@ -152,10 +152,41 @@ static sg_error *derive_normalize(const subject *s) {
     return expect_axes(s, s->attrs->normalize.axes);
 }
 
-/* ---- The table ---- */
+/* ---- Work on the host ---- */
 
 enum { ANY = -1 };
-enum { SHAPE_GIVEN = 1, FLOATS_ONLY = 2, EPILOGUE = 4, MAY_LACK_INPUTS = 8 };
+
+static const struct {
+    const char *name;
+    int inputs;
+} host_kinds[SG_HOST_KIND_COUNT] = {
+    [SG_HOST_STRINGS] = {"strings", 0},         [SG_HOST_EQUAL] = {"string-equal", 2},
+    [SG_HOST_HASH_BUCKET] = {"hash-bucket", 1}, [SG_HOST_AS_STRING] = {"as-string", 1},
+    [SG_HOST_FORMAT] = {"string-format", ANY},  [SG_HOST_FIND] = {"table-find", 2},
+    [SG_HOST_SIZE] = {"table-size", 0},         [SG_HOST_EXPORT] = {"table-export", 0},
+    [SG_HOST_INSERT] = {"table-insert", 2},     [SG_HOST_REMOVE] = {"table-remove", 1},
+    [SG_HOST_IMPORT] = {"table-import", 2},     [SG_HOST_READ_FILE] = {"table-read-file", 1},
+    [SG_HOST_ASSERT] = {"assert", ANY},
+};
+
+const char *sg_host_kind_name(sg_host_kind kind) {
+    return host_kinds[kind].name;
+}
+
+/* The result's type is given whole: the table that it follows from is opaque here. */
+static sg_error *derive_host(const subject *s) {
+    sg_host_kind kind = s->attrs->host.kind;
+    int inputs = s->node->input_count;
+    REQUIRE((unsigned)kind < SG_HOST_KIND_COUNT, "there is no such kind");
+    REQUIRE(host_kinds[kind].inputs == ANY ? inputs <= SG_MOST_SUMMARISED : inputs == host_kinds[kind].inputs,
+            "%d inputs are the wrong number", inputs);
+    REQUIRE(s->attrs->host.table || kind < SG_HOST_FIND || kind == SG_HOST_ASSERT, "there is no table");
+    return NULL;
+}
+
+/* ---- The table ---- */
+
+enum { SHAPE_GIVEN = 1, FLOATS_ONLY = 2, EPILOGUE = 4, MAY_LACK_INPUTS = 8, DTYPE_GIVEN = 16 };
 
 /* A rule finds the first result typed like the first input, or with the given shape. */
 static const struct rule {
@@ -195,6 +226,7 @@ static const struct rule {
     [SG_PRIM_CHECK] = {"check", sg_derive_check, 1},
     [SG_PRIM_LOOP] = {"loop", sg_derive_loop, ANY, MAY_LACK_INPUTS},
     [SG_PRIM_IF] = {"if", sg_derive_if, ANY},
+    [SG_PRIM_HOST] = {"host", derive_host, ANY, SHAPE_GIVEN | DTYPE_GIVEN | MAY_LACK_INPUTS},
 };
 
 const char *sg_prim_name(sg_prim prim) {
@@ -216,6 +248,7 @@ int sg_node_result_count(const sg_node *node) {
     case SG_PRIM_CHECK: return 0;
     case SG_PRIM_LOOP: return node->attrs.loop.body ? node->attrs.loop.body->output_count : 0;
     case SG_PRIM_IF: return node->attrs.branch.then_branch ? node->attrs.branch.then_branch->output_count : 0;
+    case SG_PRIM_HOST: return node->attrs.host.kind < SG_HOST_INSERT;
     default: return 1;
     }
 }
@@ -258,7 +291,7 @@ sg_error *sg_node_derive(const sg_ir *ir, const sg_node *node, sg_type *results)
                 "the rank is unknown or too high");
     else if (node->input_count)
         results->shape = *shape_of(&s, 0);
-    if (node->input_count) results->dtype = type_of(&s, 0)->dtype;
+    if (node->input_count && !(rule->traits & DTYPE_GIVEN)) results->dtype = type_of(&s, 0)->dtype;
     if (rule->traits & FLOATS_ONLY && !sg_dtype_is_float(results->dtype))
         return sg_fail(SG_ERR_UNSUPPORTED, "it is not defined for %s", sg_dtype_name(results->dtype));
     SG_TRY(rule->derive(&s));

@@ -35,26 +35,6 @@ static void keep_value(extraction *e, sg_value value) {
     if (value != SG_NO_VALUE && !e->given[value]) keep_node(e, e->ir->values[value].node);
 }
 
-/* `lacking` is by value: whether it needs an input of the IR, or a result of control flow, that the part is
- * not given. A check alone must not draw a loop into a straight-line part. */
-static void keep_checks(extraction *e, bool *lacking) {
-    for (int32_t n = 0; n < e->ir->node_count; n++) {
-        const sg_node *node = &e->ir->nodes[n];
-        bool lacks = node->prim == SG_PRIM_INPUT || node->prim == SG_PRIM_LOOP || node->prim == SG_PRIM_IF;
-        for (int i = 0; i < node->input_count; i++)
-            lacks |= node->inputs[i] != SG_NO_VALUE && lacking[node->inputs[i]];
-        for (sg_value v = node->first_output; v < node->first_output + node->output_count; v++)
-            lacking[v] = lacks && !e->given[v];
-        if (node->prim == SG_PRIM_CHECK && !lacks) keep_node(e, n);
-    }
-}
-
-static bool all_constant(const sg_ir *ir, const sg_value *values, int count) {
-    for (int i = 0; i < count; i++)
-        if (!ir->values[values[i]].constant) return false;
-    return true;
-}
-
 static int compare_numbers(const void *a, const void *b) {
     return *(const int32_t *)a - *(const int32_t *)b;
 }
@@ -77,6 +57,11 @@ static void copy_kept(sg_builder *b, const extraction *e, const sg_value *inputs
 
 sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count, const sg_value *outputs,
                         int output_count, sg_ir **part) {
+    return sg_ir_extract_stretch(ir, 0, 0, inputs, input_count, outputs, output_count, part);
+}
+
+sg_error *sg_ir_extract_stretch(const sg_ir *ir, int32_t begin, int32_t end, const sg_value *inputs,
+                                int input_count, const sg_value *outputs, int output_count, sg_ir **part) {
     sg_builder *b;
     *part = NULL;
     SG_TRY(sg_builder_create(&b));
@@ -84,14 +69,13 @@ sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count
     extraction e = {ir, sg_builder_scratch(b, values, sizeof *e.given),
                     sg_builder_scratch(b, nodes, sizeof *e.kept),
                     sg_builder_scratch(b, nodes, sizeof *e.nodes)};
-    bool *lacking = sg_builder_scratch(b, values, sizeof *lacking);
     sg_value *renamed = sg_builder_scratch(b, values, sizeof *renamed);
     if (sg_builder_failed(b)) return sg_builder_finish(b, NULL, 0, part);
 
     for (int i = 0; i < input_count; i++) e.given[inputs[i]] = true;
     for (int i = 0; i < output_count; i++) keep_value(&e, outputs[i]);
-    if (!output_count || !all_constant(ir, inputs, input_count) || !all_constant(ir, outputs, output_count))
-        keep_checks(&e, lacking);
+    for (int32_t n = begin; n < end; n++)
+        if (ir->nodes[n].prim == SG_PRIM_CHECK) keep_node(&e, n);
     for (int32_t i = 0; i < e.count; i++) {
         const sg_node *node = &ir->nodes[e.nodes[i]];
         for (int k = 0; k < node->input_count; k++) keep_value(&e, node->inputs[k]);

@@ -55,13 +55,25 @@ sg_error *sg_ir_verify(const sg_ir *ir);
 void sg_ir_print(const sg_ir *ir, sg_text *text);
 void sg_expr_print(const sg_expr *expr, sg_text *text);
 const char *sg_prim_name(sg_prim prim);
+const char *sg_host_kind_name(sg_host_kind kind);
 /* Multiply-adds count as two; 0 for primitives that only move data. */
 double sg_node_flops(const sg_ir *ir, const sg_node *node);
 
-/* A copy that computes `outputs` from `inputs` (and from constants). It keeps every check that can be
- * computed from those, unless it only computes constants from constants. */
+/* A copy that computes `outputs` from `inputs` (and from constants). */
 sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count, const sg_value *outputs,
                         int output_count, sg_ir **part);
+/* Likewise, with the checks among the nodes [begin, end). */
+sg_error *sg_ir_extract_stretch(const sg_ir *ir, int32_t begin, int32_t end, const sg_value *inputs,
+                                int input_count, const sg_value *outputs, int output_count, sg_ir **part);
+
+/* The runtime runs these itself, between the stretches that a backend runs. */
+static inline bool sg_prim_cuts(sg_prim prim) {
+    return prim >= SG_PRIM_LOOP && prim <= SG_PRIM_HOST;
+}
+
+static inline bool sg_node_is_effect(const sg_node *node) {
+    return node->prim == SG_PRIM_HOST && node->attrs.host.kind >= SG_HOST_FIND;
+}
 
 static inline bool sg_prim_is_view(sg_prim prim) {
     return prim >= SG_PRIM_RESHAPE && prim <= SG_PRIM_SLICE;

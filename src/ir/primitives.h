@@ -57,6 +57,7 @@ typedef enum sg_prim {
     /* The runtime runs these between stretches of other primitives, so backends never see them. */
     SG_PRIM_LOOP,
     SG_PRIM_IF,
+    SG_PRIM_HOST, /* work on strings and tables: see sg_host_kind */
 
     SG_PRIM_COUNT
 } sg_prim;
@@ -178,6 +179,61 @@ typedef struct sg_if_attrs {
     const sg_ir *then_branch, *else_branch;
 } sg_if_attrs;
 
+/* Strings are int64 handles (base/string_pool.h). Keys and values have a table's dtypes, and end in its key
+ * and value shapes. No result is a constant, since a handle means nothing in another process. */
+typedef enum sg_host_kind {
+    SG_HOST_STRINGS,     /* () -> the handles of a string constant */
+    SG_HOST_EQUAL,       /* (x, y) -> bool; an operand has the result's number of elements, or one */
+    SG_HOST_HASH_BUCKET, /* (x) -> int64: FarmHash's Fingerprint64 modulo `buckets` */
+    SG_HOST_AS_STRING,   /* (integers or bools) -> their text */
+    SG_HOST_FORMAT,      /* (tensors) -> one string: `pattern` with a summary in place of each `mark` */
+
+    /* Effects. They are never merged or dropped, and keep their order among themselves and with checks. */
+    SG_HOST_FIND,   /* (keys, defaults) -> values; there is one default, or one for each key */
+    SG_HOST_SIZE,   /* () -> int64 */
+    SG_HOST_EXPORT, /* () -> int64: the number of rows that it leaves with the run as `entry` and the next */
+    /* These have no result. */
+    SG_HOST_INSERT,    /* (keys, values) */
+    SG_HOST_REMOVE,    /* (keys) */
+    SG_HOST_IMPORT,    /* (keys, values) become all of the table */
+    SG_HOST_READ_FILE, /* (name): likewise, from the lines of one of the model's files */
+    SG_HOST_ASSERT,    /* (bool ok, tensors): unless it is ok, the run fails with their summaries */
+    SG_HOST_KIND_COUNT
+} sg_host_kind;
+
+/* What a line gives, where it is not one of its columns. */
+enum { SG_LINE_NUMBER = -1, SG_WHOLE_LINE = -2 };
+
+typedef struct sg_text_file_attrs {
+    int64_t key_index, value_index;
+    int64_t vocab_size; /* the lines to read; -1 for all */
+    int64_t offset;     /* added to line numbers */
+    const char *delimiter;
+} sg_text_file_attrs;
+
+enum { SG_MOST_SUMMARISED = 64 };
+
+/* All that it points to is borrowed. */
+typedef struct sg_host_attrs {
+    sg_host_kind kind;
+    struct sg_table *table; /* the runtime's */
+    union {
+        const void *handles;
+        int64_t buckets;
+        int32_t entry;
+        struct {
+            int width; /* the least; -1 for none */
+            char fill; /* a flag of printf, or 0 */
+        } as_string;
+        struct {
+            uint64_t strings; /* bit i: input i holds strings */
+            int64_t edge;     /* items shown at each end of an axis; negative for all */
+            const char *pattern, *mark;
+        } summary;
+        sg_text_file_attrs file;
+    };
+} sg_host_attrs;
+
 typedef union sg_prim_attrs {
     struct {
         int32_t index;
@@ -226,6 +282,7 @@ typedef union sg_prim_attrs {
     } check;
     sg_loop_attrs loop;
     sg_if_attrs branch;
+    sg_host_attrs host;
 } sg_prim_attrs;
 
 #endif

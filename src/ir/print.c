@@ -1,22 +1,7 @@
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "ir/describe.h"
 
-static void print_number(sg_text *text, sg_dtype dtype, sg_number number) {
-    if (!sg_dtype_is_float(dtype)) {
-        sg_text_add(text, dtype == SG_UINT64 ? "%" PRIu64 : "%" PRId64, number.integer);
-        return;
-    }
-    char chars[48];
-    snprintf(chars, sizeof chars, "%.7g", number.real);
-    /* Whatever else appears is the locale's decimal separator. */
-    static const char portable[] = "0123456789+-einfa";
-    size_t head = strspn(chars, portable);
-    sg_text_append(text, chars, head);
-    if (chars[head]) sg_text_add(text, ".%s", chars + head + strcspn(chars + head, portable));
-}
+enum { DIGITS = 7 };
 
 static void print_values(sg_text *text, const sg_value *values, int count) {
     for (int i = 0; i < count; i++) {
@@ -32,7 +17,7 @@ static void print_argument(sg_text *text, const sg_expr *expr, int at) {
     const sg_instruction *instruction = &expr->at[at];
     switch (instruction->fn) {
     case SG_FN_OPERAND: sg_text_add(text, "x%d", instruction->arg[0]); break;
-    case SG_FN_LITERAL: print_number(text, instruction->dtype, instruction->literal); break;
+    case SG_FN_LITERAL: sg_text_add_number(text, instruction->dtype, instruction->literal, DIGITS); break;
     default: sg_text_add(text, "t%d", at);
     }
 }
@@ -73,6 +58,7 @@ static void print_node(sg_text *text, const sg_ir *ir, const sg_node *node) {
                     i + 1 < node->output_count ? ", " : " = ");
     }
     sg_text_add(text, "%s", sg_prim_name(node->prim));
+    if (node->prim == SG_PRIM_HOST) sg_text_add(text, " %s", sg_host_kind_name(node->attrs.host.kind));
     print_values(text, node->inputs, node->input_count);
     sg_fields fields;
     sg_node_fields(ir, node, &fields);
@@ -80,7 +66,7 @@ static void print_node(sg_text *text, const sg_ir *ir, const sg_node *node) {
         sg_text_add(text, " %s=", field->name);
         for (int i = 0; i < field->count; i++) {
             if (i) sg_text_add(text, ",");
-            print_number(text, field->dtype, field->at[i]);
+            sg_text_add_number(text, field->dtype, field->at[i], DIGITS);
         }
     }
     print_labelled_expr(text, "", &node->expr);

@@ -18,11 +18,22 @@ typedef struct sg_call {
     /* An SG_OP_DATA_SHAPED operator yields as many rows as there can be, the real ones first, and stores
      * their number here as an int64 scalar. The plan is cut there. */
     sg_value *row_count;
+    struct sg_table *table; /* that the first input is a handle of; that input has no value */
     struct sg_lowering *lowering;
 } sg_call;
 
 /* What inference knew of the values of a small integer input. */
 sg_values sg_call_values(const sg_call *call, int input);
+
+/* Whether the input's int64 values are handles of strings. */
+bool sg_call_has_strings(const sg_call *call, int input);
+/* sg_equal of the first two inputs, which may be strings. */
+sg_value sg_call_equal(sg_builder *b, const sg_call *call);
+int32_t sg_call_first_entry(const sg_call *call);
+/* The result of an SG_OP_EFFECT operator. */
+static inline sg_value sg_done(sg_builder *b) {
+    return sg_scalar(b, SG_BOOL, 1);
+}
 
 /* A key for sg_random_uniform that differs between calls, nodes and runs. */
 sg_value sg_call_random_key(sg_builder *b, const sg_call *call);

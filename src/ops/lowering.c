@@ -7,6 +7,7 @@
 /* What all the graphs of one request share. */
 typedef struct shared_state {
     bool strict_indices;
+    const sg_table_use *table_uses;
     bool nests_random;      /* nested graphs are given a key */
     bool nested_wanted_key; /* one was not, and needed it */
 } shared_state;
@@ -53,6 +54,30 @@ static bool is_settled(const sg_graph_node *node, sg_type type) {
     return type.dtype != SG_DTYPE_UNKNOWN && sg_shape_known(&type.shape);
 }
 
+static sg_dtype dtype_at(const lowering *l, int32_t entry) {
+    return sg_solver_type(l->solver, entry)->dtype;
+}
+
+static sg_type stored_type(const lowering *l, int32_t entry) {
+    return (sg_type){sg_stored_dtype(dtype_at(l, entry)), sg_solver_type(l->solver, entry)->shape};
+}
+
+/* Arithmetic on handles would make up addresses. */
+static bool may_see_dtype(const sg_graph_node *node, sg_dtype dtype, bool is_table_slot) {
+    if (dtype == SG_RESOURCE) return is_table_slot || sg_graph_node_is(node, SG_OP_IDENTITY);
+    return dtype != SG_STRING || sg_graph_node_is(node, SG_OP_MOVES_STRINGS);
+}
+
+static void check_dtypes(sg_builder *b, const lowering *l, const sg_graph_node *node, bool has_table) {
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        sg_dtype dtype =
+            dtype_at(l, i < node->input_count ? node->inputs[i] : node->first_entry + i - node->input_count);
+        if (!may_see_dtype(node, dtype, has_table && i == 0))
+            sg_builder_fail(b, SG_ERR_UNSUPPORTED, "%s is not supported for dtype %s", node->op_name,
+                            sg_dtype_name(dtype));
+    }
+}
+
 static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types) {
     const sg_graph_node *node = &l->graph->nodes[l->node];
     if (!node->op || !node->op->lower) {
@@ -62,11 +87,15 @@ static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types)
     if (l->nested && node->op->flags & SG_OP_DATA_SHAPED)
         sg_builder_fail(b, SG_ERR_UNSUPPORTED,
                         "a shape that depends on data is not supported in control flow");
-    if (sg_builder_failed(b)) return;
+    if (sg_graph_node_is(node, SG_OP_RESOURCE)) return;
+    sg_table_use use = l->shared->table_uses ? l->shared->table_uses[node->read_number] : (sg_table_use){0};
+    check_dtypes(b, l, node, use.table);
+    if (use.done) l->values[node->first_entry] = sg_done(b);
+    if (sg_builder_failed(b) || use.done) return;
 
     for (int i = 0; i < node->input_count; i++) x[i] = l->values[node->inputs[i]];
     for (int i = 0; i < node->output_count; i++) {
-        y_types[i] = *sg_solver_type(l->solver, node->first_entry + i);
+        y_types[i] = stored_type(l, node->first_entry + i);
         if (!is_settled(node, y_types[i])) {
             sg_builder_fail(b, SG_ERR_INVALID, "output %d of %s could only be inferred as %s %s", i,
                             node->op_name, sg_dtype_name(y_types[i].dtype),
@@ -83,39 +112,61 @@ static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types)
                     .numpy_shapes = l->graph->numpy_shapes,
                     .strict_indices = l->shared->strict_indices,
                     .row_count = &l->row_counts[l->node],
+                    .table = use.table,
                     .lowering = l};
     l->keys_drawn = 0;
     node->op->lower(b, &call);
     for (int i = 0; i < node->output_count && !sg_builder_failed(b); i++)
-        check_result(b, node, i, &y_types[i], call.y[i]);
+        if (y_types[i].dtype != SG_RESOURCE) check_result(b, node, i, &y_types[i], call.y[i]);
 }
 
 static void need_entry(const lowering *l, int32_t entry, bool *needed) {
     if (l->values[entry] == SG_NO_VALUE) needed[l->graph->entry_node[entry]] = true;
 }
 
-/* Lowers what these entries need and do not have yet. */
-static void lower_entries(sg_builder *b, lowering *l, const int32_t *entries, int32_t count) {
+/* Each run of host steps cuts the plan, so nodes go in waves: the device's are even and the host's odd. A
+ * node takes the first wave of its kind that none of its predecessors passes. */
+static int32_t *order_in_waves(sg_builder *b, const sg_graph *graph) {
+    size_t count = (size_t)graph->node_count;
+    int32_t *wave = sg_builder_scratch(b, count, sizeof *wave),
+            *order = sg_builder_scratch(b, count, sizeof *order);
+    int32_t *start = sg_builder_scratch(b, count + 2, sizeof *start);
+    if (!wave || !order || !start) return NULL;
+    for (int32_t n = 0; n < graph->node_count; n++) {
+        const sg_graph_node *node = &graph->nodes[n];
+        for (int i = 0; i < node->input_count; i++)
+            wave[n] = sg_max(wave[n], wave[graph->entry_node[node->inputs[i]]]);
+        for (int i = 0; i < node->control_count; i++) wave[n] = sg_max(wave[n], wave[node->controls[i]]);
+        wave[n] += wave[n] % 2 != sg_graph_node_is(node, SG_OP_ON_HOST);
+        start[wave[n] + 1]++;
+    }
+    for (size_t w = 0; w <= count; w++) start[w + 1] += start[w];
+    for (int32_t n = 0; n < graph->node_count; n++) order[start[wave[n]]++] = n;
+    return order;
+}
+
+/* Lowers the kept nodes, and what they and these entries need and do not have yet. */
+static void lower_entries(sg_builder *b, lowering *l, const int32_t *entries, int32_t count,
+                          const int32_t *kept, int32_t kept_count) {
     const sg_graph *graph = l->graph;
     bool *needed = sg_builder_scratch(b, (size_t)graph->node_count, sizeof *needed);
-    if (!needed) return;
+    const int32_t *order = order_in_waves(b, graph);
+    if (!needed || !order) return;
     for (int32_t i = 0; i < count; i++) need_entry(l, entries[i], needed);
+    for (int32_t i = 0; i < kept_count; i++) needed[kept[i]] = true;
     int32_t most_inputs = 0, most_outputs = 0;
     for (int32_t n = graph->node_count - 1; n >= 0; n--) {
         const sg_graph_node *node = &graph->nodes[n];
         if (!needed[n]) continue;
         for (int i = 0; i < node->input_count; i++) need_entry(l, node->inputs[i], needed);
-        for (int i = 0; i < node->control_count; i++) {
-            const sg_op *earlier = graph->nodes[node->controls[i]].op;
-            if (earlier && earlier->flags & SG_OP_EFFECT) needed[node->controls[i]] = true;
-        }
         most_inputs = sg_max(most_inputs, node->input_count);
         most_outputs = sg_max(most_outputs, node->output_count);
     }
 
     sg_value *x = sg_builder_scratch(b, (size_t)most_inputs, sizeof *x);
     sg_type *y_types = sg_builder_scratch(b, (size_t)most_outputs, sizeof *y_types);
-    for (l->node = 0; l->node < graph->node_count && !sg_builder_failed(b); l->node++) {
+    for (int32_t i = 0; i < graph->node_count && !sg_builder_failed(b); i++) {
+        l->node = order[i];
         const sg_graph_node *node = &graph->nodes[l->node];
         const sg_bound_parameter *parameter = &l->parameters[l->node];
         if (!needed[l->node]) continue;
@@ -145,17 +196,24 @@ static sg_error *lower_once(const sg_lowering_request *request, shared_state *sh
     for (int32_t i = 0; i < request->input_count; i++) {
         int32_t entry = request->inputs[i];
         sg_builder_set_source(b, graph->nodes[graph->entry_node[entry]].name);
-        l.values[entry] = sg_input(b, sg_solver_type(l.solver, entry));
+        sg_type type = stored_type(&l, entry);
+        l.values[entry] = sg_input(b, &type);
     }
-    lower_entries(b, &l, request->outputs, request->output_count);
-    for (int32_t i = 0; i < request->output_count; i++) results[i] = l.values[request->outputs[i]];
+    lower_entries(b, &l, request->outputs, request->output_count, request->kept, request->kept_count);
+    for (int32_t i = 0; i < request->output_count; i++) {
+        int32_t entry = request->outputs[i];
+        if (dtype_at(&l, entry) == SG_RESOURCE)
+            sg_builder_fail(b, SG_ERR_UNSUPPORTED, "'%s' is a table's handle, which cannot be an output",
+                            graph->nodes[graph->entry_node[entry]].name);
+        results[i] = l.values[entry];
+    }
     for (int32_t i = 0; i < request->counted_count; i++)
         results[request->output_count + i] = l.row_counts[request->counted[i]];
     return sg_builder_finish(b, results, result_count, ir);
 }
 
 sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
-    shared_state shared = {.strict_indices = request->strict_indices};
+    shared_state shared = {.strict_indices = request->strict_indices, .table_uses = request->table_uses};
     *ir = NULL;
     SG_TRY(lower_once(request, &shared, ir));
     if (!shared.nested_wanted_key) return NULL;
@@ -169,6 +227,25 @@ sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
 sg_values sg_call_values(const sg_call *call, int input) {
     const lowering *l = call->lowering;
     return sg_solver_values(l->solver, l->graph->nodes[l->node].inputs[input]);
+}
+
+bool sg_call_has_strings(const sg_call *call, int input) {
+    const lowering *l = call->lowering;
+    return dtype_at(l, l->graph->nodes[l->node].inputs[input]) == SG_STRING;
+}
+
+sg_value sg_call_equal(sg_builder *b, const sg_call *call) {
+    if (!sg_call_has_strings(call, 0)) return sg_equal(b, call->x[0], call->x[1]);
+    sg_type result = {SG_BOOL, call->y_types[0].shape};
+    sg_value operands[2];
+    for (int i = 0; i < 2; i++)
+        operands[i] =
+            sg_count_of(b, call->x[i]) == 1 ? call->x[i] : sg_broadcast(b, call->x[i], result.shape);
+    return sg_on_host(b, &(sg_host_attrs){SG_HOST_EQUAL}, operands, 2, &result);
+}
+
+int32_t sg_call_first_entry(const sg_call *call) {
+    return call->lowering->graph->nodes[call->lowering->node].first_entry;
 }
 
 sg_value sg_call_random_key(sg_builder *b, const sg_call *call) {
@@ -217,7 +294,7 @@ void sg_call_lower_nested(sg_builder *nested_builder, const sg_call *call, const
         if (value == SG_NO_VALUE) parameters[n] = *parameter_at(outer, *source);
         source++;
     }
-    lower_entries(nested_builder, &l, graph->heads, graph->head_count);
+    lower_entries(nested_builder, &l, graph->heads, graph->head_count, NULL, 0);
     for (int32_t i = 0; i < graph->head_count; i++) heads[i] = l.values[graph->heads[i]];
     sg_builder_set_source(nested_builder, owner->name);
 }

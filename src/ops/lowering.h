@@ -12,6 +12,11 @@ typedef struct sg_bound_parameter {
     const char *name; /* unique in the model */
 } sg_bound_parameter;
 
+typedef struct sg_table_use {
+    struct sg_table *table; /* NULL for a node that has none */
+    bool done;              /* an initialiser that has run once and for all */
+} sg_table_use;
+
 typedef struct sg_lowering_request {
     const sg_graph *graph;
     const sg_solver *solver;
@@ -22,10 +27,14 @@ typedef struct sg_lowering_request {
     /* Data-shaped nodes, whose row counts follow the outputs. */
     const int32_t *counted;
     int32_t counted_count;
+    const int32_t *kept; /* nodes that are lowered even if the outputs do without their data */
+    int32_t kept_count;
+    const sg_table_use *table_uses; /* by a node's read_number; NULL if the graph uses no table */
     bool strict_indices;
 } sg_lowering_request;
 
-/* If an operator draws random numbers, the IR has one more input after those asked for: the run's key, an
+/* Effects stand in the IR in an order that respects all data and control edges. Strings are int64 handles.
+ * If an operator draws random numbers, the IR has one more input after those asked for: the run's key, an
  * int64 scalar. The IR borrows names from the graph, and the parameters' bytes. */
 sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir);
 

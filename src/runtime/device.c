@@ -126,7 +126,8 @@ sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_te
         free(block);
         return error;
     }
-    error = sg_tensor_wrap(type->dtype, type->shape.rank, type->shape.dim, block->data, memory, tensor);
+    error = sg_tensor_wrap(sg_stored_dtype(type->dtype), type->shape.rank, type->shape.dim, block->data,
+                           memory, tensor);
     if (error) {
         release_block(block);
         return error;
@@ -135,13 +136,6 @@ sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_te
     (*tensor)->release = release_block;
     (*tensor)->owner = block;
     return NULL;
-}
-
-sg_error *sg_queue_allocate(sg_queue *queue, const sg_type *type, sg_tensor **tensor) {
-    size_t bytes;
-    SG_TRY(sg_type_bytes(type, &bytes));
-    SG_TRY(sg_budget_spend(&queue->workspaces, bytes));
-    return sg_target_allocate(queue->target, type, tensor);
 }
 
 void sg_queue_set_deadline(sg_queue *queue, double deadline_ms) {

@@ -4,6 +4,7 @@
 
 #include "codegen/backend.h"
 #include "codegen/budget.h"
+#include "runtime/host/steps.h"
 
 /* An open device with the model's weights as packed for it. Shared by threads. */
 typedef struct sg_target {
@@ -43,10 +44,9 @@ typedef struct sg_queue {
     double device_ms;     /* each wait adds to it while the queue is timed */
     double deadline_ms;   /* by sg_host_now_ms; 0 for none */
     sg_budget workspaces; /* for the executor that is being created */
+    sg_host_store store;
 } sg_queue;
 
-/* As sg_target_allocate, within the budget for workspaces. */
-sg_error *sg_queue_allocate(sg_queue *queue, const sg_type *type, sg_tensor **tensor);
 void sg_queue_set_deadline(sg_queue *queue, double deadline_ms);
 
 /* Between host memory and the target's; both sides stay valid until the next wait. */

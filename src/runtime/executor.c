@@ -1,5 +1,8 @@
 /* A loop's body always reads and writes the same buffers, and rows and states are copied in and out around
- * it. So a GPU replays one graph per trip, and a row needs no particular alignment. */
+ * it. So a GPU replays one graph per trip, and a row needs no particular alignment.
+ *
+ * On a GPU a host step has buffers of its own: it fetches the inputs that the device made, and sends its
+ * result only if the device reads it. */
 #include "runtime/executor.h"
 
 #include <stdlib.h>
@@ -11,8 +14,9 @@ typedef struct bound_part {
     sg_executor *nested[SG_NESTED_COUNT];
     const void **inputs; /* of the program or the nested routines */
     void **outputs;
-    void *verdict; /* where a loop's condition leaves its bool */
-    void *zeros;   /* on the host, for the rows that a loop leaves out */
+    void *verdict;  /* where a loop's condition leaves its bool */
+    void *zeros;    /* on the host, for the rows that a loop leaves out */
+    void **fetched; /* by input of a host step: where a device's value is copied to, or NULL */
 } bound_part;
 
 struct sg_executor {
@@ -20,7 +24,8 @@ struct sg_executor {
     sg_queue *queue;
     const sg_routine *routine;
     bound_part *parts;
-    void **addresses; /* by value, for those that cross a cut; NULL if nothing is cut */
+    void **addresses;      /* by value, for those that cross a cut; NULL if nothing is cut */
+    void **host_addresses; /* likewise, for the results of host steps; the same array on a CPU */
     double *part_ms;
     sg_tensor **buffers;
     size_t buffer_count, buffer_capacity, bytes;
@@ -31,14 +36,58 @@ static size_t value_bytes(const sg_ir *ir, sg_value value) {
     return (size_t)sg_shape_count(&type->shape) * sg_dtype_size(type->dtype);
 }
 
-static sg_error *add_buffer(sg_executor *e, const sg_ir *ir, sg_value value, void **address) {
+static bool is_host_step(const sg_part *part) {
+    return part->control && part->control->prim == SG_PRIM_HOST;
+}
+
+static bool on_gpu(const sg_executor *e) {
+    return e->routine->backend->memory != SG_MEMORY_HOST;
+}
+
+static sg_error *hold(sg_executor *e, const sg_type *type, bool on_host, void **address) {
     sg_tensor *tensor;
+    size_t bytes;
     if (!SG_RESERVE(e->buffers, e->buffer_capacity, e->buffer_count + 1)) return sg_out_of_memory();
-    SG_TRY(sg_queue_allocate(e->queue, sg_ir_type(ir, value), &tensor));
+    SG_TRY(sg_type_bytes(type, &bytes));
+    SG_TRY(sg_budget_spend(&e->queue->workspaces, bytes));
+    SG_TRY(on_host ? sg_tensor_allocate(type, &tensor) : sg_target_allocate(e->queue->target, type, &tensor));
     e->buffers[e->buffer_count++] = tensor;
-    e->bytes += sg_tensor_bytes(tensor);
+    e->bytes += bytes;
     *address = tensor->data;
     return NULL;
+}
+
+static sg_error *add_buffer(sg_executor *e, const sg_ir *ir, sg_value value, void **address) {
+    return hold(e, sg_ir_type(ir, value), false, address);
+}
+
+static sg_error *send(sg_executor *e, sg_value value) {
+    return sg_queue_copy(e->queue, e->addresses[value], e->routine->backend->memory, e->host_addresses[value],
+                         SG_MEMORY_HOST, value_bytes(e->routine->ir, value));
+}
+
+static sg_error *bind_string_constant(sg_executor *e, const sg_part *part) {
+    sg_value value = part->outputs[0];
+    e->host_addresses[value] = (void *)part->control->attrs.host.handles;
+    if (!on_gpu(e) || !part->read_on_device) return NULL;
+    SG_TRY(add_buffer(e, e->routine->ir, value, &e->addresses[value]));
+    SG_TRY(send(e, value));
+    return sg_queue_wait(e->queue);
+}
+
+static sg_error *bind_host_step(sg_executor *e, const sg_part *part, bound_part *bound) {
+    const sg_ir *ir = e->routine->ir;
+    if (sg_is_string_constant(part->control)) return bind_string_constant(e, part);
+    bound->fetched = SG_NEW(&e->arena, void *, part->input_count);
+    if (!bound->fetched) return sg_out_of_memory();
+    for (int i = 0; on_gpu(e) && i < part->input_count; i++)
+        if (!sg_starts_on_host(ir, part->inputs[i]))
+            SG_TRY(hold(e, sg_ir_type(ir, part->inputs[i]), true, &bound->fetched[i]));
+    if (part->output_count == 0) return NULL;
+    sg_value result = part->outputs[0];
+    if (on_gpu(e)) SG_TRY(hold(e, sg_ir_type(ir, result), true, &e->host_addresses[result]));
+    bool needs_workspace = !part->places && (!on_gpu(e) || part->read_on_device);
+    return needs_workspace ? add_buffer(e, ir, result, &e->addresses[result]) : NULL;
 }
 
 static sg_error *bind_loop(sg_executor *e, const sg_part *part, bound_part *bound) {
@@ -61,7 +110,8 @@ static sg_error *bind_part(sg_executor *e, const sg_part *part, bound_part *boun
     bound->inputs = SG_NEW(&e->arena, const void *, part->input_count);
     bound->outputs = SG_NEW(&e->arena, void *, part->output_count);
     if (!bound->inputs || !bound->outputs) return sg_out_of_memory();
-    if (part != &routine->parts[routine->part_count - 1])
+    if (is_host_step(part)) return bind_host_step(e, part, bound);
+    if (routine->is_cut && !part->places)
         for (int i = 0; i < part->output_count; i++)
             SG_TRY(add_buffer(e, routine->ir, part->outputs[i], &e->addresses[part->outputs[i]]));
     if (!part->control)
@@ -78,9 +128,10 @@ static sg_error *bind_parts(sg_executor *e) {
     e->parts = SG_NEW(&e->arena, bound_part, routine->part_count);
     e->part_ms = SG_NEW(&e->arena, double, routine->report.step_count);
     if (!e->parts || !e->part_ms) return sg_out_of_memory();
-    if (routine->part_count > 1) {
+    if (routine->is_cut) {
         e->addresses = SG_NEW(&e->arena, void *, routine->ir->value_count);
-        if (!e->addresses) return sg_out_of_memory();
+        e->host_addresses = on_gpu(e) ? SG_NEW(&e->arena, void *, routine->ir->value_count) : e->addresses;
+        if (!e->addresses || !e->host_addresses) return sg_out_of_memory();
     }
     for (int32_t p = 0; p < routine->part_count; p++) SG_TRY(bind_part(e, &routine->parts[p], &e->parts[p]));
     return NULL;
@@ -193,6 +244,35 @@ static sg_error *run_loop(sg_executor *e, const sg_part *part, bound_part *bound
     return NULL;
 }
 
+static sg_error *fetch_inputs(sg_executor *e, const sg_part *part, bound_part *bound) {
+    const sg_ir *ir = e->routine->ir;
+    for (int i = 0; i < part->input_count; i++) {
+        sg_value x = part->inputs[i];
+        const sg_node *producer = sg_ir_producer(ir, x);
+        if (bound->fetched[i])
+            SG_TRY(sg_queue_copy(e->queue, bound->fetched[i], SG_MEMORY_HOST, e->addresses[x],
+                                 e->routine->backend->memory, value_bytes(ir, x)));
+        bound->inputs[i] = bound->fetched[i]                    ? bound->fetched[i]
+                           : producer->prim == SG_PRIM_CONSTANT ? producer->attrs.constant.data
+                                                                : e->host_addresses[x];
+    }
+    return NULL;
+}
+
+/* It always waits for the device, so that no effect happens after a check that has failed there. */
+static sg_error *run_host_step(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
+    if (sg_is_string_constant(part->control)) return NULL;
+    SG_TRY(sg_host_check_deadline(e->queue->deadline_ms));
+    double start = step_ms ? sg_host_now_ms() : 0;
+    SG_TRY(fetch_inputs(e, part, bound));
+    SG_TRY(sg_queue_wait(e->queue));
+    void *result = part->output_count ? e->host_addresses[part->outputs[0]] : NULL;
+    SG_TRY(sg_host_step_run(&e->queue->store, e->routine->ir, part->control, bound->inputs, result));
+    if (on_gpu(e) && part->read_on_device) SG_TRY(send(e, part->outputs[0]));
+    if (step_ms) step_ms[part->first_step] += sg_host_now_ms() - start;
+    return NULL;
+}
+
 static sg_error *run_program(sg_executor *e, int32_t p, const void *const *inputs, void *const *outputs,
                              double *step_ms) {
     const sg_backend *backend = e->routine->backend;
@@ -214,14 +294,18 @@ sg_error *sg_executor_run(sg_executor *executor, const void *const *inputs, void
     for (int32_t p = 0; p < routine->part_count; p++) {
         const sg_part *part = &routine->parts[p];
         bound_part *bound = &executor->parts[p];
+        if (is_host_step(part)) {
+            if (part->places) addresses[part->outputs[0]] = outputs[part->places[0]];
+            SG_TRY(run_host_step(executor, part, bound, step_ms));
+            continue;
+        }
         if (part->control) {
             SG_TRY((part->control->prim == SG_PRIM_LOOP ? run_loop : run_if)(executor, part, bound, step_ms));
             continue;
         }
-        bool last = p == routine->part_count - 1;
         for (int i = 0; i < part->input_count; i++) bound->inputs[i] = addresses[part->inputs[i]];
         for (int i = 0; i < part->output_count; i++)
-            bound->outputs[i] = last ? outputs[i] : addresses[part->outputs[i]];
+            bound->outputs[i] = part->places ? outputs[part->places[i]] : addresses[part->outputs[i]];
         SG_TRY(run_program(executor, p, bound->inputs, bound->outputs, step_ms));
     }
     return NULL;

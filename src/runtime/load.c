@@ -93,7 +93,7 @@ static sg_error *settle(sg_model *model, const sg_load_options *options, const c
     if (!model->weights) return sg_out_of_memory();
     SG_TRY(sg_settle_roles(model, options, weights_name));
     SG_TRY(list_entries(model));
-    SG_TRY(sg_list_unsupported(model));
+    SG_TRY(sg_add_unsupported(model, model->graph));
     SG_TRY(sg_state_load_facts(model, options->facts, options->fact_count));
     /* Unsupported operators hide shapes, and are the better thing to report. */
     if (options->random_weights && model->unsupported.count == 0)
@@ -105,6 +105,7 @@ static sg_error *settle(sg_model *model, const sg_load_options *options, const c
     SG_TRY(sg_stages_make(model->graph, model->input_of, (int32_t)model->lists[SG_LIST_INPUTS].count,
                           &model->arena, &model->stages));
     SG_TRY(sg_targets_create(model->compiled, &model->targets));
+    SG_TRY(sg_tables_make(model));
     return sg_plan_cache_create(options->plan_cache_bytes ? options->plan_cache_bytes
                                                           : DEFAULT_PLAN_CACHE_BYTES,
                                 MOST_PLANS, &model->plans);

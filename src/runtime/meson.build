@@ -2,6 +2,12 @@ library_sources += files(
   'cores.c',
   'device.c',
   'executor.c',
+  'host/fingerprint.c',
+  'host/hash_map.c',
+  'host/steps.c',
+  'host/summary.c',
+  'host/table.c',
+  'host/vocabulary.c',
   'inference.c',
   'load.c',
   'locate.c',
@@ -21,6 +27,7 @@ library_sources += files(
   'session_memory.c',
   'stages.c',
   'support.c',
+  'tables.c',
   'zero_weights.c',
 )
 subdir('compiled')

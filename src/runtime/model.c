@@ -11,6 +11,7 @@ void sg_model_free(sg_model *model) {
     if (!model || !sg_hold_forks()) return;
     sg_plan_cache_free(model->plans);
     sg_targets_free(model->targets);
+    sg_tables_release(&model->tables);
     sg_tensor_file_free(model->weights);
     sg_names_release(&model->variables);
     sg_graph_free(model->graph);
@@ -146,7 +147,8 @@ const char *sg_model_node_operator(const sg_model *model, size_t node) {
 
 size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry) {
     *first_entry = (size_t)node_at(model, node)->first_entry;
-    return (size_t)node_at(model, node)->output_count;
+    return sg_graph_node_is(node_at(model, node), SG_OP_EFFECT) ? 0
+                                                                : (size_t)node_at(model, node)->output_count;
 }
 
 size_t sg_model_node_input_count(const sg_model *model, size_t node) {

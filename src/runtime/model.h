@@ -10,6 +10,7 @@
 #include "runtime/device.h"
 #include "runtime/plan_cache.h"
 #include "runtime/stages.h"
+#include "runtime/tables.h"
 
 #define SG_NOT_NEEDED (-1)
 enum { SG_LIST_COUNT = SG_LIST_ENTRIES + 1 };
@@ -54,6 +55,7 @@ struct sg_model {
     sg_strings chosen_outputs; /* as the load options named them */
     bool pooling_rounds_up;
     sg_stages stages;
+    sg_tables tables;
     sg_targets *targets;
     sg_plan_cache *plans;
 };

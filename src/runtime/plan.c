@@ -36,7 +36,19 @@ static sg_error *infer(const sg_plan_request *request, sg_inference *inference) 
     return sg_inference_check_complete(inference);
 }
 
-static sg_error *lower(const sg_plan_request *request, sg_ir **ir) {
+static sg_error *type_outputs(const sg_stage *stage, const sg_solver *solver, sg_plan *plan) {
+    const sg_ir *ir = plan->ir;
+    plan->output_types = calloc((size_t)ir->output_count + 1, sizeof *plan->output_types);
+    if (!plan->output_types) return sg_out_of_memory();
+    for (int32_t i = 0; i < ir->output_count; i++) {
+        plan->output_types[i] = *sg_ir_type(ir, ir->outputs[i]);
+        if (i < stage->output_count)
+            plan->output_types[i].dtype = sg_solver_type(solver, stage->outputs[i])->dtype;
+    }
+    return NULL;
+}
+
+static sg_error *lower(const sg_plan_request *request, sg_plan *plan) {
     const sg_model *model = request->model;
     const sg_stage *stage = &model->stages.at[request->stage];
     sg_inference *inference;
@@ -50,9 +62,13 @@ static sg_error *lower(const sg_plan_request *request, sg_ir **ir) {
                                     .output_count = stage->output_count,
                                     .counted = stage->counted,
                                     .counted_count = stage->counted_count,
+                                    .kept = stage->kept,
+                                    .kept_count = stage->kept_count,
+                                    .table_uses = model->tables.uses,
                                     .strict_indices = request->settings->strict_indices};
     sg_error *error = infer(request, inference);
-    if (!error) error = sg_lower(&lowering, ir);
+    if (!error) error = sg_lower(&lowering, &plan->ir);
+    if (!error) error = type_outputs(stage, inference->solver, plan);
     sg_inference_free(inference);
     return error;
 }
@@ -61,6 +77,7 @@ static void destroy_plan(void *item) {
     sg_plan *plan = item;
     if (!sg_target_is_lost(plan->target)) sg_routine_free(plan->routine);
     sg_ir_free(plan->ir);
+    free(plan->output_types);
     free(plan);
 }
 
@@ -69,7 +86,9 @@ static size_t least_bytes(const sg_ir *ir) {
     int64_t least = 0;
     for (const sg_value_info *value = ir->values; value < ir->values + ir->value_count; value++) {
         const sg_node *node = &ir->nodes[value->node];
-        if (value->constant || node->prim == SG_PRIM_INPUT || sg_prim_is_view(node->prim)) continue;
+        if (value->constant || node->prim == SG_PRIM_INPUT || sg_prim_is_view(node->prim) ||
+            sg_is_string_constant(node))
+            continue;
         least =
             sg_max(least, sg_shape_count(&value->type.shape) / 2 * (int64_t)sg_dtype_size(value->type.dtype));
         for (int i = 0; i < SG_NESTED_COUNT; i++)
@@ -96,7 +115,7 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     sg_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return sg_out_of_memory();
     plan->target = settings->target;
-    sg_error *error = lower(request, &plan->ir);
+    sg_error *error = lower(request, plan);
     if (!error) error = sg_dump_ir(settings->compile.dump, "lowered", plan->ir);
     if (!error) error = sg_optimize_watched(&plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
     if (!error) error = compile(settings, plan);

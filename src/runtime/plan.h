@@ -11,7 +11,7 @@ typedef struct sg_plan_settings {
     unsigned passes;
     bool strict_indices;
     size_t memory_cap; /* SIZE_MAX for none; it may refuse a plan, but never changes one */
-    const char *note; /* static: why an option was not followed; or NULL */
+    const char *note;  /* static: why an option was not followed; or NULL */
 } sg_plan_settings;
 
 typedef struct sg_plan_request {
@@ -25,6 +25,7 @@ typedef struct sg_plan {
     const sg_target *target;
     sg_ir *ir;
     sg_routine *routine;
+    sg_type *output_types; /* the IR's, but with strings as such */
     double compile_ms;
     size_t least_bytes;    /* no backend can run it in less */
     size_t constant_bytes; /* of those that grow with shapes; see budget.h */

@@ -103,10 +103,23 @@ static sg_error *bind_first_stage(sg_session *session, const sg_tensor *const *i
     return sg_session_bind(session, 0);
 }
 
+/* The strings of a result are overwritten while those of an input may still be needed. */
+static sg_error *copy_strings_in(sg_session *session, int32_t port, const sg_tensor *result) {
+    sg_string_pool *pool = &session->queue.store.strings;
+    size_t count = (size_t)sg_tensor_count(result);
+    sg_string_record *handles = sg_string_pool_take(pool, (count + 1) * sizeof(sg_string));
+    if (!handles) return sg_out_of_memory();
+    SG_TRY(sg_string_pool_copy(pool, (sg_string *)handles->words, result->data, count));
+    return copy_in(session, port, &(sg_tensor){result->type, handles->words});
+}
+
 static sg_error *place_inputs(sg_session *session, const sg_tensor *const *inputs, size_t count) {
     bool fed_back = false;
+    sg_string_pool_clear(&session->queue.store.strings);
     for (int32_t i = 0; i < (int32_t)count; i++) {
-        if (needs_copy(session, inputs[i]))
+        if (inputs[i]->type.dtype == SG_STRING && origin_of(session, inputs[i]))
+            SG_TRY(copy_strings_in(session, i, inputs[i]));
+        else if (needs_copy(session, inputs[i]))
             SG_TRY(copy_in(session, i, inputs[i]));
         else
             session->ports[i].data = inputs[i]->data;
@@ -130,10 +143,16 @@ static sg_error *place_result(sg_session *session, int32_t port, const sg_type *
     const sg_tensor *destination = session->ports[port].destination;
     session->port_types[port] = *type;
     if (!destination || destination->read_only || !usable_in_place(session, destination) ||
-        !same_type(&destination->type, type))
+        !same_type(&destination->type, type) || type->dtype == SG_STRING)
         return use_own_buffer(session, port);
     session->ports[port].data = destination->data;
     return NULL;
+}
+
+static sg_error *place_export(sg_session *session, int32_t port, const sg_tensor *rows) {
+    size_t bytes = session->ports[port].needed_bytes = sg_tensor_bytes(rows),
+           cap = session->settings.memory_cap;
+    return bytes > cap ? sg_over_cap(bytes, cap) : copy_in(session, port, rows);
 }
 
 /* Cuts the results of data-shaped nodes down to their real rows. */
@@ -148,12 +167,15 @@ static sg_error *trim_rows(sg_session *session, const sg_stage *stage) {
     SG_TRY(sg_queue_wait(&session->queue));
     for (int32_t port = stage->first_port; port < first_count; port++) {
         if (count_ports[port] == SG_NO_PORT) continue;
+        const sg_tensor *exported =
+            sg_host_store_export(&session->queue.store, stage->outputs[port - stage->first_port]);
+        if (exported) SG_TRY(place_export(session, port, exported));
         int64_t rows = session->ports[count_ports[port]].number,
                 *room = &session->port_types[port].shape.dim[0];
         if (rows < 0 || rows > *room) return sg_fail(SG_ERR_INTERNAL, "a row count is out of range");
         *room = rows;
     }
-    return NULL;
+    return sg_queue_wait(&session->queue);
 }
 
 static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
@@ -165,7 +187,7 @@ static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
     if (ir->input_count > stage->input_count)
         SG_TRY(place_random_key(session, &binding->inputs[stage->input_count]));
     for (int32_t i = 0; i < ir->output_count; i++) {
-        SG_TRY(place_result(session, stage->first_port + i, sg_ir_type(ir, ir->outputs[i])));
+        SG_TRY(place_result(session, stage->first_port + i, &binding->plan->output_types[i]));
         binding->outputs[i] = session->ports[stage->first_port + i].data;
     }
     if (profile)
@@ -173,6 +195,29 @@ static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
     SG_TRY(sg_executor_run(binding->executor, binding->inputs, binding->outputs,
                            profile ? binding->step_ms : NULL));
     return stage->counted_count ? trim_rows(session, stage) : NULL;
+}
+
+/* Handles may point into an input or a table, so a result gets copies of its strings. */
+static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_tensor *destination) {
+    sg_tensor *tensor = &result->tensor;
+    const sg_string *handles = tensor->data;
+    size_t count = (size_t)sg_tensor_count(tensor), bytes = 0, cap = session->settings.memory_cap;
+    if (destination) SG_TRY(check_destination(session, destination, &tensor->type));
+    if (tensor->memory != SG_MEMORY_HOST) {
+        SG_TRY(reserve(NULL, &tensor->type, &result->host_buffer));
+        handles = result->host_buffer->data;
+        SG_TRY(sg_queue_copy(&session->queue, result->host_buffer->data, SG_MEMORY_HOST, tensor->data,
+                             tensor->memory, sg_tensor_bytes(tensor)));
+    }
+    SG_TRY(sg_queue_wait(&session->queue));
+    for (size_t i = 0; cap != SIZE_MAX && i < count; i++)
+        bytes = sg_bytes_add(bytes, sg_string_record_bytes(handles[i]));
+    if (bytes > cap) return sg_over_cap(bytes, cap);
+    if (!destination) SG_TRY(reserve(NULL, &tensor->type, &result->strings));
+    sg_tensor *owner = destination ? destination : result->strings;
+    *tensor = (sg_tensor){tensor->type, owner->data};
+    sg_string_pool_clear(&owner->strings);
+    return sg_string_pool_copy(&owner->strings, owner->data, handles, count);
 }
 
 static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
@@ -183,6 +228,7 @@ static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
     *tensor = (sg_tensor){session->port_types[port], state->data, device_memory(session),
                           session->settings.target->index};
     result->taken = false;
+    if (tensor->type.dtype == SG_STRING) return deliver_strings(session, result, state->destination);
     if (state->destination) {
         SG_TRY(check_destination(session, state->destination, &tensor->type));
         tensor->data = state->destination->data;
@@ -284,6 +330,7 @@ sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **
     sg_result *result = &session->results[index];
     sg_tensor **buffer = &session->ports[session->model->stages.head_ports[index]].buffer;
     if (result->host_buffer && result->host_buffer->data == output->data) buffer = &result->host_buffer;
+    if (output->type.dtype == SG_STRING) buffer = &result->strings;
     if (*buffer && (*buffer)->data == output->data) {
         *tensor = *buffer;
         (*tensor)->type = output->type;
@@ -301,6 +348,7 @@ sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank
     *tensor = NULL;
     SG_TRY(sg_shape_from_dims(rank, dims, &type.shape));
     SG_TRY(sg_target_check(session->settings.target));
+    if (dtype == SG_STRING) return sg_tensor_allocate(&type, tensor);
     return SG_WITHOUT_FORKS(sg_target_allocate(session->settings.target, &type, tensor));
 }
 
@@ -308,6 +356,10 @@ sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *f
     SG_TRY(sg_target_check(session->settings.target));
     SG_TRY(check_reachable(session, from));
     SG_TRY(check_destination(session, to, &from->type));
+    if (to->type.dtype == SG_STRING) {
+        if (to->data == from->data) return NULL;
+        return sg_tensor_assign_strings(to, from->data);
+    }
     double run_ms = session->queue.device_ms;
     sg_error *error =
         SG_WITHOUT_FORKS(drain(session, sg_queue_copy(&session->queue, to->data, to->memory, from->data,

@@ -33,6 +33,7 @@ typedef struct sg_port_state {
 typedef struct sg_result {
     sg_tensor tensor;       /* borrows its bytes */
     sg_tensor *host_buffer; /* kept between runs */
+    sg_tensor *strings;     /* likewise: a string result with its bytes */
     bool taken;
 } sg_result;
 

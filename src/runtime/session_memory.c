@@ -129,8 +129,10 @@ void sg_session_release(sg_session *session) {
     }
     for (int32_t i = 0; session->results && i < session->model->graph->head_count; i++) {
         sg_tensor_free(session->results[i].host_buffer);
+        sg_tensor_free(session->results[i].strings);
         session->results[i] = (sg_result){0};
     }
+    sg_host_store_release(&session->queue.store);
 }
 
 void sg_session_trim(sg_session *session) {

@@ -1,5 +1,6 @@
-/* A node's stage is the number of data-shaped nodes on the longest path to it. A node that depends on no
- * input has no stage: each stage that needs it lowers it again, so that weights stay constants. */
+/* A node's stage is the number of data-shaped nodes on the longest path to it, and no less than the stage of
+ * a node that it follows by control. A node that depends on no input and no table has no stage: each stage
+ * that needs it lowers it again, so that weights stay constants. */
 #include "runtime/stages.h"
 
 enum { NO_STAGE = -1 };
@@ -14,7 +15,10 @@ typedef struct splitter {
     const int32_t *input_of;
     sg_arena *arena, scratch;
     sg_stages *stages;
-    int32_t *stage_of; /* by node */
+    /* By node. */
+    int32_t *stage_of;
+    int32_t *earliest; /* its stage, or else the stage that its readers must wait for */
+    bool *kept;
     /* By entry. */
     int32_t *output_index; /* 1 + its position among the outputs of its stage, if a later stage reads it */
     int32_t *read_by;      /* 1 + the latest stage that has it as an input */
@@ -23,7 +27,7 @@ typedef struct splitter {
 } splitter;
 
 static bool is_data_shaped(const sg_graph_node *node) {
-    return node->op && node->op->flags & SG_OP_DATA_SHAPED;
+    return sg_graph_node_is(node, SG_OP_DATA_SHAPED);
 }
 
 static int32_t stage_of_entry(const splitter *s, int32_t entry) {
@@ -31,7 +35,7 @@ static int32_t stage_of_entry(const splitter *s, int32_t entry) {
 }
 
 static int32_t stage_of_head(const splitter *s, int32_t head) {
-    return sg_max(stage_of_entry(s, s->graph->heads[head]), 0);
+    return s->earliest[s->graph->entry_node[s->graph->heads[head]]];
 }
 
 static void number_stages(splitter *s) {
@@ -39,12 +43,21 @@ static void number_stages(splitter *s) {
     s->stages->count = 1;
     for (int32_t n = 0; n < graph->node_count; n++) {
         const sg_graph_node *node = &graph->nodes[n];
-        int32_t stage = s->input_of[n] != SG_NO_PORT || is_data_shaped(node) ? 0 : NO_STAGE;
+        bool is_input = s->input_of[n] != SG_NO_PORT;
+        bool staged = is_input || sg_graph_node_is(node, SG_OP_DATA_SHAPED | SG_OP_EFFECT | SG_OP_ON_HOST);
+        int32_t stage = 0;
         for (int i = 0; i < node->input_count; i++) {
             int32_t producer = graph->entry_node[node->inputs[i]];
-            stage = sg_max(stage, s->stage_of[producer] + is_data_shaped(&graph->nodes[producer]));
+            staged |= s->stage_of[producer] != NO_STAGE;
+            stage = sg_max(stage, s->earliest[producer] + is_data_shaped(&graph->nodes[producer]));
         }
-        s->stage_of[n] = stage;
+        for (int i = 0; i < node->control_count; i++) {
+            int32_t earlier = node->controls[i];
+            stage = sg_max(stage, s->earliest[earlier]);
+            s->kept[earlier] = s->stage_of[earlier] != NO_STAGE && s->input_of[earlier] == SG_NO_PORT;
+        }
+        s->earliest[n] = stage;
+        s->stage_of[n] = staged ? stage : NO_STAGE;
         s->stages->count = sg_max(s->stages->count, stage + 1);
     }
 }
@@ -59,7 +72,7 @@ static void note_read(splitter *s, int32_t stage, int32_t entry) {
     s->stages->at[stage].input_count++;
 }
 
-/* Leaves in each stage its numbers of outputs and of counted nodes, and a bound on its inputs. */
+/* Leaves in each stage its numbers of outputs and of counted and kept nodes, and a bound on its inputs. */
 static void find_crossings(splitter *s) {
     const sg_graph *graph = s->graph;
     for (int32_t n = graph->node_count - 1; n >= 0; n--) {
@@ -67,6 +80,7 @@ static void find_crossings(splitter *s) {
         if (s->stage_of[n] == NO_STAGE) continue;
         for (int i = 0; i < node->input_count; i++) note_read(s, s->stage_of[n], node->inputs[i]);
         s->stages->at[s->stage_of[n]].counted_count += is_data_shaped(node);
+        s->stages->at[s->stage_of[n]].kept_count += s->kept[n];
     }
     for (int32_t h = 0; h < graph->head_count; h++) note_read(s, stage_of_head(s, h), graph->heads[h]);
     for (int32_t h = 0; h < graph->head_count; h++)
@@ -85,11 +99,12 @@ static sg_error *list_inputs(splitter *s, int32_t index) {
     stage->input_ports = SG_NEW(s->arena, int32_t, stage->input_count);
     stage->outputs = SG_NEW(s->arena, int32_t, stage->output_count);
     stage->counted = SG_NEW(s->arena, int32_t, stage->counted_count);
-    if (!stage->inputs || !stage->input_ports || !stage->outputs || !stage->counted)
+    stage->kept = SG_NEW(s->arena, int32_t, stage->kept_count);
+    if (!stage->inputs || !stage->input_ports || !stage->outputs || !stage->counted || !stage->kept)
         return sg_out_of_memory();
     stage->first_port = s->stages->port_count;
     s->stages->port_count += stage->output_count + stage->counted_count;
-    stage->input_count = stage->counted_count = 0;
+    stage->input_count = stage->counted_count = stage->kept_count = 0;
     for (int32_t c = s->first_crossing[index]; c; c = s->crossings[c].next) {
         int32_t entry = s->crossings[c].entry;
         if (s->read_by[entry] == index + 1) continue;
@@ -115,8 +130,9 @@ static sg_error *list_outputs(splitter *s) {
     }
     for (int32_t n = 0; n < graph->node_count; n++) {
         count_port_of[n] = SG_NO_PORT;
+        sg_stage *stage = &stages->at[s->earliest[n]];
+        if (s->kept[n]) stage->kept[stage->kept_count++] = n;
         if (!is_data_shaped(&graph->nodes[n])) continue;
-        sg_stage *stage = &stages->at[s->stage_of[n]];
         count_port_of[n] = stage->first_port + stage->output_count + stage->counted_count;
         stage->counted[stage->counted_count++] = n;
     }
@@ -130,7 +146,9 @@ static sg_error *list_outputs(splitter *s) {
 static sg_error *split(splitter *s) {
     const sg_graph *graph = s->graph;
     s->stage_of = SG_NEW(&s->scratch, int32_t, graph->node_count);
-    if (!s->stage_of) return sg_out_of_memory();
+    s->earliest = SG_NEW(&s->scratch, int32_t, graph->node_count);
+    s->kept = SG_NEW(&s->scratch, bool, graph->node_count);
+    if (!s->stage_of || !s->earliest || !s->kept) return sg_out_of_memory();
     number_stages(s);
 
     size_t reads = (size_t)graph->head_count;

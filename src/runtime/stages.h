@@ -14,7 +14,8 @@ typedef struct sg_stage {
     int32_t *inputs, *input_ports; /* entries, and where each comes from */
     int32_t *outputs;              /* entries */
     int32_t *counted;              /* the data-shaped nodes */
-    int32_t input_count, output_count, counted_count;
+    int32_t *kept;                 /* nodes that run here though no output may need their data */
+    int32_t input_count, output_count, counted_count, kept_count;
     int32_t first_port; /* of the outputs, which are followed by a row count for each counted node */
 } sg_stage;
 

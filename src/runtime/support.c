@@ -16,9 +16,12 @@ static sg_error *collect(sg_model *model, const sg_graph *graph, sg_names *seen)
     return NULL;
 }
 
-sg_error *sg_list_unsupported(sg_model *model) {
+sg_error *sg_add_unsupported(sg_model *model, const sg_graph *graph) {
     sg_names seen = {0};
-    sg_error *error = collect(model, model->graph, &seen);
+    sg_error *error = NULL;
+    for (size_t i = 0; !error && i < model->unsupported.count; i++)
+        error = sg_names_add(&seen, model->unsupported.at[i], strlen(model->unsupported.at[i]), graph);
+    if (!error) error = collect(model, graph, &seen);
     sg_names_release(&seen);
     return error;
 }
@@ -89,6 +92,7 @@ static sg_error *refuse_operators(const sg_strings *names) {
 
 sg_error *sg_check_runnable(const sg_model *model) {
     if (model->unsupported.count) return refuse_operators(&model->unsupported);
+    SG_TRY(sg_tables_check(&model->tables));
     const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
     for (size_t i = 0; i < parameters->count; i++)
         if (!model->parameters[model->graph->entry_node[parameters->at[i].entry]].tensor)

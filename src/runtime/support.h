@@ -4,8 +4,8 @@
 
 #include "runtime/model.h"
 
-/* At load: fills in `unsupported`. */
-sg_error *sg_list_unsupported(sg_model *model);
+/* At load: adds what the graph needs to `unsupported`. */
+sg_error *sg_add_unsupported(sg_model *model, const sg_graph *graph);
 /* Fails, naming all of them, if the model needs unsupported operators or lacks weights. Any thread. */
 sg_error *sg_check_runnable(const sg_model *model);
 

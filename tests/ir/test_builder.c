@@ -116,14 +116,15 @@ START_TEST(an_identity_follows_the_expression_alone) {
 }
 END_TEST
 
-START_TEST(a_part_keeps_the_checks_that_it_can_compute) {
+START_TEST(a_stretch_keeps_its_own_checks) {
     sg_builder *b = new_builder();
     sg_value x = input_of(b, SG_SHAPE(2)), other = input_of(b, SG_SHAPE(2)), middle = sg_add(b, x, other);
     sg_check(b, sg_less(b, x, other), "before");
+    int32_t second_half = sg_builder_ir(b)->node_count;
     sg_check(b, sg_not(b, middle), "after");
     sg_value y = sg_mul(b, middle, middle);
     sg_ir *whole = finish_ir(b, &y, 1), *part;
-    ASSERT_OK(sg_ir_extract(whole, &middle, 1, &y, 1, &part));
+    ASSERT_OK(sg_ir_extract_stretch(whole, second_half, whole->node_count, &middle, 1, &y, 1, &part));
     ASSERT_OK(sg_ir_verify(part));
     ck_assert_int_eq(part->node_count, 4);
     ck_assert_str_eq(part->nodes[2].attrs.check.message, "after");
@@ -200,7 +201,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, identities_add_no_nodes);
     tcase_add_test(tests, a_map_runs_on_the_smallest_shape_and_prints);
     tcase_add_test(tests, an_identity_follows_the_expression_alone);
-    tcase_add_test(tests, a_part_keeps_the_checks_that_it_can_compute);
+    tcase_add_test(tests, a_stretch_keeps_its_own_checks);
     tcase_add_test(tests, a_multiply_add_counts_as_two);
     tcase_add_test(tests, the_verifier_notices_damage);
     tcase_add_test(tests, a_draft_reuses_prunes_and_overflows);

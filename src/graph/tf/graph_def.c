@@ -237,19 +237,16 @@ static bool is_named_as_input(const sg_read_options *options, const char *name) 
     return false;
 }
 
-static bool has_flag(const sg_graph_node *node, unsigned flags) {
-    return node->op && node->op->flags & flags;
-}
-
 /* What a node that nothing uses is worth as an output. Only the best that the graph has become heads. */
 typedef enum head_rank { NO_HEAD, SOURCE_HEAD, EFFECT_HEAD, RESULT_HEAD } head_rank;
 
 static head_rank rank_as_head(const sg_tf_reader *r, const sg_graph_node *node) {
     const sg_tf_node *source = node->refusal ? NULL : find_node(&r->graph_names, node->name);
-    if (!source || source->is_used || source->scope != &r->main_scope || has_flag(node, SG_OP_RESOURCE))
+    if (!source || source->is_used || source->scope != &r->main_scope ||
+        sg_graph_node_is(node, SG_OP_RESOURCE))
         return NO_HEAD;
-    if (has_flag(node, SG_OP_INITIALISER) || !node->op_name || node->value) return SOURCE_HEAD;
-    return has_flag(node, SG_OP_EFFECT) ? EFFECT_HEAD : RESULT_HEAD;
+    if (sg_graph_node_is(node, SG_OP_INITIALISER) || !node->op_name || node->value) return SOURCE_HEAD;
+    return sg_graph_node_is(node, SG_OP_EFFECT) ? EFFECT_HEAD : RESULT_HEAD;
 }
 
 static sg_error *choose_heads(sg_tf_reader *r) {
@@ -268,11 +265,26 @@ static sg_error *choose_heads(sg_tf_reader *r) {
     return NULL;
 }
 
+static sg_error *refuse_data_from_effects(const sg_graph *graph) {
+    for (const sg_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        for (int32_t i = 0; i < node->input_count; i++) {
+            const sg_graph_node *input = &graph->nodes[graph->entry_node[node->inputs[i]]];
+            if (sg_graph_node_is(input, SG_OP_EFFECT))
+                return sg_graph_node_context(
+                    sg_fail(SG_ERR_INVALID,
+                            "its input '%s' (%s) has no output: a control edge is written '^%s'", input->name,
+                            input->op_name, input->name),
+                    node);
+        }
+    }
+    return NULL;
+}
+
 static sg_error *list_initialisers(sg_graph *graph) {
     graph->initialisers = SG_NEW(&graph->arena, int32_t, graph->node_count);
     if (!graph->initialisers) return sg_out_of_memory();
     for (int32_t n = 0; n < graph->node_count; n++)
-        if (has_flag(&graph->nodes[n], SG_OP_INITIALISER))
+        if (sg_graph_node_is(&graph->nodes[n], SG_OP_INITIALISER))
             graph->initialisers[graph->initialiser_count++] = n;
     return NULL;
 }
@@ -303,6 +315,7 @@ static sg_error *read_model(sg_tf_reader *r, const cJSON *json) {
         SG_TRY(sg_graph_node_context(connect(r, node), &node->draft->node));
     }
     SG_TRY(sg_draft_index(&r->draft, &r->graph->arena, r->graph));
+    SG_TRY(refuse_data_from_effects(r->graph));
     SG_TRY(list_aliases(r, signature));
     if (!r->graph->head_count) SG_TRY(choose_heads(r));
     return list_initialisers(r->graph);

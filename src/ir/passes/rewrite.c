@@ -10,13 +10,13 @@ static bool has_work(const sg_ir *ir, uint64_t needs) {
     return needs == 0;
 }
 
-static bool can_fail(const sg_node *node) {
+static bool must_run(const sg_node *node) {
     for (int which = 0; which < 2; which++) {
         const sg_ir *nested = sg_node_nested(node, which);
         for (int32_t i = 0; nested && i < nested->node_count; i++)
-            if (can_fail(&nested->nodes[i])) return true;
+            if (must_run(&nested->nodes[i])) return true;
     }
-    return node->prim == SG_PRIM_CHECK;
+    return node->prim == SG_PRIM_CHECK || sg_node_is_effect(node);
 }
 
 static void find_readers(sg_rewrite *rw) {
@@ -25,7 +25,7 @@ static void find_readers(sg_rewrite *rw) {
     for (int32_t i = 0; i < ir->output_count; i++) rw->reader[ir->outputs[i]] = SHARED;
     for (int32_t n = ir->node_count - 1; n >= 0; n--) {
         const sg_node *node = &ir->nodes[n];
-        bool live = node->prim == SG_PRIM_INPUT || can_fail(node);
+        bool live = node->prim == SG_PRIM_INPUT || must_run(node);
         for (int i = 0; i < node->output_count; i++) live |= rw->reader[node->first_output + i] != UNREAD;
         rw->live[n] = live;
         for (int i = 0; live && i < node->input_count; i++) {

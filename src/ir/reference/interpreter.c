@@ -104,6 +104,8 @@ static sg_error *run_view(const machine *m, const sg_node *node) {
 }
 
 static sg_error *run_primitive(const machine *m, const sg_node *node, sg_arena *scratch) {
+    if (node->prim == SG_PRIM_HOST)
+        return sg_fail(SG_ERR_UNSUPPORTED, "only the runtime can run a host step");
     bool has_work = node->prim >= SG_PRIM_CHECK;
     for (sg_value y = node->first_output; y < node->first_output + node->output_count; y++) {
         SG_TRY(allocate(m, y));

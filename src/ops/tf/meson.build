@@ -1,4 +1,7 @@
 library_sources += files(
+  'control.c',
   'identity.c',
   'registry.c',
+  'strings.c',
+  'tables.c',
 )

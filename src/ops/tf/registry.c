@@ -3,6 +3,9 @@
 /* One line per file of this folder: X(name) stands for its array `sg_tf_<name>_ops`. */
 /* clang-format off */
 #define FAMILIES(X) \
+    X(control) \
+    X(strings) \
+    X(tables) \
     X(identity)
 
 /* clang-format on */

@@ -1,0 +1,26 @@
+/* Runs the host primitive. */
+#ifndef SG_RUNTIME_HOST_STEPS_H
+#define SG_RUNTIME_HOST_STEPS_H
+
+#include "formats/folder.h"
+#include "ir/ir.h"
+
+/* What the host steps of a run leave for its later steps. A zeroed one is empty. One thread at a time. */
+typedef struct sg_host_store {
+    sg_string_pool strings;
+    sg_text text;        /* working memory */
+    sg_tensor **exports; /* by entry of the graph; NULL for most */
+    size_t export_capacity;
+    sg_folder *folder; /* borrowed, and only while the model is being loaded */
+} sg_host_store;
+
+void sg_host_store_release(sg_host_store *store);
+/* What an export has left as this entry, or NULL. Owned by the store. */
+const sg_tensor *sg_host_store_export(const sg_host_store *store, int32_t entry);
+
+/* `inputs` and `result` are dense and on the host. Strings in the result last until the store's pool is
+ * cleared. The error names the node's source. */
+sg_error *sg_host_step_run(sg_host_store *store, const sg_ir *ir, const sg_node *node,
+                           const void *const *inputs, void *result);
+
+#endif

@@ -1,0 +1,32 @@
+/* A lookup table. It belongs to a model, and any thread may use it: each call is atomic. Tensors are on the
+ * host and have the table's dtypes; keys end in its key shape, and values in its value shape. Errors name the
+ * table. */
+#ifndef SG_RUNTIME_HOST_TABLE_H
+#define SG_RUNTIME_HOST_TABLE_H
+
+#include "ops/tf/tables.h"
+
+typedef struct sg_table sg_table;
+
+/* Borrows the name, and what `facts` points to. */
+sg_error *sg_table_create(const char *name, const sg_table_facts *facts, sg_table **table);
+void sg_table_free(sg_table *table);
+const char *sg_table_name(const sg_table *table);
+const sg_table_facts *sg_table_describe(const sg_table *table);
+/* Fails for a static table that has had no import. */
+sg_error *sg_table_check_initialised(const sg_table *table);
+
+/* `pool` is the run's. It takes working memory, and the strings that must outlast a change of the table. */
+sg_error *sg_table_find(sg_table *table, const sg_tensor *keys, const sg_tensor *defaults, void *values,
+                        sg_string_pool *pool);
+sg_error *sg_table_insert(sg_table *table, const sg_tensor *keys, const sg_tensor *values,
+                          sg_string_pool *pool);
+sg_error *sg_table_remove(sg_table *table, const sg_tensor *keys, sg_string_pool *pool);
+/* Replaces the contents. A static table takes one import; a later one must agree with it. */
+sg_error *sg_table_import(sg_table *table, const sg_tensor *keys, const sg_tensor *values,
+                          sg_string_pool *pool);
+sg_error *sg_table_size(sg_table *table, int64_t *size);
+/* New tensors with a row for each key. The caller frees them, also after a failure. */
+sg_error *sg_table_export(sg_table *table, sg_tensor **keys, sg_tensor **values);
+
+#endif

@@ -1,0 +1,17 @@
+/* The text files that tables are initialised from. One thread at a time. */
+#ifndef SG_RUNTIME_HOST_VOCABULARY_H
+#define SG_RUNTIME_HOST_VOCABULARY_H
+
+#include "base/text.h"
+#include "formats/folder.h"
+#include "ir/primitives.h"
+#include "ops/tf/tables.h"
+
+/* An export names the file where it lay on the exporting machine. This takes the longest end of that path
+ * that is a file of the folder, or else the file of that name under assets/. */
+sg_error *sg_vocabulary_open(sg_folder *folder, const char *path, sg_block *file);
+/* New tensors with an element for each line. The caller frees them, also after a failure. */
+sg_error *sg_vocabulary_parse(const sg_block *file, const sg_text_file_attrs *attrs,
+                              const sg_table_facts *table, sg_tensor **keys, sg_tensor **values);
+
+#endif

@@ -1,0 +1,23 @@
+/* A model's lookup tables: made and initialised at load, for the nodes that its outputs need. The set is
+ * immutable after that. */
+#ifndef SG_RUNTIME_TABLES_H
+#define SG_RUNTIME_TABLES_H
+
+#include "ops/lowering.h"
+
+typedef struct sg_tables {
+    sg_table_use *uses; /* by node of the source graph */
+    struct sg_table **owned;
+    size_t count, capacity;
+    /* Why they cannot be used. That is no error until a session is created, so the model can be inspected. */
+    sg_error *fault;
+    bool written_by_runs;
+} sg_tables;
+
+/* Fills model->tables. Initialisers run on the reference backend, which starts no threads. */
+sg_error *sg_tables_make(sg_model *model);
+/* A copy of the fault, if there is one. */
+sg_error *sg_tables_check(const sg_tables *tables);
+void sg_tables_release(sg_tables *tables);
+
+#endif
