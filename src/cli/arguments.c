@@ -58,6 +58,26 @@ static const char *as_tolerance(char *value, void *field, arguments *args) {
     return end != value && !*end && isfinite(*tolerance) && *tolerance >= 0 ? NULL : "a number, such as 1e-4";
 }
 
+static const char *as_duration(char *value, void *field, arguments *args) {
+    return as_tolerance(value, field, args) || *(double *)field > 1e9 ? "a number, such as 2.5" : NULL;
+}
+
+static const char *as_port(char *value, void *field, arguments *args) {
+    return as_natural(value, field, args) || *(int *)field > UINT16_MAX ? "a number up to 65535" : NULL;
+}
+
+static const char *as_bytes(char *value, void *field, arguments *args) {
+    (void)args;
+    static const char units[] = "KMG", expected[] = "a size, such as 4096, 64K, 16M or 2G";
+    uint64_t number;
+    char *end;
+    if (!read_number(value, &end, SIZE_MAX / 4, &number) || number == 0) return expected;
+    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    *(size_t *)field = (size_t)number << shift;
+    return (*end && !unit) || number > SIZE_MAX / 4 >> shift ? expected : NULL;
+}
+
 static const char *as_device(char *value, void *field, arguments *args) {
     args->device_given = true;
     bool known = fnmatch("@(cpu|reference|cuda|cuda:+([0-9]))", value, FNM_EXTMATCH) == 0;
@@ -138,7 +158,7 @@ typedef struct option {
 } option;
 
 #define AT(field) offsetof(arguments, field)
-enum { MODEL = INSPECT | RUN | COMPILE | BENCH, ALL = MODEL | OPS };
+enum { MODEL = INSPECT | RUN | COMPILE | BENCH | SERVED_MODEL, ALL = MODEL | OPS };
 
 /* clang-format off */
 static const option options[] = {
@@ -157,6 +177,19 @@ static const option options[] = {
     {"arch", "sm_90", COMPILE, as_text, AT(arch), "compile for such a GPU, which need not be present"},
     {"emit", "DIR", COMPILE, as_text, AT(emit), "write the IR, the steps, the memory plan and CUDA source"},
     {"portable", NULL, COMPILE, NULL, AT(portable), "store only the graph and the weights"},
+    {"host", "ADDRESS", SERVER, as_text, AT(serve.host), "to listen on (default 127.0.0.1)"},
+    {"port", "N", SERVER, as_port, AT(serve.port), "default 8000; 0 lets the system choose"},
+    {"sessions", "N", SERVER, as_count, AT(serve.sessions), "runs at once (default: the cores, over --threads)"},
+    {"threads", "N", SERVER, as_count, AT(threads), "per session (default: the cores, over --sessions)"},
+    {"max-batch", "ROWS", SERVED_MODEL, as_count, AT(max_batch), "let requests share a run, if a check allows it"},
+    {"max-delay", "MS", SERVED_MODEL, as_duration, AT(max_delay_ms), "the wait for a batch to fill (default 1)"},
+    {"max-queue", "N", SERVER, as_natural, AT(serve.max_queue), "waiting requests per model (default 256)"},
+    {"max-connections", "N", SERVER, as_count, AT(serve.max_connections), "default 1024"},
+    {"max-body", "BYTES", SERVER, as_bytes, AT(serve.max_body), "of one request (default 64M)"},
+    {"max-buffered", "BYTES", SERVER, as_bytes, AT(serve.max_buffered), "of all bodies under way (default 1G)"},
+    {"max-memory", "BYTES", SERVER, as_bytes, AT(serve.max_memory), "of one run (default 1G)"},
+    {"idle-timeout", "SECONDS", SERVER, as_count, AT(serve.idle_seconds), "of a silent connection (default 60)"},
+    {"run-timeout", "SECONDS", SERVER, as_duration, AT(serve.run_seconds), "of one run (default 60; 0 for none)"},
     {"all", NULL, INSPECT, NULL, AT(all), "list every node too"},
     {"all", NULL, OPS, NULL, AT(all), "with attributes, and differences from MXNet"},
     {"shape", "[NAME=]1x3x8x8", MODEL, as_shape, AT(shapes), "a variable's shape; ? is an unknown dimension"},
@@ -166,15 +199,15 @@ static const option options[] = {
     {"random-weights", "SEED", MODEL, as_seed, AT(weights_seed), "make up the weights that the graph lacks"},
     {"role", "NAME=ROLE", MODEL, as_role, 0, "treat a variable as an `input` or a `parameter`"},
     {"pooling-rounds-up", NULL, MODEL, NULL, AT(pooling_rounds_up), "for files from before pooling_convention"},
-    {"copy-file", NULL, MODEL, NULL, AT(copy_file), "read a .sgm file into memory, so that it may be overwritten"},
-    {"device", "DEVICE", MODEL, as_device, AT(device), "cpu (default), cuda, cuda:N or reference"},
-    {"precision", "NAME", MODEL, as_precision, AT(precision), "f32 (default), tf32, f16 or bf16"},
-    {"threads", "N", MODEL, as_count, AT(threads), "per session (default: the usable cores)"},
-    {"seed", "N", RUN | BENCH, as_seed, AT(seed), "of random operators and of made-up inputs"},
-    {"strict-indices", NULL, RUN | COMPILE | BENCH, NULL, AT(strict_indices), "an index out of range is an error"},
-    {"tune", NULL, RUN | COMPILE | BENCH, NULL, AT(tune), "time each step's candidates, and remember the winners"},
-    {"no-pass", "NAME", RUN | COMPILE | BENCH, as_item, AT(disabled_passes), "switch off an optimisation, or `all`"},
-    {"json", NULL, ALL, NULL, AT(json), "print one JSON object"},
+    {"copy-file", NULL, MODEL & ~SERVE, NULL, AT(copy_file), "read a .sgm file into memory, so that it may be overwritten"},
+    {"device", "DEVICE", MODEL | SERVER, as_device, AT(device), "cpu (default), cuda, cuda:N or reference"},
+    {"precision", "NAME", MODEL | SERVER, as_precision, AT(precision), "f32 (default), tf32, f16 or bf16"},
+    {"threads", "N", MODEL & ~SERVE, as_count, AT(threads), "per session (default: the usable cores)"},
+    {"seed", "N", RUN | BENCH | SERVER, as_seed, AT(seed), "of random operators and of made-up inputs"},
+    {"strict-indices", NULL, RUN | COMPILE | BENCH | SERVER, NULL, AT(strict_indices), "an index out of range is an error"},
+    {"tune", NULL, RUN | COMPILE | BENCH | SERVER, NULL, AT(tune), "time each step's candidates, and remember the winners"},
+    {"no-pass", "NAME", RUN | COMPILE | BENCH | SERVER, as_item, AT(disabled_passes), "switch off an optimisation, or `all`"},
+    {"json", NULL, ALL & ~SERVE, NULL, AT(json), "print one JSON object"},
     {"help", NULL, ALL, NULL, AT(help), "print this text"},
 };
 /* clang-format on */
@@ -193,13 +226,19 @@ static const option *find_option(command_set command, const char *name, size_t l
     return NULL;
 }
 
-/* Takes words[*at], and the next word if that is its value. */
-static bool parse_option(command_set command, int count, char **words, int *at, arguments *args) {
+/* Takes words[*at], and the next word if that is its value. An option that is not for one of `wanted` is
+ * passed. */
+static bool parse_option(command_set command, command_set wanted, int count, char **words, int *at,
+                         arguments *args) {
     char *word = words[*at], *equals = strchr(word, '=');
     int length = (int)(equals ? (size_t)(equals - word) : strlen(word));
     const option *o = word[1] == '-' ? find_option(command, word + 2, (size_t)length - 2) : NULL;
     if (length == 2 && word[1] == 'o') o = find_option(command, "out", strlen("out"));
     if (!o) return fail("unknown option %.*s", length, word);
+    if (!(o->commands & wanted)) {
+        *at += o->parse && !equals;
+        return true;
+    }
     void *field = (char *)args + o->offset;
     if (!o->parse) {
         *(bool *)field = true;
@@ -213,7 +252,8 @@ static bool parse_option(command_set command, int count, char **words, int *at, 
     return !expected;
 }
 
-bool parse_arguments(command_set command, int count, char **words, arguments *args) {
+/* `chosen` counts the models of `serve` from 1; 0 takes the options of all. */
+static bool parse_words(command_set command, int count, char **words, int chosen, arguments *args) {
     size_t most = (size_t)count;
     *args = (arguments){.inputs.at = allocate(most, sizeof(char *)),
                         .outputs.at = allocate(most, sizeof(char *)),
@@ -225,18 +265,27 @@ bool parse_arguments(command_set command, int count, char **words, arguments *ar
                         .device = "cpu",
                         .tolerance = 1e-4,
                         .warmup = 5,
-                        .sessions = 1};
+                        .sessions = 1,
+                        .serve = SERVE_DEFAULTS,
+                        .max_batch = 1,
+                        .max_delay_ms = 1,
+                        .words = words,
+                        .cut_words = allocate(most, sizeof(char *)),
+                        .word_count = count};
+    for (int at = 0; at < count; at++) args->cut_words[at] = format_text("%s", words[at]);
     bool options_ended = false;
     for (int at = 0; at < count; at++) {
-        const char *word = words[at];
+        const char *word = args->cut_words[at];
+        bool of_another = chosen && args->model_count && args->model_count != chosen;
         if (options_ended || word[0] != '-' || !word[1]) {
-            if (args->model || command == OPS) return fail("unexpected argument '%s'", word);
-            args->model = word;
+            if ((args->model && command != SERVE) || command == OPS)
+                return fail("unexpected argument '%s'", word);
+            if (++args->model_count == chosen || !chosen) args->model = word;
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else if (strcmp(word, "-h") == 0) {
             args->help = true;
-        } else if (!parse_option(command, count, words, &at, args)) {
+        } else if (!parse_option(command, of_another ? SERVER : command, count, args->cut_words, &at, args)) {
             return false;
         }
     }
@@ -245,7 +294,17 @@ bool parse_arguments(command_set command, int count, char **words, arguments *ar
     return args->model || args->help || command == OPS || fail("no model was named");
 }
 
+bool parse_arguments(command_set command, int count, char **words, arguments *args) {
+    return parse_words(command, count, words, 0, args);
+}
+
+void select_model(const arguments *all, int index, arguments *one) {
+    parse_words(SERVE, all->word_count, all->words, index + 1, one);
+}
+
 void release_arguments(arguments *args) {
+    for (int i = 0; i < args->word_count; i++) free(args->cut_words[i]);
+    free(args->cut_words);
     for (size_t i = 0; i < args->shapes.count; i++) free((void *)args->shapes.at[i].dims);
     free(args->shapes.at);
     free(args->dtypes.at);

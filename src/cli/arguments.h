@@ -1,11 +1,21 @@
-/* The command line, parsed. Strings point into argv, which parsing cuts up. */
+/* The command line, parsed. Strings point into copies of its words, which parsing cuts up. */
 #ifndef SG_CLI_ARGUMENTS_H
 #define SG_CLI_ARGUMENTS_H
 
 #include "cli.h"
+#include "serve/serve.h"
 
 /* Bits, so that an option can name the commands that take it. */
-typedef enum command_set { INSPECT = 1, RUN = 2, BENCH = 4, OPS = 8, COMPILE = 32 } command_set;
+typedef enum command_set {
+    INSPECT = 1,
+    RUN = 2,
+    BENCH = 4,
+    OPS = 8,
+    COMPILE = 32,
+    SERVER = 16,       /* `serve`, for all its models wherever it stands */
+    SERVED_MODEL = 64, /* `serve`, for the model named before it, or for all if there is none */
+    SERVE = SERVER | SERVED_MODEL,
+} command_set;
 
 typedef struct string_list {
     const char **at;
@@ -28,10 +38,17 @@ struct arguments {
     bool help, json, all, random_weights, random_inputs, pooling_rounds_up, strict_indices, tune;
     const char *compiled_path, *arch, *emit;
     bool device_given, portable, copy_file;
+    serve_options serve;
+    int model_count, max_batch;
+    double max_delay_ms;
+    char **words, **cut_words;
+    int word_count;
 };
 
 /* `words` follow the command's name. Release the result, also after a failure. */
 bool parse_arguments(command_set command, int count, char **words, arguments *args);
+/* The arguments of `serve` as they apply to one of its models. Release the result. */
+void select_model(const arguments *all, int index, arguments *one);
 void release_arguments(arguments *args);
 void print_options(command_set command);
 

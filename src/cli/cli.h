@@ -16,6 +16,7 @@ bool command_inspect(const arguments *args);
 bool command_run(const arguments *args);
 bool command_compile(const arguments *args);
 bool command_bench(const arguments *args);
+bool command_serve(const arguments *args);
 bool command_ops(const arguments *args);
 
 /* Both write a line to standard error. */

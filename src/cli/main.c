@@ -30,6 +30,10 @@ static const command commands[] = {
      "  symgraph bench resnet --shape data=1x3x224x224 --threads 1\n"
      "  symgraph bench resnet --shape data=32x3x224x224 --device cuda --precision f16 --profile trace.json\n",
      BENCH, command_bench},
+    {"serve", "serve models over HTTP, with the Open Inference Protocol",
+     "  symgraph serve resnet.sgm --port 8000\n"
+     "  symgraph serve images=resnet --shape data=1x3x224x224 --max-batch 8 words=lstm.sgm --device cuda\n",
+     SERVE, command_serve},
     {"ops", "list the operators that symgraph runs", "  symgraph ops\n  symgraph ops --all --json\n", OPS,
      command_ops},
 };

@@ -12,5 +12,6 @@ cli_sources = files(
   'profile.c',
   'ranking.c',
   'run.c',
+  'serve.c',
   'timing.c',
 )

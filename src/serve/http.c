@@ -1,0 +1,170 @@
+#include "http.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "clock.h"
+#include "loop.h"
+#include "routes.h"
+
+#define JSON_SIZE_HEADER "Inference-Header-Content-Length"
+
+/* A request, from its headers until its response has gone. */
+typedef struct exchange {
+    task task; /* first, so that a task leads back here */
+    loop *loop;
+    struct MHD_Connection *connection;
+    model_metrics *metrics;
+    double started;
+    size_t received;
+    size_t charged; /* its part of the server's buffered bytes */
+} exchange;
+
+static const char *header(const exchange *e, const char *name) {
+    return MHD_lookup_connection_value(e->connection, MHD_HEADER_KIND, name);
+}
+
+/* One that is too large for the type comes out smaller, but still beyond any limit. */
+static bool read_length(const char *text, size_t *length) {
+    size_t digits = strspn(text, "0123456789");
+    unsigned long long number = strtoull(text, NULL, 10);
+    *length = number < SIZE_MAX / 2 ? (size_t)number : SIZE_MAX / 2;
+    return digits > 0 && !text[digits + strspn(text + digits, " \t")];
+}
+
+/* Whether the total is still within the limit. */
+static bool charge(exchange *e, size_t bytes) {
+    server *s = e->loop->server;
+    size_t change = bytes - e->charged;
+    e->charged = bytes;
+    return atomic_fetch_add(&s->buffered_bytes, change) + change <= s->options.max_buffered;
+}
+
+static void count_response(const exchange *e) {
+    if (!e->metrics) return;
+    metrics_count_response(e->metrics, e->task.reply.status);
+    metrics_time(e->metrics, REQUEST_TIME, now_seconds() - e->started);
+}
+
+/* The daemon cannot respond in the middle of a body, so this goes round it. */
+static enum MHD_Result refuse_at_once(exchange *e) {
+    int socket = MHD_get_connection_info(e->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    count_response(e);
+    if (copy >= 0) linger_refuse(&e->loop->refused, copy, &e->task.reply);
+    return MHD_NO;
+}
+
+static enum MHD_Result refuse_as_too_large(exchange *e) {
+    reply_error(&e->task.reply, STATUS_TOO_LARGE, "the body passes the limit of %zu bytes",
+                e->loop->server->options.max_body);
+    return refuse_at_once(e);
+}
+
+static bool read_body_headers(exchange *e) {
+    request_body *body = &e->task.body;
+    const char *encoding = header(e, MHD_HTTP_HEADER_CONTENT_ENCODING),
+               *json_size = header(e, JSON_SIZE_HEADER);
+    body->compressed = encoding && *encoding && strcasecmp(encoding, "identity") != 0;
+    if (body->compressed && strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "deflate") != 0)
+        return reply_error(&e->task.reply, STATUS_WRONG_ENCODING, "Content-Encoding must be gzip or deflate");
+    body->json_size = ALL_JSON;
+    return !json_size || read_length(json_size, &body->json_size) ||
+           reply_error(&e->task.reply, STATUS_BAD_REQUEST, JSON_SIZE_HEADER " must be a whole number");
+}
+
+static void hand_back(task *done) {
+    exchange *e = (exchange *)done;
+    loop_resume(e->loop, e->connection);
+}
+
+static enum MHD_Result take_headers(exchange *e, const char *method, const char *path) {
+    server *s = e->loop->server;
+    destination to = route(s, method, path, &e->task.reply);
+    e->task.model = to.model;
+    e->metrics = to.metrics;
+    const char *length_text = header(e, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    size_t length = 0;
+    if (length_text && read_length(length_text, &length) && length > s->options.max_body)
+        return refuse_as_too_large(e);
+    /* Pages that are only reserved cost no memory. */
+    if (to.model && read_body_headers(e)) buffer_reserve(&e->task.body.data, length);
+    return MHD_YES;
+}
+
+/* Once there is a reply, the rest of the body is passed over, and the connection can be used again. */
+static enum MHD_Result take_piece(exchange *e, const char *piece, size_t size) {
+    const serve_options *options = &e->loop->server->options;
+    e->received += size;
+    if (e->received > options->max_body) return refuse_as_too_large(e);
+    if (e->task.reply.status) return MHD_YES;
+    if (!charge(e, e->received)) {
+        reply_error(&e->task.reply, STATUS_UNAVAILABLE, "the limit of %zu buffered bytes is reached",
+                    options->max_buffered);
+        return refuse_at_once(e);
+    }
+    buffer_append(&e->task.body.data, piece, size);
+    if (e->task.body.data.failed) reply_error(&e->task.reply, STATUS_UNAVAILABLE, "out of memory");
+    return MHD_YES;
+}
+
+static bool add_header(struct MHD_Response *response, const char *name, const char *value) {
+    return !value || MHD_add_response_header(response, name, value) == MHD_YES;
+}
+
+static enum MHD_Result respond(exchange *e) {
+    reply *r = &e->task.reply;
+    request_release(&e->task.request);
+    if (r->body.failed) reply_error(r, STATUS_UNAVAILABLE, "out of memory");
+    charge(e, r->body.size);
+    count_response(e);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(r->body.size, r->body.bytes, MHD_RESPMEM_MUST_FREE);
+    if (!response) return MHD_NO;
+    r->body.bytes = NULL;
+    char json_size[NUMBER_CHARS + 1] = {0};
+    number_format_integer(r->json_size, false, json_size);
+    bool ok = add_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                         r->content_type ? r->content_type : "application/json") &&
+              add_header(response, JSON_SIZE_HEADER, r->json_size ? json_size : NULL) &&
+              add_header(response, MHD_HTTP_HEADER_ALLOW, r->allow) &&
+              add_header(response, MHD_HTTP_HEADER_CONNECTION, e->loop->server->draining ? "close" : NULL) &&
+              MHD_queue_response(e->connection, r->status, response) == MHD_YES;
+    MHD_destroy_response(response);
+    return ok ? MHD_YES : MHD_NO;
+}
+
+enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, const char *path,
+                            const char *method, const char *version, const char *piece, size_t *piece_size,
+                            void **context) {
+    (void)version;
+    exchange *e = *context;
+    if (!e) {
+        e = *context = malloc(sizeof *e);
+        if (!e) return MHD_NO;
+        *e = (exchange){{.hand_back = hand_back}, argument, connection, .started = now_seconds()};
+        e->loop->requests++;
+        return take_headers(e, method, path);
+    }
+    size_t size = *piece_size;
+    *piece_size = 0;
+    if (size) return take_piece(e, piece, size);
+    if (e->task.reply.status || !pool_submit(e->loop->server->pool, &e->task)) return respond(e);
+    MHD_suspend_connection(connection);
+    return MHD_YES;
+}
+
+void http_complete(void *argument, struct MHD_Connection *connection, void **context,
+                   enum MHD_RequestTerminationCode reason) {
+    (void)argument, (void)connection, (void)reason;
+    exchange *e = *context;
+    if (!e) return;
+    *context = NULL;
+    e->loop->requests--;
+    charge(e, 0);
+    task_release(&e->task);
+    free(e);
+}

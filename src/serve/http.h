@@ -1,0 +1,14 @@
+/* libmicrohttpd's callbacks for a request. Their first argument is the loop. */
+#ifndef SG_SERVE_HTTP_H
+#define SG_SERVE_HTTP_H
+
+#include <microhttpd.h>
+
+/* Called for the headers, for each piece of the body, at its end, and again after a worker is done. */
+enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, const char *path,
+                            const char *method, const char *version, const char *piece, size_t *piece_size,
+                            void **context);
+void http_complete(void *argument, struct MHD_Connection *connection, void **context,
+                   enum MHD_RequestTerminationCode reason);
+
+#endif

@@ -1,0 +1,158 @@
+/* The daemon does not wait by itself, since there are other things to wait for, and since in 0.9.75 it sleeps
+ * again whenever epoll gives it exactly 128 events. */
+#include "loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "http.h"
+#include "log.h"
+
+/* In a drain, how long an open connection may take to bring a request that was already on its way. */
+static const double grace_seconds = 1;
+
+typedef struct message {
+    enum { SERVE_SOCKET, REFUSE_SOCKET, RESUME, DRAIN } kind;
+    int socket;
+    struct MHD_Connection *connection;
+} message;
+
+/* A pipe keeps so short a write whole. */
+static void post(loop *l, message m) {
+    while (write(l->mailbox[1], &m, sizeof m) < 0 && errno == EINTR) continue;
+}
+
+static void count_connections(loop *l, int change) {
+    l->connections += change;
+    l->server->connections += change;
+}
+
+void loop_add(loop *l, int socket) {
+    bool has_room = l->server->connections < l->server->options.max_connections;
+    if (has_room) count_connections(l, 1);
+    post(l, (message){has_room ? SERVE_SOCKET : REFUSE_SOCKET, socket});
+}
+
+void loop_resume(loop *l, struct MHD_Connection *connection) {
+    post(l, (message){RESUME, .connection = connection});
+}
+
+void loop_drain(loop *l) {
+    post(l, (message){DRAIN});
+}
+
+static void note_connection(void *argument, struct MHD_Connection *connection, void **context,
+                            enum MHD_ConnectionNotificationCode event) {
+    (void)connection, (void)context;
+    count_connections(argument, event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1);
+}
+
+static void serve_socket(loop *l, int socket) {
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    if (getpeername(socket, (struct sockaddr *)&address, &size) == 0)
+        MHD_add_connection(l->daemon, socket, (struct sockaddr *)&address, size); /* a failure closes it */
+    else
+        close(socket);
+    count_connections(l, -1); /* the daemon has counted it, if it took it */
+}
+
+static void refuse_socket(loop *l, int socket) {
+    reply refusal = {0};
+    reply_error(&refusal, STATUS_UNAVAILABLE, "the limit of %d connections is reached",
+                l->server->options.max_connections);
+    l->server->refused_connections++;
+    linger_refuse(&l->refused, socket, &refusal);
+    free(refusal.body.bytes);
+}
+
+static void read_mailbox(loop *l) {
+    message messages[256];
+    ssize_t size = read(l->mailbox[0], messages, sizeof messages);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *messages; i++) {
+        switch (messages[i].kind) {
+        case SERVE_SOCKET: serve_socket(l, messages[i].socket); break;
+        case REFUSE_SOCKET: refuse_socket(l, messages[i].socket); break;
+        case RESUME: MHD_resume_connection(messages[i].connection); break;
+        case DRAIN: l->drain_deadline = now_seconds() + grace_seconds; break;
+        }
+    }
+}
+
+/* Whether there is mail. */
+static bool wait_for_events(loop *l) {
+    struct pollfd watched[2 + MOST_LINGERING] = {
+        {l->mailbox[0], POLLIN},
+        {MHD_get_daemon_info(l->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN}};
+    double now = now_seconds(), due = now + 3600;
+    MHD_UNSIGNED_LONG_LONG ms;
+    if (MHD_get_timeout(l->daemon, &ms) == MHD_YES) due = fmin(due, now + (double)ms / 1e3);
+    if (l->drain_deadline > 0 && !l->requests && l->connections) due = fmin(due, l->drain_deadline);
+    linger_watch(&l->refused, watched + 2, &due);
+    return poll(watched, 2 + l->refused.count, (int)ceil(fmax(due - now, 0) * 1e3)) > 0 && watched[0].revents;
+}
+
+static bool has_drained(const loop *l) {
+    return l->drain_deadline > 0 && !l->requests && !l->refused.count &&
+           (!l->connections || now_seconds() >= l->drain_deadline);
+}
+
+static void *turn(void *argument) {
+    loop *l = argument;
+    while (!has_drained(l)) {
+        if (wait_for_events(l)) read_mailbox(l);
+        MHD_run(l->daemon);
+        linger_tend(&l->refused);
+    }
+    MHD_stop_daemon(l->daemon);
+    return NULL;
+}
+
+/* Paths are cut into segments before they are unescaped, and may hold %00. */
+static size_t keep_escapes(void *argument, struct MHD_Connection *connection, char *text) {
+    (void)argument, (void)connection;
+    return strlen(text);
+}
+
+static struct MHD_Daemon *start_daemon(loop *l) {
+    enum { CONNECTION_BYTES = 64 << 10 }; /* for the headers, and for a piece of the body */
+    const serve_options *options = &l->server->options;
+    /* clang-format off */
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO,
+                            0, NULL, NULL, http_handle, l,
+                            MHD_OPTION_NOTIFY_COMPLETED, http_complete, l,
+                            MHD_OPTION_NOTIFY_CONNECTION, note_connection, l,
+                            MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)options->max_connections + 1,
+                            MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)options->idle_seconds,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+                            MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static void close_mailbox(const loop *l) {
+    close(l->mailbox[0]);
+    close(l->mailbox[1]);
+}
+
+bool loop_start(loop *l, server *s) {
+    l->server = s;
+    if (pipe2(l->mailbox, O_CLOEXEC) != 0) return log_line("cannot make a pipe: %s", strerror(errno));
+    l->daemon = start_daemon(l);
+    int error = l->daemon ? pthread_create(&l->thread, NULL, turn, l) : errno;
+    if (l->daemon && !error) return true;
+    if (l->daemon) MHD_stop_daemon(l->daemon);
+    close_mailbox(l);
+    return log_line("cannot start a thread for HTTP: %s", strerror(error));
+}
+
+void loop_join(loop *l) {
+    pthread_join(l->thread, NULL);
+    close_mailbox(l);
+}

@@ -1,0 +1,34 @@
+/* A thread that serves its share of the connections. It alone touches its daemon; others write to its
+ * mailbox. */
+#ifndef SG_SERVE_LOOP_H
+#define SG_SERVE_LOOP_H
+
+#include <pthread.h>
+
+#include "linger.h"
+#include "server.h"
+
+struct MHD_Connection;
+
+typedef struct loop {
+    server *server;
+    pthread_t thread;
+    int mailbox[2];
+    atomic_int connections; /* those in the mailbox too */
+    /* The thread's own: */
+    struct MHD_Daemon *daemon;
+    size_t requests;       /* whose headers have come, and whose responses have not yet gone */
+    double drain_deadline; /* for idle connections; 0 until the drain */
+    lingering refused;
+} loop;
+
+/* Logs a failure, and leaves nothing to release then. */
+bool loop_start(loop *l, server *s);
+/* Any thread may call these three. The loop takes over the socket, to serve or to refuse it. */
+void loop_add(loop *l, int socket);
+void loop_resume(loop *l, struct MHD_Connection *connection);
+void loop_drain(loop *l);
+/* Waits until it has drained, and releases it. */
+void loop_join(loop *l);
+
+#endif

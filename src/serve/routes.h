@@ -1,0 +1,15 @@
+/* The protocol's paths. A name in one is only ever compared with those of the models. */
+#ifndef SG_SERVE_ROUTES_H
+#define SG_SERVE_ROUTES_H
+
+#include "server.h"
+
+typedef struct destination {
+    served_model *model;    /* that is to run the request; NULL if the reply has been given */
+    model_metrics *metrics; /* NULL unless the path is one for inference */
+} destination;
+
+/* `path` still has its percent escapes. */
+destination route(server *s, const char *method, const char *path, reply *out);
+
+#endif

@@ -1,0 +1,19 @@
+/* What all threads share. Only the atomics and the models' metrics change while it serves. */
+#ifndef SG_SERVE_SERVER_H
+#define SG_SERVE_SERVER_H
+
+#include "pool.h"
+
+struct server {
+    serve_options options;
+    served_model *models;
+    size_t model_count;
+    pool *pool;
+    model_metrics unknown_model;
+    atomic_bool draining;
+    atomic_int connections;
+    atomic_uint_least64_t refused_connections;
+    atomic_size_t buffered_bytes;
+};
+
+#endif
