@@ -17,6 +17,7 @@ subdir('ir')
 subdir('codegen')
 subdir('ops')
 subdir('runtime')
+subdir('json')
 subdir('cli')
 
 check_executables = {}
@@ -33,3 +34,4 @@ foreach name, sources : check_programs
 endforeach
 
 subdir('codegen/cuda/runs')
+subdir('serve')
