@@ -95,7 +95,14 @@ def load(port: int, request: Request, connections: int, seconds: int) -> float:
         body.write_bytes(request.body)
         script.write_text(f'wrk.method = "POST"\nwrk.body = io.open("{body}", "rb"):read("*a")\n')
         headers = [f"--header={name}: {value}" for name, value in request.headers.items()]
-        command = ["wrk", f"-t{max(CORES // 4, 1)}", f"-c{connections}", f"-d{seconds}", f"-s{script}", *headers]
+        command = [
+            "wrk",
+            f"-t{max(CORES // 4, 1)}",
+            f"-c{connections}",
+            f"-d{seconds}",
+            f"-s{script}",
+            *headers,
+        ]
         report = subprocess.check_output([*command, f"http://127.0.0.1:{port}{PATH}"], text=True)
     rate = re.search(r"Requests/sec:\s*(\S+)", report)
     if not rate or "Non-2xx" in report or "Socket errors" in report:

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "support/testing.h"
 #include "json/tensor.h"
 #include "json/writer.h"
-#include "support/testing.h"
 
 enum { ROUNDS = 50000 };
 
@@ -40,11 +40,31 @@ static void check_reading(const char *text) {
 }
 
 START_TEST(reals_at_the_edges_round_correctly) {
-    const char *texts[] = {"0", "-0", "-0.0e5", "0e999999999999999999999", "1e999999999999999999999", "-1e-999999999999999999999",
-                           "1e22", "1e23", "9007199254740993", "16777217", "18446744073709551615", "18446744073709551616",
-                           "184467440737095516190", "4.9e-324", "2.4703282292062327e-324", "2.4703282292062328e-324",
-                           "1.7976931348623158e308", "1.7976931348623159e308", "3.4028235677973366e38", "3.4028235677973367e38",
-                           "7.006492321624085e-46", "7.006492321624086e-46", "7.038531e-26", "1E+2", "0.000000000000000000000000000001e30"};
+    const char *texts[] = {"0",
+                           "-0",
+                           "-0.0e5",
+                           "0e999999999999999999999",
+                           "1e999999999999999999999",
+                           "-1e-999999999999999999999",
+                           "1e22",
+                           "1e23",
+                           "9007199254740993",
+                           "16777217",
+                           "18446744073709551615",
+                           "18446744073709551616",
+                           "184467440737095516190",
+                           "4.9e-324",
+                           "2.4703282292062327e-324",
+                           "2.4703282292062328e-324",
+                           "1.7976931348623158e308",
+                           "1.7976931348623159e308",
+                           "3.4028235677973366e38",
+                           "3.4028235677973367e38",
+                           "7.006492321624085e-46",
+                           "7.006492321624086e-46",
+                           "7.038531e-26",
+                           "1E+2",
+                           "0.000000000000000000000000000001e30"};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) check_reading(texts[i]);
     char tie[2100]; /* only its last digit tells it from 2^53 + 1 */
     snprintf(tie, sizeof tie, "9007199254740993.%02000d", 1);
@@ -60,10 +80,12 @@ START_TEST(random_reals_and_ties_round_correctly) {
         snprintf(text, sizeof text, "%" PRIu64 "e%d", digits >> choice % 64, (int)(choice / 64 % 120) - 70);
         check_reading(text);
         float low = float_from((uint32_t)(digits % 0x7F7FFFFF));
-        snprintf(text, sizeof text, "%.*e", (int)(choice % 30), ((double)low + nextafterf(low, INFINITY)) / 2);
+        snprintf(text, sizeof text, "%.*e", (int)(choice % 30),
+                 ((double)low + nextafterf(low, INFINITY)) / 2);
         check_reading(text);
         double below = ldexp((double)digits, (int)(choice % 100) - 100);
-        snprintf(text, sizeof text, "-%.*Le", 15 + (int)(choice % 9), ((long double)below + nextafter(below, INFINITY)) / 2);
+        snprintf(text, sizeof text, "-%.*Le", 15 + (int)(choice % 9),
+                 ((long double)below + nextafter(below, INFINITY)) / 2);
         check_reading(text);
     }
 }
@@ -72,7 +94,8 @@ END_TEST
 static void check_writing(float single, double wide) {
     char text[NUMBER_CHARS + 1];
     text[number_format_float(single, text)] = '\0';
-    if (!same(strtof(text, NULL), single) || !same((float)strtod(text, NULL), single)) ck_abort_msg("%a became %s", single, text);
+    if (!same(strtof(text, NULL), single) || !same((float)strtod(text, NULL), single))
+        ck_abort_msg("%a became %s", single, text);
     check_reading(text);
     text[number_format_double(wide, text)] = '\0';
     if (!same(strtod(text, NULL), wide)) ck_abort_msg("%a became %s", wide, text);
@@ -95,7 +118,8 @@ START_TEST(written_reals_read_back) {
 END_TEST
 
 START_TEST(reals_are_written_briefly) {
-    const char *texts[] = {"0", "-0.0", "0.1", "-1.5", "100", "0.0001", "1e-5", "0.33333334", "1e16", "3.4028235e38", "1e-45"};
+    const char *texts[] = {"0",    "-0.0",       "0.1",  "-1.5",         "100",  "0.0001",
+                           "1e-5", "0.33333334", "1e16", "3.4028235e38", "1e-45"};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
         char text[NUMBER_CHARS + 1];
         text[number_format_float(strtof(texts[i], NULL), text)] = '\0';
@@ -115,10 +139,12 @@ static void check_tensor(const char *given, sg_dtype dtype, const char *wanted) 
     json_shape shape;
     sg_tensor *tensor = NULL;
     byte_buffer out = {0};
-    if (json_measure_tensor(&measuring, &shape) && json_finish(&measuring) && json_read_tensor(&reader, dtype, &shape, &tensor))
+    if (json_measure_tensor(&measuring, &shape) && json_finish(&measuring) &&
+        json_read_tensor(&reader, dtype, &shape, &tensor))
         json_elements(&(json_writer){.text = &out}, NULL, tensor);
     buffer_append(&out, "", 1);
-    ck_assert_msg(tensor ? strcmp(out.bytes, wanted) == 0 : strstr(fault.message, wanted) != NULL, "%s gave %s%s", given, out.bytes, fault.message);
+    ck_assert_msg(tensor ? strcmp(out.bytes, wanted) == 0 : strstr(fault.message, wanted) != NULL,
+                  "%s gave %s%s", given, out.bytes, fault.message);
     sg_tensor_free(tensor);
     free(out.bytes);
     free(text);
@@ -128,22 +154,36 @@ START_TEST(integers_are_exact_or_refused) {
     const char *limits = "[-9223372036854775808,9223372036854775807,9007199254740993]";
     check_tensor(limits, SG_INT64, limits);
     check_tensor("[18446744073709551615]", SG_UINT64, "[18446744073709551615]");
-    check_tensor("[3.0, 1e2, 1200e-2, -0, true, 1.000000000000000000000000000]", SG_UINT8, "[3,100,12,0,1,1]");
+    check_tensor("[3.0, 1e2, 1200e-2, -0, true, 1.000000000000000000000000000]", SG_UINT8,
+                 "[3,100,12,0,1,1]");
     check_tensor("[-128, 127]", SG_INT8, "[-128,127]");
     check_tensor("[true, 0, 1]", SG_BOOL, "[true,false,true]");
     const struct {
         const char *text;
         sg_dtype dtype;
-    } unfit[] = {{"9223372036854775808", SG_INT64}, {"-9223372036854775809", SG_INT64}, {"18446744073709551616", SG_UINT64},
-                 {"-1", SG_UINT64}, {"1e20", SG_UINT64}, {"128", SG_INT8}, {"-129", SG_INT8}, {"65536", SG_UINT16}, {"2", SG_BOOL},
-                 {"1.5", SG_INT32}, {"1.000000000000000000000000001", SG_INT32}, {"1e-999999999999", SG_INT32}, {"NaN", SG_INT32}};
-    for (size_t i = 0; i < sizeof unfit / sizeof *unfit; i++) check_tensor(unfit[i].text, unfit[i].dtype, "cannot be read exactly");
+    } unfit[] = {{"9223372036854775808", SG_INT64},
+                 {"-9223372036854775809", SG_INT64},
+                 {"18446744073709551616", SG_UINT64},
+                 {"-1", SG_UINT64},
+                 {"1e20", SG_UINT64},
+                 {"128", SG_INT8},
+                 {"-129", SG_INT8},
+                 {"65536", SG_UINT16},
+                 {"2", SG_BOOL},
+                 {"1.5", SG_INT32},
+                 {"1.000000000000000000000000001", SG_INT32},
+                 {"1e-999999999999", SG_INT32},
+                 {"NaN", SG_INT32}};
+    for (size_t i = 0; i < sizeof unfit / sizeof *unfit; i++)
+        check_tensor(unfit[i].text, unfit[i].dtype, "cannot be read exactly");
 }
 END_TEST
 
 START_TEST(strings_keep_every_byte) {
-    check_tensor("[\"\\\"\\\\\\/\\b\\f\\n\\r\\t\\u0000\", \"\"]", SG_STRING, "[\"\\\"\\\\/\\u0008\\u000c\\u000a\\u000d\\u0009\\u0000\",\"\"]");
-    check_tensor("[\"\\u00e9\\u20AC\\ud83d\\ude00\", \"é€😀\", \"NaN\"]", SG_STRING, "[\"é€😀\",\"é€😀\",\"NaN\"]");
+    check_tensor("[\"\\\"\\\\\\/\\b\\f\\n\\r\\t\\u0000\", \"\"]", SG_STRING,
+                 "[\"\\\"\\\\/\\u0008\\u000c\\u000a\\u000d\\u0009\\u0000\",\"\"]");
+    check_tensor("[\"\\u00e9\\u20AC\\ud83d\\ude00\", \"é€😀\", \"NaN\"]", SG_STRING,
+                 "[\"é€😀\",\"é€😀\",\"NaN\"]");
     check_tensor("\"a\\udcff\"", SG_STRING, "[\"a\\udcff\"]");
     check_tensor("[\"a\", 1]", SG_STRING, "element 1 is not a string");
     byte_buffer out = {0};
@@ -155,10 +195,41 @@ START_TEST(strings_keep_every_byte) {
 END_TEST
 
 START_TEST(malformed_text_is_refused) {
-    const char *texts[] = {"", "[", "[1,]", "[,1]", "[1 2]", "[1}", "[01]", "[1.]", "[.5]", "[+1]", "[-]", "1e", "1e+", "[1] 2", "tru", "[nan]",
-                           "\"a", "\"a\\", "\"\\x\"", "\"\\u12", "\"\\u12g4\"", "\"\\ud83d\"", "\"\\ud83d\\u0041\"", "\"\\ude00\"", "\"\n\"",
-                           "\"\xff\"", "\"\xc0\xaf\"", "\"\xed\xa0\x80\"", "\"\xf4\x90\x80\x80\"", "\"\xe2\x82", "{\"a\"}", "{\"a\":1,}", "{1:2}"};
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) check_tensor(texts[i], SG_STRING, "not valid JSON");
+    const char *texts[] = {"",
+                           "[",
+                           "[1,]",
+                           "[,1]",
+                           "[1 2]",
+                           "[1}",
+                           "[01]",
+                           "[1.]",
+                           "[.5]",
+                           "[+1]",
+                           "[-]",
+                           "1e",
+                           "1e+",
+                           "[1] 2",
+                           "tru",
+                           "[nan]",
+                           "\"a",
+                           "\"a\\",
+                           "\"\\x\"",
+                           "\"\\u12",
+                           "\"\\u12g4\"",
+                           "\"\\ud83d\"",
+                           "\"\\ud83d\\u0041\"",
+                           "\"\\ude00\"",
+                           "\"\n\"",
+                           "\"\xff\"",
+                           "\"\xc0\xaf\"",
+                           "\"\xed\xa0\x80\"",
+                           "\"\xf4\x90\x80\x80\"",
+                           "\"\xe2\x82",
+                           "{\"a\"}",
+                           "{\"a\":1,}",
+                           "{1:2}"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        check_tensor(texts[i], SG_STRING, "not valid JSON");
     char deep[1000] = "[1,";
     memset(deep + 3, '[', sizeof deep - 4);
     check_tensor(deep, SG_FLOAT32, "nests deeper than 64");
@@ -169,7 +240,8 @@ END_TEST
 START_TEST(lists_must_be_regular) {
     check_tensor(" [ [1, NaN] ,\n[\"-Infinity\", 0.1] ] ", SG_FLOAT32, "[1,\"NaN\",\"-Infinity\",0.1]");
     check_tensor("[[], []]", SG_FLOAT32, "[]");
-    const char *ragged[] = {"[[1, 2], [3]]", "[[1], [2, 3]]", "[1, [2]]", "[[1], 2]", "[[], [1]]", "[[1,2,3,4,5,6,7,8],0,0,0,0,0]"};
+    const char *ragged[] = {"[[1, 2], [3]]", "[[1], [2, 3]]", "[1, [2]]",
+                            "[[1], 2]",      "[[], [1]]",     "[[1,2,3,4,5,6,7,8],0,0,0,0,0]"};
     for (size_t i = 0; i < sizeof ragged / sizeof *ragged; i++) check_tensor(ragged[i], SG_FLOAT32, "differ");
     check_tensor("[1, null]", SG_FLOAT32, "element 1 is not a number");
     check_tensor("[{}]", SG_FLOAT32, "element 0 is not a number");

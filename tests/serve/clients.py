@@ -63,7 +63,9 @@ class Triton(ServerTest):
     def test_strings(self):
         client = self.client("words.json")
         raw = np.array([[b"", b"\xff\0a"], [b"word", "é".encode()]], dtype=object)
-        self.assertEqual(client.infer("words", [given("x", raw, "BYTES")]).as_numpy("y").tolist(), raw.tolist())
+        self.assertEqual(
+            client.infer("words", [given("x", raw, "BYTES")]).as_numpy("y").tolist(), raw.tolist()
+        )
         texts = np.array(["", 'é"\n😀'], dtype=object)
         outputs = [triton.InferRequestedOutput("y", binary_data=False)]
         result = client.infer("words", [given("x", texts, "BYTES", binary=False)], outputs=outputs)
@@ -109,8 +111,12 @@ class Triton(ServerTest):
     def test_prometheus_reads_the_metrics(self):
         name = 'a"\\\n} é'
         self.client("", name + "=net").infer(name, [given("data", np.zeros((1, 2), np.float32), "FP32")])
-        families = {one.name: one for one in text_string_to_metric_families(self.server.get("/metrics").body.decode())}
-        counted = [(sample.labels, sample.value) for sample in families["symgraph_requests"].samples if sample.value]
+        families = {
+            one.name: one for one in text_string_to_metric_families(self.server.get("/metrics").body.decode())
+        }
+        counted = [
+            (sample.labels, sample.value) for sample in families["symgraph_requests"].samples if sample.value
+        ]
         self.assertEqual(counted, [({"model": name, "code": "200"}, 1)])
         self.assertEqual({one.type for one in families.values()}, {"counter", "gauge", "histogram"})
 

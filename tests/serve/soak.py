@@ -40,7 +40,9 @@ def good_request(choose):
         index = choose.randrange(10)
         return raw_request("rows", encode(tensor("i", [1], [index]))), [2 * index, 2 * index + 1]
     model = choose.choice(["net", "many"])
-    rows = [[choose.randrange(9999), choose.randrange(9999)] for _ in range(choose.choice([1, 1, 1, 2, 3, 9]))]
+    rows = [
+        [choose.randrange(9999), choose.randrange(9999)] for _ in range(choose.choice([1, 1, 1, 2, 3, 9]))
+    ]
     body, headers = encode(tensor("data", [len(rows), 2], rows)), {}
     if kind in (3, 4):
         body = encode(binary_tensor("data", [len(rows), 2], 8 * len(rows)))

@@ -3,7 +3,7 @@
 import json
 import random
 
-from serving import MODELS, ServerTest, dense, symbol, tensor
+from serving import MODELS, ServerTest, dense, symbol, tensor, tf_graph, tf_node
 
 # With so long a delay a batch runs only once it is full.
 FULL = " --max-delay 600000 --max-batch "
@@ -20,14 +20,19 @@ class Batches(ServerTest):
         parts = [[[10 * count + i, count] for i in range(count)] for count in (1, 2, 4)]
         inputs = [tensor("data", [len(rows), 2], rows) for rows in parts]
         for rows, response in zip(parts, server.infer_at_once("net", inputs)):
-            self.assertEqual((response.json["outputs"][0]["shape"], response.data), ([len(rows), 3], dense(rows)))
+            self.assertEqual(
+                (response.json["outputs"][0]["shape"], response.data), ([len(rows), 3], dense(rows))
+            )
         self.assert_batches(server, "net", 1, 3)
 
     def test_any_mix_of_sizes(self):
         server = self.serve("net --output fc --shape 1x2 --max-batch 11 --max-delay 20")
         choose = random.Random(1)
         for _ in range(10):
-            parts = [[[choose.randrange(999), i] for i in range(choose.choice([0, 1, 1, 2, 5, 12]))] for _ in range(9)]
+            parts = [
+                [[choose.randrange(999), i] for i in range(choose.choice([0, 1, 1, 2, 5, 12]))]
+                for _ in range(9)
+            ]
             inputs = [tensor("data", [len(rows), 2], rows) for rows in parts]
             found = [response.data for response in server.infer_at_once("net", inputs)]
             self.assertEqual(found, [dense(rows) for rows in parts])
@@ -55,7 +60,9 @@ class Batches(ServerTest):
         self.write("mirror.json", symbol("x", ("_npi_flip", "y", [0], {"axis": (-2,)})))
         self.write("sample.json", json.dumps([[[1], [2]], [[3], [4]]]))
         server = self.serve("mirror.json --input sample.json" + FULL + "2")
-        inputs = [tensor("x", [1, 2], [i, -i]) for i in (1, 2)] + [tensor("x", [1, 2, 1], [i, -i]) for i in (3, 4)]
+        inputs = [tensor("x", [1, 2], [i, -i]) for i in (1, 2)] + [
+            tensor("x", [1, 2, 1], [i, -i]) for i in (3, 4)
+        ]
         found = [response.data for response in server.infer_at_once("mirror", inputs)]
         self.assertEqual(found, [[1, -1], [2, -2], [-3, 3], [-4, 4]])
         self.assert_batches(server, "mirror", 1, 2)
@@ -78,10 +85,14 @@ class Refusals(ServerTest):
         self.refuses_to_batch(symbol("x", swapped), "--shape 1x4", "first axis", "'y_output'")
         flat = symbol("x", swapped, ("Reshape", "z", [1], {"shape": (-1, 1)}))
         self.refuses_to_batch(flat, "--shape 1x4", "in a batch of 2", "'z_output'")
-        self.assertEqual(self.serve("model.json").infer("model", tensor("x", [2, 2], [1, 2, 3, 4])).data, [1, 3, 2, 4])
+        self.assertEqual(
+            self.serve("model.json").infer("model", tensor("x", [2, 2], [1, 2, 3, 4])).data, [1, 3, 2, 4]
+        )
 
     def test_rows_that_depend_on_each_other(self):
-        self.refuses_to_batch(symbol("x", ("softmax", "y", [0], {"axis": 0})), "--shape 1x4", "in a batch of 2")
+        self.refuses_to_batch(
+            symbol("x", ("softmax", "y", [0], {"axis": 0})), "--shape 1x4", "in a batch of 2"
+        )
 
     def test_rows_that_mix_only_in_larger_batches(self):
         graph = symbol(
@@ -100,6 +111,20 @@ class Refusals(ServerTest):
         self.refuses_to_batch(MODELS["same"], "", "--shape")
         self.refuses_to_batch(MODELS["words"], "--shape 1x2", "--input")
         self.refuses_to_batch(symbol("x", ("zeros_like", "y", [0], {})), "--shape 1x4", "same for every row")
-        self.refuses_to_batch(symbol("x", ("Reshape", "y", [0], {"shape": (1, 4)})), "--shape 1x4", "no free first axis")
+        self.refuses_to_batch(
+            symbol("x", ("Reshape", "y", [0], {"shape": (1, 4)})), "--shape 1x4", "no free first axis"
+        )
         masked = symbol("x", "keep", ("_contrib_boolean_mask", "y", [0, 1], {}))
         self.refuses_to_batch(masked, "--shape x=1x4 --shape keep=1", "depends on the data")
+
+    def test_a_model_that_writes_to_a_table_runs_only_for_requests(self):
+        graph = tf_graph(
+            tf_node("Placeholder", "x", dtype="INT64"),
+            tf_node("MutableHashTableV2", "table", key_dtype="INT64", value_dtype="INT64"),
+            tf_node("LookupTableInsertV2", "insert", "table", "x", "x", Tin="INT64", Tout="INT64"),
+            tf_node("LookupTableSizeV2", "size", "table", "^insert"),
+        )
+        self.refuses_to_batch(graph, "--shape 1", "lookup table")
+        server = self.serve("model.json --shape 1 --sessions 3")
+        sizes = [server.infer("model", tensor("x", [1], [100 + i], "INT64")).data for i in range(5)]
+        self.assertEqual(sizes, [[1], [2], [3], [4], [5]])

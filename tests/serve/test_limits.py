@@ -102,7 +102,9 @@ class Limits(ServerTest):
         self.assertEqual(server.infer("same", tensor("x", [1], [5])).data, [5])
         held.pop(1).close()
         server.stop()
-        self.assertEqual([Response.read(connection).data for connection in held], [row_answer(0), row_answer(2)])
+        self.assertEqual(
+            [Response.read(connection).data for connection in held], [row_answer(0), row_answer(2)]
+        )
 
 
 class Drain(ServerTest):
@@ -121,7 +123,9 @@ class Drain(ServerTest):
         self.assertRaises(ConnectionRefusedError, server.connect)
         self.assertEqual(Response.read(queued).data, row_answer(1))
         server.process.send_signal(signal.SIGTERM)
-        with self.assertRaises(subprocess.TimeoutExpired, msg="it must outlast the grace for idle connections"):
+        with self.assertRaises(
+            subprocess.TimeoutExpired, msg="it must outlast the grace for idle connections"
+        ):
             server.process.wait(1.5)
         arriving.sendall(request[-5:])
         response = Response.read(arriving)

@@ -6,7 +6,18 @@ import socket
 import zlib
 from urllib.parse import quote
 
-from serving import DATATYPES, JSON_SIZE, Response, ServerTest, binary_tensor, dense, pack, raw_request, symbol, tensor
+from serving import (
+    DATATYPES,
+    JSON_SIZE,
+    Response,
+    ServerTest,
+    binary_tensor,
+    dense,
+    pack,
+    raw_request,
+    symbol,
+    tensor,
+)
 
 ROW = tensor("data", [1, 2], [1, 2])
 GOOD = json.dumps({"inputs": [ROW]}).encode()
@@ -32,7 +43,14 @@ class Routes(ServerTest):
 
     def test_unknown_paths_and_methods(self):
         server = self.serve("net")
-        for path in ["/", "/v2x", "/v2/health", "/v2/models/net/x", "/v2/models/net/ready/x", "/net-symbol.json"]:
+        for path in [
+            "/",
+            "/v2x",
+            "/v2/health",
+            "/v2/models/net/x",
+            "/v2/models/net/ready/x",
+            "/net-symbol.json",
+        ]:
             self.assert_error(server.get(path), 404, "no such path")
         for name in ["ne", "nets", "same", "same.json", "net%00x", "..%2Fnet", "net%2Fready", "%"]:
             self.assert_error(server.get(f"/v2/models/{name}/ready"), 404, f"no model '{name}'")
@@ -150,7 +168,9 @@ class Tensors(ServerTest):
             self.assertEqual((output["shape"], output["data"]), (shape, flat))
 
     def test_every_datatype_is_exact_both_ways(self):
-        server = self.serve(" ".join(f"{key}=same.json --dtype {value[0]}" for key, value in DATATYPES.items()))
+        server = self.serve(
+            " ".join(f"{key}=same.json --dtype {value[0]}" for key, value in DATATYPES.items())
+        )
         for datatype in DATATYPES:
             with self.subTest(datatype):
                 if "INT" in datatype:
@@ -163,8 +183,12 @@ class Tensors(ServerTest):
                 as_binary = {"binary_data_output": True}
                 response = server.infer(datatype, tensor("x", [3], values, datatype), parameters=as_binary)
                 self.assertEqual(response.binary, packed)
-                self.assertEqual(response.json["outputs"], [binary_tensor("y_output", [3], len(packed), datatype)])
-                response = server.infer(datatype, binary_tensor("x", [3], len(packed), datatype), binary=packed)
+                self.assertEqual(
+                    response.json["outputs"], [binary_tensor("y_output", [3], len(packed), datatype)]
+                )
+                response = server.infer(
+                    datatype, binary_tensor("x", [3], len(packed), datatype), binary=packed
+                )
                 self.assertEqual(pack(datatype, response.data), packed)
                 self.assertNotIn(JSON_SIZE, response.headers)
 
@@ -195,25 +219,41 @@ class Tensors(ServerTest):
         as_binary = {"binary_data_output": True}
         _, both = ask({"name": "gap_output"}, {"name": "sum_output"}, parameters=as_binary)
         self.assertEqual(both, pack("FP32", [9, 18, 11, 22]))
-        mixed = ask({"name": "gap_output", "parameters": {"binary_data": False}}, {"name": "sum_output"}, parameters=as_binary)
+        mixed = ask(
+            {"name": "gap_output", "parameters": {"binary_data": False}},
+            {"name": "sum_output"},
+            parameters=as_binary,
+        )
         self.assertEqual(mixed, ([("gap_output", [9, 18]), ("sum_output", None)], pack("FP32", [11, 22])))
 
     def test_outputs_of_one_name_can_be_told_apart(self):
-        self.write("twice.json", symbol("x", ("relu", "y", [0], {}), ("negative", "y", [0], {}), heads=[1, 2]))
+        self.write(
+            "twice.json", symbol("x", ("relu", "y", [0], {}), ("negative", "y", [0], {}), heads=[1, 2])
+        )
         server = self.serve("twice.json")
-        self.assertEqual(server.infer("twice", tensor("x", [1], [4]), outputs=[{"name": "y_output_1"}]).data, [-4])
+        self.assertEqual(
+            server.infer("twice", tensor("x", [1], [4]), outputs=[{"name": "y_output_1"}]).data, [-4]
+        )
 
     def test_compressed_chunked_and_pipelined_bodies(self):
         server = self.serve("net --output fc")
         members = gzip.compress(GOOD[:9]) + gzip.compress(GOOD[9:])
-        for encoding, body in [("gzip", gzip.compress(GOOD)), ("gzip", members), ("deflate", zlib.compress(GOOD))]:
+        for encoding, body in [
+            ("gzip", gzip.compress(GOOD)),
+            ("gzip", members),
+            ("deflate", zlib.compress(GOOD)),
+        ]:
             self.assertEqual(server.post("net", body, {"Content-Encoding": encoding}).data, [1, 2, -7])
             for damaged in (body[:-1], body + b"xx", GOOD, b""):
                 self.assert_error(server.post("net", damaged, {"Content-Encoding": encoding}), 400, "gzip")
         self.assert_error(server.post("net", GOOD, {"Content-Encoding": "br"}), 415, "gzip or deflate")
         self.assertEqual(server.post("net", iter([GOOD[:9], GOOD[9:]])).data, [1, 2, -7])
         connection = self.connect(server)
-        connection.sendall(raw_request("other", GOOD) + raw_request("net", GOOD) + raw_request("net", GOOD, Connection="close"))
+        connection.sendall(
+            raw_request("other", GOOD)
+            + raw_request("net", GOOD)
+            + raw_request("net", GOOD, Connection="close")
+        )
         received = b"".join(iter(lambda: connection.recv(4096), b""))
         self.assertEqual((received.count(b"HTTP/1.1 404"), received.count(b"[1,2,-7]")), (1, 2))
 
@@ -282,4 +322,6 @@ class BadRequests(ServerTest):
 
     def test_a_binary_bool_is_0_or_1(self):
         server = self.serve("same.json --dtype bool")
-        self.assert_error(server.infer("same", binary_tensor("x", [2], 2, "BOOL"), binary=b"\1\2"), 400, "element 1")
+        self.assert_error(
+            server.infer("same", binary_tensor("x", [2], 2, "BOOL"), binary=b"\1\2"), 400, "element 1"
+        )
