@@ -1,7 +1,7 @@
 """ONNX Runtime behind FastAPI, made as fast as it goes: serve_peer.py MODEL.onnx PORT.
 
-The handler is asynchronous and takes the raw body, so there is no thread pool and no validation. It uses orjson,
-uvloop and httptools, and logs nothing. Processes that are given one port share its connections.
+The handler is asynchronous and takes the raw body, so there is no thread pool and no validation. It uses
+orjson, uvloop and httptools, and logs nothing. Processes that are given one port share its connections.
 """
 
 import socket

@@ -1,4 +1,4 @@
-"""100,000 good and bad requests at once: every answer is right, the only 5xx is 503, and memory stays flat."""
+"""100,000 good and bad requests: every answer is right, the only 5xx is 503, and memory stays flat."""
 
 import collections
 import gzip

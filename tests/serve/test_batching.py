@@ -19,7 +19,7 @@ class Batches(ServerTest):
         server = self.serve("net --output fc --shape 1x2" + FULL + "7")
         parts = [[[10 * count + i, count] for i in range(count)] for count in (1, 2, 4)]
         inputs = [tensor("data", [len(rows), 2], rows) for rows in parts]
-        for rows, response in zip(parts, server.infer_at_once("net", inputs)):
+        for rows, response in zip(parts, server.infer_at_once("net", inputs), strict=True):
             self.assertEqual(
                 (response.json["outputs"][0]["shape"], response.data), ([len(rows), 3], dense(rows))
             )

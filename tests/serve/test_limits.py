@@ -1,4 +1,4 @@
-"""Limits, the queue and the drain. A batch that waits long to fill holds requests in the queue without a race."""
+"""Limits, the queue and the drain. A batch that waits to fill holds requests in the queue without a race."""
 
 import gzip
 import json
@@ -72,7 +72,7 @@ class Limits(ServerTest):
         waiting = self.connect(server)
         waiting.sendall(request)
         silent = [self.connect(server) for _ in range(3)]
-        for connection, length in zip(silent, (0, 10, len(request) - 1)):
+        for connection, length in zip(silent, (0, 10, len(request) - 1), strict=True):
             connection.sendall(request[:length])
         self.assertEqual([connection.recv(1) for connection in silent], [b""] * 3)
         self.assertEqual(server.post("net", row_body(2)).data, row_answer(2))
@@ -90,7 +90,7 @@ class Limits(ServerTest):
         products = [("dot", f"y{i}", [i, i], {"transpose_b": True}) for i in range(8)]
         self.write("long.json", symbol("x", *products))
         server = self.serve("long.json --run-timeout 0.000001")
-        self.assert_error(server.infer("long", tensor("x", [300, 1], [0] * 300)), 503, "time")
+        self.assert_error(server.infer("long", tensor("x", [300, 1], [0] * 300)), 503, "deadline")
 
     def test_a_full_queue_refuses_and_spares_other_models(self):
         server = self.serve(HOLDING + " same.json --sessions 1 --max-queue 2")

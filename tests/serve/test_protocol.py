@@ -76,7 +76,8 @@ class Routes(ServerTest):
         self.write("steps.json", symbol(*nodes))
         self.write("one.json", symbol(example, ("Reshape", "y", [0], {"shape": (4, 7)})))
         server = self.serve(
-            "--random-weights 1 steps.json one.json pinned=steps.json --shape 1x7x4 open=steps.json --shape 1x?x4"
+            "--random-weights 1 steps.json one.json "
+            "pinned=steps.json --shape 1x7x4 open=steps.json --shape 1x?x4"
         )
         self.assertEqual(
             server.get("/v2/models/steps/versions/1").json,
