@@ -6,6 +6,7 @@
 #include "codegen/host.h"
 #include "ir/describe.h"
 #include "ir/passes/passes.h"
+#include "runtime/compiled/compiled.h"
 #include "runtime/inference.h"
 
 sg_hash sg_plan_shape_key(const sg_plan_request *request) {
@@ -108,6 +109,19 @@ static sg_error *compile(const sg_plan_settings *settings, sg_plan *plan) {
     return error;
 }
 
+typedef struct ir_order {
+    const sg_plan_request *request;
+    sg_plan *plan;
+} ir_order;
+
+static sg_error *make_ir(void *context) {
+    const ir_order *order = context;
+    const sg_plan_settings *settings = order->request->settings;
+    SG_TRY(lower(order->request, order->plan));
+    SG_TRY(sg_dump_ir(settings->compile.dump, "lowered", order->plan->ir));
+    return sg_optimize_watched(&order->plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
+}
+
 static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     const sg_plan_request *request = context;
     const sg_plan_settings *settings = request->settings;
@@ -115,9 +129,11 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     sg_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return sg_out_of_memory();
     plan->target = settings->target;
-    sg_error *error = lower(request, plan);
-    if (!error) error = sg_dump_ir(settings->compile.dump, "lowered", plan->ir);
-    if (!error) error = sg_optimize_watched(&plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
+    const int64_t choices[] = {settings->compile.precision, settings->passes};
+    sg_error *error =
+        sg_compiled_read_ahead(sg_weights_store(settings->compile.weights),
+                               sg_hash_bytes(sg_plan_shape_key(request), choices, sizeof choices),
+                               settings->compile.threads, make_ir, &(ir_order){request, plan});
     if (!error) error = compile(settings, plan);
     if (error) {
         destroy_plan(plan);

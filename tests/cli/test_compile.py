@@ -261,6 +261,15 @@ class TargetParts(CompiledFileTest):
         self.write("forged.sgm", image)
         self.refuses(self.RUN, *damaged)
 
+    def test_damage_is_found_also_by_the_threads_that_read_ahead(self):
+        ballast = Section("part", bytes(16), bytes(5 << 20), required=False)
+        image = bytearray(sgm_file.write([*self.doubled, ballast]))
+        self.write("forged.sgm", image)
+        self.assert_acts_as_weight(2, None, "--threads 2")
+        image[image.rindex(max((s.data for s in self.doubled if s.type == "part"), key=len))] ^= 1
+        self.write("forged.sgm", image)
+        self.assert_acts_as_weight(1, "damaged", "--threads 2")
+
     def test_a_small_piece_of_a_large_weight_is_not_read_unchecked(self):
         piece = ("slice_axis", "piece", [1], {"axis": 0, "begin": 0, "end": 2})
         nodes = (piece, ("square", "squared", [2], {}), ("broadcast_add", "sum", [0, 3], {}))

@@ -34,6 +34,10 @@ sg_error *sg_compiled_check_parameters(const sg_compiled *compiled);
 
 /* Gives a newly opened target its store. One thread at a time. */
 sg_error *sg_compiled_attach(sg_compiled *compiled, const sg_target *target);
+/* Calls `work` on this thread, and gives its result. If the file was compiled for the plan with this key,
+ * other threads meanwhile read and check the parts, all of which it will need. `store` may be NULL. */
+sg_error *sg_compiled_read_ahead(const sg_store *store, sg_hash plan_key, int threads,
+                                 sg_error *(*work)(void *context), void *context);
 /* Says which parts had to be rebuilt. Notes are only ever added. NULL past the end, or without `compiled`. */
 const char *sg_compiled_note(const sg_compiled *compiled, size_t index);
 

@@ -6,12 +6,10 @@
 #include "ir/passes/passes.h"
 #include "runtime/compiled/state.h"
 
-enum { UNCHECKED, INTACT, DAMAGED };
-
 bool sg_compiled_intact(const sg_compiled *compiled, const sg_section *section) {
     atomic_uchar *verdict = &compiled->verdicts[section - compiled->file.sections];
-    if (*verdict == UNCHECKED) *verdict = sg_sgm_intact(&compiled->file, section) ? INTACT : DAMAGED;
-    return *verdict == INTACT;
+    if (*verdict == SG_UNCHECKED) *verdict = sg_sgm_intact(&compiled->file, section) ? SG_INTACT : SG_DAMAGED;
+    return *verdict == SG_INTACT;
 }
 
 static sg_error *check_section(const sg_compiled *compiled, const sg_section *section, const char *name) {

@@ -126,6 +126,37 @@ static void evict(const sg_store *store, const void *data) {
     if (section) sg_sgm_evict(&file_of(store)->file, section);
 }
 
+static size_t unchecked_part_bytes(const sg_compiled *compiled) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < compiled->file.count; i++)
+        if (compiled->verdicts[i] == SG_UNCHECKED &&
+            sg_section_is(&compiled->file.sections[i], SG_SECTION_PART))
+            bytes += compiled->file.sections[i].bytes;
+    return bytes;
+}
+
+sg_error *sg_compiled_read_ahead(const sg_store *store, sg_hash plan_key, int threads,
+                                 sg_error *(*work)(void *context), void *context) {
+    enum { LEAST_BYTES = 4 << 20 }; /* that repay waking the threads */
+    if (!store) return work(context);
+    const sg_compiled *compiled = file_of(store);
+    sg_hash mark = sg_hash_string(plan_key, "plan");
+    SG_TRY(keep(store, mark, "", 0));
+    if (threads == 1 || !has(store, mark) || unchecked_part_bytes(compiled) < LEAST_BYTES)
+        return work(context);
+    sg_error *error = NULL;
+#pragma omp parallel num_threads(threads)
+    {
+#pragma omp master
+        error = work(context);
+#pragma omp for schedule(dynamic)
+        for (size_t i = 0; i < compiled->file.count; i++)
+            if (sg_section_is(&compiled->file.sections[i], SG_SECTION_PART))
+                sg_compiled_intact(compiled, &compiled->file.sections[i]);
+    }
+    return error;
+}
+
 /* Parts for another backend are no news, but parts that miss on this one are. */
 static bool is_for_other_machine(const sg_compiled *compiled, const char *backend, const char *machine) {
     bool same_backend = false;

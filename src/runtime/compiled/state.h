@@ -33,6 +33,8 @@ typedef enum sg_late_note {
     SG_NOTE_KINDS
 } sg_late_note;
 
+enum { SG_UNCHECKED, SG_INTACT, SG_DAMAGED };
+
 struct sg_compiled {
     sg_arena arena;
     sg_sgm file;
