@@ -1,6 +1,7 @@
 #include "codegen/cpu/choices.h"
 
 #include "codegen/cpu/conv/conv.h"
+#include "codegen/cpu/dense/dense.h"
 #include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/onednn/onednn.h"
 
@@ -19,10 +20,10 @@ static const struct {
     [SG_PRIM_SCAN] = {.candidates = {sg_cpu_scan}},
     [SG_PRIM_SORT] = {.candidates = {sg_cpu_sort}},
     [SG_PRIM_SOFTMAX] = {SG_LAYOUT_STRIDED, SG_LAYOUT_DENSE, {sg_cpu_rows}},
-    [SG_PRIM_NORMALIZE] = {SG_LAYOUT_STRIDED, SG_LAYOUT_DENSE, {sg_onednn_normalize, sg_cpu_rows}},
+    [SG_PRIM_NORMALIZE] = {SG_LAYOUT_STRIDED, SG_LAYOUT_DENSE, {sg_cpu_layer_norm, sg_cpu_rows}},
     [SG_PRIM_MATMUL] = {SG_LAYOUT_STRIDED,
                         SG_LAYOUT_UNIT_LAST,
-                        {sg_onednn_matmul_bf16, sg_onednn_matmul, sg_cpu_matmul}},
+                        {sg_onednn_matmul_bf16, sg_cpu_dense, sg_onednn_matmul, sg_cpu_matmul}},
     [SG_PRIM_CONV] = {SG_LAYOUT_CHANNELS_LAST,
                       SG_LAYOUT_CHANNELS_LAST,
                       {sg_onednn_conv_bf16, sg_cpu_stencil_chain, sg_cpu_winograd, sg_cpu_direct_conv,
@@ -36,7 +37,7 @@ static const struct {
     [SG_PRIM_ATTENTION] = {SG_LAYOUT_STRIDED, SG_LAYOUT_UNIT_LAST, {sg_cpu_attention}},
     [SG_PRIM_RESAMPLE] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_cpu_resample}},
     [SG_PRIM_ROI_POOL] = {SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST, {sg_cpu_roi_pool}},
-    [SG_PRIM_RNN] = {.candidates = {sg_onednn_rnn, sg_cpu_rnn}},
+    [SG_PRIM_RNN] = {.candidates = {sg_cpu_rnn}},
     [SG_PRIM_NMS] = {.candidates = {sg_cpu_nms}},
     [SG_PRIM_CHECK] = {.candidates = {sg_cpu_check}},
 };

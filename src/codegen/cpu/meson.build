@@ -12,6 +12,9 @@ library_sources += files(
   'conv/panels.c',
   'conv/patches.c',
   'conv/winograd.c',
+  'dense/layers.c',
+  'dense/product.c',
+  'dense/weights.c',
   'kernels/attention.c',
   'kernels/conv.c',
   'kernels/elementwise.c',
@@ -28,10 +31,8 @@ library_sources += files(
   'onednn/call.c',
   'onednn/layer.c',
   'onednn/matmul.c',
-  'onednn/normalize.c',
   'onednn/packing.c',
   'onednn/post_ops.c',
-  'onednn/rnn.c',
   'onednn/windows.c',
   'simd/choose.c',
 )
@@ -47,7 +48,7 @@ endif
 # Loops may ignore errno and the exception flags, which nothing reads. NaN, infinities and order are kept.
 loop_args = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast']
 foreach name, args : instruction_sets
-  loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/layers/layers.c',
+  loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/dense/dense.c', 'simd/layers/layers.c',
                          c_args: ['-DSG_ISA=' + name, loop_args, args],
                          include_directories: private_includes, gnu_symbol_visibility: 'hidden',
                          override_options: get_option('b_sanitize') == 'none' ? ['optimization=3'] : [])

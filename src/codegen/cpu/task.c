@@ -20,6 +20,29 @@ void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_
     task->threads = count > 1 ? sg_threads_for(planner->target.threads, cycles) : 1;
 }
 
+typedef struct sg_cpu_held {
+    sg_weight *weight;
+    struct sg_cpu_held *earlier;
+} held;
+
+sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                      const sg_packing *packing, const void **data) {
+    const sg_packing as_they_are = {sg_hash_string((sg_hash){0}, "host")};
+    held *latest = SG_NEW(planner->target.arena, held, 1);
+    if (!latest) return sg_out_of_memory();
+    SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, packing ? packing : &as_they_are,
+                              &latest->weight));
+    latest->earlier = task->held;
+    task->held = latest;
+    *data = sg_weight_data(latest->weight);
+    return NULL;
+}
+
+void sg_cpu_free_packed(void *owner, void *packed) {
+    (void)owner;
+    free(packed);
+}
+
 sg_cpu_space sg_cpu_reserve(sg_cpu_task *task, int copies, int64_t count, int64_t element_size) {
     int64_t padded = sg_size_add(sg_size_mul(count, element_size), SG_ALIGNMENT - 1);
     sg_cpu_space space = {task->scratch_bytes,
@@ -151,6 +174,7 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
 
 void sg_cpu_task_release(sg_cpu_task *task) {
     if (task->resources) task->resources->release(task->plan);
+    for (held *h = task->held; h; h = h->earlier) sg_weight_release(h->weight);
 }
 
 sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scratch, void *binding) {

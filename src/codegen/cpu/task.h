@@ -57,6 +57,7 @@ struct sg_cpu_task {
 
     int64_t scratch_bytes; /* SG_UNKNOWN after an overflow */
     struct sg_cpu_stage *stages;
+    struct sg_cpu_held *held;
     bool any_parallel;
 };
 
@@ -76,6 +77,13 @@ sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scra
 /* Shares `count` items of `cycles` in all among the threads. */
 void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
                   double cycles);
+
+/* Acquires a weight until the task is released, for a kernel that takes the step. Without a packing, its
+ * bytes stay as they are. */
+sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                      const sg_packing *packing, const void **data);
+/* The `release` of a packing that free() frees. */
+void sg_cpu_free_packed(void *owner, void *packed);
 
 /* A part of the step's scratch buffer, with a share for each of `copies` threads. */
 typedef struct sg_cpu_space {

@@ -104,7 +104,7 @@ START_TEST(layer_normalisation_takes_its_scale_and_shift) {
     if (_i & 1) y = sg_mul(b, y, weight(SG_FLOAT32, row, 1));
     if (_i & 2) y = sg_add(b, y, weight(SG_FLOAT32, _i & 4 ? SG_SHAPE(16, 1) : row, 1));
     const char *steps = check(y);
-    ASSERT_RAN(steps, "oneDNN");
+    ASSERT_RAN(steps, "layer norm");
     ck_assert_int_eq(strstr(steps, "map") != NULL, _i >= 6);
 }
 END_TEST

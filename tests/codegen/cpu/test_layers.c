@@ -115,10 +115,17 @@ START_TEST(epilogues_become_post_ops_or_a_map) {
     begin();
     sg_value y =
         _i % 2 ? conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 16, 9, 9)), 24, 3, 1, 2)
-               : sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(40, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 48), 0.2));
+               : sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(40, 15)), weight(SG_FLOAT32, SG_SHAPE(15, 48), 0.4));
     const char *steps = check(epilogue(_i / 2, y));
     ASSERT_RAN(steps, "oneDNN");
     if (_i / 2 < FUSED_EPILOGUES) ck_assert_msg(!strstr(steps, "map"), "%s", steps);
+}
+END_TEST
+
+START_TEST(a_dense_layer_takes_any_epilogue) {
+    begin();
+    sg_value y = sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(40, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 48), 0.2));
+    ASSERT_RAN(check(epilogue(_i, y)), "dense");
 }
 END_TEST
 
@@ -223,6 +230,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, matrix_products_match, 0, 12);
     tcase_add_loop_test(tests, a_large_product_of_two_inputs_goes_to_onednn, 0, 2);
     tcase_add_loop_test(tests, epilogues_become_post_ops_or_a_map, 0, 2 * EPILOGUES);
+    tcase_add_loop_test(tests, a_dense_layer_takes_any_epilogue, 0, EPILOGUES);
     tcase_add_loop_test(tests, pointwise_depthwise_and_first_layers_take_residuals_and_post_ops, 0, 3);
     tcase_add_loop_test(tests, a_residual_may_be_overwritten_whatever_the_kernel, 0, 12);
     tcase_add_loop_test(tests, resampling_and_region_pooling_match, 0, 4);

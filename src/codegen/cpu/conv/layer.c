@@ -1,7 +1,5 @@
 #include "codegen/cpu/conv/layer.h"
 
-#include <math.h>
-
 #include "codegen/cpu/onednn/post_ops.h"
 #include "ir/emit.h"
 
@@ -11,13 +9,6 @@ enum { WIDEST_SPAN = 15, LONGEST_SUBPIXEL_STRIDE = 4, FEW_CHANNELS = 4 };
 static bool is_bias(const sg_ir *ir, sg_value value) {
     const sg_shape *shape = &sg_ir_type(ir, sg_unbroadcast(ir, value))->shape;
     return ir->values[value].constant && sg_shape_count(shape) == shape->dim[1];
-}
-
-static bool read_clamp(const sg_post_op *op, sg_finish *finish) {
-    bool is_relu = op->algorithm == dnnl_eltwise_relu && op->alpha == 0;
-    if (op->kind != SG_POST_ELTWISE || (!is_relu && op->algorithm != dnnl_eltwise_clip)) return false;
-    *finish = (sg_finish){.clamps = true, .low = op->alpha, .high = is_relu ? INFINITY : op->beta};
-    return true;
 }
 
 static void read_epilogue(const sg_ir *ir, sg_layer *layer) {
@@ -33,7 +24,7 @@ static void read_epilogue(const sg_ir *ir, sg_layer *layer) {
         else
             break;
     }
-    if (taken < chain.count && read_clamp(&chain.at[taken], &layer->finish)) taken++;
+    if (taken < chain.count && sg_read_clamp(&chain.at[taken], &layer->finish)) taken++;
     layer->post_op_count = taken;
     layer->whole_epilogue = (taken ? chain.at[taken - 1].instruction + 1 : 0) == node->expr.count;
     layer->onednn_fuses_more = taken < chain.count && node->prim == SG_PRIM_CONV;

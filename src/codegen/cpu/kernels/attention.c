@@ -1,13 +1,24 @@
 /* Attention, a block of queries at a time, so that the scores stay in the cache and are never stored whole.
  */
 #include "codegen/cpu/kernels/kernels.h"
+#include "codegen/cpu/simd/dense/dense.h"
 
-enum { FIRST_OPERAND = 3, BLOCK_SCORES = 32768, ROW_MULTIPLE = 6 };
+enum {
+    FIRST_OPERAND = 3,
+    ROW_MULTIPLE = 6,
+    LEAST_BLOCK_ROWS = 8 * ROW_MULTIPLE,
+    BLOCK_SCORES = 32768,
+    LEAST_PACKED_QUERIES = 4, /* to repay packing the keys and values */
+    MOST_PACKED_KEYS = 8192,  /* beyond which a softmax's sum needs double */
+};
 
 typedef struct attention_plan {
     const sg_formula *score, *weight; /* NULL when absent */
-    int64_t block_rows, blocks;
-    sg_cpu_space scores;
+    float scale;                      /* with packing, in place of a score that only multiplies */
+    int64_t queries, keys, depth, width;
+    int64_t block_rows, part_rows, parts; /* an item is one part of one batch position's queries */
+    bool packs;
+    sg_cpu_space scores, key_panels, value_panels;
 } attention_plan;
 
 static void adjust(const sg_cpu_call *call, const sg_formula *formula, const sg_product *scores,
@@ -22,34 +33,70 @@ static void adjust(const sg_cpu_call *call, const sg_formula *formula, const sg_
     sg_formula_apply(formula, blocks, scores->m, scores->n);
 }
 
-static void attend(const void *context, int64_t begin, int64_t end, int thread) {
-    const sg_cpu_call *call = context;
+static float *floats_at(const sg_cpu_call *call, sg_cpu_space space, int thread) {
+    return (float *)sg_cpu_space_at(call, space, thread);
+}
+
+static void pack_keys_and_values(const sg_cpu_call *call, sg_block keys, sg_block values, int thread) {
+    const attention_plan *plan = call->task->plan;
+    const sg_simd *simd = call->task->simd;
+    simd->dense->pack(floats_at(call, plan->key_panels, thread), (const float *)keys.data, keys.row,
+                      plan->keys, plan->depth);
+    simd->dense->pack_columns(floats_at(call, plan->value_panels, thread), (const float *)values.data,
+                              values.row, plan->keys, plan->width);
+}
+
+/* With packing, the product's b is replaced by `panels`. */
+static void multiply(const sg_cpu_call *call, const sg_product *p, sg_cpu_space panels, int thread) {
+    const sg_cpu_task *task = call->task;
+    if (!((const attention_plan *)task->plan)->packs) {
+        task->simd->numeric[sg_lane_of(task->out->dtype)]->multiply(p);
+        return;
+    }
+    task->simd->layers->multiply(&(sg_packed_product){p->m, p->n, p->k, (const float *)p->a.data, p->a.row,
+                                                      .b = floats_at(call, panels, thread),
+                                                      .c = (float *)p->c.data, .c_row = p->c.row});
+}
+
+static void attend(const sg_cpu_call *call, int64_t batch, int64_t row, int64_t end, int thread) {
     const sg_cpu_task *task = call->task;
     const attention_plan *plan = task->plan;
-    const sg_view *q = &task->in[0], *k = &task->in[1], *v = &task->in[2], *y = task->out;
-    int last = y->shape.rank - 1;
-    size_t size = sg_dtype_size(y->dtype);
-    sg_lane lane = sg_lane_of(y->dtype);
-    int64_t keys = k->shape.dim[last - 1];
-    sg_block held = {sg_cpu_space_at(call, plan->scores, thread), keys, 1};
-    for (int64_t i = begin; i < end; i++) {
-        int64_t batch = i / plan->blocks, row = i % plan->blocks * plan->block_rows;
-        int64_t rows = sg_min(plan->block_rows, y->shape.dim[last - 1] - row);
-        sg_block key = sg_view_matrix(k, call->in[1], batch);
-        sg_product scores = {rows,
-                             keys,
-                             q->shape.dim[last],
-                             sg_block_at(sg_view_matrix(q, call->in[0], batch), size, row, 0),
-                             {key.data, key.column, key.row},
-                             held};
-        task->simd->numeric[lane]->multiply(&scores);
+    size_t size = sg_dtype_size(task->out->dtype);
+    sg_block q = sg_view_matrix(&task->in[0], call->in[0], batch),
+             k = sg_view_matrix(&task->in[1], call->in[1], batch),
+             v = sg_view_matrix(&task->in[2], call->in[2], batch),
+             y = sg_view_matrix(task->out, call->out[0], batch);
+    sg_block held = {sg_cpu_space_at(call, plan->scores, thread), plan->keys, 1};
+    if (plan->packs) pack_keys_and_values(call, k, v, thread);
+    for (; row < end; row += plan->block_rows) {
+        int64_t rows = sg_min(plan->block_rows, end - row);
+        sg_product scores = {
+            rows, plan->keys, plan->depth, sg_block_at(q, size, row, 0), {k.data, k.column, k.row}, held};
+        multiply(call, &scores, plan->key_panels, thread);
         adjust(call, plan->score, &scores, batch, row);
-        if (keys > 0) task->simd->real[lane]->softmax(held.data, held.data, rows, keys, false);
+        if (plan->packs)
+            task->simd->dense->softmax((float *)held.data, rows, plan->keys, plan->scale);
+        else if (plan->keys > 0)
+            task->simd->real[sg_lane_of(task->out->dtype)]->softmax(held.data, held.data, rows, plan->keys,
+                                                                    false);
         adjust(call, plan->weight, &scores, batch, row);
-        task->simd->numeric[lane]->multiply(
-            &(sg_product){rows, y->shape.dim[last], keys, held, sg_view_matrix(v, call->in[2], batch),
-                          sg_block_at(sg_view_matrix(y, call->out[0], batch), size, row, 0)});
+        multiply(call, &(sg_product){rows, plan->width, plan->keys, held, v, sg_block_at(y, size, row, 0)},
+                 plan->value_panels, thread);
     }
+}
+
+static void attend_to_parts(const void *context, int64_t begin, int64_t end, int thread) {
+    const sg_cpu_call *call = context;
+    const attention_plan *plan = call->task->plan;
+    for (int64_t i = begin; i < end; i++) {
+        int64_t row = i % plan->parts * plan->part_rows;
+        attend(call, i / plan->parts, row, sg_min(row + plan->part_rows, plan->queries), thread);
+    }
+}
+
+static sg_error *run_attention(const sg_cpu_call *call) {
+    sg_parallel_balanced(call->task->threads, call->task->item_count, attend_to_parts, call);
+    return NULL;
 }
 
 static sg_error *compile(const sg_cpu_planner *planner, const sg_cpu_task *task, const sg_expr *expr,
@@ -61,25 +108,62 @@ static sg_error *compile(const sg_cpu_planner *planner, const sg_cpu_task *task,
     return *formula ? NULL : sg_out_of_memory();
 }
 
+/* The factor of a score that only makes its element smaller, and so cannot overflow; or 0. */
+static float plain_scale(const sg_expr *score) {
+    if (score->count != 3) return 0;
+    const sg_instruction *last = &score->at[2], *element = &score->at[last->arg[0]],
+                         *literal = &score->at[last->arg[1]];
+    if ((last->fn != SG_FN_MUL && last->fn != SG_FN_DIV) || last->dtype != SG_FLOAT32 ||
+        element->fn != SG_FN_OPERAND || element->arg[0] != 0 || literal->fn != SG_FN_LITERAL)
+        return 0;
+    double factor = last->fn == SG_FN_MUL ? literal->literal.real : 1 / literal->literal.real;
+    return factor > 0x1p-20 && factor <= 1 ? (float)factor : 0;
+}
+
+static void reserve_panels(sg_cpu_task *task, attention_plan *plan) {
+    int64_t panel = task->simd->dense->panel_rows, last = task->out->shape.rank - 1;
+    for (int i = 0; i < FIRST_OPERAND; i++)
+        if (task->in[i].stride[last] != 1) sg_cpu_restage_dense(&task->in[i], SG_FLOAT32, NULL);
+    plan->key_panels = sg_cpu_reserve(
+        task, task->threads, sg_size_mul(sg_round_up(plan->keys, panel), plan->depth), sizeof(float));
+    plan->value_panels = sg_cpu_reserve(
+        task, task->threads, sg_size_mul(sg_round_up(plan->width, panel), plan->keys), sizeof(float));
+}
+
 sg_error *sg_cpu_attention(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(attention_plan, plan);
+    const sg_attention_attrs *attrs = &task->node->attrs.attention;
     sg_view *y = task->out;
     sg_dtype dtype = sg_cpu_working_dtype(task);
     int last = y->shape.rank - 1;
     for (int i = 0; i < FIRST_OPERAND; i++) sg_cpu_restage_dtype(&task->in[i], dtype);
     if (y->dtype != dtype || y->stride[last] != 1) sg_cpu_restage_dense(y, dtype, NULL);
-    SG_TRY(compile(planner, task, &task->node->attrs.attention.score, &plan->score));
-    SG_TRY(compile(planner, task, &task->node->attrs.attention.weight, &plan->weight));
+    const int64_t *k = task->in[1].shape.dim;
+    *plan = (attention_plan){.scale = 1,
+                             .queries = y->shape.dim[last - 1],
+                             .keys = k[last - 1],
+                             .depth = k[last],
+                             .width = y->shape.dim[last]};
+    plan->packs = dtype == SG_FLOAT32 && plan->queries >= LEAST_PACKED_QUERIES && plan->depth > 0 &&
+                  plan->keys > 0 && plan->keys <= MOST_PACKED_KEYS;
+    if (plan->packs && plain_scale(&attrs->score) > 0)
+        plan->scale = plain_scale(&attrs->score);
+    else
+        SG_TRY(compile(planner, task, &attrs->score, &plan->score));
+    SG_TRY(compile(planner, task, &attrs->weight, &plan->weight));
 
-    int64_t queries = y->shape.dim[last - 1], keys = task->in[1].shape.dim[last - 1];
     int64_t batches = sg_shape_product(&y->shape, 0, last - 1);
-    int64_t fitting = sg_max(BLOCK_SCORES / sg_max(keys, 1), 8 * ROW_MULTIPLE);
-    int64_t wanted = sg_max(sg_ceil_div(queries, fitting), sg_ceil_div(planner->target.threads, batches));
-    plan->block_rows = sg_min(queries, sg_round_up(sg_ceil_div(queries, wanted), ROW_MULTIPLE));
-    plan->blocks = sg_ceil_div(queries, plan->block_rows);
-    sg_cpu_share(planner, task, attend, batches * plan->blocks, sg_node_flops(planner->ir, task->node) / 16);
-    plan->scores =
-        sg_cpu_reserve(task, task->threads, sg_size_mul(plan->block_rows, keys), sg_view_element_size(y));
+    task->threads = sg_threads_for(planner->target.threads, sg_node_flops(planner->ir, task->node) / 16);
+    int64_t parts = task->threads > 1 ? sg_ceil_div(2 * task->threads, batches) : 1;
+    plan->part_rows = sg_round_up(sg_ceil_div(plan->queries, parts), ROW_MULTIPLE);
+    plan->parts = sg_ceil_div(plan->queries, plan->part_rows);
+    int64_t fitting = plan->packs ? 0 : BLOCK_SCORES / sg_max(plan->keys, 1) / ROW_MULTIPLE * ROW_MULTIPLE;
+    plan->block_rows = sg_min(plan->part_rows, sg_max(fitting, LEAST_BLOCK_ROWS));
+    plan->scores = sg_cpu_reserve(task, task->threads, sg_size_mul(plan->block_rows, plan->keys),
+                                  sg_view_element_size(y));
+    if (plan->packs) reserve_panels(task, plan);
+    task->item_count = batches * plan->parts;
+    task->run = run_attention;
     task->implementation = "blocked attention";
     return NULL;
 }

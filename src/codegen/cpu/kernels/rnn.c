@@ -1,7 +1,9 @@
 /* One recurrent layer. The inputs' terms of all steps are one matrix product; each step then adds the state's
- * product and runs the cell, for a slice of the units on each thread. */
+ * product and runs the cell, for a slice of the units on each thread, whose weights so stay in that thread's
+ * cache. */
 #include <string.h>
 
+#include "codegen/cpu/dense/dense.h"
 #include "codegen/cpu/kernels/kernels.h"
 #include "ir/expr.h"
 
@@ -15,12 +17,18 @@ typedef struct rnn_plan {
     int step_threads;
     const sg_formula *new_c, *new_h;
     sg_cpu_space input_terms, state_terms, c, unprojected, h[2];
+    /* Constant float32 weights go through the dense loops. */
+    sg_dense_plan input_product;           /* without rows if they do not */
+    const float *held[SG_RNN_INPUT_COUNT]; /* the state's and the projection's, or NULL */
+    bool streams;
+    sg_cpu_space panels; /* for each thread; empty with a small batch */
 } rnn_plan;
 
 typedef struct job {
     const sg_cpu_call *call;
     int64_t time;
     char *old_h, *new_h;
+    bool backwards; /* through the gates: the weights that the step before read last may still be at hand */
 } job;
 
 static int gate(sg_draft *d, sg_dtype dtype, sg_fn activation, int index) {
@@ -78,18 +86,45 @@ static sg_block dense(char *data, int64_t columns) {
     return (sg_block){data, columns, 1};
 }
 
+/* Dense rows that are to be multiplied by one of the weights. */
+typedef struct factor {
+    sg_rnn_input weight;
+    char *data;
+    int64_t rows;
+    float *panels; /* optional */
+} factor;
+
+static factor step_factor(const sg_cpu_call *call, sg_rnn_input weight, char *data, int thread) {
+    const rnn_plan *plan = call->task->plan;
+    factor x = {weight, data, plan->batch};
+    if (!plan->held[weight] || plan->panels.share == 0) return x;
+    int64_t columns = call->task->in[weight].shape.dim[1];
+    x.panels = (float *)sg_cpu_space_at(call, plan->panels, thread);
+    call->task->simd->dense->pack(x.panels, (const float *)data, columns, x.rows, columns);
+    return x;
+}
+
 /* to[:, first:first + count] = x weight^T + bias, in those columns. The bias may be SG_RNN_INPUT_COUNT. */
-static void apply_weights(const sg_cpu_call *call, sg_block to, sg_block x, int64_t rows, sg_rnn_input weight,
-                          sg_rnn_input bias, int64_t first, int64_t count) {
+static void apply_weights(const sg_cpu_call *call, sg_block to, const factor *x, sg_rnn_input bias,
+                          int64_t first, int64_t count) {
     const sg_cpu_task *task = call->task;
-    const sg_view *w = &task->in[weight];
+    const rnn_plan *plan = task->plan;
+    const sg_view *w = &task->in[x->weight];
+    int64_t rows = x->rows, depth = w->shape.dim[1];
+    if (plan->held[x->weight]) {
+        sg_finish finish = {bias == SG_RNN_INPUT_COUNT ? NULL : (const float *)call->in[bias] + first};
+        task->simd->dense->multiply(&(sg_dense_product){
+            rows, count, depth, (const float *)x->data, depth, x->panels,
+            plan->held[x->weight] + first * depth, plan->streams, (float *)to.data + first, to.row, finish});
+        return;
+    }
     size_t size = element_size(task);
     sg_product product = {
         rows,
         count,
-        w->shape.dim[1],
-        x,
-        sg_block_at((sg_block){call->in[weight], w->stride[1], w->stride[0]}, size, 0, first),
+        depth,
+        dense(x->data, depth),
+        sg_block_at((sg_block){call->in[x->weight], w->stride[1], w->stride[0]}, size, 0, first),
         sg_block_at(to, size, 0, first),
         bias != SG_RNN_INPUT_COUNT};
     if (product.adds) {
@@ -105,8 +140,23 @@ static void compute_input_terms(const void *context, int64_t begin, int64_t end,
     const rnn_plan *plan = call->task->plan;
     int64_t width = plan->gates * plan->units, first = begin * UNIT_MULTIPLE;
     apply_weights(call, dense(sg_cpu_space_at(call, plan->input_terms, 0), width),
-                  dense(call->in[SG_RNN_X], call->task->in[SG_RNN_X].shape.dim[2]), plan->steps * plan->batch,
-                  SG_RNN_INPUT_WEIGHT, SG_RNN_INPUT_BIAS, first, sg_min(end * UNIT_MULTIPLE, width) - first);
+                  &(factor){SG_RNN_INPUT_WEIGHT, call->in[SG_RNN_X], plan->steps * plan->batch},
+                  SG_RNN_INPUT_BIAS, first, sg_min(end * UNIT_MULTIPLE, width) - first);
+}
+
+static void multiply_inputs(const sg_cpu_call *call) {
+    const rnn_plan *plan = call->task->plan;
+    int64_t width = plan->gates * plan->units;
+    if (plan->input_product.rows == 0) {
+        sg_parallel(call->task->threads, sg_ceil_div(width, UNIT_MULTIPLE), compute_input_terms, call);
+        return;
+    }
+    sg_dense_run(call, &plan->input_product,
+                 &(sg_dense_product){.x = (const float *)call->in[SG_RNN_X],
+                                     .x_row = plan->input_product.weights.inputs,
+                                     .y = (float *)sg_cpu_space_at(call, plan->input_terms, 0),
+                                     .y_row = width,
+                                     .finish.bias = (const float *)call->in[SG_RNN_INPUT_BIAS]});
 }
 
 static bool has_ended(const sg_cpu_call *call, int64_t time, int64_t item) {
@@ -140,14 +190,15 @@ static void run_cell(const job *j, int64_t item, int64_t items, int64_t unit, in
 }
 
 static void step_slices(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     const job *j = context;
     const rnn_plan *plan = j->call->task->plan;
     int64_t unit = begin * UNIT_MULTIPLE, units = sg_min(end * UNIT_MULTIPLE, plan->units) - unit;
     sg_block terms = dense(sg_cpu_space_at(j->call, plan->state_terms, 0), plan->gates * plan->units);
-    for (int64_t g = 0; g < plan->gates; g++)
-        apply_weights(j->call, terms, dense(j->old_h, plan->outputs), plan->batch, SG_RNN_HIDDEN_WEIGHT,
-                      SG_RNN_HIDDEN_BIAS, g * plan->units + unit, units);
+    factor h = step_factor(j->call, SG_RNN_HIDDEN_WEIGHT, j->old_h, thread);
+    for (int64_t i = 0; i < plan->gates; i++) {
+        int64_t gate = j->backwards ? plan->gates - 1 - i : i;
+        apply_weights(j->call, terms, &h, SG_RNN_HIDDEN_BIAS, gate * plan->units + unit, units);
+    }
     /* Each stretch of sequences that are still running. */
     for (int64_t item = 0, stop = 0; item < plan->batch; item = ++stop) {
         while (stop < plan->batch && !has_ended(j->call, j->time, stop)) stop++;
@@ -156,13 +207,12 @@ static void step_slices(const void *context, int64_t begin, int64_t end, int thr
 }
 
 static void project(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     const job *j = context;
     const rnn_plan *plan = j->call->task->plan;
     int64_t first = begin * UNIT_MULTIPLE;
-    apply_weights(j->call, dense(j->new_h, plan->outputs),
-                  dense(sg_cpu_space_at(j->call, plan->unprojected, 0), plan->units), plan->batch,
-                  SG_RNN_PROJECTION, SG_RNN_INPUT_COUNT, first,
+    factor h =
+        step_factor(j->call, SG_RNN_PROJECTION, sg_cpu_space_at(j->call, plan->unprojected, 0), thread);
+    apply_weights(j->call, dense(j->new_h, plan->outputs), &h, SG_RNN_INPUT_COUNT, first,
                   sg_min(end * UNIT_MULTIPLE, plan->outputs) - first);
 }
 
@@ -196,11 +246,9 @@ static sg_error *run_rnn(const sg_cpu_call *call) {
     char *h = sg_cpu_space_at(call, plan->h[0], 0), *other_h = sg_cpu_space_at(call, plan->h[1], 0);
     copy_state(call, h, &task->in[SG_RNN_FIRST_H], true);
     if (plan->new_c) copy_state(call, sg_cpu_space_at(call, plan->c, 0), &task->in[SG_RNN_FIRST_C], true);
-    if (has(task, SG_RNN_INPUT_WEIGHT) && plan->steps > 0)
-        sg_parallel(task->threads, sg_ceil_div(plan->gates * plan->units, UNIT_MULTIPLE), compute_input_terms,
-                    call);
+    if (has(task, SG_RNN_INPUT_WEIGHT) && plan->steps > 0) multiply_inputs(call);
     for (int64_t i = 0; i < plan->steps; i++) {
-        job j = {call, task->node->attrs.rnn.reverse ? plan->steps - 1 - i : i, h, other_h};
+        job j = {call, task->node->attrs.rnn.reverse ? plan->steps - 1 - i : i, h, other_h, i % 2};
         sg_parallel(plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), step_slices, &j);
         if (has(task, SG_RNN_PROJECTION))
             sg_parallel(plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), project, &j);
@@ -213,12 +261,33 @@ static sg_error *run_rnn(const sg_cpu_call *call) {
     return NULL;
 }
 
+static bool suits_dense_loops(const sg_cpu_planner *planner, const sg_cpu_task *task, sg_rnn_input weight) {
+    const rnn_plan *plan = task->plan;
+    return has(task, weight) && planner->ir->values[task->node->inputs[weight]].constant &&
+           task->out->dtype == SG_FLOAT32 && task->in[weight].shape.dim[1] >= SG_DENSE_LEAST_DEPTH &&
+           task->in[weight].shape.dim[0] > 0 && plan->steps > 0 && plan->batch > 0;
+}
+
+static sg_error *take_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_rnn_input weight) {
+    rnn_plan *plan = task->plan;
+    if (!suits_dense_loops(planner, task, weight)) {
+        if (has(task, weight)) sg_cpu_restage_dtype(&task->in[weight], task->out->dtype);
+        return NULL;
+    }
+    sg_value value = task->node->inputs[weight];
+    task->packed |= 1U << weight;
+    if (weight != SG_RNN_INPUT_WEIGHT) return sg_hold_rows(planner, task, value, &plan->held[weight]);
+    return sg_dense_plan_create(planner, task, value, true, plan->steps * plan->batch, &plan->input_product);
+}
+
 sg_error *sg_cpu_rnn(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(rnn_plan, plan);
     const sg_rnn_attrs *attrs = &task->node->attrs.rnn;
     sg_dtype dtype = sg_cpu_working_dtype(task);
     sg_cpu_restage_dense(&task->in[SG_RNN_X], dtype, NULL);
-    for (int i = SG_RNN_INPUT_WEIGHT; i < SG_RNN_LENGTHS; i++)
+    if (has(task, SG_RNN_INPUT_BIAS)) sg_cpu_restage_dense(&task->in[SG_RNN_INPUT_BIAS], dtype, NULL);
+    sg_cpu_restage_dense(&task->in[SG_RNN_HIDDEN_BIAS], dtype, NULL);
+    for (int i = SG_RNN_FIRST_H; i <= SG_RNN_FIRST_C; i++)
         if (has(task, i)) sg_cpu_restage_dtype(&task->in[i], dtype);
     for (int i = 0; i < task->output_count; i++) sg_cpu_restage_dtype(&task->out[i], dtype);
 
@@ -245,7 +314,15 @@ sg_error *sg_cpu_rnn(const sg_cpu_planner *planner, sg_cpu_task *task) {
     task->threads =
         (int)sg_max(plan->step_threads,
                     sg_threads_for(planner->target.threads, sg_node_flops(planner->ir, task->node) / 16));
+    SG_TRY(take_weights(planner, task, SG_RNN_INPUT_WEIGHT));
+    SG_TRY(take_weights(planner, task, SG_RNN_HIDDEN_WEIGHT));
+    SG_TRY(take_weights(planner, task, SG_RNN_PROJECTION));
+    plan->streams = sg_dense_streams(width * plan->outputs / plan->step_threads);
+    if (task->packed && sg_dense_wants_panels(task->simd, plan->batch, plan->outputs))
+        plan->panels = sg_cpu_reserve(
+            task, plan->step_threads, sg_max(plan->units, plan->outputs),
+            sg_size_mul(sg_round_up(plan->batch, task->simd->dense->panel_rows), sizeof(float)));
     task->run = run_rnn;
-    task->implementation = "rnn";
+    task->implementation = task->packed ? "dense rnn" : "rnn";
     return NULL;
 }

@@ -73,6 +73,16 @@ static void sort_entries(entry *entries, entry *spare, int64_t count) {
         radix_sort(entries, spare, count);
 }
 
+/* The first position from `at` whose value may come before the bar's, or `count`. Comparing the floats
+ * themselves is several times as fast as making their keys. */
+static int64_t next_contender(const float *values, int64_t at, int64_t count, float bar, bool descending) {
+    if (descending)
+        while (at < count && values[at] <= bar) at++;
+    else
+        while (at < count && values[at] >= bar) at++;
+    return at;
+}
+
 static void select_first(const sg_cpu_task *task, char *line, entry *entries) {
     const sort_plan *plan = task->plan;
     const sg_view *x = task->in;
@@ -80,19 +90,23 @@ static void select_first(const sg_cpu_task *task, char *line, entry *entries) {
     sg_lane lane = sg_lane_of(sg_cpu_working_dtype(task));
     uint64_t flip = task->node->attrs.sort.descending ? UINT64_MAX : 0;
     int64_t wanted = task->out->shape.dim[axis], held = 0;
-    bool pruned = false;
+    bool pruned = false, has_bar = false;
+    float bar = 0;
     sg_number buffer[SG_TILE_ELEMENTS];
     for (int64_t first = 0; first < x->shape.dim[axis]; first += SG_TILE_ELEMENTS) {
         int64_t count = sg_min(SG_TILE_ELEMENTS, x->shape.dim[axis] - first);
         sg_block tile = sg_block_at((sg_block){line, 0, x->stride[axis]}, sg_dtype_size(x->dtype), 0, first);
         const char *values = sg_tile_read(&plan->reader, tile, 1, count, buffer).data;
         for (int64_t i = 0; i < count; i++) {
+            if (has_bar && (i = next_contender((const float *)values, i, count, bar, flip)) == count) break;
             uint64_t key = key_of(lane, values, i) ^ flip;
             if (pruned && key >= entries[wanted - 1].key) continue;
             if (held == plan->capacity) {
                 sort_entries(entries, entries + plan->capacity, held);
                 held = wanted;
                 pruned = true;
+                has_bar = x->dtype == SG_FLOAT32;
+                if (has_bar) bar = ((const float *)line)[entries[wanted - 1].position * x->stride[axis]];
             }
             entries[held++] = (entry){key, first + i};
         }

@@ -63,17 +63,10 @@ const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg
     return layout;
 }
 
-static sg_cpu_space pass_space(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout) {
+static void pass_space(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout) {
     sg_cpu_space space = sg_cpu_reserve(call->task, 1, (int64_t)dnnl_memory_desc_get_size(layout), 1);
     if (space.share > 0)
         call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, space};
-    return space;
-}
-
-void sg_onednn_pass_computed(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout,
-                             void (*compute)(const sg_cpu_call *run, float *values)) {
-    call->compute = compute;
-    call->computed = pass_space(call, name, layout);
 }
 
 static const char *name_of(const_dnnl_primitive_desc_t descriptor) {
@@ -150,7 +143,6 @@ static void release(void *plan) {
 static sg_error *execute(const sg_cpu_call *run) {
     const sg_onednn_call *call = run->task->plan;
     binding *b = run->binding;
-    if (call->compute) call->compute(run, (float *)sg_cpu_space_at(run, call->computed, 0));
     for (int i = 0; i < call->argument_count; i++) {
         const sg_onednn_argument *argument = &call->arguments[i];
         if (argument->weight) continue;

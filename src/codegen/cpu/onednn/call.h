@@ -30,8 +30,6 @@ typedef struct sg_onednn_call {
     const char *preferred;        /* taken in place of brgemm code for AVX2, if it is next in oneDNN's list */
     dnnl_primitive_desc_t choice; /* NULL declines the step */
     dnnl_primitive_t primitive;
-    void (*compute)(const sg_cpu_call *run, float *values); /* fills `computed` before each run */
-    sg_cpu_space computed;
 } sg_onednn_call;
 
 /* Runs `build` with the team size that `cycles` of work deserve, and gives the task the primitive that it
@@ -51,10 +49,6 @@ const_dnnl_memory_desc_t sg_onednn_factor_layout(sg_onednn_call *call, int rank,
 /* Passes one of the task's views, in `layout` or, if that is NULL, as it lies. Returns the layout. */
 const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
                                         const_dnnl_memory_desc_t layout);
-
-/* Passes values that `compute` writes at the start of each run. At most once. */
-void sg_onednn_pass_computed(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout,
-                             void (*compute)(const sg_cpu_call *run, float *values));
 
 typedef enum sg_onednn_grade { SG_ONEDNN_UNFIT, SG_ONEDNN_GENERIC, SG_ONEDNN_TUNED } sg_onednn_grade;
 

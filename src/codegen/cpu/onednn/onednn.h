@@ -12,8 +12,7 @@ void sg_onednn_close(sg_onednn *onednn);
 /* Appends the version and the instruction set in use. */
 void sg_onednn_describe(sg_text *text);
 
-sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matmul, sg_onednn_pool, sg_onednn_normalize,
-    sg_onednn_rnn;
+sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matmul, sg_onednn_pool;
 /* Only if the planner asks for bfloat16. */
 sg_cpu_kernel sg_onednn_conv_bf16, sg_onednn_matmul_bf16;
 

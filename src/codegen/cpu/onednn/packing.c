@@ -78,7 +78,7 @@ static sg_hash hash_layout(sg_hash hash, const_dnnl_memory_desc_t layout) {
 }
 
 static sg_hash hash_source(const sg_onednn_weights *weights) {
-    return hash_layout(sg_hash_int((sg_hash){0}, weights->swapped), weights->dense);
+    return hash_layout((sg_hash){0}, weights->dense);
 }
 
 const_dnnl_memory_desc_t sg_onednn_next_packing(const sg_onednn_call *call, const sg_onednn_weights *weights,
@@ -116,7 +116,6 @@ static sg_error *remember(sg_onednn *o, sg_hash dense, sg_hash key, const_dnnl_m
 typedef struct packer {
     const sg_onednn_call *call;
     const_dnnl_memory_desc_t from, to;
-    int64_t swapped;
 } packer;
 
 static dnnl_status_t reorder(const packer *p, void *to, void *from) {
@@ -141,26 +140,17 @@ static dnnl_status_t reorder(const packer *p, void *to, void *from) {
     return status;
 }
 
-static sg_error *swapped_floats(const packer *p, const sg_tensor *dense, sg_tensor **copy) {
+static sg_error *widened(const packer *p, const sg_tensor *dense, sg_tensor **copy) {
     SG_TRY(sg_tensor_allocate(&(sg_type){SG_FLOAT32, dense->type.shape}, copy));
-    float *values = (*copy)->data;
     sg_simd_map *widen = p->call->task->simd->widen[dense->type.dtype];
-    if (widen)
-        widen(values, dense->data, dense->data, dense->data, sg_tensor_count(dense));
-    else
-        memcpy(values, dense->data, sg_tensor_bytes(dense));
-    for (int64_t i = 0; i < p->swapped; i++) {
-        float first = values[i];
-        values[i] = values[p->swapped + i];
-        values[p->swapped + i] = first;
-    }
+    widen((*copy)->data, dense->data, dense->data, dense->data, sg_tensor_count(dense));
     return NULL;
 }
 
 static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
     const packer *p = context;
     sg_tensor *copy = NULL;
-    if (dense->type.dtype != SG_FLOAT32 || p->swapped) SG_TRY(swapped_floats(p, dense, &copy));
+    if (dense->type.dtype != SG_FLOAT32) SG_TRY(widened(p, dense, &copy));
     *bytes = dnnl_memory_desc_get_size(p->to);
     *packed = sg_allocate_aligned(*bytes);
     dnnl_status_t status = *packed ? reorder(p, *packed, (copy ? copy : dense)->data) : dnnl_out_of_memory;
@@ -171,18 +161,12 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
     return sg_onednn_error(status);
 }
 
-static void free_packed(void *owner, void *packed) {
-    (void)owner;
-    free(packed);
-}
-
 sg_error *sg_onednn_pass_packed(sg_onednn_call *call, int name, const sg_onednn_weights *weights,
                                 const_dnnl_memory_desc_t layout) {
     const sg_cpu_planner *planner = call->planner;
     sg_hash dense = hash_source(weights);
-    sg_packing packing = {hash_layout(dense, layout), pack,
-                          &(packer){call, weights->dense, layout, weights->swapped}, free_packed,
-                          .flat_bytes = dnnl_memory_desc_get_size(layout)};
+    sg_packing packing = {hash_layout(dense, layout), pack, &(packer){call, weights->dense, layout},
+                          sg_cpu_free_packed, .flat_bytes = dnnl_memory_desc_get_size(layout)};
     SG_TRY(remember(planner->onednn, dense, packing.key, layout));
     sg_weight *weight;
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, weights->value, &packing, &weight));

@@ -10,7 +10,6 @@ dnnl_engine_t sg_onednn_engine(const sg_onednn *onednn);
 typedef struct sg_onednn_weights {
     sg_value value;
     const_dnnl_memory_desc_t dense;
-    int64_t swapped; /* the first so many elements change places with the next so many */
 } sg_onednn_weights;
 
 /* One after another, the layouts in which the weights are packed already, and then NULL. `cursor` starts

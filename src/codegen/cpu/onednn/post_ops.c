@@ -146,6 +146,13 @@ sg_post_ops sg_read_post_ops(const sg_node *node) {
     return chain;
 }
 
+bool sg_read_clamp(const sg_post_op *op, sg_finish *finish) {
+    bool is_relu = op->algorithm == dnnl_eltwise_relu && op->alpha == 0;
+    if (op->kind != SG_POST_ELTWISE || (!is_relu && op->algorithm != dnnl_eltwise_clip)) return false;
+    *finish = (sg_finish){.clamps = true, .low = op->alpha, .high = is_relu ? INFINITY : op->beta};
+    return true;
+}
+
 bool sg_remaining_epilogue(sg_arena *arena, const sg_node *node, const sg_post_ops *chain, int count,
                            sg_expr *remainder) {
     *remainder = node->expr;

@@ -4,6 +4,7 @@
 
 #include <oneapi/dnnl/dnnl.h>
 
+#include "codegen/cpu/simd/layers/layers.h"
 #include "ir/ir.h"
 
 enum { SG_MAX_POST_OPS = 8 };
@@ -25,6 +26,8 @@ typedef struct sg_post_ops {
 
 /* The chain may be cut anywhere: later instructions use no earlier value of it. */
 sg_post_ops sg_read_post_ops(const sg_node *node);
+/* If the post-op is a ReLU or a clip, makes `finish` do just that. */
+bool sg_read_clamp(const sg_post_op *op, sg_finish *finish);
 /* What remains of the epilogue after the first `count` post-ops. False when memory runs out. */
 bool sg_remaining_epilogue(sg_arena *arena, const sg_node *node, const sg_post_ops *chain, int count,
                            sg_expr *remainder);

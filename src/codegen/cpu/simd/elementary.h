@@ -55,6 +55,14 @@ SG_INLINE float vector_exp(float x) {
     return (r * r * tail + r + 1) * float_of(half << 23) * float_of((exponents - half) << 23);
 }
 
+/* For an x up to 127. What would be denormal is 0. */
+SG_INLINE float vector_power_of_two(float x) {
+    const float rounder = 0x1.8p23F + 127;
+    float shifted = x + rounder, r = x - (shifted - rounder);
+    float power = POLYNOMIAL(r, 0.00132647355F, 0.00967151765F, 0.0555073395F, 0.240222424F, 0.693147004F, 1);
+    return pick(x < -126, 0, power * float_of(bits_of(shifted) << 23));
+}
+
 /* x is 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. Returns f. */
 SG_INLINE float split_near_one(float x, float *n) {
     const uint32_t root_half = 0x3F3504F3U;
@@ -126,6 +134,15 @@ SG_INLINE float vector_erf(float x) {
     /* Without a fused multiply-add, a tiny size * tail would be flushed to zero. */
     float near_zero = pick(size < 0x1p-100F, size * 1.12837917F, size * tail + size);
     return copysignf(pick(size < 1, near_zero, 1 - vector_exp(log_rest)), x);
+}
+
+/* The polynomial is the binary logarithm of the normal distribution's tail. */
+SG_INLINE float vector_gelu(float x) {
+    float size = fabsf(x);
+    float log_tail = POLYNOMIAL(size, 7.0760052e-06F, -4.32394263e-05F, -0.000450958061F, 0.00742601324F,
+                                -0.0527098738F, -0.459151357F, -1.15111005F, -1);
+    float tail = pick(size < 6, vector_power_of_two(log_tail), 0);
+    return x * pick(x > 0, 1 - tail, tail);
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <tgmath.h>
 
+#include "codegen/cpu/simd/dense/dense.h"
 #include "codegen/cpu/simd/elementary.h"
 #include "codegen/cpu/simd/simd.h"
 #include "ir/scalar_math.h"
@@ -88,5 +89,6 @@ const sg_simd JOIN(sg_simd, SG_ISA) = {
     .move = move,
     .numeric = {&numeric_float, &numeric_double, &numeric_signed, &numeric_unsigned},
     .real = {&real_float, &real_double},
+    .dense = &JOIN(sg_dense_loops, SG_ISA),
     .layers = &JOIN(sg_layer_loops, SG_ISA),
 };

@@ -1,12 +1,14 @@
 /* A template (see loops.c): a loop for each row of the scalar table, and the casts out of the lane. */
 
 #ifdef IS_REAL
-#define FORM(float_form, integer_form) (float_form)
+/* In float32, GELU has a shorter way than through erf. */
+#define FORM(fn, float_form, integer_form) \
+    (sizeof(T) == sizeof(float) && (fn) == SG_FN_GELU ? vector_gelu((float)a) : (float_form))
 #define real T
 /* Only values that C cannot convert take the slow way. */
 #define TO_INTEGER(dtype) (fabs(a) < (T)0x1p63 ? (int64_t)a : sg_number_from_double(a, dtype).integer)
 #else
-#define FORM(float_form, integer_form) (integer_form)
+#define FORM(fn, float_form, integer_form) (integer_form)
 #define TO_INTEGER(dtype) a
 #endif
 
@@ -27,7 +29,7 @@
         _Pragma("omp simd") for (int64_t i = 0; i < count; i++) { \
             FIRST_OF_##operand_count a UNUSED = ((const FIRST_OF_##operand_count *)as)[i]; \
             T b UNUSED = ((const T *)bs)[i], c UNUSED = ((const T *)cs)[i]; \
-            ((PREDICATE_##predicate *)y)[i] = RESULT(FORM(float_form, integer_form)); \
+            ((PREDICATE_##predicate *)y)[i] = RESULT(FORM(SG_FN_##name, float_form, integer_form)); \
         } \
     }
 #define LIST(name, ...) [SG_FN_##name] = OF_LANE(map_##name),

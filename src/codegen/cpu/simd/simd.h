@@ -77,6 +77,7 @@ typedef struct sg_simd {
     const sg_simd_numeric *numeric[SG_LANE_BOOL];
     const sg_simd_real *real[SG_LANE_SIGNED];
     const sg_layer_loops *layers;
+    const struct sg_dense_loops *dense;
 } sg_simd;
 
 extern const sg_simd sg_simd_baseline, sg_simd_avx2, sg_simd_avx512;

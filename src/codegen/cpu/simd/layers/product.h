@@ -3,30 +3,14 @@
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_PRODUCT_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_PRODUCT_H
 
-#include "codegen/cpu/simd/layers/vectors.h"
-
-#define PANEL_VECTORS (SG_LANES == 16 ? 4 : 2) /* AVX-512 has twice the registers */
+#include "codegen/cpu/simd/layers/tiles.h"
 
 enum {
-    TILE_ROWS = 6,
-    PANEL_WIDTH = PANEL_VECTORS * LANES,
     SLAB_DEPTH = 512,
     BLOCK_FLOATS = 64 << 10,
     LEAST_BLOCK_ROWS = 96,
     MOST_BLOCK_ROWS = 384,
 };
-
-typedef vector tile_sums[TILE_ROWS][PANEL_VECTORS];
-
-INLINE void add_outer_product(int rows, int vectors, tile_sums sums, const float *const *a, int64_t k,
-                              const float *b) {
-    vector weights[PANEL_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(b + v * LANES);
-    UNROLLED for (int r = 0; r < rows; r++) {
-        vector factor = splat(a[r][k]);
-        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += factor * weights[v];
-    }
-}
 
 /* Rows shared evenly among the fewest tiles, since a tile of few rows cannot hide the latency of its sums. */
 typedef struct row_split {

@@ -1,0 +1,47 @@
+/* The float32 loops of dense layers, attention and layer normalisation. dense.c is compiled once for each
+ * instruction set, and sg_simd points to the table. The loops use one thread and allocate nothing. Strides
+ * count floats. */
+#ifndef SG_CODEGEN_CPU_SIMD_DENSE_DENSE_H
+#define SG_CODEGEN_CPU_SIMD_DENSE_DENSE_H
+
+#include "codegen/cpu/simd/layers/layers.h"
+#include "codegen/cpu/simd/simd.h"
+
+enum {
+    SG_DENSE_LEAST_DEPTH = 16,
+    SG_DENSE_ROWS = 192,   /* of x, at most, share one reading of the weights */
+    SG_DENSE_COLUMNS = 48, /* of y are finished at a time */
+};
+
+/* y[m, n] = finish(x[m, k] w[n, k]^T). The weights are read where they lie. A sum's order depends on k, and
+ * without panels on m too, but never on its place. */
+typedef struct sg_dense_product {
+    int64_t m, n, k;
+    const float *x;
+    int64_t x_row;
+    const float *panels; /* optional: x as `pack` leaves it, which is faster for more than a few rows */
+    const float *w;      /* dense */
+    bool streams;        /* the weights will not be in the core's own cache */
+    float *y;
+    int64_t y_row;
+    sg_finish finish;
+    sg_simd_map *activation; /* optional; comes right after the bias */
+} sg_dense_product;
+
+typedef struct sg_dense_loops {
+    int64_t panel_rows; /* equals sg_layer_loops.panel_width, so that its product takes these panels too */
+    /* Transposes x[m, k] into panels [k, panel_rows], and fills up the last one's last vector with zeros. */
+    void (*pack)(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k);
+    /* Copies x[k, n] into such panels, by its columns. */
+    void (*pack_columns)(float *panels, const float *x, int64_t x_row, int64_t k, int64_t n);
+    void (*multiply)(const sg_dense_product *product);
+    /* In place: each dense row becomes the softmax of its elements times `scale`, which is positive. */
+    void (*softmax)(float *x, int64_t rows, int64_t columns, float scale);
+    /* Of dense rows, with an optional scale and shift by column. y may be x. */
+    void (*normalize)(float *y, const float *x, int64_t rows, int64_t columns, float epsilon,
+                      const float *scale, const float *shift);
+} sg_dense_loops;
+
+extern const sg_dense_loops sg_dense_loops_baseline, sg_dense_loops_avx2, sg_dense_loops_avx512;
+
+#endif

@@ -1,0 +1,80 @@
+/* Softmax and layer normalisation of rows that fit the cache, with their sums in float32. */
+#ifndef SG_CODEGEN_CPU_SIMD_DENSE_ROWS_H
+#define SG_CODEGEN_CPU_SIMD_DENSE_ROWS_H
+
+#include "codegen/cpu/simd/dense/lanes.h"
+#include "codegen/cpu/simd/elementary.h"
+
+/* Of x - centre, or of its squares. */
+INLINE float sum_about(bool squares, const float *x, int64_t count, float centre) {
+    vector sums[4] = {0};
+    int64_t at = 0;
+    for (; at + 4 * LANES <= count; at += 4 * LANES) {
+        UNROLLED for (int i = 0; i < 4; i++) {
+            vector term = load(x + at + i * LANES) - centre;
+            sums[i] += squares ? term * term : term;
+        }
+    }
+    for (; at + LANES <= count; at += LANES) {
+        vector term = load(x + at) - centre;
+        sums[0] += squares ? term * term : term;
+    }
+    float sum = total_of(sums);
+    for (; at < count; at++) sum += squares ? (x[at] - centre) * (x[at] - centre) : x[at] - centre;
+    return sum;
+}
+
+INLINE float largest_in(const float *x, int64_t count) {
+    vector most = splat(x[0]), other = most;
+    int64_t at = 0;
+    for (; at + 2 * LANES <= count; at += 2 * LANES) {
+        most = at_least(load(x + at), most);
+        other = at_least(load(x + at + LANES), other);
+    }
+    float largest = largest_of(at_least(other, most));
+    for (; at < count; at++) largest = x[at] > largest ? x[at] : largest;
+    return largest;
+}
+
+/* Each pass takes several rows, so that one row's total is not waited for. */
+static void softmax(float *x, int64_t rows, int64_t columns, float scale) {
+    enum { GROUP = 8 };
+    scale *= (float)M_LOG2E;
+    for (; rows > 0; rows -= GROUP) {
+        int64_t count = sg_min(rows, GROUP);
+        float found[GROUP];
+        for (int64_t r = 0; r < count; r++) found[r] = largest_in(x + r * columns, columns);
+        for (int64_t r = 0; r < count; r++) {
+            float *row = x + r * columns, top = found[r];
+#pragma omp simd
+            for (int64_t i = 0; i < columns; i++) row[i] = vector_power_of_two((row[i] - top) * scale);
+        }
+        for (int64_t r = 0; r < count; r++) found[r] = 1 / sum_about(false, x + r * columns, columns, 0);
+        for (int64_t r = 0; r < count; r++, x += columns) {
+            float factor = found[r];
+#pragma omp simd
+            for (int64_t i = 0; i < columns; i++) x[i] *= factor;
+        }
+    }
+}
+
+static void normalize(float *y, const float *x, int64_t rows, int64_t columns, float epsilon,
+                      const float *scale, const float *shift) {
+    float share = 1 / (float)columns;
+    for (int64_t r = 0; r < rows; r++, x += columns, y += columns) {
+        /* The mean is found in two parts, since a large one loses the digits that matter. */
+        float high = sum_about(false, x, columns, 0) * share,
+              low = sum_about(false, x, columns, high) * share;
+        float variance = sum_about(true, x, columns, high) * share - low * low;
+        float factor = 1 / sqrtf((variance < 0 ? 0 : variance) + epsilon);
+        for (int64_t at = 0; at < columns; at += LANES) {
+            prefetch_far((uintptr_t)(x + at) + (uintptr_t)columns * sizeof *x);
+            vector result = (load_up_to(x + at, columns - at) - high - low) * factor;
+            if (scale) result *= load_up_to(scale + at, columns - at);
+            if (shift) result += load_up_to(shift + at, columns - at);
+            store_up_to(y + at, result, columns - at);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* The sums that a matrix product keeps in registers: up to six rows by one panel. */
+#ifndef SG_CODEGEN_CPU_SIMD_LAYERS_TILES_H
+#define SG_CODEGEN_CPU_SIMD_LAYERS_TILES_H
+
+#include "codegen/cpu/simd/layers/vectors.h"
+
+#define PANEL_VECTORS (SG_LANES == 16 ? 4 : 2) /* AVX-512 has twice the registers */
+
+enum { TILE_ROWS = 6, PANEL_WIDTH = PANEL_VECTORS * LANES };
+
+typedef vector tile_sums[TILE_ROWS][PANEL_VECTORS];
+
+INLINE void add_outer_product(int rows, int vectors, tile_sums sums, const float *const *a, int64_t k,
+                              const float *b) {
+    vector weights[PANEL_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(b + v * LANES);
+    UNROLLED for (int r = 0; r < rows; r++) {
+        vector factor = splat(a[r][k]);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += factor * weights[v];
+    }
+}
+
+#endif
