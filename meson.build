@@ -62,6 +62,7 @@ symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include
 
 meson.override_dependency('symgraph', get_option('default_library') == 'static' ? symgraph_static_dep : symgraph_dep)
 
+subdir('src/compat')
 subdir('src/json')
 program_deps = [symgraph_static_dep, json_dep]
 subdir('src/serve')

@@ -7,3 +7,10 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lsymgraph'],
   libraries_private: onednn_link_flags + ['-fopenmp', '-pthread', '-lm', '-ldl'],
   requires_private: library_packages)
+
+install_headers('../include/symgraph/compat/mxnet/c_predict_api.h', subdir: 'symgraph/compat/mxnet')
+import('pkgconfig').generate(
+  name: 'symgraph-predict',
+  description: 'The functions of MXNet\'s c_predict_api.h, run by symgraph',
+  libraries: ['-L${libdir}', '-lsymgraph_predict'],
+  subdirs: 'symgraph/compat')

@@ -1,10 +1,16 @@
 test_support = static_library('test_support', 'support/main.c', include_directories: private_includes,
                               dependencies: check)
-test_dep = declare_dependency(
+test_main_dep = declare_dependency(
   link_with: test_support,
   include_directories: [private_includes, include_directories('.')],
   compile_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
-  dependencies: [check, symgraph_static_dep])
+  dependencies: check)
+test_dep = declare_dependency(dependencies: [test_main_dep, symgraph_static_dep])
+
+# For the programs of the suite `threads`, which a build with -Db_sanitize=thread runs.
+threaded_dep = declare_dependency(
+  sources: get_option('b_sanitize').contains('thread') ? files('support/race_detection.c') : [],
+  dependencies: [dependency('threads'), cc.find_library('dl', required: false)])
 
 # Each folder adds name: sources for its Check programs.
 check_programs = {}
@@ -27,6 +33,9 @@ test('corpus', mxnet_python, args: [files('ops/corpus.py'), '--program', symgrap
      priority: 1, timeout: 1800)
 test('properties', mxnet_python, args: [files('ops/properties.py'), '--runner', run_cases], suite: 'mxnet',
      timeout: 900)
+
+subdir('compat')
+subdir('embedding')
 
 foreach name, sources : check_programs
   check_executables += {name: executable('test_' + name, sources, dependencies: test_dep)}

@@ -1,0 +1,44 @@
+/* A model that predictors share, with what it takes to load it again in another form: MXNet lets a caller
+ * overwrite any weight and watch any node, long after loading. Immutable; any thread may retain or release
+ * it.
+ */
+#ifndef SG_COMPAT_NETWORK_H
+#define SG_COMPAT_NETWORK_H
+
+#include <stdatomic.h>
+
+#include "conventions.h"
+
+/* Owns its strings; starts zeroed. */
+typedef struct mx_names {
+    char **at;
+    size_t count;
+} mx_names;
+
+int mx_names_add(mx_names *names, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void mx_names_release(mx_names *names);
+
+typedef struct mx_network {
+    atomic_size_t holders;
+    sg_model *model;
+    sg_model *outline; /* the whole graph, without weights */
+    char *json;
+    mx_names outputs; /* if they were chosen */
+    char device[32];
+} mx_network;
+
+/* Of `options`, only the facts, the inputs and the outputs count. Facts about anything but an argument of the
+ * graph are left out. */
+int mx_network_load(const char *json, const void *params, size_t params_size, const char *device,
+                    const sg_load_options *options, mx_network **network);
+/* The same graph and weights with further inputs, or else, if `options` names any, other outputs. */
+int mx_network_reload(const mx_network *network, const sg_load_options *options, mx_network **reloaded);
+mx_network *mx_network_retain(mx_network *network);
+void mx_network_release(mx_network *network);
+
+int mx_network_open_session(const mx_network *network, sg_session **session);
+
+/* SIZE_MAX if the list lacks the name. */
+size_t mx_find(const sg_model *model, sg_list list, const char *name);
+
+#endif
