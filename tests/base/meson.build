@@ -1,1 +1,2 @@
 check_programs += {'base': files('test_base.c'), 'strings': files('test_strings.c')}
+check_programs += {'dlpack': files('test_dlpack.c')}

@@ -1,0 +1,34 @@
+# The library as a guest in someone else's process.
+network_sources = files('network.c', '../runtime/models.c')
+
+test_limits = executable('test_limits', network_sources, 'test_limits.c', dependencies: test_dep)
+test('limits', test_limits, timeout: 600)
+cuda_runs += {'limits': [test_limits]}
+
+test('soak', executable('test_soak', network_sources, 'test_soak.c', dependencies: test_dep), timeout: 600)
+test('fork', executable('test_fork', network_sources, 'test_fork.c', dependencies: test_dep),
+     env: {'OMP_WAIT_POLICY': 'passive'}, timeout: 600)
+if have_shim
+  test('fork_cuda', on_cuda, depends: shim_libraries, suite: 'shim', timeout: 600,
+       args: ['shim', executable('test_fork_cuda', '../runtime/models.c', 'test_fork_cuda.c', dependencies: test_dep)])
+endif
+
+digits = meson.project_source_root() / 'examples/digits'
+test('unload', executable('unload', 'unload.c', include_directories: public_includes,
+                          dependencies: cc.find_library('dl', required: false)),
+     args: [libraries.get_shared_lib(), digits], env: {'OMP_WAIT_POLICY': 'active'}, timeout: 600)
+
+test('threads', executable('test_threads', network_sources, 'test_threads.c', dependencies: [test_dep, threaded_dep],
+                           link_args: '-Wl,--wrap=sg_evaluate_constant'),
+     env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'threads', timeout: 600)
+test('threaded_example', python, suite: 'threads', timeout: 600,
+     args: [files('run_example.py'), executable('threaded', '../../examples/threaded.c',
+                                                dependencies: [symgraph_dep, threaded_dep]), digits])
+
+strictness = ['-pedantic-errors', '-Werror']
+test('headers_c99', executable('headers_c99', 'headers.c', c_args: strictness, override_options: 'c_std=c99',
+                               dependencies: [symgraph_dep, symgraph_predict_dep]))
+if add_languages('cpp', native: false, required: false)
+  test('headers_cpp', executable('headers_cpp', 'headers.cpp', cpp_args: strictness + ['-std=c++11'],
+                                 link_language: 'c', dependencies: [symgraph_dep, symgraph_predict_dep]))
+endif

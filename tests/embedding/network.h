@@ -1,0 +1,24 @@
+/* A small image classifier that takes any batch and image size, and the process's use of memory. */
+#ifndef SG_TESTS_EMBEDDING_NETWORK_H
+#define SG_TESTS_EMBEDDING_NETWORK_H
+
+#include "runtime/models.h"
+
+/* The same weights in every call. Of the options, only the plan cache's size counts. */
+sg_model *load_network(size_t plan_cache_bytes);
+/* Seeded by its shape. */
+sg_tensor *make_image(int64_t batch, int64_t height, int64_t width);
+/* Runs the image, and returns the first result, or NULL after an error. Any thread. */
+sg_tensor *classify(sg_session *session, const sg_tensor *image);
+bool same_bits(const sg_tensor *a, const sg_tensor *b);
+
+/* A line of /proc/self/status such as "VmRSS", in bytes. */
+size_t process_bytes(const char *field);
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZER_HOLDS_MEMORY 1
+#else
+#define SANITIZER_HOLDS_MEMORY 0
+#endif
+
+#endif
