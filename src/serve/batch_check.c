@@ -165,8 +165,8 @@ static bool fill_batch(const checker *c, int64_t first, int64_t rows) {
 
 static bool run_rows(const checker *c, int64_t first, int64_t rows) {
     seat *s = c->model->seats;
-    if (!fill_batch(c, first, rows) ||
-        !succeeds(c, model_run(c->model, s, c->batch, 0), "a trial run failed"))
+    if (!fill_batch(c, first, rows) || !succeeds(c, model_run(c->model, s, c->batch, 0),
+                                                 "a trial run failed, which a sample from --input may avoid"))
         return false;
     const port *output = batch_misshapen_output(c->model, s->results, rows);
     return !output || refuse(c, "the first axis of the output '%s' is not the batch's", output->name);

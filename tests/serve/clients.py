@@ -64,12 +64,12 @@ class Triton(ServerTest):
         client = self.client("words.json")
         raw = np.array([[b"", b"\xff\0a"], [b"word", "é".encode()]], dtype=object)
         self.assertEqual(
-            client.infer("words", [given("x", raw, "BYTES")]).as_numpy("y").tolist(), raw.tolist()
+            client.infer("words", [given("x", raw, "BYTES")]).as_numpy("y:0").tolist(), raw.tolist()
         )
         texts = np.array(["", 'é"\n😀'], dtype=object)
-        outputs = [triton.InferRequestedOutput("y", binary_data=False)]
+        outputs = [triton.InferRequestedOutput("y:0", binary_data=False)]
         result = client.infer("words", [given("x", texts, "BYTES", binary=False)], outputs=outputs)
-        self.assertEqual(result.as_numpy("y").tolist(), texts.tolist())
+        self.assertEqual(result.as_numpy("y:0").tolist(), texts.tolist())
 
     def test_mixed_forms_ids_and_compression(self):
         client = self.client("pair.json")

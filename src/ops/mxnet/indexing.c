@@ -266,8 +266,8 @@ static const char checks_indices[] =
     "An index out of range is an error, and a negative one counts from the end.";
 
 const sg_op sg_mxnet_indexing_ops[] = {
-    {"take", "_npi_take", SG_ATTRS(take_attrs, take_schema), .slots = SG_SLOTS({"a"}, {"indices"}),
-     .infer = take_infer, .lower = take_lower},
+    {"take", "_npi_take", SG_ATTRS(take_attrs, take_schema),
+     .slots = SG_SLOTS({"a"}, {"indices", SG_SLOT_INDEX}), .infer = take_infer, .lower = take_lower},
     {"pick", "_npx_pick choose_element_0index", SG_ATTRS(take_attrs, pick_schema),
      .slots = SG_SLOTS({"data"}, {"index"}), .infer = pick_infer, .lower = pick_lower},
     {"batch_take", .slots = SG_SLOTS({"a"}, {"indices"}), .infer = batch_take_infer,
