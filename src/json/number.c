@@ -2,6 +2,7 @@
  * which is rare, the C library decides, on text without a decimal point, so that no locale applies. */
 #include "number.h"
 
+#include <endian.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -26,21 +27,46 @@ static bool is_digit(const char *at, const char *end) {
     return at < end && *at >= '0' && *at <= '9';
 }
 
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* The digits that 8 bytes start with, all at once. Returns their number. */
+static inline unsigned leading_digits(const char *at, uint64_t *value) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word = le64toh(word) ^ EACH_BYTE('0');
+    uint64_t others = (word | (word + EACH_BYTE(0x80 - 10))) & EACH_BYTE(0x80);
+    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    word = word << 4 * (8 - count) << 4 * (8 - count);
+    /* Neighbours are joined into numbers of 2, 4 and 8 digits. */
+    word = (10 * word + (word >> 8)) & 0x00FF00FF00FF00FF;
+    word = (100 * word + (word >> 16)) & 0x0000FFFF0000FFFF;
+    *value = (10000 * word + (word >> 32)) & 0xFFFFFFFF;
+    return count;
+}
+
 /* Counts the digits that did not fit in `*dropped`. */
-static inline const char *scan_digits(const char *at, const char *end, json_number *number,
-                                      int64_t *dropped) {
-    uint64_t digits = number->digits;
+__attribute__((always_inline)) static inline const char *scan_digits(const char *at, const char *end,
+                                                                     json_number *number, int64_t *dropped) {
+    static const uint32_t shifts[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    while (end - at >= 8 && !*dropped) {
+        uint64_t part, longer;
+        unsigned count = leading_digits(at, &part);
+        if (__builtin_mul_overflow(number->digits, shifts[count], &longer) ||
+            __builtin_add_overflow(longer, part, &longer))
+            break;
+        number->digits = longer;
+        if (count < 8) return at + count;
+        at += 8;
+    }
     for (; is_digit(at, end); at++) {
         unsigned digit = (unsigned)(*at - '0');
-        if (digits < UINT64_MAX / 10 ||
-            (digits == UINT64_MAX / 10 && digit <= UINT64_MAX % 10 && !*dropped)) {
-            digits = 10 * digits + digit;
+        if (!*dropped && number->digits <= (UINT64_MAX - digit) / 10) {
+            number->digits = 10 * number->digits + digit;
         } else {
             ++*dropped;
             number->cut |= digit != 0;
         }
     }
-    number->digits = digits;
     return at;
 }
 
@@ -49,7 +75,10 @@ bool number_scan(const char *at, const char *end, json_number *number) {
     at += number->negative;
     if (!is_digit(at, end) || (*at == '0' && is_digit(at + 1, end))) return false;
     int64_t dropped = 0;
-    at = scan_digits(at, end, number, &dropped);
+    if (is_digit(at + 1, end))
+        at = scan_digits(at, end, number, &dropped);
+    else
+        number->digits = (uint64_t)(*at++ - '0');
     if (at < end && *at == '.') {
         const char *fraction = at + 1;
         at = scan_digits(fraction, end, number, &dropped);

@@ -44,7 +44,8 @@ static void trim(seat *s) {
 
 /* Only once the results have been read. */
 static void trim_if_oversized(const served_model *model, seat *s) {
-    size_t used = sg_session_report(s->session)->arena_bytes;
+    const sg_run_report *report = sg_session_report(s->session);
+    size_t used = report ? report->arena_bytes : 0;
     for (size_t i = 0; i < model->ports.outputs.count; i++) used += sg_tensor_bytes(s->results[i]);
     if (used > s->held_bytes) s->held_bytes = used;
     s->smaller_runs = s->held_bytes >= TRIMMED_BYTES && used < s->held_bytes / 8 ? s->smaller_runs + 1 : 0;

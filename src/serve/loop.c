@@ -121,7 +121,9 @@ static size_t keep_escapes(void *argument, struct MHD_Connection *connection, ch
 }
 
 static struct MHD_Daemon *start_daemon(loop *l) {
-    enum { CONNECTION_BYTES = 64 << 10 }; /* for the headers, and for a piece of the body */
+    enum {
+        CONNECTION_BYTES = 32 << 10
+    }; /* for the headers and a piece of the body; cleared for every request */
     const serve_options *options = &l->server->options;
     /* clang-format off */
     return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO,

@@ -124,6 +124,12 @@ class Server:
     def log(self):
         return self.log_path.read_text()
 
+    @property
+    def sanitized(self):
+        """A sanitizer holds on to freed memory, and finds leaks itself when the server ends."""
+        libraries = Path(f"/proc/{self.process.pid}/maps").read_text()
+        return "libasan" in libraries or "libtsan" in libraries
+
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not (result := condition()):

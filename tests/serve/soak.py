@@ -8,7 +8,6 @@ import socket
 import struct
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from serving import JSON_SIZE, ServerTest, binary_tensor, dense, pack, raw_request, tensor
 
@@ -140,9 +139,7 @@ class Soak(ServerTest):
         self.assertGreater(server.metric("symgraph_batches_total", model="many"), 0)
         server.wait_until(lambda: server.metric("symgraph_connections") == 1)
         server.wait_until(lambda: server.metric("symgraph_buffered_bytes") == 0)
-        # A sanitizer holds on to freed memory; it finds leaks itself, when the server ends.
-        libraries = Path(f"/proc/{server.process.pid}/maps").read_text()
-        if "libasan" not in libraries and "libtsan" not in libraries:
+        if not server.sanitized:
             self.assertGreater(server.metric("symgraph_direct_runs_total", model="net"), 0)
             self.assertLess(max(memory) - memory[WARM_ROUNDS - 1], MOST_GROWTH)
 

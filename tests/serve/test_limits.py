@@ -40,7 +40,7 @@ class Limits(ServerTest):
     def test_header_size(self):
         server = self.serve(NET)
         connection = self.connect(server)
-        connection.sendall(raw_request("net", b"", Padding="x" * 66000))
+        connection.sendall(raw_request("net", b"", Padding="x" * 33000))
         self.assertIn(b" 431 ", connection.recv(20))
 
     def test_bodies_under_way(self):
@@ -85,6 +85,18 @@ class Limits(ServerTest):
             response = server.infer("outer", binary_tensor("x", [rows, columns], size), binary=bytes(size))
             self.assert_error(response, 400, part)
             self.assertEqual(server.infer("outer", tensor("x", [2, 1], [2, 3])).data, [4, 6, 6, 9])
+
+    def test_memory_of_one_large_request_is_given_back(self):
+        spread = symbol("x", ("dot", "y", [0, 0], {"transpose_b": True}), ("max", "z", [1], {}))
+        self.write("spread.json", spread)
+        server = self.serve("spread.json --sessions 1")
+        if server.sanitized:
+            self.skipTest("freed memory stays resident")
+        self.assertEqual(server.infer("spread", tensor("x", [4000, 1], [2] * 4000)).data, [4])
+        grown = server.metric("process_resident_memory_bytes")
+        for _ in range(20):
+            self.assertEqual(server.infer("spread", tensor("x", [1, 1], [3])).data, [9])
+        self.assertLess(server.metric("process_resident_memory_bytes"), grown - 4 * 4000**2 / 2)
 
     def test_time_of_a_run(self):
         products = [("dot", f"y{i}", [i, i], {"transpose_b": True}) for i in range(8)]
