@@ -37,6 +37,21 @@ sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name
 
 sg_error *sg_params_read(sg_source *source, sg_tensor_file *file);
 
+/* The dtypes S and U. */
+typedef struct sg_npy_strings {
+    size_t width; /* in bytes or characters */
+    bool unicode;
+} sg_npy_strings;
+
+size_t sg_npy_strings_item_bytes(sg_npy_strings layout);
+/* From a code such as "U12"; false for any other kind. */
+bool sg_npy_strings_parse(const char *code, sg_npy_strings *layout);
+sg_error *sg_npy_strings_read(sg_source *source, sg_npy_strings layout, bool big_endian,
+                              const sg_shape *shape, sg_tensor **tensor);
+/* U if all strings are UTF-8, and S otherwise. */
+sg_npy_strings sg_npy_strings_choose(const sg_tensor *tensor);
+sg_error *sg_npy_strings_write(const sg_sink *sink, sg_npy_strings layout, const sg_tensor *tensor);
+
 sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor);
 /* bfloat16, which NumPy lacks, is written as float32. */
 sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor);

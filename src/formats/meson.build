@@ -4,6 +4,7 @@ library_sources += files(
   'folder.c',
   'libarchive.c',
   'npy.c',
+  'npy_strings.c',
   'npz.c',
   'opened.c',
   'params.c',

@@ -21,6 +21,7 @@ static const char *const type_codes[] = {
 
 typedef struct header {
     sg_type type;
+    sg_npy_strings strings;
     bool big_endian, column_major;
 } header;
 
@@ -58,8 +59,13 @@ static sg_error *parse_descr(const char **at, header *h) {
         h->type.dtype = (sg_dtype)dtype;
         return NULL;
     }
+    if (sg_npy_strings_parse(code, &h->strings)) {
+        h->type.dtype = SG_STRING;
+        return NULL;
+    }
     return sg_fail(SG_ERR_UNSUPPORTED,
-                   "NumPy's dtype '%s' is not supported: only integers, floats and bool are", descr);
+                   "NumPy's dtype '%s' is not supported: only integers, floats, bool and strings are%s",
+                   descr, *code == 'O' ? ". Save Python's strings with .astype(str)" : "");
 }
 
 static sg_error *parse_shape(const char **at, sg_shape *shape) {
@@ -129,9 +135,11 @@ static void swap_bytes(sg_tensor *tensor) {
     }
 }
 
-static void copy_to_row_major(const sg_tensor *from, sg_tensor *to) {
+static void move_to_row_major(sg_tensor *from, sg_tensor *to) {
+    to->strings = from->strings;
+    from->strings = (sg_string_pool){0};
     const sg_shape *shape = &to->type.shape;
-    size_t size = sg_dtype_size(to->type.dtype);
+    size_t size = sg_dtype_size(sg_stored_dtype(to->type.dtype));
     int64_t count = sg_tensor_count(to), index[SG_MAX_RANK] = {0}, stride[SG_MAX_RANK] = {0}, offset = 0;
     for (int axis = 0; axis < shape->rank; axis++) stride[axis] = sg_shape_product(shape, 0, axis);
     for (int64_t i = 0; i < count; i++) {
@@ -145,12 +153,19 @@ static void copy_to_row_major(const sg_tensor *from, sg_tensor *to) {
     }
 }
 
+static sg_error *read_elements(sg_source *source, const header *h, sg_tensor **tensor) {
+    if (h->type.dtype == SG_STRING)
+        return sg_npy_strings_read(source, h->strings, h->big_endian, &h->type.shape, tensor);
+    SG_TRY(sg_source_read_tensor(source, &h->type, tensor));
+    if (h->big_endian) swap_bytes(*tensor);
+    return NULL;
+}
+
 sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
     header h = {0};
     sg_tensor *stored = NULL;
     SG_TRY(read_header(source, &h));
-    SG_TRY(sg_source_read_tensor(source, &h.type, &stored));
-    if (h.big_endian) swap_bytes(stored);
+    SG_TRY(read_elements(source, &h, &stored));
     if (!source->remaining && !h.column_major) {
         *tensor = stored;
         return NULL;
@@ -159,7 +174,7 @@ sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
                           ? sg_fail(SG_ERR_INVALID, "%" PRIu64 " bytes follow the array of shape %s",
                                     source->remaining, sg_shape_text(&h.type.shape).chars)
                           : sg_tensor_allocate(&h.type, tensor);
-    if (!error) copy_to_row_major(stored, *tensor);
+    if (!error) move_to_row_major(stored, *tensor);
     sg_tensor_free(stored);
     return error;
 }
@@ -167,8 +182,9 @@ sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
 /* ---- Writing ---- */
 
 typedef struct preamble {
-    char bytes[sizeof(sg_shape_string) + 2 * HEADER_ALIGNMENT + 16];
-    size_t length;
+    char bytes[sizeof(sg_shape_string) + 3 * HEADER_ALIGNMENT];
+    size_t length, item_bytes;
+    sg_npy_strings strings;
 } preamble;
 
 static sg_dtype written_dtype(const sg_tensor *tensor) {
@@ -179,9 +195,17 @@ static preamble make_preamble(const sg_tensor *tensor) {
     enum { LENGTH_AT = MAGIC_BYTES + 2, TEXT_AT = LENGTH_AT + sizeof(uint16_t) };
     preamble p = {SG_NPY_MAGIC "\x01"};
     sg_dtype dtype = written_dtype(tensor);
+    char descr[32];
+    if (dtype == SG_STRING) {
+        p.strings = sg_npy_strings_choose(tensor);
+        p.item_bytes = sg_npy_strings_item_bytes(p.strings);
+        snprintf(descr, sizeof descr, "%s%zu", p.strings.unicode ? "<U" : "|S", p.strings.width);
+    } else {
+        p.item_bytes = sg_dtype_size(dtype);
+        snprintf(descr, sizeof descr, "%c%s", p.item_bytes == 1 ? '|' : '<', type_codes[dtype]);
+    }
     int end = TEXT_AT + snprintf(p.bytes + TEXT_AT, sizeof p.bytes - TEXT_AT,
-                                 "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
-                                 sg_dtype_size(dtype) == 1 ? '|' : '<', type_codes[dtype],
+                                 "{'descr': '%s', 'fortran_order': False, 'shape': %s, }", descr,
                                  sg_shape_text(&tensor->type.shape).chars);
     p.length = (size_t)sg_round_up(end + 1, HEADER_ALIGNMENT);
     memset(p.bytes + end, ' ', p.length - (size_t)end);
@@ -192,14 +216,15 @@ static preamble make_preamble(const sg_tensor *tensor) {
 }
 
 uint64_t sg_npy_size(const sg_tensor *tensor) {
-    return make_preamble(tensor).length +
-           (uint64_t)sg_tensor_count(tensor) * sg_dtype_size(written_dtype(tensor));
+    preamble p = make_preamble(tensor);
+    return p.length + (uint64_t)sg_tensor_count(tensor) * p.item_bytes;
 }
 
 sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor) {
     preamble p = make_preamble(tensor);
     SG_TRY(sink->write(sink->to, p.bytes, p.length));
     int64_t count = sg_tensor_count(tensor);
+    if (tensor->type.dtype == SG_STRING) return sg_npy_strings_write(sink, p.strings, tensor);
     if (tensor->type.dtype != SG_BFLOAT16)
         return count ? sink->write(sink->to, tensor->data, sg_tensor_bytes(tensor)) : NULL;
     for (int64_t done = 0; done < count; done += WIDENING_CHUNK) {

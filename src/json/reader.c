@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "../common/utf8.h"
 #include "utf8.h"
 
 json_reader json_begin(const char *text, size_t size, json_fault *fault) {
@@ -83,7 +84,7 @@ static size_t unescape(const char **at, const char *end, char *out) {
         *at += 6;
     }
     *at += 6;
-    return utf8_encode((uint32_t)code, out);
+    return sg_utf8_encode((uint32_t)code, out);
 }
 
 static bool read_string(json_reader *reader, json_span *string) {

@@ -8,7 +8,5 @@
 /* The length of the character that starts at `at`, which lies before `end`; 0 if it is not valid UTF-8. */
 size_t utf8_length(const char *at, const char *end);
 bool utf8_is_valid(const char *bytes, size_t size);
-/* Writes up to 4 bytes, and returns their number. */
-size_t utf8_encode(uint32_t code, char *out);
 
 #endif

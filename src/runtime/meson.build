@@ -19,6 +19,7 @@ library_sources += files(
   'plan_cache.c',
   'random_fill.c',
   'random_inputs.c',
+  'random_keys.c',
   'random_weights.c',
   'roles.c',
   'routine.c',

@@ -1,12 +1,4 @@
-#include "base/tensor.h"
-#include "support/testing.h"
-
-static void assert_string(const sg_tensor *tensor, int64_t index, const char *bytes, size_t length) {
-    size_t got = SIZE_MAX;
-    const char *string = sg_tensor_string(tensor, index, &got);
-    ck_assert_uint_eq(got, length);
-    ck_assert_mem_eq(string, bytes, length);
-}
+#include "support/string_tensors.h"
 
 START_TEST(a_tensor_holds_copies_of_any_bytes) {
     char first[] = "a\0b";
@@ -14,14 +6,12 @@ START_TEST(a_tensor_holds_copies_of_any_bytes) {
     ASSERT_OK(sg_tensor_create_strings(2, (int64_t[]){1, 3}, (const char *[]){first, NULL, "12345678"},
                                        (size_t[]){3, 0, 8}, &tensor));
     first[0] = 'z';
-    assert_string(tensor, 0, "a\0b", 3);
-    assert_string(tensor, 1, "", 0);
-    assert_string(tensor, 2, "12345678", 8);
+    assert_strings(tensor, "a\\0b||12345678");
     ck_assert_ptr_null(sg_tensor_string(tensor, 3, NULL));
     sg_tensor_free(tensor);
 
     ASSERT_OK(sg_tensor_create_strings(0, NULL, (const char *[]){"scalar"}, NULL, &tensor));
-    assert_string(tensor, 0, "scalar", 6);
+    assert_strings(tensor, "scalar");
     sg_tensor_free(tensor);
 }
 END_TEST
@@ -40,16 +30,16 @@ END_TEST
 START_TEST(a_cleared_pool_reuses_its_memory) {
     static const char letters[300] = "some text";
     sg_string_pool pool = {0};
-    sg_string strings[sizeof letters];
+    sg_string added[sizeof letters];
     size_t held = 0;
     for (int round = 0; round < 3; round++) {
         sg_string_pool_clear(&pool);
         for (size_t i = 0; i < sizeof letters; i++)
-            ASSERT_OK(sg_string_pool_add(&pool, letters, i, &strings[i]));
+            ASSERT_OK(sg_string_pool_add(&pool, letters, i, &added[i]));
         for (size_t i = 1; i < sizeof letters; i++) {
-            ck_assert_uint_eq(sg_string_length(strings[i]), i);
-            ck_assert_mem_eq(sg_string_bytes(strings[i]), letters, i);
-            ck_assert(!sg_string_equal(strings[i], strings[i - 1]));
+            ck_assert_uint_eq(sg_string_length(added[i]), i);
+            ck_assert_mem_eq(sg_string_bytes(added[i]), letters, i);
+            ck_assert(!sg_string_equal(added[i], added[i - 1]));
         }
         if (round > 0) ck_assert_uint_eq(pool.bytes, held);
         held = pool.bytes;

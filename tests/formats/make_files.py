@@ -1,6 +1,6 @@
 """Writes the files under files/ with real MXNet 1.9.1 and NumPy: `python tests/formats/make_files.py`.
 
-Every array counts 0, 1, 2, ... in row-major order (bool: 0, 1, 0, ...), unless it is sparse."""
+Every array counts 0, 1, 2, ... in row-major order (bool: 0, 1, 0, ...), unless it is sparse or of strings."""
 
 import zipfile
 from pathlib import Path
@@ -54,6 +54,14 @@ def write_numpy() -> None:
     np.savez(FOLDER / "zip64.npz", first=cube, second=counting((5,)))
 
 
+def write_strings() -> None:
+    text = np.array([["", "größe", "a\0b"], ["語", "😀", "six ch"]])
+    np.save(FOLDER / "text.npy", text)
+    np.save(FOLDER / "bytes.npy", np.array([b"\xff\xfe", b"", b"a\0b"]))
+    np.save(FOLDER / "text_big_endian_fortran.npy", np.asfortranarray(text.astype(">U9")))
+
+
 if __name__ == "__main__":
     write_params()
     write_numpy()
+    write_strings()

@@ -1,1 +1,2 @@
 check_programs += {'formats': files('test_formats.c')}
+check_programs += {'npy_strings': files('test_npy_strings.c')}

@@ -1,6 +1,7 @@
 check_programs += {
   'compiled': files('models.c', 'test_compiled.c'),
   'cores': files('test_cores.c'),
+  'hash_map': files('test_hash_map.c'),
   'made_up_values': files('models.c', 'test_random.c'),
   'model': files('models.c', 'test_model.c'),
   'plan_cache': files('test_plan_cache.c'),
@@ -9,7 +10,9 @@ check_programs += {
 
 test_session = executable('test_session', 'models.c', 'test_session.c', dependencies: test_dep)
 test('session', test_session, timeout: 600)
-cuda_runs += {'session': [test_session]}
+test_tables = executable('test_tables', 'models.c', 'test_tables.c', dependencies: test_dep)
+test('tables', test_tables, timeout: 600)
+cuda_runs += {'session': [test_session], 'tables': [test_tables]}
 
 test('allocation',
      executable('test_allocation', 'models.c', 'test_allocation.c', dependencies: test_dep,

@@ -1,5 +1,5 @@
 /* The linker routes the library's own allocations through here, to be counted or to fail. */
-#include "models.h"
+#include "table_models.h"
 
 static long allocations, failing = -1;
 
@@ -24,19 +24,27 @@ static const struct {
     const char *symbol;
     size_t input_count;
     sg_shape shapes[2];
+    const char *table_output; /* of a model that takes strings */
 } models[] = {
-    {CLASSIFIER, 1, {{2, {4, 3}}}},
-    {SUMMING_LOOP, 2, {{2, {4, 3}}, {1, {3}}}},
-    {MASKED, 2, {{2, {4, 3}}, {1, {4}}}},
+    {CLASSIFIER, 1, {{2, {4, 3}}}},         {SUMMING_LOOP, 2, {{2, {4, 3}}, {1, {3}}}},
+    {MASKED, 2, {{2, {4, 3}}, {1, {4}}}},   {SUCCESSORS, 1, .table_output = "found"},
+    {CACHE, 2, .table_output = "export:1"}, /* last: its inserts and exports allocate in every run */
 };
+
+#define OPTIONS_FOR(which) \
+    (models[which].table_output \
+         ? OUTPUTS(models[which].table_output) \
+         : LOAD_OPTIONS(.facts = (sg_fact[]){FACT("data", 4, 3)}, .fact_count = 1, .random_weights = true))
 
 static void make_inputs(int which, sg_tensor *inputs[2]) {
     for (size_t i = 0; i < 2; i++)
-        inputs[i] = floats(models[which].shapes[i], VALUES(1, 0, 1, 1, 0, 1, 2, 3, 4, 5, 6, 7));
+        inputs[i] = models[which].table_output
+                        ? strings("a|z")
+                        : floats(models[which].shapes[i], VALUES(1, 0, 1, 1, 0, 1, 2, 3, 4, 5, 6, 7));
 }
 
 START_TEST(a_repeated_run_allocates_nothing) {
-    sg_model *model = load_seeded(models[_i].symbol, FACT("data", 4, 3));
+    sg_model *model = load(models[_i].symbol, OPTIONS_FOR(_i));
     sg_session *session = open_session(model, SESSION_OPTIONS());
     sg_tensor *inputs[2];
     make_inputs(_i, inputs);
@@ -54,13 +62,11 @@ START_TEST(a_repeated_run_allocates_nothing) {
     sg_model_free(model);
 }
 
-static sg_error *load_and_run(const char *json, sg_tensor *const *inputs, size_t input_count) {
+static sg_error *load_and_run(const char *json, sg_tensor *const *inputs, int which) {
+    size_t input_count = models[which].input_count;
     sg_model *model = NULL;
     sg_session *session = NULL;
-    sg_error *error = sg_model_load_memory(
-        json, strlen(json), NULL, 0,
-        LOAD_OPTIONS(.facts = (sg_fact[]){FACT("data", 4, 3)}, .fact_count = 1, .random_weights = true),
-        &model);
+    sg_error *error = sg_model_load_memory(json, strlen(json), NULL, 0, OPTIONS_FOR(which), &model);
     if (!error) error = sg_session_create(model, &SESSION_OPTIONS(.threads = 1), &session);
     if (!error) error = sg_session_run(session, (const sg_tensor *const *)inputs, input_count, NULL, 0, NULL);
     sg_session_free(session);
@@ -76,7 +82,7 @@ START_TEST(any_allocation_may_fail) {
     for (long nth = 0;; nth++) {
         allocations = 0;
         failing = nth;
-        sg_error *error = load_and_run(json, inputs, models[_i].input_count);
+        sg_error *error = load_and_run(json, inputs, _i);
         bool reached = allocations > nth;
         failing = -1;
         ck_assert_msg(!error || (reached && sg_error_code(error) == SG_ERR_MEMORY), "allocation %ld: %s", nth,
@@ -92,6 +98,6 @@ START_TEST(any_allocation_may_fail) {
 }
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, a_repeated_run_allocates_nothing, 0, SG_COUNT_OF(models));
+    tcase_add_loop_test(tests, a_repeated_run_allocates_nothing, 0, SG_COUNT_OF(models) - 1);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, SG_COUNT_OF(models));
 }

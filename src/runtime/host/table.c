@@ -69,8 +69,12 @@ static bool is_static(const sg_table *table) {
     return table->facts.kind == SG_TABLE_STATIC;
 }
 
+bool sg_table_is_sealed(const sg_table *table) {
+    return atomic_load_explicit(&table->sealed, memory_order_acquire);
+}
+
 sg_error *sg_table_check_initialised(const sg_table *table) {
-    if (!is_static(table) || atomic_load_explicit(&table->sealed, memory_order_acquire)) return NULL;
+    if (!is_static(table) || sg_table_is_sealed(table)) return NULL;
     return sg_fail(SG_ERR_INVALID, "the table '%s' was never initialised", table->name);
 }
 
@@ -217,7 +221,7 @@ sg_error *sg_table_import(sg_table *table, const sg_tensor *keys, const sg_tenso
     sg_keys mapped;
     sg_error *error = fill(table, keys, values, pool, &spare, &mapped);
     pthread_rwlock_wrlock(&table->lock);
-    if (!error && atomic_load(&table->sealed)) {
+    if (!error && sg_table_is_sealed(table)) {
         error =
             spare.count == table->map.count
                 ? check_agreement(&table->map, keys, mapped, values)

@@ -13,6 +13,8 @@ sg_error *sg_table_create(const char *name, const sg_table_facts *facts, sg_tabl
 void sg_table_free(sg_table *table);
 const char *sg_table_name(const sg_table *table);
 const sg_table_facts *sg_table_describe(const sg_table *table);
+/* Whether it is static and initialised, and so will never change. */
+bool sg_table_is_sealed(const sg_table *table);
 /* Fails for a static table that has had no import. */
 sg_error *sg_table_check_initialised(const sg_table *table);
 
