@@ -41,6 +41,7 @@ library_sources = []
 public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
 
+subdir('src/common')
 subdir('src/base')
 subdir('src/formats')
 subdir('src/graph')
@@ -70,6 +71,10 @@ subdir('src/cli')
 symgraph_program = executable('symgraph', cli_sources, dependencies: program_deps, install: true,
                               install_rpath: program_rpath)
 meson.override_find_program('symgraph', symgraph_program)
+if meson.can_run_host_binaries()
+  custom_target('man page', command: [symgraph_program, '--man'], capture: true, output: 'symgraph.1', install: true,
+                install_dir: get_option('mandir') / 'man1')
+endif
 
 subdir('packaging')
 if get_option('python')

@@ -1,174 +1,42 @@
 #include "arguments.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <fnmatch.h>
-#include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Returns what the value should have been, or NULL if it was taken. */
-typedef const char *(*value_parser)(char *value, void *field, arguments *args);
-
-static bool read_number(const char *text, char **end, uint64_t most, uint64_t *number) {
-    errno = 0;
-    *number = strtoull(text, end, 10);
-    return isdigit((unsigned char)*text) && errno == 0 && *number <= most;
-}
-
-static bool read_whole_number(const char *text, uint64_t most, uint64_t *number) {
-    char *end;
-    return read_number(text, &end, most, number) && !*end;
-}
-
-static const char *as_text(char *value, void *field, arguments *args) {
-    (void)args;
-    *(const char **)field = value;
-    return *value ? NULL : "a name";
-}
-
-static const char *as_item(char *value, void *field, arguments *args) {
-    string_list *list = field;
-    return as_text(value, &list->at[list->count++], args);
-}
-
-static const char *as_natural(char *value, void *field, arguments *args) {
-    (void)args;
-    uint64_t number;
-    if (!read_whole_number(value, INT_MAX, &number)) return "a whole number";
-    *(int *)field = (int)number;
-    return NULL;
-}
-
-static const char *as_count(char *value, void *field, arguments *args) {
-    return as_natural(value, field, args) || *(int *)field == 0 ? "a whole number above 0" : NULL;
-}
-
-static const char *as_seed(char *value, void *field, arguments *args) {
-    args->random_weights |= field == &args->weights_seed;
-    return read_whole_number(value, UINT64_MAX, field) ? NULL : "a whole number";
-}
-
-static const char *as_tolerance(char *value, void *field, arguments *args) {
-    (void)args;
-    char *end;
-    double *tolerance = field;
-    *tolerance = strtod(value, &end);
-    return end != value && !*end && isfinite(*tolerance) && *tolerance >= 0 ? NULL : "a number, such as 1e-4";
-}
-
-static const char *as_duration(char *value, void *field, arguments *args) {
-    return as_tolerance(value, field, args) || *(double *)field > 1e9 ? "a number, such as 2.5" : NULL;
-}
-
-static const char *as_port(char *value, void *field, arguments *args) {
-    return as_natural(value, field, args) || *(int *)field > UINT16_MAX ? "a number up to 65535" : NULL;
-}
-
-static const char *as_bytes(char *value, void *field, arguments *args) {
-    (void)args;
-    static const char units[] = "KMG", expected[] = "a size, such as 4096, 64K, 16M or 2G";
-    uint64_t number;
-    char *end;
-    if (!read_number(value, &end, SIZE_MAX / 4, &number) || number == 0) return expected;
-    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    *(size_t *)field = (size_t)number << shift;
-    return (*end && !unit) || number > SIZE_MAX / 4 >> shift ? expected : NULL;
-}
-
-static const char *as_device(char *value, void *field, arguments *args) {
-    args->device_given = true;
-    bool known = fnmatch("@(cpu|reference|cuda|cuda:+([0-9]))", value, FNM_EXTMATCH) == 0;
-    return known ? as_text(value, field, args) : "cpu, cuda, cuda:N or reference";
-}
-
-static const char *const precision_names[] = {[SG_PRECISION_F32] = "f32",
-                                              [SG_PRECISION_TF32] = "tf32",
-                                              [SG_PRECISION_F16] = "f16",
-                                              [SG_PRECISION_BF16] = "bf16"};
-
-static const char *as_precision(char *value, void *field, arguments *args) {
-    (void)args;
-    for (size_t i = 0; i < COUNT_OF(precision_names); i++) {
-        if (strcmp(value, precision_names[i]) != 0) continue;
-        *(sg_precision *)field = (sg_precision)i;
-        return NULL;
-    }
-    return "f32, tf32, f16 or bf16";
-}
-
-/* Cuts NAME=VALUE in two and returns the value. Without an equals sign the name is NULL. */
-static char *cut_name(char *text, const char **name) {
-    char *equals = strrchr(text, '=');
-    *name = equals ? text : NULL;
-    if (equals) *equals = '\0';
-    return equals ? equals + 1 : text;
-}
-
-static sg_fact *next_fact(fact_list *list) {
-    sg_fact *fact = &list->at[list->count++];
-    *fact = (sg_fact){.rank = SG_UNKNOWN};
-    return fact;
-}
-
-static const char *as_shape(char *value, void *field, arguments *args) {
-    (void)args;
-    static const char expected[] = "a shape, such as data=1x3x224x224";
-    sg_fact *fact = next_fact(field);
-    char *at = cut_name(value, &fact->name);
-    int64_t *dims = allocate(strlen(at), sizeof *dims);
-    fact->dims = dims;
-    for (fact->rank = 0; *at; fact->rank++) {
-        uint64_t size = 0;
-        bool unknown = *at == '?';
-        if (unknown)
-            at++;
-        else if (!read_number(at, &at, INT64_MAX, &size))
-            return expected;
-        dims[fact->rank] = unknown ? SG_UNKNOWN : (int64_t)size;
-        if (*at && *at != ',' && (*at != 'x' || !at[1])) return expected;
-        if (*at) at++;
-    }
-    return fact->name || fact->rank ? NULL : expected;
-}
-
-static const char *as_dtype(char *value, void *field, arguments *args) {
-    (void)args;
-    sg_fact *fact = next_fact(field);
-    fact->dtype = sg_dtype_from_name(cut_name(value, &fact->name));
-    return fact->dtype == SG_DTYPE_UNKNOWN ? "a NumPy dtype, such as data=float16" : NULL;
-}
-
-static const char *as_role(char *value, void *field, arguments *args) {
-    (void)field;
-    const char *name, *role = cut_name(value, &name);
-    if (name && strcmp(role, "input") == 0) return as_item(value, &args->input_roles, args);
-    if (name && strcmp(role, "parameter") == 0) return as_item(value, &args->parameter_roles, args);
-    return "NAME=input or NAME=parameter";
-}
+#include "common/nearest.h"
+#include "option_values.h"
 
 typedef struct option {
     const char *name, *value_name;
     unsigned commands;
-    value_parser parse; /* NULL for a switch */
+    value_parser *parse; /* NULL for a switch */
     size_t offset;
     const char *help;
 } option;
 
 #define AT(field) offsetof(arguments, field)
-enum { MODEL = INSPECT | RUN | COMPILE | BENCH | SERVED_MODEL, ALL = MODEL | OPS };
+enum { MODEL = INSPECT | RUN | COMPILE | BENCH | SERVED_MODEL, FED = RUN | BENCH, ALL = MODEL | OPS };
 
 /* clang-format off */
 static const option options[] = {
-    {"input", "[NAME=]FILE", MODEL, as_item, AT(inputs), ".npy, JSON or `zeros`; a bare .npz feeds by name"},
+    {"input", "[NAME=]FILE...", MODEL, as_input, AT(inputs), ".npy, JSON, CSV, images or `zeros`; a bare .npz feeds by name"},
+    {"batch", "N", RUN, as_count, AT(batch), "run N rows or images at a time, and write CSV as it goes"},
     {"random-inputs", NULL, RUN, NULL, AT(random_inputs), "seeded values for the inputs that are not given"},
-    {"save", "OUT.npz", RUN, as_text, AT(save), "store the outputs"},
+    {"save", "OUT.npz", RUN, as_text, AT(save), "store the outputs, as .npz, .npy or .csv"},
     {"expect", "REF.npz", RUN, as_text, AT(expect), "fail unless the outputs match these"},
     {"tolerance", "X", RUN, as_tolerance, AT(tolerance), "of the relative L2 error (default 1e-4)"},
     {"top", "K", RUN, as_count, AT(top), "show the K largest values of each row"},
     {"labels", "FILE", RUN, as_text, AT(labels), "names for --top, one a line"},
+    {"resize", "HxW", FED, as_resize, AT(preprocessing), "resize images; short:N keeps their proportions"},
+    {"antialias", NULL, FED, NULL, AT(preprocessing.antialias), "shrink images as Pillow does, not as OpenCV does"},
+    {"crop", "HxW", FED, as_extent, AT(preprocessing.crop), "then keep their middle"},
+    {"bgr", NULL, FED, NULL, AT(preprocessing.bgr), "then swap red and blue"},
+    {"scale", "X", FED, as_scale, AT(preprocessing.scale), "then multiply, such as by 1/255"},
+    {"mean", "A,B,C", FED, as_channels, AT(preprocessing.mean), "then subtract one value, or one for each channel"},
+    {"std", "A,B,C", FED, as_channels, AT(preprocessing.std), "then divide likewise"},
+    {"separator", "C", FED, as_separator, AT(csv.separator), "of CSV: a character, tab or none (default: as found)"},
+    {"decimal", "C", FED, as_decimal, AT(csv.decimal), "CSV's decimal mark, where the file leaves a doubt"},
+    {"header", "yes|no", FED, as_header, AT(csv.header), "whether CSV starts with one (default: as found)"},
     {"runs", "N", BENCH, as_count, AT(runs), "timed runs per session (default: about 2 seconds' worth)"},
     {"warmup", "N", BENCH, as_natural, AT(warmup), "runs before the timing (default 5)"},
     {"sessions", "N", BENCH, as_count, AT(sessions), "run N sessions at once, each on a thread"},
@@ -190,7 +58,8 @@ static const option options[] = {
     {"max-memory", "BYTES", SERVER, as_bytes, AT(serve.max_memory), "of one run (default 1G)"},
     {"idle-timeout", "SECONDS", SERVER, as_count, AT(serve.idle_seconds), "of a silent connection (default 60)"},
     {"run-timeout", "SECONDS", SERVER, as_duration, AT(serve.run_seconds), "of one run (default 60; 0 for none)"},
-    {"all", NULL, INSPECT, NULL, AT(all), "list every node too"},
+    {"all", NULL, INSPECT, NULL, AT(all), "list the parameters too; in JSON, every node"},
+    {"dot", "FILE", INSPECT, as_text, AT(dot), "draw the graph for Graphviz; - is standard output"},
     {"all", NULL, OPS, NULL, AT(all), "with attributes, and differences from MXNet"},
     {"shape", "[NAME=]1x3x8x8", MODEL, as_shape, AT(shapes), "a variable's shape; ? is an unknown dimension"},
     {"dtype", "[NAME=]float16", MODEL, as_dtype, AT(dtypes), "a variable's dtype"},
@@ -212,11 +81,25 @@ static const option options[] = {
 };
 /* clang-format on */
 
-void print_options(command_set command) {
-    for (const option *o = options; o < options + COUNT_OF(options); o++)
-        if (o->commands & command)
-            printf("  --%s %-*s%s\n", o->name, 22 - (int)strlen(o->name), o->value_name ? o->value_name : "",
-                   o->help);
+bool next_option(command_set command, size_t *at, option_help *help) {
+    while (*at < COUNT_OF(options) && !(options[*at].commands & command)) ++*at;
+    if (*at == COUNT_OF(options)) return false;
+    const option *o = &options[(*at)++];
+    *help = (option_help){o->name, o->value_name, o->help};
+    return true;
+}
+
+static bool refuse_option(command_set command, const char *word, int length) {
+    char *typed = format_text("%.*s", length, word);
+    sg_nearest nearest = {typed + strspn(typed, "-")};
+    option_help o;
+    for (size_t at = 0; next_option(command, &at, &o);) sg_nearest_offer(&nearest, o.name);
+    if (nearest.best)
+        fail("unknown option %s; did you mean --%s?", typed, nearest.best);
+    else
+        fail("unknown option %s", typed);
+    free(typed);
+    return false;
 }
 
 static const option *find_option(command_set command, const char *name, size_t length) {
@@ -234,7 +117,8 @@ static bool parse_option(command_set command, command_set wanted, int count, cha
     int length = (int)(equals ? (size_t)(equals - word) : strlen(word));
     const option *o = word[1] == '-' ? find_option(command, word + 2, (size_t)length - 2) : NULL;
     if (length == 2 && word[1] == 'o') o = find_option(command, "out", strlen("out"));
-    if (!o) return fail("unknown option %.*s", length, word);
+    if (!o) return refuse_option(command, word, length);
+    if (o->offset - AT(preprocessing) < sizeof args->preprocessing) args->preprocesses = o->name;
     if (!(o->commands & wanted)) {
         *at += o->parse && !equals;
         return true;
@@ -255,7 +139,8 @@ static bool parse_option(command_set command, command_set wanted, int count, cha
 /* `chosen` counts the models of `serve` from 1; 0 takes the options of all. */
 static bool parse_words(command_set command, int count, char **words, int chosen, arguments *args) {
     size_t most = (size_t)count;
-    *args = (arguments){.inputs.at = allocate(most, sizeof(char *)),
+    *args = (arguments){.command = command,
+                        .inputs.at = allocate(most, sizeof(input_word)),
                         .outputs.at = allocate(most, sizeof(char *)),
                         .input_roles.at = allocate(most, sizeof(char *)),
                         .parameter_roles.at = allocate(most, sizeof(char *)),
@@ -273,11 +158,15 @@ static bool parse_words(command_set command, int count, char **words, int chosen
                         .cut_words = allocate(most, sizeof(char *)),
                         .word_count = count};
     for (int at = 0; at < count; at++) args->cut_words[at] = format_text("%s", words[at]);
-    bool options_ended = false;
+    bool options_ended = false, after_input = false;
     for (int at = 0; at < count; at++) {
         const char *word = args->cut_words[at];
         bool of_another = chosen && args->model_count && args->model_count != chosen;
-        if (options_ended || word[0] != '-' || !word[1]) {
+        size_t inputs = args->inputs.count;
+        bool is_operand = options_ended || word[0] != '-' || !word[1];
+        if (is_operand && after_input && args->model) {
+            args->inputs.at[args->inputs.count++] = (input_word){word, .follows = true};
+        } else if (is_operand) {
             if ((args->model && command != SERVE) || command == OPS)
                 return fail("unexpected argument '%s'", word);
             if (++args->model_count == chosen || !chosen) args->model = word;
@@ -288,7 +177,10 @@ static bool parse_words(command_set command, int count, char **words, int chosen
         } else if (!parse_option(command, of_another ? SERVER : command, count, args->cut_words, &at, args)) {
             return false;
         }
+        after_input = args->inputs.count > inputs;
     }
+    if (args->json && ((args->dot && !strcmp(args->dot, "-")) || (args->save && !strcmp(args->save, "-"))))
+        return fail("--json and - cannot both have standard output");
     if (command == COMPILE && args->model && !args->compiled_path && !args->help)
         return fail("name the file to write with -o FILE.sgm");
     return args->model || args->help || command == OPS || fail("no model was named");

@@ -3,6 +3,8 @@
 #define SG_CLI_ARGUMENTS_H
 
 #include "cli.h"
+#include "inputs/csv_table.h"
+#include "inputs/preprocess.h"
 #include "serve/serve.h"
 
 /* Bits, so that an option can name the commands that take it. */
@@ -27,9 +29,25 @@ typedef struct fact_list {
     size_t count;
 } fact_list;
 
+typedef struct input_word {
+    const char *text;
+    bool follows; /* another file after the same --input, as when a shell has expanded a pattern */
+} input_word;
+
+typedef struct input_list {
+    input_word *at;
+    size_t count;
+} input_list;
+
 struct arguments {
-    const char *model, *params, *device, *save, *expect, *labels, *profile;
-    string_list inputs, outputs, input_roles, parameter_roles, disabled_passes;
+    command_set command;
+    input_list inputs;
+    preprocessing preprocessing;
+    const char *preprocesses; /* the name of such an option, if one was given */
+    csv_dialect csv;
+    int batch;
+    const char *model, *params, *device, *save, *expect, *labels, *profile, *dot;
+    string_list outputs, input_roles, parameter_roles, disabled_passes;
     fact_list shapes, dtypes;
     sg_precision precision;
     uint64_t seed, weights_seed;
@@ -50,6 +68,12 @@ bool parse_arguments(command_set command, int count, char **words, arguments *ar
 /* The arguments of `serve` as they apply to one of its models. Release the result. */
 void select_model(const arguments *all, int index, arguments *one);
 void release_arguments(arguments *args);
-void print_options(command_set command);
+
+typedef struct option_help {
+    const char *name, *value_name, *help; /* a switch has no value */
+} option_help;
+
+/* Walks a command's options; `*at` starts as 0. */
+bool next_option(command_set command, size_t *at, option_help *help);
 
 #endif

@@ -1,13 +1,12 @@
 #include "cli.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-static _Noreturn void out_of_memory(void) {
+_Noreturn void out_of_memory(void) {
     fputs("symgraph: out of memory\n", stderr);
     exit(EXIT_FAILURE);
 }
@@ -34,10 +33,29 @@ char *format_text(const char *format, ...) {
     return text;
 }
 
+static int status_width;
+
+void clear_status(void) {
+    if (!status_width) return;
+    fprintf(stderr, "\r%*s\r", status_width, "");
+    fflush(stderr);
+    status_width = 0;
+}
+
+void show_status(const char *format, ...) {
+    if (status_width) fprintf(stderr, "\r%*s\r", status_width, "");
+    va_list values;
+    va_start(values, format);
+    status_width = vfprintf(stderr, format, values);
+    va_end(values);
+    fflush(stderr);
+}
+
 static void report(const char *kind, const char *format, va_list values) {
     char *text;
     if (vasprintf(&text, format, values) < 0) out_of_memory();
     flockfile(stderr);
+    clear_status();
     fprintf(stderr, "symgraph: %s", kind);
     print_text(stderr, text, 0);
     fputc('\n', stderr);
@@ -67,27 +85,18 @@ bool check(sg_error *error) {
     return false;
 }
 
-char *read_text_file(const char *path) {
-    FILE *file = fopen(path, "re");
-    char *text = NULL;
-    size_t capacity = 0;
-    bool empty = file && getdelim(&text, &capacity, '\0', file) < 0;
-    if (!file || (empty && !feof(file))) {
-        fail("cannot read %s: %s", path, strerror(errno));
-        free(text);
-        text = NULL;
-    } else if (empty) {
-        free(text);
-        text = allocate(1, 1);
-    }
-    if (file) fclose(file);
-    return text;
+bool succeeds(sg_error *error) {
+    bool ok = !error;
+    sg_error_free(error);
+    return ok;
 }
 
-void print_text(FILE *stream, const char *text, int width) {
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++, width--)
-        fputc((*c < ' ' && *c != '\n') || *c == 0x7F ? '?' : *c, stream);
-    if (width > 0) fprintf(stream, "%*s", width, "");
+bool is_real(sg_dtype dtype) {
+    return dtype == SG_FLOAT64 || dtype == SG_FLOAT32 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
+}
+
+const char *describe_dtype(sg_dtype dtype) {
+    return dtype == SG_DTYPE_UNKNOWN ? "?" : sg_dtype_name(dtype);
 }
 
 shape_text describe_shape(int rank, const int64_t *dims) {

@@ -25,15 +25,29 @@ bool fail(const char *format, ...) PRINTF_LIKE;
 /* Reports and frees the error, if there is one. */
 bool check(sg_error *error);
 
+/* Frees the error unreported. */
+bool succeeds(sg_error *error);
+/* A passing line on standard error, which is a terminal. The next one, or any message, takes its place. */
+void show_status(const char *format, ...) PRINTF_LIKE;
+void clear_status(void);
+
+_Noreturn void out_of_memory(void);
 /* These end the program when memory runs out. The caller frees the result. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE __attribute__((returns_nonnull));
-/* With a zero after the last byte; NULL, reported, on failure. */
-char *read_text_file(const char *path);
 
-/* Pads to `width`, and defuses control characters, since names come from files. */
+/* Names come from files, so control characters and bytes that are not UTF-8 are spelled as "\x1b". The caller
+ * frees the result. */
+char *escape_bytes(const char *bytes, size_t size) __attribute__((returns_nonnull));
+/* These print or measure the escaped text. `width` is the least number of characters. */
+void print_bytes(FILE *stream, const char *bytes, size_t size);
 void print_text(FILE *stream, const char *text, int width);
+int text_width(const char *text);
+
+bool is_real(sg_dtype dtype);
+/* NumPy's name, or "?". */
+const char *describe_dtype(sg_dtype dtype);
 /* "1x3x?x224", "scalar" or "?" */
 typedef struct shape_text {
     char chars[320];

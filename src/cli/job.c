@@ -1,68 +1,24 @@
 #include "job.h"
 
-#include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-static given_input *add_given(job *j, const char *name, const sg_tensor *tensor) {
-    j->given = reallocate(j->given, j->given_count + 1, sizeof *j->given);
-    j->given[j->given_count] = (given_input){name ? format_text("%s", name) : NULL, tensor};
-    return &j->given[j->given_count++];
-}
+#include "batch_size.h"
+#include "inputs/fit.h"
 
-static bool take_from_file(job *j, const char *name, const char *path, const sg_tensor_file *file) {
-    size_t count = sg_tensor_file_count(file), before = j->given_count;
-    const char *first = count ? sg_tensor_file_name(file, 0) : "";
-    if (count == 1 && (name || !*first || strcmp(first, "arr_0") == 0)) {
-        add_given(j, name, sg_tensor_file_tensor(file, 0));
-        return true;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const char *member = sg_tensor_file_name(file, i);
-        if (!name || strcmp(name, member) == 0) add_given(j, member, sg_tensor_file_tensor(file, i));
-    }
-    return j->given_count > before || fail("%s holds no array for the input %s", path, name ? name : "");
-}
-
-static bool read_source(job *j, const char *name, const char *path, sg_tensor_file **file) {
-    if (strcmp(path, "zeros") == 0) {
-        add_given(j, name ? name : "*", NULL);
-        return true;
-    }
-    if (!is_json_tensor(path))
-        return check(sg_tensor_file_read(path, file)) && take_from_file(j, name, path, *file);
-    json_file *json = open_json_file(path);
-    if (json) add_given(j, name, NULL)->json = json;
-    return json;
-}
-
-static bool read_input(job *j, const char *option, sg_tensor_file **file) {
-    const char *equals = access(option, F_OK) == 0 ? NULL : strchr(option, '=');
-    char *name = equals ? format_text("%.*s", (int)(equals - option), option) : NULL;
-    bool ok = read_source(j, name, equals ? equals + 1 : option, file);
-    free(name);
-    return ok;
-}
-
-static bool is_zeros(const given_input *given) {
-    return !given->tensor && !given->json;
-}
-
-static sg_fact given_fact(const char *name, const given_input *given) {
-    if (given->tensor) return fact_of(name, given->tensor);
-    return (sg_fact){name, SG_DTYPE_UNKNOWN, given->json->shape.rank, given->json->shape.dims};
-}
+/* ---- Loading ---- */
 
 /* A lone star fills what is left, and makes no input of a parameter. */
-static bool is_catch_all(const given_input *given) {
-    return is_zeros(given) && strcmp(given->name, "*") == 0;
+static bool is_catch_all(const source *s) {
+    return s->kind == FROM_ZEROS && strcmp(s->name, "*") == 0;
 }
 
-static sg_error *load(job *j, bool will_run, bool use_file_dtypes) {
+static sg_error *load(const job *j, const sg_fact *of_inputs, size_t count, bool random_weights,
+                      sg_model **model) {
     const arguments *args = j->args;
-    sg_fact *facts = allocate(args->shapes.count + j->given_count + args->dtypes.count, sizeof *facts);
-    const char **names = allocate(args->input_roles.count + j->given_count, sizeof *names);
+    sg_fact *facts = allocate(args->shapes.count + args->dtypes.count + count, sizeof *facts);
+    const char **names = allocate(args->input_roles.count + j->sources.count, sizeof *names);
     sg_load_options options = {.size = sizeof options,
                                .params_path = args->params,
                                .outputs = args->outputs.at,
@@ -72,75 +28,53 @@ static sg_error *load(job *j, bool will_run, bool use_file_dtypes) {
                                .parameter_count = args->parameter_roles.count,
                                .facts = facts,
                                .weights_seed = args->weights_seed,
-                               .random_weights = args->random_weights && will_run,
+                               .random_weights = random_weights,
                                .pooling_rounds_up = args->pooling_rounds_up,
                                .copy_file = args->copy_file};
     /* A later fact replaces an earlier one. */
     for (size_t i = 0; i < args->shapes.count; i++) facts[options.fact_count++] = args->shapes.at[i];
-    for (const given_input *given = j->given; given < j->given + j->given_count; given++) {
-        if (given->name && !is_catch_all(given)) names[options.input_count++] = given->name;
-        if (is_zeros(given)) continue;
-        facts[options.fact_count] = given_fact(given->name, given);
-        if (!use_file_dtypes) facts[options.fact_count].dtype = SG_DTYPE_UNKNOWN;
-        options.fact_count++;
-    }
     for (size_t i = 0; i < args->dtypes.count; i++) facts[options.fact_count++] = args->dtypes.at[i];
+    for (size_t i = 0; i < count; i++) facts[options.fact_count++] = of_inputs[i];
+    for (const source *s = j->sources.at; s < j->sources.at + j->sources.count; s++)
+        if (s->name && !is_catch_all(s)) names[options.input_count++] = s->name;
     for (size_t i = 0; i < args->input_roles.count; i++)
         names[options.input_count++] = args->input_roles.at[i];
-    sg_error *error = sg_model_load(args->model, &options, &j->model);
+    sg_error *error = sg_model_load(args->model, &options, model);
     free(facts);
     free(names);
     return error;
 }
 
-/* A name that was left out is that of the only input, or the model would not have loaded. */
-static const char *name_or_only(const job *j, const char *name) {
-    return name ? name : sg_model_name(j->model, SG_LIST_INPUTS, 0);
+/* With the shapes that the input files have, whether or not they fit. */
+static sg_error *load_at_given_shapes(job *j, bool random_weights) {
+    sg_fact *facts = allocate(j->sources.count, sizeof *facts);
+    size_t count = 0;
+    for (const source *s = j->sources.at; s < j->sources.at + j->sources.count; s++)
+        if (s->tensor || s->json || s->rows)
+            facts[count++] = (sg_fact){s->name, SG_DTYPE_UNKNOWN, s->shape.rank, s->shape.dims};
+    sg_error *error = load(j, facts, count, random_weights, &j->model);
+    free(facts);
+    return error;
 }
 
-static bool fits(const sg_fact *stated, const sg_fact *actual) {
-    for (int i = 0; i < stated->rank && i < actual->rank; i++)
-        if (stated->dims[i] != SG_UNKNOWN && stated->dims[i] != actual->dims[i]) return false;
-    return stated->rank == actual->rank;
+/* First without the inputs' shapes, so that the model's own idea of them can be seen. */
+static bool load_unfed(job *j, bool random_weights) {
+    sg_error *error = load(j, NULL, 0, random_weights && !j->sources.count, &j->model);
+    if (sg_error_code(error) != SG_ERR_INVALID || !j->sources.count) return check(error);
+    /* Those shapes show more of what is wrong with the weights, and let missing ones be made up. */
+    sg_error *second = load_at_given_shapes(j, random_weights);
+    bool says_more = !second || sg_error_code(second) == SG_ERR_INVALID;
+    sg_error_free(says_more ? error : second);
+    return check(says_more ? second : error);
 }
 
-static bool check_stated_shapes(const job *j) {
-    const fact_list *shapes = &j->args->shapes;
-    for (const given_input *given = j->given; given < j->given + j->given_count; given++) {
-        if (is_zeros(given)) continue;
-        sg_fact actual = given_fact(name_or_only(j, given->name), given);
-        for (const sg_fact *stated = shapes->at; stated < shapes->at + shapes->count; stated++)
-            if (strcmp(name_or_only(j, stated->name), actual.name) == 0 && !fits(stated, &actual))
-                return fail("input '%s' has the shape %s, but --shape says %s", actual.name,
-                            describe_shape(actual.rank, actual.dims).chars,
-                            describe_shape(stated->rank, stated->dims).chars);
-    }
-    return true;
-}
-
-static bool succeeds(sg_error *error) {
-    bool ok = !error;
-    sg_error_free(error);
-    return ok;
-}
-
-/* NumPy saves float64 unless told otherwise, so this is the commonest conflict. Always returns false. */
-static bool offer_conversions(job *j) {
-    bool any_typed = false;
-    for (size_t i = 0; i < j->given_count; i++) any_typed |= j->given[i].tensor != NULL;
+/* Made-up weights, compiled files and served models depend on the shapes that a model is loaded with. */
+static bool load_again(job *j, bool random_weights) {
+    feed_facts facts = facts_of_feeds(j->model, j->feeds, j->batch);
     sg_model_free(j->model);
-    j->model = NULL;
-    if (!any_typed || !succeeds(load(j, false, false)) ||
-        !succeeds(sg_model_infer(j->model, NULL, 0, &j->inference)))
-        return false;
-    for (size_t i = 0; i < sg_model_count(j->model, SG_LIST_INPUTS); i++) {
-        sg_fact wanted = sg_inference_get(j->inference, SG_LIST_INPUTS, i);
-        for (const given_input *given = j->given; given < j->given + j->given_count; given++)
-            if (given->tensor && sg_tensor_dtype(given->tensor) != wanted.dtype &&
-                strcmp(name_or_only(j, given->name), wanted.name) == 0)
-                note("--dtype %s=%s would convert that input", wanted.name, sg_dtype_name(wanted.dtype));
-    }
-    return false;
+    bool ok = check(load(j, facts.at, facts.count, random_weights, &j->model));
+    release_feed_facts(&facts);
+    return ok;
 }
 
 /* A compiled file adds notes while it is in use. */
@@ -149,15 +83,37 @@ static void show_new_notes(job *j) {
         note("%s", sg_model_note(j->model, j->notes_shown++));
 }
 
+static size_t count_images(const job *j) {
+    size_t most = 0;
+    for (const source *s = j->sources.at; s < j->sources.at + j->sources.count; s++)
+        if (s->image_count > most) most = s->image_count;
+    return most;
+}
+
+static bool infer(job *j, int64_t rows) {
+    sg_inference_free(j->inference);
+    return check(infer_from_feeds(j->model, j->feeds, rows, &j->inference));
+}
+
 bool open_job(job *j, const arguments *args, bool will_run) {
-    *j = (job){.args = args, .given = allocate(0, sizeof *j->given)};
-    j->files = allocate(args->inputs.count, sizeof *j->files);
-    for (size_t i = 0; i < args->inputs.count; i++)
-        if (!read_input(j, args->inputs.at[i], &j->files[i])) return false;
-    if (!check(load(j, will_run, true))) return offer_conversions(j);
+    *j = (job){.args = args};
+    bool random_weights = args->random_weights && will_run;
+    if (!open_sources(args, &j->sources)) return false;
+    if (args->preprocesses && !count_images(j))
+        return fail("--%s applies to images, and no input is one", args->preprocesses);
+    if (!load_unfed(j, random_weights)) return false;
     show_new_notes(j);
-    if (!check_stated_shapes(j)) return false;
-    return check(sg_model_infer(j->model, NULL, 0, &j->inference)) || offer_conversions(j);
+    j->input_count = sg_model_count(j->model, SG_LIST_INPUTS);
+    j->feeds = allocate(j->input_count, sizeof *j->feeds);
+    j->inputs = allocate(j->input_count, sizeof *j->inputs);
+    j->batch = args->batch ? args->batch : args->command == RUN && count_images(j) > 1;
+    if (!fit_sources(j->model, args, j->batch, &j->sources, j->feeds)) return false;
+    if (j->batch && !settle_batch_size(j)) return false;
+    if (j->sources.count && (random_weights || args->command & (COMPILE | SERVE)) &&
+        !load_again(j, random_weights))
+        return false;
+    show_new_notes(j);
+    return infer(j, j->batch);
 }
 
 sg_session_options session_options_of(const arguments *args) {
@@ -182,23 +138,13 @@ bool open_session(const job *j, sg_session **session) {
     return true;
 }
 
-/* The last tensor of that name, or else a pattern of zeros that matches it. */
-static const given_input *find_given(const job *j, const char *name) {
-    const given_input *found = NULL;
-    for (given_input *given = j->given; given < j->given + j->given_count; given++) {
-        const char *pattern = name_or_only(j, given->name);
-        if (strcmp(pattern, name) != 0 && (!is_zeros(given) || fnmatch(pattern, name, 0) != 0)) continue;
-        given->used = true;
-        if (!is_zeros(given) || !found) found = given;
-    }
-    return found;
-}
+/* ---- Gathering ---- */
 
 static bool check_all_given(const job *j) {
     char *missing = NULL;
     for (size_t i = 0; i < j->input_count; i++) {
+        if (j->feeds[i]) continue;
         const char *name = sg_model_name(j->model, SG_LIST_INPUTS, i);
-        if (find_given(j, name)) continue;
         char *longer = missing ? format_text("%s, '%s'", missing, name) : format_text("'%s'", name);
         free(missing);
         missing = longer;
@@ -209,48 +155,74 @@ static bool check_all_given(const job *j) {
     return false;
 }
 
-static bool gather_input(job *j, size_t index) {
-    sg_fact fact = sg_inference_get(j->inference, SG_LIST_INPUTS, index);
-    const given_input *given = find_given(j, fact.name);
-    sg_tensor **made = &j->made_inputs[index];
-    bool ok = true;
-    if (!given)
-        ok = check(sg_inference_random_input(j->inference, index, j->args->seed, made));
-    else if (given->json)
-        ok = read_json_tensor(given->json, fact.name, fact.dtype, made);
-    else if (!given->tensor)
-        ok = check(sg_tensor_create(fact.dtype, fact.rank, fact.dims, made));
-    else if (sg_tensor_dtype(given->tensor) != fact.dtype)
-        ok = convert_tensor(fact.name, given->tensor, fact.dtype, made);
-    j->inputs[index] = *made || !given ? *made : given->tensor;
-    return ok;
+static void set_input(job *j, size_t index, const sg_tensor *tensor) {
+    sg_tensor_free((sg_tensor *)j->inputs[index]);
+    j->inputs[index] = tensor;
+}
+
+/* Zeros and made-up values, at their inferred shapes. */
+static bool make_other_inputs(job *j, bool make_up_missing) {
+    if (!make_up_missing && !check_all_given(j)) return false;
+    if (!check(sg_inference_check_complete(j->inference))) return false;
+    for (size_t i = 0; i < j->input_count; i++) {
+        if (is_from_file(j->feeds[i])) continue;
+        sg_fact fact = sg_inference_get(j->inference, SG_LIST_INPUTS, i);
+        sg_tensor *made;
+        if (!check(j->feeds[i] ? sg_tensor_create(fact.dtype, fact.rank, fact.dims, &made)
+                               : sg_inference_random_input(j->inference, i, j->args->seed, &made)))
+            return false;
+        set_input(j, i, made);
+    }
+    return true;
 }
 
 bool gather_inputs(job *j, bool make_up_missing) {
-    j->input_count = sg_model_count(j->model, SG_LIST_INPUTS);
-    j->inputs = allocate(j->input_count, sizeof *j->inputs);
-    j->made_inputs = allocate(j->input_count, sizeof *j->made_inputs);
-    if (!make_up_missing && !check_all_given(j)) return false;
-    if (!check(sg_inference_check_complete(j->inference))) return false;
-    for (size_t i = 0; i < j->input_count; i++)
-        if (!gather_input(j, i)) return false;
-    for (const given_input *given = j->given; given < j->given + j->given_count; given++)
-        if (!given->used) note("the outputs do not need the input '%s'", name_or_only(j, given->name));
-    return true;
+    bool ok = make_other_inputs(j, make_up_missing);
+    for (size_t i = 0; ok && i < j->input_count; i++) {
+        if (!is_from_file(j->feeds[i])) continue;
+        sg_tensor *taken = NULL;
+        ok = take_all(j->feeds[i], &taken);
+        set_input(j, i, taken);
+    }
+    return ok;
+}
+
+static bool same_dims(const sg_tensor *a, const sg_tensor *b) {
+    return a &&
+           memcmp(sg_tensor_dims(a), sg_tensor_dims(b), (size_t)sg_tensor_rank(b) * sizeof(int64_t)) == 0;
+}
+
+bool gather_batch(job *j, bool make_up_missing, int64_t *rows) {
+    const source *first = NULL;
+    bool reshaped = false;
+    *rows = 0;
+    for (size_t i = 0; i < j->input_count; i++) {
+        source *feed = j->feeds[i];
+        if (!is_from_file(feed)) continue;
+        sg_tensor *taken;
+        int64_t count;
+        bool ok = take_rows(feed, j->batch, j->batch_is_fixed, &taken, &count);
+        reshaped |= taken && !same_dims(j->inputs[i], taken);
+        set_input(j, i, taken);
+        if (!ok) return false;
+        if (first && count != *rows) {
+            const source *shorter = count < *rows ? feed : first;
+            return fail("%s ends after %" PRId64 " rows, but %s has more", shorter->path, shorter->rows_taken,
+                        (shorter == feed ? first : feed)->path);
+        }
+        first = feed;
+        *rows = count;
+    }
+    return !reshaped ||
+           (infer(j, j->batch_is_fixed ? j->batch : *rows) && make_other_inputs(j, make_up_missing));
 }
 
 void close_job(job *j) {
     show_new_notes(j);
-    for (size_t i = 0; i < j->input_count; i++) sg_tensor_free(j->made_inputs[i]);
-    for (size_t i = 0; i < j->given_count; i++) {
-        free(j->given[i].name);
-        close_json_file(j->given[i].json);
-    }
-    for (size_t i = 0; i < j->args->inputs.count; i++) sg_tensor_file_free(j->files[i]);
+    for (size_t i = 0; i < j->input_count; i++) set_input(j, i, NULL);
+    close_sources(&j->sources);
     sg_inference_free(j->inference);
     sg_model_free(j->model);
     free(j->inputs);
-    free(j->made_inputs);
-    free(j->given);
-    free(j->files);
+    free(j->feeds);
 }

@@ -2,36 +2,31 @@
 #ifndef SG_CLI_JOB_H
 #define SG_CLI_JOB_H
 
-#include "arguments.h"
-#include "json_tensor.h"
-
-/* One tensor from --input, or a pattern of inputs to fill with zeros. */
-typedef struct given_input {
-    char *name;              /* NULL for the only input */
-    const sg_tensor *tensor; /* NULL for zeros and for JSON */
-    json_file *json;
-    bool used;
-} given_input;
+#include "inputs/source.h"
 
 typedef struct job {
     const arguments *args;
-    given_input *given;
-    size_t given_count;
-    sg_tensor_file **files; /* by --input */
+    source_list sources;
     sg_model *model;
     size_t notes_shown;
-    sg_inference *inference;
-    /* By input of the model, once they are gathered. */
+    sg_inference *inference; /* of the whole inputs, or of one batch */
+    /* Rows per run if the inputs are taken by rows, and otherwise 0. */
+    int64_t batch;
+    bool batch_is_fixed;
+    bool outputs_lack_rows; /* in batches of one, each output as a whole is a row */
+    /* By input of the model. A feed is NULL if none was given, and a tensor until it is gathered. */
+    source **feeds;
     const sg_tensor **inputs;
-    sg_tensor **made_inputs;
     size_t input_count;
 } job;
 
-/* Reads the input files, loads the model and infers. Close the job, also after a failure. */
+/* Opens the input files, loads the model and infers. Close the job, also after a failure. */
 bool open_job(job *j, const arguments *args, bool will_run);
 sg_session_options session_options_of(const arguments *args);
 bool open_session(const job *j, sg_session **session);
 bool gather_inputs(job *j, bool make_up_missing);
+/* The next batch takes the place of the inputs. `*rows` counts its real rows, and is 0 after the last. */
+bool gather_batch(job *j, bool make_up_missing, int64_t *rows);
 void close_job(job *j);
 
 #endif

@@ -2,23 +2,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arguments.h"
+#include "commands.h"
+#include "common/nearest.h"
+#include "outputs/output_file.h"
 
 enum { EXIT_USAGE = 2 };
 
-typedef struct command {
-    const char *name, *summary, *examples;
-    command_set id;
-    bool (*run)(const arguments *args);
-} command;
-
 static const command commands[] = {
-    {"inspect", "show a model's inputs, parameters and outputs, with their shapes",
+    {"inspect", "show a model's layers, inputs and outputs, with their shapes",
      "  symgraph inspect resnet-symbol.json --shape data=1x3x224x224\n"
-     "  symgraph inspect resnet --shape 'data=?x3x224x224' --all --json\n",
+     "  symgraph inspect resnet --shape 'data=?x3x224x224' --all --json\n"
+     "  symgraph inspect model.tar.gz --dot - | dot -Tsvg > model.svg\n",
      INSPECT, command_inspect},
     {"run", "run a model on inputs from files",
-     "  symgraph run resnet --input image.npy --top 5 --labels synset.txt\n"
+     "  symgraph run resnet --input cat.jpg --resize 224x224 --top 5 --labels synset.txt\n"
+     "  symgraph run mlp --input rows.csv --batch 256 --save scores.csv\n"
      "  symgraph run lstm --input data=words.json --input 'l*_init_*=zeros' --save out.npz\n"
      "  symgraph run resnet --input image.npy --device cuda --expect out.npz\n",
      RUN, command_run},
@@ -38,33 +36,6 @@ static const command commands[] = {
      command_ops},
 };
 
-static const char model_help[] =
-    "MODEL is a graph's JSON file, an MXNet prefix or a folder. Its weights are found "
-    "beside it.\n";
-
-static void print_overview(FILE *stream) {
-    fputs("symgraph runs exported MXNet models on the CPU or a GPU.\n\n"
-          "Usage: symgraph COMMAND [MODEL] [OPTION]...\n\n",
-          stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
-    fprintf(stream, "\n%s\nExamples:\n", model_help);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(stream, "%.*s\n", (int)strcspn(commands[i].examples, "\n"), commands[i].examples);
-    fputs(
-        "\n`symgraph COMMAND --help` lists a command's options, and `symgraph --version` gives the version.\n"
-        "Exit status: 0 done; 1 the model, an input, the device or a comparison is at fault; 2 wrong "
-        "usage.\n",
-        stream);
-}
-
-static void print_help(const command *c) {
-    printf("Usage: symgraph %s %s[OPTION]...\n\nThe command will %s.\n%s\n", c->name,
-           c->id == OPS ? "" : "MODEL ", c->summary, c->id == OPS ? "" : model_help);
-    print_options(c->id);
-    printf("\nExamples:\n%s", c->examples);
-}
-
 static int run_command(const command *c, int count, char **words) {
     arguments args;
     int status = EXIT_SUCCESS;
@@ -82,7 +53,7 @@ static int run_command(const command *c, int count, char **words) {
 
 static int dispatch(int argc, char **argv) {
     if (argc < 2) {
-        print_overview(stderr);
+        print_overview(stderr, commands, COUNT_OF(commands));
         return EXIT_USAGE;
     }
     const char *name = argv[1];
@@ -91,9 +62,16 @@ static int dispatch(int argc, char **argv) {
     if (strcmp(name, "--version") == 0) {
         printf("symgraph %s\n", sg_version());
     } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-        print_overview(stdout);
+        print_overview(stdout, commands, COUNT_OF(commands));
+    } else if (strcmp(name, "--man") == 0) {
+        print_man_page(commands, COUNT_OF(commands));
     } else {
-        fail("unknown command '%s'\nSee `symgraph --help`.", name);
+        sg_nearest nearest = {name};
+        for (size_t i = 0; i < COUNT_OF(commands); i++) sg_nearest_offer(&nearest, commands[i].name);
+        sg_nearest_offer(&nearest, "--help");
+        sg_nearest_offer(&nearest, "--version");
+        fail("unknown command '%s'%s", name, sg_nearest_hint(&nearest).chars);
+        fputs("See `symgraph --help`.\n", stderr);
         return EXIT_USAGE;
     }
     return EXIT_SUCCESS;
@@ -102,6 +80,7 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     elapsed_ms();
     setvbuf(stderr, NULL, _IOLBF, 0);
+    clean_up_on_signals();
     int status = dispatch(argc, argv);
     if (fflush(stdout) == 0 && !ferror(stdout)) return status;
     fail("cannot write to standard output: %s", strerror(errno));

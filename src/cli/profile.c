@@ -1,9 +1,9 @@
 #include "profile.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "outputs/output_file.h"
 #include "json/writer.h"
 
 static bool measure(const workload *load, size_t runs, size_t step_count, double *step_ms) {
@@ -68,11 +68,10 @@ static void write_trace(FILE *stream, sg_session *session, size_t step_count, co
 }
 
 static bool save_trace(const char *path, sg_session *session, size_t step_count, const double *step_ms) {
-    FILE *stream = fopen(path, "we");
-    if (stream) write_trace(stream, session, step_count, step_ms);
-    bool written = stream && !ferror(stream);
-    if (stream && fclose(stream) != 0) written = false;
-    return written || fail("cannot write %s: %s", path, strerror(errno));
+    output_file file;
+    if (!open_output(&file, path)) return false;
+    write_trace(file.stream, session, step_count, step_ms);
+    return close_output(&file, true);
 }
 
 bool profile_steps(const workload *load, int runs, const char *trace_path) {

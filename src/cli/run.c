@@ -1,120 +1,140 @@
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "compare.h"
 #include "job.h"
-#include "ranking.h"
+#include "outputs/csv_writer.h"
+#include "outputs/progress.h"
+#include "outputs/spool.h"
 
-enum { VALUES_SHOWN = 10, DEFAULT_TOP = 5 };
+enum { DEFAULT_TOP = 5 };
 
-typedef struct results {
-    size_t count;
-    const sg_tensor **tensors;
-    char **file_names; /* distinct, unlike the outputs' own */
-    deviation *deviations;
-} results;
+typedef struct running {
+    job job;
+    sg_session *session;
+    results results;
+    sg_tensor_file *expected;
+    const char *csv_path, *tensor_path; /* where the outputs go; each may be NULL */
+    csv_writer csv;
+    spool *spools; /* by output, if those of all batches are needed at once */
+} running;
 
-static bool is_taken(const char *name, const sg_model *model, const results *r, size_t before,
-                     bool by_output) {
-    for (size_t i = 0; i < r->count; i++) {
-        if (i < before && strcmp(r->file_names[i], name) == 0) return true;
-        if (by_output && strcmp(sg_model_name(model, SG_LIST_OUTPUTS, i), name) == 0) return true;
+static bool run_once(running *r) {
+    if (!check(sg_session_run(r->session, r->job.inputs, r->job.input_count, NULL, 0, NULL))) return false;
+    for (size_t i = 0; i < r->results.count; i++) r->results.tensors[i] = sg_session_output(r->session, i);
+    return true;
+}
+
+/* The first dimension if all outputs share it; otherwise they make one row together. */
+static int64_t rows_of(const results *r) {
+    int64_t rows = r->count && sg_tensor_rank(r->tensors[0]) ? sg_tensor_dims(r->tensors[0])[0] : 1;
+    for (size_t i = 0; i < r->count; i++)
+        if (!sg_tensor_rank(r->tensors[i]) || sg_tensor_dims(r->tensors[i])[0] != rows) return 1;
+    return r->ranking.file_count ? 1 : rows;
+}
+
+static bool run_whole(running *r) {
+    if (!gather_inputs(&r->job, r->job.args->random_inputs) || !run_once(r)) return false;
+    int64_t rows = rows_of(&r->results);
+    return !r->csv_path || write_csv_rows(&r->csv, &r->results, rows, rows);
+}
+
+/* ---- By batches ---- */
+
+static double share_done(const job *j) {
+    for (size_t i = 0; i < j->input_count; i++) {
+        const source *s = j->feeds[i];
+        struct stat status;
+        if (!is_from_file(s)) continue;
+        if (s->kind != FROM_CSV)
+            return (double)s->rows_taken /
+                   (s->image_count ? (double)s->image_count : (double)s->shape.dims[0]);
+        if (stat(s->path, &status) != 0 || !S_ISREG(status.st_mode)) continue;
+        double share = (double)csv_bytes_read(&s->csv.reader) / (double)status.st_size;
+        return share < 1 ? share : 1;
     }
-    return false;
+    return -1;
 }
 
-static results collect_results(const sg_model *model, const sg_session *session) {
-    size_t count = sg_model_count(model, SG_LIST_OUTPUTS);
-    results r = {count, allocate(count, sizeof *r.tensors), allocate(count, sizeof *r.file_names),
-                 allocate(count, sizeof *r.deviations)};
-    for (size_t i = 0; i < count; i++) {
-        const char *name = sg_model_name(model, SG_LIST_OUTPUTS, i);
-        char *distinct = format_text("%s", name);
-        for (int suffix = 1; is_taken(distinct, model, &r, i, suffix > 1); suffix++) {
-            free(distinct);
-            distinct = format_text("%s_%d", name, suffix);
-        }
-        r.tensors[i] = sg_session_output(session, i);
-        r.file_names[i] = distinct;
+static bool run_batch(running *r, int64_t rows) {
+    const job *j = &r->job;
+    if (!run_once(r)) return false;
+    for (size_t i = 0; r->spools && i < r->results.count; i++)
+        if (!spool_rows(&r->spools[i], r->results.names[i], r->results.tensors[i], rows,
+                        j->outputs_lack_rows))
+            return false;
+    return !r->csv_path || write_csv_rows(&r->csv, &r->results, j->batch_is_fixed ? j->batch : rows, rows);
+}
+
+static bool run_batches(running *r) {
+    const arguments *args = r->job.args;
+    if (!args->batch || args->json || r->tensor_path || r->expected)
+        r->spools = allocate(r->results.count, sizeof *r->spools);
+    progress bar = begin_progress(!r->csv.on_terminal);
+    int64_t done = 0;
+    for (int64_t rows;; done += rows) {
+        if (!gather_batch(&r->job, args->random_inputs, &rows)) return false;
+        if (!rows) break;
+        if (!run_batch(r, rows)) return false;
+        show_progress(&bar, done + rows, share_done(&r->job));
     }
-    return r;
-}
-
-static void release_results(results *r) {
-    for (size_t i = 0; i < r->count; i++) free(r->file_names[i]);
-    free(r->file_names);
-    free(r->tensors);
-    free(r->deviations);
-}
-
-static int top_count(const arguments *args) {
-    return args->top || !args->labels ? args->top : DEFAULT_TOP;
-}
-
-static void write_json(const job *j, const results *r, const label_list *labels) {
-    json_writer json = {stdout};
-    json_open(&json, NULL, '{');
-    json_open(&json, "outputs", '[');
-    for (size_t i = 0; i < r->count; i++) {
-        sg_fact fact = fact_of(sg_model_name(j->model, SG_LIST_OUTPUTS, i), r->tensors[i]);
-        json_open(&json, NULL, '{');
-        json_fact(&json, &fact);
-        if (r->deviations[i].compared) {
-            json_real(&json, "relative_l2", r->deviations[i].relative_l2);
-            json_real(&json, "largest_difference", r->deviations[i].largest);
-        }
-        if (top_count(j->args)) show_ranking(r->tensors[i], top_count(j->args), labels, &json);
-        json_elements(&json, "data", r->tensors[i]);
-        json_close(&json, '}');
+    clear_status();
+    if (!done) return fail("the inputs hold no rows");
+    for (size_t i = 0; r->spools && i < r->results.count; i++) {
+        if (!finish_spool(&r->spools[i])) return false;
+        r->results.tensors[i] = r->spools[i].whole;
     }
-    json_close(&json, ']');
-    json_close(&json, '}');
+    return true;
 }
 
-static void print_results(const job *j, const results *r, const label_list *labels) {
-    for (size_t i = 0; i < r->count; i++) {
-        const sg_tensor *tensor = r->tensors[i];
-        int64_t count = sg_tensor_count(tensor);
-        print_text(stdout, sg_model_name(j->model, SG_LIST_OUTPUTS, i), 0);
-        printf(": %s %s\n", sg_dtype_name(sg_tensor_dtype(tensor)),
-               describe_shape(sg_tensor_rank(tensor), sg_tensor_dims(tensor)).chars);
-        if (top_count(j->args)) {
-            show_ranking(tensor, top_count(j->args), labels, NULL);
-        } else if (count) {
-            for (int64_t at = 0; at < count && at < VALUES_SHOWN; at++)
-                printf("  %.6g", sg_tensor_get(tensor, at));
-            puts(count > VALUES_SHOWN ? "  ..." : "");
-        }
+/* ---- Before and after ---- */
+
+static bool prepare_outputs(running *r) {
+    const arguments *args = r->job.args;
+    r->results = begin_results(r->job.model);
+    ranking_style *style = &r->results.ranking;
+    style->top = args->top || !args->labels ? args->top : DEFAULT_TOP;
+    for (size_t i = 0; i < r->job.input_count && !style->file_count; i++) {
+        style->files = r->job.feeds[i] ? r->job.feeds[i]->images : NULL;
+        style->file_count = style->files ? r->job.feeds[i]->image_count : 0;
     }
+    if (args->save && fnmatch("@(*.csv|-)", args->save, FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+        r->csv_path = args->save;
+    else if (args->batch && !args->save && !args->json && !args->expect)
+        r->csv_path = "-";
+    else
+        r->tensor_path = args->save;
+    return (!args->expect || check(sg_tensor_file_read(args->expect, &r->expected))) &&
+           (!args->labels || read_labels(args->labels, &style->labels)) &&
+           (!r->csv_path || open_csv_writer(&r->csv, r->csv_path));
 }
 
-static bool hand_over(const job *j, const sg_session *session, const sg_tensor_file *expected,
-                      const label_list *labels) {
-    const arguments *args = j->args;
-    results r = collect_results(j->model, session);
-    const char *const *names = (const char *const *)r.file_names;
-    bool saved = !args->save || check(sg_tensor_file_write(args->save, names, r.tensors, r.count));
-    bool matches =
-        !expected || compare_outputs(names, r.tensors, r.count, expected, args->tolerance, r.deviations);
-    if (saved) (args->json ? write_json : print_results)(j, &r, labels);
-    release_results(&r);
-    return saved && (matches || fail("the outputs differ from %s", args->expect));
+static bool hand_over(running *r) {
+    const arguments *args = r->job.args;
+    results *all = &r->results;
+    const char *const *names = (const char *const *)all->names;
+    bool prints = r->csv.file.stream != stdout && (!r->job.batch || r->spools);
+    if (!close_csv_writer(&r->csv, true) ||
+        (r->tensor_path && !check(sg_tensor_file_write(r->tensor_path, names, all->tensors, all->count))))
+        return false;
+    bool matches = !r->expected || compare_outputs(names, all->tensors, all->count, r->expected,
+                                                   args->tolerance, all->deviations);
+    if (prints) (args->json ? write_results_json : print_results)(all);
+    return matches || fail("the outputs differ from %s", args->expect);
 }
 
 bool command_run(const arguments *args) {
-    job j;
-    sg_session *session = NULL;
-    sg_tensor_file *expected = NULL;
-    label_list labels = {0};
-    bool ok = open_job(&j, args, true) &&
-              (!args->expect || check(sg_tensor_file_read(args->expect, &expected))) &&
-              (!args->labels || read_labels(args->labels, &labels)) && open_session(&j, &session) &&
-              gather_inputs(&j, args->random_inputs) &&
-              check(sg_session_run(session, j.inputs, j.input_count, NULL, 0, NULL)) &&
-              hand_over(&j, session, expected, &labels);
-    release_labels(&labels);
-    sg_tensor_file_free(expected);
-    sg_session_free(session);
-    close_job(&j);
+    running r = {0};
+    bool ok = open_job(&r.job, args, true) && prepare_outputs(&r) && open_session(&r.job, &r.session) &&
+              (r.job.batch ? run_batches(&r) : run_whole(&r)) && hand_over(&r);
+    close_csv_writer(&r.csv, false);
+    for (size_t i = 0; r.spools && i < r.results.count; i++) release_spool(&r.spools[i]);
+    free(r.spools);
+    release_labels(&r.results.ranking.labels);
+    release_results(&r.results);
+    sg_tensor_file_free(r.expected);
+    sg_session_free(r.session);
+    close_job(&r.job);
     return ok;
 }

@@ -25,6 +25,8 @@ typedef struct sg_sink {
 
 /* ---- source.c ---- */
 
+/* An sg_source's `read` for a FILE. */
+sg_error *sg_read_from_stream(void *stream, void *bytes, size_t length);
 /* Fails unless `count` items of `size` bytes remain. Call it before allocating for them. */
 sg_error *sg_source_expect(const sg_source *source, uint64_t count, size_t size);
 sg_error *sg_source_read(sg_source *source, void *bytes, size_t length);
@@ -36,6 +38,9 @@ sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name
 /* ---- A file for each format. After a failure, `file` may hold part of the tensors. ---- */
 
 sg_error *sg_params_read(sg_source *source, sg_tensor_file *file);
+
+bool sg_is_safetensors(const sg_file_start *start);
+sg_error *sg_safetensors_read(const sg_opened *opened, sg_tensor_file *file);
 
 /* The dtypes S and U. */
 typedef struct sg_npy_strings {
@@ -52,7 +57,18 @@ sg_error *sg_npy_strings_read(sg_source *source, sg_npy_strings layout, bool big
 sg_npy_strings sg_npy_strings_choose(const sg_tensor *tensor);
 sg_error *sg_npy_strings_write(const sg_sink *sink, sg_npy_strings layout, const sg_tensor *tensor);
 
+typedef struct sg_npy_header {
+    sg_type type;
+    sg_npy_strings strings;
+    bool big_endian, column_major;
+} sg_npy_header;
+
 sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor);
+/* The same in steps, so that a part can be read under a header with fewer rows. */
+sg_error *sg_npy_read_header(sg_source *source, sg_npy_header *h);
+size_t sg_npy_element_size(const sg_npy_header *h);
+sg_error *sg_npy_read_elements(sg_source *source, const sg_npy_header *h, sg_tensor **tensor);
+sg_error *sg_npy_check_end(const sg_npy_header *h, uint64_t bytes_left);
 /* bfloat16, which NumPy lacks, is written as float32. */
 sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor);
 uint64_t sg_npy_size(const sg_tensor *tensor);

@@ -24,15 +24,6 @@ struct sg_archive_reader {
     sg_error *gzip_error;
 };
 
-locale_t sg_enter_utf8(void) {
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    return utf8 ? uselocale(utf8) : (locale_t)0;
-}
-
-void sg_leave_utf8(locale_t before) {
-    if (before) freelocale(uselocale(before));
-}
-
 static sg_error *damaged(const char *kind, const char *reason) {
     return sg_fail(SG_ERR_INVALID, "the %s archive is cut short or damaged%s%s", kind, reason ? ": " : "",
                    reason ? reason : "");
@@ -126,11 +117,11 @@ sg_error *sg_archive_walk(const sg_opened *archive, uint64_t most_bytes, sg_memb
                           void *context) {
     sg_archive_reader reader = {archive_read_new()};
     if (!reader.archive) return sg_out_of_memory();
-    locale_t before = sg_enter_utf8();
+    locale_t before = sg_enter_locale(SG_ARCHIVE_LOCALE);
     sg_error *error = open_reader(&reader, archive, most_bytes);
     if (!error) error = visit_members(&reader, visit, context);
     archive_read_free(reader.archive);
-    sg_leave_utf8(before);
+    sg_leave_locale(before);
     if (reader.gzip) inflateEnd(&reader.gzip->stream);
     free(reader.gzip);
     sg_error_free(reader.gzip_error);

@@ -4,13 +4,12 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <locale.h>
 
+#include "base/thread_locale.h"
 #include "formats/opened.h"
 
 /* libarchive converts names to and from the thread's locale, and ours are UTF-8 whatever that is. */
-locale_t sg_enter_utf8(void);
-void sg_leave_utf8(locale_t before);
+#define SG_ARCHIVE_LOCALE "C.UTF-8"
 
 typedef struct sg_archive_reader sg_archive_reader;
 

@@ -19,12 +19,6 @@ static const char *const type_codes[] = {
     [SG_UINT16] = "u2",  [SG_UINT32] = "u4",  [SG_UINT64] = "u8",  [SG_BOOL] = "b1",
 };
 
-typedef struct header {
-    sg_type type;
-    sg_npy_strings strings;
-    bool big_endian, column_major;
-} header;
-
 /* ---- Reading ---- */
 
 static sg_error *malformed(void) {
@@ -48,7 +42,7 @@ static bool take_string(const char **at, char *text, size_t capacity) {
     return true;
 }
 
-static sg_error *parse_descr(const char **at, header *h) {
+static sg_error *parse_descr(const char **at, sg_npy_header *h) {
     char descr[32];
     if (take(at, "[")) return sg_fail(SG_ERR_UNSUPPORTED, "arrays of records are not supported");
     if (!take_string(at, descr, sizeof descr)) return malformed();
@@ -83,9 +77,9 @@ static sg_error *parse_shape(const char **at, sg_shape *shape) {
     return sg_shape_from_dims(rank, dims, shape);
 }
 
-static sg_error *parse_header(const char *at, header *h) {
+static sg_error *parse_header(const char *at, sg_npy_header *h) {
     bool has_order = false;
-    *h = (header){.type.shape.rank = SG_UNKNOWN};
+    *h = (sg_npy_header){.type.shape.rank = SG_UNKNOWN};
     if (!take(&at, "{")) return malformed();
     for (bool more = true; !take(&at, "}"); more = take(&at, ",")) {
         char key[16];
@@ -103,7 +97,7 @@ static sg_error *parse_header(const char *at, header *h) {
     return has_order && h->type.dtype && h->type.shape.rank >= 0 ? NULL : malformed();
 }
 
-static sg_error *read_header(sg_source *source, header *h) {
+sg_error *sg_npy_read_header(sg_source *source, sg_npy_header *h) {
     unsigned char start[MAGIC_BYTES + 2] = {0};
     SG_TRY(sg_source_read(source, start, sizeof start));
     if (memcmp(start, SG_NPY_MAGIC, MAGIC_BYTES) != 0)
@@ -153,7 +147,7 @@ static void move_to_row_major(sg_tensor *from, sg_tensor *to) {
     }
 }
 
-static sg_error *read_elements(sg_source *source, const header *h, sg_tensor **tensor) {
+static sg_error *read_stored(sg_source *source, const sg_npy_header *h, sg_tensor **tensor) {
     if (h->type.dtype == SG_STRING)
         return sg_npy_strings_read(source, h->strings, h->big_endian, &h->type.shape, tensor);
     SG_TRY(sg_source_read_tensor(source, &h->type, tensor));
@@ -161,21 +155,37 @@ static sg_error *read_elements(sg_source *source, const header *h, sg_tensor **t
     return NULL;
 }
 
-sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
-    header h = {0};
+size_t sg_npy_element_size(const sg_npy_header *h) {
+    return h->type.dtype == SG_STRING ? sg_npy_strings_item_bytes(h->strings) : sg_dtype_size(h->type.dtype);
+}
+
+sg_error *sg_npy_read_elements(sg_source *source, const sg_npy_header *h, sg_tensor **tensor) {
     sg_tensor *stored = NULL;
-    SG_TRY(read_header(source, &h));
-    SG_TRY(read_elements(source, &h, &stored));
-    if (!source->remaining && !h.column_major) {
+    SG_TRY(read_stored(source, h, &stored));
+    if (!h->column_major) {
         *tensor = stored;
         return NULL;
     }
-    sg_error *error = source->remaining
-                          ? sg_fail(SG_ERR_INVALID, "%" PRIu64 " bytes follow the array of shape %s",
-                                    source->remaining, sg_shape_text(&h.type.shape).chars)
-                          : sg_tensor_allocate(&h.type, tensor);
+    sg_error *error = sg_tensor_allocate(&h->type, tensor);
     if (!error) move_to_row_major(stored, *tensor);
     sg_tensor_free(stored);
+    return error;
+}
+
+sg_error *sg_npy_check_end(const sg_npy_header *h, uint64_t bytes_left) {
+    if (!bytes_left) return NULL;
+    return sg_fail(SG_ERR_INVALID, "%" PRIu64 " bytes follow the array of shape %s", bytes_left,
+                   sg_shape_text(&h->type.shape).chars);
+}
+
+sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
+    sg_npy_header h = {0};
+    sg_tensor *read = NULL;
+    SG_TRY(sg_npy_read_header(source, &h));
+    SG_TRY(sg_npy_read_elements(source, &h, &read));
+    sg_error *error = sg_npy_check_end(&h, source->remaining);
+    if (error) sg_tensor_free(read);
+    *tensor = error ? NULL : read;
     return error;
 }
 

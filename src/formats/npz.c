@@ -89,9 +89,9 @@ sg_error *sg_npz_write(FILE *stream, const char *const *names, const sg_tensor *
                        size_t count) {
     struct archive *zip = archive_write_new();
     if (!zip) return sg_out_of_memory();
-    locale_t before = sg_enter_utf8();
+    locale_t before = sg_enter_locale(SG_ARCHIVE_LOCALE);
     sg_error *error = write_members(zip, stream, names, tensors, count);
     archive_write_free(zip);
-    sg_leave_utf8(before);
+    sg_leave_locale(before);
     return error;
 }

@@ -4,6 +4,12 @@
 
 #include "base/arena.h"
 #include "formats/codec.h"
+#include "formats/file.h"
+
+sg_error *sg_read_from_stream(void *stream, void *bytes, size_t length) {
+    if (fread(bytes, 1, length, stream) == length) return NULL;
+    return ferror(stream) ? sg_file_error("read it") : sg_fail(SG_ERR_IO, "the file ended while it was read");
+}
 
 sg_error *sg_source_expect(const sg_source *source, uint64_t count, size_t size) {
     if (count <= source->remaining / size) return NULL;

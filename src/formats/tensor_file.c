@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/names.h"
 #include "formats/codec.h"
 #include "formats/file.h"
@@ -22,15 +23,9 @@ static sg_error *read_from_memory(void *from, void *bytes, size_t length) {
     return NULL;
 }
 
-static sg_error *read_from_stream(void *stream, void *bytes, size_t length) {
-    if (fread(bytes, 1, length, stream) == length) return NULL;
-    return ferror(stream) ? sg_file_error("read it")
-                          : sg_fail(SG_ERR_IO, "the file shrank while it was read");
-}
-
 static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
     const char *at = opened->bytes;
-    sg_source source = opened->stream ? (sg_source){read_from_stream, opened->stream, opened->size}
+    sg_source source = opened->stream ? (sg_source){sg_read_from_stream, opened->stream, opened->size}
                                       : (sg_source){read_from_memory, &at, opened->size};
     sg_file_start start;
     SG_TRY(sg_opened_start(opened, &start));
@@ -43,8 +38,9 @@ static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
         SG_TRY(sg_npy_read(&source, &tensor));
         return sg_tensor_file_add(file, "", 0, tensor);
     }
+    if (sg_is_safetensors(&start)) return SG_WITHOUT_FORKS(sg_safetensors_read(opened, file));
     SG_TRY(sg_file_check_download(start.bytes, start.length));
-    return sg_fail(SG_ERR_INVALID, "it is not a .params, .npy or .npz file");
+    return sg_fail(SG_ERR_INVALID, "it is not a .params, .npy, .npz or safetensors file");
 }
 
 sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file) {

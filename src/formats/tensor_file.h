@@ -1,5 +1,5 @@
-/* The inside of sg_tensor_file: MXNet's .params, and NumPy's .npy and .npz. Sparse arrays become dense, and
- * absent ones are left out. Ownership and threading are as in the public header. */
+/* The inside of sg_tensor_file: MXNet's .params, NumPy's .npy and .npz, and safetensors. Sparse arrays become
+ * dense, and absent ones are left out. Ownership and threading are as in the public header. */
 #ifndef SG_FORMATS_TENSOR_FILE_H
 #define SG_FORMATS_TENSOR_FILE_H
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/nearest.h"
+
 #include "base/dtype.h"
 #include "formats/mxnet_dtype.h"
 
@@ -275,8 +277,10 @@ sg_error *sg_attrs_parse(const sg_graph_node *node, bool (*is_hint)(const char *
     const sg_op *op = node->op;
     for (int32_t i = 0; op->schema && i < node->raw_count; i++) {
         const char *key = node->raw[i].key;
-        if (!sg_schema_row(op->schema, key) && !is_hint(key))
-            return sg_fail(SG_ERR_INVALID, "unknown attribute '%s'", key);
+        if (sg_schema_row(op->schema, key) || is_hint(key)) continue;
+        sg_nearest nearest = {key};
+        for (const sg_attr *row = op->schema; row->name; row++) sg_nearest_offer(&nearest, row->name);
+        return sg_fail(SG_ERR_INVALID, "unknown attribute '%s'%s", key, sg_nearest_hint(&nearest).chars);
     }
     *attrs = op->preset;
     if (!op->attrs_size) return NULL;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/nearest.h"
+
 void sg_graph_free(sg_graph *graph) {
     if (!graph) return;
     for (size_t i = 0; i < graph->tensor_count; i++) sg_tensor_free(graph->tensors[i]);
@@ -116,6 +118,18 @@ static sg_error *search_all_ways(const sg_graph *graph, sg_arena *scratch, searc
     return NULL;
 }
 
+static sg_error *refuse_name(const sg_graph *graph, const char *name, sg_arena *scratch) {
+    sg_nearest nearest = {name};
+    for (int32_t entry = graph->entry_count; entry--;) {
+        const char *entry_name = sg_graph_entry_name(graph, entry, scratch);
+        if (!entry_name) return sg_out_of_memory();
+        sg_nearest_offer(&nearest, graph->nodes[graph->entry_node[entry]].name);
+        sg_nearest_offer(&nearest, entry_name);
+    }
+    return sg_fail(SG_ERR_INVALID, "the graph has no node or output named '%s'%s", name,
+                   sg_nearest_hint(&nearest).chars);
+}
+
 static sg_error *find_entry(const sg_graph *graph, const char *name, sg_arena *scratch, int32_t *entry) {
     search s = {.name = name, .wanted = 1};
     SG_TRY(search_all_ways(graph, scratch, &s));
@@ -132,8 +146,7 @@ static sg_error *find_entry(const sg_graph *graph, const char *name, sg_arena *s
         s = (search){.name = stem, .wanted = strtol(at + 1, &end, 10)};
         if (!*end) SG_TRY(search_all_ways(graph, scratch, &s));
     }
-    if (s.wanted < 1 || s.wanted > s.matches)
-        return sg_fail(SG_ERR_INVALID, "the graph has no node or output named '%s'", name);
+    if (s.wanted < 1 || s.wanted > s.matches) return refuse_name(graph, name, scratch);
     *entry = s.entry;
     return NULL;
 }

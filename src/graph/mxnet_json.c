@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "formats/json.h"
 #include "graph/attr_parse.h"
 #include "graph/draft.h"
 
@@ -24,10 +25,6 @@ typedef struct reader {
 } reader;
 
 static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph);
-
-static const cJSON *member(const cJSON *object, const char *key) {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
-}
 
 static bool is_named(const cJSON *item, const char *key) {
     return strcmp(item->string, key) == 0;
@@ -208,8 +205,8 @@ static sg_error *read_node_body(const cJSON *json, sg_arena *arena, sg_arena *sc
 
 static sg_error *read_node(const cJSON *json, int32_t position, sg_arena *arena, sg_arena *scratch,
                            sg_draft_node *draft) {
-    const char *name = cJSON_GetStringValue(member(json, "name"));
-    const char *op = cJSON_GetStringValue(member(json, "op"));
+    const char *name = cJSON_GetStringValue(sg_json_member(json, "name"));
+    const char *op = cJSON_GetStringValue(sg_json_member(json, "op"));
     if (!name) return sg_fail(SG_ERR_INVALID, "node %d has no 'name' string", position);
     if (!op) return sg_fail(SG_ERR_INVALID, "node %d ('%s') has no 'op' string", position, name);
     sg_graph_node *node = &draft->node;
@@ -231,15 +228,15 @@ static void read_output_counts(const cJSON *offsets, const sg_draft *draft) {
 }
 
 static sg_error *read_draft(reader *r, const cJSON *json, sg_arena *scratch, sg_draft *draft) {
-    const cJSON *nodes = member(json, "nodes");
+    const cJSON *nodes = sg_json_member(json, "nodes");
     if (!nodes || !cJSON_IsArray(nodes))
         return sg_fail(SG_ERR_INVALID, "not an MXNet symbol: it has no list of 'nodes'");
     draft->nodes = SG_NEW(scratch, sg_draft_node, cJSON_GetArraySize(nodes));
     if (!draft->nodes) return sg_out_of_memory();
     for (const cJSON *node = nodes->child; node; node = node->next, draft->node_count++)
         SG_TRY(read_node(node, draft->node_count, r->arena, scratch, &draft->nodes[draft->node_count]));
-    read_output_counts(member(json, "node_row_ptr"), draft);
-    SG_TRY(read_edges(member(json, "heads"), "head", scratch, &draft->heads, &draft->head_count));
+    read_output_counts(sg_json_member(json, "node_row_ptr"), draft);
+    SG_TRY(read_edges(sg_json_member(json, "heads"), "head", scratch, &draft->heads, &draft->head_count));
     return draft->head_count ? NULL : sg_fail(SG_ERR_INVALID, "the graph has no heads");
 }
 
@@ -255,7 +252,7 @@ static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph) {
 
 /* Written as ["int", 10901]. */
 static sg_error *read_graph_attr(const cJSON *json, const char *key, int32_t *value) {
-    const cJSON *attr = member(member(json, "attrs"), key);
+    const cJSON *attr = sg_json_member(sg_json_member(json, "attrs"), key);
     if (!attr || read_index(cJSON_IsArray(attr) ? cJSON_GetArrayItem(attr, 1) : attr, value)) return NULL;
     return sg_fail(SG_ERR_INVALID, "the graph's '%s' is not of the form [\"int\", number]", key);
 }

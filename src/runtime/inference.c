@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/compiled/compiled.h"
+#include "runtime/misfits.h"
 
 static sg_error *overlay(sg_arena *arena, const sg_statement **stated, const sg_type *type,
                          const char *origin) {
@@ -110,7 +111,7 @@ static sg_error *give_weight(sg_solver *solver, int32_t entry, const sg_type *ty
     return sg_solver_give(solver, entry, &(sg_type){SG_DTYPE_UNKNOWN, type->shape}, origin, restated);
 }
 
-sg_error *sg_inference_solve(sg_inference *inference) {
+static sg_error *solve(sg_inference *inference) {
     const sg_model *model = inference->model;
     const sg_graph *graph = model->graph;
     for (int32_t entry = 0; entry < graph->entry_count; entry++) {
@@ -120,6 +121,10 @@ sg_error *sg_inference_solve(sg_inference *inference) {
         if (stated) SG_TRY(sg_solver_give(inference->solver, entry, &stated->type, stated->origin, true));
     }
     return sg_solver_run(inference->solver);
+}
+
+sg_error *sg_inference_solve(sg_inference *inference) {
+    return sg_explain_conflict(inference, solve(inference));
 }
 
 static sg_error *drop_yielding_shapes(sg_inference *inference) {
@@ -150,7 +155,7 @@ static sg_error *infer(const sg_model *model, const sg_fact *facts, size_t fact_
 sg_error *sg_model_infer(const sg_model *model, const sg_fact *facts, size_t fact_count,
                          sg_inference **inference) {
     sg_error *error = infer(model, facts, fact_count, true, inference);
-    if (!model->compiled || sg_error_code(error) != SG_ERR_INVALID) return error;
+    if (!(model->compiled || model->has_shapes_file) || sg_error_code(error) != SG_ERR_INVALID) return error;
     /* A new batch size for one input must carry over to the others. */
     sg_error_free(error);
     return infer(model, facts, fact_count, false, inference);

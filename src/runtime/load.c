@@ -7,9 +7,11 @@
 #include "runtime/compiled/compiled.h"
 #include "runtime/inference.h"
 #include "runtime/locate.h"
+#include "runtime/misfits.h"
 #include "runtime/options.h"
 #include "runtime/random_weights.h"
 #include "runtime/roles.h"
+#include "runtime/shapes_file.h"
 #include "runtime/support.h"
 #include "runtime/zero_weights.h"
 
@@ -22,8 +24,7 @@ typedef struct loading {
     sg_model *model;
     sg_load_options options;
     sg_model_files files;
-    sg_opened given_weights;  /* as bytes */
-    const char *weights_name; /* for messages; NULL while there are no weights */
+    sg_opened given_weights; /* as bytes */
 } loading;
 
 static sg_error *read_graph(const loading *l) {
@@ -41,34 +42,36 @@ static sg_error *read_graph(const loading *l) {
 
 static sg_error *read_weights_beside_graph(loading *l) {
     const sg_model_files *files = &l->files;
-    l->weights_name =
+    l->model->weights_name =
         sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(files->folder), files->weights);
-    if (!l->weights_name) return sg_out_of_memory();
+    if (!l->model->weights_name) return sg_out_of_memory();
     if (files->epoch_count > 1)
-        SG_TRY(SG_ADD_NOTE(l->model, "took %s, the last of %d epochs", l->weights_name, files->epoch_count));
+        SG_TRY(SG_ADD_NOTE(l->model, "took %s, the last of %d epochs", l->model->weights_name,
+                           files->epoch_count));
     sg_opened opened;
     SG_TRY(sg_folder_trust(files->folder, files->weights));
     SG_TRY(sg_folder_open(files->folder, files->weights, &opened));
     sg_error *error = sg_tensor_file_decode(&opened, &l->model->weights);
     sg_opened_close(&opened);
-    return sg_error_context(error, "%s", l->weights_name);
+    return sg_error_context(error, "%s", l->model->weights_name);
 }
 
 static sg_error *read_weights(loading *l) {
     const char *path = l->options.params_path;
     if (l->given_weights.bytes) {
         if (path) return sg_fail(SG_ERR_INVALID, "the weights are given both as bytes and by a path");
-        l->weights_name = "the weights buffer";
+        l->model->weights_name = "the weights buffer";
         return sg_error_context(sg_tensor_file_decode(&l->given_weights, &l->model->weights), "%s",
-                                l->weights_name);
+                                l->model->weights_name);
     }
     if (path) {
-        l->weights_name = path;
+        l->model->weights_name = sg_arena_string(&l->model->arena, path);
+        if (!l->model->weights_name) return sg_out_of_memory();
         return sg_tensor_file_read(path, &l->model->weights);
     }
     if (l->options.ignore_weights) return NULL;
     if (l->model->compiled)
-        return sg_compiled_weights(l->model->compiled, &l->model->weights, &l->weights_name);
+        return sg_compiled_weights(l->model->compiled, &l->model->weights, &l->model->weights_name);
     return l->files.weights && l->model->source->dialect == SG_MXNET ? read_weights_beside_graph(l) : NULL;
 }
 
@@ -87,17 +90,18 @@ static sg_error *list_entries(sg_model *model) {
     return NULL;
 }
 
-/* `weights_name` is NULL if there is no weights file. */
-static sg_error *settle(sg_model *model, const sg_load_options *options, const char *weights_name) {
+static sg_error *settle(sg_model *model, const sg_load_options *options) {
     if (!model->weights) model->weights = calloc(1, sizeof *model->weights);
     if (!model->weights) return sg_out_of_memory();
-    SG_TRY(sg_settle_roles(model, options, weights_name));
+    SG_TRY(sg_settle_roles(model, options));
     SG_TRY(list_entries(model));
     SG_TRY(sg_add_unsupported(model, model->graph));
     SG_TRY(sg_state_load_facts(model, options->facts, options->fact_count));
+    SG_TRY(sg_state_file_shapes(model));
+    SG_TRY(sg_check_weights(model, options->random_weights || options->zero_missing_weights));
     /* Unsupported operators hide shapes, and are the better thing to report. */
     if (options->random_weights && model->unsupported.count == 0)
-        SG_TRY(sg_make_random_weights(model, options->weights_seed, weights_name));
+        SG_TRY(sg_make_random_weights(model, options->weights_seed));
     if (options->zero_missing_weights && model->unsupported.count == 0) SG_TRY(sg_make_zero_weights(model));
     for (int32_t n = 0; n < model->graph->node_count; n++)
         if (model->parameters[n].tensor)
@@ -145,7 +149,7 @@ static sg_error *load(loading *l) {
     SG_TRY(remember_options(l->model, &l->options));
     SG_TRY(read_graph(l));
     SG_TRY(read_weights(l));
-    SG_TRY(settle(l->model, &l->options, l->weights_name));
+    SG_TRY(settle(l->model, &l->options));
     sg_folder_trim(l->model->folder);
     return NULL;
 }

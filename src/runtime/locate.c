@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "formats/archive.h"
 #include "graph/tf/advice.h"
+#include "runtime/shapes_file.h"
 
 enum { MOST_NESTING = 4, MOST_LISTED = 8, NO_EPOCH = -1 };
 
@@ -155,13 +156,12 @@ static sg_error *is_archive_member(sg_folder *folder, const char *name, bool *is
 
 /* The outer folder's shapes hold for a graph in the archive. */
 static sg_error *inherit_shapes(sg_folder *outer, sg_folder *inner) {
-    static const char *const names[] = {"model-shapes.json", "signature.json"};
-    for (size_t i = 0; i < SG_COUNT_OF(names); i++) {
-        if (!sg_folder_has(outer, names[i]) || sg_folder_has(inner, names[i])) continue;
+    for (const char *const *name = sg_shapes_file_names; *name; name++) {
+        if (!sg_folder_has(outer, *name) || sg_folder_has(inner, *name)) continue;
         sg_block block;
         void *copy = NULL;
-        SG_TRY(sg_folder_read(outer, names[i], &block));
-        SG_TRY(sg_folder_add(inner, names[i], block.size, &copy));
+        SG_TRY(sg_folder_read(outer, *name, &block));
+        SG_TRY(sg_folder_add(inner, *name, block.size, &copy));
         memcpy(copy, block.bytes, block.size);
     }
     return NULL;

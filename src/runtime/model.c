@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/fork.h"
+#include "common/nearest.h"
 #include "runtime/compiled/compiled.h"
 
 void sg_model_free(sg_model *model) {
@@ -19,6 +20,7 @@ void sg_model_free(sg_model *model) {
     sg_folder_free(model->folder);
     sg_compiled_free(model->compiled);
     free(model->chosen_outputs.at);
+    free(model->surplus.at);
     free(model->notes.at);
     free(model->unsupported.at);
     sg_arena_release(&model->arena);
@@ -91,10 +93,12 @@ sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, s
         if (strcmp(listing->at[*index].name, name) == 0) return NULL;
     if (model->source->dialect == SG_TENSORFLOW && find_other_spelling(model, listing, name, index))
         return NULL;
+    sg_nearest nearest = {name};
+    for (size_t i = 0; i < listing->count; i++) sg_nearest_offer(&nearest, listing->at[i].name);
     sg_text known = {0};
     sg_listing_describe(listing, &known);
-    sg_error *error = sg_fail(SG_ERR_INVALID, "the model has no %s named '%s'; it has %s", nouns[list], name,
-                              sg_text_chars(&known));
+    sg_error *error = sg_fail(SG_ERR_INVALID, "the model has no %s named '%s'; it has %s%s", nouns[list],
+                              name, sg_text_chars(&known), sg_nearest_hint(&nearest).chars);
     sg_text_release(&known);
     return error;
 }

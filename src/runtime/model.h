@@ -50,10 +50,13 @@ struct sg_model {
     sg_bound_parameter *parameters; /* by node */
     const sg_statement **stated;    /* by entry: the load options' facts */
     sg_tensor_file *weights;        /* owns the parameters' tensors, made-up ones too */
+    const char *weights_name;       /* for messages; NULL if there is no weights file */
+    sg_strings surplus;             /* the arrays in it that no variable is named after */
     size_t parameter_bytes;
     sg_strings notes, unsupported;
     sg_strings chosen_outputs; /* as the load options named them */
     bool pooling_rounds_up;
+    bool has_shapes_file;
     sg_stages stages;
     sg_tables tables;
     sg_targets *targets;

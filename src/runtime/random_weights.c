@@ -116,7 +116,8 @@ static sg_error *sweep(maker *m) {
     return NULL;
 }
 
-sg_error *sg_make_random_weights(sg_model *model, uint64_t seed, const char *weights_name) {
+sg_error *sg_make_random_weights(sg_model *model, uint64_t seed) {
+    const char *weights_name = model->weights_name;
     size_t lacking = 0;
     for (int32_t entry = 0; entry < model->graph->entry_count; entry++) lacking += lacks_value(model, entry);
     if (weights_name && lacking == 0)

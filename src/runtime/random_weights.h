@@ -4,7 +4,7 @@
 
 #include "runtime/model.h"
 
-/* At load, once the facts are stated. `weights_name` is NULL if there is no weights file. */
-sg_error *sg_make_random_weights(sg_model *model, uint64_t seed, const char *weights_name);
+/* At load, once the facts are stated. */
+sg_error *sg_make_random_weights(sg_model *model, uint64_t seed);
 
 #endif

@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "common/nearest.h"
+
 typedef enum role { ROLE_OPEN, ROLE_INPUT, ROLE_PARAMETER } role;
 
 typedef struct variable {
@@ -15,7 +17,6 @@ typedef struct variable {
 typedef struct settler {
     sg_model *model;
     const sg_load_options *options;
-    const char *weights_name;
     sg_arena scratch;
     variable *variables; /* by node of the source graph */
 } settler;
@@ -65,9 +66,15 @@ static sg_error *match_weights(const settler *s) {
         if (!*name)
             return sg_fail(SG_ERR_INVALID,
                            "%s holds arrays without names, which cannot be matched to the graph",
-                           s->weights_name);
+                           s->model->weights_name);
         variable *v = find_variable(s, sg_weight_variable(name));
-        if (v) v->stored = stored;
+        if (v && v->stored)
+            return sg_fail(SG_ERR_INVALID, "%s holds both '%s' and '%s'", s->model->weights_name,
+                           v->stored->name, name);
+        if (v)
+            v->stored = stored;
+        else
+            SG_TRY(sg_strings_add(&s->model->surplus, name));
     }
     return NULL;
 }
@@ -85,12 +92,16 @@ static sg_error *choose_matching(const settler *s, const char *pattern, role cho
     if (exact) return choose(exact, pattern, chosen);
     const sg_graph *source = s->model->source;
     bool matched = false;
+    sg_nearest nearest = {pattern};
     for (const sg_graph_node *node = source->nodes; node < source->nodes + source->node_count; node++) {
+        if (!node->op_name) sg_nearest_offer(&nearest, node->name);
         if (node->op_name || fnmatch(pattern, node->name, 0) != 0) continue;
         SG_TRY(choose(&s->variables[node->read_number], node->name, chosen));
         matched = true;
     }
-    return matched ? NULL : sg_fail(SG_ERR_INVALID, "the graph has no variable named '%s'", pattern);
+    return matched ? NULL
+                   : sg_fail(SG_ERR_INVALID, "the graph has no variable named '%s'%s", pattern,
+                             sg_nearest_hint(&nearest).chars);
 }
 
 static sg_error *apply_choices(const settler *s) {
@@ -161,7 +172,7 @@ static bool is_parameter(const settler *s, const sg_graph_node *node) {
     if (v->chosen != ROLE_OPEN) return v->chosen == ROLE_PARAMETER;
     if (s->model->source->dialect == SG_TENSORFLOW) return v->stored || node->value;
     if (v->stored || v->slots & WEIGHT_SLOTS) return true;
-    return !s->weights_name && (sg_graph_raw_attr(node, "__init__") || is_weight_name(node->name));
+    return !s->model->weights_name && (sg_graph_raw_attr(node, "__init__") || is_weight_name(node->name));
 }
 
 static void append(sg_model *model, sg_list list, const char *name, int32_t entry) {
@@ -203,32 +214,15 @@ static sg_error *list_variables(const settler *s) {
     return NULL;
 }
 
-static sg_error *check_nothing_lacks(const settler *s) {
-    const sg_model *model = s->model;
-    sg_text lacking = {0};
-    size_t count = 0;
-    for (int32_t n = 0; n < model->graph->node_count; n++)
-        if (model->parameters[n].name && !model->parameters[n].tensor)
-            sg_text_add(&lacking, "%s'%s'", count++ ? ", " : "", model->parameters[n].name);
-    sg_error *error = count == 0 ? NULL
-                                 : sg_fail(SG_ERR_INVALID, "%s lacks %zu of the graph's %zu parameters: %s",
-                                           s->weights_name, count, model->lists[SG_LIST_PARAMETERS].count,
-                                           sg_text_chars(&lacking));
-    sg_text_release(&lacking);
-    return error;
-}
-
 static sg_error *free_unused_weights(settler *s) {
     sg_model *model = s->model;
     sg_tensor_file *weights = model->weights;
     bool *used = SG_NEW(&s->scratch, bool, weights->count);
     if (!used) return sg_out_of_memory();
-    size_t matched = 0;
     for (int32_t n = 0; n < model->source->node_count; n++) {
         const sg_named_tensor *stored = s->variables[n].stored;
         int32_t selected = model->selected[n];
         if (!stored) continue;
-        matched++;
         used[stored - weights->at] = selected != SG_NOT_NEEDED && model->parameters[selected].tensor;
     }
     for (size_t i = 0; i < weights->count; i++) {
@@ -236,9 +230,7 @@ static sg_error *free_unused_weights(settler *s) {
         sg_tensor_free(weights->at[i].tensor);
         weights->at[i].tensor = NULL;
     }
-    if (matched == weights->count) return NULL;
-    return SG_ADD_NOTE(model, "the graph has no use for %zu of the %zu arrays in %s",
-                       weights->count - matched, weights->count, s->weights_name);
+    return NULL;
 }
 
 static sg_error *settle(settler *s) {
@@ -250,13 +242,11 @@ static sg_error *settle(settler *s) {
     SG_TRY(apply_choices(s));
     SG_TRY(select_heads(s));
     SG_TRY(list_variables(s));
-    if (s->weights_name && !s->options->random_weights && !s->options->zero_missing_weights)
-        SG_TRY(check_nothing_lacks(s));
     return free_unused_weights(s);
 }
 
-sg_error *sg_settle_roles(sg_model *model, const sg_load_options *options, const char *weights_name) {
-    settler s = {model, options, weights_name};
+sg_error *sg_settle_roles(sg_model *model, const sg_load_options *options) {
+    settler s = {model, options};
     sg_error *error = settle(&s);
     sg_arena_release(&s.scratch);
     return error;

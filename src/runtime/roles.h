@@ -4,9 +4,8 @@
 
 #include "runtime/model.h"
 
-/* Needs `source` and `weights`; `weights_name` is NULL if there is no weights file. Fills in `graph`,
- * `variables`, `selected`, `input_of`, `parameters` and the lists of variables, and frees the weights that
- * are not used. */
-sg_error *sg_settle_roles(sg_model *model, const sg_load_options *options, const char *weights_name);
+/* Needs `source`, `weights` and `weights_name`. Fills in `graph`, `variables`, `selected`, `input_of`,
+ * `parameters`, `surplus` and the lists of variables, and frees the weights that are not used. */
+sg_error *sg_settle_roles(sg_model *model, const sg_load_options *options);
 
 #endif

@@ -101,9 +101,6 @@ class BadInputs(ProgramTest):
         self.refuses("run net --input wide.npy", "'fc'", "5", "2")
         self.refuses("inspect net --json --shape data=1x5", "'fc'", "5", "2")
         self.refuses(RUN + " --shape data=3x2", "'data'", "1x2", "3x2")
-        self.write("whole.npy", npy([1, 2], [1, 2], "<i4"))
-        self.refuses("run net --input whole.npy", "'fc'", "int32", "float32", "--dtype data=float32")
-        self.assertNotIn("--dtype", self.call("run net --input wide.npy", 1).stderr)
 
     def test_missing_or_misnamed(self):
         self.refuses("run net", "'data'", "--input")

@@ -4,6 +4,8 @@ import json
 import math
 import os
 import re
+import shutil
+import unittest
 
 from harness import DENSE, IDENTITY, PROGRAM, ROOT, WEIGHTS, ProgramTest, npy, params, symbol
 
@@ -31,7 +33,8 @@ class Inspect(ProgramTest):
         ):
             self.assertEqual(self.json("inspect net " + shape), expected)
         node = self.json("inspect net --shape 4x2 --all")["nodes"][3]
-        self.assertEqual(node, {"name": "fc", "op": "FullyConnected", "outputs": [fact("fc_output", [4, 3])]})
+        self.assertEqual((node["name"], node["op"]), ("fc", "FullyConnected"))
+        self.assertEqual(node["outputs"], [fact("fc_output", [4, 3])])
 
     def test_unknown_empty_and_scalar(self):
         self.write("same.json", IDENTITY)
@@ -61,7 +64,9 @@ class Inspect(ProgramTest):
             ("--input a=zeros", ["a", "b_bias"]),
         ]:
             self.assertEqual([each["name"] for each in self.json("inspect net " + options)["inputs"]], inputs)
-        self.assertIn("no use for 1 of the 3 arrays", self.call("inspect net").stderr)
+        self.assertIn(
+            "no use for 1 of the arrays in net-0001.params: 'spare'", self.call("inspect net").stderr
+        )
         self.refuses("inspect net --role b_bias=parameter", "lacks 1", "b_bias")
 
 
@@ -147,8 +152,15 @@ class Run(ProgramTest):
         line = f"run {LOGITS} --expect ref.npz"
         self.write_npz("ref.npz", fc_output=npy([1, 3], [1, 2, -7.0625]))
         error = 0.0625 / math.hypot(1, 2, 7.0625)
-        self.assertIn(f"fc_output: relative L2 error {error:.3g}", self.call(line, 1).stderr)
+        self.assertIn(
+            f"fc_output: largest absolute error 0.0625, largest relative error {0.0625 / 7.0625:.3g}; "
+            f"relative L2 error {error:.3g}",
+            self.call(line, 1).stderr,
+        )
         self.assertAlmostEqual(self.json(line + " --tolerance 0.01")["outputs"][0]["relative_l2"], error)
+        self.write_npz("ref.npz", fc_output=npy([1, 3], [0, 2.5, -9]))
+        (output,) = self.json(line + " --tolerance 1")["outputs"]
+        self.assertEqual((output["largest_absolute_error"], output["largest_relative_error"]), (2, 2 / 9))
         self.write_npz("ref.npz", arr_0=npy([1, 3], [1, 2, -7], "<f8"))
         self.call(line)
         for arrays, part in [
@@ -246,10 +258,35 @@ class Ops(ProgramTest):
 
 
 class Manual(ProgramTest):
+    def options(self, command):
+        return set(re.findall(r"^  (--[a-z-]+)", self.call(command + " --help").stdout, re.MULTILINE))
+
     def test_it_names_every_option(self):
-        texts = [self.call(command + " --help").stdout for command in ("inspect", "run", "bench", "ops")]
-        options = set(re.findall(r"^  (--[a-z-]+)", "".join(texts), re.MULTILINE))
-        self.assertEqual(set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/cli.md").read_text())), options)
+        options = set().union(*map(self.options, ("inspect", "run", "compile", "bench", "ops")))
+        named = set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/cli.md").read_text()))
+        self.assertEqual(named, options | {"--version", "--man", "--host", "--port"})
+
+    def test_its_table_is_what_inspect_prints(self):
+        line, table = re.search(
+            r"\$ symgraph (.*?)\n(.*?)```", (ROOT / "docs/cli.md").read_text(), re.DOTALL
+        ).groups()
+        self.assertEqual(self.call(line.replace("examples", str(ROOT / "examples"))).stdout, table)
+
+    def test_the_man_page_has_every_command_and_option(self):
+        page = self.call("--man").stdout
+        sections = dict(re.findall(r"^\.SS (\w+)\n(.*?)(?=^\.S[SH])", page, re.MULTILINE | re.DOTALL))
+        self.assertEqual(
+            list(sections), re.findall(r"^  ([a-z]+)  ", self.call("--help").stdout, re.MULTILINE)
+        )
+        for command, text in sections.items():
+            self.assertEqual(
+                set(re.findall(r"\\fB(--[a-z-]+)", text.replace("\\-", "-"))), self.options(command)
+            )
+
+    @unittest.skipUnless(shutil.which("groff"), "needs groff")
+    def test_the_man_page_is_valid(self):
+        self.write("symgraph.1", self.call("--man").stdout)
+        self.assertEqual(self.call("-man -ww -z symgraph.1", program="groff").stderr, "")
 
     def test_its_passes_exist(self):
         row = re.search(r"The names are (.*)", (ROOT / "docs/cli.md").read_text())[1]

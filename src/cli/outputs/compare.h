@@ -1,13 +1,14 @@
 /* --expect: how far the outputs are from stored ones. */
-#ifndef SG_CLI_COMPARE_H
-#define SG_CLI_COMPARE_H
+#ifndef SG_CLI_OUTPUTS_COMPARE_H
+#define SG_CLI_OUTPUTS_COMPARE_H
 
-#include "cli.h"
+#include "cli/cli.h"
 
-/* Both are infinite where a shape, a NaN or an infinity differs. */
+/* All are infinite where a shape, a NaN or an infinity differs. */
 typedef struct deviation {
     bool compared;
-    double relative_l2, largest;
+    double relative_l2;
+    double absolute, relative; /* the largest of any element; `relative` leaves out expected zeros */
 } deviation;
 
 /* Matches by name, or by position if no name matches, and reports each output on standard error. Fills

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/inputs/text.h"
+
 bool read_labels(const char *path, label_list *labels) {
     labels->text = read_text_file(path);
     if (!labels->text) return false;
@@ -22,10 +24,18 @@ void release_labels(label_list *labels) {
     free(labels->at);
 }
 
-typedef struct ranked {
-    double value;
-    int64_t index;
-} ranked;
+const char *label_of(const label_list *labels, int64_t index) {
+    return (size_t)index < labels->count ? labels->at[index] : NULL;
+}
+
+void check_label_count(const label_list *labels, int64_t length) {
+    if (labels->text && labels->count != (size_t)length)
+        note("there are %zu labels for rows of %" PRId64 " values", labels->count, length);
+}
+
+bool is_ranked(const ranking_style *style, const sg_tensor *tensor) {
+    return style->top && sg_tensor_dtype(tensor) != SG_STRING;
+}
 
 /* NaN comes last, and equal values keep their order. */
 static int largest_first(const void *first, const void *second) {
@@ -35,8 +45,13 @@ static int largest_first(const void *first, const void *second) {
     return a->index < b->index ? -1 : 1;
 }
 
+void rank_row(const sg_tensor *tensor, int64_t first, int64_t length, ranked *row) {
+    for (int64_t i = 0; i < length; i++) row[i] = (ranked){sg_tensor_get(tensor, first + i), i};
+    qsort(row, (size_t)length, sizeof *row, largest_first);
+}
+
 static void show_entry(const ranked *entry, const label_list *labels, json_writer *json) {
-    const char *label = (size_t)entry->index < labels->count ? labels->at[entry->index] : NULL;
+    const char *label = label_of(labels, entry->index);
     if (json) {
         json_open(json, NULL, '{');
         json_integer(json, "index", entry->index);
@@ -50,22 +65,31 @@ static void show_entry(const ranked *entry, const label_list *labels, json_write
     putchar('\n');
 }
 
-void show_ranking(const sg_tensor *tensor, int top, const label_list *labels, json_writer *json) {
+static void print_row_title(const ranking_style *style, int64_t row, int64_t rows) {
+    if (rows == 1) return;
+    if ((size_t)rows != style->file_count) {
+        printf(" row %" PRId64 ":\n", row);
+        return;
+    }
+    putchar(' ');
+    print_text(stdout, style->files[row], 0);
+    puts(":");
+}
+
+void show_ranking(const sg_tensor *tensor, const ranking_style *style, json_writer *json) {
     int64_t length = 1, count = sg_tensor_count(tensor);
-    for (int axis = 0; count && axis < sg_tensor_rank(tensor); axis++)
+    for (int axis = style->file_count > 1; count && axis < sg_tensor_rank(tensor); axis++)
         if (sg_tensor_dims(tensor)[axis] > 1) length = sg_tensor_dims(tensor)[axis];
-    if (labels->text && labels->count != (size_t)length)
-        note("there are %zu labels for rows of %" PRId64 " values", labels->count, length);
+    check_label_count(&style->labels, length);
     ranked *row = allocate((size_t)length, sizeof *row);
     if (json) json_open(json, "top", '[');
     for (int64_t first = 0; first < count; first += length) {
-        for (int64_t i = 0; i < length; i++) row[i] = (ranked){sg_tensor_get(tensor, first + i), i};
-        qsort(row, (size_t)length, sizeof *row, largest_first);
+        rank_row(tensor, first, length, row);
         if (json)
             json_open(json, NULL, '[');
-        else if (count > length)
-            printf(" row %" PRId64 ":\n", first / length);
-        for (int64_t i = 0; i < top && i < length; i++) show_entry(&row[i], labels, json);
+        else
+            print_row_title(style, first / length, count / length);
+        for (int64_t i = 0; i < style->top && i < length; i++) show_entry(&row[i], &style->labels, json);
         if (json) json_close(json, ']');
     }
     if (json) json_close(json, ']');

@@ -4,7 +4,26 @@
 #include <math.h>
 #include <string.h>
 
-static const deviation unbounded = {true, INFINITY, INFINITY};
+#include "common/nearest.h"
+
+static const deviation unbounded = {true, INFINITY, INFINITY, INFINITY};
+
+static deviation measure_strings(const char *name, const sg_tensor *actual, const sg_tensor *expected) {
+    if (sg_tensor_dtype(actual) != sg_tensor_dtype(expected)) {
+        fail("%s: the dtype is %s, but %s was expected", name, sg_dtype_name(sg_tensor_dtype(actual)),
+             sg_dtype_name(sg_tensor_dtype(expected)));
+        return unbounded;
+    }
+    for (int64_t i = 0, count = sg_tensor_count(actual); i < count; i++) {
+        size_t a_length = 0, e_length = 0;
+        const char *a = sg_tensor_string(actual, i, &a_length), *e = sg_tensor_string(expected, i, &e_length);
+        if (a_length == e_length && (!a_length || memcmp(a, e, a_length) == 0)) continue;
+        fail("%s: element %" PRId64 " is '%.*s', but '%.*s' was expected", name, i, (int)a_length, a,
+             (int)e_length, e);
+        return unbounded;
+    }
+    return (deviation){true};
+}
 
 static deviation measure(const char *name, const sg_tensor *actual, const sg_tensor *expected) {
     shape_text shape = describe_shape(sg_tensor_rank(actual), sg_tensor_dims(actual));
@@ -13,20 +32,23 @@ static deviation measure(const char *name, const sg_tensor *actual, const sg_ten
         fail("%s: the shape is %s, but %s was expected", name, shape.chars, expected_shape.chars);
         return unbounded;
     }
+    if (sg_tensor_dtype(actual) == SG_STRING || sg_tensor_dtype(expected) == SG_STRING)
+        return measure_strings(name, actual, expected);
     long double error = 0, norm = 0; /* the squares of float64 values must not overflow */
-    double largest = 0;
+    double absolute = 0, relative = 0;
     for (int64_t i = 0, count = sg_tensor_count(actual); i < count; i++) {
         double a = sg_tensor_get(actual, i), e = sg_tensor_get(expected, i);
         if (isfinite(a) && isfinite(e)) {
             error += ((long double)a - e) * ((long double)a - e);
             norm += (long double)e * e;
-            largest = fmax(largest, fabs(a - e));
+            absolute = fmax(absolute, fabs(a - e));
+            if (e != 0) relative = fmax(relative, fabs((a - e) / e));
         } else if (a != e && !(isnan(a) && isnan(e))) {
             fail("%s: element %" PRId64 " is %g, but %g was expected", name, i, a, e);
             return unbounded;
         }
     }
-    return (deviation){true, (double)sqrtl(norm > 0 ? error / norm : error), largest};
+    return (deviation){true, (double)sqrtl(norm > 0 ? error / norm : error), absolute, relative};
 }
 
 static size_t position_of(const char *name, const char *const *names, size_t count) {
@@ -48,14 +70,19 @@ bool compare_outputs(const char *const *names, const sg_tensor *const *outputs, 
     for (size_t e = 0; e < expected_count; e++) {
         size_t at = by_position ? e : position_of(sg_tensor_file_name(expected, e), names, count);
         if (at == count) {
-            ok = fail("the reference holds '%s', which is not an output", sg_tensor_file_name(expected, e));
+            sg_nearest nearest = {sg_tensor_file_name(expected, e)};
+            for (size_t i = 0; i < count; i++) sg_nearest_offer(&nearest, names[i]);
+            ok = fail("the reference holds '%s', which is not an output%s", nearest.typed,
+                      sg_nearest_hint(&nearest).chars);
             continue;
         }
         deviation d = deviations[at] = measure(names[at], outputs[at], sg_tensor_file_tensor(expected, e));
         bool close = d.relative_l2 <= tolerance;
         print_text(stderr, names[at], 0);
-        fprintf(stderr, ": relative L2 error %.3g, largest difference %.3g: %s the tolerance of %g\n",
-                d.relative_l2, d.largest, close ? "within" : "ABOVE", tolerance);
+        fprintf(stderr,
+                ": largest absolute error %.3g, largest relative error %.3g; relative L2 error %.3g, %s the "
+                "tolerance of %g\n",
+                d.absolute, d.relative, d.relative_l2, close ? "within" : "ABOVE", tolerance);
         ok &= close;
     }
     for (size_t at = 0; at < count; at++)

@@ -1,0 +1,10 @@
+/* Finds out by inference whether a graph takes any number of rows, or just one number of them. */
+#ifndef SG_CLI_BATCH_SIZE_H
+#define SG_CLI_BATCH_SIZE_H
+
+#include "job.h"
+
+/* Given the wanted `batch`, sets that, `batch_is_fixed` and `outputs_lack_rows`. */
+bool settle_batch_size(job *j);
+
+#endif

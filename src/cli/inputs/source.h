@@ -1,0 +1,77 @@
+/* Where one input's values come from. A source is opened before the model is loaded, is then fitted to the
+ * model (fit.h), and at last gives its values, whole or some rows at a time. */
+#ifndef SG_CLI_INPUTS_SOURCE_H
+#define SG_CLI_INPUTS_SOURCE_H
+
+#include "cli/arguments.h"
+#include "json_tensor.h"
+
+typedef json_shape shape;
+
+typedef enum source_kind {
+    FROM_ZEROS,
+    FROM_TENSOR,
+    FROM_JSON,
+    FROM_NPY_ROWS,
+    FROM_CSV,
+    FROM_IMAGES
+} source_kind;
+
+typedef struct source {
+    source_kind kind;
+    char *name; /* NULL for the only input; for zeros, a pattern */
+    char *path;
+    bool used;
+    /* As the file has them, and then as the model is given them. Text and images have no dtype of their own,
+     * and CSV has an unknown number of rows. */
+    shape shape;
+    sg_dtype dtype;
+    int64_t rows_taken;
+
+    const sg_tensor *tensor; /* in `file` or `owned` */
+    sg_tensor_file *file;    /* NULL where an earlier source owns it */
+    sg_tensor *owned;
+    json_file *json;
+    sg_row_reader *rows;
+    csv_table csv;
+
+    char **images; /* paths */
+    size_t image_count;
+    image next_image; /* once it has been decoded */
+    preprocessing steps;
+    const char *layout; /* axes: N, C, H, W, or F for C, H and W in one */
+    int channels;
+} source;
+
+/* `feed` may be NULL. */
+static inline bool is_from_file(const source *feed) {
+    return feed && feed->kind != FROM_ZEROS;
+}
+
+/* Adding a source may move the others. */
+typedef struct source_list {
+    source *at;
+    size_t count;
+} source_list;
+
+/* From every --input. Close the list, also after a failure. */
+bool open_sources(const arguments *args, source_list *list);
+source *add_source(source_list *list, source_kind kind, const char *name, const char *path);
+void close_sources(source_list *list);
+
+/* ---- values.c ---- */
+
+/* Decodes the next image, unless that has been done. */
+bool peek_image(source *from);
+/* The shape of `rows` images of that size. */
+shape shape_of_images(const source *from, int64_t rows, extent size);
+/* Reads all of a JSON or CSV file, at the source's dtype, and turns the source into a tensor. */
+bool load_source(source *from);
+/* A new tensor of all the values. It may borrow from the source. */
+bool take_all(source *from, sg_tensor **tensor);
+/* A new tensor of up to `most` rows; NULL after the last. With `pad`, the last row is repeated to make
+ * `most`.
+ * `*rows` counts the real ones. */
+bool take_rows(source *from, int64_t most, bool pad, sg_tensor **tensor, int64_t *rows);
+
+#endif

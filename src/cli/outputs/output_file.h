@@ -1,0 +1,24 @@
+/* Text that the program writes to a file: that is whole or as it was, whatever ends the program. */
+#ifndef SG_CLI_OUTPUTS_OUTPUT_FILE_H
+#define SG_CLI_OUTPUTS_OUTPUT_FILE_H
+
+#include "cli/cli.h"
+#include "common/replacement.h"
+
+typedef struct output_file {
+    const char *path;
+    FILE *stream;
+    sg_replacement replacement;
+} output_file;
+
+/* "-" is standard output. */
+bool open_output(output_file *file, const char *path);
+/* Fails once a write has. */
+bool check_output(const output_file *file);
+/* Puts the file in place if `ok`, and otherwise drops it. Returns whether it did. Accepts a zeroed one. */
+bool close_output(output_file *file, bool ok);
+
+/* Makes the signals that end the program remove its unfinished files first. Call it once, early. */
+void clean_up_on_signals(void);
+
+#endif

@@ -1,0 +1,16 @@
+/* A progress bar on standard error, if that is a terminal. */
+#ifndef SG_CLI_OUTPUTS_PROGRESS_H
+#define SG_CLI_OUTPUTS_PROGRESS_H
+
+#include "cli/cli.h"
+
+typedef struct progress {
+    bool visible;
+    double start_ms, drawn_ms;
+} progress;
+
+progress begin_progress(bool wanted);
+/* `share` is what is done, from 0 to 1; negative if that is not known. */
+void show_progress(progress *p, int64_t rows, double share);
+
+#endif

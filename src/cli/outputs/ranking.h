@@ -1,0 +1,43 @@
+/* --top and --labels: the largest values of each row of an output. */
+#ifndef SG_CLI_OUTPUTS_RANKING_H
+#define SG_CLI_OUTPUTS_RANKING_H
+
+#include "cli/cli.h"
+#include "json/number.h"
+#include "json/writer.h"
+
+/* A zeroed one has no labels. */
+typedef struct label_list {
+    char *text;
+    const char **at;
+    size_t count;
+} label_list;
+
+bool read_labels(const char *path, label_list *labels);
+void release_labels(label_list *labels);
+/* NULL past the end. */
+const char *label_of(const label_list *labels, int64_t index);
+/* Notes if there are labels, but not one for each value of a row. */
+void check_label_count(const label_list *labels, int64_t length);
+
+typedef struct ranking_style {
+    int top; /* 0 for no ranking */
+    label_list labels;
+    char *const *files; /* the images that the outputs' first axis runs over, if any */
+    size_t file_count;
+} ranking_style;
+
+bool is_ranked(const ranking_style *style, const sg_tensor *tensor);
+
+typedef struct ranked {
+    double value;
+    int64_t index;
+} ranked;
+
+/* Fills `row` with the `length` elements from `first` on, the largest first. */
+void rank_row(const sg_tensor *tensor, int64_t first, int64_t length, ranked *row);
+/* A row runs along the last axis that is longer than 1. With a writer, it becomes the member "top"; without
+ * one, lines on standard output. */
+void show_ranking(const sg_tensor *tensor, const ranking_style *style, json_writer *json);
+
+#endif

@@ -1,0 +1,124 @@
+#include "results.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { VALUES_SHOWN = 10 };
+
+static bool is_taken(const char *name, const results *r, size_t before, bool by_output) {
+    for (size_t i = 0; i < r->count; i++) {
+        if (i < before && strcmp(r->names[i], name) == 0) return true;
+        if (by_output && strcmp(sg_model_name(r->model, SG_LIST_OUTPUTS, i), name) == 0) return true;
+    }
+    return false;
+}
+
+results begin_results(const sg_model *model) {
+    size_t count = sg_model_count(model, SG_LIST_OUTPUTS);
+    results r = {model, count, allocate(count, sizeof *r.tensors), allocate(count, sizeof *r.names),
+                 allocate(count, sizeof *r.deviations)};
+    for (size_t i = 0; i < count; i++) {
+        const char *name = sg_model_name(model, SG_LIST_OUTPUTS, i);
+        char *distinct = format_text("%s", name);
+        for (int suffix = 1; is_taken(distinct, &r, i, suffix > 1); suffix++) {
+            free(distinct);
+            distinct = format_text("%s_%d", name, suffix);
+        }
+        r.names[i] = distinct;
+    }
+    return r;
+}
+
+void release_results(results *r) {
+    for (size_t i = 0; i < r->count; i++) free(r->names[i]);
+    free(r->names);
+    free(r->tensors);
+    free(r->deviations);
+}
+
+element_text describe_element(const sg_tensor *tensor, int64_t index) {
+    element_text text = {""};
+    sg_dtype dtype = sg_tensor_dtype(tensor);
+    double value = sg_tensor_get(tensor, index);
+    if (dtype == SG_UINT64)
+        number_format_integer(((const uint64_t *)sg_tensor_data(tensor))[index], false, text.chars);
+    else if (!is_real(dtype))
+        snprintf(text.chars, sizeof text.chars, "%" PRId64,
+                 dtype == SG_INT64 ? ((const int64_t *)sg_tensor_data(tensor))[index] : (int64_t)value);
+    else if (!isfinite(value))
+        snprintf(text.chars, sizeof text.chars, "%g", isnan(value) ? NAN : value);
+    else if (dtype == SG_FLOAT64)
+        text.chars[number_format_double(value, text.chars)] = '\0';
+    else
+        text.chars[number_format_float((float)value, text.chars)] = '\0';
+    return text;
+}
+
+void write_results_json(const results *r) {
+    json_writer json = {stdout};
+    json_open(&json, NULL, '{');
+    json_open(&json, "outputs", '[');
+    for (size_t i = 0; i < r->count; i++) {
+        sg_fact fact = fact_of(sg_model_name(r->model, SG_LIST_OUTPUTS, i), r->tensors[i]);
+        json_open(&json, NULL, '{');
+        json_fact(&json, &fact);
+        if (r->deviations[i].compared) {
+            json_real(&json, "relative_l2", r->deviations[i].relative_l2);
+            json_real(&json, "largest_absolute_error", r->deviations[i].absolute);
+            json_real(&json, "largest_relative_error", r->deviations[i].relative);
+        }
+        if (is_ranked(&r->ranking, r->tensors[i])) show_ranking(r->tensors[i], &r->ranking, &json);
+        json_elements(&json, "data", r->tensors[i]);
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
+    if (r->ranking.file_count) json_open(&json, "files", '[');
+    for (size_t i = 0; i < r->ranking.file_count; i++) json_string(&json, NULL, r->ranking.files[i]);
+    if (r->ranking.file_count) json_close(&json, ']');
+    json_close(&json, '}');
+}
+
+static void print_values(const sg_tensor *tensor, int64_t first, int64_t count) {
+    for (int64_t at = first; at < first + count && at < first + VALUES_SHOWN; at++) {
+        size_t length = 0;
+        if (sg_tensor_dtype(tensor) == SG_STRING) {
+            const char *bytes = sg_tensor_string(tensor, at, &length);
+            fputs("  \"", stdout);
+            print_bytes(stdout, bytes, length);
+            putchar('"');
+        } else if (is_real(sg_tensor_dtype(tensor))) {
+            printf("  %.6g", sg_tensor_get(tensor, at));
+        } else {
+            printf("  %s", describe_element(tensor, at).chars);
+        }
+    }
+    if (count) puts(count > VALUES_SHOWN ? "  ..." : "");
+}
+
+static void print_output(const sg_tensor *tensor, const ranking_style *style) {
+    int64_t count = sg_tensor_count(tensor), files = (int64_t)style->file_count;
+    if (is_ranked(style, tensor)) {
+        show_ranking(tensor, style, NULL);
+    } else if (files > 1 && count) {
+        for (int64_t i = 0; i < files; i++) {
+            putchar(' ');
+            print_text(stdout, style->files[i], 0);
+            putchar(':');
+            print_values(tensor, i * (count / files), count / files);
+        }
+    } else {
+        print_values(tensor, 0, count);
+    }
+}
+
+void print_results(const results *r) {
+    for (size_t i = 0; i < r->count; i++) {
+        const sg_tensor *tensor = r->tensors[i];
+        print_text(stdout, sg_model_name(r->model, SG_LIST_OUTPUTS, i), 0);
+        printf(": %s %s\n", sg_dtype_name(sg_tensor_dtype(tensor)),
+               describe_shape(sg_tensor_rank(tensor), sg_tensor_dims(tensor)).chars);
+        print_output(tensor, &r->ranking);
+    }
+}
