@@ -1,4 +1,5 @@
 library_sources += files('lowering.c')
 
+subdir('common')
 subdir('mxnet')
 subdir('tf')

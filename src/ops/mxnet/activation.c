@@ -1,5 +1,6 @@
 /* Activation, LeakyReLU and Dropout: the layers that work element by element. */
-#include "ops/mxnet/layers.h"
+#include "ops/common/elementwise.h"
+#include "ops/common/layers.h"
 
 enum { RELU, SIGMOID, TANH, SOFTRELU, SOFTSIGN };
 
@@ -17,8 +18,7 @@ static void activation_lower(sg_builder *b, const sg_call *call) {
         [RELU] = SG_FN_RELU, [SIGMOID] = SG_FN_SIGMOID, [TANH] = SG_FN_TANH, [SOFTRELU] = SG_FN_SOFTPLUS};
     int kind = ((const activation_attrs *)call->attrs)->act_type;
     sg_value x = call->x[0];
-    call->y[0] = kind == SOFTSIGN ? sg_div(b, x, sg_with_scalar(b, SG_FN_ADD, sg_unary(b, SG_FN_ABS, x), 1))
-                                  : sg_unary(b, functions[kind], x);
+    call->y[0] = kind == SOFTSIGN ? sg_softsign(b, x) : sg_unary(b, functions[kind], x);
 }
 
 enum { LEAKY, RRELU, PRELU, ELU, SELU, GELU };
@@ -75,34 +75,26 @@ static void leaky_infer(sg_infer *in, const void *attrs) {
                   sg_shape_text(&data).chars);
 }
 
-static sg_value negative_side(sg_builder *b, const sg_call *call) {
+static sg_value leaky_formula(sg_builder *b, const sg_call *call) {
     const leaky_attrs *a = call->attrs;
-    const double selu_alpha = 1.6732632423543772;
     sg_value x = call->x[0];
     switch (a->act_type) {
-    case LEAKY: return sg_with_scalar(b, SG_FN_MUL, x, a->slope);
-    case RRELU: return sg_with_scalar(b, SG_FN_MUL, x, mean_slope(a));
+    case LEAKY: return sg_leaky(b, x, sg_scalar_like(b, x, a->slope));
+    case RRELU: return sg_leaky(b, x, sg_scalar_like(b, x, mean_slope(a)));
     case PRELU:
-        return sg_mul(
+        return sg_leaky(
             b, x, sg_reshape(b, call->x[1], placed_slopes(sg_shape_of(b, call->x[1]), sg_shape_of(b, x))));
-    default:
-        return sg_with_scalar(b, SG_FN_MUL, sg_unary(b, SG_FN_EXPM1, x),
-                              a->act_type == SELU ? selu_alpha : a->slope);
+    case ELU: return sg_elu(b, x, a->slope);
+    case SELU: return sg_selu(b, x);
+    default: return sg_unary(b, SG_FN_GELU, x);
     }
 }
 
 static void leaky_lower(sg_builder *b, const sg_call *call) {
-    const double selu_scale = 1.0507009873554805;
-    int kind = ((const leaky_attrs *)call->attrs)->act_type;
-    sg_value x = call->x[0];
-    if (kind == GELU) {
-        call->y[0] = sg_unary(b, SG_FN_GELU, x);
-        return;
-    }
-    if (kind == RRELU) call->y[1] = sg_full(b, sg_dtype_of(b, x), sg_shape_of(b, x), mean_slope(call->attrs));
-    sg_value positive = sg_less(b, sg_scalar_like(b, x, 0), x);
-    sg_value y = sg_select(b, positive, x, negative_side(b, call));
-    call->y[0] = kind == SELU ? sg_with_scalar(b, SG_FN_MUL, y, selu_scale) : y;
+    const leaky_attrs *a = call->attrs;
+    call->y[0] = leaky_formula(b, call);
+    if (a->act_type == RRELU)
+        call->y[1] = sg_full(b, call->y_types[1].dtype, call->y_types[1].shape, mean_slope(a));
 }
 
 enum { WHEN_TRAINING, ALWAYS };

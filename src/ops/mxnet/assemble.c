@@ -1,70 +1,8 @@
 #include "ops/mxnet/assemble.h"
 
+#include "ops/mxnet/signatures.h"
+
 #include <inttypes.h>
-
-int sg_unpromoted_axis(sg_promotion promotion, int rank, int axis) {
-    if (rank == 1) axis -= promotion.vector_axis;
-    return axis >= 0 && axis < rank ? axis : SG_UNKNOWN;
-}
-
-void sg_sum_of_parts(sg_infer *in, sg_port whole, int axis, sg_promotion promotion) {
-    bool joins = whole == SG_OUT(0);
-    int count = joins ? sg_input_count(in) : sg_output_count(in), unknown_count = 0;
-    sg_port unknown = whole;
-    int64_t sum = 0, total = sg_known_dim(in, whole, axis);
-    for (int i = 0; i < count; i++) {
-        sg_port part = joins ? SG_IN(i) : SG_OUT(i);
-        int rank = sg_known_rank(in, part), own_axis = sg_unpromoted_axis(promotion, rank, axis);
-        int64_t size = rank >= 0 && own_axis < 0 ? 1 : sg_known_dim(in, part, own_axis);
-        if (size >= 0) {
-            sum = sg_size_add(sum, size);
-        } else {
-            unknown = part;
-            unknown_count++;
-        }
-    }
-    if (sum < 0)
-        sg_reject(in, "the size of axis %d does not fit in 64 bits", axis);
-    else if (unknown_count == 0)
-        sg_has_dim(in, whole, axis, sum);
-    else if (total >= 0 && total < sum)
-        sg_reject(in, "the parts add up to at least %" PRId64 " on axis %d, but the whole has size %" PRId64,
-                  sum, axis, total);
-    if (total < 0 || unknown_count != 1) return;
-    if (total - sum != 1) sg_same_rank(in, whole, unknown);
-    sg_has_dim(in, unknown, sg_unpromoted_axis(promotion, sg_known_rank(in, unknown), axis), total - sum);
-}
-
-void sg_infer_concat(sg_infer *in, int64_t axis) {
-    int count = sg_input_count(in);
-    sg_one_dtype(in);
-    for (int i = 0; i < count; i++) sg_same_rank(in, SG_IN(i), SG_OUT(0));
-    int along = sg_resolve_axis(in, axis, sg_known_rank(in, SG_OUT(0)));
-    if (along < 0) return;
-    /* The first round gathers every input's facts in the output, and the second hands them back. */
-    for (int round = 0; round < 2; round++)
-        for (int i = 0; i < count; i++) sg_same_dims_except(in, SG_IN(i), SG_OUT(0), SG_AXIS(along));
-    sg_sum_of_parts(in, SG_OUT(0), along, (sg_promotion){0});
-}
-
-static void infer_stack_along(sg_infer *in, int64_t axis) {
-    int count = sg_input_count(in), rank = SG_UNKNOWN;
-    sg_one_dtype(in);
-    for (int i = 0; i < count; i++) rank = sg_rank_exceeds(in, SG_OUT(0), SG_IN(i), 1);
-    int along = sg_resolve_axis(in, axis, rank);
-    if (along < 0) return;
-    sg_has_dim(in, SG_OUT(0), along, count);
-    for (int round = 0; round < 2; round++)
-        for (int i = 0; i < count; i++) sg_lacks_axes(in, SG_OUT(0), SG_IN(i), SG_AXIS(along));
-}
-
-sg_value sg_stack(sg_builder *b, const sg_value *parts, int count, int axis) {
-    sg_value *layers = sg_builder_scratch(b, (size_t)count, sizeof *layers);
-    if (!layers) return SG_NO_VALUE;
-    axis = sg_wrap_axis(axis, sg_rank_of(b, parts[0]) + 1);
-    for (int i = 0; i < count; i++) layers[i] = sg_insert_axis(b, parts[i], axis);
-    return sg_concat(b, layers, count, axis);
-}
 
 typedef struct {
     int64_t num_args, dim, axis;
@@ -74,7 +12,7 @@ static const sg_attr concat_schema[] = {SG_NUM_ARGS(join_attrs), SG_INT(join_att
 static const sg_attr stack_schema[] = {SG_NUM_ARGS(join_attrs), SG_INT(join_attrs, axis, "0"), {0}};
 
 static void concat_infer(sg_infer *in, const void *attrs) {
-    sg_infer_concat(in, ((const join_attrs *)attrs)->dim);
+    sg_infer_concat(in, sg_input_count(in), ((const join_attrs *)attrs)->dim);
 }
 
 static void concat_lower(sg_builder *b, const sg_call *call) {
@@ -82,7 +20,7 @@ static void concat_lower(sg_builder *b, const sg_call *call) {
 }
 
 static void stack_infer(sg_infer *in, const void *attrs) {
-    infer_stack_along(in, ((const join_attrs *)attrs)->axis);
+    sg_infer_stack(in, ((const join_attrs *)attrs)->axis);
 }
 
 static void stack_lower(sg_builder *b, const sg_call *call) {
@@ -146,7 +84,7 @@ void sg_infer_split(sg_infer *in, const void *attrs) {
     if (a->squeeze_axis)
         sg_has_dim(in, SG_IN(0), axis, sg_size_add(last_start, 1));
     else if (a->sections)
-        sg_sum_of_parts(in, SG_IN(0), axis, (sg_promotion){0});
+        sg_sum_of_parts(in, SG_IN(0), count, axis, (sg_promotion){0});
     else
         sg_dim_plus(in, SG_IN(0), axis, SG_OUT(count - 1), axis, last_start);
     int64_t size = sg_known_dim(in, SG_IN(0), axis);
@@ -181,26 +119,6 @@ void sg_lower_split(sg_builder *b, const sg_call *call) {
         sg_value part = sg_slice_axis(b, call->x[0], (int)a->axis, start, part_start(a, i + 1, size) - start);
         call->y[i] = sg_reshape(b, part, call->y_types[i].shape);
     }
-}
-
-sg_value sg_extend(sg_builder *b, sg_value x, const int64_t *before, const int64_t *after, sg_border border) {
-    sg_shape shape = sg_shape_of(b, x);
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (!before[axis] && !after[axis]) continue;
-        int64_t size = shape.dim[axis];
-        if (size == 0)
-            sg_builder_fail(b, SG_ERR_INVALID, "axis %d is empty, so it has no edge to pad with", axis);
-        sg_value at =
-            sg_sub(b, sg_iota(b, SG_INT64, before[axis] + size + after[axis]), sg_int64(b, before[axis]));
-        if (border != SG_BORDER_EDGE && size > 1) {
-            bool repeats_edge = border == SG_BORDER_SYMMETRIC;
-            int64_t period = 2 * (size - !repeats_edge);
-            at = sg_binary(b, SG_FN_MOD, at, sg_int64(b, period));
-            at = sg_binary(b, SG_FN_MIN, at, sg_sub(b, sg_int64(b, period - repeats_edge), at));
-        }
-        x = sg_take(b, x, at, axis);
-    }
-    return x;
 }
 
 enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT };

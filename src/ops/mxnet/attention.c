@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 typedef struct {
     int64_t heads;

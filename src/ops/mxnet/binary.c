@@ -1,28 +1,13 @@
 /* Arithmetic, comparisons and logic: between tensors of one shape, between tensors that broadcast, and with a
  * scalar. */
 #include "ops/mxnet/elementwise.h"
+#include "ops/mxnet/signatures.h"
 
 const sg_attr sg_scalar_schema[] = {
     SG_REAL(sg_binary_attrs, scalar, "1"),
     SG_FLAG(sg_binary_attrs, is_int, "True"),
     {0},
 };
-
-sg_value sg_apply_binary(sg_builder *b, const sg_binary_attrs *function, sg_value x, sg_value y) {
-    sg_value first = function->swapped ? y : x, second = function->swapped ? x : y;
-    if (function->formula) return function->formula(b, first, second);
-    if (sg_fn_describe(function->fn)->integer_form) return sg_binary(b, function->fn, first, second);
-    return sg_binary(b, function->fn, sg_as_float(b, first), sg_as_float(b, second));
-}
-
-sg_value sg_apply_scalar(sg_builder *b, const sg_binary_attrs *function, sg_value x) {
-    /* Hand-written variances and GELUs are full of these, and pow is slow. */
-    if (function->fn == SG_FN_POW && !function->swapped) {
-        if (function->scalar == 2) return sg_square(b, x);
-        if (function->scalar == 3) return sg_mul(b, sg_square(b, x), x);
-    }
-    return sg_apply_binary(b, function, x, sg_scalar_like(b, x, function->scalar));
-}
 
 static sg_value on_truths(sg_builder *b, sg_fn fn, sg_value x, sg_value y) {
     return sg_binary(b, fn, sg_cast(b, x, SG_BOOL), sg_cast(b, y, SG_BOOL));
@@ -44,19 +29,6 @@ sg_value sg_mod_or_zero(sg_builder *b, sg_value x, sg_value y) {
     return sg_select(b, sg_logical_not(b, y), sg_scalar_like(b, x, 0), sg_binary(b, SG_FN_MOD, x, y));
 }
 
-static void all_alike_infer(sg_infer *in, const void *attrs) {
-    (void)attrs;
-    /* The first round gathers every input's facts in the output, and the second hands them back. */
-    for (int round = 0; round < 2; round++)
-        for (int i = 0; i < sg_input_count(in); i++) sg_same_shape_and_dtype(in, SG_IN(i), SG_OUT(0));
-}
-
-void sg_infer_broadcast(sg_infer *in, const void *attrs) {
-    (void)attrs;
-    sg_one_dtype(in);
-    sg_broadcasts(in, (sg_port[]){SG_IN(0), SG_IN(1)}, 2, SG_OUT(0));
-}
-
 void sg_infer_scalar(sg_infer *in, const void *attrs) {
     const sg_binary_attrs *a = attrs;
     sg_dtype given = sg_known_dtype(in, SG_IN(0)), result = sg_known_dtype(in, SG_OUT(0));
@@ -70,12 +42,6 @@ void sg_infer_scalar(sg_infer *in, const void *attrs) {
         sg_dtype_defaults_to(in, SG_IN(0), SG_OUT(0));
 }
 
-void sg_lower_binary(sg_builder *b, const sg_call *call) {
-    sg_dtype dtype = call->y_types[0].dtype;
-    sg_value x = sg_cast(b, call->x[0], dtype), y = sg_cast(b, call->x[1], dtype);
-    sg_yield(b, call, sg_apply_binary(b, call->attrs, x, y));
-}
-
 void sg_lower_scalar(sg_builder *b, const sg_call *call) {
     sg_yield(b, call, sg_apply_scalar(b, call->attrs, sg_cast(b, call->x[0], call->y_types[0].dtype)));
 }
@@ -86,17 +52,12 @@ typedef struct {
 
 static const sg_attr add_n_schema[] = {SG_NUM_ARGS(add_n_attrs), {0}};
 
-static void add_n_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = call->x[0];
-    for (int i = 1; i < call->input_count; i++) call->y[0] = sg_add(b, call->y[0], call->x[i]);
-}
-
 #define PAIR(op_name, other_names, rule, ...) \
     { \
         op_name, other_names, SG_BINARY_PRESET(__VA_ARGS__), .slots = sg_operand_slots, .infer = (rule), \
                                                              .lower = sg_lower_binary \
     }
-#define ALIKE(op_name, other_names, ...) PAIR(op_name, other_names, all_alike_infer, __VA_ARGS__)
+#define ALIKE(op_name, other_names, ...) PAIR(op_name, other_names, sg_infer_all_alike, __VA_ARGS__)
 #define BROADCAST(op_name, other_names, ...) PAIR(op_name, other_names, sg_infer_broadcast, __VA_ARGS__)
 #define SCALAR(op_name, other_names, ...) \
     { \
@@ -111,7 +72,7 @@ static void add_n_lower(sg_builder *b, const sg_call *call) {
 
 const sg_op sg_mxnet_binary_ops[] = {
     {"add_n", "ElementWiseSum _sparse_ElementWiseSum _sparse_add_n", SG_ATTRS(add_n_attrs, add_n_schema),
-     .signature = sg_variadic_signature, .infer = all_alike_infer, .lower = add_n_lower},
+     .signature = sg_variadic_signature, .infer = sg_infer_all_alike, .lower = sg_lower_sum},
 
     ALIKE("elemwise_add", "_Plus _add _plus _sparse_elemwise_add", SG_FN_ADD),
     ALIKE("elemwise_sub", "_Minus _minus _sub _sparse_elemwise_sub", SG_FN_SUB),

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
+#include "ops/mxnet/signatures.h"
 
 sg_value sg_column(sg_builder *b, sg_value rows, int64_t column) {
     return sg_slice_axis(b, rows, -1, column, 1);

@@ -3,7 +3,7 @@
 #ifndef SG_OPS_MXNET_BOXES_H
 #define SG_OPS_MXNET_BOXES_H
 
-#include "ops/mxnet/indexing.h"
+#include "ops/common/indexing.h"
 
 typedef struct sg_corners {
     sg_value low[2], high[2];

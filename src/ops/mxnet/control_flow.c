@@ -3,7 +3,7 @@
  * then its new states. */
 #include <inttypes.h>
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
 enum { MOST_OUTPUTS = 1 << 16 };
 

@@ -1,7 +1,7 @@
 /* Convolution and its transpose, over one to three spatial axes. */
 #include <inttypes.h>
 
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 typedef struct {
     sg_ints kernel, stride, dilate, pad, adj, target_shape;
@@ -70,20 +70,7 @@ static conv_axis deconv_axis_of(const conv_attrs *a, int i, int64_t size) {
 
 static void conv_infer_size(sg_infer *in, const conv_attrs *a, int i, int position) {
     conv_axis axis = axis_of(a, i);
-    int64_t size = sg_known_dim(in, SG_IN(0), position), result = sg_known_dim(in, SG_OUT(0), position);
-    if (size == SG_UNKNOWN && result != SG_UNKNOWN && axis.stride == 1) {
-        size = sg_size_add(result, axis.extent - 1) - 2 * axis.pad;
-        if (size < 0)
-            sg_reject(in, "no input gives an output of size %" PRId64 " on axis %d", result, position);
-        sg_has_dim(in, SG_IN(0), position, size);
-    }
-    if (size < 0) return;
-    int64_t padded = sg_size_add(size, 2 * axis.pad);
-    if (padded < axis.extent)
-        sg_reject(in, "the kernel spans %" PRId64 " on axis %d, but the padded input only %" PRId64,
-                  axis.extent, position, padded);
-    else
-        sg_has_dim(in, SG_OUT(0), position, (padded - axis.extent) / axis.stride + 1);
+    sg_infer_window(in, position, axis.extent, axis.stride, 2 * axis.pad);
 }
 
 static void deconv_infer_size(sg_infer *in, const conv_attrs *a, int i, int position) {

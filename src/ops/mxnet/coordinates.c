@@ -1,4 +1,5 @@
 /* Operators that describe positions and shapes rather than move data. */
+#include "ops/common/indexing.h"
 #include "ops/mxnet/assemble.h"
 
 typedef struct {
@@ -32,9 +33,8 @@ static void one_hot_infer(sg_infer *in, const void *attrs) {
 static void one_hot_lower(sg_builder *b, const sg_call *call) {
     const one_hot_attrs *a = call->attrs;
     sg_dtype dtype = call->y_types[0].dtype;
-    sg_value index = sg_insert_axis(b, sg_cast(b, call->x[0], SG_INT64), sg_rank_of(b, call->x[0]));
-    call->y[0] = sg_select(b, sg_equal(b, index, sg_iota(b, SG_INT64, a->depth)),
-                           sg_scalar(b, dtype, a->on_value), sg_scalar(b, dtype, a->off_value));
+    call->y[0] = sg_select(b, sg_one_hot(b, call->x[0], a->depth), sg_scalar(b, dtype, a->on_value),
+                           sg_scalar(b, dtype, a->off_value));
 }
 
 static void shape_array_infer(sg_infer *in, const void *attrs) {

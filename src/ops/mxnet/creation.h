@@ -2,7 +2,7 @@
 #ifndef SG_OPS_MXNET_CREATION_H
 #define SG_OPS_MXNET_CREATION_H
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
 /* start + i * step, computed in the dtype, or in float32 for a narrower float. */
 sg_value sg_range(sg_builder *b, sg_dtype dtype, double start, double step, int64_t count);

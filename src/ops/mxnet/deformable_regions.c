@@ -1,8 +1,8 @@
 /* Position-sensitive pooling over regions whose bins move by learned offsets. */
 #include <inttypes.h>
 
+#include "ops/common/layers.h"
 #include "ops/mxnet/boxes.h"
-#include "ops/mxnet/layers.h"
 #include "ops/mxnet/sampling.h"
 
 typedef struct {

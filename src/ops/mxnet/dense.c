@@ -1,5 +1,5 @@
 /* FullyConnected and Embedding: the layers whose weight is a matrix. */
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 typedef struct {
     int64_t num_hidden;

@@ -1,6 +1,6 @@
 /* Operators that matter only to training: loss heads and identities, which pass their data on, and the
  * consumers of labels, which are known so that a training graph can be inferred and cut. */
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 static void logistic_lower(sg_builder *b, const sg_call *call) {
     call->y[0] = sg_unary(b, SG_FN_SIGMOID, call->x[0]);

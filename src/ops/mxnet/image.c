@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/common/layers.h"
 #include "ops/mxnet/elementwise.h"
-#include "ops/mxnet/layers.h"
 
 enum { HEIGHT = -3, WIDTH = -2, CHANNELS = -1 };
 

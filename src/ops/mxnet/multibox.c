@@ -1,8 +1,8 @@
 /* The operators of MXNet's SSD example. Early files name them without a prefix. */
 #include <math.h>
 
+#include "ops/common/layers.h"
 #include "ops/mxnet/boxes.h"
-#include "ops/mxnet/layers.h"
 
 typedef struct {
     sg_reals sizes, ratios, steps, offsets; /* pairs are (y, x) */

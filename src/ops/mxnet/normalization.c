@@ -1,8 +1,8 @@
 /* Layers that normalise, by stored statistics or by the data's own. */
 #include <inttypes.h>
 
-#include "ops/mxnet/layers.h"
-#include "ops/mxnet/reduce.h"
+#include "ops/common/layers.h"
+#include "ops/common/reduce.h"
 
 typedef struct {
     double eps;
@@ -56,25 +56,15 @@ static void batch_norm_infer(sg_infer *in, const void *attrs) {
     if (sg_known_dtype(in, SG_IN(1)) == SG_FLOAT64) sg_has_dtype(in, SG_IN(0), SG_FLOAT64);
 }
 
-static sg_value scale_and_shift(sg_builder *b, sg_value x, sg_value scale, sg_value shift, int axis) {
-    return sg_add(b, sg_mul(b, x, sg_along_axis(b, scale, x, axis)), sg_along_axis(b, shift, x, axis));
-}
-
-static sg_value deviation_of(sg_builder *b, sg_value variance, double eps) {
-    return sg_unary(b, SG_FN_SQRT, sg_with_scalar(b, SG_FN_ADD, variance, eps));
-}
-
 static void batch_norm_lower(sg_builder *b, const sg_call *call) {
     const norm_attrs *a = call->attrs;
-    sg_value gamma = call->x[1], beta = call->x[2], mean = call->x[3];
-    sg_value one = sg_scalar_like(b, mean, 1), deviation = deviation_of(b, call->x[4], a->eps);
-    sg_value scale = sg_div(b, a->fix_gamma ? one : gamma, deviation);
-    sg_value shift = sg_sub(b, beta, sg_mul(b, mean, scale));
-    sg_value y = scale_and_shift(b, sg_widen(b, call->x[0]), scale, shift, (int)a->axis);
+    sg_value mean = call->x[3], variance = call->x[4], one = sg_scalar_like(b, mean, 1);
+    sg_value vectors[] = {a->fix_gamma ? one : call->x[1], call->x[2], mean, variance};
+    sg_value y = sg_batch_norm(b, call->x[0], (int)a->axis, vectors, a->eps);
     sg_yield(b, call, a->then_relu ? sg_unary(b, SG_FN_RELU, y) : y);
     if (!a->output_mean_var) return;
     call->y[1] = mean;
-    call->y[2] = sg_div(b, one, deviation); /* what MXNet puts in "var" */
+    call->y[2] = sg_div(b, one, sg_deviation(b, variance, a->eps)); /* what MXNet puts in "var" */
 }
 
 static const sg_attr layer_norm_schema[] = {
@@ -155,11 +145,11 @@ static void yield_all(sg_builder *b, const sg_call *call, const sg_value *result
 static void normalize_over(sg_builder *b, const sg_call *call, sg_value x, sg_axes axes, int axis) {
     const norm_attrs *a = call->attrs;
     sg_value results[3] = {
-        scale_and_shift(b, sg_normalize(b, x, axes, a->eps), call->x[1], call->x[2], axis)};
+        sg_scale_and_shift(b, sg_normalize(b, x, axes, a->eps), call->x[1], call->x[2], axis)};
     if (a->output_mean_var) {
         moments statistics = moments_of(b, x, axes);
         results[1] = statistics.mean;
-        results[2] = deviation_of(b, statistics.variance, a->eps);
+        results[2] = sg_deviation(b, statistics.variance, a->eps);
     }
     yield_all(b, call, results, a->output_mean_var ? 3 : 1);
 }
@@ -235,7 +225,7 @@ static void l2_lower(sg_builder *b, const sg_call *call) {
     sg_value x = sg_widen(b, call->x[0]);
     sg_axes axes =
         a->mode == CHANNEL ? SG_AXIS(1) : sg_axis_range(a->mode == SPATIAL ? 2 : 1, sg_rank_of(b, x));
-    sg_value norm = deviation_of(b, sg_reduce(b, SG_REDUCE_SUM, sg_mul(b, x, x), axes), a->eps);
+    sg_value norm = sg_deviation(b, sg_reduce(b, SG_REDUCE_SUM, sg_mul(b, x, x), axes), a->eps);
     sg_yield(b, call, sg_div(b, x, norm));
 }
 
@@ -258,18 +248,10 @@ static void lrn_infer(sg_infer *in, const void *attrs) {
     if (((const lrn_attrs *)attrs)->nsize % 2 == 0) sg_reject(in, "nsize must be odd");
 }
 
-/* The window over the channels is a sum of shifted views, which fuses with the rest into one map. */
 static void lrn_lower(sg_builder *b, const sg_call *call) {
     const lrn_attrs *a = call->attrs;
-    sg_value x = sg_widen(b, call->x[0]);
-    int64_t channels = sg_dim_of(b, x, 1), reach = sg_min(a->nsize / 2, channels);
-    int64_t padding[SG_MAX_RANK] = {0, reach};
-    sg_value squares = sg_pad(b, sg_mul(b, x, x), padding, padding, 0);
-    sg_value sum = sg_slice_axis(b, squares, 1, 0, channels);
-    for (int64_t i = 1; i <= 2 * reach; i++) sum = sg_add(b, sum, sg_slice_axis(b, squares, 1, i, channels));
-    sum = sg_with_scalar(b, SG_FN_ADD, sg_with_scalar(b, SG_FN_MUL, sum, a->alpha / (double)a->nsize),
-                         a->knorm);
-    sg_yield(b, call, sg_mul(b, x, sg_with_scalar(b, SG_FN_POW, sum, -a->beta)));
+    sg_response response = {a->nsize / 2, a->alpha / (double)a->nsize, a->knorm, a->beta};
+    sg_yield(b, call, sg_local_response(b, call->x[0], 1, response));
 }
 
 #define BATCH_NORM(attr_schema) \

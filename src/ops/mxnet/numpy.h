@@ -2,7 +2,7 @@
 #ifndef SG_OPS_MXNET_NUMPY_H
 #define SG_OPS_MXNET_NUMPY_H
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
 /* The dtype of mixed arithmetic. Unlike in NumPy, any float wins over any integer. */
 sg_dtype sg_promoted_dtype(sg_dtype a, sg_dtype b);

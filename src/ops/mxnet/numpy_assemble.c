@@ -1,6 +1,7 @@
 /* NumPy mode's joins, splits and padding. */
 #include "ops/mxnet/assemble.h"
 #include "ops/mxnet/numpy.h"
+#include "ops/mxnet/signatures.h"
 
 typedef struct {
     int64_t num_args, axis;
@@ -48,7 +49,7 @@ static void stacking_infer(sg_infer *in, const void *attrs) {
     int along = axis_within(a->axis, sg_known_rank(in, SG_OUT(0)));
     if (along < 0 || sg_rejected(in)) return;
     for (int i = 0; i < count; i++) relate_part(in, SG_IN(i), a->promotion, along);
-    sg_sum_of_parts(in, SG_OUT(0), along, a->promotion);
+    sg_sum_of_parts(in, SG_OUT(0), sg_input_count(in), along, a->promotion);
 }
 
 static void stacking_lower(sg_builder *b, const sg_call *call) {
@@ -73,7 +74,7 @@ static const sg_attr concatenate_schema[] = {
 static void concatenate_infer(sg_infer *in, const void *attrs) {
     const join_attrs *a = attrs;
     if (a->axis != SG_NONE) {
-        sg_infer_concat(in, a->axis);
+        sg_infer_concat(in, sg_input_count(in), a->axis);
         return;
     }
     int64_t total = 0;

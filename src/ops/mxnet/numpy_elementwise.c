@@ -31,14 +31,6 @@ static sg_value is_negative_infinity(sg_builder *b, sg_value x) {
     return sg_with_scalar(b, SG_FN_EQUAL, sg_as_float(b, x), -INFINITY);
 }
 
-static sg_value is_infinite(sg_builder *b, sg_value x) {
-    return is_positive_infinity(b, sg_unary(b, SG_FN_ABS, sg_as_float(b, x)));
-}
-
-static sg_value is_finite(sg_builder *b, sg_value x) {
-    return sg_with_scalar(b, SG_FN_LESS, sg_unary(b, SG_FN_ABS, sg_as_float(b, x)), INFINITY);
-}
-
 static sg_value unchanged(sg_builder *b, sg_value x) {
     (void)b;
     return x;
@@ -256,8 +248,8 @@ const sg_op sg_mxnet_numpy_elementwise_ops[] = {
     {"_npi_nan_to_num", SG_ATTRS(nan_to_num_attrs, nan_to_num_schema), .slots = sg_data_slot,
      .infer = sg_infer_like_input, .lower = nan_to_num_lower},
 
-    PREDICATE("isfinite", is_finite),
-    PREDICATE("isinf", is_infinite),
+    PREDICATE("isfinite", sg_is_finite),
+    PREDICATE("isinf", sg_is_infinite),
     PREDICATE("isnan", sg_is_nan),
     PREDICATE("isneginf", is_negative_infinity),
     PREDICATE("isposinf", is_positive_infinity),

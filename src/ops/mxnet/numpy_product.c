@@ -1,6 +1,9 @@
-/* NumPy mode's dot, matmul and tensordot. */
+/* NumPy mode's dot, matmul, tensordot and einsum. */
+#include "ops/common/einsum.h"
+#include "ops/common/layers.h"
 #include "ops/mxnet/numpy.h"
 #include "ops/mxnet/product.h"
+#include "ops/mxnet/signatures.h"
 
 typedef struct {
     sg_ints a_axes_summed, b_axes_summed;
@@ -51,12 +54,7 @@ static void matmul_infer(sg_infer *in, const void *attrs) {
         dot_infer(in, attrs);
         return;
     }
-    int rank = (int)sg_max(a_rank, b_rank);
-    sg_has_rank(in, SG_OUT(0), rank);
-    sg_same_dim(in, SG_IN(0), -1, SG_IN(1), -2);
-    sg_same_dim(in, SG_IN(0), -2, SG_OUT(0), -2);
-    sg_same_dim(in, SG_IN(1), -1, SG_OUT(0), -1);
-    for (int axis = -rank; axis < -2; axis++) sg_axis_broadcasts(in, operands, 2, SG_OUT(0), axis);
+    sg_infer_matmul(in, false, false);
 }
 
 static void matmul_lower(sg_builder *b, const sg_call *call) {
@@ -96,6 +94,9 @@ static void tensordot_lower(sg_builder *b, const sg_call *call) {
     lower_contraction(b, call, summed_axes(call->attrs, storage));
 }
 
+static const sg_attr einsum_schema[] = {
+    SG_NUM_ARGS(sg_einsum_attrs), SG_TEXT(sg_einsum_attrs, subscripts, ""), SG_IGNORED(optimize), {0}};
+
 #define TENSORDOT(attr_schema) \
     SG_ATTRS(contraction, attr_schema), .slots = sg_operand_slots, .infer = tensordot_infer, \
                                         .lower = tensordot_lower
@@ -106,5 +107,7 @@ const sg_op sg_mxnet_numpy_product_ops[] = {
      .lower = matmul_lower},
     {"_npi_tensordot", TENSORDOT(listed_schema)},
     {"_npi_tensordot_int_axes", TENSORDOT(counted_schema)},
+    {"_npi_einsum", SG_ATTRS(sg_einsum_attrs, einsum_schema), .signature = sg_variadic_signature,
+     .infer = sg_infer_einsum, .lower = sg_lower_einsum},
     {0},
 };

@@ -1,5 +1,5 @@
 /* NumPy mode's operators that move, repeat, mask or find elements. */
-#include "ops/mxnet/indexing.h"
+#include "ops/common/indexing.h"
 
 typedef struct {
     sg_ints source, destination;
@@ -140,17 +140,6 @@ static void nonzero_infer(sg_infer *in, const void *attrs) {
     if (columns > 1) sg_has_rank(in, SG_IN(0), (int)sg_min(columns, INT32_MAX));
 }
 
-static void nonzero_lower(sg_builder *b, const sg_call *call) {
-    sg_shape shape = sg_rank_of(b, call->x[0]) ? sg_shape_of(b, call->x[0]) : SG_SHAPE(1);
-    int64_t count = sg_shape_count(&shape), strides[SG_MAX_RANK] = {0};
-    for (int i = 0; i < shape.rank; i++) strides[i] = sg_shape_product(&shape, i + 1, shape.rank);
-    sg_compaction found = sg_compact(b, sg_reshape(b, call->x[0], SG_SHAPE(count)));
-    sg_value flat = sg_insert_axis(b, sg_true_positions(b, found, count), 1);
-    sg_value steps = sg_div(b, flat, sg_constant(b, SG_INT64, SG_SHAPE(shape.rank), strides));
-    call->y[0] = sg_binary(b, SG_FN_MOD, steps, sg_constant(b, SG_INT64, SG_SHAPE(shape.rank), shape.dim));
-    *call->row_count = sg_reshape(b, found.count, SG_SCALAR_SHAPE);
-}
-
 typedef struct {
     int64_t start_axis;
     double value;
@@ -244,7 +233,7 @@ const sg_op sg_mxnet_numpy_rearrange_ops[] = {
      .slots = sg_data_slot, .infer = broadcast_infer, .lower = broadcast_lower},
     {"_npi_tril", SG_ATTRS(tril_attrs, tril_schema), .slots = sg_data_slot, .infer = tril_infer,
      .lower = tril_lower},
-    {"_npx_nonzero", "_npi_nonzero", .slots = sg_data_slot, .infer = nonzero_infer, .lower = nonzero_lower,
+    {"_npx_nonzero", "_npi_nonzero", .slots = sg_data_slot, .infer = nonzero_infer, .lower = sg_lower_nonzero,
      .flags = SG_OP_DATA_SHAPED},
     {"_npi_boolean_mask_assign_scalar", SG_ATTRS(assign_attrs, assign_scalar_schema),
      .slots = SG_SLOTS({"data"}, {"mask"}), .infer = assign_infer, .lower = assign_lower,

@@ -2,9 +2,9 @@
  */
 #include <math.h>
 
+#include "ops/common/reduce.h"
 #include "ops/mxnet/elementwise.h"
 #include "ops/mxnet/numpy.h"
-#include "ops/mxnet/reduce.h"
 
 typedef struct {
     sg_ints axis;

@@ -1,7 +1,8 @@
 /* sort, argsort and topk, of which the first two are topk of everything. */
 #include <inttypes.h>
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
+#include "ops/mxnet/signatures.h"
 
 enum { VALUES, INDICES, MASK, BOTH };
 

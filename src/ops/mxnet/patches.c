@@ -1,8 +1,8 @@
 /* Operators over sliding patches that are not plain convolutions or pools. */
 #include <inttypes.h>
 
-#include "ops/mxnet/indexing.h"
-#include "ops/mxnet/layers.h"
+#include "ops/common/indexing.h"
+#include "ops/common/layers.h"
 #include "ops/mxnet/sampling.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Pooling over windows, over whole images, and into a given size. */
 #include <inttypes.h>
 
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 enum { MAX, AVG, SUM, LP };
 enum { UNSTATED = -1, VALID, FULL, SAME };

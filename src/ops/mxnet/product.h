@@ -2,7 +2,7 @@
 #ifndef SG_OPS_MXNET_PRODUCT_H
 #define SG_OPS_MXNET_PRODUCT_H
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
 /* Axis x_axes.at[i] of the first input is summed against y_axes.at[i] of the second; the result has the first
  * one's other axes, then the second one's. The lists have one length. Says nothing of dtypes. */

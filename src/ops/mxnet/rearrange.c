@@ -1,5 +1,5 @@
 /* Operators that put the same elements in another order, or pick a diagonal of them. */
-#include "ops/mxnet/dims.h"
+#include "ops/common/views.h"
 
 typedef struct {
     sg_ints axes;
@@ -7,26 +7,12 @@ typedef struct {
 
 static const sg_attr transpose_schema[] = {SG_INTS(transpose_attrs, axes, "()", .optional = true), {0}};
 
-static int source_axis(const transpose_attrs *a, int axis, int rank) {
-    return a->axes.count > 0 ? sg_wrap_axis(a->axes.at[axis], rank) : rank - 1 - axis;
-}
-
 static void transpose_infer(sg_infer *in, const void *attrs) {
-    const transpose_attrs *a = attrs;
-    sg_one_dtype(in);
-    if (a->axes.count > 0) {
-        sg_has_rank(in, SG_IN(0), a->axes.count);
-        sg_resolve_axes(in, a->axes, sg_known_rank(in, SG_IN(0)));
-    }
-    sg_same_rank(in, SG_IN(0), SG_OUT(0));
-    for (int i = 0, rank = sg_known_rank(in, SG_IN(0)); i < rank && !sg_rejected(in); i++)
-        sg_same_dim(in, SG_IN(0), source_axis(a, i, rank), SG_OUT(0), i);
+    sg_infer_transpose(in, ((const transpose_attrs *)attrs)->axes);
 }
 
 static void transpose_lower(sg_builder *b, const sg_call *call) {
-    int order[SG_MAX_RANK] = {0}, rank = sg_rank_of(b, call->x[0]);
-    for (int i = 0; i < rank; i++) order[i] = source_axis(call->attrs, i, rank);
-    call->y[0] = sg_permute(b, call->x[0], order);
+    call->y[0] = sg_transpose(b, call->x[0], ((const transpose_attrs *)call->attrs)->axes);
 }
 
 typedef struct {
@@ -78,23 +64,12 @@ static const sg_attr block_schema[] = {SG_INT(block_attrs, block_size, SG_REQUIR
 
 static void block_infer(sg_infer *in, const void *attrs) {
     const block_attrs *a = attrs;
-    sg_port deep = a->to_space ? SG_IN(0) : SG_OUT(0), wide = a->to_space ? SG_OUT(0) : SG_IN(0);
-    sg_one_dtype(in);
-    sg_has_rank(in, deep, 4);
-    sg_has_rank(in, wide, 4);
-    sg_same_dim(in, SG_IN(0), 0, SG_OUT(0), 0);
-    sg_dim_times(in, deep, 1, wide, 1, a->block_size * a->block_size);
-    for (int i = 2; i < 4; i++) sg_dim_times(in, wide, i, deep, i, a->block_size);
+    sg_infer_blocks(in, (sg_blocks){a->block_size, a->to_space});
 }
 
 static void block_lower(sg_builder *b, const sg_call *call) {
     const block_attrs *a = call->attrs;
-    sg_shape from = sg_shape_of(b, call->x[0]), to = call->y_types[0].shape;
-    int64_t side = a->block_size;
-    sg_shape split = a->to_space ? SG_SHAPE(from.dim[0], side, side, to.dim[1], from.dim[2], from.dim[3])
-                                 : SG_SHAPE(from.dim[0], from.dim[1], to.dim[2], side, to.dim[3], side);
-    static const int to_space[] = {0, 3, 4, 1, 5, 2}, to_depth[] = {0, 3, 5, 1, 2, 4};
-    sg_yield(b, call, sg_permute(b, sg_reshape(b, call->x[0], split), a->to_space ? to_space : to_depth));
+    sg_lower_blocks(b, call, (sg_blocks){a->block_size, a->to_space});
 }
 
 typedef struct {

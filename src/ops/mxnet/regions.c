@@ -1,8 +1,8 @@
 /* The operators of R-CNN detectors: proposing regions, and pooling features over them. */
 #include <math.h>
 
+#include "ops/common/layers.h"
 #include "ops/mxnet/boxes.h"
-#include "ops/mxnet/layers.h"
 
 typedef struct {
     int64_t rpn_pre_nms_top_n, rpn_post_nms_top_n, rpn_min_size, feature_stride;

@@ -21,7 +21,6 @@
     X(normalization) \
     X(numpy_assemble) \
     X(numpy_creation) \
-    X(numpy_einsum) \
     X(numpy_elementwise) \
     X(numpy_product) \
     X(numpy_rearrange) \

@@ -1,16 +1,5 @@
 /* Operators that repeat elements: broadcasts, repeat and tile. */
-#include "ops/mxnet/dims.h"
-
-/* The input's axis has size 1 or the output's. */
-static void stretches(sg_infer *in, int axis) {
-    int64_t from = sg_known_dim(in, SG_IN(0), axis);
-    if ((from >= 0 && from != 1) || sg_known_dim(in, SG_OUT(0), axis) == 1)
-        sg_same_dim(in, SG_IN(0), axis, SG_OUT(0), axis);
-}
-
-static void broadcast_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = sg_broadcast(b, call->x[0], call->y_types[0].shape);
-}
+#include "ops/common/views.h"
 
 typedef struct {
     sg_ints axis, size, shape, lhs_axes, rhs_axes;
@@ -48,7 +37,7 @@ static void broadcast_to_infer(sg_infer *in, const void *attrs) {
             sg_same_dim(in, SG_IN(0), i, SG_OUT(0), i);
         else
             sg_has_dim(in, SG_OUT(0), i, a->shape.at[i]);
-        stretches(in, i);
+        sg_axis_stretches(in, i);
     }
 }
 
@@ -67,7 +56,7 @@ static void broadcast_like_infer(sg_infer *in, const void *attrs) {
     sg_same_rank(in, SG_IN(0), SG_OUT(0));
     int rank = sg_known_rank(in, SG_IN(0));
     if (all_axes) {
-        for (int i = 0; i < rank; i++) stretches(in, i);
+        for (int i = 0; i < rank; i++) sg_axis_stretches(in, i);
         return;
     }
     if (a->lhs_axes.count != a->rhs_axes.count) sg_reject(in, "`lhs_axes` and `rhs_axes` differ in length");
@@ -77,18 +66,6 @@ static void broadcast_like_infer(sg_infer *in, const void *attrs) {
         sg_has_dim(in, SG_IN(0), (int)a->lhs_axes.at[i], 1);
         if (like_axis >= 0) sg_same_dim(in, SG_IN(1), like_axis, SG_OUT(0), (int)a->lhs_axes.at[i]);
     }
-}
-
-/* Makes one axis `times` as long: the whole axis again and again, or each of its positions. */
-static sg_value lengthen(sg_builder *b, sg_value x, int axis, int64_t times, bool each_position) {
-    if (times == 1) return x;
-    sg_shape result = sg_shape_of(b, x);
-    result.dim[axis] *= times;
-    x = sg_insert_axis(b, x, axis + each_position);
-    sg_shape copies = sg_shape_of(b, x);
-    if (sg_builder_failed(b)) return SG_NO_VALUE;
-    copies.dim[axis + each_position] = times;
-    return sg_reshape(b, sg_broadcast(b, x, copies), result);
 }
 
 typedef struct {
@@ -123,7 +100,7 @@ static void repeat_lower(sg_builder *b, const sg_call *call) {
     bool flat = a->axis == SG_NONE || a->repeats == 0;
     sg_value x = flat ? sg_reshape(b, call->x[0], SG_SHAPE(sg_count_of(b, call->x[0]))) : call->x[0];
     call->y[0] =
-        lengthen(b, x, flat ? 0 : sg_wrap_axis(a->axis, call->y_types[0].shape.rank), a->repeats, true);
+        sg_lengthen(b, x, flat ? 0 : sg_wrap_axis(a->axis, call->y_types[0].shape.rank), a->repeats, true);
 }
 
 typedef struct {
@@ -132,43 +109,21 @@ typedef struct {
 
 static const sg_attr tile_schema[] = {SG_INTS(tile_attrs, reps, SG_REQUIRED, SG_AT_LEAST(0)), {0}};
 
-/* `reps` and the input's axes are aligned at their ends. */
-static int64_t reps_from_end(const tile_attrs *a, int from_end) {
-    return from_end <= a->reps.count ? a->reps.at[a->reps.count - from_end] : 1;
-}
-
 static void tile_infer(sg_infer *in, const void *attrs) {
-    const tile_attrs *a = attrs;
-    sg_one_dtype(in);
-    if (sg_known_rank(in, SG_OUT(0)) > a->reps.count) sg_same_rank(in, SG_IN(0), SG_OUT(0));
-    int rank = sg_known_rank(in, SG_IN(0)), result_rank = (int)sg_max(rank, a->reps.count);
-    if (rank < 0) return;
-    sg_has_rank(in, SG_OUT(0), result_rank);
-    for (int i = 1; i <= result_rank; i++) {
-        int64_t times = reps_from_end(a, i);
-        if (times == 0 && !sg_numpy_shapes(in)) sg_reject(in, "`reps` holds 0, which needs NumPy shapes");
-        if (i <= rank)
-            sg_dim_times(in, SG_OUT(0), result_rank - i, SG_IN(0), rank - i, times);
-        else
-            sg_has_dim(in, SG_OUT(0), result_rank - i, times);
-    }
+    sg_infer_tile(in, ((const tile_attrs *)attrs)->reps);
 }
 
-/* Axes of size 1 are only broadcast, which keeps the common case a view. */
 static void tile_lower(sg_builder *b, const sg_call *call) {
-    sg_value x = call->x[0];
-    for (int rank = sg_rank_of(b, x), i = 1; i <= rank; i++)
-        if (sg_dim_of(b, x, -i) != 1) x = lengthen(b, x, rank - i, reps_from_end(call->attrs, i), false);
-    call->y[0] = sg_broadcast(b, x, call->y_types[0].shape);
+    sg_lower_tile(b, call, ((const tile_attrs *)call->attrs)->reps);
 }
 
 const sg_op sg_mxnet_repeat_ops[] = {
     {"broadcast_axis", "broadcast_axes", SG_ATTRS(broadcast_attrs, axis_schema), .slots = sg_data_slot,
-     .infer = broadcast_axis_infer, .lower = broadcast_lower},
+     .infer = broadcast_axis_infer, .lower = sg_lower_broadcast},
     {"broadcast_to", SG_ATTRS(broadcast_attrs, to_schema), .slots = sg_data_slot, .infer = broadcast_to_infer,
-     .lower = broadcast_lower},
+     .lower = sg_lower_broadcast},
     {"broadcast_like", SG_ATTRS(broadcast_attrs, like_schema), .slots = sg_operand_slots,
-     .infer = broadcast_like_infer, .lower = broadcast_lower},
+     .infer = broadcast_like_infer, .lower = sg_lower_broadcast},
     {"repeat", "_np_repeat", SG_ATTRS(repeat_attrs, repeat_schema), .slots = sg_data_slot,
      .infer = repeat_infer, .lower = repeat_lower},
     {"tile", "_npi_tile", SG_ATTRS(tile_attrs, tile_schema), .slots = sg_data_slot, .infer = tile_infer,

@@ -1,7 +1,7 @@
 /* Operators that keep the elements and their order, and change only the shape. */
 #include <inttypes.h>
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/views.h"
 
 static void flatten_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
@@ -211,12 +211,7 @@ typedef struct {
 static const sg_attr expand_schema[] = {SG_INT(expand_attrs, axis, SG_REQUIRED), {0}};
 
 static void expand_infer(sg_infer *in, const void *attrs) {
-    const expand_attrs *a = attrs;
-    sg_one_dtype(in);
-    int axis = sg_resolve_axis(in, a->axis, sg_rank_exceeds(in, SG_OUT(0), SG_IN(0), 1));
-    if (axis < 0) return;
-    sg_has_dim(in, SG_OUT(0), axis, 1);
-    sg_lacks_axes(in, SG_OUT(0), SG_IN(0), SG_AXIS(axis));
+    sg_infer_new_axis(in, ((const expand_attrs *)attrs)->axis);
 }
 
 typedef struct {
@@ -228,22 +223,7 @@ static const sg_attr squeeze_schema[] = {SG_INTS(squeeze_attrs, axis, "None"), {
 
 static void squeeze_infer(sg_infer *in, const void *attrs) {
     const squeeze_attrs *a = attrs;
-    sg_one_dtype(in);
-    /* A result of shape (1,) may stand for a scalar, which hides the input's rank. */
-    int result_rank = sg_known_rank(in, SG_OUT(0));
-    if (a->axis.count >= 0 && (result_rank > !a->leaves_scalars || sg_known_dim(in, SG_OUT(0), 0) > 1))
-        sg_has_rank(in, SG_IN(0), result_rank + a->axis.count);
-    sg_shape shape = sg_known_shape(in, SG_IN(0));
-    if (shape.rank < 0 || (a->axis.count < 0 && !sg_shape_known(&shape))) return;
-    sg_axes axes = a->axis.count < 0 || shape.rank == 0 ? 0 : sg_resolve_axes(in, a->axis, shape.rank);
-    for (int i = 0; i < shape.rank; i++) {
-        if (a->axis.count < 0 && shape.dim[i] == 1) axes |= SG_AXIS(i);
-        if (axes & SG_AXIS(i)) sg_has_dim(in, SG_IN(0), i, 1);
-    }
-    if (axes == SG_ALL_AXES(shape.rank) && !a->leaves_scalars)
-        sg_has_shape(in, SG_OUT(0), SG_SHAPE(1));
-    else
-        sg_lacks_axes(in, SG_IN(0), SG_OUT(0), axes);
+    sg_infer_squeeze(in, a->axis, a->leaves_scalars);
 }
 
 #define NUMPY_RESHAPE(attr_schema) \

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 enum { NEAREST, BILINEAR };
 enum { CONCAT, SUM };

@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/common/layers.h"
 #include "ops/mxnet/assemble.h"
-#include "ops/mxnet/layers.h"
+#include "ops/mxnet/signatures.h"
 
 typedef struct {
     int64_t state_size, num_layers, projection_size;
@@ -200,7 +201,7 @@ static const sg_attr pack_schema[] = {SG_NUM_ARGS(pack_attrs), SG_INT(pack_attrs
 
 /* Gluon leaves the input weights' size open. A bidirectional layer has two, which share what is left. */
 static void pack_infer(sg_infer *in, const void *attrs) {
-    sg_infer_concat(in, ((const pack_attrs *)attrs)->dim);
+    sg_infer_concat(in, sg_input_count(in), ((const pack_attrs *)attrs)->dim);
     int64_t left = sg_known_dim(in, SG_OUT(0), 0);
     if (sg_known_rank(in, SG_OUT(0)) != 1 || left == SG_UNKNOWN || sg_rejected(in)) return;
     int open_count = 0, open = 0;

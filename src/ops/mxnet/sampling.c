@@ -1,9 +1,9 @@
 /* Spatial transformers: grids of points from -1 to 1, and images sampled on them. */
 #include "ops/mxnet/sampling.h"
 
+#include "ops/common/indexing.h"
+#include "ops/common/layers.h"
 #include "ops/mxnet/creation.h"
-#include "ops/mxnet/indexing.h"
-#include "ops/mxnet/layers.h"
 
 /* The two pixels next to a position on one axis. */
 typedef struct {

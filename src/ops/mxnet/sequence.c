@@ -1,5 +1,5 @@
 /* Operators on batches of sequences: time and batch are the first two axes, in either order. */
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 typedef struct {
     bool use_sequence_length;

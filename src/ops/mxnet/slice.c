@@ -1,7 +1,7 @@
 /* Reading and replacing strided ranges. */
 #include <inttypes.h>
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/views.h"
 
 typedef struct {
     sg_ints begin, end, step;
@@ -16,37 +16,10 @@ typedef struct {
 static const sg_attr slice_schema[] = {RANGE_ROWS, {0}};
 static const sg_attr assign_scalar_schema[] = {RANGE_ROWS, SG_REAL(slice_attrs, scalar, "0"), {0}};
 
-typedef struct {
-    int64_t begin, end, step;
-} range;
-
-static range range_on(const slice_attrs *a, int axis) {
-    if (axis >= a->begin.count) return (range){SG_NONE, SG_NONE, 1};
+static sg_span range_on(const slice_attrs *a, int axis) {
+    if (axis >= a->begin.count) return (sg_span){SG_NONE, SG_NONE, 1};
     bool has_step = axis < a->step.count && a->step.at[axis] != SG_NONE;
-    return (range){a->begin.at[axis], a->end.at[axis], has_step ? a->step.at[axis] : 1};
-}
-
-static int64_t clip_position(int64_t at, int64_t absent, int64_t size, bool backwards) {
-    if (at == SG_NONE) return absent;
-    return sg_min(sg_max(at < 0 ? at + size : at, -(int64_t)backwards), size - backwards);
-}
-
-/* As Python does. Returns the number of positions. */
-static int64_t resolve_range(range r, int64_t size, int64_t *first) {
-    bool backwards = r.step < 0;
-    int64_t begin = clip_position(r.begin, backwards ? size - 1 : 0, size, backwards);
-    int64_t end = clip_position(r.end, backwards ? -1 : size, size, backwards);
-    int64_t count =
-        sg_ceil_div(sg_max(backwards ? begin - end : end - begin, 0), backwards ? -r.step : r.step);
-    *first = count ? begin : 0;
-    return count;
-}
-
-/* How many positions a range leaves out, if that does not depend on the size; else SG_UNKNOWN. */
-static int64_t positions_left_out(range r) {
-    if (r.begin == SG_NONE && r.end == SG_NONE && r.step == -1) return 0;
-    if (r.step != 1 || (r.end != SG_NONE && r.end >= 0)) return SG_UNKNOWN;
-    return sg_size_add(r.begin == SG_NONE ? 0 : r.begin, r.end == SG_NONE ? 0 : -r.end);
+    return (sg_span){a->begin.at[axis], a->end.at[axis], has_step ? a->step.at[axis] : 1};
 }
 
 static bool check_ranges(sg_infer *in, const slice_attrs *a) {
@@ -62,21 +35,14 @@ static void is_slice_of_input(sg_infer *in, const slice_attrs *a, sg_port part) 
     sg_same_rank(in, SG_IN(0), part);
     if (!check_ranges(in, a)) return;
     sg_shape shape = sg_known_shape(in, SG_IN(0));
-    for (int i = 0; i < shape.rank; i++) {
-        range r = range_on(a, i);
-        int64_t first, left_out = positions_left_out(r);
-        if (shape.dim[i] >= 0)
-            sg_has_dim(in, part, i, resolve_range(r, shape.dim[i], &first));
-        else if (left_out == 0 || sg_known_dim(in, part, i) > 0)
-            sg_dim_plus(in, SG_IN(0), i, part, i, left_out);
-    }
+    for (int i = 0; i < shape.rank; i++) sg_infer_span(in, i, range_on(a, i), part, i);
 }
 
 /* Returns the shape of the part. */
 static sg_shape resolve_slice(const slice_attrs *a, sg_shape shape, sg_slice_attrs *slice) {
     for (int i = 0; i < shape.rank; i++) {
-        range r = range_on(a, i);
-        shape.dim[i] = resolve_range(r, shape.dim[i], &slice->begin[i]);
+        sg_span r = range_on(a, i);
+        shape.dim[i] = sg_resolve_span(r, shape.dim[i], &slice->begin[i]);
         slice->step[i] = shape.dim[i] > 1 ? r.step : 1;
     }
     return shape;
@@ -154,7 +120,7 @@ static void slice_axis_lower(sg_builder *b, const sg_call *call) {
     const sg_shape *result = &call->y_types[0].shape;
     int axis = sg_wrap_axis(a->axis, result->rank);
     int64_t size = sg_dim_of(b, call->x[0], axis);
-    int64_t begin = clip_position(a->begin, 0, size, false);
+    int64_t begin = sg_clip_position(a->begin, 0, size, false);
     call->y[0] = sg_slice_axis(b, call->x[0], axis, begin, result->dim[axis]);
 }
 

@@ -1,7 +1,7 @@
 /* The softmax family, with the loss heads that are a softmax at inference. */
 #include <math.h>
 
-#include "ops/mxnet/layers.h"
+#include "ops/common/layers.h"
 
 typedef struct {
     int64_t axis, use_length;

@@ -3,34 +3,6 @@
 
 #include "ops/mxnet/elementwise.h"
 
-sg_value sg_as_float(sg_builder *b, sg_value x) {
-    return sg_dtype_is_float(sg_dtype_of(b, x)) ? x : sg_cast(b, x, SG_FLOAT32);
-}
-
-sg_value sg_apply_unary(sg_builder *b, const sg_unary_attrs *function, sg_value x) {
-    if (function->formula) return function->formula(b, x);
-    return sg_unary(b, function->fn, sg_fn_describe(function->fn)->integer_form ? x : sg_as_float(b, x));
-}
-
-void sg_lower_unary(sg_builder *b, const sg_call *call) {
-    sg_yield(b, call, sg_apply_unary(b, call->attrs, sg_cast(b, call->x[0], call->y_types[0].dtype)));
-}
-
-sg_value sg_sign(sg_builder *b, sg_value x) {
-    sg_value zero = sg_scalar_like(b, x, 0);
-    return sg_select(b, sg_less(b, x, zero), sg_scalar_like(b, x, -1),
-                     sg_cast(b, sg_less(b, zero, x), sg_dtype_of(b, x)));
-}
-
-sg_value sg_square(sg_builder *b, sg_value x) {
-    return sg_mul(b, x, x);
-}
-
-sg_value sg_reciprocal(sg_builder *b, sg_value x) {
-    x = sg_as_float(b, x);
-    return sg_div(b, sg_scalar_like(b, x, 1), x);
-}
-
 sg_value sg_degrees(sg_builder *b, sg_value x) {
     return sg_with_scalar(b, SG_FN_MUL, sg_as_float(b, x), 180 / M_PI);
 }
@@ -44,25 +16,8 @@ sg_value sg_round_half_down(sg_builder *b, sg_value x) {
     return sg_select(b, sg_less(b, sg_sub(b, above, x), sg_sub(b, x, below)), above, below);
 }
 
-sg_value sg_is_nan(sg_builder *b, sg_value x) {
-    return sg_binary(b, SG_FN_NOT_EQUAL, x, x);
-}
-
-sg_value sg_logical_not(sg_builder *b, sg_value x) {
-    return sg_with_scalar(b, SG_FN_EQUAL, x, 0);
-}
-
-static sg_value reciprocal_sqrt(sg_builder *b, sg_value x) {
-    return sg_reciprocal(b, sg_unary(b, SG_FN_SQRT, sg_as_float(b, x)));
-}
-
 static sg_value reciprocal_cbrt(sg_builder *b, sg_value x) {
     return sg_reciprocal(b, sg_unary(b, SG_FN_CBRT, sg_as_float(b, x)));
-}
-
-static sg_value softsign(sg_builder *b, sg_value x) {
-    x = sg_as_float(b, x);
-    return sg_div(b, x, sg_with_scalar(b, SG_FN_ADD, sg_unary(b, SG_FN_ABS, x), 1));
 }
 
 typedef struct {
@@ -222,12 +177,12 @@ const sg_op sg_mxnet_unary_ops[] = {
     SPARSE_TOO("relu", SG_FN_RELU),
     SPARSE_TOO("rint", .formula = sg_round_half_down),
     SPARSE_TOO("round", SG_FN_ROUND),
-    SPARSE_TOO("rsqrt", .formula = reciprocal_sqrt),
+    SPARSE_TOO("rsqrt", .formula = sg_reciprocal_sqrt),
     SPARSE_TOO("sigmoid", SG_FN_SIGMOID),
     SPARSE_TOO("sign", .formula = sg_sign),
     SPARSE_TOO("sin", SG_FN_SIN),
     SPARSE_TOO("sinh", SG_FN_SINH),
-    UNARY("softsign", NULL, .formula = softsign),
+    UNARY("softsign", NULL, .formula = sg_softsign),
     SPARSE_TOO("sqrt", SG_FN_SQRT),
     SPARSE_TOO("square", .formula = sg_square),
     SPARSE_TOO("tan", SG_FN_TAN),

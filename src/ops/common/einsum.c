@@ -1,9 +1,9 @@
 /* einsum. Every axis gets a label: a letter, or its place among the axes that "..." stands for. The lowering
  * takes each operand's diagonals, and then multiplies operands in pairs, smallest result first, each pair as
  * one batched matrix product. */
-#include <string.h>
+#include "ops/common/einsum.h"
 
-#include "ops/mxnet/dims.h"
+#include <string.h>
 
 /* Labels are numbered in the order of an implicit output: "...", then A to Z, then a to z. */
 enum {
@@ -16,14 +16,6 @@ _Static_assert(LABEL_COUNT <= 64, "a set of labels is one word");
 
 typedef uint64_t label_set;
 #define LABEL(label) ((label_set)1 << (label))
-
-typedef struct {
-    int64_t num_args;
-    const char *subscripts;
-} einsum_attrs;
-
-static const sg_attr einsum_schema[] = {
-    SG_NUM_ARGS(einsum_attrs), SG_TEXT(einsum_attrs, subscripts, ""), SG_IGNORED(optimize), {0}};
 
 /* ---- Subscripts ---- */
 
@@ -156,8 +148,8 @@ static void relate_label(sg_infer *in, const equation *e, int label) {
         sg_has_dim(in, SG_OUT(0), result_axis, 1);
 }
 
-static void einsum_infer(sg_infer *in, const void *attrs) {
-    const einsum_attrs *a = attrs;
+void sg_infer_einsum(sg_infer *in, const void *attrs) {
+    const sg_einsum_attrs *a = attrs;
     equation e;
     int ranks[MAX_OPERANDS] = {0};
     bool ranked = true;
@@ -288,8 +280,8 @@ static pairing cheapest_pair(const factor *factors, int count, label_set kept, c
     return best;
 }
 
-static void einsum_lower(sg_builder *b, const sg_call *call) {
-    const einsum_attrs *a = call->attrs;
+void sg_lower_einsum(sg_builder *b, const sg_call *call) {
+    const sg_einsum_attrs *a = call->attrs;
     equation e = {0};
     int ranks[MAX_OPERANDS] = {0};
     for (int i = 0; i < call->input_count; i++) ranks[i] = sg_rank_of(b, call->x[i]);
@@ -311,9 +303,3 @@ static void einsum_lower(sg_builder *b, const sg_call *call) {
     for (int i = 0; i < order.count; i++) permutation[i] = axis_of(&factors[0].axes, order.label[i]);
     sg_yield(b, call, sg_permute(b, factors[0].x, permutation));
 }
-
-const sg_op sg_mxnet_numpy_einsum_ops[] = {
-    {"_npi_einsum", SG_ATTRS(einsum_attrs, einsum_schema), .signature = sg_variadic_signature,
-     .infer = einsum_infer, .lower = einsum_lower},
-    {0},
-};

@@ -1,8 +1,8 @@
 /* The shape rule and the formulas that reductions of every dialect share. */
-#ifndef SG_OPS_MXNET_REDUCE_H
-#define SG_OPS_MXNET_REDUCE_H
+#ifndef SG_OPS_COMMON_REDUCE_H
+#define SG_OPS_COMMON_REDUCE_H
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
 typedef struct sg_reduced {
     sg_ints axis; /* a count of SG_UNKNOWN stands for all axes, and of 0 for none */

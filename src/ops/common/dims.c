@@ -1,4 +1,4 @@
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
 #include <inttypes.h>
 
@@ -121,22 +121,17 @@ void sg_infer_like_input(sg_infer *in, const void *attrs) {
     sg_same_shape_and_dtype(in, SG_IN(0), SG_OUT(0));
 }
 
+void sg_infer_all_alike(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    /* The first round gathers every input's facts in the output, and the second hands them back. */
+    for (int round = 0; round < 2; round++)
+        for (int i = 0; i < sg_input_count(in); i++) sg_same_shape_and_dtype(in, SG_IN(i), SG_OUT(0));
+}
+
 void sg_lower_reshape(sg_builder *b, const sg_call *call) {
     sg_yield(b, call, call->x[0]);
 }
 
 void sg_yield(sg_builder *b, const sg_call *call, sg_value y) {
     call->y[0] = sg_reshape(b, sg_cast(b, y, call->y_types[0].dtype), call->y_types[0].shape);
-}
-
-void sg_variadic_signature(const void *attrs, int given, sg_signature *signature) {
-    int64_t num_args = *(const int64_t *)attrs;
-    signature->input_count = (int)(num_args == SG_NONE ? sg_max(given, 1) : num_args);
-}
-
-void sg_numbered_output(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"output0", NULL};
-    (void)attrs;
-    (void)given;
-    signature->output_names = names;
 }

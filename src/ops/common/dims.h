@@ -1,7 +1,7 @@
 /* Relations between dimensions that many rules share. Like those of infer/rules.h, each works in both
  * directions, waits for what is unknown, and is harmless after an error. */
-#ifndef SG_OPS_MXNET_DIMS_H
-#define SG_OPS_MXNET_DIMS_H
+#ifndef SG_OPS_COMMON_DIMS_H
+#define SG_OPS_COMMON_DIMS_H
 
 #include "infer/rules.h"
 #include "ops/call.h"
@@ -36,17 +36,12 @@ sg_axes sg_axes_of(sg_ints axes, int rank);
 
 /* The `infer` hook of an operator whose output has its first input's shape and dtype. */
 void sg_infer_like_input(sg_infer *in, const void *attrs);
+/* Likewise, and all its inputs are alike. */
+void sg_infer_all_alike(sg_infer *in, const void *attrs);
 /* The `lower` hook of an operator that only gives its first input the inferred shape. */
 void sg_lower_reshape(sg_builder *b, const sg_call *call);
 /* Stores the first output, in the inferred shape and dtype. */
 void sg_yield(sg_builder *b, const sg_call *call, sg_value y);
-
-/* The signature of an operator with any number of inputs. Its attributes start with `int64_t num_args`. */
-void sg_variadic_signature(const void *attrs, int given, sg_signature *signature);
-#define SG_NUM_ARGS(type) SG_INT(type, num_args, "None", SG_BETWEEN(1, INT32_MAX))
-
-/* A `signature` hook for one output that MXNet numbers, as it does where it has hidden ones. */
-void sg_numbered_output(const void *attrs, int given, sg_signature *signature);
 
 extern const sg_slot sg_data_slot[], sg_operand_slots[];
 

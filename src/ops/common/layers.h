@@ -1,14 +1,14 @@
 /* What the layer families share. Pure functions over a hook's solver or builder. */
-#ifndef SG_OPS_MXNET_LAYERS_H
-#define SG_OPS_MXNET_LAYERS_H
+#ifndef SG_OPS_COMMON_LAYERS_H
+#define SG_OPS_COMMON_LAYERS_H
 
-#include "ops/mxnet/dims.h"
+#include "ops/common/dims.h"
 
-/* Bounds on the sizes that MXNet keeps in 32 bits. A product of two cannot overflow. */
+/* Bounds on the sizes that frameworks keep in 32 bits. A product of two cannot overflow. */
 #define SG_POSITIVE SG_BETWEEN(1, INT32_MAX)
 #define SG_NOT_NEGATIVE SG_BETWEEN(0, INT32_MAX)
 
-/* The `layout` attribute: the position in this list, or -1 for None. */
+/* MXNet's `layout` attribute: the position in this list, or -1 for None. */
 #define SG_LAYOUT_NAMES "NCW|NCHW|NCDHW|NWC|NHWC|NDHWC"
 
 /* Where the channels and the first spatial axis lie. Weights follow the data's layout. */
@@ -39,5 +39,23 @@ sg_dtype sg_statistics_dtype(sg_dtype dtype);
 sg_value sg_widen(sg_builder *b, sg_value x);
 /* Fails the run unless all of the int64 `x` lies from `low` to `high`. `what` names an element. */
 void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what);
+
+/* Relates an axis of the data and the output under a sliding window. `padding` is that of both ends. */
+void sg_infer_window(sg_infer *in, int position, int64_t extent, int64_t stride, int64_t padding);
+/* The first two inputs are matrices behind batch axes that broadcast. Says nothing of dtypes. */
+void sg_infer_matmul(sg_infer *in, bool transposes_x, bool transposes_y);
+
+/* `scale` and `shift` are vectors along the axis. */
+sg_value sg_scale_and_shift(sg_builder *b, sg_value x, sg_value scale, sg_value shift, int axis);
+sg_value sg_deviation(sg_builder *b, sg_value variance, double eps);
+/* The vectors are gamma, beta, the mean and the variance. The result is widened. */
+sg_value sg_batch_norm(sg_builder *b, sg_value x, int axis, const sg_value vectors[4], double eps);
+
+/* x / (bias + scale * the sum of squares within `reach` positions) ^ power, widened. */
+typedef struct sg_response {
+    int64_t reach;
+    double scale, bias, power;
+} sg_response;
+sg_value sg_local_response(sg_builder *b, sg_value x, int axis, sg_response response);
 
 #endif

@@ -1,0 +1,86 @@
+#include "ops/common/assemble.h"
+
+#include <inttypes.h>
+
+int sg_unpromoted_axis(sg_promotion promotion, int rank, int axis) {
+    if (rank == 1) axis -= promotion.vector_axis;
+    return axis >= 0 && axis < rank ? axis : SG_UNKNOWN;
+}
+
+void sg_sum_of_parts(sg_infer *in, sg_port whole, int count, int axis, sg_promotion promotion) {
+    bool joins = whole == SG_OUT(0);
+    int unknown_count = 0;
+    sg_port unknown = whole;
+    int64_t sum = 0, total = sg_known_dim(in, whole, axis);
+    for (int i = 0; i < count; i++) {
+        sg_port part = joins ? SG_IN(i) : SG_OUT(i);
+        int rank = sg_known_rank(in, part), own_axis = sg_unpromoted_axis(promotion, rank, axis);
+        int64_t size = rank >= 0 && own_axis < 0 ? 1 : sg_known_dim(in, part, own_axis);
+        if (size >= 0) {
+            sum = sg_size_add(sum, size);
+        } else {
+            unknown = part;
+            unknown_count++;
+        }
+    }
+    if (sum < 0)
+        sg_reject(in, "the size of axis %d does not fit in 64 bits", axis);
+    else if (unknown_count == 0)
+        sg_has_dim(in, whole, axis, sum);
+    else if (total >= 0 && total < sum)
+        sg_reject(in, "the parts add up to at least %" PRId64 " on axis %d, but the whole has size %" PRId64,
+                  sum, axis, total);
+    if (total < 0 || unknown_count != 1) return;
+    if (total - sum != 1) sg_same_rank(in, whole, unknown);
+    sg_has_dim(in, unknown, sg_unpromoted_axis(promotion, sg_known_rank(in, unknown), axis), total - sum);
+}
+
+void sg_infer_concat(sg_infer *in, int count, int64_t axis) {
+    for (int i = 0; i < 2 * count; i++) sg_same_dtype(in, SG_IN(i % count), SG_OUT(0));
+    for (int i = 0; i < count; i++) sg_same_rank(in, SG_IN(i), SG_OUT(0));
+    int along = sg_resolve_axis(in, axis, sg_known_rank(in, SG_OUT(0)));
+    if (along < 0) return;
+    /* The first round gathers every input's facts in the output, and the second hands them back. */
+    for (int round = 0; round < 2; round++)
+        for (int i = 0; i < count; i++) sg_same_dims_except(in, SG_IN(i), SG_OUT(0), SG_AXIS(along));
+    sg_sum_of_parts(in, SG_OUT(0), count, along, (sg_promotion){0});
+}
+
+void sg_infer_stack(sg_infer *in, int64_t axis) {
+    int count = sg_input_count(in), rank = SG_UNKNOWN;
+    sg_one_dtype(in);
+    for (int i = 0; i < count; i++) rank = sg_rank_exceeds(in, SG_OUT(0), SG_IN(i), 1);
+    int along = sg_resolve_axis(in, axis, rank);
+    if (along < 0) return;
+    sg_has_dim(in, SG_OUT(0), along, count);
+    for (int round = 0; round < 2; round++)
+        for (int i = 0; i < count; i++) sg_lacks_axes(in, SG_OUT(0), SG_IN(i), SG_AXIS(along));
+}
+
+sg_value sg_stack(sg_builder *b, const sg_value *parts, int count, int axis) {
+    sg_value *layers = sg_builder_scratch(b, (size_t)count, sizeof *layers);
+    if (!layers) return SG_NO_VALUE;
+    axis = sg_wrap_axis(axis, sg_rank_of(b, parts[0]) + 1);
+    for (int i = 0; i < count; i++) layers[i] = sg_insert_axis(b, parts[i], axis);
+    return sg_concat(b, layers, count, axis);
+}
+
+sg_value sg_extend(sg_builder *b, sg_value x, const int64_t *before, const int64_t *after, sg_border border) {
+    sg_shape shape = sg_shape_of(b, x);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!before[axis] && !after[axis]) continue;
+        int64_t size = shape.dim[axis];
+        if (size == 0)
+            sg_builder_fail(b, SG_ERR_INVALID, "axis %d is empty, so it has no edge to pad with", axis);
+        sg_value at =
+            sg_sub(b, sg_iota(b, SG_INT64, before[axis] + size + after[axis]), sg_int64(b, before[axis]));
+        if (border != SG_BORDER_EDGE && size > 1) {
+            bool repeats_edge = border == SG_BORDER_SYMMETRIC;
+            int64_t period = 2 * (size - !repeats_edge);
+            at = sg_binary(b, SG_FN_MOD, at, sg_int64(b, period));
+            at = sg_binary(b, SG_FN_MIN, at, sg_sub(b, sg_int64(b, period - repeats_edge), at));
+        }
+        x = sg_take(b, x, at, axis);
+    }
+    return x;
+}

@@ -1,0 +1,15 @@
+/* NumPy's einsum over all inputs, as hooks. */
+#ifndef SG_OPS_COMMON_EINSUM_H
+#define SG_OPS_COMMON_EINSUM_H
+
+#include "ops/common/dims.h"
+
+typedef struct sg_einsum_attrs {
+    int64_t num_args; /* MXNet's alone */
+    const char *subscripts;
+} sg_einsum_attrs;
+
+void sg_infer_einsum(sg_infer *in, const void *attrs);
+void sg_lower_einsum(sg_builder *b, const sg_call *call);
+
+#endif

@@ -1,0 +1,10 @@
+library_sources += files(
+  'assemble.c',
+  'dims.c',
+  'einsum.c',
+  'elementwise.c',
+  'indexing.c',
+  'layers.c',
+  'reduce.c',
+  'views.c',
+)

@@ -1,0 +1,43 @@
+/* Slicing, reordering and repeating the first input into the first output. */
+#ifndef SG_OPS_COMMON_VIEWS_H
+#define SG_OPS_COMMON_VIEWS_H
+
+#include "ops/common/dims.h"
+
+/* A slice of one axis as Python writes it; SG_NONE is an absent bound. The step is not 0. */
+typedef struct sg_span {
+    int64_t begin, end, step;
+} sg_span;
+
+int64_t sg_clip_position(int64_t at, int64_t absent, int64_t size, bool backwards);
+/* Returns the number of positions. */
+int64_t sg_resolve_span(sg_span r, int64_t size, int64_t *first);
+/* An axis of `part` is that span of an axis of the first input. */
+void sg_infer_span(sg_infer *in, int axis, sg_span r, sg_port part, int part_axis);
+
+/* Without axes, their order is reversed. */
+void sg_infer_transpose(sg_infer *in, sg_ints axes);
+sg_value sg_transpose(sg_builder *b, sg_value x, sg_ints axes);
+
+/* Trades the channels of an image for square blocks of pixels, or the reverse. */
+typedef struct sg_blocks {
+    int64_t side;
+    bool to_space, channels_last;
+} sg_blocks;
+void sg_infer_blocks(sg_infer *in, sg_blocks blocks);
+void sg_lower_blocks(sg_builder *b, const sg_call *call, sg_blocks blocks);
+
+/* The input's axis has size 1 or the output's. */
+void sg_axis_stretches(sg_infer *in, int axis);
+void sg_lower_broadcast(sg_builder *b, const sg_call *call);
+/* Makes one axis `times` as long: the whole axis again and again, or each of its positions. */
+sg_value sg_lengthen(sg_builder *b, sg_value x, int axis, int64_t times, bool each_position);
+/* A negative item of `reps` is not known yet. */
+void sg_infer_tile(sg_infer *in, sg_ints reps);
+void sg_lower_tile(sg_builder *b, const sg_call *call, sg_ints reps);
+
+void sg_infer_new_axis(sg_infer *in, int64_t position);
+/* A count of SG_UNKNOWN stands for every axis of size 1. */
+void sg_infer_squeeze(sg_infer *in, sg_ints listed, bool leaves_scalars);
+
+#endif
