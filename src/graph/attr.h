@@ -27,11 +27,6 @@ typedef struct sg_bytes {
     size_t length;
 } sg_bytes;
 
-typedef struct sg_texts {
-    int count;
-    const char *const *at;
-} sg_texts;
-
 typedef enum sg_attr_kind {
     SG_ATTR_BOOL = 1, /* bool */
     SG_ATTR_INT,      /* int64_t */
@@ -43,7 +38,7 @@ typedef enum sg_attr_kind {
     SG_ATTR_SHAPE,    /* sg_shape, with the file's way of writing "unknown" translated */
     SG_ATTR_STRING,   /* const char * */
     SG_ATTR_BYTES,    /* sg_bytes */
-    SG_ATTR_TEXTS,    /* sg_texts; TensorFlow's alone, and empty by default */
+    SG_ATTR_ENUMS,    /* sg_ints: positions in `choices`; TensorFlow's alone, and empty by default */
     SG_ATTR_IGNORED,  /* accepted and dropped: it has no effect at inference */
 } sg_attr_kind;
 
@@ -79,7 +74,7 @@ typedef struct sg_attr {
 #define SG_DIMS(type, field, ...) SG_ATTR_ROW(SG_ATTR_SHAPE, type, field, __VA_ARGS__)
 #define SG_TEXT(type, field, ...) SG_ATTR_ROW(SG_ATTR_STRING, type, field, __VA_ARGS__)
 #define SG_BYTES(type, field, ...) SG_ATTR_ROW(SG_ATTR_BYTES, type, field, __VA_ARGS__)
-#define SG_TEXTS(type, field) SG_ATTR_ROW(SG_ATTR_TEXTS, type, field, "[]")
+#define SG_ENUMS(type, field, names) SG_ATTR_ROW(SG_ATTR_ENUMS, type, field, "[]", .choices = (names))
 #define SG_IGNORED(attr_name) \
     { .name = #attr_name, .kind = SG_ATTR_IGNORED, .fallback = "" }
 

@@ -264,6 +264,10 @@ void sg_has_values(sg_infer *in, sg_port port, sg_values values) {
         merged.at[i] = values.at[i];
         news = true;
     }
+    if (values.has_floor && !merged.has_floor) {
+        merged.has_floor = news = true;
+        merged.floor = values.floor;
+    }
     if (!fits) {
         in->error = sg_port_fault(in, port, "holds the values %s and must hold %s",
                                   sg_values_text(state->values).chars, sg_values_text(&values).chars);

@@ -14,7 +14,7 @@ sg_values sg_values_unknown(int64_t count) {
 
 sg_values sg_values_of_tensor(const sg_tensor *tensor) {
     sg_dtype dtype = tensor->type.dtype;
-    if (!sg_dtype_is_integer(dtype)) return SG_NO_VALUES;
+    if (!sg_dtype_is_integer(dtype) && dtype != SG_BOOL) return SG_NO_VALUES;
     sg_values values = sg_values_unknown(sg_tensor_count(tensor));
     for (int i = 0; i < values.count; i++) values.at[i] = sg_number_load(dtype, tensor->data, i).integer;
     return values;

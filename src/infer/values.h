@@ -8,13 +8,15 @@
 typedef struct sg_values {
     int count;                 /* SG_UNKNOWN if nothing is known */
     int64_t at[SG_MAX_VALUES]; /* SG_NONE for one that is not known */
+    bool has_floor;            /* even an unknown value is at least `floor` */
+    int64_t floor;
 } sg_values;
 
 #define SG_NO_VALUES ((sg_values){.count = SG_UNKNOWN})
 
 /* SG_NO_VALUES if `count` is unknown or too many. */
 sg_values sg_values_unknown(int64_t count);
-/* SG_NO_VALUES unless it is a small integer tensor. */
+/* SG_NO_VALUES unless it is a small tensor of integers or bools. */
 sg_values sg_values_of_tensor(const sg_tensor *tensor);
 sg_values sg_values_of_shape(sg_shape shape);
 /* Negative values become unknown dimensions, and too many an unknown rank. */

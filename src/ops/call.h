@@ -24,6 +24,8 @@ typedef struct sg_call {
 
 /* What inference knew of the values of a small integer input. */
 sg_values sg_call_values(const sg_call *call, int input);
+/* The tensor of the small Const that yields an input, if one does so directly; otherwise NULL. */
+const sg_tensor *sg_call_constant(const sg_call *call, int input);
 
 /* Whether the input's int64 values are handles of strings. */
 bool sg_call_has_strings(const sg_call *call, int input);

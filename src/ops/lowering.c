@@ -229,6 +229,13 @@ sg_values sg_call_values(const sg_call *call, int input) {
     return sg_solver_values(l->solver, l->graph->nodes[l->node].inputs[input]);
 }
 
+const sg_tensor *sg_call_constant(const sg_call *call, int input) {
+    const sg_graph *graph = call->lowering->graph;
+    const sg_graph_node *source =
+        &graph->nodes[graph->entry_node[graph->nodes[call->lowering->node].inputs[input]]];
+    return source->op ? source->value : NULL;
+}
+
 bool sg_call_has_strings(const sg_call *call, int input) {
     const lowering *l = call->lowering;
     return dtype_at(l, l->graph->nodes[l->node].inputs[input]) == SG_STRING;

@@ -39,7 +39,7 @@ static sg_error *find_limits(const sg_inference *inference, int32_t entry, limit
         for (int i = 0; i < node->input_count; i++) {
             if (!reached[graph->entry_node[node->inputs[i]]]) continue;
             note_use(inference, node, i, found);
-            reached[n] = node->input_count == 1;
+            reached[n] = node->input_count == 1 || (node->op && node->op->flags & SG_OP_MOVES_STRINGS);
         }
     }
     free(reached);

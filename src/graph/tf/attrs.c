@@ -52,11 +52,15 @@ static sg_error *read_list(const sg_attr *row, const cJSON *list, sg_arena *aren
     for (int i = 0; item; item = item->next, i++) {
         if (row->kind == SG_ATTR_INTS) SG_TRY(read_integer(row, item, (int64_t *)items + i));
         if (row->kind == SG_ATTR_REALS) SG_TRY(read_real(item, (double *)items + i));
-        if (row->kind == SG_ATTR_TEXTS) SG_TRY(read_text(item, arena, (const char **)items + i));
+        if (row->kind != SG_ATTR_ENUMS) continue;
+        int position = 0;
+        SG_TRY(read_choice(row, item, arena, &position));
+        ((int64_t *)items)[i] = position;
     }
-    if (row->kind == SG_ATTR_INTS) *(sg_ints *)field = (sg_ints){count, items};
-    if (row->kind == SG_ATTR_REALS) *(sg_reals *)field = (sg_reals){count, items};
-    if (row->kind == SG_ATTR_TEXTS) *(sg_texts *)field = (sg_texts){count, items};
+    if (row->kind == SG_ATTR_REALS)
+        *(sg_reals *)field = (sg_reals){count, items};
+    else
+        *(sg_ints *)field = (sg_ints){count, items};
     return NULL;
 }
 
@@ -65,7 +69,7 @@ static sg_error *read_value(const sg_attr *row, const cJSON *attr, sg_arena *are
         [SG_ATTR_BOOL] = "b",     [SG_ATTR_INT] = "i",       [SG_ATTR_REAL] = "f",
         [SG_ATTR_ENUM] = "s",     [SG_ATTR_DTYPE] = "type",  [SG_ATTR_INTS] = "list",
         [SG_ATTR_REALS] = "list", [SG_ATTR_SHAPE] = "shape", [SG_ATTR_STRING] = "s",
-        [SG_ATTR_BYTES] = "s",    [SG_ATTR_TEXTS] = "list"};
+        [SG_ATTR_BYTES] = "s",    [SG_ATTR_ENUMS] = "list"};
     const cJSON *json = sg_proto_field(attr, members[row->kind]);
     if (!json) return sg_fail(SG_ERR_INVALID, "it is not of the form {\"%s\": ...}", members[row->kind]);
     switch (row->kind) {
@@ -83,8 +87,9 @@ static sg_error *read_value(const sg_attr *row, const cJSON *attr, sg_arena *are
 
 /* Most dtype attributes repeat what inference finds, and names with an underscore are the runtime's notes. */
 static bool needs_no_row(const cJSON *attr) {
-    return attr->string[0] == '_' || sg_proto_field(attr, "type") ||
-           sg_proto_field(sg_proto_field(attr, "list"), "type");
+    const cJSON *list = sg_proto_field(attr, "list");
+    return attr->string[0] == '_' || sg_proto_field(attr, "type") || sg_proto_field(list, "type") ||
+           (list && !list->child);
 }
 
 static sg_error *read_row(const cJSON *node, const sg_attr *row, sg_arena *arena, void *field) {

@@ -61,21 +61,21 @@ void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, cons
     sg_check(b, sg_and(b, above, sg_binary(b, SG_FN_AT_MOST, x, sg_int64(b, high))), message);
 }
 
-void sg_infer_window(sg_infer *in, int position, int64_t extent, int64_t stride, int64_t padding) {
-    int64_t size = sg_known_dim(in, SG_IN(0), position), result = sg_known_dim(in, SG_OUT(0), position);
-    if (size == SG_UNKNOWN && result != SG_UNKNOWN && stride == 1) {
-        size = sg_size_add(result, extent - 1) - padding;
+void sg_infer_window(sg_infer *in, sg_port image, sg_port grid, int position, sg_sliding window) {
+    int64_t size = sg_known_dim(in, image, position), result = sg_known_dim(in, grid, position);
+    if (size == SG_UNKNOWN && result != SG_UNKNOWN && window.stride == 1) {
+        size = sg_size_add(result, window.extent - 1) - window.padding;
         if (size < 0)
             sg_reject(in, "no input gives an output of size %" PRId64 " on axis %d", result, position);
-        sg_has_dim(in, SG_IN(0), position, size);
+        sg_has_dim(in, image, position, size);
     }
     if (size < 0) return;
-    int64_t padded = sg_size_add(size, padding);
-    if (padded < extent)
-        sg_reject(in, "the kernel spans %" PRId64 " on axis %d, but the padded input only %" PRId64, extent,
-                  position, padded);
+    int64_t padded = sg_size_add(size, window.padding);
+    if (padded < window.extent)
+        sg_reject(in, "the kernel spans %" PRId64 " on axis %d, but the padded input only %" PRId64,
+                  window.extent, position, padded);
     else
-        sg_has_dim(in, SG_OUT(0), position, (padded - extent) / stride + 1);
+        sg_has_dim(in, grid, position, (padded - window.extent) / window.stride + 1);
 }
 
 sg_value sg_scale_and_shift(sg_builder *b, sg_value x, sg_value scale, sg_value shift, int axis) {

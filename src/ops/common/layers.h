@@ -40,8 +40,12 @@ sg_value sg_widen(sg_builder *b, sg_value x);
 /* Fails the run unless all of the int64 `x` lies from `low` to `high`. `what` names an element. */
 void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what);
 
-/* Relates an axis of the data and the output under a sliding window. `padding` is that of both ends. */
-void sg_infer_window(sg_infer *in, int position, int64_t extent, int64_t stride, int64_t padding);
+/* A window along one axis. `padding` is that of both ends. */
+typedef struct sg_sliding {
+    int64_t extent, stride, padding;
+} sg_sliding;
+/* `grid` has an element for each position of the window on `image`. */
+void sg_infer_window(sg_infer *in, sg_port image, sg_port grid, int position, sg_sliding window);
 /* The first two inputs are matrices behind batch axes that broadcast. Says nothing of dtypes. */
 void sg_infer_matmul(sg_infer *in, bool transposes_x, bool transposes_y);
 

@@ -70,7 +70,7 @@ static conv_axis deconv_axis_of(const conv_attrs *a, int i, int64_t size) {
 
 static void conv_infer_size(sg_infer *in, const conv_attrs *a, int i, int position) {
     conv_axis axis = axis_of(a, i);
-    sg_infer_window(in, position, axis.extent, axis.stride, 2 * axis.pad);
+    sg_infer_window(in, SG_IN(0), SG_OUT(0), position, (sg_sliding){axis.extent, axis.stride, 2 * axis.pad});
 }
 
 static void deconv_infer_size(sg_infer *in, const conv_attrs *a, int i, int position) {

@@ -3,10 +3,20 @@
 /* One line per file of this folder: X(name) stands for its array `sg_tf_<name>_ops`. */
 /* clang-format off */
 #define FAMILIES(X) \
+    X(assemble) \
     X(control) \
+    X(elementwise) \
+    X(identity) \
+    X(indexing) \
+    X(layers) \
+    X(rearrange) \
+    X(reduce) \
+    X(resize) \
+    X(shapes) \
+    X(slices) \
     X(strings) \
     X(tables) \
-    X(identity)
+    X(windows)
 
 /* clang-format on */
 
