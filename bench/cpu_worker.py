@@ -7,6 +7,7 @@ of timed runs. Every runtime is called from the same loop, with its input and ou
 import ctypes
 import json
 import os
+import signal
 import statistics
 import sys
 import time
@@ -19,6 +20,7 @@ from typing import Any
 import numpy
 
 SG_FLOAT32, SG_MEMORY_HOST = 1, 0
+PR_SET_PDEATHSIG = 1
 
 
 @dataclass
@@ -164,6 +166,7 @@ def median_ms(run: Callable[[], object], seconds: float) -> float:
 
 
 def main(job: dict[str, Any]) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # a stopped process cannot end by itself
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     data = numpy.load(job["input"])

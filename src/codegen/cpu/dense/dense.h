@@ -40,10 +40,10 @@ bool sg_dense_streams(int64_t weights);
 /* A whole product, shared among threads. */
 typedef struct sg_dense_plan {
     sg_dense_weights weights;
-    int64_t rows, band_rows, round_rows;
-    int threads, packing_threads;
+    int64_t rows, band_rows, bands;
+    int threads;
     bool has_panels;
-    sg_cpu_space panels; /* for one round */
+    sg_cpu_space panels, packed_band; /* for each thread: a band's panels, and its number */
 } sg_dense_plan;
 
 sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value weights,

@@ -21,6 +21,7 @@ typedef struct rnn_plan {
     sg_dense_plan input_product;           /* without rows if they do not */
     const float *held[SG_RNN_INPUT_COUNT]; /* the state's and the projection's, or NULL */
     bool streams;
+    bool fuses_cell;     /* an LSTM's, whose product then adds the inputs' terms too */
     sg_cpu_space panels; /* for each thread; empty with a small batch */
 } rnn_plan;
 
@@ -91,7 +92,8 @@ typedef struct factor {
     sg_rnn_input weight;
     char *data;
     int64_t rows;
-    float *panels; /* optional */
+    float *panels;       /* optional */
+    const float *addend; /* optional, for the dense loops; it lies like the result */
 } factor;
 
 static factor step_factor(const sg_cpu_call *call, sg_rnn_input weight, char *data, int thread) {
@@ -112,7 +114,8 @@ static void apply_weights(const sg_cpu_call *call, sg_block to, const factor *x,
     const sg_view *w = &task->in[x->weight];
     int64_t rows = x->rows, depth = w->shape.dim[1];
     if (plan->held[x->weight]) {
-        sg_finish finish = {bias == SG_RNN_INPUT_COUNT ? NULL : (const float *)call->in[bias] + first};
+        sg_finish finish = {bias == SG_RNN_INPUT_COUNT ? NULL : (const float *)call->in[bias] + first,
+                            x->addend ? x->addend + first : NULL, to.row};
         task->simd->dense->multiply(&(sg_dense_product){
             rows, count, depth, (const float *)x->data, depth, x->panels,
             plan->held[x->weight] + first * depth, plan->streams, (float *)to.data + first, to.row, finish});
@@ -165,28 +168,64 @@ static bool has_ended(const sg_cpu_call *call, int64_t time, int64_t item) {
            ((const int64_t *)call->in[SG_RNN_LENGTHS])[item * call->task->in[SG_RNN_LENGTHS].stride[0]];
 }
 
+static char *input_terms(const job *j) {
+    const sg_cpu_call *call = j->call;
+    const rnn_plan *plan = call->task->plan;
+    char *all = has(call->task, SG_RNN_INPUT_WEIGHT) ? sg_cpu_space_at(call, plan->input_terms, 0)
+                                                     : call->in[SG_RNN_X];
+    return sg_block_at(dense(all, plan->gates * plan->units), element_size(call->task), j->time * plan->batch,
+                       0)
+        .data;
+}
+
+static char *cell_results(const job *j) {
+    const rnn_plan *plan = j->call->task->plan;
+    return has(j->call->task, SG_RNN_PROJECTION) ? sg_cpu_space_at(j->call, plan->unprojected, 0) : j->new_h;
+}
+
+static void run_fused_cell(const job *j, int64_t item, int64_t items, int64_t unit, int64_t units) {
+    const rnn_plan *plan = j->call->task->plan;
+    float *h = (float *)cell_results(j) + unit, *c = (float *)sg_cpu_space_at(j->call, plan->c, 0) + unit;
+    const float *gates = (const float *)sg_cpu_space_at(j->call, plan->state_terms, 0) + unit;
+    for (int64_t at = item * plan->units; at < (item + items) * plan->units; at += plan->units)
+        j->call->task->simd->dense->lstm_cell(h + at, c + at, gates + at * plan->gates, plan->units, units);
+}
+
 static void run_cell(const job *j, int64_t item, int64_t items, int64_t unit, int64_t units) {
     const sg_cpu_call *call = j->call;
     const sg_cpu_task *task = call->task;
     const rnn_plan *plan = task->plan;
     size_t size = element_size(task);
     int64_t width = plan->gates * plan->units;
-    char *inputs =
-        has(task, SG_RNN_INPUT_WEIGHT) ? sg_cpu_space_at(call, plan->input_terms, 0) : call->in[SG_RNN_X];
     sg_block blocks[1 + CELL_OPERANDS], *operands = blocks + 1;
     for (int64_t g = 0; g < plan->gates; g++) {
         int64_t column = g * plan->units + unit;
-        operands[INPUT_TERMS + g] =
-            sg_block_at(dense(inputs, width), size, j->time * plan->batch + item, column);
+        operands[INPUT_TERMS + g] = sg_block_at(dense(input_terms(j), width), size, item, column);
         operands[STATE_TERMS + g] =
             sg_block_at(dense(sg_cpu_space_at(call, plan->state_terms, 0), width), size, item, column);
     }
     char *state = plan->new_c ? sg_cpu_space_at(call, plan->c, 0) : j->old_h;
     blocks[0] = operands[STATE] = sg_block_at(dense(state, plan->units), size, item, unit);
     if (plan->new_c) sg_formula_apply(plan->new_c, blocks, items, units);
-    char *h = has(task, SG_RNN_PROJECTION) ? sg_cpu_space_at(call, plan->unprojected, 0) : j->new_h;
-    blocks[0] = sg_block_at(dense(h, plan->units), size, item, unit);
+    blocks[0] = sg_block_at(dense(cell_results(j), plan->units), size, item, unit);
     sg_formula_apply(plan->new_h, blocks, items, units);
+}
+
+static void emit_columns(const job *j, int64_t first, int64_t count) {
+    const sg_cpu_task *task = j->call->task;
+    const rnn_plan *plan = task->plan;
+    size_t size = element_size(task);
+    sg_block y = sg_block_at(sg_view_matrix(task->out, j->call->out[0], j->time), size, 0, first);
+    sg_block h = sg_block_at(dense(j->new_h, plan->outputs), size, 0, first);
+    uint64_t zero = 0;
+    task->simd->move(size, &y, &h, plan->batch, count);
+    for (int64_t item = 0; item < plan->batch; item++) {
+        if (!has_ended(j->call, j->time, item)) continue;
+        sg_block row = sg_block_at(y, size, item, 0);
+        task->simd->move(size, &row, &(sg_block){(char *)&zero, 0, 0}, 1, count);
+        memcpy(sg_block_at(h, size, item, 0).data,
+               sg_block_at(dense(j->old_h, plan->outputs), size, item, first).data, (size_t)count * size);
+    }
 }
 
 static void step_slices(const void *context, int64_t begin, int64_t end, int thread) {
@@ -195,6 +234,7 @@ static void step_slices(const void *context, int64_t begin, int64_t end, int thr
     int64_t unit = begin * UNIT_MULTIPLE, units = sg_min(end * UNIT_MULTIPLE, plan->units) - unit;
     sg_block terms = dense(sg_cpu_space_at(j->call, plan->state_terms, 0), plan->gates * plan->units);
     factor h = step_factor(j->call, SG_RNN_HIDDEN_WEIGHT, j->old_h, thread);
+    if (plan->fuses_cell) h.addend = (const float *)input_terms(j);
     for (int64_t i = 0; i < plan->gates; i++) {
         int64_t gate = j->backwards ? plan->gates - 1 - i : i;
         apply_weights(j->call, terms, &h, SG_RNN_HIDDEN_BIAS, gate * plan->units + unit, units);
@@ -202,33 +242,19 @@ static void step_slices(const void *context, int64_t begin, int64_t end, int thr
     /* Each stretch of sequences that are still running. */
     for (int64_t item = 0, stop = 0; item < plan->batch; item = ++stop) {
         while (stop < plan->batch && !has_ended(j->call, j->time, stop)) stop++;
-        if (stop > item) run_cell(j, item, stop - item, unit, units);
+        if (stop > item) (plan->fuses_cell ? run_fused_cell : run_cell)(j, item, stop - item, unit, units);
     }
+    if (!has(j->call->task, SG_RNN_PROJECTION)) emit_columns(j, unit, units);
 }
 
 static void project(const void *context, int64_t begin, int64_t end, int thread) {
     const job *j = context;
     const rnn_plan *plan = j->call->task->plan;
-    int64_t first = begin * UNIT_MULTIPLE;
+    int64_t first = begin * UNIT_MULTIPLE, count = sg_min(end * UNIT_MULTIPLE, plan->outputs) - first;
     factor h =
         step_factor(j->call, SG_RNN_PROJECTION, sg_cpu_space_at(j->call, plan->unprojected, 0), thread);
-    apply_weights(j->call, dense(j->new_h, plan->outputs), &h, SG_RNN_INPUT_COUNT, first,
-                  sg_min(end * UNIT_MULTIPLE, plan->outputs) - first);
-}
-
-static void emit_step(const job *j) {
-    const sg_cpu_task *task = j->call->task;
-    const rnn_plan *plan = task->plan;
-    size_t size = element_size(task), row_bytes = (size_t)plan->outputs * size;
-    sg_block y = sg_view_matrix(task->out, j->call->out[0], j->time);
-    uint64_t zero = 0;
-    task->simd->move(size, &y, &(sg_block){j->new_h, plan->outputs, 1}, plan->batch, plan->outputs);
-    for (int64_t item = 0; item < plan->batch; item++) {
-        if (!has_ended(j->call, j->time, item)) continue;
-        sg_block row = sg_block_at(y, size, item, 0);
-        task->simd->move(size, &row, &(sg_block){(char *)&zero, 0, 0}, 1, plan->outputs);
-        memcpy(j->new_h + (size_t)item * row_bytes, j->old_h + (size_t)item * row_bytes, row_bytes);
-    }
+    apply_weights(j->call, dense(j->new_h, plan->outputs), &h, SG_RNN_INPUT_COUNT, first, count);
+    emit_columns(j, first, count);
 }
 
 /* Between a state in the scratch buffer and one of the step's views. */
@@ -252,7 +278,6 @@ static sg_error *run_rnn(const sg_cpu_call *call) {
         sg_parallel(plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), step_slices, &j);
         if (has(task, SG_RNN_PROJECTION))
             sg_parallel(plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), project, &j);
-        emit_step(&j);
         h = j.new_h;
         other_h = j.old_h;
     }
@@ -317,6 +342,7 @@ sg_error *sg_cpu_rnn(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(take_weights(planner, task, SG_RNN_INPUT_WEIGHT));
     SG_TRY(take_weights(planner, task, SG_RNN_HIDDEN_WEIGHT));
     SG_TRY(take_weights(planner, task, SG_RNN_PROJECTION));
+    plan->fuses_cell = plan->held[SG_RNN_HIDDEN_WEIGHT] && attrs->cell == SG_RNN_LSTM && !attrs->clips;
     plan->streams = sg_dense_streams(width * plan->outputs / plan->step_threads);
     if (task->packed && sg_dense_wants_panels(task->simd, plan->batch, plan->outputs))
         plan->panels = sg_cpu_reserve(

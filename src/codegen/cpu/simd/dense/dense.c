@@ -5,4 +5,5 @@
 #define TABLE_NOW(set) sg_dense_loops_##set
 #define TABLE(set) TABLE_NOW(set)
 
-const sg_dense_loops TABLE(SG_ISA) = {PANEL_WIDTH, pack, pack_columns, multiply, softmax, normalize};
+const sg_dense_loops TABLE(SG_ISA) = {PANEL_WIDTH, pack,      pack_columns, multiply,
+                                      softmax,     normalize, lstm_cell};

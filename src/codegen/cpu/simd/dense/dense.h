@@ -1,6 +1,6 @@
-/* The float32 loops of dense layers, attention and layer normalisation. dense.c is compiled once for each
- * instruction set, and sg_simd points to the table. The loops use one thread and allocate nothing. Strides
- * count floats. */
+/* The float32 loops of dense and recurrent layers, attention and layer normalisation. dense.c is compiled
+ * once for each instruction set, and sg_simd points to the table. The loops use one thread and allocate
+ * nothing. Strides count floats. */
 #ifndef SG_CODEGEN_CPU_SIMD_DENSE_DENSE_H
 #define SG_CODEGEN_CPU_SIMD_DENSE_DENSE_H
 
@@ -40,6 +40,8 @@ typedef struct sg_dense_loops {
     /* Of dense rows, with an optional scale and shift by column. y may be x. */
     void (*normalize)(float *y, const float *x, int64_t rows, int64_t columns, float epsilon,
                       const float *scale, const float *shift);
+    /* One step of `count` units. `gates` has the sums of i, f, g and o, `gate_stride` apart. */
+    void (*lstm_cell)(float *h, float *c, const float *gates, int64_t gate_stride, int64_t count);
 } sg_dense_loops;
 
 extern const sg_dense_loops sg_dense_loops_baseline, sg_dense_loops_avx2, sg_dense_loops_avx512;

@@ -11,9 +11,10 @@
 
 enum {
     COLUMNS = SG_DENSE_COLUMNS,
+    PACK_AHEAD = 4 * LINE_FLOATS,
     DOT_ROWS = 3,
     DOT_COLUMNS = 4,
-    SLAB_FLOATS = LANES == 16 ? 8192 : 6144, /* of a panel, which stay in the L1 cache while weights pass */
+    SLAB_DEPTH = LANES == 16 ? 128 : 256, /* of a panel, which stays in the L1 cache while the weights pass */
 };
 
 /* `sums` is [rows, COLUMNS], and belongs at this row and column of y. */
@@ -36,10 +37,15 @@ static void finish_rows(const sg_dense_product *p, float *sums, int64_t row, int
         float *y = p->y + (row + r) * p->y_row + column;
         const float *addend =
             finish->addend ? finish->addend + (row + r) * finish->addend_row + column : NULL;
-        for (int64_t at = 0; at < columns; at += LANES) {
+        int64_t at = 0;
+        for (; at + LANES <= columns; at += LANES) {
             vector result = load(sums + at) + bias[at / LANES];
-            if (addend) result += load_up_to(addend + at, columns - at);
-            store_up_to(y + at, clamp(range, result), columns - at);
+            store(y + at, clamp(range, addend ? result + load(addend + at) : result));
+        }
+        if (at < columns) {
+            vector result = load(sums + at) + bias[at / LANES];
+            if (addend) result += load_part(addend + at, columns - at);
+            store_part(y + at, clamp(range, result), columns - at);
         }
     }
 }
@@ -110,56 +116,92 @@ static void multiply_by_dots(const sg_dense_product *p) {
 
 /* ---- Panels ---- */
 
+/* Its lines are written whole and in order. */
+static void pack_panel(float *panel, const float *x, int64_t x_row, int64_t rows, int64_t k) {
+    int64_t whole_rows = rows / SQUARE * SQUARE, whole = k / SQUARE * SQUARE;
+    for (int64_t at = 0; at < whole; at += SQUARE)
+        for (int64_t r = 0; r < whole_rows; r += SQUARE) {
+            const float *from = x + r * x_row + at;
+            if (at % LINE_FLOATS == 0) {
+                /* Near the end of the rows, it goes on with those of the next panel. */
+                int64_t ahead = at + PACK_AHEAD < k ? PACK_AHEAD : PACK_AHEAD - k + PANEL_WIDTH * x_row;
+                UNROLLED for (int i = 0; i < SQUARE; i++)
+                    prefetch_far((uintptr_t)(from + i * x_row) + (uintptr_t)ahead * sizeof *x);
+            }
+            transpose_square(panel + at * PANEL_WIDTH + r, PANEL_WIDTH, from, x_row);
+        }
+    for (int64_t r = 0; r < sg_round_up(rows, LANES); r++)
+        for (int64_t at = r < whole_rows ? whole : 0; at < k; at++)
+            panel[at * PANEL_WIDTH + r] = r < rows ? x[r * x_row + at] : 0;
+}
+
 static void pack(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k) {
-    for (int64_t row = 0; row < sg_round_up(m, LANES); row += SQUARE) {
-        float *to = panels + row / PANEL_WIDTH * PANEL_WIDTH * k + row % PANEL_WIDTH;
-        int64_t at = 0;
-        for (; row + SQUARE <= m && at + SQUARE <= k; at += SQUARE)
-            transpose_square(to + at * PANEL_WIDTH, PANEL_WIDTH, x + row * x_row + at, x_row);
-        for (; at < k; at++)
-            for (int r = 0; r < SQUARE; r++)
-                to[at * PANEL_WIDTH + r] = row + r < m ? x[(row + r) * x_row + at] : 0;
-    }
+    for (int64_t row = 0; row < m; row += PANEL_WIDTH)
+        pack_panel(panels + row * k, x + row * x_row, x_row, sg_min(m - row, PANEL_WIDTH), k);
 }
 
 static void pack_columns(float *panels, const float *x, int64_t x_row, int64_t k, int64_t n) {
-    for (int64_t row = 0; row < k; row++, x += x_row, panels += PANEL_WIDTH)
-        for (int64_t at = 0; at < n; at += LANES)
-            store(panels + at / PANEL_WIDTH * PANEL_WIDTH * k + at % PANEL_WIDTH, load_up_to(x + at, n - at));
+    enum { ROWS_AHEAD = 8 };
+    for (int64_t row = 0; row < k; row++)
+        for (int64_t at = 0; at < n; at += LANES) {
+            const float *from = x + row * x_row + at;
+            prefetch_far((uintptr_t)from + ROWS_AHEAD * (uintptr_t)x_row * sizeof *x);
+            store(panels + (at / PANEL_WIDTH * k + row) * PANEL_WIDTH + at % PANEL_WIDTH,
+                  load_up_to(from, n - at));
+        }
 }
 
-/* One stretch of the depth, for a block of weights. While its tiles run they fetch the next one's weights,
- * each tile a few rows. */
+/* One stretch of the depth, for a block of weights. Each of its tiles also fetches a share of what comes
+ * next: the following stretch's weights, the following slab of x, and the rows of y. */
 typedef struct stretch {
     const sg_dense_product *product;
     int64_t column, columns, first, depth;
-    uintptr_t ahead;
-    int64_t rows_to_fetch, rows_per_tile;
+    uintptr_t next_weights, next_slab;
+    int64_t weight_rows_left, weight_rows_per_tile;
+    int64_t next_result, end_result, results_per_tile;
 } stretch;
 
-INLINE void pass_weights(int vectors, stretch *s, const float *panel, float *to) {
-    int64_t depth = s->depth;
-    uintptr_t row_bytes = (uintptr_t)s->product->k * sizeof(float);
+INLINE void fetch_results(stretch *s) {
+    const sg_dense_product *p = s->product;
+    for (int64_t end = sg_min(s->next_result + s->results_per_tile, s->end_result); s->next_result < end;
+         s->next_result++)
+        for (int64_t at = s->column; at < s->column + s->columns; at += LINE_FLOATS) {
+            prefetch_far((uintptr_t)(p->y + s->next_result * p->y_row + at));
+            if (p->finish.addend)
+                prefetch_far((uintptr_t)(p->finish.addend + s->next_result * p->finish.addend_row + at));
+        }
+}
+
+INLINE void multiply_tile(int vectors, stretch *s, const float *const *w, const float *x, tile_sums sums) {
+    enum { SLAB_LINES = PANEL_WIDTH * TILE_ROWS / COLUMNS }; /* for each line of a row of weights */
+    int64_t depth = s->depth, k = 0, fetched = sg_min(s->weight_rows_per_tile, s->weight_rows_left);
+    uintptr_t row_bytes = (uintptr_t)s->product->k * sizeof(float), span = (uintptr_t)fetched * row_bytes;
+    uintptr_t weights = s->next_weights, slab = s->next_slab;
+    s->weight_rows_left -= fetched;
+    s->next_weights += span;
+    for (; k + LINE_FLOATS <= depth; weights += LINE_BYTES) {
+        for (uintptr_t row = 0; row < span; row += row_bytes) prefetch_far(weights + row);
+        UNROLLED for (int i = 0; i < SLAB_LINES; i++, slab += LINE_BYTES) prefetch_far(slab);
+#pragma GCC unroll 1
+        for (int64_t end = k + LINE_FLOATS; k < end; k += 4, x += 4 * PANEL_WIDTH) {
+            UNROLLED for (int i = 0; i < 4; i++)
+                add_outer_product(TILE_ROWS, vectors, sums, w, k + i, x + i * PANEL_WIDTH);
+        }
+    }
+    for (; k < depth; k++, x += PANEL_WIDTH) add_outer_product(TILE_ROWS, vectors, sums, w, k, x);
+    s->next_slab = slab;
+}
+
+INLINE void pass_weights(int vectors, stretch *s, const float *slab, float *to) {
     for (int64_t at = 0; at < s->columns; at += TILE_ROWS, to += TILE_ROWS * PANEL_WIDTH) {
-        const float *w[TILE_ROWS], *x = panel;
+        const float *w[TILE_ROWS];
         point_to_rows(TILE_ROWS, w, s->product, s->column + at, s->first);
-        int64_t fetched = sg_min(s->rows_per_tile, s->rows_to_fetch), k = 0;
-        uintptr_t ahead = s->ahead, span = (uintptr_t)fetched * row_bytes;
-        s->rows_to_fetch -= fetched;
-        s->ahead += span;
+        fetch_results(s);
         tile_sums sums;
         UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
         }
-        for (; k + LINE_FLOATS <= depth; ahead += LINE_BYTES) {
-            for (uintptr_t row = 0; row < span; row += row_bytes) prefetch_far(ahead + row);
-            _Pragma("GCC unroll 1") for (int64_t end = k + LINE_FLOATS; k < end;
-                                         k += 4, x += 4 * PANEL_WIDTH) {
-                UNROLLED for (int i = 0; i < 4; i++)
-                    add_outer_product(TILE_ROWS, vectors, sums, w, k + i, x + i * PANEL_WIDTH);
-            }
-        }
-        for (; k < depth; k++, x += PANEL_WIDTH) add_outer_product(TILE_ROWS, vectors, sums, w, k, x);
+        multiply_tile(vectors, s, w, slab, sums);
         bool adds = s->first > 0;
         UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
             UNROLLED for (int v = 0; v < vectors; v++) {
@@ -182,12 +224,6 @@ OUTLINE void multiply_panel(stretch *s, const float *panel, int64_t rows, float 
     }
 }
 
-static void fetch_rows(const float *first, int64_t stride, int64_t rows, int64_t columns) {
-    for (int64_t r = 0; r < rows; r++)
-        for (int64_t at = 0; at < columns; at += LINE_FLOATS)
-            prefetch_far((uintptr_t)(first + r * stride + at));
-}
-
 static void finish_panel(const stretch *s, const float *transposed, int64_t row, int64_t rows) {
     _Alignas(LINE_BYTES) float sums[PANEL_WIDTH * COLUMNS];
     for (int64_t r = 0; r < rows; r += SQUARE)
@@ -196,24 +232,31 @@ static void finish_panel(const stretch *s, const float *transposed, int64_t row,
     finish_rows(s->product, sums, row, rows, s->column, s->columns);
 }
 
+static const float *slab_at(const sg_dense_product *p, int64_t row, int64_t first) {
+    return p->panels + row * p->k + first * PANEL_WIDTH;
+}
+
 static void multiply_block(stretch *s, int64_t first_row, int64_t end_row, float *sums) {
     const sg_dense_product *p = s->product;
-    int64_t stretches = sg_ceil_div(p->k * PANEL_WIDTH, SLAB_FLOATS);
-    int64_t most = sg_round_up(sg_ceil_div(p->k, stretches), LINE_FLOATS);
-    s->rows_per_tile = sg_ceil_div(TILE_ROWS, sg_ceil_div(end_row - first_row, PANEL_WIDTH));
+    /* A lone panel passes each weight once, and then it is better that they are read in long runs. */
+    int64_t slab_depth = end_row - first_row > PANEL_WIDTH ? SLAB_DEPTH : 4 * SLAB_DEPTH;
+    int64_t most = sg_round_up(sg_ceil_div(p->k, sg_ceil_div(p->k, slab_depth)), LINE_FLOATS);
+    s->weight_rows_per_tile = sg_ceil_div(TILE_ROWS, sg_ceil_div(end_row - first_row, PANEL_WIDTH));
+    s->results_per_tile = sg_ceil_div(PANEL_WIDTH, sg_ceil_div(s->columns, TILE_ROWS));
     for (s->first = 0; s->first < p->k; s->first += most) {
         s->depth = sg_min(most, p->k - s->first);
         bool last = s->first + s->depth == p->k;
-        s->ahead = (uintptr_t)(p->w + s->column * p->k + (last ? s->columns * p->k : s->first + most));
-        s->rows_to_fetch = p->streams ? s->columns : 0;
+        int64_t next_first = last ? 0 : s->first + most;
+        s->next_weights = (uintptr_t)(p->w + (s->column + (last ? s->columns : 0)) * p->k + next_first);
+        s->weight_rows_left = p->streams ? s->columns : 0;
         for (int64_t row = first_row; row < end_row; row += PANEL_WIDTH) {
             int64_t rows = sg_min(PANEL_WIDTH, end_row - row);
             float *to = sums + (row - first_row) * COLUMNS;
-            if (last) fetch_rows(p->y + row * p->y_row + s->column, p->y_row, rows, s->columns);
-            if (last && p->finish.addend)
-                fetch_rows(p->finish.addend + row * p->finish.addend_row + s->column, p->finish.addend_row,
-                           rows, s->columns);
-            multiply_panel(s, p->panels + row * p->k + s->first * PANEL_WIDTH, rows, to);
+            s->next_slab = (uintptr_t)(row + rows < end_row ? slab_at(p, row + rows, s->first)
+                                                            : slab_at(p, first_row, next_first));
+            s->next_result = row;
+            s->end_result = last ? row + rows : row;
+            multiply_panel(s, slab_at(p, row, s->first), rows, to);
             if (last) finish_panel(s, to, row, rows);
         }
     }

@@ -1,4 +1,5 @@
-/* Softmax and layer normalisation of rows that fit the cache, with their sums in float32. */
+/* Functions of rows that fit the cache: softmax and layer normalisation, which sum in float32, and the LSTM's
+ * cell. */
 #ifndef SG_CODEGEN_CPU_SIMD_DENSE_ROWS_H
 #define SG_CODEGEN_CPU_SIMD_DENSE_ROWS_H
 
@@ -75,6 +76,20 @@ static void normalize(float *y, const float *x, int64_t rows, int64_t columns, f
             store_up_to(y + at, result, columns - at);
         }
     }
+}
+
+INLINE float one_over_sigmoid(float x) {
+    return 1 + vector_power_of_two(pick(x < -87, -87, x) * (float)-M_LOG2E);
+}
+
+static void lstm_cell(float *h, float *c, const float *gates, int64_t gate_stride, int64_t count) {
+    const float *input = gates, *forget = input + gate_stride, *fresh = forget + gate_stride,
+                *output = fresh + gate_stride;
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        c[i] = c[i] / one_over_sigmoid(forget[i]) + vector_tanh(fresh[i]) / one_over_sigmoid(input[i]);
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) h[i] = vector_tanh(c[i]) / one_over_sigmoid(output[i]);
 }
 
 #endif
