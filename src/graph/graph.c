@@ -78,7 +78,7 @@ const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key) {
 
 const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena) {
     const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
-    if (!node->op_name || node->refusal) return node->name;
+    if (!node->op_name || node->refusal || sg_graph_node_is(node, SG_OP_EFFECT)) return node->name;
     int32_t output = entry - node->first_entry;
     if (graph->dialect == SG_TENSORFLOW) return sg_arena_format(arena, "%s:%d", node->name, output);
     const char *separator = *node->name ? "_" : "";

@@ -227,7 +227,8 @@ sg_error *sg_tables_make(sg_model *model) {
     sg_arena_release(&m.scratch);
     if (!error || sg_error_code(error) == SG_ERR_MEMORY) return error;
     model->tables.fault = error;
-    return NULL;
+    if (model->unsupported.count) return NULL;
+    return SG_ADD_NOTE(model, "the model cannot run: %s", sg_error_message(error));
 }
 
 sg_error *sg_tables_check(const sg_tables *tables) {

@@ -4,7 +4,7 @@
 #include "runtime/host/hash_map.h"
 #include "support/testing.h"
 
-enum { KEYS = 300, MOST_AT_ONCE = 100, WIDEST = 3, ABSENT = -1 };
+enum { KEYS = 700, MOST_AT_ONCE = 400, WIDEST = 3, ABSENT = -1 };
 
 static uint64_t state = 1;
 
@@ -34,7 +34,7 @@ START_TEST(a_map_agrees_with_an_array) {
     sg_keys all = {string_keys ? SG_STRING : SG_INT64, string_keys ? (void *)words : integers, KEYS};
     sg_hash_map map;
     ASSERT_OK(sg_hash_map_init(&map, string_keys, (sg_row_layout){width * sizeof(int64_t)}, 0));
-    for (int round = 0; round < 500; round++) {
+    for (int round = 0; round < 200; round++) {
         size_t count = below(MOST_AT_ONCE), first = below(KEYS - count + 1), present = 0;
         sg_keys some = {all.dtype, (const int64_t *)all.at + first, count};
         bool removes = below(3) == 0;

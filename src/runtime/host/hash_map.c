@@ -15,7 +15,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 
-enum { BATCH = 64, LEAST_BITS = 4, WORD = sizeof(uint64_t) };
+enum { BATCH = 256, LEAST_BITS = 4, WORD = sizeof(uint64_t) };
 
 #define INLINE static inline __attribute__((always_inline))
 
