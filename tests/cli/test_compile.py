@@ -111,6 +111,39 @@ class Compile(CompiledFileTest):
         self.assertIn("result of fc", files["memory.txt"])
 
 
+class TableModel(CompiledFileTest):
+    """A TensorFlow model with a weight shard and a vocabulary, and TensorFlow's own results."""
+
+    FIXTURE = ROOT / "tests/runtime/compiled/version1-table"
+
+    def setUp(self):
+        super().setUp()
+        self.write("old.sgm", self.FIXTURE.with_suffix(".sgm").read_bytes())
+
+    def assert_gives_recorded_scores(self, name):
+        for case in json.loads(self.FIXTURE.with_suffix(".json").read_text()):
+            self.write("words.json", json.dumps(case["words"]))
+            for score, expected in zip(self.data(f"{name} --input words.json"), case["scores"], strict=True):
+                self.assertAlmostEqual(score, expected, delta=1e-5 * (1 + abs(expected)))
+
+    def test_a_file_of_version_1_opens_whole_and_compiles_again(self):
+        self.assert_gives_recorded_scores("old.sgm")
+        files = [s.label for s in self.compile("old.sgm") if s.type == "file"]
+        self.assertEqual(files, [b"shard.bin\0", b"assets/words.txt\0"])
+        self.assert_gives_recorded_scores("out.sgm")
+
+    def test_side_files_come_from_the_file_alone_and_are_checked(self):
+        whole = self.sections("old.sgm")
+        self.write("words.json", '["east"]')
+        for side_file in (s for s in whole if s.type == "file"):
+            name = side_file.label[:-1].decode()
+            self.write(name, side_file.data)
+            self.forge([s for s in whole if s is not side_file])
+            self.refuses("run forged.sgm --input words.json", name)
+            self.write("forged.sgm", sgm_file.write(whole).replace(side_file.data, b"?" + side_file.data[1:]))
+            self.refuses("run forged.sgm --input words.json", "damaged", name)
+
+
 class Format(CompiledFileTest):
     def setUp(self):
         super().setUp()

@@ -45,7 +45,7 @@ def main(program: str, folder: Path) -> None:
         for name, shape in shapes.items()
         if name != "data" and not name.endswith("label")
     }
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for case, shape in SHAPES.items():
         inputs = {"data": random.normal(size=shape), "shift_bias": random.normal(size=(shape[0], 5))}
         arrays |= {f"{case} {name}": value.astype("float32") for name, value in inputs.items()}
