@@ -1,5 +1,6 @@
 """Compiled files for a GPU, on the host shim in $SYMGRAPH_SHIM_FOLDER and with the real NVRTC."""
 
+import json
 import os
 import struct
 import tempfile
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from harness import ROOT
+from harness import ROOT, npy
 from test_compile import CompiledFileTest
 
 SHIM = Path(os.environ["SYMGRAPH_SHIM_FOLDER"])
@@ -48,6 +49,16 @@ class CompileForGpu(CompiledFileTest):
             with self.machine(driver=True, nvrtc=None, arch=arch):
                 self.assertNotIn("note", self.call(f"run out.sgm {OWN} {options}").stderr)
                 self.refuses(f"run out.sgm {OTHER} {options}", "NVRTC")
+
+    def test_so_does_a_model_with_a_table(self):
+        case = json.loads(Path(f"{FIXTURE}-table.json").read_text())[0]
+        self.write("table.sgm", Path(f"{FIXTURE}-table.sgm").read_bytes())
+        self.write("words.json", json.dumps(case["words"]))
+        self.write_npz("scores.npz", **{"scores:0": npy([2, 3], case["scores"])})
+        with self.machine(driver=False, nvrtc="shim"):
+            self.compile("table.sgm --arch sm_80")
+        with self.machine(driver=True, nvrtc=None):
+            self.call("run out.sgm --device cuda --input words.json --expect scores.npz")
 
     def test_other_shapes_architectures_and_devices_compile_what_they_need(self):
         with self.machine(driver=False, nvrtc="shim"):
