@@ -15,6 +15,7 @@ threaded_dep = declare_dependency(
 # Each folder adds name: sources for its Check programs.
 check_programs = {}
 
+subdir('common')
 subdir('base')
 subdir('formats')
 subdir('graph')

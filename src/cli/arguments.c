@@ -34,6 +34,7 @@ static const option options[] = {
     {"scale", "X", FED, as_scale, AT(preprocessing.scale), "then multiply, such as by 1/255"},
     {"mean", "A,B,C", FED, as_channels, AT(preprocessing.mean), "then subtract one value, or one for each channel"},
     {"std", "A,B,C", FED, as_channels, AT(preprocessing.std), "then divide likewise"},
+    {"columns", "A,B,4-9", FED, as_text, AT(csv.columns), "the CSV columns to read, by name or number, in this order"},
     {"separator", "C", FED, as_separator, AT(csv.separator), "of CSV: a character, tab or none (default: as found)"},
     {"decimal", "C", FED, as_decimal, AT(csv.decimal), "CSV's decimal mark, where the file leaves a doubt"},
     {"header", "yes|no", FED, as_header, AT(csv.header), "whether CSV starts with one (default: as found)"},

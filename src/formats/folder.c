@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -71,18 +72,31 @@ static sg_error *allocate_bytes(member *m, size_t size) {
     return NULL;
 }
 
-/* Without "." and empty steps. */
-static sg_error *make_canonical(const char *name, sg_text *canonical) {
-    if (*name == '/') return sg_fail(SG_ERR_INVALID, "it lies outside the model's folder");
+/* A name without "." and empty steps. */
+typedef struct canonical_name {
+    char chars[PATH_MAX];
+} canonical_name;
+
+/* Returns why the name is refused, or NULL. */
+static const char *make_canonical(const char *name, canonical_name *canonical) {
+    static const char outside[] = "it lies outside the model's folder";
+    if (*name == '/') return outside;
+    if (strlen(name) >= sizeof canonical->chars) return "its name is too long";
+    char *end = canonical->chars;
     for (size_t length; *name; name += length + (name[length] == '/')) {
         length = strcspn(name, "/");
-        if (length == 2 && name[0] == '.' && name[1] == '.')
-            return sg_fail(SG_ERR_INVALID, "it lies outside the model's folder");
+        if (length == 2 && name[0] == '.' && name[1] == '.') return outside;
         if (length == 0 || (length == 1 && *name == '.')) continue;
-        if (canonical->length) sg_text_append(canonical, "/", 1);
-        sg_text_append(canonical, name, length);
+        if (end > canonical->chars) *end++ = '/';
+        end = mempcpy(end, name, length);
     }
-    return sg_text_error(canonical);
+    *end = '\0';
+    return NULL;
+}
+
+static sg_error *check_name(const char *name, canonical_name *canonical) {
+    const char *refusal = make_canonical(name, canonical);
+    return refusal ? sg_fail(SG_ERR_INVALID, "%s", refusal) : NULL;
 }
 
 /* ---- Making one ---- */
@@ -133,13 +147,12 @@ sg_error *sg_folder_of_blocks(const char *label, const sg_block *blocks, size_t 
 }
 
 sg_error *sg_folder_add(sg_folder *folder, const char *name, size_t size, void **bytes) {
-    sg_text canonical = {0};
+    canonical_name canonical;
     member *m = NULL;
-    sg_error *error = make_canonical(name, &canonical);
-    if (!error) error = find_or_add(folder, sg_text_chars(&canonical), &m);
+    sg_error *error = check_name(name, &canonical);
+    if (!error) error = find_or_add(folder, canonical.chars, &m);
     if (!error) error = allocate_bytes(m, size);
     if (!error) *bytes = m->owned;
-    sg_text_release(&canonical);
     return sg_error_context(error, "%s%s", folder->label, name);
 }
 
@@ -239,36 +252,34 @@ static sg_error *open_on_disk(const sg_folder *folder, const char *name, sg_open
     return error;
 }
 
-static sg_error *open_member(const sg_folder *folder, const char *name, sg_text *canonical,
+static sg_error *open_member(const sg_folder *folder, const char *name, canonical_name *canonical,
                              sg_opened *opened) {
     *opened = (sg_opened){0};
-    SG_TRY(make_canonical(name, canonical));
-    const member *m = find(folder, sg_text_chars(canonical));
+    SG_TRY(check_name(name, canonical));
+    const member *m = find(folder, canonical->chars);
     if (m && m->block.bytes) {
         *opened = (sg_opened){.bytes = m->block.bytes, .size = m->block.size};
         return NULL;
     }
-    if (folder->root) return open_on_disk(folder, sg_text_chars(canonical), opened);
+    if (folder->root) return open_on_disk(folder, canonical->chars, opened);
     return sg_fail(SG_ERR_IO, "cannot open it: the model came without such a file");
 }
 
 bool sg_folder_has(const sg_folder *folder, const char *name) {
-    sg_text canonical = {0};
-    sg_opened opened;
-    sg_error *error = open_member(folder, name, &canonical, &opened);
-    /* Any fault but absence is for the reading to report. */
-    bool has = sg_error_code(error) != SG_ERR_IO || (folder->root && find(folder, sg_text_chars(&canonical)));
-    sg_error_free(error);
-    sg_opened_close(&opened);
-    sg_text_release(&canonical);
-    return has;
+    canonical_name canonical;
+    if (make_canonical(name, &canonical)) return true; /* for the reading to refuse */
+    const member *m = find(folder, canonical.chars);
+    if (!folder->root) return m && m->block.bytes;
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder->root, canonical.chars);
+    struct stat status;
+    return lstat(path, &status) == 0;
 }
 
 sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened) {
-    sg_text canonical = {0};
-    sg_error *error = open_member(folder, name, &canonical, opened);
-    sg_text_release(&canonical);
-    return sg_error_context(error, "%s%s", *name == '/' ? "" : folder->label, name);
+    canonical_name canonical;
+    return sg_error_context(open_member(folder, name, &canonical, opened), "%s%s",
+                            *name == '/' ? "" : folder->label, name);
 }
 
 static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *opened, sg_block *block) {
@@ -290,12 +301,11 @@ static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *open
 }
 
 sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_block *block) {
-    sg_text canonical = {0};
+    canonical_name canonical;
     sg_opened opened;
     sg_error *error = open_member(folder, name, &canonical, &opened);
-    if (!error) error = keep(folder, sg_text_chars(&canonical), &opened, block);
+    if (!error) error = keep(folder, canonical.chars, &opened, block);
     sg_opened_close(&opened);
-    sg_text_release(&canonical);
     return sg_error_context(error, "%s%s", *name == '/' ? "" : folder->label, name);
 }
 

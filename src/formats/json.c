@@ -11,12 +11,16 @@
 #include "formats/file.h"
 
 static sg_error *syntax_error(const char *json, size_t length, const char *at, const char *what) {
+    enum { MOST_SHOWN = 24 };
     size_t line = 1, column = 1;
     for (const char *c = json; c < at && c < json + length; c++) {
         line += *c == '\n';
         column = *c == '\n' ? 1 : column + 1;
     }
-    return sg_fail(SG_ERR_INVALID, "%s at line %zu, column %zu", what, line, column);
+    int shown = 0;
+    while (shown < MOST_SHOWN && at + shown < json + length && at[shown] >= ' ' && at[shown] <= '~') shown++;
+    return sg_fail(SG_ERR_INVALID, "%s at line %zu, column %zu%s%.*s", what, line, column, shown ? ": " : "",
+                   shown, at);
 }
 
 /* cJSON would cut a string there, and so change a name or a value without a word. */

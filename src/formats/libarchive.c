@@ -74,17 +74,16 @@ static la_ssize_t supply_inflated(struct archive *archive, void *context, const 
     return reader->gzip_error ? ARCHIVE_FATAL : (la_ssize_t)length;
 }
 
-static sg_error *open_reader(sg_archive_reader *reader, const sg_opened *from, uint64_t most_bytes) {
-    sg_file_start start;
-    SG_TRY(sg_opened_start(from, &start));
-    bool is_zip = SG_STARTS_WITH(&start, SG_ZIP_MAGIC) || SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC);
+static sg_error *open_reader(sg_archive_reader *reader, const sg_opened *from, const sg_file_start *start,
+                             uint64_t most_bytes) {
+    bool is_zip = SG_STARTS_WITH(start, SG_ZIP_MAGIC);
     reader->kind = is_zip ? "zip" : "tar";
     /* Only the zip reader that starts from the directory at the end notices a cut between two members. */
     if (is_zip ? archive_read_support_format_zip_seekable(reader->archive)
                : archive_read_support_format_tar(reader->archive))
         return sg_out_of_memory();
     int status;
-    if (SG_STARTS_WITH(&start, SG_GZIP_MAGIC)) {
+    if (SG_STARTS_WITH(start, SG_GZIP_MAGIC)) {
         reader->gzip = calloc(1, sizeof *reader->gzip);
         if (!reader->gzip || inflateInit2(&reader->gzip->stream, MAX_WBITS + GZIP_WRAPPER) != Z_OK)
             return sg_out_of_memory();
@@ -115,10 +114,13 @@ static sg_error *visit_members(sg_archive_reader *reader, sg_member_visitor *vis
 
 sg_error *sg_archive_walk(const sg_opened *archive, uint64_t most_bytes, sg_member_visitor *visit,
                           void *context) {
+    sg_file_start start;
+    SG_TRY(sg_opened_start(archive, &start));
+    if (SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC)) return NULL; /* which libarchive takes for damage */
     sg_archive_reader reader = {archive_read_new()};
     if (!reader.archive) return sg_out_of_memory();
     locale_t before = sg_enter_locale(SG_ARCHIVE_LOCALE);
-    sg_error *error = open_reader(&reader, archive, most_bytes);
+    sg_error *error = open_reader(&reader, archive, &start, most_bytes);
     if (!error) error = visit_members(&reader, visit, context);
     archive_read_free(reader.archive);
     sg_leave_locale(before);

@@ -31,8 +31,8 @@ static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
     SG_TRY(sg_opened_start(opened, &start));
     if (!start.length) return sg_fail(SG_ERR_INVALID, "the file is empty");
     if (SG_STARTS_WITH(&start, SG_PARAMS_MAGIC)) return sg_params_read(&source, file);
-    if (SG_STARTS_WITH(&start, SG_ZIP_MAGIC)) return sg_npz_read(opened, file);
-    if (SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC)) return NULL;
+    if (SG_STARTS_WITH(&start, SG_ZIP_MAGIC) || SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC))
+        return sg_npz_read(opened, file);
     if (SG_STARTS_WITH(&start, SG_NPY_MAGIC)) {
         sg_tensor *tensor = NULL;
         SG_TRY(sg_npy_read(&source, &tensor));

@@ -17,10 +17,9 @@ static void put_separator(json_writer *json, const char *with_space) {
     put(json, with_space, json->stream ? 2 : 1);
 }
 
-static void put_escape(json_writer *json, unsigned char byte, bool keeps_bytes) {
-    char text[8];
-    unsigned code = byte < 0x80 ? byte : keeps_bytes ? 0xDC00U | byte : 0xFFFD;
-    bool as_itself = byte == '"' || byte == '\\';
+static void put_escape(json_writer *json, unsigned code) {
+    char text[16];
+    bool as_itself = code == '"' || code == '\\';
     put(json, text, (size_t)snprintf(text, sizeof text, as_itself ? "\\%c" : "\\u%04x", code));
 }
 
@@ -31,10 +30,17 @@ static void quote(json_writer *json, const char *bytes, size_t size, bool keeps_
         unsigned char byte = (unsigned char)bytes[at];
         bool special = byte < ' ' || byte == '"' || byte == '\\' || byte == 0x7F;
         size_t length = special ? 0 : utf8_length(bytes + at, bytes + size);
-        at += length;
-        if (length) continue;
+        /* From U+0080 to U+009F, characters steer a terminal as well. */
+        bool is_control = length && byte == 0xC2 && (unsigned char)bytes[at + 1] < 0xA0;
+        if (length && !is_control) {
+            at += length;
+            continue;
+        }
         put(json, bytes + written, at - written);
-        put_escape(json, byte, keeps_bytes);
+        if (is_control)
+            put_escape(json, (unsigned char)bytes[++at]);
+        else
+            put_escape(json, byte < 0x80 ? byte : keeps_bytes ? 0xDC00U | byte : 0xFFFD);
         written = ++at;
     }
     if (written < size) put(json, bytes + written, size - written);

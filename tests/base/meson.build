@@ -1,2 +1,3 @@
 check_programs += {'base': files('test_base.c'), 'strings': files('test_strings.c')}
 check_programs += {'dlpack': files('test_dlpack.c')}
+check_programs += {'convert': files('test_convert.c')}

@@ -91,7 +91,7 @@ class ProgramTest(unittest.TestCase):
 
     def call(self, line, status=0, stdout=subprocess.PIPE, program=PROGRAM):
         done = subprocess.run(
-            [program, *line.split()],
+            [program, *(line.split() if isinstance(line, str) else line)],
             cwd=self.folder,
             env={**os.environ, **SANITIZERS},
             stdout=stdout,

@@ -1,4 +1,4 @@
-"""Writes the files under files/ with real MXNet 1.9.1 and NumPy: `python tests/formats/make_files.py`.
+"""Writes the files under files/ with real MXNet 1.9.1, NumPy and safetensors (scripts/setup-images).
 
 Every array counts 0, 1, 2, ... in row-major order (bool: 0, 1, 0, ...), unless it is sparse or of strings."""
 
@@ -8,6 +8,7 @@ from typing import Any
 
 import mxnet as mx
 import numpy as np
+import safetensors.numpy
 
 FOLDER = Path(__file__).parent / "files"
 MXNET_DTYPES = ["float32", "float64", "float16", "uint8", "int32", "int8", "int64"]
@@ -48,6 +49,9 @@ def write_numpy() -> None:
     np.save(FOLDER / "big_endian_fortran.npy", np.asfortranarray(cube.astype(">i8")))
     np.save(FOLDER / "complex.npy", cube.astype("complex64"))
     np.savez(FOLDER / "dtypes.npz", **{t: counting((2, 3), t) for t in NUMPY_DTYPES})
+    safetensors.numpy.save_file(
+        {t: counting((2, 3), t) for t in NUMPY_DTYPES}, FOLDER / "dtypes.safetensors", {"made by": "a test"}
+    )
     odd = {"größe/x": counting((40, 50)), "scalar": counting(()), "empty": counting((0, 3))}
     np.savez_compressed(FOLDER / "compressed.npz", **odd)
     zipfile.ZIP64_LIMIT = 16  # so that a small archive gets all the zip64 records

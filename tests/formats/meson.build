@@ -1,2 +1,3 @@
 check_programs += {'formats': files('test_formats.c')}
 check_programs += {'npy_strings': files('test_npy_strings.c')}
+check_programs += {'folder': files('test_folder.c')}

@@ -46,6 +46,7 @@ static void assert_one_of_each_dtype(const char *path, size_t count, size_t pref
 START_TEST(every_dtype_is_read) {
     assert_one_of_each_dtype(FILES "dtypes.params", 7, strlen("arg:"));
     assert_one_of_each_dtype(FILES "dtypes.npz", 12, 0);
+    assert_one_of_each_dtype(FILES "dtypes.safetensors", 12, 0);
 }
 
 START_TEST(params_may_lack_names) {
@@ -135,9 +136,49 @@ START_TEST(npz_may_be_compressed_or_zip64) {
     sg_tensor_file_free(file);
 }
 
-static const char *const samples[] = {FILES "dtypes.params",     FILES "sparse.params",
-                                      FILES "numpy_mode.params", FILES "version2.npy",
-                                      FILES "compressed.npz",    FILES "zip64.npz"};
+START_TEST(rows_come_in_any_order_of_storage) {
+    static const char *const paths[] = {FILES "version3.npy", FILES "big_endian_fortran.npy"};
+    sg_row_reader *reader;
+    sg_tensor *rows;
+    for (int64_t most = 1; most <= 3; most += 2) {
+        ASSERT_OK(sg_row_reader_open(paths[_i], &reader));
+        ck_assert_int_eq(sg_row_reader_count(reader), 2);
+        for (int64_t seen = 0; seen < 24; sg_tensor_free(rows)) {
+            ASSERT_OK(sg_row_reader_next(reader, most, &rows));
+            ck_assert(sg_shape_equal(&rows->type.shape, &SG_SHAPE(sg_min(most, 2), 3, 4)));
+            for (int64_t i = 0; i < sg_tensor_count(rows); i++, seen++)
+                ck_assert_double_eq(sg_tensor_get(rows, i), (double)seen);
+        }
+        ASSERT_OK(sg_row_reader_next(reader, most, &rows));
+        ck_assert_ptr_null(rows);
+        sg_row_reader_free(reader);
+    }
+    ASSERT_FAILS(sg_row_reader_open(FILES "dtypes.npz", &reader), SG_ERR_INVALID, "not a .npy");
+}
+
+START_TEST(safetensors_cannot_claim_more_than_it_holds) {
+    static const char *const cases[][2] = {
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[9999999999],\"data_offsets\":[0,9999999999]}}", "cut short"},
+        {"{\"a\":{\"dtype\":\"F32\",\"shape\":[4],\"data_offsets\":[0,4]}}", "do not span"},
+        {"{\"a\":{\"dtype\":\"U8\",\"shape\":[4],\"data_offsets\":[0,4]},"
+         "\"b\":{\"dtype\":\"U8\",\"shape\":[4],\"data_offsets\":[0,4]}}",
+         "overlap"},
+    };
+    for (size_t i = 0; i < SG_COUNT_OF(cases); i++) {
+        struct {
+            uint64_t length;
+            char rest[200];
+        } bytes = {strlen(cases[i][0])};
+        memcpy(bytes.rest, cases[i][0], bytes.length);
+        sg_tensor_file *file;
+        ASSERT_FAILS(sg_tensor_file_read_memory(&bytes, sizeof bytes.length + bytes.length + 4, &file),
+                     SG_ERR_INVALID, cases[i][1]);
+    }
+}
+
+static const char *const samples[] = {
+    FILES "dtypes.params",  FILES "sparse.params", FILES "numpy_mode.params", FILES "version2.npy",
+    FILES "compressed.npz", FILES "zip64.npz",     FILES "dtypes.safetensors"};
 
 START_TEST(a_cut_file_is_refused_wherever_it_ends) {
     char *bytes;
@@ -305,6 +346,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_published_version_0_file_is_read);
     tcase_add_test(tests, npy_comes_in_any_version_and_order);
     tcase_add_test(tests, npz_may_be_compressed_or_zip64);
+    tcase_add_loop_test(tests, rows_come_in_any_order_of_storage, 0, 2);
+    tcase_add_test(tests, safetensors_cannot_claim_more_than_it_holds);
     tcase_add_loop_test(tests, a_cut_file_is_refused_wherever_it_ends, 0, SG_COUNT_OF(samples));
     tcase_add_loop_test(tests, a_damaged_byte_is_survived, 0, SG_COUNT_OF(samples));
     tcase_add_test(tests, a_changed_element_fails_the_zip_checksum);

@@ -1,4 +1,5 @@
 check_programs += {
+  'archives': files('models.c', 'test_archives.c'),
   'compiled': files('models.c', 'test_compiled.c'),
   'cores': files('test_cores.c'),
   'hash_map': files('test_hash_map.c'),
@@ -18,3 +19,16 @@ test('allocation',
      executable('test_allocation', 'models.c', 'test_allocation.c', dependencies: test_dep,
                 link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc'),
      timeout: 600)
+
+# From the sources in Debian's package `locales`, so that none has to be installed system-wide.
+localedef = find_program('localedef', required: false)
+if localedef.found() and fs.exists('/usr/share/i18n/locales/ps_AF')
+  locales = []
+  foreach name : ['de_DE', 'ps_AF']
+    locales += custom_target(output: name + '.UTF-8', command: [localedef, '-i', name, '-f', 'UTF-8', '@OUTPUT@'])
+  endforeach
+  test('locale',
+       executable('test_locale', 'models.c', 'test_locale.c', dependencies: test_dep,
+                  c_args: '-DLOCALE_FOLDER="@0@"'.format(meson.current_build_dir())),
+       depends: locales)
+endif

@@ -1,11 +1,12 @@
 #include "csv_table.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "common/nearest.h"
 
 enum { MOST_TITLE_LINES = 20 };
 
@@ -33,7 +34,7 @@ static bool next_record(csv_table *t) {
         if (!t->reader.count) return true;
         if (!filled_count(t) && !gap) gap = t->reader.line;
         if (!filled_count(t) || is_comment(t)) continue;
-        if (gap && t->width && !t->noted_gap) {
+        if (gap && t->in_data && !t->noted_gap) {
             note("%s: line %" PRId64 " is empty, and gives no row", t->reader.path, gap);
             t->noted_gap = true;
         }
@@ -83,42 +84,89 @@ static bool counts_from_zero(const csv_reader *r, size_t first) {
     return r->count > first;
 }
 
-static bool find_column(csv_table *t, const char *name) {
-    for (size_t i = 0; name && i < t->reader.count && !t->found_column; i++) {
-        t->found_column = strcmp(t->reader.cells[i].text, name) == 0;
-        if (t->found_column) t->first = i;
+static void choose_range(csv_table *t, size_t first, size_t end) {
+    t->chosen = reallocate(t->chosen, t->width + (end - first) + 1, sizeof *t->chosen);
+    while (first < end) t->chosen[t->width++] = first++;
+}
+
+static bool choose_by_name(csv_table *t, const char *name) {
+    for (size_t i = 0; name && i < t->reader.count; i++) {
+        if (strcmp(t->reader.cells[i].text, name) != 0) continue;
+        choose_range(t, i, i + 1);
+        return true;
     }
-    return t->found_column;
+    return false;
+}
+
+/* "4", "4-9", or "4-" for all from there. */
+static bool choose_by_number(csv_table *t, const char *item) {
+    char *end;
+    size_t first = strtoull(item, &end, 10), last = first;
+    if (*end == '-') last = *++end ? strtoull(end, &end, 10) : t->columns;
+    if (*end || first < 1 || first > last || last > t->columns) return false;
+    choose_range(t, first - 1, last);
+    return true;
+}
+
+/* On the header, or without one on the first row. */
+static bool choose_listed(csv_table *t, const char *list, bool on_header) {
+    char *items = format_text("%s", list), *item = NULL;
+    bool ok = true;
+    for (char *rest = items; ok && rest;) {
+        item = strsep(&rest, ",");
+        ok = choose_by_number(t, item) || (on_header && choose_by_name(t, item));
+    }
+    if (!ok) {
+        sg_nearest nearest = {item};
+        for (size_t i = 0; on_header && i < t->reader.count; i++)
+            sg_nearest_offer(&nearest, t->reader.cells[i].text);
+        fail("%s has no column '%s' among its %zu%s", t->reader.path, item, t->columns,
+             sg_nearest_hint(&nearest).chars);
+    }
+    free(items);
+    return ok;
+}
+
+static bool choose_columns(csv_table *t, const csv_request *request, bool on_header) {
+    t->columns = filled_count(t);
+    if (t->found_column) return true;
+    if (request->dialect.columns) return choose_listed(t, request->dialect.columns, on_header);
+    bool indexed = on_header && !t->text && t->columns > 1 && !t->reader.cells[0].length;
+    if (indexed) note("%s: the first column has no name, and is taken for an index", t->reader.path);
+    choose_range(t, indexed, t->columns);
+    return true;
+}
+
+static bool is_header(csv_table *t, const csv_request *request) {
+    const csv_reader *r = &t->reader;
+    const char *listed = request->dialect.columns;
+    if (!listed) t->found_column = choose_by_name(t, request->column);
+    if (t->found_column || request->dialect.header == HEADER_PRESENT) return true;
+    if (listed && listed[strspn(listed, "0123456789,-")]) return true;
+    return !t->text && (!has_numbers(r) || (!r->cells[0].length && counts_from_zero(r, 1)));
 }
 
 /* Titles, which have one cell, and then a header. Ends on the first row of data. */
 static bool pass_heading(csv_table *t, const csv_request *request) {
     const csv_reader *r = &t->reader;
     csv_header stated = request->dialect.header;
-    int64_t first_title = 0, second_title = 0;
-    for (int titles = 0; r->count && stated != HEADER_ABSENT && titles < MOST_TITLE_LINES; titles++) {
-        bool named = find_column(t, request->column), words = !t->text && !has_numbers(r);
-        bool unnamed_first = !t->text && r->count > 1 && !r->cells[0].length;
-        if (!named && words && filled_count(t) == 1 && !(stated == HEADER_PRESENT && r->count == 1)) {
-            if (titles < 2) *(titles ? &second_title : &first_title) = r->line;
-            if (!next_record(t)) return false;
-            continue;
-        }
-        if (!named && !words && stated != HEADER_PRESENT && !(unnamed_first && counts_from_zero(r, 1))) break;
-        t->columns = filled_count(t);
-        if (unnamed_first && !named) {
-            note("%s: the first column has no name, and is taken for an index", r->path);
-            t->first = 1;
-        }
-        return next_record(t);
+    int64_t titles[MOST_TITLE_LINES] = {0};
+    for (int i = 0; r->count && stated != HEADER_ABSENT && i < MOST_TITLE_LINES; i++) {
+        if (t->text || has_numbers(r) || filled_count(t) > 1 || (stated == HEADER_PRESENT && r->count == 1))
+            break;
+        titles[i] = r->line;
+        if (!next_record(t)) return false;
     }
-    if (second_title && filled_count(t) <= 1)
-        return fail("%s, line %" PRId64 ": it is not a number", r->path, second_title);
-    if (first_title) note("%s: line %" PRId64 " is taken for a heading", r->path, first_title);
+    if (!r->count) return true;
+    if (titles[1] && filled_count(t) == 1)
+        return fail("%s, line %" PRId64 ": it is not a number", r->path, titles[1]);
+    if (stated != HEADER_ABSENT && is_header(t, request))
+        return choose_columns(t, request, true) && next_record(t);
+    if (titles[0]) note("%s: line %" PRId64 " is taken for a heading", r->path, titles[0]);
     if (stated == HEADER_UNSTATED && !t->text && r->count > 1 && counts_from_zero(r, 0))
         note("%s: line %" PRId64 " is taken for data; if it numbers the columns, pass --header yes", r->path,
              r->line);
-    return true;
+    return choose_columns(t, request, false);
 }
 
 bool open_csv_table(csv_table *table, FILE *stream, const char *path, const csv_request *request) {
@@ -126,15 +174,13 @@ bool open_csv_table(csv_table *table, FILE *stream, const char *path, const csv_
     if (!csv_open(&table->reader, stream, path, request->dialect.separator) || !next_record(table) ||
         !pass_heading(table, request))
         return false;
-    if (!table->reader.count) return fail("%s holds no rows", path);
-    if (table->columns < filled_count(table) && table->columns <= 1) table->columns = filled_count(table);
-    table->width = table->found_column ? 1 : table->columns - table->first;
-    table->row_waits = true;
-    return true;
+    table->row_waits = table->in_data = true;
+    return table->reader.count || fail("%s holds no rows", path);
 }
 
 void close_csv_table(csv_table *table) {
     csv_close(&table->reader);
+    free(table->chosen);
 }
 
 /* ---- Cells ---- */
@@ -218,10 +264,10 @@ static void gather_string(gathered *g, const csv_cell *cell) {
 static bool gather_row(csv_table *t, sg_tensor *row, gathered *g) {
     const csv_reader *r = &t->reader;
     if (r->count < t->columns || filled_count(t) > t->columns)
-        return fail("%s, line %" PRId64 ": it has %zu values, and not %zu", r->path, r->line, filled_count(t),
-                    t->columns);
+        return fail("%s, line %" PRId64 ": it has %zu values, and not %zu; the first is '%.60s'", r->path,
+                    r->line, filled_count(t), t->columns, r->cells[0].text);
     for (size_t i = 0; i < t->width; i++) {
-        const csv_cell *cell = &r->cells[t->first + i];
+        const csv_cell *cell = &r->cells[t->chosen[i]];
         if (!row)
             gather_string(g, cell);
         else if (!store_number(t, cell, row, (int64_t)i))

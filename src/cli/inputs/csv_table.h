@@ -11,6 +11,7 @@ typedef enum csv_header { HEADER_UNSTATED, HEADER_PRESENT, HEADER_ABSENT } csv_h
 typedef struct csv_dialect {
     char separator, decimal;
     csv_header header;
+    const char *columns; /* such as "age,height,4-9": names, and numbers from 1 */
 } csv_dialect;
 
 /* What is wanted of the file. */
@@ -22,12 +23,12 @@ typedef struct csv_request {
 
 typedef struct csv_table {
     csv_reader reader;
-    size_t first, width; /* the columns that are read */
+    size_t *chosen, width; /* the columns that are read */
     bool found_column;
 
     size_t columns;
     char decimal, mark_seen;
-    bool text, row_waits, noted_gap;
+    bool text, in_data, row_waits, noted_gap;
 } csv_table;
 
 /* Takes the stream of UTF-8; `path` is for messages. Close the table, also after a failure. */

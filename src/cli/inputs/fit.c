@@ -231,7 +231,9 @@ static bool fit_csv(const fitter *f, source *s, size_t input, const sg_fact *exp
         if (width == 1 && rate_rows(f, s->name, (shape){1}) != MISFIT)
             s->shape.rank = 1;
         else
-            note("%s has rows of %" PRId64 " values, which do not fit the model", s->path, width);
+            note("%s has rows of %" PRId64
+                 " values, which do not fit the model; --columns chooses among them",
+                 s->path, width);
     }
     return true;
 }
