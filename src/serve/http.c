@@ -53,6 +53,7 @@ static void count_response(const exchange *e) {
 static enum MHD_Result refuse_at_once(exchange *e) {
     int socket = MHD_get_connection_info(e->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    charge(e, 0);
     count_response(e);
     if (copy >= 0) linger_refuse(&e->loop->refused, copy, &e->task.reply);
     return MHD_NO;

@@ -50,17 +50,22 @@ void loop_drain(loop *l) {
 static void note_connection(void *argument, struct MHD_Connection *connection, void **context,
                             enum MHD_ConnectionNotificationCode event) {
     (void)connection, (void)context;
-    count_connections(argument, event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1);
+    loop *l = argument;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        l->socket_taken = true;
+    else
+        count_connections(l, -1);
 }
 
 static void serve_socket(loop *l, int socket) {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
+    l->socket_taken = false;
     if (getpeername(socket, (struct sockaddr *)&address, &size) == 0)
         MHD_add_connection(l->daemon, socket, (struct sockaddr *)&address, size); /* a failure closes it */
     else
         close(socket);
-    count_connections(l, -1); /* the daemon has counted it, if it took it */
+    if (!l->socket_taken) count_connections(l, -1);
 }
 
 static void refuse_socket(loop *l, int socket) {

@@ -63,7 +63,7 @@ class Limits(ServerTest):
             connection.sendall(raw_request("net", row_body(value)))
             self.assertEqual(Response.read(connection).data, row_answer(value))
             connection.close()
-        server.wait_until(lambda: server.get("/v2/health/ready").status == 200)
+        server.wait_until(lambda: b"symgraph_connections 1\n" in server.get("/metrics").body)
         self.assertGreaterEqual(server.metric("symgraph_refused_connections_total"), 1)
 
     def test_silent_connections_are_closed_but_not_waiting_ones(self):
