@@ -1,4 +1,4 @@
-/* Single characters of UTF-8. Pure functions. */
+/* UTF-8. Pure functions. */
 #ifndef SG_COMMON_UTF8_H
 #define SG_COMMON_UTF8_H
 
@@ -29,6 +29,28 @@ static inline size_t sg_utf8_decode(const char *at, const char *end, uint32_t *c
         *code = *code << 6 | (bytes[i] & 0x3FU);
     }
     return sg_is_character(*code) && sg_utf8_encoded_length(*code) == length ? length : 0;
+}
+
+static inline size_t sg_utf8_length(const char *at, const char *end) {
+    uint32_t code;
+    return sg_utf8_decode(at, end, &code);
+}
+
+/* The same, but 0 also for a character that would steer a terminal, or reorder or break the line. */
+static inline size_t sg_utf8_harmless_length(const char *at, const char *end) {
+    uint32_t code;
+    size_t length = sg_utf8_decode(at, end, &code);
+    bool steers = code < ' ' || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+                  (code >= 0x2066 && code <= 0x2069);
+    return steers ? 0 : length;
+}
+
+static inline bool sg_utf8_is_valid(const char *bytes, size_t size) {
+    for (size_t at = 0, length; at < size; at += length) {
+        length = sg_utf8_length(bytes + at, bytes + size);
+        if (!length) return false;
+    }
+    return true;
 }
 
 /* Writes a character and returns its length. */

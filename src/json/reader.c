@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "../common/utf8.h"
-#include "utf8.h"
+#include "common/utf8.h"
 
 json_reader json_begin(const char *text, size_t size, json_fault *fault) {
     if (!text) text = "";
@@ -95,7 +95,7 @@ static bool read_string(json_reader *reader, json_span *string) {
             if (!unescape(&reader->at, reader->end, bytes)) return malformed(reader, "an invalid escape");
             continue;
         }
-        size_t length = (unsigned char)*reader->at < 0x80 ? 1 : utf8_length(reader->at, reader->end);
+        size_t length = (unsigned char)*reader->at < 0x80 ? 1 : sg_utf8_length(reader->at, reader->end);
         if (!length) return malformed(reader, "a string is not UTF-8");
         reader->at += length;
     }

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/utf8.h"
 #include "number.h"
-#include "utf8.h"
 
 static void put(json_writer *json, const char *bytes, size_t count) {
     if (json->stream)
@@ -29,7 +29,7 @@ static void quote(json_writer *json, const char *bytes, size_t size, bool keeps_
     for (size_t at = 0; at < size;) {
         unsigned char byte = (unsigned char)bytes[at];
         bool special = byte < ' ' || byte == '"' || byte == '\\' || byte == 0x7F;
-        size_t length = special ? 0 : utf8_length(bytes + at, bytes + size);
+        size_t length = special ? 0 : sg_utf8_length(bytes + at, bytes + size);
         /* From U+0080 to U+009F, characters steer a terminal as well. */
         bool is_control = length && byte == 0xC2 && (unsigned char)bytes[at + 1] < 0xA0;
         if (length && !is_control) {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "json/utf8.h"
+#include "common/utf8.h"
 
 bool log_line(const char *format, ...) {
     char text[2048];
@@ -15,13 +15,11 @@ bool log_line(const char *format, ...) {
     flockfile(stderr);
     fputs("symgraph: ", stderr);
     for (const char *at = text, *end = text + strlen(text); at < end;) {
-        unsigned char byte = (unsigned char)*at;
-        bool control = byte < ' ' || byte == 0x7F || (byte == 0xC2 && (unsigned char)at[1] < 0xA0);
-        size_t length = control ? 0 : utf8_length(at, end);
+        size_t length = sg_utf8_harmless_length(at, end);
         if (length)
             fwrite(at, 1, length, stderr);
         else
-            fprintf(stderr, "\\x%02x", byte);
+            fprintf(stderr, "\\x%02x", (unsigned char)*at);
         at += length ? length : 1;
     }
     fputc('\n', stderr);

@@ -45,7 +45,7 @@ static sg_error *run_everywhere(served_model *model, sg_tensor *const *inputs) {
 /* Made-up inputs may be unfit for the model, so their failure is only noted. */
 static void warm_up_on_made_up_inputs(served_model *model, const shape_guess *guess, sg_tensor **inputs) {
     for (size_t i = 0; i < guess->count; i++) {
-        if (!shape_is_known(&guess->shapes[i], 1) || model->ports.inputs.at[i].dtype == SG_STRING) return;
+        if (!shape_is_known(&guess->shapes[i], 1)) return;
         if (!shape_is_known(&guess->shapes[i], 0)) guess->shapes[i].dims[0] = 1;
     }
     sg_error *error = model_make_up_inputs(guess, inputs);

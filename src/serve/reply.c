@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/utf8.h"
 #include "log.h"
-#include "json/utf8.h"
 #include "json/writer.h"
 
 bool reply_error(reply *out, unsigned status, const char *format, ...) {
@@ -71,7 +71,7 @@ static bool strings_fit(const sg_tensor *tensor, enum output_form form) {
     for (int64_t i = 0; sg_tensor_dtype(tensor) == SG_STRING && i < sg_tensor_count(tensor); i++) {
         size_t length;
         const char *bytes = sg_tensor_string(tensor, i, &length);
-        if (form == AS_JSON ? !utf8_is_valid(bytes, length) : length > UINT32_MAX) return false;
+        if (form == AS_JSON ? !sg_utf8_is_valid(bytes, length) : length > UINT32_MAX) return false;
     }
     return true;
 }

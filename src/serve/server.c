@@ -13,9 +13,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/utf8.h"
 #include "log.h"
 #include "loop.h"
-#include "json/utf8.h"
 
 /* More sessions than this only queue up on a GPU, and hold its memory. */
 enum { MOST_LOOPS = 16, MOST_GPU_SESSIONS = 4 };
@@ -141,7 +141,7 @@ static void accept_until_stopped(server *s, int listener, loop *loops, int loop_
 static bool check_name(const serve_model *models, size_t index) {
     const char *name = models[index].name;
     if (!*name || strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-        !utf8_is_valid(name, strlen(name)))
+        !sg_utf8_is_valid(name, strlen(name)))
         return log_line("'%s' cannot be a model's name in a URL: give one as NAME=MODEL", name);
     for (size_t i = 0; i < index; i++)
         if (strcmp(models[i].name, name) == 0)

@@ -109,7 +109,6 @@ class Refusals(ServerTest):
 
     def test_what_cannot_be_checked(self):
         self.refuses_to_batch(MODELS["same"], "", "--shape")
-        self.refuses_to_batch(MODELS["words"], "--shape 1x2", "--input")
         self.refuses_to_batch(symbol("x", ("zeros_like", "y", [0], {})), "--shape 1x4", "same for every row")
         self.refuses_to_batch(
             symbol("x", ("Reshape", "y", [0], {"shape": (1, 4)})), "--shape 1x4", "no free first axis"
