@@ -59,6 +59,12 @@ char *sg_arena_format(sg_arena *arena, const char *format, ...) {
     return text;
 }
 
+size_t sg_arena_bytes(const sg_arena *arena) {
+    size_t bytes = 0;
+    for (const block *b = arena->newest; b; b = b->older) bytes += sizeof *b + b->capacity;
+    return bytes;
+}
+
 void sg_arena_release(sg_arena *arena) {
     while (arena->newest) {
         block *older = arena->newest->older;

@@ -13,6 +13,8 @@ void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size);
 void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t size);
 char *sg_arena_string(sg_arena *arena, const char *text);
 char *sg_arena_format(sg_arena *arena, const char *format, ...) SG_PRINTF(2, 3);
+/* All that it has taken from the heap. */
+size_t sg_arena_bytes(const sg_arena *arena);
 void sg_arena_release(sg_arena *arena);
 
 #define SG_NEW(arena, type, count) ((type *)sg_arena_alloc(arena, (size_t)(count), sizeof(type)))

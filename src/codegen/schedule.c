@@ -37,6 +37,11 @@ void sg_schedule_free(sg_schedule *schedule) {
     free(schedule);
 }
 
+size_t sg_schedule_bytes(const sg_schedule *schedule) {
+    return sg_arena_bytes(&schedule->arena) + (size_t)schedule->step_count * sizeof(sg_step) +
+           (size_t)schedule->buffer_count * sizeof(sg_buffer);
+}
+
 static double distinct_bytes(const sg_view *views, int32_t count) {
     double bytes = 0;
     for (const sg_view *view = views; view < views + count; view++) {

@@ -108,6 +108,8 @@ typedef struct sg_policy {
 
 sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedule **schedule);
 void sg_schedule_free(sg_schedule *schedule);
+/* The host memory that the schedule itself takes. */
+size_t sg_schedule_bytes(const sg_schedule *schedule);
 void sg_schedule_print(const sg_schedule *schedule, sg_text *text);
 
 /* The distinct bytes that a step reads and writes. */

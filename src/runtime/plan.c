@@ -122,6 +122,15 @@ static sg_error *make_ir(void *context) {
     return sg_optimize_watched(&order->plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
 }
 
+static size_t ir_bytes(const sg_ir *ir) {
+    size_t bytes = sg_arena_bytes(&ir->arena) + (size_t)ir->node_count * sizeof(sg_node) +
+                   (size_t)ir->value_count * sizeof(sg_value_info);
+    for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++)
+        for (int i = 0; i < SG_NESTED_COUNT; i++)
+            if (sg_node_nested(node, i)) bytes += ir_bytes(sg_node_nested(node, i));
+    return bytes;
+}
+
 static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     const sg_plan_request *request = context;
     const sg_plan_settings *settings = request->settings;
@@ -141,9 +150,7 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     }
     plan->compile_ms = sg_host_now_ms() - start;
     *item = plan;
-    *bytes = plan->routine->report.own_bytes + plan->constant_bytes +
-             (size_t)plan->ir->node_count * sizeof(sg_node) +
-             (size_t)plan->ir->value_count * sizeof(sg_value_info);
+    *bytes = plan->routine->report.own_bytes + plan->constant_bytes + ir_bytes(plan->ir);
     return NULL;
 }
 

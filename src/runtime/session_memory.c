@@ -1,6 +1,8 @@
 /* What a session holds: the stream's arena, the ports' buffers, host copies of results, and with each binding
  * a workspace and its plan's shape-dependent constants. All of it is kept from run to run, and given back
  * when the cap or the caller asks. */
+#include <malloc.h>
+
 #include "base/fork.h"
 #include "codegen/budget.h"
 #include "runtime/session.h"
@@ -135,17 +137,26 @@ void sg_session_release(sg_session *session) {
     sg_host_store_release(&session->queue.store);
 }
 
+/* Otherwise glibc keeps freed blocks for the process, up to 32 MiB each. */
+static void return_freed_pages(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
 void sg_session_trim(sg_session *session) {
     const sg_target *target = session->settings.target;
     if (!sg_hold_forks()) return;
     sg_session_release(session);
     if (!sg_target_is_lost(target)) target->backend->release_arena(session->queue.stream);
     session->arena_bytes = 0;
+    return_freed_pages();
     sg_allow_forks(NULL);
 }
 
 void sg_model_trim(const sg_model *model) {
     if (!sg_hold_forks()) return;
     sg_plan_cache_trim(model->plans);
+    return_freed_pages();
     sg_allow_forks(NULL);
 }

@@ -5,7 +5,10 @@ test_limits = executable('test_limits', network_sources, 'test_limits.c', depend
 test('limits', test_limits, timeout: 600)
 cuda_runs += {'limits': [test_limits]}
 
-test('soak', executable('test_soak', network_sources, 'test_soak.c', dependencies: test_dep), timeout: 600)
+# A sanitizer holds on to freed memory.
+if get_option('b_sanitize') == 'none'
+  test('soak', executable('test_soak', network_sources, 'test_soak.c', dependencies: test_dep), timeout: 600)
+endif
 test('fork', executable('test_fork', network_sources, 'test_fork.c', dependencies: test_dep),
      env: {'OMP_WAIT_POLICY': 'passive'}, timeout: 600)
 if have_shim

@@ -5,23 +5,34 @@
 #define CONV(name, attrs, inputs) \
     VARIABLE(name "_weight") NODE("Convolution", name, "'no_bias':'1'," attrs, inputs)
 
-/* Dense, depthwise, pointwise and transposed convolutions, so that several kinds of kernel pack weights. */
-static const char network[] = SYMBOL(
-    VARIABLE("data") CONV("stem", "'kernel':'(3,3)','stride':'(2,2)','pad':'(1,1)','num_filter':'32'",
-                          "[0,0],[1,0]") NODE("relu", "active", "", "[2,0]")
-        CONV("depthwise", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'32'", "[3,0],[4,0]")
-            CONV("pointwise", "'kernel':'(1,1)','num_filter':'64'", "[5,0],[6,0]")
-                CONV("dense", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32'", "[7,0],[8,0]") VARIABLE(
-                    "up_weight") NODE("Deconvolution", "up",
-                                      "'kernel':'(2,2)','stride':'(2,2)','num_filter':'16'", "[9,0],[10,0]")
-                    NODE("Pooling", "pool", "'global_pool':'1','pool_type':'avg','kernel':'(1,1)'", "[11,0]")
-                        VARIABLE("fc_weight")
-                            NODE("FullyConnected", "fc", "'num_hidden':'100','no_bias':'1'", "[12,0],[13,0]"),
-    "[14,0]", VERSION(10901));
+/* Several kinds of kernel pack weights here. oneDNN gets the fourth convolution if that has groups. */
+/* clang-format off */
+#define NETWORK(groups) \
+    SYMBOL(VARIABLE("data") \
+           CONV("stem", "'kernel':'(3,3)','stride':'(2,2)','pad':'(1,1)','num_filter':'32'", "[0,0],[1,0]") \
+           NODE("relu", "active", "", "[2,0]") \
+           CONV("depthwise", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'32'", "[3,0],[4,0]") \
+           CONV("pointwise", "'kernel':'(1,1)','num_filter':'64'", "[5,0],[6,0]") \
+           CONV("wide", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'" groups "'", "[7,0],[8,0]") \
+           VARIABLE("up_weight") \
+           NODE("Deconvolution", "up", "'kernel':'(2,2)','stride':'(2,2)','num_filter':'16'", "[9,0],[10,0]") \
+           NODE("Pooling", "pool", "'global_pool':'1','pool_type':'avg','kernel':'(1,1)'", "[11,0]") \
+           VARIABLE("fc_weight") \
+           NODE("FullyConnected", "fc", "'num_hidden':'100','no_bias':'1'", "[12,0],[13,0]"), \
+           "[14,0]", VERSION(10901))
+/* clang-format on */
+
+static sg_model *load_with(const char *symbol, size_t plan_cache_bytes) {
+    return load(symbol, LOAD_OPTIONS(.facts = (sg_fact[]){FACT("data", 1, 3, 16, 16)}, .fact_count = 1,
+                                     .random_weights = true, .plan_cache_bytes = plan_cache_bytes));
+}
 
 sg_model *load_network(size_t plan_cache_bytes) {
-    return load(network, LOAD_OPTIONS(.facts = (sg_fact[]){FACT("data", 1, 3, 16, 16)}, .fact_count = 1,
-                                      .random_weights = true, .plan_cache_bytes = plan_cache_bytes));
+    return load_with(NETWORK("2"), plan_cache_bytes);
+}
+
+sg_model *load_plain_network(size_t plan_cache_bytes) {
+    return load_with(NETWORK("1"), plan_cache_bytes);
 }
 
 sg_tensor *make_image(int64_t batch, int64_t height, int64_t width) {

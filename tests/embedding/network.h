@@ -4,8 +4,9 @@
 
 #include "runtime/models.h"
 
-/* The same weights in every call. Of the options, only the plan cache's size counts. */
+/* Each has the same weights in every call. The first has layers for oneDNN too, and the second has not. */
 sg_model *load_network(size_t plan_cache_bytes);
+sg_model *load_plain_network(size_t plan_cache_bytes);
 /* Seeded by its shape. */
 sg_tensor *make_image(int64_t batch, int64_t height, int64_t width);
 /* Runs the image, and returns the first result, or NULL after an error. Any thread. */
@@ -14,11 +15,5 @@ bool same_bits(const sg_tensor *a, const sg_tensor *b);
 
 /* A line of /proc/self/status such as "VmRSS", in bytes. */
 size_t process_bytes(const char *field);
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZER_HOLDS_MEMORY 1
-#else
-#define SANITIZER_HOLDS_MEMORY 0
-#endif
 
 #endif

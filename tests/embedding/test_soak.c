@@ -1,32 +1,72 @@
+#include <malloc.h>
+#include <stdio.h>
+
 #include "network.h"
 
-enum { SHAPES = 5000, WARM_UP = 1500, MIB = 1 << 20 };
+enum { SHAPES = 5000, WARM_UP = 2500, MIB = 1 << 20 };
 
-/* Growth of 1.2 kB a shape would pass the bound. */
+/* 2 generates all residues of 5003, so none of the first 5002 shapes comes twice. */
+static void run_next_shape(sg_session *session, int64_t *state) {
+    *state = *state * 2 % 5003;
+    sg_tensor *image = make_image(1 + *state / 2500, 1 + *state / 50 % 50, 1 + *state % 50);
+    sg_tensor *scores = classify(session, image);
+    ck_assert_ptr_nonnull(scores);
+    sg_tensor_free(scores);
+    sg_tensor_free(image);
+}
+
+static bool used_onednn(sg_session *session) {
+    bool used = false;
+    for (size_t i = 0; sg_session_step(session, i); i++)
+        used |= strstr(sg_session_step(session, i)->implementation, "oneDNN") != NULL;
+    return used;
+}
+
+/* The warm-up fills oneDNN's cache of 1,024 primitives. After it, 2 kB a shape would pass the bound. */
 START_TEST(resident_memory_is_flat_over_thousands_of_shapes) {
     sg_model *model = load_network(0);
     sg_session *session = open_session(model, SESSION_OPTIONS());
-    uint64_t state = 1;
+    int64_t state = 1;
     size_t warm = 0;
-    int shapes = SANITIZER_HOLDS_MEMORY ? 300 : SHAPES;
-    for (int i = 0; i < shapes; i++) {
-        /* The multiplier generates all residues, so no shape comes twice. */
-        state = state * 2 % 5003;
-        sg_tensor *image =
-            make_image(1 + (int64_t)state / 2500, 1 + (int64_t)state / 50 % 50, 1 + (int64_t)state % 50);
-        sg_tensor *scores = classify(session, image);
-        ck_assert_ptr_nonnull(scores);
-        sg_tensor_free(scores);
-        sg_tensor_free(image);
+    int with_onednn = 0;
+    for (int i = 0; i < SHAPES; i++) {
+        run_next_shape(session, &state);
+        with_onednn += used_onednn(session);
         if (i == WARM_UP) warm = process_bytes("VmHWM");
     }
     size_t last = process_bytes("VmRSS");
-    ck_assert_msg(SANITIZER_HOLDS_MEMORY || last < warm + (size_t)4 * MIB, "it grew from %zu to %zu bytes",
-                  warm, last);
+    printf("%d shapes used oneDNN; resident memory went from %zu to %zu bytes\n", with_onednn, warm, last);
+    ck_assert_int_gt(with_onednn, SHAPES / 2);
+    ck_assert_uint_lt(last, warm + (size_t)4 * MIB);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
+static size_t allocated_bytes(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
+    size_t most = (size_t)8 * MIB;
+    sg_model *model = load_plain_network(most);
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    int64_t state = 1;
+    run_next_shape(session, &state);
+    size_t before = allocated_bytes();
+    for (int i = 0; i < 500; i++) run_next_shape(session, &state);
+    sg_session_trim(session);
+    size_t cached = allocated_bytes() - before, resident = process_bytes("VmRSS");
+    ck_assert_msg(cached > most / 2 && cached < most + most / 4, "the cache holds %zu bytes", cached);
+    sg_model_trim(model);
+    ck_assert_uint_lt(allocated_bytes(), before);
+    /* Much of a plan's arenas is never touched, and so was never resident. */
+    ck_assert_uint_lt(process_bytes("VmRSS"), resident - MIB);
     sg_session_free(session);
     sg_model_free(model);
 }
 
 void add_tests(TCase *tests) {
     tcase_add_test(tests, resident_memory_is_flat_over_thousands_of_shapes);
+    tcase_add_test(tests, the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them);
 }

@@ -113,7 +113,7 @@ sg_error *__wrap_sg_evaluate_constant(const sg_backend *evaluator, sg_weights *w
 
 /* The cache keeps nothing, and the session lets go of plans all the time. */
 START_TEST(new_shapes_and_sessions_reuse_the_packed_weights) {
-    sg_model *model = load_network(1);
+    sg_model *model = load_plain_network(1);
     sg_session *sessions[] = {open_session(model, SESSION_OPTIONS()), open_session(model, SESSION_OPTIONS())};
     size_t bytes = 0;
     for (int i = 0; i < 24; i++) {

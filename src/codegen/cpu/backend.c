@@ -133,15 +133,14 @@ static sg_error *write_report(sg_program *program) {
     const sg_schedule *schedule = program->schedule;
     sg_step_report *steps = SG_NEW(&program->arena, sg_step_report, schedule->step_count);
     if (!steps) return sg_out_of_memory();
-    size_t own_bytes = sizeof *program;
+    size_t own_bytes = sg_arena_bytes(&program->arena) + sg_schedule_bytes(schedule) +
+                       program->task_capacity * sizeof(sg_cpu_task);
     for (int32_t i = 0; i < schedule->step_count; i++) {
         const sg_step *step = &schedule->steps[i];
         double flops = sg_step_flops(schedule->ir, step);
         steps[i] = (sg_step_report){step->node->source, sg_prim_name(step->node->prim),
                                     program->tasks[i].implementation, flops, sg_step_bytes(step)};
-        /* The schedule, the task and the task's grid each hold the views. */
-        own_bytes +=
-            sizeof(sg_cpu_task) + 3 * sizeof(sg_view) * (size_t)(step->input_count + step->output_count);
+        own_bytes += program->tasks[i].outside_bytes;
     }
     program->report = (sg_program_report){schedule->step_count, steps, schedule->arena_bytes, own_bytes};
     return NULL;

@@ -47,6 +47,7 @@ struct sg_cpu_task {
     const char *implementation;
     void *plan;
     const sg_cpu_resources *resources;
+    size_t outside_bytes; /* what `plan` holds beside the arena, weights aside */
     sg_error *(*run)(const sg_cpu_call *call);
     sg_parallel_body *body; /* without `run`: called over `item_count` items, with the call as its context */
     int64_t item_count;

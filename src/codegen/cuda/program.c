@@ -73,7 +73,8 @@ static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, chooser->options->threads,
                                 &program->modules));
     program->report = (sg_program_report){schedule->step_count, program->step_reports, schedule->arena_bytes,
-                                          program->modules.bytes + count * sizeof *program->actions};
+                                          program->modules.bytes + sg_schedule_bytes(schedule) +
+                                              count * sizeof *program->actions};
     SG_TRY(sg_dump_program(chooser->options->dump, schedule, &program->report));
     return sg_cuda_load_constants(program->device, chooser->ir, schedule->buffers, program->actions, count,
                                   chooser->options);

@@ -12,6 +12,9 @@ static const double least_cycles = 2000;
 /* oneDNN's generated code keeps byte offsets in 32 bits. */
 static const int64_t most_elements = INT32_MAX / sizeof(float);
 
+/* oneDNN does not tell the size of a primitive and its code. This is about a convolution's. */
+static const size_t primitive_bytes = 256 << 10;
+
 sg_error *sg_onednn_error(dnnl_status_t status) {
     if (status == dnnl_success) return NULL;
     if (status == dnnl_out_of_memory) return sg_out_of_memory();
@@ -169,6 +172,7 @@ static sg_error *finish(sg_onednn_call *call) {
     task->implementation = sg_arena_string(call->planner->target.arena, name);
     if (!task->implementation) return sg_out_of_memory();
     task->plan = call;
+    task->outside_bytes = primitive_bytes;
     task->resources = &resources;
     task->run = execute;
     return NULL;

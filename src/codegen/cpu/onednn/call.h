@@ -7,7 +7,7 @@
 
 #include "codegen/cpu/onednn/onednn.h"
 
-enum { SG_ONEDNN_MAX_ARGUMENTS = 16, SG_ONEDNN_MAX_LAYOUTS = 24 };
+enum { SG_ONEDNN_MAX_ARGUMENTS = 16, SG_ONEDNN_MAX_LAYOUTS = 27 };
 
 typedef struct sg_onednn_argument {
     int name;

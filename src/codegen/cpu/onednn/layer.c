@@ -120,20 +120,15 @@ static void settle(sg_onednn_call *call, dnnl_primitive_desc_t candidate, bool c
     if (chosen) call->choice = candidate;
 }
 
-static void prefer_existing_packing(const fusion *f, int fused, sg_onednn_grade grade) {
+/* Not whichever packing exists already: results would then depend on the order in which shapes came. */
+static void prefer_usual_packing(const fusion *f, int fused, sg_onednn_grade grade) {
     sg_onednn_call *call = f->layer->call;
-    const_dnnl_memory_desc_t wanted = dnnl_primitive_desc_query_md(call->choice, dnnl_query_weights_md, 0),
-                             packed;
-    size_t cursor = 0;
-    while ((packed = sg_onednn_next_packing(call, &f->layer->weights, &cursor)))
-        if (dnnl_memory_desc_equal(packed, wanted)) return;
-    cursor = 0;
-    while ((packed = sg_onednn_next_packing(call, &f->layer->weights, &cursor))) {
-        dnnl_primitive_desc_t candidate = NULL;
-        bool as_good = try_fusing(f, fused, packed, &candidate) >= grade;
-        settle(call, candidate, as_good);
-        if (as_good) return;
-    }
+    const_dnnl_memory_desc_t usual = f->layer->usual_weights;
+    if (dnnl_memory_desc_equal(usual, dnnl_primitive_desc_query_md(call->choice, dnnl_query_weights_md, 0)))
+        return;
+    dnnl_primitive_desc_t candidate = NULL;
+    bool as_good = try_fusing(f, fused, usual, &candidate) >= grade;
+    settle(call, candidate, as_good);
 }
 
 static void pass_operands(const fusion *f, int fused) {
@@ -171,7 +166,7 @@ sg_error *sg_onednn_choose_layer(const sg_onednn_layer *layer) {
         fused = count;
     }
     if (best == SG_ONEDNN_UNFIT) return NULL;
-    if (packs) prefer_existing_packing(&f, fused, best);
+    if (layer->usual_weights) prefer_usual_packing(&f, fused, best);
     pass_operands(&f, fused);
     if (!sg_remaining_epilogue(call->planner->target.arena, task->node, &f.chain, fused, &task->epilogue))
         return sg_out_of_memory();

@@ -18,7 +18,8 @@ struct sg_onednn_layer {
     const_dnnl_memory_desc_t source, result;
     /* With SG_NO_VALUE, input 1 is read at each run, in the layout `dense`. */
     sg_onednn_weights weights;
-    const_dnnl_memory_desc_t any_weights; /* lets oneDNN choose the packing */
+    const_dnnl_memory_desc_t any_weights;   /* lets oneDNN choose the packing */
+    const_dnnl_memory_desc_t usual_weights; /* optional: a packing that all shapes can share */
     int rank,
         channel_axis; /* of the result as oneDNN sees it; the task's has its channels on the same axis */
     int bias_rank;

@@ -64,6 +64,38 @@ static void restage_matrices(sg_view *view, bool may_be_transposed) {
     sg_cpu_restage_dense(view, SG_FLOAT32, order);
 }
 
+/* The packing that oneDNN takes for many rows on one thread, which it accepts for others too; or NULL. */
+static const_dnnl_memory_desc_t usual_packing(const sg_onednn_layer *layer) {
+    enum { MANY_ROWS = 256 };
+    sg_onednn_call *call = layer->call;
+    const sg_shape *weights = &call->task->in[1].shape;
+    int rank = weights->rank;
+    const_dnnl_memory_desc_t operands[2];
+    for (int i = 0; i < 2; i++) {
+        sg_shape shape = *weights;
+        int64_t strides[SG_MAX_RANK];
+        shape.dim[rank - 1] = weights->dim[rank - 2 + i];
+        shape.dim[rank - 2] = MANY_ROWS;
+        for (int axis = 0; axis < rank; axis++) strides[axis] = sg_shape_product(&shape, axis + 1, rank);
+        operands[i] = sg_onednn_layout(call, rank, shape.dim, strides);
+    }
+    if (call->status != dnnl_success) return NULL;
+    dnnl_primitive_desc_t trial = NULL;
+    dnnl_memory_desc_t *packing = &call->layouts[call->layout_count];
+    int team = sg_set_team_size(1);
+    dnnl_status_t status = dnnl_matmul_primitive_desc_create(
+        &trial, call->engine, operands[0], layer->any_weights, NULL, operands[1], call->attributes);
+    sg_set_team_size(team);
+    if (status == dnnl_success)
+        status =
+            dnnl_memory_desc_clone(packing, dnnl_primitive_desc_query_md(trial, dnnl_query_weights_md, 0));
+    dnnl_primitive_desc_destroy(trial);
+    if (status == dnnl_out_of_memory) call->status = status;
+    if (status != dnnl_success) return NULL;
+    call->layout_count++;
+    return *packing;
+}
+
 static sg_error *build_matmul(sg_onednn_call *call) {
     sg_cpu_task *task = call->task;
     int rank = task->out->shape.rank;
@@ -83,6 +115,7 @@ static sg_error *build_matmul(sg_onednn_call *call) {
     layer.weights = (sg_onednn_weights){constant ? task->node->inputs[1] : SG_NO_VALUE,
                                         sg_onednn_layout(call, rank, weights->shape.dim, weights->stride)};
     layer.any_weights = sg_onednn_layout(call, rank, weights->shape.dim, NULL);
+    if (constant) layer.usual_weights = usual_packing(&layer);
     return sg_onednn_choose_layer(&layer);
 }
 

@@ -4,7 +4,7 @@
 
 #include "codegen/cpu/task.h"
 
-/* oneDNN's engine and the weight layouts used so far. Shared by threads; it outlives the tasks. */
+/* oneDNN's engine. Shared by threads; it outlives the tasks. */
 typedef struct sg_onednn sg_onednn;
 
 sg_error *sg_onednn_open(sg_onednn **onednn);

@@ -1,29 +1,17 @@
 #include "codegen/cpu/onednn/packing.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 
 #include "base/memory.h"
 
-/* The weights store knows packings by their keys alone, so this remembers what the keys stand for. */
-typedef struct known_packing {
-    sg_hash dense, key;
-    dnnl_memory_desc_t layout;
-} known_packing;
-
 struct sg_onednn {
     dnnl_engine_t engine;
-    pthread_mutex_t lock;
-    known_packing *packings;
-    size_t count, capacity;
 };
 
 sg_error *sg_onednn_open(sg_onednn **onednn) {
     sg_onednn *o = *onednn = malloc(sizeof *o);
     if (!o) return sg_out_of_memory();
-    *o = (sg_onednn){.lock = PTHREAD_MUTEX_INITIALIZER};
     dnnl_status_t status = dnnl_engine_create(&o->engine, dnnl_cpu, 0);
     if (status == dnnl_success) return NULL;
     free(o);
@@ -33,9 +21,6 @@ sg_error *sg_onednn_open(sg_onednn **onednn) {
 
 void sg_onednn_close(sg_onednn *onednn) {
     if (!onednn) return;
-    for (size_t i = 0; i < onednn->count; i++) dnnl_memory_desc_destroy(onednn->packings[i].layout);
-    free(onednn->packings);
-    pthread_mutex_destroy(&onednn->lock);
     dnnl_engine_destroy(onednn->engine);
     free(onednn);
 }
@@ -75,42 +60,6 @@ static sg_hash hash_layout(sg_hash hash, const_dnnl_memory_desc_t layout) {
     hash = hash_list(hash, layout, dnnl_query_ndims_s32, dnnl_query_strides);
     hash = hash_list(hash, layout, dnnl_query_inner_nblks_s32, dnnl_query_inner_blks);
     return hash_list(hash, layout, dnnl_query_inner_nblks_s32, dnnl_query_inner_idxs);
-}
-
-static sg_hash hash_source(const sg_onednn_weights *weights) {
-    return hash_layout((sg_hash){0}, weights->dense);
-}
-
-const_dnnl_memory_desc_t sg_onednn_next_packing(const sg_onednn_call *call, const sg_onednn_weights *weights,
-                                                size_t *cursor) {
-    const sg_cpu_planner *planner = call->planner;
-    sg_onednn *o = planner->onednn;
-    sg_hash dense = hash_source(weights);
-    const_dnnl_memory_desc_t found = NULL;
-    pthread_mutex_lock(&o->lock);
-    while (!found && *cursor < o->count) {
-        const known_packing *known = &o->packings[(*cursor)++];
-        if (sg_hash_equal(known->dense, dense) &&
-            sg_weights_has(planner->weights, planner->ir, weights->value, known->key))
-            found = known->layout;
-    }
-    pthread_mutex_unlock(&o->lock);
-    return found;
-}
-
-static sg_error *remember(sg_onednn *o, sg_hash dense, sg_hash key, const_dnnl_memory_desc_t layout) {
-    dnnl_status_t status = dnnl_success;
-    pthread_mutex_lock(&o->lock);
-    size_t at = 0;
-    while (at < o->count && !sg_hash_equal(o->packings[at].key, key)) at++;
-    if (at == o->count) {
-        known_packing fresh = {dense, key};
-        status = SG_RESERVE(o->packings, o->capacity, at + 1) ? dnnl_memory_desc_clone(&fresh.layout, layout)
-                                                              : dnnl_out_of_memory;
-        if (status == dnnl_success) o->packings[o->count++] = fresh;
-    }
-    pthread_mutex_unlock(&o->lock);
-    return sg_onednn_error(status);
 }
 
 typedef struct packer {
@@ -164,10 +113,9 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
 sg_error *sg_onednn_pass_packed(sg_onednn_call *call, int name, const sg_onednn_weights *weights,
                                 const_dnnl_memory_desc_t layout) {
     const sg_cpu_planner *planner = call->planner;
-    sg_hash dense = hash_source(weights);
+    sg_hash dense = hash_layout((sg_hash){0}, weights->dense);
     sg_packing packing = {hash_layout(dense, layout), pack, &(packer){call, weights->dense, layout},
                           sg_cpu_free_packed, .flat_bytes = dnnl_memory_desc_get_size(layout)};
-    SG_TRY(remember(planner->onednn, dense, packing.key, layout));
     sg_weight *weight;
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, weights->value, &packing, &weight));
     call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, .weight = weight};

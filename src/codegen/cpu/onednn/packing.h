@@ -12,10 +12,6 @@ typedef struct sg_onednn_weights {
     const_dnnl_memory_desc_t dense;
 } sg_onednn_weights;
 
-/* One after another, the layouts in which the weights are packed already, and then NULL. `cursor` starts
- * at 0. The layouts live as long as the sg_onednn. */
-const_dnnl_memory_desc_t sg_onednn_next_packing(const sg_onednn_call *call, const sg_onednn_weights *weights,
-                                                size_t *cursor);
 /* Passes the weights, packed in `layout`, which must live as long as the call. */
 sg_error *sg_onednn_pass_packed(sg_onednn_call *call, int name, const sg_onednn_weights *weights,
                                 const_dnnl_memory_desc_t layout);
