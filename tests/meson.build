@@ -5,12 +5,13 @@ test_main_dep = declare_dependency(
   include_directories: [private_includes, include_directories('.')],
   compile_args: '-DSG_SOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   dependencies: check)
-test_dep = declare_dependency(dependencies: [test_main_dep, symgraph_static_dep])
 
 # For the programs of the suite `threads`, which a build with -Db_sanitize=thread runs.
 threaded_dep = declare_dependency(
   sources: get_option('b_sanitize').contains('thread') ? files('support/race_detection.c') : [],
   dependencies: [dependency('threads'), cc.find_library('dl', required: false)])
+
+test_dep = declare_dependency(dependencies: [test_main_dep, symgraph_static_dep, threaded_dep])
 
 # Each folder adds name: sources for its Check programs.
 check_programs = {}
@@ -40,7 +41,8 @@ subdir('embedding')
 
 foreach name, sources : check_programs
   check_executables += {name: executable('test_' + name, sources, dependencies: test_dep)}
-  test(name, check_executables[name], timeout: 600)
+  test(name, check_executables[name], timeout: 600,
+       suite: name in ['cpu_threads', 'plan_cache', 'weights'] ? 'threads' : [])
 endforeach
 
 subdir('codegen/cuda/runs')

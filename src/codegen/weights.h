@@ -39,7 +39,7 @@ void sg_weights_free(sg_weights *weights);
 /* `value` is a constant of `ir`. */
 sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value value, const sg_packing *packing,
                              sg_weight **weight);
-/* Whether that packing exists already, here or in the store, so that a new plan can prefer it. */
+/* Whether that packing exists already, here or in the store. */
 bool sg_weights_has(sg_weights *weights, const sg_ir *ir, sg_value value, sg_hash packing_key);
 void *sg_weight_data(const sg_weight *weight);
 void sg_weight_release(sg_weight *weight);

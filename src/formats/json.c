@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/thread_locale.h"
 #include "formats/file.h"
 
@@ -44,6 +45,7 @@ static sg_error *parse_utf8(const char *json, size_t length, cJSON **tree) {
     const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
     if (!zero) zero = find_escaped_zero(json, end);
     if (zero) return syntax_error(json, length, zero, "not JSON that can be read: a zero character");
+    if (!sg_hold_forks()) return sg_fork_refusal();
     locale_t before = sg_enter_locale("C");
     pthread_mutex_lock(&parser_lock);
     errno = 0;
@@ -51,6 +53,7 @@ static sg_error *parse_utf8(const char *json, size_t length, cJSON **tree) {
     bool out_of_memory = !*tree && errno == ENOMEM;
     pthread_mutex_unlock(&parser_lock);
     sg_leave_locale(before);
+    sg_allow_forks(NULL);
     if (out_of_memory) return sg_out_of_memory();
     if (*tree) return stop == end ? NULL : syntax_error(json, length, stop, "more text follows the JSON");
     bool cut = *json == '{' && (end[-1] != '}' || stop >= end - 1);

@@ -21,7 +21,7 @@ test('unload', executable('unload', 'unload.c', include_directories: public_incl
                           dependencies: cc.find_library('dl', required: false)),
      args: [libraries.get_shared_lib(), digits], env: {'OMP_WAIT_POLICY': 'active'}, timeout: 600)
 
-test('threads', executable('test_threads', network_sources, 'test_threads.c', dependencies: [test_dep, threaded_dep],
+test('threads', executable('test_threads', network_sources, 'test_threads.c', dependencies: test_dep,
                            link_args: '-Wl,--wrap=sg_evaluate_constant'),
      env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'threads', timeout: 600)
 test('threaded_example', python, suite: 'threads', timeout: 600,

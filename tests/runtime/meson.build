@@ -10,9 +10,9 @@ check_programs += {
 }
 
 test_session = executable('test_session', 'models.c', 'test_session.c', dependencies: test_dep)
-test('session', test_session, timeout: 600)
+test('session', test_session, suite: 'threads', timeout: 600)
 test_tables = executable('test_tables', 'models.c', 'test_tables.c', dependencies: test_dep)
-test('tables', test_tables, timeout: 600)
+test('tables', test_tables, suite: 'threads', timeout: 600)
 cuda_runs += {'session': [test_session], 'tables': [test_tables]}
 
 test('allocation',
