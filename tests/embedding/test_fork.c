@@ -42,10 +42,11 @@ static bool gives_expected(const scene *s, sg_session *session, int shape) {
     return !error && same_bits(sg_session_output(session, 0), s->expected[shape]);
 }
 
-/* The last shape has a plan, and the first has lost it. */
+/* Among these shapes is any that another thread was planning at the fork. */
 static bool runs_and_plans(void *context) {
     const scene *s = context;
-    bool works = gives_expected(s, s->session, SHAPES - 1) && gives_expected(s, s->session, 0);
+    bool works = true;
+    for (int shape = 0; shape < SHAPES; shape++) works &= gives_expected(s, s->session, shape);
     for (int i = 0; i < BUSY_THREADS && s->busy[i]; i++) works &= gives_expected(s, s->busy[i], i);
     return works;
 }

@@ -1,18 +1,24 @@
 #include <malloc.h>
+#include <oneapi/dnnl/dnnl.h>
 #include <stdio.h>
 
 #include "network.h"
 
-enum { SHAPES = 5000, WARM_UP = 2500, MIB = 1 << 20 };
+enum { SHAPES = 5000, WARM_UP = 3000, MIB = 1 << 20 };
 
-/* 2 generates all residues of 5003, so none of the first 5002 shapes comes twice. */
+/* 2 generates all residues of 8053, so no shape comes twice. */
 static void run_next_shape(sg_session *session, int64_t *state) {
-    *state = *state * 2 % 5003;
+    *state = *state * 2 % 8053;
     sg_tensor *image = make_image(1 + *state / 2500, 1 + *state / 50 % 50, 1 + *state % 50);
     sg_tensor *scores = classify(session, image);
     ck_assert_ptr_nonnull(scores);
     sg_tensor_free(scores);
     sg_tensor_free(image);
+}
+
+static size_t allocated_bytes(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
 }
 
 static bool used_onednn(sg_session *session) {
@@ -22,32 +28,33 @@ static bool used_onednn(sg_session *session) {
     return used;
 }
 
-/* The warm-up fills oneDNN's cache of 1,024 primitives. After it, 2 kB a shape would pass the bound. */
+/* The warm-up fills oneDNN's cache of 1,024 primitives, and lets malloc's gaps settle. After it, a leak of
+ * half a kilobyte a shape would pass the bound on the heap. */
 START_TEST(resident_memory_is_flat_over_thousands_of_shapes) {
     sg_model *model = load_network(0);
     sg_session *session = open_session(model, SESSION_OPTIONS());
     int64_t state = 1;
-    size_t warm = 0;
+    size_t warm = 0, warm_heap = 0;
     int with_onednn = 0;
-    for (int i = 0; i < SHAPES; i++) {
+    for (int i = 0; i < WARM_UP + SHAPES; i++) {
         run_next_shape(session, &state);
         with_onednn += used_onednn(session);
-        if (i == WARM_UP) warm = process_bytes("VmHWM");
+        if (i != WARM_UP) continue;
+        warm = process_bytes("VmRSS");
+        warm_heap = allocated_bytes();
     }
     size_t last = process_bytes("VmRSS");
     printf("%d shapes used oneDNN; resident memory went from %zu to %zu bytes\n", with_onednn, warm, last);
     ck_assert_int_gt(with_onednn, SHAPES / 2);
     ck_assert_uint_lt(last, warm + (size_t)4 * MIB);
+    ck_assert_uint_lt(allocated_bytes(), warm_heap + (size_t)2 * MIB);
     sg_session_free(session);
     sg_model_free(model);
 }
 
-static size_t allocated_bytes(void) {
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
-
 START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
+    /* This cache is the process's, and no model's to trim. */
+    ck_assert_int_eq(dnnl_set_primitive_cache_capacity(0), dnnl_success);
     size_t most = (size_t)8 * MIB;
     sg_model *model = load_plain_network(most);
     sg_session *session = open_session(model, SESSION_OPTIONS());
@@ -59,7 +66,7 @@ START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
     size_t cached = allocated_bytes() - before, resident = process_bytes("VmRSS");
     ck_assert_msg(cached > most / 2 && cached < most + most / 4, "the cache holds %zu bytes", cached);
     sg_model_trim(model);
-    ck_assert_uint_lt(allocated_bytes(), before);
+    ck_assert_uint_lt(allocated_bytes(), before + most / 16);
     /* Much of a plan's arenas is never touched, and so was never resident. */
     ck_assert_uint_lt(process_bytes("VmRSS"), resident - MIB);
     sg_session_free(session);

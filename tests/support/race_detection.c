@@ -55,10 +55,9 @@ UNCHECKED void GOMP_critical_name_end(void **name) {
     REAL(GOMP_critical_name_end)(name);
 }
 
-/* Their own calls of malloc, memcpy and the like are ordered by atomics that the sanitizer cannot see.
+/* oneDNN's own calls of malloc, memcpy and the like are ordered by atomics that the sanitizer cannot see.
  * Nothing that our code does is suppressed. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer chooses the name. */
 const char *__tsan_default_suppressions(void) {
-    return "called_from_lib:libdnnl.so\n"
-           "called_from_lib:libgomp.so\n";
+    return "called_from_lib:libdnnl.so\n";
 }
