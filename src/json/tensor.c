@@ -145,16 +145,15 @@ static bool fill_either_way(filling *f, const json_shape *shape, int64_t count) 
 
 static bool read_strings(filling *f, const json_shape *shape, int64_t count) {
     const char **strings = calloc((size_t)count + 1, sizeof *strings);
-    f->lengths = calloc((size_t)count + 1, sizeof *f->lengths);
-    bool ok = strings && f->lengths && fill_either_way(f, shape, count) && !f->chars.failed;
+    size_t *lengths = f->lengths = calloc((size_t)count + 1, sizeof *lengths);
+    bool ok = strings && lengths && fill_either_way(f, shape, count) && !f->chars.failed;
     if (ok) {
-        for (int64_t i = 0; i < count; i++)
-            strings[i] = i ? strings[i - 1] + f->lengths[i - 1] : f->chars.bytes;
+        for (int64_t i = 0; i < count; i++) strings[i] = i ? strings[i - 1] + lengths[i - 1] : f->chars.bytes;
         ok = json_check(f->reader,
-                        sg_tensor_create_strings(shape->rank, shape->dims, strings, f->lengths, &f->tensor));
+                        sg_tensor_create_strings(shape->rank, shape->dims, strings, lengths, &f->tensor));
     }
     free(strings);
-    free(f->lengths);
+    free(lengths);
     free(f->chars.bytes);
     return ok || json_fail_for_memory(f->reader);
 }

@@ -16,8 +16,8 @@ typedef struct loop {
     int mailbox[2];
     atomic_int connections; /* those in the mailbox too */
     /* The thread's own: */
+    bool socket_taken; /* the latest, by the daemon, which will then report its end */
     struct MHD_Daemon *daemon;
-    bool socket_taken;     /* the latest, by the daemon, which will then report its end */
     size_t requests;       /* whose headers have come, and whose responses have not yet gone */
     double drain_deadline; /* for idle connections; 0 until the drain */
     lingering refused;
