@@ -362,7 +362,8 @@ typedef struct sg_step_info {
     const char *primitive;
     const char *implementation;
     double flops, bytes;
-    double ms; /* in the latest run, if that was profiled; otherwise 0 */
+    double ms;           /* in the latest run, if that was profiled; otherwise 0 */
+    const char *sources; /* every graph node whose work the step does, joined by ", " */
 } sg_step_info;
 
 /* Valid until the session is run, prepared or freed. NULL when there is no plan, or past the end. */

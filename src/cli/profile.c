@@ -29,13 +29,13 @@ static void print_table(sg_session *session, size_t step_count, const double *st
     double total = 0;
     for (size_t s = 0; s < step_count; s++) total += step_ms[s];
     fprintf(stderr, "%5s %9s %6s %9s %8s  %-10s %-36s %s\n", "step", "ms", "%", "GFLOP/s", "GB/s",
-            "primitive", "implementation", "node");
+            "primitive", "implementation", "nodes");
     const sg_step_info *step;
     for (size_t s = 0; s < step_count && (step = sg_session_step(session, s)); s++) {
         fprintf(stderr, "%5zu %9.4f %6.1f %9.1f %8.1f  %-10s %-36s ", s, step_ms[s],
                 total > 0 ? 100 * step_ms[s] / total : 0, per_nanosecond(step->flops, step_ms[s]),
                 per_nanosecond(step->bytes, step_ms[s]), step->primitive, step->implementation);
-        print_text(stderr, step->source, 0);
+        print_text(stderr, step->sources, 0);
         fputc('\n', stderr);
     }
     fprintf(stderr, "%5s %9.4f\n", "all", total);
@@ -58,8 +58,11 @@ static void write_trace(FILE *stream, sg_session *session, size_t step_count, co
         json_real(&json, "dur", step_ms[s] * 1e3);
         json_open(&json, "args", '{');
         json_string(&json, "implementation", step->implementation);
+        json_string(&json, "nodes", step->sources);
         json_real(&json, "flops", step->flops);
         json_real(&json, "bytes", step->bytes);
+        json_real(&json, "GFLOP/s", per_nanosecond(step->flops, step_ms[s]));
+        json_real(&json, "GB/s", per_nanosecond(step->bytes, step_ms[s]));
         json_close(&json, '}');
         json_close(&json, '}');
     }

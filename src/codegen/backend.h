@@ -28,6 +28,7 @@ typedef struct sg_step_report {
     const char *primitive;
     const char *implementation;
     double flops, bytes;
+    const char *sources; /* optional: see sg_step_info */
 } sg_step_report;
 
 /* Owned by the program. */

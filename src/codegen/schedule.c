@@ -54,8 +54,11 @@ static double distinct_bytes(const sg_view *views, int32_t count) {
 }
 
 double sg_step_bytes(const sg_step *step) {
-    return distinct_bytes(step->inputs, step->input_count) +
-           distinct_bytes(step->outputs, step->output_count);
+    double read = distinct_bytes(step->inputs, step->input_count),
+           written = distinct_bytes(step->outputs, step->output_count);
+    /* A gather reads no more of its table than it writes. */
+    double unread = step->node->prim == SG_PRIM_GATHER ? distinct_bytes(step->inputs, 1) - written : 0;
+    return read + written - (unread > 0 ? unread : 0);
 }
 
 static void print_buffer(const sg_schedule *schedule, int32_t index, sg_text *text) {

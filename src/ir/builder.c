@@ -207,6 +207,7 @@ static sg_value add_node(sg_builder *b, sg_node node, const sg_type *given, cons
     if (b->error) return SG_NO_VALUE;
     sg_ir *ir = b->ir;
     keep_parts(b, &node, b->types);
+    if (node.sources) node.sources = keep(b, node.sources, strlen(node.sources) + 1, 1);
     if (node.prim == SG_PRIM_INPUT) {
         node.attrs.input.index = ir->input_count;
         ir->inputs[ir->input_count++] = node.first_output;

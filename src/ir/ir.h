@@ -30,7 +30,10 @@ typedef struct sg_node {
      * inputs[operand_start + i - 1]. Operands have the result's shape, and an epilogue keeps its dtype. */
     sg_expr expr;
     sg_prim_attrs attrs;
+    const char *sources; /* if it does the work of several graph nodes, all their names */
 } sg_node;
+
+#define SG_SOURCE_SEPARATOR ", "
 
 typedef struct sg_value_info {
     sg_type type;

@@ -21,6 +21,7 @@ library_sources += files(
   'passes/fuse_maps.c',
   'passes/gelu.c',
   'passes/hoist_rnn_input.c',
+  'passes/lineage.c',
   'passes/merge_duplicates.c',
   'passes/merge_matmuls.c',
   'passes/passes.c',

@@ -180,6 +180,7 @@ const sg_step_info *sg_session_step(sg_session *session, size_t index) {
                                                .flops = step->flops,
                                                .bytes = step->bytes,
                                                .ms = session->profiled ? binding->step_ms[index] : 0};
+        binding->steps[index].sources = step->sources ? step->sources : binding->steps[index].source;
         return &binding->steps[index];
     }
     return NULL;

@@ -238,6 +238,7 @@ class Bench(ProgramTest):
         self.assertEqual(
             (events[0]["name"], events[0]["cat"], events[-1]["name"]), ("fc", "matmul", "softmax")
         )
+        self.assertEqual(events[0]["args"]["nodes"], "fc")
         self.assertRegex(done.stderr, r"matmul .* fc\n")
 
     def test_for_people(self):

@@ -396,6 +396,31 @@ START_TEST(a_long_chain_is_cut_into_expressions_that_fit) {
 }
 END_TEST
 
+static sg_builder *at(const char *source) {
+    sg_builder_set_source(b, source);
+    return b;
+}
+
+START_TEST(a_fused_node_names_all_its_sources) {
+    sg_shape shape = SG_SHAPE(4, 6);
+    sg_value x = sg_input(at("data"), &(sg_type){SG_FLOAT32, shape}), scale = weights(SG_SHAPE(6)),
+             w = weights(SG_SHAPE(6, 6));
+    sg_value y = sg_matmul(at("fc"), x, w);
+    y = sg_add(b, y, weights(SG_SHAPE(6)));
+    y = sg_mul(at("scale"), y, scale);
+    y = sg_reshape(at("view"), y, SG_SHAPE(4, 2, 3));
+    y = sg_unary(at("relu"), SG_FN_RELU, y);
+    sg_unary(at("unused"), SG_FN_EXP, y);
+    finish(sg_softmax(at("softmax"), y, 2, false));
+    ASSERT_OK(sg_optimize(&original, SG_PASS_ALL));
+    sg_text names = {0};
+    for (const sg_node *node = original->nodes; node < original->nodes + original->node_count; node++)
+        if (node->sources) sg_text_add(&names, "%s: %s;", node->source, node->sources);
+    ck_assert_str_eq(sg_text_chars(&names), "fc: fc, scale, relu;");
+    sg_text_release(&names);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, passes_have_names);
@@ -419,6 +444,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_transformer_layer_with_heads_in_the_batch_is_seven_steps, 1, 3);
     tcase_add_loop_test(tests, an_interleaved_transformer_layer_is_seven_steps, 1, 3);
     tcase_add_loop_test(tests, attention_needs_unshared_weights_over_the_keys, 0, 3);
+    tcase_add_test(tests, a_fused_node_names_all_its_sources);
     tcase_add_test(tests, products_that_have_epilogues_stay_apart);
     tcase_add_test(tests, an_rnn_gives_up_its_input_product);
     tcase_add_test(tests, a_long_chain_is_cut_into_expressions_that_fit);

@@ -138,8 +138,13 @@ static sg_error *write_report(sg_program *program) {
     for (int32_t i = 0; i < schedule->step_count; i++) {
         const sg_step *step = &schedule->steps[i];
         double flops = sg_step_flops(schedule->ir, step);
-        steps[i] = (sg_step_report){step->node->source, sg_prim_name(step->node->prim),
-                                    program->tasks[i].implementation, flops, sg_step_bytes(step)};
+        steps[i] = (sg_step_report){step->node->source,
+                                    sg_prim_name(step->node->prim),
+                                    program->tasks[i].implementation,
+                                    flops,
+                                    sg_step_bytes(step),
+                                    sg_step_sources(&program->arena, schedule->ir, step)};
+        if (!steps[i].sources) return sg_out_of_memory();
         own_bytes += program->tasks[i].outside_bytes;
     }
     program->report = (sg_program_report){schedule->step_count, steps, schedule->arena_bytes, own_bytes};

@@ -64,10 +64,13 @@ static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     for (size_t i = 0; i < count; i++) {
         const sg_step *step = &schedule->steps[i];
         SG_TRY(sg_cuda_choose(chooser, step, &program->actions[i]));
-        program->step_reports[i] = (sg_step_report){
-            step->node->source, sg_prim_name(step->node->prim), program->actions[i].kernel.implementation,
-            step->node->prim == SG_PRIM_MAP ? 0 : sg_node_flops(chooser->ir, step->node),
-            sg_step_bytes(step)};
+        program->step_reports[i] =
+            (sg_step_report){step->node->source,
+                             sg_prim_name(step->node->prim),
+                             program->actions[i].kernel.implementation,
+                             step->node->prim == SG_PRIM_MAP ? 0 : sg_node_flops(chooser->ir, step->node),
+                             sg_step_bytes(step),
+                             step->node->sources};
     }
     SG_TRY(dump_sources(program, chooser->options->dump));
     SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, chooser->options->threads,

@@ -80,13 +80,35 @@ sg_error *sg_join_chains(sg_schedule_draft *draft) {
     return NULL;
 }
 
-double sg_step_flops(const sg_ir *ir, const sg_step *step) {
+/* The IR's nodes that the step runs, the last one first. A map that the schedule made has none. */
+static int nodes_of(const sg_ir *ir, const sg_step *step, const sg_node *nodes[SG_LONGEST_CHAIN]) {
     if (step->node->first_output == SG_NO_VALUE || step->node->output_count == 0) return 0;
-    const sg_node *node = sg_ir_producer(ir, step->node->first_output);
-    double flops = sg_node_flops(ir, node);
-    while (node->input_count > 0 && node->inputs[0] != step->node->inputs[0]) {
-        node = sg_ir_producer(ir, node->inputs[0]);
-        flops += sg_node_flops(ir, node);
-    }
+    int count = 0;
+    const sg_node *node = nodes[count++] = sg_ir_producer(ir, step->node->first_output);
+    while (node->input_count > 0 && node->inputs[0] != step->node->inputs[0] && count < SG_LONGEST_CHAIN)
+        node = nodes[count++] = sg_ir_producer(ir, node->inputs[0]);
+    return count;
+}
+
+double sg_step_flops(const sg_ir *ir, const sg_step *step) {
+    const sg_node *nodes[SG_LONGEST_CHAIN];
+    double flops = 0;
+    for (int i = nodes_of(ir, step, nodes); i-- > 0;) flops += sg_node_flops(ir, nodes[i]);
     return flops;
+}
+
+static const char *sources_of(const sg_node *node) {
+    return node->sources ? node->sources : node->source ? node->source : "";
+}
+
+const char *sg_step_sources(sg_arena *arena, const sg_ir *ir, const sg_step *step) {
+    const sg_node *nodes[SG_LONGEST_CHAIN];
+    int count = nodes_of(ir, step, nodes);
+    if (count < 2) return sources_of(step->node);
+    sg_text text = {0};
+    while (count-- > 0)
+        sg_text_add(&text, "%s%s", sources_of(nodes[count]), count ? SG_SOURCE_SEPARATOR : "");
+    const char *sources = text.failed ? NULL : sg_arena_string(arena, sg_text_chars(&text));
+    sg_text_release(&text);
+    return sources;
 }

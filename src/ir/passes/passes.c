@@ -77,13 +77,17 @@ sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
     if (passes == 0) return NULL;
     for (int32_t n = 0; n < (*ir)->node_count; n++) SG_TRY(optimize_nested(&(*ir)->nodes[n], passes));
     int32_t output_count = (*ir)->output_count;
+    sg_lineage lineage;
+    sg_error *error = sg_lineage_begin(*ir, &lineage);
     /* The passes' own leftovers always go. */
-    sg_error *error = passes & SG_PASS_DROP_DEAD ? NULL : pin_dead_values(*ir);
+    if (!error && !(passes & SG_PASS_DROP_DEAD)) error = pin_dead_values(*ir);
     for (size_t i = 0; !error && i < SG_COUNT_OF(stages); i++) {
         if (!(stages[i].pass & (passes | SG_PASS_DROP_DEAD))) continue;
-        error = sg_rewrite_ir(ir, stages[i].rewriter);
+        error = sg_rewrite_ir(ir, stages[i].rewriter, &lineage);
         if (!error && watch) error = watch(context, stages[i].rewriter->name, *ir);
     }
     (*ir)->output_count = output_count;
+    if (!error) error = sg_lineage_end(&lineage, *ir);
+    sg_arena_release(&lineage.arena);
     return error;
 }

@@ -49,7 +49,33 @@ static void walk(sg_rewrite *rw, const sg_rewriter *rewriter, bool early) {
     }
 }
 
-sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter) {
+/* A node's work goes to the one that computes its result now or, if that result is dead or missing, to where
+ * that of its last reader went. */
+static void follow_work(const sg_rewrite *rw, const sg_value *outputs, sg_lineage *lineage) {
+    const sg_ir *old = rw->ir;
+    sg_ir so_far = *rw->fresh;
+    so_far.outputs = (sg_value *)outputs;
+    so_far.output_count = old->output_count;
+    sg_rewrite fresh = {&so_far, .live = sg_builder_scratch(rw->b, (size_t)so_far.node_count, sizeof(bool)),
+                        .reader = sg_builder_scratch(rw->b, (size_t)so_far.value_count, sizeof(int32_t))};
+    int32_t *heirs = sg_builder_scratch(rw->b, (size_t)old->node_count, sizeof *heirs);
+    if (sg_builder_failed(rw->b)) return;
+    find_readers(&fresh);
+    for (int32_t n = 0; n < old->node_count; n++) heirs[n] = -1;
+    for (int32_t n = old->node_count - 1; n >= 0; n--) {
+        const sg_node *node = &old->nodes[n];
+        if (!rw->live[n]) continue;
+        sg_value result = node->output_count ? rw->renamed[node->first_output] : SG_NO_VALUE;
+        if (result != SG_NO_VALUE && fresh.live[so_far.values[result].node])
+            heirs[n] = so_far.values[sg_view_root(&so_far, result)].node;
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] != SG_NO_VALUE && heirs[old->values[node->inputs[i]].node] < 0)
+                heirs[old->values[node->inputs[i]].node] = heirs[n];
+    }
+    sg_lineage_follow(lineage, heirs);
+}
+
+sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage) {
     const sg_ir *old = *ir;
     if (!has_work(old, rewriter->needs)) return NULL;
     sg_rewrite rw = {old};
@@ -61,11 +87,13 @@ sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter) {
     rw.state = sg_builder_scratch(rw.b, (size_t)old->value_count, rewriter->value_state);
     sg_value *outputs = sg_builder_scratch(rw.b, (size_t)old->output_count, sizeof *outputs);
     if (!sg_builder_failed(rw.b)) {
+        for (sg_value v = 0; v < old->value_count; v++) rw.renamed[v] = SG_NO_VALUE;
         find_readers(&rw);
         if (rewriter->prepare) rewriter->prepare(&rw);
         if (rewriter->constants_first) walk(&rw, rewriter, true);
         walk(&rw, rewriter, false);
         for (int32_t i = 0; i < old->output_count; i++) outputs[i] = rw.renamed[old->outputs[i]];
+        follow_work(&rw, outputs, lineage);
     }
     sg_ir *fresh;
     sg_error *error = sg_builder_finish(rw.b, outputs, outputs ? old->output_count : 0, &fresh);

@@ -6,6 +6,7 @@
 
 #include "ir/emit.h"
 #include "ir/expr.h"
+#include "ir/passes/lineage.h"
 
 typedef struct sg_rewrite {
     const sg_ir *ir; /* the old one */
@@ -34,7 +35,7 @@ extern const sg_rewriter sg_compose_views, sg_drop_dead, sg_find_attention, sg_f
     sg_merge_duplicates, sg_merge_matmuls, sg_simplify_concats;
 
 /* Replaces `*ir`, unless it fails. */
-sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter);
+sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage);
 
 /* Renames the node's first result; always true. */
 bool sg_replace(sg_rewrite *rw, const sg_node *node, sg_value value);

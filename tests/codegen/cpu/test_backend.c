@@ -175,6 +175,37 @@ START_TEST(only_work_that_repays_it_starts_threads) {
 }
 END_TEST
 
+static sg_value small_integers(sg_shape shape, bool constant) {
+    return sg_cast(b, constant ? weight(SG_INT8, shape, 6) : input_in(SG_INT8, shape, 0, 9), SG_FLOAT32);
+}
+
+/* Small integers are exact in bfloat16. On a processor without it, this tests that the layers are declined.
+ */
+START_TEST(layers_multiply_in_bfloat16_where_the_processor_can) {
+    begin();
+    sg_value x = small_integers(_i ? SG_SHAPE(2, 32, 9, 9) : SG_SHAPE(40, 64), false);
+    sg_value w = small_integers(_i ? SG_SHAPE(48, 32, 3, 3) : SG_SHAPE(64, 48), true);
+    sg_value y = _i ? sg_conv(b, x, w, &(sg_conv_attrs){square_window(3, 1), 1}) : sg_matmul(b, x, w);
+    y = relu(sg_add(b, y, per_channel(y)));
+    sg_ir *ir = finish(&y, 1);
+    bench on = open_bench();
+    loaded exact = load(&on, ir, 1), narrow;
+    sg_compile_options options = {.precision = SG_PRECISION_BF16, .threads = TEAM, .weights = on.weights};
+    ASSERT_OK(sg_cpu_backend.compile(on.device, ir, &options, &narrow.program));
+    ASSERT_OK(sg_cpu_backend.instantiate(on.stream, narrow.program, &narrow.instance));
+    check_loaded(&narrow, ir);
+    const sg_program_report *report = sg_cpu_backend.report(narrow.program);
+    int narrow_steps = 0;
+    for (int32_t i = 0; i < report->step_count; i++)
+        narrow_steps += strstr(report->steps[i].implementation, "in bf16") != NULL;
+    ck_assert_int_eq(narrow_steps, sg_cpu_backend.precision_lack(on.device, SG_PRECISION_BF16) == NULL);
+    unload(&exact);
+    unload(&narrow);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
 START_TEST(a_failed_check_names_its_node) {
     float x[] = {1, 2, 3, _i ? 9 : 4}, y[4];
     begin();
@@ -229,6 +260,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, programs_for_other_shapes_and_thread_counts_share_packed_weights);
     tcase_add_test(tests, threads_share_a_program_and_get_the_serial_result);
     tcase_add_test(tests, every_worker_flushes_denormals_and_the_callers_state_returns);
+    tcase_add_loop_test(tests, layers_multiply_in_bfloat16_where_the_processor_can, 0, 2);
     tcase_add_test(tests, only_work_that_repays_it_starts_threads);
     tcase_add_loop_test(tests, a_failed_check_names_its_node, 0, 2);
     tcase_add_test(tests, an_unknown_instruction_set_is_refused);

@@ -1,0 +1,20 @@
+/* Follows the work of each graph node through the passes, so that a profile can name all that a step does. */
+#ifndef SG_IR_PASSES_LINEAGE_H
+#define SG_IR_PASSES_LINEAGE_H
+
+#include "ir/ir.h"
+
+typedef struct sg_lineage {
+    sg_arena arena;
+    int32_t count;
+    struct sg_descent *descents; /* one for each of the first IR's nodes that computes something */
+} sg_lineage;
+
+/* After an error too, the caller releases the arena. */
+sg_error *sg_lineage_begin(const sg_ir *ir, sg_lineage *lineage);
+/* `heirs` gives, for each node of the IR before a pass, the new node that does its work, or -1. */
+void sg_lineage_follow(sg_lineage *lineage, const int32_t *heirs);
+/* Sets the `sources` of the last IR's nodes. */
+sg_error *sg_lineage_end(sg_lineage *lineage, sg_ir *ir);
+
+#endif
