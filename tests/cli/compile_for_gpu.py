@@ -38,6 +38,11 @@ class CompileForGpu(CompiledFileTest):
         shim_nvrtc = next(SHIM.glob("libnvrtc.so.??"))
         if nvrtc != "real":  # a library without NVRTC's calls hides the real one
             (libraries / shim_nvrtc.name).symlink_to(shim_nvrtc if nvrtc else SHIM / "libcuda.so.1")
+        for name in (
+            shim_nvrtc.name.replace("nvrtc", "cublasLt"),
+            "libcudnn.so.9",
+        ):  # they need a real driver
+            (libraries / name).symlink_to(SHIM / "libcuda.so.1")
         settings = {"LD_LIBRARY_PATH": libraries, "SYMGRAPH_CACHE_DIR": libraries / "cache"}
         settings |= {"SYMGRAPH_SHIM_ARCH": arch, "SYMGRAPH_SHIM_MULTIPROCESSORS": multiprocessors}
         return mock.patch.dict(os.environ, {name: str(value) for name, value in settings.items()})
