@@ -36,6 +36,13 @@ test('corpus', mxnet_python, args: [files('ops/corpus.py'), '--program', symgrap
 test('properties', mxnet_python, args: [files('ops/properties.py'), '--runner', run_cases], suite: 'mxnet',
      timeout: 900)
 
+# Likewise for TensorFlow and scripts/setup-tensorflow.
+tensorflow_python = find_program(meson.project_source_root() / '.deps/tensorflow/bin/python', 'python3')
+test('tensorflow_applications', tensorflow_python,
+     args: [files('ops/applications.py'), '--program', symgraph_program], suite: 'tensorflow', timeout: 900)
+test('tensorflow_recordings', tensorflow_python, args: [files('ops/record_tf.py'), '--check'], suite: 'tensorflow',
+     timeout: 900)
+
 subdir('compat')
 subdir('embedding')
 

@@ -61,12 +61,23 @@ static void print_operator(const sg_operator_info *op, bool all) {
     if (all && op->differences) printf("    Differences: %s\n", op->differences);
 }
 
+static void print_dialect(const sg_operators *operators, const char *dialect, bool all) {
+    const sg_operator_info *op;
+    printf("%s:\n", dialect);
+    for (size_t i = 0; (op = sg_operators_get(operators, i)); i++)
+        if (strcmp(op->dialect, dialect) == 0) print_operator(op, all);
+}
+
 bool command_ops(const arguments *args) {
     sg_operators *operators;
     if (!check(sg_operators_list(&operators))) return false;
-    if (args->json) write_json(operators, args->all);
-    for (size_t i = 0; !args->json && i < sg_operators_count(operators); i++)
-        print_operator(sg_operators_get(operators, i), args->all);
+    if (args->json) {
+        write_json(operators, args->all);
+    } else {
+        print_dialect(operators, "mxnet", args->all);
+        putchar('\n');
+        print_dialect(operators, "tensorflow", args->all);
+    }
     sg_operators_free(operators);
     return true;
 }

@@ -8,6 +8,7 @@ library_sources += files(
   'select.c',
   'tf/advice.c',
   'tf/attrs.c',
+  'tf/functions.c',
   'tf/graph_def.c',
   'tf/nodes.c',
   'tf/proto.c',

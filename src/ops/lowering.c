@@ -224,6 +224,10 @@ sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
     return lower_once(request, &shared, ir);
 }
 
+const char *sg_call_name(const sg_call *call) {
+    return call->lowering->graph->nodes[call->lowering->node].name;
+}
+
 sg_values sg_call_values(const sg_call *call, int input) {
     const lowering *l = call->lowering;
     return sg_solver_values(l->solver, l->graph->nodes[l->node].inputs[input]);

@@ -51,13 +51,8 @@ static bool is_custom(const char *name) {
 }
 
 static bool is_unfrozen(const char *name) {
-    static const char *const names[] = {"Variable",
-                                        "VariableV2",
-                                        "VarHandleOp",
-                                        "ReadVariableOp",
-                                        "ResourceGather",
-                                        "PartitionedCall",
-                                        "StatefulPartitionedCall"};
+    static const char *const names[] = {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp",
+                                        "ResourceGather"};
     return is_one_of(name, names, SG_COUNT_OF(names));
 }
 

@@ -8,17 +8,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from recording import HERE, Recording, case_table, describe_variable, error_entry, seeded_arrays, type_entry
+from corpus import SKIPPED
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-SKIPPED = 77
 try:
+    import numpy as np
     import tensorflow as tf
     from google.protobuf import json_format
+    from recording import (
+        HERE,
+        Recording,
+        case_table,
+        describe_variable,
+        error_entry,
+        seeded_arrays,
+        type_entry,
+    )
 except ImportError:
-    print("TensorFlow is missing: run scripts/setup-tensorflow")
+    print("Skipped: TensorFlow is missing; run scripts/setup-tensorflow")
     sys.exit(SKIPPED)
 
 v1 = tf.compat.v1

@@ -60,6 +60,8 @@ START_TEST(every_operator_has_a_case) {
     sg_text lacking = {0};
     for (size_t i = 0; i < sg_operators_count(operators); i++) {
         const sg_operator_info *op = sg_operators_get(operators, i);
+        /* A case has no files, so cli/test_tables.py tests this one. */
+        if (strcmp(op->name, "InitializeTableFromTextFileV2") == 0) continue;
         if (!has_case(&all, op)) sg_text_add(&lacking, " %s", op->name);
     }
     free_recordings(&all);

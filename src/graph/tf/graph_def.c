@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "graph/tf/advice.h"
+#include "graph/tf/functions.h"
 #include "graph/tf/reader.h"
 
 bool sg_is_tensorflow_json(const cJSON *json) {
@@ -15,10 +16,6 @@ bool sg_is_tensorflow_json(const cJSON *json) {
     for (size_t i = 0; i < SG_COUNT_OF(fields); i++)
         if (sg_proto_field(json, fields[i])) return !sg_proto_field(json, "nodes");
     return false;
-}
-
-static const char *text_field(const cJSON *message, const char *name) {
-    return cJSON_GetStringValue(sg_proto_field(message, name));
 }
 
 static sg_tf_node *find_node(const sg_names *scope, const char *name) {
@@ -36,7 +33,7 @@ static bool has_op(const sg_tf_node *node, const char *op) {
 /* ---- Nodes ---- */
 
 static sg_error *add_node(sg_tf_reader *r, const cJSON *json, sg_names *scope) {
-    const char *name = text_field(json, "name"), *op = text_field(json, "op");
+    const char *name = sg_proto_text(json, "name"), *op = sg_proto_text(json, "op");
     const cJSON *attrs = sg_proto_field(json, "attr");
     if (!name || !*name) return sg_fail(SG_ERR_INVALID, "node %zu has no 'name' string", scope->count);
     if (!op) return sg_fail(SG_ERR_INVALID, "node '%s' has no 'op' string", name);
@@ -53,7 +50,8 @@ static sg_error *add_node(sg_tf_reader *r, const cJSON *json, sg_names *scope) {
     if (!node || !unique || !op_name) return sg_out_of_memory();
     if (find_node(&r->graph_names, unique))
         return sg_fail(SG_ERR_INVALID, "two nodes are named '%s'", unique);
-    *node = (sg_tf_node){json, name, &r->draft.nodes[r->draft.node_count++], scope};
+    *node = (sg_tf_node){json, name, &r->draft.nodes[r->draft.node_count++], scope,
+                         .is_used = sg_tf_is_inlined(json)};
     *node->draft = (sg_draft_node){.node = {.name = unique, .op_name = op_name}, .source = node};
     SG_TRY(sg_names_add(scope, name, strlen(name), node));
     return sg_names_add(&r->graph_names, unique, strlen(unique), node);
@@ -61,7 +59,7 @@ static sg_error *add_node(sg_tf_reader *r, const cJSON *json, sg_names *scope) {
 
 /* A table that both graphs name is one table. */
 static sg_tf_node *shared_table(const sg_tf_reader *r, const cJSON *json) {
-    const char *name = text_field(json, "name"), *op_name = text_field(json, "op");
+    const char *name = sg_proto_text(json, "name"), *op_name = sg_proto_text(json, "op");
     sg_tf_node *node = name && op_name ? find_node(&r->main_scope, name) : NULL;
     const sg_op *op =
         node && has_op(node, op_name) ? sg_names_find(&r->operators, op_name, strlen(op_name)) : NULL;
@@ -135,7 +133,7 @@ static const cJSON *first_port(const cJSON *signature, const char *side) {
 }
 
 static sg_error *find_port(const sg_tf_reader *r, const sg_names *scope, const cJSON *port, sg_edge *edge) {
-    return sg_error_context(find_output(r, scope, text_field(port, "name"), edge), "the signature's '%s'",
+    return sg_error_context(find_output(r, scope, sg_proto_text(port, "name"), edge), "the signature's '%s'",
                             port->string);
 }
 
@@ -163,7 +161,7 @@ static sg_error *index_resources(sg_tf_reader *r, const cJSON *signature, sg_nam
 /* An input with a resource id is the initialiser's output that has the same. */
 static sg_error *read_inputs(sg_tf_reader *r, const cJSON *signature, const sg_names *resources) {
     for (const cJSON *port = first_port(signature, "inputs"); port; port = port->next) {
-        const char *name = text_field(port, "name");
+        const char *name = sg_proto_text(port, "name");
         const int64_t *key;
         sg_edge edge;
         SG_TRY(resource_key(r, port, &key));
@@ -214,7 +212,7 @@ static sg_error *list_aliases(sg_tf_reader *r, const cJSON *signature) {
             entry_of[find_node(&r->graph_names, node->name)->draft - r->draft.nodes] = node->first_entry;
     for (; input; input = input->next) {
         sg_edge edge;
-        sg_error *absent = find_output(r, &r->main_scope, text_field(input, "name"), &edge);
+        sg_error *absent = find_output(r, &r->main_scope, sg_proto_text(input, "name"), &edge);
         bool is_variable = !absent && !r->draft.nodes[edge.node].node.op_name;
         sg_error_free(absent);
         if (is_variable) SG_TRY(add_alias(graph, input->string, entry_of[edge.node]));
@@ -304,7 +302,10 @@ static sg_error *read_model(sg_tf_reader *r, const cJSON *json) {
                             &version));
     r->graph->version = (int)version;
     SG_TRY(sg_index_operators(r->options->tensorflow_ops, &r->operators));
-    SG_TRY(add_nodes(r, graph_def, sg_proto_field(json, "model_initializer")));
+    const cJSON *initialiser = sg_proto_field(json, "model_initializer");
+    SG_TRY(sg_tf_inline_calls((cJSON *)graph_def));
+    SG_TRY(sg_tf_inline_calls((cJSON *)initialiser));
+    SG_TRY(add_nodes(r, graph_def, initialiser));
     const cJSON *manifest = sg_proto_field(json, "weights_manifest");
     r->has_manifest = topology || manifest;
     if (manifest) SG_TRY(read_manifest(r, manifest));
@@ -321,7 +322,7 @@ static sg_error *read_model(sg_tf_reader *r, const cJSON *json) {
     return list_initialisers(r->graph);
 }
 
-sg_error *sg_tensorflow_json_read(const cJSON *json, const sg_read_options *options, sg_graph *graph) {
+sg_error *sg_tensorflow_json_read(cJSON *json, const sg_read_options *options, sg_graph *graph) {
     graph->dialect = SG_TENSORFLOW;
     graph->numpy_shapes = true;
     sg_tf_reader r = {.options = options, .graph = graph};

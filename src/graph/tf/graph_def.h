@@ -9,7 +9,8 @@
 
 /* Also true of a kind of TensorFlow model that the reader refuses with advice. */
 bool sg_is_tensorflow_json(const cJSON *json);
-/* Fills in a zeroed graph, which the caller frees, after an error too. */
-sg_error *sg_tensorflow_json_read(const cJSON *json, const sg_read_options *options, sg_graph *graph);
+/* Fills in a zeroed graph, which the caller frees, after an error too. Function calls are expanded in `json`.
+ */
+sg_error *sg_tensorflow_json_read(cJSON *json, const sg_read_options *options, sg_graph *graph);
 
 #endif

@@ -22,6 +22,10 @@ const cJSON *sg_proto_field(const cJSON *message, const char *name) {
     return NULL;
 }
 
+const char *sg_proto_text(const cJSON *message, const char *name) {
+    return cJSON_GetStringValue(sg_proto_field(message, name));
+}
+
 sg_error *sg_proto_items(const cJSON *message, const char *name, const cJSON **first) {
     const cJSON *list = sg_proto_field(message, name);
     *first = NULL;

@@ -12,6 +12,8 @@
 /* By its name in the .proto file or that name in camelCase. NULL if it is absent or null, or if `message` is
  * no object. */
 const cJSON *sg_proto_field(const cJSON *message, const char *name);
+/* NULL unless the field is a string. */
+const char *sg_proto_text(const cJSON *message, const char *name);
 /* Gives the first item of a repeated field, or NULL. */
 sg_error *sg_proto_items(const cJSON *message, const char *name, const cJSON **first);
 size_t sg_proto_count(const cJSON *first);

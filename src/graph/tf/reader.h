@@ -14,7 +14,7 @@ typedef struct sg_tf_node {
     /* Set on a node of the main graph that only stands for an output of the model's initialiser. */
     const sg_edge *joined;
     bool is_fed;  /* a PlaceholderWithDefault that is an input */
-    bool is_used; /* by an edge */
+    bool is_used; /* by an edge, or as part of a function */
 } sg_tf_node;
 
 typedef struct sg_tf_reader {

@@ -55,7 +55,7 @@ static sg_error *read_shape(const cJSON *json, sg_shape *shape) {
 }
 
 static sg_error *read_quantisation(const cJSON *json, sg_sharded_weight *weight) {
-    const char *name = cJSON_GetStringValue(sg_proto_field(json, "dtype"));
+    const char *name = sg_proto_text(json, "dtype");
     sg_dtype stored = name ? sg_dtype_from_name(name) : SG_DTYPE_UNKNOWN;
     if (!sg_dtype_is_numeric(weight->type.dtype) ||
         (stored != SG_UINT8 && stored != SG_UINT16 && stored != SG_FLOAT16))
@@ -81,7 +81,7 @@ static sg_error *skip_strings(cursor *c, int64_t count) {
 }
 
 static sg_error *locate_weight(const cJSON *json, cursor *c, sg_sharded_weight *weight) {
-    const char *dtype = cJSON_GetStringValue(sg_proto_field(json, "dtype"));
+    const char *dtype = sg_proto_text(json, "dtype");
     const cJSON *quantisation = sg_proto_field(json, "quantization");
     if (!dtype) return sg_fail(SG_ERR_INVALID, "it has no 'dtype' string");
     bool is_complex = strcmp(dtype, "complex64") == 0;
@@ -126,7 +126,7 @@ static sg_error *index_group(const cJSON *group, cursor c, sg_arena *arena, sg_n
     const cJSON *json;
     SG_TRY(sg_proto_items(group, "weights", &json));
     for (; json; json = json->next) {
-        const char *name = cJSON_GetStringValue(sg_proto_field(json, "name"));
+        const char *name = sg_proto_text(json, "name");
         if (!name) return sg_fail(SG_ERR_INVALID, "a weight has no 'name' string");
         sg_sharded_weight *weight = SG_NEW(arena, sg_sharded_weight, 1);
         if (!weight) return sg_out_of_memory();

@@ -1,23 +1,29 @@
-/* Zeros padded around a convolution's input become the window's padding. */
+/* Zeros padded around a convolution's input become the window's padding. In a channels-last graph a
+ * permutation stands between the two. */
 #include "ir/passes/rewrite.h"
 
 static bool replace(sg_rewrite *rw, const sg_node *node) {
     if (node->prim != SG_PRIM_CONV || node->expr.count) return false;
-    const sg_node *pad = sg_ir_producer(rw->ir, node->inputs[0]);
+    const sg_node *view = sg_ir_producer(rw->ir, node->inputs[0]);
+    bool permuted = view->prim == SG_PRIM_PERMUTE;
+    const sg_node *pad = permuted ? sg_ir_producer(rw->ir, view->inputs[0]) : view;
     if (pad->prim != SG_PRIM_PAD || pad->attrs.pad.value.real != 0) return false;
     const sg_shape *inner = &sg_ir_type(rw->ir, pad->inputs[0])->shape,
                    *outer = &sg_ir_type(rw->ir, pad->first_output)->shape;
-    if (inner->dim[0] != outer->dim[0] || inner->dim[1] != outer->dim[1] || sg_shape_count(inner) == 0)
-        return false;
+    if (sg_shape_count(inner) == 0) return false;
     sg_node conv = *node;
     sg_window *window = &conv.attrs.conv.window;
-    for (int i = 0; i < window->rank; i++) {
-        int64_t before = pad->attrs.pad.before[i + 2];
-        window->pad_begin[i] += before;
-        window->pad_end[i] += outer->dim[i + 2] - inner->dim[i + 2] - before;
+    for (int i = 0; i < inner->rank; i++) {
+        int axis = permuted ? view->attrs.permute.order[i] : i;
+        int64_t before = pad->attrs.pad.before[axis], added = outer->dim[axis] - inner->dim[axis];
+        if (!added) continue;
+        if (i < 2) return false;
+        window->pad_begin[i - 2] += before;
+        window->pad_end[i - 2] += added - before;
     }
-    return sg_replace(
-        rw, node, sg_emit_with_inputs(rw, &conv, rw->renamed[pad->inputs[0]], rw->renamed[node->inputs[1]]));
+    sg_value x = rw->renamed[pad->inputs[0]];
+    if (permuted) x = sg_permute(rw->b, x, view->attrs.permute.order);
+    return sg_replace(rw, node, sg_emit_with_inputs(rw, &conv, x, rw->renamed[node->inputs[1]]));
 }
 
 const sg_rewriter sg_fold_padding = {"fold-scales", SG_PRIM_BIT(SG_PRIM_PAD), .replace = replace};

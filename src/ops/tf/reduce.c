@@ -111,13 +111,10 @@ static void softmax_lower(sg_builder *b, const sg_call *call) {
 }
 
 typedef struct {
-    int64_t k;
     sg_dtype index_type;
 } top_attrs;
 
-static const sg_attr top_schema[] = {
-    SG_INT(top_attrs, k, SG_REQUIRED, SG_AT_LEAST(0)), SG_IGNORED(sorted), {0}};
-static const sg_attr top_v2_schema[] = {SG_DTYPE(top_attrs, index_type, "int32"), SG_IGNORED(sorted), {0}};
+static const sg_attr top_schema[] = {SG_DTYPE(top_attrs, index_type, "int32"), SG_IGNORED(sorted), {0}};
 
 static void top_signature(const void *attrs, int given, sg_signature *signature) {
     (void)attrs;
@@ -127,7 +124,7 @@ static void top_signature(const void *attrs, int given, sg_signature *signature)
 
 static void top_infer(sg_infer *in, const void *attrs) {
     const top_attrs *a = attrs;
-    int64_t k = sg_input_count(in) > 1 ? sg_tf_size(in, SG_IN(1)) : a->k;
+    int64_t k = sg_tf_size(in, SG_IN(1));
     sg_same_dtype(in, SG_IN(0), SG_OUT(0));
     sg_has_dtype(in, SG_OUT(1), a->index_type);
     sg_same_rank(in, SG_IN(0), SG_OUT(0));
@@ -167,10 +164,6 @@ static const sg_slot axis_slots[] = {{"input"}, {"axis"}, {0}};
         op_name, .preset = &(const bool){log}, .slots = sg_data_slot, .infer = softmax_infer, \
                  .lower = softmax_lower \
     }
-#define TOP(attr_schema) \
-    SG_ATTRS(top_attrs, attr_schema), .preset = &(const top_attrs){.index_type = SG_INT32}, \
-                                      .signature = top_signature, .infer = top_infer, .lower = top_lower, \
-                                      .differences = "The result is always sorted, and NaN is the largest."
 
 const sg_op sg_tf_reduce_ops[] = {
     REDUCTION("Sum", SG_REDUCE_SUM),
@@ -186,7 +179,8 @@ const sg_op sg_tf_reduce_ops[] = {
      .lower = cumsum_lower},
     SOFTMAX("Softmax", false),
     SOFTMAX("LogSoftmax", true),
-    {"TopK", .slots = sg_data_slot, TOP(top_schema)},
-    {"TopKV2", .slots = SG_SLOTS({"input"}, {"k"}), TOP(top_v2_schema)},
+    {"TopKV2", SG_ATTRS(top_attrs, top_schema), .slots = SG_SLOTS({"input"}, {"k"}),
+     .signature = top_signature, .infer = top_infer, .lower = top_lower,
+     .differences = "The result is always sorted, and NaN is the largest."},
     {0},
 };

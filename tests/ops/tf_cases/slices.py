@@ -3,9 +3,10 @@ from numpy import s_
 from .table import graph, raw, tf, x
 
 SUBSCRIPTS = [
-    s_[1], s_[-1], s_[1:], s_[:, :-1], s_[::-1], s_[:, 3:0:-2], s_[-9:9, -9:9:3], s_[2:1], s_[..., 2], s_[0, ..., None],
-    s_[None, 1:, None, ..., ::-2], s_[1, -2, 4], s_[...], s_[:, None, -1], s_[9::-1, :-9:-1], s_[..., None, 1, :],
-]  # fmt: skip
+    *(s_[1], s_[-1], s_[1:], s_[:, :-1], s_[::-1], s_[:, 3:0:-2], s_[-9:9, -9:9:3], s_[2:1], s_[..., 2]),
+    *(s_[0, ..., None], s_[None, 1:, None, ..., ::-2], s_[1, -2, 4], s_[...], s_[:, None, -1]),
+    *(s_[9::-1, :-9:-1], s_[..., None, 1, :]),
+]
 
 CASES = [
     *(graph(lambda a, subscript=subscript: a[subscript], x(3, 4, 5)) for subscript in SUBSCRIPTS),
