@@ -34,16 +34,15 @@ library_sources += files(
   'onednn/packing.c',
   'onednn/post_ops.c',
   'onednn/windows.c',
-  'simd/choose.c',
 )
 
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c']
-  instruction_sets += {
-    'avx2': avx2,
-    'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
-  }
+  instruction_sets += {'avx2': avx2}
+  if get_option('avx512')
+    instruction_sets += {'avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']}
+  endif
 endif
 # Loops may ignore errno and the exception flags, which nothing reads. NaN, infinities and order are kept.
 loop_args = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast']
@@ -54,3 +53,7 @@ foreach name, args : instruction_sets
                          override_options: get_option('b_sanitize') == 'none' ? ['optimization=3'] : [])
   library_deps += declare_dependency(link_with: loops)
 endforeach
+library_deps += declare_dependency(
+  link_with: static_library('cpu_loops', 'simd/choose.c', include_directories: private_includes,
+                            c_args: '-DSG_HAVE_AVX512=@0@'.format(('avx512' in instruction_sets).to_int()),
+                            gnu_symbol_visibility: 'hidden'))
