@@ -4,10 +4,11 @@
 #include <stdio.h>
 
 #include "base/dtype.h"
+#include "base/limits.h"
 
 sg_error *sg_shape_from_dims(int rank, const int64_t *dims, sg_shape *shape) {
     if (rank > SG_MAX_RANK)
-        return sg_fail(SG_ERR_UNSUPPORTED, "rank %d is above the limit of %d", rank, SG_MAX_RANK);
+        return sg_fail(SG_ERR_LIMIT, "rank %d is above the limit of %d", rank, SG_MAX_RANK);
     if (rank < SG_UNKNOWN) return sg_fail(SG_ERR_INVALID, "rank %d is negative", rank);
     if (rank > 0 && !dims) return sg_fail(SG_ERR_INVALID, "a shape of rank %d has no dimensions", rank);
     *shape = (sg_shape){.rank = rank};
@@ -55,9 +56,13 @@ int64_t sg_shape_count(const sg_shape *shape) {
 sg_error *sg_type_bytes(const sg_type *type, size_t *bytes) {
     if (!sg_shape_known(&type->shape))
         return sg_fail(SG_ERR_INVALID, "shape %s is not fully known", sg_shape_text(&type->shape).chars);
-    int64_t size =
-        sg_size_mul(sg_shape_count(&type->shape), (int64_t)sg_dtype_size(sg_stored_dtype(type->dtype)));
-    if (size < 0) return sg_fail(SG_ERR_INVALID, "shape %s is too large", sg_shape_text(&type->shape).chars);
+    /* An empty tensor's other axes count, since they make its strides. */
+    int64_t element = (int64_t)sg_dtype_size(sg_stored_dtype(type->dtype)), extent = sg_max(element, 1);
+    for (int i = 0; i < type->shape.rank; i++) extent = sg_size_mul(extent, sg_max(type->shape.dim[i], 1));
+    if (extent < 0 || extent > SG_MAX_TENSOR_BYTES)
+        return sg_fail(SG_ERR_LIMIT, "shape %s is too large: the limit for a tensor is %" PRId64 " GiB",
+                       sg_shape_text(&type->shape).chars, SG_MAX_TENSOR_BYTES >> 30);
+    int64_t size = sg_shape_count(&type->shape) * element;
     *bytes = (size_t)size;
     return NULL;
 }

@@ -33,7 +33,7 @@ bool sg_shape_equal(const sg_shape *a, const sg_shape *b);
 /* The product of the dimensions [begin, end), or SG_UNKNOWN if one is unknown or it overflows. */
 int64_t sg_shape_product(const sg_shape *shape, int begin, int end);
 int64_t sg_shape_count(const sg_shape *shape);
-/* Fails on an unknown or overflowing size. */
+/* Fails on an unknown size, or one above the limit. */
 sg_error *sg_type_bytes(const sg_type *type, size_t *bytes);
 
 /* "(1, ?, 3)", "(5,)", "()" or "?", for messages: sg_shape_text(&shape).chars. */

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/fork.h"
+#include "base/limits.h"
 #include "base/thread_locale.h"
 #include "formats/file.h"
 
@@ -36,6 +37,31 @@ static bool is_padding(char c) {
     return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == '\0';
 }
 
+/* Returns the closing quote, or `end`. */
+static const char *skip_string(const char *opening, const char *end) {
+    for (const char *at = opening + 1; (at = memchr(at, '"', (size_t)(end - at))); at++) {
+        const char *before = at - 1;
+        while (*before == '\\') before--;
+        if ((at - before) % 2) return at;
+    }
+    return end;
+}
+
+/* cJSON recurses, and its tree takes some 40 times the room of a short value's text. */
+static sg_error *check_limits(const char *json, const char *end) {
+    int64_t values = 0, depth = 0;
+    for (const char *at = json; at < end; at++) {
+        if (*at == '"' && (at = skip_string(at, end)) == end) break;
+        bool opens = *at == '[' || *at == '{';
+        values += opens || *at == ',';
+        depth += opens - (*at == ']' || *at == '}');
+        if (depth > SG_MAX_JSON_DEPTH)
+            return sg_fail(SG_ERR_LIMIT, "the JSON nests deeper than the limit of %d", SG_MAX_JSON_DEPTH);
+    }
+    if (values <= SG_MAX_JSON_VALUES) return NULL;
+    return sg_fail(SG_ERR_LIMIT, "the JSON has more than the limit of %d values", SG_MAX_JSON_VALUES);
+}
+
 /* cJSON passes over a byte order mark itself. */
 static sg_error *parse_utf8(const char *json, size_t length, cJSON **tree) {
     static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER; /* cJSON writes a global as it parses */
@@ -45,6 +71,7 @@ static sg_error *parse_utf8(const char *json, size_t length, cJSON **tree) {
     const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
     if (!zero) zero = find_escaped_zero(json, end);
     if (zero) return syntax_error(json, length, zero, "not JSON that can be read: a zero character");
+    SG_TRY(check_limits(json, end));
     if (!sg_hold_forks()) return sg_fork_refusal();
     locale_t before = sg_enter_locale("C");
     pthread_mutex_lock(&parser_lock);

@@ -20,7 +20,7 @@ typedef struct indexer {
 
 static sg_error *append(indexer *x, const sg_graph_node *node) {
     if (node->output_count > SG_MAX_OUTPUTS || node->output_count > SG_MAX_ENTRIES - x->entry_count)
-        return sg_fail(SG_ERR_UNSUPPORTED, "%d outputs pass the limit of %d for a node or %d for a graph",
+        return sg_fail(SG_ERR_LIMIT, "%d outputs pass the limit of %d for a node or %d for a graph",
                        node->output_count, SG_MAX_OUTPUTS, SG_MAX_ENTRIES);
     if (!SG_RESERVE(x->nodes, x->capacity, x->node_count + 1)) return sg_out_of_memory();
     sg_graph_node *placed = &x->nodes[x->node_count];
@@ -175,6 +175,11 @@ static sg_error *index_in_order(indexer *x, int32_t *order, sg_graph *graph) {
     graph->entry_count = x->entry_count;
     graph->nodes = sg_arena_copy(x->arena, x->nodes, (size_t)x->node_count, sizeof *x->nodes);
     return graph->nodes ? sg_graph_index_entries(graph, x->arena) : sg_out_of_memory();
+}
+
+sg_error *sg_draft_check_size(int64_t node_count) {
+    if (node_count <= SG_MAX_NODES) return NULL;
+    return sg_fail(SG_ERR_LIMIT, "%lld nodes pass the limit of %d", (long long)node_count, SG_MAX_NODES);
 }
 
 sg_error *sg_draft_index(const sg_draft *draft, sg_arena *arena, sg_graph *graph) {

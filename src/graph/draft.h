@@ -3,9 +3,8 @@
 #ifndef SG_GRAPH_DRAFT_H
 #define SG_GRAPH_DRAFT_H
 
+#include "base/limits.h"
 #include "graph/graph.h"
-
-enum { SG_MAX_OUTPUTS = 1 << 20, SG_MAX_ENTRIES = 1 << 26 };
 
 /* Nodes go by their position in the draft. */
 typedef struct sg_edge {
@@ -34,6 +33,8 @@ typedef struct sg_draft {
     void *reader;
 } sg_draft;
 
+/* For a reader to call before it allocates for that many nodes. */
+sg_error *sg_draft_check_size(int64_t node_count);
 /* Checks the edges and fills in the graph's nodes, entries and heads, allocating from `arena`. */
 sg_error *sg_draft_index(const sg_draft *draft, sg_arena *arena, sg_graph *graph);
 

@@ -13,7 +13,6 @@
 enum {
     UNSTATED_VERSION = 800,
     OPTIONAL_AXIS_VERSION = 905, /* before it, argmin and argmax wrote "no axis" as -1 */
-    MAX_NESTING = 32,
 };
 
 typedef struct reader {
@@ -22,6 +21,7 @@ typedef struct reader {
     sg_arena *arena;
     sg_names operators;
     int nesting;
+    int32_t entry_count; /* of the graphs read so far */
 } reader;
 
 static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph);
@@ -94,8 +94,8 @@ static sg_error *read_declared_type(reader *r, sg_graph_node *node) {
 
 static sg_error *read_subgraphs(reader *r, const cJSON *list, sg_graph_node *node) {
     if (!cJSON_IsArray(list)) return sg_fail(SG_ERR_INVALID, "'subgraphs' is not a list");
-    if (r->nesting == MAX_NESTING)
-        return sg_fail(SG_ERR_UNSUPPORTED, "graphs are nested more than %d deep", MAX_NESTING);
+    if (r->nesting == SG_MAX_NESTING)
+        return sg_fail(SG_ERR_LIMIT, "graphs are nested deeper than the limit of %d", SG_MAX_NESTING);
     sg_graph **subgraphs = SG_NEW(r->arena, sg_graph *, cJSON_GetArraySize(list));
     if (!subgraphs) return sg_out_of_memory();
     node->subgraphs = subgraphs;
@@ -231,6 +231,7 @@ static sg_error *read_draft(reader *r, const cJSON *json, sg_arena *scratch, sg_
     const cJSON *nodes = sg_json_member(json, "nodes");
     if (!nodes || !cJSON_IsArray(nodes))
         return sg_fail(SG_ERR_INVALID, "not an MXNet symbol: it has no list of 'nodes'");
+    SG_TRY(sg_draft_check_size(cJSON_GetArraySize(nodes)));
     draft->nodes = SG_NEW(scratch, sg_draft_node, cJSON_GetArraySize(nodes));
     if (!draft->nodes) return sg_out_of_memory();
     for (const cJSON *node = nodes->child; node; node = node->next, draft->node_count++)
@@ -247,7 +248,9 @@ static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph) {
     sg_error *error = read_draft(r, json, &scratch, &draft);
     if (!error) error = sg_draft_index(&draft, r->arena, graph);
     sg_arena_release(&scratch);
-    return error;
+    r->entry_count += graph->entry_count;
+    if (error || r->entry_count <= SG_MAX_ENTRIES) return error;
+    return sg_fail(SG_ERR_LIMIT, "the nested graphs' outputs pass the limit of %d", SG_MAX_ENTRIES);
 }
 
 /* Written as ["int", 10901]. */

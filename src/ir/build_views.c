@@ -15,8 +15,7 @@ static bool has_shape(const sg_builder *b, sg_value x, const sg_shape *shape) {
 
 static bool accepts_rank(sg_builder *b, int rank) {
     if (rank < 0 || rank > SG_MAX_RANK)
-        sg_builder_fail(b, SG_ERR_UNSUPPORTED, "rank %d is unknown or above the limit of %d", rank,
-                        SG_MAX_RANK);
+        sg_builder_fail(b, SG_ERR_LIMIT, "rank %d is unknown or above the limit of %d", rank, SG_MAX_RANK);
     return !sg_builder_failed(b);
 }
 

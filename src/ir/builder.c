@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "ir/derive.h"
 #include "ir/describe.h"
 #include "ir/emit.h"
@@ -181,8 +182,9 @@ static sg_error *prepare(sg_builder *b, sg_node *node, const sg_type *given) {
     node->operand_start = sg_node_own_inputs(node);
     node->first_output = ir->value_count;
     node->output_count = sg_node_result_count(node);
-    if (ir->node_count == INT32_MAX || node->output_count > INT32_MAX - ir->value_count)
-        return sg_fail(SG_ERR_UNSUPPORTED, "the graph has too many nodes");
+    if (sg_max(ir->node_count, (int64_t)ir->value_count + node->output_count) >= SG_MAX_PRIMITIVES)
+        return sg_fail(SG_ERR_LIMIT, "the graph lowers to more than the limit of %d primitives",
+                       SG_MAX_PRIMITIVES);
     if (!SG_RESERVE(b->types, b->type_capacity, node->output_count + 1)) return sg_out_of_memory();
     b->types[0] = given ? *given : (sg_type){0};
     SG_TRY(sg_error_context(sg_node_derive(ir, node, b->types), "%s", sg_prim_name(node->prim)));

@@ -273,13 +273,10 @@ static sg_error *check_inputs(const sg_node *node) {
 static sg_error *check_type(sg_type *type) {
     if (!sg_dtype_is_numeric(type->dtype))
         return sg_fail(SG_ERR_UNSUPPORTED, "cannot compute with dtype %s", sg_dtype_name(type->dtype));
-    int64_t bytes = (int64_t)sg_dtype_size(type->dtype);
-    for (int i = 0; i < SG_MAX_RANK; i++) {
-        if (i >= type->shape.rank) type->shape.dim[i] = 0;
-        if (type->shape.dim[i]) bytes = sg_size_mul(bytes, type->shape.dim[i]);
-    }
-    REQUIRE(bytes >= 0, "shape %s is unknown or too large", TEXT(&type->shape));
-    return NULL;
+    for (int i = type->shape.rank; i < SG_MAX_RANK; i++) type->shape.dim[i] = 0;
+    REQUIRE(sg_shape_known(&type->shape), "shape %s is unknown or too large", TEXT(&type->shape));
+    size_t bytes;
+    return sg_type_bytes(type, &bytes);
 }
 
 sg_error *sg_node_derive(const sg_ir *ir, const sg_node *node, sg_type *results) {

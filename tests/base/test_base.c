@@ -50,7 +50,7 @@ START_TEST(sizes_are_checked) {
     sg_shape_string text = sg_shape_text(&partial);
     ck_assert_str_eq(text.chars, "(2, ?)");
     sg_tensor *tensor;
-    ASSERT_FAILS(sg_tensor_create(SG_FLOAT32, 2, huge.dim, &tensor), SG_ERR_INVALID, "too large");
+    ASSERT_FAILS(sg_tensor_create(SG_FLOAT32, 2, huge.dim, &tensor), SG_ERR_LIMIT, "too large");
     ASSERT_FAILS(sg_tensor_create(SG_FLOAT32, 2, partial.dim, &tensor), SG_ERR_INVALID, "not fully known");
 }
 END_TEST

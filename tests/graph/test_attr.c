@@ -127,7 +127,7 @@ START_TEST(shapes_follow_the_mode) {
     sg_shape shape;
     ASSERT_FAILS(
         sg_attr_parse(ROW(SG_ATTR_SHAPE, "None"), "(1,1,1,1,1,1,1,1,1,1,1,1,1)", false, &arena, &shape),
-        SG_ERR_UNSUPPORTED, "rank 13");
+        SG_ERR_LIMIT, "rank 13");
 }
 
 void add_tests(TCase *tests) {

@@ -258,7 +258,7 @@ START_TEST(bad_structure_is_named) {
     assert_invalid("[1]", "not an MXNet symbol");
     sg_graph *graph;
     ASSERT_FAILS(read_symbol(UNARY("split", "'num_outputs':'2000000000'", ""), &options, &graph),
-                 SG_ERR_UNSUPPORTED, "limit");
+                 SG_ERR_LIMIT, "limit");
 }
 
 START_TEST(bad_text_is_located) {

@@ -45,13 +45,13 @@ END_TEST
 
 START_TEST(sizes_cannot_overflow) {
     int64_t huge = (int64_t)1 << 62;
-    REFUSES(sg_broadcast(b, x, SG_SHAPE(huge, 2, 3, 4)), SG_ERR_INVALID, "too large");
-    REFUSES(sg_broadcast(b, x, SG_SHAPE(0, huge, 2, 3, 4)), SG_ERR_INVALID, "too large");
+    REFUSES(sg_broadcast(b, x, SG_SHAPE(huge, 2, 3, 4)), SG_ERR_LIMIT, "too large");
+    REFUSES(sg_broadcast(b, x, SG_SHAPE(0, huge, 2, 3, 4)), SG_ERR_LIMIT, "too large");
     REFUSES(sg_pad(b, x, (int64_t[3]){huge}, (int64_t[3]){huge}, 0), SG_ERR_INVALID, "too large");
     REFUSES(sg_slice(b, x, &(sg_slice_attrs){.step = {1, huge, 1}}, SG_SHAPE(2, 3, 4)), SG_ERR_INVALID,
             "do not fit");
     REFUSES(sg_deconv(b, x, x, &(sg_conv_attrs){window_of(1, 4, huge, 0), 1}), SG_ERR_INVALID, "no result");
-    REFUSES(for (int i = 0; i < 10; i++) x = sg_insert_axis(b, x, 0), SG_ERR_UNSUPPORTED, "rank 13");
+    REFUSES(for (int i = 0; i < 10; i++) x = sg_insert_axis(b, x, 0), SG_ERR_LIMIT, "rank 13");
 }
 END_TEST
 

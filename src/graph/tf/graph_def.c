@@ -71,8 +71,9 @@ static sg_error *add_nodes(sg_tf_reader *r, const cJSON *graph_def, const cJSON 
     SG_TRY(sg_proto_items(graph_def, "node", &first));
     SG_TRY(sg_proto_items(initialiser, "node", &first_initialising));
     if (!first) return sg_fail(SG_ERR_INVALID, "the graph has no nodes");
-    r->draft.nodes =
-        SG_NEW(&r->scratch, sg_draft_node, sg_proto_count(first) + sg_proto_count(first_initialising));
+    int64_t count = (int64_t)sg_proto_count(first) + (int64_t)sg_proto_count(first_initialising);
+    SG_TRY(sg_draft_check_size(count));
+    r->draft.nodes = SG_NEW(&r->scratch, sg_draft_node, count);
     if (!r->draft.nodes) return sg_out_of_memory();
     for (const cJSON *json = first; json; json = json->next) SG_TRY(add_node(r, json, &r->main_scope));
     for (const cJSON *json = first_initialising; json; json = json->next) {

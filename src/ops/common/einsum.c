@@ -235,7 +235,7 @@ static factor multiply(sg_builder *b, factor left, factor right, label_set kept,
     term batch = subterm(&left.axes, shared & kept), inner = subterm(&left.axes, shared & ~kept);
     term outer[] = {batch, subterm(&left.axes, ~shared), subterm(&right.axes, ~shared)};
     if (outer[0].count + outer[1].count + outer[2].count > SG_MAX_RANK) {
-        sg_builder_fail(b, SG_ERR_UNSUPPORTED, "a partial product has more than %d axes", SG_MAX_RANK);
+        sg_builder_fail(b, SG_ERR_LIMIT, "a partial product has more than %d axes", SG_MAX_RANK);
         return (factor){SG_NO_VALUE};
     }
     sg_value rows = grouped(b, &left, (term[]){batch, outer[1], inner}, 3);

@@ -1,0 +1,21 @@
+/* Bounds on what a model may ask for, set well above real use; docs/limits.md states them. Passing one is
+ * SG_ERR_LIMIT. The rank's is in shape.h, and those of archives are with their reader. */
+#ifndef SG_BASE_LIMITS_H
+#define SG_BASE_LIMITS_H
+
+#include <stdint.h>
+
+enum {
+    SG_MAX_JSON_VALUES = 1 << 26,
+    SG_MAX_JSON_DEPTH = 256,
+    SG_MAX_NODES = 1 << 22,
+    SG_MAX_OUTPUTS = 1 << 16, /* of one node */
+    SG_MAX_ENTRIES = 1 << 23, /* outputs of all nodes, nested graphs included */
+    SG_MAX_NESTING = 32,      /* of loops and branches */
+    SG_MAX_PRIMITIVES = 1 << 22,
+};
+
+/* Of a tensor that is made or computed with. It also leaves index arithmetic room not to overflow. */
+#define SG_MAX_TENSOR_BYTES ((int64_t)1 << 40)
+
+#endif

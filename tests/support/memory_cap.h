@@ -1,0 +1,16 @@
+/* For tests of inputs that must be refused before much is allocated. */
+#ifndef SG_TESTS_MEMORY_CAP_H
+#define SG_TESTS_MEMORY_CAP_H
+
+#include <sys/resource.h>
+
+/* Caps the process's data, except under a sanitizer, whose shadow memory would count. */
+static inline void cap_memory(rlim_t mebibytes) {
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    setrlimit(RLIMIT_DATA, &(struct rlimit){mebibytes << 20, mebibytes << 20});
+#else
+    (void)mebibytes;
+#endif
+}
+
+#endif
