@@ -27,6 +27,7 @@ subdir('ops')
 subdir('runtime')
 subdir('json')
 subdir('cli')
+subdir('fuzz')
 
 check_executables = {}
 # These compare with real MXNet, and skip themselves until scripts/setup-mxnet has installed it.

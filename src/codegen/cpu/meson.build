@@ -46,6 +46,10 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 # Loops may ignore errno and the exception flags, which nothing reads. NaN, infinities and order are kept.
 loop_args = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast']
+if get_option('libfuzzer')
+  # Counting their branches would only slow a fuzzer.
+  loop_args += ['-fno-sanitize=fuzzer-no-link', '-DSG_SMALL_CODE', '-Wno-pass-failed']
+endif
 foreach name, args : instruction_sets
   loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/dense/dense.c', 'simd/layers/layers.c',
                          c_args: ['-DSG_ISA=' + name, loop_args, args],

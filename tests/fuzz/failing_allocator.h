@@ -1,0 +1,17 @@
+/* Makes one of the library's allocations fail, through the linker's --wrap. One thread at a time. */
+#ifndef SG_TESTS_FAILING_ALLOCATOR_H
+#define SG_TESTS_FAILING_ALLOCATOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct allocation_report {
+    size_t attempts, leaks;
+    bool failed;
+} allocation_report;
+
+/* Counts from 0. */
+void fail_allocation(size_t number);
+allocation_report stop_failing(void);
+
+#endif

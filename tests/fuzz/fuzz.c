@@ -1,0 +1,141 @@
+#include "fuzz.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* A model may rightly ask for hours of work, which teaches a fuzzer nothing. */
+static const double MOST_FLOPS = 2e7, MOST_ELEMENTS = 3e5, MOST_MILLISECONDS = 500;
+
+bool accepted(sg_error *error) {
+    if (sg_error_code(error) == SG_ERR_INTERNAL) {
+        fprintf(stderr, "internal error: %s\n", sg_error_message(error));
+        abort();
+    }
+    bool none = error == NULL;
+    sg_error_free(error);
+    return none;
+}
+
+static void read_bytes(const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) (void)((const volatile char *)bytes)[i];
+}
+
+void read_tensor(const sg_tensor *tensor) {
+    if (sg_tensor_dtype(tensor) != SG_STRING) {
+        read_bytes(sg_tensor_data(tensor), sg_tensor_bytes(tensor));
+        return;
+    }
+    for (int64_t i = 0; i < sg_tensor_count(tensor); i++) {
+        size_t length;
+        const char *string = sg_tensor_string(tensor, i, &length);
+        read_bytes(string, length);
+    }
+}
+
+input_file read_input(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+    input_file input = {size < 0 ? NULL : malloc((size_t)size + !size), (size_t)size};
+    if (!input.data || pread(file, input.data, input.size, 0) != size) abort();
+    close(file);
+    return input;
+}
+
+const char *as_file(const void *data, size_t size) {
+    static int file = -1;
+    static char path[32];
+    if (file < 0) file = memfd_create("input", 0);
+    if (ftruncate(file, 0) != 0 || pwrite(file, data, size, 0) != (ssize_t)size) abort();
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    return path;
+}
+
+typedef struct exercise {
+    sg_model *model;
+    sg_inference *inference;
+    sg_session *session;
+    double *flops;
+    sg_tensor **inputs;
+    size_t input_count;
+} exercise;
+
+static void release(exercise *e) {
+    for (size_t i = 0; i < e->input_count; i++) sg_tensor_free(e->inputs[i]);
+    free(e->inputs);
+    free(e->flops);
+    sg_session_free(e->session);
+    sg_inference_free(e->inference);
+    sg_model_free(e->model);
+    *e = (exercise){0};
+}
+
+static double count_elements(const exercise *e, sg_list list) {
+    double sum = 0;
+    for (size_t i = 0; i < sg_model_count(e->model, list); i++) {
+        sg_fact fact = sg_inference_get(e->inference, list, i);
+        double count = 1;
+        for (int axis = 0; axis < fact.rank; axis++)
+            count *= fact.dims[axis] > 0 ? (double)fact.dims[axis] : 1;
+        sum += count;
+    }
+    return sum;
+}
+
+static sg_error *load(exercise *e, const void *data, size_t size, bool random_weights) {
+    sg_load_options options = {.size = sizeof options, .random_weights = random_weights};
+    SG_TRY(sg_model_load_memory(data, size, NULL, 0, &options, &e->model));
+    SG_TRY(sg_model_infer(e->model, NULL, 0, &e->inference));
+    return sg_inference_check_complete(e->inference);
+}
+
+/* Inputs that are only planned for need no bytes. */
+static sg_error *make_inputs(exercise *e, bool filled) {
+    size_t count = sg_model_count(e->model, SG_LIST_INPUTS);
+    e->inputs = calloc(count + 1, sizeof(sg_tensor *));
+    if (!e->inputs) return sg_out_of_memory();
+    for (; e->input_count < count; e->input_count++) {
+        sg_fact fact = sg_inference_get(e->inference, SG_LIST_INPUTS, e->input_count);
+        sg_tensor **input = &e->inputs[e->input_count];
+        SG_TRY(filled ? sg_inference_random_input(e->inference, e->input_count, 1, input)
+                      : sg_tensor_wrap(fact.dtype, fact.rank, fact.dims, e->inputs, SG_MEMORY_HOST, input));
+    }
+    return NULL;
+}
+
+static sg_error *run(exercise *e, const void *data, size_t size, const sg_session_options *options) {
+    SG_TRY(load(e, data, size, false));
+    e->flops = calloc(sg_model_node_count(e->model) + 1, sizeof *e->flops);
+    if (!e->flops) return sg_out_of_memory();
+    SG_TRY(sg_inference_flops(e->inference, e->flops));
+    double flops = 0;
+    for (size_t i = 0; i < sg_model_node_count(e->model); i++) flops += e->flops[i];
+    bool small = flops < MOST_FLOPS && count_elements(e, SG_LIST_ENTRIES) < MOST_ELEMENTS;
+    if (count_elements(e, SG_LIST_PARAMETERS) > MOST_ELEMENTS) return NULL;
+    if (sg_model_count(e->model, SG_LIST_PARAMETERS)) {
+        release(e);
+        SG_TRY(load(e, data, size, true));
+    }
+    SG_TRY(sg_session_create(e->model, options, &e->session));
+    SG_TRY(make_inputs(e, small));
+    const sg_tensor *const *inputs = (const sg_tensor *const *)e->inputs;
+    SG_TRY(sg_session_prepare(e->session, inputs, e->input_count));
+    const sg_run_report *report = sg_session_report(e->session);
+    if (!small || (report && report->flops > MOST_FLOPS)) return NULL;
+    sg_run_options limits = {.size = sizeof limits, .timeout_ms = MOST_MILLISECONDS};
+    SG_TRY(sg_session_run(e->session, inputs, e->input_count, NULL, 0, &limits));
+    for (size_t i = 0; i < sg_model_count(e->model, SG_LIST_OUTPUTS); i++)
+        read_tensor(sg_session_output(e->session, i));
+    return NULL;
+}
+
+sg_error *exercise_model(const void *data, size_t size, const sg_session_options *options) {
+    exercise e = {0};
+    sg_error *error = run(&e, data, size, options);
+    release(&e);
+    return error;
+}

@@ -1,0 +1,27 @@
+/* What the fuzz targets share. A target is one function; libFuzzer or replay.c calls it. */
+#ifndef SG_TESTS_FUZZ_H
+#define SG_TESTS_FUZZ_H
+
+#include "symgraph/symgraph.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer sets the name
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Consumes the error. A refusal is the right answer to most inputs, but an internal error aborts. */
+bool accepted(sg_error *error);
+/* Reads every byte, so that a sanitizer sees one that is out of bounds. */
+void read_tensor(const sg_tensor *tensor);
+/* The caller frees the data, which is exactly as long as the file. */
+typedef struct input_file {
+    uint8_t *data;
+    size_t size;
+} input_file;
+input_file read_input(const char *path);
+/* The path of a file in memory with these bytes, valid until the next call. */
+const char *as_file(const void *data, size_t size);
+
+/* Loads a model with made-up weights, infers, lowers and plans it, and runs it unless it is large. Returns
+ * the first error. */
+sg_error *exercise_model(const void *data, size_t size, const sg_session_options *options);
+
+#endif

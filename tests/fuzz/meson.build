@@ -1,0 +1,31 @@
+# Each target is replayed on its seeds and findings by any build. scripts/fuzz links them with libFuzzer.
+fuzz_targets = {
+  'mxnet': {'sources': files('graph.c'), 'mutator': files('mutate_json.c')},
+  'tensorflow': {'sources': files('graph.c'), 'mutator': files('mutate_json.c')},
+  'tensor_file': {'sources': files('tensor_file.c')},
+  'package': {'sources': files('package.c')},
+  'request': {'sources': files('request.c')},
+  'input_file': {'sources': files('input_file.c') + input_parser_sources},
+}
+
+fuzz_support = static_library('fuzz_support', 'fuzz.c', include_directories: private_includes)
+fuzz_seeds = custom_target('fuzz_seeds', output: 'seeds', command: [python, '-B', files('seeds.py'), '@OUTPUT@'])
+# Compiled by every build, so that it is checked.
+static_library('fuzz_mutator', 'mutate_json.c', include_directories: private_includes, dependencies: library_deps)
+
+foreach name, target : fuzz_targets
+  libfuzzer = get_option('libfuzzer')
+  program = executable('fuzz_' + name, target['sources'], libfuzzer ? target.get('mutator', []) : 'replay.c',
+                       include_directories: [private_includes, '..'], link_with: fuzz_support,
+                       dependencies: program_deps, link_args: libfuzzer ? '-fsanitize=fuzzer' : [])
+  test('fuzz_' + name, program, args: [fuzz_seeds.full_path() / name, meson.current_source_dir() / 'findings' / name],
+       env: {'ASAN_OPTIONS': 'allocator_may_return_null=1:max_allocation_size_mb=256'}, depends: fuzz_seeds,
+       timeout: 600)
+endforeach
+
+wrapped = ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'strdup', 'strndup', 'free']
+test('out_of_memory',
+     executable('test_out_of_memory', 'test_out_of_memory.c', 'failing_allocator.c', link_with: fuzz_support,
+                c_args: '-DSG_SEEDS="@0@"'.format(fuzz_seeds.full_path()), dependencies: test_dep,
+                link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped)),
+     depends: fuzz_seeds, timeout: 600)

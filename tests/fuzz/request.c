@@ -1,0 +1,35 @@
+/* The server's requests: JSON, then binary tensors after a zero byte; compressed if they start as gzip does.
+ */
+#include "serve/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz.h"
+#include "serve/body.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const sg_dtype dtypes[] = {SG_FLOAT32, SG_INT64, SG_STRING,  SG_FLOAT16,
+                                      SG_BOOL,    SG_UINT8, SG_FLOAT64, SG_UINT64};
+    if (size == 0) return 0;
+    json_shape any = {SG_UNKNOWN};
+    port inputs[] = {{"a", dtypes[data[0] % 8], any, any}, {"b", SG_FLOAT32, any, {2, {SG_UNKNOWN, 2}}}};
+    port outputs[] = {{"y", SG_FLOAT32, any, any}, {"z", SG_STRING, any, any}};
+    signature model = {{inputs, 1 + data[0] / 8 % 2}, {outputs, 2}};
+
+    const uint8_t *start = data + 1, *end = data + size, *zero = memchr(start, 0, size - 1);
+    request_body body = {.json_size = ALL_JSON, .compressed = size > 1 && *start == 0x1f};
+    if (zero && !body.compressed) {
+        body.json_size = (size_t)(zero - start);
+        buffer_append(&body.data, start, body.json_size);
+        start = zero + 1;
+    }
+    buffer_append(&body.data, start, (size_t)(end - start));
+    infer_request request = {0};
+    reply refusal = {0};
+    if (body_parse(&body, 1 << 20, &model, &request, &refusal))
+        for (size_t i = 0; i < request.input_count; i++) read_tensor(request.inputs[i]);
+    request_release(&request);
+    free(refusal.body.bytes);
+    return 0;
+}
