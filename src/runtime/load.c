@@ -70,8 +70,12 @@ static sg_error *read_weights(loading *l) {
         return sg_tensor_file_read(path, &l->model->weights);
     }
     if (l->options.ignore_weights) return NULL;
-    if (l->model->compiled)
-        return sg_compiled_weights(l->model->compiled, &l->model->weights, &l->model->weights_name);
+    if (l->model->compiled) {
+        SG_TRY(sg_compiled_weights(l->model->compiled, &l->model->weights, &l->model->weights_name));
+        /* TensorFlow's steps on the host read constants without the weight store. */
+        return l->model->source->dialect == SG_MXNET ? NULL
+                                                     : sg_compiled_check_parameters(l->model->compiled);
+    }
     return l->files.weights && l->model->source->dialect == SG_MXNET ? read_weights_beside_graph(l) : NULL;
 }
 

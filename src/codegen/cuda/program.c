@@ -31,7 +31,7 @@ static sg_error *make_schedule(sg_cuda_program *program, sg_cuda_chooser *choose
     return sg_schedule_create(chooser->ir, &policy, &program->schedule);
 }
 
-/* With the headers beside them, the sources compile as they are. */
+/* With the headers beside them, NVRTC compiles the sources as they are. */
 static sg_error *dump_sources(const sg_cuda_program *program, sg_dump *dump) {
     if (!dump) return NULL;
     sg_text *text = NULL;
