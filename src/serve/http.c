@@ -12,6 +12,9 @@
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 
+/* A body that trickled in would never be idle, and would hold its buffer, and a drain, for good. */
+enum { SLOWEST_BYTES_PER_SECOND = 16 << 10 };
+
 /* A request, from its headers until its response has gone. */
 typedef struct exchange {
     task task; /* first, so that a task leads back here */
@@ -101,6 +104,11 @@ static enum MHD_Result take_piece(exchange *e, const char *piece, size_t size) {
     const serve_options *options = &e->loop->server->options;
     e->received += size;
     if (e->received > options->max_body) return refuse_as_too_large(e);
+    if (now_seconds() - e->started > options->idle_seconds + (double)e->received / SLOWEST_BYTES_PER_SECOND) {
+        reply_error(&e->task.reply, STATUS_TOO_SLOW,
+                    "the body comes slower than the limit of %d bytes a second", SLOWEST_BYTES_PER_SECOND);
+        return refuse_at_once(e);
+    }
     if (e->task.reply.status) return MHD_YES;
     if (!charge(e, e->received)) {
         reply_error(&e->task.reply, STATUS_UNAVAILABLE, "the limit of %zu buffered bytes is reached",

@@ -11,7 +11,7 @@
 static const double time_bounds[TIME_BOUNDS] = {0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
                                                 0.05,   0.1,     0.25,   0.5,   1,      2.5,   5,    10};
 static const unsigned statuses[COUNTED_STATUSES] = {
-    STATUS_OK,        STATUS_BAD_REQUEST,    STATUS_NOT_FOUND, STATUS_WRONG_METHOD,
+    STATUS_OK,        STATUS_BAD_REQUEST,    STATUS_NOT_FOUND, STATUS_WRONG_METHOD, STATUS_TOO_SLOW,
     STATUS_TOO_LARGE, STATUS_WRONG_ENCODING, STATUS_INTERNAL,  STATUS_UNAVAILABLE};
 
 typedef struct family {

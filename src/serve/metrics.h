@@ -7,7 +7,7 @@
 
 #include "json/buffer.h"
 
-enum { TIME_BOUNDS = 16, COUNTED_STATUSES = 8 };
+enum { TIME_BOUNDS = 16, COUNTED_STATUSES = 9 };
 
 typedef struct histogram {
     atomic_uint_least64_t buckets[TIME_BOUNDS + 1], nanoseconds;

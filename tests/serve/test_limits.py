@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import select
 import signal
 import subprocess
 import threading
@@ -77,6 +78,15 @@ class Limits(ServerTest):
         self.assertEqual([connection.recv(1) for connection in silent], [b""] * 3)
         self.assertEqual(server.post("net", row_body(2)).data, row_answer(2))
         self.assertEqual(Response.read(waiting).data, row_answer(1))
+
+    def test_a_body_that_trickles_in_is_refused(self):
+        server = self.serve(NET + " --idle-timeout 3")
+        connection = self.connect(server)
+        connection.sendall(raw_request("net", b" " * 2000)[:-1000])
+        while not select.select([connection], [], [], 0.1)[0]:
+            connection.sendall(b" ")
+        self.assert_error(Response.read(connection), 408, "slower")
+        self.assertEqual(server.metric("symgraph_requests_total", model="net", code="408"), 1)
 
     def test_memory_of_a_run_and_of_a_response(self):
         server = self.serve("outer.json --max-memory 8M --max-body 1M --max-buffered 2M")
