@@ -1,4 +1,4 @@
-#include "base/dlpack.h"
+#include "common/dlpack.h"
 
 #include "support/testing.h"
 

@@ -1,5 +1,5 @@
 /* Memory caps, deadlines, trimming, and results that change hands. Every test here works on any device. */
-#include "base/dlpack.h"
+#include "common/dlpack.h"
 #include "network.h"
 #include "runtime/session.h"
 

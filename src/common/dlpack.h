@@ -1,6 +1,6 @@
 /* DLPack's binary interface, as far as dense host and CUDA tensors need it. */
-#ifndef SG_BASE_DLPACK_H
-#define SG_BASE_DLPACK_H
+#ifndef SG_COMMON_DLPACK_H
+#define SG_COMMON_DLPACK_H
 
 #include <stdint.h>
 
