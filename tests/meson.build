@@ -28,6 +28,7 @@ subdir('runtime')
 subdir('json')
 subdir('cli')
 subdir('fuzz')
+subdir('docs')
 
 check_executables = {}
 # These compare with real MXNet, and skip themselves until scripts/setup-mxnet has installed it.

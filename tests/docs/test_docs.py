@@ -1,0 +1,82 @@
+"""The docs against the product: the README's commands run, links lead somewhere, includes point the stated way."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("SYMGRAPH_PROGRAM", ROOT / "build/symgraph")).resolve()
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+class Readme(unittest.TestCase):
+    def setUp(self):
+        text = re.sub(r"```.*?```", "", (ROOT / "README.md").read_text(), flags=re.DOTALL)
+        self.commands = [
+            shlex.split(line, comments=True) for line in re.findall(r"^    (.*)", text, re.MULTILINE)
+        ]
+
+    def test_the_programs_commands_succeed(self):
+        ours = [words[1:] for words in self.commands if words[0] == "build/symgraph"]
+        self.assertTrue(ours)
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "examples").symlink_to(ROOT / "examples")
+            for words in ours:
+                with self.subTest(shlex.join(words)):
+                    if words[0] == "serve":
+                        self.serves(words, folder)
+                    else:
+                        done = subprocess.run([PROGRAM, *words], cwd=folder, capture_output=True, text=True)
+                        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def serves(self, words, folder):
+        line = [PROGRAM, *words, "--port", "0"]
+        with subprocess.Popen(line, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+            listened = any("listening on http://127.0.0.1" in said for said in server.stderr)
+            server.terminate()
+            self.assertEqual((listened, server.wait()), (True, 0))
+
+    def test_ci_runs_the_other_commands(self):
+        ci = (ROOT / ".ci/run").read_text() + (ROOT / "scripts/check-install").read_text()
+        for words in self.commands:
+            if words[0] != "build/symgraph":
+                self.assertIn(" ".join(words[:2]) if words[0] == "pip" else words[0], ci)
+
+
+class Pages(unittest.TestCase):
+    def test_links(self):
+        for page in PAGES:
+            for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                with self.subTest(f"{page.name}: {path}#{anchor}"):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    self.assertTrue(not anchor or anchor in anchors(target))
+
+    def test_the_readme_lists_every_page(self):
+        readme = (ROOT / "README.md").read_text()
+        self.assertEqual(
+            [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme], []
+        )
+
+    def test_includes_follow_the_architecture(self):
+        rows = re.findall(
+            r"^\| `((?:src/)?\w+)/` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text(), re.M
+        )
+        may_use = {
+            ROOT / folder: {"common", Path(folder).name, *re.findall(r"\w+", used)} for folder, used in rows
+        }
+        folders = {path for path in ROOT.glob("src/*") if path.is_dir()}
+        self.assertEqual(folders | {ROOT / "python"}, set(may_use))
+        for folder, allowed in may_use.items():
+            for source in (path for kind in ("c", "h", "cuh") for path in folder.rglob(f"*.{kind}")):
+                used = set(re.findall(r'#include "(?:\.\./)*(\w+)/', source.read_text()))
+                self.assertEqual(used & {f.name for f in folders} - allowed, set(), source)
