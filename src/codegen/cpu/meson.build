@@ -46,15 +46,18 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 # Loops may ignore errno and the exception flags, which nothing reads. NaN, infinities and order are kept.
 loop_args = ['-fopenmp-simd', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast']
+# Unrolling and vectorising them takes minutes, which a build for debugging does not repay.
+for_speed = get_option('b_sanitize') == 'none' and get_option('optimization') not in ['0', 'g', '1']
+loop_args += for_speed ? [] : ['-DSG_SMALL_CODE']
 if get_option('libfuzzer')
   # Counting their branches would only slow a fuzzer.
-  loop_args += ['-fno-sanitize=fuzzer-no-link', '-DSG_SMALL_CODE', '-Wno-pass-failed']
+  loop_args += ['-fno-sanitize=fuzzer-no-link', '-Wno-pass-failed']
 endif
 foreach name, args : instruction_sets
   loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/dense/dense.c', 'simd/layers/layers.c',
                          c_args: ['-DSG_ISA=' + name, loop_args, args],
                          include_directories: private_includes, gnu_symbol_visibility: 'hidden',
-                         override_options: get_option('b_sanitize') == 'none' ? ['optimization=3'] : [])
+                         override_options: for_speed ? ['optimization=3'] : ['optimization=1'])
   library_deps += declare_dependency(link_with: loops)
 endforeach
 library_deps += declare_dependency(
