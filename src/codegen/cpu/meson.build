@@ -11,6 +11,7 @@ library_sources += files(
   'conv/layer.c',
   'conv/panels.c',
   'conv/patches.c',
+  'conv/runs.c',
   'conv/winograd.c',
   'dense/layers.c',
   'dense/product.c',

@@ -7,7 +7,13 @@
 #include "codegen/cpu/kernels/kernels.h"
 #include "ir/passes/passes.h"
 
-enum { CACHE_FLOATS = 64 << 10, LEAST_BAND_PIXELS = 48, LEAST_CHAINED_FLOATS = 64 << 10 };
+enum {
+    CACHE_FLOATS = 96 << 10,
+    LEAST_BAND_PIXELS = 192,
+    LEAST_THREAD_ROWS = 7,
+    LEAST_THREAD_PIXELS = 48,
+    LEAST_CHAINED_FLOATS = 64 << 10
+};
 
 /* An absent layer is of kind SG_LAYER_OTHER. */
 typedef struct chain_plan {
@@ -15,7 +21,8 @@ typedef struct chain_plan {
     sg_layer front, stencil, back;
     sg_patches patches;
     sg_image_strides x, y, addend;
-    int64_t band_rows;
+    int64_t band_rows, front_rows,
+        slice;                        /* `slice` channels of the front pass through the stencil at a time */
     sg_cpu_space band, before, after; /* the front's input, the stencil's input, and its result */
 } chain_plan;
 
@@ -31,46 +38,79 @@ static int64_t result_row_floats(const sg_layer *stencil) {
     return stencil->across.y_size * stencil->outputs;
 }
 
-/* The rows of the stencil's input that a thread's scratch memory holds. */
-typedef struct held_rows {
+/* Of the stencil's input, under the windows of a band. */
+typedef struct row_range {
     int64_t first, end;
-} held_rows;
+} row_range;
 
-/* Rows that the band before computed are kept. */
-static void run_front(const sg_cpu_call *call, int64_t image, held_rows wanted, held_rows *held, int thread) {
-    const chain_plan *plan = call->task->plan;
-    int64_t row_floats = input_row_floats(&plan->stencil), kept = sg_max(held->end - wanted.first, 0);
-    float *rows = (float *)sg_cpu_space_at(call, plan->before, thread);
-    if (kept > 0)
-        memmove(rows, rows + (wanted.first - held->first) * row_floats,
-                (size_t)(kept * row_floats) * sizeof(float));
-    *held = wanted;
-    if (wanted.first + kept >= wanted.end) return;
-    sg_packed_product product = sg_patches_product(call->task->simd, &plan->front, &plan->patches,
-                                                   (const float *)call->in[0] + image * plan->x.image,
-                                                   wanted.first + kept, wanted.end - wanted.first - kept,
-                                                   (float *)sg_cpu_space_at(call, plan->band, thread));
-    product.c = rows + kept * row_floats;
-    product.c_row = plan->front.outputs;
-    call->task->simd->layers->multiply(&product);
+static row_range rows_under(const sg_layer_axis *down, int64_t row, int64_t rows) {
+    int64_t top = row * down->stride - down->pad;
+    return (row_range){sg_max(top, 0), sg_min(top + (rows - 1) * down->stride + down->size, down->x_size)};
 }
 
-static void run_band(const sg_cpu_call *call, int64_t image, int64_t row, int64_t rows, held_rows *held,
-                     int thread) {
+typedef struct band {
+    int64_t image, row, rows;
+    int thread;
+    bool continues; /* the thread has just run the rows above */
+} band;
+
+/* Each slice of the front's result has a place of its own, to whose top the rows that the next band shares
+ * are moved. The stencil reads a slice while it is in the L1 cache. */
+static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole) {
+    const chain_plan *plan = call->task->plan;
+    const sg_simd *simd = call->task->simd;
+    const sg_layer_axis *down = &plan->stencil.down;
+    row_range wanted = rows_under(down, at.row, at.rows);
+    int64_t kept = at.continues ? sg_max(rows_under(down, at.row - 1, 1).end - wanted.first, 0) : 0;
+    int64_t fresh = wanted.end - wanted.first - kept,
+            shared = wanted.end - rows_under(down, at.row + at.rows, 1).first;
+    const float *x = (const float *)call->in[0] + at.image * plan->x.image;
+    float *scratch = (float *)sg_cpu_space_at(call, plan->band, at.thread);
+    sg_packed_product front = {0};
+    if (fresh > 0) {
+        sg_patches_stage(simd, &plan->front, &plan->patches, x, wanted.first + kept, fresh, scratch);
+        front = sg_patches_product(&plan->front, &plan->patches, x, wanted.first + kept, fresh, scratch);
+    }
+    sg_stencil s = *whole;
+    s.top -= wanted.first;
+    s.x_height = wanted.end - wanted.first;
+    s.x_pixel = plan->slice;
+    s.x_row = s.x_width * plan->slice;
+    float *rows = (float *)sg_cpu_space_at(call, plan->before, at.thread);
+    for (int64_t channel = 0; channel < whole->channels;
+         channel += plan->slice, rows += plan->front_rows * s.x_row) {
+        if (fresh > 0) {
+            sg_packed_product part = sg_product_columns(front, channel, plan->slice);
+            part.c = rows + kept * s.x_row;
+            part.c_row = plan->slice;
+            simd->layers->multiply(&part);
+        }
+        s.x = rows;
+        s.y = whole->y + channel;
+        s.channels = sg_min(plan->slice, whole->channels - channel);
+        if (s.weights) s.weights = whole->weights + channel * s.size[0] * s.size[1];
+        if (s.finish.bias) s.finish.bias = whole->finish.bias + channel;
+        simd->layers->slide(&s);
+        if (shared > 0)
+            memmove(rows, rows + (s.x_height - shared) * s.x_row, (size_t)(shared * s.x_row) * sizeof(float));
+    }
+}
+
+static void run_band(const sg_cpu_call *call, band at) {
     const chain_plan *plan = call->task->plan;
     const sg_layer *layer = &plan->stencil;
     const sg_layer_axis *down = &layer->down, *across = &layer->across;
-    float *y = (float *)call->out[0] + image * plan->y.image + row * plan->y.row;
+    float *y = (float *)call->out[0] + at.image * plan->y.image + at.row * plan->y.row;
     sg_stencil s = {.size = {down->size, across->size},
                     .stride = {down->stride, across->stride},
-                    .top = row * down->stride - down->pad,
+                    .top = at.row * down->stride - down->pad,
                     .left = -across->pad,
                     .x_height = down->x_size,
                     .x_width = across->x_size,
-                    .y_height = rows,
+                    .y_height = at.rows,
                     .y_width = across->y_size,
                     .channels = layer->outputs,
-                    .x = (const float *)call->in[0] + image * plan->x.image,
+                    .x = (const float *)call->in[0] + at.image * plan->x.image,
                     .y = y,
                     .x_row = plan->x.row,
                     .x_pixel = plan->x.pixel,
@@ -78,24 +118,18 @@ static void run_band(const sg_cpu_call *call, int64_t image, int64_t row, int64_
                     .y_pixel = plan->y.pixel,
                     .weights = layer->weights,
                     .finish = layer->finish};
-    if (plan->front.kind) {
-        int64_t end = s.top + (rows - 1) * down->stride + down->size;
-        run_front(call, image, (held_rows){sg_max(s.top, 0), sg_min(end, down->x_size)}, held, thread);
-        s.top -= held->first;
-        s.x_height = held->end - held->first;
-        s.x = (const float *)sg_cpu_space_at(call, plan->before, thread);
-        s.x_row = input_row_floats(layer);
-        s.x_pixel = layer->inputs;
-    }
     if (plan->back.kind) {
-        s.y = (float *)sg_cpu_space_at(call, plan->after, thread);
+        s.y = (float *)sg_cpu_space_at(call, plan->after, at.thread);
         s.y_row = result_row_floats(layer);
         s.y_pixel = layer->outputs;
     }
-    call->task->simd->layers->slide(&s);
+    if (plan->front.kind)
+        run_slices(call, at, &s);
+    else
+        call->task->simd->layers->slide(&s);
     if (!plan->back.kind) return;
     call->task->simd->layers->multiply(
-        &(sg_packed_product){.m = rows * across->y_size,
+        &(sg_packed_product){.m = at.rows * across->y_size,
                              .n = plan->back.outputs,
                              .depth = layer->outputs,
                              .a = s.y,
@@ -103,22 +137,26 @@ static void run_band(const sg_cpu_call *call, int64_t image, int64_t row, int64_
                              .b = plan->back.weights,
                              .c = y,
                              .c_row = plan->y.pixel,
-                             .finish = sg_layer_finish(call, &plan->back, &plan->addend, image, row)});
+                             .finish = sg_layer_finish(call, &plan->back, &plan->addend, at.image, at.row)});
 }
 
-static void run_rows(const void *context, int64_t begin, int64_t end, int thread) {
-    const sg_cpu_call *call = context;
+static void run_rows(const sg_cpu_call *call, sg_item_run run) {
     const chain_plan *plan = call->task->plan;
     int64_t height = plan->stencil.down.y_size;
-    for (int64_t image = begin / height; image * height < end; image++) {
-        int64_t row = sg_max(begin - image * height, 0), end_row = sg_min(end - image * height, height);
-        held_rows held = {0};
-        for (int64_t bands = sg_ceil_div(end_row - row, plan->band_rows); bands > 0; bands--) {
-            int64_t rows = sg_ceil_div(end_row - row, bands);
-            run_band(call, image, row, rows, &held, thread);
-            row += rows;
-        }
+    for (int64_t item = run.begin; item < run.end;) {
+        int64_t row = item % height, left = sg_min(height - row, run.end - item);
+        int64_t rows = sg_ceil_div(left, sg_ceil_div(left, plan->band_rows));
+        run_band(call, (band){item / height, row, rows, run.thread,
+                              row > 0 && (item > run.begin || run.continues)});
+        item += rows;
     }
+}
+
+static sg_error *run_chain(const sg_cpu_call *call) {
+    const chain_plan *plan = call->task->plan;
+    int64_t grain = sg_ceil_div(LEAST_THREAD_PIXELS, plan->stencil.across.y_size);
+    sg_share_runs(call, call->task->item_count, grain, run_rows);
+    return NULL;
 }
 
 /* ---- Which layers are chained ---- */
@@ -138,7 +176,7 @@ static bool reaches_input(const sg_layer_axis *axis) {
 static bool chaining_pays(const sg_layer *stencil, int threads) {
     int64_t rows = stencil->images * stencil->down.y_size / threads;
     return stencil->images * stencil->down.x_size * input_row_floats(stencil) >= LEAST_CHAINED_FLOATS &&
-           rows >= 7 && rows * stencil->across.y_size >= LEAST_BAND_PIXELS;
+           rows >= LEAST_THREAD_ROWS && rows * stencil->across.y_size >= LEAST_THREAD_PIXELS;
 }
 
 int sg_cpu_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
@@ -176,15 +214,20 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, in
         (CACHE_FLOATS - (down->size - down->stride) * before) / sg_max(down->stride * before + after, 1);
     plan->band_rows =
         sg_min(sg_max(fitting, sg_ceil_div(LEAST_BAND_PIXELS, stencil->across.y_size)), down->y_size);
-    sg_cpu_share(planner, task, run_rows, stencil->images * down->y_size,
+    task->run = run_chain;
+    sg_cpu_share(planner, task, NULL, stencil->images * down->y_size,
                  sg_layer_cycles(&plan->front) + sg_layer_cycles(stencil) + sg_layer_cycles(&plan->back));
     plan->after = sg_cpu_reserve(task, task->threads, plan->band_rows * after, sizeof(float));
     if (!plan->front.kind) return NULL;
-    int64_t front_rows = sg_min((plan->band_rows - 1) * down->stride + down->size, down->x_size);
+    plan->slice = task->simd->layers->panel_width;
+    int64_t front_rows = plan->front_rows =
+        sg_min((plan->band_rows - 1) * down->stride + down->size, down->x_size);
     SG_TRY(sg_patches_plan(planner, &plan->front, plan->x, x_channel, front_rows, &plan->patches));
     plan->band = sg_cpu_reserve(task, task->threads,
                                 sg_patches_floats(&plan->front, &plan->patches, front_rows), sizeof(float));
-    plan->before = sg_cpu_reserve(task, task->threads, front_rows * before, sizeof(float));
+    plan->before = sg_cpu_reserve(
+        task, task->threads, front_rows * stencil->across.x_size * sg_round_up(stencil->inputs, plan->slice),
+        sizeof(float));
     return NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "codegen/cpu/conv/patches.h"
 #include "codegen/cpu/kernels/kernels.h"
 
-enum { BAND_FLOATS = 64 << 10, LEAST_BAND_PIXELS = 192, MOST_BAND_PIXELS = 768 };
+enum { CACHED_FLOATS = 64 << 10, BAND_PIXELS = 192 };
 
 typedef struct phase {
     sg_layer layer;
@@ -18,6 +18,7 @@ typedef struct direct_plan {
     sg_holdings holdings;
     phase *phases;
     int64_t phase_count, panels, bands, band_rows;
+    bool streams;
     sg_image_strides y, addend; /* within a phase */
     sg_cpu_space band, results; /* results only where phases interleave */
 } direct_plan;
@@ -30,8 +31,8 @@ static void interleave(const sg_cpu_call *call, const sg_packed_product *product
                                width, product->n);
 }
 
-static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t column, int64_t end_column,
-                          int thread) {
+static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t column, int64_t columns,
+                          sg_item_run run) {
     const direct_plan *plan = call->task->plan;
     const phase *p = &plan->phases[unit % plan->phase_count];
     const sg_layer *layer = &p->layer;
@@ -39,31 +40,34 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t column,
             row = band % plan->bands * plan->band_rows;
     int64_t rows = sg_min(plan->band_rows, layer->down.y_size - row);
     if (rows <= 0) return;
-    sg_packed_product product = sg_patches_product(
-        call->task->simd, layer, &p->patches, (const float *)call->in[0] + image * p->patches.x.image, row,
-        rows, (float *)sg_cpu_space_at(call, plan->band, thread));
-    product.n = sg_min(end_column, layer->outputs) - column;
-    product.b += column * product.segments * product.depth;
+    const float *x = (const float *)call->in[0] + image * p->patches.x.image;
+    float *scratch = (float *)sg_cpu_space_at(call, plan->band, run.thread);
+    if (column == 0 || !run.continues)
+        sg_patches_stage(call->task->simd, layer, &p->patches, x, row, rows, scratch);
+    sg_packed_product product = sg_patches_product(layer, &p->patches, x, row, rows, scratch);
     product.finish = sg_layer_finish(call, layer, &plan->addend, image, row);
-    if (product.finish.bias) product.finish.bias += column;
-    if (product.finish.addend) product.finish.addend += column;
+    product = sg_product_columns(product, column, columns);
     float *y = (float *)call->out[0] + image * plan->y.image + row * plan->y.row + p->y_offset + column;
+    product.streams = plan->streams;
     bool interleaves = plan->phase_count > 1;
-    product.c = interleaves ? (float *)sg_cpu_space_at(call, plan->results, thread) : y;
+    product.c = interleaves ? (float *)sg_cpu_space_at(call, plan->results, run.thread) : y;
     product.c_row = interleaves ? layer->outputs : plan->y.pixel;
     call->task->simd->layers->multiply(&product);
     if (interleaves) interleave(call, &product, layer->across.y_size, y);
 }
 
-static void convolve_items(const void *context, int64_t begin, int64_t end, int thread) {
-    const sg_cpu_call *call = context;
+static void convolve_items(const sg_cpu_call *call, sg_item_run run) {
     const direct_plan *plan = call->task->plan;
     int64_t width = call->task->simd->layers->panel_width;
-    for (int64_t unit = begin / plan->panels; unit * plan->panels < end; unit++) {
-        int64_t first = unit * plan->panels;
-        convolve_band(call, unit, sg_max(begin - first, 0) * width, sg_min(end - first, plan->panels) * width,
-                      thread);
+    for (int64_t item = run.begin, panels; item < run.end; item += panels) {
+        panels = sg_min(plan->panels - item % plan->panels, run.end - item);
+        convolve_band(call, item / plan->panels, item % plan->panels * width, panels * width, run);
     }
+}
+
+static sg_error *run_direct(const sg_cpu_call *call) {
+    sg_share_runs(call, call->task->item_count, 1, convolve_items);
+    return NULL;
 }
 
 static bool runs_on(const sg_layer *layer, const sg_image_strides *strides) {
@@ -121,13 +125,10 @@ static sg_error *split_into_phases(const sg_cpu_planner *planner, sg_cpu_task *t
     return NULL;
 }
 
-/* A band's inputs fit the L2 cache, but it has enough pixels to repay reading the weights. */
+/* A band is small for the cache's sake, but has enough pixels to repay reading the weights. */
 static void choose_bands(const sg_layer *layer, int threads, direct_plan *plan) {
     int64_t height = layer->down.y_size, width = layer->across.y_size;
-    int64_t pixel_floats =
-        layer->inputs * sg_min(layer->down.stride, layer->down.size) * layer->across.stride;
-    int64_t pixels = sg_min(sg_max(BAND_FLOATS / pixel_floats, LEAST_BAND_PIXELS), MOST_BAND_PIXELS);
-    int64_t bands = sg_max((height * width + pixels / 2) / pixels, 1);
+    int64_t bands = sg_max((height * width + BAND_PIXELS / 2) / BAND_PIXELS, 1);
     /* Threads that share rows rather than outputs read less, if the weights are the smaller operand. */
     int64_t weights = layer->down.size * layer->across.size * layer->outputs;
     if (layer->images == 1 && (bands > threads || weights < height * width || plan->panels < threads))
@@ -142,13 +143,17 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, sg
     const sg_layer *largest = &plan->phases->layer;
     plan->panels = sg_ceil_div(largest->outputs, task->simd->layers->panel_width);
     choose_bands(largest, sg_threads_for(planner->target.threads, cycles), plan);
+    plan->streams = sg_layer_is_pointwise(largest) && largest->across.y_size == 1 &&
+                    x.row == largest->inputs && largest->inputs * largest->outputs <= CACHED_FLOATS &&
+                    largest->down.y_size * largest->inputs >= 2 * CACHED_FLOATS;
     int64_t band_floats = 0;
     for (phase *p = plan->phases; p < plan->phases + plan->phase_count; p++) {
         SG_TRY(sg_patches_plan(planner, &p->layer, x, x_channel, plan->band_rows, &p->patches));
         band_floats = sg_max(band_floats, sg_patches_floats(&p->layer, &p->patches, plan->band_rows));
     }
-    sg_cpu_share(planner, task, convolve_items,
-                 largest->images * plan->bands * plan->phase_count * plan->panels, cycles);
+    task->run = run_direct;
+    sg_cpu_share(planner, task, NULL, largest->images * plan->bands * plan->phase_count * plan->panels,
+                 cycles);
     plan->band = sg_cpu_reserve(task, task->threads, band_floats, sizeof(float));
     if (plan->phase_count > 1)
         plan->results = sg_cpu_reserve(

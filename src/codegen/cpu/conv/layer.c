@@ -89,7 +89,7 @@ double sg_layer_cycles(const sg_layer *layer) {
     bool mixes = layer->kind == SG_LAYER_DENSE || layer->kind == SG_LAYER_TRANSPOSED;
     double results = (double)(layer->images * layer->down.y_size * layer->across.y_size * layer->outputs);
     return results * (double)(layer->down.size * layer->across.size) * (mixes ? (double)layer->inputs : 2) /
-           16;
+           SG_PRODUCTS_PER_CYCLE;
 }
 
 void sg_cpu_conv_needs(const sg_ir *ir, const sg_node *node, sg_need *input, sg_need *output) {

@@ -4,6 +4,7 @@
 #define SG_CODEGEN_CPU_CONV_LAYER_H
 
 #include "codegen/cpu/conv/conv.h"
+#include "codegen/cpu/conv/runs.h"
 
 typedef enum sg_layer_kind {
     SG_LAYER_OTHER, /* left to other kernels */
@@ -17,7 +18,7 @@ typedef struct sg_layer_axis {
     int64_t size, stride, dilation, pad, x_size, y_size;
 } sg_layer_axis;
 
-enum { SG_NO_INPUT = -1 };
+enum { SG_NO_INPUT = -1, SG_PRODUCTS_PER_CYCLE = 16 };
 
 typedef struct sg_layer {
     sg_layer_kind kind;

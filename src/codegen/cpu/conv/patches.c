@@ -75,10 +75,23 @@ static void copy_band(const sg_simd *simd, const sg_layer *layer, const sg_patch
     }
 }
 
-sg_packed_product sg_patches_product(const sg_simd *simd, const sg_layer *layer, const sg_patches *patches,
-                                     const float *image, int64_t first_row, int64_t rows, float *scratch) {
+void sg_patches_stage(const sg_simd *simd, const sg_layer *layer, const sg_patches *patches,
+                      const float *image, int64_t first_row, int64_t rows, float *scratch) {
     int64_t top = first_row * layer->down.stride - layer->down.pad;
     if (patches->copies) copy_band(simd, layer, patches, image, top, span(&layer->down, rows), scratch);
+}
+
+sg_packed_product sg_product_columns(sg_packed_product whole, int64_t column, int64_t most) {
+    whole.n = sg_min(whole.n - column, most);
+    whole.b += column * whole.segments * whole.depth;
+    if (whole.finish.bias) whole.finish.bias += column;
+    if (whole.finish.addend) whole.finish.addend += column;
+    return whole;
+}
+
+sg_packed_product sg_patches_product(const sg_layer *layer, const sg_patches *patches, const float *image,
+                                     int64_t first_row, int64_t rows, const float *scratch) {
+    int64_t top = first_row * layer->down.stride - layer->down.pad;
     return (sg_packed_product){
         .m = rows * layer->across.y_size,
         .n = layer->outputs,

@@ -21,9 +21,14 @@ sg_error *sg_patches_plan(const sg_cpu_planner *planner, const sg_layer *layer, 
                           int64_t x_channel, int64_t rows, sg_patches *patches);
 /* The scratch memory that such a band needs. */
 int64_t sg_patches_floats(const sg_layer *layer, const sg_patches *patches, int64_t rows);
-/* The layer's product for those rows of one image, but for `c` and an addend. */
-sg_packed_product sg_patches_product(const sg_simd *simd, const sg_layer *layer, const sg_patches *patches,
-                                     const float *image, int64_t first_row, int64_t rows, float *scratch);
+/* Prepares the scratch memory for the product of those rows of one image. */
+void sg_patches_stage(const sg_simd *simd, const sg_layer *layer, const sg_patches *patches,
+                      const float *image, int64_t first_row, int64_t rows, float *scratch);
+/* That product, but for `c` and an addend. */
+sg_packed_product sg_patches_product(const sg_layer *layer, const sg_patches *patches, const float *image,
+                                     int64_t first_row, int64_t rows, const float *scratch);
+/* The part of a product from `column`, which starts a panel, that has at most `most` columns; `c` stays. */
+sg_packed_product sg_product_columns(sg_packed_product whole, int64_t column, int64_t most);
 
 /* The strides of a dense layer's input, which keeps its layout if it has few channels. */
 sg_image_strides sg_patches_input(sg_view *view, int64_t *channel_stride);

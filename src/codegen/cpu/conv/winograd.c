@@ -9,12 +9,12 @@
 
 /* With fewer channels, the transforms cost more than the products save. */
 enum { LEAST_CHANNELS = 16 };
-enum { BLOCK_FLOATS = 96 << 10, LEAST_BLOCK_TILES = 64, MOST_BLOCK_TILES = 96, LEAST_THREAD_TILES = 20 };
+enum { BLOCK_FLOATS = 96 << 10, LEAST_BLOCK_TILES = 64, MOST_BLOCK_TILES = 96, LEAST_THREAD_TILES = 40 };
 
 typedef struct winograd_plan {
     sg_holdings holdings;
     sg_layer layer;
-    sg_winograd form;
+    sg_winograd shape;
     int64_t tiles, blocks, panels;
     bool shares_spectra;
     sg_cpu_space spectra, sums;
@@ -28,81 +28,84 @@ static sg_tile_block block_at(const sg_cpu_call *call, int64_t index, int thread
         (float *)sg_cpu_space_at(call, plan->spectra, plan->shares_spectra ? (int)index : thread)};
 }
 
-static void transform_tiles(const void *context, int64_t begin, int64_t end, int thread) {
-    const sg_cpu_call *call = context;
+static void transform_tiles(const sg_cpu_call *call, sg_item_run run) {
     const winograd_plan *plan = call->task->plan;
     for (int64_t index = 0; index < plan->blocks; index++) {
-        sg_tile_block block = block_at(call, index, thread);
-        int64_t first = sg_max(begin - block.first, 0), last = sg_min(end - block.first, block.count);
+        sg_tile_block block = block_at(call, index, run.thread);
+        int64_t first = sg_max(run.begin - block.first, 0), last = sg_min(run.end - block.first, block.count);
         if (first < last)
-            call->task->simd->layers->winograd_inputs(&plan->form, (const float *)call->in[0], &block, first,
+            call->task->simd->layers->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, first,
                                                       last);
     }
 }
 
 /* An item is one panel of one block. */
-static void compute_panels(const void *context, int64_t begin, int64_t end, int thread) {
-    const sg_cpu_call *call = context;
+static void compute_panels(const sg_cpu_call *call, sg_item_run run) {
     const winograd_plan *plan = call->task->plan;
     const sg_layer_loops *loops = call->task->simd->layers;
-    sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->form.addend, 0, 0);
-    for (int64_t item = begin; item < end; item++) {
-        sg_tile_block block = block_at(call, item / plan->panels, thread);
+    sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->shape.addend, 0, 0);
+    for (int64_t item = run.begin; item < run.end; item++) {
+        sg_tile_block block = block_at(call, item / plan->panels, run.thread);
         int64_t panel = item % plan->panels;
-        if (!plan->shares_spectra && (item == begin || panel == 0))
-            loops->winograd_inputs(&plan->form, (const float *)call->in[0], &block, 0, block.count);
-        loops->winograd_outputs(&plan->form, &block, plan->layer.weights, panel, &finish,
-                                (float *)sg_cpu_space_at(call, plan->sums, thread), (float *)call->out[0]);
+        if (!plan->shares_spectra && (panel == 0 || (item == run.begin && !run.continues)))
+            loops->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, 0, block.count);
+        loops->winograd_outputs(&plan->shape, &block, plan->layer.weights, panel * loops->winograd_width,
+                                &finish, (float *)sg_cpu_space_at(call, plan->sums, run.thread),
+                                (float *)call->out[0]);
     }
 }
 
-static sg_error *run_in_two_rounds(const sg_cpu_call *call) {
-    const sg_cpu_task *task = call->task;
-    const winograd_plan *plan = task->plan;
-    sg_parallel(task->threads, plan->tiles, transform_tiles, call);
-    sg_parallel(task->threads, task->item_count, compute_panels, call);
+static sg_error *run_winograd(const sg_cpu_call *call) {
+    const winograd_plan *plan = call->task->plan;
+    if (plan->shares_spectra) sg_share_runs(call, plan->tiles, 1, transform_tiles);
+    sg_share_runs(call, call->task->item_count, 1, compute_panels);
     return NULL;
 }
 
-static int64_t tile_count(const sg_layer *layer, int tile) {
+static int64_t tile_count(const sg_layer *layer, sg_winograd_form form) {
+    int tile = sg_winograd_tile(form);
     return layer->images * sg_ceil_div(layer->down.y_size, tile) * sg_ceil_div(layer->across.y_size, tile);
 }
 
 /* A block's spectra should fit the L2 cache, but each block transforms all the filters again. */
-static int64_t block_count(const sg_layer *layer, int tile) {
-    int64_t tile_floats = (int64_t)(tile + 2) * (tile + 2) * layer->inputs;
-    int64_t most = sg_min(sg_max(BLOCK_FLOATS / tile_floats, LEAST_BLOCK_TILES), MOST_BLOCK_TILES);
-    return sg_ceil_div(tile_count(layer, tile), most);
+static int64_t block_count(const sg_layer *layer, sg_winograd_form form) {
+    int64_t tile_floats = layer->inputs * sg_winograd_side(form) * sg_winograd_side(form);
+    int64_t most =
+        sg_min(sg_max(BLOCK_FLOATS / tile_floats, LEAST_BLOCK_TILES / layer->down.stride), MOST_BLOCK_TILES);
+    return sg_ceil_div(tile_count(layer, form), most);
 }
 
-/* In multiply-adds. At each point, transforming a filter costs as much as multiplying it with three tiles,
- * and fewer than four tiles cannot fill the pipeline. The filters' bytes do not depend on the tile. */
-static double cost_of(const sg_layer *layer, int tile) {
+/* In multiply-adds. At each of its points, transforming a filter costs as much as multiplying it with three
+ * tiles. Fewer than four tiles cannot fill the pipeline. Every form streams the same bytes of weights. */
+static double cost_of(const sg_layer *layer, sg_winograd_form form) {
     const double filter_cost = 3, input_cost = 7, output_cost = 6;
-    double tiles = (double)tile_count(layer, tile), inputs = (double)layer->inputs,
+    double tiles = (double)tile_count(layer, form), inputs = (double)layer->inputs,
            outputs = (double)layer->outputs;
-    double products = (tiles < 4 ? 4 : tiles) + filter_cost * (double)block_count(layer, tile);
-    return (tile + 2) * (tile + 2) *
-           (products * inputs * outputs + tiles * (input_cost * inputs + output_cost * outputs));
+    double side = sg_winograd_side(form), filter_side = sg_winograd_tile(form) + 2;
+    double filters = filter_cost * filter_side * filter_side * (double)block_count(layer, form);
+    return (filters + side * side * (tiles < 4 ? 4 : tiles)) * inputs * outputs +
+           side * side * tiles * (input_cost * inputs + output_cost * outputs);
 }
 
 /* The threads play no part, nor so in the results. */
-static int choose_tile(const sg_layer *layer) {
-    return cost_of(layer, 4) < cost_of(layer, 2) ? 4 : 2;
+static sg_winograd_form choose_form(const sg_layer *layer) {
+    if (layer->down.stride == 2) return SG_WINOGRAD_4X4_STRIDE_2;
+    return cost_of(layer, SG_WINOGRAD_4X4) < cost_of(layer, SG_WINOGRAD_2X2) ? SG_WINOGRAD_4X4
+                                                                             : SG_WINOGRAD_2X2;
 }
 
 static bool suits(const sg_layer_axis *axis) {
-    return axis->size == 3 && axis->stride == 1 && axis->dilation == 1;
+    return axis->size == 3 && axis->stride <= 2 && axis->dilation == 1;
 }
 
 static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
     winograd_plan *plan = task->plan;
     const sg_layer *layer = &plan->layer;
     int64_t width = task->simd->layers->winograd_width;
-    double cycles = cost_of(layer, plan->form.tile) / 16;
+    double cycles = cost_of(layer, plan->shape.form) / SG_PRODUCTS_PER_CYCLE;
     int threads = sg_threads_for(planner->target.threads, cycles);
-    plan->tiles = tile_count(layer, plan->form.tile);
-    plan->blocks = block_count(layer, plan->form.tile);
+    plan->tiles = tile_count(layer, plan->shape.form);
+    plan->blocks = block_count(layer, plan->shape.form);
     plan->panels = sg_ceil_div(layer->outputs, width);
     /* Smaller blocks are better than idle threads, and than spectra that pass between the cores' caches. */
     int64_t even_blocks = sg_round_up(plan->blocks, threads);
@@ -111,46 +114,46 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
     else if (plan->blocks * plan->panels < threads)
         plan->blocks = sg_min(sg_ceil_div(threads, plan->panels), sg_ceil_div(plan->tiles, 4));
     plan->shares_spectra = plan->blocks % threads != 0 && plan->blocks < 2 * threads;
-    sg_cpu_share(planner, task, compute_panels, plan->blocks * plan->panels, cycles);
-    if (plan->shares_spectra) task->run = run_in_two_rounds;
+    sg_cpu_share(planner, task, NULL, plan->blocks * plan->panels, cycles);
+    task->run = run_winograd;
     int64_t block_tiles = sg_ceil_div(plan->tiles, plan->blocks);
     plan->spectra = sg_cpu_reserve(task, plan->shares_spectra ? (int)plan->blocks : task->threads,
-                                   sg_spectra_floats(&plan->form, block_tiles), sizeof(float));
-    plan->sums = sg_cpu_reserve(task, task->threads, sg_spectrum_floats(&plan->form, block_tiles, width),
+                                   sg_spectra_floats(&plan->shape, block_tiles), sizeof(float));
+    plan->sums = sg_cpu_reserve(task, task->threads, sg_spectrum_floats(&plan->shape, block_tiles, width),
                                 sizeof(float));
 }
 
-/* The input's size plays no part, so that all plans share one packing. */
 bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer) {
     return !(planner->skipped_passes & SG_PASS_WINOGRAD) && layer->kind == SG_LAYER_DENSE &&
-           suits(&layer->down) && suits(&layer->across) &&
-           sg_min(layer->inputs, layer->outputs) >= LEAST_CHANNELS;
+           suits(&layer->down) && suits(&layer->across) && layer->down.stride == layer->across.stride &&
+           sg_min(layer->inputs, layer->outputs) >= LEAST_CHANNELS &&
+           cost_of(layer, choose_form(layer)) < sg_layer_cycles(layer) * SG_PRODUCTS_PER_CYCLE;
 }
 
 sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_layer layer = sg_layer_of(planner->ir, task->node);
     if (!sg_winograd_takes(planner, &layer)) return NULL;
     SG_CPU_PLAN(winograd_plan, plan);
-    int tile = choose_tile(&layer);
-    sg_layer_take_step(task, tile == 2 ? "winograd F(2x2)" : "winograd F(4x4)");
-    plan->form = (sg_winograd){.tile = tile,
-                               .inputs = layer.inputs,
-                               .outputs = layer.outputs,
-                               .x_height = layer.down.x_size,
-                               .x_width = layer.across.x_size,
-                               .y_height = layer.down.y_size,
-                               .y_width = layer.across.y_size,
-                               .pad_top = layer.down.pad,
-                               .pad_left = layer.across.pad,
-                               .tiles_down = sg_ceil_div(layer.down.y_size, tile),
-                               .tiles_across = sg_ceil_div(layer.across.y_size, tile),
-                               .x = sg_layer_image(task->in, false),
-                               .y = sg_layer_image(task->out, false)};
-    SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->form.addend));
+    static const char *const names[] = {"winograd F(2x2)", "winograd F(4x4)", "winograd F(4x4), stride 2"};
+    sg_winograd_form form = choose_form(&layer);
+    int tile = sg_winograd_tile(form);
+    sg_layer_take_step(task, names[form]);
+    plan->shape = (sg_winograd){.form = form,
+                                .inputs = layer.inputs,
+                                .outputs = layer.outputs,
+                                .x_height = layer.down.x_size,
+                                .x_width = layer.across.x_size,
+                                .y_height = layer.down.y_size,
+                                .y_width = layer.across.y_size,
+                                .pad_top = layer.down.pad,
+                                .pad_left = layer.across.pad,
+                                .tiles_down = sg_ceil_div(layer.down.y_size, tile),
+                                .tiles_across = sg_ceil_div(layer.across.y_size, tile),
+                                .x = sg_layer_image(task->in, false),
+                                .y = sg_layer_image(task->out, false)};
+    SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->shape.addend));
     SG_TRY(sg_layer_hold_bias(planner, task, &layer));
-    sg_panel_source filters = {0, layer.outputs, 9 * layer.inputs, {1, 1, 9 * layer.inputs}, {0, 0, 1}};
-    SG_TRY(sg_hold_panels(planner, task, layer.node->inputs[1], &filters, task->simd->layers->winograd_width,
-                          &layer.weights));
+    SG_TRY(sg_layer_hold_weights(planner, task, &layer));
     plan->layer = layer;
     share_blocks(planner, task);
     return NULL;

@@ -31,6 +31,7 @@ typedef struct sg_packed_product {
     float *c;
     int64_t c_row;
     sg_finish finish;
+    bool streams; /* b stays in the cache, so what is fetched ahead is the following rows of a */
 } sg_packed_product;
 
 /* Strides of channels-last images. */
@@ -38,9 +39,27 @@ typedef struct sg_image_strides {
     int64_t image, row, pixel;
 } sg_image_strides;
 
-/* A 3x3 convolution of stride 1 by Winograd's F(tile x tile, 3x3). Tiles are numbered through the batch. */
+typedef enum sg_winograd_form {
+    SG_WINOGRAD_2X2,
+    SG_WINOGRAD_4X4,
+    /* Along each axis, the outer taps are F(4, 2) over the even inputs, and the middle one meets the odd
+       ones. */
+    SG_WINOGRAD_4X4_STRIDE_2,
+} sg_winograd_form;
+
+/* The results along one side of a tile. */
+static inline int sg_winograd_tile(sg_winograd_form form) {
+    return form == SG_WINOGRAD_2X2 ? 2 : 4;
+}
+
+/* Its inputs, and as many points of their transform. */
+static inline int sg_winograd_side(sg_winograd_form form) {
+    return form == SG_WINOGRAD_4X4_STRIDE_2 ? 9 : sg_winograd_tile(form) + 2;
+}
+
+/* A 3x3 convolution by Winograd's method. Tiles are numbered through the batch. */
 typedef struct sg_winograd {
-    int tile; /* 2 or 4 */
+    sg_winograd_form form;
     int64_t inputs, outputs;
     int64_t x_height, x_width, y_height, y_width, pad_top, pad_left;
     int64_t tiles_down, tiles_across;
@@ -58,13 +77,9 @@ enum {
     SG_WINOGRAD_GAP = 16,   /* between a block's points, which would otherwise share cache sets */
 };
 
-static inline int64_t sg_winograd_points(const sg_winograd *w) {
-    return (int64_t)(w->tile + 2) * (w->tile + 2);
-}
-
 /* For `width` channels of a block. */
 static inline int64_t sg_spectrum_floats(const sg_winograd *w, int64_t tiles, int64_t width) {
-    return sg_winograd_points(w) * (tiles * width + SG_WINOGRAD_GAP);
+    return (int64_t)sg_winograd_side(w->form) * sg_winograd_side(w->form) * (tiles * width + SG_WINOGRAD_GAP);
 }
 
 static inline int64_t sg_spectra_floats(const sg_winograd *w, int64_t tiles) {
@@ -91,10 +106,10 @@ typedef struct sg_layer_loops {
     /* Transforms the inputs of the block's tiles from `begin` to `end`, which count from its first. */
     void (*winograd_inputs)(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
                             int64_t end);
-    /* Computes the block's results in one panel of `winograd_width` outputs. `weights`, `finish` and `y` are
-     * the whole layer's. `sums` has room for one spectrum of that width. */
+    /* Computes the block's results for the `winograd_width` outputs from `column`. `weights` (as for
+     * `multiply`), `finish` and `y` are the whole layer's. `sums` has room for one spectrum of that width. */
     void (*winograd_outputs)(const sg_winograd *w, const sg_tile_block *block, const float *weights,
-                             int64_t panel, const sg_finish *finish, float *sums, float *y);
+                             int64_t column, const sg_finish *finish, float *sums, float *y);
     void (*slide)(const sg_stencil *stencil);
 } sg_layer_loops;
 

@@ -1,5 +1,6 @@
 /* The matrix product with packed weights. A tile of up to six rows by one panel keeps its sums in registers.
- * The tiles of a block of rows pass over one slab of the panel in turn, and meanwhile fetch the next slab. */
+ * The tiles of a block of rows pass over one slab of the panel in turn, and meanwhile fetch the next panel.
+ */
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_PRODUCT_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_PRODUCT_H
 
@@ -9,7 +10,7 @@ enum {
     SLAB_DEPTH = 512,
     BLOCK_FLOATS = 64 << 10,
     LEAST_BLOCK_ROWS = 96,
-    MOST_BLOCK_ROWS = 384,
+    MOST_BLOCK_ROWS = 192,
 };
 
 /* Rows shared evenly among the fewest tiles, since a tile of few rows cannot hide the latency of its sums. */
@@ -30,89 +31,103 @@ typedef struct slab {
     const int64_t *segment_offsets;
     int64_t segments, first, depth, column, columns;
     vector start[PANEL_VECTORS];
+    bounds range;
     const float *addend;
     int64_t addend_row;
-    bool clamps;
+    bool has_low, has_high;
     uintptr_t ahead, ahead_step;
+
 } slab;
 
 /* For a tile whose last vector is not full. */
-OUTLINE void finish_ragged(const slab *s, int64_t row, int rows, const vector *sums) {
-    const sg_packed_product *p = s->product;
+OUTLINE void finish_ragged(const slab *s, float *c, const float *addend, int rows, const vector *sums) {
     for (int r = 0; r < rows; r++)
         for (int64_t at = 0; at < s->columns; at += LANES) {
             vector y = sums[r * PANEL_VECTORS + at / LANES];
-            if (s->addend) y += load_up_to(s->addend + (row + r) * s->addend_row + at, s->columns - at);
-            if (s->clamps) y = clamp(bounds_of(&p->finish), y);
-            store_up_to(p->c + (row + r) * p->c_row + s->column + at, y, s->columns - at);
+            if (addend) y += load_up_to(addend + r * s->addend_row + at, s->columns - at);
+            store_up_to(c + r * s->product->c_row + at, s->has_low ? clamp(s->range, y) : y, s->columns - at);
         }
 }
 
-INLINE void finish_tile(int rows, int vectors, const slab *s, int64_t row, tile_sums sums) {
-    const sg_packed_product *p = s->product;
+/* Where a tile's results go. */
+typedef struct tile_target {
+    float *c;
+    const float *addend;
+    int64_t c_row, addend_row;
+} tile_target;
+
+INLINE void finish_tile(int rows, int vectors, const slab *s, tile_target to, tile_sums sums) {
     if (s->columns < vectors * LANES) {
         vector spilled[TILE_ROWS * PANEL_VECTORS];
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int v = 0; v < vectors; v++) spilled[r * PANEL_VECTORS + v] = sums[r][v];
         }
-        finish_ragged(s, row, rows, spilled);
+        finish_ragged(s, to.c, to.addend, rows, spilled);
         return;
     }
-    if (s->addend) {
-        const float *addend = s->addend + row * s->addend_row;
-        UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] +=
-                load(addend + r * s->addend_row + v * LANES);
+    if (to.addend) {
+        UNROLLED for (int r = 0; r < rows; r++, to.addend = opaque(to.addend + to.addend_row)) {
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += load(to.addend + v * LANES);
         }
     }
-    if (s->clamps) {
-        bounds range = {splat(p->finish.low), splat(p->finish.high)};
+    if (s->has_low) {
         UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = clamp(range, sums[r][v]);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at_least(s->range.low, sums[r][v]);
         }
     }
-    int64_t c_row = p->c_row;
-    float *c = p->c + row * c_row + s->column;
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < vectors; v++) store(c + r * c_row + v * LANES, sums[r][v]);
+    if (s->has_high) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at_most(s->range.high, sums[r][v]);
+        }
+    }
+    UNROLLED for (int r = 0; r < rows; r++, to.c = opaque(to.c + to.c_row)) {
+        UNROLLED for (int v = 0; v < vectors; v++) store(to.c + v * LANES, sums[r][v]);
     }
 }
 
 INLINE void prefetch_tile(int rows, int vectors, const float *first, int64_t stride) {
-    UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLLED for (int r = 0; r < rows; r++, first = opaque(first + stride)) {
         UNROLLED for (int at = 0; at < vectors * LANES; at += LINE_FLOATS)
-            prefetch_near((uintptr_t)(first + r * stride + at));
+            prefetch_near((uintptr_t)(first + at));
     }
 }
 
 INLINE void multiply_tiles(int rows, int vectors, slab *s, int64_t row, int64_t tiles) {
     const sg_packed_product *p = s->product;
     uintptr_t ahead = s->ahead, ahead_step = s->ahead_step;
-    for (int64_t end = row + tiles * rows; row < end; row += rows) {
-        prefetch_tile(rows, vectors, p->c + row * p->c_row + s->column, p->c_row);
-        if (s->addend) prefetch_tile(rows, vectors, s->addend + row * s->addend_row, s->addend_row);
+    tile_target to = {p->c + row * p->c_row + s->column, s->addend ? s->addend + row * s->addend_row : NULL,
+                      p->c_row, s->addend_row};
+    for (; tiles > 0; tiles--, row += rows) {
+        if (to.c_row > PANEL_WIDTH) prefetch_tile(rows, vectors, to.c, to.c_row);
+        if (to.addend && to.addend != to.c) prefetch_tile(rows, vectors, to.addend, to.addend_row);
         const float *a[TILE_ROWS], *b = s->b;
         if (p->row_offsets) {
             UNROLLED for (int r = 0; r < rows; r++) a[r] = p->a + p->row_offsets[row + r];
         } else {
-            UNROLLED for (int r = 0; r < rows; r++) a[r] = p->a + (row + r) * p->a_row;
+            UNROLLED for (int r = 0; r < rows; r++) a[r] =
+                opaque(r ? a[r - 1] + p->a_row : p->a + row * p->a_row);
         }
         tile_sums sums;
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = s->start[v];
         }
-        for (int64_t segment = 0; segment < s->segments; segment++) {
-            int64_t k = s->segment_offsets[segment] + s->first, last = k + s->depth - 1;
-            for (; k < last; k += 2, b += 2 * PANEL_WIDTH, ahead += ahead_step) {
+        const int64_t *offset = s->segment_offsets;
+        do {
+            int64_t k = *offset + s->first, end = k + s->depth;
+            if (s->depth % 2) {
+                add_outer_product(rows, vectors, sums, a, k++, b);
+                b += PANEL_WIDTH;
+            }
+            for (; k != end; k += 2, b = opaque(b + 2 * PANEL_WIDTH), ahead += ahead_step) {
                 prefetch_far(ahead);
+                KEEP_IN_REGISTER(ahead);
                 add_outer_product(rows, vectors, sums, a, k, b);
                 add_outer_product(rows, vectors, sums, a, k + 1, b + PANEL_WIDTH);
             }
-            if (k > last) continue;
-            add_outer_product(rows, vectors, sums, a, k, b);
-            b += PANEL_WIDTH;
-        }
-        finish_tile(rows, vectors, s, row, sums);
+        } while (++offset != s->segment_offsets + s->segments);
+        finish_tile(rows, vectors, s, to, sums);
+        to.c += rows * to.c_row;
+        if (to.addend) to.addend += rows * to.addend_row;
     }
     s->ahead = ahead;
 }
@@ -155,9 +170,10 @@ static void multiply_panel(slab *s, int64_t row, row_split split) {
         for (s->first = 0; s->first < p->depth; s->first += s->depth) {
             int64_t left = p->depth - s->first;
             s->depth = left < SLAB_DEPTH * 3 / 2 ? left : SLAB_DEPTH;
-            s->clamps = finish->clamps && s->depth == left && segment + s->segments == segments;
+            s->has_low = finish->clamps && s->depth == left && segment + s->segments == segments;
+            s->has_high = s->has_low && finish->high < __builtin_inff();
             const float *next = s->b + s->segments * s->depth * PANEL_WIDTH;
-            s->ahead = (uintptr_t)next;
+
             if (split.longer > 0) loops[1](s, row, split.longer);
             loops[0](s, row + split.longer * (split.rows + 1), split.tiles - split.longer);
             s->b = next;
@@ -171,15 +187,22 @@ static void multiply_panel(slab *s, int64_t row, row_split split) {
 /* A block of a's rows stays in the L2 cache while the panels pass. */
 static void multiply(const sg_packed_product *p) {
     int64_t depth = p->depth * (p->segment_offsets ? p->segments : 1);
-    int64_t most_rows = sg_min(sg_max(BLOCK_FLOATS / depth, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS);
+    int64_t most_rows = p->streams ? LEAST_BLOCK_ROWS
+                                   : sg_min(sg_max(BLOCK_FLOATS / depth, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS);
     int64_t blocks = sg_max((p->m + most_rows / 2) / most_rows, 1);
     int64_t block_rows = sg_round_up(sg_ceil_div(p->m, blocks), TILE_ROWS);
-    slab s = {.product = p};
+    slab s = {.product = p, .range = bounds_of(&p->finish)};
     for (int64_t row = 0; row < p->m; row += block_rows) {
-        row_split split = split_rows(sg_min(block_rows, p->m - row));
-        s.ahead_step = (uintptr_t)sg_ceil_div(2 * PANEL_WIDTH * sizeof(float), split.tiles);
+        int64_t end = sg_min(row + block_rows, p->m);
+        row_split split = split_rows(end - row);
+        /* For each two steps along the depth: a tile's share of the next rows of a, or of the next panel. */
+        s.ahead = (uintptr_t)(p->a + end * p->a_row);
+        s.ahead_step = 2 * sizeof(float) * (uintptr_t)(p->streams ? TILE_ROWS : PANEL_WIDTH);
+        s.ahead_step = (uintptr_t)sg_ceil_div((int64_t)s.ahead_step,
+                                              p->streams ? sg_ceil_div(p->n, PANEL_WIDTH) : split.tiles);
         for (s.column = 0; s.column < p->n; s.column += PANEL_WIDTH) {
             s.columns = sg_min(PANEL_WIDTH, p->n - s.column);
+            if (!p->streams) s.ahead = (uintptr_t)(p->b + (s.column + PANEL_WIDTH) * depth);
             multiply_panel(&s, row, split);
         }
     }

@@ -47,24 +47,25 @@ INLINE void slide_run(int count, int size, int stride, bool weighted, const sten
     vector sums[LONG_RUN], taps[WIDEST_WINDOW];
     UNROLLED for (int i = 0; i < count; i++) sums[i] = row->start;
     for (int64_t r = 0; r < row->rows; r++) {
-        int64_t place = r * s->x_row + left * x_pixel;
+        const float *place = row->x + r * s->x_row + left * x_pixel;
         UNROLLED for (int c = 0; c < size; c++) if (weighted) taps[c] =
             load(row->weights + (r * size + c) * LANES);
-        UNROLLED for (int column = 0; column < span; column++, place += x_pixel) {
+        UNROLLED for (int column = 0; column < span; column++, place = opaque(place + x_pixel)) {
             if ((column < size / 2 && left + column < 0) || (column >= span - size / 2 && column >= room))
                 continue;
-            vector x = load(row->x + place);
+            vector x = load(place);
             UNROLLED for (int i = 0; i < count; i++) {
                 int c = column - i * stride;
-                if (c >= 0 && c < size) sums[i] = weighted ? sums[i] + x * taps[c] : larger(sums[i], x);
+                if (c >= 0 && c < size)
+                    sums[i] = weighted ? multiply_add(sums[i], x, taps[c]) : larger(sums[i], x);
             }
         }
     }
     int64_t y_pixel = s->y_pixel;
     float *y = row->y + at * y_pixel;
     bounds range = row->range;
-    UNROLLED for (int i = 0; i < count; i++)
-        store(y + i * y_pixel, weighted ? clamp(range, sums[i]) : sums[i]);
+    UNROLLED for (int i = 0; i < count; i++, y = opaque(y + y_pixel))
+        store(y, weighted ? clamp(range, sums[i]) : sums[i]);
 }
 
 INLINE void slide_runs(int size, int stride, bool weighted, const stencil_row *row) {

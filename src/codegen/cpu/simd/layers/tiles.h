@@ -16,7 +16,7 @@ INLINE void add_outer_product(int rows, int vectors, tile_sums sums, const float
     UNROLLED for (int v = 0; v < vectors; v++) weights[v] = load(b + v * LANES);
     UNROLLED for (int r = 0; r < rows; r++) {
         vector factor = splat(a[r][k]);
-        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += factor * weights[v];
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(sums[r][v], factor, weights[v]);
     }
 }
 

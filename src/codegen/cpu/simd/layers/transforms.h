@@ -5,13 +5,16 @@
  * inputs are weighted by the coefficients of Q(x) for 0, of x (x +- p) R(x) for a pair, and of x Q(x) for
  * infinity. Lagrange's denominators go into the results' transform, so that the filter's is the cheapest.
  *
- * `tile` is a constant wherever these are inlined, and so are all the coefficients. */
+ * With a stride of 2, the outer taps are a filter whose third tap is zero, so infinity drops out. In its
+ * place stand the four odd inputs, which all meet the middle tap.
+ *
+ * `tile` or `form` is a constant wherever these are inlined, and so are all the coefficients. */
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_TRANSFORMS_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_TRANSFORMS_H
 
 #include "codegen/cpu/simd/layers/vectors.h"
 
-enum { MOST_PAIRS = 2, MOST_POINTS = 2 * MOST_PAIRS + 2, NO_PAIR = -1 };
+enum { MOST_PAIRS = 2, MOST_FILTER_POINTS = 2 * MOST_PAIRS + 2, MOST_POINTS = 9, NO_PAIR = -1 };
 
 /* Points that lie evenly around 1 lose the least precision. Their squares are exact. */
 INLINE float point_of(int tile, int pair) {
@@ -38,25 +41,36 @@ INLINE vector weigh(int tile, int skipped, const vector *x) {
     return sum;
 }
 
-INLINE void transform_inputs(int tile, const vector *x, vector *points) {
+INLINE void transform_inputs(sg_winograd_form form, const vector *inputs, vector *points) {
+    int tile = sg_winograd_tile(form);
+    bool strided = form == SG_WINOGRAD_4X4_STRIDE_2;
+    vector x[MOST_FILTER_POINTS];
+    UNROLLED for (int i = 0; i <= tile + !strided; i++) x[i] = inputs[i << strided];
     points[0] = weigh(tile, NO_PAIR, x);
     UNROLLED for (int pair = 0; pair < tile / 2; pair++) {
         vector even = weigh(tile, pair, x + 2), odd = weigh(tile, pair, x + 1);
         points[1 + 2 * pair] = even + point_of(tile, pair) * odd;
         points[2 + 2 * pair] = even - point_of(tile, pair) * odd;
     }
-    points[tile + 1] = weigh(tile, NO_PAIR, x + 1);
+    if (strided) {
+        UNROLLED for (int i = 0; i < tile; i++) points[tile + 1 + i] = inputs[2 * i + 1];
+    } else {
+        points[tile + 1] = weigh(tile, NO_PAIR, x + 1);
+    }
 }
 
-INLINE void transform_filter(int tile, const vector taps[3], vector *points) {
+/* Gives tile + 2 points. */
+INLINE void transform_filter(sg_winograd_form form, const vector taps[3], vector *points) {
+    int tile = sg_winograd_tile(form);
+    bool strided = form == SG_WINOGRAD_4X4_STRIDE_2;
     points[0] = taps[0];
     UNROLLED for (int pair = 0; pair < tile / 2; pair++) {
         float p = point_of(tile, pair);
-        vector even = taps[0] + p * p * taps[2];
-        points[1 + 2 * pair] = even + p * taps[1];
-        points[2 + 2 * pair] = even - p * taps[1];
+        vector even = strided ? taps[0] : taps[0] + p * p * taps[2];
+        points[1 + 2 * pair] = even + p * taps[1 + strided];
+        points[2 + 2 * pair] = even - p * taps[1 + strided];
     }
-    points[tile + 1] = taps[2];
+    points[tile + 1] = taps[2 - strided];
 }
 
 /* p^power over the pair's denominator. */
@@ -68,7 +82,8 @@ INLINE float result_factor(int tile, int pair, int power) {
     return (float)factor;
 }
 
-INLINE void transform_results(int tile, const vector *points, vector *y) {
+INLINE void transform_results(sg_winograd_form form, const vector *points, vector *y) {
+    int tile = sg_winograd_tile(form);
     UNROLLED for (int i = 0; i < tile; i++) {
         UNROLLED for (int pair = 0; pair < tile / 2; pair++) {
             vector plus = points[1 + 2 * pair], minus = points[2 + 2 * pair];
@@ -77,7 +92,11 @@ INLINE void transform_results(int tile, const vector *points, vector *y) {
         }
     }
     y[0] += 1 / coefficient(tile, NO_PAIR, 0) * points[0];
-    y[tile - 1] += points[tile + 1];
+    if (form == SG_WINOGRAD_4X4_STRIDE_2) {
+        UNROLLED for (int i = 0; i < tile; i++) y[i] += points[tile + 1 + i];
+    } else {
+        y[tile - 1] += points[tile + 1];
+    }
 }
 
 #endif

@@ -83,6 +83,16 @@ INLINE void store_up_to(float *to, vector x, int64_t count) {
         store_part(to, x, count);
 }
 
+/* sum + a * b. Left to itself, the compiler moves a tile's sums between registers and spills some. */
+INLINE vector multiply_add(vector sum, vector a, vector b) {
+#if defined(NATIVE) && defined(__FMA__)
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return sum + a * b;
+#endif
+}
+
 /* Both give x where either is NaN. */
 #ifdef NATIVE
 INLINE vector at_least(vector bound, vector x) {
@@ -121,6 +131,14 @@ INLINE vector clamp(bounds range, vector x) {
 
 INLINE vector bias_at(const sg_finish *finish, int64_t column, int64_t count) {
     return finish->bias ? load_up_to(finish->bias + column, count) : splat(0);
+}
+
+/* Hides how a value steps. The compiler would otherwise keep every multiple of the step, in memory. */
+#define KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
+
+INLINE float *opaque(const float *pointer) {
+    KEEP_IN_REGISTER(pointer);
+    return (float *)pointer;
 }
 
 /* Addresses to prefetch are integers, because they run past the end of their arrays. */

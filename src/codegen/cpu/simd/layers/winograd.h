@@ -12,9 +12,20 @@ enum {
     DEPTH = SG_WINOGRAD_DEPTH,
     WINOGRAD_VECTORS = 2,
     WINOGRAD_WIDTH = WINOGRAD_VECTORS * LANES,
-    FILTER_FLOATS = 9 * WINOGRAD_WIDTH,                      /* of one input channel in a panel */
     POINT_FLOATS = DEPTH * WINOGRAD_WIDTH + SG_WINOGRAD_GAP, /* of the transformed filters at one point */
+    FILTER_ROW_FLOATS = MOST_FILTER_POINTS * POINT_FLOATS,
 };
+
+/* Calls an inline function with the form as a constant. */
+#define WITH_FORM(form, function, ...) \
+    do { \
+        if ((form) == SG_WINOGRAD_2X2) \
+            function(SG_WINOGRAD_2X2, __VA_ARGS__); \
+        else if ((form) == SG_WINOGRAD_4X4) \
+            function(SG_WINOGRAD_4X4, __VA_ARGS__); \
+        else \
+            function(SG_WINOGRAD_4X4_STRIDE_2, __VA_ARGS__); \
+    } while (0)
 
 typedef struct tile_place {
     int64_t image, down, across;
@@ -39,88 +50,141 @@ INLINE int64_t offset_of(const sg_image_strides *strides, int64_t image, int64_t
 
 /* ---- Inputs ---- */
 
-/* `corner` is the first of a whole square of pixels. */
-INLINE void spread_vector(int tile, const float *corner, int64_t x_row, int64_t x_pixel, float *to,
-                          int64_t point_stride) {
+/* The pixels of a tile that lie inside the image. */
+typedef struct input_patch {
+    const float *corner; /* may lie outside */
+    int64_t x_row, x_pixel;
+    int64_t first_row, end_row, first_column, end_column;
+} input_patch;
+
+INLINE void spread_vector(sg_winograd_form form, bool whole, const input_patch *patch, int64_t k,
+                          int64_t count, float *to, int64_t point_stride) {
+    int side = sg_winograd_side(form);
     vector half[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], points[MOST_POINTS];
-    for (int r = 0; r < tile + 2; r++) {
-        UNROLLED for (int c = 0; c < tile + 2; c++) line[c] = load(corner + r * x_row + c * x_pixel);
-        transform_inputs(tile, line, half[r]);
+    for (int r = 0; r < side; r++) {
+        const float *x = patch->corner + r * patch->x_row + k;
+        if (whole) {
+            UNROLLED for (int c = 0; c < side; c++, x = opaque(x + patch->x_pixel)) line[c] = load(x);
+        } else if (r < patch->first_row || r >= patch->end_row) {
+            UNROLLED for (int c = 0; c < side; c++) line[c] = splat(0);
+        } else if (count >= LANES) {
+            UNROLLED for (int c = 0; c < side; c++, x = opaque(x + patch->x_pixel)) line[c] =
+                c >= patch->first_column && c < patch->end_column ? load(x) : splat(0);
+        } else {
+            vector parts[MOST_POINTS] = {0};
+            for (int64_t c = patch->first_column; c < patch->end_column; c++)
+                parts[c] = load_part(x + c * patch->x_pixel, count);
+            UNROLLED for (int c = 0; c < side; c++) line[c] = parts[c];
+        }
+        transform_inputs(form, line, half[r]);
     }
-    for (int c = 0; c < tile + 2; c++) {
-        UNROLLED for (int r = 0; r < tile + 2; r++) line[r] = half[r][c];
-        transform_inputs(tile, line, points);
-        UNROLLED for (int r = 0; r < tile + 2; r++)
-            store(to + (r * (tile + 2) + c) * point_stride, points[r]);
+    for (int c = 0; c < side; c++) {
+        UNROLLED for (int r = 0; r < side; r++) line[r] = half[r][c];
+        transform_inputs(form, line, points);
+        float *point = to + c * point_stride;
+        UNROLLED for (int r = 0; r < side; r++, point = opaque(point + side * point_stride))
+            store(point, points[r]);
     }
 }
 
-INLINE void spread_tile(int tile, const sg_winograd *w, const float *x, tile_place place, float *to,
-                        int64_t tiles) {
-    int64_t top = place.down * tile - w->pad_top, left = place.across * tile - w->pad_left;
-    int64_t first_row = sg_max(-top, 0), end_row = sg_min(w->x_height - top, tile + 2);
-    int64_t first_column = sg_max(-left, 0), end_column = sg_min(w->x_width - left, tile + 2);
-    bool inside = first_row + first_column == 0 && end_row + end_column == 2 * (tile + 2);
-    int64_t corner = offset_of(&w->x, place.image, top, left), x_row = w->x.row, x_pixel = w->x.pixel;
+INLINE void prefetch_pixels(int rows, int columns, const float *corner, int64_t row, int64_t pixel) {
+    for (int r = 0; r < rows; r++) {
+        const float *at = corner + r * row;
+        UNROLLED for (int c = 0; c < columns; c++, at = opaque(at + pixel)) prefetch_far((uintptr_t)at);
+    }
+}
+
+INLINE void spread_tile(sg_winograd_form form, const sg_winograd *w, const float *x, tile_place place,
+                        float *to, int64_t tiles) {
+    int side = sg_winograd_side(form), step = form == SG_WINOGRAD_4X4_STRIDE_2 ? side - 1 : side - 2;
+    int64_t top = place.down * step - w->pad_top, left = place.across * step - w->pad_left;
+    input_patch patch = {x + offset_of(&w->x, place.image, top, left),
+                         w->x.row,
+                         w->x.pixel,
+                         sg_max(-top, 0),
+                         sg_min(w->x_height - top, side),
+                         sg_max(-left, 0),
+                         sg_min(w->x_width - left, side)};
+    bool inside = patch.first_row + patch.first_column == 0 && patch.end_row + patch.end_column == 2 * side;
     int64_t point_stride = tiles * DEPTH + SG_WINOGRAD_GAP, spectrum = sg_spectrum_floats(w, tiles, DEPTH);
-    /* A tile at the border, or a vector that is not full, is first copied in among zeros. */
-    vector padded[MOST_POINTS][MOST_POINTS];
-    if (!inside || w->inputs % LANES)
-        for (int r = 0; r < tile + 2; r++) {
-            UNROLLED for (int c = 0; c < tile + 2; c++) padded[r][c] = splat(0);
-        }
-    for (int64_t k = 0; k < w->inputs; k += LANES) {
-        int64_t count = w->inputs - k;
-        bool copies = !inside || count < LANES;
-        for (int64_t r = first_row; copies && r < end_row; r++)
-            for (int64_t c = first_column; c < end_column; c++)
-                padded[r][c] = load_up_to(x + (corner + r * x_row + c * x_pixel + k), count);
-        spread_vector(tile, copies ? (const float *)padded : x + corner + k,
-                      copies ? MOST_POINTS * LANES : x_row, copies ? LANES : x_pixel,
-                      to + k / DEPTH * spectrum + k % DEPTH, point_stride);
+    for (int64_t k = 0, inputs = w->inputs; k < inputs; k += LANES) {
+        /* The pixels that the next tile is the first to read. */
+        if (k % LINE_FLOATS == 0)
+            prefetch_pixels(step, step, patch.corner + (side - step) * patch.x_row + side * patch.x_pixel + k,
+                            patch.x_row, patch.x_pixel);
+        float *points = to + k / DEPTH * spectrum + k % DEPTH;
+        if (inside && inputs - k >= LANES)
+            spread_vector(form, true, &patch, k, LANES, points, point_stride);
+        else
+            spread_vector(form, false, &patch, k, inputs - k, points, point_stride);
     }
 }
 
 static void winograd_inputs(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
                             int64_t end) {
     tile_place place = place_of(w, block->first + begin);
-    for (int64_t i = begin; i < end; i++, step_to_next_tile(w, &place)) {
-        float *to = block->spectra + i * DEPTH;
-        if (w->tile == 2)
-            spread_tile(2, w, x, place, to, block->count);
-        else
-            spread_tile(4, w, x, place, to, block->count);
-    }
+    for (int64_t i = begin; i < end; i++, step_to_next_tile(w, &place))
+        WITH_FORM(w->form, spread_tile, w, x, place, block->spectra + i * DEPTH, block->count);
 }
 
 /* ---- Products ---- */
 
-/* The filters of `depth` input channels at one row of points. */
-INLINE void transform_filter_row(int tile, int row, const float *filters, int64_t depth, float *to) {
-    bool copies = row == 0 || row == tile + 1;
-    float p = point_of(tile, (row - 1) / 2) * (row % 2 ? 1.F : -1.F);
-    if (row == tile + 1) filters += 6 * WINOGRAD_WIDTH;
-    for (int64_t k = 0; k < depth; k++) {
-        UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LANES) {
-            const float *from = filters + k * FILTER_FLOATS + at;
-            vector taps[3], points[MOST_POINTS];
-            UNROLLED for (int c = 0; c < 3; c++) taps[c] = load(from + c * WINOGRAD_WIDTH);
-            if (!copies) {
-                UNROLLED for (int c = 0; c < 3; c++) taps[c] +=
-                    p * (load(from + (3 + c) * WINOGRAD_WIDTH) + p * load(from + (6 + c) * WINOGRAD_WIDTH));
-            }
-            transform_filter(tile, taps, points);
-            UNROLLED for (int c = 0; c < tile + 2; c++)
-                store(to + c * POINT_FLOATS + k * WINOGRAD_WIDTH + at, points[c]);
-        }
+/* `depth` input channels of a panel. */
+typedef struct filter_chunk {
+    const float *first;
+    int64_t tap_stride, depth;
+} filter_chunk;
+
+INLINE void store_filter_points(sg_winograd_form form, const vector taps[3], float *to) {
+    vector points[MOST_FILTER_POINTS];
+    transform_filter(form, taps, points);
+    UNROLLED for (int c = 0; c < sg_winograd_tile(form) + 2; c++) store(to + c * POINT_FLOATS, points[c]);
+}
+
+/* At the row of points that is one row of taps. */
+INLINE void transform_tap_row(sg_winograd_form form, const float *row, filter_chunk chunk, float *to) {
+    int64_t tap = chunk.tap_stride;
+    for (float *end = to + chunk.depth * WINOGRAD_WIDTH; to < end;
+         to += WINOGRAD_WIDTH, row = opaque(row + PANEL_WIDTH)) {
+        UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LANES) store_filter_points(
+            form, (vector[]){load(row + at), load(row + tap + at), load(row + 2 * tap + at)}, to + at);
     }
 }
 
-OUTLINE void transform_filters(int tile, int row, const float *filters, int64_t depth, float *to) {
-    if (tile == 2)
-        transform_filter_row(2, row, filters, depth, to);
+/* At the rows of points +p and -p. */
+INLINE void transform_pair_of_rows(sg_winograd_form form, float p, filter_chunk chunk, float *to) {
+    bool strided = form == SG_WINOGRAD_4X4_STRIDE_2;
+    int64_t tap = chunk.tap_stride;
+    const float *top = chunk.first, *middle = top + 3 * tap, *bottom = top + 6 * tap;
+    for (float *end = to + chunk.depth * WINOGRAD_WIDTH; to < end; to += WINOGRAD_WIDTH) {
+        UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LANES) {
+            vector plus[3], minus[3];
+            UNROLLED for (int c = 0; c < 3; c++) {
+                vector even = load(top + c * tap + at),
+                       odd = load((strided ? bottom : middle) + c * tap + at);
+                if (!strided) even += p * p * load(bottom + c * tap + at);
+                plus[c] = even + p * odd;
+                minus[c] = even - p * odd;
+            }
+            store_filter_points(form, plus, to + at);
+            store_filter_points(form, minus, to + FILTER_ROW_FLOATS + at);
+        }
+        top = opaque(top + PANEL_WIDTH);
+        middle = opaque(middle + PANEL_WIDTH);
+        bottom = opaque(bottom + PANEL_WIDTH);
+    }
+}
+
+INLINE void transform_filters_of(sg_winograd_form form, int row, filter_chunk chunk, float *to) {
+    int tile = sg_winograd_tile(form), tap_row = row == 0 ? 0 : form == SG_WINOGRAD_4X4_STRIDE_2 ? 1 : 2;
+    if (row > 0 && row <= tile)
+        transform_pair_of_rows(form, point_of(tile, row / 2), chunk, to);
     else
-        transform_filter_row(4, row, filters, depth, to);
+        transform_tap_row(form, chunk.first + 3 * tap_row * chunk.tap_stride, chunk, to);
+}
+
+OUTLINE void transform_filters(sg_winograd_form form, int row, const filter_chunk *chunk, float *to) {
+    WITH_FORM(form, transform_filters_of, row, *chunk, to);
 }
 
 /* One row of points: for each, sums (+)= inputs filters. */
@@ -130,8 +194,11 @@ typedef struct point_row {
     int64_t points, tiles, depth;
     row_split split;
     bool adds;
-    uintptr_t ahead; /* in the filters that come next */
-    int ahead_lines; /* to fetch at each point */
+    /* The chunk of filters that comes next, and how many of its rows are fetched: so far, and at each point.
+     */
+    const float *ahead;
+    int64_t tap_stride;
+    unsigned fetched, fetch_count;
 } point_row;
 
 INLINE void multiply_point_tile(int rows, const point_row *job, const float *inputs, const float *filters,
@@ -164,13 +231,26 @@ INLINE void multiply_point_tile(int rows, const point_row *job, const float *inp
     }
 }
 
+INLINE void fetch_filters(point_row *job) {
+    enum { AT_ONCE = 4 };
+    unsigned at = job->fetched, end = (unsigned)sg_min(at + job->fetch_count, 9 * DEPTH);
+    for (; at < end; at += AT_ONCE) {
+        const float *first = job->ahead + at / DEPTH * job->tap_stride + at % DEPTH * PANEL_WIDTH;
+        UNROLLED for (int i = 0; i < AT_ONCE; i++) {
+            UNROLLED for (int j = 0; j < WINOGRAD_WIDTH; j += LINE_FLOATS)
+                prefetch_far((uintptr_t)(first + i * PANEL_WIDTH + j));
+        }
+    }
+    job->fetched = at;
+}
+
 INLINE void multiply_points(int rows, point_row *job) {
     const float *inputs = job->inputs;
     float *sums = job->sums;
     for (int64_t point = 0; point < job->points;
          point++, inputs += SG_WINOGRAD_GAP, sums += SG_WINOGRAD_GAP) {
-        const float *filters = job->filters + point * POINT_FLOATS;
-        for (int i = 0; i < job->ahead_lines; i++, job->ahead += LINE_BYTES) prefetch_far(job->ahead);
+        const float *filters = job->filters + sg_min(point, MOST_FILTER_POINTS - 1) * POINT_FLOATS;
+        fetch_filters(job);
         int64_t i = 0;
         for (; rows < TILE_ROWS && i < job->split.longer;
              i++, inputs += (rows + 1) * DEPTH, sums += (rows + 1) * WINOGRAD_WIDTH)
@@ -193,22 +273,33 @@ OUTLINE void multiply_point_row(point_row *job) {
     }
 }
 
-static void multiply_spectra(const sg_winograd *w, const sg_tile_block *block, const float *filters,
-                             float *sums) {
-    _Alignas(LINE_BYTES) float transformed[MOST_POINTS * POINT_FLOATS];
+static const float *filters_at(const sg_winograd *w, const float *weights, int64_t column) {
+    return weights + column / PANEL_WIDTH * 9 * w->inputs * PANEL_WIDTH + column % PANEL_WIDTH;
+}
+
+static void multiply_spectra(const sg_winograd *w, const sg_tile_block *block, const float *weights,
+                             int64_t column, float *sums) {
+    _Alignas(LINE_BYTES) float transformed[2 * FILTER_ROW_FLOATS];
+    int side = sg_winograd_side(w->form);
+    filter_chunk chunk = {filters_at(w, weights, column), w->inputs * PANEL_WIDTH};
     point_row job = {.inputs = block->spectra,
                      .filters = transformed,
-                     .points = w->tile + 2,
+                     .points = side,
                      .split = split_rows(block->count),
-                     .ahead_lines =
-                         (int)sg_ceil_div(DEPTH * FILTER_FLOATS / LINE_FLOATS, sg_winograd_points(w))};
-    for (int64_t k = 0; k < w->inputs; k += DEPTH) {
-        job.depth = sg_min(DEPTH, w->inputs - k);
+                     .tap_stride = chunk.tap_stride,
+                     .fetch_count = (unsigned)sg_ceil_div(9 * DEPTH, side * side)};
+    for (int64_t k = 0; k < w->inputs; k += DEPTH, chunk.first = job.ahead) {
+        job.depth = chunk.depth = sg_min(DEPTH, w->inputs - k);
         job.adds = k > 0;
         job.sums = sums;
-        job.ahead = (uintptr_t)(filters + (k + job.depth) * FILTER_FLOATS);
-        for (int row = 0; row < job.points; row++) {
-            transform_filters(w->tile, row, filters + k * FILTER_FLOATS, job.depth, transformed);
+        job.ahead = k + DEPTH < w->inputs ? chunk.first + DEPTH * PANEL_WIDTH
+                                          : filters_at(w, weights, column + WINOGRAD_WIDTH);
+        job.fetched = 0;
+        for (int row = 0; row < side; row++) {
+            bool second_of_pair = row % 2 == 0 && row > 0 && row <= sg_winograd_tile(w->form);
+            job.filters = transformed + second_of_pair * FILTER_ROW_FLOATS;
+            if (row < MOST_FILTER_POINTS && !second_of_pair)
+                transform_filters(w->form, row, &chunk, transformed);
             multiply_point_row(&job);
         }
     }
@@ -225,53 +316,52 @@ typedef struct result_patch {
     bounds range;
 } result_patch;
 
-INLINE void gather_vector(int tile, const sg_winograd *w, const float *sums, int64_t point_stride,
-                          const result_patch *patch) {
+INLINE void gather_vector(sg_winograd_form form, bool whole, const sg_winograd *w, const float *sums,
+                          int64_t point_stride, const result_patch *patch) {
+    int side = sg_winograd_side(form), tile = sg_winograd_tile(form);
     vector half[MOST_POINTS][MOST_POINTS], points[MOST_POINTS], line[MOST_POINTS];
-    for (int c = 0; c < tile + 2; c++) {
-        UNROLLED for (int r = 0; r < tile + 2; r++) points[r] =
-            load(sums + (r * (tile + 2) + c) * point_stride);
-        transform_results(tile, points, line);
+    for (int c = 0; c < side; c++) {
+        const float *point = sums + c * point_stride;
+        UNROLLED for (int r = 0; r < side; r++, point = opaque(point + side * point_stride)) points[r] =
+            load(point);
+        transform_results(form, points, line);
         UNROLLED for (int r = 0; r < tile; r++) half[r][c] = line[r];
     }
-    int64_t y_pixel = w->y.pixel, addend_pixel = w->addend.pixel;
+    int64_t y_pixel = w->y.pixel, addend_pixel = w->addend.pixel, channels = whole ? LANES : patch->channels;
     for (int64_t r = 0; r < patch->rows; r++) {
         float *y = patch->y + r * w->y.row;
         const float *addend = patch->addend ? patch->addend + r * w->addend.row : NULL;
-        transform_results(tile, half[r], line);
+        transform_results(form, half[r], line);
         UNROLLED for (int c = 0; c < tile; c++) {
             if (c >= patch->columns) break;
             vector result = line[c] + patch->bias;
-            if (addend) result += load_up_to(addend + c * addend_pixel, patch->channels);
-            store_up_to(y + c * y_pixel, clamp(patch->range, result), patch->channels);
+            if (addend) result += load_up_to(addend + c * addend_pixel, channels);
+            store_up_to(y + c * y_pixel, clamp(patch->range, result), channels);
         }
     }
 }
 
-INLINE void prefetch_patch(int tile, const float *image, const sg_image_strides *strides, tile_place place) {
-    uintptr_t corner =
-        (uintptr_t)image +
-        sizeof(float) * (uintptr_t)offset_of(strides, place.image, place.down * tile, place.across * tile);
-    for (int r = 0; r < tile; r++) {
-        UNROLLED for (int c = 0; c < tile; c++) {
-            UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LINE_FLOATS) prefetch_far(
-                corner + sizeof(float) * (uintptr_t)(r * strides->row + c * strides->pixel + at));
-        }
-    }
+INLINE void prefetch_results(int tile, const float *image, const sg_image_strides *strides,
+                             tile_place place) {
+    const float *corner = image + offset_of(strides, place.image, place.down * tile, place.across * tile);
+    UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LINE_FLOATS)
+        prefetch_pixels(tile, tile, corner + at, strides->row, strides->pixel);
 }
 
-INLINE void gather_tiles(int tile, const sg_winograd *w, const sg_tile_block *block, const float *sums,
-                         int64_t column, const sg_finish *finish, float *y) {
+INLINE void gather_tiles(sg_winograd_form form, const sg_winograd *w, const sg_tile_block *block,
+                         const float *sums, int64_t column, const sg_finish *finish, float *y) {
+    int tile = sg_winograd_tile(form);
     int64_t point_stride = block->count * WINOGRAD_WIDTH + SG_WINOGRAD_GAP;
     int64_t end = sg_min(column + WINOGRAD_WIDTH, w->outputs);
     result_patch patch = {.range = bounds_of(finish)};
-    tile_place next = place_of(w, block->first);
+    tile_place place = place_of(w, block->first), ahead = place_of(w, block->first + 2);
     for (int64_t i = 0; i < block->count; i++, sums += WINOGRAD_WIDTH) {
-        int64_t image = next.image, top = next.down * tile, left = next.across * tile;
-        step_to_next_tile(w, &next);
-        prefetch_patch(tile, y + column, &w->y, next);
+        int64_t image = place.image, top = place.down * tile, left = place.across * tile;
+        prefetch_results(tile, y + column, &w->y, ahead);
         if (finish->addend && finish->addend != y)
-            prefetch_patch(tile, finish->addend + column, &w->addend, next);
+            prefetch_results(tile, finish->addend + column, &w->addend, ahead);
+        step_to_next_tile(w, &place);
+        step_to_next_tile(w, &ahead);
         patch.rows = sg_min(tile, w->y_height - top);
         patch.columns = sg_min(tile, w->y_width - left);
         for (int64_t at = column; at < end; at += LANES) {
@@ -279,18 +369,18 @@ INLINE void gather_tiles(int tile, const sg_winograd *w, const sg_tile_block *bl
             patch.bias = bias_at(finish, at, patch.channels);
             patch.y = y + offset_of(&w->y, image, top, left) + at;
             if (finish->addend) patch.addend = finish->addend + offset_of(&w->addend, image, top, left) + at;
-            gather_vector(tile, w, sums + (at - column), point_stride, &patch);
+            if (patch.channels >= LANES)
+                gather_vector(form, true, w, sums + (at - column), point_stride, &patch);
+            else
+                gather_vector(form, false, w, sums + (at - column), point_stride, &patch);
         }
     }
 }
 
 static void winograd_outputs(const sg_winograd *w, const sg_tile_block *block, const float *weights,
-                             int64_t panel, const sg_finish *finish, float *sums, float *y) {
-    multiply_spectra(w, block, weights + panel * w->inputs * FILTER_FLOATS, sums);
-    if (w->tile == 2)
-        gather_tiles(2, w, block, sums, panel * WINOGRAD_WIDTH, finish, y);
-    else
-        gather_tiles(4, w, block, sums, panel * WINOGRAD_WIDTH, finish, y);
+                             int64_t column, const sg_finish *finish, float *sums, float *y) {
+    multiply_spectra(w, block, weights, column, sums);
+    WITH_FORM(w->form, gather_tiles, w, block, sums, column, finish, y);
 }
 
 #endif
