@@ -104,8 +104,9 @@ static sg_value images(void) {
 
 START_TEST(passes_have_names) {
     static const char *const names[] = {
-        "fold-constants", "merge-duplicates", "drop-dead", "compose-views", "fold-scales",
-        "fuse-maps",      "fuse-epilogues",   "attention", "merge-matmuls", "hoist-rnn-input"};
+        "fold-constants", "merge-duplicates", "drop-dead",        "compose-views", "fold-scales",
+        "fuse-maps",      "fuse-epilogues",   "attention",        "merge-matmuls", "hoist-rnn-input",
+        "winograd",       "chain-layers",     "fold-input-scales"};
     for (unsigned i = 0; i < SG_COUNT_OF(names); i++) ck_assert_uint_eq(sg_pass_from_name(names[i]), 1U << i);
     ck_assert_uint_eq(sg_pass_from_name("all"), (1U << SG_COUNT_OF(names)) - 1);
     ck_assert_uint_eq(sg_pass_from_name("fuse"), 0);
@@ -217,6 +218,15 @@ START_TEST(only_zero_padding_joins_the_window) {
     finish(sg_add(b, zeros, conv(sg_pad(b, x, before, after, 1))));
     expect_steps(0, "conv pad conv.ADD");
     expect_steps(SG_PASS_FOLD_SCALES, "pad conv pad conv.ADD");
+}
+END_TEST
+
+START_TEST(an_input_scale_joins_the_weights_but_a_shift_stays) {
+    sg_value x = images(), scaled = conv(sg_with_scalar(b, SG_FN_DIV, x, 255));
+    sg_value shifted = sg_with_scalar(b, SG_FN_SUB, x, 0.5);
+    finish(sg_add(b, scaled, conv(sg_mul(b, shifted, per_channel()))));
+    expect_steps(0, "conv map.SUB conv.ADD");
+    expect_steps(SG_PASS_FOLD_INPUT_SCALES, "map.DIV conv map.SUB.MUL conv.ADD");
 }
 END_TEST
 
@@ -435,6 +445,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_large_mean_is_subtracted_first);
     tcase_add_test(tests, scales_that_would_change_the_result_stay);
     tcase_add_test(tests, only_zero_padding_joins_the_window);
+    tcase_add_test(tests, an_input_scale_joins_the_weights_but_a_shift_stays);
     tcase_add_test(tests, a_result_that_is_read_twice_fuses_only_as_a_whole);
     tcase_add_test(tests, an_epilogue_keeps_its_dtype);
     tcase_add_loop_test(tests, gelu_is_found_in_each_spelling, 0, 4);

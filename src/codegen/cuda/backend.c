@@ -141,7 +141,7 @@ static void release(sg_device *device, void *data) {
 const sg_backend sg_cuda_backend = {
     .name = "cuda",
     .memory = SG_MEMORY_CUDA,
-    .passes = SG_PASS_ALL,
+    .passes = SG_PASS_ALL & ~SG_PASS_FOLD_INPUT_SCALES,
     .open = open_device,
     .open_absent = open_absent,
     .close = close_device,

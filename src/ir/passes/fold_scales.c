@@ -162,3 +162,28 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
 
 const sg_rewriter sg_fold_scales = {"fold-scales", SG_PRIM_BIT(SG_PRIM_MAP), .value_state = sizeof(chain),
                                     .prepare = prepare, .replace = replace};
+
+/* conv(x * scale, w) becomes conv(x, w * scale). A shift stays, since the padding must not get it. */
+static bool fold_input_scale(sg_rewrite *rw, const sg_node *node) {
+    sg_simple_map map;
+    if (node->prim != SG_PRIM_CONV || node->expr.count || !sg_is_constant(rw->ir, node->inputs[1]) ||
+        !sg_sole_reader(rw, node->inputs[0]) ||
+        !sg_match_simple_map(rw->ir, sg_ir_producer(rw->ir, node->inputs[0]), &map) ||
+        (map.fn != SG_FN_MUL && (map.fn != SG_FN_DIV || map.swapped)))
+        return false;
+    sg_dtype dtype = sg_ir_type(rw->ir, map.variable)->dtype;
+    bool moderate = largest_term(rw->ir, &map) <= largest_gain;
+    if ((dtype != SG_FLOAT32 && dtype != SG_FLOAT64) || !moderate ||
+        !is_per_channel(rw, node, map.constant) ||
+        (map.constant != SG_NO_VALUE && node->attrs.conv.groups > 1))
+        return false;
+    sg_value scale = sg_simple_map_constant(rw, &map), weights = rw->renamed[node->inputs[1]];
+    if (sg_builder_failed(rw->b)) return true;
+    scale = sg_along_axis(rw->b, sg_unbroadcast(rw->fresh, scale), weights, 1);
+    return sg_replace(
+        rw, node,
+        sg_emit_with_inputs(rw, node, rw->renamed[map.variable], sg_binary(rw->b, map.fn, weights, scale)));
+}
+
+const sg_rewriter sg_fold_input_scales = {"fold-input-scales", SG_PRIM_BIT(SG_PRIM_CONV),
+                                          .replace = fold_input_scale};

@@ -20,6 +20,7 @@ static const struct stage {
     {SG_PASS_COMPOSE_VIEWS, &sg_simplify_concats},
     {SG_PASS_FUSE_MAPS, &sg_find_normalize},
     {SG_PASS_FOLD_SCALES, &sg_fold_padding},
+    {SG_PASS_FOLD_INPUT_SCALES, &sg_fold_input_scales},
     {SG_PASS_FOLD_SCALES, &sg_fold_scales},
     {SG_PASS_ATTENTION, &sg_find_attention},
     {SG_PASS_COMPOSE_VIEWS, &sg_compose_views},

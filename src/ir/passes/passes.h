@@ -19,7 +19,9 @@ typedef enum sg_pass {
      */
     SG_PASS_WINOGRAD = 1 << 10,
     SG_PASS_CHAIN_LAYERS = 1 << 11,
-    SG_PASS_ALL = (1 << 12) - 1,
+    /* Not where weights are stored in float16, in which the scaled ones may be subnormal. */
+    SG_PASS_FOLD_INPUT_SCALES = 1 << 12,
+    SG_PASS_ALL = (1 << 13) - 1,
 } sg_pass;
 
 /* No pass reads such a constant, not even a part of it. Only the weight store does, so a compiled file can

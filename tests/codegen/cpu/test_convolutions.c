@@ -1,5 +1,4 @@
 /* Our own convolutions and pooling, against the reference interpreter. */
-#include <stdlib.h>
 
 #include "ir/passes/passes.h"
 #include "layers.h"
@@ -58,6 +57,35 @@ START_TEST(winograd_takes_any_padding_batch_and_channel_count) {
 }
 END_TEST
 
+START_TEST(a_layer_too_small_for_winograd_shares_its_packing) {
+    sg_tensor *filters;
+    ASSERT_OK(sg_tensor_create(SG_FLOAT32, 4, (int64_t[]){64, 16, 3, 3}, &filters));
+    for (int64_t i = 0; i < sg_tensor_count(filters); i++) sg_tensor_set(filters, i, random_real(-1, 1));
+    const int64_t sides[] = {1, 16};
+    sg_ir *irs[2];
+    loaded programs[2];
+    bench on = open_bench();
+    for (int i = 0; i < 2; i++) {
+        begin();
+        sg_value y =
+            channels_last(sg_conv(b, images(1, 16, sides[i], sides[i]), sg_parameter(b, filters, "w"),
+                                  &(sg_conv_attrs){square_window(3, 1), 1}));
+        irs[i] = finish(&y, 1);
+        programs[i] = load(&on, irs[i], 1);
+        check_loaded(&programs[i], irs[i]);
+        ASSERT_RAN(sg_cpu_backend.report(programs[i].program)->steps[0].implementation,
+                   i ? "winograd" : "direct conv");
+        ck_assert_uint_eq(sg_weights_bytes(on.weights), sg_tensor_bytes(filters));
+    }
+    for (int i = 0; i < 2; i++) {
+        unload(&programs[i]);
+        sg_ir_free(irs[i]);
+    }
+    close_bench(&on);
+    sg_tensor_free(filters);
+}
+END_TEST
+
 START_TEST(winograd_runs_in_several_blocks) {
     begin();
     sg_value x = _i ? images(5, 17, 23, 19) : images(1, 16, 47, 42);
@@ -97,7 +125,7 @@ END_TEST
 
 START_TEST(a_strided_layer_adds_up_long_windows_in_slabs) {
     begin();
-    sg_value y = convolve(images(1, _i ? 300 : 70, 7, 6), 21, square_window(3, 2), 1);
+    sg_value y = convolve(images(1, _i ? 300 : 70, 7, 6), 15, square_window(3, 2), 1);
     ck_assert_str_eq(check(channels_last(finished(y, 7))), "direct conv");
 }
 END_TEST
@@ -266,6 +294,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, winograd_takes_any_padding_batch_and_channel_count, 0, 3);
     tcase_add_loop_test(tests, winograd_runs_in_several_blocks, 0, 2);
+    tcase_add_test(tests, a_layer_too_small_for_winograd_shares_its_packing);
     tcase_add_test(tests, direct_convolutions_take_any_window);
     tcase_add_test(tests, pointwise_convolutions_take_any_size);
     tcase_add_loop_test(tests, a_strided_layer_adds_up_long_windows_in_slabs, 0, 2);

@@ -17,7 +17,6 @@ enum {
 
 /* An absent layer is of kind SG_LAYER_OTHER. */
 typedef struct chain_plan {
-    sg_holdings holdings;
     sg_layer front, stencil, back;
     sg_patches patches;
     sg_image_strides x, y, addend;
@@ -249,7 +248,7 @@ sg_error *sg_cpu_stencil_chain(const sg_cpu_planner *planner, sg_cpu_task *task)
         return NULL;
     SG_CPU_PLAN(chain_plan, plan);
     find_layers(planner->ir, task->node, last, plan);
-    sg_layer_take_step(task, name_of(plan));
+    task->implementation = name_of(plan);
     int64_t x_channel = 1;
     plan->x = plan->front.kind ? sg_patches_input(task->in, &x_channel) : sg_layer_image(task->in, false);
     plan->y = sg_layer_image(task->out, plan->back.kind);

@@ -6,7 +6,7 @@
 #include "codegen/cpu/conv/patches.h"
 #include "codegen/cpu/kernels/kernels.h"
 
-enum { CACHED_FLOATS = 64 << 10, BAND_PIXELS = 192 };
+enum { CACHED_FLOATS = 64 << 10, BAND_PIXELS = 192, LEAST_THREAD_PIXELS = 96 };
 
 typedef struct phase {
     sg_layer layer;
@@ -15,7 +15,6 @@ typedef struct phase {
 } phase;
 
 typedef struct direct_plan {
-    sg_holdings holdings;
     phase *phases;
     int64_t phase_count, panels, bands, band_rows;
     bool streams;
@@ -129,9 +128,9 @@ static sg_error *split_into_phases(const sg_cpu_planner *planner, sg_cpu_task *t
 static void choose_bands(const sg_layer *layer, int threads, direct_plan *plan) {
     int64_t height = layer->down.y_size, width = layer->across.y_size;
     int64_t bands = sg_max((height * width + BAND_PIXELS / 2) / BAND_PIXELS, 1);
-    /* Threads that share rows rather than outputs read less, if the weights are the smaller operand. */
-    int64_t weights = layer->down.size * layer->across.size * layer->outputs;
-    if (layer->images == 1 && (bands > threads || weights < height * width || plan->panels < threads))
+    /* A thread that keeps its rows from layer to layer finds them in its own cache, but reads all the
+     * weights. */
+    if (layer->images == 1 && (height * width >= LEAST_THREAD_PIXELS * threads || plan->panels < threads))
         bands = sg_round_up(bands, threads);
     plan->band_rows = sg_ceil_div(height, bands);
     plan->bands = sg_ceil_div(height, plan->band_rows);
@@ -171,9 +170,9 @@ sg_error *sg_cpu_direct_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
     plan->phase_count = transposed ? layer.down.stride * layer.across.stride : 1;
     plan->phases = SG_NEW(planner->target.arena, phase, plan->phase_count);
     if (!plan->phases) return sg_out_of_memory();
-    sg_layer_take_step(task, transposed                      ? "sub-pixel conv"
-                             : sg_layer_is_pointwise(&layer) ? "pointwise conv"
-                                                             : "direct conv");
+    task->implementation = transposed                      ? "sub-pixel conv"
+                           : sg_layer_is_pointwise(&layer) ? "pointwise conv"
+                                                           : "direct conv";
     int64_t x_channel;
     sg_image_strides x = sg_patches_input(task->in, &x_channel);
     plan->y = sg_layer_image(task->out, true);

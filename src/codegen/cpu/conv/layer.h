@@ -1,5 +1,5 @@
-/* What the kernels in this folder share: a node read as a layer, its packed weights, and its views. Layers
- * and holdings lie in the program's arena, and are immutable once the task is made. */
+/* What the kernels in this folder share: a node read as a layer, its packed weights, and its views. A layer
+ * is immutable once the task is made. */
 #ifndef SG_CODEGEN_CPU_CONV_LAYER_H
 #define SG_CODEGEN_CPU_CONV_LAYER_H
 
@@ -43,14 +43,6 @@ bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer);
 double sg_layer_cycles(const sg_layer *layer);
 
 /* ---- Weights ---- */
-
-/* The first member of each kernel's plan. */
-typedef struct sg_holdings {
-    struct sg_held_weight *latest;
-} sg_holdings;
-
-/* Takes the step, so that the task releases what its plan holds. */
-void sg_layer_take_step(sg_cpu_task *task, const char *implementation);
 
 /* Where the elements of a matrix lie in a dense constant. Its rows are numbered by three indices. */
 typedef struct sg_panel_source {

@@ -1,32 +1,10 @@
 /* Packed weights. A packing depends on the layer and the vector width, never on the input or the threads. */
-#include <stdlib.h>
+
 #include <string.h>
 
 #include "base/memory.h"
 #include "codegen/cpu/conv/layer.h"
 #include "ir/emit.h"
-
-typedef struct sg_held_weight {
-    sg_weight *weight;
-    struct sg_held_weight *earlier;
-} held_weight;
-
-static sg_error *bind_nothing(const void *plan, void **binding) {
-    (void)plan;
-    *binding = NULL;
-    return NULL;
-}
-
-static void release_holdings(void *plan) {
-    for (held_weight *held = ((sg_holdings *)plan)->latest; held; held = held->earlier)
-        sg_weight_release(held->weight);
-}
-
-void sg_layer_take_step(sg_cpu_task *task, const char *implementation) {
-    static const sg_cpu_resources resources = {.bind = bind_nothing, .release = release_holdings};
-    task->implementation = implementation;
-    task->resources = &resources;
-}
 
 typedef struct packer {
     const sg_simd *simd;
@@ -65,25 +43,16 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
     return *packed ? NULL : sg_out_of_memory();
 }
 
-static void free_panels(void *owner, void *panels) {
-    (void)owner;
-    free(panels);
-}
-
 sg_error *sg_hold_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                          const sg_panel_source *source, int64_t width, const float **panels) {
-    held_weight *held = SG_NEW(planner->target.arena, held_weight, 1);
-    if (!held) return sg_out_of_memory();
     packer p = {task->simd, source, width, source->count[0] * source->count[1] * source->count[2] * width};
     p.bytes = (size_t)(sg_ceil_div(source->columns, width) * p.panel_floats) * sizeof(float);
     sg_hash key = sg_hash_int(sg_hash_string((sg_hash){0}, "float32 panels"), width);
-    sg_packing packing = {sg_hash_bytes(key, source, sizeof *source), pack, &p, free_panels,
+    sg_packing packing = {sg_hash_bytes(key, source, sizeof *source), pack, &p, sg_cpu_free_packed,
                           .flat_bytes = p.bytes};
-    SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, &packing, &held->weight));
-    sg_holdings *holdings = task->plan;
-    held->earlier = holdings->latest;
-    holdings->latest = held;
-    *panels = sg_weight_data(held->weight);
+    const void *data;
+    SG_TRY(sg_cpu_hold(planner, task, value, &packing, &data));
+    *panels = data;
     return NULL;
 }
 

@@ -12,7 +12,6 @@ enum { LEAST_CHANNELS = 16 };
 enum { BLOCK_FLOATS = 96 << 10, LEAST_BLOCK_TILES = 64, MOST_BLOCK_TILES = 96, LEAST_THREAD_TILES = 40 };
 
 typedef struct winograd_plan {
-    sg_holdings holdings;
     sg_layer layer;
     sg_winograd shape;
     int64_t tiles, blocks, panels;
@@ -113,7 +112,7 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
         plan->blocks = even_blocks;
     else if (plan->blocks * plan->panels < threads)
         plan->blocks = sg_min(sg_ceil_div(threads, plan->panels), sg_ceil_div(plan->tiles, 4));
-    plan->shares_spectra = plan->blocks % threads != 0 && plan->blocks < 2 * threads;
+    plan->shares_spectra = plan->blocks < threads;
     sg_cpu_share(planner, task, NULL, plan->blocks * plan->panels, cycles);
     task->run = run_winograd;
     int64_t block_tiles = sg_ceil_div(plan->tiles, plan->blocks);
@@ -137,7 +136,7 @@ sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
     static const char *const names[] = {"winograd F(2x2)", "winograd F(4x4)", "winograd F(4x4), stride 2"};
     sg_winograd_form form = choose_form(&layer);
     int tile = sg_winograd_tile(form);
-    sg_layer_take_step(task, names[form]);
+    task->implementation = names[form];
     plan->shape = (sg_winograd){.form = form,
                                 .inputs = layer.inputs,
                                 .outputs = layer.outputs,

@@ -24,7 +24,12 @@
 
 /* Loops over constants unroll, so that their arrays become registers. That takes minutes to compile with
  * sanitizers, where speed does not matter. */
-#if defined(__SANITIZE_ADDRESS__) || defined(SG_SMALL_CODE)
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define CLANG_SANITIZES
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(CLANG_SANITIZES) || defined(SG_SMALL_CODE)
 #define INLINE static inline
 #define UNROLLED
 #else
