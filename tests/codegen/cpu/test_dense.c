@@ -1,5 +1,8 @@
 /* The loops that read weights in place: dense and recurrent layers. Also attention and layer normalisation.
  */
+#include <pthread.h>
+
+#include "codegen/cpu/threads.h"
 #include "layers.h"
 
 static sg_value rows_of_weights(sg_dtype dtype, int64_t outputs, int64_t inputs) {
@@ -150,10 +153,66 @@ START_TEST(layer_normalisation_takes_its_scale_and_shift_and_a_large_mean) {
 }
 END_TEST
 
+static pthread_barrier_t meeting;
+
+static void *take_a_share_of_the_cores(void *unused) {
+    sg_begin_run(true);
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+    sg_end_run();
+    return unused;
+}
+
+static sg_value lstm(sg_value sequence, int64_t units) {
+    int64_t batch = sg_dim_of(b, sequence, 1);
+    sg_value x[SG_RNN_INPUT_COUNT] = {sequence, [SG_RNN_PROJECTION] = SG_NO_VALUE, SG_NO_VALUE}, results[3];
+    x[SG_RNN_INPUT_WEIGHT] = rows_of_weights(SG_FLOAT32, 4 * units, sg_dim_of(b, sequence, 2));
+    x[SG_RNN_HIDDEN_WEIGHT] = rows_of_weights(SG_FLOAT32, 4 * units, units);
+    x[SG_RNN_INPUT_BIAS] = x[SG_RNN_HIDDEN_BIAS] = weight(SG_FLOAT32, SG_SHAPE(4 * units), 1);
+    x[SG_RNN_FIRST_H] = x[SG_RNN_FIRST_C] = weight(SG_FLOAT32, SG_SHAPE(batch, units), 1);
+    sg_rnn(b, x, &(sg_rnn_attrs){SG_RNN_LSTM}, results);
+    return results[0];
+}
+
+START_TEST(a_team_that_shrinks_gives_the_same_bits) {
+    enum { STEPS = 10, BATCH = 17, UNITS = 203, COUNT = STEPS * BATCH * UNITS };
+    static float alone[COUNT], shared[COUNT];
+    begin();
+    sg_value x = input(SG_FLOAT32, SG_SHAPE(STEPS * BATCH, 90));
+    const void *inputs[] = {latest_input()->data};
+    x = sg_normalize(b, sg_unary(b, SG_FN_GELU, dense(x, 211)), SG_AXIS(1), 1e-5);
+    sg_value scores = sg_with_scalar(b, SG_FN_DIV, sg_matmul(b, x, sg_swap_axes(b, x, 0, 1)), 200);
+    x = sg_matmul(b, sg_softmax(b, scores, 1, false), x);
+    sg_value y = lstm(sg_reshape(b, x, SG_SHAPE(STEPS, BATCH, 211)), UNITS);
+    sg_ir *ir = finish(&y, 1);
+    bench on = open_bench();
+    loaded program;
+    sg_compile_options options = {.threads = 4, .shares_cores = true, .weights = on.weights};
+    ASSERT_OK(sg_cpu_backend.compile(on.device, ir, &options, &program.program));
+    ASSERT_OK(sg_cpu_backend.instantiate(on.stream, program.program, &program.instance));
+    ASSERT_OK(sg_cpu_backend.run(program.instance, inputs, (void *[]){alone}, NULL));
+
+    pthread_t rivals[2];
+    pthread_barrier_init(&meeting, NULL, (unsigned)_i + 1);
+    for (int i = 0; i < _i; i++)
+        ck_assert_int_eq(pthread_create(&rivals[i], NULL, take_a_share_of_the_cores, NULL), 0);
+    pthread_barrier_wait(&meeting);
+    ASSERT_OK(sg_cpu_backend.run(program.instance, inputs, (void *[]){shared}, NULL));
+    pthread_barrier_wait(&meeting);
+    for (int i = 0; i < _i; i++) pthread_join(rivals[i], NULL);
+    pthread_barrier_destroy(&meeting);
+    ck_assert_mem_eq(alone, shared, sizeof alone);
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, dense_layers_match_at_every_edge, 0, SG_COUNT_OF(sizes));
     tcase_add_loop_test(tests, operands_may_lie_in_any_way_and_be_narrow, 0, 6);
     tcase_add_loop_test(tests, a_row_that_is_not_finite_spoils_only_itself, 0, 2);
+    tcase_add_loop_test(tests, a_team_that_shrinks_gives_the_same_bits, 1, 3);
     tcase_add_test(tests, merged_layers_are_one_step_over_their_own_weights);
     tcase_add_loop_test(tests, recurrent_layers_read_their_weights_in_place, 0, 12);
     tcase_add_loop_test(tests, scaled_attention_matches_with_masked_and_spoilt_rows, 0, 15);
