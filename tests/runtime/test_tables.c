@@ -22,7 +22,7 @@ static void close_model(void) {
 /* Inputs go by name. They are freed before the results are read. */
 static sg_error *run_named(sg_session *on, const char *const *names, sg_tensor *const *tensors,
                            size_t count) {
-    const sg_tensor *inputs[4];
+    const sg_tensor *inputs[4] = {0};
     for (size_t i = 0, at; i < count; i++) {
         ASSERT_OK(sg_model_find(model, SG_LIST_INPUTS, names[i], &at));
         inputs[at] = tensors[i];
