@@ -156,7 +156,7 @@ static sg_error *usable_keys(const sg_table *table, const sg_tensor *keys, sg_st
 
 sg_error *sg_table_find(sg_table *table, const sg_tensor *keys, const sg_tensor *defaults, void *values,
                         sg_string_pool *pool) {
-    sg_keys mapped;
+    sg_keys mapped = {0};
     SG_TRY(usable_keys(table, keys, pool, &mapped));
     /* TensorFlow's static table accepts a default for each key, but uses the first. */
     bool one_default = (size_t)sg_tensor_count(defaults) == table->value_width || is_static(table);
@@ -171,7 +171,7 @@ sg_error *sg_table_find(sg_table *table, const sg_tensor *keys, const sg_tensor 
 
 sg_error *sg_table_insert(sg_table *table, const sg_tensor *keys, const sg_tensor *values,
                           sg_string_pool *pool) {
-    sg_keys mapped;
+    sg_keys mapped = {0};
     SG_TRY(usable_keys(table, keys, pool, &mapped));
     pthread_rwlock_wrlock(&table->lock);
     sg_error *error = sg_hash_map_insert(&table->map, mapped, values->data);
@@ -180,7 +180,7 @@ sg_error *sg_table_insert(sg_table *table, const sg_tensor *keys, const sg_tenso
 }
 
 sg_error *sg_table_remove(sg_table *table, const sg_tensor *keys, sg_string_pool *pool) {
-    sg_keys mapped;
+    sg_keys mapped = {0};
     SG_TRY(usable_keys(table, keys, pool, &mapped));
     pthread_rwlock_wrlock(&table->lock);
     sg_hash_map_remove(&table->map, mapped);
@@ -218,7 +218,7 @@ static sg_error *fill(const sg_table *table, const sg_tensor *keys, const sg_ten
 sg_error *sg_table_import(sg_table *table, const sg_tensor *keys, const sg_tensor *values,
                           sg_string_pool *pool) {
     sg_hash_map spare = {0};
-    sg_keys mapped;
+    sg_keys mapped = {0};
     sg_error *error = fill(table, keys, values, pool, &spare, &mapped);
     pthread_rwlock_wrlock(&table->lock);
     if (!error && sg_table_is_sealed(table)) {
