@@ -51,12 +51,13 @@ subdir('src/ops')
 subdir('src/codegen')
 subdir('src/runtime')
 
+exports = meson.project_source_root() / 'packaging/exports.map'
 # The soname changes only if a program built against a release would break, which must not happen.
 # It stays loaded after dlclose, since OpenMP's idle workers would crash if their code went away with it.
 libraries = both_libraries('symgraph', library_sources, include_directories: private_includes,
                            dependencies: library_deps, gnu_symbol_visibility: 'hidden', soversion: 0,
                            version: meson.project_version(), install: true, install_rpath: library_rpath,
-                           link_args: '-Wl,-z,nodelete')
+                           link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + exports], link_depends: exports)
 symgraph_static_dep = declare_dependency(link_with: libraries.get_static_lib(),
                                          include_directories: public_includes, dependencies: library_deps)
 symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include_directories: public_includes)

@@ -1,4 +1,4 @@
-"""The docs against the product: the README's commands run, links lead somewhere, includes point the stated way."""
+"""The README's commands run, links lead somewhere, and includes point the way that the docs state."""
 
 import os
 import re
