@@ -25,17 +25,17 @@ if not get_option('cuda').disabled()
 endif
 have_cuda = get_option('cuda').require(cuda_include != '', error_message: 'no cuda.h and nvrtc.h').allowed()
 
-library_packages = ['libarchive', 'libcjson', 'libxxhash']
 library_deps = [
   onednn,
   cc.find_library('m'),
   cc.find_library('dl', required: false),
   dependency('openmp'),
   dependency('threads'),
-  dependency('zlib'),
 ]
-foreach name : library_packages
+package_link_flags = []
+foreach name, flag : {'libarchive': '-larchive', 'libcjson': '-lcjson', 'libxxhash': '-lxxhash', 'zlib': '-lz'}
   library_deps += dependency(name)
+  package_link_flags += flag
 endforeach
 library_sources = []
 public_includes = include_directories('include')

@@ -1,12 +1,12 @@
 install_headers('../include/symgraph/symgraph.h', subdir: 'symgraph')
 
 # Flags are spelled out, since those that Meson derives would name the folder that oneDNN was taken from.
+# Naming packages would make every user install their headers, and a static link all that libarchive can use.
 import('pkgconfig').generate(
   name: 'symgraph',
   description: 'Runs exported MXNet and TensorFlow graphs on the CPU or a GPU',
   libraries: ['-L${libdir}', '-lsymgraph'],
-  libraries_private: onednn_link_flags + ['-fopenmp', '-pthread', '-lm', '-ldl'],
-  requires_private: library_packages)
+  libraries_private: onednn_link_flags + package_link_flags + ['-fopenmp', '-pthread', '-lm', '-ldl'])
 
 install_headers('../include/symgraph/compat/mxnet/c_predict_api.h', subdir: 'symgraph/compat/mxnet')
 import('pkgconfig').generate(
