@@ -62,7 +62,8 @@ static void put_edges(FILE *stream, const layer_list *layers, size_t to, const b
         put_shape(stream, sg_inference_get(j->inference, SG_LIST_ENTRIES, entry));
     }
     for (size_t i = 0; i < sg_model_node_control_count(j->model, to); i++)
-        fprintf(stream, "  n%zu -> n%zu [style=dashed];\n", sg_model_node_control(j->model, to, i), to);
+        fprintf(stream, "  n%zu -> n%zu [style=dashed, minlen=2, color=\"#d94801\"];\n",
+                sg_model_node_control(j->model, to, i), to);
 }
 
 /* Names may repeat, so an output's entry is told by where its dimensions lie. */

@@ -37,6 +37,11 @@ static sg_error *bind_parameters(counter *c) {
     return NULL;
 }
 
+/* Not a table's handle. */
+static bool is_tensor(const counter *c, int32_t entry) {
+    return sg_solver_type(c->inference->solver, entry)->dtype != SG_RESOURCE;
+}
+
 static bool has_known_shapes(const counter *c, const sg_graph_node *node) {
     for (int32_t i = 0; i < node->input_count; i++)
         if (!sg_shape_known(&sg_solver_type(c->inference->solver, node->inputs[i])->shape)) return false;
@@ -60,11 +65,11 @@ static sg_error *lower_known(counter *c, double *flops, sg_ir **ir) {
         const sg_graph_node *node = &graph->nodes[n];
         SG_TRY(sg_names_add(&c->by_address, (const char *)&node->name, sizeof node->name, node));
         flops[n] = has_known_shapes(c, node) ? 0 : NAN;
-        if (node->op_name && !isnan(flops[n]) && node->output_count)
+        if (node->op_name && !isnan(flops[n]) && node->output_count && is_tensor(c, node->first_entry))
             outputs[request.output_count++] = node->first_entry;
         if (!isnan(flops[n]) && model->input_of[n] == SG_NO_PORT) continue;
         for (int32_t entry = node->first_entry; entry < node->first_entry + node->output_count; entry++)
-            if (sg_shape_known(&sg_solver_type(request.solver, entry)->shape))
+            if (is_tensor(c, entry) && sg_shape_known(&sg_solver_type(request.solver, entry)->shape))
                 inputs[request.input_count++] = entry;
     }
     return sg_lower(&request, ir);

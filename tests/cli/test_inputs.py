@@ -101,7 +101,7 @@ class Csv(ProgramTest):
 
     def test_columns_in_the_order_asked_for(self):
         text = "Report\nid,b,a,remark\nx7,2,1,fine\nx8,4,3,\n"
-        self.assertEqual(self.read(text, "--columns a,b"), ([2, 2], [1, 2, 3, 4]))
+        self.assertEqual(self.read(text, "--columns a,B"), ([2, 2], [1, 2, 3, 4]))
         self.assertEqual(self.read(text, "--columns 3,2-3")[1], [1, 2, 1, 3, 4, 3])
         self.refuses("run same.json --input t.csv --columns remakr", "no column", "did you mean 'remark'?")
         self.assertEqual(self.read("cat,1,2\ndog,3,4\n", "--columns 2-"), ([2, 2], [1, 2, 3, 4]))

@@ -7,7 +7,7 @@ import shutil
 import unittest
 from xml.etree import ElementTree
 
-from harness import ProgramTest, symbol
+from harness import ROOT, ProgramTest, symbol
 
 CONVOLUTION = {"kernel": (3, 3), "num_filter": 400, "no_bias": True}
 # The two layers share a name, as in Gluon's exports.
@@ -64,6 +64,10 @@ class Table(ProgramTest):
         os.remove(self.folder / "net-0001.params")
         self.assertEqual(self.flops("net --shape 4x2 --output fc"), expected)
 
+    def test_flops_beside_a_table(self):
+        nodes = self.json(f"inspect {ROOT}/examples/recipes --shape 2x3 --all")["nodes"]
+        self.assertEqual([node["flops"] for node in nodes if node["op"] == "MatMul"], [2 * 2 * 8 * 10])
+
     def test_flops_past_a_shape_that_depends_on_data(self):
         nodes = ["x", "mask", ("relu", "a", [0], {}), ("_contrib_boolean_mask", "kept", [2, 1], {})]
         self.write("mask.json", symbol(*nodes, ("relu", "b", [3], {})))
@@ -81,7 +85,12 @@ class Drawing(ProgramTest):
         data = 'label=" 2x3"'
         self.assertEqual(
             sorted(edges),
-            [("n0 -> n1", data), ("n0 -> n2", data), ("n1 -> n2", "style=dashed"), ("n2 -> out0", data)],
+            [
+                ("n0 -> n1", data),
+                ("n0 -> n2", data),
+                ("n1 -> n2", 'style=dashed, minlen=2, color="#d94801"'),
+                ("n2 -> out0", data),
+            ],
         )
 
     @unittest.skipUnless(shutil.which("dot"), "needs Graphviz")

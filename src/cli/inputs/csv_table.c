@@ -89,9 +89,9 @@ static void choose_range(csv_table *t, size_t first, size_t end) {
     while (first < end) t->chosen[t->width++] = first++;
 }
 
-static bool choose_by_name(csv_table *t, const char *name) {
+static bool choose_by_name(csv_table *t, const char *name, int (*compare)(const char *, const char *)) {
     for (size_t i = 0; name && i < t->reader.count; i++) {
-        if (strcmp(t->reader.cells[i].text, name) != 0) continue;
+        if (compare(t->reader.cells[i].text, name) != 0) continue;
         choose_range(t, i, i + 1);
         return true;
     }
@@ -114,7 +114,8 @@ static bool choose_listed(csv_table *t, const char *list, bool on_header) {
     bool ok = true;
     for (char *rest = items; ok && rest;) {
         item = strsep(&rest, ",");
-        ok = choose_by_number(t, item) || (on_header && choose_by_name(t, item));
+        ok = choose_by_number(t, item) ||
+             (on_header && (choose_by_name(t, item, strcmp) || choose_by_name(t, item, strcasecmp)));
     }
     if (!ok) {
         sg_nearest nearest = {item};
@@ -140,7 +141,7 @@ static bool choose_columns(csv_table *t, const csv_request *request, bool on_hea
 static bool is_header(csv_table *t, const csv_request *request) {
     const csv_reader *r = &t->reader;
     const char *listed = request->dialect.columns;
-    if (!listed) t->found_column = choose_by_name(t, request->column);
+    if (!listed) t->found_column = choose_by_name(t, request->column, strcmp);
     if (t->found_column || request->dialect.header == HEADER_PRESENT) return true;
     if (listed && listed[strspn(listed, "0123456789,-")]) return true;
     return !t->text && (!has_numbers(r) || (!r->cells[0].length && counts_from_zero(r, 1)));

@@ -42,8 +42,12 @@ static void clean_up_and_end(int number) {
 
 void clean_up_on_signals(void) {
     static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (signal(endings[i], clean_up_and_end) == SIG_IGN) signal(endings[i], SIG_IGN); /* as under nohup */
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct sigaction before;
+        /* One that is ignored, as under nohup, stays so. */
+        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(endings[i], &(struct sigaction){.sa_handler = clean_up_and_end}, NULL);
+    }
     signal(SIGXFSZ, SIG_IGN); /* a write past the limit on file size then fails like any other */
     atexit(sg_replacements_remove_all);
 }
