@@ -135,15 +135,7 @@ void mx_network_release(mx_network *network) {
     free(network);
 }
 
-/* Services that ran MXNet limit its threads through the environment. */
-static int threads_from_environment(void) {
-    const char *text = getenv("OMP_NUM_THREADS");
-    long threads = text ? strtol(text, NULL, 10) : 0;
-    return threads > 0 && threads < sg_default_threads() ? (int)threads : 0;
-}
-
 int mx_network_open_session(const mx_network *network, sg_session **session) {
-    const sg_session_options options = {
-        .size = sizeof options, .device = network->device, .threads = threads_from_environment()};
+    const sg_session_options options = {.size = sizeof options, .device = network->device};
     return mx_status(sg_session_create(network->model, &options, session));
 }

@@ -215,6 +215,21 @@ START_TEST(a_deadline_ends_a_loop) {
     sg_model_free(model);
 }
 
+/* The first of two products outlasts the deadline many times over. */
+START_TEST(the_cpu_checks_the_deadline_between_steps) {
+    sg_model *model = load(outer, NULL);
+    sg_session *session;
+    ASSERT_OK(sg_session_create(model, &SESSION_OPTIONS(.threads = 1), &session));
+    sg_tensor *x = floats(SG_SHAPE(1500, 1500), NULL);
+    const sg_tensor *inputs[] = {x};
+    ASSERT_OK(sg_session_prepare(session, inputs, 1));
+    ASSERT_FAILS(sg_session_run(session, inputs, 1, NULL, 0, RUN_OPTIONS(.timeout_ms = 2)), SG_ERR_DEADLINE,
+                 "deadline");
+    sg_tensor_free(x);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 START_TEST(trimming_gives_back_memory_plans_and_weights) {
     sg_model *model = load(constant, NULL);
     sg_session *session = open_session(model, SESSION_OPTIONS());
@@ -302,6 +317,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_result_that_is_fed_back_outlives_the_making_of_room);
     tcase_add_test(tests, a_run_past_its_deadline_ends_and_the_session_goes_on);
     tcase_add_test(tests, a_deadline_ends_a_loop);
+    tcase_add_test(tests, the_cpu_checks_the_deadline_between_steps);
     tcase_add_test(tests, trimming_gives_back_memory_plans_and_weights);
     tcase_add_test(tests, a_result_can_be_taken);
     tcase_add_test(tests, results_on_the_device_pass_through_dlpack);

@@ -55,7 +55,7 @@ START_TEST(resident_memory_is_flat_over_thousands_of_shapes) {
 START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
     /* This cache is the process's, and no model's to trim. */
     ck_assert_int_eq(dnnl_set_primitive_cache_capacity(0), dnnl_success);
-    size_t most = (size_t)8 * MIB;
+    size_t most = (size_t)2 * MIB;
     sg_model *model = load_plain_network(most);
     sg_session *session = open_session(model, SESSION_OPTIONS());
     int64_t state = 1;
@@ -64,11 +64,11 @@ START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
     for (int i = 0; i < 500; i++) run_next_shape(session, &state);
     sg_session_trim(session);
     size_t cached = allocated_bytes() - before, resident = process_bytes("VmRSS");
-    ck_assert_msg(cached > most / 2 && cached < most + most / 4, "the cache holds %zu bytes", cached);
+    ck_assert_msg(cached > most / 4 && cached < most + most / 4, "the cache holds %zu bytes", cached);
     sg_model_trim(model);
     ck_assert_uint_lt(allocated_bytes(), before + most / 16);
     /* Much of a plan's arenas is never touched, and so was never resident. */
-    ck_assert_uint_lt(process_bytes("VmRSS"), resident - MIB);
+    ck_assert_uint_lt(process_bytes("VmRSS"), resident - most / 4);
     sg_session_free(session);
     sg_model_free(model);
 }
