@@ -14,7 +14,11 @@ sg_error *sg_allow_forks(sg_error *result);
 SG_NEVER_NULL sg_error *sg_fork_refusal(void);
 
 /* Evaluates a call that returns an error, under a hold. */
+#ifndef __clang_analyzer__
 #define SG_WITHOUT_FORKS(call) (sg_hold_forks() ? sg_allow_forks(call) : sg_fork_refusal())
+#else /* which knows neither that the result passes through, nor that a refusal is never NULL */
+#define SG_WITHOUT_FORKS(call) (sg_hold_forks() ? (call) : sg_certain_error(sg_fork_refusal()))
+#endif
 
 /* One more in a child than in its parent. */
 unsigned sg_fork_generation(void);
