@@ -192,7 +192,7 @@ START_TEST(a_run_past_its_deadline_ends_and_the_session_goes_on) {
     sg_model_free(model);
 }
 
-/* Rows without elements cost no memory, so this loop would run for years. */
+/* Rows without elements cost no memory, so this loop would run for hours. */
 START_TEST(a_deadline_ends_a_loop) {
     static const char endless[] =
         SYMBOL(VARIABLE("data") VARIABLE("start") VARIABLE("step")
@@ -204,7 +204,7 @@ START_TEST(a_deadline_ends_a_loop) {
                "[3,0]", NUMPY_MODE);
     sg_model *model = load(endless, NULL);
     sg_session *session = open_session(model, SESSION_OPTIONS());
-    sg_tensor *rows = floats(SG_SHAPE(1LL << 50, 0), NULL), *one = ones(SG_SHAPE(1));
+    sg_tensor *rows = floats(SG_SHAPE(1LL << 36, 0), NULL), *one = ones(SG_SHAPE(1));
     const sg_tensor *inputs[] = {rows, one, one};
     ASSERT_OK(sg_session_prepare(session, inputs, 3));
     ASSERT_FAILS(sg_session_run(session, inputs, 3, NULL, 0, RUN_OPTIONS(.timeout_ms = 20)), SG_ERR_DEADLINE,
