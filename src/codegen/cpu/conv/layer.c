@@ -97,8 +97,9 @@ void sg_cpu_conv_needs(const sg_ir *ir, const sg_node *node, sg_need *input, sg_
     if (layer.kind == SG_LAYER_OTHER || layer.onednn_fuses_more) return;
     input->layout = output->layout = SG_LAYOUT_UNIT_CHANNELS;
     /* In a chain, the layer that reads the step's input is another. */
-    while (layer.node->inputs[0] != node->inputs[0])
-        layer = sg_layer_of(ir, sg_ir_producer(ir, layer.node->inputs[0]));
+    const sg_node *first = layer.node;
+    while (first->inputs[0] != node->inputs[0]) first = sg_ir_producer(ir, first->inputs[0]);
+    layer = sg_layer_of(ir, first);
     if (layer.kind == SG_LAYER_DENSE && layer.inputs <= FEW_CHANNELS) input->layout = SG_LAYOUT_STRIDED;
 }
 
