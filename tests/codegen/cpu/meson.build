@@ -3,10 +3,15 @@ foreach name : ['maps', 'axes', 'layers', 'convolutions', 'dense', 'backend']
 endforeach
 check_programs += {'cpu_threads': files('test_threads.c')}
 
-# The same cases with AVX-512's 16 lanes as generic vectors, which any processor runs. The linker takes this
-# table of loops in place of the baseline's.
-test('cpu_convolutions_16_lanes',
-     executable('test_cpu_convolutions_16_lanes', 'test_convolutions.c', 'harness.c',
-                meson.project_source_root() / 'src/codegen/cpu/simd/layers/layers.c', dependencies: test_dep,
-                c_args: ['-DSG_ISA=baseline', '-DSG_LANES=16', '-DSG_SMALL_CODE', '-Wno-psabi']),
-     timeout: 600)
+# The same cases with AVX-512's 16 lanes as generic vectors, which any processor runs. The linker takes these
+# tables of loops in place of the baseline's.
+simd = meson.project_source_root() / 'src/codegen/cpu/simd'
+sixteen_lanes = static_library('loops_16_lanes', simd / 'layers/layers.c', simd / 'dense/dense.c',
+                               include_directories: private_includes,
+                               c_args: ['-DSG_ISA=baseline', '-DSG_LANES=16', '-DSG_SMALL_CODE', '-Wno-psabi', loop_args])
+foreach name : ['convolutions', 'dense']
+  test('cpu_@0@_16_lanes'.format(name),
+       executable('test_cpu_@0@_16_lanes'.format(name), 'test_' + name + '.c', 'harness.c',
+                  link_whole: sixteen_lanes, dependencies: test_dep),
+       timeout: 600)
+endforeach
