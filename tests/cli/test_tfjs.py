@@ -103,8 +103,8 @@ class Damaged(ModelTest):
         for change, part in [
             ({"paths": ["../outside.bin", *group["paths"][1:]]}, "outside"),
             ({"paths": group["paths"] * 2}, "listed twice"),
-            ({"weights": [{**first, "shape": [2**40]}]}, "only"),
-            ({"weights": [{**first, "shape": [2**40], "dtype": "string"}]}, "only"),
+            ({"weights": [{**first, "shape": [2**36]}]}, "only"),
+            ({"weights": [{**first, "shape": [2**36], "dtype": "string"}]}, "only"),
             ({"weights": [{**first, "dtype": "real"}]}, "'real' is not a dtype"),
             ({"weights": [{**first, "quantization": {"dtype": "uint8"}}]}, "'scale'"),
             ({"weights": [{**first, "name": "other"}, *others]}, "does not list it"),
