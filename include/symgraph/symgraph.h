@@ -147,7 +147,7 @@ SG_API sg_error *sg_row_reader_open(const char *path, sg_row_reader **reader);
 SG_API void sg_row_reader_free(sg_row_reader *reader);
 /* The length of the array's first axis. */
 SG_API int64_t sg_row_reader_count(const sg_row_reader *reader);
-/* A new host tensor of the next rows, `most` of them unless fewer are left; NULL after the last. */
+/* A new host tensor of up to `most` more rows; NULL after the last. Asking for 0 gives dtype and shape. */
 SG_API sg_error *sg_row_reader_next(sg_row_reader *reader, int64_t most, sg_tensor **rows);
 
 /* ---- Models: shared by threads, and immutable except for their lookup tables, which have their own locks. A
@@ -222,10 +222,10 @@ SG_API size_t sg_model_count(const sg_model *model, sg_list list);
 SG_API const char *sg_model_name(const sg_model *model, sg_list list, size_t index);
 /* The first of that name. */
 SG_API sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index);
-/* By position in SG_LIST_PARAMETERS; NULL if it has no value. */
+/* By position in SG_LIST_PARAMETERS; NULL if it has no value, or a damaged one in a .sgm file. */
 SG_API const sg_tensor *sg_model_parameter(const sg_model *model, size_t index);
 
-/* Choices made while loading that a user should hear of, such as the epoch taken or a head dropped. */
+/* Choices that a user should hear of, such as a head dropped. A .sgm file's model may gain more in use. */
 SG_API size_t sg_model_note_count(const sg_model *model);
 SG_API const char *sg_model_note(const sg_model *model, size_t index);
 /* The distinct operators that the outputs need and symgraph lacks. */
@@ -262,7 +262,7 @@ SG_API sg_error *sg_inference_check_complete(const sg_inference *inference);
  * end, its name is NULL. */
 SG_API sg_fact sg_inference_get(const sg_inference *inference, sg_list list, size_t index);
 /* Fills `flops`, which has room for sg_model_node_count items, with each node's arithmetic before
- * optimisation. A multiply-add counts as two. Fails unless the inference is complete. */
+ * optimisation; a multiply-add is two. NaN where a shape depends on data. It needs a complete inference. */
 SG_API sg_error *sg_inference_flops(const sg_inference *inference, double *flops);
 /* A new host tensor of seeded, sensible values for an input whose shape is known: indices lie within their
  * table, and sequence lengths are full. */

@@ -17,7 +17,7 @@ typedef enum sg_slot_role {
     SG_SLOT_AUXILIARY, /* a weight that MXNet lists apart from the arguments */
     SG_SLOT_LABEL,
     SG_SLOT_LOSS_LABEL, /* a label that the forward pass ignores: the edge is cut, and hooks never see it */
-    SG_SLOT_INDEX,      /* indexes the first axis of the operator's weight */
+    SG_SLOT_INDEX,      /* indexes the first axis of the operator's table */
     SG_SLOT_LENGTH,     /* sequence lengths */
 } sg_slot_role;
 
