@@ -104,7 +104,10 @@ static recorded_case read_case(const char *line, blob data) {
         .chosen_outputs = field(json, "chosen_outputs"),
         .strict_indices = field(json, "strict_indices"),
     };
-    if (code) c.error = strcmp(code, "invalid") == 0 ? SG_ERR_INVALID : SG_ERR_UNSUPPORTED;
+    if (code && strcmp(code, "limit") == 0)
+        c.error = SG_ERR_LIMIT;
+    else if (code)
+        c.error = strcmp(code, "invalid") == 0 ? SG_ERR_INVALID : SG_ERR_UNSUPPORTED;
     c.variables = read_tensors(field(json, "variables"), data, &c.variable_count);
     c.outputs = read_tensors(field(json, "outputs"), data, &c.output_count);
     for (int i = 0; i < c.variable_count; i++) c.runs = c.runs && c.variables[i].values;

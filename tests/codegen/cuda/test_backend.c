@@ -79,7 +79,7 @@ START_TEST(running_out_of_device_memory_is_survived) {
     setenv("SYMGRAPH_SHIM_MEMORY", "100000000", true);
     sg_model *model = load(pair_sums, NULL);
     sg_session *session = open_session(model, (sg_session_options){0});
-    sg_tensor *huge = matrix(1 << 20, 1, 0);
+    sg_tensor *huge = matrix(500000, 1, 0);
     ck_assert(pair_sums_hold(session, 5, 0));
     ASSERT_FAILS(run(session, huge, NULL), SG_ERR_MEMORY, "out of memory on the GPU");
     ck_assert(pair_sums_hold(session, 5, 1));

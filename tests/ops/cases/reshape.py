@@ -53,7 +53,7 @@ CASES = [
     op("Reshape", x(2, 3), shape=(0, -4, 3)).fails("-4"),
     op("Reshape", x(2, 3), shape=(-4, -1, -1, 0)).fails("-4"),
     op("Reshape", x(2, 3), shape=(-2, 0)).fails("-2"),
-    op("Reshape", x(2, 3), shape=(1,) * 12 + (6,)).refused("13"),
+    op("Reshape", x(2, 3), shape=(1,) * 12 + (6,)).passes_a_limit("13"),
     op("Reshape", x(None, 3, 4), shape=(0, -1)).infers((None, 12)),
     op("Reshape", unknown(), shape=(0, -4, 2, -1, 5)).infers((None, 2, None, 5)),
     op("Reshape", x(None, 6), shape=(3, 4)).infers((3, 4), inputs=[(2, 6)]),

@@ -119,6 +119,9 @@ class Case:
         """Likewise, but as not supported."""
         return replace(self, error=("unsupported", parts))
 
+    def passes_a_limit(self, *parts):
+        return replace(self, error=("limit", parts))
+
     def infers(self, *outputs, inputs=None):
         """Inference only, so shapes may be huge or hold None. Gives each output, and optionally each
         variable, as a shape or as x(..., dtype=...); None is an unknown rank."""
