@@ -5,7 +5,9 @@
  *
  * An option struct starts with `size`, set to its sizeof by the caller, so that it can grow; a zero
  * field means the default, and so does a NULL struct. Options are read during the call only. A struct
- * that the library hands out by pointer may grow at its end. Every _free accepts NULL. */
+ * that the library hands out by pointer may grow at its end. Every _free accepts NULL.
+ *
+ * A process may fork at any time; the child can go on with every object, except on a GPU. */
 #ifndef SYMGRAPH_SYMGRAPH_H
 #define SYMGRAPH_SYMGRAPH_H
 
@@ -333,7 +335,8 @@ SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inp
                                 const sg_run_options *options);
 /* Makes the plan for such inputs without running it. */
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
-/* A result of the latest run, valid until the session is run, prepared or freed; NULL if the run failed. */
+/* A result of the latest run, valid until the session is run, prepared, trimmed or freed. NULL if the run
+ * failed, or if the result was taken. */
 SG_API const sg_tensor *sg_session_output(const sg_session *session, size_t index);
 
 /* As sg_session_output, but the caller comes to own the result, which is not copied if the session holds it.
@@ -366,7 +369,7 @@ typedef struct sg_step_info {
     const char *sources; /* every graph node whose work the step does, joined by ", " */
 } sg_step_info;
 
-/* Valid until the session is run, prepared or freed. NULL when there is no plan, or past the end. */
+/* Valid until the session is run, prepared, trimmed or freed. NULL when there is no plan, or past the end. */
 SG_API const sg_run_report *sg_session_report(sg_session *session);
 SG_API const sg_step_info *sg_session_step(sg_session *session, size_t index);
 
