@@ -13,8 +13,8 @@ static const uint32_t V1_MARK = 0xF993FAC8, V2_MARK = 0xF993FAC9, V3_MARK = 0xF9
 /* Each is also the number of index arrays that it has. */
 enum storage { DENSE, ROW_SPARSE, CSR };
 
-/* A sparse array's size is not bounded by its file's. */
-static const int64_t MAX_DENSIFIED_BYTES = (int64_t)1 << 37;
+/* A sparse array's size is not bounded by its file's, so all of a file's share an allowance. */
+enum { FREE_DENSE_BYTES = 1 << 30, MOST_DENSE_RATIO = 1000 };
 
 #define READ(source, variable) sg_source_read(source, &(variable), sizeof(variable))
 
@@ -50,13 +50,15 @@ static void unmap_zeros(void *tensor) {
 }
 
 /* Pages that no value falls on are never touched. */
-static sg_error *allocate_zeros(const sg_type *type, sg_tensor **tensor) {
+static sg_error *allocate_zeros(const sg_type *type, uint64_t *allowance, sg_tensor **tensor) {
     size_t bytes = 0;
     SG_TRY(sg_type_bytes(type, &bytes));
-    if (bytes > (size_t)MAX_DENSIFIED_BYTES)
-        return sg_fail(SG_ERR_UNSUPPORTED,
-                       "a sparse array of shape %s would pass the limit of %" PRId64 " GiB as a dense one",
-                       sg_shape_text(&type->shape).chars, MAX_DENSIFIED_BYTES >> 30);
+    if (bytes > *allowance)
+        return sg_fail(SG_ERR_LIMIT,
+                       "with one of shape %s, the sparse arrays pass the limit of %d GiB plus %d times the "
+                       "file's size once they are dense",
+                       sg_shape_text(&type->shape).chars, FREE_DENSE_BYTES >> 30, MOST_DENSE_RATIO);
+    *allowance -= bytes;
     sg_tensor *made = calloc(1, sizeof *made);
     if (!made) return sg_out_of_memory();
     *made = (sg_tensor){.type = *type, .release = unmap_zeros, .owner = made};
@@ -65,6 +67,7 @@ static sg_error *allocate_zeros(const sg_type *type, sg_tensor **tensor) {
         free(made);
         return sg_fail(SG_ERR_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
     }
+    madvise(made->data, bytes + 1, MADV_NOHUGEPAGE);
     *tensor = made;
     return NULL;
 }
@@ -130,10 +133,10 @@ static sg_error *read_sparse_parts(sg_source *source, int storage, const sg_type
 }
 
 static sg_error *read_sparse(sg_source *source, int storage, const sg_type *stored, const sg_type *type,
-                             sg_tensor **tensor) {
+                             uint64_t *allowance, sg_tensor **tensor) {
     sparse parts = {0};
     sg_error *error = read_sparse_parts(source, storage, stored, &parts);
-    if (!error) error = allocate_zeros(type, tensor);
+    if (!error) error = allocate_zeros(type, allowance, tensor);
     if (!error) error = storage == CSR ? spread_csr(&parts, *tensor) : spread_rows(&parts, *tensor);
     sg_tensor_free(parts.values);
     for (int i = 0; i < CSR; i++) sg_tensor_free(parts.index[i]);
@@ -143,7 +146,7 @@ static sg_error *read_sparse(sg_source *source, int storage, const sg_type *stor
 /* ---- The list ---- */
 
 /* Leaves `*tensor` NULL for an absent array. The caller frees it, also after a failure. */
-static sg_error *read_array(sg_source *source, sg_tensor **tensor) {
+static sg_error *read_array(sg_source *source, uint64_t *dense_allowance, sg_tensor **tensor) {
     uint32_t mark = 0;
     int32_t storage = DENSE, device[2];
     sg_type type = {0}, stored = {0};
@@ -159,7 +162,7 @@ static sg_error *read_array(sg_source *source, sg_tensor **tensor) {
     SG_TRY(READ(source, device));
     SG_TRY(read_dtype(source, &type.dtype));
     stored.dtype = type.dtype;
-    return storage > DENSE ? read_sparse(source, storage, &stored, &type, tensor)
+    return storage > DENSE ? read_sparse(source, storage, &stored, &type, dense_allowance, tensor)
                            : sg_source_read_tensor(source, &type, tensor);
 }
 
@@ -189,12 +192,13 @@ sg_error *sg_params_read(sg_source *source, sg_tensor_file *file) {
     struct {
         uint64_t magic, reserved, count;
     } header = {0};
+    uint64_t dense_allowance = FREE_DENSE_BYTES + MOST_DENSE_RATIO * source->remaining;
     SG_TRY(READ(source, header));
     SG_TRY(sg_source_expect(source, header.count, sizeof(uint32_t)));
     for (uint64_t i = 0; i < header.count; i++) {
         SG_TRY(sg_tensor_file_add(file, "", 0, NULL));
-        SG_TRY(sg_error_context(read_array(source, &file->at[i].tensor), "array %" PRIu64 " of %" PRIu64,
-                                i + 1, header.count));
+        SG_TRY(sg_error_context(read_array(source, &dense_allowance, &file->at[i].tensor),
+                                "array %" PRIu64 " of %" PRIu64, i + 1, header.count));
     }
     uint64_t name_count = 0;
     SG_TRY(sg_error_context(READ(source, name_count), "the list of names"));

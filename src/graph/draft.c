@@ -7,11 +7,14 @@
 
 #include "base/names.h"
 
+/* Each output repeats its node's name, so a short file could ask for any amount. */
+enum { MOST_NAME_BYTES = 4096, MOST_ENTRY_NAME_BYTES = 512 << 20 };
+
 typedef struct indexer {
     const sg_draft *draft;
     sg_arena *arena;
     sg_graph_node *nodes;
-    size_t capacity;
+    size_t capacity, entry_name_bytes;
     int32_t node_count, entry_count;
     int32_t *number;       /* of each draft node, once it is placed */
     int32_t *outputs_used; /* of each draft node: one more than the highest that an edge names */
@@ -22,6 +25,12 @@ static sg_error *append(indexer *x, const sg_graph_node *node) {
     if (node->output_count > SG_MAX_OUTPUTS || node->output_count > SG_MAX_ENTRIES - x->entry_count)
         return sg_fail(SG_ERR_LIMIT, "%d outputs pass the limit of %d for a node or %d for a graph",
                        node->output_count, SG_MAX_OUTPUTS, SG_MAX_ENTRIES);
+    size_t name_bytes = strlen(node->name);
+    x->entry_name_bytes += name_bytes * (size_t)node->output_count;
+    if (name_bytes > MOST_NAME_BYTES || x->entry_name_bytes > MOST_ENTRY_NAME_BYTES)
+        return sg_fail(SG_ERR_LIMIT,
+                       "its name passes the limit of %d bytes for one, or of %d MiB for those of all outputs",
+                       MOST_NAME_BYTES, MOST_ENTRY_NAME_BYTES >> 20);
     if (!SG_RESERVE(x->nodes, x->capacity, x->node_count + 1)) return sg_out_of_memory();
     sg_graph_node *placed = &x->nodes[x->node_count];
     *placed = *node;

@@ -10,6 +10,7 @@
 struct sg_builder {
     sg_ir *ir;
     size_t node_capacity, value_capacity, input_capacity;
+    int64_t nested_size; /* of the IRs in its loops and branches */
     const char *source;
     sg_error *error;
     sg_arena scratch;
@@ -28,7 +29,12 @@ sg_error *sg_builder_create(sg_builder **b) {
     }
     (*b)->ir = ir;
     (*b)->source = "";
-    return NULL;
+    /* Loops over an empty IR need its lists to have addresses. */
+    if (SG_RESERVE(ir->nodes, (*b)->node_capacity, 1) && SG_RESERVE(ir->values, (*b)->value_capacity, 1))
+        return NULL;
+    sg_builder_free(*b);
+    *b = NULL;
+    return sg_out_of_memory();
 }
 
 void sg_builder_free(sg_builder *b) {
@@ -143,7 +149,7 @@ sg_dtype sg_dtype_of(const sg_builder *b, sg_value x) {
 /* ---- Adding nodes ---- */
 
 static void keep_expr(sg_builder *b, sg_expr *expr) {
-    expr->at = expr->count ? keep(b, expr->at, (size_t)expr->count, sizeof *expr->at) : NULL;
+    expr->at = keep(b, expr->at, (size_t)expr->count, sizeof *expr->at);
 }
 
 static void keep_string(sg_builder *b, const char **text) {
@@ -173,6 +179,16 @@ static void keep_parts(sg_builder *b, sg_node *node, const sg_type *result) {
     }
 }
 
+static int64_t nested_size(const sg_node *node) {
+    int64_t size = 0;
+    for (int which = 0; which < 2; which++) {
+        const sg_ir *nested = sg_node_nested(node, which);
+        if (nested) size += sg_max(nested->node_count, nested->value_count);
+        for (int32_t n = 0; nested && n < nested->node_count; n++) size += nested_size(&nested->nodes[n]);
+    }
+    return size;
+}
+
 static sg_error *prepare(sg_builder *b, sg_node *node, const sg_type *given) {
     sg_ir *ir = b->ir;
     for (int i = 0; i < node->input_count; i++)
@@ -182,7 +198,9 @@ static sg_error *prepare(sg_builder *b, sg_node *node, const sg_type *given) {
     node->operand_start = sg_node_own_inputs(node);
     node->first_output = ir->value_count;
     node->output_count = sg_node_result_count(node);
-    if (sg_max(ir->node_count, (int64_t)ir->value_count + node->output_count) >= SG_MAX_PRIMITIVES)
+    b->nested_size += nested_size(node);
+    if (b->nested_size + sg_max(ir->node_count, (int64_t)ir->value_count + node->output_count) >=
+        SG_MAX_PRIMITIVES)
         return sg_fail(SG_ERR_LIMIT, "the graph lowers to more than the limit of %d primitives",
                        SG_MAX_PRIMITIVES);
     if (!SG_RESERVE(b->types, b->type_capacity, node->output_count + 1)) return sg_out_of_memory();

@@ -138,6 +138,15 @@ static sg_error *drop_yielding_shapes(sg_inference *inference) {
     return NULL;
 }
 
+/* Done ahead, since sg_inference_complete could not report a lack of memory. */
+static sg_error *note_completeness(sg_inference *inference) {
+    sg_error *incomplete = sg_inference_check_complete(inference);
+    if (sg_error_code(incomplete) == SG_ERR_MEMORY) return incomplete;
+    inference->complete = !incomplete;
+    sg_error_free(incomplete);
+    return NULL;
+}
+
 static sg_error *infer(const sg_model *model, const sg_fact *facts, size_t fact_count, bool with_defaults,
                        sg_inference **inference) {
     SG_TRY(sg_inference_create(model, inference));
@@ -145,6 +154,7 @@ static sg_error *infer(const sg_model *model, const sg_fact *facts, size_t fact_
         state_facts(model, &(*inference)->arena, (*inference)->stated, facts, fact_count, "the caller");
     if (!error && !with_defaults) error = drop_yielding_shapes(*inference);
     if (!error) error = sg_inference_solve(*inference);
+    if (!error) error = note_completeness(*inference);
     if (error) {
         sg_inference_free(*inference);
         *inference = NULL;
@@ -162,14 +172,11 @@ sg_error *sg_model_infer(const sg_model *model, const sg_fact *facts, size_t fac
 }
 
 sg_error *sg_inference_check_complete(const sg_inference *inference) {
-    return sg_solver_check_complete(inference->solver);
+    return inference->complete ? NULL : sg_solver_check_complete(inference->solver);
 }
 
 bool sg_inference_complete(const sg_inference *inference) {
-    sg_error *error = sg_inference_check_complete(inference);
-    bool complete = !error;
-    sg_error_free(error);
-    return complete;
+    return inference->complete;
 }
 
 sg_fact sg_inference_get(const sg_inference *inference, sg_list list, size_t index) {

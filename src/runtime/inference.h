@@ -10,6 +10,7 @@ struct sg_inference {
     sg_arena arena;
     const sg_statement **stated; /* by entry */
     sg_solver *solver;
+    bool complete; /* set by sg_model_infer */
 };
 
 /* At load: fills in the model's `stated`. */

@@ -68,14 +68,8 @@ const char *sg_model_name(const sg_model *model, sg_list list, size_t index) {
     return index < sg_model_count(model, list) ? model->lists[list].at[index].name : NULL;
 }
 
-/* A TensorFlow tensor answers to "name", to "name:0" and to its key in the signature. */
-static bool find_other_spelling(const sg_model *model, const sg_listing *listing, const char *name,
-                                size_t *index) {
-    int32_t entry;
-    sg_error *error = sg_graph_find_entry(model->source, name, &entry);
-    bool found = !error;
-    sg_error_free(error);
-    if (!found) return false;
+static bool find_source_entry(const sg_model *model, const sg_listing *listing, int32_t entry,
+                              size_t *index) {
     const sg_graph_node *node = sg_entry_node(model->source, entry);
     if (model->selected[node->read_number] == SG_NOT_NEEDED) return false;
     entry = model->graph->nodes[model->selected[node->read_number]].first_entry + entry - node->first_entry;
@@ -91,8 +85,14 @@ sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, s
     const sg_listing *listing = &model->lists[list];
     for (*index = 0; *index < listing->count; ++*index)
         if (strcmp(listing->at[*index].name, name) == 0) return NULL;
-    if (model->source->dialect == SG_TENSORFLOW && find_other_spelling(model, listing, name, index))
-        return NULL;
+    if (model->source->dialect == SG_TENSORFLOW) {
+        /* A tensor answers to "name", to "name:0" and to its key in the signature. */
+        int32_t entry;
+        sg_error *absent = sg_graph_find_entry(model->source, name, &entry);
+        if (sg_error_code(absent) == SG_ERR_MEMORY) return absent;
+        if (!absent && find_source_entry(model, listing, entry, index)) return NULL;
+        sg_error_free(absent);
+    }
     sg_nearest nearest = {name};
     for (size_t i = 0; i < listing->count; i++) sg_nearest_offer(&nearest, listing->at[i].name);
     sg_text known = {0};

@@ -61,7 +61,7 @@ static void note_slots(const settler *s, const sg_graph *graph) {
 
 static sg_error *match_weights(const settler *s) {
     sg_tensor_file *weights = s->model->weights;
-    for (sg_named_tensor *stored = weights->at; stored < weights->at + weights->count; stored++) {
+    for (sg_named_tensor *stored = weights->at; stored && stored < weights->at + weights->count; stored++) {
         const char *name = stored->name;
         if (!*name)
             return sg_fail(SG_ERR_INVALID,

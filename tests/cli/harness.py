@@ -60,6 +60,8 @@ IDENTITY = symbol("x", ("_copy", "y", [0], {}))
 class ProgramTest(unittest.TestCase):
     """Starts with the model `net`, whose node fc gives [1, 2, -7] for x.npy."""
 
+    prepare_process = None  # or a method that runs in the program's process, before the program
+
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
@@ -97,6 +99,7 @@ class ProgramTest(unittest.TestCase):
             stdout=stdout,
             stderr=subprocess.PIPE,
             text=True,
+            preexec_fn=self.prepare_process,
             check=False,
         )
         self.assertEqual(done.returncode, status, f"{line}: {done.stderr}")

@@ -225,16 +225,16 @@ START_TEST(a_changed_element_fails_the_zip_checksum) {
 
 START_TEST(sizes_are_checked_before_allocating) {
     static const uint32_t many_arrays[] = {0x112, 0, 0, 0, 0, 1 << 20, 0, 0};
-    static const uint32_t huge_array[] = {0x112, 0, 0, 0, 1, 0, 2, 1 << 30, 1 << 30, 1, 0, 0, 0, 0};
+    static const uint32_t huge_array[] = {0x112, 0, 0, 0, 1, 0, 2, 1 << 18, 1 << 18, 1, 0, 0, 0, 0};
     static const char huge_npy[] =
-        "\x93NUMPY\1\0\x3D\0{'descr':'<f4','fortran_order':False,'shape':(999999999999,)}";
+        "\x93NUMPY\1\0\x3D\0{'descr':'<f4','fortran_order':False,'shape':(99999999999,) }";
     sg_tensor_file *file;
     ASSERT_FAILS(sg_tensor_file_read_memory(many_arrays, sizeof many_arrays, &file), SG_ERR_INVALID,
                  "cut short");
     ASSERT_FAILS(sg_tensor_file_read_memory(huge_array, sizeof huge_array, &file), SG_ERR_INVALID,
-                 "array 1 of 1: the file is cut short or damaged: 4611686018427387904 bytes should follow");
+                 "array 1 of 1: the file is cut short or damaged: 274877906944 bytes should follow");
     ASSERT_FAILS(sg_tensor_file_read_memory(huge_npy, sizeof huge_npy - 1, &file), SG_ERR_INVALID,
-                 "3999999999996 bytes");
+                 "399999999996 bytes");
 }
 
 START_TEST(other_files_are_named) {

@@ -6,16 +6,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include "base/shape.h"
 
 /* A model may rightly ask for hours of work, which teaches a fuzzer nothing. */
 static const double MOST_FLOPS = 2e7, MOST_ELEMENTS = 3e5, MOST_MILLISECONDS = 500;
+
+bool prints_refusals;
 
 bool accepted(sg_error *error) {
     if (sg_error_code(error) == SG_ERR_INTERNAL) {
         fprintf(stderr, "internal error: %s\n", sg_error_message(error));
         abort();
     }
+    if (error && prints_refusals) fprintf(stderr, "  refused: %s\n", sg_error_message(error));
     bool none = error == NULL;
     sg_error_free(error);
     return none;
@@ -86,11 +89,38 @@ static double count_elements(const exercise *e, sg_list list) {
     return sum;
 }
 
+/* Gives the inputs a size wherever the file leaves one open, as it does for a batch. */
+static sg_error *choose_open_sizes(exercise *e) {
+    enum { MOST_INPUTS = 8, SIZE = 2 };
+    sg_fact facts[MOST_INPUTS];
+    int64_t dims[MOST_INPUTS][SG_MAX_RANK];
+    size_t count = 0;
+    for (; count < MOST_INPUTS && count < sg_model_count(e->model, SG_LIST_INPUTS); count++) {
+        sg_fact *fact = &facts[count];
+        *fact = sg_inference_get(e->inference, SG_LIST_INPUTS, count);
+        for (int axis = 0; axis < fact->rank; axis++)
+            dims[count][axis] = fact->dims[axis] < 0 ? SIZE : fact->dims[axis];
+        fact->dims = dims[count];
+    }
+    sg_inference *chosen;
+    SG_TRY(sg_model_infer(e->model, facts, count, &chosen));
+    sg_inference_free(e->inference);
+    e->inference = chosen;
+    return NULL;
+}
+
 static sg_error *load(exercise *e, const void *data, size_t size, bool random_weights) {
     sg_load_options options = {.size = sizeof options, .random_weights = random_weights};
     SG_TRY(sg_model_load_memory(data, size, NULL, 0, &options, &e->model));
     SG_TRY(sg_model_infer(e->model, NULL, 0, &e->inference));
+    if (!sg_inference_complete(e->inference)) SG_TRY(choose_open_sizes(e));
     return sg_inference_check_complete(e->inference);
+}
+
+static bool lacks_weights(const sg_model *model) {
+    for (size_t i = 0; i < sg_model_count(model, SG_LIST_PARAMETERS); i++)
+        if (!sg_model_parameter(model, i)) return true;
+    return false;
 }
 
 /* Inputs that are only planned for need no bytes. */
@@ -116,7 +146,7 @@ static sg_error *run(exercise *e, const void *data, size_t size, const sg_sessio
     for (size_t i = 0; i < sg_model_node_count(e->model); i++) flops += e->flops[i];
     bool small = flops < MOST_FLOPS && count_elements(e, SG_LIST_ENTRIES) < MOST_ELEMENTS;
     if (count_elements(e, SG_LIST_PARAMETERS) > MOST_ELEMENTS) return NULL;
-    if (sg_model_count(e->model, SG_LIST_PARAMETERS)) {
+    if (lacks_weights(e->model)) {
         release(e);
         SG_TRY(load(e, data, size, true));
     }

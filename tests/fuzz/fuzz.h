@@ -1,12 +1,13 @@
-/* What the fuzz targets share. A target is one function; libFuzzer or replay.c calls it. */
+/* What the fuzz targets share. A target is one function; libfuzzer.c or replay.c calls it. */
 #ifndef SG_TESTS_FUZZ_H
 #define SG_TESTS_FUZZ_H
 
 #include "symgraph/symgraph.h"
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer sets the name
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+/* Whether the input was taken rather than refused. */
+bool fuzz_target(const uint8_t *data, size_t size);
 
+extern bool prints_refusals;
 /* Consumes the error. A refusal is the right answer to most inputs, but an internal error aborts. */
 bool accepted(sg_error *error);
 /* Reads every byte, so that a sanitizer sees one that is out of bounds. */
@@ -23,5 +24,7 @@ const char *as_file(const void *data, size_t size);
 /* Loads a model with made-up weights, infers, lowers and plans it, and runs it unless it is large. Returns
  * the first error. */
 sg_error *exercise_model(const void *data, size_t size, const sg_session_options *options);
+/* The same for an input of the target `package`, which is first wrapped as packing.c says. */
+sg_error *exercise_package(const void *data, size_t size, const sg_session_options *options);
 
 #endif

@@ -9,46 +9,48 @@
 
 enum { SIDE = 5, MOST_PIXELS = 1 << 16 };
 
-static void read_image(const uint8_t *data, size_t size) {
+static bool read_image(const uint8_t *data, size_t size) {
     image decoded = {0};
     preprocessing steps = {.shorter_side = size % 2 ? SIDE + 1 : 0, .antialias = size % 3, .bgr = size % 5};
     *(size % 2 ? &steps.crop : &steps.resize) = (extent){SIDE, SIDE};
     float values[SIDE * SIDE * 3];
-    if (decode_image("image", data, size, &decoded) && (int64_t)decoded.height * decoded.width < MOST_PIXELS)
+    bool read = decode_image("image", data, size, &decoded);
+    if (read && (int64_t)decoded.height * decoded.width < MOST_PIXELS)
         preprocess_image("image", &decoded, &steps, size % 7 ? 3 : 1, size % 4, values);
     free(decoded.samples);
+    return read;
 }
 
-static void read_lists(const char *path, sg_dtype dtype) {
+static bool read_lists(const char *path, sg_dtype dtype) {
     json_file *file = open_json_file(path);
     sg_tensor *tensor;
-    if (file && read_json_tensor(file, "input", dtype, &tensor)) {
+    bool read = file && read_json_tensor(file, "input", dtype, &tensor);
+    if (read) {
         read_tensor(tensor);
         sg_tensor_free(tensor);
     }
     close_json_file(file);
+    return read;
 }
 
-static void read_table(const char *path, sg_dtype dtype, const char *column) {
+static bool read_table(const char *path, sg_dtype dtype, const char *column) {
     csv_table table = {0};
     csv_request request = {.column = column, .text = dtype == SG_STRING};
     sg_tensor *rows;
-    bool open = open_csv_table(&table, decode_text(open_file(path)), "table", &request);
-    while (open && read_csv_rows(&table, 3, dtype, &rows) && rows) {
+    bool read = open_csv_table(&table, decode_text(open_file(path)), "table", &request);
+    while (read && (read = read_csv_rows(&table, 3, dtype, &rows)) && rows) {
         read_tensor(rows);
         sg_tensor_free(rows);
     }
     close_csv_table(&table);
+    return read;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+bool fuzz_target(const uint8_t *data, size_t size) {
     static const sg_dtype dtypes[] = {SG_FLOAT32, SG_INT64, SG_STRING, SG_UINT8, SG_FLOAT16};
-    if (is_image(data, size)) {
-        read_image(data, size);
-        return 0;
-    }
+    if (is_image(data, size)) return read_image(data, size);
     const char *path = as_file(data, size);
-    read_lists(path, dtypes[size % COUNT_OF(dtypes)]);
-    read_table(path, dtypes[size % COUNT_OF(dtypes)], size % 3 ? NULL : "a");
-    return 0;
+    sg_dtype dtype = dtypes[size % COUNT_OF(dtypes)];
+    bool listed = read_lists(path, dtype);
+    return read_table(path, dtype, size % 3 ? NULL : "a") || listed;
 }

@@ -8,17 +8,21 @@ fuzz_targets = {
   'input_file': {'sources': files('input_file.c') + input_parser_sources},
 }
 
-fuzz_support = static_library('fuzz_support', 'fuzz.c', include_directories: private_includes)
+fuzz_support = static_library('fuzz_support', 'fuzz.c', 'packing.c', include_directories: private_includes,
+                              dependencies: library_deps)
 fuzz_seeds = custom_target('fuzz_seeds', output: 'seeds', command: [python, '-B', files('seeds.py'), '@OUTPUT@'])
-# Compiled by every build, so that it is checked.
-static_library('fuzz_mutator', 'mutate_json.c', include_directories: private_includes, dependencies: library_deps)
+# Compiled by every build, so that they are checked.
+static_library('fuzz_drivers', 'libfuzzer.c', 'mutate_json.c', include_directories: private_includes,
+               dependencies: library_deps)
 
 foreach name, target : fuzz_targets
-  libfuzzer = get_option('libfuzzer')
-  program = executable('fuzz_' + name, target['sources'], libfuzzer ? target.get('mutator', []) : 'replay.c',
-                       include_directories: [private_includes, '..'], link_with: fuzz_support,
-                       dependencies: program_deps, link_args: libfuzzer ? '-fsanitize=fuzzer' : [])
-  test('fuzz_' + name, program, args: [fuzz_seeds.full_path() / name, meson.current_source_dir() / 'findings' / name],
+  common = {'include_directories': [private_includes, '..'], 'link_with': fuzz_support, 'dependencies': program_deps}
+  if get_option('libfuzzer')
+    executable('fuzz_' + name, target['sources'], 'libfuzzer.c', target.get('mutator', []),
+               link_args: '-fsanitize=fuzzer', kwargs: common)
+  endif
+  test('replay_' + name, executable('replay_' + name, target['sources'], 'replay.c', kwargs: common),
+       args: [fuzz_seeds.full_path() / name, meson.current_source_dir() / 'findings' / name],
        env: {'ASAN_OPTIONS': 'allocator_may_return_null=1:max_allocation_size_mb=256'}, depends: fuzz_seeds,
        timeout: 600)
 endforeach

@@ -124,6 +124,7 @@ static bool is_tensorflow_dtype(const cJSON *item) {
 }
 
 static void replace(choice c, cJSON *replacement) {
+    cJSON_free(replacement->string);
     replacement->string = c.item->string;
     c.item->string = NULL;
     cJSON_ReplaceItemViaPointer(c.parent, c.item, replacement);

@@ -8,10 +8,10 @@
 #include "fuzz.h"
 #include "serve/body.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+bool fuzz_target(const uint8_t *data, size_t size) {
     static const sg_dtype dtypes[] = {SG_FLOAT32, SG_INT64, SG_STRING,  SG_FLOAT16,
                                       SG_BOOL,    SG_UINT8, SG_FLOAT64, SG_UINT64};
-    if (size == 0) return 0;
+    if (size == 0) return false;
     json_shape any = {SG_UNKNOWN};
     port inputs[] = {{"a", dtypes[data[0] % 8], any, any}, {"b", SG_FLOAT32, any, {2, {SG_UNKNOWN, 2}}}};
     port outputs[] = {{"y", SG_FLOAT32, any, any}, {"z", SG_STRING, any, any}};
@@ -27,9 +27,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_append(&body.data, start, (size_t)(end - start));
     infer_request request = {0};
     reply refusal = {0};
-    if (body_parse(&body, 1 << 20, &model, &request, &refusal))
-        for (size_t i = 0; i < request.input_count; i++) read_tensor(request.inputs[i]);
+    bool parsed = body_parse(&body, 1 << 20, &model, &request, &refusal);
+    for (size_t i = 0; parsed && i < request.input_count; i++) read_tensor(request.inputs[i]);
     request_release(&request);
     free(refusal.body.bytes);
-    return 0;
+    return parsed;
 }

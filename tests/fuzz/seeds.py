@@ -1,9 +1,12 @@
 """Writes the fuzz targets' first inputs, made from the other tests' files. Usage: seeds.py FOLDER"""
 
+import base64
 import gzip
 import io
 import json
+import struct
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -39,16 +42,32 @@ def declare(node, fact, graph):
         node["attr"]["shape"] = {"shape": {"dim": [{"size": str(size)} for size in fact["shape"]]}}
 
 
+def spell_integers(node):
+    """Sizes and axes are open to mutation as a list, and not in base64."""
+    tensor = node.get("attr", {}).get("value", {}).get("tensor", {})
+    key, code = {"DT_INT32": ("intVal", "<i"), "DT_INT64": ("int64Val", "<q")}.get(
+        tensor.get("dtype"), (None, None)
+    )
+    if key and "tensorContent" in tensor:
+        content = base64.b64decode(tensor.pop("tensorContent"))
+        tensor[key] = [str(value) for (value,) in struct.iter_unpack(code, content)]
+
+
+def compact(tree):
+    return json.dumps(tree, separators=(",", ":")).encode()
+
+
 def recorded_graphs(key):
     for path in sorted(TESTS.glob("ops/recordings/*.jsonl")):
         for line in path.read_text().splitlines():
             case = json.loads(line)
             graph = case.get("graph", {})
             for node in graph.get(key, []):
+                spell_integers(node)
                 if {"shape", "dtype"} <= case["variables"].get(node["name"], {}).keys():
                     declare(node, case["variables"][node["name"]], graph)
             if key in graph:
-                yield json.dumps(graph, separators=(",", ":")).encode()
+                yield compact(graph)
 
 
 def tensor_files():
@@ -71,12 +90,19 @@ def packages():
     yield tar_input(model | shapes)
     yield tar_input(model | signature)
     yield zipped.getvalue()
-    yield tar_input({"model.zip": zipped.getvalue()})
+    yield tar_input({"model.zip": zipped.getvalue()} | signature)
+    with io.BytesIO() as packed:
+        with tarfile.open(fileobj=packed, mode="w") as archive:
+            for name, content in (model | shapes).items():
+                member = tarfile.TarInfo("model/" + name)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        yield gzip.compress(packed.getvalue(), mtime=0)
     yield from (path.read_bytes() for path in sorted(TESTS.glob("**/*.sgm")))
-    for graph in sorted(TESTS.glob("**/model.json")):
-        files = {path.name: path.read_bytes() for path in sorted(graph.parent.iterdir()) if path.is_file()}
-        if sum(map(len, files.values())) < 30000:
-            yield tar_input(files)
+    for graph in sorted([*TESTS.glob("**/model.json"), *TESTS.glob("../examples/*/model.json")]):
+        beside = sorted([*graph.parent.glob("*.bin"), *graph.parent.glob("assets/*")])
+        files = {str(path.relative_to(graph.parent)): path.read_bytes() for path in beside}
+        yield tar_input(files | {graph.name: compact(json.loads(graph.read_text()))})
 
 
 def requests():

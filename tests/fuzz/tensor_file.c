@@ -12,10 +12,10 @@ static void read_rows(const char *path) {
     sg_row_reader_free(reader);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+bool fuzz_target(const uint8_t *data, size_t size) {
     read_rows(as_file(data, size));
     sg_tensor_file *file;
-    if (!accepted(sg_tensor_file_read_memory(data, size, &file))) return 0;
+    if (!accepted(sg_tensor_file_read_memory(data, size, &file))) return false;
     for (size_t i = 0; i < sg_tensor_file_count(file); i++) {
         const sg_tensor *tensor = sg_tensor_file_tensor(file, i);
         if (!tensor || sg_tensor_bytes(tensor) > 1 << 16) continue;
@@ -25,5 +25,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             sg_tensor_free(converted);
     }
     sg_tensor_file_free(file);
-    return 0;
+    return true;
 }

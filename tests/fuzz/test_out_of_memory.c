@@ -89,13 +89,14 @@ START_TEST(a_model_is_compiled_and_run) {
 END_TEST
 
 static sg_error *run_seed(const void *file) {
-    return exercise_model(((const input_file *)file)->data, ((const input_file *)file)->size, &one_thread);
+    return exercise_package(((const input_file *)file)->data, ((const input_file *)file)->size, &one_thread);
 }
 
-static sg_error *read_tensors(const void *path) {
-    sg_tensor_file *file;
-    SG_TRY(sg_tensor_file_read(path, &file));
-    sg_tensor_file_free(file);
+static sg_error *read_tensors(const void *file) {
+    sg_tensor_file *tensors;
+    SG_TRY(sg_tensor_file_read_memory(((const input_file *)file)->data, ((const input_file *)file)->size,
+                                      &tensors));
+    sg_tensor_file_free(tensors);
     return NULL;
 }
 
@@ -111,11 +112,9 @@ START_TEST(seeds_are_read_and_run) {
     for (size_t i = 0; i < found.gl_pathc; i += step) {
         const char *path = found.gl_pathv[i];
         input_file file = read_input(path);
-        bool tensors = strcmp(targets[_i], "tensor_file") == 0;
-        scenario *run = tensors ? read_tensors : run_seed;
-        const void *context = tensors ? (const void *)path : &file;
-        if (accepted(run(context))) {
-            sweep(path, run, context);
+        scenario *run = strcmp(targets[_i], "tensor_file") == 0 ? read_tensors : run_seed;
+        if (accepted(run(&file))) {
+            sweep(path, run, &file);
             swept++;
         }
         free(file.data);

@@ -180,6 +180,8 @@ void sg_cpu_task_release(sg_cpu_task *task) {
 sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scratch, void *binding) {
     int inputs = task->input_count, count = inputs + task->output_count;
     char *seen[SG_CPU_MAX_VIEWS];
+    static char no_room;
+    if (!scratch) scratch = &no_room; /* even empty parts of it get addresses */
     for (int i = 0; i < count; i++) {
         const stage *s = &task->stages[i];
         seen[i] = s->restaged ? scratch + s->offset : data[i];

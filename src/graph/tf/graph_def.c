@@ -167,6 +167,7 @@ static sg_error *read_inputs(sg_tf_reader *r, const cJSON *signature, const sg_n
         sg_edge edge;
         SG_TRY(resource_key(r, port, &key));
         sg_error *absent = find_output(r, &r->main_scope, name, &edge);
+        if (sg_error_code(absent) == SG_ERR_MEMORY) return absent;
         bool is_pruned = absent != NULL; /* the converter drops inputs that no output needs */
         sg_error_free(absent);
         if (is_pruned) continue;
@@ -214,6 +215,7 @@ static sg_error *list_aliases(sg_tf_reader *r, const cJSON *signature) {
     for (; input; input = input->next) {
         sg_edge edge;
         sg_error *absent = find_output(r, &r->main_scope, sg_proto_text(input, "name"), &edge);
+        if (sg_error_code(absent) == SG_ERR_MEMORY) return absent;
         bool is_variable = !absent && !r->draft.nodes[edge.node].node.op_name;
         sg_error_free(absent);
         if (is_variable) SG_TRY(add_alias(graph, input->string, entry_of[edge.node]));

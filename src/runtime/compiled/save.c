@@ -89,7 +89,7 @@ static sg_error *add_portable_part(saving *s) {
     SG_TRY(add_options(s));
     SG_TRY(add_files(s));
     const sg_tensor_file *weights = s->model->weights;
-    for (const sg_named_tensor *w = weights->at; w < weights->at + weights->count; w++)
+    for (const sg_named_tensor *w = weights->at; w && w < weights->at + weights->count; w++)
         if (!w->tensor) SG_TRY(add_unused_weight(s, w->name));
     /* What every load reads lies together. */
     SG_TRY(add_weights(s, false));
@@ -189,10 +189,7 @@ static sg_error *save(saving *s, const char *path, const sg_save_options *option
     SG_TRY(sg_check_runnable(s->model));
     SG_TRY(sg_model_infer(s->model, NULL, 0, &s->inference));
     if (s->options.arch || s->options.emit_folder) SG_TRY(sg_inference_check_complete(s->inference));
-    sg_error *incomplete = sg_inference_check_complete(s->inference);
-    if (sg_error_code(incomplete) == SG_ERR_MEMORY) return incomplete;
-    bool plans = !incomplete && (!s->options.portable_only || s->options.emit_folder);
-    sg_error_free(incomplete);
+    bool plans = sg_inference_complete(s->inference) && (!s->options.portable_only || s->options.emit_folder);
     SG_TRY(add_portable_part(s));
     SG_TRY(add_target_parts(s, plans));
     if (s->options.emit_folder) SG_TRY(write_dump(&s->dump, s->options.emit_folder));

@@ -1,4 +1,6 @@
 /* Convolution, its transpose, and pooling, all on channels-last images. */
+#include <stdlib.h>
+
 #include "codegen/cpu/onednn/layer.h"
 
 typedef struct geometry {
@@ -15,6 +17,18 @@ static geometry geometry_of(const sg_window *window) {
         g.pad_end[i] = window->pad_end[i];
     }
     return g;
+}
+
+/* oneDNN unrolls a window into code, and computes its positions in 32 bits. */
+static bool is_moderate(const sg_window *window) {
+    enum { LONGEST = 4096, FARTHEST = 1 << 16 };
+    for (int i = 0; i < window->rank; i++) {
+        int64_t padding = sg_max(llabs(window->pad_begin[i]), llabs(window->pad_end[i]));
+        if (window->size[i] > LONGEST ||
+            sg_max(padding, sg_max(window->stride[i], window->dilation[i])) > FARTHEST)
+            return false;
+    }
+    return true;
 }
 
 static const_dnnl_memory_desc_t pass_image(sg_onednn_call *call, int name, sg_view *image) {
@@ -70,7 +84,8 @@ static sg_error *build_conv(sg_onednn_call *call) {
 }
 
 static sg_error *take_conv(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
-    if (!planner->ir->values[task->node->inputs[1]].constant) return NULL;
+    if (!planner->ir->values[task->node->inputs[1]].constant || !is_moderate(&task->node->attrs.conv.window))
+        return NULL;
     return sg_onednn_take(planner, task, sg_node_flops(planner->ir, task->node) / 8, factors, build_conv);
 }
 
@@ -103,6 +118,7 @@ static sg_error *build_pool(sg_onednn_call *call) {
 
 sg_error *sg_onednn_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     const sg_pool_attrs *attrs = &task->node->attrs.pool;
+    if (attrs->kind == SG_POOL_SUM || !is_moderate(&attrs->window)) return NULL;
     double cycles = (double)sg_shape_count(&task->out->shape) / 8;
     for (int i = 0; i < attrs->window.rank; i++) {
         int64_t size = attrs->window.size[i];
@@ -110,5 +126,5 @@ sg_error *sg_onednn_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
         if (attrs->window.pad_begin[i] >= size || attrs->window.pad_end[i] >= size) return NULL;
         cycles *= (double)size;
     }
-    return attrs->kind == SG_POOL_SUM ? NULL : sg_onednn_take(planner, task, cycles, SG_FLOAT32, build_pool);
+    return sg_onednn_take(planner, task, cycles, SG_FLOAT32, build_pool);
 }
