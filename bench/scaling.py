@@ -1,0 +1,125 @@
+#!/usr/bin/env python3
+"""How the time and memory of loading, inference and planning grow with a graph. Prints Markdown.
+
+Each figure is per node, so it stays level where the growth is linear. Times are the least processor time
+of some rounds, in which the sizes alternate.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from models import Graph, conv
+
+ROOT = Path(__file__).resolve().parents[1]
+STEPS = ["load", "infer", "plan"]
+SHAPE = (1, 8, 4, 4)
+DEEPEST = 32
+
+
+def repeated(block: Callable[[Graph, int], int], nodes: int) -> Callable[[int], str]:
+    """A chain of blocks of so many nodes each."""
+
+    def write(size: int) -> str:
+        g = Graph()
+        x = g.variable("data", SHAPE)
+        for _ in range(size // nodes):
+            x = block(g, x)
+        return g.to_json(x)
+
+    return write
+
+
+def residual(g: Graph, x: int) -> int:
+    y = g.add("BatchNorm", conv(g, x, 8, 3), weights=("gamma", "beta", "moving_mean", "moving_var"))
+    return g.add("relu", g.add("elemwise_add", x, y))
+
+
+def attention(g: Graph, x: int) -> int:
+    x = g.add("reshape", x, shape=(1, 16, 8))
+    q, k, v = (
+        g.add("FullyConnected", x, weights=("weight", "bias"), num_hidden=8, flatten=False) for _ in "qkv"
+    )
+    mixed = g.add("batch_dot", g.add("softmax", g.add("batch_dot", q, k, transpose_b=True)), v)
+    return g.add("LayerNorm", g.add("elemwise_add", x, mixed), weights=("gamma", "beta"))
+
+
+def loop(g: Graph, x: int, depth: int = 1) -> int:
+    """One trip, whose state goes through the next loop or a tanh."""
+    body, condition = Graph(), Graph()
+    state = body.variable("state")
+    head = loop(body, state, depth - 1) if depth > 1 else body.add("tanh", state)
+    verdict = condition.add("max", condition.variable("state"))
+    places = {f"{kind}_locs": [0] for kind in ("cond_input", "func_input", "func_var")}
+    node = g.add("_while_loop", x, weights=(), num_outputs=1, num_out_data=0, max_iterations=1, **places)
+    g.nodes[node]["subgraphs"] = [
+        {"nodes": part.nodes, "heads": [[last, 0, 0]]} for part, last in [(condition, verdict), (body, head)]
+    ]
+    return node
+
+
+def wide(size: int) -> str:
+    """Every branch's result is alive at once."""
+    g = Graph()
+    x = g.variable("data", SHAPE)
+    branches = [g.add("softmax", g.add("_mul_scalar", x, scalar=i)) for i in range(size // 2)]
+    return g.to_json(g.add("add_n", *branches, num_args=len(branches)))
+
+
+def tensorflow_chain(size: int) -> str:
+    dtype = {"type": "DT_FLOAT"}
+    shape = {"shape": {"dim": [{"size": length} for length in SHAPE]}}
+    nodes: list[dict[str, Any]] = [
+        {"name": "0", "op": "Placeholder", "attr": {"dtype": dtype, "shape": shape}}
+    ]
+    for i in range(1, size):
+        op, inputs = ("Softmax", [i - 1]) if i % 2 else ("AddV2", [i - 1, i - 2])
+        nodes.append({"name": str(i), "op": op, "input": list(map(str, inputs)), "attr": {"T": dtype}})
+    return json.dumps({"node": nodes})
+
+
+FORMS: dict[str, Callable[[int], str]] = {
+    "residual convolutions": repeated(residual, 9),
+    "attention": repeated(attention, 17),
+    "element-wise chain": repeated(lambda g, x: g.add("tanh", x), 1),
+    "parallel branches": wide,
+    "loops in a row": repeated(lambda g, x: g.add("tanh", loop(g, x)), 6),
+    f"loops nested {DEEPEST} deep": repeated(lambda g, x: loop(g, x, DEEPEST), 4 * DEEPEST + 1),
+    "TensorFlow chain": tensorflow_chain,
+}
+
+
+def measure(program: Path, path: Path) -> list[float]:
+    """The seconds of each step, and then the bytes by which the peak memory grew in all of them."""
+    lines = subprocess.check_output([program, path], text=True).splitlines()
+    used = {step: (float(seconds), int(kibibytes)) for step, seconds, kibibytes in map(str.split, lines)}
+    return [*(used[step][0] for step in STEPS), 1024 * sum(used[step][1] for step in STEPS)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=Path, default=ROOT / "build/bench/time_planning")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[800, 8000, 80000])
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    print("| Graph | Nodes | Load, µs | Infer, µs | Plan, µs | Memory, KB |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {size: Path(folder) / f"{size}.json" for size in options.sizes}
+        for name, write in FORMS.items():
+            for size, path in paths.items():
+                path.write_text(json.dumps(json.loads(write(size))))
+            rounds = [
+                [measure(options.program, path) for path in paths.values()] for _ in range(options.rounds)
+            ]
+            for size, results in zip(paths, zip(*rounds, strict=True), strict=True):
+                *seconds, memory = (min(column) / size for column in zip(*results, strict=True))
+                times = " | ".join(f"{part * 1e6:.1f}" for part in seconds)
+                print(f"| {name} | {size:,} | {times} | {memory / 1e3:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

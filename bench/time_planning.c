@@ -1,0 +1,61 @@
+/* Loads a graph that states its input's shape, infers it, and plans it for one CPU thread.
+ * Usage: time_planning GRAPH. Prints the processor seconds and the growth of the peak memory, in KiB, of each
+ * step. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <symgraph/symgraph.h>
+
+/* getrusage would count the parent's. */
+static long peak_kibibytes(void) {
+    static const char key[] = "VmHWM:";
+    FILE *status = fopen("/proc/self/status", "r");
+    long peak = 0;
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, key, strlen(key)) == 0) peak = strtol(line + strlen(key), NULL, 10);
+    if (status) fclose(status);
+    return peak;
+}
+
+/* Reports what was used since the last call. */
+static void end_step(const char *name, sg_error *error) {
+    static double seconds;
+    static long kibibytes;
+    if (error) {
+        fprintf(stderr, "%s: %s\n", name, sg_error_message(error));
+        exit(1);
+    }
+    long peak = peak_kibibytes();
+    double now = (double)clock() / CLOCKS_PER_SEC;
+    printf("%s %.6f %ld\n", name, now - seconds, peak - kibibytes);
+    seconds = now;
+    kibibytes = peak;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2) {
+        fputs("usage: time_planning GRAPH\n", stderr);
+        return 2;
+    }
+    sg_model *model;
+    sg_inference *inference;
+    sg_session *session;
+    sg_tensor *input;
+    end_step("start", NULL);
+    end_step(
+        "load",
+        sg_model_load(argv[1], &(sg_load_options){sizeof(sg_load_options), .random_weights = true}, &model));
+    end_step("infer", sg_model_infer(model, NULL, 0, &inference));
+    end_step("input", sg_inference_random_input(inference, 0, 1, &input));
+    end_step(
+        "session",
+        sg_session_create(model, &(sg_session_options){sizeof(sg_session_options), .threads = 1}, &session));
+    end_step("plan", sg_session_prepare(session, (const sg_tensor *[]){input}, 1));
+    sg_session_free(session);
+    sg_tensor_free(input);
+    sg_inference_free(inference);
+    sg_model_free(model);
+    return 0;
+}
