@@ -63,7 +63,8 @@ PyObject *tensor_from_buffer(PyObject *module, PyObject *args) {
 static PyObject *copy_strings(call_memory *memory, PyObject *list, PyObject *shape) {
     int rank;
     const int64_t *dims = read_dims(memory, shape, &rank);
-    Py_ssize_t count = dims ? PyList_Size(list) : -1;
+    if (!dims) return NULL;
+    Py_ssize_t count = PyList_Size(list);
     const char **strings = call_allocate(memory, count, sizeof *strings);
     size_t *lengths = strings ? call_allocate(memory, count, sizeof *lengths) : NULL;
     if (!lengths) return NULL;
