@@ -60,6 +60,6 @@ PyObject *tensor_from_capsule(PyObject *module, PyObject *capsule);
 PyObject *tensor_to_capsule(PyObject *self, PyObject *versioned);
 PyObject *tensor_dlpack_device(PyObject *self, PyObject *unused);
 PyObject *model_load(PyObject *module, PyObject *args, PyObject *keywords);
-PyObject *session_create(PyObject *model, PyObject *options);
+PyObject *session_create(PyObject *model, PyObject *settings);
 
 #endif
