@@ -147,7 +147,7 @@ static const struct {
 
 sg_error *sg_proto_dtype(const cJSON *json, sg_dtype *dtype) {
     enum { REFERENCE_OFFSET = 100 }; /* DT_FLOAT_REF is DT_FLOAT + 100 */
-    const char *name = json ? cJSON_GetStringValue(json) : data_types[0].name;
+    const char *name = cJSON_GetStringValue(json);
     if (!name) {
         int64_t number;
         SG_TRY(sg_proto_integer(json, SG_UINT8, &number));
