@@ -73,7 +73,7 @@ static sg_error *read_made(const char *descr, const char *shape, const char *dat
 
 START_TEST(bad_strings_are_refused) {
     ASSERT_OK(read_made("<U0", "(3,)", "", 0));
-    ASSERT_FAILS(read_made("<U0", "(1000000000000,)", "", 0), SG_ERR_LIMIT, "width 0");
+    ASSERT_FAILS(read_made("<U0", "(10000000000,)", "", 0), SG_ERR_LIMIT, "width 0");
     ASSERT_FAILS(read_made("|S999999999", "(1000,)", "abc", 3), SG_ERR_INVALID, "cut short");
     ASSERT_FAILS(read_made("<U1", "(1,)", "\0\xD8\0\0", 4), SG_ERR_INVALID, "U+D800 is no character");
     ASSERT_FAILS(read_made("|O", "(1,)", "", 0), SG_ERR_UNSUPPORTED, "astype(str)");
