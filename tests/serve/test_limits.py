@@ -90,7 +90,7 @@ class Limits(ServerTest):
 
     def test_memory_of_a_run_and_of_a_response(self):
         server = self.serve("outer.json --max-memory 8M --max-body 1M --max-buffered 2M")
-        for rows, columns, part in [(10**5, 1, "cap"), (10**6, 0, "cap"), (1000, 1, "response")]:
+        for rows, columns, part in [(10**5, 1, "cap"), (4 * 10**5, 0, "cap"), (1000, 1, "response")]:
             size = 4 * rows * columns
             response = server.infer("outer", binary_tensor("x", [rows, columns], size), binary=bytes(size))
             self.assert_error(response, 400, part)
