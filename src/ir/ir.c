@@ -56,8 +56,11 @@ static double own_flops(const sg_ir *ir, const sg_node *node, double results) {
     case SG_PRIM_POOL:
         for (int i = 0; i < a->pool.window.rank; i++) results *= (double)a->pool.window.size[i];
         return results;
-    case SG_PRIM_RESAMPLE:
-    case SG_PRIM_ROI_POOL: return 8 * results;
+    case SG_PRIM_RESAMPLE: return 8 * results;
+    case SG_PRIM_ROI_POOL: {
+        double samples = (double)sg_max(a->roi.samples, 1);
+        return 8 * results * samples * samples;
+    }
     case SG_PRIM_RNN:
         return 2 * dim_from_end(ir, x[0], 3) * dim_from_end(ir, x[0], 2) *
                (count_of(ir, x[SG_RNN_INPUT_WEIGHT]) + count_of(ir, x[SG_RNN_HIDDEN_WEIGHT]) +

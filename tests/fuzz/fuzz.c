@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -143,7 +144,7 @@ static sg_error *run(exercise *e, const void *data, size_t size, const sg_sessio
     if (!e->flops) return sg_out_of_memory();
     SG_TRY(sg_inference_flops(e->inference, e->flops));
     double flops = 0;
-    for (size_t i = 0; i < sg_model_node_count(e->model); i++) flops += e->flops[i];
+    for (size_t i = 0; i < sg_model_node_count(e->model); i++) flops += isnan(e->flops[i]) ? 0 : e->flops[i];
     bool small = flops < MOST_FLOPS && count_elements(e, SG_LIST_ENTRIES) < MOST_ELEMENTS;
     if (count_elements(e, SG_LIST_PARAMETERS) > MOST_ELEMENTS) return NULL;
     if (lacks_weights(e->model)) {

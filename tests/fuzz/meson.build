@@ -10,7 +10,8 @@ fuzz_targets = {
 
 fuzz_support = static_library('fuzz_support', 'fuzz.c', 'packing.c', include_directories: private_includes,
                               dependencies: library_deps)
-fuzz_seeds = custom_target('fuzz_seeds', output: 'seeds', command: [python, '-B', files('seeds.py'), '@OUTPUT@'])
+fuzz_seeds = custom_target('fuzz_seeds', output: 'seeds',
+                           command: [python, '-B', files('seeds.py'), '@OUTPUT@', symgraph_program])
 # Compiled by every build, so that they are checked.
 static_library('fuzz_drivers', 'libfuzzer.c', 'mutate_json.c', include_directories: private_includes,
                dependencies: library_deps)

@@ -1,12 +1,14 @@
-"""Writes the fuzz targets' first inputs, made from the other tests' files. Usage: seeds.py FOLDER"""
+"""Writes the fuzz targets' first inputs, made from the other tests' files. Usage: seeds.py FOLDER PROGRAM"""
 
 import base64
 import gzip
 import io
 import json
 import struct
+import subprocess
 import sys
 import tarfile
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -78,6 +80,24 @@ def tar_input(files):
     return b"".join(b"FILE %s\n%s" % (name.encode(), content) for name, content in files.items())
 
 
+def compiled():
+    """Only a file from this build has its packed weights read."""
+    graph = harness.symbol(
+        "data",
+        "conv_weight",
+        ("Convolution", "conv", [0, 1], {"kernel": (3, 3), "num_filter": 8, "no_bias": True}),
+        "fc_weight",
+        ("FullyConnected", "fc", [2, 3], {"num_hidden": 3, "no_bias": True}),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "net.json").write_text(graph)
+        line = "compile net.json --random-weights 1 --shape data=1x4x6x6 --threads 1 -o net.sgm"
+        subprocess.run(
+            [Path(sys.argv[2]).resolve(), *line.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
+        )
+        return Path(folder, "net.sgm").read_bytes()
+
+
 def packages():
     graph, weights = harness.DENSE.encode(), harness.params(harness.WEIGHTS)
     model = {"net-symbol.json": graph, "net-0001.params": weights}
@@ -90,6 +110,7 @@ def packages():
     yield tar_input(model | shapes)
     yield tar_input(model | signature)
     yield zipped.getvalue()
+    yield compiled()
     yield tar_input({"model.zip": zipped.getvalue()} | signature)
     with io.BytesIO() as packed:
         with tarfile.open(fileobj=packed, mode="w") as archive:

@@ -1,5 +1,5 @@
 /* What passes a limit of docs/limits.md is refused as such, under a cap that would otherwise end it as a lack
- * of memory. The archives' limits are tested with the command line. */
+ * of memory. tests/cli/test_limits.py has those of archives, weights and names. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -142,20 +142,46 @@ START_TEST(a_tensor_that_is_too_large) {
 }
 END_TEST
 
+enum { LAYERS = 65536, NETWORKS = 1000 };
+
+static void add_ones(sg_text *json, int size, const char *further_axes) {
+    sg_text_add(json, "{'op':'_ones','name':'x','attrs':{'shape':'(%d%s)'}}", size, further_axes);
+}
+
+/* The first node is the data, and the weights and the state follow it. */
+static void add_networks(sg_text *json, int count) {
+    sg_text_add(json, ",");
+    add_ones(json, 4 * LAYERS, "");
+    sg_text_add(json, ",");
+    add_ones(json, LAYERS, ",1,1");
+    for (int i = 0; i < count; i++)
+        sg_text_add(json,
+                    ",{'op':'RNN','name':'r','inputs':[[%d,0],[1,0],[2,0]],"
+                    "'attrs':{'mode':'rnn_relu','state_size':'1','num_layers':'%d'}}",
+                    i ? 2 + i : 0, LAYERS);
+    sg_text_add(json, "],'heads':[[%d,0]]}", 2 + count);
+}
+
 START_TEST(too_many_primitives) {
-    enum { LAYERS = 65536, NETWORKS = 1000 };
     sg_text json = {0};
-    sg_text_add(&json, "{'heads':[[%d,0]],'nodes':[", 2 + NETWORKS);
-    const int sizes[] = {4 * LAYERS, LAYERS, 1};
-    for (int i = 0; i < 3; i++)
-        sg_text_add(&json, "%s{'op':'_ones','name':'x','attrs':{'shape':'(%d%s)'}}", i ? "," : "", sizes[i],
-                    i ? ",1,1" : "");
-    for (int i = 0; i < NETWORKS; i++)
-        sg_text_add(&json,
-                    ",{'op':'RNN','name':'r','inputs':[[%d,0],[0,0],[1,0]],'attrs':{'mode':'rnn_relu','state_"
-                    "size':'1','num_layers':'%d'}}",
-                    2 + i, LAYERS);
-    sg_text_add(&json, "]}");
+    sg_text_add(&json, "{'nodes':[");
+    add_ones(&json, 1, ",1,1");
+    add_networks(&json, NETWORKS);
+    cap_memory(4096);
+    refused_when_planned(&json, "primitives");
+}
+END_TEST
+
+START_TEST(too_many_primitives_in_nested_graphs) {
+    sg_text json = {0};
+    sg_text_add(&json, "{'nodes':[");
+    add_ones(&json, 1, ",1,1,1");
+    for (int i = 0; i < NETWORKS; i++) {
+        sg_text_add(&json, "," LOOP "{'nodes':[" VARIABLE, i);
+        add_networks(&json, 1);
+        sg_text_add(&json, "]}");
+    }
+    sg_text_add(&json, "],'heads':[[%d,0]]}", NETWORKS);
     cap_memory(4096);
     refused_when_planned(&json, "primitives");
 }
@@ -172,4 +198,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, too_many_axes);
     tcase_add_test(tests, a_tensor_that_is_too_large);
     tcase_add_test(tests, too_many_primitives);
+    tcase_add_test(tests, too_many_primitives_in_nested_graphs);
 }
