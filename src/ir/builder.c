@@ -61,7 +61,7 @@ sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, s
         b->ir->outputs = keep(b, outputs, (size_t)count, sizeof *outputs);
         b->ir->output_count = count;
     }
-    sg_error *error = b->error;
+    sg_error *error = *b->source ? sg_error_context(b->error, "node '%s'", b->source) : b->error;
     b->error = NULL;
     *ir = error ? NULL : b->ir;
     if (!error) b->ir = NULL;
@@ -70,7 +70,7 @@ sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, s
 }
 
 void sg_builder_set_source(sg_builder *b, const char *source) {
-    b->source = source ? source : "";
+    if (!b->error) b->source = source ? source : ""; /* an error keeps the source that caused it */
 }
 
 void sg_builder_fail(sg_builder *b, sg_code code, const char *format, ...) {
@@ -257,7 +257,7 @@ void sg_emit_copy(sg_builder *b, const sg_ir *ir, const sg_node *node, sg_value 
         sg_builder_adopt_error(b, sg_out_of_memory());
     }
     copy.inputs = b->renamed_inputs;
-    b->source = node->source;
+    sg_builder_set_source(b, node->source);
     const sg_value_info *result = node->output_count ? &ir->values[node->first_output] : NULL;
     sg_value first = add_node(b, copy, result ? &result->type : NULL,
                               result && node->prim == SG_PRIM_CONSTANT ? &result->identity : NULL);

@@ -9,7 +9,7 @@
 typedef struct sg_builder sg_builder;
 
 sg_error *sg_builder_create(sg_builder **b);
-/* Always frees the builder. Returns the error that stuck, if any. */
+/* Always frees the builder. Returns the error that stuck, if any, after the name of its source. */
 sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, sg_ir **ir);
 void sg_builder_free(sg_builder *b);
 /* Names the nodes made from now on. Borrowed: it must outlive the IR. */

@@ -22,8 +22,6 @@ typedef struct sg_call {
     struct sg_lowering *lowering;
 } sg_call;
 
-/* The node's name, for messages. */
-const char *sg_call_name(const sg_call *call);
 /* What inference knew of the values of a small integer input. */
 sg_values sg_call_values(const sg_call *call, int input);
 /* The tensor of the small Const that yields an input, if one does so directly; otherwise NULL. */

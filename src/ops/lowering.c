@@ -202,9 +202,9 @@ static sg_error *lower_once(const sg_lowering_request *request, shared_state *sh
     lower_entries(b, &l, request->outputs, request->output_count, request->kept, request->kept_count);
     for (int32_t i = 0; i < request->output_count; i++) {
         int32_t entry = request->outputs[i];
+        sg_builder_set_source(b, graph->nodes[graph->entry_node[entry]].name);
         if (dtype_at(&l, entry) == SG_RESOURCE)
-            sg_builder_fail(b, SG_ERR_UNSUPPORTED, "'%s' is a table's handle, which cannot be an output",
-                            graph->nodes[graph->entry_node[entry]].name);
+            sg_builder_fail(b, SG_ERR_UNSUPPORTED, "it is a table's handle, which cannot be an output");
         results[i] = l.values[entry];
     }
     for (int32_t i = 0; i < request->counted_count; i++)
@@ -222,10 +222,6 @@ sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
     *ir = NULL;
     shared.nests_random = true;
     return lower_once(request, &shared, ir);
-}
-
-const char *sg_call_name(const sg_call *call) {
-    return call->lowering->graph->nodes[call->lowering->node].name;
 }
 
 sg_values sg_call_values(const sg_call *call, int input) {

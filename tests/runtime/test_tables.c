@@ -199,7 +199,7 @@ static const struct {
      "its handle comes from 'x', which is no table"},
     {TF_GRAPH(TF_TABLE("MutableHashTableV2", "t", "STRING", "STRING") TF_INPUT("x", "STRING")
                   TF_NODE("Identity", "handle", "", "'t','^x'")),
-     SG_ERR_UNSUPPORTED, "'handle' is a table's handle"},
+     SG_ERR_UNSUPPORTED, "'handle': it is a table's handle"},
     {TF_GRAPH(TF_TABLE("MutableHashTableV2", "t", "FLOAT", "STRING")
                   TF_NODE("LookupTableSizeV2", "size", "", "'t'")),
      SG_ERR_UNSUPPORTED, "not float32"},

@@ -130,9 +130,7 @@ int64_t sg_tf_evaluate(sg_fn fn, sg_dtype dtype, int64_t x, int64_t y) {
 bool sg_tf_operand(sg_builder *b, const sg_call *call, int input, sg_values *values) {
     *values = sg_count_of(b, call->x[input]) ? sg_call_values(call, input) : sg_values_unknown(0);
     if (!sg_values_known(values))
-        sg_builder_fail(b, SG_ERR_UNSUPPORTED,
-                        "node '%s': input %d must be a constant, or follow from shapes", sg_call_name(call),
-                        input);
+        sg_builder_fail(b, SG_ERR_UNSUPPORTED, "input %d must be a constant, or follow from shapes", input);
     return !sg_builder_failed(b);
 }
 
