@@ -120,8 +120,11 @@ INLINE size_t prepare_batch(const sg_hash_map *map, sg_keys keys, size_t first, 
 }
 
 INLINE size_t next_with_tag_or_free(const sg_hash_map *map, size_t at, uint64_t tag) {
-    while (map->slots[at].tag != tag && map->slots[at].tag) at = (at + 1) & (map->capacity - 1);
-    return at;
+    for (;; at = (at + 1) & (map->capacity - 1)) {
+        /* One branch for both ends, since which of them comes is a toss-up. */
+        uint64_t held = map->slots[at].tag, difference = held ^ tag;
+        if ((held < difference ? held : difference) == 0) return at;
+    }
 }
 
 /* The key's slot, or the free one where it belongs. */
@@ -138,22 +141,52 @@ INLINE slot *locate(const sg_hash_map *map, const probe *p, bool strings, bool *
     }
 }
 
+INLINE void prefetch_block(const slot *s) {
+    __builtin_prefetch(s->block);
+    __builtin_prefetch(s->block + 3 * (size_t)WORD);
+}
+
+/* Whether a key is there cannot be predicted, so nothing branches on it: all get their default, and those
+ * whose tag turns up are listed for a second look. */
+INLINE void find_strings(const sg_hash_map *map, sg_keys keys, const char *defaults, size_t default_stride,
+                         char *rows, size_t row_bytes) {
+    probe batch[BATCH];
+    uint16_t likely[BATCH];
+    for (size_t first = 0; first < keys.count; first += BATCH) {
+        size_t count = prepare_batch(map, keys, first, batch, true), likely_count = 0;
+        for (size_t i = 0; i < count; i++) {
+            batch[i].home = next_with_tag_or_free(map, batch[i].home, batch[i].tag);
+            likely[likely_count] = (uint16_t)i;
+            likely_count += map->slots[batch[i].home].tag != 0;
+            memcpy(rows + (first + i) * row_bytes, defaults + (first + i) * default_stride, row_bytes);
+        }
+        for (size_t i = 0; i < likely_count; i++) prefetch_block(&map->slots[batch[likely[i]].home]);
+        for (size_t i = 0; i < likely_count; i++) {
+            bool found;
+            const slot *s = locate(map, &batch[likely[i]], true, &found);
+            if (found) memcpy(rows + (first + likely[i]) * row_bytes, row_of(map, s, true), row_bytes);
+        }
+    }
+}
+
 INLINE void find_rows(const sg_hash_map *map, sg_keys keys, const char *defaults, size_t default_stride,
                       char *rows, size_t row_bytes, bool strings) {
+    if (strings) {
+        find_strings(map, keys, defaults, default_stride, rows, row_bytes);
+        return;
+    }
     probe batch[BATCH];
     for (size_t first = 0; first < keys.count; first += BATCH) {
-        size_t count = prepare_batch(map, keys, first, batch, strings);
+        size_t count = prepare_batch(map, keys, first, batch, false);
         for (size_t i = 0; i < count && !rows_are_inline(map); i++) {
             batch[i].home = next_with_tag_or_free(map, batch[i].home, batch[i].tag);
             const slot *s = &map->slots[batch[i].home];
-            if (!s->tag) continue;
-            __builtin_prefetch(s->block);
-            __builtin_prefetch(s->block + 3 * (size_t)WORD);
+            if (s->tag) prefetch_block(s);
         }
         for (size_t i = 0; i < count; i++) {
             bool found;
-            const slot *s = locate(map, &batch[i], strings, &found);
-            const char *row = found ? row_of(map, s, strings) : defaults + (first + i) * default_stride;
+            const slot *s = locate(map, &batch[i], false, &found);
+            const char *row = found ? row_of(map, s, false) : defaults + (first + i) * default_stride;
             memcpy(rows + (first + i) * row_bytes, row, row_bytes);
         }
     }
