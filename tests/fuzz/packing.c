@@ -45,7 +45,8 @@ static size_t add_member(char *header, const char *name, const char *end) {
     size_t size = (size_t)(end - content);
     snprintf(header, TAR_NAME, "%.*s", line_end ? (int)(line_end - name) : 0, name);
     sprintf(header + TAR_SIZE, "%011o", (unsigned)size);
-    memcpy(header + TAR_MAGIC, "ustar\00000", 8);
+    static const char magic[] = {'u', 's', 't', 'a', 'r', 0, '0', '0'};
+    memcpy(header + TAR_MAGIC, magic, sizeof magic);
     unsigned sum = 8 * ' ';
     for (int i = 0; i < BLOCK; i++) sum += (unsigned char)header[i];
     sprintf(header + TAR_CHECKSUM, "%07o", sum);
