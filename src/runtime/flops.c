@@ -67,7 +67,9 @@ static sg_error *lower_known(counter *c, double *flops, sg_ir **ir) {
         flops[n] = has_known_shapes(c, node) ? 0 : NAN;
         if (node->op_name && !isnan(flops[n]) && node->output_count && is_tensor(c, node->first_entry))
             outputs[request.output_count++] = node->first_entry;
-        if (!isnan(flops[n]) && model->input_of[n] == SG_NO_PORT) continue;
+        /* A size that depends on data lowers to its largest value, but a reader may have fixed another. */
+        bool is_given = model->input_of[n] != SG_NO_PORT || sg_graph_node_is(node, SG_OP_DATA_SHAPED);
+        if (!isnan(flops[n]) && !is_given) continue;
         for (int32_t entry = node->first_entry; entry < node->first_entry + node->output_count; entry++)
             if (is_tensor(c, entry) && sg_shape_known(&sg_solver_type(request.solver, entry)->shape))
                 inputs[request.input_count++] = entry;
