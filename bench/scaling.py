@@ -103,7 +103,7 @@ def measure(program: Path, path: Path) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build/bench/time_planning")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[800, 8000, 80000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[800, 8000])
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     print("| Graph | Nodes | Load, µs | Infer, µs | Plan, µs | Memory, KB |\n|---|---|---|---|---|---|")
