@@ -104,3 +104,13 @@ void sg_lower_sum(sg_builder *b, const sg_call *call) {
     call->y[0] = call->x[0];
     for (int i = 1; i < call->input_count; i++) call->y[0] = sg_add(b, call->y[0], call->x[i]);
 }
+
+void sg_predicate_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_same_shape(in, SG_IN(0), SG_OUT(0));
+    sg_has_dtype(in, SG_OUT(0), SG_BOOL);
+}
+
+void sg_predicate_lower(sg_builder *b, const sg_call *call) {
+    call->y[0] = sg_apply_unary(b, call->attrs, call->x[0]);
+}

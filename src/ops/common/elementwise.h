@@ -60,4 +60,8 @@ void sg_lower_binary(sg_builder *b, const sg_call *call);
 /* The sum of all inputs. */
 void sg_lower_sum(sg_builder *b, const sg_call *call);
 
+/* The hooks of a unary operator whose result is bool. */
+void sg_predicate_infer(sg_infer *in, const void *attrs);
+void sg_predicate_lower(sg_builder *b, const sg_call *call);
+
 #endif

@@ -13,16 +13,6 @@ static void integers_only(sg_infer *in) {
 
 /* ---- One operand ---- */
 
-static void predicate_infer(sg_infer *in, const void *attrs) {
-    (void)attrs;
-    sg_same_shape(in, SG_IN(0), SG_OUT(0));
-    sg_has_dtype(in, SG_OUT(0), SG_BOOL);
-}
-
-static void predicate_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = sg_apply_unary(b, call->attrs, call->x[0]);
-}
-
 static sg_value is_positive_infinity(sg_builder *b, sg_value x) {
     return sg_with_scalar(b, SG_FN_EQUAL, sg_as_float(b, x), INFINITY);
 }
@@ -195,14 +185,14 @@ static void where_lower(sg_builder *b, const sg_call *call) {
     OF_ONE(op_name, other_names, sg_infer_like_input, sg_lower_unary, __VA_ARGS__)
 #define UNARY(function, ...) ALIASED("_npi_" function, NULL, __VA_ARGS__)
 #define PREDICATE(function, test) \
-    OF_ONE("_npi_" function, NULL, predicate_infer, predicate_lower, .formula = (test))
+    OF_ONE("_npi_" function, NULL, sg_predicate_infer, sg_predicate_lower, .formula = (test))
 
 #define SCALAR(function, ...) WITH_SCALAR(function, sg_infer_scalar, sg_lower_scalar, __VA_ARGS__)
 #define ARITHMETIC(function, ...) \
     OF_TWO(function, arithmetic_infer, sg_lower_binary, __VA_ARGS__), SCALAR(function, __VA_ARGS__)
 #define COMPARISON(function, ...) \
     OF_TWO(function, comparison_infer, comparison_lower, __VA_ARGS__), \
-        WITH_SCALAR(function, predicate_infer, scalar_comparison_lower, __VA_ARGS__)
+        WITH_SCALAR(function, sg_predicate_infer, scalar_comparison_lower, __VA_ARGS__)
 #define BITWISE(function, fn) \
     OF_TWO(function, bitwise_infer, sg_lower_binary, fn), \
         WITH_SCALAR(function, unary_bitwise_infer, sg_lower_scalar, fn)

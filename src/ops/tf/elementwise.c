@@ -36,16 +36,6 @@ static void unary_infer(sg_infer *in, const void *attrs) {
     sg_has_values(in, SG_OUT(0), values);
 }
 
-static void predicate_infer(sg_infer *in, const void *attrs) {
-    (void)attrs;
-    sg_same_shape(in, SG_IN(0), SG_OUT(0));
-    sg_has_dtype(in, SG_OUT(0), SG_BOOL);
-}
-
-static void predicate_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = sg_apply_unary(b, call->attrs, call->x[0]);
-}
-
 typedef struct {
     double alpha;
 } leaky_attrs;
@@ -262,8 +252,8 @@ static const char compares_shapes[] = "Shapes that do not broadcast are always a
     }
 #define PREDICATE(op_name, function) \
     { \
-        op_name, SG_UNARY_PRESET(.formula = (function)), .slots = one_slot, .infer = predicate_infer, \
-                                                         .lower = predicate_lower \
+        op_name, SG_UNARY_PRESET(.formula = (function)), .slots = one_slot, .infer = sg_predicate_infer, \
+                                                         .lower = sg_predicate_lower \
     }
 #define ARITHMETIC(...) \
     SG_BINARY_PRESET(__VA_ARGS__), .slots = two_slots, .infer = binary_infer, .lower = sg_lower_binary
