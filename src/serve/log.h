@@ -9,7 +9,7 @@ bool log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Logs and frees the error, if there is one. */
 bool log_check(const char *model, sg_error *error);
 /* Whether the allocation succeeded. */
-static inline bool log_allocation(const void *made) {
+static inline bool log_allocation(void *made) {
     if (!made) log_line("out of memory");
     return made;
 }
