@@ -52,7 +52,7 @@ static void note_connection(void *argument, struct MHD_Connection *connection, v
     (void)connection, (void)context;
     loop *l = argument;
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
-        l->socket_taken = true;
+        l->unconfirmed--;
     else
         count_connections(l, -1);
 }
@@ -60,12 +60,11 @@ static void note_connection(void *argument, struct MHD_Connection *connection, v
 static void serve_socket(loop *l, int socket) {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
-    l->socket_taken = false;
+    l->unconfirmed++;
     if (getpeername(socket, (struct sockaddr *)&address, &size) == 0)
         MHD_add_connection(l->daemon, socket, (struct sockaddr *)&address, size); /* a failure closes it */
     else
         close(socket);
-    if (!l->socket_taken) count_connections(l, -1);
 }
 
 static void refuse_socket(loop *l, int socket) {
@@ -113,6 +112,10 @@ static void *turn(void *argument) {
     while (!has_drained(l)) {
         if (wait_for_events(l)) read_mailbox(l);
         MHD_run(l->daemon);
+        /* From version 1.0 on, the daemon takes a socket up only when it next runs. The rest it has dropped.
+         */
+        if (l->unconfirmed) count_connections(l, -l->unconfirmed);
+        l->unconfirmed = 0;
         linger_tend(&l->refused);
     }
     MHD_stop_daemon(l->daemon);

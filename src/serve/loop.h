@@ -16,7 +16,7 @@ typedef struct loop {
     int mailbox[2];
     atomic_int connections; /* those in the mailbox too */
     /* The thread's own: */
-    bool socket_taken; /* the latest, by the daemon, which will then report its end */
+    int unconfirmed; /* sockets given to the daemon, whose start it has not yet reported */
     struct MHD_Daemon *daemon;
     size_t requests;       /* whose headers have come, and whose responses have not yet gone */
     double drain_deadline; /* for idle connections; 0 until the drain */
