@@ -1,5 +1,6 @@
 # These are fuzzed on their own.
 input_parser_sources = files(
+  'arguments.c',
   'cli.c',
   'escape.c',
   'inputs/csv.c',
@@ -10,9 +11,10 @@ input_parser_sources = files(
   'inputs/png.c',
   'inputs/preprocess.c',
   'inputs/text.c',
+  'option_values.c',
+  'outputs/ranking.c',
 )
 cli_sources = input_parser_sources + files(
-  'arguments.c',
   'batch_size.c',
   'bench.c',
   'compile.c',
@@ -26,12 +28,10 @@ cli_sources = input_parser_sources + files(
   'layers.c',
   'main.c',
   'ops.c',
-  'option_values.c',
   'outputs/compare.c',
   'outputs/csv_writer.c',
   'outputs/output_file.c',
   'outputs/progress.c',
-  'outputs/ranking.c',
   'outputs/results.c',
   'outputs/spool.c',
   'profile.c',

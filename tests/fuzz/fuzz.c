@@ -25,7 +25,7 @@ bool accepted(sg_error *error) {
     return none;
 }
 
-static void read_bytes(const void *bytes, size_t size) {
+void read_bytes(const void *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) (void)((const volatile char *)bytes)[i];
 }
 
@@ -55,7 +55,7 @@ const char *as_file(const void *data, size_t size) {
     static char path[32];
     if (file < 0) file = memfd_create("input", 0);
     if (ftruncate(file, 0) != 0 || pwrite(file, data, size, 0) != (ssize_t)size) abort();
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    snprintf(path, sizeof path, "/dev/fd/%d", file);
     return path;
 }
 
@@ -138,19 +138,27 @@ static sg_error *make_inputs(exercise *e, bool filled) {
     return NULL;
 }
 
-static sg_error *run(exercise *e, const void *data, size_t size, const sg_session_options *options) {
+/* `*loaded` is false if the weights would be too large to make up, and `*small` if a run would be. */
+static sg_error *load_with_weights(exercise *e, const void *data, size_t size, bool *loaded, bool *small) {
+    *loaded = *small = false;
     SG_TRY(load(e, data, size, false));
     e->flops = calloc(sg_model_node_count(e->model) + 1, sizeof *e->flops);
     if (!e->flops) return sg_out_of_memory();
     SG_TRY(sg_inference_flops(e->inference, e->flops));
     double flops = 0;
     for (size_t i = 0; i < sg_model_node_count(e->model); i++) flops += isnan(e->flops[i]) ? 0 : e->flops[i];
-    bool small = flops < MOST_FLOPS && count_elements(e, SG_LIST_ENTRIES) < MOST_ELEMENTS;
     if (count_elements(e, SG_LIST_PARAMETERS) > MOST_ELEMENTS) return NULL;
-    if (lacks_weights(e->model)) {
-        release(e);
-        SG_TRY(load(e, data, size, true));
-    }
+    *loaded = true;
+    *small = flops < MOST_FLOPS && count_elements(e, SG_LIST_ENTRIES) < MOST_ELEMENTS;
+    if (!lacks_weights(e->model)) return NULL;
+    release(e);
+    return load(e, data, size, true);
+}
+
+static sg_error *run(exercise *e, const void *data, size_t size, const sg_session_options *options) {
+    bool loaded, small;
+    SG_TRY(load_with_weights(e, data, size, &loaded, &small));
+    if (!loaded) return NULL;
     SG_TRY(sg_session_create(e->model, options, &e->session));
     SG_TRY(make_inputs(e, small));
     const sg_tensor *const *inputs = (const sg_tensor *const *)e->inputs;
@@ -167,6 +175,16 @@ static sg_error *run(exercise *e, const void *data, size_t size, const sg_sessio
 sg_error *exercise_model(const void *data, size_t size, const sg_session_options *options) {
     exercise e = {0};
     sg_error *error = run(&e, data, size, options);
+    release(&e);
+    return error;
+}
+
+sg_error *compile_model(const void *data, size_t size, const sg_save_options *options, const char *path) {
+    exercise e = {0};
+    bool loaded, small;
+    sg_error *error = load_with_weights(&e, data, size, &loaded, &small);
+    if (!error)
+        error = small ? sg_model_save(e.model, path, options, NULL) : sg_fail(SG_ERR_LIMIT, "it is large");
     release(&e);
     return error;
 }

@@ -10,7 +10,8 @@ bool fuzz_target(const uint8_t *data, size_t size);
 extern bool prints_refusals;
 /* Consumes the error. A refusal is the right answer to most inputs, but an internal error aborts. */
 bool accepted(sg_error *error);
-/* Reads every byte, so that a sanitizer sees one that is out of bounds. */
+/* These read every byte, so that a sanitizer sees one that is out of bounds. */
+void read_bytes(const void *bytes, size_t size);
 void read_tensor(const sg_tensor *tensor);
 /* The caller frees the data, which is exactly as long as the file. */
 typedef struct input_file {
@@ -26,5 +27,7 @@ const char *as_file(const void *data, size_t size);
 sg_error *exercise_model(const void *data, size_t size, const sg_session_options *options);
 /* The same for an input of the target `package`, which is first wrapped as packing.c says. */
 sg_error *exercise_package(const void *data, size_t size, const sg_session_options *options);
+/* Writes a compiled file of a model with made-up weights. A large model is an error. */
+sg_error *compile_model(const void *data, size_t size, const sg_save_options *options, const char *path);
 
 #endif

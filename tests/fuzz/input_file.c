@@ -1,13 +1,17 @@
-/* The command line's inputs: images, JSON lists and CSV. */
+/* The command line's inputs: images, JSON lists, CSV and labels. A first line that starts with a dash
+ * is the command line itself. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "cli/arguments.h"
 #include "cli/inputs/csv_table.h"
 #include "cli/inputs/json_tensor.h"
 #include "cli/inputs/preprocess.h"
 #include "cli/inputs/text.h"
+#include "cli/outputs/ranking.h"
 #include "fuzz.h"
 
-enum { SIDE = 5, MOST_PIXELS = 1 << 16 };
+enum { SIDE = 5, MOST_PIXELS = 1 << 16, MOST_WORDS = 64 };
 
 static bool read_image(const uint8_t *data, size_t size) {
     image decoded = {0};
@@ -33,9 +37,9 @@ static bool read_lists(const char *path, sg_dtype dtype) {
     return read;
 }
 
-static bool read_table(const char *path, sg_dtype dtype, const char *column) {
+static bool read_table(const char *path, sg_dtype dtype, const char *column, csv_dialect dialect) {
     csv_table table = {0};
-    csv_request request = {.column = column, .text = dtype == SG_STRING};
+    csv_request request = {dialect, column, .text = dtype == SG_STRING};
     sg_tensor *rows;
     bool read = open_csv_table(&table, decode_text(open_file(path)), "table", &request);
     while (read && (read = read_csv_rows(&table, 3, dtype, &rows)) && rows) {
@@ -46,11 +50,44 @@ static bool read_table(const char *path, sg_dtype dtype, const char *column) {
     return read;
 }
 
-bool fuzz_target(const uint8_t *data, size_t size) {
+static bool read_file(const uint8_t *data, size_t size, csv_dialect dialect) {
     static const sg_dtype dtypes[] = {SG_FLOAT32, SG_INT64, SG_STRING, SG_UINT8, SG_FLOAT16};
     if (is_image(data, size)) return read_image(data, size);
     const char *path = as_file(data, size);
     sg_dtype dtype = dtypes[size % COUNT_OF(dtypes)];
     bool listed = read_lists(path, dtype);
-    return read_table(path, dtype, size % 3 ? NULL : "a") || listed;
+    label_list labels = {0};
+    read_labels(path, &labels);
+    release_labels(&labels);
+    return read_table(path, dtype, size % 3 ? NULL : "a", dialect) || listed;
+}
+
+static bool read_command(command_set command, char *line, const uint8_t *file, size_t size) {
+    char *words[MOST_WORDS];
+    int count = 0;
+    while (line && count < MOST_WORDS) words[count++] = strsep(&line, " ");
+    arguments args;
+    bool read = parse_arguments(command, count, words, &args);
+    for (int i = 0; read && command == SERVE && i < args.model_count; i++) {
+        arguments one;
+        select_model(&args, i, &one);
+        release_arguments(&one);
+    }
+    if (read && command == RUN) read = read_file(file, size, args.csv);
+    release_arguments(&args);
+    return read;
+}
+
+bool fuzz_target(const uint8_t *data, size_t size) {
+    static const command_set commands[] = {RUN, SERVE, COMPILE, BENCH, INSPECT, OPS};
+    const uint8_t *line_end = size && *data == '-' ? memchr(data, '\n', size) : NULL;
+    if (!line_end) return read_file(data, size, (csv_dialect){0});
+    size_t length = (size_t)(line_end - data);
+    bool read = false;
+    for (size_t i = 0; i < COUNT_OF(commands) && !read; i++) {
+        char *line = strndup((const char *)data, length);
+        read = read_command(commands[i], line, line_end + 1, size - length - 1);
+        free(line);
+    }
+    return read;
 }

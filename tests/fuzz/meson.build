@@ -4,6 +4,8 @@ fuzz_targets = {
   'tensorflow': {'sources': files('graph.c'), 'mutator': files('mutate_json.c')},
   'tensor_file': {'sources': files('tensor_file.c')},
   'package': {'sources': files('package.c')},
+  'stored_parts': {'sources': files('stored_parts.c'), 'c_args': have_cuda ? ['-DSG_HAVE_CUDA'] : [],
+                   'link_args': ['-Wl,--wrap=sg_weights_use_store,--wrap=sg_cuda_compile']},
   'request': {'sources': files('request.c')},
   'input_file': {'sources': files('input_file.c') + input_parser_sources},
 }
@@ -17,12 +19,15 @@ static_library('fuzz_drivers', 'libfuzzer.c', 'mutate_json.c', include_directori
                dependencies: library_deps)
 
 foreach name, target : fuzz_targets
-  common = {'include_directories': [private_includes, '..'], 'link_with': fuzz_support, 'dependencies': program_deps}
+  common = {'include_directories': [private_includes, '..'], 'link_with': fuzz_support, 'dependencies': program_deps,
+            'c_args': target.get('c_args', [])}
+  link_args = target.get('link_args', [])
   if get_option('libfuzzer')
     executable('fuzz_' + name, target['sources'], 'libfuzzer.c', target.get('mutator', []),
-               link_args: '-fsanitize=fuzzer', kwargs: common)
+               link_args: link_args + '-fsanitize=fuzzer', kwargs: common)
   endif
-  test('replay_' + name, executable('replay_' + name, target['sources'], 'replay.c', kwargs: common),
+  test('replay_' + name,
+       executable('replay_' + name, target['sources'], 'replay.c', link_args: link_args, kwargs: common),
        args: [fuzz_seeds.full_path() / name, meson.current_source_dir() / 'findings' / name],
        env: {'ASAN_OPTIONS': 'allocator_may_return_null=1:max_allocation_size_mb=256'}, depends: fuzz_seeds,
        timeout: 600)

@@ -1,5 +1,5 @@
 /* The server's requests: JSON, then binary tensors after a zero byte; compressed if they start as gzip does.
- */
+ * One that starts with a slash is a path. */
 #include "serve/request.h"
 
 #include <stdlib.h>
@@ -7,11 +7,23 @@
 
 #include "fuzz.h"
 #include "serve/body.h"
+#include "serve/routes.h"
+
+static bool follow_path(const uint8_t *data, size_t size) {
+    served_model models[] = {{.given.name = "net"}, {.given.name = "two words"}};
+    char *path = strndup((const char *)data, size);
+    reply answer = {0};
+    bool found = route(&(server){.models = models, .model_count = 2}, "POST", path, &answer).model != NULL;
+    free(answer.body.bytes);
+    free(path);
+    return found;
+}
 
 bool fuzz_target(const uint8_t *data, size_t size) {
     static const sg_dtype dtypes[] = {SG_FLOAT32, SG_INT64, SG_STRING,  SG_FLOAT16,
                                       SG_BOOL,    SG_UINT8, SG_FLOAT64, SG_UINT64};
     if (size == 0) return false;
+    if (*data == '/') return follow_path(data, size);
     json_shape any = {SG_UNKNOWN};
     port inputs[] = {{"a", dtypes[data[0] % 8], any, any}, {"b", SG_FLOAT32, any, {2, {SG_UNKNOWN, 2}}}};
     port outputs[] = {{"y", SG_FLOAT32, any, any}, {"z", SG_STRING, any, any}};

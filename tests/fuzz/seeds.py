@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import json
+import math
 import struct
 import subprocess
 import sys
@@ -126,6 +127,59 @@ def packages():
         yield tar_input(files | {graph.name: compact(json.loads(graph.read_text()))})
 
 
+def with_computed_constants(graph):
+    """Each float32 input but the first becomes a function of a weight, which a compiled file then stores."""
+    variables = [node for node in graph["nodes"] if node["op"] == "null"]
+    for node in variables[1:]:
+        if node.get("attrs", {}).get("__dtype__") == "0":
+            graph["nodes"].append(node | {"name": node["name"] + "_weight"})
+            node |= {"op": "abs", "attrs": {}, "inputs": [[len(graph["nodes"]) - 1, 0, 0]]}
+    return {key: graph[key] for key in ("nodes", "heads", "attrs") if key in graph}
+
+
+def layers():
+    """Sizes at which each packing of weights, and each fast GPU kernel, is chosen."""
+    for op, shape, attrs in [
+        ("Convolution", (1, 32, 16, 16), {"kernel": (3, 3), "pad": (1, 1), "num_filter": 32}),
+        ("Convolution", (1, 64, 8, 8), {"kernel": (1, 1), "num_filter": 64}),
+        ("Convolution", (1, 3, 16, 16), {"kernel": (7, 7), "stride": (2, 2), "num_filter": 16}),
+        ("Convolution", (1, 32, 8, 8), {"kernel": (3, 3), "num_filter": 32, "num_group": 32}),
+        ("Convolution", (1, 16, 8, 8), {"kernel": (3, 3), "num_filter": 16, "num_group": 2}),
+        ("Deconvolution", (1, 8, 8, 8), {"kernel": (2, 2), "num_filter": 8, "no_bias": False}),
+        ("FullyConnected", (1, 64), {"num_hidden": 40}),
+        ("FullyConnected", (128, 64), {"num_hidden": 128}),
+        ("LayerNorm", (8, 256), {}),
+    ]:
+        graph = json.loads(harness.symbol("data", "a_weight", "a_bias", (op, "a", [0, 1, 2], attrs)))
+        declare(graph["nodes"][0], {"shape": shape, "dtype": "float32"}, graph)
+        yield graph
+
+
+def stored_parts():
+    """As stored_parts.c reads them."""
+
+    def forged(graph, device, *answers):
+        return compact(graph) + bytes([0, device]) + b"".join(bytes([len(a)]) + a for a in answers)
+
+    extremes = [
+        struct.pack("<4f", *values) for values in [(3e38, -1, math.nan, 2**31), (-math.inf, 0, 9, 1e9)]
+    ]
+    card = struct.pack("<2i", 108, 64 << 10)
+    for graph in layers():
+        yield forged(graph, 0, *extremes * 2)
+        for device, winner in [(3, b"mma 64x64"), (5, b"wgmma 128x128 teams 2 split 1 resident 1")]:
+            yield forged(graph, device, card, winner)
+    by_operators = {}
+    for graph in map(json.loads, recorded_graphs("nodes")):
+        if sum(node["op"] == "null" for node in graph["nodes"]) > 1:
+            by_operators.setdefault(frozenset(node["op"] for node in graph["nodes"]), graph)
+    for graph in by_operators.values():
+        yield forged(with_computed_constants(graph), 0, *extremes * 2)
+    header = struct.pack("<16s2HI3QI6H", b"\x7fELF\2\1\1", 2, 190, 1, 0, 64, 120, 0, 64, 56, 1, 64, 1, 0)
+    segment = struct.pack("<2I6Q", 1, 0, 184, 0, 0, 8, 8, 8)
+    yield header + segment + struct.pack("<2I4Q2I2Q", 0, 3, 0, 0, 184, 8, 0, 0, 1, 0) + bytes(8)
+
+
 def requests():
     """The first byte chooses the dtype of the input `a`, and whether there is a second."""
     for first, (datatype, data, binary) in enumerate(
@@ -145,6 +199,7 @@ def requests():
         yield bytes([first]) + gzip.compress(text, mtime=0)
         text = json.dumps({"inputs": [a | {"parameters": {"binary_data_size": len(binary)}}, b]}).encode()
         yield bytes([first + 8]) + text + b"\0" + binary
+    yield from (b"/v2/models/net/infer", b"/v2/models/two%20words/versions/1/infer/")
 
 
 def input_files():
@@ -158,10 +213,18 @@ def input_files():
     ]:
         yield text.encode()
         yield text.encode("utf-16")
+    for line in [
+        "--columns b,1-2 --separator ; --decimal , --header yes net --input x=a.csv b.csv --batch 2",
+        "--resize short:8 --crop 4x4 --scale 1/255 --mean 1,2,3 --std=2 --tolerance 1e-3 --top 5 -- net",
+        "--shape x=?x3,2 --dtype x=int8 --role w=input --device cuda:0 --precision f16 net -o out",
+        "--port 80 --max-body 64K a=net --max-batch 8 --max-delay 2.5 b=net --random-weights 7",
+    ]:
+        yield line.encode() + b"\na;b\n1,5;2\n"
 
 
 SEEDS = {
     "package": packages,
+    "stored_parts": stored_parts,
     "request": requests,
     "input_file": input_files,
     "mxnet": lambda: recorded_graphs("nodes"),
