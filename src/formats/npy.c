@@ -6,6 +6,9 @@
 
 #include "formats/codec.h"
 
+/* NumPy lacks the dtype, so MXNet 2 writes a record of one field. */
+#define MXNET_BFLOAT16 "[('bfloat16', '<u2')]"
+
 enum {
     MAGIC_BYTES = sizeof SG_NPY_MAGIC - 1,
     MAX_HEADER_BYTES = 1 << 20,
@@ -44,6 +47,10 @@ static bool take_string(const char **at, char *text, size_t capacity) {
 
 static sg_error *parse_descr(const char **at, sg_npy_header *h) {
     char descr[32];
+    if (take(at, MXNET_BFLOAT16)) {
+        h->type.dtype = SG_BFLOAT16;
+        return NULL;
+    }
     if (take(at, "[")) return sg_fail(SG_ERR_UNSUPPORTED, "arrays of records are not supported");
     if (!take_string(at, descr, sizeof descr)) return malformed();
     h->big_endian = *descr == '>';

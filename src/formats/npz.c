@@ -36,7 +36,13 @@ static sg_error *read_member(sg_archive_reader *zip, struct archive_entry *membe
     if (size > r->budget)
         return sg_fail(SG_ERR_INVALID, "'%s' claims more bytes than the archive can hold", name);
     r->budget -= size;
-    return sg_error_context(read_array(zip, name, size, r->file), "'%s'", name);
+    sg_error *error = read_array(zip, name, size, r->file);
+    /* MXNet 2 writes a sparse array as a folder of parts, and this one under a dtype that NumPy lacks. */
+    if (sg_error_code(error) == SG_ERR_UNSUPPORTED && sg_ends_with(name, "/format.npy")) {
+        sg_error_free(error);
+        error = sg_fail(SG_ERR_UNSUPPORTED, "MXNet 2's sparse arrays are not supported: save them as dense");
+    }
+    return sg_error_context(error, "'%s'", name);
 }
 
 sg_error *sg_npz_read(const sg_opened *opened, sg_tensor_file *file) {

@@ -8,7 +8,7 @@ import struct
 import tarfile
 import zipfile
 
-from harness import DENSE, WEIGHTS, ProgramTest, npy, params, symbol
+from harness import DENSE, IDENTITY, ROOT, WEIGHTS, ProgramTest, npy, params, symbol
 
 PAIR = {"model-symbol.json": DENSE, "model-0003.params": params(WEIGHTS)}
 SHAPES = '[{"shape": [5, 2], "name": "data"}, {"shape": [5], "name": "softmax_label"}]'
@@ -196,6 +196,24 @@ class ShapesFiles(ModelTest):
         self.assert_runs("net")
         self.write("model-shapes.json", SHAPES.replace("5, 2", '5, "two"'))
         self.refuses("inspect net", "model-shapes.json", "'data'", "not a size")
+
+
+class MXNet2(ProgramTest):
+    """The files come from make_mxnet2.py."""
+
+    def setUp(self):
+        super().setUp()
+        (self.folder / "mx").symlink_to(ROOT / "tests/cli/mxnet2")
+        self.write("same.json", IDENTITY)
+
+    def test_an_export(self):
+        self.call("run mx/net --input mx/image.npy --expect mx/expected.npy")
+
+    def test_bfloat16(self):
+        self.assertEqual(self.data("same.json --input mx/bfloat16.npz"), [0, 1.5, -2, 0])
+
+    def test_a_sparse_array(self):
+        self.refuses("inspect net --params mx/sparse.npz", "MXNet 2's sparse arrays")
 
 
 class Weights(ModelTest):

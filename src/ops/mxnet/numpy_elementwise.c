@@ -198,7 +198,7 @@ static void where_lower(sg_builder *b, const sg_call *call) {
         WITH_SCALAR(function, unary_bitwise_infer, sg_lower_scalar, fn)
 
 const sg_op sg_mxnet_numpy_elementwise_ops[] = {
-    ALIASED("_np_copy", NULL, .formula = unchanged),
+    ALIASED("_np_copy", "_npi_copy", .formula = unchanged),
     ALIASED("_npi_absolute", "_npi_abs", SG_FN_ABS),
     ALIASED("_npx_relu", NULL, SG_FN_RELU),
     ALIASED("_npx_sigmoid", NULL, SG_FN_SIGMOID),

@@ -102,7 +102,7 @@ static const sg_attr einsum_schema[] = {
                                         .lower = tensordot_lower
 
 const sg_op sg_mxnet_numpy_product_ops[] = {
-    {"_np_dot", .slots = sg_operand_slots, .infer = dot_infer, .lower = dot_lower},
+    {"_np_dot", "_npi_dot", .slots = sg_operand_slots, .infer = dot_infer, .lower = dot_lower},
     {"_npi_matmul", .slots = sg_operand_slots, .signature = sg_output_is_out, .infer = matmul_infer,
      .lower = matmul_lower},
     {"_npi_tensordot", TENSORDOT(listed_schema)},

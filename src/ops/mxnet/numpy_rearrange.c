@@ -225,9 +225,9 @@ static void assign_lower(sg_builder *b, const sg_call *call) {
 static const char leaves_input[] = "The input is left as it is; MXNet can only assign in place.";
 
 const sg_op sg_mxnet_numpy_rearrange_ops[] = {
-    {"_np_moveaxis", SG_ATTRS(move_attrs, move_schema), .slots = sg_data_slot, .infer = move_infer,
-     .lower = move_lower},
-    {"_np_roll", SG_ATTRS(roll_attrs, roll_schema), .slots = sg_data_slot, .infer = roll_infer,
+    {"_np_moveaxis", "_npi_moveaxis", SG_ATTRS(move_attrs, move_schema), .slots = sg_data_slot,
+     .infer = move_infer, .lower = move_lower},
+    {"_np_roll", "_npi_roll", SG_ATTRS(roll_attrs, roll_schema), .slots = sg_data_slot, .infer = roll_infer,
      .lower = roll_lower},
     {"_npi_broadcast_to", "_np_broadcast_to", SG_ATTRS(broadcast_attrs, broadcast_schema),
      .slots = sg_data_slot, .infer = broadcast_infer, .lower = broadcast_lower},

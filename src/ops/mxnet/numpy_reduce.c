@@ -254,13 +254,16 @@ static void cumsum_lower(sg_builder *b, const sg_call *call) {
 /* clang-format on */
 
 const sg_op sg_mxnet_numpy_reduce_ops[] = {
-    {"_np_sum", REDUCTION(sum_schema, SG_REDUCE_SUM), HOOKS(sum_infer, reduce_lower)},
-    {"_np_prod", "_np_product", REDUCTION(sum_schema, SG_REDUCE_PRODUCT), HOOKS(sum_infer, reduce_lower),
-     .differences = "The product of nothing is 1, where MXNet gives 0."},
-    {"_np_max", "_np_amax", REDUCTION(extreme_schema, SG_REDUCE_MAX), HOOKS(extreme_infer, reduce_lower)},
-    {"_np_min", "_np_amin", REDUCTION(extreme_schema, SG_REDUCE_MIN), HOOKS(extreme_infer, reduce_lower)},
-    {"_np_all", REDUCTION(truth_schema, SG_REDUCE_MIN), HOOKS(truth_infer, truth_lower)},
-    {"_np_any", "_np_sometrue", REDUCTION(truth_schema, SG_REDUCE_MAX), HOOKS(truth_infer, truth_lower)},
+    {"_np_sum", "_npi_sum", REDUCTION(sum_schema, SG_REDUCE_SUM), HOOKS(sum_infer, reduce_lower)},
+    {"_np_prod", "_np_product _npi_prod", REDUCTION(sum_schema, SG_REDUCE_PRODUCT),
+     HOOKS(sum_infer, reduce_lower), .differences = "The product of nothing is 1, where MXNet gives 0."},
+    {"_np_max", "_np_amax _npi_max", REDUCTION(extreme_schema, SG_REDUCE_MAX),
+     HOOKS(extreme_infer, reduce_lower)},
+    {"_np_min", "_np_amin _npi_min", REDUCTION(extreme_schema, SG_REDUCE_MIN),
+     HOOKS(extreme_infer, reduce_lower)},
+    {"_np_all", "_npi_all", REDUCTION(truth_schema, SG_REDUCE_MIN), HOOKS(truth_infer, truth_lower)},
+    {"_np_any", "_np_sometrue _npi_any", REDUCTION(truth_schema, SG_REDUCE_MAX),
+     HOOKS(truth_infer, truth_lower)},
     {"_npi_mean", SG_ATTRS(reduce_attrs, sum_schema), HOOKS(mean_infer, mean_lower)},
     {"_npi_std", SPREAD(true)},
     {"_npi_var", SPREAD(false)},
@@ -268,6 +271,7 @@ const sg_op sg_mxnet_numpy_reduce_ops[] = {
      HOOKS(norm_infer, norm_lower), .differences = "Spectral and nuclear norms are refused."},
     {"_npi_argmax", POSITION(SG_REDUCE_MAX)},
     {"_npi_argmin", POSITION(SG_REDUCE_MIN)},
-    {"_np_cumsum", "cumsum", SG_ATTRS(line_attrs, cumsum_schema), HOOKS(cumsum_infer, cumsum_lower)},
+    {"_np_cumsum", "cumsum _npi_cumsum", SG_ATTRS(line_attrs, cumsum_schema),
+     HOOKS(cumsum_infer, cumsum_lower)},
     {0},
 };

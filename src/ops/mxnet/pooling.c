@@ -26,6 +26,7 @@ static const sg_attr pool_schema[] = {
     SG_INT(pool_attrs, p_value, "None", SG_BETWEEN(1, 3)),
     SG_INT(pool_attrs, count_include_pad, "None"),
     SG_ENUM(pool_attrs, layout, "None", SG_LAYOUT_NAMES),
+    SG_IGNORED(output_size), /* MXNet 2 writes it */
     {0},
 };
 

@@ -138,8 +138,8 @@ static void diag_lower(sg_builder *b, const sg_call *call) {
     SG_ATTRS(block_attrs, block_schema), .slots = sg_data_slot, .infer = block_infer, .lower = block_lower
 
 const sg_op sg_mxnet_rearrange_ops[] = {
-    {"transpose", "_np_transpose", SG_ATTRS(transpose_attrs, transpose_schema), .slots = sg_data_slot,
-     .infer = transpose_infer, .lower = transpose_lower},
+    {"transpose", "_np_transpose _npi_transpose", SG_ATTRS(transpose_attrs, transpose_schema),
+     .slots = sg_data_slot, .infer = transpose_infer, .lower = transpose_lower},
     {"SwapAxis", "swapaxes _npi_swapaxes", SG_ATTRS(swap_attrs, swap_schema), .slots = sg_data_slot,
      .infer = swap_infer, .lower = swap_lower},
     {"reverse", "flip _npi_flip", SG_ATTRS(reverse_attrs, reverse_schema), .slots = sg_data_slot,

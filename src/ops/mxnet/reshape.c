@@ -243,7 +243,7 @@ const sg_op sg_mxnet_reshape_ops[] = {
      .infer = reshape_like_infer, .lower = sg_lower_reshape},
     {"expand_dims", "_npi_expand_dims", SG_ATTRS(expand_attrs, expand_schema), .slots = sg_data_slot,
      .infer = expand_infer, .lower = sg_lower_reshape},
-    {"_np_squeeze", SG_ATTRS(squeeze_attrs, squeeze_schema),
+    {"_np_squeeze", "_npi_squeeze", SG_ATTRS(squeeze_attrs, squeeze_schema),
      .preset = &(const squeeze_attrs){.leaves_scalars = true}, .slots = sg_data_slot, .infer = squeeze_infer,
      .lower = sg_lower_reshape},
     {"squeeze", SG_ATTRS(squeeze_attrs, squeeze_schema), .slots = sg_data_slot, .infer = squeeze_infer,
