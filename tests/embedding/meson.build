@@ -1,9 +1,9 @@
 # The library as a guest in someone else's process.
 network_sources = files('network.c', '../runtime/models.c')
 
-test_limits = executable('test_limits', network_sources, 'test_limits.c', dependencies: test_dep)
-test('limits', test_limits, timeout: 600)
-cuda_runs += {'limits': [test_limits]}
+test_session_caps = executable('test_session_caps', network_sources, 'test_session_caps.c', dependencies: test_dep)
+test('session_caps', test_session_caps, timeout: 600)
+cuda_runs += {'session_caps': [test_session_caps]}
 
 # A sanitizer holds on to freed memory.
 if get_option('b_sanitize') == 'none'

@@ -32,4 +32,5 @@ if localedef.found() and fs.exists('/usr/share/i18n/locales/ps_AF')
                   c_args: '-DLOCALE_FOLDER="@0@"'.format(meson.current_build_dir())),
        depends: locales)
 endif
-test('limits', executable('test_limits', 'test_limits.c', dependencies: test_dep), suite: 'slow', timeout: 600)
+test('graph_limits', executable('test_graph_limits', 'test_graph_limits.c', dependencies: test_dep), suite: 'slow',
+     timeout: 600)

@@ -1,5 +1,5 @@
 /* What passes a limit of docs/limits.md is refused as such, under a cap that would otherwise end it as a lack
- * of memory. tests/cli/test_limits.py has those of archives, weights and names. */
+ * of memory. tests/cli/test_limits.py has those of archives, weights, names and inputs. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
