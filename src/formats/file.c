@@ -1,30 +1,15 @@
 #include "formats/file.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/download.h"
 #include "common/replacement.h"
-#include "formats/opened.h"
 
 sg_error *sg_file_error(const char *action) {
     char buffer[128];
     if (errno == ENOMEM) return sg_out_of_memory();
     return sg_fail(SG_ERR_IO, "cannot %s: %s", action, strerror_r(errno, buffer, sizeof buffer));
-}
-
-sg_error *sg_file_read(const char *path, char **bytes, size_t *length) {
-    sg_opened opened;
-    sg_error *error = sg_opened_from_path(path, &opened);
-    *length = opened.size;
-    *bytes = error ? NULL : calloc(*length + 1, 1);
-    if (!error) error = *bytes ? sg_opened_read(&opened, 0, *bytes, *length) : sg_out_of_memory();
-    sg_opened_close(&opened);
-    if (!error) return NULL;
-    free(*bytes);
-    *bytes = NULL;
-    return sg_error_context(error, "%s", path);
 }
 
 sg_error *sg_file_replace(const char *path, sg_error *(*write)(FILE *stream, const void *content),

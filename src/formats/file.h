@@ -1,4 +1,4 @@
-/* Whole files. Errors name the path. Safe on any thread. */
+/* Writing a whole file, and what goes wrong with files. Safe on any thread. */
 #ifndef SG_FORMATS_FILE_H
 #define SG_FORMATS_FILE_H
 
@@ -6,11 +6,8 @@
 
 #include "base/error.h"
 
-/* The caller frees `*bytes`, which has a zero after its last byte. Pipes work too. */
-sg_error *sg_file_read(const char *path, char **bytes, size_t *length);
-
 /* Has `write` fill a temporary file, which then takes the place of `path`: that is whole or as it was. A pipe
- * or a device is written directly. */
+ * or a device is written directly. Errors name the path. */
 sg_error *sg_file_replace(const char *path, sg_error *(*write)(FILE *stream, const void *content),
                           const void *content);
 

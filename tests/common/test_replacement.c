@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "common/replacement.h"
-#include "formats/file.h"
 #include "support/testing.h"
+#include "support/whole_file.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's name */
 int __wrap_open64(const char *path, int flags, ...);
@@ -36,7 +36,7 @@ static sg_replacement begin(const char *content) {
 static void assert_only_file_holds(const char *content) {
     char *bytes;
     size_t length;
-    ASSERT_OK(sg_file_read("out", &bytes, &length));
+    ASSERT_OK(read_whole_file("out", &bytes, &length));
     ck_assert_str_eq(bytes, content);
     ck_assert_uint_eq(count_temporaries(), 0);
     free(bytes);

@@ -5,9 +5,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "formats/file.h"
 #include "formats/tensor_file.h"
 #include "support/testing.h"
+#include "support/whole_file.h"
 
 #define FILES SG_SOURCE_ROOT "/tests/formats/files/"
 
@@ -183,7 +183,7 @@ static const char *const samples[] = {
 START_TEST(a_cut_file_is_refused_wherever_it_ends) {
     char *bytes;
     size_t length;
-    ASSERT_OK(sg_file_read(samples[_i], &bytes, &length));
+    ASSERT_OK(read_whole_file(samples[_i], &bytes, &length));
     for (size_t cut = 0; cut < length; cut++) {
         sg_tensor_file *file;
         ASSERT_FAILS(sg_tensor_file_read_memory(bytes, cut, &file), SG_ERR_INVALID, "");
@@ -195,7 +195,7 @@ START_TEST(a_cut_file_is_refused_wherever_it_ends) {
 START_TEST(a_damaged_byte_is_survived) {
     char *bytes;
     size_t length, refused = 0;
-    ASSERT_OK(sg_file_read(samples[_i], &bytes, &length));
+    ASSERT_OK(read_whole_file(samples[_i], &bytes, &length));
     for (size_t at = 0; at < length; at++) {
         sg_tensor_file *file;
         bytes[at] = (char)~bytes[at];
@@ -214,7 +214,7 @@ START_TEST(a_changed_element_fails_the_zip_checksum) {
     char *bytes;
     size_t length;
     sg_tensor_file *file;
-    ASSERT_OK(sg_file_read(FILES "zip64.npz", &bytes, &length));
+    ASSERT_OK(read_whole_file(FILES "zip64.npz", &bytes, &length));
     char *element = memmem(bytes, length, &(float){23}, sizeof(float));
     ck_assert_ptr_nonnull(element);
     *element = 1;
@@ -284,8 +284,8 @@ START_TEST(npy_is_written_as_numpy_writes_it) {
     size_t our_length, numpys_length;
     enter_folder();
     copy_through_writer(FILES "version3.npy", 1, "out.npy");
-    ASSERT_OK(sg_file_read("out.npy", &ours, &our_length));
-    ASSERT_OK(sg_file_read(FILES "version1.npy", &numpys, &numpys_length));
+    ASSERT_OK(read_whole_file("out.npy", &ours, &our_length));
+    ASSERT_OK(read_whole_file(FILES "version1.npy", &numpys, &numpys_length));
     ck_assert_uint_eq(our_length, numpys_length);
     ck_assert_mem_eq(ours, numpys, our_length);
     free(ours);

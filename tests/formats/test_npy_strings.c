@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "formats/codec.h"
-#include "formats/file.h"
 #include "support/string_tensors.h"
+#include "support/whole_file.h"
 
 #define FILES SG_SOURCE_ROOT "/tests/formats/files/"
 
@@ -40,7 +40,7 @@ START_TEST(strings_are_written_as_numpy_writes_them) {
     char *theirs;
     size_t length;
     ASSERT_OK(sg_npy_write(&(sg_sink){write_to_text, &ours}, tensor));
-    ASSERT_OK(sg_file_read(path, &theirs, &length));
+    ASSERT_OK(read_whole_file(path, &theirs, &length));
     ck_assert_uint_eq(ours.length, length);
     ck_assert_uint_eq(sg_npy_size(tensor), length);
     ck_assert_mem_eq(ours.chars, theirs, length);

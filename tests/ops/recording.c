@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../support/whole_file.h"
 #include "base/arena.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "formats/file.h"
 #include "formats/mxnet_dtype.h"
 
 void must_succeed(sg_error *error) {
@@ -118,7 +118,7 @@ static blob read_blob(const char *stem, size_t stem_length, const char *suffix) 
     sg_text path = {0};
     sg_text_add(&path, "%.*s%s", (int)stem_length, stem, suffix);
     blob file = {0};
-    must_succeed(sg_file_read(sg_text_chars(&path), &file.bytes, &file.length));
+    must_succeed(read_whole_file(sg_text_chars(&path), &file.bytes, &file.length));
     sg_text_release(&path);
     return file;
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "formats/file.h"
 #include "recording.h"
 #include "support/testing.h"
+#include "support/whole_file.h"
 
 #define RECORDINGS SG_SOURCE_ROOT "/tests/ops/recordings"
 
@@ -72,7 +72,7 @@ END_TEST
 START_TEST(every_listed_name_is_registered) {
     char *names, *rest = NULL;
     size_t length;
-    ASSERT_OK(sg_file_read(RECORDINGS "/names.txt", &names, &length));
+    ASSERT_OK(read_whole_file(RECORDINGS "/names.txt", &names, &length));
     ck_assert(length > 0);
     sg_text lacking = {0};
     for (char *name = strtok_r(names, " \n", &rest); name; name = strtok_r(NULL, " \n", &rest))

@@ -2,9 +2,9 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "formats/file.h"
 #include "formats/folder.h"
 #include "models.h"
+#include "support/whole_file.h"
 
 #define DIGITS SG_SOURCE_ROOT "/examples/digits/"
 
@@ -35,7 +35,7 @@ static sg_block pack(const char *name, bool as_zip, const sg_block *files, size_
 static sg_block read_block(const char *name, const char *path) {
     char *bytes;
     size_t size;
-    ASSERT_OK(sg_file_read(path, &bytes, &size));
+    ASSERT_OK(read_whole_file(path, &bytes, &size));
     return (sg_block){name, bytes, size};
 }
 

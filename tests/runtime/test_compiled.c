@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/tensor.h"
-#include "formats/file.h"
 #include "formats/sgm.h"
 #include "models.h"
+#include "support/whole_file.h"
 
 #define FIXTURE SG_SOURCE_ROOT "/tests/runtime/compiled/version1"
 #define SAVE_OPTIONS(...) (&(sg_save_options){.size = sizeof(sg_save_options), __VA_ARGS__})
@@ -67,7 +67,7 @@ static void remove_folder(void) {
 
 static char *read_whole(const char *path, size_t *size) {
     char *bytes;
-    ASSERT_OK(sg_file_read(path, &bytes, size));
+    ASSERT_OK(read_whole_file(path, &bytes, size));
     return bytes;
 }
 

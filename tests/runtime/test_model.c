@@ -1,9 +1,9 @@
 /* Loading: roles, training graphs, lists and inference. The command line's tests cover files. */
 #include <stdio.h>
 
-#include "formats/file.h"
 #include "models.h"
 #include "support/threads.h"
+#include "support/whole_file.h"
 
 /* Each way in which a variable can look like a parameter, and two that are inputs. */
 static const char mixed[] =
@@ -44,7 +44,7 @@ START_TEST(roles_can_be_overridden_by_name_or_pattern) {
 static char *read_example(const char *name, size_t *length) {
     char path[4096], *bytes;
     snprintf(path, sizeof path, "%s/examples/digits/%s", SG_SOURCE_ROOT, name);
-    ASSERT_OK(sg_file_read(path, &bytes, length));
+    ASSERT_OK(read_whole_file(path, &bytes, length));
     return bytes;
 }
 
@@ -250,7 +250,7 @@ START_TEST(option_structs_of_other_versions_are_understood) {
 static bool has_mapped(const char *library) {
     char *maps;
     size_t length;
-    ASSERT_OK(sg_file_read("/proc/self/maps", &maps, &length));
+    ASSERT_OK(read_whole_file("/proc/self/maps", &maps, &length));
     bool found = strstr(maps, library) != NULL;
     free(maps);
     return found;
