@@ -5,6 +5,7 @@
 
 const char *sg_failed_download(const void *bytes, size_t length) {
     static const char page[] = "a web page in HTML, such as a failed download leaves";
+    static const char message[] = "a server's \"not found\", such as a failed download leaves";
     static const struct {
         const char *start, *what;
     } signs[] = {
@@ -14,6 +15,8 @@ const char *sg_failed_download(const void *bytes, size_t length) {
         {"<head", page},
         {"<body", page},
         {"<!--", page},
+        {"404: not found", message},
+        {"entry not found", message},
         {"<?xml", "an XML document, such as a failed download leaves"},
     };
     const char *text = bytes;

@@ -13,7 +13,8 @@ typedef struct sg_unpack_budget {
 
 sg_unpack_budget sg_unpack_budget_for(uint64_t archive_bytes);
 
-/* Adds the regular files to a folder of blocks. Links, and names with "..", are left out. */
+/* Adds the regular files to a folder of blocks. A link to one of them becomes a copy; other links, and names
+ * with "..", are left out. */
 sg_error *sg_archive_unpack(const sg_opened *archive, sg_unpack_budget *budget, sg_folder *folder);
 
 #endif

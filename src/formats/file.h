@@ -14,7 +14,8 @@ sg_error *sg_file_replace(const char *path, sg_error *(*write)(FILE *stream, con
 /* An I/O error from errno. */
 sg_error *sg_file_error(const char *action);
 
-/* An error if these first bytes show one of the things that a failed download leaves; else NULL. */
-sg_error *sg_file_check_download(const void *bytes, size_t length);
+/* An error if these first bytes show a format that symgraph knows and does not read, or what a failed
+ * download leaves; else NULL. */
+sg_error *sg_file_check_foreign(const void *bytes, size_t length);
 
 #endif

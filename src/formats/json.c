@@ -67,7 +67,6 @@ static sg_error *parse_utf8(const char *json, size_t length, cJSON **tree) {
     static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER; /* cJSON writes a global as it parses */
     while (length && is_padding(json[length - 1])) length--;
     if (!length) return sg_fail(SG_ERR_INVALID, "the file is empty");
-    SG_TRY(sg_file_check_download(json, length));
     const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
     if (!zero) zero = find_escaped_zero(json, end);
     if (zero) return syntax_error(json, length, zero, "not JSON that can be read: a zero character");
@@ -116,6 +115,11 @@ sg_error *sg_json_parse(const char *text, size_t size, cJSON **tree) {
     char *decoded;
     sg_error *error = sg_json_decode(&text, &size, &decoded);
     if (!error) error = parse_utf8(text, size, tree);
+    sg_error *foreign = sg_error_code(error) == SG_ERR_INVALID ? sg_file_check_foreign(text, size) : NULL;
+    if (foreign) {
+        sg_error_free(error);
+        error = foreign;
+    }
     free(decoded);
     if (!error) return NULL;
     cJSON_Delete(*tree);

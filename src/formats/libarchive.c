@@ -90,6 +90,8 @@ static sg_error *open_reader(sg_archive_reader *reader, const sg_opened *from, c
         reader->gzip->from = from;
         reader->gzip->most = most_bytes;
         status = archive_read_open(reader->archive, reader, NULL, supply_inflated, NULL);
+        if (status != ARCHIVE_OK && !reader->gzip_error && archive_errno(reader->archive) != ENOMEM)
+            return sg_fail(SG_ERR_INVALID, "it is a gzip file that holds no tar archive: unpack it first");
     } else if (from->stream) {
         lseek(fileno(from->stream), 0, SEEK_SET);
         status = archive_read_open_fd(reader->archive, fileno(from->stream), BLOCK_BYTES);

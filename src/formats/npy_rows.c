@@ -41,7 +41,7 @@ static sg_error *open_reader(sg_row_reader *r) {
     r->file.size = is_pipe ? UINT64_MAX : (uint64_t)status.st_size;
     sg_file_start start = {0};
     if (!is_pipe) SG_TRY(sg_opened_start(&r->file, &start));
-    SG_TRY(sg_file_check_download(start.bytes, start.length));
+    SG_TRY(sg_file_check_foreign(start.bytes, start.length));
     r->source = (sg_source){sg_read_from_stream, stream, r->file.size};
     SG_TRY(sg_npy_read_header(&r->source, &r->header));
     r->data_at = r->file.size - r->source.remaining;

@@ -69,7 +69,7 @@ static sg_error *read_header(const sg_sgm *file, header *h) {
     size_t size = file->image_bytes;
     if (size == 0) return sg_sgm_damaged("it is empty");
     if (memcmp(file->image, MAGIC, size < strlen(MAGIC) ? size : strlen(MAGIC)) != 0) {
-        SG_TRY(sg_file_check_download(file->image, size));
+        SG_TRY(sg_file_check_foreign(file->image, size));
         return sg_fail(SG_ERR_INVALID, "it is damaged or no compiled file: it does not begin like one");
     }
     if (size < sizeof *h) return sg_sgm_damaged("it is cut short within its header");

@@ -39,7 +39,7 @@ static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
         return sg_tensor_file_add(file, "", 0, tensor);
     }
     if (sg_is_safetensors(&start)) return SG_WITHOUT_FORKS(sg_safetensors_read(opened, file));
-    SG_TRY(sg_file_check_download(start.bytes, start.length));
+    SG_TRY(sg_file_check_foreign(start.bytes, start.length));
     return sg_fail(SG_ERR_INVALID, "it is not a .params, .npy, .npz or safetensors file");
 }
 

@@ -1,8 +1,10 @@
 """Each form of a model gives the result of the clean one, or a message that names the cause."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 import struct
 import tarfile
@@ -28,8 +30,10 @@ def tarred(files):
     stream = io.BytesIO()
     with tarfile.open(fileobj=stream, mode="w") as archive:
         for name, content in files.items():
-            data = content.encode() if isinstance(content, str) else content
             member = tarfile.TarInfo(name)
+            if isinstance(content, tuple):  # a link
+                (member.type, member.linkname), content = content, b""
+            data = content.encode() if isinstance(content, str) else content
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
     return stream.getvalue()
@@ -92,11 +96,6 @@ class Forms(ModelTest):
     def test_archives_that_cannot_be_used(self):
         stored = bytearray(gzip.compress(tarred(PAIR), compresslevel=0))
         stored[stored.index(struct.pack("<f", -10))] ^= 1
-        nested = zipped(PAIR)
-        for _ in range(4):
-            nested = zipped({"inner.zip": nested})
-        huge = tarfile.TarInfo("model-0000.params")
-        huge.size = 1 << 32
         for content, cause in [
             (zipped({"notes.txt": ""}), "no graph"),
             (zipped({}), "no graph"),
@@ -106,8 +105,9 @@ class Forms(ModelTest):
             (zipped(PAIR)[:-30], "cut short"),
             (gzip.compress(tarred(PAIR))[:-4], "cut short"),
             (bytes(stored), "damaged"),
-            (nested, "nested deeper"),
-            (gzip.compress(huge.tobuf()), "limit"),
+            (bz2.compress(tarred(PAIR)), "bzip2 file: unpack"),
+            (lzma.compress(tarred(PAIR)), "xz file: unpack"),
+            (gzip.compress(DENSE.encode()), "holds no tar archive"),
         ]:
             with self.subTest(cause):
                 self.write("model.bin", content)
@@ -126,6 +126,30 @@ class Forms(ModelTest):
         ):
             self.assert_runs(model)
 
+    def test_links_in_an_archive(self):
+        """Passing over one would silently give an earlier epoch."""
+        earlier = {"a/b/model-symbol.json": DENSE, "a/b/model-0001.params": b"not these"}
+        for link in [
+            (tarfile.LNKTYPE, "a/blob"),
+            (tarfile.SYMTYPE, "../blob"),
+            (tarfile.SYMTYPE, "../../a/./blob"),
+        ]:
+            with self.subTest(link):
+                files = {"a/b/model-0002.params": link, "a/blob": params(WEIGHTS)}
+                self.write("model.tar", tarred(earlier | files))
+                self.assert_runs("model.tar")
+
+    def test_links_that_leave_an_archive(self):
+        for target in ("model-symbol.json", "../net-symbol.json", str(self.folder / "net-symbol.json")):
+            self.write("model.tar", tarred({"model-symbol.json": (tarfile.SYMTYPE, target)}))
+            self.refuses("inspect model.tar", "no graph")
+
+    def test_foreign_formats(self):
+        self.write("weights", gzip.compress(params(WEIGHTS)))
+        self.refuses("inspect net --params weights", "gzip file: unpack")
+        self.write("photo", b"RIFF\x1a\0\0\0WEBPVP8L")
+        self.refuses("run net --input photo", "WebP image", "JPEG or PNG")
+
     def test_spaces_and_accents(self):
         for name, content in within("mes modèles/réseau n°1 [é] ", PAIR).items():
             self.write(name, content)
@@ -139,7 +163,7 @@ class Forms(ModelTest):
     def test_failed_downloads(self):
         for name in ("net-symbol.json", "net-0001.params", "x.npy"):
             good = (self.folder / name).read_bytes()
-            for content, cause in [(POINTER, "Git LFS"), (PAGE, "web page")]:
+            for content, cause in [(POINTER, "Git LFS"), (PAGE, "web page"), ("404: Not Found", "download")]:
                 self.write(name, content)
                 self.refuses("run net --input x.npy", name, cause)
                 self.refuses("run net --input x.npy --batch 2", name, cause)

@@ -1,8 +1,10 @@
 /* Checksums would stop nearly every mutation, so a compiled file gets new ones, and an input of the form
- * "FILE name\ncontent" repeated becomes a tar archive. */
+ * "FILE name\ncontent" repeated becomes a tar archive. A content that starts with ">" or "=" is the target of
+ * a symbolic or a hard link. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tar.h>
 #include <xxhash.h>
 
 #include "formats/sgm.h"
@@ -11,7 +13,16 @@
 /* Positions from docs/sgm.md. */
 enum { HEADER = 64, FILE_BYTES = 16, TABLE_BYTES = 24, TABLE_CHECKSUM = 32, HEADER_CHECKSUM = 56 };
 enum { ENTRY = 48, LABEL_BYTES = 20, OFFSET = 24, BYTES = 32, CHECKSUM = 40 };
-enum { BLOCK = 512, TAR_NAME = 100, TAR_SIZE = 124, TAR_CHECKSUM = 148, TAR_MAGIC = 257, MOST_FILES = 8 };
+enum {
+    BLOCK = 512,
+    TAR_NAME = 100,
+    TAR_SIZE = 124,
+    TAR_CHECKSUM = 148,
+    TAR_TYPE = 156,
+    TAR_LINK = 157,
+    TAR_MAGIC = 257,
+    MOST_FILES = 8
+};
 
 static const char marker[] = "FILE ";
 
@@ -44,6 +55,11 @@ static size_t add_member(char *header, const char *name, const char *end) {
     const char *line_end = memchr(name, '\n', (size_t)(end - name)), *content = line_end ? line_end + 1 : end;
     size_t size = (size_t)(end - content);
     snprintf(header, TAR_NAME, "%.*s", line_end ? (int)(line_end - name) : 0, name);
+    if (size && (*content == '>' || *content == '=')) {
+        header[TAR_TYPE] = *content == '>' ? SYMTYPE : LNKTYPE;
+        snprintf(header + TAR_LINK, TAR_NAME, "%.*s", (int)size - 1, content + 1);
+        size = 0;
+    }
     sprintf(header + TAR_SIZE, "%011o", (unsigned)size);
     static const char magic[] = {'u', 's', 't', 'a', 'r', 0, '0', '0'};
     memcpy(header + TAR_MAGIC, magic, sizeof magic);

@@ -110,6 +110,7 @@ def packages():
             archive.writestr(name, content)
     yield tar_input(model | shapes)
     yield tar_input(model | signature)
+    yield tar_input(model | shapes | {"a/b": b">../net-0001.params", "net-0002.params": b"=a/b"})
     yield zipped.getvalue()
     yield compiled()
     yield tar_input({"model.zip": zipped.getvalue()} | signature)
