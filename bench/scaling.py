@@ -70,6 +70,12 @@ def wide(size: int) -> str:
     return g.to_json(g.add("add_n", *branches, num_args=len(branches)))
 
 
+def masked(g: Graph, x: int) -> int:
+    """Keeps every row, which only a run can know."""
+    positive = g.add("exp", g.add("mean", x, axis=(1, 2, 3)))
+    return g.add("tanh", g.add("_contrib_boolean_mask", x, positive))
+
+
 def tensorflow_chain(size: int) -> str:
     dtype = {"type": "DT_FLOAT"}
     shape = {"shape": {"dim": [{"size": length} for length in SHAPE]}}
@@ -89,6 +95,7 @@ FORMS: dict[str, Callable[[int], str]] = {
     "parallel branches": wide,
     "loops in a row": repeated(lambda g, x: g.add("tanh", loop(g, x)), 6),
     f"loops nested {DEEPEST} deep": repeated(lambda g, x: loop(g, x, DEEPEST), 4 * DEEPEST + 1),
+    "shapes that depend on data": repeated(masked, 4),
     "TensorFlow chain": tensorflow_chain,
 }
 

@@ -1,4 +1,5 @@
-/* Loads a graph that states its input's shape, infers it, and plans it for one CPU thread.
+/* Loads a graph that states its input's shape, infers it, and plans it for one CPU thread. It runs it
+ * too, since a shape that depends on data is planned for only then.
  * Usage: time_planning GRAPH. Prints the processor seconds and the growth of the peak memory, in KiB, of each
  * step. */
 #include <stdio.h>
@@ -52,7 +53,7 @@ int main(int argc, char **argv) {
     end_step(
         "session",
         sg_session_create(model, &(sg_session_options){sizeof(sg_session_options), .threads = 1}, &session));
-    end_step("plan", sg_session_prepare(session, (const sg_tensor *[]){input}, 1));
+    end_step("plan", sg_session_run(session, (const sg_tensor *[]){input}, 1, NULL, 0, NULL));
     sg_session_free(session);
     sg_tensor_free(input);
     sg_inference_free(inference);

@@ -88,8 +88,7 @@ SG_API sg_error *sg_tensor_create(sg_dtype dtype, int rank, const int64_t *dims,
 /* A tensor over the caller's bytes, which are not copied and must outlive it. */
 SG_API sg_error *sg_tensor_wrap(sg_dtype dtype, int rank, const int64_t *dims, void *data, sg_memory memory,
                                 sg_tensor **tensor);
-/* A host tensor that holds a copy of the strings, which are any bytes. Without `lengths`, each ends at a NUL.
- */
+/* A host tensor with a copy of the strings, which are any bytes. Without `lengths`, each ends at a NUL. */
 SG_API sg_error *sg_tensor_create_strings(int rank, const int64_t *dims, const char *const *strings,
                                           const size_t *lengths, sg_tensor **tensor);
 /* A new host tensor with a numeric host tensor's values. Reals are rounded to a real dtype; any other value
@@ -222,6 +221,8 @@ typedef enum sg_list {
 /* Strings and tensors from a model are owned by it, and are NULL past the end. */
 SG_API size_t sg_model_count(const sg_model *model, sg_list list);
 SG_API const char *sg_model_name(const sg_model *model, sg_list list, size_t index);
+/* Where the item stands in SG_LIST_ENTRIES. SIZE_MAX past the end, and for one that no output needs. */
+SG_API size_t sg_model_entry(const sg_model *model, sg_list list, size_t index);
 /* The first of that name. */
 SG_API sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index);
 /* By position in SG_LIST_PARAMETERS; NULL if it has no value, or a damaged one in a .sgm file. */
@@ -271,8 +272,7 @@ SG_API sg_error *sg_inference_flops(const sg_inference *inference, double *flops
 SG_API sg_error *sg_inference_random_input(const sg_inference *inference, size_t input, uint64_t seed,
                                            sg_tensor **tensor);
 
-/* ---- Sessions: each is used by one thread at a time. Sessions of a model share its weights and plans. ----
- */
+/* ---- Sessions: each is used by one thread at a time. Those of a model share its weights and plans. ---- */
 
 typedef struct sg_session sg_session;
 
@@ -333,7 +333,7 @@ typedef struct sg_run_options {
 SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
                                 sg_tensor *const *outputs, size_t output_count,
                                 const sg_run_options *options);
-/* Makes the plan for such inputs without running it. */
+/* Makes the plan for such inputs without running it, as far as no shape depends on data. */
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
 /* A result of the latest run, valid until the session is run, prepared, trimmed or freed. NULL if the run
  * failed, or if the result was taken. */
@@ -377,8 +377,7 @@ SG_API const sg_step_info *sg_session_step(sg_session *session, size_t index);
 
 typedef struct sg_save_options {
     size_t size;
-    /* The sessions to prepare for, at the shapes that the model was loaded with; default: a default session.
-     */
+    /* The sessions to prepare for, at the shapes that the model was loaded with. May be NULL. */
     const sg_session_options *target;
     const char *arch;        /* such as "sm_90": compile for that GPU, which need not be present */
     const char *emit_folder; /* gets the IR after each pass, the steps, the memory plan and the CUDA source */

@@ -46,6 +46,10 @@ sg_shape_string sg_shape_text(const sg_shape *shape);
 int64_t sg_size_add(int64_t a, int64_t b);
 int64_t sg_size_mul(int64_t a, int64_t b);
 
+static inline bool sg_type_equal(const sg_type *a, const sg_type *b) {
+    return a->dtype == b->dtype && sg_shape_equal(&a->shape, &b->shape);
+}
+
 static inline int64_t sg_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -47,8 +47,12 @@ static sg_error *allocate_state(sg_solver *solver) {
 static sg_error *assume_given(sg_solver *solver, bool replacing) {
     for (size_t i = 0; i < solver->given_count; i++) {
         const sg_given *given = &solver->given[i];
-        if (given->replaces_declared == replacing)
-            SG_TRY(sg_entry_assume(solver, given->entry, &given->type, (sg_origin){SG_FROM_CALLER, i}));
+        if (given->replaces_declared != replacing) continue;
+        SG_TRY(sg_entry_assume(solver, given->entry, &given->type, (sg_origin){SG_FROM_CALLER, i}));
+        if (!given->values || given->values->count < 0) continue;
+        solver->entries[given->entry].values =
+            sg_arena_copy(&solver->arena, given->values, 1, sizeof(sg_values));
+        if (!solver->entries[given->entry].values) return sg_out_of_memory();
     }
     return NULL;
 }
@@ -200,6 +204,12 @@ sg_error *sg_solver_give(sg_solver *solver, int32_t entry, const sg_type *type, 
     if (!SG_RESERVE(solver->given, solver->given_capacity, solver->given_count + 1))
         return sg_out_of_memory();
     solver->given[solver->given_count++] = given;
+    return NULL;
+}
+
+sg_error *sg_solver_give_values(sg_solver *solver, int32_t entry, const sg_values *values) {
+    SG_TRY(sg_solver_give(solver, entry, &unknown_type, NULL, true));
+    solver->given[solver->given_count - 1].values = values;
     return NULL;
 }
 

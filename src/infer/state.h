@@ -43,6 +43,7 @@ typedef struct sg_given {
     sg_type type;
     const char *origin;
     bool replaces_declared;
+    const sg_values *values; /* may be NULL */
 } sg_given;
 
 /* Defaults, in the order in which they apply. */

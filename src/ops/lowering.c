@@ -262,7 +262,8 @@ sg_value sg_call_random_key(sg_builder *b, const sg_call *call) {
         return sg_int64(b, 0);
     }
     if (l->key == SG_NO_VALUE) l->key = sg_input(b, &(sg_type){SG_INT64, SG_SCALAR_SHAPE});
-    sg_hash salt = sg_hash_int(sg_hash_int((sg_hash){0}, l->node), l->keys_drawn++);
+    int32_t number = l->graph->nodes[l->node].read_number; /* the same in every part of the graph */
+    sg_hash salt = sg_hash_int(sg_hash_int((sg_hash){0}, number), l->keys_drawn++);
     return sg_unary(b, SG_FN_SCRAMBLE, sg_add(b, l->key, sg_int64(b, (int64_t)salt.low)));
 }
 

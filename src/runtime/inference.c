@@ -116,7 +116,7 @@ static sg_error *solve(sg_inference *inference) {
     const sg_graph *graph = model->graph;
     for (int32_t entry = 0; entry < graph->entry_count; entry++) {
         const sg_statement *stated = inference->stated[entry];
-        const sg_tensor *weight = model->parameters[graph->entry_node[entry]].tensor;
+        const sg_tensor *weight = sg_model_bound(model, entry)->tensor;
         if (weight) SG_TRY(give_weight(inference->solver, entry, &weight->type, stated != NULL));
         if (stated) SG_TRY(sg_solver_give(inference->solver, entry, &stated->type, stated->origin, true));
     }
@@ -181,8 +181,8 @@ bool sg_inference_complete(const sg_inference *inference) {
 
 sg_fact sg_inference_get(const sg_inference *inference, sg_list list, size_t index) {
     sg_fact fact = {sg_model_name(inference->model, list, index), SG_DTYPE_UNKNOWN, SG_UNKNOWN};
-    int32_t entry = fact.name ? inference->model->lists[list].at[index].entry : SG_NOT_NEEDED;
-    if (entry == SG_NOT_NEEDED) return fact;
-    const sg_type *type = sg_solver_type(inference->solver, entry);
+    size_t entry = sg_model_entry(inference->model, list, index);
+    if (entry == SIZE_MAX) return fact;
+    const sg_type *type = sg_solver_type(inference->solver, (int32_t)entry);
     return (sg_fact){fact.name, type->dtype, type->shape.rank, type->shape.dim};
 }

@@ -29,6 +29,7 @@ library_sources += files(
   'session.c',
   'session_memory.c',
   'shapes_file.c',
+  'stage_graph.c',
   'stages.c',
   'support.c',
   'tables.c',

@@ -9,10 +9,8 @@ typedef struct findings {
     size_t count;
 } findings;
 
-/* Unlike sg_model_parameter, it does not touch the values. */
 static const sg_tensor *stored_value(const sg_model *model, size_t parameter) {
-    return model->parameters[model->graph->entry_node[model->lists[SG_LIST_PARAMETERS].at[parameter].entry]]
-        .tensor;
+    return sg_model_bound(model, model->lists[SG_LIST_PARAMETERS].at[parameter].entry)->tensor;
 }
 
 static bool agrees(const sg_shape *stored, const sg_shape *wanted) {

@@ -52,6 +52,17 @@ const char *sg_weight_variable(const char *stored_name) {
     return prefixed ? stored_name + 4 : stored_name;
 }
 
+sg_error *sg_model_adopt_value(sg_model *model, int32_t entry, sg_tensor *tensor) {
+    sg_tensor_file *owner = model->weights;
+    if (!SG_RESERVE(owner->at, owner->capacity, owner->count + 1)) {
+        sg_tensor_free(tensor);
+        return sg_out_of_memory();
+    }
+    owner->at[owner->count++] = (sg_named_tensor){.tensor = tensor};
+    sg_model_bound(model, entry)->tensor = tensor;
+    return NULL;
+}
+
 void sg_listing_describe(const sg_listing *listing, sg_text *text) {
     enum { MOST_SHOWN = 8 };
     for (size_t i = 0; i < listing->count && i < MOST_SHOWN; i++)
@@ -66,6 +77,11 @@ size_t sg_model_count(const sg_model *model, sg_list list) {
 
 const char *sg_model_name(const sg_model *model, sg_list list, size_t index) {
     return index < sg_model_count(model, list) ? model->lists[list].at[index].name : NULL;
+}
+
+size_t sg_model_entry(const sg_model *model, sg_list list, size_t index) {
+    int32_t entry = index < sg_model_count(model, list) ? model->lists[list].at[index].entry : SG_NOT_NEEDED;
+    return entry == SG_NOT_NEEDED ? SIZE_MAX : (size_t)entry;
 }
 
 static bool find_source_entry(const sg_model *model, const sg_listing *listing, int32_t entry,
@@ -106,7 +122,7 @@ sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, s
 const sg_tensor *sg_model_parameter(const sg_model *model, size_t index) {
     const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
     if (index >= parameters->count) return NULL;
-    const sg_tensor *tensor = model->parameters[model->graph->entry_node[parameters->at[index].entry]].tensor;
+    const sg_tensor *tensor = sg_model_bound(model, parameters->at[index].entry)->tensor;
     sg_error *damage = tensor ? sg_compiled_check_parameter(model->compiled, tensor->data) : NULL;
     if (damage) tensor = NULL;
     sg_error_free(damage);

@@ -70,11 +70,19 @@ sg_error *sg_strings_add(sg_strings *strings, const char *string);
 const sg_graph_node *sg_model_variable(const sg_model *model, const char *name);
 /* The variable's name in that of a stored weight. */
 const char *sg_weight_variable(const char *stored_name);
+/* At load: makes the tensor a parameter's value. The model takes it, also after a failure. */
+sg_error *sg_model_adopt_value(sg_model *model, int32_t entry, sg_tensor *tensor);
 /* Appends "'a', 'b' and 3 more". */
 void sg_listing_describe(const sg_listing *listing, sg_text *text);
 
 static inline const sg_graph_node *sg_entry_node(const sg_graph *graph, int32_t entry) {
     return &graph->nodes[graph->entry_node[entry]];
+}
+
+/* Its name is NULL unless the entry is a parameter. Unlike sg_model_parameter, it does not touch the values.
+ */
+static inline sg_bound_parameter *sg_model_bound(const sg_model *model, int32_t entry) {
+    return &model->parameters[model->graph->entry_node[entry]];
 }
 
 #endif

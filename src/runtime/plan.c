@@ -8,55 +8,57 @@
 #include "ir/passes/passes.h"
 #include "runtime/compiled/compiled.h"
 #include "runtime/inference.h"
+#include "runtime/stage_graph.h"
+
+static sg_hash hash_type(sg_hash key, const sg_type *type) {
+    int64_t words[1 + SG_MAX_RANK] = {type->dtype};
+    for (int i = 0; i < type->shape.rank; i++) words[1 + i] = type->shape.dim[i];
+    return sg_hash_bytes(key, words, (size_t)(1 + type->shape.rank) * sizeof *words);
+}
+
+static sg_hash hash_values(sg_hash key, const sg_values *values) {
+    if (!values || values->count < 0) return key;
+    key = sg_hash_int(sg_hash_int(key, values->count), values->has_floor ? values->floor : SG_NONE);
+    return sg_hash_bytes(key, values->at, (size_t)values->count * sizeof *values->at);
+}
 
 sg_hash sg_plan_shape_key(const sg_plan_request *request) {
-    const sg_stages *stages = &request->model->stages;
-    sg_hash key = {(uint64_t)request->stage};
-    for (int32_t port = 0; port < stages->at[request->stage].first_port; port++) {
-        const sg_type *type = &request->port_types[port];
-        int64_t words[1 + SG_MAX_RANK] = {type->dtype};
-        for (int i = 0; i < type->shape.rank; i++) words[1 + i] = type->shape.dim[i];
-        key = sg_hash_bytes(key, words, (size_t)(1 + type->shape.rank) * sizeof *words);
+    const sg_stage *stage = &request->model->stages.at[request->stage];
+    if (request->stage == 0) {
+        sg_hash key = {0};
+        for (int32_t port = 0; port < stage->first_port; port++)
+            key = hash_type(key, &request->port_types[port]);
+        return key;
     }
+    sg_hash key = sg_hash_int(request->first->shape_key, request->stage);
+    for (const int32_t *port = stage->input_ports; port < stage->input_ports + stage->input_count; port++)
+        key = hash_values(hash_type(key, &request->port_types[*port]), request->port_values[*port]);
     return key;
 }
 
-static sg_error *infer(const sg_plan_request *request, sg_inference *inference) {
-    const sg_model *model = request->model;
-    const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
-    for (size_t i = 0; i < inputs->count; i++)
-        SG_TRY(
-            sg_inference_state(inference, inputs->at[i].entry, &request->port_types[i], "the input tensor"));
-    for (const sg_stage *stage = model->stages.at; stage < &model->stages.at[request->stage]; stage++) {
-        for (int32_t i = 0, port = stage->first_port; i < stage->output_count; i++, port++)
-            if (model->stages.count_ports[port] != SG_NO_PORT)
-                SG_TRY(sg_inference_state(inference, stage->outputs[i], &request->port_types[port],
-                                          "the data of this run"));
-    }
-    SG_TRY(sg_inference_solve(inference));
-    return sg_inference_check_complete(inference);
-}
+/* ---- From the graph to primitives ---- */
 
-static sg_error *type_outputs(const sg_stage *stage, const sg_solver *solver, sg_plan *plan) {
+static sg_error *describe_outputs(const sg_stage *stage, const sg_solver *solver, sg_plan *plan) {
     const sg_ir *ir = plan->ir;
-    plan->output_types = calloc((size_t)ir->output_count + 1, sizeof *plan->output_types);
-    if (!plan->output_types) return sg_out_of_memory();
-    for (int32_t i = 0; i < ir->output_count; i++) {
-        plan->output_types[i] = *sg_ir_type(ir, ir->outputs[i]);
-        if (i < stage->output_count)
-            plan->output_types[i].dtype = sg_solver_type(solver, stage->outputs[i])->dtype;
+    plan->output_types = SG_NEW(&plan->arena, sg_type, ir->output_count);
+    plan->output_values = SG_NEW(&plan->arena, sg_values, stage->output_count);
+    plan->output_entries =
+        sg_arena_copy(&plan->arena, stage->outputs, (size_t)stage->output_count, sizeof *stage->outputs);
+    if (!plan->output_types || !plan->output_values || !plan->output_entries) return sg_out_of_memory();
+    for (int32_t i = 0; i < ir->output_count; i++) plan->output_types[i] = *sg_ir_type(ir, ir->outputs[i]);
+    for (int32_t i = 0; i < stage->output_count; i++) {
+        plan->output_types[i].dtype = sg_solver_type(solver, stage->outputs[i])->dtype;
+        plan->output_values[i] = sg_solver_values(solver, stage->outputs[i]);
     }
     return NULL;
 }
 
-static sg_error *lower(const sg_plan_request *request, sg_plan *plan) {
-    const sg_model *model = request->model;
-    const sg_stage *stage = &model->stages.at[request->stage];
-    sg_inference *inference;
-    SG_TRY(sg_inference_create(model, &inference));
-    sg_lowering_request lowering = {.graph = model->graph,
-                                    .solver = inference->solver,
-                                    .parameters = model->parameters,
+/* `stage` and `parameters` go by the numbers of `graph`, which the solver has solved. */
+static sg_error *lower(const sg_plan_request *request, const sg_graph *graph, const sg_stage *stage,
+                       const sg_bound_parameter *parameters, const sg_solver *solver, sg_plan *plan) {
+    sg_lowering_request lowering = {.graph = graph,
+                                    .solver = solver,
+                                    .parameters = parameters,
                                     .inputs = stage->inputs,
                                     .input_count = stage->input_count,
                                     .outputs = stage->outputs,
@@ -65,20 +67,71 @@ static sg_error *lower(const sg_plan_request *request, sg_plan *plan) {
                                     .counted_count = stage->counted_count,
                                     .kept = stage->kept,
                                     .kept_count = stage->kept_count,
-                                    .table_uses = model->tables.uses,
+                                    .table_uses = request->model->tables.uses,
                                     .strict_indices = request->settings->strict_indices};
-    sg_error *error = infer(request, inference);
-    if (!error) error = sg_lower(&lowering, &plan->ir);
-    if (!error) error = type_outputs(stage, inference->solver, plan);
+    SG_TRY(sg_solver_check_complete(solver));
+    SG_TRY(sg_lower(&lowering, &plan->ir));
+    return describe_outputs(stage, solver, plan);
+}
+
+static sg_error *infer_model(const sg_plan_request *request, sg_inference *inference, sg_plan *plan) {
+    const sg_model *model = request->model;
+    const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
+    for (size_t i = 0; i < inputs->count; i++)
+        SG_TRY(
+            sg_inference_state(inference, inputs->at[i].entry, &request->port_types[i], "the input tensor"));
+    SG_TRY(sg_inference_solve(inference));
+    if (model->stages.count == 1) return NULL;
+    plan->entry_types = SG_NEW(&plan->arena, sg_type, model->graph->entry_count);
+    if (!plan->entry_types) return sg_out_of_memory();
+    for (int32_t entry = 0; entry < model->graph->entry_count; entry++)
+        plan->entry_types[entry] = *sg_solver_type(inference->solver, entry);
+    return NULL;
+}
+
+static sg_error *lower_first_stage(const sg_plan_request *request, sg_plan *plan) {
+    const sg_model *model = request->model;
+    sg_inference *inference;
+    SG_TRY(sg_inference_create(model, &inference));
+    sg_error *error = infer_model(request, inference, plan);
+    if (!error)
+        error = lower(request, model->graph, model->stages.at, model->parameters, inference->solver, plan);
     sg_inference_free(inference);
     return error;
 }
+
+static sg_error *infer_stage(const sg_plan_request *request, const sg_stage_graph *part, sg_solver *solver) {
+    const sg_stage *stage = &part->stage;
+    for (int32_t i = 0; i < stage->input_count; i++) {
+        int32_t port = stage->input_ports[i];
+        SG_TRY(sg_solver_give(solver, i, &request->port_types[port], "the data of this run", true));
+        if (request->port_values[port]) SG_TRY(sg_solver_give_values(solver, i, request->port_values[port]));
+    }
+    for (int32_t entry = stage->input_count; entry < part->graph.entry_count; entry++)
+        SG_TRY(sg_solver_give(solver, entry, &request->first->entry_types[part->model_entry[entry]],
+                              "the rest of the model", true));
+    return sg_solver_run(solver);
+}
+
+static sg_error *lower_later_stage(const sg_plan_request *request, sg_plan *plan) {
+    sg_stage_graph part;
+    sg_solver *solver = NULL;
+    sg_error *error = sg_stage_graph_make(request->model, request->stage, &part);
+    if (!error) error = sg_solver_create(&part.graph, &solver);
+    if (!error) error = infer_stage(request, &part, solver);
+    if (!error) error = lower(request, &part.graph, &part.stage, part.parameters, solver, plan);
+    sg_solver_free(solver);
+    sg_stage_graph_release(&part);
+    return error;
+}
+
+/* ---- From primitives to a plan ---- */
 
 static void destroy_plan(void *item) {
     sg_plan *plan = item;
     if (!sg_target_is_lost(plan->target)) sg_routine_free(plan->routine);
     sg_ir_free(plan->ir);
-    free(plan->output_types);
+    sg_arena_release(&plan->arena);
     free(plan);
 }
 
@@ -117,7 +170,7 @@ typedef struct ir_order {
 static sg_error *make_ir(void *context) {
     const ir_order *order = context;
     const sg_plan_settings *settings = order->request->settings;
-    SG_TRY(lower(order->request, order->plan));
+    SG_TRY((order->request->stage == 0 ? lower_first_stage : lower_later_stage)(order->request, order->plan));
     SG_TRY(sg_dump_ir(settings->compile.dump, "lowered", order->plan->ir));
     return sg_optimize_watched(&order->plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
 }
@@ -137,12 +190,12 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     double start = sg_host_now_ms();
     sg_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return sg_out_of_memory();
+    plan->shape_key = sg_plan_shape_key(request);
     plan->target = settings->target;
     const int64_t choices[] = {settings->compile.precision, settings->passes};
-    sg_error *error =
-        sg_compiled_read_ahead(sg_weights_store(settings->compile.weights),
-                               sg_hash_bytes(sg_plan_shape_key(request), choices, sizeof choices),
-                               settings->compile.threads, make_ir, &(ir_order){request, plan});
+    sg_error *error = sg_compiled_read_ahead(sg_weights_store(settings->compile.weights),
+                                             sg_hash_bytes(plan->shape_key, choices, sizeof choices),
+                                             settings->compile.threads, make_ir, &(ir_order){request, plan});
     if (!error) error = compile(settings, plan);
     if (error) {
         destroy_plan(plan);
@@ -150,7 +203,8 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     }
     plan->compile_ms = sg_host_now_ms() - start;
     *item = plan;
-    *bytes = plan->routine->report.own_bytes + plan->constant_bytes + ir_bytes(plan->ir);
+    *bytes = plan->routine->report.own_bytes + plan->constant_bytes + ir_bytes(plan->ir) +
+             sg_arena_bytes(&plan->arena);
     return NULL;
 }
 

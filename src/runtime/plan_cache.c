@@ -1,20 +1,24 @@
 #include "runtime/plan_cache.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct sg_pinned_plan {
-    sg_hash key;
-    void *plan; /* NULL while it is being made */
+    sg_hash key; /* first, so that an entry compares as its key */
+    void *plan;  /* NULL while it is being made */
     void (*destroy)(void *plan);
     size_t bytes, pins;
-    struct sg_pinned_plan *newer;
+    struct sg_pinned_plan *older, *newer; /* among those without pins */
 } entry;
 
+/* One run may pin a plan for each of thousands of stages, so nothing walks over the pinned ones. */
 struct sg_plan_cache {
     pthread_mutex_t lock;
     pthread_cond_t settled; /* a plan was made, or failed */
-    entry *oldest;
+    void *by_key;           /* a tree of tsearch */
+    entry *oldest, *newest; /* without pins */
     size_t bytes, count, most_bytes, most_plans;
 };
 
@@ -28,79 +32,78 @@ sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, sg_plan_cac
     return NULL;
 }
 
-static void destroy_all(entry *list) {
-    for (entry *next; list; list = next) {
-        next = list->newer;
-        list->destroy(list->plan);
-        free(list);
-    }
-}
-
 void sg_plan_cache_free(sg_plan_cache *cache) {
     if (!cache) return;
-    destroy_all(cache->oldest);
+    sg_plan_cache_trim(cache);
     pthread_cond_destroy(&cache->settled);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
 }
 
-/* The link that points at the key's entry, or at the end of the list. */
-static entry **link_to(sg_plan_cache *cache, sg_hash key) {
-    entry **link = &cache->oldest;
-    while (*link && !sg_hash_equal((*link)->key, key)) link = &(*link)->newer;
-    return link;
+static int compare_keys(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(sg_hash));
 }
 
-static void take_out(sg_plan_cache *cache, const entry *gone) {
-    *link_to(cache, gone->key) = gone->newer;
-    cache->bytes -= gone->bytes;
-    cache->count--;
+static entry *find(const sg_plan_cache *cache, sg_hash key) {
+    entry *const *found = tfind(&key, &cache->by_key, compare_keys);
+    return found ? *found : NULL;
 }
 
-static void append(sg_plan_cache *cache, entry *newest) {
-    newest->newer = NULL;
-    *link_to(cache, newest->key) = newest;
-    cache->bytes += newest->bytes;
-    cache->count++;
+static void add_idle(sg_plan_cache *cache, entry *e) {
+    e->older = cache->newest;
+    e->newer = NULL;
+    *(e->older ? &e->older->newer : &cache->oldest) = e;
+    cache->newest = e;
+}
+
+static void remove_idle(sg_plan_cache *cache, const entry *e) {
+    *(e->older ? &e->older->newer : &cache->oldest) = e->newer;
+    *(e->newer ? &e->newer->older : &cache->newest) = e->older;
 }
 
 /* Destroying a plan may wait for a device, so that happens after the lock is let go. */
 static void trim_and_unlock(sg_plan_cache *cache, size_t most_plans) {
-    entry *dropped = NULL, *next = cache->oldest;
-    while (next && (cache->bytes > cache->most_bytes || cache->count > most_plans)) {
-        entry *candidate = next;
-        next = candidate->newer;
-        if (candidate->pins) continue;
-        take_out(cache, candidate);
-        candidate->newer = dropped;
-        dropped = candidate;
+    entry *dropped = NULL;
+    while (cache->oldest && (cache->bytes > cache->most_bytes || cache->count > most_plans)) {
+        entry *gone = cache->oldest;
+        remove_idle(cache, gone);
+        tdelete(gone, &cache->by_key, compare_keys);
+        cache->bytes -= gone->bytes;
+        cache->count--;
+        gone->newer = dropped;
+        dropped = gone;
     }
     pthread_mutex_unlock(&cache->lock);
-    destroy_all(dropped);
+    for (entry *next; dropped; dropped = next) {
+        next = dropped->newer;
+        dropped->destroy(dropped->plan);
+        free(dropped);
+    }
 }
 
 /* Called, and returns, with the lock held. */
 static sg_error *make_entry(sg_plan_cache *cache, sg_hash key, const sg_plan_maker *maker, entry **made) {
     entry *fresh = malloc(sizeof *fresh);
-    if (!fresh) return sg_out_of_memory();
-    *fresh = (entry){.key = key, .destroy = maker->destroy, .pins = 1};
-    append(cache, fresh);
+    if (fresh) *fresh = (entry){.key = key, .destroy = maker->destroy, .pins = 1};
+    if (!fresh || !tsearch(fresh, &cache->by_key, compare_keys)) {
+        free(fresh);
+        return sg_out_of_memory();
+    }
 
     void *plan = NULL;
-    size_t bytes = 0;
     pthread_mutex_unlock(&cache->lock);
-    sg_error *error = maker->make(maker->context, &plan, &bytes);
+    sg_error *error = maker->make(maker->context, &plan, &fresh->bytes);
     pthread_mutex_lock(&cache->lock);
 
     pthread_cond_broadcast(&cache->settled);
-    take_out(cache, fresh);
     if (error) {
+        tdelete(fresh, &cache->by_key, compare_keys);
         free(fresh);
         return error;
     }
     fresh->plan = plan;
-    fresh->bytes = bytes;
-    append(cache, fresh);
+    cache->bytes += fresh->bytes;
+    cache->count++;
     *made = fresh;
     return NULL;
 }
@@ -109,21 +112,18 @@ sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_mak
                             sg_pinned_plan **pinned) {
     sg_error *error = NULL;
     pthread_mutex_lock(&cache->lock);
-    while ((*pinned = *link_to(cache, key)) && !(*pinned)->plan)
-        pthread_cond_wait(&cache->settled, &cache->lock);
-    if (*pinned)
-        (*pinned)->pins++;
-    else
+    while ((*pinned = find(cache, key)) && !(*pinned)->plan) pthread_cond_wait(&cache->settled, &cache->lock);
+    if (!*pinned)
         error = make_entry(cache, key, maker, pinned);
+    else if ((*pinned)->pins++ == 0)
+        remove_idle(cache, *pinned);
     trim_and_unlock(cache, cache->most_plans);
     return error;
 }
 
 void sg_plan_cache_unpin(sg_plan_cache *cache, sg_pinned_plan *pinned) {
     pthread_mutex_lock(&cache->lock);
-    pinned->pins--;
-    take_out(cache, pinned);
-    append(cache, pinned);
+    if (--pinned->pins == 0) add_idle(cache, pinned);
     trim_and_unlock(cache, cache->most_plans);
 }
 

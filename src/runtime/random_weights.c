@@ -71,20 +71,17 @@ static sg_spread choose_spread(const maker *m, const sg_graph_node *user, int in
 }
 
 static bool lacks_value(const sg_model *model, int32_t entry) {
-    const sg_bound_parameter *parameter = &model->parameters[model->graph->entry_node[entry]];
+    const sg_bound_parameter *parameter = sg_model_bound(model, entry);
     return parameter->name && !parameter->tensor;
 }
 
 static sg_error *make_value(maker *m, int32_t entry, sg_spread spread) {
-    sg_bound_parameter *parameter = &m->model->parameters[m->model->graph->entry_node[entry]];
-    sg_tensor_file *owner = m->model->weights;
+    const char *name = sg_model_bound(m->model, entry)->name;
     sg_tensor *tensor;
-    if (!SG_RESERVE(owner->at, owner->capacity, owner->count + 1)) return sg_out_of_memory();
-    SG_TRY(sg_error_context(
-        sg_random_tensor(sg_solver_type(m->solver, entry), m->seed, parameter->name, spread, &tensor),
-        "parameter '%s'", parameter->name));
-    owner->at[owner->count++] = (sg_named_tensor){.tensor = tensor};
-    parameter->tensor = tensor;
+    SG_TRY(
+        sg_error_context(sg_random_tensor(sg_solver_type(m->solver, entry), m->seed, name, spread, &tensor),
+                         "parameter '%s'", name));
+    SG_TRY(sg_model_adopt_value(m->model, entry, tensor));
     double width = spread.high - spread.low;
     m->moments[entry] = (sg_moments){spread.low + width / 2, width * width / 12};
     return NULL;

@@ -2,7 +2,8 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "ir/describe.h"
 
 typedef struct cutter {
     const sg_target *target;
@@ -149,12 +150,8 @@ static sg_error *add_control(cutter *c, const sg_node *node) {
                       .output_count = node->output_count};
     if (node->prim == SG_PRIM_HOST) return describe_host_step(c, part);
     for (int i = 0; i < node->input_count; i++) need_on_device(c, inputs[i]);
-    bool loop = node->prim == SG_PRIM_LOOP;
-    const sg_ir *nested[SG_NESTED_COUNT] = {loop ? node->attrs.loop.body : node->attrs.branch.then_branch,
-                                            loop ? node->attrs.loop.condition
-                                                 : node->attrs.branch.else_branch};
-    for (int i = 0; i < SG_NESTED_COUNT; i++)
-        if (nested[i]) SG_TRY(sg_routine_compile(c->target, nested[i], c->options, &part->nested[i]));
+    for (int i = 0; i < SG_NESTED_COUNT && sg_node_nested(node, i); i++)
+        SG_TRY(sg_routine_compile(c->target, sg_node_nested(node, i), c->options, &part->nested[i]));
     return NULL;
 }
 

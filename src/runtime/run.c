@@ -11,10 +11,6 @@ static sg_memory device_memory(const sg_session *session) {
     return session->settings.target->backend->memory;
 }
 
-static bool same_type(const sg_type *a, const sg_type *b) {
-    return a->dtype == b->dtype && sg_shape_equal(&a->shape, &b->shape);
-}
-
 static bool on_own_gpu(const sg_session *session, const sg_tensor *tensor) {
     return tensor->gpu == SG_UNKNOWN || tensor->gpu == session->settings.target->index;
 }
@@ -38,7 +34,7 @@ static sg_error *check_reachable(const sg_session *session, const sg_tensor *ten
 
 static sg_error *check_destination(const sg_session *session, const sg_tensor *to, const sg_type *type) {
     if (to->read_only) return sg_fail(SG_ERR_INVALID, "the tensor is read-only");
-    if (same_type(&to->type, type)) return check_reachable(session, to);
+    if (sg_type_equal(&to->type, type)) return check_reachable(session, to);
     return sg_fail(SG_ERR_INVALID, "a tensor of %s %s cannot take %s %s", sg_dtype_name(to->type.dtype),
                    sg_shape_text(&to->type.shape).chars, sg_dtype_name(type->dtype),
                    sg_shape_text(&type->shape).chars);
@@ -143,7 +139,7 @@ static sg_error *place_result(sg_session *session, int32_t port, const sg_type *
     const sg_tensor *destination = session->ports[port].destination;
     session->port_types[port] = *type;
     if (!destination || destination->read_only || !usable_in_place(session, destination) ||
-        !same_type(&destination->type, type) || type->dtype == SG_STRING)
+        !sg_type_equal(&destination->type, type) || type->dtype == SG_STRING)
         return use_own_buffer(session, port);
     session->ports[port].data = destination->data;
     return NULL;
@@ -156,7 +152,7 @@ static sg_error *place_export(sg_session *session, int32_t port, const sg_tensor
 }
 
 /* Cuts the results of data-shaped nodes down to their real rows. */
-static sg_error *trim_rows(sg_session *session, const sg_stage *stage) {
+static sg_error *trim_rows(sg_session *session, const sg_stage *stage, const sg_plan *plan) {
     const int32_t *count_ports = session->model->stages.count_ports;
     int32_t first_count = stage->first_port + stage->output_count;
     for (int32_t port = first_count; port < first_count + stage->counted_count; port++) {
@@ -168,7 +164,7 @@ static sg_error *trim_rows(sg_session *session, const sg_stage *stage) {
     for (int32_t port = stage->first_port; port < first_count; port++) {
         if (count_ports[port] == SG_NO_PORT) continue;
         const sg_tensor *exported =
-            sg_host_store_export(&session->queue.store, stage->outputs[port - stage->first_port]);
+            sg_host_store_export(&session->queue.store, plan->output_entries[port - stage->first_port]);
         if (exported) SG_TRY(place_export(session, port, exported));
         int64_t rows = session->ports[count_ports[port]].number,
                 *room = &session->port_types[port].shape.dim[0];
@@ -180,7 +176,7 @@ static sg_error *trim_rows(sg_session *session, const sg_stage *stage) {
 
 static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
     const sg_stage *stage = &session->model->stages.at[index];
-    sg_binding *binding = session->current[index];
+    sg_binding *binding = &session->bindings[index];
     const sg_ir *ir = binding->plan->ir;
     for (int32_t i = 0; i < stage->input_count; i++)
         binding->inputs[i] = session->ports[stage->input_ports[i]].data;
@@ -190,23 +186,26 @@ static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
         SG_TRY(place_result(session, stage->first_port + i, &binding->plan->output_types[i]));
         binding->outputs[i] = session->ports[stage->first_port + i].data;
     }
+    for (int32_t i = 0; i < stage->output_count; i++)
+        session->port_values[stage->first_port + i] = &binding->plan->output_values[i];
+    sg_host_store_drop_exports(&session->queue.store);
     if (profile)
         memset(binding->step_ms, 0, (size_t)binding->plan->routine->report.step_count * sizeof(double));
     SG_TRY(sg_executor_run(binding->executor, binding->inputs, binding->outputs,
                            profile ? binding->step_ms : NULL));
-    return stage->counted_count ? trim_rows(session, stage) : NULL;
+    return stage->counted_count ? trim_rows(session, stage, binding->plan) : NULL;
 }
 
 /* Handles may point into an input or a table, so a result gets copies of its strings. */
-static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_tensor *destination) {
-    sg_tensor *tensor = &result->tensor;
+static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_port_state *state) {
+    sg_tensor *tensor = &result->tensor, *destination = state->destination;
     const sg_string *handles = tensor->data;
     size_t count = (size_t)sg_tensor_count(tensor), bytes = 0, cap = session->settings.memory_cap;
     if (destination) SG_TRY(check_destination(session, destination, &tensor->type));
     if (tensor->memory != SG_MEMORY_HOST) {
-        SG_TRY(reserve(NULL, &tensor->type, &result->host_buffer));
-        handles = result->host_buffer->data;
-        SG_TRY(sg_queue_copy(&session->queue, result->host_buffer->data, SG_MEMORY_HOST, tensor->data,
+        SG_TRY(reserve(NULL, &tensor->type, &state->host_buffer));
+        handles = state->host_buffer->data;
+        SG_TRY(sg_queue_copy(&session->queue, state->host_buffer->data, SG_MEMORY_HOST, tensor->data,
                              tensor->memory, sg_tensor_bytes(tensor)));
     }
     SG_TRY(sg_queue_wait(&session->queue));
@@ -222,20 +221,20 @@ static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_tens
 
 static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
     int32_t port = session->model->stages.head_ports[head];
-    const sg_port_state *state = &session->ports[port];
+    sg_port_state *state = &session->ports[port];
     sg_result *result = &session->results[head];
     sg_tensor *tensor = &result->tensor;
     *tensor = (sg_tensor){session->port_types[port], state->data, device_memory(session),
                           session->settings.target->index};
     result->taken = false;
-    if (tensor->type.dtype == SG_STRING) return deliver_strings(session, result, state->destination);
+    if (tensor->type.dtype == SG_STRING) return deliver_strings(session, result, state);
     if (state->destination) {
         SG_TRY(check_destination(session, state->destination, &tensor->type));
         tensor->data = state->destination->data;
         tensor->memory = state->destination->memory;
     } else if (tensor->memory != SG_MEMORY_HOST && !on_device) {
-        SG_TRY(reserve(NULL, &tensor->type, &result->host_buffer));
-        tensor->data = result->host_buffer->data;
+        SG_TRY(reserve(NULL, &tensor->type, &state->host_buffer));
+        tensor->data = state->host_buffer->data;
         tensor->memory = SG_MEMORY_HOST;
     }
     if (tensor->data == state->data) return NULL;
@@ -328,8 +327,9 @@ sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **
     if (!output)
         return sg_fail(SG_ERR_INVALID, "the session holds no result number %zu from its latest run", index);
     sg_result *result = &session->results[index];
-    sg_tensor **buffer = &session->ports[session->model->stages.head_ports[index]].buffer;
-    if (result->host_buffer && result->host_buffer->data == output->data) buffer = &result->host_buffer;
+    sg_port_state *state = &session->ports[session->model->stages.head_ports[index]];
+    sg_tensor **buffer = &state->buffer;
+    if (state->host_buffer && state->host_buffer->data == output->data) buffer = &state->host_buffer;
     if (output->type.dtype == SG_STRING) buffer = &result->strings;
     if (*buffer && (*buffer)->data == output->data) {
         *tensor = *buffer;

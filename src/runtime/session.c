@@ -48,14 +48,17 @@ static sg_error *equip(sg_session *session) {
     const sg_target *target = session->settings.target;
     int32_t binding_count = stages->count + SPARE_BINDINGS;
     session->bindings = SG_NEW(&session->arena, sg_binding, binding_count);
-    session->current = SG_NEW(&session->arena, sg_binding *, stages->count);
+    session->usages = SG_NEW(&session->arena, sg_usage, stages->count);
     session->port_types = SG_NEW(&session->arena, sg_type, stages->port_count + 1);
+    session->port_values = SG_NEW(&session->arena, const sg_values *, stages->port_count);
     session->ports = SG_NEW(&session->arena, sg_port_state, stages->port_count + 1);
     session->results = SG_NEW(&session->arena, sg_result, session->model->graph->head_count);
-    if (!session->bindings || !session->current || !session->port_types || !session->ports ||
-        !session->results)
+    if (!session->bindings || !session->usages || !session->port_types || !session->port_values ||
+        !session->ports || !session->results)
         return sg_out_of_memory();
     session->binding_count = binding_count;
+    for (int32_t h = 0; h < session->model->graph->head_count; h++)
+        session->ports[stages->head_ports[h]].is_head = true;
     session->queue.target = target;
     return target->backend->create_stream(target->device, &session->queue.stream);
 }
@@ -111,23 +114,36 @@ static sg_error *fill_binding(const sg_plan_request *request, sg_binding *bindin
                                                                                      : sg_out_of_memory();
 }
 
+static bool has_key(const sg_binding *binding, sg_hash key) {
+    return binding->pinned && sg_hash_equal(binding->key, key);
+}
+
+/* Swaps it for the spare one with that key. Without such a one, it comes back free. */
+static void make_spare(sg_session *session, sg_binding *binding, sg_hash key) {
+    sg_binding *spares = session->bindings + session->model->stages.count, *chosen = spares;
+    for (sg_binding *b = spares; b < spares + SPARE_BINDINGS && !has_key(chosen, key); b++)
+        if (has_key(b, key) || b->last_use < chosen->last_use) chosen = b;
+    if (!has_key(chosen, key) && !binding->pinned) return;
+    if (!has_key(chosen, key)) sg_session_unbind(session, chosen);
+    sg_binding taken = *chosen;
+    *chosen = *binding;
+    *binding = taken;
+}
+
+static size_t end_of_steps(const sg_binding *binding) {
+    return binding->first_step + (size_t)binding->plan->routine->report.step_count;
+}
+
 sg_error *sg_session_bind(sg_session *session, int32_t stage) {
-    sg_plan_request request = {session->model, &session->settings, stage, session->port_types};
+    sg_plan_request request = {session->model,      &session->settings,   stage,
+                               session->port_types, session->port_values, session->bindings[0].plan};
     sg_hash key = sg_plan_shape_key(&request);
-    sg_binding *binding = NULL, *oldest = session->bindings;
-    for (sg_binding *b = session->bindings; b < session->bindings + session->binding_count && !binding; b++) {
-        if (b->pinned && sg_hash_equal(b->key, key)) binding = b;
-        if (b->last_use < oldest->last_use) oldest = b;
-    }
-    sg_error *error = NULL;
-    if (!binding) {
-        binding = oldest;
-        sg_session_unbind(session, binding);
-        error = fill_binding(&request, binding);
-    }
+    sg_binding *binding = &session->bindings[stage];
+    if (!has_key(binding, key)) make_spare(session, binding, key);
+    sg_error *error = binding->pinned ? NULL : fill_binding(&request, binding);
     binding->key = key;
     binding->last_use = ++session->clock;
-    session->current[stage] = binding;
+    binding->first_step = stage > 0 ? end_of_steps(binding - 1) : 0;
     session->current_count = stage + 1;
     if (!error) error = sg_session_fit(session);
     if (!error) return NULL;
@@ -153,35 +169,36 @@ const sg_run_report *sg_session_report(sg_session *session) {
                              .threads = session->settings.compile.threads};
     size_t workspaces = 0;
     for (int32_t i = 0; i < session->current_count; i++) {
-        const sg_plan *plan = session->current[i]->plan;
+        const sg_plan *plan = session->bindings[i].plan;
         const sg_program_report *report = &plan->routine->report;
         total->step_count += (size_t)report->step_count;
         total->flops += plan->routine->flops;
         total->compile_ms += plan->compile_ms;
         if (total->arena_bytes < report->arena_bytes) total->arena_bytes = report->arena_bytes;
-        workspaces += sg_executor_bytes(session->current[i]->executor);
+        workspaces += sg_executor_bytes(session->bindings[i].executor);
     }
     total->arena_bytes += workspaces;
     return total;
 }
 
+static int compare_with_steps(const void *index, const void *binding) {
+    size_t step = *(const size_t *)index;
+    return step < ((const sg_binding *)binding)->first_step ? -1 : step >= end_of_steps(binding);
+}
+
 const sg_step_info *sg_session_step(sg_session *session, size_t index) {
-    for (int32_t i = 0; i < session->current_count; i++) {
-        sg_binding *binding = session->current[i];
-        const sg_program_report *report = &binding->plan->routine->report;
-        if (index >= (size_t)report->step_count) {
-            index -= (size_t)report->step_count;
-            continue;
-        }
-        const sg_step_report *step = &report->steps[index];
-        binding->steps[index] = (sg_step_info){.source = step->source ? step->source : "",
-                                               .primitive = step->primitive,
-                                               .implementation = step->implementation,
-                                               .flops = step->flops,
-                                               .bytes = step->bytes,
-                                               .ms = session->profiled ? binding->step_ms[index] : 0};
-        binding->steps[index].sources = step->sources ? step->sources : binding->steps[index].source;
-        return &binding->steps[index];
-    }
-    return NULL;
+    sg_binding *binding = bsearch(&index, session->bindings, (size_t)session->current_count, sizeof *binding,
+                                  compare_with_steps);
+    if (!binding) return NULL;
+    index -= binding->first_step;
+    const sg_step_report *step = &binding->plan->routine->report.steps[index];
+    const char *source = step->source ? step->source : "";
+    binding->steps[index] = (sg_step_info){.source = source,
+                                           .primitive = step->primitive,
+                                           .implementation = step->implementation,
+                                           .flops = step->flops,
+                                           .bytes = step->bytes,
+                                           .ms = session->profiled ? binding->step_ms[index] : 0,
+                                           .sources = step->sources ? step->sources : source};
+    return &binding->steps[index];
 }

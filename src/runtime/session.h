@@ -10,6 +10,7 @@
 typedef struct sg_binding {
     sg_hash key;
     uint64_t last_use;
+    size_t first_step;      /* among those of all stages */
     sg_pinned_plan *pinned; /* NULL in a free binding */
     const sg_plan *plan;
     sg_executor *executor;
@@ -25,31 +26,39 @@ typedef struct sg_port_state {
     void *data;             /* in the device's memory */
     sg_tensor *buffer;      /* the session's own bytes there, kept between runs */
     sg_tensor *destination; /* the caller's tensor, if the port is a head's */
+    sg_tensor *host_buffer; /* for a head's result that a GPU made; kept between runs */
     int64_t number;         /* on the host: a row count, or the random key */
     size_t needed_bytes;    /* of `buffer` in this run; kept up to date under a cap */
-    bool fed_back;          /* its latest result is an input that has not been copied yet */
+    bool is_head;
+    bool fed_back; /* its latest result is an input that has not been copied yet */
 } sg_port_state;
 
 typedef struct sg_result {
-    sg_tensor tensor;       /* borrows its bytes */
-    sg_tensor *host_buffer; /* kept between runs */
-    sg_tensor *strings;     /* likewise: a string result with its bytes */
+    sg_tensor tensor;   /* borrows its bytes */
+    sg_tensor *strings; /* a string result with its bytes; kept between runs */
     bool taken;
 } sg_result;
+
+/* Bytes that the current run needs, and the same with what earlier runs have left. */
+typedef struct sg_usage {
+    size_t needed, kept;
+} sg_usage;
 
 struct sg_session {
     sg_arena arena;
     const sg_model *model;
     sg_plan_settings settings;
     sg_queue queue;
-    size_t arena_bytes; /* the most that the stream's arena may have grown to */
+    size_t arena_bytes;      /* the most that the stream's arena may have grown to */
+    size_t needed_arena;     /* by the current bindings */
+    sg_usage *usages, usage; /* by stage, and their sum; kept up to date under a cap */
     uint64_t seed, run_count, clock;
-    sg_binding *bindings;
+    sg_binding *bindings; /* each stage's latest, and then some spare ones */
     int32_t binding_count;
-    sg_binding **current; /* by stage, as far as the latest run came */
-    int32_t current_count;
+    int32_t current_count; /* of the stages that the latest run came to */
     /* By port; one more holds the random key. */
     sg_type *port_types;
+    const sg_values **port_values;
     sg_port_state *ports;
     sg_result *results; /* by head */
     bool has_results, profiled;

@@ -3,8 +3,6 @@
  * that needs it lowers it again, so that weights stay constants. */
 #include "runtime/stages.h"
 
-enum { NO_STAGE = -1 };
-
 /* A stage's reading of an entry that it does not compute. */
 typedef struct crossing {
     int32_t entry, next;
@@ -15,10 +13,7 @@ typedef struct splitter {
     const int32_t *input_of;
     sg_arena *arena, scratch;
     sg_stages *stages;
-    /* By node. */
-    int32_t *stage_of;
-    int32_t *earliest; /* its stage, or else the stage that its readers must wait for */
-    bool *kept;
+    bool *kept; /* by node */
     /* By entry. */
     int32_t *output_index; /* 1 + its position among the outputs of its stage, if a later stage reads it */
     int32_t *read_by;      /* 1 + the latest stage that has it as an input */
@@ -31,11 +26,11 @@ static bool is_data_shaped(const sg_graph_node *node) {
 }
 
 static int32_t stage_of_entry(const splitter *s, int32_t entry) {
-    return s->stage_of[s->graph->entry_node[entry]];
+    return s->stages->stage_of[s->graph->entry_node[entry]];
 }
 
 static int32_t stage_of_head(const splitter *s, int32_t head) {
-    return s->earliest[s->graph->entry_node[s->graph->heads[head]]];
+    return s->stages->earliest[s->graph->entry_node[s->graph->heads[head]]];
 }
 
 static void number_stages(splitter *s) {
@@ -48,39 +43,42 @@ static void number_stages(splitter *s) {
         int32_t stage = 0;
         for (int i = 0; i < node->input_count; i++) {
             int32_t producer = graph->entry_node[node->inputs[i]];
-            staged |= s->stage_of[producer] != NO_STAGE;
-            stage = sg_max(stage, s->earliest[producer] + is_data_shaped(&graph->nodes[producer]));
+            staged |= s->stages->stage_of[producer] != SG_NO_STAGE;
+            stage = sg_max(stage, s->stages->earliest[producer] + is_data_shaped(&graph->nodes[producer]));
         }
         for (int i = 0; i < node->control_count; i++) {
             int32_t earlier = node->controls[i];
-            stage = sg_max(stage, s->earliest[earlier]);
-            s->kept[earlier] = s->stage_of[earlier] != NO_STAGE && s->input_of[earlier] == SG_NO_PORT;
+            stage = sg_max(stage, s->stages->earliest[earlier]);
+            s->kept[earlier] =
+                s->stages->stage_of[earlier] != SG_NO_STAGE && s->input_of[earlier] == SG_NO_PORT;
         }
-        s->earliest[n] = stage;
-        s->stage_of[n] = staged ? stage : NO_STAGE;
+        s->stages->earliest[n] = stage;
+        s->stages->stage_of[n] = staged ? stage : SG_NO_STAGE;
         s->stages->count = sg_max(s->stages->count, stage + 1);
     }
 }
 
 static void note_read(splitter *s, int32_t stage, int32_t entry) {
-    int32_t producer = s->graph->entry_node[entry], from = s->stage_of[producer];
+    int32_t producer = s->graph->entry_node[entry], from = s->stages->stage_of[producer];
     bool is_input = s->input_of[producer] != SG_NO_PORT;
-    if (from == NO_STAGE || (from == stage && !is_input)) return;
+    if (from == SG_NO_STAGE || (from == stage && !is_input)) return;
     if (!is_input && !s->output_index[entry]) s->output_index[entry] = ++s->stages->at[from].output_count;
     s->crossings[++s->crossing_count] = (crossing){entry, s->first_crossing[stage]};
     s->first_crossing[stage] = s->crossing_count;
     s->stages->at[stage].input_count++;
 }
 
-/* Leaves in each stage its numbers of outputs and of counted and kept nodes, and a bound on its inputs. */
+/* Leaves in each stage its numbers of outputs and of nodes of each kind, and a bound on its inputs. */
 static void find_crossings(splitter *s) {
     const sg_graph *graph = s->graph;
     for (int32_t n = graph->node_count - 1; n >= 0; n--) {
         const sg_graph_node *node = &graph->nodes[n];
-        if (s->stage_of[n] == NO_STAGE) continue;
-        for (int i = 0; i < node->input_count; i++) note_read(s, s->stage_of[n], node->inputs[i]);
-        s->stages->at[s->stage_of[n]].counted_count += is_data_shaped(node);
-        s->stages->at[s->stage_of[n]].kept_count += s->kept[n];
+        int32_t index = s->stages->stage_of[n];
+        if (index == SG_NO_STAGE) continue;
+        for (int i = 0; i < node->input_count; i++) note_read(s, index, node->inputs[i]);
+        s->stages->at[index].node_count++;
+        s->stages->at[index].counted_count += is_data_shaped(node);
+        s->stages->at[index].kept_count += s->kept[n];
     }
     for (int32_t h = 0; h < graph->head_count; h++) note_read(s, stage_of_head(s, h), graph->heads[h]);
     for (int32_t h = 0; h < graph->head_count; h++)
@@ -95,16 +93,18 @@ static int32_t port_of(const splitter *s, int32_t entry) {
 
 static sg_error *list_inputs(splitter *s, int32_t index) {
     sg_stage *stage = &s->stages->at[index];
+    stage->nodes = SG_NEW(s->arena, int32_t, stage->node_count);
     stage->inputs = SG_NEW(s->arena, int32_t, stage->input_count);
     stage->input_ports = SG_NEW(s->arena, int32_t, stage->input_count);
     stage->outputs = SG_NEW(s->arena, int32_t, stage->output_count);
     stage->counted = SG_NEW(s->arena, int32_t, stage->counted_count);
     stage->kept = SG_NEW(s->arena, int32_t, stage->kept_count);
-    if (!stage->inputs || !stage->input_ports || !stage->outputs || !stage->counted || !stage->kept)
+    if (!stage->nodes || !stage->inputs || !stage->input_ports || !stage->outputs || !stage->counted ||
+        !stage->kept)
         return sg_out_of_memory();
     stage->first_port = s->stages->port_count;
     s->stages->port_count += stage->output_count + stage->counted_count;
-    stage->input_count = stage->counted_count = stage->kept_count = 0;
+    stage->node_count = stage->input_count = stage->counted_count = stage->kept_count = 0;
     for (int32_t c = s->first_crossing[index]; c; c = s->crossings[c].next) {
         int32_t entry = s->crossings[c].entry;
         if (s->read_by[entry] == index + 1) continue;
@@ -130,7 +130,8 @@ static sg_error *list_outputs(splitter *s) {
     }
     for (int32_t n = 0; n < graph->node_count; n++) {
         count_port_of[n] = SG_NO_PORT;
-        sg_stage *stage = &stages->at[s->earliest[n]];
+        sg_stage *stage = &stages->at[s->stages->earliest[n]];
+        if (stages->stage_of[n] != SG_NO_STAGE) stage->nodes[stage->node_count++] = n;
         if (s->kept[n]) stage->kept[stage->kept_count++] = n;
         if (!is_data_shaped(&graph->nodes[n])) continue;
         count_port_of[n] = stage->first_port + stage->output_count + stage->counted_count;
@@ -145,10 +146,10 @@ static sg_error *list_outputs(splitter *s) {
 
 static sg_error *split(splitter *s) {
     const sg_graph *graph = s->graph;
-    s->stage_of = SG_NEW(&s->scratch, int32_t, graph->node_count);
-    s->earliest = SG_NEW(&s->scratch, int32_t, graph->node_count);
+    s->stages->stage_of = SG_NEW(s->arena, int32_t, graph->node_count);
+    s->stages->earliest = SG_NEW(s->arena, int32_t, graph->node_count);
     s->kept = SG_NEW(&s->scratch, bool, graph->node_count);
-    if (!s->stage_of || !s->earliest || !s->kept) return sg_out_of_memory();
+    if (!s->stages->stage_of || !s->stages->earliest || !s->kept) return sg_out_of_memory();
     number_stages(s);
 
     size_t reads = (size_t)graph->head_count;

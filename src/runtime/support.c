@@ -90,7 +90,7 @@ sg_error *sg_check_runnable(const sg_model *model) {
     SG_TRY(sg_tables_check(&model->tables));
     const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
     for (size_t i = 0; i < parameters->count; i++)
-        if (!model->parameters[model->graph->entry_node[parameters->at[i].entry]].tensor)
+        if (!sg_model_bound(model, parameters->at[i].entry)->tensor)
             return sg_fail(SG_ERR_INVALID,
                            "no weights were found for '%s' and the graph's other parameters: name their file "
                            "(--params) or make them up (--random-weights)",

@@ -25,10 +25,6 @@ typedef struct maker {
     int32_t head_count;
 } maker;
 
-static bool same_type(const sg_type *a, const sg_type *b) {
-    return a->dtype == b->dtype && sg_shape_equal(&a->shape, &b->shape);
-}
-
 static const char *sharing_key(maker *m, const sg_table_facts *facts) {
     return sg_arena_format(&m->scratch, "%zu:%s%s", strlen(facts->container), facts->container,
                            facts->shared_name);
@@ -38,8 +34,8 @@ static sg_error *join_table(maker *m, const sg_graph_node *first, const sg_graph
                             const sg_table_facts *facts) {
     sg_table *table = m->uses[node->read_number].table = m->uses[first->read_number].table;
     const sg_table_facts *known = sg_table_describe(table);
-    if (known->kind == facts->kind && same_type(&known->key, &facts->key) &&
-        same_type(&known->value, &facts->value))
+    if (known->kind == facts->kind && sg_type_equal(&known->key, &facts->key) &&
+        sg_type_equal(&known->value, &facts->value))
         return NULL;
     return sg_fail(SG_ERR_INVALID,
                    "it shares the name '%s' with '%s', which is another kind of table or has other types",

@@ -137,6 +137,33 @@ START_TEST(the_workspaces_of_loops_count) {
     sg_model_free(model);
 }
 
+/* Either stage's square fits by itself, so what one has left must make room for the other's. */
+START_TEST(stages_give_way_to_each_other_under_the_cap) {
+    static const char two_squares[] = SYMBOL(
+        VARIABLE("data") VARIABLE("a") VARIABLE("b") NODE("_contrib_boolean_mask", "some", "", "[0,0],[1,0]")
+            NODE("dot", "first", "'transpose_b':'1'", "[3,0],[3,0]") NODE("sum", "total", "", "[3,0]")
+                NODE("broadcast_mul", "later", "", "[2,0],[5,0]")
+                    NODE("_contrib_boolean_mask", "others", "", "[0,0],[6,0]")
+                        NODE("dot", "second", "'transpose_b':'1'", "[7,0],[7,0]"),
+        "[4,0],[8,0]", NUMPY_MODE);
+    sg_model *model = load(two_squares, NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    size_t cap = session->settings.memory_cap =
+        session->settings.target->backend->memory == SG_MEMORY_HOST ? 256 * KIB : 512 * KIB;
+    sg_tensor *data = ones(SG_SHAPE(200, 1)), *all = ones(SG_SHAPE(200)), *one = floats(SG_SHAPE(200), NULL);
+    sg_tensor_set(one, 3, 1);
+    for (size_t run = 0; run < 4; run++) {
+        ASSERT_OK(run % 2 ? RUN(session, data, one, all) : RUN(session, data, all, one));
+        ck_assert_int_eq(sg_tensor_count(sg_session_output(session, run % 2)), 40000);
+        ck_assert_uint_le(held_bytes(session), cap);
+    }
+    ASSERT_FAILS(RUN(session, data, all, all), SG_ERR_LIMIT, "cap");
+    sg_tensor *tensors[] = {data, all, one};
+    for (size_t i = 0; i < SG_COUNT_OF(tensors); i++) sg_tensor_free(tensors[i]);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 START_TEST(a_later_stage_can_pass_the_cap) {
     static const char masked_outer[] =
         SYMBOL(VARIABLE("data") VARIABLE("mask") NODE("_contrib_boolean_mask", "kept", "", "[0,0],[1,0]")
@@ -313,6 +340,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, results_count_but_weights_do_not);
     tcase_add_test(tests, what_earlier_shapes_left_makes_way);
     tcase_add_test(tests, the_workspaces_of_loops_count);
+    tcase_add_test(tests, stages_give_way_to_each_other_under_the_cap);
     tcase_add_test(tests, a_later_stage_can_pass_the_cap);
     tcase_add_test(tests, a_result_that_is_fed_back_outlives_the_making_of_room);
     tcase_add_test(tests, a_run_past_its_deadline_ends_and_the_session_goes_on);

@@ -7,6 +7,7 @@ check_programs += {
   'model': files('models.c', 'test_model.c'),
   'plan_cache': files('test_plan_cache.c'),
   'precision': files('models.c', 'test_precision.c'),
+  'stages': files('models.c', 'test_stages.c'),
 }
 
 test_session = executable('test_session', 'models.c', 'test_session.c', dependencies: test_dep)

@@ -1,23 +1,26 @@
 /* The linker routes the library's own allocations through here, to be counted or to fail. */
+#include "base/text.h"
 #include "table_models.h"
 
 static long allocations, failing = -1;
+static size_t allocated_bytes;
 
-static bool granted(void) {
+static bool granted(size_t bytes) {
+    allocated_bytes += bytes;
     return allocations++ != failing;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses): the linker chooses these names. */
-#define WRAP(name, parameters, arguments) \
+#define WRAP(name, parameters, arguments, bytes) \
     void *__real_##name parameters; \
     void *__wrap_##name parameters; \
     void *__wrap_##name parameters { \
-        return granted() ? __real_##name arguments : NULL; \
+        return granted(bytes) ? __real_##name arguments : NULL; \
     }
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+WRAP(malloc, (size_t size), (size), size)
+WRAP(calloc, (size_t count, size_t size), (count, size), count *size)
+WRAP(realloc, (void *old, size_t size), (old, size), size)
+WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
 
 static const struct {
@@ -97,7 +100,34 @@ START_TEST(any_allocation_may_fail) {
     free(json);
 }
 
+/* Each mask drops the zeros that the one before it has left. */
+static size_t bytes_to_run_masks(int count) {
+    sg_text symbol = {0};
+    sg_text_add(&symbol, "{'nodes':[" VARIABLE("data"));
+    for (int i = 0; i < count; i++)
+        sg_text_add(&symbol, NODE("_contrib_boolean_mask", "kept", "", "[%d,0],[%d,0]"), i, i);
+    sg_text_add(&symbol, "{'op':'null','name':'dead'}],'heads':[[%d,0]]" NUMPY_MODE "}", count);
+    sg_model *model = load(sg_text_chars(&symbol), NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS(.threads = 1, .memory_cap_bytes = 1 << 20));
+    sg_tensor *data = floats(SG_SHAPE(3), VALUES(5, 0, 7));
+    allocated_bytes = 0;
+    ASSERT_OK(RUN(session, data));
+    size_t bytes = allocated_bytes;
+    assert_values(sg_session_output(session, 0), SG_SHAPE(2), VALUES(5, 7));
+    sg_tensor_free(data);
+    sg_session_free(session);
+    sg_model_free(model);
+    sg_text_release(&symbol);
+    return bytes;
+}
+
+/* A stage that looked at the whole graph would allocate for all of it. */
+START_TEST(planning_grows_linearly_with_the_stages) {
+    ck_assert_uint_lt(bytes_to_run_masks(600), 11 * bytes_to_run_masks(60));
+}
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, planning_grows_linearly_with_the_stages);
     tcase_add_loop_test(tests, a_repeated_run_allocates_nothing, 0, SG_COUNT_OF(models) - 1);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, SG_COUNT_OF(models));
 }

@@ -18,6 +18,9 @@ START_TEST(without_a_file_slots_names_and_initialisers_make_parameters) {
     assert_list(model, SG_LIST_INPUTS, "data l0_state l1_state");
     assert_list(model, SG_LIST_PARAMETERS, "kernel extra_bias anchors");
     ck_assert_ptr_null(sg_model_parameter(model, 0));
+    ck_assert_uint_eq(sg_model_entry(model, SG_LIST_PARAMETERS, 1), 3);
+    ck_assert_uint_eq(sg_model_entry(model, SG_LIST_OUTPUTS, 0), 7);
+    ck_assert_uint_eq(sg_model_entry(model, SG_LIST_OUTPUTS, 1), SIZE_MAX);
     sg_session *session;
     ASSERT_FAILS(sg_session_create(model, NULL, &session), SG_ERR_INVALID,
                  "no weights were found for 'kernel'");

@@ -19,11 +19,17 @@ typedef struct step {
     void *result;
 } step;
 
+void sg_host_store_drop_exports(sg_host_store *store) {
+    for (size_t i = 0; i < store->export_capacity; i++) sg_tensor_free(store->exports[i]);
+    free(store->exports);
+    store->exports = NULL;
+    store->export_capacity = 0;
+}
+
 void sg_host_store_release(sg_host_store *store) {
     sg_string_pool_release(&store->strings);
     sg_text_release(&store->text);
-    for (size_t i = 0; i < store->export_capacity; i++) sg_tensor_free(store->exports[i]);
-    free(store->exports);
+    sg_host_store_drop_exports(store);
     *store = (sg_host_store){0};
 }
 
@@ -157,8 +163,6 @@ static sg_error *export(const step *s) {
         return sg_out_of_memory();
     while (known < store->export_capacity) store->exports[known++] = NULL;
     sg_tensor **pair = &store->exports[s->attrs->entry];
-    sg_tensor_free(pair[0]);
-    sg_tensor_free(pair[1]);
     SG_TRY(sg_table_export(s->attrs->table, &pair[0], &pair[1]));
     *(int64_t *)s->result = pair[0]->type.shape.dim[0];
     return NULL;

@@ -9,12 +9,13 @@
 typedef struct sg_host_store {
     sg_string_pool strings;
     sg_text text;        /* working memory */
-    sg_tensor **exports; /* by entry of the graph; NULL for most */
+    sg_tensor **exports; /* by entry of the graph that was lowered; NULL for most */
     size_t export_capacity;
     sg_folder *folder; /* borrowed, and only while the model is being loaded */
 } sg_host_store;
 
 void sg_host_store_release(sg_host_store *store);
+void sg_host_store_drop_exports(sg_host_store *store);
 /* What an export has left as this entry, or NULL. Owned by the store. */
 const sg_tensor *sg_host_store_export(const sg_host_store *store, int32_t entry);
 
