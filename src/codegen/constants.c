@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "codegen/budget.h"
 
 typedef struct expression {
@@ -27,24 +28,37 @@ static void generate(const sg_node *node, const sg_type *type, void *data) {
                         counts ? sg_number_cast((sg_number){.integer = i}, SG_INT64, type->dtype) : fill);
 }
 
+/* A plan has many constants, so nothing here is as long as the IR. */
+typedef struct walk {
+    sg_names seen; /* by the bytes of a value's number, which it borrows */
+    sg_value *pending;
+    size_t count, capacity;
+} walk;
+
+static sg_error *reach(walk *w, const sg_value *value) {
+    if (*value == SG_NO_VALUE || sg_names_find(&w->seen, (const char *)value, sizeof *value)) return NULL;
+    if (!SG_RESERVE(w->pending, w->capacity, w->count + 1)) return sg_out_of_memory();
+    w->pending[w->count++] = *value;
+    return sg_names_add(&w->seen, (const char *)value, sizeof *value, value);
+}
+
+static sg_error *take_pending(const sg_ir *ir, walk *w, expression *e) {
+    sg_value value = w->pending[--w->count];
+    const sg_node *node = sg_ir_producer(ir, value);
+    for (int32_t i = 0; i < node->input_count; i++) SG_TRY(reach(w, &node->inputs[i]));
+    if (node->input_count > 0) return NULL;
+    if (!SG_RESERVE(e->leaves, e->leaf_capacity, e->leaf_count + 1)) return sg_out_of_memory();
+    e->leaves[e->leaf_count++] = value;
+    return NULL;
+}
+
 static sg_error *find_leaves(const sg_ir *ir, sg_value root, expression *e) {
-    bool *seen = SG_NEW(&e->arena, bool, root + 1);
-    sg_value *pending = NULL;
-    size_t count = 0, capacity = 0;
-    bool ok = seen && SG_RESERVE(pending, capacity, 1);
-    if (ok) pending[count++] = root;
-    while (ok && count > 0) {
-        sg_value value = pending[--count];
-        if (value == SG_NO_VALUE || seen[value]) continue;
-        seen[value] = true;
-        const sg_node *node = sg_ir_producer(ir, value);
-        ok = SG_RESERVE(pending, capacity, count + (size_t)node->input_count) &&
-             SG_RESERVE(e->leaves, e->leaf_capacity, e->leaf_count + 1);
-        if (ok && node->input_count == 0) e->leaves[e->leaf_count++] = value;
-        for (int32_t i = 0; ok && i < node->input_count; i++) pending[count++] = node->inputs[i];
-    }
-    free(pending);
-    return ok ? NULL : sg_out_of_memory();
+    walk w = {0};
+    sg_error *error = reach(&w, &root);
+    while (!error && w.count > 0) error = take_pending(ir, &w, e);
+    sg_names_release(&w.seen);
+    free(w.pending);
+    return error;
 }
 
 static sg_error *cut_out(const sg_ir *ir, sg_value root, expression *e) {

@@ -118,7 +118,6 @@ double sg_step_bytes(const sg_step *step);
 double sg_step_flops(const sg_ir *ir, const sg_step *step);
 /* The names of the graph nodes whose work it does, chained ones too. NULL when memory runs out. */
 const char *sg_step_sources(sg_arena *arena, const sg_ir *ir, const sg_step *step);
-bool sg_view_has_layout(const sg_view *view, sg_layout layout);
 /* For views of one shape: drops axes of size 1, orders the rest by the first view's strides, largest first,
  * and merges neighbours wherever all views allow. The result has rank 1 or more. */
 void sg_views_simplify(sg_view *views, int count);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "codegen/schedule/views.h"
 #include "ir/emit.h"
 #include "ir/interpreter.h"
 #include "support/testing.h"
@@ -59,7 +60,7 @@ static void check_bounds(const sg_schedule *schedule, const sg_view *view, int32
 }
 
 static void check_need(const sg_view *view, const sg_need *need, int32_t s) {
-    REQUIRE(sg_view_has_layout(view, need->layout), "step %d lacks layout %d", s, need->layout);
+    REQUIRE(sg_view_meets(view, &(sg_need){need->layout}), "step %d lacks layout %d", s, need->layout);
     REQUIRE(!need->dtype || need->dtype == view->dtype, "step %d lacks a dtype", s);
     if (need->layout < SG_LAYOUT_UNIT_CHANNELS || need->alignment == 0) return;
     int unaligned = 0;

@@ -1,4 +1,5 @@
 /* What the schedule decides for the shapes of real networks. */
+#include "codegen/schedule/views.h"
 #include "ir/emit.h"
 #include "ir/passes/passes.h"
 #include "schedule_checker.h"
@@ -356,7 +357,8 @@ START_TEST(layouts_are_recognised) {
         sg_view view = {.shape = SG_SHAPE(2, 3, 4)};
         memcpy(view.stride, cases[i].stride, sizeof cases[i].stride);
         for (int layout = 0; layout <= SG_LAYOUT_MATRIX; layout++)
-            ck_assert_msg(sg_view_has_layout(&view, (sg_layout)layout) == (cases[i].has[layout] == '1'),
+            ck_assert_msg(sg_view_meets(&view, &(sg_need){(sg_layout)layout}) ==
+                              (cases[i].has[layout] == '1'),
                           "case %zu, layout %d", i, layout);
     }
 }

@@ -27,8 +27,8 @@ typedef struct sg_value_plan {
     sg_use *uses;
     sg_dtype storage;
     int wish_count, moves_tried;
-    sg_arrangement wishes[SG_MAX_WISHES]; /* that would suit its consumers */
-    sg_holding home;                      /* a proposal until its view has a buffer */
+    sg_axis_order wishes[SG_MAX_WISHES]; /* that would suit its consumers */
+    sg_holding home;                     /* a proposal until its view has a buffer */
 } sg_value_plan;
 
 /* A step that copies `count` evenly spaced pieces, of which these views show the first. */

@@ -10,8 +10,8 @@ static double copy_cost(const sg_shape *shape) {
     return 4096 + (double)sg_shape_count(shape);
 }
 
-static void add_wish(sg_value_plan *value, sg_arrangement wish) {
-    for (sg_arrangement *known = value->wishes; known < value->wishes + value->wish_count; known++) {
+static void add_wish(sg_value_plan *value, sg_axis_order wish) {
+    for (sg_axis_order *known = value->wishes; known < value->wishes + value->wish_count; known++) {
         if (memcmp(known->order, wish.order, sizeof wish.order) != 0) continue;
         known->alignment = (int)sg_max(known->alignment, wish.alignment);
         return;
@@ -20,7 +20,7 @@ static void add_wish(sg_value_plan *value, sg_arrangement wish) {
 }
 
 /* Passes a wish for a view's result on to its input. */
-static void wish_through(sg_schedule_draft *draft, const sg_node *node, sg_arrangement wish) {
+static void wish_through(sg_schedule_draft *draft, const sg_node *node, sg_axis_order wish) {
     const sg_type *type = sg_ir_type(draft->ir, node->first_output);
     if (node->prim == SG_PRIM_PERMUTE) {
         for (int i = 0; i < type->shape.rank; i++)
@@ -29,7 +29,7 @@ static void wish_through(sg_schedule_draft *draft, const sg_node *node, sg_arran
         sg_view view = sg_view_arranged(&type->shape, type->dtype, &wish);
         if (!sg_view_backward(draft->ir, node, &view, &view)) return;
         int alignment = wish.alignment;
-        wish = sg_arrangement_of(&view);
+        wish = sg_axis_order_of(&view);
         wish.alignment = alignment;
     }
     add_wish(&draft->values[node->inputs[0]], wish);
@@ -49,7 +49,7 @@ static void gather_wishes(sg_schedule_draft *draft) {
             const sg_need *need = &draft->needs[n][i];
             if (node->inputs[i] == SG_NO_VALUE || need->layout == SG_LAYOUT_STRIDED) continue;
             add_wish(&draft->values[node->inputs[i]],
-                     sg_arrangement_for(sg_ir_type(ir, node->inputs[i])->shape.rank, need));
+                     sg_axis_order_for(sg_ir_type(ir, node->inputs[i])->shape.rank, need));
         }
     }
 }
@@ -113,12 +113,11 @@ static bool can_be_written(const sg_schedule_draft *draft, sg_value value, const
 }
 
 /* Ties go to `preferred`. */
-static sg_view cheapest_view(sg_schedule_draft *draft, sg_value value, sg_arrangement preferred) {
+static sg_view cheapest_view(sg_schedule_draft *draft, sg_value value, sg_axis_order preferred) {
     const sg_value_plan *entry = &draft->values[value];
     const sg_shape *shape = &sg_ir_type(draft->ir, value)->shape;
     sg_need need = sg_home_need(draft, value);
-    sg_arrangement plain = sg_arrangement_for(shape->rank, &need),
-                   candidates[SG_MAX_WISHES + 2] = {preferred};
+    sg_axis_order plain = sg_axis_order_for(shape->rank, &need), candidates[SG_MAX_WISHES + 2] = {preferred};
     memcpy(candidates + 1, entry->wishes, sizeof entry->wishes);
     candidates[entry->wish_count + 1] = plain;
 
@@ -141,8 +140,8 @@ sg_view sg_layout_for_reshape(sg_schedule_draft *draft, sg_value value) {
 }
 
 /* Reading and writing in one order is fastest. The axes of a matrix product are not its inputs'. */
-static sg_arrangement order_of_largest_input(const sg_schedule_draft *draft, const sg_node *node, int rank) {
-    sg_arrangement order = sg_row_major(rank);
+static sg_axis_order order_of_largest_input(const sg_schedule_draft *draft, const sg_node *node, int rank) {
+    sg_axis_order order = sg_row_major(rank);
     if (node->prim == SG_PRIM_MATMUL || node->prim == SG_PRIM_ATTENTION || node->prim == SG_PRIM_RNN)
         return order;
     int64_t largest = 0;
@@ -151,7 +150,7 @@ static sg_arrangement order_of_largest_input(const sg_schedule_draft *draft, con
         const sg_view *input = &draft->values[node->inputs[i]].home.view;
         if (input->shape.rank != rank || sg_view_distinct_count(input) <= largest) continue;
         largest = sg_view_distinct_count(input);
-        order = sg_arrangement_of(input);
+        order = sg_axis_order_of(input);
     }
     return order;
 }

@@ -72,7 +72,7 @@ sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, c
 }
 
 static sg_view arranged_for(const sg_shape *shape, sg_dtype dtype, const sg_need *need) {
-    sg_arrangement arrangement = sg_arrangement_for(shape->rank, need);
+    sg_axis_order arrangement = sg_axis_order_for(shape->rank, need);
     return sg_view_arranged(shape, need->dtype == SG_DTYPE_UNKNOWN ? dtype : need->dtype, &arrangement);
 }
 
@@ -80,7 +80,7 @@ static sg_view arranged_for(const sg_shape *shape, sg_dtype dtype, const sg_need
 static bool serves(const sg_schedule_draft *draft, const sg_view *view, const sg_need *need) {
     if (!sg_view_meets(view, need)) return false;
     const sg_buffer *buffer = &draft->schedule->buffers[view->buffer];
-    size_t vector = (size_t)sg_arrangement_for(view->shape.rank, need).alignment * sg_dtype_size(view->dtype);
+    size_t vector = (size_t)sg_axis_order_for(view->shape.rank, need).alignment * sg_dtype_size(view->dtype);
     return buffer->kind == SG_BUFFER_ARENA || buffer->bytes % vector == 0;
 }
 
@@ -111,7 +111,7 @@ static sg_error *copy_for(sg_schedule_draft *draft, const sg_holding *home, cons
         target = arranged_for(&from.view.shape, from.view.dtype, need);
     }
     if (need->layout == SG_LAYOUT_STRIDED || need->layout == SG_LAYOUT_DENSE) {
-        sg_arrangement unchanged = sg_arrangement_of(&from.view);
+        sg_axis_order unchanged = sg_axis_order_of(&from.view);
         target = sg_view_arranged(&target.shape, target.dtype, &unchanged);
     }
     SG_TRY(sg_give_buffer(draft, &target));

@@ -12,24 +12,24 @@ static int alignment_of(const sg_need *need) {
     return may_have_gaps && need->alignment > 1 ? need->alignment : 1;
 }
 
-sg_arrangement sg_with_innermost(int rank, int innermost, int alignment) {
-    sg_arrangement arrangement = {.alignment = alignment};
+sg_axis_order sg_with_innermost(int rank, int innermost, int alignment) {
+    sg_axis_order arrangement = {.alignment = alignment};
     for (int i = 0; i < rank; i++)
         arrangement.order[i] = (uint8_t)(i == rank - 1 ? innermost : i + (i >= innermost));
     return arrangement;
 }
 
-sg_arrangement sg_row_major(int rank) {
+sg_axis_order sg_row_major(int rank) {
     return sg_with_innermost(rank, rank - 1, 1);
 }
 
-sg_arrangement sg_arrangement_for(int rank, const sg_need *need) {
+sg_axis_order sg_axis_order_for(int rank, const sg_need *need) {
     bool channels = need->layout == SG_LAYOUT_CHANNELS_LAST || need->layout == SG_LAYOUT_UNIT_CHANNELS;
     return sg_with_innermost(rank, channels && rank > 1 ? 1 : rank - 1, alignment_of(need));
 }
 
-sg_arrangement sg_arrangement_of(const sg_view *view) {
-    sg_arrangement arrangement = sg_row_major(view->shape.rank);
+sg_axis_order sg_axis_order_of(const sg_view *view) {
+    sg_axis_order arrangement = sg_row_major(view->shape.rank);
     uint8_t *order = arrangement.order;
     for (int i = 0; i < view->shape.rank; i++) {
         for (int j = i + 1; j < view->shape.rank && moves_along(view, i); j++) {
@@ -43,7 +43,7 @@ sg_arrangement sg_arrangement_of(const sg_view *view) {
     return arrangement;
 }
 
-sg_view sg_view_arranged(const sg_shape *shape, sg_dtype dtype, const sg_arrangement *arrangement) {
+sg_view sg_view_arranged(const sg_shape *shape, sg_dtype dtype, const sg_axis_order *arrangement) {
     sg_view view = {.buffer = SG_NO_BUFFER, .value = SG_NO_VALUE, .dtype = dtype, .shape = *shape};
     bool empty = sg_shape_count(shape) == 0;
     int64_t stride = 1;
@@ -56,7 +56,7 @@ sg_view sg_view_arranged(const sg_shape *shape, sg_dtype dtype, const sg_arrange
 }
 
 sg_view sg_view_row_major(const sg_type *type) {
-    sg_arrangement arrangement = sg_row_major(type->shape.rank);
+    sg_axis_order arrangement = sg_row_major(type->shape.rank);
     return sg_view_arranged(&type->shape, type->dtype, &arrangement);
 }
 
@@ -125,7 +125,7 @@ bool sg_view_backward(const sg_ir *ir, const sg_node *node, const sg_view *resul
     return true;
 }
 
-static bool lies_as(const sg_view *view, const sg_arrangement *arrangement) {
+static bool lies_as(const sg_view *view, const sg_axis_order *arrangement) {
     sg_view dense = sg_view_arranged(&view->shape, view->dtype, arrangement);
     dense.offset = view->offset;
     return sg_views_congruent(view, &dense);
@@ -149,8 +149,8 @@ bool sg_view_meets(const sg_view *view, const sg_need *need) {
     if (need->dtype != SG_DTYPE_UNKNOWN && need->dtype != view->dtype) return false;
     if (need->layout == SG_LAYOUT_STRIDED || sg_shape_count(&view->shape) == 0) return true;
     int rank = view->shape.rank;
-    sg_arrangement plain =
-        need->layout == SG_LAYOUT_DENSE ? sg_arrangement_of(view) : sg_arrangement_for(rank, need);
+    sg_axis_order plain =
+        need->layout == SG_LAYOUT_DENSE ? sg_axis_order_of(view) : sg_axis_order_for(rank, need);
     if (need->layout == SG_LAYOUT_DENSE || need->layout == SG_LAYOUT_ROW_MAJOR ||
         need->layout == SG_LAYOUT_CHANNELS_LAST)
         return lies_as(view, &plain);
@@ -160,14 +160,10 @@ bool sg_view_meets(const sg_view *view, const sg_need *need) {
     return has_unit_axis(view, rank > 0 ? plain.order[rank - 1] : 0, plain.alignment);
 }
 
-bool sg_view_has_layout(const sg_view *view, sg_layout layout) {
-    return sg_view_meets(view, &(sg_need){.layout = layout});
-}
-
 void sg_view_tidy(sg_view *view, const sg_need *need) {
     if (need->layout == SG_LAYOUT_STRIDED || need->layout == SG_LAYOUT_DENSE) return;
     int rank = view->shape.rank;
-    sg_arrangement plain = sg_arrangement_for(rank, need);
+    sg_axis_order plain = sg_axis_order_for(rank, need);
     if (need->layout == SG_LAYOUT_MATRIX && rank >= 2 &&
         !is_matrix(view, rank - 1, rank - 2, plain.alignment))
         plain = sg_with_innermost(rank, rank - 2, plain.alignment);

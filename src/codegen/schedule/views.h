@@ -5,21 +5,21 @@
 #include "codegen/schedule.h"
 
 /* How a tensor lies in a buffer of its own. */
-typedef struct sg_arrangement {
+typedef struct sg_axis_order {
     uint8_t order[SG_MAX_RANK]; /* the axes, outermost first */
     int alignment;              /* gaps fill the innermost axis up to a multiple of this */
-} sg_arrangement;
+} sg_axis_order;
 
-sg_arrangement sg_row_major(int rank);
+sg_axis_order sg_row_major(int rank);
 /* The other axes keep their order. */
-sg_arrangement sg_with_innermost(int rank, int innermost, int alignment);
+sg_axis_order sg_with_innermost(int rank, int innermost, int alignment);
 /* The plainest one that meets the need. */
-sg_arrangement sg_arrangement_for(int rank, const sg_need *need);
+sg_axis_order sg_axis_order_for(int rank, const sg_need *need);
 /* The view's order without its gaps. Axes along which it does not move keep their logical place. */
-sg_arrangement sg_arrangement_of(const sg_view *view);
+sg_axis_order sg_axis_order_of(const sg_view *view);
 
 /* Views that have no buffer yet. */
-sg_view sg_view_arranged(const sg_shape *shape, sg_dtype dtype, const sg_arrangement *arrangement);
+sg_view sg_view_arranged(const sg_shape *shape, sg_dtype dtype, const sg_axis_order *arrangement);
 sg_view sg_view_row_major(const sg_type *type);
 
 /* The part of `whole` that a slice selects. */

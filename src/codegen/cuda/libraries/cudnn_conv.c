@@ -140,7 +140,7 @@ int sg_cudnn_conv_operations(sg_cudnn_builder *b, const sg_cudnn_conv *conv,
     if (epilogue->bias) addends[count++] = tensor(b, &conv->bias, epilogue->bias);
     count += epilogue->activation != SG_FN_OPERAND;
 
-    sg_arrangement order = sg_arrangement_for(conv->y.shape.rank, &channels_last);
+    sg_axis_order order = sg_axis_order_for(conv->y.shape.rank, &channels_last);
     sg_view unstored = sg_view_arranged(&conv->y.shape, SG_FLOAT32, &order);
     sg_cudnn_descriptor previous = NULL;
     for (int i = 0; i < count; i++) {

@@ -120,7 +120,7 @@ void sg_pack_weight(sg_cuda_kernel *kernel, int input, int unit_axis, int alignm
         .plan = {[PLAN_DTYPE] = dtype, [PLAN_AXIS] = unit_axis, [PLAN_ALIGNMENT] = alignment},
         .bytes = (size_t)(count / length * sg_round_up(length, alignment)) * sg_dtype_size(dtype),
         .pack = pack_weight};
-    sg_arrangement arrangement = sg_with_innermost(view->shape.rank, unit_axis, alignment);
+    sg_axis_order arrangement = sg_with_innermost(view->shape.rank, unit_axis, alignment);
     *view = sg_view_arranged(&view->shape, dtype, &arrangement);
 }
 

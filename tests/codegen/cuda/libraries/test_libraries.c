@@ -41,7 +41,7 @@ static void set_epilogue(int result) {
 }
 
 static sg_view with_unit(sg_shape shape, sg_dtype dtype, int axis) {
-    sg_arrangement order = sg_with_innermost(shape.rank, axis, 1);
+    sg_axis_order order = sg_with_innermost(shape.rank, axis, 1);
     return sg_view_arranged(&shape, dtype, &order);
 }
 
