@@ -58,10 +58,11 @@ static const option options[] = {
     {"max-buffered", "BYTES", SERVER, as_bytes, AT(serve.max_buffered), "of all bodies under way (default 1G)"},
     {"max-memory", "BYTES", SERVER, as_bytes, AT(serve.max_memory), "of one run (default 1G)"},
     {"idle-timeout", "SECONDS", SERVER, as_count, AT(serve.idle_seconds), "of a silent connection (default 60)"},
+    {"min-rate", "BYTES", SERVER, as_bytes, AT(serve.min_rate), "a second, at which a body must move (default 16K)"},
     {"run-timeout", "SECONDS", SERVER, as_duration, AT(serve.run_seconds), "of one run (default 60; 0 for none)"},
     {"all", NULL, INSPECT, NULL, AT(all), "list the parameters too; in JSON, every node"},
     {"dot", "FILE", INSPECT, as_text, AT(dot), "draw the graph for Graphviz; - is standard output"},
-    {"all", NULL, OPS, NULL, AT(all), "with attributes, and differences from MXNet"},
+    {"all", NULL, OPS, NULL, AT(all), "with attributes, and differences from the source"},
     {"shape", "[NAME=]1x3x8x8", MODEL, as_shape, AT(shapes), "a variable's shape; ? is an unknown dimension"},
     {"dtype", "[NAME=]float16", MODEL, as_dtype, AT(dtypes), "a variable's dtype"},
     {"output", "NAME", MODEL, as_item, AT(outputs), "compute this node in place of the heads; repeatable"},
@@ -178,7 +179,7 @@ static bool parse_words(command_set command, int count, char **words, int chosen
         } else if (!parse_option(command, of_another ? SERVER : command, count, args->cut_words, &at, args)) {
             return false;
         }
-        after_input = args->inputs.count > inputs;
+        after_input = args->inputs.count > inputs && command != SERVE; /* where a further word is a model */
     }
     if (args->json && ((args->dot && !strcmp(args->dot, "-")) || (args->save && !strcmp(args->save, "-"))))
         return fail("--json and - cannot both have standard output");

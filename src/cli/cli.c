@@ -91,10 +91,6 @@ bool succeeds(sg_error *error) {
     return ok;
 }
 
-bool is_real(sg_dtype dtype) {
-    return dtype == SG_FLOAT64 || dtype == SG_FLOAT32 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
-}
-
 const char *describe_dtype(sg_dtype dtype) {
     return dtype == SG_DTYPE_UNKNOWN ? "?" : sg_dtype_name(dtype);
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "symgraph/symgraph.h"
+#include "json/tensor.h"
 
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -45,7 +46,6 @@ void print_bytes(FILE *stream, const char *bytes, size_t size);
 void print_text(FILE *stream, const char *text, int width);
 int text_width(const char *text);
 
-bool is_real(sg_dtype dtype);
 /* NumPy's name, or "?". */
 const char *describe_dtype(sg_dtype dtype);
 /* "1x3x?x224", "scalar" or "?" */

@@ -66,22 +66,17 @@ static void put_edges(FILE *stream, const layer_list *layers, size_t to, const b
                 sg_model_node_control(j->model, to, i), to);
 }
 
-/* Names may repeat, so an output's entry is told by where its dimensions lie. */
 static void put_outputs(FILE *stream, const layer_list *layers, const bool *drawn) {
     const job *j = layers->job;
     for (size_t o = 0; o < sg_model_count(j->model, SG_LIST_OUTPUTS); o++) {
         sg_fact output = sg_inference_get(j->inference, SG_LIST_OUTPUTS, o);
+        size_t from = layers->node_of[sg_model_entry(j->model, SG_LIST_OUTPUTS, o)];
         fprintf(stream, "  out%zu [shape=ellipse, fillcolor=\"#fff2b3\", label=\"", o);
         put_label_text(stream, output.name);
         fputs("\"];\n", stream);
-        for (size_t e = sg_model_count(j->model, SG_LIST_ENTRIES); e--;) {
-            if (sg_inference_get(j->inference, SG_LIST_ENTRIES, e).dims != output.dims) continue;
-            if (drawn[layers->node_of[e]]) {
-                fprintf(stream, "  n%zu -> out%zu", layers->node_of[e], o);
-                put_shape(stream, output);
-            }
-            break;
-        }
+        if (!drawn[from]) continue;
+        fprintf(stream, "  n%zu -> out%zu", from, o);
+        put_shape(stream, output);
     }
 }
 

@@ -25,6 +25,7 @@ cli_sources = input_parser_sources + files(
   'inputs/values.c',
   'inspect.c',
   'job.c',
+  'layer_table.c',
   'layers.c',
   'main.c',
   'ops.c',

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "../common/utf8.h"
 #include "common/utf8.h"
 
 json_reader json_begin(const char *text, size_t size, json_fault *fault) {

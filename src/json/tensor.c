@@ -51,6 +51,12 @@ static bool misfits(json_reader *reader) {
     return json_fail(reader, "the lists differ from the shape, or from each other, in length or depth");
 }
 
+static bool refuse_number(const filling *f, const json_number *number, const char *why) {
+    json_span text = {number->text, (size_t)(number->end - number->text)};
+    return json_fail(f->reader, "element %" PRId64 ", %.*s, %s %s", f->next, json_shown(text), text.chars,
+                     why, sg_dtype_name(f->dtype));
+}
+
 static bool store_integer(filling *f, const json_number *number) {
     uint64_t magnitude;
     bool is_signed =
@@ -58,11 +64,8 @@ static bool store_integer(filling *f, const json_number *number) {
     size_t size = sg_dtype_size(f->dtype);
     uint64_t most = f->dtype == SG_BOOL ? 1 : UINT64_MAX >> (64 - 8 * size + is_signed);
     if (number->negative) most = is_signed ? most + 1 : 0;
-    if (!number_to_magnitude(number, &magnitude) || magnitude > most) {
-        json_span text = {number->text, (size_t)(number->end - number->text)};
-        return json_fail(f->reader, "element %" PRId64 ", %.*s, cannot be read exactly as %s", f->next,
-                         json_shown(text), text.chars, sg_dtype_name(f->dtype));
-    }
+    if (!number_to_magnitude(number, &magnitude) || magnitude > most)
+        return refuse_number(f, number, "cannot be read exactly as");
     uint64_t bits = number->negative ? 0 - magnitude : magnitude;
     switch (size) {
     case 1: ((uint8_t *)f->data)[f->next] = (uint8_t)bits; break;
@@ -73,8 +76,13 @@ static bool store_integer(filling *f, const json_number *number) {
     return true;
 }
 
-static bool is_real(sg_dtype dtype) {
-    return dtype == SG_FLOAT32 || dtype == SG_FLOAT64 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
+static bool store_real(filling *f, const json_number *number) {
+    if (f->dtype == SG_FLOAT32) {
+        float value = ((float *)f->data)[f->next] = number_to_float(number);
+        return isfinite(value) || refuse_number(f, number, "is too large for");
+    }
+    sg_tensor_set(f->tensor, f->next, number_to_double(number));
+    return isfinite(sg_tensor_get(f->tensor, f->next)) || refuse_number(f, number, "is too large for");
 }
 
 /* A number that is not written in digits. */
@@ -111,11 +119,7 @@ static bool store(filling *f, const json_value *value) {
                              "element %" PRId64 " is not finite, so it cannot be read exactly as %s", f->next,
                              sg_dtype_name(f->dtype));
         sg_tensor_set(f->tensor, f->next, named);
-    } else if (f->dtype == SG_FLOAT32) {
-        ((float *)f->data)[f->next] = number_to_float(&value->number);
-    } else if (is_real(f->dtype)) {
-        sg_tensor_set(f->tensor, f->next, number_to_double(&value->number));
-    } else if (!store_integer(f, &value->number)) {
+    } else if (is_real(f->dtype) ? !store_real(f, &value->number) : !store_integer(f, &value->number)) {
         return false;
     }
     f->next++;

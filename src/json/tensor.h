@@ -1,5 +1,5 @@
-/* Tensors from JSON lists. Integers are read exactly or refused, and reals are rounded. The strings "NaN",
- * "Infinity" and "-Infinity" are reals too, and true and false are 1 and 0. */
+/* Tensors from JSON lists. Integers are read exactly or refused, and reals are rounded unless they would
+ * overflow. The strings "NaN", "Infinity" and "-Infinity" are reals too, and true and false are 1 and 0. */
 #ifndef SG_JSON_TENSOR_H
 #define SG_JSON_TENSOR_H
 
@@ -12,6 +12,10 @@ typedef struct json_shape {
     int rank;
     int64_t dims[JSON_MOST_AXES];
 } json_shape;
+
+static inline bool is_real(sg_dtype dtype) {
+    return dtype == SG_FLOAT32 || dtype == SG_FLOAT64 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
+}
 
 /* False if the product of the dimensions does not fit. */
 bool json_shape_count(const json_shape *shape, int64_t *count);

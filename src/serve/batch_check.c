@@ -90,8 +90,7 @@ static bool same_reals(const sg_tensor *single, const sg_tensor *batch, int64_t 
 static bool same_row(const checker *c, const sg_tensor *single, const sg_tensor *batch, int64_t row) {
     sg_dtype dtype = sg_tensor_dtype(single);
     int64_t count = sg_tensor_count(single);
-    if (dtype == SG_FLOAT32 || dtype == SG_FLOAT64 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16)
-        return same_reals(single, batch, row * count, tolerance_for(c, dtype));
+    if (is_real(dtype)) return same_reals(single, batch, row * count, tolerance_for(c, dtype));
     size_t size = sg_tensor_bytes(single), other_size;
     if (dtype != SG_STRING)
         return memcmp(sg_tensor_data(single), (char *)sg_tensor_data(batch) + (size_t)row * size, size) == 0;

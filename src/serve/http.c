@@ -1,6 +1,7 @@
 #include "http.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +13,6 @@
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 
-/* A body that trickled in would never be idle, and would hold its buffer, and a drain, for good. */
-enum { SLOWEST_BYTES_PER_SECOND = 16 << 10 };
-
 /* A request, from its headers until its response has gone. */
 typedef struct exchange {
     task task; /* first, so that a task leads back here */
@@ -25,6 +23,28 @@ typedef struct exchange {
     size_t received;
     size_t charged; /* its part of the server's buffered bytes */
 } exchange;
+
+int http_socket(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static void set_deadline(const exchange *e, double due) {
+    deadline_set(&e->loop->deadlines,
+                 MHD_get_connection_info(e->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+                 due);
+}
+
+/* The seconds that a client may take to send or to read a body. */
+static double time_allowed(const exchange *e, size_t bytes) {
+    const serve_options *options = &e->loop->server->options;
+    return options->idle_seconds + (double)bytes / (double)options->min_rate;
+}
+
+/* A late piece gets an answer that says so. This is for what never makes a piece, such as chunks' trailers.
+ */
+static void await_piece(const exchange *e) {
+    set_deadline(e, e->started + time_allowed(e, e->received) + e->loop->server->options.idle_seconds);
+}
 
 static const char *header(const exchange *e, const char *name) {
     return MHD_lookup_connection_value(e->connection, MHD_HEADER_KIND, name);
@@ -54,8 +74,7 @@ static void count_response(const exchange *e) {
 
 /* The daemon cannot respond in the middle of a body, so this goes round it. */
 static enum MHD_Result refuse_at_once(exchange *e) {
-    int socket = MHD_get_connection_info(e->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    int copy = fcntl(http_socket(e->connection), F_DUPFD_CLOEXEC, 0);
     charge(e, 0);
     count_response(e);
     if (copy >= 0) linger_refuse(&e->loop->refused, copy, &e->task.reply);
@@ -87,6 +106,7 @@ static void hand_back(task *done) {
 
 static enum MHD_Result take_headers(exchange *e, const char *method, const char *path) {
     server *s = e->loop->server;
+    await_piece(e);
     destination to = route(s, method, path, &e->task.reply);
     e->task.model = to.model;
     e->metrics = to.metrics;
@@ -104,11 +124,12 @@ static enum MHD_Result take_piece(exchange *e, const char *piece, size_t size) {
     const serve_options *options = &e->loop->server->options;
     e->received += size;
     if (e->received > options->max_body) return refuse_as_too_large(e);
-    if (now_seconds() - e->started > options->idle_seconds + (double)e->received / SLOWEST_BYTES_PER_SECOND) {
+    if (now_seconds() - e->started > time_allowed(e, e->received)) {
         reply_error(&e->task.reply, STATUS_TOO_SLOW,
-                    "the body comes slower than the limit of %d bytes a second", SLOWEST_BYTES_PER_SECOND);
+                    "the body comes slower than the limit of %zu bytes a second", options->min_rate);
         return refuse_at_once(e);
     }
+    await_piece(e);
     if (e->task.reply.status) return MHD_YES;
     if (!charge(e, e->received)) {
         reply_error(&e->task.reply, STATUS_UNAVAILABLE, "the limit of %zu buffered bytes is reached",
@@ -129,6 +150,7 @@ static enum MHD_Result respond(exchange *e) {
     request_release(&e->task.request);
     if (r->body.failed) reply_error(r, STATUS_UNAVAILABLE, "out of memory");
     charge(e, r->body.size);
+    set_deadline(e, now_seconds() + time_allowed(e, r->body.size));
     count_response(e);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(r->body.size, r->body.bytes, MHD_RESPMEM_MUST_FREE);
@@ -162,6 +184,7 @@ enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, c
     *piece_size = 0;
     if (size) return take_piece(e, piece, size);
     if (e->task.reply.status || !pool_submit(e->loop->server->pool, &e->task)) return respond(e);
+    set_deadline(e, INFINITY);
     MHD_suspend_connection(connection);
     return MHD_YES;
 }
@@ -173,6 +196,7 @@ void http_complete(void *argument, struct MHD_Connection *connection, void **con
     if (!e) return;
     *context = NULL;
     e->loop->requests--;
+    set_deadline(e, loop_headers_due(e->loop));
     charge(e, 0);
     task_release(&e->task);
     free(e);

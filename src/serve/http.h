@@ -11,4 +11,7 @@ enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, c
 void http_complete(void *argument, struct MHD_Connection *connection, void **context,
                    enum MHD_RequestTerminationCode reason);
 
+/* The daemon keeps it. */
+int http_socket(struct MHD_Connection *connection);
+
 #endif

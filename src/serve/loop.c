@@ -47,14 +47,22 @@ void loop_drain(loop *l) {
     post(l, (message){DRAIN});
 }
 
+/* The daemon does not tell when they begin, so a silence that is allowed comes first. */
+double loop_headers_due(const loop *l) {
+    return now_seconds() + 2.0 * l->server->options.idle_seconds;
+}
+
 static void note_connection(void *argument, struct MHD_Connection *connection, void **context,
                             enum MHD_ConnectionNotificationCode event) {
-    (void)connection, (void)context;
     loop *l = argument;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         l->unconfirmed--;
-    else
+        *context = deadline_add(&l->deadlines, http_socket(connection));
+        deadline_set(&l->deadlines, *context, loop_headers_due(l));
+    } else {
         count_connections(l, -1);
+        deadline_remove(&l->deadlines, *context);
+    }
 }
 
 static void serve_socket(loop *l, int socket) {
@@ -94,7 +102,7 @@ static bool wait_for_events(loop *l) {
     struct pollfd watched[2 + MOST_LINGERING] = {
         {l->mailbox[0], POLLIN},
         {MHD_get_daemon_info(l->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN}};
-    double now = now_seconds(), due = now + 3600;
+    double now = now_seconds(), due = fmin(now + 3600, l->deadlines.earliest);
     MHD_UNSIGNED_LONG_LONG ms;
     if (MHD_get_timeout(l->daemon, &ms) == MHD_YES) due = fmin(due, now + (double)ms / 1e3);
     if (l->drain_deadline > 0 && !l->requests && l->connections) due = fmin(due, l->drain_deadline);
@@ -112,10 +120,10 @@ static void *turn(void *argument) {
     while (!has_drained(l)) {
         if (wait_for_events(l)) read_mailbox(l);
         MHD_run(l->daemon);
-        /* From version 1.0 on, the daemon takes a socket up only when it next runs. The rest it has dropped.
-         */
+        /* From version 1.0 on, the daemon takes a socket up only when it runs. The rest it has dropped. */
         if (l->unconfirmed) count_connections(l, -l->unconfirmed);
         l->unconfirmed = 0;
+        deadlines_enforce(&l->deadlines);
         linger_tend(&l->refused);
     }
     MHD_stop_daemon(l->daemon);
@@ -129,9 +137,8 @@ static size_t keep_escapes(void *argument, struct MHD_Connection *connection, ch
 }
 
 static struct MHD_Daemon *start_daemon(loop *l) {
-    enum {
-        CONNECTION_BYTES = 32 << 10
-    }; /* for the headers and a piece of the body; cleared for every request */
+    /* For the headers and a piece of the body; cleared for every request. */
+    enum { CONNECTION_BYTES = 32 << 10 };
     const serve_options *options = &l->server->options;
     /* clang-format off */
     return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO,

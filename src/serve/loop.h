@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "deadlines.h"
 #include "linger.h"
 #include "server.h"
 
@@ -18,8 +19,9 @@ typedef struct loop {
     /* The thread's own: */
     int unconfirmed; /* sockets given to the daemon, whose start it has not yet reported */
     struct MHD_Daemon *daemon;
-    size_t requests;       /* whose headers have come, and whose responses have not yet gone */
-    double drain_deadline; /* for idle connections; 0 until the drain */
+    size_t requests;         /* whose headers have come, and whose responses have not yet gone */
+    double drain_deadline;   /* for idle connections; 0 until the drain */
+    deadline_list deadlines; /* each is its connection's socket context */
     lingering refused;
 } loop;
 
@@ -31,5 +33,8 @@ void loop_resume(loop *l, struct MHD_Connection *connection);
 void loop_drain(loop *l);
 /* Waits until it has drained, and releases it. */
 void loop_join(loop *l);
+
+/* For its own thread: by when the headers of a connection's next request must have come. */
+double loop_headers_due(const loop *l);
 
 #endif

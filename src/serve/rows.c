@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "signature.h"
+#include "shapes.h"
 
 /* Where elements are gathered: into a tensor's bytes, or as strings. */
 typedef struct gathering {

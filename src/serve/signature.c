@@ -1,11 +1,9 @@
 #include "signature.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "log.h"
+#include "json/names.h"
 
 const char *datatype_name(sg_dtype dtype) {
     static const char *const names[] = {
@@ -16,89 +14,17 @@ const char *datatype_name(sg_dtype dtype) {
     return (size_t)dtype < sizeof names / sizeof *names ? names[dtype] : NULL;
 }
 
-json_shape shape_from(int rank, const int64_t *dims) {
-    json_shape shape = {.rank = rank <= JSON_MOST_AXES ? rank : SG_UNKNOWN};
-    for (int i = 0; i < shape.rank; i++) shape.dims[i] = dims[i];
-    return shape;
-}
-
-json_shape shape_of(const sg_tensor *tensor) {
-    return shape_from(sg_tensor_rank(tensor), sg_tensor_dims(tensor));
-}
-
-bool shape_is_known(const json_shape *shape, int first_axis) {
-    for (int i = first_axis; i < shape->rank; i++)
-        if (shape->dims[i] == SG_UNKNOWN) return false;
-    return shape->rank != SG_UNKNOWN;
-}
-
-bool shape_fits(const json_shape *shape, const json_shape *pattern) {
-    if (pattern->rank != SG_UNKNOWN && pattern->rank != shape->rank) return false;
-    for (int i = 0; i < pattern->rank; i++)
-        if (pattern->dims[i] != SG_UNKNOWN && pattern->dims[i] != shape->dims[i]) return false;
-    return true;
-}
-
-shape_spelling shape_spell(const json_shape *shape) {
-    shape_spelling text = {"["};
-    char *at = text.chars + 1;
-    for (int i = 0; i < shape->rank; i++) at += sprintf(at, "%s%" PRId64, i ? ", " : "", shape->dims[i]);
-    *at = ']';
-    return text;
-}
-
-bool guess_make(const sg_model *model, shape_guess *guess) {
-    size_t count = sg_model_count(model, SG_LIST_INPUTS);
-    *guess = (shape_guess){model, count, calloc(count + 1, sizeof(json_shape)),
-                           calloc(count + 1, sizeof(sg_fact))};
-    return log_allocation(guess->shapes) && log_allocation(guess->facts);
-}
-
-sg_error *guess_infer(const shape_guess *guess, sg_inference **inference) {
-    for (size_t i = 0; i < guess->count; i++)
-        guess->facts[i] = (sg_fact){sg_model_name(guess->model, SG_LIST_INPUTS, i), SG_DTYPE_UNKNOWN,
-                                    guess->shapes[i].rank, guess->shapes[i].dims};
-    return sg_model_infer(guess->model, guess->facts, guess->count, inference);
-}
-
-void guess_release(shape_guess *guess) {
-    free(guess->shapes);
-    free(guess->facts);
-}
-
-static bool is_taken(const sg_model *model, sg_list list, const port_list *ports, const char *name,
-                     bool made_up) {
-    for (size_t i = 0; i < ports->count; i++) {
-        const char *other = ports->at[i].name ? ports->at[i].name
-                            : made_up         ? sg_model_name(model, list, i)
-                                              : NULL;
-        if (other && strcmp(other, name) == 0) return true;
-    }
-    return false;
-}
-
-static char *unique_name(const sg_model *model, sg_list list, const port_list *ports, const char *wanted) {
-    char *name = strdup(wanted);
-    for (int suffix = 1; name && is_taken(model, list, ports, name, suffix > 1); suffix++) {
-        free(name);
-        if (asprintf(&name, "%s_%d", wanted, suffix) < 0) return NULL;
-    }
-    return name;
-}
-
 static bool list_ports(const serve_model *model, const sg_inference *inference, sg_list list,
                        port_list *ports) {
     size_t count = sg_model_count(model->model, list);
     ports->at = calloc(count + 1, sizeof *ports->at);
-    if (!log_allocation(ports->at)) return false;
+    ports->names = distinct_names(model->model, list);
+    if (!log_allocation(ports->at) || !log_allocation(ports->names)) return false;
     ports->count = count;
     for (size_t i = 0; i < count; i++) {
         sg_fact fact = sg_inference_get(inference, list, i);
-        ports->at[i] = (port){unique_name(model->model, list, ports, fact.name),
-                              fact.dtype,
-                              shape_from(fact.rank, fact.dims),
-                              {.rank = SG_UNKNOWN}};
-        if (!log_allocation(ports->at[i].name)) return false;
+        ports->at[i] =
+            (port){ports->names[i], fact.dtype, shape_from(fact.rank, fact.dims), {.rank = SG_UNKNOWN}};
         if (!datatype_name(fact.dtype))
             return log_line("model '%s': the protocol has no datatype for '%s', whose dtype is %s",
                             model->name, fact.name, sg_dtype_name(fact.dtype));
@@ -180,7 +106,7 @@ bool signature_make(const serve_model *model, signature *made) {
 }
 
 static void release_ports(port_list *ports) {
-    for (size_t i = 0; i < ports->count; i++) free(ports->at[i].name);
+    free_names(ports->names);
     free(ports->at);
 }
 

@@ -121,6 +121,13 @@ class Batches(BatchTest):
                     peaks.append(int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]))
             self.assertLess(peaks[1] - peaks[0], 1000)
 
+    def test_outputs_of_one_name_get_columns_of_their_own(self):
+        nodes = ["x", ("_copy", "y", [0], {})]
+        self.write("same.json", symbol(*nodes, "y_output_2", heads=[1, 1, 2, 1]))
+        self.write("one.csv", "5\n")
+        printed = self.call("run same.json --input x=one.csv --input y_output_2=one.csv --batch 1").stdout
+        self.assertEqual(table(printed)[0], "y_output,y_output_1,y_output_2,y_output_3")
+
     def test_progress_only_on_a_terminal(self):
         screen, terminal = pty.openpty()
         with self.started(RUN + "rows.npy --batch 2 --save out.csv", stderr=terminal) as process:

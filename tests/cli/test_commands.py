@@ -133,7 +133,7 @@ class Run(ProgramTest):
         self.write("x.json", json.dumps(special))
         self.assertEqual(self.data("same.json --input x.json --dtype float64"), special)
         self.write("big.npy", npy([], [2**62 + 1], "<i8"))
-        self.assertEqual(self.data("same.json --input big.npy"), [2**62 + 1])
+        self.assertEqual(self.data("same.json --input big.npy --dtype int64"), [2**62 + 1])
         self.write("x.json", f"[{2**53 + 1}]")
         self.assertEqual(self.data("same.json --input x.json --dtype int64"), [2**53 + 1])
         for text, dtype in [("[1.5]", "int32"), ("[256]", "uint8"), (f"[{2**63}]", "int64")]:

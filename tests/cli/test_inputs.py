@@ -20,6 +20,19 @@ class Dtypes(ProgramTest):
         self.write("far.npy", npy([1, 2], [0.1, 1e300], "<f8"))
         self.refuses("run " + LOGITS + "far.npy", "element 1", "float32")
 
+    def test_without_weights_numpys_defaults_yield_too(self):
+        self.write("half.json", symbol("x", ("_div_scalar", "y", [0], {"scalar": 2})))
+        for dtype, name in [("<f8", "float64"), ("<i8", "int64")]:
+            self.write("given.npy", npy([2], [1, 4], dtype))
+            (output,) = self.json("run half.json --input given.npy")["outputs"]
+            self.assertEqual((output["dtype"], output["data"]), ("float32", [0.5, 2]))
+            (output,) = self.json(f"run half.json --input given.npy --dtype {name}")["outputs"]
+            self.assertEqual(output["dtype"], name)
+        self.write("id.npy", npy([1], [2**24 + 1], "<i8"))
+        self.refuses("run half.json --input id.npy", "16777217", "--dtype would keep it")
+        self.write("whole.npy", npy([1], [4], "<i4"))
+        self.assertEqual(self.json("run half.json --input whole.npy")["outputs"][0]["dtype"], "int32")
+
     def test_between_inputs_only_numpys_defaults_yield(self):
         self.write("sum.json", symbol("a", "b", ("elemwise_add", "sum", [0, 1], {})))
         self.write("double.npy", npy([1, 2], [0.5, 1], "<f8"))
@@ -28,6 +41,9 @@ class Dtypes(ProgramTest):
         self.assertEqual(self.data("sum.json --input a=x.npy --input b=double.npy"), [1.5, 3])
         self.refuses("run sum.json --input a=x.npy --input b=whole.npy", "'sum'", "int32", "float32")
         (output,) = self.json("run sum.json --input a=whole.npy --input b=list.json")["outputs"]
+        self.assertEqual((output["dtype"], output["data"]), ("int32", [2, 3]))
+        self.write("long.npy", npy([1, 2], [1, 1], "<i8"))
+        (output,) = self.json("run sum.json --input a=whole.npy --input b=long.npy")["outputs"]
         self.assertEqual((output["dtype"], output["data"]), ("int32", [2, 3]))
 
     def test_one_input_from_two_files(self):

@@ -150,6 +150,13 @@ static void check_tensor(const char *given, sg_dtype dtype, const char *wanted) 
     free(text);
 }
 
+START_TEST(a_real_that_would_overflow_is_refused) {
+    check_tensor("[3.4028235e38, 1e-60, Infinity]", SG_FLOAT32, "[3.4028235e38,0,\"Infinity\"]");
+    check_tensor("[1, -3.5e38]", SG_FLOAT32, "element 1, -3.5e38, is too large for float32");
+    check_tensor("[65504, 65520]", SG_FLOAT16, "element 1, 65520, is too large for float16");
+    check_tensor("[1e309]", SG_FLOAT64, "is too large for float64");
+}
+
 START_TEST(integers_are_exact_or_refused) {
     const char *limits = "[-9223372036854775808,9223372036854775807,9007199254740993]";
     check_tensor(limits, SG_INT64, limits);
@@ -253,6 +260,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, random_reals_and_ties_round_correctly);
     tcase_add_test(tests, written_reals_read_back);
     tcase_add_test(tests, reals_are_written_briefly);
+    tcase_add_test(tests, a_real_that_would_overflow_is_refused);
     tcase_add_test(tests, integers_are_exact_or_refused);
     tcase_add_test(tests, strings_keep_every_byte);
     tcase_add_test(tests, malformed_text_is_refused);

@@ -1,11 +1,13 @@
 """Limits, the queue and the drain. A batch that waits to fill holds requests in the queue without a race."""
 
+import contextlib
 import gzip
 import json
 import select
 import signal
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from serving import Response, ServerTest, binary_tensor, dense, raw_request, symbol, tensor
@@ -87,6 +89,36 @@ class Limits(ServerTest):
             connection.sendall(b" ")
         self.assert_error(Response.read(connection), 408, "slower")
         self.assertEqual(server.metric("symgraph_requests_total", model="net", code="408"), 1)
+
+    def test_headers_and_trailers_that_trickle_in_end_the_connection(self):
+        server = self.serve(NET + " --idle-timeout 1")
+        fresh, used, chunked = (self.connect(server) for _ in range(3))
+        used.sendall(raw_request("net", row_body(1)))
+        self.assertEqual(Response.read(used).data, row_answer(1))
+        for connection in (fresh, used):
+            connection.sendall(b"GET /v2 HTTP/1.1\r\nLong: ")
+        chunked.sendall(raw_request("net", b"0\r\nLong: ", Content_Length=None, Transfer_Encoding="chunked"))
+        trickling = {fresh, used, chunked}
+        for _ in range(300):  # far fewer bytes than headers may have
+            trickling -= set(select.select(trickling, [], [], 0.1 * bool(trickling))[0])
+            for connection in trickling:
+                with contextlib.suppress(ConnectionError):
+                    connection.sendall(b"a")
+        self.assertEqual(trickling, set())
+        server.wait_until(lambda: server.metric("symgraph_connections") == 1)
+
+    def test_a_slow_reader_is_cut_off(self):
+        server = self.serve("outer.json --idle-timeout 1 --min-rate 1G")
+        rows, connection = 4000, self.connect(server)
+        body = {"inputs": [tensor("x", [rows, 1], [1] * rows)], "parameters": {"binary_data_output": True}}
+        connection.sendall(raw_request("outer", json.dumps(body).encode()))
+        received = 0
+        with contextlib.suppress(ConnectionResetError):
+            while piece := connection.recv(1 << 17):  # never idle, but it would take five seconds
+                received += len(piece)
+                time.sleep(0.01)
+        self.assertTrue(0 < received < 4 * rows * rows, received)
+        server.wait_until(lambda: server.metric("symgraph_buffered_bytes") == 0)
 
     def test_memory_of_a_run_and_of_a_response(self):
         server = self.serve("outer.json --max-memory 8M --max-body 1M --max-buffered 2M")

@@ -69,6 +69,10 @@ class Routes(ServerTest):
         self.assertEqual([port["shape"] for port in found], [[-1], [-1, 5], [-1]])
         self.assertEqual(found[0]["parameters"], {"unknown_rank": True})
 
+    def test_a_model_may_follow_a_sample(self):
+        server = self.serve("net --input x.npy same.json")
+        self.assertEqual(server.get("/v2/models").json, {"models": ["net", "same"]})
+
     def test_metadata_shows_the_free_dimensions(self):
         example = ("null", "x", [], {"__shape__": (1, 7, 4)})
         weights = {"num_hidden": 3, "flatten": False}

@@ -20,11 +20,12 @@ static const char *input_name(const fitter *f, size_t input) {
     return sg_model_name(f->model, SG_LIST_INPUTS, input);
 }
 
-/* A name that is left out is that of the only input. */
-static bool names_input(const fitter *f, const char *name, size_t input) {
+/* SIZE_MAX if there is none. A name that is left out is that of the only input. */
+static size_t input_named(const fitter *f, const char *name) {
     size_t found = 0;
-    return name ? succeeds(sg_model_find(f->model, SG_LIST_INPUTS, name, &found)) && found == input
-                : f->input_count == 1;
+    return (name ? succeeds(sg_model_find(f->model, SG_LIST_INPUTS, name, &found)) : f->input_count == 1)
+               ? found
+               : SIZE_MAX;
 }
 
 static sg_fact expected_of(const fitter *f, size_t input) {
@@ -35,7 +36,7 @@ static sg_fact expected_of(const fitter *f, size_t input) {
 /* The last --shape or --dtype about the input. */
 static const sg_fact *stated_of(const fitter *f, const fact_list *facts, size_t input) {
     for (size_t i = facts->count; i--;)
-        if (names_input(f, facts->at[i].name, input)) return &facts->at[i];
+        if (input_named(f, facts->at[i].name) == input) return &facts->at[i];
     return NULL;
 }
 
@@ -120,10 +121,10 @@ static bool assign_feeds(const fitter *f, source_list *sources, source **feeds) 
     }
     for (source *s = sources->at; s < sources->at + sources->count; s++) {
         if (s->used) continue;
+        size_t named = input_named(f, s->name);
         for (size_t i = 0; i < f->input_count; i++) {
             bool zeros = s->kind == FROM_ZEROS, fed = is_from_file(feeds[i]);
-            if (!(zeros && fnmatch(s->name, input_name(f, i), 0) == 0) && !names_input(f, s->name, i))
-                continue;
+            if (i != named && !(zeros && fnmatch(s->name, input_name(f, i), 0) == 0)) continue;
             s->used = true;
             if (fed && !zeros)
                 return fail("input '%s' is given by both %s and %s", input_name(f, i), feeds[i]->path,
@@ -276,50 +277,62 @@ static bool add_batch_axis(const fitter *f, source *s, const sg_fact *expected) 
 
 /* ---- Dtypes ---- */
 
-static void convert_to(source *s, sg_dtype dtype) {
+/* An MXNet graph is mostly untyped. A placeholder has one dtype. */
+static bool could_keep_dtype(const fitter *f, const source *s) {
+    return strcmp(sg_model_dialect(f->model), "mxnet") == 0 &&
+           accepts(f, (sg_fact){s->name, s->dtype, SG_UNKNOWN});
+}
+
+static void convert_to(const fitter *f, source *s, sg_dtype dtype) {
     if (dtype == s->dtype || dtype == SG_DTYPE_UNKNOWN || dtype == SG_STRING || s->dtype == SG_STRING) return;
-    note("input '%s' is converted from %s to %s", s->name, sg_dtype_name(s->dtype), sg_dtype_name(dtype));
+    note("input '%s' is converted from %s to %s%s", s->name, sg_dtype_name(s->dtype), sg_dtype_name(dtype),
+         could_keep_dtype(f, s) ? "; --dtype would keep it" : "");
     s->dtype = dtype;
 }
 
-/* An MXNet graph is mostly untyped, so a tensor keeps its dtype where it can. A placeholder has one. */
-static void fit_dtype(const fitter *f, source *s, const sg_fact *expected) {
-    if (s->dtype == SG_DTYPE_UNKNOWN || s->dtype == expected->dtype) return;
-    if (strcmp(sg_model_dialect(f->model), "tensorflow") == 0 ||
-        !accepts(f, (sg_fact){s->name, s->dtype, SG_UNKNOWN}))
-        convert_to(s, expected->dtype);
+/* Text has no dtype, and float64 and int64 are what NumPy gives when nobody chooses. */
+static bool has_chosen_dtype(const fitter *f, const source *s, size_t input) {
+    return stated_of(f, &f->args->dtypes, input) ||
+           (s->dtype != SG_DTYPE_UNKNOWN && s->dtype != SG_FLOAT64 && s->dtype != SG_INT64);
 }
 
-/* Text takes the dtype that the other inputs imply. NumPy's defaults yield when inputs disagree. */
-static void fit_dtypes_together(const fitter *f, source *const *feeds) {
-    feed_facts facts = facts_of_feeds(f->model, feeds, 0);
-    for (size_t i = 0; i < facts.count; i++) facts.at[i].rank = SG_UNKNOWN;
+static void fit_chosen_dtype(const fitter *f, source *s, size_t input, sg_dtype expected) {
+    const sg_fact *stated = stated_of(f, &f->args->dtypes, input);
+    if (stated)
+        s->dtype = stated->dtype;
+    else if (has_chosen_dtype(f, s, input) && s->dtype != expected && !could_keep_dtype(f, s))
+        convert_to(f, s, expected);
+}
+
+/* They take what the model and the chosen ones imply. */
+static void fit_other_dtypes(const fitter *f, source *const *feeds) {
+    sg_fact *chosen = allocate(f->input_count, sizeof *chosen);
+    size_t count = 0;
+    for (size_t i = 0; i < f->input_count; i++)
+        if (is_from_file(feeds[i]) && has_chosen_dtype(f, feeds[i], i))
+            chosen[count++] = (sg_fact){feeds[i]->name, feeds[i]->dtype, SG_UNKNOWN};
     sg_inference *together = NULL;
-    bool agree = facts.count == 1 || succeeds(sg_model_infer(f->model, facts.at, facts.count, &together));
+    if (count > 0 && count < f->input_count)
+        sg_error_free(sg_model_infer(f->model, chosen, count, &together));
     for (size_t i = 0; i < f->input_count; i++) {
         source *s = feeds[i];
-        if (!s) continue;
+        if (!is_from_file(s) || has_chosen_dtype(f, s, i)) continue;
         sg_dtype implied =
-            together ? sg_inference_get(together, SG_LIST_INPUTS, i).dtype : expected_of(f, i).dtype;
+            (together ? sg_inference_get(together, SG_LIST_INPUTS, i) : expected_of(f, i)).dtype;
         if (s->dtype == SG_DTYPE_UNKNOWN)
             s->dtype = implied == SG_DTYPE_UNKNOWN ? SG_FLOAT32 : implied;
-        else if (!agree && (s->dtype == SG_FLOAT64 || s->dtype == SG_INT64) &&
-                 !stated_of(f, &f->args->dtypes, i))
-            convert_to(s, implied);
+        else
+            convert_to(f, s, implied);
     }
     sg_inference_free(together);
-    release_feed_facts(&facts);
+    free(chosen);
 }
 
 /* ---- All of it ---- */
 
 static bool fit_source(const fitter *f, source *s, size_t input) {
     sg_fact expected = expected_of(f, input);
-    const sg_fact *dtype = stated_of(f, &f->args->dtypes, input);
-    if (dtype)
-        s->dtype = dtype->dtype;
-    else
-        fit_dtype(f, s, &expected);
+    fit_chosen_dtype(f, s, input, expected.dtype);
     if (s->kind == FROM_IMAGES) return fit_images(f, s, &expected);
     if (s->kind == FROM_CSV) return fit_csv(f, s, input, &expected);
     if (!f->by_rows) return add_batch_axis(f, s, &expected);
@@ -350,7 +363,7 @@ bool fit_sources(const sg_model *model, const arguments *args, bool by_rows, sou
     fitter f = {model, args, by_rows, sg_model_count(model, SG_LIST_INPUTS)};
     sg_error_free(sg_model_infer(model, NULL, 0, &f.unfed));
     bool ok = assign_feeds(&f, sources, feeds) && for_each_feed(&f, feeds, fit_source);
-    if (ok) fit_dtypes_together(&f, feeds);
+    if (ok) fit_other_dtypes(&f, feeds);
     ok = ok && for_each_feed(&f, feeds, settle_source);
     sg_inference_free(f.unfed);
     return ok;

@@ -3,37 +3,21 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "json/names.h"
 
 enum { VALUES_SHOWN = 10 };
 
-static bool is_taken(const char *name, const results *r, size_t before, bool by_output) {
-    for (size_t i = 0; i < r->count; i++) {
-        if (i < before && strcmp(r->names[i], name) == 0) return true;
-        if (by_output && strcmp(sg_model_name(r->model, SG_LIST_OUTPUTS, i), name) == 0) return true;
-    }
-    return false;
-}
-
 results begin_results(const sg_model *model) {
     size_t count = sg_model_count(model, SG_LIST_OUTPUTS);
-    results r = {model, count, allocate(count, sizeof *r.tensors), allocate(count, sizeof *r.names),
+    results r = {model, count, allocate(count, sizeof *r.tensors), distinct_names(model, SG_LIST_OUTPUTS),
                  allocate(count, sizeof *r.deviations)};
-    for (size_t i = 0; i < count; i++) {
-        const char *name = sg_model_name(model, SG_LIST_OUTPUTS, i);
-        char *distinct = format_text("%s", name);
-        for (int suffix = 1; is_taken(distinct, &r, i, suffix > 1); suffix++) {
-            free(distinct);
-            distinct = format_text("%s_%d", name, suffix);
-        }
-        r.names[i] = distinct;
-    }
+    if (!r.names) out_of_memory();
     return r;
 }
 
 void release_results(results *r) {
-    for (size_t i = 0; i < r->count; i++) free(r->names[i]);
-    free(r->names);
+    free_names(r->names);
     free(r->tensors);
     free(r->deviations);
 }
