@@ -85,7 +85,10 @@ class Model:
 
     def save(self, path: Path, *, arch: str | None = None, portable_only: bool = False) -> None:
         """Writes a .sgm file, prepared for the shapes and options that the model was loaded with."""
-        self._model.save(os.fsencode(path), self.options._settings(), arch, portable_only)
+        target = self.options
+        if arch and target.device == "cpu":  # an architecture is a GPU's
+            target = dataclasses.replace(target, device="cuda")
+        self._model.save(os.fsencode(path), target._settings(), arch, portable_only)
 
     def trim(self) -> None:
         """Gives back the sessions and plans that are not in use."""

@@ -1,7 +1,5 @@
 /* A model that predictors share, with what it takes to load it again in another form: MXNet lets a caller
- * overwrite any weight and watch any node, long after loading. Immutable; any thread may retain or release
- * it.
- */
+ * overwrite any weight and watch any node, long after loading. Immutable, and safe on any thread. */
 #ifndef SG_COMPAT_NETWORK_H
 #define SG_COMPAT_NETWORK_H
 

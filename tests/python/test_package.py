@@ -180,6 +180,10 @@ class Loading(unittest.TestCase):
         for model in models:
             assert_scores(model.run(IMAGES)[0])
 
+    def test_an_architecture_chooses_the_gpu(self):
+        model = symgraph.load(MODEL, shapes={"data": (1, 1, 8, 8)}, tune=True)
+        self.assertRaisesRegex(symgraph.Error, "tuning", model.save, "unwritten.sgm", arch="sm_90")
+
     def test_an_inner_output(self):
         name = symgraph.load(MODEL).infer().entries[-2].name
         logits = symgraph.load(MODEL, outputs=[name]).run(IMAGES)[name].astype(np.float64)
