@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy
+from c_api import Library
 
-SG_FLOAT32, SG_MEMORY_HOST = 1, 0
 PR_SET_PDEATHSIG = 1
 
 
@@ -30,53 +30,15 @@ class Network:
     version: str
 
 
-class SessionOptions(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("device", ctypes.c_char_p),
-        ("precision", ctypes.c_int),
-        ("threads", ctypes.c_int),
-        ("seed", ctypes.c_uint64),
-        ("disabled_passes", ctypes.POINTER(ctypes.c_char_p)),
-        ("disabled_pass_count", ctypes.c_size_t),
-        ("memory_cap_bytes", ctypes.c_size_t),
-        ("strict_indices", ctypes.c_bool),
-        ("tune", ctypes.c_bool),
-    )
-
-
 def load_symgraph(job: dict[str, Any], folder: Path, data: Any) -> Network:
-    library, pointer = ctypes.CDLL(job["library"]), ctypes.c_void_p
-
-    def function(name: str, result: Any = pointer) -> Any:
-        found = getattr(library, f"sg_{name}")
-        found.restype = result
-        return found
-
-    def check(error: int | None) -> None:
-        if error:
-            sys.exit(function("error_message", ctypes.c_char_p)(pointer(error)).decode())
-
-    def make(name: str, *arguments: Any) -> Any:
-        made = pointer()
-        check(function(name)(*arguments, ctypes.byref(made)))
-        return made
-
-    passes = (ctypes.c_char_p * len(job["no_passes"]))(*(name.encode() for name in job["no_passes"]))
-    options = SessionOptions(ctypes.sizeof(SessionOptions), None, 0, job["threads"], 0, passes, len(passes))
-    model = make("model_load", bytes(folder / "model"), None)
-    session = make("session_create", model, ctypes.byref(options))
-    dims = (ctypes.c_int64 * data.ndim)(*data.shape)
-    tensor = make("tensor_wrap", SG_FLOAT32, data.ndim, dims, pointer(data.ctypes.data), SG_MEMORY_HOST)
-    one, none = ctypes.c_size_t(1), ctypes.c_size_t(0)
-    run = partial(function("session_run"), session, ctypes.byref(tensor), one, None, none, None)
-
-    def result() -> Any:
-        output = pointer(function("session_output")(session, none))
-        values = function("tensor_data", ctypes.POINTER(ctypes.c_float))(output)
-        return numpy.ctypeslib.as_array(values, (function("tensor_count", ctypes.c_int64)(output),))
-
-    return Network(lambda: check(run()), result, function("version", ctypes.c_char_p)().decode())
+    library = Library(job["library"])
+    model = library.make("model_load", bytes(folder / "model"), None)
+    session = library.session(model, job["threads"], job["no_passes"])
+    return Network(
+        library.runner(session, library.tensor(data)),
+        partial(library.first_output, session, ctypes.c_float),
+        library.function("version", ctypes.c_char_p)().decode(),
+    )
 
 
 def best_form(folder: Path, ending: str) -> Path:

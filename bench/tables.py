@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from c_api import Library
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -25,48 +26,6 @@ from google.protobuf import json_format
 KEYS_PER_ROUND = 1_000_000
 MOST_CALLS_PER_ROUND = 100
 TABLES = {"static": "HashTableV2", "mutable": "MutableHashTableV2", "dense": "MutableDenseHashTableV2"}
-INT64 = 8  # sg_dtype
-
-
-class SessionOptions(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("device", ctypes.c_char_p),
-        ("precision", ctypes.c_int),
-        ("threads", ctypes.c_int),
-    )
-
-
-class Library:
-    """The C API, since the Python package would convert an array of strings in every call."""
-
-    def __init__(self, build: Path) -> None:
-        self.c = ctypes.CDLL(str(build / "libsymgraph.so"))
-        self.c.sg_error_message.restype = ctypes.c_char_p
-
-    def pointer(self, name: str, *arguments: Any) -> ctypes.c_void_p:
-        function = getattr(self.c, name)
-        function.restype = ctypes.c_void_p
-        return ctypes.c_void_p(function(*arguments))
-
-    def call(self, name: str, *arguments: Any) -> None:
-        if error := self.pointer(name, *arguments):
-            sys.exit(self.c.sg_error_message(error).decode())
-
-    def make(self, name: str, *arguments: Any) -> ctypes.c_void_p:
-        made = ctypes.c_void_p()
-        self.call(name, *arguments, ctypes.byref(made))
-        return made
-
-    def tensor(self, keys: Any) -> ctypes.c_void_p:
-        dims = (ctypes.c_int64 * 1)(len(keys))
-        if keys.dtype == object:
-            return self.make("sg_tensor_create_strings", 1, dims, (ctypes.c_char_p * len(keys))(*keys), None)
-        return self.make("sg_tensor_wrap", INT64, 1, dims, ctypes.c_void_p(keys.ctypes.data), 0)
-
-    def first_output(self, session: ctypes.c_void_p, count: int) -> Any:
-        data = self.pointer("sg_tensor_data", self.pointer("sg_session_output", session, ctypes.c_size_t(0)))
-        return np.ctypeslib.as_array(ctypes.cast(data, ctypes.POINTER(ctypes.c_int64)), (count,))
 
 
 def make_keys(dtype: str, count: int) -> Any:
@@ -99,9 +58,7 @@ def load(library: Library, kind: str, dtype: str, keys: Any) -> ctypes.c_void_p:
         tf.raw_ops.LookupTableImportV2(table_handle=table, keys=pair[0], values=pair[1])
         find(table, tf.compat.v1.placeholder(dtype, [None], "keys"))
     text = json_format.MessageToJson(graph.as_graph_def(), indent=None).encode()
-    return library.make(
-        "sg_model_load_memory", text, ctypes.c_size_t(len(text)), None, ctypes.c_size_t(0), None
-    )
+    return library.make("model_load_memory", text, ctypes.c_size_t(len(text)), None, ctypes.c_size_t(0), None)
 
 
 def fill_peer(kind: str, dtype: str, keys: Any) -> Any:
@@ -126,16 +83,15 @@ def race(sides: list[Callable[[], Any]], batch: int, rounds: int) -> list[list[f
 
 def compare(library: Library, session: Any, peer: Any, wanted: Any, rounds: int) -> list[list[float]]:
     tensor, theirs, default = library.tensor(wanted), tf.constant(wanted), tf.constant(-1, "int64")
-    arguments = (session, ctypes.byref(tensor), ctypes.c_size_t(1), None, ctypes.c_size_t(0), None)
     sides: list[Callable[[], Any]] = [
-        lambda: library.call("sg_session_run", *arguments),
+        library.runner(session, tensor),
         lambda: tf.raw_ops.LookupTableFindV2(table_handle=peer, keys=theirs, default_value=default),
     ]
     sides[0]()
-    if not np.array_equal(library.first_output(session, len(wanted)), sides[1]().numpy()):
+    if not np.array_equal(library.first_output(session, ctypes.c_int64), sides[1]().numpy()):
         sys.exit("the outputs differ")
     times = race(sides, len(wanted), rounds)
-    library.c.sg_tensor_free(tensor)
+    library.free("tensor", tensor)
     return times
 
 
@@ -150,7 +106,7 @@ def main() -> int:
     arguments = parser.parse_args()
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
-    library, options = Library(arguments.build), SessionOptions(ctypes.sizeof(SessionOptions), threads=1)
+    library = Library(arguments.build / "libsymgraph.so")
 
     print(
         f"Tables of {arguments.size:,} keys; nanoseconds per key, the median of {arguments.rounds} rounds.\n"
@@ -165,7 +121,7 @@ def main() -> int:
         keys = universe[: arguments.size]
         for kind in arguments.tables:
             model, peer = load(library, kind, dtype, keys), fill_peer(kind, dtype, keys)
-            session = library.make("sg_session_create", model, ctypes.byref(options))
+            session = library.session(model, threads=1)
             for batch in arguments.batches:
                 wanted = np.random.default_rng(2).choice(universe, batch)
                 ours, theirs = compare(library, session, peer, wanted, arguments.rounds)
@@ -174,8 +130,8 @@ def main() -> int:
                 figures = [f"{statistics.median(each):.1f}" for each in (ours, theirs)]
                 figures += [f"{statistics.median(ratios):.2f}x", f"{min(ratios):.2f}x"]
                 print(f"| {TABLES[kind]} | {dtype} | {batch:,} | {' | '.join(figures)} |", flush=True)
-            library.c.sg_session_free(session)
-            library.c.sg_model_free(model)
+            library.free("session", session)
+            library.free("model", model)
             tf.raw_ops.DestroyResourceOp(resource=peer)
     return int(slower)
 

@@ -1,0 +1,78 @@
+"""The C API through ctypes, for benchmarks that must not time the Python package's conversions."""
+
+import ctypes
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+DTYPES = {"float32": 1, "int64": 8}  # sg_dtype
+HOST = 0  # sg_memory
+
+
+class SessionOptions(ctypes.Structure):
+    """The start of sg_session_options, whose `size` lets the rest be left out."""
+
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("device", ctypes.c_char_p),
+        ("precision", ctypes.c_int),
+        ("threads", ctypes.c_int),
+        ("seed", ctypes.c_uint64),
+        ("disabled_passes", ctypes.POINTER(ctypes.c_char_p)),
+        ("disabled_pass_count", ctypes.c_size_t),
+    )
+
+
+class Library:
+    """Functions go by their names without sg_. An error ends the program."""
+
+    def __init__(self, path: Path) -> None:
+        self._library = ctypes.CDLL(str(path))
+
+    def function(self, name: str, result: Any = ctypes.c_void_p) -> Any:
+        found = getattr(self._library, f"sg_{name}")
+        found.restype = result
+        return found
+
+    def check(self, error: int | None) -> None:
+        if error:
+            sys.exit(self.function("error_message", ctypes.c_char_p)(ctypes.c_void_p(error)).decode())
+
+    def make(self, name: str, *arguments: Any) -> ctypes.c_void_p:
+        made = ctypes.c_void_p()
+        self.check(self.function(name)(*arguments, ctypes.byref(made)))
+        return made
+
+    def free(self, kind: str, made: ctypes.c_void_p) -> None:
+        self.function(f"{kind}_free", None)(made)
+
+    def session(self, model: ctypes.c_void_p, threads: int, no_passes: Sequence[str] = ()) -> ctypes.c_void_p:
+        passes = (ctypes.c_char_p * len(no_passes))(*(name.encode() for name in no_passes))
+        options = SessionOptions(ctypes.sizeof(SessionOptions), None, 0, threads, 0, passes, len(passes))
+        return self.make("session_create", model, ctypes.byref(options))
+
+    def tensor(self, array: Any) -> ctypes.c_void_p:
+        """Numbers are borrowed. An array of objects holds bytes, which are copied."""
+        dims = (ctypes.c_int64 * array.ndim)(*array.shape)
+        if array.dtype == object:
+            strings = (ctypes.c_char_p * array.size)(*array.flat)
+            return self.make("tensor_create_strings", array.ndim, dims, strings, None)
+        data = ctypes.c_void_p(array.ctypes.data)
+        return self.make("tensor_wrap", DTYPES[array.dtype.name], array.ndim, dims, data, HOST)
+
+    def runner(self, session: ctypes.c_void_p, tensor: ctypes.c_void_p) -> Callable[[], None]:
+        """Runs a model of one input, with the arguments bound beforehand."""
+        one, none = ctypes.c_size_t(1), ctypes.c_size_t(0)
+        run = partial(self.function("session_run"), session, ctypes.byref(tensor), one, None, none, None)
+        check = self.check
+        return lambda: check(run())
+
+    def first_output(self, session: ctypes.c_void_p, element: Any) -> Any:
+        """Flat, and borrowed from the session."""
+        output = ctypes.c_void_p(self.function("session_output")(session, ctypes.c_size_t(0)))
+        values = self.function("tensor_data", ctypes.POINTER(element))(output)
+        return numpy.ctypeslib.as_array(values, (self.function("tensor_count", ctypes.c_int64)(output),))
