@@ -1,9 +1,9 @@
 /* From one dtype to another, without a silent change of value. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/tensor.h"
+#include "base/text.h"
 
 static bool is_negative(sg_number number, sg_dtype dtype) {
     return sg_dtype_is_float(dtype) ? number.real < 0 : dtype != SG_UINT64 && number.integer < 0;
@@ -22,24 +22,19 @@ static bool convert(sg_number number, sg_dtype from, sg_dtype to, sg_number *res
                                      : result->integer == number.integer &&
                                            is_negative(*result, to) == is_negative(number, from);
     if (sg_dtype_is_float(to)) return !isinf(result->real) || isinf(number.real);
-    if (to == SG_UINT64 && number.real >= 0x1p63 && number.real < 0x1p64)
-        result->integer = (int64_t)(uint64_t)number.real;
+
     return equals_integer(number.real, *result, to);
 }
 
 static sg_error *would_change(sg_number number, sg_dtype from, sg_dtype to, int64_t index) {
-    char value[40];
-    if (sg_dtype_is_float(from)) {
-        snprintf(value, sizeof value, "%.*g", from == SG_FLOAT64 ? 17 : 9, number.real);
-        for (char *c = value; *c; c++)
-            if (*c == ',') *c = '.'; /* the host program's locale */
-    } else if (from == SG_UINT64) {
-        snprintf(value, sizeof value, "%" PRIu64, (uint64_t)number.integer);
-    } else {
-        snprintf(value, sizeof value, "%" PRId64, number.integer);
-    }
-    return sg_fail(SG_ERR_INVALID, "element %" PRId64 " is %s, which %s cannot hold", index, value,
-                   sg_dtype_name(to));
+    sg_text value = {0};
+    sg_text_add_number(&value, from, number, from == SG_FLOAT64 ? 17 : 9);
+    sg_error *error = sg_text_error(&value);
+    if (!error)
+        error = sg_fail(SG_ERR_INVALID, "element %" PRId64 " is %s, which %s cannot hold", index, value.chars,
+                        sg_dtype_name(to));
+    sg_text_release(&value);
+    return error;
 }
 
 sg_error *sg_tensor_convert(const sg_tensor *from, sg_dtype dtype, sg_tensor **tensor) {

@@ -13,6 +13,13 @@ typedef struct sg_name_slot {
     const void *value;
 } slot;
 
+/* The seed is an address, which differs from process to process, so that a file cannot bring names that are
+ * known to collide. */
+static slot key_of(const char *name, size_t length, const void *value) {
+    static const char seed;
+    return (slot){name, length, XXH3_64bits_withSeed(name, length, (uintptr_t)&seed), value};
+}
+
 /* The slot that holds the key's name, or the free one where it belongs. */
 static slot *probe(const sg_names *names, const slot *key) {
     for (size_t i = key->hash;; i++) {
@@ -37,7 +44,7 @@ static sg_error *grow(sg_names *names) {
 
 sg_error *sg_names_add(sg_names *names, const char *name, size_t length, const void *value) {
     if (names->count >= names->capacity / 2) SG_TRY(grow(names));
-    slot key = {name, length, XXH3_64bits(name, length), value};
+    slot key = key_of(name, length, value);
     slot *at = probe(names, &key);
     if (at->value) return NULL;
     *at = key;
@@ -47,7 +54,8 @@ sg_error *sg_names_add(sg_names *names, const char *name, size_t length, const v
 
 const void *sg_names_find(const sg_names *names, const char *name, size_t length) {
     if (!names->count) return NULL;
-    return probe(names, &(slot){name, length, XXH3_64bits(name, length), NULL})->value;
+    slot key = key_of(name, length, NULL);
+    return probe(names, &key)->value;
 }
 
 void sg_names_release(sg_names *names) {

@@ -21,12 +21,6 @@ typedef struct sg_reals {
     const double *at;
 } sg_reals;
 
-/* Any bytes; a zero follows the last. */
-typedef struct sg_bytes {
-    const char *at;
-    size_t length;
-} sg_bytes;
-
 typedef enum sg_attr_kind {
     SG_ATTR_BOOL = 1, /* bool */
     SG_ATTR_INT,      /* int64_t */
@@ -37,7 +31,6 @@ typedef enum sg_attr_kind {
     SG_ATTR_REALS,    /* sg_reals */
     SG_ATTR_SHAPE,    /* sg_shape, with the file's way of writing "unknown" translated */
     SG_ATTR_STRING,   /* const char * */
-    SG_ATTR_BYTES,    /* sg_bytes */
     SG_ATTR_ENUMS,    /* sg_ints: positions in `choices`; TensorFlow's alone, and empty by default */
     SG_ATTR_IGNORED,  /* accepted and dropped: it has no effect at inference */
 } sg_attr_kind;
@@ -73,7 +66,6 @@ typedef struct sg_attr {
 #define SG_REALS(type, field, ...) SG_ATTR_ROW(SG_ATTR_REALS, type, field, __VA_ARGS__)
 #define SG_DIMS(type, field, ...) SG_ATTR_ROW(SG_ATTR_SHAPE, type, field, __VA_ARGS__)
 #define SG_TEXT(type, field, ...) SG_ATTR_ROW(SG_ATTR_STRING, type, field, __VA_ARGS__)
-#define SG_BYTES(type, field, ...) SG_ATTR_ROW(SG_ATTR_BYTES, type, field, __VA_ARGS__)
 #define SG_ENUMS(type, field, names) SG_ATTR_ROW(SG_ATTR_ENUMS, type, field, "[]", .choices = (names))
 #define SG_IGNORED(attr_name) \
     { .name = #attr_name, .kind = SG_ATTR_IGNORED, .fallback = "" }

@@ -228,7 +228,6 @@ static sg_error *parse_value(const sg_attr *row, const char *text, bool numpy_sh
     case SG_ATTR_REALS: return parse_list(row, value, arena, field);
     case SG_ATTR_SHAPE: return parse_shape(value, numpy_shapes, field);
     case SG_ATTR_STRING: *(const char **)field = text; break;
-    case SG_ATTR_BYTES: *(sg_bytes *)field = (sg_bytes){text, strlen(text)}; break;
     case SG_ATTR_ENUMS:
     case SG_ATTR_IGNORED: break;
     }

@@ -11,7 +11,7 @@
 enum { MOST_NAME_BYTES = 4096, MOST_ENTRY_NAME_BYTES = 512 << 20 };
 
 typedef struct indexer {
-    const sg_draft *draft;
+    const sg_graph_draft *draft;
     sg_arena *arena;
     sg_graph_node *nodes;
     size_t capacity, entry_name_bytes;
@@ -97,7 +97,7 @@ static sg_error *add_missing_variable(indexer *x, const sg_graph_node *node, int
     return variable.name ? append(x, &variable) : sg_out_of_memory();
 }
 
-static sg_error *connect_inputs(indexer *x, const sg_draft_node *draft, sg_graph_node *node) {
+static sg_error *connect_inputs(indexer *x, const sg_graph_draft_node *draft, sg_graph_node *node) {
     int32_t *inputs = SG_NEW(x->arena, int32_t, sg_max(draft->edge_count, node->input_count));
     if (!inputs) return sg_out_of_memory();
     for (int32_t i = 0; i < draft->edge_count; i++) {
@@ -134,7 +134,7 @@ static sg_error *merge_variable(indexer *x, int32_t position, bool *merged) {
 }
 
 static sg_error *place(indexer *x, int32_t position) {
-    sg_draft_node *draft = &x->draft->nodes[position];
+    sg_graph_draft_node *draft = &x->draft->nodes[position];
     sg_graph_node *node = &draft->node;
     SG_TRY(x->draft->resolve(x->draft->reader, draft));
     if (node->op) {
@@ -164,9 +164,9 @@ static void note_uses(indexer *x, const sg_edge *edges, int32_t count) {
 }
 
 static sg_error *index_in_order(indexer *x, int32_t *order, sg_graph *graph) {
-    const sg_draft *draft = x->draft;
+    const sg_graph_draft *draft = x->draft;
     int32_t count = 0;
-    SG_TRY(sg_draft_order(draft, order, &count));
+    SG_TRY(sg_graph_draft_order(draft, order, &count));
     for (int32_t i = 0; i < count; i++)
         note_uses(x, draft->nodes[order[i]].edges, draft->nodes[order[i]].edge_count);
     note_uses(x, draft->heads, draft->head_count);
@@ -186,12 +186,12 @@ static sg_error *index_in_order(indexer *x, int32_t *order, sg_graph *graph) {
     return graph->nodes ? sg_graph_index_entries(graph, x->arena) : sg_out_of_memory();
 }
 
-sg_error *sg_draft_check_size(int64_t node_count) {
+sg_error *sg_graph_draft_check_size(int64_t node_count) {
     if (node_count <= SG_MAX_NODES) return NULL;
     return sg_fail(SG_ERR_LIMIT, "%lld nodes pass the limit of %d", (long long)node_count, SG_MAX_NODES);
 }
 
-sg_error *sg_draft_index(const sg_draft *draft, sg_arena *arena, sg_graph *graph) {
+sg_error *sg_graph_draft_index(const sg_graph_draft *draft, sg_arena *arena, sg_graph *graph) {
     size_t count = (size_t)draft->node_count;
     int32_t *tables = calloc(3 * count + 1, sizeof *tables);
     if (!tables) return sg_out_of_memory();

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/nearest.h"
+#include "graph/attr_parse.h"
 
 void sg_graph_free(sg_graph *graph) {
     if (!graph) return;
@@ -32,9 +32,8 @@ sg_error *sg_index_operators(sg_op_families families, sg_names *operators) {
 }
 
 const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind) {
-    for (const sg_attr *row = node->op ? node->op->schema : NULL; row && row->name; row++)
-        if (row->kind == kind && strcmp(row->name, name) == 0) return (const char *)node->attrs + row->offset;
-    return NULL;
+    const sg_attr *row = sg_schema_row(node->op ? node->op->schema : NULL, name);
+    return row && row->kind == kind ? (const char *)node->attrs + row->offset : NULL;
 }
 
 sg_error *sg_graph_node_context(sg_error *error, const sg_graph_node *node) {
@@ -74,86 +73,4 @@ const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key) {
     for (int32_t i = 0; i < node->raw_count; i++)
         if (strcmp(node->raw[i].key, key) == 0) return node->raw[i].value;
     return NULL;
-}
-
-const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena) {
-    const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
-    if (!node->op_name || node->refusal || sg_graph_node_is(node, SG_OP_EFFECT)) return node->name;
-    int32_t output = entry - node->first_entry;
-    if (graph->dialect == SG_TENSORFLOW) return sg_arena_format(arena, "%s:%d", node->name, output);
-    const char *separator = *node->name ? "_" : "";
-    const char *const *names = node->signature.output_names;
-    for (int32_t i = 0; names && names[i]; i++)
-        if (i == output) return sg_arena_format(arena, "%s%s%s", node->name, separator, names[i]);
-    return node->output_count == 1 ? sg_arena_format(arena, "%s%soutput", node->name, separator)
-                                   : sg_arena_format(arena, "%s%soutput%d", node->name, separator, output);
-}
-
-/* The ways to name an entry, in the order in which they are tried. */
-typedef enum naming { BY_ENTRY_NAME, BY_NODE_NAME, BY_NODE_AND_INDEX, NAMING_COUNT } naming;
-
-typedef struct search {
-    const char *name;
-    long wanted; /* which of the matches, from 1 */
-    int32_t matches, entry;
-} search;
-
-static sg_error *search_by(const sg_graph *graph, naming way, sg_arena *scratch, search *s) {
-    for (int32_t entry = 0; entry < graph->entry_count; entry++) {
-        const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
-        if (strncmp(s->name, node->name, strlen(node->name)) != 0) continue;
-        int32_t output = entry - node->first_entry;
-        if (way == BY_NODE_NAME && output) continue;
-        const char *name = node->name;
-        if (way == BY_ENTRY_NAME) name = sg_graph_entry_name(graph, entry, scratch);
-        if (way == BY_NODE_AND_INDEX) name = sg_arena_format(scratch, "%s:%d", node->name, output);
-        if (!name) return sg_out_of_memory();
-        if (strcmp(name, s->name) == 0 && ++s->matches == s->wanted) s->entry = entry;
-    }
-    return NULL;
-}
-
-static sg_error *search_all_ways(const sg_graph *graph, sg_arena *scratch, search *s) {
-    for (naming way = 0; way < NAMING_COUNT && !s->matches; way++) SG_TRY(search_by(graph, way, scratch, s));
-    return NULL;
-}
-
-static sg_error *refuse_name(const sg_graph *graph, const char *name, sg_arena *scratch) {
-    sg_nearest nearest = {name};
-    for (int32_t entry = graph->entry_count; entry--;) {
-        const char *entry_name = sg_graph_entry_name(graph, entry, scratch);
-        if (!entry_name) return sg_out_of_memory();
-        sg_nearest_offer(&nearest, graph->nodes[graph->entry_node[entry]].name);
-        sg_nearest_offer(&nearest, entry_name);
-    }
-    return sg_fail(SG_ERR_INVALID, "the graph has no node or output named '%s'%s", name,
-                   sg_nearest_hint(&nearest).chars);
-}
-
-static sg_error *find_entry(const sg_graph *graph, const char *name, sg_arena *scratch, int32_t *entry) {
-    search s = {.name = name, .wanted = 1};
-    SG_TRY(search_all_ways(graph, scratch, &s));
-    if (s.matches > 1)
-        return sg_fail(SG_ERR_INVALID, "%d nodes answer to '%s': choose one as '%s@1' to '%s@%d'", s.matches,
-                       name, name, name, s.matches);
-    for (int32_t i = 0; !s.matches && i < graph->alias_count; i++)
-        if (strcmp(graph->aliases[i].name, name) == 0) s = (search){name, 1, 1, graph->aliases[i].entry};
-    const char *at = strrchr(name, '@');
-    if (!s.matches && at) {
-        char *stem = sg_arena_string(scratch, name), *end;
-        if (!stem) return sg_out_of_memory();
-        stem[at - name] = '\0';
-        s = (search){.name = stem, .wanted = strtol(at + 1, &end, 10)};
-        if (!*end) SG_TRY(search_all_ways(graph, scratch, &s));
-    }
-    if (s.wanted < 1 || s.wanted > s.matches) return refuse_name(graph, name, scratch);
-    *entry = s.entry;
-    return NULL;
-}
-
-sg_error *sg_graph_find_entry(const sg_graph *graph, const char *name, int32_t *entry) {
-    sg_arena scratch = {0};
-    sg_error *error = find_entry(graph, name, &scratch, entry);
-    sg_arena_release(&scratch);
-    return error;
 }

@@ -1,6 +1,7 @@
 library_sources += files(
   'attr_parse.c',
   'draft.c',
+  'entry_names.c',
   'graph.c',
   'mxnet_json.c',
   'order.c',

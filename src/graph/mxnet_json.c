@@ -112,7 +112,7 @@ static sg_error *read_subgraphs(reader *r, const cJSON *list, sg_graph_node *nod
     return NULL;
 }
 
-static sg_error *resolve(void *context, sg_draft_node *draft) {
+static sg_error *resolve(void *context, sg_graph_draft_node *draft) {
     reader *r = context;
     sg_graph_node *node = &draft->node;
     if (!node->op_name) return read_declared_type(r, node);
@@ -188,7 +188,8 @@ static sg_error *read_raw_attrs(const cJSON *json, sg_arena *arena, sg_graph_nod
     return NULL;
 }
 
-static sg_error *read_node_body(const cJSON *json, sg_arena *arena, sg_arena *scratch, sg_draft_node *draft) {
+static sg_error *read_node_body(const cJSON *json, sg_arena *arena, sg_arena *scratch,
+                                sg_graph_draft_node *draft) {
     for (cJSON *field = json->child; field; field = field->next) {
         if (is_named(field, "inputs"))
             SG_TRY(read_edges(field, "input", scratch, &draft->edges, &draft->edge_count));
@@ -204,7 +205,7 @@ static sg_error *read_node_body(const cJSON *json, sg_arena *arena, sg_arena *sc
 }
 
 static sg_error *read_node(const cJSON *json, int32_t position, sg_arena *arena, sg_arena *scratch,
-                           sg_draft_node *draft) {
+                           sg_graph_draft_node *draft) {
     const char *name = cJSON_GetStringValue(sg_json_member(json, "name"));
     const char *op = cJSON_GetStringValue(sg_json_member(json, "op"));
     if (!name) return sg_fail(SG_ERR_INVALID, "node %d has no 'name' string", position);
@@ -219,7 +220,7 @@ static sg_error *read_node(const cJSON *json, int32_t position, sg_arena *arena,
 
 /* MXNet never reads node_row_ptr, so hand-edited files leave it stale; one that does not fit is passed over.
  */
-static void read_output_counts(const cJSON *offsets, const sg_draft *draft) {
+static void read_output_counts(const cJSON *offsets, const sg_graph_draft *draft) {
     if (!cJSON_IsArray(offsets) || cJSON_GetArraySize(offsets) != draft->node_count + 1) return;
     const cJSON *json = offsets->child;
     for (int32_t n = 0, begin, end; n < draft->node_count; n++, json = json->next)
@@ -227,12 +228,12 @@ static void read_output_counts(const cJSON *offsets, const sg_draft *draft) {
             draft->nodes[n].listed_outputs = end - begin;
 }
 
-static sg_error *read_draft(reader *r, const cJSON *json, sg_arena *scratch, sg_draft *draft) {
+static sg_error *read_draft(reader *r, const cJSON *json, sg_arena *scratch, sg_graph_draft *draft) {
     const cJSON *nodes = sg_json_member(json, "nodes");
     if (!nodes || !cJSON_IsArray(nodes))
         return sg_fail(SG_ERR_INVALID, "not an MXNet symbol: it has no list of 'nodes'");
-    SG_TRY(sg_draft_check_size(cJSON_GetArraySize(nodes)));
-    draft->nodes = SG_NEW(scratch, sg_draft_node, cJSON_GetArraySize(nodes));
+    SG_TRY(sg_graph_draft_check_size(cJSON_GetArraySize(nodes)));
+    draft->nodes = SG_NEW(scratch, sg_graph_draft_node, cJSON_GetArraySize(nodes));
     if (!draft->nodes) return sg_out_of_memory();
     for (const cJSON *node = nodes->child; node; node = node->next, draft->node_count++)
         SG_TRY(read_node(node, draft->node_count, r->arena, scratch, &draft->nodes[draft->node_count]));
@@ -244,9 +245,9 @@ static sg_error *read_draft(reader *r, const cJSON *json, sg_arena *scratch, sg_
 static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph) {
     sg_arena scratch = {0};
     /* A nested graph's variables are bound by position. */
-    sg_draft draft = {.merge_variables = !r->nesting, .resolve = resolve, .reader = r};
+    sg_graph_draft draft = {.merge_variables = !r->nesting, .resolve = resolve, .reader = r};
     sg_error *error = read_draft(r, json, &scratch, &draft);
-    if (!error) error = sg_draft_index(&draft, r->arena, graph);
+    if (!error) error = sg_graph_draft_index(&draft, r->arena, graph);
     sg_arena_release(&scratch);
     r->entry_count += graph->entry_count;
     if (error || r->entry_count <= SG_MAX_ENTRIES) return error;

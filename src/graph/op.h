@@ -30,7 +30,7 @@ typedef struct sg_slot {
 typedef struct sg_signature {
     int input_count;      /* slots in the file, loss labels included; they come last */
     int output_count;     /* the outputs that MXNet shows; training-only ones do not exist here */
-    const sg_slot *slots; /* ends with {0}; inputs past the end are data named arg0, arg1, ... */
+    const sg_slot *slots; /* ends with {0}; inputs past the end are data without a name */
     /* Suffixes of list_outputs(), ending with NULL. Without them: "output", or "output0", ... for several. */
     const char *const *output_names;
 } sg_signature;

@@ -1,3 +1,4 @@
+/* A depth-first walk with a stack of its own, since a graph may be deeper than the thread's. */
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -11,30 +12,31 @@ typedef struct step {
 } step;
 
 typedef struct walk {
-    const sg_draft *draft;
+    const sg_graph_draft *draft;
     unsigned char *state;
     step *path;
     int32_t depth;
     int32_t *order, count;
 } walk;
 
-static int32_t dependency_count(const sg_draft_node *node) {
+static int32_t dependency_count(const sg_graph_draft_node *node) {
     return node->edge_count + node->node.control_count;
 }
 
-static int32_t dependency(const sg_draft_node *node, int32_t i) {
+static int32_t dependency(const sg_graph_draft_node *node, int32_t i) {
     return i < node->edge_count ? node->edges[i].node : node->node.controls[i - node->edge_count];
 }
 
-static sg_error *check_target(const sg_draft *draft, const char *what, int32_t position, int32_t target) {
+static sg_error *check_target(const sg_graph_draft *draft, const char *what, int32_t position,
+                              int32_t target) {
     if (target >= 0 && target < draft->node_count) return NULL;
     return sg_fail(SG_ERR_INVALID, "%s %d refers to node %d, which does not exist: the graph has %d nodes",
                    what, position, target, draft->node_count);
 }
 
-static sg_error *check_edges(const sg_draft *draft) {
+static sg_error *check_edges(const sg_graph_draft *draft) {
     for (int32_t n = 0; n < draft->node_count; n++) {
-        const sg_draft_node *node = &draft->nodes[n];
+        const sg_graph_draft_node *node = &draft->nodes[n];
         for (int32_t i = 0; i < dependency_count(node); i++) {
             bool is_input = i < node->edge_count;
             sg_error *error = check_target(draft, is_input ? "input" : "control edge",
@@ -70,7 +72,7 @@ static sg_error *walk_from(walk *w, int32_t head) {
     enter(w, head);
     while (w->depth) {
         step *top = &w->path[w->depth - 1];
-        const sg_draft_node *node = &w->draft->nodes[top->node];
+        const sg_graph_draft_node *node = &w->draft->nodes[top->node];
         if (top->next_edge == dependency_count(node)) {
             w->state[top->node] = ORDERED;
             w->order[w->count++] = top->node;
@@ -84,7 +86,7 @@ static sg_error *walk_from(walk *w, int32_t head) {
     return NULL;
 }
 
-sg_error *sg_draft_order(const sg_draft *draft, int32_t *order, int32_t *count) {
+sg_error *sg_graph_draft_order(const sg_graph_draft *draft, int32_t *order, int32_t *count) {
     SG_TRY(check_edges(draft));
     size_t room = (size_t)draft->node_count + 1;
     walk w = {.draft = draft, .state = calloc(room, 1), .path = calloc(room, sizeof(step)), .order = order};

@@ -1,3 +1,4 @@
+/* Copies the part of a graph that some entries need. */
 #include <stdlib.h>
 
 #include "graph/draft.h"

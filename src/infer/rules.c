@@ -103,8 +103,7 @@ int sg_resolve_axis(sg_infer *in, int64_t axis, int rank) {
 
 sg_axes sg_resolve_axes(sg_infer *in, sg_ints axes, int rank) {
     sg_axes set = 0;
-    if (rank > SG_MAX_RANK) sg_refuse(in, "rank %d is above the limit of %d", rank, SG_MAX_RANK);
-    for (int i = 0; i < axes.count && rank <= SG_MAX_RANK; i++) {
+    for (int i = 0; i < axes.count; i++) {
         int axis = sg_resolve_axis(in, axes.at[i], rank);
         if (axis < 0) return 0;
         if (set & SG_AXIS(axis)) sg_reject(in, "axis %d is named twice", axis);
@@ -315,7 +314,7 @@ void sg_conflict_hint(sg_infer *in, const char *hint) {
 /* ---- Nested graphs ---- */
 
 void *sg_infer_scratch(sg_infer *in, size_t count, size_t size) {
-    void *items = sg_arena_alloc(&in->solver->root->arena, count, size);
+    void *items = sg_arena_alloc(&in->scratch, count, size);
     if (!items && !in->error) in->error = sg_out_of_memory();
     return items;
 }

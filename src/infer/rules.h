@@ -36,12 +36,12 @@ int64_t sg_known_dim(const sg_infer *in, sg_port port, int axis);
 sg_dtype sg_known_dtype(const sg_infer *in, sg_port port);
 /* An attribute's axis as 0 to rank - 1. SG_UNKNOWN if `rank` is; out of range, it also rejects the node. */
 int sg_resolve_axis(sg_infer *in, int64_t axis, int rank);
-/* Likewise for a list; a repeated axis rejects the node. 0 if `rank` is unknown. */
+/* Likewise for a list; a repeated axis rejects the node. `rank` is a port's: 0 if that is unknown. */
 sg_axes sg_resolve_axes(sg_infer *in, sg_ints axes, int rank);
 
 /* ---- Statements ---- */
 
-/* The rank may be SG_UNKNOWN; one above SG_MAX_RANK is refused as unsupported. */
+/* The rank may be SG_UNKNOWN; one above SG_MAX_RANK passes a limit. */
 void sg_has_rank(sg_infer *in, sg_port port, int rank);
 /* Only checks: it cannot fix the rank. */
 void sg_min_rank(sg_infer *in, sg_port port, int rank);
@@ -88,7 +88,7 @@ void sg_conflict_hint(sg_infer *in, const char *hint);
 
 /* ---- Nested graphs ---- */
 
-/* Zeroed working memory, freed with the solver. NULL, with the error set, when there is none. */
+/* Zeroed working memory, freed when the hook returns. NULL, with the error set, when there is none. */
 void *sg_infer_scratch(sg_infer *in, size_t count, size_t size);
 /* NULL if the file gave the node no such graph. */
 const sg_graph *sg_nested_graph(const sg_infer *in, int subgraph);

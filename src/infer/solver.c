@@ -80,6 +80,7 @@ sg_error *sg_solver_propagate(sg_solver *solver) {
         if (!node->op || !node->op->infer) continue;
         sg_infer in = {.solver = solver, .node = node, .node_number = n};
         node->op->infer(&in, node->attrs);
+        sg_arena_release(&in.scratch);
         if (in.error) return sg_graph_node_context(in.error, node);
     }
     return NULL;

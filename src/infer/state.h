@@ -1,4 +1,4 @@
-/* The solver's inside, shared by the files of this folder. */
+/* The solver's inside, shared by the files of this folder. One thread at a time. */
 #ifndef SG_INFER_STATE_H
 #define SG_INFER_STATE_H
 
@@ -75,8 +75,8 @@ struct sg_solver {
     int32_t parent_node;
     sg_entry_state *entries;
     sg_node_state *nodes;
-    int32_t *first_consumer,
-        *consumers; /* an entry's consumers run from its `first_consumer` to the next's */
+    /* An entry's consumers run from its `first_consumer` to the next's. */
+    int32_t *first_consumer, *consumers;
     sg_worklist worklist;
     bool learned; /* set by every refinement */
 
@@ -92,6 +92,7 @@ struct sg_infer {
     const sg_graph_node *node;
     int32_t node_number;
     sg_error *error;
+    sg_arena scratch;
 };
 
 /* ---- facts.c ---- */

@@ -129,15 +129,9 @@ sg_value sg_slice(sg_builder *b, sg_value x, const sg_slice_attrs *slice, sg_sha
     return is_whole(b, x, &attrs.slice, &result) ? x : emit_view(b, SG_PRIM_SLICE, x, result, &attrs);
 }
 
-static sg_slice_attrs whole_slice(void) {
-    sg_slice_attrs slice = {{0}};
-    for (int i = 0; i < SG_MAX_RANK; i++) slice.step[i] = 1;
-    return slice;
-}
-
 sg_value sg_slice_axis(sg_builder *b, sg_value x, int axis, int64_t begin, int64_t count) {
     sg_shape shape = sg_shape_of(b, x);
-    sg_slice_attrs slice = whole_slice();
+    sg_slice_attrs slice = sg_whole_slice();
     axis = sg_builder_axis(b, axis, shape.rank);
     slice.begin[axis] = begin;
     shape.dim[axis] = count;
@@ -146,7 +140,7 @@ sg_value sg_slice_axis(sg_builder *b, sg_value x, int axis, int64_t begin, int64
 
 sg_value sg_reverse(sg_builder *b, sg_value x, sg_axes axes) {
     sg_shape shape = sg_shape_of(b, x);
-    sg_slice_attrs slice = whole_slice();
+    sg_slice_attrs slice = sg_whole_slice();
     for (int i = 0; i < shape.rank; i++) {
         if (!(axes & SG_AXIS(i))) continue;
         slice.begin[i] = shape.dim[i] - 1;

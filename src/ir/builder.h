@@ -64,6 +64,7 @@ sg_value sg_div(sg_builder *b, sg_value x, sg_value y);
 sg_value sg_less(sg_builder *b, sg_value x, sg_value y);
 sg_value sg_equal(sg_builder *b, sg_value x, sg_value y);
 sg_value sg_and(sg_builder *b, sg_value x, sg_value y);
+/* Whether x, of any dtype, is zero. */
 sg_value sg_not(sg_builder *b, sg_value x);
 /* MIN(MAX(x, low), high) */
 sg_value sg_clamp(sg_builder *b, sg_value x, double low, double high);
@@ -81,6 +82,12 @@ sg_value sg_move_axis(sg_builder *b, sg_value x, int from, int to);
 sg_value sg_broadcast(sg_builder *b, sg_value x, sg_shape shape);
 /* x's elements laid along one axis of `like`, with size 1 on the others. */
 sg_value sg_along_axis(sg_builder *b, sg_value x, sg_value like, int axis);
+/* Starts at 0 and steps by 1 on every axis. */
+static inline sg_slice_attrs sg_whole_slice(void) {
+    sg_slice_attrs slice = {{0}};
+    for (int i = 0; i < SG_MAX_RANK; i++) slice.step[i] = 1;
+    return slice;
+}
 sg_value sg_slice(sg_builder *b, sg_value x, const sg_slice_attrs *slice, sg_shape result);
 sg_value sg_slice_axis(sg_builder *b, sg_value x, int axis, int64_t begin, int64_t count);
 sg_value sg_reverse(sg_builder *b, sg_value x, sg_axes axes);

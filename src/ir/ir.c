@@ -19,11 +19,6 @@ static double count_of(const sg_ir *ir, sg_value value) {
     return value == SG_NO_VALUE ? 0 : (double)sg_shape_count(&sg_ir_type(ir, value)->shape);
 }
 
-static double dim_from_end(const sg_ir *ir, sg_value value, int distance) {
-    const sg_shape *shape = &sg_ir_type(ir, value)->shape;
-    return (double)shape->dim[shape->rank - distance];
-}
-
 static double expr_flops(const sg_expr *expr) {
     int count = 0;
     for (int i = 0; i < expr->count; i++) count += expr->at[i].fn > SG_FN_CAST;
@@ -46,7 +41,7 @@ static double own_flops(const sg_ir *ir, const sg_node *node, double results) {
     case SG_PRIM_SCAN: return count_of(ir, x[0]);
     case SG_PRIM_SOFTMAX:
     case SG_PRIM_NORMALIZE: return 5 * results;
-    case SG_PRIM_MATMUL: return 2 * results * dim_from_end(ir, x[0], 1);
+    case SG_PRIM_MATMUL: return 2 * results * (double)sg_ir_dim_from_end(ir, x[0], 1);
     case SG_PRIM_CONV:
     case SG_PRIM_DECONV: {
         const sg_shape *weight = &sg_ir_type(ir, x[1])->shape;
@@ -62,10 +57,11 @@ static double own_flops(const sg_ir *ir, const sg_node *node, double results) {
         return 8 * results * samples * samples;
     }
     case SG_PRIM_RNN:
-        return 2 * dim_from_end(ir, x[0], 3) * dim_from_end(ir, x[0], 2) *
+        return 2 * (double)sg_ir_dim_from_end(ir, x[0], 3) * (double)sg_ir_dim_from_end(ir, x[0], 2) *
                (count_of(ir, x[SG_RNN_INPUT_WEIGHT]) + count_of(ir, x[SG_RNN_HIDDEN_WEIGHT]) +
                 count_of(ir, x[SG_RNN_PROJECTION]));
-    case SG_PRIM_ATTENTION: return 2 * (count_of(ir, x[0]) + results) * dim_from_end(ir, x[1], 2);
+    case SG_PRIM_ATTENTION:
+        return 2 * (count_of(ir, x[0]) + results) * (double)sg_ir_dim_from_end(ir, x[1], 2);
     case SG_PRIM_LOOP: return (double)a->loop.trips * (ir_flops(a->loop.body) + ir_flops(a->loop.condition));
     case SG_PRIM_IF: return (ir_flops(a->branch.then_branch) + ir_flops(a->branch.else_branch)) / 2;
     default: return 0;

@@ -56,7 +56,6 @@ void sg_ir_free(sg_ir *ir);
 /* Checks every node against its primitive's definition. */
 sg_error *sg_ir_verify(const sg_ir *ir);
 void sg_ir_print(const sg_ir *ir, sg_text *text);
-void sg_expr_print(const sg_expr *expr, sg_text *text);
 const char *sg_prim_name(sg_prim prim);
 const char *sg_host_kind_name(sg_host_kind kind);
 /* Multiply-adds count as two; 0 for primitives that only move data. */
@@ -84,6 +83,12 @@ static inline bool sg_prim_is_view(sg_prim prim) {
 
 static inline const sg_type *sg_ir_type(const sg_ir *ir, sg_value value) {
     return &ir->values[value].type;
+}
+
+/* A distance of 1 is the last axis. */
+static inline int64_t sg_ir_dim_from_end(const sg_ir *ir, sg_value value, int distance) {
+    const sg_shape *shape = &sg_ir_type(ir, value)->shape;
+    return shape->dim[shape->rank - distance];
 }
 
 static inline const sg_node *sg_ir_producer(const sg_ir *ir, sg_value value) {

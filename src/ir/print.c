@@ -22,7 +22,7 @@ static void print_argument(sg_text *text, const sg_expr *expr, int at) {
     }
 }
 
-void sg_expr_print(const sg_expr *expr, sg_text *text) {
+static void print_expr(const sg_expr *expr, sg_text *text) {
     sg_text_add(text, "{");
     for (int i = 0; i < expr->count; i++) {
         const sg_instruction *instruction = &expr->at[i];
@@ -47,7 +47,7 @@ void sg_expr_print(const sg_expr *expr, sg_text *text) {
 static void print_labelled_expr(sg_text *text, const char *label, const sg_expr *expr) {
     if (!expr->count) return;
     sg_text_add(text, " %s", label);
-    sg_expr_print(expr, text);
+    print_expr(expr, text);
 }
 
 static void print_node(sg_text *text, const sg_ir *ir, const sg_node *node) {

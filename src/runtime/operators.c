@@ -15,10 +15,9 @@ struct sg_operators {
 
 static const char *type_name(const sg_attr *attr) {
     static const char *const names[] = {
-        [SG_ATTR_BOOL] = "bool",      [SG_ATTR_INT] = "int",       [SG_ATTR_REAL] = "real",
-        [SG_ATTR_DTYPE] = "dtype",    [SG_ATTR_INTS] = "ints",     [SG_ATTR_REALS] = "reals",
-        [SG_ATTR_SHAPE] = "shape",    [SG_ATTR_STRING] = "string", [SG_ATTR_BYTES] = "string",
-        [SG_ATTR_IGNORED] = "ignored"};
+        [SG_ATTR_BOOL] = "bool",   [SG_ATTR_INT] = "int",       [SG_ATTR_REAL] = "real",
+        [SG_ATTR_DTYPE] = "dtype", [SG_ATTR_INTS] = "ints",     [SG_ATTR_REALS] = "reals",
+        [SG_ATTR_SHAPE] = "shape", [SG_ATTR_STRING] = "string", [SG_ATTR_IGNORED] = "ignored"};
     return attr->choices ? attr->choices : names[attr->kind];
 }
 

@@ -56,15 +56,11 @@ static bool is_text_field(const char *at, const char *end, const char *name) {
     return at < end && (*at == '{' || *at == ':' || *at == '<');
 }
 
-/* Past the tag of field 1 and its length; NULL if that is not there, or is longer than the rest. */
-static const char *enter_first_field(const char *at, const char *end) {
-    if (!at || at == end || *at++ != '\n') return NULL;
-    size_t length = 0;
-    for (unsigned shift = 0; at < end && shift < 35; shift += 7) {
-        length |= (size_t)(*at & 0x7F) << shift;
-        if (!(*at++ & 0x80)) return length <= (size_t)(end - at) ? at : NULL;
-    }
-    return NULL;
+/* Moves past the tag of field 1 and its length. False if that is not there, or is longer than the rest. */
+static bool enter_first_field(sg_bytes *rest) {
+    size_t tag, length;
+    return sg_proto_take_varint(rest, &tag) && tag == '\n' && sg_proto_take_varint(rest, &length) &&
+           length <= rest->length;
 }
 
 sg_error *sg_tf_advise_on_bytes(const char *bytes, size_t length) {
@@ -75,7 +71,9 @@ sg_error *sg_tf_advise_on_bytes(const char *bytes, size_t length) {
         return refuse_saved_model();
     if (is_text_field(text, end, "node") || is_text_field(text, end, "versions")) return refuse_text();
     /* A GraphDef starts with a node, and that with its name. */
-    return enter_first_field(enter_first_field(bytes, end), end) ? refuse_binary() : NULL;
+    sg_bytes rest = {bytes, length};
+    bool has_node = enter_first_field(&rest);
+    return has_node && enter_first_field(&rest) ? refuse_binary() : NULL;
 }
 
 sg_error *sg_tf_advise_on_json(const cJSON *json) {

@@ -69,7 +69,7 @@ static sg_error *read_value(const sg_attr *row, const cJSON *attr, sg_arena *are
         [SG_ATTR_BOOL] = "b",     [SG_ATTR_INT] = "i",       [SG_ATTR_REAL] = "f",
         [SG_ATTR_ENUM] = "s",     [SG_ATTR_DTYPE] = "type",  [SG_ATTR_INTS] = "list",
         [SG_ATTR_REALS] = "list", [SG_ATTR_SHAPE] = "shape", [SG_ATTR_STRING] = "s",
-        [SG_ATTR_BYTES] = "s",    [SG_ATTR_ENUMS] = "list"};
+        [SG_ATTR_ENUMS] = "list"};
     const cJSON *json = sg_proto_field(attr, members[row->kind]);
     if (!json) return sg_fail(SG_ERR_INVALID, "it is not of the form {\"%s\": ...}", members[row->kind]);
     switch (row->kind) {
@@ -80,7 +80,6 @@ static sg_error *read_value(const sg_attr *row, const cJSON *attr, sg_arena *are
     case SG_ATTR_DTYPE: return sg_proto_dtype(json, field);
     case SG_ATTR_SHAPE: return sg_proto_shape(json, field);
     case SG_ATTR_STRING: return read_text(json, arena, field);
-    case SG_ATTR_BYTES: return sg_proto_bytes(json, arena, field);
     default: return read_list(row, json, arena, field);
     }
 }

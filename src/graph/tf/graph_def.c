@@ -52,7 +52,7 @@ static sg_error *add_node(sg_tf_reader *r, const cJSON *json, sg_names *scope) {
         return sg_fail(SG_ERR_INVALID, "two nodes are named '%s'", unique);
     *node = (sg_tf_node){json, name, &r->draft.nodes[r->draft.node_count++], scope,
                          .is_used = sg_tf_is_inlined(json)};
-    *node->draft = (sg_draft_node){.node = {.name = unique, .op_name = op_name}, .source = node};
+    *node->draft = (sg_graph_draft_node){.node = {.name = unique, .op_name = op_name}, .source = node};
     SG_TRY(sg_names_add(scope, name, strlen(name), node));
     return sg_names_add(&r->graph_names, unique, strlen(unique), node);
 }
@@ -72,8 +72,8 @@ static sg_error *add_nodes(sg_tf_reader *r, const cJSON *graph_def, const cJSON 
     SG_TRY(sg_proto_items(initialiser, "node", &first_initialising));
     if (!first) return sg_fail(SG_ERR_INVALID, "the graph has no nodes");
     int64_t count = (int64_t)sg_proto_count(first) + (int64_t)sg_proto_count(first_initialising);
-    SG_TRY(sg_draft_check_size(count));
-    r->draft.nodes = SG_NEW(&r->scratch, sg_draft_node, count);
+    SG_TRY(sg_graph_draft_check_size(count));
+    r->draft.nodes = SG_NEW(&r->scratch, sg_graph_draft_node, count);
     if (!r->draft.nodes) return sg_out_of_memory();
     for (const cJSON *json = first; json; json = json->next) SG_TRY(add_node(r, json, &r->main_scope));
     for (const cJSON *json = first_initialising; json; json = json->next) {
@@ -101,7 +101,7 @@ static sg_error *find_output(const sg_tf_reader *r, const sg_names *scope, const
 }
 
 static sg_error *connect(sg_tf_reader *r, const sg_tf_node *node) {
-    sg_draft_node *draft = node->draft;
+    sg_graph_draft_node *draft = node->draft;
     const cJSON *input;
     SG_TRY(sg_proto_items(node->json, "input", &input));
     sg_edge *edges = SG_NEW(&r->scratch, sg_edge, sg_proto_count(input));
@@ -318,7 +318,7 @@ static sg_error *read_model(sg_tf_reader *r, const cJSON *json) {
         node->is_fed |= has_op(node, "PlaceholderWithDefault") && is_named_as_input(r->options, node->name);
         SG_TRY(sg_graph_node_context(connect(r, node), &node->draft->node));
     }
-    SG_TRY(sg_draft_index(&r->draft, &r->graph->arena, r->graph));
+    SG_TRY(sg_graph_draft_index(&r->draft, &r->graph->arena, r->graph));
     SG_TRY(refuse_data_from_effects(r->graph));
     SG_TRY(list_aliases(r, signature));
     if (!r->graph->head_count) SG_TRY(choose_heads(r));
@@ -329,7 +329,7 @@ sg_error *sg_tensorflow_json_read(cJSON *json, const sg_read_options *options, s
     graph->dialect = SG_TENSORFLOW;
     graph->numpy_shapes = true;
     sg_tf_reader r = {.options = options, .graph = graph};
-    r.draft = (sg_draft){.keep_all = true, .resolve = sg_tf_resolve, .reader = &r};
+    r.draft = (sg_graph_draft){.keep_all = true, .resolve = sg_tf_resolve, .reader = &r};
     sg_error *error = read_model(&r, json);
     sg_names_release(&r.operators);
     sg_names_release(&r.weights);

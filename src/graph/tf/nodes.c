@@ -79,7 +79,7 @@ static sg_error *make_node(sg_tf_reader *r, const sg_tf_node *source, sg_graph_n
     return NULL;
 }
 
-sg_error *sg_tf_resolve(void *reader, sg_draft_node *draft) {
+sg_error *sg_tf_resolve(void *reader, sg_graph_draft_node *draft) {
     sg_tf_reader *r = reader;
     sg_graph_node *node = &draft->node;
     sg_error *error = make_node(r, draft->source, node);

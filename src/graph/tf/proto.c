@@ -116,6 +116,17 @@ sg_error *sg_proto_bytes(const cJSON *json, sg_arena *arena, sg_bytes *bytes) {
     return NULL;
 }
 
+bool sg_proto_take_varint(sg_bytes *rest, size_t *value) {
+    *value = 0;
+    for (unsigned shift = 0; shift < 35 && rest->length; shift += 7) {
+        unsigned char byte = (unsigned char)*rest->at++;
+        rest->length--;
+        *value |= (size_t)(byte & 0x7F) << shift;
+        if (byte < 0x80) return true;
+    }
+    return false;
+}
+
 /* By DataType's number. */
 static const struct {
     const char *name;

@@ -7,7 +7,12 @@
 
 #include "base/arena.h"
 #include "base/tensor.h"
-#include "graph/attr.h"
+
+/* Any bytes. Those that sg_proto_bytes gives are followed by a zero. */
+typedef struct sg_bytes {
+    const char *at;
+    size_t length;
+} sg_bytes;
 
 /* By its name in the .proto file or that name in camelCase. NULL if it is absent or null, or if `message` is
  * no object. */
@@ -24,6 +29,8 @@ sg_error *sg_proto_integer(const cJSON *json, sg_dtype dtype, int64_t *value);
 sg_error *sg_proto_real(const cJSON *json, double *value);
 /* From base64. */
 sg_error *sg_proto_bytes(const cJSON *json, sg_arena *arena, sg_bytes *bytes);
+/* Of the binary format, and of up to five bytes; moves `rest` past it. False if there is none. */
+bool sg_proto_take_varint(sg_bytes *rest, size_t *value);
 /* SG_ERR_UNSUPPORTED for a dtype that symgraph lacks. */
 sg_error *sg_proto_dtype(const cJSON *json, sg_dtype *dtype);
 sg_error *sg_proto_shape(const cJSON *json, sg_shape *shape);

@@ -1,4 +1,4 @@
-/* What the files of the TensorFlow reader share. */
+/* What the files of the TensorFlow reader share. One thread at a time. */
 #ifndef SG_GRAPH_TF_READER_H
 #define SG_GRAPH_TF_READER_H
 
@@ -9,7 +9,7 @@
 typedef struct sg_tf_node {
     const cJSON *json;
     const char *name; /* as in the file */
-    sg_draft_node *draft;
+    sg_graph_draft_node *draft;
     const sg_names *scope; /* in which its inputs are named */
     /* Set on a node of the main graph that only stands for an output of the model's initialiser. */
     const sg_edge *joined;
@@ -21,7 +21,7 @@ typedef struct sg_tf_reader {
     const sg_read_options *options;
     sg_graph *graph;
     sg_arena scratch;
-    sg_draft draft;
+    sg_graph_draft draft;
     sg_names operators;
     sg_names main_scope, initialiser_scope, graph_names; /* to sg_tf_node */
     sg_names weights, repeated_weights;                  /* to sg_sharded_weight */
@@ -30,7 +30,7 @@ typedef struct sg_tf_reader {
 } sg_tf_reader;
 
 /* The draft's `resolve` hook. */
-sg_error *sg_tf_resolve(void *reader, sg_draft_node *draft);
+sg_error *sg_tf_resolve(void *reader, sg_graph_draft_node *draft);
 
 /* The AttrValue of a NodeDef, or NULL. */
 const cJSON *sg_tf_attr(const cJSON *node, const char *key);

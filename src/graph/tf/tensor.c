@@ -111,17 +111,6 @@ static sg_error *read_strings(const cJSON *item, const sg_type *type, size_t *fi
     return sg_tensor_create_strings(type->shape.rank, type->shape.dim, strings, lengths, tensor);
 }
 
-static bool take_varint(sg_bytes *rest, size_t *value) {
-    *value = 0;
-    for (unsigned shift = 0; shift < 35 && rest->length; shift += 7) {
-        unsigned char byte = (unsigned char)*rest->at++;
-        rest->length--;
-        *value |= (size_t)(byte & 0x7F) << shift;
-        if (byte < 0x80) return true;
-    }
-    return false;
-}
-
 /* All the lengths come first, as varints. */
 static sg_error *unpack_strings(sg_bytes content, const sg_type *type, sg_arena *scratch,
                                 sg_tensor **tensor) {
@@ -132,7 +121,7 @@ static sg_error *unpack_strings(sg_bytes content, const sg_type *type, sg_arena 
     if (!strings || !lengths) return sg_out_of_memory();
     sg_bytes rest = content;
     for (size_t i = 0; i < count; i++)
-        if (!take_varint(&rest, &lengths[i])) return wrong_content(content, type);
+        if (!sg_proto_take_varint(&rest, &lengths[i])) return wrong_content(content, type);
     for (size_t i = 0; i < count; i++) {
         if (lengths[i] > rest.length) return wrong_content(content, type);
         strings[i] = rest.at;

@@ -4,8 +4,6 @@
 
 typedef struct sg_factor factor;
 
-enum { LONGEST_CHAIN = 8 };
-
 /* False if there is no room. */
 static bool append(sg_arrangement *a, factor inner) {
     if (inner.size == 1) return true;
@@ -71,9 +69,9 @@ static sg_arrangement whole(const sg_ir *ir, sg_value x) {
 }
 
 sg_arrangement sg_arrangement_behind(const sg_ir *ir, sg_value x) {
-    const sg_node *chain[LONGEST_CHAIN];
+    const sg_node *chain[SG_LONGEST_VIEW_CHAIN];
     int length = 0;
-    for (; length < LONGEST_CHAIN && sg_shape_count(&sg_ir_type(ir, x)->shape) > 0; length++) {
+    for (; length < SG_LONGEST_VIEW_CHAIN && sg_shape_count(&sg_ir_type(ir, x)->shape) > 0; length++) {
         chain[length] = sg_ir_producer(ir, x);
         if (!sg_prim_is_view(chain[length]->prim) || chain[length]->prim == SG_PRIM_SLICE) break;
         x = chain[length]->inputs[0];

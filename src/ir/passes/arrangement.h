@@ -7,6 +7,9 @@
 
 #include "ir/emit.h"
 
+/* Passes look back through no more views than this, which keeps their time linear. */
+enum { SG_LONGEST_VIEW_CHAIN = 8 };
+
 typedef struct sg_arrangement {
     sg_shape shape;
     sg_value base;

@@ -6,23 +6,18 @@
 
 enum { LONGEST_PATH = 24, Q = 0, K = 1, V = 2, OWN_INPUTS = 3 };
 
-static int64_t dim_from_end(const sg_ir *ir, sg_value value, int distance) {
-    const sg_shape *shape = &sg_ir_type(ir, value)->shape;
-    return shape->dim[shape->rank - distance];
-}
-
 static bool is_plain_product(const sg_ir *ir, const sg_node *node) {
     if (node->prim != SG_PRIM_MATMUL || node->expr.count || sg_is_constant(ir, node->first_output))
         return false;
     const sg_type *type = sg_ir_type(ir, node->first_output);
     return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 0 &&
-           dim_from_end(ir, node->inputs[0], 1) > 0;
+           sg_ir_dim_from_end(ir, node->inputs[0], 1) > 0;
 }
 
 /* The product with v that the scores lead to, or NULL. */
 static const sg_node *follow_scores(const sg_rewrite *rw, sg_value scores) {
     const sg_ir *ir = rw->ir;
-    int64_t queries = dim_from_end(ir, scores, 2), keys = dim_from_end(ir, scores, 1);
+    int64_t queries = sg_ir_dim_from_end(ir, scores, 2), keys = sg_ir_dim_from_end(ir, scores, 1);
     bool normalized = false;
     sg_value value = scores;
     for (int i = 0; i < LONGEST_PATH; i++) {
@@ -31,11 +26,11 @@ static const sg_node *follow_scores(const sg_rewrite *rw, sg_value scores) {
         const sg_type *type = sg_ir_type(ir, value);
         if (node->prim != SG_PRIM_MAP && node->prim != SG_PRIM_RESHAPE) {
             if (type->dtype != sg_ir_type(ir, scores)->dtype || !type->shape.rank ||
-                dim_from_end(ir, value, 1) != keys)
+                sg_ir_dim_from_end(ir, value, 1) != keys)
                 return NULL;
             if (normalized)
                 return is_plain_product(ir, node) && node->inputs[1] != value &&
-                               dim_from_end(ir, value, 2) == queries
+                               sg_ir_dim_from_end(ir, value, 2) == queries
                            ? node
                            : NULL;
             normalized = node->prim == SG_PRIM_SOFTMAX && !node->attrs.softmax.log &&
@@ -59,28 +54,27 @@ static void prepare(sg_rewrite *rw) {
 }
 
 /* A number that q or k is multiplied by costs a step there, and nothing on the scores. */
-static sg_value move_factor(sg_rewrite *rw, sg_value x, sg_formula *formula, int *score) {
+static sg_value move_factor(sg_rewrite *rw, sg_value x, sg_fusion *fusion, int *score) {
     if (sg_builder_failed(rw->b)) return x;
     sg_arrangement a = sg_arrangement_behind(rw->fresh, x);
     sg_simple_map map;
     if (!sg_match_simple_map(rw->fresh, sg_ir_producer(rw->fresh, a.base), &map) ||
         map.constant != SG_NO_VALUE || (map.fn != SG_FN_MUL && (map.fn != SG_FN_DIV || map.swapped)))
         return x;
-    *score = sg_draft_binary(&formula->draft, map.fn, *score,
-                             sg_draft_literal(&formula->draft, sg_dtype_of(rw->b, x), map.literal));
+    *score = sg_draft_binary(&fusion->draft, map.fn, *score,
+                             sg_draft_literal(&fusion->draft, sg_dtype_of(rw->b, x), map.literal));
     a.base = map.variable;
     return sg_arrangement_emit(rw->b, &a);
 }
 
 /* Adds the maps from `*value` up to the next softmax or product, and moves `*value` to that one's result. */
-static sg_expr add_maps(sg_rewrite *rw, sg_formula *formula, sg_value *value, int instruction) {
+static sg_expr add_maps(sg_rewrite *rw, sg_fusion *fusion, sg_value *value, int instruction) {
     for (const sg_node *node = NULL; !node || node->prim == SG_PRIM_MAP || node->prim == SG_PRIM_RESHAPE;) {
         node = sg_sole_reader(rw, *value);
-        if (node->prim == SG_PRIM_MAP)
-            instruction = sg_formula_extend(rw, formula, node, *value, instruction);
+        if (node->prim == SG_PRIM_MAP) instruction = sg_fusion_extend(rw, fusion, node, *value, instruction);
         *value = node->first_output;
     }
-    return instruction == 0 ? (sg_expr){0} : sg_draft_finish(&formula->draft, instruction);
+    return instruction == 0 ? (sg_expr){0} : sg_draft_finish(&fusion->draft, instruction);
 }
 
 /* Gives all inputs, which have equally many matrices, the same batch axes. */
@@ -107,9 +101,9 @@ static bool replace(sg_rewrite *rw, const sg_node *second) {
     const sg_node *first = second->prim == SG_PRIM_MATMUL ? first_products[second->first_output] : NULL;
     if (!first) return false;
     sg_value inputs[OWN_INPUTS + SG_MAX_OPERANDS], value = first->first_output;
-    sg_formula score = {0};
-    int instruction = sg_formula_read(rw, &score, rw->renamed[value]);
-    sg_formula weight = score;
+    sg_fusion score = {0};
+    int instruction = sg_fusion_read(rw, &score, rw->renamed[value]);
+    sg_fusion weight = score;
     inputs[Q] = move_factor(rw, rw->renamed[first->inputs[0]], &score, &instruction);
     inputs[K] =
         sg_swap_axes(rw->b, move_factor(rw, rw->renamed[first->inputs[1]], &score, &instruction), -1, -2);

@@ -41,20 +41,20 @@ static bool replace(sg_rewrite *rw, const sg_node *map) {
     if (latest == SG_NO_VALUE) return false;
 
     sg_node layer = *sg_ir_producer(rw->fresh, rw->renamed[latest]);
-    sg_formula formula = {0};
-    int operands[SG_MAX_OPERANDS] = {sg_formula_read(rw, &formula, rw->renamed[latest])};
+    sg_fusion fusion = {0};
+    int operands[SG_MAX_OPERANDS] = {sg_fusion_read(rw, &fusion, rw->renamed[latest])};
     for (int i = layer.operand_start; i < layer.input_count; i++)
-        operands[i - layer.operand_start + 1] = sg_formula_read(rw, &formula, layer.inputs[i]);
+        operands[i - layer.operand_start + 1] = sg_fusion_read(rw, &fusion, layer.inputs[i]);
     int result =
-        sg_formula_extend(rw, &formula, map, latest, sg_draft_splice(&formula.draft, &layer.expr, operands));
-    if (formula.draft.overflowed) return false;
+        sg_fusion_extend(rw, &fusion, map, latest, sg_draft_splice(&fusion.draft, &layer.expr, operands));
+    if (fusion.draft.overflowed) return false;
 
     sg_value inputs[2 + SG_MAX_OPERANDS];
-    layer.input_count = layer.operand_start + formula.count - 1;
+    layer.input_count = layer.operand_start + fusion.count - 1;
     for (int i = 0; i < layer.input_count; i++)
-        inputs[i] = i < layer.operand_start ? layer.inputs[i] : formula.operands[i - layer.operand_start + 1];
+        inputs[i] = i < layer.operand_start ? layer.inputs[i] : fusion.operands[i - layer.operand_start + 1];
     layer.inputs = inputs;
-    layer.expr = sg_draft_finish(&formula.draft, result);
+    layer.expr = sg_draft_finish(&fusion.draft, result);
     sg_builder_set_source(rw->b, layer.source);
     return sg_replace(rw, map, sg_emit(rw->b, &layer, NULL));
 }

@@ -76,7 +76,7 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
     sg_value head = node->first_output, value = head;
     if (members[head].head != head) return true;
     if (members[head].next == head) return false;
-    sg_formula formula = {0};
+    sg_fusion fusion = {0};
     do {
         value = members[value].next;
         const sg_node *map = sg_ir_producer(rw->ir, value);
@@ -84,14 +84,14 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
         for (int i = 0; i < map->input_count; i++) {
             sg_value x = map->inputs[i];
             bool outside = contains(members[head].operands, members[head].operand_count, x);
-            operands[i] = outside ? sg_formula_read(rw, &formula, rw->renamed[x]) : members[x].instruction;
+            operands[i] = outside ? sg_fusion_read(rw, &fusion, rw->renamed[x]) : members[x].instruction;
         }
-        members[value].instruction = sg_draft_splice(&formula.draft, &map->expr, operands);
+        members[value].instruction = sg_draft_splice(&fusion.draft, &map->expr, operands);
     } while (value != head);
-    sg_draft_find_gelu(&formula.draft);
-    sg_expr expr = sg_draft_finish(&formula.draft, members[head].instruction);
+    sg_draft_find_gelu(&fusion.draft);
+    sg_expr expr = sg_draft_finish(&fusion.draft, members[head].instruction);
     return sg_replace(rw, node,
-                      sg_map(rw->b, &expr, formula.operands, formula.count, sg_ir_type(rw->ir, head)->shape));
+                      sg_map(rw->b, &expr, fusion.operands, fusion.count, sg_ir_type(rw->ir, head)->shape));
 }
 
 const sg_rewriter sg_fuse_maps = {"fuse-maps", SG_PRIM_BIT(SG_PRIM_MAP), .value_state = sizeof(member),

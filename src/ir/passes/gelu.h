@@ -1,4 +1,4 @@
-/* Finds GELU spelled out with erf. */
+/* Finds GELU spelled out with erf. A pure function of the draft. */
 #ifndef SG_IR_PASSES_GELU_H
 #define SG_IR_PASSES_GELU_H
 

@@ -1,4 +1,5 @@
-/* Follows the work of each graph node through the passes, so that a profile can name all that a step does. */
+/* Follows the work of each graph node through the passes, so that a profile can name all that a step does.
+ * One thread at a time. */
 #ifndef SG_IR_PASSES_LINEAGE_H
 #define SG_IR_PASSES_LINEAGE_H
 

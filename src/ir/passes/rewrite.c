@@ -1,6 +1,7 @@
 #include "ir/passes/rewrite.h"
 
 #include "ir/describe.h"
+#include "ir/passes/arrangement.h"
 
 enum { UNREAD = -1, SHARED = -2 };
 
@@ -124,7 +125,7 @@ const sg_node *sg_sole_reader(const sg_rewrite *rw, sg_value value) {
 }
 
 sg_value sg_view_root(const sg_ir *ir, sg_value x) {
-    for (int i = 0; i < 8 && sg_prim_is_view(sg_ir_producer(ir, x)->prim); i++)
+    for (int i = 0; i < SG_LONGEST_VIEW_CHAIN && sg_prim_is_view(sg_ir_producer(ir, x)->prim); i++)
         x = sg_ir_producer(ir, x)->inputs[0];
     return x;
 }
@@ -156,22 +157,21 @@ sg_value sg_simple_map_constant(sg_rewrite *rw, const sg_simple_map *map) {
     return sg_literal(rw->b, sg_ir_type(rw->ir, map->variable)->dtype, map->literal);
 }
 
-int sg_formula_read(sg_rewrite *rw, sg_formula *formula, sg_value value) {
+int sg_fusion_read(sg_rewrite *rw, sg_fusion *fusion, sg_value value) {
     int at = 0;
-    while (at < formula->count && formula->operands[at] != value) at++;
+    while (at < fusion->count && fusion->operands[at] != value) at++;
     if (at == SG_MAX_OPERANDS) {
-        formula->draft.overflowed = true;
+        fusion->draft.overflowed = true;
         return 0;
     }
-    if (at == formula->count) formula->operands[formula->count++] = value;
-    return sg_draft_operand(&formula->draft, sg_dtype_of(rw->b, value), at);
+    if (at == fusion->count) fusion->operands[fusion->count++] = value;
+    return sg_draft_operand(&fusion->draft, sg_dtype_of(rw->b, value), at);
 }
 
-int sg_formula_extend(sg_rewrite *rw, sg_formula *formula, const sg_node *map, sg_value value,
-                      int instruction) {
+int sg_fusion_extend(sg_rewrite *rw, sg_fusion *fusion, const sg_node *map, sg_value value, int instruction) {
     int operands[SG_MAX_OPERANDS] = {0};
     for (int i = 0; i < map->input_count; i++)
         operands[i] =
-            map->inputs[i] == value ? instruction : sg_formula_read(rw, formula, rw->renamed[map->inputs[i]]);
-    return sg_draft_splice(&formula->draft, &map->expr, operands);
+            map->inputs[i] == value ? instruction : sg_fusion_read(rw, fusion, rw->renamed[map->inputs[i]]);
+    return sg_draft_splice(&fusion->draft, &map->expr, operands);
 }

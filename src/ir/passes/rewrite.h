@@ -1,6 +1,6 @@
 /* What the passes share. A pass walks the live nodes of an IR in order and builds a new one: it replaces the
  * nodes that it has a better form for, and the rest are copied. What a replacement leaves unused is dead, so
- * the next walk skips it. Errors stick in the builder. */
+ * the next walk skips it. Errors stick in the builder. An sg_rewrite is valid only during its walk. */
 #ifndef SG_IR_PASSES_REWRITE_H
 #define SG_IR_PASSES_REWRITE_H
 
@@ -63,16 +63,15 @@ bool sg_match_simple_map(const sg_ir *ir, const sg_node *node, sg_simple_map *ma
 sg_value sg_simple_map_constant(sg_rewrite *rw, const sg_simple_map *map);
 
 /* A draft with the new values that its operands stand for. Too many of them make the draft overflow. */
-typedef struct sg_formula {
+typedef struct sg_fusion {
     sg_draft draft;
     int count;
     sg_value operands[SG_MAX_OPERANDS];
-} sg_formula;
+} sg_fusion;
 
 /* The instruction that reads `value`. */
-int sg_formula_read(sg_rewrite *rw, sg_formula *formula, sg_value value);
+int sg_fusion_read(sg_rewrite *rw, sg_fusion *fusion, sg_value value);
 /* Adds an old map, with instruction `instruction` in place of its input `value`. */
-int sg_formula_extend(sg_rewrite *rw, sg_formula *formula, const sg_node *map, sg_value value,
-                      int instruction);
+int sg_fusion_extend(sg_rewrite *rw, sg_fusion *fusion, const sg_node *map, sg_value value, int instruction);
 
 #endif

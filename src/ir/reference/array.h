@@ -1,4 +1,5 @@
-/* The inside of the reference interpreter: strided host arrays, and a function per family of primitives. */
+/* The inside of the reference interpreter: strided host arrays, and a function per family of primitives. An
+ * array borrows its data. */
 #ifndef SG_IR_REFERENCE_ARRAY_H
 #define SG_IR_REFERENCE_ARRAY_H
 

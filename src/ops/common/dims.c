@@ -116,6 +116,12 @@ sg_axes sg_axes_of(sg_ints axes, int rank) {
     return set;
 }
 
+void sg_two_outputs(const void *attrs, int given, sg_signature *signature) {
+    (void)attrs;
+    (void)given;
+    signature->output_count = 2;
+}
+
 void sg_infer_like_input(sg_infer *in, const void *attrs) {
     (void)attrs;
     sg_same_shape_and_dtype(in, SG_IN(0), SG_OUT(0));

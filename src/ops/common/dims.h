@@ -34,6 +34,8 @@ static inline int sg_wrap_axis(int64_t axis, int rank) {
 }
 sg_axes sg_axes_of(sg_ints axes, int rank);
 
+/* A `signature` hook. */
+void sg_two_outputs(const void *attrs, int given, sg_signature *signature);
 /* The `infer` hook of an operator whose output has its first input's shape and dtype. */
 void sg_infer_like_input(sg_infer *in, const void *attrs);
 /* Likewise, and all its inputs are alike. */

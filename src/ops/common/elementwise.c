@@ -6,7 +6,7 @@ sg_value sg_as_float(sg_builder *b, sg_value x) {
     return sg_dtype_is_float(sg_dtype_of(b, x)) ? x : sg_cast(b, x, SG_FLOAT32);
 }
 
-sg_value sg_apply_unary(sg_builder *b, const sg_unary_attrs *function, sg_value x) {
+static sg_value apply_unary(sg_builder *b, const sg_unary_attrs *function, sg_value x) {
     if (function->formula) return function->formula(b, x);
     return sg_unary(b, function->fn, sg_fn_describe(function->fn)->integer_form ? x : sg_as_float(b, x));
 }
@@ -80,8 +80,8 @@ sg_value sg_is_finite(sg_builder *b, sg_value x) {
     return sg_with_scalar(b, SG_FN_LESS, sg_unary(b, SG_FN_ABS, sg_as_float(b, x)), INFINITY);
 }
 
-sg_value sg_logical_not(sg_builder *b, sg_value x) {
-    return sg_with_scalar(b, SG_FN_EQUAL, x, 0);
+sg_value sg_invert(sg_builder *b, sg_value x) {
+    return sg_binary(b, SG_FN_XOR, x, sg_cast(b, sg_int64(b, -1), sg_dtype_of(b, x)));
 }
 
 void sg_infer_broadcast(sg_infer *in, const void *attrs) {
@@ -91,7 +91,7 @@ void sg_infer_broadcast(sg_infer *in, const void *attrs) {
 }
 
 void sg_lower_unary(sg_builder *b, const sg_call *call) {
-    sg_yield(b, call, sg_apply_unary(b, call->attrs, sg_cast(b, call->x[0], call->y_types[0].dtype)));
+    sg_yield(b, call, apply_unary(b, call->attrs, sg_cast(b, call->x[0], call->y_types[0].dtype)));
 }
 
 void sg_lower_binary(sg_builder *b, const sg_call *call) {
@@ -105,12 +105,12 @@ void sg_lower_sum(sg_builder *b, const sg_call *call) {
     for (int i = 1; i < call->input_count; i++) call->y[0] = sg_add(b, call->y[0], call->x[i]);
 }
 
-void sg_predicate_infer(sg_infer *in, const void *attrs) {
+void sg_infer_predicate(sg_infer *in, const void *attrs) {
     (void)attrs;
     sg_same_shape(in, SG_IN(0), SG_OUT(0));
     sg_has_dtype(in, SG_OUT(0), SG_BOOL);
 }
 
-void sg_predicate_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = sg_apply_unary(b, call->attrs, call->x[0]);
+void sg_lower_predicate(sg_builder *b, const sg_call *call) {
+    call->y[0] = apply_unary(b, call->attrs, call->x[0]);
 }

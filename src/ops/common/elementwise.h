@@ -27,9 +27,7 @@ typedef struct sg_binary_attrs {
         __VA_ARGS__ \
     }
 
-/* A predicate yields bool. A function without an integer form computes integers in float32, and yields that.
- */
-sg_value sg_apply_unary(sg_builder *b, const sg_unary_attrs *function, sg_value x);
+/* A predicate yields bool. A function without an integer form computes integers as float32. */
 sg_value sg_apply_binary(sg_builder *b, const sg_binary_attrs *function, sg_value x, sg_value y);
 /* The second operand is the preset's scalar, in x's dtype. */
 sg_value sg_apply_scalar(sg_builder *b, const sg_binary_attrs *function, sg_value x);
@@ -49,7 +47,8 @@ sg_value sg_selu(sg_builder *b, sg_value x);
 sg_value sg_is_nan(sg_builder *b, sg_value x);
 sg_value sg_is_infinite(sg_builder *b, sg_value x);
 sg_value sg_is_finite(sg_builder *b, sg_value x);
-sg_value sg_logical_not(sg_builder *b, sg_value x);
+/* Every bit of an integer, or a bool. */
+sg_value sg_invert(sg_builder *b, sg_value x);
 
 /* Two inputs that broadcast, with one dtype throughout. */
 void sg_infer_broadcast(sg_infer *in, const void *attrs);
@@ -61,7 +60,7 @@ void sg_lower_binary(sg_builder *b, const sg_call *call);
 void sg_lower_sum(sg_builder *b, const sg_call *call);
 
 /* The hooks of a unary operator whose result is bool. */
-void sg_predicate_infer(sg_infer *in, const void *attrs);
-void sg_predicate_lower(sg_builder *b, const sg_call *call);
+void sg_infer_predicate(sg_infer *in, const void *attrs);
+void sg_lower_predicate(sg_builder *b, const sg_call *call);
 
 #endif

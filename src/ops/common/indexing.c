@@ -1,11 +1,20 @@
 #include "ops/common/indexing.h"
 
-#include "ops/common/layers.h"
+#include <inttypes.h>
+#include <stdio.h>
 
 sg_value sg_within(sg_builder *b, sg_value x, int64_t low, int64_t high) {
     sg_dtype dtype = sg_dtype_of(b, x);
     return sg_and(b, sg_binary(b, SG_FN_AT_MOST, sg_cast(b, sg_int64(b, low), dtype), x),
                   sg_less(b, x, sg_cast(b, sg_int64(b, high), dtype)));
+}
+
+void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what) {
+    char message[128];
+    snprintf(message, sizeof message, "%s is out of range: it must be from %" PRId64 " to %" PRId64, what,
+             low, high);
+    sg_value above = sg_binary(b, SG_FN_AT_MOST, sg_int64(b, low), x);
+    sg_check(b, sg_and(b, above, sg_binary(b, SG_FN_AT_MOST, x, sg_int64(b, high))), message);
 }
 
 void sg_check_index(sg_builder *b, sg_value index, int64_t size) {

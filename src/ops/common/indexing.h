@@ -18,6 +18,8 @@ sg_value sg_true_positions(sg_builder *b, sg_compaction compaction, int64_t capa
 /* The `lower` hook of a data-shaped operator that lists the coordinates of its input's non-zero elements. */
 void sg_lower_nonzero(sg_builder *b, const sg_call *call);
 
+/* Fails the run unless all of the int64 `x` lies from `low` to `high`. `what` names an element. */
+void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what);
 /* Fails the run unless 0 <= index < size. */
 void sg_check_index(sg_builder *b, sg_value index, int64_t size);
 /* The output is input 0 with an axis replaced by those of input 1, apart from the batch axes that both lead

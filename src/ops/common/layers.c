@@ -1,7 +1,6 @@
 #include "ops/common/layers.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 sg_layout_axes sg_axes_of_layout(int layout, int spatial_rank) {
     if (layout >= SG_MAX_SPATIAL) return (sg_layout_axes){.channel = spatial_rank + 1, .spatial = 1};
@@ -51,14 +50,6 @@ sg_dtype sg_statistics_dtype(sg_dtype dtype) {
 
 sg_value sg_widen(sg_builder *b, sg_value x) {
     return sg_cast(b, x, sg_statistics_dtype(sg_dtype_of(b, x)));
-}
-
-void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what) {
-    char message[128];
-    snprintf(message, sizeof message, "%s is out of range: it must be from %" PRId64 " to %" PRId64, what,
-             low, high);
-    sg_value above = sg_binary(b, SG_FN_AT_MOST, sg_int64(b, low), x);
-    sg_check(b, sg_and(b, above, sg_binary(b, SG_FN_AT_MOST, x, sg_int64(b, high))), message);
 }
 
 void sg_infer_window(sg_infer *in, sg_port image, sg_port grid, int position, sg_sliding window) {

@@ -37,8 +37,6 @@ void sg_same_images(sg_infer *in, sg_port a, sg_port b);
 /* The dtype in which statistics of such data are kept. */
 sg_dtype sg_statistics_dtype(sg_dtype dtype);
 sg_value sg_widen(sg_builder *b, sg_value x);
-/* Fails the run unless all of the int64 `x` lies from `low` to `high`. `what` names an element. */
-void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what);
 
 /* A window along one axis. `padding` is that of both ends. */
 typedef struct sg_sliding {

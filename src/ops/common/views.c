@@ -1,18 +1,27 @@
 #include "ops/common/views.h"
 
-int64_t sg_clip_position(int64_t at, int64_t absent, int64_t size, bool backwards) {
+static int64_t clip_position(int64_t at, int64_t absent, int64_t size, bool backwards) {
     if (at == SG_NONE) return absent;
     return sg_min(sg_max(at < 0 ? at + size : at, -(int64_t)backwards), size - backwards);
 }
 
-int64_t sg_resolve_span(sg_span r, int64_t size, int64_t *first) {
+/* Returns the number of positions. */
+static int64_t resolve_span(sg_span r, int64_t size, int64_t *first) {
     bool backwards = r.step < 0;
-    int64_t begin = sg_clip_position(r.begin, backwards ? size - 1 : 0, size, backwards);
-    int64_t end = sg_clip_position(r.end, backwards ? -1 : size, size, backwards);
+    int64_t begin = clip_position(r.begin, backwards ? size - 1 : 0, size, backwards);
+    int64_t end = clip_position(r.end, backwards ? -1 : size, size, backwards);
     int64_t count =
         sg_ceil_div(sg_max(backwards ? begin - end : end - begin, 0), backwards ? -r.step : r.step);
     *first = count ? begin : 0;
     return count;
+}
+
+sg_shape sg_resolve_spans(const sg_span *spans, sg_shape shape, sg_slice_attrs *slice) {
+    for (int i = 0; i < shape.rank; i++) {
+        shape.dim[i] = resolve_span(spans[i], shape.dim[i], &slice->begin[i]);
+        slice->step[i] = shape.dim[i] > 1 ? spans[i].step : 1;
+    }
+    return shape;
 }
 
 /* How many positions a range leaves out, if that does not depend on the size; else SG_UNKNOWN. */
@@ -25,7 +34,7 @@ static int64_t positions_left_out(sg_span r) {
 void sg_infer_span(sg_infer *in, int axis, sg_span r, sg_port part, int part_axis) {
     int64_t first, size = sg_known_dim(in, SG_IN(0), axis), left_out = positions_left_out(r);
     if (size >= 0)
-        sg_has_dim(in, part, part_axis, sg_resolve_span(r, size, &first));
+        sg_has_dim(in, part, part_axis, resolve_span(r, size, &first));
     else if (left_out == 0 || sg_known_dim(in, part, part_axis) > 0)
         sg_dim_plus(in, SG_IN(0), axis, part, part_axis, left_out);
 }

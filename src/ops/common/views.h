@@ -9,9 +9,8 @@ typedef struct sg_span {
     int64_t begin, end, step;
 } sg_span;
 
-int64_t sg_clip_position(int64_t at, int64_t absent, int64_t size, bool backwards);
-/* Returns the number of positions. */
-int64_t sg_resolve_span(sg_span r, int64_t size, int64_t *first);
+/* The slice that takes a span from each axis of `shape`. Returns the shape of the part. */
+sg_shape sg_resolve_spans(const sg_span *spans, sg_shape shape, sg_slice_attrs *slice);
 /* An axis of `part` is that span of an axis of the first input. */
 void sg_infer_span(sg_infer *in, int axis, sg_span r, sg_port part, int part_axis);
 

@@ -1,8 +1,9 @@
+/* Joining, splitting and padding tensors. */
 #include "ops/mxnet/assemble.h"
 
-#include "ops/mxnet/signatures.h"
-
 #include <inttypes.h>
+
+#include "ops/mxnet/signatures.h"
 
 typedef struct {
     int64_t num_args, dim, axis;
@@ -13,6 +14,23 @@ static const sg_attr stack_schema[] = {SG_NUM_ARGS(join_attrs), SG_INT(join_attr
 
 static void concat_infer(sg_infer *in, const void *attrs) {
     sg_infer_concat(in, sg_input_count(in), ((const join_attrs *)attrs)->dim);
+}
+
+/* Gluon leaves the size of an RNN's input weights open. A bidirectional layer has two, which share what is
+ * left. */
+static void rnn_parameters_infer(sg_infer *in, const void *attrs) {
+    concat_infer(in, attrs);
+    int64_t left = sg_known_dim(in, SG_OUT(0), 0);
+    if (sg_known_rank(in, SG_OUT(0)) != 1 || left == SG_UNKNOWN || sg_rejected(in)) return;
+    int open_count = 0, open = 0;
+    for (int i = 0; i < sg_input_count(in); i++) {
+        int64_t size = sg_known_dim(in, SG_IN(i), 0);
+        left -= sg_max(size, 0);
+        if (size != SG_UNKNOWN) continue;
+        open_count++;
+        open = i;
+    }
+    if (open_count == 2) sg_shape_defaults(in, SG_IN(open), SG_SHAPE(left / 2));
 }
 
 static void concat_lower(sg_builder *b, const sg_call *call) {
@@ -160,6 +178,8 @@ static void pad_lower(sg_builder *b, const sg_call *call) {
 const sg_op sg_mxnet_assemble_ops[] = {
     {"Concat", "concat _sparse_concat", SG_ATTRS(join_attrs, concat_schema),
      .signature = sg_variadic_signature, .infer = concat_infer, .lower = concat_lower},
+    {"_rnn_param_concat", "_npi_rnn_param_concat", SG_ATTRS(join_attrs, concat_schema),
+     .signature = sg_variadic_signature, .infer = rnn_parameters_infer, .lower = concat_lower},
     {"stack", "_npi_stack", SG_ATTRS(join_attrs, stack_schema), .signature = sg_variadic_signature,
      .infer = stack_infer, .lower = stack_lower},
     {"SliceChannel", "split", SG_ATTRS(sg_split_attrs, slice_channel_schema), .slots = sg_data_slot,

@@ -71,40 +71,6 @@ static void div_sqrt_dim_lower(sg_builder *b, const sg_call *call) {
     call->y[0] = sg_with_scalar(b, SG_FN_MUL, call->x[0], 1 / sqrt((double)sg_dim_of(b, call->x[0], -1)));
 }
 
-typedef struct {
-    double start, step;
-    int64_t repeat, axis;
-} arange_attrs;
-
-static const sg_attr arange_schema[] = {
-    SG_REAL(arange_attrs, start, "0"),
-    SG_REAL(arange_attrs, step, "1"),
-    SG_INT(arange_attrs, repeat, "1", SG_POSITIVE),
-    SG_INT(arange_attrs, axis, "None"),
-    SG_IGNORED(ctx),
-    {0},
-};
-
-static void arange_infer(sg_infer *in, const void *attrs) {
-    const arange_attrs *a = attrs;
-    sg_one_dtype(in);
-    if (a->axis == SG_NONE) {
-        sg_same_shape(in, SG_IN(0), SG_OUT(0));
-        return;
-    }
-    int axis = sg_resolve_axis(in, a->axis, sg_known_rank(in, SG_IN(0)));
-    sg_has_rank(in, SG_OUT(0), 1);
-    if (axis != SG_UNKNOWN) sg_same_dim(in, SG_IN(0), axis, SG_OUT(0), 0);
-}
-
-static void arange_lower(sg_builder *b, const sg_call *call) {
-    const arange_attrs *a = call->attrs;
-    const sg_type *result = &call->y_types[0];
-    sg_value steps = sg_div(b, sg_iota(b, SG_INT64, sg_shape_count(&result->shape)), sg_int64(b, a->repeat));
-    sg_value y = sg_with_scalar(b, SG_FN_MUL, sg_cast(b, steps, sg_statistics_dtype(result->dtype)), a->step);
-    sg_yield(b, call, sg_with_scalar(b, SG_FN_ADD, y, a->start));
-}
-
 #define INTERLEAVED(part_count, hooks, ...) \
     SG_ATTRS(attention_attrs, attention_schema), .preset = &(const attention_attrs){.parts = (part_count)}, \
                                                  .slots = SG_SLOTS(__VA_ARGS__), .infer = hooks##_infer, \
@@ -118,7 +84,5 @@ const sg_op sg_mxnet_attention_ops[] = {
     {"_contrib_interleaved_matmul_encdec_valatt", INTERLEAVED(2, values, {"keys_values"}, {"attention"})},
     {"_contrib_div_sqrt_dim", .slots = sg_data_slot, .infer = sg_infer_float_map,
      .lower = div_sqrt_dim_lower},
-    {"_contrib_arange_like", "_npx_arange_like", SG_ATTRS(arange_attrs, arange_schema), .slots = sg_data_slot,
-     .infer = arange_infer, .lower = arange_lower},
     {0},
 };

@@ -26,7 +26,7 @@ static sg_value logical_xor(sg_builder *b, sg_value x, sg_value y) {
 }
 
 sg_value sg_mod_or_zero(sg_builder *b, sg_value x, sg_value y) {
-    return sg_select(b, sg_logical_not(b, y), sg_scalar_like(b, x, 0), sg_binary(b, SG_FN_MOD, x, y));
+    return sg_select(b, sg_not(b, y), sg_scalar_like(b, x, 0), sg_binary(b, SG_FN_MOD, x, y));
 }
 
 void sg_infer_scalar(sg_infer *in, const void *attrs) {

@@ -1,3 +1,4 @@
+/* Formulas on boxes, and the operators that are little more: NMS, overlaps and decoding. */
 #include "ops/mxnet/boxes.h"
 
 #include <inttypes.h>

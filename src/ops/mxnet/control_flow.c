@@ -3,21 +3,22 @@
  * then its new states. */
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "ops/common/dims.h"
-
-enum { MOST_OUTPUTS = 1 << 16 };
 
 typedef struct flow_attrs {
     int64_t num_outputs, num_out_data, max_iterations;
-    sg_ints in_data_locs, in_state_locs, remain_locs; /* _foreach: the variable for each input */
-    sg_ints cond_input_locs, func_input_locs,
-        func_var_locs;                        /* the input for each variable; and the variable */
-    sg_ints then_input_locs, else_input_locs; /* for each state */
+    /* _foreach: the variable for each input. */
+    sg_ints in_data_locs, in_state_locs, remain_locs;
+    /* The others: the input for each variable. */
+    sg_ints cond_input_locs, func_input_locs, then_input_locs, else_input_locs;
+    sg_ints func_var_locs; /* the body's variable for each state */
 } flow_attrs;
 
 #define POSITIONS(field) SG_INTS(flow_attrs, field, SG_REQUIRED, SG_BETWEEN(0, INT32_MAX))
-#define ARITY SG_IGNORED(num_args), SG_INT(flow_attrs, num_outputs, SG_REQUIRED, SG_BETWEEN(1, MOST_OUTPUTS))
-#define ROW_COUNT SG_INT(flow_attrs, num_out_data, SG_REQUIRED, SG_BETWEEN(0, MOST_OUTPUTS))
+#define ARITY \
+    SG_IGNORED(num_args), SG_INT(flow_attrs, num_outputs, SG_REQUIRED, SG_BETWEEN(1, SG_MAX_OUTPUTS))
+#define ROW_COUNT SG_INT(flow_attrs, num_out_data, SG_REQUIRED, SG_BETWEEN(0, SG_MAX_OUTPUTS))
 
 static const sg_attr foreach_schema[] = {
     ARITY, ROW_COUNT, POSITIONS(in_data_locs), POSITIONS(in_state_locs), POSITIONS(remain_locs), {0},

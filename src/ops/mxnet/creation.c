@@ -1,6 +1,9 @@
+/* Tensors that follow from attributes and shapes alone. */
 #include "ops/mxnet/creation.h"
 
 #include <math.h>
+
+#include "ops/common/layers.h"
 
 typedef struct {
     sg_shape shape;
@@ -39,8 +42,7 @@ static int64_t range_count(sg_infer *in, double start, double stop, double step)
 }
 
 static sg_value progression(sg_builder *b, sg_value steps, sg_dtype dtype, double start, double step) {
-    bool narrow = dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
-    sg_value y = sg_cast(b, steps, narrow ? SG_FLOAT32 : dtype);
+    sg_value y = sg_cast(b, steps, sg_statistics_dtype(dtype));
     return sg_cast(b, sg_with_scalar(b, SG_FN_ADD, sg_with_scalar(b, SG_FN_MUL, y, step), start), dtype);
 }
 
@@ -50,7 +52,7 @@ sg_value sg_range(sg_builder *b, sg_dtype dtype, double start, double step, int6
 
 typedef struct {
     double start, stop, step;
-    int64_t repeat, num;
+    int64_t repeat, num, axis;
     bool infer_range, endpoint;
     sg_dtype dtype;
 } range_attrs;
@@ -84,10 +86,41 @@ static void arange_infer(sg_infer *in, const void *attrs) {
     sg_has_dim(in, SG_OUT(0), 0, count);
 }
 
+static void yield_steps(sg_builder *b, const sg_call *call, double start) {
+    const range_attrs *a = call->attrs;
+    const sg_type *result = &call->y_types[0];
+    sg_value steps = sg_div(b, sg_iota(b, SG_INT64, sg_shape_count(&result->shape)), sg_int64(b, a->repeat));
+    sg_yield(b, call, progression(b, steps, result->dtype, start, a->step));
+}
+
 static void arange_lower(sg_builder *b, const sg_call *call) {
     const range_attrs *a = call->attrs;
-    sg_value steps = sg_div(b, sg_iota(b, SG_INT64, call->y_types[0].shape.dim[0]), sg_int64(b, a->repeat));
-    call->y[0] = progression(b, steps, call->y_types[0].dtype, starts_at_zero(a) ? 0 : a->start, a->step);
+    yield_steps(b, call, starts_at_zero(a) ? 0 : a->start);
+}
+
+static const sg_attr arange_like_schema[] = {
+    SG_REAL(range_attrs, start, "0"),
+    SG_REAL(range_attrs, step, "1"),
+    SG_INT(range_attrs, repeat, "1", SG_POSITIVE),
+    SG_INT(range_attrs, axis, "None"),
+    SG_IGNORED(ctx),
+    {0},
+};
+
+static void arange_like_infer(sg_infer *in, const void *attrs) {
+    const range_attrs *a = attrs;
+    sg_one_dtype(in);
+    if (a->axis == SG_NONE) {
+        sg_same_shape(in, SG_IN(0), SG_OUT(0));
+        return;
+    }
+    int axis = sg_resolve_axis(in, a->axis, sg_known_rank(in, SG_IN(0)));
+    sg_has_rank(in, SG_OUT(0), 1);
+    if (axis != SG_UNKNOWN) sg_same_dim(in, SG_IN(0), axis, SG_OUT(0), 0);
+}
+
+static void arange_like_lower(sg_builder *b, const sg_call *call) {
+    yield_steps(b, call, ((const range_attrs *)call->attrs)->start);
 }
 
 static const sg_attr linspace_schema[] = {
@@ -154,6 +187,8 @@ const sg_op sg_mxnet_creation_ops[] = {
     {"_arange", "_npi_arange", SG_ATTRS(range_attrs, arange_schema), .infer = arange_infer,
      .lower = arange_lower,
      .differences = "In float16, `start` and `step` keep their fractions, which MXNet drops."},
+    {"_contrib_arange_like", "_npx_arange_like", SG_ATTRS(range_attrs, arange_like_schema),
+     .slots = sg_data_slot, .infer = arange_like_infer, .lower = arange_like_lower},
     {"_linspace", "_npi_linspace", SG_ATTRS(range_attrs, linspace_schema), .infer = linspace_infer,
      .lower = linspace_lower},
     {"_npi_eye", SG_ATTRS(eye_attrs, numpy_eye_schema), .preset = &(const eye_attrs){.square = SG_NONE},

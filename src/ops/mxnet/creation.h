@@ -1,4 +1,4 @@
-/* Tensors made from attributes or from random numbers: what dialects share. */
+/* Tensors made from attributes or from random numbers: what MXNet's classic and NumPy operators share. */
 #ifndef SG_OPS_MXNET_CREATION_H
 #define SG_OPS_MXNET_CREATION_H
 

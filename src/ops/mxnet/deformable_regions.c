@@ -125,7 +125,7 @@ static void moved_lower(sg_builder *b, const sg_call *call) {
     sg_value count =
         sg_reduce(b, SG_REDUCE_SUM, sg_cast(b, sg_not(b, outside), sg_dtype_of(b, sum)), within_bin);
     sg_value mean = sg_div(b, sum, sg_with_scalar(b, SG_FN_MAX, count, 1));
-    sg_yield(b, call, sg_cast(b, mean, call->y_types[0].dtype));
+    sg_yield(b, call, mean);
 }
 
 const sg_op sg_mxnet_deformable_regions_ops[] = {

@@ -1,4 +1,5 @@
 /* FullyConnected and Embedding: the layers whose weight is a matrix. */
+#include "ops/common/indexing.h"
 #include "ops/common/layers.h"
 
 typedef struct {
@@ -80,8 +81,7 @@ static void embedding_infer(sg_infer *in, const void *attrs) {
 
 static void embedding_lower(sg_builder *b, const sg_call *call) {
     const embedding_attrs *a = call->attrs;
-    if (call->strict_indices)
-        sg_check_between(b, sg_cast(b, call->x[0], SG_INT64), 0, a->input_dim - 1, "an index");
+    if (call->strict_indices) sg_check_index(b, call->x[0], a->input_dim);
     call->y[0] = sg_take(b, call->x[1], call->x[0], 0);
 }
 

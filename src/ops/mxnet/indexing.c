@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "ops/common/indexing.h"
-#include "ops/common/layers.h"
 #include "ops/common/reduce.h"
 
 enum { CLIP, WRAP, RAISE };

@@ -182,11 +182,6 @@ static const sg_attr moments_schema[] = {
     {0},
 };
 
-static void moments_signature(const void *attrs, int given, sg_signature *signature) {
-    (void)attrs, (void)given;
-    signature->output_count = 2;
-}
-
 static void moments_infer(sg_infer *in, const void *attrs) {
     const moments_attrs *a = attrs;
     sg_reduced reduced = {.axis = a->axes, .keepdims = a->keepdims, .never_scalar = true};
@@ -272,8 +267,8 @@ const sg_op sg_mxnet_normalization_ops[] = {
      .infer = group_norm_infer, .lower = group_norm_lower},
     {"InstanceNorm", SG_ATTRS(norm_attrs, instance_norm_schema), .preset = &(const norm_attrs){.axis = 1},
      .slots = norm_slots, .infer = instance_norm_infer, .lower = instance_norm_lower},
-    {"moments", SG_ATTRS(moments_attrs, moments_schema), .slots = sg_data_slot,
-     .signature = moments_signature, .infer = moments_infer, .lower = moments_lower},
+    {"moments", SG_ATTRS(moments_attrs, moments_schema), .slots = sg_data_slot, .signature = sg_two_outputs,
+     .infer = moments_infer, .lower = moments_lower},
     {"L2Normalization", SG_ATTRS(l2_attrs, l2_schema), .slots = sg_data_slot, .infer = l2_infer,
      .lower = l2_lower},
     {"LRN", SG_ATTRS(lrn_attrs, lrn_schema), .slots = sg_data_slot, .infer = lrn_infer, .lower = lrn_lower},

@@ -25,17 +25,3 @@ void sg_yields_float(sg_infer *in) {
     else if (given)
         sg_has_dtype(in, SG_OUT(0), SG_FLOAT32);
 }
-
-void sg_output_is_out(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"out", NULL};
-    (void)attrs;
-    (void)given;
-    signature->output_names = names;
-}
-
-void sg_output_is_numbered(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"output0", NULL};
-    (void)attrs;
-    (void)given;
-    signature->output_names = names;
-}

@@ -1,4 +1,4 @@
-/* What the files of NumPy-mode operators share. */
+/* NumPy mode's rules for dtypes. */
 #ifndef SG_OPS_MXNET_NUMPY_H
 #define SG_OPS_MXNET_NUMPY_H
 
@@ -8,9 +8,5 @@
 sg_dtype sg_promoted_dtype(sg_dtype a, sg_dtype b);
 /* The output has the first input's dtype if that is floating, and else float32. */
 void sg_yields_float(sg_infer *in);
-
-/* `signature` hooks for the few whose output is named "out", or "output0" because training has more. */
-void sg_output_is_out(const void *attrs, int given, sg_signature *signature);
-void sg_output_is_numbered(const void *attrs, int given, sg_signature *signature);
 
 #endif

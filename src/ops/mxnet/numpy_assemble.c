@@ -1,6 +1,5 @@
 /* NumPy mode's joins, splits and padding. */
 #include "ops/mxnet/assemble.h"
-#include "ops/mxnet/numpy.h"
 #include "ops/mxnet/signatures.h"
 
 typedef struct {

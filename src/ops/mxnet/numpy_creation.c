@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "ops/mxnet/creation.h"
-#include "ops/mxnet/numpy.h"
+#include "ops/mxnet/signatures.h"
 
 typedef struct {
     double fill_value;
@@ -48,7 +48,7 @@ static const sg_attr normal_schema[] = {
 
 static void random_signature(const void *attrs, int given, sg_signature *signature) {
     const random_attrs *a = attrs;
-    if (a->draw == sg_draw_normal) sg_output_is_numbered(attrs, given, signature);
+    if (a->draw == sg_draw_normal) sg_numbered_output(attrs, given, signature);
     signature->input_count = !!isnan(a->first) + !!isnan(a->second);
 }
 

@@ -26,12 +26,6 @@ static sg_value unchanged(sg_builder *b, sg_value x) {
     return x;
 }
 
-static sg_value inverted(sg_builder *b, sg_value x) {
-    sg_dtype dtype = sg_dtype_of(b, x);
-    sg_number ones = sg_number_cast((sg_number){.integer = -1}, SG_INT64, dtype);
-    return sg_binary(b, SG_FN_XOR, x, sg_literal(b, dtype, ones));
-}
-
 static void unary_bitwise_infer(sg_infer *in, const void *attrs) {
     sg_infer_like_input(in, attrs);
     integers_only(in);
@@ -185,14 +179,14 @@ static void where_lower(sg_builder *b, const sg_call *call) {
     OF_ONE(op_name, other_names, sg_infer_like_input, sg_lower_unary, __VA_ARGS__)
 #define UNARY(function, ...) ALIASED("_npi_" function, NULL, __VA_ARGS__)
 #define PREDICATE(function, test) \
-    OF_ONE("_npi_" function, NULL, sg_predicate_infer, sg_predicate_lower, .formula = (test))
+    OF_ONE("_npi_" function, NULL, sg_infer_predicate, sg_lower_predicate, .formula = (test))
 
 #define SCALAR(function, ...) WITH_SCALAR(function, sg_infer_scalar, sg_lower_scalar, __VA_ARGS__)
 #define ARITHMETIC(function, ...) \
     OF_TWO(function, arithmetic_infer, sg_lower_binary, __VA_ARGS__), SCALAR(function, __VA_ARGS__)
 #define COMPARISON(function, ...) \
     OF_TWO(function, comparison_infer, comparison_lower, __VA_ARGS__), \
-        WITH_SCALAR(function, sg_predicate_infer, scalar_comparison_lower, __VA_ARGS__)
+        WITH_SCALAR(function, sg_infer_predicate, scalar_comparison_lower, __VA_ARGS__)
 #define BITWISE(function, fn) \
     OF_TWO(function, bitwise_infer, sg_lower_binary, fn), \
         WITH_SCALAR(function, unary_bitwise_infer, sg_lower_scalar, fn)
@@ -243,7 +237,7 @@ const sg_op sg_mxnet_numpy_elementwise_ops[] = {
     PREDICATE("isnan", sg_is_nan),
     PREDICATE("isneginf", is_negative_infinity),
     PREDICATE("isposinf", is_positive_infinity),
-    PREDICATE("logical_not", sg_logical_not),
+    PREDICATE("logical_not", sg_not),
 
     ARITHMETIC("add", SG_FN_ADD),
     ARITHMETIC("arctan2", SG_FN_ATAN2),
@@ -270,7 +264,7 @@ const sg_op sg_mxnet_numpy_elementwise_ops[] = {
     BITWISE("bitwise_and", SG_FN_AND),
     BITWISE("bitwise_or", SG_FN_OR),
     BITWISE("bitwise_xor", SG_FN_XOR),
-    OF_ONE("_npi_bitwise_not", NULL, unary_bitwise_infer, sg_lower_unary, .formula = inverted),
+    OF_ONE("_npi_bitwise_not", NULL, unary_bitwise_infer, sg_lower_unary, .formula = sg_invert),
 
     WHERE("_npi_where", NULL, false, false, {"condition"}, {"x"}, {"y"}),
     WHERE("_npi_where_lscalar", scalar_x_schema, true, false, {"condition"}, {"y"}),

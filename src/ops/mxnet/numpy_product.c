@@ -1,7 +1,6 @@
 /* NumPy mode's dot, matmul, tensordot and einsum. */
 #include "ops/common/einsum.h"
 #include "ops/common/layers.h"
-#include "ops/mxnet/numpy.h"
 #include "ops/mxnet/product.h"
 #include "ops/mxnet/signatures.h"
 

@@ -1,5 +1,6 @@
 /* NumPy mode's operators that move, repeat, mask or find elements. */
 #include "ops/common/indexing.h"
+#include "ops/common/views.h"
 
 typedef struct {
     sg_ints source, destination;
@@ -96,10 +97,6 @@ static void broadcast_infer(sg_infer *in, const void *attrs) {
             sg_has_dim(in, SG_OUT(0), axis, size);
     }
     sg_broadcasts(in, (sg_port[]){SG_IN(0), SG_OUT(0)}, 2, SG_OUT(0));
-}
-
-static void broadcast_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = sg_broadcast(b, call->x[0], call->y_types[0].shape);
 }
 
 typedef struct {
@@ -230,7 +227,7 @@ const sg_op sg_mxnet_numpy_rearrange_ops[] = {
     {"_np_roll", "_npi_roll", SG_ATTRS(roll_attrs, roll_schema), .slots = sg_data_slot, .infer = roll_infer,
      .lower = roll_lower},
     {"_npi_broadcast_to", "_np_broadcast_to", SG_ATTRS(broadcast_attrs, broadcast_schema),
-     .slots = sg_data_slot, .infer = broadcast_infer, .lower = broadcast_lower},
+     .slots = sg_data_slot, .infer = broadcast_infer, .lower = sg_lower_broadcast},
     {"_npi_tril", SG_ATTRS(tril_attrs, tril_schema), .slots = sg_data_slot, .infer = tril_infer,
      .lower = tril_lower},
     {"_npx_nonzero", "_npi_nonzero", .slots = sg_data_slot, .infer = nonzero_infer, .lower = sg_lower_nonzero,

@@ -5,6 +5,7 @@
 #include "ops/common/reduce.h"
 #include "ops/mxnet/elementwise.h"
 #include "ops/mxnet/numpy.h"
+#include "ops/mxnet/signatures.h"
 
 typedef struct {
     sg_ints axis;
@@ -267,7 +268,7 @@ const sg_op sg_mxnet_numpy_reduce_ops[] = {
     {"_npi_mean", SG_ATTRS(reduce_attrs, sum_schema), HOOKS(mean_infer, mean_lower)},
     {"_npi_std", SPREAD(true)},
     {"_npi_var", SPREAD(false)},
-    {"_npi_norm", SG_ATTRS(reduce_attrs, norm_schema), .signature = sg_output_is_numbered,
+    {"_npi_norm", SG_ATTRS(reduce_attrs, norm_schema), .signature = sg_numbered_output,
      HOOKS(norm_infer, norm_lower), .differences = "Spectral and nuclear norms are refused."},
     {"_npi_argmax", POSITION(SG_REDUCE_MAX)},
     {"_npi_argmin", POSITION(SG_REDUCE_MIN)},

@@ -77,7 +77,7 @@ static void order_lower(sg_builder *b, const sg_call *call) {
     } else {
         sg_yield(b, call, a->ret_typ == INDICES ? best.positions : best.values);
     }
-    if (a->ret_typ == BOTH) call->y[1] = sg_cast(b, best.positions, a->dtype);
+    if (a->ret_typ == BOTH) call->y[1] = sg_cast(b, best.positions, call->y_types[1].dtype);
 }
 
 #define ORDER(attr_schema) \

@@ -1,3 +1,4 @@
+/* dot, batch_dot and the general matrix products of linalg. */
 #include "ops/mxnet/product.h"
 
 void sg_infer_tensordot(sg_infer *in, sg_ints x_axes, sg_ints y_axes) {

@@ -127,8 +127,7 @@ static void diag_lower(sg_builder *b, const sg_call *call) {
     int64_t columns = sg_dim_of(b, x, -1);
     sg_shape flat = result;
     flat.dim[last] = sg_dim_of(b, x, -2) * columns;
-    sg_slice_attrs diagonal = {0};
-    for (int i = 0; i < last; i++) diagonal.step[i] = 1;
+    sg_slice_attrs diagonal = sg_whole_slice();
     diagonal.begin[last] = result.dim[last] ? first_row * columns + first_column : 0;
     diagonal.step[last] = columns + 1;
     call->y[0] = sg_slice(b, sg_reshape(b, x, flat), &diagonal, result);

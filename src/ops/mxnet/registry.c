@@ -1,6 +1,6 @@
 #include "ops/mxnet/registry.h"
 
-/* One line per file of this folder: X(name) stands for its array `sg_mxnet_<name>_ops`. */
+/* One line per family: X(name) stands for its array `sg_mxnet_<name>_ops`. */
 /* clang-format off */
 #define FAMILIES(X) \
     X(activation) \

@@ -3,9 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/common/indexing.h"
 #include "ops/common/layers.h"
-#include "ops/mxnet/assemble.h"
-#include "ops/mxnet/signatures.h"
 
 typedef struct {
     int64_t state_size, num_layers, projection_size;
@@ -41,11 +40,10 @@ typedef struct {
 } rnn_sizes;
 
 static rnn_sizes sizes_of(const rnn_attrs *a) {
-    static const int gates[] = {[SG_RNN_RELU] = 1, [SG_RNN_TANH] = 1, [SG_RNN_LSTM] = 4, [SG_RNN_GRU] = 3};
     bool projects = a->projection_size != SG_NONE;
     return (rnn_sizes){.directions = 1 + a->bidirectional,
                        .states = 1 + (a->mode == SG_RNN_LSTM),
-                       .gate_rows = gates[a->mode] * a->state_size,
+                       .gate_rows = sg_rnn_gate_count((sg_rnn_cell)a->mode) * a->state_size,
                        .width = projects ? a->projection_size : a->state_size,
                        .projection = projects ? a->projection_size * a->state_size : 0};
 }
@@ -193,32 +191,6 @@ static void rnn_lower(sg_builder *b, const sg_call *call) {
         call->y[1 + i] = sg_concat(b, &last_states[i * count], count, 0);
 }
 
-typedef struct {
-    int64_t num_args, dim;
-} pack_attrs;
-
-static const sg_attr pack_schema[] = {SG_NUM_ARGS(pack_attrs), SG_INT(pack_attrs, dim, "1"), {0}};
-
-/* Gluon leaves the input weights' size open. A bidirectional layer has two, which share what is left. */
-static void pack_infer(sg_infer *in, const void *attrs) {
-    sg_infer_concat(in, sg_input_count(in), ((const pack_attrs *)attrs)->dim);
-    int64_t left = sg_known_dim(in, SG_OUT(0), 0);
-    if (sg_known_rank(in, SG_OUT(0)) != 1 || left == SG_UNKNOWN || sg_rejected(in)) return;
-    int open_count = 0, open = 0;
-    for (int i = 0; i < sg_input_count(in); i++) {
-        int64_t size = sg_known_dim(in, SG_IN(i), 0);
-        left -= sg_max(size, 0);
-        if (size != SG_UNKNOWN) continue;
-        open_count++;
-        open = i;
-    }
-    if (open_count == 2) sg_shape_defaults(in, SG_IN(open), SG_SHAPE(left / 2));
-}
-
-static void pack_lower(sg_builder *b, const sg_call *call) {
-    call->y[0] = sg_concat(b, call->x, call->input_count, (int)((const pack_attrs *)call->attrs)->dim);
-}
-
 const sg_op sg_mxnet_rnn_ops[] = {
     {"RNN", "_npx_rnn", SG_ATTRS(rnn_attrs, rnn_schema),
      .slots = SG_SLOTS({"data"}, {"parameters", SG_SLOT_WEIGHT}, {"state"}, {"state_cell"},
@@ -226,7 +198,5 @@ const sg_op sg_mxnet_rnn_ops[] = {
      .signature = rnn_signature, .infer = rnn_infer, .lower = rnn_lower,
      .differences = "Sequence lengths and state clipping, which MXNet has only with cuDNN, run on every "
                     "device. Lengths may have any numeric dtype; one out of range is an error."},
-    {"_rnn_param_concat", "_npi_rnn_param_concat", SG_ATTRS(pack_attrs, pack_schema),
-     .signature = sg_variadic_signature, .infer = pack_infer, .lower = pack_lower},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Operators on batches of sequences: time and batch are the first two axes, in either order. */
+#include "ops/common/indexing.h"
 #include "ops/common/layers.h"
 
 typedef struct {

@@ -11,3 +11,10 @@ void sg_numbered_output(const void *attrs, int given, sg_signature *signature) {
     (void)given;
     signature->output_names = names;
 }
+
+void sg_output_is_out(const void *attrs, int given, sg_signature *signature) {
+    static const char *const names[] = {"out", NULL};
+    (void)attrs;
+    (void)given;
+    signature->output_names = names;
+}

@@ -10,5 +10,7 @@ void sg_variadic_signature(const void *attrs, int given, sg_signature *signature
 
 /* A `signature` hook for one output that MXNet numbers, as it does where it has hidden ones. */
 void sg_numbered_output(const void *attrs, int given, sg_signature *signature);
+/* For the few of NumPy mode whose output is named "out". */
+void sg_output_is_out(const void *attrs, int given, sg_signature *signature);
 
 #endif

@@ -40,12 +40,9 @@ static void is_slice_of_input(sg_infer *in, const slice_attrs *a, sg_port part) 
 
 /* Returns the shape of the part. */
 static sg_shape resolve_slice(const slice_attrs *a, sg_shape shape, sg_slice_attrs *slice) {
-    for (int i = 0; i < shape.rank; i++) {
-        sg_span r = range_on(a, i);
-        shape.dim[i] = sg_resolve_span(r, shape.dim[i], &slice->begin[i]);
-        slice->step[i] = shape.dim[i] > 1 ? r.step : 1;
-    }
-    return shape;
+    sg_span spans[SG_MAX_RANK];
+    for (int i = 0; i < SG_MAX_RANK; i++) spans[i] = range_on(a, i);
+    return sg_resolve_spans(spans, shape, slice);
 }
 
 static void slice_infer(sg_infer *in, const void *attrs) {
@@ -119,8 +116,7 @@ static void slice_axis_lower(sg_builder *b, const sg_call *call) {
     const slice_axis_attrs *a = call->attrs;
     const sg_shape *result = &call->y_types[0].shape;
     int axis = sg_wrap_axis(a->axis, result->rank);
-    int64_t size = sg_dim_of(b, call->x[0], axis);
-    int64_t begin = sg_clip_position(a->begin, 0, size, false);
+    int64_t begin = a->begin < 0 ? a->begin + sg_dim_of(b, call->x[0], axis) : a->begin;
     call->y[0] = sg_slice_axis(b, call->x[0], axis, begin, result->dim[axis]);
 }
 
@@ -152,8 +148,7 @@ static void slice_like_infer(sg_infer *in, const void *attrs) {
 }
 
 static void slice_like_lower(sg_builder *b, const sg_call *call) {
-    sg_slice_attrs slice = {0};
-    for (int i = 0; i < SG_MAX_RANK; i++) slice.step[i] = 1;
+    sg_slice_attrs slice = sg_whole_slice();
     call->y[0] = sg_slice(b, call->x[0], &slice, call->y_types[0].shape);
 }
 

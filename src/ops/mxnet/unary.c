@@ -169,7 +169,7 @@ const sg_op sg_mxnet_unary_ops[] = {
     SPARSE_TOO("log10", SG_FN_LOG10),
     SPARSE_TOO("log1p", SG_FN_LOG1P),
     SPARSE_TOO("log2", SG_FN_LOG2),
-    UNARY("logical_not", NULL, .formula = sg_logical_not),
+    UNARY("logical_not", NULL, .formula = sg_not),
     SPARSE_TOO("negative", SG_FN_NEG),
     SPARSE_TOO("radians", .formula = sg_radians),
     UNARY("rcbrt", NULL, .formula = reciprocal_cbrt),

@@ -74,8 +74,7 @@ static int relate_parts(sg_infer *in, const parts_attrs *a) {
 
 static void split_values(sg_infer *in, const parts_attrs *a, int axis) {
     sg_shape part = sg_known_shape(in, SG_IN(a->data));
-    sg_slice_attrs slice = {0};
-    for (int i = 0; i < part.rank; i++) slice.step[i] = 1;
+    sg_slice_attrs slice = sg_whole_slice();
     for (int i = 0; i < a->num && sg_known_values(in, SG_IN(a->data)).count >= 0; i++) {
         part.dim[axis] = unpacks(a) ? 1 : sg_known_dim(in, SG_OUT(i), axis);
         if (part.dim[axis] < 0 || sg_rejected(in)) return;
@@ -182,11 +181,8 @@ static void pad_infer(sg_infer *in, const void *attrs) {
 
 /* For a value that is only known when the graph runs. */
 static sg_value pad_with_value(sg_builder *b, const sg_call *call, const int64_t *before) {
-    sg_slice_attrs inside = {0};
-    for (int i = 0; i < SG_MAX_RANK; i++) {
-        inside.begin[i] = before[i];
-        inside.step[i] = 1;
-    }
+    sg_slice_attrs inside = sg_whole_slice();
+    for (int i = 0; i < SG_MAX_RANK; i++) inside.begin[i] = before[i];
     sg_value border = sg_broadcast(b, call->x[2], call->y_types[0].shape);
     return sg_count_of(b, call->x[0]) ? sg_update(b, border, &inside, call->x[0]) : border;
 }

@@ -22,10 +22,6 @@ static sg_value complementary_erf(sg_builder *b, sg_value x) {
     return sg_sub(b, sg_scalar_like(b, x, 1), sg_unary(b, SG_FN_ERF, x));
 }
 
-static sg_value invert_bits(sg_builder *b, sg_value x) {
-    return sg_binary(b, SG_FN_XOR, x, sg_cast(b, sg_int64(b, -1), sg_dtype_of(b, x)));
-}
-
 static void unary_infer(sg_infer *in, const void *attrs) {
     const sg_unary_attrs *a = attrs;
     sg_infer_like_input(in, attrs);
@@ -119,7 +115,7 @@ static sg_value truncate_mod(sg_builder *b, sg_value x, sg_value y) {
 }
 
 static sg_value zero_where_zero(sg_builder *b, sg_value y, sg_value result) {
-    return sg_select(b, sg_logical_not(b, y), sg_scalar_like(b, y, 0), result);
+    return sg_select(b, sg_not(b, y), sg_scalar_like(b, y, 0), result);
 }
 
 static sg_value div_no_nan(sg_builder *b, sg_value x, sg_value y) {
@@ -252,8 +248,8 @@ static const char compares_shapes[] = "Shapes that do not broadcast are always a
     }
 #define PREDICATE(op_name, function) \
     { \
-        op_name, SG_UNARY_PRESET(.formula = (function)), .slots = one_slot, .infer = sg_predicate_infer, \
-                                                         .lower = sg_predicate_lower \
+        op_name, SG_UNARY_PRESET(.formula = (function)), .slots = one_slot, .infer = sg_infer_predicate, \
+                                                         .lower = sg_lower_predicate \
     }
 #define ARITHMETIC(...) \
     SG_BINARY_PRESET(__VA_ARGS__), .slots = two_slots, .infer = binary_infer, .lower = sg_lower_binary
@@ -287,11 +283,11 @@ const sg_op sg_tf_elementwise_ops[] = {
     UNARY("Expm1", SG_FN_EXPM1),
     UNARY("Floor", SG_FN_FLOOR),
     UNARY("Inv", .formula = sg_reciprocal),
-    UNARY("Invert", .formula = invert_bits),
+    UNARY("Invert", .formula = sg_invert),
     UNARY("Lgamma", SG_FN_LOG_GAMMA),
     UNARY("Log", SG_FN_LOG),
     UNARY("Log1p", SG_FN_LOG1P),
-    UNARY("LogicalNot", .formula = sg_logical_not),
+    UNARY("LogicalNot", .formula = sg_not),
     UNARY("Neg", SG_FN_NEG),
     UNARY("Reciprocal", .formula = sg_reciprocal),
     UNARY("Relu", SG_FN_RELU),

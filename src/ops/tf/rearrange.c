@@ -139,7 +139,7 @@ static void batch_lower(sg_builder *b, const sg_call *call) {
     int axes = sides.count, last = 2 * axes + 1, order[SG_MAX_RANK] = {0}, inverse[SG_MAX_RANK] = {0};
     sg_shape split = {last + 1, {wide.dim[0]}}, gathered = split;
     int64_t after[SG_MAX_RANK] = {0};
-    sg_slice_attrs inside = {0};
+    sg_slice_attrs inside = sg_whole_slice();
     for (int i = 0; i < axes; i++) {
         split.dim[1 + 2 * i] = batched.dim[1 + i];
         split.dim[2 + 2 * i] = sides.at[i];
@@ -160,7 +160,6 @@ static void batch_lower(sg_builder *b, const sg_call *call) {
         gathered.dim[i] = split.dim[order[i]];
         inverse[order[i]] = i;
     }
-    for (int i = 0; i < wide.rank; i++) inside.step[i] = 1;
     sg_value whole = sg_reshape(b, sg_permute(b, sg_reshape(b, call->x[0], gathered), inverse), padded);
     call->y[0] = sg_slice(b, whole, &inside, wide);
 }

@@ -116,12 +116,6 @@ typedef struct {
 
 static const sg_attr top_schema[] = {SG_DTYPE(top_attrs, index_type, "int32"), SG_IGNORED(sorted), {0}};
 
-static void top_signature(const void *attrs, int given, sg_signature *signature) {
-    (void)attrs;
-    (void)given;
-    signature->output_count = 2;
-}
-
 static void top_infer(sg_infer *in, const void *attrs) {
     const top_attrs *a = attrs;
     int64_t k = sg_tf_size(in, SG_IN(1));
@@ -180,7 +174,7 @@ const sg_op sg_tf_reduce_ops[] = {
     SOFTMAX("Softmax", false),
     SOFTMAX("LogSoftmax", true),
     {"TopKV2", SG_ATTRS(top_attrs, top_schema), .slots = SG_SLOTS({"input"}, {"k"}),
-     .signature = top_signature, .infer = top_infer, .lower = top_lower,
+     .signature = sg_two_outputs, .infer = top_infer, .lower = top_lower,
      .differences = "The result is always sorted, and NaN is the largest."},
     {0},
 };

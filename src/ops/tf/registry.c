@@ -1,6 +1,6 @@
 #include "ops/tf/registry.h"
 
-/* One line per file of this folder: X(name) stands for its array `sg_tf_<name>_ops`. */
+/* One line per family: X(name) stands for its array `sg_tf_<name>_ops`. */
 /* clang-format off */
 #define FAMILIES(X) \
     X(assemble) \

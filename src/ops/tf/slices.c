@@ -12,14 +12,6 @@ typedef struct {
     int result_rank;
 } slicing;
 
-static sg_shape resolve(const slicing *s, sg_shape shape, sg_slice_attrs *slice) {
-    for (int i = 0; i < shape.rank; i++) {
-        shape.dim[i] = sg_resolve_span(s->span[i], shape.dim[i], &slice->begin[i]);
-        slice->step[i] = shape.dim[i] > 1 ? s->span[i].step : 1;
-    }
-    return shape;
-}
-
 static void infer_slicing(sg_infer *in, const slicing *s) {
     sg_shape shape = sg_known_shape(in, SG_IN(0));
     sg_has_rank(in, SG_OUT(0), s->result_rank);
@@ -39,13 +31,13 @@ static void infer_slicing(sg_infer *in, const slicing *s) {
         if (added & SG_AXIS(i)) sg_has_dim(in, SG_OUT(0), i, 1);
     if (s->open || !sg_shape_known(&shape)) return;
     sg_slice_attrs slice = {0};
-    sg_shape part = resolve(s, shape, &slice);
+    sg_shape part = sg_resolve_spans(s->span, shape, &slice);
     sg_tf_slices_values(in, SG_IN(0), &slice, part, SG_OUT(0));
 }
 
 static void lower_slicing(sg_builder *b, const sg_call *call, const slicing *s) {
     sg_slice_attrs slice = {0};
-    sg_shape part = resolve(s, sg_shape_of(b, call->x[0]), &slice);
+    sg_shape part = sg_resolve_spans(s->span, sg_shape_of(b, call->x[0]), &slice);
     sg_yield(b, call, sg_slice(b, call->x[0], &slice, part));
 }
 

@@ -5,8 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "infer/rules.h"
-#include "ops/call.h"
+#include "ops/common/dims.h"
 #include "ops/tf/control.h"
 
 /* ---- Tables ---- */
@@ -153,12 +152,6 @@ static void size_infer(sg_infer *in, const void *attrs) {
     sg_has_shape(in, SG_OUT(0), SG_SCALAR_SHAPE);
 }
 
-static void export_signature(const void *attrs, int given, sg_signature *signature) {
-    (void)attrs;
-    (void)given;
-    signature->output_count = 2;
-}
-
 static void export_infer(sg_infer *in, const void *attrs) {
     sg_table_facts t;
     if (!table_facts(in, attrs, &t)) return;
@@ -278,7 +271,7 @@ const sg_op sg_tf_tables_ops[] = {
      .infer = size_infer, .lower = use_lower,
      .differences = "A table that was never initialised is an error, not empty."},
     {"LookupTableExportV2", "LookupTableExport", USE(no_schema, SG_OP_DATA_SHAPED, SG_HOST_EXPORT),
-     .slots = handle_slot, .signature = export_signature, .infer = export_infer, .lower = export_lower,
+     .slots = handle_slot, .signature = sg_two_outputs, .infer = export_infer, .lower = export_lower,
      .differences = "Rows come in the order of their keys, and a dense table's free buckets are left out."},
     {"LookupTableInsertV2", "LookupTableInsert",
      USE(no_schema, SG_OP_EFFECT, SG_HOST_INSERT, .mutable_only = true), .slots = pair_slots,
