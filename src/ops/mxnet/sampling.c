@@ -7,7 +7,7 @@
 
 /* The two pixels next to a position on one axis. */
 typedef struct {
-    sg_value index[2], weight[2];
+    sg_value index[2], weight[2], counts[2];
 } neighbours;
 
 static neighbours neighbours_of(sg_builder *b, sg_value at, int64_t size, sg_outside outside) {
@@ -15,10 +15,9 @@ static neighbours neighbours_of(sg_builder *b, sg_value at, int64_t size, sg_out
     neighbours n;
     for (int i = 0; i < 2; i++) {
         sg_value pixel = i ? sg_with_scalar(b, SG_FN_ADD, below, 1) : below;
-        sg_value share = i ? fraction : sg_sub(b, sg_scalar_like(b, at, 1), fraction);
-        sg_value counts = sg_within(b, outside == SG_OUTSIDE_FADES ? pixel : at, 0, size);
         n.index[i] = sg_cast(b, sg_clamp(b, pixel, 0, (double)(size - 1)), SG_INT64);
-        n.weight[i] = sg_select(b, counts, share, sg_scalar_like(b, at, 0));
+        n.weight[i] = i ? fraction : sg_sub(b, sg_scalar_like(b, at, 1), fraction);
+        n.counts[i] = sg_within(b, outside == SG_OUTSIDE_FADES ? pixel : at, 0, size);
     }
     return n;
 }
@@ -35,7 +34,9 @@ static sg_value interpolate(sg_builder *b, sg_value images, sg_value pixels, sg_
         sg_value weight = sg_mul(b, rows.weight[i / 2], columns.weight[i % 2]);
         sg_value pixel = first == SG_NO_VALUE ? sg_gather(b, pixels, index, -1)
                                               : sg_take(b, pixels, sg_add(b, first, index), 0);
-        sg_value term = sg_mul(b, sg_widen(b, pixel), weight);
+        /* A weight of 0 would not hide a NaN or an infinity on the image's edge. */
+        sg_value term = sg_select(b, sg_and(b, rows.counts[i / 2], columns.counts[i % 2]),
+                                  sg_mul(b, sg_widen(b, pixel), weight), sg_scalar_like(b, weight, 0));
         sum = i ? sg_add(b, sum, term) : term;
     }
     return sum;

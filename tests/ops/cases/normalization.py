@@ -71,6 +71,7 @@ CASES = [
     op("LRN", x(2, 7, 2, 2, low=-90, high=90), nsize=5),
     op("LRN", IMAGES, nsize=3, alpha=0.5, beta=0.6, knorm=1),
     op("LRN", IMAGES, nsize=9, alpha=2),
+    *(op("LRN", x(2, 20, 2, 3), nsize=size, alpha=2) for size in (11, 13, 99)),
     op("LRN", IMAGES, nsize=1, alpha=2),
     op("LRN", IMAGES, nsize=2).fails("odd"),
     batch_norm(x(0, 3, 2), 3).empty(0, 3, 2),

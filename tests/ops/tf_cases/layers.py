@@ -28,5 +28,6 @@ CASES = [
     batch_norm("FusedBatchNormV3", x(2, 4, 3, 2), 4, is_training=False, data_format="NCHW", epsilon=0.1),
     batch_norm("FusedBatchNormV3", x(2, 3, 2, 4, dtype="float16"), 4, is_training=False),
     batch_norm("FusedBatchNormV3", x(2, 3, 2, 4), 4, is_training=True),
+    raw("LRN", input=x(2, 1, 3, 17), depth_radius=7, beta=0.6),
     raw("LRN", input=x(1, 2, 3, 7), depth_radius=2, bias=2.0, alpha=0.1, beta=0.75),
 ]
