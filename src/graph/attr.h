@@ -8,7 +8,7 @@
 
 #define SG_NONE INT64_MIN /* "None" where an integer may stand; for a real it is NaN */
 
-/* The most elements of an integer tensor whose values inference follows: the paddings of any rank. */
+/* The most elements of a tensor whose values inference follows: the paddings of any rank. */
 enum { SG_MAX_VALUES = 2 * SG_MAX_RANK };
 
 typedef struct sg_ints {

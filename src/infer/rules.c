@@ -76,6 +76,14 @@ const sg_graph *sg_graph_of(const sg_infer *in) {
     return in->solver->graph;
 }
 
+const sg_solver *sg_solver_of(const sg_infer *in) {
+    return in->solver;
+}
+
+int32_t sg_node_of(const sg_infer *in) {
+    return in->node_number;
+}
+
 const sg_graph_node *sg_origin_of(const sg_infer *in, sg_port port) {
     return sg_graph_origin(in->solver->graph, sg_port_entry(in, port));
 }

@@ -27,6 +27,8 @@ bool sg_numpy_shapes(const sg_infer *in);
 bool sg_rejected(const sg_infer *in);
 bool sg_is_variable(const sg_infer *in, sg_port port);
 const sg_graph *sg_graph_of(const sg_infer *in);
+const struct sg_solver *sg_solver_of(const sg_infer *in);
+int32_t sg_node_of(const sg_infer *in);
 /* As sg_graph_origin, for a port that the node has. */
 const sg_graph_node *sg_origin_of(const sg_infer *in, sg_port port);
 sg_shape sg_known_shape(const sg_infer *in, sg_port port);
@@ -72,7 +74,7 @@ void sg_dtype_defaults(sg_infer *in, sg_port port, sg_dtype dtype);
  */
 void sg_shape_defaults(sg_infer *in, sg_port port, sg_shape shape);
 
-/* Small integer tensors carry their values. Those of a Const are known from the start. */
+/* Small tensors carry their values. Those of a Const are known from the start. */
 sg_values sg_known_values(const sg_infer *in, sg_port port);
 void sg_has_values(sg_infer *in, sg_port port, sg_values values);
 /* The tensor of the Const that yields this input, if one does so directly; otherwise NULL. */

@@ -16,7 +16,7 @@ void sg_solver_free(sg_solver *solver);
  * in the file. */
 sg_error *sg_solver_give(sg_solver *solver, int32_t entry, const sg_type *type, const char *origin,
                          bool replaces_declared);
-/* The elements of a variable that is a small integer tensor. They must outlive the solver. */
+/* The elements of a variable that is a small tensor. They must outlive the solver. */
 sg_error *sg_solver_give_values(sg_solver *solver, int32_t entry, const sg_values *values);
 /* Fails on a conflict; an incomplete result is no error. May be called again after more facts are given;
  * it then starts afresh, so the earlier run's defaults do not count. */

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/tensor.h"
-
 sg_values sg_values_unknown(int64_t count) {
     if (count < 0 || count > SG_MAX_VALUES) return SG_NO_VALUES;
     sg_values values = {.count = (int)count};
@@ -12,11 +10,14 @@ sg_values sg_values_unknown(int64_t count) {
     return values;
 }
 
-sg_values sg_values_of_tensor(const sg_tensor *tensor) {
-    sg_dtype dtype = tensor->type.dtype;
-    if (!sg_dtype_is_integer(dtype) && dtype != SG_BOOL) return SG_NO_VALUES;
-    sg_values values = sg_values_unknown(sg_tensor_count(tensor));
-    for (int i = 0; i < values.count; i++) values.at[i] = sg_number_load(dtype, tensor->data, i).integer;
+sg_values sg_values_load(const sg_type *type, const void *data) {
+    if (!sg_dtype_is_numeric(type->dtype)) return SG_NO_VALUES;
+    sg_values values = sg_values_unknown(sg_shape_count(&type->shape));
+    for (int i = 0; i < values.count; i++) {
+        sg_number number = sg_number_load(type->dtype, data, i);
+        if (sg_dtype_is_float(type->dtype) && number.real == 0) number.real = 0; /* -0.0 has SG_NONE's bits */
+        values.at[i] = number.integer;
+    }
     return values;
 }
 

@@ -1,8 +1,9 @@
-/* The elements of a small integer tensor, in row-major order, as far as inference knows them. Pure
- * functions. */
+/* The elements of a small tensor, in row-major order, as far as inference knows them. Each is the `integer`
+ * of an sg_number, so a real is held by its bits. Pure functions. */
 #ifndef SG_INFER_VALUES_H
 #define SG_INFER_VALUES_H
 
+#include "base/dtype.h"
 #include "graph/attr.h"
 
 typedef struct sg_values {
@@ -16,8 +17,8 @@ typedef struct sg_values {
 
 /* SG_NO_VALUES if `count` is unknown or too many. */
 sg_values sg_values_unknown(int64_t count);
-/* SG_NO_VALUES unless it is a small tensor of integers or bools. */
-sg_values sg_values_of_tensor(const sg_tensor *tensor);
+/* SG_NO_VALUES unless they are few, and numbers or bools. */
+sg_values sg_values_load(const sg_type *type, const void *data);
 sg_values sg_values_of_shape(sg_shape shape);
 /* Negative values become unknown dimensions, and too many an unknown rank. */
 sg_shape sg_values_as_shape(sg_values values);

@@ -214,8 +214,7 @@ sg_error *sg_derive_if(const subject *s) {
         }
         for (int i = 0; i < branch->output_count; i++) {
             const sg_type *type = sg_ir_type(branch, branch->outputs[i]);
-            REQUIRE(k == 0 || (type->dtype == s->y[i].dtype && sg_shape_equal(&type->shape, &s->y[i].shape)),
-                    "the branches' outputs %d differ in type", i);
+            REQUIRE(k == 0 || sg_type_equal(type, &s->y[i]), "the branches' outputs %d differ in type", i);
             s->y[i] = *type;
         }
     }

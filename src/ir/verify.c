@@ -10,7 +10,7 @@ static sg_error *verify_results(const sg_ir *ir, int32_t index, sg_type *types) 
     bool constant = sg_node_is_constant(ir, node);
     for (int i = 0; i < node->output_count; i++) {
         const sg_value_info *value = &ir->values[node->first_output + i];
-        if (value->type.dtype != types[i].dtype || !sg_shape_equal(&value->type.shape, &types[i].shape))
+        if (!sg_type_equal(&value->type, &types[i]))
             return sg_fail(SG_ERR_INVALID, "result %d should be %s %s", i, sg_dtype_name(types[i].dtype),
                            sg_shape_text(&types[i].shape).chars);
         if (value->node != index || value->constant != constant ||

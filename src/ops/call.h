@@ -22,7 +22,7 @@ typedef struct sg_call {
     struct sg_lowering *lowering;
 } sg_call;
 
-/* What inference knew of the values of a small integer input. */
+/* What inference knew of the values of a small input. */
 sg_values sg_call_values(const sg_call *call, int input);
 /* The tensor of the small Const that yields an input, if one does so directly; otherwise NULL. */
 const sg_tensor *sg_call_constant(const sg_call *call, int input);

@@ -49,9 +49,16 @@ static void check_result(sg_builder *b, const sg_graph_node *node, int output, c
                     sg_dtype_name(sg_dtype_of(b, value)), sg_shape_text(&shape).chars);
 }
 
-static bool is_settled(const sg_graph_node *node, sg_type type) {
+/* A hook may work through a size before the builder sees it, so the limit is held here. */
+static void check_settled(sg_builder *b, const sg_graph_node *node, int output, const sg_type *inferred) {
+    sg_type type = *inferred;
+    size_t bytes;
     if (node->op->flags & SG_OP_DATA_SHAPED) type.shape.dim[0] = 0;
-    return type.dtype != SG_DTYPE_UNKNOWN && sg_shape_known(&type.shape);
+    if (type.dtype != SG_DTYPE_UNKNOWN && sg_shape_known(&type.shape))
+        sg_builder_adopt_error(b, sg_type_bytes(&type, &bytes));
+    else
+        sg_builder_fail(b, SG_ERR_INVALID, "output %d of %s could only be inferred as %s %s", output,
+                        node->op_name, sg_dtype_name(type.dtype), sg_shape_text(&inferred->shape).chars);
 }
 
 static sg_dtype dtype_at(const lowering *l, int32_t entry) {
@@ -78,7 +85,28 @@ static void check_dtypes(sg_builder *b, const lowering *l, const sg_graph_node *
     }
 }
 
-static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types) {
+/* `call` arrives with the values, and `y_types` has room for the outputs. */
+static void call_hook(sg_builder *b, lowering *l, sg_call call, sg_type *y_types) {
+    const sg_graph_node *node = &l->graph->nodes[l->node];
+    for (int i = 0; i < node->output_count; i++) {
+        y_types[i] = stored_type(l, node->first_entry + i);
+        check_settled(b, node, i, &y_types[i]);
+    }
+    if (sg_builder_failed(b)) return;
+    call.attrs = node->attrs;
+    call.input_count = node->input_count;
+    call.output_count = node->output_count;
+    call.y_types = y_types;
+    call.numpy_shapes = l->graph->numpy_shapes;
+    call.strict_indices = l->shared->strict_indices;
+    call.lowering = l;
+    l->keys_drawn = 0;
+    node->op->lower(b, &call);
+    for (int i = 0; i < node->output_count && !sg_builder_failed(b); i++)
+        if (y_types[i].dtype != SG_RESOURCE) check_result(b, node, i, &y_types[i], call.y[i]);
+}
+
+static void lower_node(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types) {
     const sg_graph_node *node = &l->graph->nodes[l->node];
     if (!node->op || !node->op->lower) {
         sg_builder_fail(b, SG_ERR_UNSUPPORTED, "the operator %s is not supported", node->op_name);
@@ -94,30 +122,9 @@ static void call_hook(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types)
     if (sg_builder_failed(b) || use.done) return;
 
     for (int i = 0; i < node->input_count; i++) x[i] = l->values[node->inputs[i]];
-    for (int i = 0; i < node->output_count; i++) {
-        y_types[i] = stored_type(l, node->first_entry + i);
-        if (!is_settled(node, y_types[i])) {
-            sg_builder_fail(b, SG_ERR_INVALID, "output %d of %s could only be inferred as %s %s", i,
-                            node->op_name, sg_dtype_name(y_types[i].dtype),
-                            sg_shape_text(&y_types[i].shape).chars);
-            return;
-        }
-    }
-    sg_call call = {.attrs = node->attrs,
-                    .input_count = node->input_count,
-                    .output_count = node->output_count,
-                    .x = x,
-                    .y = &l->values[node->first_entry],
-                    .y_types = y_types,
-                    .numpy_shapes = l->graph->numpy_shapes,
-                    .strict_indices = l->shared->strict_indices,
-                    .row_count = &l->row_counts[l->node],
-                    .table = use.table,
-                    .lowering = l};
-    l->keys_drawn = 0;
-    node->op->lower(b, &call);
-    for (int i = 0; i < node->output_count && !sg_builder_failed(b); i++)
-        if (y_types[i].dtype != SG_RESOURCE) check_result(b, node, i, &y_types[i], call.y[i]);
+    sg_call call = {
+        .x = x, .y = &l->values[node->first_entry], .row_count = &l->row_counts[l->node], .table = use.table};
+    call_hook(b, l, call, y_types);
 }
 
 static void need_entry(const lowering *l, int32_t entry, bool *needed) {
@@ -172,7 +179,7 @@ static void lower_entries(sg_builder *b, lowering *l, const int32_t *entries, in
         if (!needed[l->node]) continue;
         sg_builder_set_source(b, node->name);
         if (node->op_name)
-            call_hook(b, l, x, y_types);
+            lower_node(b, l, x, y_types);
         else if (parameter->tensor)
             l->values[node->first_entry] = sg_parameter(b, parameter->tensor, parameter->name);
         else
@@ -222,6 +229,13 @@ sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
     *ir = NULL;
     shared.nests_random = true;
     return lower_once(request, &shared, ir);
+}
+
+sg_value sg_lower_alone(sg_builder *b, const sg_infer *in, const sg_value *x) {
+    lowering l = {&(shared_state){0}, sg_graph_of(in), sg_solver_of(in), .node = sg_node_of(in)};
+    sg_value y = SG_NO_VALUE;
+    call_hook(b, &l, (sg_call){.x = x, .y = &y}, &(sg_type){0});
+    return y;
 }
 
 sg_values sg_call_values(const sg_call *call, int input) {

@@ -3,8 +3,9 @@
 #ifndef SG_OPS_LOWERING_H
 #define SG_OPS_LOWERING_H
 
+#include "infer/rules.h"
 #include "infer/solver.h"
-#include "ir/ir.h"
+#include "ir/builder.h"
 
 /* The value of a variable; `tensor` is NULL for any other node. */
 typedef struct sg_bound_parameter {
@@ -37,5 +38,9 @@ typedef struct sg_lowering_request {
  * If an operator draws random numbers, the IR has one more input after those asked for: the run's key, an
  * int64 scalar. The IR borrows names from the graph, and the parameters' bytes. */
 sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir);
+
+/* For a rule: its own node, on the values `x`. The operator has one output, whose type is known, and uses no
+ * table, random key or nested graph. */
+sg_value sg_lower_alone(sg_builder *b, const sg_infer *in, const sg_value *x);
 
 #endif

@@ -107,6 +107,6 @@ const sg_op sg_mxnet_numpy_product_ops[] = {
     {"_npi_tensordot", TENSORDOT(listed_schema)},
     {"_npi_tensordot_int_axes", TENSORDOT(counted_schema)},
     {"_npi_einsum", SG_ATTRS(sg_einsum_attrs, einsum_schema), .signature = sg_variadic_signature,
-     .infer = sg_infer_einsum, .lower = sg_lower_einsum},
+     .infer = sg_infer_einsum, .lower = sg_lower_einsum, .differences = "At most 32 operands."},
     {0},
 };

@@ -297,6 +297,7 @@ const sg_op sg_mxnet_patches_ops[] = {
      .slots = SG_SLOTS({"data"}, {"offset"}, {"mask"}, {"weight", SG_SLOT_WEIGHT}, {"bias", SG_SLOT_WEIGHT}),
      .signature = deformable_signature, .infer = deformable_infer, .lower = deformable_lower},
     {"Correlation", SG_ATTRS(correlation_attrs, correlation_schema), .slots = SG_SLOTS({"data1"}, {"data2"}),
-     .infer = correlation_infer, .lower = correlation_lower},
+     .infer = correlation_infer, .lower = correlation_lower,
+     .differences = "At most 255 displacements along an axis."},
     {0},
 };

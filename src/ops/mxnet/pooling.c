@@ -219,6 +219,7 @@ const sg_op sg_mxnet_pooling_ops[] = {
      .preset = &(const pool_attrs){.layout = -1, .v1 = true}, .slots = sg_data_slot, .infer = pool_infer,
      .lower = pool_lower},
     {"_contrib_AdaptiveAvgPooling2D", SG_ATTRS(adaptive_attrs, adaptive_schema), .slots = sg_data_slot,
-     .infer = adaptive_infer, .lower = adaptive_lower},
+     .infer = adaptive_infer, .lower = adaptive_lower,
+     .differences = "Where the sizes do not divide, a NaN or an infinity spreads over its whole channel."},
     {0},
 };

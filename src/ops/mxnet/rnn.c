@@ -196,7 +196,8 @@ const sg_op sg_mxnet_rnn_ops[] = {
      .slots = SG_SLOTS({"data"}, {"parameters", SG_SLOT_WEIGHT}, {"state"}, {"state_cell"},
                        {"sequence_length", SG_SLOT_LENGTH}),
      .signature = rnn_signature, .infer = rnn_infer, .lower = rnn_lower,
-     .differences = "Sequence lengths and state clipping, which MXNet has only with cuDNN, run on every "
-                    "device. Lengths may have any numeric dtype; one out of range is an error."},
+     .differences =
+         "Sequence lengths and state clipping, which MXNet has only with cuDNN, run on every "
+         "device. Lengths may have any numeric dtype; one out of range is an error. At most 65,536 layers."},
     {0},
 };

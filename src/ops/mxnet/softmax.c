@@ -139,7 +139,7 @@ const sg_op sg_mxnet_softmax_ops[] = {
      .lower = head_lower,
      .differences =
          "Needs no label. Without a flag it spans all axes but the first, as MXNet documents; MXNet's "
-         "oneDNN build takes only the last one of four."},
+         "oneDNN build takes the last one at ranks 1 and 4."},
     {"WarpCTC", SG_ATTRS(head_attrs, warp_ctc_schema), .preset = &(const head_attrs){.preserve_shape = true},
      .slots = head_slots, .infer = head_infer, .lower = head_lower,
      .differences = "A plugin in MXNet. Needs no label."},

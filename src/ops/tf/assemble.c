@@ -106,6 +106,7 @@ static void split_sized_infer(sg_infer *in, const void *attrs) {
     int axis = relate_parts(in, a), open = 0;
     sg_values sizes = sg_tf_partial(in, SG_IN(1));
     const sg_tensor *constant = sg_known_constant(in, SG_IN(1));
+    if (constant && sg_tensor_count(constant) != a->num) constant = NULL; /* the caller gave another shape */
     if (axis < 0 || (!constant && sizes.count != a->num) || sg_rejected(in)) return;
     for (int i = 0; i < a->num; i++) {
         int64_t size = constant

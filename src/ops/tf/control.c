@@ -58,6 +58,6 @@ const sg_op sg_tf_control_ops[] = {
     {"Assert", NULL, SG_ATTRS(assert_attrs, assert_schema), .slots = SG_SLOTS({"condition"}),
      .signature = assert_signature, .infer = assert_infer, .lower = assert_lower,
      .flags = SG_OP_EFFECT | SG_OP_ON_HOST | SG_OP_MOVES_STRINGS,
-     .differences = "The message shows its tensors as StringFormat does."},
+     .differences = "The message shows its tensors as StringFormat does. At most 64 inputs."},
     {0},
 };

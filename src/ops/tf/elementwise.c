@@ -23,13 +23,8 @@ static sg_value complementary_erf(sg_builder *b, sg_value x) {
 }
 
 static void unary_infer(sg_infer *in, const void *attrs) {
-    const sg_unary_attrs *a = attrs;
     sg_infer_like_input(in, attrs);
-    sg_values values = a->formula ? SG_NO_VALUES : sg_known_values(in, SG_IN(0));
-    for (int i = 0; i < values.count; i++)
-        values.at[i] = sg_tf_evaluate(a->fn, sg_known_dtype(in, SG_IN(0)), values.at[i], 0);
-    values.has_floor = false;
-    sg_has_values(in, SG_OUT(0), values);
+    sg_tf_maps_values(in);
 }
 
 typedef struct {
@@ -57,16 +52,11 @@ typedef struct {
 static const sg_attr cast_schema[] = {SG_DTYPE(cast_attrs, DstT, SG_REQUIRED), SG_IGNORED(Truncate), {0}};
 
 static void cast_infer(sg_infer *in, const void *attrs) {
-    sg_dtype from = sg_known_dtype(in, SG_IN(0)), to = ((const cast_attrs *)attrs)->DstT;
+    sg_dtype to = ((const cast_attrs *)attrs)->DstT;
     if (!sg_dtype_is_numeric(to)) sg_reject(in, "nothing can be cast to %s", sg_dtype_name(to));
     sg_same_shape(in, SG_IN(0), SG_OUT(0));
     sg_has_dtype(in, SG_OUT(0), to);
-    sg_values values = sg_dtype_is_integer(to) ? sg_known_values(in, SG_IN(0)) : SG_NO_VALUES;
-    for (int i = 0; i < values.count; i++)
-        if (values.at[i] != SG_NONE)
-            values.at[i] = sg_number_cast((sg_number){.integer = values.at[i]}, from, to).integer;
-    values.has_floor = false;
-    sg_has_values(in, SG_OUT(0), values);
+    sg_tf_maps_values(in);
 }
 
 typedef struct {
@@ -130,36 +120,25 @@ static sg_value squared_difference(sg_builder *b, sg_value x, sg_value y) {
     return sg_square(b, sg_sub(b, x, y));
 }
 
-static int64_t evaluate(const sg_binary_attrs *a, sg_dtype dtype, int64_t x, int64_t y) {
-    if (!a->formula) return sg_tf_evaluate(a->fn, dtype, a->swapped ? y : x, a->swapped ? x : y);
-    if (a->formula != floor_div) return SG_NONE;
-    int64_t multiple = sg_tf_evaluate(SG_FN_SUB, SG_INT64, x, sg_tf_evaluate(SG_FN_MOD, dtype, x, y));
-    return sg_tf_evaluate(SG_FN_DIV, SG_INT64, multiple, y);
-}
-
 /* tf.math.bincount sizes its result as min(n, max(n, data)), which is n whatever the data. */
-static void bound_value(sg_fn fn, const sg_values *x, const sg_values *y, sg_values *result) {
-    const sg_values *open = x->at[0] == SG_NONE ? x : y;
-    int64_t bound = x->at[0] == SG_NONE ? y->at[0] : x->at[0];
-    if (open->at[0] != SG_NONE || bound == SG_NONE) return;
-    if (fn == SG_FN_MIN && open->has_floor && open->floor >= bound) result->at[0] = bound;
-    result->has_floor = fn == SG_FN_MAX;
-    result->floor = bound;
-}
-
-static void binary_values(sg_infer *in, const sg_binary_attrs *a) {
-    sg_dtype dtype = sg_known_dtype(in, SG_IN(0));
+static void bound_value(sg_infer *in, sg_fn fn) {
+    sg_dtype dtype = sg_known_dtype(in, SG_OUT(0));
+    if ((fn != SG_FN_MIN && fn != SG_FN_MAX) || !sg_dtype_is_integer(dtype) || dtype == SG_UINT64) return;
     sg_values x = sg_tf_broadcast_values(in, SG_IN(0)), y = sg_tf_broadcast_values(in, SG_IN(1));
-    if (x.count < 0 || y.count < 0) return;
-    sg_values result = {.count = x.count};
-    for (int i = 0; i < x.count; i++) result.at[i] = evaluate(a, dtype, x.at[i], y.at[i]);
-    if (result.count == 1 && dtype != SG_UINT64) bound_value(a->fn, &x, &y, &result);
-    sg_has_values(in, SG_OUT(0), result);
+    if (x.count != 1 || y.count != 1) return;
+    const sg_values *open = x.at[0] == SG_NONE ? &x : &y;
+    int64_t bound = x.at[0] == SG_NONE ? y.at[0] : x.at[0];
+    if (open->at[0] != SG_NONE || bound == SG_NONE) return;
+    if (fn == SG_FN_MAX)
+        sg_has_values(in, SG_OUT(0), (sg_values){1, {SG_NONE}, .has_floor = true, .floor = bound});
+    else if (open->has_floor && open->floor >= bound)
+        sg_has_values(in, SG_OUT(0), (sg_values){1, {bound}});
 }
 
 static void binary_infer(sg_infer *in, const void *attrs) {
     sg_infer_broadcast(in, attrs);
-    binary_values(in, attrs);
+    sg_tf_maps_values(in);
+    bound_value(in, ((const sg_binary_attrs *)attrs)->fn);
 }
 
 static void power_lower(sg_builder *b, const sg_call *call) {
@@ -173,10 +152,11 @@ static void power_lower(sg_builder *b, const sg_call *call) {
 }
 
 static void comparison_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
     sg_same_dtype(in, SG_IN(0), SG_IN(1));
     sg_has_dtype(in, SG_OUT(0), SG_BOOL);
     sg_broadcasts(in, (sg_port[]){SG_IN(0), SG_IN(1)}, 2, SG_OUT(0));
-    binary_values(in, attrs);
+    sg_tf_maps_values(in);
 }
 
 static void comparison_lower(sg_builder *b, const sg_call *call) {
@@ -194,11 +174,17 @@ static void equal_lower(sg_builder *b, const sg_call *call) {
 
 static const sg_port three_inputs[] = {SG_IN(0), SG_IN(1), SG_IN(2)};
 
+static void sum_infer(sg_infer *in, const void *attrs) {
+    sg_infer_all_alike(in, attrs);
+    sg_tf_maps_values(in);
+}
+
 static void clip_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
     sg_one_dtype(in);
     sg_same_shape(in, SG_IN(0), SG_OUT(0));
     sg_broadcasts(in, three_inputs, 3, SG_OUT(0));
+    sg_tf_maps_values(in);
 }
 
 static void clip_lower(sg_builder *b, const sg_call *call) {
@@ -218,6 +204,7 @@ static void select_rows_infer(sg_infer *in, const void *attrs) {
     int rank = sg_known_rank(in, SG_IN(0));
     if (rank == 1) sg_same_dim(in, SG_IN(0), 0, SG_OUT(0), 0);
     if (rank > 1) sg_same_shape(in, SG_IN(0), SG_OUT(0));
+    sg_tf_computes_values(in);
 }
 
 static void select_infer(sg_infer *in, const void *attrs) {
@@ -350,7 +337,7 @@ const sg_op sg_tf_elementwise_ops[] = {
     EQUALITY("Equal", SG_FN_EQUAL),
     EQUALITY("NotEqual", SG_FN_NOT_EQUAL),
 
-    {"AddN", .signature = sg_tf_any_inputs, .infer = sg_infer_all_alike, .lower = sg_lower_sum},
+    {"AddN", .signature = sg_tf_any_inputs, .infer = sum_infer, .lower = sg_lower_sum},
     {"ClipByValue", .slots = SG_SLOTS({"t"}, {"clip_value_min"}, {"clip_value_max"}), .infer = clip_infer,
      .lower = clip_lower},
     {"Select", .slots = choice_slots, .infer = select_rows_infer, .lower = sg_lower_select_rows,

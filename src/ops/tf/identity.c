@@ -11,7 +11,8 @@ static void placeholder_lower(sg_builder *b, const sg_call *call) {
 
 /* The reader gives a small Const its tensor as attributes, and declares its type. */
 static void constant_infer(sg_infer *in, const void *attrs) {
-    sg_has_values(in, SG_OUT(0), sg_values_of_tensor(attrs));
+    const sg_tensor *value = attrs;
+    sg_has_values(in, SG_OUT(0), sg_values_load(&value->type, value->data));
 }
 
 static void constant_lower(sg_builder *b, const sg_call *call) {

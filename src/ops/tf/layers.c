@@ -140,7 +140,7 @@ const sg_op sg_tf_layers_ops[] = {
     {"BatchMatMulV2", "BatchMatMul BatchMatMulV3", PRODUCT(batched_schema),
      .preset = &(const product_attrs){.batched = true}},
     {"Einsum", SG_ATTRS(sg_einsum_attrs, einsum_schema), .signature = sg_tf_any_inputs,
-     .infer = sg_infer_einsum, .lower = sg_lower_einsum},
+     .infer = sg_infer_einsum, .lower = sg_lower_einsum, .differences = "At most 32 operands."},
     {"BiasAdd", "BiasAddV1", SG_ATTRS(norm_attrs, bias_schema), .slots = SG_SLOTS({"value"}, {"bias"}),
      .infer = bias_infer, .lower = bias_lower,
      .differences = "With the channels last, any shapes that broadcast are accepted, as in TensorFlow.js."},

@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "ir/interpreter.h"
+#include "ops/lowering.h"
+
 void sg_tf_integer_only(sg_infer *in, sg_port port) {
     sg_dtype dtype = sg_known_dtype(in, port);
     if (dtype && !sg_dtype_is_integer(dtype))
@@ -119,12 +122,77 @@ sg_values sg_tf_broadcast_values(sg_infer *in, sg_port port) {
     return values;
 }
 
-int64_t sg_tf_evaluate(sg_fn fn, sg_dtype dtype, int64_t x, int64_t y) {
-    if (x == SG_NONE || y == SG_NONE || !sg_fn_describe(fn)->integer_form) return SG_NONE;
-    const sg_instruction call[] = {{SG_FN_OPERAND, dtype, {0}},
-                                   {SG_FN_OPERAND, dtype, {1}},
-                                   {fn, sg_fn_describe(fn)->predicate ? SG_BOOL : dtype, {0, 1}}};
-    return sg_expr_evaluate(&(sg_expr){3, call}, (sg_number[]){{.integer = x}, {.integer = y}}).integer;
+/* What is not known stands as 0. */
+static sg_value input_as_constant(sg_builder *b, const sg_infer *in, int input) {
+    sg_values values = carried(in, SG_IN(input));
+    sg_type type = {sg_known_dtype(in, SG_IN(input)), sg_known_shape(in, SG_IN(input))};
+    void *data = sg_builder_scratch(b, (size_t)values.count, sizeof(sg_number));
+    for (int i = 0; data && i < values.count; i++)
+        if (values.at[i] != SG_NONE)
+            sg_number_store(type.dtype, data, i, (sg_number){.integer = values.at[i]});
+    return sg_constant(b, type.dtype, type.shape, data);
+}
+
+static sg_error *run_lowering(const sg_infer *in, const sg_type *type, sg_values *values) {
+    sg_builder *b;
+    SG_TRY(sg_builder_create(&b));
+    sg_value *x = sg_builder_scratch(b, (size_t)sg_input_count(in), sizeof *x);
+    for (int i = 0; x && i < sg_input_count(in); i++) x[i] = input_as_constant(b, in, i);
+    sg_value y = sg_lower_alone(b, in, x);
+    sg_ir *ir;
+    SG_TRY(sg_builder_finish(b, &y, 1, &ir));
+    void *data = sg_arena_alloc(&ir->arena, SG_MAX_VALUES, sizeof(sg_number));
+    sg_error *error = data ? sg_interpret(ir, NULL, &data) : sg_out_of_memory();
+    if (!error) *values = sg_values_load(type, data);
+    sg_ir_free(ir);
+    return error;
+}
+
+static bool carries_numbers(const sg_infer *in, sg_port port) {
+    sg_shape shape = sg_known_shape(in, port);
+    int count = carried(in, port).count;
+    return sg_dtype_is_numeric(sg_known_dtype(in, port)) && count >= 0 && count == sg_shape_count(&shape);
+}
+
+/* Bit i of `ready` says that the inputs of the output's element i are known. */
+static void compute_elements(sg_infer *in, uint32_t ready) {
+    _Static_assert(SG_MAX_VALUES < 32, "a bit for each value");
+    sg_type type = {sg_known_dtype(in, SG_OUT(0)), sg_known_shape(in, SG_OUT(0))};
+    sg_values values = sg_values_unknown(sg_shape_count(&type.shape)), old = sg_known_values(in, SG_OUT(0));
+    if (values.count < 0 || !type.dtype || sg_rejected(in)) return;
+    ready &= (1U << values.count) - 1;
+    for (int i = 0; i < old.count; i++)
+        if (old.at[i] != SG_NONE) ready &= ~(1U << i);
+    for (int i = 0; ready && i < sg_input_count(in); i++)
+        if (!carries_numbers(in, SG_IN(i))) return;
+    /* A node that cannot be lowered is reported if a plan needs it. */
+    sg_error *error = ready ? run_lowering(in, &type, &values) : NULL;
+    if (sg_error_code(error) == SG_ERR_MEMORY)
+        sg_infer_adopt_error(in, error);
+    else
+        sg_error_free(error);
+    for (int i = 0; i < values.count; i++)
+        if (!(ready & 1U << i)) values.at[i] = SG_NONE;
+    sg_has_values(in, SG_OUT(0), values);
+}
+
+void sg_tf_computes_values(sg_infer *in) {
+    for (int i = 0; i < sg_input_count(in); i++) {
+        sg_values values = carried(in, SG_IN(i));
+        if (!sg_values_known(&values)) return;
+    }
+    compute_elements(in, UINT32_MAX);
+}
+
+void sg_tf_maps_values(sg_infer *in) {
+    uint32_t ready = UINT32_MAX;
+    for (int i = 0; i < sg_input_count(in); i++) {
+        sg_values values = sg_tf_broadcast_values(in, SG_IN(i));
+        if (values.count < 0) return;
+        for (int k = 0; k < values.count; k++)
+            if (values.at[k] == SG_NONE) ready &= ~(1U << k);
+    }
+    compute_elements(in, ready);
 }
 
 bool sg_tf_operand(sg_builder *b, const sg_call *call, int input, sg_values *values) {

@@ -1,4 +1,4 @@
-/* TensorFlow passes axes, sizes and shapes as tensors. These read them, and carry the values of small integer
+/* TensorFlow passes axes, sizes and shapes as tensors. These read them, and carry the values of small
  * tensors through the operators that compute them. Pure functions over a hook's solver or builder. */
 #ifndef SG_OPS_TF_OPERANDS_H
 #define SG_OPS_TF_OPERANDS_H
@@ -20,7 +20,7 @@ int64_t sg_tf_size(sg_infer *in, sg_port port);
 /* The output has the shape that an input spells. */
 void sg_tf_shaped_by(sg_infer *in, sg_port sizes);
 
-/* ---- Carrying values. Each does nothing unless the tensors are small integers of known shapes. ---- */
+/* ---- Carrying values. Each does nothing unless the tensors are small and of known shapes. ---- */
 
 /* The output has the first input's values in the same order. */
 void sg_tf_keeps_values(sg_infer *in);
@@ -33,8 +33,10 @@ void sg_tf_permutes_values(sg_infer *in, const sg_values *order);
 void sg_tf_joins_values(sg_infer *in, int count, int64_t axis);
 /* The values of an input, broadcast to the output's shape. */
 sg_values sg_tf_broadcast_values(sg_infer *in, sg_port port);
-/* The function as the IR computes it; SG_NONE if an operand is, or if it has no integer form. */
-int64_t sg_tf_evaluate(sg_fn fn, sg_dtype dtype, int64_t x, int64_t y);
+/* Once all the inputs' values are known, the one output has those that the operator's lowering gives. */
+void sg_tf_computes_values(sg_infer *in);
+/* Likewise for inputs that broadcast, where each element waits only for its own operands. */
+void sg_tf_maps_values(sg_infer *in);
 
 /* ---- In a lowering ---- */
 

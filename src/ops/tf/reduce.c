@@ -15,28 +15,13 @@ typedef struct {
 
 static const sg_attr reduce_schema[] = {SG_FLAG(reduce_attrs, keep_dims, "False"), {0}};
 
-/* Of all the values into one, as in the product of a shape. */
-static void reduce_values(sg_infer *in, sg_reduction kind) {
-    static const sg_fn functions[] = {[SG_REDUCE_SUM] = SG_FN_ADD,
-                                      [SG_REDUCE_PRODUCT] = SG_FN_MUL,
-                                      [SG_REDUCE_MAX] = SG_FN_MAX,
-                                      [SG_REDUCE_MIN] = SG_FN_MIN};
-    sg_values values = sg_known_values(in, SG_IN(0));
-    sg_shape result = sg_known_shape(in, SG_OUT(0));
-    if (values.count < 0 || sg_shape_count(&result) != 1 || (!values.count && kind >= SG_REDUCE_MAX)) return;
-    int64_t total = values.count ? values.at[0] : kind == SG_REDUCE_PRODUCT;
-    for (int i = 1; i < values.count; i++)
-        total = sg_tf_evaluate(functions[kind], sg_known_dtype(in, SG_IN(0)), total, values.at[i]);
-    sg_has_values(in, SG_OUT(0), (sg_values){1, {total}});
-}
-
 static void reduce_infer(sg_infer *in, const void *attrs) {
     const reduce_attrs *a = attrs;
     sg_values axes;
     sg_same_dtype(in, SG_IN(0), SG_OUT(0));
     if (!sg_tf_known(in, SG_IN(1), &axes)) return;
     sg_infer_reduced(in, &(sg_reduced){sg_tf_list(&axes), a->keep_dims}, SG_OUT(0));
-    if (!a->averages) reduce_values(in, a->kind);
+    sg_tf_computes_values(in);
 }
 
 static void reduce_lower(sg_builder *b, const sg_call *call) {
@@ -64,6 +49,7 @@ static void position_infer(sg_infer *in, const void *attrs) {
     sg_reduced reduced = {{1, &axis}};
     sg_infer_reduced(in, &reduced, SG_OUT(0));
     sg_reduces_something(in, &reduced);
+    sg_tf_computes_values(in);
 }
 
 static void position_lower(sg_builder *b, const sg_call *call) {
@@ -84,6 +70,7 @@ static void cumsum_infer(sg_infer *in, const void *attrs) {
     int64_t axis = sg_tf_scalar(in, SG_IN(1));
     sg_infer_like_input(in, attrs);
     if (axis != SG_NONE) sg_resolve_axis(in, axis, sg_known_rank(in, SG_IN(0)));
+    sg_tf_computes_values(in);
 }
 
 static void cumsum_lower(sg_builder *b, const sg_call *call) {

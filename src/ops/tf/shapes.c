@@ -1,7 +1,6 @@
 /* Operators that tell a shape, give the same elements another, or make a tensor of a given one. */
 #include <math.h>
 
-#include "base/tensor.h"
 #include "ops/common/views.h"
 #include "ops/tf/operands.h"
 
@@ -127,8 +126,9 @@ static void broadcast_infer(sg_infer *in, const void *attrs) {
 
 static void like_infer(sg_infer *in, const void *attrs) {
     sg_infer_like_input(in, attrs);
-    sg_values values = sg_tf_broadcast_values(in, SG_IN(0));
-    for (int i = 0; i < values.count; i++) values.at[i] = *(const int *)attrs;
+    sg_values values = sg_known_dtype(in, SG_IN(0)) ? sg_tf_broadcast_values(in, SG_IN(0)) : SG_NO_VALUES;
+    for (int i = 0; i < values.count; i++)
+        values.at[i] = sg_number_from_double(*(const int *)attrs, sg_known_dtype(in, SG_IN(0))).integer;
     values.has_floor = false;
     sg_has_values(in, SG_OUT(0), values);
 }
@@ -152,19 +152,15 @@ static void integer_range(sg_infer *in) {
         reject_range(in);
         return;
     }
-    int64_t count = sg_ceil_div(distance, delta > 0 ? delta : -delta);
-    sg_has_dim(in, SG_OUT(0), 0, count);
-    sg_values values = sg_values_unknown(count);
-    for (int i = 0; i < values.count; i++) values.at[i] = start + i * delta;
-    sg_has_values(in, SG_OUT(0), values);
+    sg_has_dim(in, SG_OUT(0), 0, sg_ceil_div(distance, delta > 0 ? delta : -delta));
 }
 
 static void real_range(sg_infer *in) {
     double at[3];
     for (int i = 0; i < 3; i++) {
-        const sg_tensor *constant = sg_known_constant(in, SG_IN(i));
-        if (!constant || sg_rejected(in)) return;
-        at[i] = sg_tensor_get(constant, 0);
+        sg_values values = sg_known_values(in, SG_IN(i));
+        if (!sg_values_known(&values) || sg_rejected(in)) return;
+        at[i] = (sg_number){.integer = values.at[0]}.real;
     }
     double steps = sg_known_dtype(in, SG_OUT(0)) == SG_FLOAT64 ? (at[1] - at[0]) / at[2]
                                                                : ((float)at[1] - (float)at[0]) / (float)at[2];
@@ -180,6 +176,7 @@ static void range_infer(sg_infer *in, const void *attrs) {
     for (int i = 0; i < 3; i++) sg_has_rank(in, SG_IN(i), 0);
     sg_has_rank(in, SG_OUT(0), 1);
     (sg_dtype_is_float(sg_known_dtype(in, SG_OUT(0))) ? real_range : integer_range)(in);
+    sg_tf_computes_values(in);
 }
 
 static void range_lower(sg_builder *b, const sg_call *call) {

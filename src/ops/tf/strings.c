@@ -93,9 +93,9 @@ const sg_op sg_tf_strings_ops[] = {
      .infer = bucket_infer, .lower = bucket_lower, .flags = ON_STRINGS},
     {"AsString", NULL, SG_ATTRS(as_string_attrs, as_string_schema), .slots = SG_SLOTS({"input"}),
      .infer = as_string_infer, .lower = as_string_lower, .flags = ON_STRINGS,
-     .differences = "Integers and bool only."},
+     .differences = "Integers and bool only, and a width of at most 1,024."},
     {"StringFormat", NULL, SG_ATTRS(format_attrs, format_schema), .signature = format_signature,
      .infer = format_infer, .lower = format_lower, .flags = ON_STRINGS,
-     .differences = "A tensor without elements is always `[]`."},
+     .differences = "A tensor without elements is always `[]`. At most 64 inputs."},
     {0},
 };

@@ -81,7 +81,8 @@ sg_type sg_table_rows(const sg_table_facts *facts, const sg_type *row, int64_t c
 static void table_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
     sg_table_facts facts;
-    sg_infer_adopt_error(in, sg_table_facts_of(sg_graph_of(in), sg_origin_of(in, SG_OUT(0)), &facts));
+    const sg_graph *graph = sg_graph_of(in);
+    sg_infer_adopt_error(in, sg_table_facts_of(graph, &graph->nodes[sg_node_of(in)], &facts));
     sg_has_dtype(in, SG_OUT(0), SG_RESOURCE);
     sg_has_shape(in, SG_OUT(0), SG_SCALAR_SHAPE);
 }

@@ -26,5 +26,6 @@ CASES = [
     *(op("_image_resize", x(*shape, 1), size=(3,), keep_ratio=True) for shape in [(4, 7), (7, 4)]),
     op("_image_resize", pixels(4, 6, 3), size=(3, 2)),
     op("_image_resize", pixels(4, 6, 3), size=(7, 5), interp=0),
+    op("_image_resize", x(4, 6, 3), size=2**30, interp=4).passes_a_limit("1024 GiB"),
     op("_image_resize", x(4, 6, 3), size=(2, 2), interp=9).fails("interp"),
 ]
