@@ -19,10 +19,11 @@ enum { MODEL = INSPECT | RUN | COMPILE | BENCH | SERVED_MODEL, FED = RUN | BENCH
 
 /* clang-format off */
 static const option options[] = {
-    {"input", "[NAME=]FILE...", MODEL, as_input, AT(inputs), ".npy, JSON, CSV, images or `zeros`; a bare .npz feeds by name"},
+    {"input", "[NAME=]FILE...", MODEL & ~SERVE, as_input, AT(inputs), ".npy, JSON, CSV, images or `zeros`; a bare .npz feeds by name"},
+    {"input", "[NAME=]FILE", SERVED_MODEL, as_input, AT(inputs), "a sample for the warm-up and the batching check"},
     {"batch", "N", RUN, as_count, AT(batch), "run N rows or images at a time, and write CSV as it goes"},
     {"random-inputs", NULL, RUN, NULL, AT(random_inputs), "seeded values for the inputs that are not given"},
-    {"save", "OUT.npz", RUN, as_text, AT(save), "store the outputs, as .npz, .npy or .csv"},
+    {"save", "OUT.npz", RUN, as_save, AT(save), "store the outputs, as .npz, .npy or .csv"},
     {"expect", "REF.npz", RUN, as_text, AT(expect), "fail unless the outputs match these"},
     {"tolerance", "X", RUN, as_tolerance, AT(tolerance), "of the relative L2 error (default 1e-4)"},
     {"top", "K", RUN, as_count, AT(top), "show the K largest values of each row"},

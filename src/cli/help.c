@@ -10,11 +10,10 @@ static const char model_help[] =
     "compiled .sgm file. Weights are found beside the graph; of several epochs the last is taken.\n";
 
 static const char input_help[] =
-    "An input is a .npy, .npz or safetensors file, nested JSON lists, CSV (- is standard input), or JPEG and "
-    "PNG\n"
-    "images: several files, a folder or a pattern. An image becomes RGB from 0 to 255 in the model's "
-    "layout,\n"
-    "and then passes through --resize, --crop, --bgr, --scale, --mean and --std, in that order.\n";
+    "An input is a .npy, .npz or safetensors file, nested JSON lists, CSV (- is standard input), or JPEG\n"
+    "and PNG images: several files, a folder or a pattern. An image becomes RGB from 0 to 255 in the\n"
+    "model's layout, and then passes through --resize, --crop, --bgr, --scale, --mean and --std, in that\n"
+    "order. Arrays of float64 or int64 are converted to the model's dtype, unless --dtype keeps them.\n";
 
 static const char status_help[] =
     "0 done; 1 the model, an input, the device or a comparison is at fault; 2 wrong usage.\n";
@@ -46,6 +45,18 @@ void print_help(const command *c) {
 }
 
 /* ---- The man page ---- */
+
+static const struct {
+    const char *name, *help;
+} environment[] = {
+    {"OMP_NUM_THREADS", "caps the default number of threads"},
+    {"SYMGRAPH_CPU_ISA", "baseline or avx2: limits the instructions that symgraph's own loops use"},
+    {"CUDA_HOME", "a further folder in which the CUDA libraries are looked for"},
+    {"SYMGRAPH_CACHE_DIR",
+     "where compiled GPU kernels are kept (default: symgraph in the user's cache folder)"},
+    {"SYMGRAPH_CACHE_MB", "bounds that folder"},
+    {"TMPDIR", "where the outputs of many batches are collected"},
+};
 
 static void put_roff(const char *text) {
     for (const char *c = text; *c; c++) {
@@ -93,7 +104,9 @@ void print_man_page(const command *commands, size_t count) {
              "one input. Messages go to standard error. An output file is replaced only once it is whole.\n");
     puts(".SH COMMANDS");
     for (size_t i = 0; i < count; i++) put_command(&commands[i]);
-    puts(".SH ENVIRONMENT\n.TP\n.B OMP_NUM_THREADS\ncaps the default number of threads\n.TP\n.B TMPDIR\n"
-         "where the outputs of many batches are collected\n.SH EXIT STATUS");
+    puts(".SH ENVIRONMENT");
+    for (size_t i = 0; i < COUNT_OF(environment); i++)
+        printf(".TP\n.B %s\n%s\n", environment[i].name, environment[i].help);
+    puts(".SH EXIT STATUS");
     put_roff(status_help);
 }

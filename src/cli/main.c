@@ -57,8 +57,11 @@ static int dispatch(int argc, char **argv) {
         return EXIT_USAGE;
     }
     const char *name = argv[1];
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(name, commands[i].name) == 0) return run_command(&commands[i], argc - 2, argv + 2);
+    for (const command *c = commands; c < commands + COUNT_OF(commands); c++) {
+        if (strcmp(name, c->name) == 0) return run_command(c, argc - 2, argv + 2);
+        if (argc == 3 && strcmp(name, "help") == 0 && strcmp(argv[2], c->name) == 0)
+            return run_command(c, 1, (char *[]){"--help"});
+    }
     if (strcmp(name, "--version") == 0) {
         printf("symgraph %s\n", sg_version());
     } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {

@@ -30,6 +30,13 @@ const char *as_item(char *value, void *field, arguments *args) {
     return as_text(value, &list->at[list->count++], args);
 }
 
+/* Any other name gets .npz, but these would promise another format. */
+const char *as_save(char *value, void *field, arguments *args) {
+    bool misleads =
+        fnmatch("*.@(json|txt|tsv|params|safetensors|jpg|jpeg|png)", value, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
+    return misleads ? "a .npz, .npy or .csv file" : as_text(value, field, args);
+}
+
 const char *as_natural(char *value, void *field, arguments *args) {
     (void)args;
     uint64_t number;

@@ -1,4 +1,5 @@
-/* Growing bytes. A zeroed buffer is empty; running out of memory sticks, so check once at the end. */
+/* Growing bytes. A zeroed buffer is empty; running out of memory sticks, so check once at the end. One thread
+ * at a time. */
 #ifndef SG_JSON_BUFFER_H
 #define SG_JSON_BUFFER_H
 

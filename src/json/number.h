@@ -1,4 +1,4 @@
-/* Numbers to and from JSON's text, whatever the locale. */
+/* Numbers to and from JSON's text, whatever the locale. Pure functions. */
 #ifndef SG_JSON_NUMBER_H
 #define SG_JSON_NUMBER_H
 

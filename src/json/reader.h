@@ -1,5 +1,6 @@
 /* Reads JSON value by value, without a tree. The first fault sticks, and every later call then fails. A
- * reader owns nothing and points into the text, so a copy of it can come back to a value later.
+ * reader owns nothing and points into the text, so a copy of it can come back to a value later. One thread at
+ * a time.
  *
  * Beyond the standard it takes NaN, Infinity and -Infinity, as Python writes them. */
 #ifndef SG_JSON_READER_H

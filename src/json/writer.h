@@ -1,5 +1,5 @@
 /* Writes JSON as it goes, so that a large tensor needs no tree. `key` is NULL for an item of a list. Bytes
- * that are not UTF-8 become U+FFFD, except in a tensor. */
+ * that are not UTF-8 become U+FFFD, except in a tensor. One thread at a time for each writer. */
 #ifndef SG_JSON_WRITER_H
 #define SG_JSON_WRITER_H
 

@@ -3,13 +3,21 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
+#include "common/nearest.h"
 #include "ir/passes/passes.h"
 #include "runtime/options.h"
 #include "runtime/support.h"
 
-/* Shapes that a session can alternate between without binding again; and a bound on a mistyped thread count.
- */
-enum { SPARE_BINDINGS = 7, MOST_THREADS = 1024 };
+enum {
+    SPARE_BINDINGS = 7,  /* further shapes that a session can alternate between without binding again */
+    MOST_THREADS = 1024, /* against a mistyped count */
+};
+
+static sg_error *refuse_pass(const char *name) {
+    sg_nearest nearest = {name};
+    for (size_t i = 0; sg_pass_name(i); i++) sg_nearest_offer(&nearest, sg_pass_name(i));
+    return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'%s", name, sg_nearest_hint(&nearest).chars);
+}
 
 static sg_error *read_settings(const sg_model *model, const sg_session_options *options,
                                sg_plan_settings *settings) {
@@ -21,7 +29,7 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
     unsigned disabled = 0;
     for (size_t i = 0; i < options->disabled_pass_count; i++) {
         unsigned pass = sg_pass_from_name(options->disabled_passes[i]);
-        if (!pass) return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'", options->disabled_passes[i]);
+        if (!pass) return refuse_pass(options->disabled_passes[i]);
         disabled |= pass;
     }
     SG_TRY(sg_check_runnable(model));

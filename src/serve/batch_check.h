@@ -1,4 +1,5 @@
-/* Whether requests may share a run. Only shapes that passed the check at start-up ever do. */
+/* Whether requests may share a run. Only shapes that passed the check at start-up ever do. The check uses the
+ * model's first seat, before any other thread starts; the rest is safe on any thread. */
 #ifndef SG_SERVE_BATCH_CHECK_H
 #define SG_SERVE_BATCH_CHECK_H
 

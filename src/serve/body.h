@@ -1,4 +1,4 @@
-/* A request's body, as it came. */
+/* A request's body, as it came. It belongs to its task, and so to one thread at a time. */
 #ifndef SG_SERVE_BODY_H
 #define SG_SERVE_BODY_H
 

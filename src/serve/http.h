@@ -1,4 +1,4 @@
-/* libmicrohttpd's callbacks for a request. Their first argument is the loop. */
+/* libmicrohttpd's callbacks for a request. Their first argument is the loop. They run on its thread. */
 #ifndef SG_SERVE_HTTP_H
 #define SG_SERVE_HTTP_H
 

@@ -1,4 +1,4 @@
-/* What goes back to a client. */
+/* What goes back to a client. One thread at a time for each reply. */
 #ifndef SG_SERVE_REPLY_H
 #define SG_SERVE_REPLY_H
 

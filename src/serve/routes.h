@@ -1,4 +1,4 @@
-/* The protocol's paths. A name in one is only ever compared with those of the models. */
+/* The protocol's paths. A name in one is only ever compared with those of the models. Safe on any thread. */
 #ifndef SG_SERVE_ROUTES_H
 #define SG_SERVE_ROUTES_H
 

@@ -1,4 +1,4 @@
-/* Host tensors, strings included, joined and cut along their first axis. */
+/* Host tensors, strings included, joined and cut along their first axis. Safe on any thread. */
 #ifndef SG_SERVE_ROWS_H
 #define SG_SERVE_ROWS_H
 

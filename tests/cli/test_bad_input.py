@@ -138,6 +138,7 @@ class Usage(ProgramTest):
             ("inspect net --save out.npz", "unknown option --save"),
             ("run net --input", "needs a value"),
             ("run net --json=yes", "takes no value"),
+            ("run net --save out.json", ".npz, .npy or .csv"),
             ("run net --threads 0", "above 0"),
             ("run net --seed -1", "whole number"),
             ("run net --tolerance nan", "a number"),
@@ -154,6 +155,7 @@ class Usage(ProgramTest):
 
     def test_help(self):
         self.assertRegex(self.call("--version").stdout, r"^symgraph \d+\.\d+\.\d+\n$")
+        self.assertEqual(self.call("help serve").stdout, self.call("serve --help").stdout)
         overview = self.call("--help").stdout
         for command in ("inspect", "run", "bench", "ops"):
             self.assertIn(f"  symgraph {command}", overview)

@@ -292,7 +292,7 @@ class Manual(ProgramTest):
     def test_its_passes_exist(self):
         row = re.search(r"The names are (.*)", (ROOT / "docs/cli.md").read_text())[1]
         self.call(f"run {LOGITS} " + " ".join("--no-pass " + name for name in re.findall("`(.*?)`", row)))
-        self.refuses(f"run {LOGITS} --no-pass magic", "magic")
+        self.refuses(f"run {LOGITS} --no-pass winogrd", "'winogrd'; did you mean 'winograd'?")
 
     def test_its_c_example_runs(self):
         self.assertIn((ROOT / "examples/embed.c").read_text(), (ROOT / "docs/api.md").read_text())

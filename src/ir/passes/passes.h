@@ -38,5 +38,7 @@ sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
                               void *context);
 /* By the name used on the command line, such as "fuse-maps", or "all"; 0 if there is none. */
 unsigned sg_pass_from_name(const char *name);
+/* Those names, some more than once; NULL past the end. */
+const char *sg_pass_name(size_t index);
 
 #endif

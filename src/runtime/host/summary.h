@@ -1,4 +1,4 @@
-/* Host tensors as text, spelled as TensorFlow's StringFormat spells them. */
+/* Host tensors as text, spelled as TensorFlow's StringFormat spells them. Safe on any thread. */
 #ifndef SG_RUNTIME_HOST_SUMMARY_H
 #define SG_RUNTIME_HOST_SUMMARY_H
 
