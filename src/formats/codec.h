@@ -25,15 +25,19 @@ typedef struct sg_sink {
 
 /* ---- source.c ---- */
 
-/* An sg_source's `read` for a FILE. */
+typedef struct sg_cursor {
+    const sg_opened *opened;
+    uint64_t at;
+} sg_cursor;
+
+/* An sg_source's `read` for a FILE, which buffers short reads, and for an sg_cursor. */
 sg_error *sg_read_from_stream(void *stream, void *bytes, size_t length);
+sg_error *sg_read_at_cursor(void *cursor, void *bytes, size_t length);
 /* Fails unless `count` items of `size` bytes remain. Call it before allocating for them. */
 sg_error *sg_source_expect(const sg_source *source, uint64_t count, size_t size);
 sg_error *sg_source_read(sg_source *source, void *bytes, size_t length);
 /* A dense little-endian tensor. */
 sg_error *sg_source_read_tensor(sg_source *source, const sg_type *type, sg_tensor **tensor);
-/* Copies the name. Takes the tensor, also when it fails. */
-sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor);
 
 /* ---- A file for each format. After a failure, `file` may hold part of the tensors. ---- */
 

@@ -1,4 +1,4 @@
-/* Writing a whole file, and what goes wrong with files. Safe on any thread. */
+/* Writing a whole file, and errors from the system. Safe on any thread. */
 #ifndef SG_FORMATS_FILE_H
 #define SG_FORMATS_FILE_H
 
@@ -13,9 +13,5 @@ sg_error *sg_file_replace(const char *path, sg_error *(*write)(FILE *stream, con
 
 /* An I/O error from errno. */
 sg_error *sg_file_error(const char *action);
-
-/* An error if these first bytes show a format that symgraph knows and does not read, or what a failed
- * download leaves; else NULL. */
-sg_error *sg_file_check_foreign(const void *bytes, size_t length);
 
 #endif

@@ -36,9 +36,7 @@ sg_error *sg_folder_descend_to(sg_folder *folder, const char **name);
 
 /* ---- Reading ---- */
 
-/* The files, in no order. Of a folder on disk, only the top level is listed. Names live as long as the
- * folder.
- */
+/* The files, in no order; of a folder on disk, only its top level. Names live as long as the folder. */
 size_t sg_folder_count(const sg_folder *folder);
 const char *sg_folder_name(const sg_folder *folder, size_t index);
 bool sg_folder_has(const sg_folder *folder, const char *name);

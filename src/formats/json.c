@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "base/thread_locale.h"
 #include "formats/file.h"
+#include "formats/foreign.h"
 
 static sg_error *syntax_error(const char *json, size_t length, const char *at, const char *what) {
     enum { MOST_SHOWN = 24 };

@@ -6,6 +6,7 @@
 
 #include "formats/codec.h"
 #include "formats/file.h"
+#include "formats/foreign.h"
 
 struct sg_row_reader {
     char *path;

@@ -19,18 +19,11 @@ typedef struct data_area {
     const sg_opened *opened;
     uint64_t start, size;
     uint64_t unclaimed; /* keeps tensors that overlap from taking more memory than the file has bytes */
-    uint64_t at;
 } data_area;
 
 bool sg_is_safetensors(const sg_file_start *start) {
     enum { HIGH_HALF = sizeof(uint32_t) };
     return memcmp(start->bytes + HIGH_HALF, "\0\0\0\0{", HIGH_HALF + 1) == 0;
-}
-
-static sg_error *read_data(void *from, void *bytes, size_t length) {
-    data_area *area = from;
-    area->at += length;
-    return sg_opened_read(area->opened, area->at - length, bytes, length);
 }
 
 static sg_error *read_dtype(const cJSON *json, sg_dtype *dtype) {
@@ -61,9 +54,9 @@ static sg_error *read_tensor(const cJSON *entry, data_area *area, sg_tensor_file
                        (uint64_t)end - area->size);
     if (bytes > area->unclaimed) return sg_fail(SG_ERR_INVALID, "tensors overlap");
     area->unclaimed -= bytes;
-    area->at = area->start + (uint64_t)begin;
+    sg_cursor cursor = {area->opened, area->start + (uint64_t)begin};
     sg_tensor *tensor = NULL;
-    SG_TRY(sg_source_read_tensor(&(sg_source){read_data, area, bytes}, &type, &tensor));
+    SG_TRY(sg_source_read_tensor(&(sg_source){sg_read_at_cursor, &cursor, bytes}, &type, &tensor));
     return sg_tensor_file_add(file, entry->string, strlen(entry->string), tensor);
 }
 
@@ -81,12 +74,11 @@ static sg_error *read_header(sg_source *source, cJSON **header) {
 }
 
 sg_error *sg_safetensors_read(const sg_opened *opened, sg_tensor_file *file) {
-    data_area area = {opened};
-    sg_source source = {read_data, &area, opened->size};
+    sg_cursor cursor = {opened};
+    sg_source source = {sg_read_at_cursor, &cursor, opened->size};
     cJSON *header = NULL;
     sg_error *error = sg_error_context(read_header(&source, &header), "the safetensors header");
-    area.start = area.at;
-    area.size = area.unclaimed = source.remaining;
+    data_area area = {opened, cursor.at, source.remaining, source.remaining};
     for (const cJSON *entry = header ? header->child : NULL; entry && !error; entry = entry->next)
         if (strcmp(entry->string, "__metadata__") != 0)
             error = sg_error_context(read_tensor(entry, &area, file), "'%s'", entry->string);

@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "formats/codec.h"
 #include "formats/file.h"
+#include "formats/foreign.h"
 
 #define MAGIC "\x89SGM\r\n\x1a\n"
 
@@ -153,8 +154,7 @@ uint64_t sg_section_checksum(const sg_section *section) {
     return XXH3_64bits(section->data, section->bytes);
 }
 
-/* It is only advice, so a failure changes nothing, and neither do the neighbours' bytes in the outer pages.
- */
+/* It is only advice, so it may fail, and may cover neighbours' bytes in the outer pages. */
 static void advise(const sg_sgm *file, const sg_section *section, int advice) {
     if (!file->mapped) return;
     size_t into_page = (uintptr_t)section->data % (size_t)sysconf(_SC_PAGESIZE);

@@ -1,14 +1,17 @@
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "base/arena.h"
 #include "formats/codec.h"
 #include "formats/file.h"
 
 sg_error *sg_read_from_stream(void *stream, void *bytes, size_t length) {
     if (fread(bytes, 1, length, stream) == length) return NULL;
     return ferror(stream) ? sg_file_error("read it") : sg_fail(SG_ERR_IO, "the file ended while it was read");
+}
+
+sg_error *sg_read_at_cursor(void *cursor, void *bytes, size_t length) {
+    sg_cursor *c = cursor;
+    c->at += length;
+    return sg_opened_read(c->opened, c->at - length, bytes, length);
 }
 
 sg_error *sg_source_expect(const sg_source *source, uint64_t count, size_t size) {
@@ -40,15 +43,5 @@ sg_error *sg_source_read_tensor(sg_source *source, const sg_type *type, sg_tenso
     uint8_t *flags = made->data;
     for (size_t i = 0; type->dtype == SG_BOOL && i < bytes; i++) flags[i] = flags[i] != 0;
     *tensor = made;
-    return NULL;
-}
-
-sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor) {
-    char *copy = SG_RESERVE(file->at, file->capacity, file->count + 1) ? strndup(name, name_length) : NULL;
-    if (!copy) {
-        sg_tensor_free(tensor);
-        return sg_out_of_memory();
-    }
-    file->at[file->count++] = (sg_named_tensor){copy, tensor};
     return NULL;
 }

@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/fork.h"
 #include "base/names.h"
 #include "formats/codec.h"
 #include "formats/file.h"
+#include "formats/foreign.h"
 #include "formats/libarchive.h"
 
 static sg_error *claim_name(sg_names *taken, const char *name) {
@@ -16,17 +18,20 @@ static sg_error *claim_name(sg_names *taken, const char *name) {
 
 /* ---- Reading ---- */
 
-static sg_error *read_from_memory(void *from, void *bytes, size_t length) {
-    const char **at = from;
-    memcpy(bytes, *at, length);
-    *at += length;
+sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor) {
+    char *copy = SG_RESERVE(file->at, file->capacity, file->count + 1) ? strndup(name, name_length) : NULL;
+    if (!copy) {
+        sg_tensor_free(tensor);
+        return sg_out_of_memory();
+    }
+    file->at[file->count++] = (sg_named_tensor){copy, tensor};
     return NULL;
 }
 
 static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
-    const char *at = opened->bytes;
+    sg_cursor cursor = {opened};
     sg_source source = opened->stream ? (sg_source){sg_read_from_stream, opened->stream, opened->size}
-                                      : (sg_source){read_from_memory, &at, opened->size};
+                                      : (sg_source){sg_read_at_cursor, &cursor, opened->size};
     sg_file_start start;
     SG_TRY(sg_opened_start(opened, &start));
     if (!start.length) return sg_fail(SG_ERR_INVALID, "the file is empty");

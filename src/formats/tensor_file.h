@@ -17,6 +17,9 @@ struct sg_tensor_file {
     size_t count, capacity;
 };
 
+/* Copies the name. Takes the tensor, also when it fails. */
+sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor);
+
 /* Each tensor is read once, into its place. Errors do not name the file. */
 sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file);
 
