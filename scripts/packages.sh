@@ -42,6 +42,13 @@ install_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
 }
 
+# pip_install ENVIRONMENT ARGUMENT...
+pip_install() {
+    interpreter=$1/bin/python
+    shift
+    "$interpreter" -m pip install -q --disable-pip-version-check "$@"
+}
+
 # conda_create FOLDER SPEC...: fails if there is neither micromamba nor conda.
 conda_create() {
     prefix=$1
