@@ -40,13 +40,12 @@ typedef struct sg_signature {
 typedef enum sg_op_flags {
     SG_OP_EFFECT = 1,      /* control-only: its one entry, a bool scalar, only says that it is done */
     SG_OP_DATA_SHAPED = 2, /* the first dimension of its outputs depends on data: see sg_call.row_count */
-    SG_OP_TRAINING = 4,    /* known only as a consumer of labels; has no `lower` */
-    SG_OP_INITIALISER = 8, /* listed in sg_graph.initialisers */
-    SG_OP_RESOURCE = 16,   /* yields a table's handle, which is no default output */
-    SG_OP_TRAINING_OUTPUTS = 32, /* in TensorFlow it has more outputs, which only training uses */
-    SG_OP_MOVES_STRINGS = 64,    /* `lower` may be given strings, which it sees as int64 handles */
-    SG_OP_ON_HOST = 128,         /* lowers to a host step */
-    SG_OP_IDENTITY = 256,        /* each output is the input of its number */
+    SG_OP_INITIALISER = 4, /* listed in sg_graph.initialisers */
+    SG_OP_RESOURCE = 8,    /* yields a table's handle, which is no default output */
+    SG_OP_TRAINING_OUTPUTS = 16, /* in TensorFlow it has more outputs, which only training uses */
+    SG_OP_MOVES_STRINGS = 32,    /* `lower` may be given strings, which it sees as int64 handles */
+    SG_OP_ON_HOST = 64,          /* lowers to a host step */
+    SG_OP_IDENTITY = 128,        /* each output is the input of its number */
 } sg_op_flags;
 
 typedef struct sg_op {
@@ -62,6 +61,7 @@ typedef struct sg_op {
     /* Optional. `signature` arrives filled from `slots`; `given` is the number of inputs in the file. */
     void (*signature)(const void *attrs, int given, sg_signature *signature);
     void (*infer)(struct sg_infer *in, const void *attrs);
+    /* NULL for one that is known only as a consumer of labels, and cannot run. */
     void (*lower)(struct sg_builder *b, const struct sg_call *call);
     unsigned flags;
     const char *differences; /* deliberate differences from the source framework, for the docs; may be NULL */

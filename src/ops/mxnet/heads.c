@@ -106,8 +106,6 @@ static const sg_slot head_slots[] = {{"data"}, {"label", SG_SLOT_LOSS_LABEL}, {0
 #define HEAD(attr_schema, hook) \
     .schema = (attr_schema), .slots = head_slots, .infer = sg_infer_float_map, .lower = (hook), \
     .differences = "Needs no label."
-#define LABEL_CONSUMER \
-    .flags = SG_OP_TRAINING, .differences = "Inferred, never run: heads that need it are dropped."
 
 const sg_op sg_mxnet_heads_ops[] = {
     {"LinearRegressionOutput", "_sparse_LinearRegressionOutput", HEAD(NULL, sg_lower_reshape)},
@@ -128,10 +126,10 @@ const sg_op sg_mxnet_heads_ops[] = {
      .lower = sg_lower_reshape},
     {"_contrib_MultiBoxTarget", "MultiBoxTarget _npx_multibox_target", .schema = box_target_schema,
      .slots = SG_SLOTS({"anchor"}, {"label", SG_SLOT_LABEL}, {"cls_pred"}), .signature = box_target_signature,
-     .infer = box_target_infer, LABEL_CONSUMER},
+     .infer = box_target_infer},
     {"CTCLoss", "ctc_loss _contrib_CTCLoss _contrib_ctc_loss", SG_ATTRS(ctc_attrs, ctc_schema),
      .slots = SG_SLOTS({"data"}, {"label", SG_SLOT_LABEL}, {"data_lengths", SG_SLOT_LENGTH},
                        {"label_lengths", SG_SLOT_LABEL}),
-     .signature = ctc_signature, .infer = ctc_infer, LABEL_CONSUMER},
+     .signature = ctc_signature, .infer = ctc_infer},
     {0},
 };
