@@ -164,6 +164,11 @@ static sg_error *export(const step *s) {
     while (known < store->export_capacity) store->exports[known++] = NULL;
     sg_tensor **pair = &store->exports[s->attrs->entry];
     SG_TRY(sg_table_export(s->attrs->table, &pair[0], &pair[1]));
+    /* The tensors go with this stage, but later ones read their strings. */
+    for (int i = 0; i < 2; i++)
+        if (pair[i]->type.dtype == SG_STRING)
+            SG_TRY(sg_string_pool_copy(&store->strings, pair[i]->data, pair[i]->data,
+                                       (size_t)sg_tensor_count(pair[i])));
     *(int64_t *)s->result = pair[0]->type.shape.dim[0];
     return NULL;
 }
