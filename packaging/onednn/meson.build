@@ -26,7 +26,11 @@ onednn_link_flags = ['-ldnnl']
 if onednn_root == ''
   onednn = cc.find_library('dnnl')
 else
+  # oneDNN is loaded late. By then libarchive may have brought in the system's C++ library, unless ours came first.
+  own_cxx_library = onednn_root / 'lib/libstdc++.so.6'
+  link_at_start = '-Wl,--push-state,--no-as-needed,@0@,--pop-state'
   onednn = declare_dependency(compile_args: ['-isystem', onednn_root / 'include'],
+                              link_args: fs.exists(own_cxx_library) ? link_at_start.format(own_cxx_library) : [],
                               dependencies: cc.find_library('dnnl', dirs: onednn_root / 'lib'))
   if not cc.compiles(new_enough, dependencies: onednn, name: 'oneDNN is 3.1 or newer')
     error('the oneDNN in @0@ is older than 3.1'.format(onednn_root))
@@ -52,4 +56,7 @@ else
   program_rpath = '$ORIGIN' / run_command('realpath', '-ms', '--relative-to', prefix / get_option('bindir'),
                                           prefix / carried_dir, check: true).stdout().strip()
   onednn_link_flags = ['${libdir}/symgraph/libdnnl.so.3', '-Wl,-rpath,${libdir}/symgraph']
+  if fs.exists(own_cxx_library)
+    onednn_link_flags += link_at_start.format('${libdir}/symgraph/libstdc++.so.6')
+  endif
 endif

@@ -221,14 +221,6 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
     return error;
 }
 
-bool sg_weights_has(sg_weights *weights, const sg_ir *ir, sg_value value, sg_hash packing_key) {
-    sg_hash key = key_of(ir, value, packing_key);
-    pthread_mutex_lock(&weights->lock);
-    bool has = *link_to(weights, key) != NULL;
-    pthread_mutex_unlock(&weights->lock);
-    return has || (weights->store && weights->store->has(weights->store, key));
-}
-
 void *sg_weight_data(const sg_weight *weight) {
     return weight->data;
 }

@@ -39,10 +39,9 @@ void sg_weights_free(sg_weights *weights);
 /* `value` is a constant of `ir`. */
 sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value value, const sg_packing *packing,
                              sg_weight **weight);
-/* Whether that packing exists already, here or in the store. */
-bool sg_weights_has(sg_weights *weights, const sg_ir *ir, sg_value value, sg_hash packing_key);
 void *sg_weight_data(const sg_weight *weight);
 void sg_weight_release(sg_weight *weight);
+/* Of all that are held. Only tests ask, to show that plans share them. */
 size_t sg_weights_bytes(sg_weights *weights);
 
 #endif

@@ -117,7 +117,6 @@ START_TEST(each_packing_lives_as_long_as_its_holders) {
     for (int round = 0; round < 2; round++) {
         for (int key = 0; key < PACKINGS; key++) {
             sg_packing packing = packing_by(&p, (uint64_t)key);
-            ck_assert(sg_weights_has(weights, ir, ir->outputs[FOLDED], packing.key) == (round > 0));
             held[key] = acquire(FOLDED, &packing);
         }
     }

@@ -2,6 +2,7 @@
 #include "codegen/backend.h"
 
 #include <stdlib.h>
+#include <sys/utsname.h>
 
 #include "codegen/cpu/choices.h"
 #include "codegen/cpu/conv/conv.h"
@@ -12,7 +13,6 @@
 
 struct sg_device {
     const sg_simd *simd;
-    sg_onednn *onednn;
 };
 
 struct sg_program {
@@ -20,8 +20,8 @@ struct sg_program {
     sg_schedule *schedule;
     sg_cpu_task *tasks;
     size_t task_count, task_capacity;
-    sg_weight **constants; /* by buffer; NULL where no task reads one */
-    bool shares_cores;     /* never without a parallel task */
+    const void **constants; /* by buffer; NULL where no task reads one */
+    bool shares_cores;      /* never without a parallel task */
     sg_program_report report;
 };
 
@@ -38,7 +38,6 @@ struct sg_instance {
 };
 
 static void close_device(sg_device *device) {
-    if (device) sg_onednn_close(device->onednn);
     free(device);
 }
 
@@ -49,33 +48,26 @@ static sg_error *open_device(int index, sg_device **device) {
     SG_TRY(sg_simd_choose(&opened.simd));
     *device = malloc(sizeof **device);
     if (!*device) return sg_out_of_memory();
-    sg_error *error = sg_onednn_open(&opened.onednn);
     **device = opened;
-    if (!error) return NULL;
-    close_device(*device);
-    *device = NULL;
-    return error;
+    return NULL;
 }
 
+/* oneDNN plays no part, since the key of a weight that it packs spells out the layout. */
 static void describe(const sg_device *device, sg_text *text) {
-    sg_text_add(text, "%s, ", device->simd->name);
-    sg_onednn_describe(text);
+    struct utsname system = {0};
+    uname(&system);
+    sg_text_add(text, "%s, %s", device->simd->name, system.machine);
 }
 
 static const char *precision_lack(const sg_device *device, sg_precision precision) {
     (void)device;
-    if (precision == SG_PRECISION_BF16)
-        return sg_onednn_has_bf16()
-                   ? NULL
-                   : "precision bf16 needs a processor with AMX or AVX-512 BF16, so float32 is used";
+    if (precision == SG_PRECISION_BF16) return sg_onednn_bf16_lack();
     return precision == SG_PRECISION_F32 ? NULL : "precisions tf32 and f16 are for GPUs, so float32 is used";
 }
 
 static void free_program(sg_program *program) {
     if (!program) return;
     for (size_t i = 0; i < program->task_count; i++) sg_cpu_task_release(&program->tasks[i]);
-    for (int32_t i = 0; program->constants && i < program->schedule->buffer_count; i++)
-        if (program->constants[i]) sg_weight_release(program->constants[i]);
     sg_schedule_free(program->schedule);
     sg_arena_release(&program->arena);
     free(program->tasks);
@@ -91,6 +83,11 @@ typedef struct compilation {
     sg_program *program;
     bool shares_cores;
 } compilation;
+
+static void needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *inputs, sg_need *outputs) {
+    (void)ir;
+    sg_cpu_needs(&((compilation *)context)->planner, node, inputs, outputs);
+}
 
 static int chain_length(void *context, const sg_node *const *nodes, int count) {
     return sg_cpu_chain_length(&((compilation *)context)->planner, nodes, count);
@@ -110,10 +107,9 @@ static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, s
     return NULL;
 }
 
-static sg_error *fetch_constants(sg_program *program, sg_weights *weights) {
+static sg_error *fetch_constants(sg_program *program, const sg_cpu_planner *planner) {
     const sg_schedule *schedule = program->schedule;
-    const sg_packing as_they_are = {sg_hash_string((sg_hash){0}, "host")};
-    program->constants = SG_NEW(&program->arena, sg_weight *, schedule->buffer_count);
+    program->constants = SG_NEW(&program->arena, const void *, schedule->buffer_count);
     if (!program->constants) return sg_out_of_memory();
     for (int32_t i = 0; i < schedule->step_count; i++) {
         const sg_step *step = &schedule->steps[i];
@@ -121,8 +117,8 @@ static sg_error *fetch_constants(sg_program *program, sg_weights *weights) {
             int32_t id = step->inputs[j].buffer;
             if (id == SG_NO_BUFFER || schedule->buffers[id].kind != SG_BUFFER_CONSTANT) continue;
             if (program->constants[id] || program->tasks[i].packed & 1U << j) continue;
-            SG_TRY(at_node(sg_weights_acquire(weights, schedule->ir, schedule->buffers[id].index,
-                                              &as_they_are, &program->constants[id]),
+            SG_TRY(at_node(sg_cpu_hold(planner, &program->tasks[i], schedule->buffers[id].index, NULL,
+                                       &program->constants[id]),
                            step->node));
         }
     }
@@ -159,15 +155,13 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     compilation c = {{{&program->arena, device->simd, options->threads},
                       ir,
                       options->weights,
-                      device->onednn,
                       .bf16 = options->precision == SG_PRECISION_BF16,
                       .skipped_passes = options->skipped_passes},
                      program,
                      options->shares_cores};
-    sg_policy policy = {&c, sg_cpu_needs, add_task, .chain_length = chain_length,
-                        .buffer_alignment = SG_ALIGNMENT};
+    sg_policy policy = {&c, needs, add_task, .chain_length = chain_length, .buffer_alignment = SG_ALIGNMENT};
     sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
-    if (!error) error = fetch_constants(program, options->weights);
+    if (!error) error = fetch_constants(program, &c.planner);
     if (!error) error = write_report(program);
     if (!error) error = sg_dump_program(options->dump, program->schedule, &program->report);
     if (error)
@@ -189,7 +183,6 @@ static sg_error *create_stream(sg_device *device, sg_stream **stream) {
 
 static void free_stream(sg_stream *stream) {
     if (!stream) return;
-
     sg_host_release(NULL, stream->arena);
     free(stream);
 }
@@ -256,9 +249,7 @@ static char *address_of(const run_state *state, int32_t id, int64_t byte) {
     case SG_BUFFER_ARENA: start = state->instance->stream->arena + buffer->offset; break;
     case SG_BUFFER_INPUT: start = (char *)state->inputs[buffer->index]; break;
     case SG_BUFFER_OUTPUT: start = state->outputs[buffer->index]; break;
-    case SG_BUFFER_CONSTANT:
-        start = program->constants[id] ? sg_weight_data(program->constants[id]) : NULL;
-        break;
+    case SG_BUFFER_CONSTANT: start = (char *)program->constants[id]; break;
     }
     return start ? start + byte : NULL;
 }

@@ -5,7 +5,7 @@
 #include "codegen/cpu/task.h"
 
 /* As sg_policy's `needs`. */
-void sg_cpu_needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *inputs, sg_need *outputs);
+void sg_cpu_needs(const sg_cpu_planner *planner, const sg_node *node, sg_need *inputs, sg_need *outputs);
 /* Ends with NULL. */
 sg_cpu_kernel *const *sg_cpu_candidates(sg_prim prim);
 

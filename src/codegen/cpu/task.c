@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 /* Marks a view that lies in the scratch buffer. */
 enum { RESTAGED = SG_NO_BUFFER - 1 };
 
@@ -25,22 +27,50 @@ typedef struct sg_cpu_held {
     struct sg_cpu_held *earlier;
 } held;
 
+typedef struct packer {
+    const sg_simd *simd;
+    const sg_cpu_packing *packing;
+} packer;
+
+static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
+    const packer *p = context;
+    sg_tensor *widened = NULL;
+    sg_simd_map *widen = p->simd->widen[dense->type.dtype];
+    if (widen) {
+        SG_TRY(sg_tensor_allocate(&(sg_type){SG_FLOAT32, dense->type.shape}, &widened));
+        widen(widened->data, dense->data, dense->data, dense->data, sg_tensor_count(dense));
+    }
+    void *block = sg_allocate_aligned(p->packing->bytes);
+    sg_error *error = block ? p->packing->fill(p->packing->context, (widened ? widened : dense)->data, block)
+                            : sg_out_of_memory();
+    sg_tensor_free(widened);
+    if (error) free(block);
+    *packed = error ? NULL : block;
+    *bytes = p->packing->bytes;
+    return error;
+}
+
+static void free_packed(void *owner, void *packed) {
+    (void)owner;
+    free(packed);
+}
+
 sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
-                      const sg_packing *packing, const void **data) {
-    const sg_packing as_they_are = {sg_hash_string((sg_hash){0}, "host")};
+                      const sg_cpu_packing *packing, const void **data) {
+    packer p = {task->simd, packing};
+    sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
+    if (packing) form = (sg_packing){packing->key, pack, &p, free_packed, .flat_bytes = packing->bytes};
     held *latest = SG_NEW(planner->target.arena, held, 1);
     if (!latest) return sg_out_of_memory();
-    SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, packing ? packing : &as_they_are,
-                              &latest->weight));
+    SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, &form, &latest->weight));
     latest->earlier = task->held;
     task->held = latest;
     *data = sg_weight_data(latest->weight);
     return NULL;
 }
 
-void sg_cpu_free_packed(void *owner, void *packed) {
-    (void)owner;
-    free(packed);
+sg_error *sg_cpu_scratch_too_large(void) {
+    return sg_fail(SG_ERR_MEMORY, "the step's working memory is too large");
 }
 
 sg_cpu_space sg_cpu_reserve(sg_cpu_task *task, int copies, int64_t count, int64_t element_size) {
@@ -167,9 +197,13 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
     if (task->overwritten_input >= 0) task->out->buffer = RESTAGED;
     for (int i = 0; i < inputs; i++) SG_TRY(stage_input(planner, step, task, i));
     for (int i = 0; i < outputs; i++) SG_TRY(stage_output(planner, step, task, i));
+    if (task->epilogue.count) {
+        task->implementation = sg_arena_format(planner->target.arena, "%s + map", task->implementation);
+        if (!task->implementation) return sg_out_of_memory();
+    }
     task->any_parallel = task->threads > 1;
     for (int i = 0; i < inputs + outputs; i++) task->any_parallel |= stages[i].map.threads > 1;
-    return task->scratch_bytes < 0 ? sg_fail(SG_ERR_MEMORY, "the step's working memory is too large") : NULL;
+    return task->scratch_bytes < 0 ? sg_cpu_scratch_too_large() : NULL;
 }
 
 void sg_cpu_task_release(sg_cpu_task *task) {

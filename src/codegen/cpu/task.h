@@ -7,10 +7,10 @@
 #define SG_CODEGEN_CPU_TASK_H
 
 #include "codegen/cpu/map.h"
-#include "codegen/cpu/threads.h"
+#include "codegen/cpu/runs.h"
 #include "codegen/weights.h"
 
-enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3 };
+enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3, SG_NO_INPUT = -1 };
 
 typedef struct sg_cpu_task sg_cpu_task;
 
@@ -18,7 +18,6 @@ typedef struct sg_cpu_planner {
     sg_cpu_target target;
     const sg_ir *ir;
     sg_weights *weights;
-    struct sg_onednn *onednn;
     bool bf16; /* layers should multiply in bfloat16 */
     unsigned skipped_passes;
 } sg_cpu_planner;
@@ -75,22 +74,40 @@ sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scra
 
 /* ---- For kernels ---- */
 
+/* Gives the task a zeroed plan in `name`, or returns an error from the kernel. */
+#define SG_CPU_PLAN(type, name) \
+    type *name = task->plan = SG_NEW(planner->target.arena, type, 1); /* NOLINT(*-macro-parentheses) */ \
+    if (!(name)) return sg_out_of_memory()
+
+/* The dtype in which the step's sums and products are computed. */
+static inline sg_dtype sg_cpu_working_dtype(const sg_cpu_task *task) {
+    return sg_working_dtype(task->in[0].dtype);
+}
+
 /* Shares `count` items of `cycles` in all among the threads. */
 void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
                   double cycles);
 
+/* A form of a constant that computes in float32. It must not depend on the input's shape or on the threads,
+ * so that all plans share it. */
+typedef struct sg_cpu_packing {
+    sg_hash key;
+    size_t bytes;
+    sg_error *(*fill)(const void *context, const float *dense, void *packed);
+    const void *context;
+} sg_cpu_packing;
+
 /* Acquires a weight until the task is released, for a kernel that takes the step. Without a packing, its
  * bytes stay as they are. */
 sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
-                      const sg_packing *packing, const void **data);
-/* The `release` of a packing that free() frees. */
-void sg_cpu_free_packed(void *owner, void *packed);
+                      const sg_cpu_packing *packing, const void **data);
 
 /* A part of the step's scratch buffer, with a share for each of `copies` threads. */
 typedef struct sg_cpu_space {
     int64_t offset, share;
 } sg_cpu_space;
 sg_cpu_space sg_cpu_reserve(sg_cpu_task *task, int copies, int64_t count, int64_t element_size);
+sg_error *sg_cpu_scratch_too_large(void);
 
 static inline char *sg_cpu_space_at(const sg_cpu_call *call, sg_cpu_space space, int thread) {
     return call->scratch + space.offset + thread * space.share;

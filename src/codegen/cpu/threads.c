@@ -92,45 +92,6 @@ void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void 
         split(team, count, body, context);
 }
 
-enum { MOST_QUEUES = 128 };
-
-typedef struct queue {
-    _Alignas(64) _Atomic int64_t next;
-    int64_t end;
-} queue;
-
-typedef struct balancer {
-    queue *queues;
-    int queue_count;
-    sg_parallel_body *body;
-    const void *context;
-} balancer;
-
-static void drain_queues(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)begin, (void)end;
-    const balancer *b = context;
-    for (int i = 0; i < b->queue_count; i++) {
-        queue *q = &b->queues[(thread + i) % b->queue_count];
-        for (int64_t item; (item = atomic_fetch_add_explicit(&q->next, 1, memory_order_relaxed)) < q->end;)
-            b->body(b->context, item, item + 1, thread);
-    }
-}
-
-void sg_parallel_balanced(int threads, int64_t count, sg_parallel_body *body, const void *context) {
-    int team = count == 1 ? 1 : team_size(threads);
-    if (team == 1) {
-        body(context, 0, count, 0);
-        return;
-    }
-    queue queues[MOST_QUEUES];
-    balancer b = {queues, (int)sg_min(team, MOST_QUEUES), body, context};
-    for (int i = 0; i < b.queue_count; i++) {
-        atomic_init(&queues[i].next, start_of_part(count, i, b.queue_count));
-        queues[i].end = start_of_part(count, i + 1, b.queue_count);
-    }
-    split(team, team, drain_queues, &b);
-}
-
 void sg_begin_run(bool shares_cores) {
     in_run = true;
     mode_before_run = get_mode();

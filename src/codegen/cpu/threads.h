@@ -14,9 +14,6 @@ int sg_threads_for(int available, double cycles);
  * caller's floating-point mode. */
 typedef void sg_parallel_body(const void *context, int64_t begin, int64_t end, int thread);
 void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void *context);
-/* For items of a microsecond or more. Each thread takes its own in order, one at a time, and then helps the
- * others with theirs. */
-void sg_parallel_balanced(int threads, int64_t count, sg_parallel_body *body, const void *context);
 
 /* From begin to end, the calling thread flushes denormals. Runs that share the cores divide their teams by
  * the number of such runs in the process. Runs do not nest. */

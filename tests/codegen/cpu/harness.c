@@ -138,6 +138,14 @@ static double typical_size(const sg_tensor *tensor) {
     return count > 0 ? exp(logs / count) : 0;
 }
 
+const char *steps_of(const loaded *program) {
+    const sg_program_report *report = sg_cpu_backend.report(program->program);
+    sg_text_release(&steps);
+    for (int32_t i = 0; i < report->step_count; i++)
+        sg_text_add(&steps, "%s%s", i ? "; " : "", report->steps[i].implementation);
+    return sg_text_chars(&steps);
+}
+
 static void compare(const loaded *program, const sg_ir *ir, int output, const sg_tensor *got) {
     const sg_tensor *want = expected[output];
     sg_dtype dtype = want->type.dtype;
@@ -151,9 +159,7 @@ static void compare(const loaded *program, const sg_ir *ir, int output, const sg
         if (sg_dtype_is_float(dtype) && close) continue;
         sg_text text = {0};
         sg_ir_print(ir, &text);
-        const sg_program_report *report = sg_cpu_backend.report(program->program);
-        for (int32_t s = 0; s < report->step_count; s++)
-            sg_text_add(&text, "[%s]", report->steps[s].implementation);
+        sg_text_add(&text, "%s", steps_of(program));
         ck_abort_msg("output %d at %lld is %.9g, not %.9g\n%.3000s", output, (long long)i, g, w,
                      sg_text_chars(&text));
     }
@@ -188,12 +194,16 @@ void close_bench(bench *on) {
     sg_cpu_backend.close(on->device);
 }
 
-loaded load(const bench *on, const sg_ir *ir, int threads) {
+loaded load_with(const bench *on, const sg_ir *ir, sg_compile_options options) {
     loaded made;
-    sg_compile_options options = {.threads = threads, .weights = on->weights};
+    options.weights = on->weights;
     ASSERT_OK(sg_cpu_backend.compile(on->device, ir, &options, &made.program));
     ASSERT_OK(sg_cpu_backend.instantiate(on->stream, made.program, &made.instance));
     return made;
+}
+
+loaded load(const bench *on, const sg_ir *ir, int threads) {
+    return load_with(on, ir, (sg_compile_options){.threads = threads});
 }
 
 void unload(loaded *program) {
@@ -216,10 +226,7 @@ static void check_with(const sg_ir *ir, int threads) {
     bench on = open_bench();
     loaded program = load(&on, ir, threads);
     check_loaded(&program, ir);
-    const sg_program_report *report = sg_cpu_backend.report(program.program);
-    sg_text_release(&steps);
-    for (int32_t i = 0; i < report->step_count; i++)
-        sg_text_add(&steps, "%s%s", i ? "; " : "", report->steps[i].implementation);
+    steps_of(&program);
     unload(&program);
     close_bench(&on);
 }

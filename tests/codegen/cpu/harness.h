@@ -55,6 +55,9 @@ typedef struct loaded {
 bench open_bench(void);
 void close_bench(bench *on);
 loaded load(const bench *on, const sg_ir *ir, int threads);
+loaded load_with(const bench *on, const sg_ir *ir, sg_compile_options options);
+/* As check_all returns them. */
+const char *steps_of(const loaded *program);
 void unload(loaded *program);
 /* Runs on the latest case's inputs and compares the outputs. */
 void check_loaded(const loaded *program, const sg_ir *ir);

@@ -27,4 +27,8 @@ static inline sg_value relu(sg_value x) {
     return sg_unary(b, SG_FN_RELU, x);
 }
 
+static inline sg_value leaky(sg_value x, sg_value slope) {
+    return sg_select(b, sg_less(b, sg_scalar_like(b, x, 0), x), x, sg_mul(b, x, slope));
+}
+
 #endif

@@ -56,34 +56,6 @@ START_TEST(residual_blocks_are_one_tuned_call_for_each_layer) {
 }
 END_TEST
 
-/* Left to itself, oneDNN would pack the weights differently for some of these. */
-START_TEST(programs_for_other_shapes_and_thread_counts_share_packed_weights) {
-    sg_tensor *matrices;
-    ASSERT_OK(sg_tensor_create(SG_FLOAT32, 3, (int64_t[]){2, 128, 192}, &matrices));
-    for (int64_t i = 0; i < sg_tensor_count(matrices); i++) sg_tensor_set(matrices, i, random_real(-1, 1));
-    const int64_t rows[] = {200, 1, 3, 7, 32, 33};
-    sg_ir *irs[SG_COUNT_OF(rows)];
-    loaded programs[SG_COUNT_OF(rows)];
-    bench on = open_bench();
-    for (size_t i = 0; i < SG_COUNT_OF(rows); i++) {
-        begin();
-        sg_value y =
-            sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(2, rows[i], 128)), sg_parameter(b, matrices, "w"));
-        irs[i] = finish(&y, 1);
-        programs[i] = load(&on, irs[i], i % 2 ? TEAM : 1);
-        check_loaded(&programs[i], irs[i]);
-        ASSERT_RAN(sg_cpu_backend.report(programs[i].program)->steps[0].implementation, "oneDNN");
-        ck_assert_uint_eq(sg_weights_bytes(on.weights), sg_tensor_bytes(matrices));
-    }
-    for (size_t i = 0; i < SG_COUNT_OF(rows); i++) {
-        unload(&programs[i]);
-        sg_ir_free(irs[i]);
-    }
-    close_bench(&on);
-    sg_tensor_free(matrices);
-}
-END_TEST
-
 enum { NETWORK_OUTPUTS = 64 * 8 * 8 };
 
 typedef struct client {
@@ -189,10 +161,8 @@ START_TEST(layers_multiply_in_bfloat16_where_the_processor_can) {
     y = relu(sg_add(b, y, per_channel(y)));
     sg_ir *ir = finish(&y, 1);
     bench on = open_bench();
-    loaded exact = load(&on, ir, 1), narrow;
-    sg_compile_options options = {.precision = SG_PRECISION_BF16, .threads = TEAM, .weights = on.weights};
-    ASSERT_OK(sg_cpu_backend.compile(on.device, ir, &options, &narrow.program));
-    ASSERT_OK(sg_cpu_backend.instantiate(on.stream, narrow.program, &narrow.instance));
+    loaded exact = load(&on, ir, 1),
+           narrow = load_with(&on, ir, (sg_compile_options){SG_PRECISION_BF16, TEAM});
     check_loaded(&narrow, ir);
     const sg_program_report *report = sg_cpu_backend.report(narrow.program);
     int narrow_steps = 0;
@@ -257,7 +227,6 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, residual_blocks_are_one_tuned_call_for_each_layer, 0, 2);
-    tcase_add_test(tests, programs_for_other_shapes_and_thread_counts_share_packed_weights);
     tcase_add_test(tests, threads_share_a_program_and_get_the_serial_result);
     tcase_add_test(tests, every_worker_flushes_denormals_and_the_callers_state_returns);
     tcase_add_loop_test(tests, layers_multiply_in_bfloat16_where_the_processor_can, 0, 2);

@@ -3,13 +3,20 @@
 #include "ir/passes/passes.h"
 #include "layers.h"
 
-/* As a layer finds its input inside a network. */
-static sg_value images(int64_t count, int64_t channels, int64_t height, int64_t width) {
-    return sg_move_axis(b, input(SG_FLOAT32, SG_SHAPE(count, height, width, channels)), 3, 1);
+static sg_value channels_last(sg_value y) {
+    return sg_move_axis(b, y, 1, sg_rank_of(b, y) - 1);
 }
 
-static sg_value channels_last(sg_value y) {
-    return sg_move_axis(b, y, 1, 3);
+static sg_value channels_last_input(sg_shape shape) {
+    sg_shape stored = shape;
+    for (int axis = 1; axis < shape.rank; axis++)
+        stored.dim[axis] = shape.dim[axis + 1 < shape.rank ? axis + 1 : 1];
+    return sg_move_axis(b, input(SG_FLOAT32, stored), shape.rank - 1, 1);
+}
+
+/* As a layer finds its input inside a network. */
+static sg_value images(int64_t count, int64_t channels, int64_t height, int64_t width) {
+    return channels_last_input(SG_SHAPE(count, channels, height, width));
 }
 
 static sg_window padded_window(int64_t size, int64_t stride, int64_t most_pad) {
@@ -32,11 +39,16 @@ static sg_value max_pool(sg_value x, sg_window window) {
     return sg_pool(b, x, &(sg_pool_attrs){window, SG_POOL_MAX});
 }
 
-/* Each combination of a bias, a residual and a clamp. */
+/* Each combination of a bias, a residual, and a clamp or a leak. */
 static sg_value finished(sg_value y, int parts) {
-    sg_shape shape = sg_shape_of(b, y);
     if (parts & 1) y = sg_add(b, y, per_channel(y));
-    if (parts & 2) y = sg_add(b, y, images(shape.dim[0], shape.dim[1], shape.dim[2], shape.dim[3]));
+    if (parts & 2) y = sg_add(b, y, channels_last_input(sg_shape_of(b, y)));
+    if (parts & 8) {
+        /* Slopes near -1 keep the results at one size, which their errors are measured against. */
+        sg_value slopes =
+            sg_with_scalar(b, SG_FN_SUB, weight(SG_FLOAT32, SG_SHAPE(sg_dim_of(b, y, 1)), 0.1), 1);
+        return leaky(y, parts & 4 ? sg_along_axis(b, slopes, y, 1) : sg_scalar_like(b, y, -0.9));
+    }
     return parts & 4 ? sg_clamp(b, y, -1, 1.5) : y;
 }
 
@@ -54,35 +66,6 @@ START_TEST(winograd_takes_any_padding_batch_and_channel_count) {
         seen += strcmp(check(channels_last(finished(y, trial))), forms[_i]) == 0;
     }
     ck_assert_int_ge(seen, 10);
-}
-END_TEST
-
-START_TEST(a_layer_too_small_for_winograd_shares_its_packing) {
-    sg_tensor *filters;
-    ASSERT_OK(sg_tensor_create(SG_FLOAT32, 4, (int64_t[]){64, 16, 3, 3}, &filters));
-    for (int64_t i = 0; i < sg_tensor_count(filters); i++) sg_tensor_set(filters, i, random_real(-1, 1));
-    const int64_t sides[] = {1, 16};
-    sg_ir *irs[2];
-    loaded programs[2];
-    bench on = open_bench();
-    for (int i = 0; i < 2; i++) {
-        begin();
-        sg_value y =
-            channels_last(sg_conv(b, images(1, 16, sides[i], sides[i]), sg_parameter(b, filters, "w"),
-                                  &(sg_conv_attrs){square_window(3, 1), 1}));
-        irs[i] = finish(&y, 1);
-        programs[i] = load(&on, irs[i], 1);
-        check_loaded(&programs[i], irs[i]);
-        ASSERT_RAN(sg_cpu_backend.report(programs[i].program)->steps[0].implementation,
-                   i ? "winograd" : "direct conv");
-        ck_assert_uint_eq(sg_weights_bytes(on.weights), sg_tensor_bytes(filters));
-    }
-    for (int i = 0; i < 2; i++) {
-        unload(&programs[i]);
-        sg_ir_free(irs[i]);
-    }
-    close_bench(&on);
-    sg_tensor_free(filters);
 }
 END_TEST
 
@@ -139,7 +122,7 @@ START_TEST(stencils_take_any_window) {
                                          : _i      ? size - 1
                                                    : size + 1);
         sg_value x = images(random_between(1, 2), channels, random_between(5, 9), random_between(5, 36));
-        sg_value y = _i ? max_pool(x, window) : finished(convolve(x, channels, window, channels), trial & 5);
+        sg_value y = _i ? max_pool(x, window) : finished(convolve(x, channels, window, channels), trial & ~2);
         ck_assert_str_eq(check(channels_last(y)), _i ? "max pool" : "depthwise");
     }
 }
@@ -161,8 +144,74 @@ START_TEST(transposed_convolutions_run_by_phases) {
         sg_value w =
             weight(SG_FLOAT32, SG_SHAPE(inputs, random_between(2, 35), window.size[0], window.size[1]), 0.3);
         sg_value y = sg_deconv(b, x, w, &(sg_conv_attrs){window, 1});
-        ck_assert_str_eq(check(channels_last(finished(y, trial & 5))), "sub-pixel conv");
+        ck_assert_str_eq(check(channels_last(finished(y, trial & ~2))), "sub-pixel conv");
     }
+}
+END_TEST
+
+static sg_value any_layer(sg_shape x, int64_t outputs, const sg_conv_attrs *attrs, bool transposed) {
+    const sg_window *window = &attrs->window;
+    sg_shape w = {x.rank,
+                  {transposed ? x.dim[1] : outputs, (transposed ? outputs : x.dim[1]) / attrs->groups}};
+    for (int i = 0; i < window->rank; i++) w.dim[2 + i] = window->size[i];
+    double terms = (double)sg_shape_count(&w) / (double)outputs;
+    sg_value from = random_between(0, 4) ? channels_last_input(x) : strided_input(SG_FLOAT32, x);
+    return (transposed ? sg_deconv : sg_conv)(b, from, weight(SG_FLOAT32, w, 2 / sqrt(terms)), attrs);
+}
+
+/* Windows may be wider than the input, lie wholly in the padding, or leave gaps in a transposed result. */
+START_TEST(any_rank_groups_and_window_run_on_packed_weights) {
+    const int64_t forms[][3] = {{1, 5, 19}, {1, 1, 3},  {2, 6, 32}, {3, 5, 70}, {32, 4, 4},
+                                {19, 2, 5}, {35, 1, 1}, {17, 1, 2}, {33, 3, 1}};
+    int rank = 1 + _i / 2, grouped = 0, lanewise = 0;
+    bool transposed = _i % 2;
+    for (int trial = 0; trial < 45; trial++) {
+        begin();
+        const int64_t *form = forms[trial % SG_COUNT_OF(forms)];
+        sg_conv_attrs attrs = {{rank}, form[0]};
+        sg_window *w = &attrs.window;
+        sg_shape x = {2 + rank, {random_between(1, 2), form[0] * form[1]}};
+        for (int i = 0; i < rank; i++) {
+            w->size[i] = trial % 11 == 10 ? 1 : random_between(1, rank == 1 ? 20 : 6 - rank);
+            w->stride[i] = trial % 11 == 10 ? 1 : random_between(1, trial % 4 ? 2 : 6 - rank);
+            w->dilation[i] = trial % 2 ? 1 : random_between(1, transposed ? 3 : 7);
+            int64_t span = (w->size[i] - 1) * w->dilation[i] + 1;
+            x.dim[2 + i] = random_between(1, (rank == 1 ? 120 : rank == 2 ? 14 : 5) / (1 + transposed));
+            w->pad_begin[i] = trial % 11 == 10 ? 0
+                                               : random_between(transposed ? -2 : 0,
+                                                                span / 2 + (!transposed && trial % 5 == 0));
+            w->pad_end[i] = trial % 11 == 10 ? 0 : random_between(transposed ? -2 : 0, (span - 1) / 2);
+            if (!transposed) w->pad_end[i] = sg_max(w->pad_end[i], span - x.dim[2 + i] - w->pad_begin[i]);
+        }
+        const char *steps =
+            check(channels_last(finished(any_layer(x, form[0] * form[2], &attrs, transposed), trial / 2)));
+        ck_assert_msg(!strstr(steps, "taps") && !strstr(steps, "oneDNN"), "%s", steps);
+        grouped += strstr(steps, "grouped") != NULL;
+        lanewise += strstr(steps, "lanewise") != NULL;
+    }
+    ck_assert(transposed || (grouped > 0 && lanewise > 0));
+}
+END_TEST
+
+/* The outer taps of most windows lie in the padding, and at the widest dilation those of all. */
+START_TEST(widely_dilated_layers_match) {
+    const int64_t groups[] = {1, 2, 32};
+    for (int64_t dilation = 4; dilation < 40; dilation *= 3) {
+        begin();
+        sg_conv_attrs attrs = {
+            {2, {3, 3}, {1, 1}, {dilation, dilation}, {dilation, dilation}, {dilation, dilation}},
+            groups[_i]};
+        check(finished(any_layer(SG_SHAPE(1, 32, 19, 30), _i == 2 ? 32 : 64, &attrs, false), 5));
+    }
+}
+END_TEST
+
+START_TEST(leaky_layers_chain) {
+    begin();
+    sg_value x = conv_layer(images(1, 5, 45, 37), 75, 1, 1, 1);
+    x = conv_layer(leaky(x, per_channel(x)), 75, 3, 1, 75);
+    x = conv_layer(leaky(x, per_channel(x)), 9, 1, 1, 1);
+    ck_assert_str_eq(check(channels_last(sg_unary(b, SG_FN_TANH, x))), "conv > depthwise > pointwise + map");
 }
 END_TEST
 
@@ -238,15 +287,6 @@ static sg_ir *small_network(void) {
     return finish(&x, 1);
 }
 
-static loaded load_with(const bench *on, const sg_ir *ir, int threads, unsigned skipped_passes) {
-    loaded made;
-    sg_compile_options options = {
-        .threads = threads, .weights = on->weights, .skipped_passes = skipped_passes};
-    ASSERT_OK(sg_cpu_backend.compile(on->device, ir, &options, &made.program));
-    ASSERT_OK(sg_cpu_backend.instantiate(on->stream, made.program, &made.instance));
-    return made;
-}
-
 static int count_steps(const loaded *program, const char *part) {
     const sg_program_report *report = sg_cpu_backend.report(program->program);
     int count = 0;
@@ -258,7 +298,10 @@ static int count_steps(const loaded *program, const char *part) {
 START_TEST(winograd_and_chains_can_be_switched_off) {
     sg_ir *ir = small_network();
     bench on = open_bench();
-    loaded program = load_with(&on, ir, 1, sg_pass_from_name(_i ? "chain-layers" : "winograd"));
+    loaded program =
+        load_with(&on, ir,
+                  (sg_compile_options){
+                      .threads = 1, .skipped_passes = sg_pass_from_name(_i ? "chain-layers" : "winograd")});
     ck_assert_int_eq(count_steps(&program, "winograd"), _i ? 3 : 0);
     ck_assert_int_eq(count_steps(&program, ">"), _i ? 0 : 1);
     check_loaded(&program, ir);
@@ -294,12 +337,14 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, winograd_takes_any_padding_batch_and_channel_count, 0, 3);
     tcase_add_loop_test(tests, winograd_runs_in_several_blocks, 0, 2);
-    tcase_add_test(tests, a_layer_too_small_for_winograd_shares_its_packing);
     tcase_add_test(tests, direct_convolutions_take_any_window);
     tcase_add_test(tests, pointwise_convolutions_take_any_size);
     tcase_add_loop_test(tests, a_strided_layer_adds_up_long_windows_in_slabs, 0, 2);
     tcase_add_loop_test(tests, stencils_take_any_window, 0, 2);
     tcase_add_test(tests, transposed_convolutions_run_by_phases);
+    tcase_add_loop_test(tests, any_rank_groups_and_window_run_on_packed_weights, 0, 6);
+    tcase_add_loop_test(tests, widely_dilated_layers_match, 0, 3);
+    tcase_add_test(tests, leaky_layers_chain);
     tcase_add_loop_test(tests, an_inverted_block_is_one_step, 0, 6);
     tcase_add_loop_test(tests, a_first_layer_reads_planes_and_pools_in_one_step, 0, 2);
     tcase_add_loop_test(tests, a_value_that_others_read_ends_a_chain, 0, 2);

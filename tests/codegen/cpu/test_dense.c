@@ -75,14 +75,17 @@ START_TEST(merged_layers_are_one_step_over_their_own_weights) {
     loaded program = load(&on, ir, TEAM);
     ck_assert_int_eq(sg_cpu_backend.report(program.program)->step_count, 1 + 3);
     check_loaded(&program, ir);
-    int in_place = 0;
+    sg_weight *originals[3];
+    int count = 0;
+    const sg_packing as_they_are = {sg_hash_string((sg_hash){0}, "host")};
     for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++)
         if (node->prim == SG_PRIM_CONSTANT &&
             sg_shape_count(&sg_ir_type(ir, node->first_output)->shape) >= 70 * WIDTH)
-            in_place +=
-                sg_weights_has(on.weights, ir, node->first_output, sg_hash_string((sg_hash){0}, "host"));
-    ck_assert_int_eq(in_place, 3);
+            ASSERT_OK(
+                sg_weights_acquire(on.weights, ir, node->first_output, &as_they_are, &originals[count++]));
+    ck_assert_int_eq(count, 3);
     ck_assert_uint_eq(sg_weights_bytes(on.weights), (70 + 71 + 72) * (WIDTH + 1) * sizeof(float));
+    while (count > 0) sg_weight_release(originals[--count]);
     unload(&program);
     close_bench(&on);
     sg_ir_free(ir);

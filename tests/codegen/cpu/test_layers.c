@@ -1,4 +1,4 @@
-
+/* Layers of every dtype, against the reference interpreter. */
 #include "layers.h"
 
 static sg_window random_window(int rank, bool dilates) {
@@ -22,7 +22,7 @@ static sg_shape random_images(int rank, int64_t channels) {
 START_TEST(convolutions_match) {
     sg_dtype dtype = all_dtypes[_i / 2];
     bool transposed = _i % 2;
-    int trials = dtype == SG_FLOAT32 ? 90 : 15, by_onednn = 0;
+    int trials = dtype == SG_FLOAT32 ? 90 : 15, by_taps = 0;
     for (int trial = 0; trial < trials; trial++) {
         begin();
         const int64_t forms[][3] = {{1, 16, 24}, {1, 3, 17}, {2, 8, 16}, {19, 1, 1}, {3, 1, 2}};
@@ -36,9 +36,9 @@ START_TEST(convolutions_match) {
         sg_value x = strided_input(dtype, random_images(rank, groups * inputs));
         sg_value w = trial % 7 == 6 ? strided_input(dtype, shape) : weight(dtype, shape, 1);
         sg_value y = (transposed ? sg_deconv : sg_conv)(b, x, w, &attrs);
-        by_onednn += strstr(check(sg_add(b, y, per_channel(y))), "oneDNN") != NULL;
+        by_taps += strstr(check(sg_add(b, y, per_channel(y))), "by taps") != NULL;
     }
-    ck_assert_int_eq(by_onednn > 0, dtype != SG_FLOAT64);
+    ck_assert_int_eq(by_taps, dtype == SG_FLOAT64 ? trials : trials / 7);
 }
 END_TEST
 
@@ -81,11 +81,7 @@ START_TEST(a_large_product_of_two_inputs_goes_to_onednn) {
 }
 END_TEST
 
-static sg_value leaky(sg_value x, sg_value slope) {
-    return sg_select(b, sg_less(b, sg_scalar_like(b, x, 0), x), x, sg_mul(b, x, slope));
-}
-
-enum { FUSED_EPILOGUES = 11, EPILOGUES = 17 };
+enum { ALWAYS_FUSED = 9, EPILOGUES = 17 };
 
 static sg_value epilogue(int which, sg_value y) {
     sg_shape shape = sg_shape_of(b, y);
@@ -114,22 +110,23 @@ static sg_value epilogue(int which, sg_value y) {
 START_TEST(epilogues_become_post_ops_or_a_map) {
     begin();
     sg_value y =
-        _i % 2 ? conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 16, 9, 9)), 24, 3, 1, 2)
-               : sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(40, 15)), weight(SG_FLOAT32, SG_SHAPE(15, 48), 0.4));
-    const char *steps = check(epilogue(_i / 2, y));
+        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(2, 40, 32)), weight(SG_FLOAT32, SG_SHAPE(2, 32, 48), 0.3));
+    const char *steps = check(epilogue(_i, y));
     ASSERT_RAN(steps, "oneDNN");
-    if (_i / 2 < FUSED_EPILOGUES) ck_assert_msg(!strstr(steps, "map"), "%s", steps);
+    if (_i < ALWAYS_FUSED) ck_assert_msg(!strstr(steps, "map"), "%s", steps);
 }
 END_TEST
 
 START_TEST(a_dense_layer_takes_any_epilogue) {
     begin();
-    sg_value y = sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(40, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 48), 0.2));
-    ASSERT_RAN(check(epilogue(_i, y)), "dense");
+    int64_t depth = _i % 2 ? 64 : 15;
+    sg_value y =
+        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(400, depth)), weight(SG_FLOAT32, SG_SHAPE(depth, 50), 0.2));
+    ASSERT_RAN(check(epilogue(_i / 2, y)), _i % 2 ? "dense panels" : "dense short sums");
 }
 END_TEST
 
-/* Each kind has its own code in oneDNN, with its own handling of the channels that fill no vector. */
+/* Each kind has its own loops, with its own handling of the channels that fill no vector. */
 START_TEST(pointwise_depthwise_and_first_layers_take_residuals_and_post_ops) {
     for (int trial = 0; trial < 24; trial++) {
         begin();
@@ -142,7 +139,7 @@ START_TEST(pointwise_depthwise_and_first_layers_take_residuals_and_post_ops) {
             conv_layer(x, filters, _i ? 1 + 2 * random_between(1, 3) : 1, stride, _i == 1 ? channels : 1);
         if (trial % 3 == 1) y = relu(y);
         if (trial % 3 < 2) y = sg_add(b, y, shortcut);
-        y = trial % 2 ? leaky(y, per_channel(y)) : epilogue(trial / 2 % FUSED_EPILOGUES, y);
+        y = trial % 2 ? leaky(y, per_channel(y)) : epilogue(trial / 2 % EPILOGUES, y);
         check(sg_reverse(b, y, SG_AXIS(2)));
     }
 }
@@ -229,8 +226,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, pooling_matches, 0, 12);
     tcase_add_loop_test(tests, matrix_products_match, 0, 12);
     tcase_add_loop_test(tests, a_large_product_of_two_inputs_goes_to_onednn, 0, 2);
-    tcase_add_loop_test(tests, epilogues_become_post_ops_or_a_map, 0, 2 * EPILOGUES);
-    tcase_add_loop_test(tests, a_dense_layer_takes_any_epilogue, 0, EPILOGUES);
+    tcase_add_loop_test(tests, epilogues_become_post_ops_or_a_map, 0, EPILOGUES);
+    tcase_add_loop_test(tests, a_dense_layer_takes_any_epilogue, 0, 2 * EPILOGUES);
     tcase_add_loop_test(tests, pointwise_depthwise_and_first_layers_take_residuals_and_post_ops, 0, 3);
     tcase_add_loop_test(tests, a_residual_may_be_overwritten_whatever_the_kernel, 0, 12);
     tcase_add_loop_test(tests, resampling_and_region_pooling_match, 0, 4);

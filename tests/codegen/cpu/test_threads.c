@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "codegen/cpu/threads.h"
+#include "codegen/cpu/runs.h"
 #include "support/testing.h"
 
 enum { ITEMS = 101, THREADS = 4 };
@@ -26,9 +26,16 @@ static void count(const void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
+static void count_run(const void *context, sg_item_run run) {
+    count(context, run.begin, run.end, run.thread);
+}
+
 static int team_that_runs(int which) {
     tally t = {0};
-    (which ? sg_parallel_balanced : sg_parallel)(THREADS, ITEMS, count, &t);
+    if (which)
+        sg_parallel_runs(THREADS, ITEMS, 2, count_run, &t);
+    else
+        sg_parallel(THREADS, ITEMS, count, &t);
     for (int i = 0; i < ITEMS; i++) {
         ck_assert_int_eq(t.visits[i], 1);
         ck_assert_int_lt(t.owner[i], t.team);
@@ -38,7 +45,7 @@ static int team_that_runs(int which) {
 
 START_TEST(others_take_over_the_items_of_a_thread_that_is_held_up) {
     tally t = {.first_item_waits = true};
-    sg_parallel_balanced(THREADS, ITEMS, count, &t);
+    sg_parallel_runs(THREADS, ITEMS, SG_ONE_BY_ONE, count_run, &t);
     for (int i = 0; i < ITEMS; i++) ck_assert_int_eq(t.visits[i], 1);
 }
 END_TEST

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "codegen/cpu/conv/patches.h"
-#include "codegen/cpu/kernels/kernels.h"
 #include "ir/passes/passes.h"
 
 enum {
@@ -63,12 +62,14 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
     int64_t kept = at.continues ? sg_max(rows_under(down, at.row - 1, 1).end - wanted.first, 0) : 0;
     int64_t fresh = wanted.end - wanted.first - kept,
             shared = wanted.end - rows_under(down, at.row + at.rows, 1).first;
-    const float *x = (const float *)call->in[0] + at.image * plan->x.image;
-    float *scratch = (float *)sg_cpu_space_at(call, plan->band, at.thread);
+    sg_band input = {{at.image, 0, wanted.first + kept},
+                     fresh,
+                     (const float *)call->in[0],
+                     (float *)sg_cpu_space_at(call, plan->band, at.thread)};
     sg_packed_product front = {0};
     if (fresh > 0) {
-        sg_patches_stage(simd, &plan->front, &plan->patches, x, wanted.first + kept, fresh, scratch);
-        front = sg_patches_product(&plan->front, &plan->patches, x, wanted.first + kept, fresh, scratch);
+        sg_patches_stage(simd, &plan->front, &plan->patches, &input);
+        front = sg_patches_product(simd, &plan->front, &plan->patches, &input);
     }
     sg_stencil s = *whole;
     s.top -= wanted.first;
@@ -88,7 +89,7 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
         s.y = whole->y + channel;
         s.channels = sg_min(plan->slice, whole->channels - channel);
         if (s.weights) s.weights = whole->weights + channel * s.size[0] * s.size[1];
-        if (s.finish.bias) s.finish.bias = whole->finish.bias + channel;
+        s.finish = sg_finish_from(whole->finish, channel);
         simd->layers->slide(&s);
         if (shared > 0)
             memmove(rows, rows + (s.x_height - shared) * s.x_row, (size_t)(shared * s.x_row) * sizeof(float));
@@ -127,19 +128,21 @@ static void run_band(const sg_cpu_call *call, band at) {
     else
         call->task->simd->layers->slide(&s);
     if (!plan->back.kind) return;
-    call->task->simd->layers->multiply(
-        &(sg_packed_product){.m = at.rows * across->y_size,
-                             .n = plan->back.outputs,
-                             .depth = layer->outputs,
-                             .a = s.y,
-                             .a_row = s.y_pixel,
-                             .b = plan->back.weights,
-                             .c = y,
-                             .c_row = plan->y.pixel,
-                             .finish = sg_layer_finish(call, &plan->back, &plan->addend, at.image, at.row)});
+    call->task->simd->layers->multiply(&(sg_packed_product){
+        .m = at.rows * across->y_size,
+        .n = plan->back.outputs,
+        .depth = layer->outputs,
+        .a = s.y,
+        .a_row = s.y_pixel,
+        .b = plan->back.weights,
+        .b_rows = layer->outputs,
+        .c = y,
+        .c_row = plan->y.pixel,
+        .finish = sg_layer_finish(call, &plan->back, &plan->addend, (sg_row_place){at.image, 0, at.row})});
 }
 
-static void run_rows(const sg_cpu_call *call, sg_item_run run) {
+static void run_rows(const void *context, sg_item_run run) {
+    const sg_cpu_call *call = context;
     const chain_plan *plan = call->task->plan;
     int64_t height = plan->stencil.down.y_size;
     for (int64_t item = run.begin; item < run.end;) {
@@ -154,7 +157,7 @@ static void run_rows(const sg_cpu_call *call, sg_item_run run) {
 static sg_error *run_chain(const sg_cpu_call *call) {
     const chain_plan *plan = call->task->plan;
     int64_t grain = sg_ceil_div(LEAST_THREAD_PIXELS, plan->stencil.across.y_size);
-    sg_share_runs(call, call->task->item_count, grain, run_rows);
+    sg_parallel_runs(call->task->threads, call->task->item_count, grain, run_rows, call);
     return NULL;
 }
 
@@ -180,18 +183,18 @@ static bool chaining_pays(const sg_layer *stencil, int threads) {
 
 int sg_cpu_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
     const sg_ir *ir = planner->ir;
-    sg_layer first = sg_layer_of(ir, nodes[0]);
+    sg_layer first = sg_layer_of(planner, nodes[0]);
     if (planner->skipped_passes & SG_PASS_CHAIN_LAYERS || planner->bf16 || !first.kind) return 1;
     bool has_front = first.kind == SG_LAYER_DENSE;
     if (has_front && (!passes_on(ir, &first) || sg_winograd_takes(planner, &first))) return 1;
-    sg_layer stencil = has_front ? sg_layer_of(ir, nodes[1]) : first;
-    if (!is_stencil(&stencil) || stencil.onednn_fuses_more || !reaches_input(&stencil.down) ||
+    sg_layer stencil = has_front ? sg_layer_of(planner, nodes[1]) : first;
+    if (!is_stencil(&stencil) || !reaches_input(&stencil.down) ||
         !chaining_pays(&stencil, planner->target.threads))
         return 1;
     int length = 1 + has_front;
     if (length == count || !passes_on(ir, &stencil)) return length;
-    sg_layer back = sg_layer_of(ir, nodes[length]);
-    return length + (sg_layer_is_pointwise(&back) && !back.onednn_fuses_more);
+    sg_layer back = sg_layer_of(planner, nodes[length]);
+    return length + (back.kind == SG_LAYER_DENSE && sg_layer_is_pointwise(&back));
 }
 
 /* ---- Planning ---- */
@@ -221,9 +224,8 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, in
     plan->slice = task->simd->layers->panel_width;
     int64_t front_rows = plan->front_rows =
         sg_min((plan->band_rows - 1) * down->stride + down->size, down->x_size);
-    SG_TRY(sg_patches_plan(planner, &plan->front, plan->x, x_channel, front_rows, &plan->patches));
-    plan->band = sg_cpu_reserve(task, task->threads,
-                                sg_patches_floats(&plan->front, &plan->patches, front_rows), sizeof(float));
+    SG_TRY(sg_patches_plan(planner, &plan->front, plan->x, x_channel, front_rows, true, &plan->patches));
+    plan->band = sg_cpu_reserve(task, task->threads, sg_patches_floats(&plan->patches), sizeof(float));
     plan->before = sg_cpu_reserve(
         task, task->threads, front_rows * stencil->across.x_size * sg_round_up(stencil->inputs, plan->slice),
         sizeof(float));
@@ -231,33 +233,33 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, in
 }
 
 /* Walks back from the step's node to the layer that reads the step's input. */
-static void find_layers(const sg_ir *ir, const sg_node *node, sg_layer last, chain_plan *plan) {
+static void find_layers(const sg_cpu_planner *planner, const sg_node *node, sg_layer last, chain_plan *plan) {
+    const sg_ir *ir = planner->ir;
     plan->stencil = last;
     if (!is_stencil(&last)) {
         plan->back = last;
-        plan->stencil = sg_layer_of(ir, sg_ir_producer(ir, last.node->inputs[0]));
+        plan->stencil = sg_layer_of(planner, sg_ir_producer(ir, last.node->inputs[0]));
     }
     sg_value input = plan->stencil.node->inputs[0];
-    if (input != node->inputs[0]) plan->front = sg_layer_of(ir, sg_ir_producer(ir, input));
+    if (input != node->inputs[0]) plan->front = sg_layer_of(planner, sg_ir_producer(ir, input));
 }
 
 sg_error *sg_cpu_stencil_chain(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    sg_layer last = sg_layer_of(planner->ir, task->node);
-    if (!last.kind || last.onednn_fuses_more ||
-        (!is_stencil(&last) && last.node->inputs[0] == task->node->inputs[0]))
-        return NULL;
+    sg_layer last = sg_layer_of(planner, task->node);
+    if (!last.kind || (!is_stencil(&last) && last.node->inputs[0] == task->node->inputs[0])) return NULL;
     SG_CPU_PLAN(chain_plan, plan);
-    find_layers(planner->ir, task->node, last, plan);
+    find_layers(planner, task->node, last, plan);
     task->implementation = name_of(plan);
     int64_t x_channel = 1;
-    plan->x = plan->front.kind ? sg_patches_input(task->in, &x_channel) : sg_layer_image(task->in, false);
+    plan->x = plan->front.kind ? sg_patches_input(&plan->front, task->in, &x_channel)
+                               : sg_layer_image(task->in, false);
     plan->y = sg_layer_image(task->out, plan->back.kind);
     SG_TRY(sg_layer_end_step(planner, task, &last, &plan->addend));
     sg_layer *layers[] = {&plan->front, &plan->stencil, &plan->back};
     for (size_t i = 0; i < SG_COUNT_OF(layers); i++) {
         if (!layers[i]->kind || layers[i]->kind == SG_LAYER_MAXIMUM) continue;
         SG_TRY(sg_layer_hold_weights(planner, task, layers[i]));
-        SG_TRY(sg_layer_hold_bias(planner, task, layers[i]));
+        SG_TRY(sg_layer_hold_finish(planner, task, layers[i]));
     }
     return plan_bands(planner, task, x_channel);
 }

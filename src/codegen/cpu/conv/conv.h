@@ -1,4 +1,4 @@
-/* Our own two-dimensional convolutions and maximum pooling, in float32 and with constant weights. Each kernel
+/* Convolutions with constant weights, and two-dimensional maximum pooling, in float32. Each kernel
  * leaves the steps that it does not suit to the next candidate. */
 #ifndef SG_CODEGEN_CPU_CONV_CONV_H
 #define SG_CODEGEN_CPU_CONV_CONV_H
@@ -14,6 +14,6 @@ sg_cpu_kernel sg_cpu_direct_conv; /* and DECONV */
 /* For the schedule's policy. */
 int sg_cpu_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count);
 /* Widens the layouts of the first input and output to what these kernels take without a copy. */
-void sg_cpu_conv_needs(const sg_ir *ir, const sg_node *node, sg_need *input, sg_need *output);
+void sg_cpu_conv_needs(const sg_cpu_planner *planner, const sg_node *node, sg_need *input, sg_need *output);
 
 #endif

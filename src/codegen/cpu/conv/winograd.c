@@ -4,7 +4,6 @@
  * computes the block's outputs panel by panel. With too few blocks to go round, the threads first transform
  * all inputs together and then divide the panels. Neither changes a result. */
 #include "codegen/cpu/conv/layer.h"
-#include "codegen/cpu/kernels/kernels.h"
 #include "ir/passes/passes.h"
 
 /* With fewer channels, the transforms cost more than the products save. */
@@ -27,7 +26,8 @@ static sg_tile_block block_at(const sg_cpu_call *call, int64_t index, int thread
         (float *)sg_cpu_space_at(call, plan->spectra, plan->shares_spectra ? (int)index : thread)};
 }
 
-static void transform_tiles(const sg_cpu_call *call, sg_item_run run) {
+static void transform_tiles(const void *context, sg_item_run run) {
+    const sg_cpu_call *call = context;
     const winograd_plan *plan = call->task->plan;
     for (int64_t index = 0; index < plan->blocks; index++) {
         sg_tile_block block = block_at(call, index, run.thread);
@@ -39,10 +39,11 @@ static void transform_tiles(const sg_cpu_call *call, sg_item_run run) {
 }
 
 /* An item is one panel of one block. */
-static void compute_panels(const sg_cpu_call *call, sg_item_run run) {
+static void compute_panels(const void *context, sg_item_run run) {
+    const sg_cpu_call *call = context;
     const winograd_plan *plan = call->task->plan;
     const sg_layer_loops *loops = call->task->simd->layers;
-    sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->shape.addend, 0, 0);
+    sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->shape.addend, (sg_row_place){0});
     for (int64_t item = run.begin; item < run.end; item++) {
         sg_tile_block block = block_at(call, item / plan->panels, run.thread);
         int64_t panel = item % plan->panels;
@@ -56,8 +57,8 @@ static void compute_panels(const sg_cpu_call *call, sg_item_run run) {
 
 static sg_error *run_winograd(const sg_cpu_call *call) {
     const winograd_plan *plan = call->task->plan;
-    if (plan->shares_spectra) sg_share_runs(call, plan->tiles, 1, transform_tiles);
-    sg_share_runs(call, call->task->item_count, 1, compute_panels);
+    if (plan->shares_spectra) sg_parallel_runs(call->task->threads, plan->tiles, 1, transform_tiles, call);
+    sg_parallel_runs(call->task->threads, call->task->item_count, 1, compute_panels, call);
     return NULL;
 }
 
@@ -130,7 +131,7 @@ bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer) {
 }
 
 sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    sg_layer layer = sg_layer_of(planner->ir, task->node);
+    sg_layer layer = sg_layer_of(planner, task->node);
     if (!sg_winograd_takes(planner, &layer)) return NULL;
     SG_CPU_PLAN(winograd_plan, plan);
     static const char *const names[] = {"winograd F(2x2)", "winograd F(4x4)", "winograd F(4x4), stride 2"};
@@ -151,7 +152,7 @@ sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
                                 .x = sg_layer_image(task->in, false),
                                 .y = sg_layer_image(task->out, false)};
     SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->shape.addend));
-    SG_TRY(sg_layer_hold_bias(planner, task, &layer));
+    SG_TRY(sg_layer_hold_finish(planner, task, &layer));
     SG_TRY(sg_layer_hold_weights(planner, task, &layer));
     plan->layer = layer;
     share_blocks(planner, task);

@@ -68,11 +68,11 @@ static const float *panels_of(const job *j, const sg_dense_product *part, int64_
     return panels;
 }
 
-static void multiply_blocks(const void *context, int64_t begin, int64_t end, int thread) {
+static void multiply_blocks(const void *context, sg_item_run run) {
     const job *j = context;
     const sg_dense_plan *plan = j->plan;
     const sg_dense_weights *weights = &plan->weights;
-    for (int64_t item = begin; item < end; item++) {
+    for (int64_t item = run.begin; item < run.end; item++) {
         int64_t band = item / weights->block_count, row = band * plan->band_rows;
         const sg_weight_block *block = &weights->blocks[item % weights->block_count];
         sg_dense_product part = *j->whole;
@@ -80,7 +80,7 @@ static void multiply_blocks(const void *context, int64_t begin, int64_t end, int
         part.n = block->count;
         part.k = weights->inputs;
         part.x += row * part.x_row;
-        part.panels = plan->has_panels ? panels_of(j, &part, band, thread) : NULL;
+        part.panels = plan->has_panels ? panels_of(j, &part, band, run.thread) : NULL;
         part.w = block->rows;
         part.streams = sg_dense_streams(weights->inputs * weights->outputs);
         part.y += row * part.y_row + block->first;
@@ -93,5 +93,6 @@ static void multiply_blocks(const void *context, int64_t begin, int64_t end, int
 void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole) {
     job j = {call, plan, whole};
     for (int thread = 0; plan->has_panels && thread < plan->threads; thread++) *packed_band(&j, thread) = -1;
-    sg_parallel_balanced(plan->threads, plan->bands * plan->weights.block_count, multiply_blocks, &j);
+    sg_parallel_runs(plan->threads, plan->bands * plan->weights.block_count, SG_ONE_BY_ONE, multiply_blocks,
+                     &j);
 }

@@ -1,4 +1,3 @@
-#include "base/memory.h"
 #include "codegen/cpu/dense/dense.h"
 
 typedef struct conversion {
@@ -7,26 +6,19 @@ typedef struct conversion {
     bool by_output;
 } conversion;
 
-static sg_error *convert(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
+static sg_error *convert(const void *context, const float *dense, void *packed) {
     const conversion *c = context;
-    sg_arena arena = {0};
-    const sg_formula *copy = sg_formula_conversion(&arena, c->simd, SG_FLOAT32, dense->type.dtype);
-    *bytes = (size_t)(c->outputs * c->inputs) * sizeof(float);
-    *packed = copy ? sg_allocate_aligned(*bytes) : NULL;
-    sg_block from =
-        c->by_output ? (sg_block){dense->data, c->inputs, 1} : (sg_block){dense->data, 1, c->outputs};
-    if (*packed) sg_formula_apply(copy, (sg_block[]){{*packed, c->inputs, 1}, from}, c->outputs, c->inputs);
-    sg_arena_release(&arena);
-    return *packed ? NULL : sg_out_of_memory();
+    sg_block from = {(char *)dense, c->by_output ? c->inputs : 1, c->by_output ? 1 : c->outputs};
+    c->simd->move(sizeof(float), &(sg_block){packed, c->inputs, 1}, &from, c->outputs, c->inputs);
+    return NULL;
 }
 
 static sg_error *hold_converted(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                                 bool by_output, const float **rows) {
     const sg_shape *shape = &sg_ir_type(planner->ir, value)->shape;
     conversion c = {task->simd, shape->dim[!by_output], shape->dim[by_output], by_output};
-    sg_packing packing = {sg_hash_string((sg_hash){0}, by_output ? "float32 rows" : "float32 columns"),
-                          convert, &c, sg_cpu_free_packed,
-                          .flat_bytes = (size_t)sg_shape_count(shape) * sizeof(float)};
+    sg_cpu_packing packing = {sg_hash_string((sg_hash){0}, by_output ? "float32 rows" : "float32 columns"),
+                              (size_t)sg_shape_count(shape) * sizeof(float), convert, &c};
     return sg_cpu_hold(planner, task, value, &packing, (const void **)rows);
 }
 

@@ -54,7 +54,7 @@ static void multiply(const sg_cpu_call *call, const sg_product *p, sg_cpu_space 
         return;
     }
     task->simd->layers->multiply(&(sg_packed_product){p->m, p->n, p->k, (const float *)p->a.data, p->a.row,
-                                                      .b = floats_at(call, panels, thread),
+                                                      .b = floats_at(call, panels, thread), .b_rows = p->k,
                                                       .c = (float *)p->c.data, .c_row = p->c.row});
 }
 
@@ -85,17 +85,17 @@ static void attend(const sg_cpu_call *call, int64_t batch, int64_t row, int64_t 
     }
 }
 
-static void attend_to_parts(const void *context, int64_t begin, int64_t end, int thread) {
+static void attend_to_parts(const void *context, sg_item_run run) {
     const sg_cpu_call *call = context;
     const attention_plan *plan = call->task->plan;
-    for (int64_t i = begin; i < end; i++) {
+    for (int64_t i = run.begin; i < run.end; i++) {
         int64_t row = i % plan->parts * plan->part_rows;
-        attend(call, i / plan->parts, row, sg_min(row + plan->part_rows, plan->queries), thread);
+        attend(call, i / plan->parts, row, sg_min(row + plan->part_rows, plan->queries), run.thread);
     }
 }
 
 static sg_error *run_attention(const sg_cpu_call *call) {
-    sg_parallel_balanced(call->task->threads, call->task->item_count, attend_to_parts, call);
+    sg_parallel_runs(call->task->threads, call->task->item_count, SG_ONE_BY_ONE, attend_to_parts, call);
     return NULL;
 }
 

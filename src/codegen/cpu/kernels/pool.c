@@ -2,9 +2,12 @@
 #include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/kernels/windows.h"
 
+enum { SLICE_MULTIPLE = 16 };
+
 typedef struct pool_plan {
     sg_window_axis axes[SG_MAX_SPATIAL];
-    sg_number lowest; /* holds an element of the working dtype */
+    int64_t slice, slices; /* with too few pixels for the threads, these also divide the channels */
+    sg_number lowest;      /* holds an element of the working dtype */
 } pool_plan;
 
 static void pool_pixels(const void *context, int64_t begin, int64_t end, int thread) {
@@ -14,9 +17,11 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int thr
     const pool_plan *plan = task->plan;
     sg_pool_kind kind = task->node->attrs.pool.kind;
     int64_t size = sg_view_element_size(task->out), channels = task->out->shape.dim[1];
-    for (int64_t pixel = begin; pixel < end; pixel++) {
-        sg_patch patch = {.channels = channels, .channel_stride = 1};
-        int64_t rest = pixel, place = 0, divisor = 1;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t pixel = plan->slices > 1 ? item / plan->slices : item,
+                channel = (item - pixel * plan->slices) * plan->slice;
+        sg_patch patch = {.channels = sg_min(plan->slice, channels - channel), .channel_stride = 1};
+        int64_t rest = pixel, place = channel, divisor = 1;
         for (int i = SG_MAX_SPATIAL - 1; i >= 0; i--) {
             const sg_window_axis *axis = &plan->axes[i];
             int64_t start = rest % axis->y_size * axis->stride - axis->pad, first = sg_max(start, 0);
@@ -28,9 +33,9 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int thr
         }
         patch.first = call->in[0] + (rest * task->in->stride[0] + place) * size;
         if (kind == SG_POOL_MAX && patch.size[0] * patch.size[1] * patch.size[2] == 0)
-            patch = (sg_patch){(const char *)&plan->lowest, {1, 1, 1}, .channels = channels};
-        task->simd->numeric[sg_lane_of(task->out->dtype)]->pool(call->out[0] + pixel * channels * size,
-                                                                &patch, kind == SG_POOL_MAX, divisor);
+            patch = (sg_patch){(const char *)&plan->lowest, {1, 1, 1}, .channels = patch.channels};
+        task->simd->numeric[sg_lane_of(task->out->dtype)]->pool(
+            call->out[0] + (pixel * channels + channel) * size, &patch, kind == SG_POOL_MAX, divisor);
     }
 }
 
@@ -44,7 +49,11 @@ sg_error *sg_cpu_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     int64_t count = sg_shape_count(&task->out->shape);
     double cycles = (double)count / 4;
     for (int i = 0; i < SG_MAX_SPATIAL; i++) cycles *= (double)plan->axes[i].size;
-    sg_cpu_share(planner, task, pool_pixels, count / task->out->shape.dim[1], cycles);
+    int64_t channels = task->out->shape.dim[1], pixels = count / channels;
+    int64_t wanted = sg_ceil_div(sg_threads_for(planner->target.threads, cycles), pixels);
+    plan->slice = sg_round_up(sg_ceil_div(channels, wanted), SLICE_MULTIPLE);
+    plan->slices = sg_ceil_div(channels, plan->slice);
+    sg_cpu_share(planner, task, pool_pixels, pixels * plan->slices, cycles);
     task->implementation = "pool";
     return NULL;
 }

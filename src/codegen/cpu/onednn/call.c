@@ -1,90 +1,67 @@
 #include "codegen/cpu/onednn/call.h"
 
-#include <oneapi/dnnl/dnnl_debug.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "codegen/cpu/onednn/packing.h"
-
-/* Below this, our own kernels finish before a call into oneDNN has begun, and need no generated code. */
-static const double least_cycles = 2000;
 /* oneDNN's generated code keeps byte offsets in 32 bits. */
 static const int64_t most_elements = INT32_MAX / sizeof(float);
 
 /* oneDNN does not tell the size of a primitive and its code. This is about a convolution's. */
 static const size_t primitive_bytes = 256 << 10;
 
-sg_error *sg_onednn_error(dnnl_status_t status) {
-    if (status == dnnl_success) return NULL;
-    if (status == dnnl_out_of_memory) return sg_out_of_memory();
-    return sg_fail(SG_ERR_DEVICE, "oneDNN failed: %s", dnnl_status2str(status));
-}
-
 void sg_onednn_reset_attributes(sg_onednn_call *call) {
-    dnnl_primitive_attr_destroy(call->attributes);
+    sg_dnnl.primitive_attr_destroy(call->attributes);
     call->attributes = NULL;
-    if (call->status == dnnl_success) call->status = dnnl_primitive_attr_create(&call->attributes);
+    if (call->status == dnnl_success) call->status = sg_dnnl.primitive_attr_create(&call->attributes);
     if (call->status == dnnl_success)
-        call->status = dnnl_primitive_attr_set_scratchpad_mode(call->attributes, dnnl_scratchpad_mode_user);
+        call->status =
+            sg_dnnl.primitive_attr_set_scratchpad_mode(call->attributes, dnnl_scratchpad_mode_user);
     /* The environment can make a lower precision oneDNN's default. */
     if (call->status == dnnl_success)
-        call->status = dnnl_primitive_attr_set_fpmath_mode(call->attributes, dnnl_fpmath_mode_strict);
+        call->status = sg_dnnl.primitive_attr_set_fpmath_mode(call->attributes, dnnl_fpmath_mode_strict);
 }
 
-static const_dnnl_memory_desc_t typed_layout(sg_onednn_call *call, sg_dtype dtype, int rank,
-                                             const int64_t *dims, const int64_t *strides) {
+const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, sg_dtype dtype, int rank, const int64_t *dims,
+                                          const int64_t *strides) {
     if (call->status != dnnl_success) return NULL;
     dnnl_data_type_t type = dtype == SG_BFLOAT16 ? dnnl_bf16 : dnnl_f32;
     dnnl_dims_t all_dims = {0}, all_strides = {0};
     memcpy(all_dims, dims, (size_t)rank * sizeof *dims);
     if (strides) memcpy(all_strides, strides, (size_t)rank * sizeof *strides);
     dnnl_memory_desc_t *layout = &call->layouts[call->layout_count];
-    call->status = strides
-                       ? dnnl_memory_desc_create_with_strides(layout, rank, all_dims, type, all_strides)
-                       : dnnl_memory_desc_create_with_tag(layout, rank, all_dims, type, dnnl_format_tag_any);
+    call->status =
+        strides ? sg_dnnl.memory_desc_create_with_strides(layout, rank, all_dims, type, all_strides)
+                : sg_dnnl.memory_desc_create_with_tag(layout, rank, all_dims, type, dnnl_format_tag_any);
     if (call->status != dnnl_success) return NULL;
     call->layout_count++;
     return *layout;
 }
 
-const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
-                                          const int64_t *strides) {
-    return typed_layout(call, SG_FLOAT32, rank, dims, strides);
-}
-
-const_dnnl_memory_desc_t sg_onednn_factor_layout(sg_onednn_call *call, int rank, const int64_t *dims,
-                                                 const int64_t *strides) {
-    return typed_layout(call, call->factors, rank, dims, strides);
+const_dnnl_memory_desc_t sg_onednn_keep_layout(sg_onednn_call *call, const_dnnl_memory_desc_t layout) {
+    if (call->status == dnnl_success)
+        call->status = sg_dnnl.memory_desc_clone(&call->layouts[call->layout_count], layout);
+    return call->status == dnnl_success ? call->layouts[call->layout_count++] : NULL;
 }
 
 const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
                                         const_dnnl_memory_desc_t layout) {
-    if (!layout) layout = typed_layout(call, view->dtype, view->shape.rank, view->shape.dim, view->stride);
+    if (!layout)
+        layout = sg_onednn_layout(call, view->dtype, view->shape.rank, view->shape.dim, view->stride);
     call->arguments[call->argument_count++] =
         (sg_onednn_argument){name, layout, (int)(view - call->task->in)};
     return layout;
 }
 
-static void pass_space(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout) {
-    sg_cpu_space space = sg_cpu_reserve(call->task, 1, (int64_t)dnnl_memory_desc_get_size(layout), 1);
+void sg_onednn_pass_space(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout) {
+    sg_cpu_space space = sg_cpu_reserve(call->task, 1, (int64_t)sg_dnnl.memory_desc_get_size(layout), 1);
     if (space.share > 0)
         call->arguments[call->argument_count++] = (sg_onednn_argument){name, layout, -1, space};
 }
 
-static const char *name_of(const_dnnl_primitive_desc_t descriptor) {
+const char *sg_onednn_name(const_dnnl_primitive_desc_t descriptor) {
     const char *name = "";
-    dnnl_primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
+    sg_dnnl.primitive_desc_query(descriptor, dnnl_query_impl_info_str, 0, (void *)&name);
     return name;
-}
-
-static void prefer(dnnl_primitive_desc_t *candidate, const char *better) {
-    dnnl_primitive_desc_t first = NULL;
-    if (dnnl_primitive_desc_clone(&first, *candidate) != dnnl_success) return;
-    bool found =
-        dnnl_primitive_desc_next_impl(*candidate) == dnnl_success && strcmp(name_of(*candidate), better) == 0;
-    dnnl_primitive_desc_destroy(found ? first : *candidate);
-    if (!found) *candidate = first;
 }
 
 sg_onednn_grade sg_onednn_review(sg_onednn_call *call, dnnl_status_t status,
@@ -94,11 +71,9 @@ sg_onednn_grade sg_onednn_review(sg_onednn_call *call, dnnl_status_t status,
         *candidate = NULL;
         return SG_ONEDNN_UNFIT;
     }
-    if (call->preferred && strstr(name_of(*candidate), "brg") && strstr(name_of(*candidate), ":avx2"))
-        prefer(candidate, call->preferred);
-    const char *name = name_of(*candidate);
+    const char *name = sg_onednn_name(*candidate);
     if (strstr(name, "ref") || strstr(name, "simple")) {
-        dnnl_primitive_desc_destroy(*candidate);
+        sg_dnnl.primitive_desc_destroy(*candidate);
         *candidate = NULL;
         return SG_ONEDNN_UNFIT;
     }
@@ -114,8 +89,8 @@ typedef struct binding {
 static void unbind(const void *plan, void *bound) {
     const sg_onednn_call *call = plan;
     binding *b = bound;
-    for (int i = 0; i < call->argument_count; i++) dnnl_memory_destroy(b->arguments[i].memory);
-    dnnl_stream_destroy(b->stream);
+    for (int i = 0; i < call->argument_count; i++) sg_dnnl.memory_destroy(b->arguments[i].memory);
+    sg_dnnl.stream_destroy(b->stream);
     free(b);
 }
 
@@ -123,24 +98,40 @@ static sg_error *bind(const void *plan, void **bound) {
     const sg_onednn_call *call = plan;
     binding *b = *bound = calloc(1, sizeof *b);
     if (!b) return sg_out_of_memory();
-    dnnl_status_t status = dnnl_stream_create(&b->stream, call->engine, dnnl_stream_default_flags);
+    dnnl_status_t status = sg_dnnl.stream_create(&b->stream, sg_dnnl.engine, dnnl_stream_default_flags);
     for (int i = 0; status == dnnl_success && i < call->argument_count; i++) {
         const sg_onednn_argument *argument = &call->arguments[i];
         b->arguments[i].arg = argument->name;
-        status = dnnl_memory_create(&b->arguments[i].memory, argument->layout, call->engine,
-                                    argument->weight ? sg_weight_data(argument->weight) : DNNL_MEMORY_NONE);
+        status = sg_dnnl.memory_create(&b->arguments[i].memory, argument->layout, sg_dnnl.engine,
+                                       argument->weight ? (void *)argument->weight : DNNL_MEMORY_NONE);
     }
     return sg_onednn_error(status);
 }
 
 static void release(void *plan) {
     sg_onednn_call *call = plan;
-    dnnl_primitive_destroy(call->primitive);
-    dnnl_primitive_desc_destroy(call->choice);
-    dnnl_primitive_attr_destroy(call->attributes);
-    for (int i = 0; i < call->argument_count; i++)
-        if (call->arguments[i].weight) sg_weight_release(call->arguments[i].weight);
-    for (int i = 0; i < call->layout_count; i++) dnnl_memory_desc_destroy(call->layouts[i]);
+    sg_dnnl.primitive_destroy(call->primitive);
+    sg_dnnl.primitive_desc_destroy(call->choice);
+    sg_dnnl.primitive_attr_destroy(call->attributes);
+    for (int i = 0; i < call->argument_count; i++) sg_dnnl.primitive_destroy(call->arguments[i].reorder);
+    for (int i = 0; i < call->layout_count; i++) sg_dnnl.memory_desc_destroy(call->layouts[i]);
+}
+
+static dnnl_status_t run_primitives(const sg_onednn_call *call, const binding *b) {
+    dnnl_exec_arg_t passed[SG_ONEDNN_MAX_ARGUMENTS];
+    int count = 0;
+    dnnl_status_t status = dnnl_success;
+    for (int i = 0; status == dnnl_success && i < call->argument_count; i++) {
+        if (!call->arguments[i].reorder) {
+            passed[count++] = b->arguments[i];
+            continue;
+        }
+        dnnl_exec_arg_t pair[] = {{DNNL_ARG_SRC, b->arguments[i].memory},
+                                  {DNNL_ARG_DST, b->arguments[i + 1].memory}};
+        status = sg_dnnl.primitive_execute(call->arguments[i].reorder, b->stream, 2, pair);
+    }
+    if (status == dnnl_success) status = sg_dnnl.primitive_execute(call->primitive, b->stream, count, passed);
+    return status == dnnl_success ? sg_dnnl.stream_wait(b->stream) : status;
 }
 
 static sg_error *execute(const sg_cpu_call *run) {
@@ -150,12 +141,10 @@ static sg_error *execute(const sg_cpu_call *run) {
         const sg_onednn_argument *argument = &call->arguments[i];
         if (argument->weight) continue;
         char *data = argument->view >= 0 ? run->in[argument->view] : sg_cpu_space_at(run, argument->space, 0);
-        SG_TRY(sg_onednn_error(dnnl_memory_set_data_handle(b->arguments[i].memory, data)));
+        SG_TRY(sg_onednn_error(sg_dnnl.memory_set_data_handle(b->arguments[i].memory, data)));
     }
     sg_lent_team team = sg_lend_team(run->task->threads);
-    dnnl_status_t status =
-        dnnl_primitive_execute(call->primitive, b->stream, call->argument_count, b->arguments);
-    if (status == dnnl_success) status = dnnl_stream_wait(b->stream);
+    dnnl_status_t status = run_primitives(call, b);
     sg_reclaim_team(team);
     return sg_onednn_error(status);
 }
@@ -163,13 +152,14 @@ static sg_error *execute(const sg_cpu_call *run) {
 static sg_error *finish(sg_onednn_call *call) {
     static const sg_cpu_resources resources = {bind, unbind, release};
     sg_cpu_task *task = call->task;
-    SG_TRY(sg_onednn_error(dnnl_primitive_create(&call->primitive, call->choice)));
-    pass_space(call, DNNL_ARG_SCRATCHPAD,
-               dnnl_primitive_desc_query_md(call->choice, dnnl_query_scratchpad_md, 0));
-    char name[128];
-    (void)snprintf(name, sizeof name, "oneDNN %s%s%s", name_of(call->choice),
-                   call->factors == SG_BFLOAT16 ? " in bf16" : "", task->epilogue.count ? " + map" : "");
-    task->implementation = sg_arena_string(call->planner->target.arena, name);
+    SG_TRY(sg_onednn_error(sg_dnnl.primitive_create(&call->primitive, call->choice)));
+    sg_onednn_pass_space(call, DNNL_ARG_SCRATCHPAD,
+                         sg_dnnl.primitive_desc_query_md(call->choice, dnnl_query_scratchpad_md, 0));
+    bool repacks = false;
+    for (int i = 0; i < call->argument_count; i++) repacks |= call->arguments[i].reorder != NULL;
+    task->implementation =
+        sg_arena_format(call->planner->target.arena, "oneDNN %s%s%s", sg_onednn_name(call->choice),
+                        call->factors == SG_BFLOAT16 ? " in bf16" : "", repacks ? ", repacking" : "");
     if (!task->implementation) return sg_out_of_memory();
     task->plan = call;
     task->outside_bytes = primitive_bytes;
@@ -178,22 +168,22 @@ static sg_error *finish(sg_onednn_call *call) {
     return NULL;
 }
 
-static bool suits(const sg_cpu_task *task, double cycles) {
+static bool suits(const sg_cpu_task *task) {
     for (int i = 0; i < task->input_count + task->output_count; i++) {
         if (i < task->input_count && task->node->inputs[i] == SG_NO_VALUE) continue;
         int64_t count = sg_shape_count(&task->in[i].shape);
         if (count == 0 || count > most_elements) return false;
     }
-    return cycles >= least_cycles && sg_lane_of(task->out->dtype) == SG_LANE_FLOAT;
+    return sg_lane_of(task->out->dtype) == SG_LANE_FLOAT;
 }
 
 sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles, sg_dtype factors,
                          sg_error *(*build)(sg_onednn_call *call)) {
-    if (!suits(task, cycles)) return NULL;
+    if (!suits(task)) return NULL;
+    SG_TRY(sg_onednn_load());
     sg_onednn_call *call = SG_NEW(planner->target.arena, sg_onednn_call, 1);
     if (!call) return sg_out_of_memory();
-    *call = (sg_onednn_call){
-        .planner = planner, .task = task, .engine = sg_onednn_engine(planner->onednn), .factors = factors};
+    *call = (sg_onednn_call){.planner = planner, .task = task, .factors = factors};
     sg_onednn_reset_attributes(call);
     task->threads = sg_threads_for(planner->target.threads, cycles);
     int callers_team = sg_set_team_size(task->threads);

@@ -3,61 +3,60 @@
 #ifndef SG_CODEGEN_CPU_ONEDNN_CALL_H
 #define SG_CODEGEN_CPU_ONEDNN_CALL_H
 
-#include <oneapi/dnnl/dnnl.h>
-
+#include "codegen/cpu/onednn/library.h"
 #include "codegen/cpu/onednn/onednn.h"
 
-enum { SG_ONEDNN_MAX_ARGUMENTS = 16, SG_ONEDNN_MAX_LAYOUTS = 27 };
+enum { SG_ONEDNN_MAX_ARGUMENTS = 18, SG_ONEDNN_MAX_LAYOUTS = 27 };
 
 typedef struct sg_onednn_argument {
     int name;
     const_dnnl_memory_desc_t layout;
     int view; /* among the task's inputs and outputs; -1 for a weight or a space */
     sg_cpu_space space;
-    sg_weight *weight; /* owned */
+    const void *weight;
+    /* Optional: makes the next argument from this one, which the primitive then does not get. */
+    dnnl_primitive_t reorder;
 } sg_onednn_argument;
 
 typedef struct sg_onednn_call {
     const sg_cpu_planner *planner; /* while the task is made */
     sg_cpu_task *task;             /* likewise */
-    dnnl_engine_t engine;
-    sg_dtype factors; /* what a layer multiplies in; it adds up in float32 */
+    sg_dtype factors;              /* what a layer multiplies in; it adds up in float32 */
     dnnl_status_t status;
     int layout_count, argument_count;
     dnnl_memory_desc_t layouts[SG_ONEDNN_MAX_LAYOUTS];
     sg_onednn_argument arguments[SG_ONEDNN_MAX_ARGUMENTS];
     dnnl_primitive_attr_t attributes;
-    const char *preferred;        /* taken in place of brgemm code for AVX2, if it is next in oneDNN's list */
     dnnl_primitive_desc_t choice; /* NULL declines the step */
     dnnl_primitive_t primitive;
 } sg_onednn_call;
 
 /* Runs `build` with the team size that `cycles` of work deserve, and gives the task the primitive that it
- * chose, if any. Steps that are too small to repay a call, or too large for oneDNN, are declined. */
+ * chose, if any. Steps that are empty, or too large for oneDNN, are declined. */
 sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles, sg_dtype factors,
                          sg_error *(*build)(sg_onednn_call *call));
 
 /* Drops the post-ops. Setting a shorter list would not do that in oneDNN 3.1. */
 void sg_onednn_reset_attributes(sg_onednn_call *call);
 
-/* A float32 layout that the call owns. Without strides, oneDNN chooses. */
-const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, int rank, const int64_t *dims,
+/* A float32 or bfloat16 layout that the call owns. Without strides, oneDNN chooses. */
+const_dnnl_memory_desc_t sg_onednn_layout(sg_onednn_call *call, sg_dtype dtype, int rank, const int64_t *dims,
                                           const int64_t *strides);
-/* The same in the dtype of the factors. */
-const_dnnl_memory_desc_t sg_onednn_factor_layout(sg_onednn_call *call, int rank, const int64_t *dims,
-                                                 const int64_t *strides);
+/* A copy that the call owns. */
+const_dnnl_memory_desc_t sg_onednn_keep_layout(sg_onednn_call *call, const_dnnl_memory_desc_t layout);
+/* Passes a new part of the scratch buffer, unless the layout is empty. */
+void sg_onednn_pass_space(sg_onednn_call *call, int name, const_dnnl_memory_desc_t layout);
 /* Passes one of the task's views, in `layout` or, if that is NULL, as it lies. Returns the layout. */
 const_dnnl_memory_desc_t sg_onednn_pass(sg_onednn_call *call, int name, const sg_view *view,
                                         const_dnnl_memory_desc_t layout);
 
 typedef enum sg_onednn_grade { SG_ONEDNN_UNFIT, SG_ONEDNN_GENERIC, SG_ONEDNN_TUNED } sg_onednn_grade;
 
-/* Takes what creating a primitive descriptor returned, moves on to the preferred implementation, and grades
- * the result. An unfit one is destroyed and becomes NULL. */
+/* Of the implementation. */
+const char *sg_onednn_name(const_dnnl_primitive_desc_t descriptor);
+/* Takes what creating a primitive descriptor returned, and grades the result. An unfit one is destroyed and
+ * becomes NULL. */
 sg_onednn_grade sg_onednn_review(sg_onednn_call *call, dnnl_status_t status,
                                  dnnl_primitive_desc_t *candidate);
-
-/* NULL for success. */
-sg_error *sg_onednn_error(dnnl_status_t status);
 
 #endif

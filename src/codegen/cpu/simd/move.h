@@ -68,12 +68,19 @@ SG_INLINE void transpose(int64_t size, sg_block to, sg_block from, int64_t rows,
         move_run(size, element(to, size, 0, c), to.row, element(from, size, 0, c), 1, rows);
 }
 
+/* Whether one is adjacent along its columns, and the other along its rows alone. */
+SG_INLINE bool crosses(sg_block by_columns, sg_block by_rows) {
+    return by_columns.column == 1 && by_rows.row == 1 && llabs(by_rows.column) > 1;
+}
+
 SG_INLINE void move_sized(int64_t size, sg_block to, sg_block from, int64_t rows, int64_t columns) {
     if (to.row == columns * to.column && from.row == columns * from.column) {
         columns *= rows;
         rows = 1;
     }
     bool along_rows = sg_min(rows, columns) < SHORT_RUN ? rows > columns : llabs(to.row) < llabs(to.column);
+    if (sg_min(rows, columns) >= 4 && (crosses(to, from) || crosses(from, to)))
+        along_rows = crosses(from, to);
     if (along_rows) {
         int64_t swapped = rows;
         rows = columns;
@@ -81,7 +88,7 @@ SG_INLINE void move_sized(int64_t size, sg_block to, sg_block from, int64_t rows
         to = transposed(to);
         from = transposed(from);
     }
-    if (rows >= 4 && to.column == 1 && from.row == 1 && llabs(from.column) > 1) {
+    if (rows >= 4 && crosses(to, from)) {
         transpose(size, to, from, rows, columns);
         return;
     }

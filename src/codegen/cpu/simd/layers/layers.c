@@ -1,4 +1,5 @@
 /* The build compiles this file once per instruction set, which it names in SG_ISA. */
+#include "codegen/cpu/simd/layers/lanewise.h"
 #include "codegen/cpu/simd/layers/product.h"
 #include "codegen/cpu/simd/layers/stencil.h"
 #include "codegen/cpu/simd/layers/winograd.h"
@@ -11,6 +12,7 @@ const sg_layer_loops TABLE(SG_ISA) = {
     .panel_width = PANEL_WIDTH,
     .winograd_width = WINOGRAD_WIDTH,
     .multiply = multiply,
+    .multiply_lanewise = multiply_lanewise,
     .winograd_inputs = winograd_inputs,
     .winograd_outputs = winograd_outputs,
     .slide = slide,

@@ -1,7 +1,7 @@
 /* The float32 loops of layers with constant weights. layers.c is compiled once for each instruction set, and
  * sg_simd points to the table. The loops use one thread and allocate nothing. Strides count floats.
  *
- * Weights lie in panels (see panels.h). No loop reads or writes past the channels that it is given. */
+ * Weights lie in panels (see cpu/panels.h). No loop reads or writes past the channels that it is given. */
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_LAYERS_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_LAYERS_H
 
@@ -16,9 +16,22 @@ typedef struct sg_finish {
     int64_t addend_row;
     bool clamps;
     float low, high;
+    /* In place of clamping, and not in the dense loops: what is not positive is multiplied by a slope. */
+    bool leaks;
+    float slope;
+    const float *slopes; /* by column; optional */
 } sg_finish;
 
-/* c[m, n] = finish(a[m, segments * depth] b). A sum's order depends on `depth` and `segments` alone. */
+/* For the columns from this one on. */
+static inline sg_finish sg_finish_from(sg_finish finish, int64_t column) {
+    if (finish.bias) finish.bias += column;
+    if (finish.addend) finish.addend += column;
+    if (finish.slopes) finish.slopes += column;
+    return finish;
+}
+
+/* c[m, n] = finish(a[m, segments * depth] b). A sum's order depends on `depth` and the segments alone. It
+ * may have no terms. */
 typedef struct sg_packed_product {
     int64_t m, n, depth;
     const float *a;
@@ -27,16 +40,27 @@ typedef struct sg_packed_product {
     /* Optional: a row is made of this many runs of `depth` floats, at these offsets from its start. */
     int64_t segments;
     const int64_t *segment_offsets;
-    const float *b; /* the first of the panels, each `panel_width` wide */
+    const float *b; /* within the first of the panels, each `b_rows` by `panel_width` */
+    int64_t b_rows;
+    const int64_t *segment_rows; /* optional: the row of b that each segment starts at */
     float *c;
     int64_t c_row;
     sg_finish finish;
     bool streams; /* b stays in the cache, so what is fetched ahead is the following rows of a */
 } sg_packed_product;
 
+/* For each of n lanes, a product of its own with `outputs` columns. Where `of_one` has a float, these have n
+ * adjacent ones. Panels are `lanes` wide, and each output has its own matrix of them and its own n biases and
+ * slopes. There are always segment offsets, and there is no addend. */
+typedef struct sg_lanewise_product {
+    sg_packed_product of_one;
+    int64_t a_step; /* along the depth */
+    int64_t outputs, c_step;
+} sg_lanewise_product;
+
 /* Strides of channels-last images. */
 typedef struct sg_image_strides {
-    int64_t image, row, pixel;
+    int64_t image, row, pixel, plane;
 } sg_image_strides;
 
 typedef enum sg_winograd_form {
@@ -103,6 +127,7 @@ typedef struct sg_stencil {
 typedef struct sg_layer_loops {
     int64_t lanes, panel_width, winograd_width;
     void (*multiply)(const sg_packed_product *product);
+    void (*multiply_lanewise)(const sg_lanewise_product *product);
     /* Transforms the inputs of the block's tiles from `begin` to `end`, which count from its first. */
     void (*winograd_inputs)(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
                             int64_t end);

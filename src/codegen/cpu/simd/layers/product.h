@@ -30,13 +30,12 @@ typedef struct slab {
     const float *b;
     const int64_t *segment_offsets;
     int64_t segments, first, depth, column, columns;
-    vector start[PANEL_VECTORS];
+    vector start[PANEL_VECTORS], slope[PANEL_VECTORS];
     bounds range;
     const float *addend;
     int64_t addend_row;
-    bool has_low, has_high;
+    bool has_low, has_high, leaks;
     uintptr_t ahead, ahead_step;
-
 } slab;
 
 /* For a tile whose last vector is not full. */
@@ -45,6 +44,7 @@ OUTLINE void finish_ragged(const slab *s, float *c, const float *addend, int row
         for (int64_t at = 0; at < s->columns; at += LANES) {
             vector y = sums[r * PANEL_VECTORS + at / LANES];
             if (addend) y += load_up_to(addend + r * s->addend_row + at, s->columns - at);
+            if (s->leaks) y = leak(s->slope[at / LANES], y);
             store_up_to(c + r * s->product->c_row + at, s->has_low ? clamp(s->range, y) : y, s->columns - at);
         }
 }
@@ -73,6 +73,11 @@ INLINE void finish_tile(int rows, int vectors, const slab *s, tile_target to, ti
     if (s->has_low) {
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at_least(s->range.low, sums[r][v]);
+        }
+    }
+    if (s->leaks) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = leak(s->slope[v], sums[r][v]);
         }
     }
     if (s->has_high) {
@@ -158,22 +163,26 @@ static void multiply_panel(slab *s, int64_t row, row_split split) {
     int vectors = (int)sg_ceil_div(s->columns, LANES);
     tile_loop *const *loops = &tile_loops[(vectors - 1) * TILE_ROWS + split.rows - 1];
     int64_t segments = p->segment_offsets ? p->segments : 1;
-    int64_t together = p->depth >= SLAB_DEPTH || segments == 1 ? 1 : SLAB_DEPTH / p->depth;
-    for (int v = 0; v < vectors; v++)
+    int64_t together = p->depth >= SLAB_DEPTH || segments == 1 || p->segment_rows ? 1 : SLAB_DEPTH / p->depth;
+    for (int v = 0; v < vectors; v++) {
         s->start[v] = bias_at(finish, s->column + v * LANES, s->columns - v * LANES);
+        s->slope[v] = slope_at(finish, s->column + v * LANES, s->columns - v * LANES);
+    }
     s->addend = finish->addend ? finish->addend + s->column : NULL;
     s->addend_row = finish->addend_row;
-    s->b = p->b + s->column * segments * p->depth;
+    const float *panel = s->b = p->b + s->column * p->b_rows;
     for (int64_t segment = 0; segment < segments; segment += together) {
         s->segment_offsets = p->segment_offsets ? p->segment_offsets + segment : &at_the_start;
+        if (p->segment_rows) s->b = panel + p->segment_rows[segment] * PANEL_WIDTH;
         s->segments = sg_min(together, segments - segment);
         for (s->first = 0; s->first < p->depth; s->first += s->depth) {
             int64_t left = p->depth - s->first;
             s->depth = left < SLAB_DEPTH * 3 / 2 ? left : SLAB_DEPTH;
-            s->has_low = finish->clamps && s->depth == left && segment + s->segments == segments;
+            bool is_last = s->depth == left && segment + s->segments == segments;
+            s->leaks = finish->leaks && is_last;
+            s->has_low = finish->clamps && is_last;
             s->has_high = s->has_low && finish->high < __builtin_inff();
             const float *next = s->b + s->segments * s->depth * PANEL_WIDTH;
-
             if (split.longer > 0) loops[1](s, row, split.longer);
             loops[0](s, row + split.longer * (split.rows + 1), split.tiles - split.longer);
             s->b = next;
@@ -184,9 +193,24 @@ static void multiply_panel(slab *s, int64_t row, row_split split) {
     }
 }
 
+OUTLINE void finish_empty_sums(const sg_packed_product *p) {
+    const sg_finish *finish = &p->finish;
+    for (int64_t row = 0; row < p->m; row++)
+        for (int64_t at = 0; at < p->n; at += LANES) {
+            vector y = bias_at(finish, at, p->n - at);
+            if (finish->addend) y += load_up_to(finish->addend + row * finish->addend_row + at, p->n - at);
+            activation end = activation_at(finish, at, p->n - at);
+            store_up_to(p->c + row * p->c_row + at, activate(&end, y), p->n - at);
+        }
+}
+
 /* A block of a's rows stays in the L2 cache while the panels pass. */
 static void multiply(const sg_packed_product *p) {
     int64_t depth = p->depth * (p->segment_offsets ? p->segments : 1);
+    if (depth == 0) {
+        finish_empty_sums(p);
+        return;
+    }
     int64_t most_rows = p->streams ? LEAST_BLOCK_ROWS
                                    : sg_min(sg_max(BLOCK_FLOATS / depth, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS);
     int64_t blocks = sg_max((p->m + most_rows / 2) / most_rows, 1);
@@ -202,7 +226,7 @@ static void multiply(const sg_packed_product *p) {
                                               p->streams ? sg_ceil_div(p->n, PANEL_WIDTH) : split.tiles);
         for (s.column = 0; s.column < p->n; s.column += PANEL_WIDTH) {
             s.columns = sg_min(PANEL_WIDTH, p->n - s.column);
-            if (!p->streams) s.ahead = (uintptr_t)(p->b + (s.column + PANEL_WIDTH) * depth);
+            if (!p->streams) s.ahead = (uintptr_t)(p->b + (s.column + PANEL_WIDTH) * p->b_rows);
             multiply_panel(&s, row, split);
         }
     }

@@ -3,7 +3,7 @@
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_STENCIL_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_STENCIL_H
 
-#include "codegen/cpu/simd/layers/vectors.h"
+#include "codegen/cpu/simd/layers/tiles.h"
 
 enum { LONG_RUN = 7, SHORT_RUN = 2, WIDEST_WINDOW = 5 };
 
@@ -15,7 +15,7 @@ typedef struct stencil_row {
     float *y;
     int64_t rows;
     vector start;
-    bounds range;
+    activation end;
 } stencil_row;
 
 /* NaN wins: a lane of all ones is one. */
@@ -35,7 +35,7 @@ OUTLINE void slide_pixels(const stencil_row *row, int64_t at, int64_t channels) 
                 sum = row->weights ? sum + x * load(row->weights + (r * s->size[1] + c) * LANES)
                                    : larger(sum, x);
             }
-        store_up_to(row->y + at * s->y_pixel, clamp(row->range, sum), channels);
+        store_up_to(row->y + at * s->y_pixel, activate(&row->end, sum), channels);
     }
 }
 
@@ -63,7 +63,10 @@ INLINE void slide_run(int count, int size, int stride, bool weighted, const sten
     }
     int64_t y_pixel = s->y_pixel;
     float *y = row->y + at * y_pixel;
-    bounds range = row->range;
+    bounds range = row->end.range;
+    if (weighted && row->end.leaks) {
+        UNROLLED for (int i = 0; i < count; i++) sums[i] = leak(row->end.slope, sums[i]);
+    }
     UNROLLED for (int i = 0; i < count; i++, y = opaque(y + y_pixel))
         store(y, weighted ? clamp(range, sums[i]) : sums[i]);
 }
@@ -101,9 +104,20 @@ static row_loop *unrolled_loop(const sg_stencil *s) {
     return NULL;
 }
 
+/* The rows that the next row of results is the first to read; each vector of channels fetches a share. */
+INLINE void fetch_ahead(const sg_stencil *s, int64_t top, int64_t channel) {
+    int64_t share = LANES * s->x_width;
+    for (int64_t r = top + s->size[0]; r < sg_min(top + s->size[0] + s->stride[0], s->x_height); r++) {
+        uintptr_t first = (uintptr_t)s->x + (uintptr_t)(r * s->x_row + channel * s->x_width) * sizeof(float);
+        for (int64_t at = 0; at < share; at += LINE_FLOATS)
+            prefetch_far(first + (uintptr_t)at * sizeof(float));
+    }
+}
+
 static void slide(const sg_stencil *s) {
     row_loop *loop = unrolled_loop(s);
-    stencil_row row = {.stencil = s, .range = bounds_of(&s->finish), .start = splat(-__builtin_inff())};
+    stencil_row row = {
+        .stencil = s, .end = activation_at(&s->finish, 0, s->channels), .start = splat(-__builtin_inff())};
     for (int64_t r = 0; r < s->y_height; r++) {
         int64_t top = s->top + r * s->stride[0], skipped = sg_min(sg_max(-top, 0), s->size[0]);
         row.rows = sg_min(s->size[0], s->x_height - top) - skipped;
@@ -114,7 +128,9 @@ static void slide(const sg_stencil *s) {
             if (s->weights) {
                 row.weights = s->weights + (channel * s->size[0] + skipped * LANES) * s->size[1];
                 row.start = bias_at(&s->finish, channel, channels);
+                row.end.slope = slope_at(&s->finish, channel, channels);
             }
+            if (s->x_pixel == s->channels && s->channels > PANEL_WIDTH) fetch_ahead(s, top, channel);
             if (loop && channels >= LANES)
                 loop(&row);
             else

@@ -65,6 +65,18 @@ INLINE vector load_part(const float *from, int64_t count) {
 INLINE void store_part(float *to, vector x, int64_t count) {
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), x);
 }
+#elif defined(NATIVE) && SG_LANES == 8
+INLINE __m256i first_lanes(int64_t count) {
+    return (__m256i)((lane_mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count);
+}
+
+INLINE vector load_part(const float *from, int64_t count) {
+    return _mm256_maskload_ps(from, first_lanes(count));
+}
+
+INLINE void store_part(float *to, vector x, int64_t count) {
+    _mm256_maskstore_ps(to, first_lanes(count), x);
+}
 #else
 OUTLINE vector load_part(const float *from, int64_t count) {
     vector x = {0};
@@ -98,6 +110,10 @@ INLINE vector multiply_add(vector sum, vector a, vector b) {
 #endif
 }
 
+INLINE vector choose(lane_mask mask, vector if_set, vector if_clear) {
+    return (vector)((mask & (lane_mask)if_set) | (~mask & (lane_mask)if_clear));
+}
+
 /* Both give x where either is NaN. */
 #ifdef NATIVE
 INLINE vector at_least(vector bound, vector x) {
@@ -108,10 +124,6 @@ INLINE vector at_most(vector bound, vector x) {
     return NATIVE(min)(bound, x);
 }
 #else
-INLINE vector choose(lane_mask mask, vector if_set, vector if_clear) {
-    return (vector)((mask & (lane_mask)if_set) | (~mask & (lane_mask)if_clear));
-}
-
 INLINE vector at_least(vector bound, vector x) {
     return choose(bound > x, bound, x);
 }
@@ -136,6 +148,29 @@ INLINE vector clamp(bounds range, vector x) {
 
 INLINE vector bias_at(const sg_finish *finish, int64_t column, int64_t count) {
     return finish->bias ? load_up_to(finish->bias + column, count) : splat(0);
+}
+
+INLINE vector leak(vector slope, vector x) {
+    return choose(x > 0, x, x * slope);
+}
+
+INLINE vector slope_at(const sg_finish *finish, int64_t column, int64_t count) {
+    return finish->slopes ? load_up_to(finish->slopes + column, count) : splat(finish->slope);
+}
+
+/* The end of a finish, for one vector of columns. */
+typedef struct activation {
+    bounds range;
+    vector slope;
+    bool leaks;
+} activation;
+
+INLINE activation activation_at(const sg_finish *finish, int64_t column, int64_t count) {
+    return (activation){bounds_of(finish), slope_at(finish, column, count), finish->leaks};
+}
+
+INLINE vector activate(const activation *by, vector x) {
+    return by->leaks ? leak(by->slope, x) : clamp(by->range, x);
 }
 
 /* Hides how a value steps. The compiler would otherwise keep every multiple of the step, in memory. */

@@ -191,7 +191,7 @@ OUTLINE void transform_filters(sg_winograd_form form, int row, const filter_chun
 typedef struct point_row {
     const float *inputs, *filters;
     float *sums;
-    int64_t points, tiles, depth;
+    int64_t points, depth;
     row_split split;
     bool adds;
     /* The chunk of filters that comes next, and how many of its rows are fetched: so far, and at each point.
@@ -313,7 +313,7 @@ typedef struct result_patch {
     const float *addend;
     int64_t rows, columns, channels;
     vector bias;
-    bounds range;
+    activation end;
 } result_patch;
 
 INLINE void gather_vector(sg_winograd_form form, bool whole, const sg_winograd *w, const float *sums,
@@ -336,7 +336,7 @@ INLINE void gather_vector(sg_winograd_form form, bool whole, const sg_winograd *
             if (c >= patch->columns) break;
             vector result = line[c] + patch->bias;
             if (addend) result += load_up_to(addend + c * addend_pixel, channels);
-            store_up_to(y + c * y_pixel, clamp(patch->range, result), channels);
+            store_up_to(y + c * y_pixel, activate(&patch->end, result), channels);
         }
     }
 }
@@ -353,7 +353,7 @@ INLINE void gather_tiles(sg_winograd_form form, const sg_winograd *w, const sg_t
     int tile = sg_winograd_tile(form);
     int64_t point_stride = block->count * WINOGRAD_WIDTH + SG_WINOGRAD_GAP;
     int64_t end = sg_min(column + WINOGRAD_WIDTH, w->outputs);
-    result_patch patch = {.range = bounds_of(finish)};
+    result_patch patch = {.end = activation_at(finish, column, end - column)};
     tile_place place = place_of(w, block->first), ahead = place_of(w, block->first + 2);
     for (int64_t i = 0; i < block->count; i++, sums += WINOGRAD_WIDTH) {
         int64_t image = place.image, top = place.down * tile, left = place.across * tile;
@@ -367,6 +367,7 @@ INLINE void gather_tiles(sg_winograd_form form, const sg_winograd *w, const sg_t
         for (int64_t at = column; at < end; at += LANES) {
             patch.channels = end - at;
             patch.bias = bias_at(finish, at, patch.channels);
+            patch.end.slope = slope_at(finish, at, patch.channels);
             patch.y = y + offset_of(&w->y, image, top, left) + at;
             if (finish->addend) patch.addend = finish->addend + offset_of(&w->addend, image, top, left) + at;
             if (patch.channels >= LANES)

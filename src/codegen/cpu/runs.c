@@ -1,6 +1,8 @@
-#include "codegen/cpu/conv/runs.h"
+#include "codegen/cpu/runs.h"
 
 #include <stdatomic.h>
+
+#include "base/shape.h"
 
 enum { MOST_QUEUES = 128, OWNERS_DIVISOR = 4 };
 
@@ -10,7 +12,7 @@ typedef struct queue {
 } queue;
 
 typedef struct sharing {
-    const sg_cpu_call *call;
+    const void *context;
     sg_run_body *body;
     int64_t count, grain, unit; /* queues count in units of items, so that their ends fit 32 bits */
     int queue_count;
@@ -19,6 +21,11 @@ typedef struct sharing {
 
 static uint64_t ends_of(int64_t begin, int64_t end) {
     return (uint64_t)begin << 32 | (uint64_t)end;
+}
+
+static int64_t owners_share(const sharing *s, int64_t left) {
+    if (s->grain == SG_ONE_BY_ONE) return 1;
+    return left < 2 * s->grain ? left : sg_max(left / OWNERS_DIVISOR, s->grain);
 }
 
 /* The owner takes from the front, and a helper from the back. */
@@ -30,7 +37,7 @@ static bool take(const sharing *s, queue *q, bool owns, int64_t *begin, int64_t 
         int64_t left = *end - *begin;
         if (left == 0) return false;
         if (owns) {
-            int64_t cut = left < 2 * s->grain ? *end : *begin + sg_max(left / OWNERS_DIVISOR, s->grain);
+            int64_t cut = *begin + owners_share(s, left);
             rest = ends_of(cut, *end);
             *end = cut;
         } else {
@@ -59,20 +66,20 @@ static void work(const void *context, int64_t own, int64_t unused, int thread) {
     int64_t latest = -1, begin, end;
     do {
         for (; take(s, &s->queues[own], true, &begin, &end); latest = end)
-            s->body(s->call,
+            s->body(s->context,
                     (sg_item_run){begin * s->unit, sg_min(end * s->unit, s->count), thread, begin == latest});
     } while (refill(s, (int)own));
 }
 
-void sg_share_runs(const sg_cpu_call *call, int64_t count, int64_t grain, sg_run_body *body) {
-    int threads = call->task->threads;
-    if (threads == 1 || count == 1) {
-        body(call, (sg_item_run){0, count});
+void sg_parallel_runs(int threads, int64_t count, int64_t grain, sg_run_body *body, const void *context) {
+    if (threads == 1 || count <= 1) {
+        body(context, (sg_item_run){0, count});
         return;
     }
     queue queues[MOST_QUEUES];
-    sharing s = {call,  body, count, grain, sg_ceil_div(count, INT32_MAX), (int)sg_min(threads, MOST_QUEUES),
-                 queues};
+    sharing s = {
+        context, body, count, grain, sg_ceil_div(count, INT32_MAX), (int)sg_min(threads, MOST_QUEUES),
+        queues};
     int64_t units = sg_ceil_div(count, s.unit);
     for (int i = 0; i < s.queue_count; i++)
         atomic_init(&queues[i].ends, ends_of(units * i / s.queue_count, units * (i + 1) / s.queue_count));

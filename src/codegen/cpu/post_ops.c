@@ -1,4 +1,4 @@
-#include "codegen/cpu/onednn/post_ops.h"
+#include "codegen/cpu/post_ops.h"
 
 #include <math.h>
 
@@ -28,42 +28,40 @@ static int other_operand(const reader *r, const sg_instruction *in) {
     return is_current(r, in->arg[1]) ? in->arg[0] : -1;
 }
 
-static bool eltwise(sg_post_op *op, dnnl_alg_kind_t algorithm, double alpha, double beta) {
-    *op = (sg_post_op){SG_POST_ELTWISE, algorithm, (float)alpha, (float)beta};
+static bool eltwise(sg_post_op *op, sg_post_op_kind kind, double alpha, double beta) {
+    *op = (sg_post_op){kind, (float)alpha, (float)beta};
     return !isnan(op->alpha) && !isnan(op->beta);
 }
 
-static bool with_input(const reader *r, int operand, sg_post_op_kind kind, dnnl_alg_kind_t algorithm,
-                       sg_post_op *op) {
+static bool with_input(const reader *r, int operand, sg_post_op_kind kind, sg_post_op *op) {
     const sg_instruction *in = &r->at[operand];
     if (in->fn != SG_FN_OPERAND || is_layer_result(in)) return false;
-    *op = (sg_post_op){kind, algorithm, .input = r->node->operand_start + in->arg[0] - 1};
+    *op = (sg_post_op){kind, .input = r->node->operand_start + in->arg[0] - 1};
     return true;
 }
 
 static bool match_unary(sg_fn fn, sg_post_op *op) {
     switch (fn) {
-    case SG_FN_RELU: return eltwise(op, dnnl_eltwise_relu, 0, 0);
-    case SG_FN_SIGMOID: return eltwise(op, dnnl_eltwise_logistic, 0, 0);
-    case SG_FN_TANH: return eltwise(op, dnnl_eltwise_tanh, 0, 0);
-    case SG_FN_GELU: return eltwise(op, dnnl_eltwise_gelu_erf, 0, 0);
-    case SG_FN_ABS: return eltwise(op, dnnl_eltwise_abs, 0, 0);
-    case SG_FN_NEG: return eltwise(op, dnnl_eltwise_linear, -1, 0);
+    case SG_FN_RELU: return eltwise(op, SG_POST_RELU, 0, 0);
+    case SG_FN_SIGMOID: return eltwise(op, SG_POST_SIGMOID, 0, 0);
+    case SG_FN_TANH: return eltwise(op, SG_POST_TANH, 0, 0);
+    case SG_FN_GELU: return eltwise(op, SG_POST_GELU, 0, 0);
+    case SG_FN_ABS: return eltwise(op, SG_POST_ABS, 0, 0);
+    case SG_FN_NEG: return eltwise(op, SG_POST_LINEAR, -1, 0);
     default: return false;
     }
 }
 
 static bool match_with_literal(sg_fn fn, double value, bool literal_first, sg_post_op *op) {
     switch (fn) {
-    case SG_FN_ADD: return eltwise(op, dnnl_eltwise_linear, 1, value);
+    case SG_FN_ADD: return eltwise(op, SG_POST_LINEAR, 1, value);
     case SG_FN_SUB:
-        return eltwise(op, dnnl_eltwise_linear, literal_first ? -1 : 1, literal_first ? value : -value);
-    case SG_FN_MUL: return eltwise(op, dnnl_eltwise_linear, value, 0);
+        return eltwise(op, SG_POST_LINEAR, literal_first ? -1 : 1, literal_first ? value : -value);
+    case SG_FN_MUL: return eltwise(op, SG_POST_LINEAR, value, 0);
     case SG_FN_DIV:
-        return !literal_first && isnormal((float)(1 / value)) &&
-               eltwise(op, dnnl_eltwise_linear, 1 / value, 0);
-    case SG_FN_MAX: return eltwise(op, dnnl_eltwise_clip, value, INFINITY);
-    case SG_FN_MIN: return eltwise(op, dnnl_eltwise_clip, -INFINITY, value);
+        return !literal_first && isnormal((float)(1 / value)) && eltwise(op, SG_POST_LINEAR, 1 / value, 0);
+    case SG_FN_MAX: return eltwise(op, SG_POST_CLIP, value, INFINITY);
+    case SG_FN_MIN: return eltwise(op, SG_POST_CLIP, -INFINITY, value);
     default: return false;
     }
 }
@@ -75,12 +73,12 @@ static bool match_binary(const reader *r, const sg_instruction *in, sg_post_op *
     bool other_first = !is_current(r, in->arg[0]);
     if (other->fn == SG_FN_LITERAL) return match_with_literal(in->fn, other->literal.real, other_first, op);
     if (in->fn == SG_FN_MUL && other->fn == SG_FN_SIGMOID && is_current(r, other->arg[0]))
-        return eltwise(op, dnnl_eltwise_swish, 1, 0);
+        return eltwise(op, SG_POST_SWISH, 1, 0);
     switch (in->fn) {
-    case SG_FN_ADD: return with_input(r, operand, SG_POST_BINARY, dnnl_binary_add, op);
-    case SG_FN_MUL: return with_input(r, operand, SG_POST_BINARY, dnnl_binary_mul, op);
-    case SG_FN_SUB: return !other_first && with_input(r, operand, SG_POST_BINARY, dnnl_binary_sub, op);
-    case SG_FN_DIV: return !other_first && with_input(r, operand, SG_POST_BINARY, dnnl_binary_div, op);
+    case SG_FN_ADD: return with_input(r, operand, SG_POST_ADD, op);
+    case SG_FN_MUL: return with_input(r, operand, SG_POST_MUL, op);
+    case SG_FN_SUB: return !other_first && with_input(r, operand, SG_POST_SUB, op);
+    case SG_FN_DIV: return !other_first && with_input(r, operand, SG_POST_DIV, op);
     default: return false;
     }
 }
@@ -96,8 +94,8 @@ static bool match_leaky(const reader *r, const sg_instruction *in, sg_post_op *o
     if (!is_current(r, in->arg[tests_positive ? 1 : 2]) || scaled->fn != SG_FN_MUL) return false;
     int slope = other_operand(r, scaled);
     if (slope < 0) return false;
-    if (r->at[slope].fn == SG_FN_LITERAL) return eltwise(op, dnnl_eltwise_relu, r->at[slope].literal.real, 0);
-    return with_input(r, slope, SG_POST_PRELU, dnnl_alg_kind_undef, op);
+    if (r->at[slope].fn == SG_FN_LITERAL) return eltwise(op, SG_POST_RELU, r->at[slope].literal.real, 0);
+    return with_input(r, slope, SG_POST_PRELU, op);
 }
 
 static bool match(const reader *r, const sg_instruction *in, sg_post_op *op) {
@@ -125,12 +123,11 @@ static bool is_cut(const sg_expr *expr, int cut) {
 
 /* Turns a lower bound and then an upper one into one clip. */
 static bool merge_clip(sg_post_op *first, const sg_post_op *second) {
-    bool is_relu = first->algorithm == dnnl_eltwise_relu && first->alpha == 0;
-    bool bounds_below = is_relu || (first->algorithm == dnnl_eltwise_clip && first->beta == INFINITY);
-    bool bounds_above = second->algorithm == dnnl_eltwise_clip && second->alpha == -INFINITY;
+    bool is_relu = first->kind == SG_POST_RELU && first->alpha == 0;
+    bool bounds_below = is_relu || (first->kind == SG_POST_CLIP && first->beta == INFINITY);
+    bool bounds_above = second->kind == SG_POST_CLIP && second->alpha == -INFINITY;
     if (!bounds_below || !bounds_above || first->alpha > second->beta) return false;
-    *first = (sg_post_op){SG_POST_ELTWISE, dnnl_eltwise_clip, first->alpha, second->beta,
-                          .instruction = second->instruction};
+    *first = (sg_post_op){SG_POST_CLIP, first->alpha, second->beta, .instruction = second->instruction};
     return true;
 }
 
@@ -147,24 +144,47 @@ sg_post_ops sg_read_post_ops(const sg_node *node) {
 }
 
 bool sg_read_clamp(const sg_post_op *op, sg_finish *finish) {
-    bool is_relu = op->algorithm == dnnl_eltwise_relu && op->alpha == 0;
-    if (op->kind != SG_POST_ELTWISE || (!is_relu && op->algorithm != dnnl_eltwise_clip)) return false;
+    bool is_relu = op->kind == SG_POST_RELU && op->alpha == 0;
+    if (!is_relu && op->kind != SG_POST_CLIP) return false;
     *finish = (sg_finish){.clamps = true, .low = op->alpha, .high = is_relu ? INFINITY : op->beta};
     return true;
 }
 
-bool sg_remaining_epilogue(sg_arena *arena, const sg_node *node, const sg_post_ops *chain, int count,
-                           sg_expr *remainder) {
-    *remainder = node->expr;
-    if (count == 0) return true;
-    int cut = chain->at[count - 1].instruction;
-    if (cut == node->expr.count - 1) {
-        *remainder = (sg_expr){0};
-        return true;
+static int uses_of_input(const sg_node *node, int input) {
+    int uses = 0;
+    for (int i = 0; i < node->expr.count; i++) {
+        const sg_instruction *in = &node->expr.at[i];
+        for (int j = 0; j < sg_fn_describe(in->fn)->operand_count; j++) {
+            const sg_instruction *arg = &node->expr.at[in->arg[j]];
+            uses += arg->fn == SG_FN_OPERAND && arg->arg[0] == input - node->operand_start + 1;
+        }
     }
-    sg_instruction *copy = sg_arena_copy(arena, node->expr.at, (size_t)node->expr.count, sizeof *copy);
-    if (!copy) return false;
+    return uses;
+}
+
+int sg_residual_input(const sg_ir *ir, const sg_node *node) {
+    if (node->prim != SG_PRIM_CONV || !ir->values[node->inputs[1]].constant) return SG_NO_INPUT;
+    sg_post_ops chain = sg_read_post_ops(node);
+    for (int i = 0; i < chain.count && i < 2; i++) {
+        const sg_post_op *op = &chain.at[i];
+        if (op->kind != SG_POST_ADD) return SG_NO_INPUT;
+        if (sg_ir_producer(ir, node->inputs[op->input])->prim != SG_PRIM_BROADCAST)
+            return uses_of_input(node, op->input) == 1 ? op->input : SG_NO_INPUT;
+    }
+    return SG_NO_INPUT;
+}
+
+sg_error *sg_leave_epilogue(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_post_ops *chain,
+                            int count) {
+    if (count == 0) return NULL;
+    const sg_expr *whole = &task->node->expr;
+    int cut = chain->at[count - 1].instruction;
+    task->epilogue = (sg_expr){0};
+    if (cut == whole->count - 1) return NULL;
+    sg_instruction *copy =
+        sg_arena_copy(planner->target.arena, whole->at, (size_t)whole->count, sizeof *copy);
+    if (!copy) return sg_out_of_memory();
     copy[cut] = (sg_instruction){.fn = SG_FN_OPERAND, .dtype = SG_FLOAT32};
-    remainder->at = copy;
-    return true;
+    task->epilogue = (sg_expr){whole->count, copy};
+    return NULL;
 }
