@@ -10,8 +10,6 @@
 typedef struct sg_store sg_store;
 
 struct sg_store {
-    /* Without reading the part. */
-    bool (*has)(const sg_store *store, sg_hash key);
     /* NULL if the part is absent or damaged. Its bytes are read-only, aligned and padded to SG_ALIGNMENT, and
      * live as long as the store. */
     const void *(*find)(const sg_store *store, sg_hash key, size_t *bytes);

@@ -5,21 +5,30 @@
 #define CONV(name, attrs, inputs) \
     VARIABLE(name "_weight") NODE("Convolution", name, "'no_bias':'1'," attrs, inputs)
 
-/* Several kinds of kernel pack weights here. oneDNN gets the fourth convolution if that has groups. */
 /* clang-format off */
-#define NETWORK(groups) \
-    SYMBOL(VARIABLE("data") \
-           CONV("stem", "'kernel':'(3,3)','stride':'(2,2)','pad':'(1,1)','num_filter':'32'", "[0,0],[1,0]") \
-           NODE("relu", "active", "", "[2,0]") \
-           CONV("depthwise", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'32'", "[3,0],[4,0]") \
-           CONV("pointwise", "'kernel':'(1,1)','num_filter':'64'", "[5,0],[6,0]") \
-           CONV("wide", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'" groups "'", "[7,0],[8,0]") \
-           VARIABLE("up_weight") \
-           NODE("Deconvolution", "up", "'kernel':'(2,2)','stride':'(2,2)','num_filter':'16'", "[9,0],[10,0]") \
-           NODE("Pooling", "pool", "'global_pool':'1','pool_type':'avg','kernel':'(1,1)'", "[11,0]") \
-           VARIABLE("fc_weight") \
-           NODE("FullyConnected", "fc", "'num_hidden':'100','no_bias':'1'", "[12,0],[13,0]"), \
-           "[14,0]", VERSION(10901))
+/* Several kinds of kernel pack weights here. */
+#define FEATURES \
+    VARIABLE("data") \
+    CONV("stem", "'kernel':'(3,3)','stride':'(2,2)','pad':'(1,1)','num_filter':'32'", "[0,0],[1,0]") \
+    NODE("relu", "active", "", "[2,0]") \
+    CONV("depthwise", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'32'", "[3,0],[4,0]") \
+    CONV("pointwise", "'kernel':'(1,1)','num_filter':'64'", "[5,0],[6,0]") \
+    CONV("wide", "'kernel':'(3,3)','pad':'(1,1)','num_filter':'32','num_group':'2'", "[7,0],[8,0]") \
+    VARIABLE("up_weight") \
+    NODE("Deconvolution", "up", "'kernel':'(2,2)','stride':'(2,2)','num_filter':'16'", "[9,0],[10,0]")
+
+#define SCORES(features, pooled, weight) \
+    NODE("Pooling", "pool", "'global_pool':'1','pool_type':'avg','kernel':'(1,1)'", features) \
+    VARIABLE("fc_weight") \
+    NODE("FullyConnected", "fc", "'num_hidden':'100','no_bias':'1'", pooled "," weight)
+
+/* oneDNN gets a batch of constant matrices, here in a shape that has the image's height and width. */
+#define MIXER \
+    NODE("transpose", "pixels", "'axes':'(0,2,3,1)'", "[11,0]") \
+    NODE("Reshape", "halves", "'shape':'(0,-4,-1,2,-1,32)'", "[12,0]") \
+    NODE("null", "mix_weight", "'__shape__':'(2,32,32)'", "") \
+    NODE("_npi_matmul", "mix", "", "[13,0],[14,0]") \
+    NODE("reshape_like", "mixed", "", "[15,0],[11,0]")
 /* clang-format on */
 
 static sg_model *load_with(const char *symbol, size_t plan_cache_bytes) {
@@ -28,11 +37,13 @@ static sg_model *load_with(const char *symbol, size_t plan_cache_bytes) {
 }
 
 sg_model *load_network(size_t plan_cache_bytes) {
-    return load_with(NETWORK("2"), plan_cache_bytes);
+    return load_with(SYMBOL(FEATURES MIXER SCORES("[16,0]", "[17,0]", "[18,0]"), "[19,0]", VERSION(10901)),
+                     plan_cache_bytes);
 }
 
 sg_model *load_plain_network(size_t plan_cache_bytes) {
-    return load_with(NETWORK("1"), plan_cache_bytes);
+    return load_with(SYMBOL(FEATURES SCORES("[11,0]", "[12,0]", "[13,0]"), "[14,0]", VERSION(10901)),
+                     plan_cache_bytes);
 }
 
 sg_tensor *make_image(int64_t batch, int64_t height, int64_t width) {

@@ -1,10 +1,10 @@
+#include <dlfcn.h>
 #include <malloc.h>
-#include <oneapi/dnnl/dnnl.h>
 #include <stdio.h>
 
 #include "network.h"
 
-enum { SHAPES = 5000, WARM_UP = 3000, MIB = 1 << 20 };
+enum { SHAPES = 5000, WARM_UP = 2000, MIB = 1 << 20 };
 
 /* 2 generates all residues of 8053, so no shape comes twice. */
 static void run_next_shape(sg_session *session, int64_t *state) {
@@ -28,10 +28,11 @@ static bool used_onednn(sg_session *session) {
     return used;
 }
 
-/* The warm-up fills oneDNN's cache of 1,024 primitives, and lets malloc's gaps settle. After it, a leak of
+/* The warm-up fills our cache and oneDNN's, and lets malloc's gaps settle. After it, a leak of
  * half a kilobyte a shape would pass the bound on the heap. */
 START_TEST(resident_memory_is_flat_over_thousands_of_shapes) {
-    sg_model *model = load_network(0);
+    /* oneDNN's primitives are large and vary in size, and so would the sum of 256 of them. */
+    sg_model *model = _i ? load_network((size_t)32 * MIB) : load_plain_network(0);
     sg_session *session = open_session(model, SESSION_OPTIONS());
     int64_t state = 1;
     size_t warm = 0, warm_heap = 0;
@@ -45,7 +46,7 @@ START_TEST(resident_memory_is_flat_over_thousands_of_shapes) {
     }
     size_t last = process_bytes("VmRSS");
     printf("%d shapes used oneDNN; resident memory went from %zu to %zu bytes\n", with_onednn, warm, last);
-    ck_assert_int_gt(with_onednn, SHAPES / 2);
+    ck_assert_int_eq(with_onednn > SHAPES / 2, _i);
     ck_assert_uint_lt(last, warm + (size_t)4 * MIB);
     ck_assert_uint_lt(allocated_bytes(), warm_heap + (size_t)2 * MIB);
     sg_session_free(session);
@@ -53,8 +54,6 @@ START_TEST(resident_memory_is_flat_over_thousands_of_shapes) {
 }
 
 START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
-    /* This cache is the process's, and no model's to trim. */
-    ck_assert_int_eq(dnnl_set_primitive_cache_capacity(0), dnnl_success);
     size_t most = (size_t)2 * MIB;
     sg_model *model = load_plain_network(most);
     sg_session *session = open_session(model, SESSION_OPTIONS());
@@ -73,7 +72,19 @@ START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
     sg_model_free(model);
 }
 
+/* Relies on the fresh process that Check gives each test. */
+START_TEST(onednn_is_loaded_only_for_a_step_that_needs_it) {
+    sg_model *model = _i ? load_network(0) : load_plain_network(0);
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    ck_assert_ptr_null(dlopen("libdnnl.so.3", RTLD_LAZY | RTLD_NOLOAD));
+    run_next_shape(session, &(int64_t){1000});
+    ck_assert_int_eq(dlopen("libdnnl.so.3", RTLD_LAZY | RTLD_NOLOAD) != NULL, _i);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 void add_tests(TCase *tests) {
-    tcase_add_test(tests, resident_memory_is_flat_over_thousands_of_shapes);
+    tcase_add_loop_test(tests, onednn_is_loaded_only_for_a_step_that_needs_it, 0, 2);
+    tcase_add_loop_test(tests, resident_memory_is_flat_over_thousands_of_shapes, 0, 2);
     tcase_add_test(tests, the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them);
 }

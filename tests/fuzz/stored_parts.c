@@ -44,11 +44,6 @@ static const void *find(const sg_store *store, sg_hash key, size_t *bytes) {
     return part;
 }
 
-static bool has(const sg_store *store, sg_hash key) {
-    (void)store;
-    return forger.file->has(forger.file, key);
-}
-
 static void reject(const sg_store *store) {
     (void)store;
 }
@@ -72,7 +67,7 @@ void __real_sg_weights_use_store(sg_weights *weights, const sg_store *store);
 void __wrap_sg_weights_use_store(sg_weights *weights, const sg_store *store);
 void __wrap_sg_weights_use_store(sg_weights *weights, const sg_store *store) {
     forger.file = store;
-    forger.store = (sg_store){has, find, reject, keep, check_parameter, evict};
+    forger.store = (sg_store){find, reject, keep, check_parameter, evict};
     __real_sg_weights_use_store(weights, forger.answer ? &forger.store : store);
 }
 

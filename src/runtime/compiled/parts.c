@@ -82,10 +82,6 @@ static const sg_section *section_of(const sg_store *store, sg_hash key) {
     return sg_names_find(&file_of(store)->parts, (const char *)&label, sizeof label);
 }
 
-static bool has(const sg_store *store, sg_hash key) {
-    return section_of(store, key) != NULL;
-}
-
 static void reject(const sg_store *store) {
     add_note(file_of(store), SG_NOTE_DAMAGE);
 }
@@ -142,7 +138,7 @@ sg_error *sg_compiled_read_ahead(const sg_store *store, sg_hash plan_key, int th
     const sg_compiled *compiled = file_of(store);
     sg_hash mark = sg_hash_string(plan_key, "plan");
     SG_TRY(keep(store, mark, "", 0));
-    if (threads == 1 || !has(store, mark) || unchecked_part_bytes(compiled) < LEAST_BYTES)
+    if (threads == 1 || !section_of(store, mark) || unchecked_part_bytes(compiled) < LEAST_BYTES)
         return work(context);
     sg_error *error = NULL;
 #pragma omp parallel num_threads(threads)
@@ -175,7 +171,7 @@ static sg_error *attach(sg_compiled *compiled, const sg_target *target, sg_text 
     SG_TRY(sg_text_error(label));
     target_store *store = SG_NEW(&compiled->arena, target_store, 1);
     if (!store) return sg_out_of_memory();
-    *store = (target_store){{has, find, reject, keep, check_parameter, evict},
+    *store = (target_store){{find, reject, keep, check_parameter, evict},
                             compiled,
                             sg_hash_bytes((sg_hash){0}, label->chars, label->length)};
     sg_weights_use_store(target->weights, &store->store);

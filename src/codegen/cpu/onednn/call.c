@@ -6,8 +6,8 @@
 /* oneDNN's generated code keeps byte offsets in 32 bits. */
 static const int64_t most_elements = INT32_MAX / sizeof(float);
 
-/* oneDNN does not tell the size of a primitive and its code. This is about a convolution's. */
-static const size_t primitive_bytes = 256 << 10;
+/* oneDNN does not tell the size of a primitive and its code. This is about a matrix product's. */
+static const size_t primitive_bytes = 384 << 10;
 
 void sg_onednn_reset_attributes(sg_onednn_call *call) {
     sg_dnnl.primitive_attr_destroy(call->attributes);

@@ -11,6 +11,10 @@
 
 #define FILE_NAME "libdnnl.so.3"
 
+/* Plans keep their own primitives, so oneDNN's cache need only serve the layers of one plan that are alike.
+ * At its default size it holds 400 MB. */
+enum { CACHED_PRIMITIVES = 64 };
+
 sg_onednn_library sg_dnnl;
 
 /* A fork waits for planning to end, so a child finds it free. */
@@ -50,7 +54,9 @@ static sg_error *load(void) {
         SG_ONEDNN_CALLS(CALL)
 #undef CALL
     };
-    void *library = dlopen(FILE_NAME, RTLD_LAZY | RTLD_LOCAL);
+    void *library = dlopen(FILE_NAME, RTLD_LAZY | RTLD_NOLOAD);
+    bool is_ours_alone = !library;
+    if (!library) library = dlopen(FILE_NAME, RTLD_LAZY | RTLD_LOCAL);
     if (!library) {
         sg_error *error = sg_fail(SG_ERR_DEVICE, "oneDNN cannot be loaded: %s", dlerror());
         if (!(library = open_on_own_path())) return error;
@@ -61,6 +67,8 @@ static sg_error *load(void) {
         if (!address) return sg_fail(SG_ERR_DEVICE, FILE_NAME " lacks %s", calls[i].name);
         memcpy((char *)&sg_dnnl + calls[i].offset, (void *)&address, sizeof address);
     }
+    if (is_ours_alone && !getenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY"))
+        SG_TRY(sg_onednn_error(sg_dnnl.set_primitive_cache_capacity(CACHED_PRIMITIVES)));
     return sg_onednn_error(sg_dnnl.engine_create(&sg_dnnl.engine, dnnl_cpu, 0));
 }
 
