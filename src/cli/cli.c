@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +92,10 @@ bool succeeds(sg_error *error) {
     return ok;
 }
 
+double printable(double value) {
+    return isnan(value) ? NAN : value;
+}
+
 const char *describe_dtype(sg_dtype dtype) {
     return dtype == SG_DTYPE_UNKNOWN ? "?" : sg_dtype_name(dtype);
 }
@@ -98,7 +103,7 @@ const char *describe_dtype(sg_dtype dtype) {
 shape_text describe_shape(int rank, const int64_t *dims) {
     shape_text text;
     size_t room = sizeof text.chars, used = 0;
-    strcpy(text.chars, rank == 0 ? "scalar" : "?");
+    strcpy(text.chars, rank == 0 ? "scalar" : "unknown");
     for (int i = 0; i < rank && used < room; i++) {
         const char *separator = i ? "x" : "";
         used += (size_t)(dims[i] < 0

@@ -46,9 +46,11 @@ void print_bytes(FILE *stream, const char *bytes, size_t size);
 void print_text(FILE *stream, const char *text, int width);
 int text_width(const char *text);
 
+/* Without the sign that printf would show of a NaN. */
+double printable(double value);
 /* NumPy's name, or "?". */
 const char *describe_dtype(sg_dtype dtype);
-/* "1x3x?x224", "scalar" or "?" */
+/* "1x3x?x224", "scalar" or "unknown" */
 typedef struct shape_text {
     char chars[320];
 } shape_text;

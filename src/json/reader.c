@@ -28,7 +28,12 @@ bool json_fail_for_memory(json_reader *reader) {
 }
 
 static bool malformed(json_reader *reader, const char *cause) {
-    return json_fail(reader, "not valid JSON at byte %td: %s", reader->at - reader->start,
+    if (reader->fault->happened) return false;
+    size_t line = 1;
+    const char *line_start = reader->start;
+    for (const char *end; (end = memchr(line_start, '\n', (size_t)(reader->at - line_start))); line++)
+        line_start = end + 1;
+    return json_fail(reader, "not valid JSON at line %zu, column %td: %s", line, reader->at - line_start + 1,
                      reader->at == reader->end ? "it ends too early" : cause);
 }
 

@@ -49,6 +49,14 @@ static sg_error *state_shapes(sg_model *model, const sg_block *file, bool *any) 
     return error;
 }
 
+static sg_error *try_stated(const sg_model *model) {
+    sg_inference *inference;
+    SG_TRY(sg_inference_create(model, &inference));
+    sg_error *conflict = sg_inference_solve(inference);
+    sg_inference_free(inference);
+    return conflict;
+}
+
 static sg_error *apply(sg_model *model, const char *name) {
     const sg_statement **callers =
         sg_arena_copy(&model->arena, model->stated, (size_t)model->graph->entry_count, sizeof *callers);
@@ -59,15 +67,19 @@ static sg_error *apply(sg_model *model, const char *name) {
     SG_TRY(sg_folder_read(model->folder, name, &file));
     SG_TRY(sg_error_context(state_shapes(model, &file, &any), "%s%s", sg_folder_label(model->folder), name));
     if (!any) return NULL;
-    sg_inference *inference;
-    SG_TRY(sg_inference_create(model, &inference));
-    sg_error *conflict = sg_inference_solve(inference);
-    sg_inference_free(inference);
+    sg_error *conflict = try_stated(model);
     model->has_shapes_file = !conflict;
     if (!conflict || sg_error_code(conflict) == SG_ERR_MEMORY) return conflict;
     model->stated = callers;
-    sg_error *error =
-        SG_ADD_NOTE(model, "passed over %s, whose shapes do not fit: %s", name, sg_error_message(conflict));
+    /* A conflict that remains is not the file's, and any inference will report it. */
+    sg_error *error = try_stated(model);
+    if (!error) {
+        error = SG_ADD_NOTE(model, "passed over %s, whose shapes do not fit: %s", name,
+                            sg_error_message(conflict));
+    } else if (sg_error_code(error) != SG_ERR_MEMORY) {
+        sg_error_free(error);
+        error = NULL;
+    }
     sg_error_free(conflict);
     return error;
 }

@@ -127,6 +127,16 @@ class BadInputs(ProgramTest):
 
 
 class Usage(ProgramTest):
+    def test_a_fault_in_json_has_its_place(self):
+        self.write("x.json", "[[1,\n  2 3]]")
+        self.refuses("run net --input x.json", "line 2, column 5")
+
+    def test_a_shapes_file_is_not_blamed_for_another_conflict(self):
+        self.write("model-shapes.json", '[{"name": "data", "shape": [1, 2]}]')
+        done = self.call("inspect net --dtype data=float16", 1)
+        self.assertIn("float16", done.stderr)
+        self.assertNotIn("model-shapes.json", done.stderr)
+
     def test_wrong_usage(self):
         for line, part in [
             ("", "Usage"),

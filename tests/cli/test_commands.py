@@ -127,6 +127,14 @@ class Run(ProgramTest):
         )
         self.assertEqual(self.data("net --output fc --shape 1x2 --input zeros"), [0, 0, -10])
 
+    def test_nan_has_no_sign_and_an_unknown_rank_is_no_unknown_length(self):
+        self.write("same.json", IDENTITY)
+        self.write("nan.npy", npy([2], [-math.nan, 1]))
+        for options in ("", " --top 2", " --save -"):
+            self.assertRegex(self.call("run same.json --input nan.npy" + options).stdout, r"\snan\s")
+        self.assertIn("x  float32  unknown\n", self.call("inspect same.json").stdout)
+        self.assertIn("x  float32  ?\n", self.call("inspect same.json --shape ?").stdout)
+
     def test_values_survive_json(self):
         self.write("same.json", IDENTITY)
         special = ["NaN", "Infinity", "-Infinity", 0.1]

@@ -254,7 +254,7 @@ static bool has_mapped(const char *library) {
     char *maps;
     size_t length;
     ASSERT_OK(read_whole_file("/proc/self/maps", &maps, &length));
-    bool found = strstr(maps, library) != NULL;
+    bool found = maps && strstr(maps, library) != NULL;
     free(maps);
     return found;
 }

@@ -79,6 +79,18 @@ START_TEST(tables_work_in_later_stages) {
     ck_assert_double_eq(output_at(2, 0), 3);
 }
 
+START_TEST(exported_strings_outlive_their_stage) {
+    open_model(TF_GRAPH(TF_TABLE("MutableHashTableV2", "cache", "STRING", "STRING") TF_INPUT("keys", "STRING")
+                            TF_NODE("LookupTableInsertV2", "insert", "", "'cache','keys','keys'")
+                                TF_NODE("LookupTableExportV2", "export", "", "'cache','^insert'")
+                                    TF_NODE("Identity", "later", "", "'export:1'")),
+               OUTPUTS("export:0", "later"));
+    sg_tensor *keys = strings("pear|apple");
+    ASSERT_OK(RUN(session, keys));
+    sg_tensor_free(keys);
+    for (size_t i = 0; i < 2; i++) assert_strings(sg_session_output(session, i), "apple|pear");
+}
+
 START_TEST(rows_that_do_not_fit_the_rest_are_named) {
     open_model(SYMBOL(VARIABLE("data") NODE("_contrib_boolean_mask", "kept", "", "[0,0],[0,0]")
                           NODE("elemwise_add", "sum", "", "[1,0],[0,0]"),
@@ -97,5 +109,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_later_shape_follows_the_values_of_an_earlier_stage);
     tcase_add_test(tests, a_random_tensor_is_the_same_in_every_stage);
     tcase_add_test(tests, tables_work_in_later_stages);
+    tcase_add_test(tests, exported_strings_outlive_their_stage);
     tcase_add_test(tests, rows_that_do_not_fit_the_rest_are_named);
 }

@@ -44,7 +44,7 @@ static deviation measure(const char *name, const sg_tensor *actual, const sg_ten
             absolute = fmax(absolute, fabs(a - e));
             if (e != 0) relative = fmax(relative, fabs((a - e) / e));
         } else if (a != e && !(isnan(a) && isnan(e))) {
-            fail("%s: element %" PRId64 " is %g, but %g was expected", name, i, a, e);
+            fail("%s: element %" PRId64 " is %g, but %g was expected", name, i, printable(a), printable(e));
             return unbounded;
         }
     }

@@ -60,7 +60,7 @@ static void show_entry(const ranked *entry, const label_list *labels, json_write
         json_close(json, '}');
         return;
     }
-    printf("  %5" PRId64 "  %-*.6g", entry->index, label ? 13 : 0, entry->value);
+    printf("  %5" PRId64 "  %-*.6g", entry->index, label ? 13 : 0, printable(entry->value));
     if (label) print_text(stdout, label, 0);
     putchar('\n');
 }

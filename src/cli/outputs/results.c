@@ -32,7 +32,7 @@ element_text describe_element(const sg_tensor *tensor, int64_t index) {
         snprintf(text.chars, sizeof text.chars, "%" PRId64,
                  dtype == SG_INT64 ? ((const int64_t *)sg_tensor_data(tensor))[index] : (int64_t)value);
     else if (!isfinite(value))
-        snprintf(text.chars, sizeof text.chars, "%g", isnan(value) ? NAN : value);
+        snprintf(text.chars, sizeof text.chars, "%g", printable(value));
     else if (dtype == SG_FLOAT64)
         text.chars[number_format_double(value, text.chars)] = '\0';
     else
@@ -73,7 +73,7 @@ static void print_values(const sg_tensor *tensor, int64_t first, int64_t count) 
             print_bytes(stdout, bytes, length);
             putchar('"');
         } else if (is_real(sg_tensor_dtype(tensor))) {
-            printf("  %.6g", sg_tensor_get(tensor, at));
+            printf("  %.6g", printable(sg_tensor_get(tensor, at)));
         } else {
             printf("  %s", describe_element(tensor, at).chars);
         }
