@@ -167,7 +167,7 @@ def stored_parts():
     ]
     card = struct.pack("<2i", 108, 64 << 10)
     for graph in layers():
-        yield forged(graph, 0, *extremes * 2)
+        yield forged(graph, 2, *extremes * 2)
         for device, winner in [(3, b"mma 64x64"), (5, b"wgmma 128x128 teams 2 split 1 resident 1")]:
             yield forged(graph, device, card, winner)
     by_operators = {}

@@ -1,8 +1,9 @@
 /* What the backends make of a compiled file's target parts, whose content anyone can forge.
  *
- * An input is a graph, a zero byte, a byte that chooses the device, and answers: each a length byte and that
- * many bytes. The graph is compiled by this build, so its parts fit, and the linker puts a store between the
- * file and the backend that gives the next answer for each part. A cubin is an input by itself. */
+ * An input is a graph, a zero byte, a byte that chooses the device and settings, and answers: each a length
+ * byte and that many bytes. The graph is compiled by this build, so its parts fit, and the linker puts a
+ * store between the file and the backend that gives the next answer for each part. A cubin is an input by
+ * itself. */
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,8 +128,11 @@ static bool plan_for_gpu(const uint8_t *graph, size_t size, unsigned choice) {
     return accepted(error) || planned;
 }
 
-static bool run_on_cpu(const uint8_t *graph, size_t size) {
-    sg_session_options target = {sizeof target, .threads = 1};
+/* Small constants are stored only if they are not folded. */
+static bool run_on_cpu(const uint8_t *graph, size_t size, bool folds) {
+    static const char *const folding = "fold-constants";
+    sg_session_options target = {sizeof target, .threads = 1, .disabled_passes = &folding,
+                                 .disabled_pass_count = !folds};
     const char *path = as_file("", 0);
     const uint8_t *answers = forger.answer;
     forger.answer = NULL;
@@ -149,7 +153,9 @@ bool fuzz_target(const uint8_t *data, size_t size) {
     if (!zero || forger.end - zero < 2) return false;
     forger.answer = zero + 2;
     size_t graph_size = (size_t)(zero - data);
-    bool taken = zero[1] % 2 ? plan_for_gpu(data, graph_size, zero[1] / 2U) : run_on_cpu(data, graph_size);
+    unsigned choice = zero[1] / 2U;
+    bool taken =
+        zero[1] % 2 ? plan_for_gpu(data, graph_size, choice) : run_on_cpu(data, graph_size, choice % 2);
     while (forger.given_count) free(forger.given[--forger.given_count]);
     return taken;
 }
