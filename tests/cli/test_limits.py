@@ -191,6 +191,22 @@ class Limits(ProgramTest):
             ],
         )
 
+    def test_sizes_beyond_64_bits(self):
+        """Each would otherwise count as unknown, and take any size from its reader."""
+        largest = 2**63 - 1
+        for op, inputs, shape, attrs in [
+            ("repeat", [0], "2x3", {"repeats": largest}),
+            ("_npi_concatenate", [0, 0], f"{2**62}", {"num_args": 2, "axis": None}),
+            ("_contrib_MultiBoxPrior", [0], f"1x1x{2**31}x{2**31}", {"sizes": (1, 2)}),
+            ("_image_resize", [0], f"2x{2**60}x1", {"size": 64, "keep_ratio": True}),
+            ("UpSampling", [0, 0], f"1x{2**62}x1x1", {"num_args": 2, "scale": 1, "sample_type": "nearest"}),
+            ("im2col", [0], f"1x1x{largest}", {"kernel": (1,), "pad": (1,)}),
+            ("im2col", [0], f"1x1x{2**31}x{2**31}", {"kernel": (1, 1), "pad": (2**30, 2**30)}),
+        ]:
+            with self.subTest(op):
+                self.write("file", symbol("x", (op, "y", inputs, attrs)))
+                self.refuses(f"inspect file --shape {shape}", "does not fit in 64 bits")
+
     def test_names(self):
         splits = [("split", "s" * 4000, [i], {"num_outputs": 65536}) for i in range(100)]
         self.assert_refused(

@@ -31,9 +31,18 @@ void sg_lacks_axes(sg_infer *in, sg_port big, sg_port small, sg_axes axes) {
         if (!(axes & SG_AXIS(i))) sg_same_dim(in, big, i, small, kept++);
 }
 
-static void has_computed_dim(sg_infer *in, sg_port port, int axis, int64_t size) {
-    if (size < 0) sg_reject(in, "the size of axis %d does not fit in 64 bits", axis);
-    sg_has_dim(in, port, axis, size);
+static int64_t checked(sg_infer *in, int64_t a, char operation, int64_t b, int64_t result) {
+    if (a >= 0 && b >= 0 && result < 0)
+        sg_reject(in, "a size of %" PRId64 " %c %" PRId64 " does not fit in 64 bits", a, operation, b);
+    return result;
+}
+
+int64_t sg_checked_add(sg_infer *in, int64_t a, int64_t b) {
+    return checked(in, a, '+', b, sg_size_add(a, b));
+}
+
+int64_t sg_checked_mul(sg_infer *in, int64_t a, int64_t b) {
+    return checked(in, a, '*', b, sg_size_mul(a, b));
 }
 
 void sg_dim_times(sg_infer *in, sg_port big, int big_axis, sg_port small, int small_axis, int64_t factor) {
@@ -42,7 +51,7 @@ void sg_dim_times(sg_infer *in, sg_port big, int big_axis, sg_port small, int sm
     if (whole >= 0 && factor > 0 && whole % factor == 0)
         sg_has_dim(in, small, small_axis, whole / factor);
     else if (part >= 0 || factor == 0)
-        has_computed_dim(in, big, big_axis, factor ? sg_size_mul(part, factor) : 0);
+        sg_has_dim(in, big, big_axis, factor ? sg_checked_mul(in, part, factor) : 0);
     else if (whole >= 0)
         sg_reject(in, "axis %d has size %" PRId64 ", which is no multiple of %" PRId64, big_axis, whole,
                   factor);
@@ -52,7 +61,7 @@ void sg_dim_plus(sg_infer *in, sg_port big, int big_axis, sg_port small, int sma
     int64_t whole = sg_known_dim(in, big, big_axis), part = sg_known_dim(in, small, small_axis);
     if (extra < 0) return;
     if (part >= 0)
-        has_computed_dim(in, big, big_axis, sg_size_add(part, extra));
+        sg_has_dim(in, big, big_axis, sg_checked_add(in, part, extra));
     else if (whole >= extra)
         sg_has_dim(in, small, small_axis, whole - extra);
     else if (whole >= 0)

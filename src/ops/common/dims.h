@@ -14,6 +14,10 @@ void sg_same_dims(sg_infer *in, sg_port a, int first_a, sg_port b, int first_b, 
 void sg_same_dims_except(sg_infer *in, sg_port a, sg_port b, sg_axes free_axes);
 /* `small` is `big` without those of its axes. */
 void sg_lacks_axes(sg_infer *in, sg_port big, sg_port small, sg_axes axes);
+/* SG_UNKNOWN if an operand is. An overflow rejects the node: as an unknown size, a reader could make it any.
+ */
+int64_t sg_checked_add(sg_infer *in, int64_t a, int64_t b);
+int64_t sg_checked_mul(sg_infer *in, int64_t a, int64_t b);
 /* big = small * factor */
 void sg_dim_times(sg_infer *in, sg_port big, int big_axis, sg_port small, int small_axis, int64_t factor);
 /* big = small + extra, where `extra` is not negative */

@@ -38,7 +38,7 @@ static void moved_signature(const void *attrs, int given, sg_signature *signatur
 
 static void moved_infer(sg_infer *in, const void *attrs) {
     const moved_attrs *a = attrs;
-    int64_t channels = sg_size_mul(a->output_dim, a->group_size * a->group_size);
+    int64_t channels = sg_checked_mul(in, a->output_dim, a->group_size * a->group_size);
     sg_one_float_dtype(in);
     sg_has_shape(in, SG_IN(DATA), SG_SHAPE(SG_UNKNOWN, channels, SG_UNKNOWN, SG_UNKNOWN));
     sg_has_shape(in, SG_IN(REGIONS), SG_SHAPE(SG_UNKNOWN, 5));

@@ -119,7 +119,7 @@ static void resize_infer(sg_infer *in, const void *attrs) {
     int64_t shorter = sg_min(sg_known_dim(in, SG_IN(0), HEIGHT), sg_known_dim(in, SG_IN(0), WIDTH));
     if (shorter == 0) sg_reject(in, "the image is empty");
     for (int axis = HEIGHT; axis <= WIDTH; axis++) {
-        int64_t scaled = sg_size_mul(sg_known_dim(in, SG_IN(0), axis), a->size.at[0]);
+        int64_t scaled = sg_checked_mul(in, sg_known_dim(in, SG_IN(0), axis), a->size.at[0]);
         if (a->size.count == 2 || !a->keep_ratio)
             sg_has_dim(in, SG_OUT(0), axis, a->size.at[axis == HEIGHT ? a->size.count - 1 : 0]);
         else if (shorter > 0 && scaled > 0)

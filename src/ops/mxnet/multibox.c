@@ -28,7 +28,7 @@ static void prior_infer(sg_infer *in, const void *attrs) {
     sg_one_float_dtype(in);
     sg_min_rank(in, SG_IN(0), 4);
     int64_t cells = sg_size_mul(sg_known_dim(in, SG_IN(0), 2), sg_known_dim(in, SG_IN(0), 3));
-    sg_has_shape(in, SG_OUT(0), SG_SHAPE(1, sg_size_mul(cells, anchors_per_cell(a)), 4));
+    sg_has_shape(in, SG_OUT(0), SG_SHAPE(1, sg_checked_mul(in, cells, anchors_per_cell(a)), 4));
 }
 
 static sg_corners clipped_to_image(sg_builder *b, sg_corners boxes) {

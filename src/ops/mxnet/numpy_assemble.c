@@ -79,7 +79,7 @@ static void concatenate_infer(sg_infer *in, const void *attrs) {
     int64_t total = 0;
     for (int i = 0; i < sg_input_count(in); i++) {
         sg_shape shape = sg_known_shape(in, SG_IN(i));
-        total = sg_size_add(total, sg_shape_count(&shape));
+        total = sg_checked_add(in, total, sg_shape_count(&shape));
     }
     sg_one_dtype(in);
     sg_has_shape(in, SG_OUT(0), SG_SHAPE(total));

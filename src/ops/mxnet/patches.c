@@ -32,7 +32,8 @@ static int64_t stops(sliding s, int64_t size) {
 }
 
 static int64_t checked_stops(sg_infer *in, sliding s, sg_port image, int axis) {
-    int64_t count = stops(s, sg_known_dim(in, image, axis));
+    int64_t size = sg_known_dim(in, image, axis), count = stops(s, size);
+    if (size >= 0 && count < 0) sg_reject(in, "the padded size of axis %d does not fit in 64 bits", axis);
     if (count == 0) sg_reject(in, "the window is larger than the padded image on axis %d", axis);
     return count;
 }
@@ -62,7 +63,7 @@ static void images_as_columns(sg_infer *in, const patch_attrs *a, sg_port images
     sg_dim_times(in, columns, 1, images, 1, taps);
     for (int i = 0; i < a->kernel.count; i++) {
         sg_has_dim(in, images, 2 + i, sg_item_or(a->output_size, i, SG_UNKNOWN));
-        all_stops = sg_size_mul(all_stops, checked_stops(in, sliding_on(a, i), images, 2 + i));
+        all_stops = sg_checked_mul(in, all_stops, checked_stops(in, sliding_on(a, i), images, 2 + i));
     }
     sg_has_dim(in, columns, 2, all_stops);
 }
@@ -178,10 +179,10 @@ static void deformable_infer(sg_infer *in, const void *attrs) {
     for (int i = 0; i < 2; i++)
         sg_has_dim(in, SG_OUT(0), 2 + i, checked_stops(in, sliding_on(a, i), SG_IN(DATA), 2 + i));
     sg_same_dims_except(in, SG_IN(OFFSETS), SG_OUT(0), SG_AXIS(1));
-    sg_has_dim(in, SG_IN(OFFSETS), 1, sg_size_mul(taps, 2 * a->num_deformable_group));
+    sg_has_dim(in, SG_IN(OFFSETS), 1, sg_checked_mul(in, taps, 2 * a->num_deformable_group));
     if (a->modulated) {
         sg_same_dims_except(in, SG_IN(MASK), SG_OUT(0), SG_AXIS(1));
-        sg_has_dim(in, SG_IN(MASK), 1, sg_size_mul(taps, a->num_deformable_group));
+        sg_has_dim(in, SG_IN(MASK), 1, sg_checked_mul(in, taps, a->num_deformable_group));
     }
     if (a->num_filter % a->num_group) sg_reject(in, "`num_group` does not divide `num_filter`");
     int64_t channels = sg_known_dim(in, SG_IN(DATA), 1);

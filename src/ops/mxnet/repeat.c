@@ -84,7 +84,7 @@ static void repeat_infer(sg_infer *in, const void *attrs) {
     if (a->axis == SG_NONE || a->repeats == 0) {
         sg_shape shape = sg_known_shape(in, SG_IN(0));
         sg_has_rank(in, SG_OUT(0), 1);
-        sg_has_dim(in, SG_OUT(0), 0, a->repeats ? sg_size_mul(sg_shape_count(&shape), a->repeats) : 0);
+        sg_has_dim(in, SG_OUT(0), 0, a->repeats ? sg_checked_mul(in, sg_shape_count(&shape), a->repeats) : 0);
         if (shape.rank == 1) sg_dim_times(in, SG_OUT(0), 0, SG_IN(0), 0, a->repeats);
         return;
     }

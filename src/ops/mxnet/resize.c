@@ -38,7 +38,7 @@ static void nearest_infer(sg_infer *in, const upsampling_attrs *a) {
     int64_t channels = 0;
     for (int i = 0; i < sg_input_count(in); i++) {
         sg_has_rank(in, SG_IN(i), 4);
-        channels = sg_size_add(channels, sg_known_dim(in, SG_IN(i), 1));
+        channels = sg_checked_add(in, channels, sg_known_dim(in, SG_IN(i), 1));
         sg_same_dims(in, SG_IN(i), 0, SG_OUT(0), 0, joins ? 1 : 2);
         for (int axis = 2; axis < 4; axis++) {
             int64_t size = sg_known_dim(in, SG_IN(i), axis), result = sg_known_dim(in, SG_OUT(0), axis);
