@@ -25,6 +25,18 @@ onednn_link_flags = ['-ldnnl']
 
 if onednn_root == ''
   onednn = cc.find_library('dnnl')
+  # It is loaded late, by a name that distributions choose: Debian 13 has libdnnl.so.3.6, and no libdnnl.so.3.
+  loaded = cc.run('''#define _GNU_SOURCE
+                     #include <dlfcn.h>
+                     #include <dnnl.h>
+                     #include <stdio.h>
+                     int main(void) { Dl_info in; return !dladdr(dnnl_version(), &in) || puts(in.dli_fname) < 0; }''',
+                  dependencies: [onednn, cc.find_library('dl', required: false)], name: 'the name of oneDNN\'s file')
+  if not loaded.compiled() or loaded.returncode() != 0
+    error('a program cannot load the system\'s oneDNN: run ldconfig, or pass -Donednn_root=FOLDER')
+  endif
+  onednn = declare_dependency(dependencies: onednn,
+                              compile_args: '-DSG_ONEDNN_SONAME="@0@"'.format(fs.name(loaded.stdout().strip())))
 else
   # oneDNN is loaded late. By then libarchive may have brought in the system's C++ library, unless ours came first.
   own_cxx_library = onednn_root / 'lib/libstdc++.so.6'

@@ -9,7 +9,11 @@
 
 #include "codegen/cpu/onednn/onednn.h"
 
+#ifdef SG_ONEDNN_SONAME
+#define FILE_NAME SG_ONEDNN_SONAME
+#else
 #define FILE_NAME "libdnnl.so.3"
+#endif
 
 /* Plans keep their own primitives, so oneDNN's cache need only serve the layers of one plan that are alike.
  * At its default size it holds 400 MB. */
