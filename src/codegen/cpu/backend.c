@@ -21,7 +21,8 @@ struct sg_program {
     sg_cpu_task *tasks;
     size_t task_count, task_capacity;
     const void **constants; /* by buffer; NULL where no task reads one */
-    bool shares_cores;      /* never without a parallel task */
+    int threads;
+    bool shares_cores; /* never without a parallel task */
     sg_program_report report;
 };
 
@@ -152,6 +153,7 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     sg_program *program = calloc(1, sizeof *program);
     *compiled = NULL;
     if (!program) return sg_out_of_memory();
+    program->threads = options->threads;
     compilation c = {{{&program->arena, device->simd, options->threads},
                       ir,
                       options->weights,
@@ -237,6 +239,9 @@ typedef struct run_state {
     const sg_instance *instance;
     const void *const *inputs;
     void *const *outputs;
+    double *step_ms;
+    int32_t next;
+    sg_error *error;
 } run_state;
 
 /* NULL for what is absent or was packed. */
@@ -269,20 +274,39 @@ static sg_error *run_step(const run_state *state, int32_t index) {
                    step->node);
 }
 
+/* NULL when the run is over. */
+static const sg_cpu_task *next_task(const run_state *state) {
+    const sg_program *program = state->instance->program;
+    return !state->error && state->next < program->schedule->step_count ? &program->tasks[state->next] : NULL;
+}
+
+static void run_next_step(run_state *state) {
+    double start = state->step_ms ? sg_host_now_ms() : 0;
+    state->error = run_step(state, state->next);
+    if (state->step_ms) state->step_ms[state->next] = sg_host_now_ms() - start;
+    state->next++;
+}
+
+static void run_with_one_team(void *context) {
+    run_state *state = context;
+    do run_next_step(state);
+    while (next_task(state) && !next_task(state)->lends_team &&
+           !sg_team_could_grow(state->instance->program->threads));
+}
+
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
     const sg_program *program = instance->program;
     SG_TRY(grow_arena(instance->stream, program->schedule->arena_bytes));
-    run_state state = {instance, inputs, outputs};
-    sg_error *error = NULL;
+    run_state state = {instance, inputs, outputs, step_ms};
     sg_begin_run(program->shares_cores);
-    for (int32_t i = 0; !error && i < program->schedule->step_count; i++) {
-        double start = step_ms ? sg_host_now_ms() : 0;
-        error = run_step(&state, i);
-        if (step_ms) step_ms[i] = sg_host_now_ms() - start;
-    }
+    for (const sg_cpu_task *task; (task = next_task(&state));)
+        if (task->any_parallel && !task->lends_team)
+            sg_keep_team(program->threads, run_with_one_team, &state);
+        else
+            run_next_step(&state);
     sg_end_run();
-    return error;
+    return state.error;
 }
 
 const sg_backend sg_cpu_backend = {

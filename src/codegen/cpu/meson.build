@@ -1,6 +1,7 @@
 library_sources += files(
   'backend.c',
   'choices.c',
+  'crew.c',
   'formula.c',
   'grid.c',
   'map.c',

@@ -51,6 +51,7 @@ struct sg_cpu_task {
     sg_parallel_body *body; /* without `run`: called over `item_count` items, with the call as its context */
     int64_t item_count;
     int threads;
+    bool lends_team;
     uint32_t packed;       /* bit i: the kernel holds input i in its own form and does not read its buffer */
     sg_expr epilogue;      /* what the kernel leaves of the node's */
     int overwritten_input; /* the step's; a kernel that can write over this input sets it to -1 */

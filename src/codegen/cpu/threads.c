@@ -8,6 +8,7 @@
 #endif
 
 #include "base/shape.h"
+#include "codegen/cpu/crew.h"
 
 /* Several times what waking a team and waiting for it costs. */
 static const double parallel_cycles = 30000;
@@ -69,27 +70,77 @@ static int64_t start_of_part(int64_t count, int part, int parts) {
 static _Thread_local uint64_t mode_before_run;
 static _Thread_local bool in_run;
 
-static void split(int threads, int64_t count, sg_parallel_body *body, const void *context) {
-    uint64_t mode = get_mode();
-    if (in_run) set_mode(mode_before_run);
-#pragma omp parallel num_threads(threads)
-    {
-        int thread = omp_get_thread_num(), team = omp_get_num_threads();
-        int64_t begin = start_of_part(count, thread, team), end = start_of_part(count, thread + 1, team);
-        uint64_t own_mode = get_mode();
-        set_mode(mode);
-        if (begin < end) body(context, begin, end, thread);
-        set_mode(own_mode);
+/* The crew that this thread leads, and the size that it asked for. */
+static _Thread_local sg_crew *own_crew;
+static _Thread_local int asked_size;
+
+typedef struct stretch {
+    void (*work)(void *context);
+    void *context;
+    uint64_t mode;
+} stretch;
+
+static void lead(sg_crew *crew, void *context) {
+    const stretch *s = context;
+    own_crew = crew;
+    set_mode(s->mode);
+    s->work(s->context);
+    own_crew = NULL;
+}
+
+void sg_keep_team(int threads, void (*work)(void *context), void *context) {
+    asked_size = team_size(threads);
+    if (asked_size == 1) {
+        work(context);
+    } else {
+        stretch s = {work, context, get_mode()};
+        if (in_run) set_mode(mode_before_run);
+        sg_crew_gather(asked_size, lead, &s);
     }
-    set_mode(mode);
+    asked_size = 0;
+}
+
+bool sg_team_could_grow(int threads) {
+    return team_size(threads) > asked_size;
+}
+
+typedef struct job {
+    int64_t count;
+    sg_parallel_body *body;
+    const void *context;
+    int parts;
+    uint64_t mode;
+} job;
+
+static void run_part(const void *context, int part, int thread) {
+    const job *j = context;
+    uint64_t own_mode = get_mode();
+    set_mode(j->mode);
+    j->body(j->context, start_of_part(j->count, part, j->parts), start_of_part(j->count, part + 1, j->parts),
+            thread);
+    set_mode(own_mode);
+}
+
+static void split(void *context) {
+    job *j = context;
+    j->parts = own_crew ? (int)sg_min(j->parts, sg_crew_size(own_crew)) : 1;
+    if (j->parts > 1)
+        sg_crew_run(own_crew, j->parts, run_part, j);
+    else
+        j->body(j->context, 0, j->count, 0);
 }
 
 void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void *context) {
-    int team = count == 1 ? 1 : team_size(threads);
-    if (team == 1)
+    int parts = (int)sg_min(team_size(threads), count);
+    if (parts <= 1) {
         body(context, 0, count, 0);
+        return;
+    }
+    job j = {count, body, context, parts, get_mode()};
+    if (asked_size)
+        split(&j);
     else
-        split(team, count, body, context);
+        sg_keep_team(threads, split, &j);
 }
 
 void sg_begin_run(bool shares_cores) {

@@ -15,6 +15,12 @@ int sg_threads_for(int available, double cycles);
 typedef void sg_parallel_body(const void *context, int64_t begin, int64_t end, int thread);
 void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void *context);
 
+/* Calls `work`, all of whose calls of sg_parallel then share one parallel region. It must not lend the team.
+ */
+void sg_keep_team(int threads, void (*work)(void *context), void *context);
+/* Within that: whether runs that shared the cores have ended, so that it pays to begin anew. */
+bool sg_team_could_grow(int threads);
+
 /* From begin to end, the calling thread flushes denormals. Runs that share the cores divide their teams by
  * the number of such runs in the process. Runs do not nest. */
 void sg_begin_run(bool shares_cores);

@@ -1,6 +1,7 @@
 /* How work and cores are shared among threads. */
 #include <omp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -50,6 +51,41 @@ START_TEST(others_take_over_the_items_of_a_thread_that_is_held_up) {
 }
 END_TEST
 
+static pthread_t worker;
+static atomic_bool has_worker, is_held;
+
+static void meet_worker(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)context, (void)begin, (void)end;
+    if (thread == 1) {
+        worker = pthread_self();
+        has_worker = true;
+    }
+    while (!has_worker) usleep(100);
+}
+
+static void hold(int number) {
+    (void)number;
+    for (is_held = true; is_held;) continue;
+}
+
+/* The first pause is long enough for the worker to fall asleep. */
+static void go_on_without_worker(void *context) {
+    usleep(10000);
+    sg_parallel(2, 2, meet_worker, NULL);
+    ck_assert(signal(SIGUSR1, hold) != SIG_ERR);
+    ck_assert_int_eq(pthread_kill(worker, SIGUSR1), 0);
+    while (!is_held) usleep(100);
+    sg_parallel(2, ITEMS, count, context);
+    is_held = false;
+}
+
+START_TEST(nobody_waits_for_a_worker_that_has_lost_its_core) {
+    tally t = {0};
+    sg_keep_team(2, go_on_without_worker, &t);
+    for (int i = 0; i < ITEMS; i++) ck_assert(t.visits[i] == 1 && t.owner[i] == 0);
+}
+END_TEST
+
 static pthread_barrier_t meeting;
 
 static void *stay_in_a_run(void *unused) {
@@ -88,5 +124,6 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_test(tests, others_take_over_the_items_of_a_thread_that_is_held_up);
+    tcase_add_test(tests, nobody_waits_for_a_worker_that_has_lost_its_core);
     tcase_add_loop_test(tests, runs_that_share_the_cores_divide_them, 0, 2);
 }

@@ -164,6 +164,7 @@ static sg_error *finish(sg_onednn_call *call) {
     task->plan = call;
     task->outside_bytes = primitive_bytes;
     task->resources = &resources;
+    task->lends_team = true;
     task->run = execute;
     return NULL;
 }
