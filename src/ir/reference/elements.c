@@ -3,9 +3,10 @@
 
 sg_number sg_evaluate_at(const sg_evaluation *e, const sg_expr *expr, const sg_number *element,
                          const sg_index *index) {
-    sg_number operands[SG_MAX_OPERANDS] = {{0}};
-    int count = 0;
-    if (element) operands[count++] = *element;
+    /* Zeroing them all would be a third of the time that folding a network's constants takes. */
+    sg_number operands[SG_MAX_OPERANDS];
+    operands[0] = element ? *element : (sg_number){0};
+    int count = element != NULL;
     for (int i = e->node->operand_start; i < e->node->input_count; i++)
         operands[count++] = sg_array_get(&e->x[i], index);
     return expr->count ? sg_expr_evaluate(expr, operands) : operands[0];
