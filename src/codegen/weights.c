@@ -159,7 +159,7 @@ static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, con
     sg_error *error = packing->pack(packing->context, dense, &weight->data, &weight->bytes);
     sg_tensor_free(dense);
     SG_TRY(error);
-    weight->release = packing->upload ? free_block : packing->release;
+    weight->release = packing->upload || !packing->release ? free_block : packing->release;
     weight->owner = packing->owner;
     bool as_promised = !packing->flat_bytes || packing->flat_bytes == weight->bytes;
     return as_promised ? NULL : sg_fail(SG_ERR_INTERNAL, "a packed weight does not have its stated size");

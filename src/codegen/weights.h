@@ -15,9 +15,9 @@ typedef struct sg_packing {
     /* Makes the packed form from the dense, row-major host tensor. NULL keeps that tensor's bytes as they
      * are. */
     sg_error *(*pack)(void *context, const sg_tensor *dense, void **packed, size_t *bytes);
-    void *context; /* used during sg_weights_acquire only */
-    void (*release)(void *owner, void *packed);
-    void *owner; /* outlives the weight */
+    void *context;                              /* used during sg_weights_acquire only */
+    void (*release)(void *owner, void *packed); /* NULL stands for free() */
+    void *owner;                                /* outlives the weight */
     /* Unless 0, the size of what `pack` makes, which may then come from a compiled file. So it must be a
      * block of host memory that is never written, that holds numbers alone (no pointers, offsets or sizes),
      * and whose layout follows from the key and the instruction set. */

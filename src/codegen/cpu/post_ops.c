@@ -150,6 +150,20 @@ bool sg_read_clamp(const sg_post_op *op, sg_finish *finish) {
     return true;
 }
 
+int sg_take_operand(const sg_cpu_task *task, sg_post_ops *chain, sg_post_op_kind kind,
+                    const int64_t *strides) {
+    const sg_post_op *op = sg_next_post_op(chain);
+    if (!op || op->kind != kind) return SG_NO_INPUT;
+    const sg_view *operand = &task->in[op->input];
+    for (int axis = 0; axis < operand->shape.rank; axis++)
+        if (operand->shape.dim[axis] > 1 && strides[axis] != SG_UNKNOWN &&
+            operand->stride[axis] != strides[axis])
+            return SG_NO_INPUT;
+    if (operand->dtype != SG_FLOAT32) return SG_NO_INPUT;
+    chain->taken++;
+    return op->input;
+}
+
 static int uses_of_input(const sg_node *node, int input) {
     int uses = 0;
     for (int i = 0; i < node->expr.count; i++) {

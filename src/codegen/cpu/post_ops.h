@@ -31,12 +31,22 @@ typedef struct sg_post_op {
 } sg_post_op;
 
 typedef struct sg_post_ops {
-    int count;
+    int count, taken;
     sg_post_op at[SG_MAX_POST_OPS];
 } sg_post_ops;
 
 /* The chain may be cut anywhere: later instructions use no earlier value of it. */
 sg_post_ops sg_read_post_ops(const sg_node *node);
+
+/* The first that a kernel has not taken, or NULL. */
+static inline const sg_post_op *sg_next_post_op(const sg_post_ops *chain) {
+    return chain->taken < chain->count ? &chain->at[chain->taken] : NULL;
+}
+
+/* Takes the next post-op if it is of this kind and its input is float32 with these strides, where SG_UNKNOWN
+ * stands for any. Returns that input, or SG_NO_INPUT. */
+int sg_take_operand(const sg_cpu_task *task, sg_post_ops *chain, sg_post_op_kind kind,
+                    const int64_t *strides);
 /* If the post-op is a plain ReLU or a clip, makes `finish` do just that. */
 bool sg_read_clamp(const sg_post_op *op, sg_finish *finish);
 /* The input that a layer's epilogue can add where it lies, if the result takes its place; or SG_NO_INPUT. */

@@ -50,16 +50,11 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
     return error;
 }
 
-static void free_packed(void *owner, void *packed) {
-    (void)owner;
-    free(packed);
-}
-
 sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                       const sg_cpu_packing *packing, const void **data) {
     packer p = {task->simd, packing};
     sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
-    if (packing) form = (sg_packing){packing->key, pack, &p, free_packed, .flat_bytes = packing->bytes};
+    if (packing) form = (sg_packing){packing->key, pack, &p, .flat_bytes = packing->bytes};
     held *latest = SG_NEW(planner->target.arena, held, 1);
     if (!latest) return sg_out_of_memory();
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, &form, &latest->weight));

@@ -85,6 +85,11 @@ static inline sg_dtype sg_cpu_working_dtype(const sg_cpu_task *task) {
     return sg_working_dtype(task->in[0].dtype);
 }
 
+/* NULL for SG_NO_INPUT. */
+static inline const float *sg_cpu_floats(const sg_cpu_call *call, int input) {
+    return input == SG_NO_INPUT ? NULL : (const float *)call->in[input];
+}
+
 /* Shares `count` items of `cycles` in all among the threads. */
 void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
                   double cycles);

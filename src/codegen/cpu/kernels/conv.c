@@ -1,5 +1,5 @@
-/* Convolution and its transpose, a row of the result at a time: each tap of the window adds one matrix
- * product of pixels by channels. */
+/* Convolution and its transpose with weights that are not packed, a row of the result at a time: each tap of
+ * the window adds one matrix product of pixels by channels. */
 #include <string.h>
 
 #include "codegen/cpu/kernels/kernels.h"

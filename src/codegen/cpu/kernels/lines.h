@@ -29,6 +29,11 @@ sg_bundle sg_lines_bundle(const sg_lines *lines, int64_t index, char *const *dat
 /* In the first view, the distance between neighbouring lines; 0 if there is one line. */
 int64_t sg_lines_spacing(const sg_lines *lines);
 
+/* Floats add up in double. */
+static inline sg_dtype sg_total_dtype(sg_dtype dtype) {
+    return sg_dtype_is_float(dtype) ? SG_FLOAT64 : sg_working_dtype(dtype);
+}
+
 /* Dense rows, in memory that may be the source's own. */
 typedef struct sg_rows {
     const char *data;

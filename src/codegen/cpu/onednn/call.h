@@ -6,7 +6,7 @@
 #include "codegen/cpu/onednn/library.h"
 #include "codegen/cpu/onednn/onednn.h"
 
-enum { SG_ONEDNN_MAX_ARGUMENTS = 18, SG_ONEDNN_MAX_LAYOUTS = 27 };
+enum { SG_ONEDNN_MAX_ARGUMENTS = 16, SG_ONEDNN_MAX_LAYOUTS = 16 };
 
 typedef struct sg_onednn_argument {
     int name;

@@ -166,7 +166,7 @@ static void multiply_panel(slab *s, int64_t row, row_split split) {
     int64_t together = p->depth >= SLAB_DEPTH || segments == 1 || p->segment_rows ? 1 : SLAB_DEPTH / p->depth;
     for (int v = 0; v < vectors; v++) {
         s->start[v] = bias_at(finish, s->column + v * LANES, s->columns - v * LANES);
-        s->slope[v] = slope_at(finish, s->column + v * LANES, s->columns - v * LANES);
+        if (finish->leaks) s->slope[v] = slope_at(finish, s->column + v * LANES, s->columns - v * LANES);
     }
     s->addend = finish->addend ? finish->addend + s->column : NULL;
     s->addend_row = finish->addend_row;

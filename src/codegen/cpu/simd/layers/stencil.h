@@ -5,7 +5,7 @@
 
 #include "codegen/cpu/simd/layers/tiles.h"
 
-enum { LONG_RUN = 7, SHORT_RUN = 2, WIDEST_WINDOW = 5 };
+enum { LONG_RUN = 7, SHORT_RUN = 2, WIDEST_WINDOW = 5, CACHED_FLOATS = 64 << 10 };
 
 /* One row of results for one vector of channels. `x` and `weights` start at the first row inside the image.
  */
@@ -116,6 +116,9 @@ INLINE void fetch_ahead(const sg_stencil *s, int64_t top, int64_t channel) {
 
 static void slide(const sg_stencil *s) {
     row_loop *loop = unrolled_loop(s);
+    /* A chain's slices, and small images, are in the cache already. */
+    bool fetches =
+        s->x_pixel == s->channels && s->channels > PANEL_WIDTH && s->x_height * s->x_row > CACHED_FLOATS;
     stencil_row row = {
         .stencil = s, .end = activation_at(&s->finish, 0, s->channels), .start = splat(-__builtin_inff())};
     for (int64_t r = 0; r < s->y_height; r++) {
@@ -128,9 +131,9 @@ static void slide(const sg_stencil *s) {
             if (s->weights) {
                 row.weights = s->weights + (channel * s->size[0] + skipped * LANES) * s->size[1];
                 row.start = bias_at(&s->finish, channel, channels);
-                row.end.slope = slope_at(&s->finish, channel, channels);
+                if (s->finish.slopes) row.end.slope = slope_at(&s->finish, channel, channels);
             }
-            if (s->x_pixel == s->channels && s->channels > PANEL_WIDTH) fetch_ahead(s, top, channel);
+            if (fetches) fetch_ahead(s, top, channel);
             if (loop && channels >= LANES)
                 loop(&row);
             else
