@@ -1,6 +1,6 @@
 /* PROGRAM MODEL THREADS SHAPE INPUT OUTPUT OUTPUT_BYTES [SETTING]...: runs a model once on raw float32
- * values. Prints the monotonic clock when the runtime was ready and when the result was there, and the peak
- * memory. */
+ * values. Prints the monotonic clock when the runtime was ready and when the result was there, the peak
+ * memory by then, and the seconds that a second run takes. */
 #include "first_result.h"
 
 #include <stdio.h>
@@ -55,7 +55,10 @@ int main(int argc, char **argv) {
     const float *result = first_result(&r);
     double done = now();
     transfer(argv[5], "wbe", (void *)result, strtoull(argv[6], NULL, 10));
-    printf("%.6f %.6f %ld\n", ready, done, peak_kilobytes());
+    long peak = peak_kilobytes();
+    double again = now();
+    run_again();
+    printf("%.6f %.6f %ld %.6f\n", ready, done, peak, now() - again);
     free(r.input);
     return 0;
 }

@@ -19,5 +19,7 @@ typedef struct request {
 void mark_ready(void);
 /* Ends the program on an error. Nothing is freed, since the process is about to end. */
 const float *first_result(const request *r);
+/* After that, the same run once more. */
+void run_again(void);
 
 #endif

@@ -56,7 +56,7 @@ static void open_library(const char *path) {
 }
 
 static void *open_session(const request *r) {
-    void *environment, *options, *session;
+    void *environment, *options, *made;
     check(CALL(CREATE_ENV, int, const char *, void **)(LOG_ERRORS, "start", &environment));
     check(CALL(CREATE_SESSION_OPTIONS, void **)(&options));
     check(CALL(SET_INTRA_OP_THREADS, void *, int)(options, r->threads));
@@ -66,28 +66,36 @@ static void *open_session(const request *r) {
     const char *suffix = strrchr(r->model, '.');
     if (!suffix || strcmp(suffix, ".ort") != 0) {
         check(CALL(CREATE_SESSION, void *, const char *, void *, void **)(environment, r->model, options,
-                                                                          &session));
-        return session;
+                                                                          &made));
+        return made;
     }
     int file = open(r->model, O_RDONLY | O_CLOEXEC);
     size_t size = (size_t)lseek(file, 0, SEEK_END);
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes == MAP_FAILED) fail("cannot map the model");
     check(CALL(CREATE_SESSION_FROM_ARRAY, void *, void *, size_t, void *, void **)(environment, bytes, size,
-                                                                                   options, &session));
-    return session;
+                                                                                   options, &made));
+    return made;
+}
+
+static void *session, *input, *output;
+static const char *input_name = "data", *output_name;
+
+void run_again(void) {
+    check(CALL(RUN, void *, void *, const char **, void **, size_t, const char **, size_t,
+               void **)(session, NULL, &input_name, &input, 1, &output_name, 1, &output));
 }
 
 const float *first_result(const request *r) {
     open_library(r->settings[0]);
-    void *session = open_session(r), *memory, *input, *output = NULL, *values;
+    session = open_session(r);
+    void *memory, *values;
     check(CALL(CREATE_CPU_MEMORY_INFO, int, int, void **)(0, 0, &memory));
     check(CALL(CREATE_TENSOR_WITH_DATA, void *, void *, size_t, const int64_t *, size_t, int,
                void **)(memory, r->input, r->input_bytes, r->dims, (size_t)r->rank, ELEMENT_FLOAT, &input));
     mark_ready();
-    const char *input_name = "data", *output_name = r->settings[1];
-    check(CALL(RUN, void *, void *, const char **, void **, size_t, const char **, size_t,
-               void **)(session, NULL, &input_name, &input, 1, &output_name, 1, &output));
+    output_name = r->settings[1];
+    run_again();
     check(CALL(GET_TENSOR_DATA, void *, void **)(output, &values));
     return values;
 }

@@ -10,10 +10,15 @@ static void check(sg_error *error) {
     exit(EXIT_FAILURE);
 }
 
+static sg_session *session;
+static sg_tensor *input;
+
+void run_again(void) {
+    check(sg_session_run(session, (const sg_tensor *[]){input}, 1, NULL, 0, NULL));
+}
+
 const float *first_result(const request *r) {
     static sg_model *model;
-    static sg_session *session;
-    static sg_tensor *input;
     sg_session_options options = {.size = sizeof options, .threads = r->threads};
     check(sg_model_load(r->model, NULL, &model));
     check(sg_session_create(model, &options, &session));
@@ -21,7 +26,7 @@ const float *first_result(const request *r) {
     const sg_tensor *inputs[] = {input};
     check(sg_session_prepare(session, inputs, 1));
     mark_ready();
-    check(sg_session_run(session, inputs, 1, NULL, 0, NULL));
+    run_again();
     for (size_t i = 0; i < sg_model_note_count(model); i++) fprintf(stderr, "%s\n", sg_model_note(model, i));
     return sg_tensor_data(sg_session_output(session, 0));
 }

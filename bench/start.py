@@ -32,6 +32,7 @@ class Entrant:
     settings: list[str] = field(default_factory=list)
     ready_ms: list[float] = field(default_factory=list)
     total_ms: list[float] = field(default_factory=list)
+    second_ms: list[float] = field(default_factory=list)
     peak_mb: float = 0
 
 
@@ -93,13 +94,14 @@ def take_turn(entrant: Entrant, threads: int, shape: str, scratch: Path, expecte
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("OMP_", "GOMP_"))}
     started = time.monotonic()
     line = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout
-    ready, done, peak_kb = map(float, line.split())
+    ready, done, peak_kb, second = map(float, line.split())
     output = numpy.fromfile(scratch / "output", "float32")
     error = numpy.linalg.norm(output - expected.ravel()) / numpy.linalg.norm(expected)
     if not error < cpu.LARGEST_ERROR:
         sys.exit(f"{entrant.name}: the relative L2 error is {error:.2g}")
     entrant.ready_ms.append(1e3 * (ready - started))
     entrant.total_ms.append(1e3 * (done - started))
+    entrant.second_ms.append(1e3 * second)
     entrant.peak_mb = peak_kb * 1024 / 1e6
 
 
@@ -109,7 +111,8 @@ def print_rows(threads: int, entrants: list[Entrant]) -> None:
         ratios = [ours / theirs for ours, theirs in zip(entrants[0].total_ms, entrant.total_ms, strict=True)]
         ready, total = statistics.median(entrant.ready_ms), statistics.median(entrant.total_ms)
         ratio = "" if entrant.name == OURS else f"{statistics.median(ratios):.2f}"
-        print(f"| {threads} | {entrant.name} | {ready:.0f} | {total:.0f} | {ratio} | {entrant.peak_mb:.0f} |")
+        rest = f"{statistics.median(entrant.second_ms):.0f} | {entrant.peak_mb:.0f}"
+        print(f"| {threads} | {entrant.name} | {ready:.0f} | {total:.0f} | {ratio} | {rest} |")
 
 
 def parse_options() -> argparse.Namespace:
@@ -141,8 +144,9 @@ def main() -> None:
     folder = cpu.export(options.model, options.work.resolve())
     dims = models.MODELS[options.model].input_shape(1)
     data, shape = numpy.random.default_rng(1).normal(size=dims).astype("float32"), "x".join(map(str, dims))
-    print("| Threads | Runtime and file | Ready, ms | First result, ms | .sgm's time / this | Peak MB |")
-    print("|---:|---|---:|---:|---:|---:|")
+    print("| Threads | Runtime and file | Ready, ms | First result, ms | .sgm's time / this ", end="")
+    print("| Second run, ms | Peak MB |")
+    print("|---:|---|---:|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory(dir=options.work) as name:
         scratch = Path(name).resolve()
         data.tofile(scratch / "input")
@@ -160,7 +164,7 @@ def main() -> None:
             for turn in range(-len(entrants), options.rounds * len(entrants)):
                 if turn == 0:  # the first round only warms the page cache
                     for entrant in entrants:
-                        entrant.ready_ms, entrant.total_ms = [], []
+                        entrant.ready_ms, entrant.total_ms, entrant.second_ms = [], [], []
                 if options.from_disk:
                     forget(scratch)
                     forget(folder)
