@@ -206,6 +206,27 @@ START_TEST(widely_dilated_layers_match) {
 }
 END_TEST
 
+/* Copying all that lies under such windows would take terabytes. */
+START_TEST(vast_strides_and_dilations_need_little_memory) {
+    const int64_t far = (int64_t)1 << (_i < 6 ? 20 : 40);
+    int rank = 1 + _i % 3;
+    for (int form = 0; form < 3; form++) {
+        begin();
+        sg_conv_attrs attrs = {{rank}, _i / 3 % 2 ? 16 : 1};
+        sg_shape x = {2 + rank, {1, 16}};
+        for (int i = 0; i < rank; i++) {
+            x.dim[2 + i] = 3;
+            attrs.window.size[i] = i == rank - 1 ? 9 : 3;
+            attrs.window.stride[i] = form == 0 ? far : 1;
+            attrs.window.dilation[i] = form == 0 ? 1 : far;
+            attrs.window.pad_begin[i] = attrs.window.pad_end[i] =
+                form == 0 ? far + 1 : attrs.window.size[i] / 2 * far;
+        }
+        check(finished(any_layer(x, 16, &attrs, form == 2), 1));
+    }
+}
+END_TEST
+
 START_TEST(leaky_layers_chain) {
     begin();
     sg_value x = conv_layer(images(1, 5, 45, 37), 75, 1, 1, 1);
@@ -344,6 +365,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, transposed_convolutions_run_by_phases);
     tcase_add_loop_test(tests, any_rank_groups_and_window_run_on_packed_weights, 0, 6);
     tcase_add_loop_test(tests, widely_dilated_layers_match, 0, 3);
+    tcase_add_loop_test(tests, vast_strides_and_dilations_need_little_memory, 0, 12);
     tcase_add_test(tests, leaky_layers_chain);
     tcase_add_loop_test(tests, an_inverted_block_is_one_step, 0, 6);
     tcase_add_loop_test(tests, a_first_layer_reads_planes_and_pools_in_one_step, 0, 2);

@@ -97,6 +97,12 @@ static int first_axis(int rank) {
     return rank < 3;
 }
 
+static sg_layer_axis axis_at(const sg_window *window, const sg_shape *x, const sg_shape *y, int i) {
+    if (i < 0 || i >= window->rank) return (sg_layer_axis){1, 1, 1, 0, 1, 1};
+    return (sg_layer_axis){window->size[i],      window->stride[i], window->dilation[i],
+                           window->pad_begin[i], x->dim[2 + i],     y->dim[2 + i]};
+}
+
 sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
     const sg_ir *ir = planner->ir;
     sg_layer layer = {.bias_input = SG_NO_INPUT, .addend_input = SG_NO_INPUT, .slope_input = SG_NO_INPUT};
@@ -109,12 +115,9 @@ sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
     if (sg_working_dtype(x->dtype) != SG_FLOAT32 || sg_shape_count(&x->shape) == 0 ||
         sg_shape_count(&y->shape) == 0)
         return layer;
-    sg_layer_axis *axes[] = {&layer.deep, &layer.down, &layer.across};
-    layer.deep = layer.down = layer.across = (sg_layer_axis){1, 1, 1, 0, 1, 1};
-    for (int i = 0; i < window->rank; i++)
-        *axes[first_axis(window->rank) + i] =
-            (sg_layer_axis){window->size[i],      window->stride[i],   window->dilation[i],
-                            window->pad_begin[i], x->shape.dim[2 + i], y->shape.dim[2 + i]};
+    layer.deep = axis_at(window, &x->shape, &y->shape, -first_axis(window->rank));
+    layer.down = axis_at(window, &x->shape, &y->shape, 1 - first_axis(window->rank));
+    layer.across = axis_at(window, &x->shape, &y->shape, 2 - first_axis(window->rank));
     layer.plane_taps = layer.down.size * layer.across.size;
     layer.images = x->shape.dim[0];
     layer.inputs = x->shape.dim[1];
