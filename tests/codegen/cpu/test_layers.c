@@ -53,6 +53,13 @@ START_TEST(pooling_matches) {
 }
 END_TEST
 
+START_TEST(global_pooling_is_shared_by_channels) {
+    begin();
+    sg_pool_attrs attrs = {{2, {30, 31}, {1, 1}, {1, 1}}, _i ? SG_POOL_MAX : SG_POOL_MEAN};
+    ASSERT_RAN(check(sg_pool(b, input_in(SG_FLOAT32, SG_SHAPE(1, 150, 30, 31), 0, 2), &attrs)), "pool");
+}
+END_TEST
+
 START_TEST(matrix_products_match) {
     sg_dtype dtype = all_dtypes[_i];
     const int64_t sizes[][3] = {{1, 1, 1},    {1, 300, 70},  {3, 17, 130}, {13, 5, 1},  {200, 33, 19},
@@ -224,6 +231,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, convolutions_match, 0, 8);
     tcase_add_loop_test(tests, pooling_matches, 0, 12);
+    tcase_add_loop_test(tests, global_pooling_is_shared_by_channels, 0, 2);
     tcase_add_loop_test(tests, matrix_products_match, 0, 12);
     tcase_add_loop_test(tests, a_large_product_of_two_inputs_goes_to_onednn, 0, 2);
     tcase_add_loop_test(tests, epilogues_become_post_ops_or_a_map, 0, EPILOGUES);

@@ -2,7 +2,8 @@
 #include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/kernels/windows.h"
 
-enum { SLICE_MULTIPLE = 16 };
+/* Threads that add up in neighbouring cache lines slow each other. */
+enum { SLICE_MULTIPLE = 64 };
 
 typedef struct pool_plan {
     sg_window_axis axes[SG_MAX_SPATIAL];

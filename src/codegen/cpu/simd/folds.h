@@ -136,6 +136,17 @@ SG_INLINE void OF_LANE(pool_pixel)(T *y, const T *x, int64_t stride, int64_t cha
     }
 }
 
+/* Two or three. One at a time, each sum would wait for the one
+ * before it to pass through memory. */
+SG_INLINE void OF_LANE(add_pixels)(T *y, const T *x, int64_t step, int64_t channels, int64_t count) {
+#pragma omp simd
+    for (int64_t c = 0; c < channels; c++) {
+        RING sum = (RING)x[c] + (RING)x[step + c];
+        if (count > 2) sum += (RING)x[2 * step + c];
+        y[c] = (T)((RING)y[c] + sum);
+    }
+}
+
 static void OF_LANE(pool)(void *result, const sg_patch *patch, bool maximum, int64_t divisor) {
     T *y = result;
     const T *first = (const T *)patch->first;
@@ -149,10 +160,17 @@ static void OF_LANE(pool)(void *result, const sg_patch *patch, bool maximum, int
         for (int64_t h = 0; h < size[1]; h++)
             for (int64_t w = 0; w < size[2]; w++) {
                 const T *x = first + d * stride[0] + h * stride[1] + w * stride[2];
-                if (channel_stride == 1)
-                    OF_LANE(pool_pixel)(y, x, 1, channels, maximum);
-                else
+                if (channel_stride != 1) {
                     OF_LANE(pool_pixel)(y, x, channel_stride, channels, maximum);
+                } else if (maximum || size[2] - w == 1) {
+                    OF_LANE(pool_pixel)(y, x, 1, channels, maximum);
+                } else if (size[2] - w == 2) {
+                    OF_LANE(add_pixels)(y, x, stride[2], channels, 2);
+                    w++;
+                } else {
+                    OF_LANE(add_pixels)(y, x, stride[2], channels, 3);
+                    w += 2;
+                }
             }
     if (divisor > 1)
         for (int64_t c = 0; c < channels; c++) y[c] /= (T)divisor;
