@@ -1,6 +1,7 @@
 """Tensors that stay on the device: on a GPU, or on the host shim."""
 
 import gc
+import importlib.util
 import unittest
 
 import symgraph
@@ -29,3 +30,25 @@ class DeviceTensors(unittest.TestCase):
     def test_a_device_tensor_is_not_converted(self):
         doubles = symgraph.load(graph("Cast", "x", dtype="float64"), device="cuda", outputs_on_device=True)
         self.assertRaisesRegex(TypeError, "must be float32", self.model.run, doubles.run(IMAGES)[0])
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_pytorch_exchanges_tensors_on_its_streams(self):
+        import torch
+
+        model = symgraph.load(MODEL, device="cuda", outputs_on_device=True)
+        source = torch.from_numpy(IMAGES).cuda()
+        model.run(source)
+        for stream in (torch.cuda.default_stream(), torch.cuda.Stream()):
+            with torch.cuda.stream(stream):
+                images = torch.zeros_like(source)
+                torch.cuda._sleep(100_000_000)  # a run that does not wait for the stream sees zeros
+                images.copy_(source)
+                (scores,) = model.run(images)
+                assert_scores(torch.from_dlpack(scores).cpu().numpy())
+
+    @unittest.skipUnless(importlib.util.find_spec("cupy"), "CuPy is not installed")
+    def test_cupy_exchanges_tensors(self):
+        import cupy
+
+        (scores,) = symgraph.load(MODEL, device="cuda", outputs_on_device=True).run(cupy.asarray(IMAGES))
+        assert_scores(cupy.from_dlpack(scores).get())

@@ -4,6 +4,7 @@ if have_cuda
   device_headers = files(
     'device/fast_attention.cuh',
     'device/fast_depthwise.cuh',
+    'device/fast_factor.cuh',
     'device/fast_hopper_ptx.cuh',
     'device/fast_mma_gemm.cuh',
     'device/fast_ptx.cuh',
@@ -64,6 +65,7 @@ if have_cuda
     'fast/attention.c',
     'fast/candidates.c',
     'fast/depthwise.c',
+    'fast/factor.c',
     'fast/gemm.c',
     'fast/mma_gemm.c',
     'fast/needs.c',

@@ -69,6 +69,21 @@ static sg_value dense_pair(sg_builder *b, const fast_case *c) {
     return sg_matmul(b, sg_slice_axis(b, hidden, -1, 8, 24), weight(b, SG_SHAPE(24, 5), 0.3));
 }
 
+static sg_value two_inputs(sg_builder *b, const fast_case *c) {
+    sg_value left = input(b, c->data);
+    return bias_residual_relu(b, sg_matmul(b, left, input(b, c->weight)), -1);
+}
+
+/* One stored result is both factors, the second of them transposed. */
+static sg_value gram(sg_builder *b, const fast_case *c) {
+    sg_value x = sg_unary(b, SG_FN_TANH, input(b, c->data));
+    return sg_matmul(b, x, sg_swap_axes(b, x, c->data.rank - 2, c->data.rank - 1));
+}
+
+static sg_value batch_of_weights(sg_builder *b, const fast_case *c) {
+    return sg_matmul(b, input(b, c->data), filters(b, c));
+}
+
 static sg_value layer_norm(sg_builder *b, const fast_case *c) {
     sg_value x = sg_normalize(b, sg_with_scalar(b, SG_FN_ADD, input(b, c->data), 100),
                               SG_AXIS(c->data.rank - 1), 1e-5);
@@ -107,6 +122,8 @@ const fast_case fast_cases[] = {
     {"rows in batches", dense, "mma", {3, {3, 11, 45}}, {2, {36, 45}}, .precision = TF32},
     {"tall", dense, "mma", {2, {650, 136}}, {2, {64, 136}}, .precision = F16},
     {"two products", dense_pair, "mma", {2, {20, 16}}, {2, {40, 16}}, .precision = F16},
+    {"two inputs", two_inputs, "mma", {4, {2, 1, 37, 75}}, {4, {1, 3, 75, 43}}, .precision = F16},
+    {"gram", gram, "mma", {3, {2, 70, 100}}, .precision = TF32},
     {"depthwise", conv, "depthwise", {4, {2, 12, 9, 7}}, {4, {12, 1, 3, 3}}, .precision = F32, .pad = 1, .groups = 12},
     {"depthwise strided", conv, "depthwise", {4, {1, 8, 6, 9}}, {4, {8, 1, 5, 3}}, .precision = F16, .stride = 2, .pad = 2, .dilation = 2, .groups = 8},
     {"layer norm", layer_norm, "row norm", {3, {2, 5, 200}}, .precision = F32},
@@ -114,6 +131,9 @@ const fast_case fast_cases[] = {
     {"attention in TF32", attention, "attention", {4, {1, 2, 17, 16}}, {4, {1, 2, 40, 32}}, .precision = TF32},
     {"many tiles", dense, "mma", {2, {20000, 200}}, {2, {300, 200}}, .precision = F16, .large = true},
     {"many windows", conv, "mma", {4, {9, 40, 50, 51}}, {4, {200, 40, 3, 3}}, .precision = TF32, .pad = 1, .large = true},
+    {"many batches", two_inputs, "mma", {3, {150, 200, 136}}, {3, {150, 136, 260}}, .precision = BF16, .large = true},
+    {"one second factor", two_inputs, "mma", {3, {3, 40, 999}}, {3, {1, 999, 72}}, .precision = TF32, .large = true},
+    {"a weight for each batch", batch_of_weights, "mma", {3, {3, 40, 200}}, {3, {3, 200, 72}}, .precision = F16, .large = true},
     {"deep", conv, "mma", {4, {1, 520, 7, 7}}, {4, {136, 520, 3, 3}}, .precision = BF16, .pad = 1, .large = true},
 };
 /* clang-format on */

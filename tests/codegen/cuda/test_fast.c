@@ -1,6 +1,9 @@
-/* Every candidate of the fast kernels against the interpreter, on a GPU or through the host shim. */
+/* Every candidate of the fast kernels against the interpreter, on a GPU or through the host shim. On a GPU,
+ * those of cuDNN and cuBLASLt too. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "codegen/cuda/cache.h"
 #include "codegen/cuda/choice.h"
@@ -20,36 +23,42 @@ typedef struct {
     sg_device *device;
     sg_stream *stream;
     sg_compile_options options;
-    void *inputs[MOST_INPUTS], *output; /* on the device */
+    sg_cuda_chooser chooser;
+    void *inputs[MOST_INPUTS], *outputs[2]; /* on the device */
     sg_tensor *expected, *got;
 } bench;
 
-static bench open_bench(const fast_case *c) {
-    bench b = {.c = c, .options = {.precision = c->precision, .threads = THREADS}};
-    ASSERT_OK(build_fast_case(c, &b.ir));
-    ASSERT_OK(cuda->open(0, &b.device));
-    ASSERT_OK(cuda->create_stream(b.device, &b.stream));
-    ASSERT_OK(sg_weights_create(&sg_reference_backend, &b.options.weights));
-    tensors inputs = {b.ir->input_count};
+static void open_bench(const fast_case *c, bench *b) {
+    *b = (bench){.c = c, .options = {.precision = c->precision, .threads = THREADS}};
+    ASSERT_OK(build_fast_case(c, &b->ir));
+    ASSERT_OK(cuda->open(0, &b->device));
+    ASSERT_OK(cuda->create_stream(b->device, &b->stream));
+    ASSERT_OK(sg_weights_create(&sg_reference_backend, &b->options.weights));
+    tensors inputs = {b->ir->input_count};
     for (int i = 0; i < inputs.count; i++) {
-        ASSERT_OK(sg_tensor_allocate(sg_ir_type(b.ir, b.ir->inputs[i]), &inputs.at[i]));
+        ASSERT_OK(sg_tensor_allocate(sg_ir_type(b->ir, b->ir->inputs[i]), &inputs.at[i]));
         fill_seeded(inputs.at[i], (uint64_t)i + 1);
         size_t bytes = sg_tensor_bytes(inputs.at[i]);
-        ASSERT_OK(cuda->allocate(b.device, bytes, &b.inputs[i]));
-        ASSERT_OK(cuda->copy(b.stream, b.inputs[i], inputs.at[i]->data, bytes, SG_COPY_TO_DEVICE));
+        ASSERT_OK(cuda->allocate(b->device, bytes, &b->inputs[i]));
+        ASSERT_OK(cuda->copy(b->stream, b->inputs[i], inputs.at[i]->data, bytes, SG_COPY_TO_DEVICE));
     }
-    ASSERT_OK(cuda->finish(b.stream));
-    b.expected =
-        (c->large ? run_on_backend(&sg_cpu_backend, b.ir, &inputs, 1) : interpret_ir(b.ir, &inputs)).at[0];
-    ASSERT_OK(sg_tensor_allocate(&b.expected->type, &b.got));
-    ASSERT_OK(cuda->allocate(b.device, sg_tensor_bytes(b.got), &b.output));
+    ASSERT_OK(cuda->finish(b->stream));
+    b->expected =
+        (c->large ? run_on_backend(&sg_cpu_backend, b->ir, &inputs, 1) : interpret_ir(b->ir, &inputs)).at[0];
+    ASSERT_OK(sg_tensor_allocate(&b->expected->type, &b->got));
+    for (size_t i = 0; i < SG_COUNT_OF(b->outputs); i++)
+        ASSERT_OK(cuda->allocate(b->device, sg_tensor_bytes(b->got), &b->outputs[i]));
     tensors_free(&inputs);
-    return b;
+    sg_cuda_device *gpu = (sg_cuda_device *)b->device;
+    /* Winners are stored by the GPU's name, and other processes may share the cache. */
+    snprintf(gpu->name, sizeof gpu->name, "test %d", getpid());
+    b->chooser = (sg_cuda_chooser){gpu->target, gpu, b->ir, &b->options};
+    b->chooser.target.precision = c->precision;
 }
 
 static void close_bench(bench *b) {
     for (int i = 0; i < b->ir->input_count; i++) cuda->release(b->device, b->inputs[i]);
-    cuda->release(b->device, b->output);
+    for (size_t i = 0; i < SG_COUNT_OF(b->outputs); i++) cuda->release(b->device, b->outputs[i]);
     cuda->free_stream(b->stream);
     sg_weights_free(b->options.weights);
     cuda->close(b->device);
@@ -58,20 +67,22 @@ static void close_bench(bench *b) {
     sg_ir_free(b->ir);
 }
 
-static void run_and_compare(const bench *b, const sg_program *program, const char *name) {
+static bool on_a_gpu(void) {
+    return !getenv("SYMGRAPH_SHIM_ARCH");
+}
+
+static void run_and_compare(const bench *b, sg_instance *instance, void *output, const char *name) {
     static const double tolerances[] = {[SG_PRECISION_F32] = 1e-4,
                                         [SG_PRECISION_TF32] = 1e-3,
                                         [SG_PRECISION_F16] = 1e-3,
                                         [SG_PRECISION_BF16] = 8e-3};
     size_t bytes = sg_tensor_bytes(b->got);
-    sg_instance *instance;
     memset(b->got->data, 0xFF, bytes);
-    ASSERT_OK(cuda->instantiate(b->stream, program, &instance));
-    ASSERT_OK(cuda->copy(b->stream, b->output, b->got->data, bytes, SG_COPY_TO_DEVICE));
-    ASSERT_OK(cuda->run(instance, (const void *const *)b->inputs, &b->output, NULL));
-    ASSERT_OK(cuda->copy(b->stream, b->got->data, b->output, bytes, SG_COPY_TO_HOST));
+    ASSERT_OK(cuda->copy(b->stream, output, b->got->data, bytes, SG_COPY_TO_DEVICE));
+    ASSERT_OK(sg_error_context(cuda->run(instance, (const void *const *)b->inputs, &output, NULL), "%s, %s",
+                               b->c->name, name));
+    ASSERT_OK(cuda->copy(b->stream, b->got->data, output, bytes, SG_COPY_TO_HOST));
     ASSERT_OK(sg_error_context(cuda->finish(b->stream), "%s, %s", b->c->name, name));
-    cuda->free_instance(instance);
     double difference = 0, size = 0;
     const float *got = b->got->data, *expected = b->expected->data;
     for (size_t i = 0; i < bytes / sizeof *got; i++) {
@@ -82,29 +93,35 @@ static void run_and_compare(const bench *b, const sg_program *program, const cha
                   b->c->name, name, sqrt(difference / size));
 }
 
-/* Fills the cache in parallel, and returns the key under which the step's winner is looked up. */
-static sg_hash prepare(const sg_cuda_chooser *chooser, const sg_cuda_job *job,
-                       const sg_cuda_candidates *candidates) {
-    sg_cuda_kernel kernels[SG_CUDA_MOST_CANDIDATES] = {0}, general = {0};
+/* Stores `name` as the step's winner and runs the case; on a GPU once more, into another buffer. */
+static void try_winner(const bench *b, const sg_schedule *schedule, int32_t step, const char *name) {
+    sg_cuda_kernel general = {0};
+    ASSERT_OK(sg_cuda_general_kernel(&b->chooser.target, &schedule->steps[step], &general));
+    sg_cuda_cache_store(sg_cuda_winner_key(&b->chooser, &general), name, strlen(name));
+    sg_cuda_kernel_release(&general);
+    sg_program *program;
+    sg_instance *instance;
+    ASSERT_OK(sg_error_context(cuda->compile(b->device, b->ir, &b->options, &program), "%s", name));
+    ck_assert_str_eq(cuda->report(program)->steps[step].implementation, name);
+    ASSERT_OK(cuda->instantiate(b->stream, program, &instance));
+    for (int i = 0; i < (on_a_gpu() ? 2 : 1); i++) run_and_compare(b, instance, b->outputs[i], name);
+    cuda->free_instance(instance);
+    cuda->free_program(program);
+}
+
+static void compile_in_parallel(const sg_cuda_job *job, const sg_cuda_candidates *candidates) {
+    sg_cuda_kernel kernels[SG_CUDA_MOST_CANDIDATES] = {0};
     const char *sources[SG_CUDA_MOST_CANDIDATES];
     sg_cubin cubins[SG_CUDA_MOST_CANDIDATES];
     for (int i = 0; i < candidates->count; i++) {
         ASSERT_OK(sg_cuda_generate(job, &candidates->at[i], &kernels[i]));
-        sources[i] = sg_text_chars(&kernels[i].launches[0].source);
+        sources[i] = sg_text_chars(&kernels[i].launches[kernels[i].launch_count - 1].source);
     }
     ASSERT_OK(sg_cuda_compile(job->target->arch, sources, (size_t)candidates->count, THREADS, cubins));
     for (int i = 0; i < candidates->count; i++) {
         sg_cuda_kernel_release(&kernels[i]);
         free(cubins[i].bytes);
     }
-    ASSERT_OK(sg_cuda_general_kernel(job->target, job->step, &general));
-    sg_hash key = sg_cuda_winner_key(chooser, &general);
-    sg_cuda_kernel_release(&general);
-    return key;
-}
-
-static bool on_a_gpu(void) {
-    return !getenv("SYMGRAPH_SHIM_ARCH");
 }
 
 /* The shim is slow, so each case takes a different few, and on sm_90 only those that sm_80 lacks. */
@@ -119,31 +136,21 @@ static void thin_out(sg_cuda_candidates *candidates, int arch, int turn) {
 }
 
 START_TEST(every_candidate_agrees_with_the_interpreter) {
-    bench b = open_bench(&fast_cases[_i]);
-    sg_cuda_chooser chooser = {((sg_cuda_device *)b.device)->target, (sg_cuda_device *)b.device, b.ir,
-                               &b.options};
-    chooser.target.precision = b.c->precision;
-    sg_program *first, *program;
+    bench b;
+    open_bench(&fast_cases[_i], &b);
+    sg_program *first;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
     const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;
     bool family_offered = false;
     for (int32_t step = 0; step < schedule->step_count; step++) {
-        sg_cuda_job job = {&chooser.target, b.ir, &schedule->steps[step]};
+        sg_cuda_job job = {&b.chooser.target, b.ir, &schedule->steps[step]};
         sg_cuda_candidates candidates;
         sg_cuda_list_candidates(&job, &candidates);
         for (int i = 0; i < candidates.count; i++)
             family_offered |= strstr(candidates.at[i].name, b.c->family) != NULL;
-        if (!on_a_gpu()) thin_out(&candidates, chooser.target.arch, _i);
-        if (candidates.count == 0) continue;
-        sg_hash key = prepare(&chooser, &job, &candidates);
-        for (int i = 0; i < candidates.count; i++) {
-            const char *name = candidates.at[i].name;
-            sg_cuda_cache_store(key, name, strlen(name));
-            ASSERT_OK(sg_error_context(cuda->compile(b.device, b.ir, &b.options, &program), "%s", name));
-            ck_assert_str_eq(cuda->report(program)->steps[step].implementation, name);
-            run_and_compare(&b, program, name);
-            cuda->free_program(program);
-        }
+        if (!on_a_gpu()) thin_out(&candidates, b.chooser.target.arch, _i);
+        compile_in_parallel(&job, &candidates);
+        for (int i = 0; i < candidates.count; i++) try_winner(&b, schedule, step, candidates.at[i].name);
     }
     ck_assert_msg(family_offered, "%s has no %s candidate", b.c->name, b.c->family);
     cuda->free_program(first);
@@ -151,10 +158,46 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
 }
 END_TEST
 
-/* SYMGRAPH_TEST_CASE picks one by name. */
+/* Returns how many candidates the library had. */
+static int try_library(const sg_cuda_library *library, const fast_case *c) {
+    bench b;
+    open_bench(c, &b);
+    sg_program *first;
+    ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
+    const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;
+    int tried = 0;
+    for (int32_t step = 0; step < schedule->step_count; step++)
+        for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES; choice++, tried++) {
+            sg_cuda_action action;
+            sg_cuda_enter(b.chooser.device);
+            ASSERT_OK(sg_error_context(
+                sg_cuda_library_action(&b.chooser, &schedule->steps[step], library, choice, &action), "%s",
+                c->name));
+            bool offered = action.library_call != NULL;
+            if (offered) try_winner(&b, schedule, step, action.kernel.implementation);
+            sg_cuda_action_release(&action);
+            sg_cuda_leave(b.chooser.device);
+            if (!offered) break;
+        }
+    cuda->free_program(first);
+    close_bench(&b);
+    return tried;
+}
+
+START_TEST(a_library_agrees_with_the_interpreter) {
+    int tried = 0;
+    for (int i = 0; i < fast_case_count; i++) tried += try_library(sg_cuda_libraries[_i], &fast_cases[i]);
+    ck_assert_msg(tried > 0, "%s took no step", sg_cuda_libraries[_i]->name);
+}
+END_TEST
+
+/* SYMGRAPH_TEST_CASE picks one case by name. A library, which need not be installed, runs only by name. */
 void add_tests(TCase *tests) {
     const char *only = getenv("SYMGRAPH_TEST_CASE");
     for (int i = 0; i < fast_case_count; i++)
         if (only ? strcmp(only, fast_cases[i].name) == 0 : !fast_cases[i].large || on_a_gpu())
             tcase_add_loop_test(tests, every_candidate_agrees_with_the_interpreter, i, i + 1);
+    for (int i = 0; sg_cuda_libraries[i] && only; i++)
+        if (strcmp(only, sg_cuda_libraries[i]->name) == 0)
+            tcase_add_loop_test(tests, a_library_agrees_with_the_interpreter, i, i + 1);
 }

@@ -19,8 +19,9 @@ static unsigned compile_forms(const sg_cuda_job *job, unsigned wanted) {
             sg_cuda_kernel kernel = {0};
             sg_cubin cubin;
             ASSERT_OK(sg_cuda_generate(job, &candidates.at[i], &kernel));
-            ck_assert_int_le(kernel.launches[0].shared_bytes, job->target->shared_bytes);
-            const char *source = sg_text_chars(&kernel.launches[0].source);
+            const sg_cuda_launch *product = &kernel.launches[kernel.launch_count - 1];
+            ck_assert_int_le(product->shared_bytes, job->target->shared_bytes);
+            const char *source = sg_text_chars(&product->source);
             ASSERT_OK(sg_cuda_compile(90, &source, 1, 1, &cubin));
             ck_assert_uint_gt(cubin.length, 0);
             free(cubin.bytes);

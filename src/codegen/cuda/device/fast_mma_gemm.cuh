@@ -1,4 +1,4 @@
-/* Convolution, transposed convolution and matmul with constant weights, as an implicit GEMM on the tensor
+/* Matmul, and convolution and transposed convolution with constant weights, as an implicit GEMM on the tensor
  * cores of sm_80 and later. Threads gather the image's windows with asynchronous copies into a ring of STAGES
  * tiles, each 128 bytes deep and swizzled so that ldmatrix meets no bank conflict. */
 #ifndef SG_FAST_MMA_GEMM_CUH
@@ -17,7 +17,7 @@ template <class P> struct sg_window_gather {
 #pragma unroll
         for (int i = 0; i < ROWS; i++) {
             int row = first_row + threadIdx.x / CHUNKS + i * (THREADS / CHUNKS);
-            corners[i].locate(P::M % P::TILE_M == 0 || row < P::M ? row : 0);
+            corners[i].locate((P::M % P::TILE_M == 0 || row < P::M ? row : 0) + sg_batch<P>() * P::M);
         }
     }
 
@@ -65,7 +65,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
     const unsigned ring = sg_shared_base(), lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     const int first_row = blockIdx.x / TILES_N * P::TILE_M, first_column = blockIdx.x % TILES_N * P::TILE_N;
     const int warp_row = warp / P::WARPS_N * WARP_M, warp_column = warp % P::WARPS_N * WARP_N;
-    image += blockIdx.z * P::CHANNELS;
+    if constexpr (P::GROUPS > 1) image += blockIdx.z * P::CHANNELS;
 
     auto copy_weights = [&](int k_tile) {
         const char *slab = (const char *)weights +
@@ -78,6 +78,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
     sg_window_gather<P> gather;
     sg_warp_tile<P, Tail, BANDS, 16, WARP_N> tile;
 
+    if constexpr (!P::EARLY_WEIGHTS) sg_await_inputs();
 #pragma unroll
     for (int k_tile = 0; k_tile < AHEAD; k_tile++) copy_weights(k_tile);
     gather.locate(first_row);

@@ -18,6 +18,10 @@ SG_DEVICE float sg_quick_erf(float x) {
     return copysignf(1 - sg_quick_exp2(exponent), x);
 }
 
+template <class P> SG_DEVICE int sg_batch() {
+    return P::BATCHES > 1 ? blockIdx.z : 0;
+}
+
 /* A warp holds BANDS bands of 16 rows, BAND_STEP rows apart, by COLUMNS columns. */
 template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_warp_tile {
     static constexpr int WIDTH = Tail::WIDTH, BLOCKS = COLUMNS / (4 * WIDTH), RUNS = BANDS * 2 * BLOCKS;
@@ -41,7 +45,7 @@ template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_
 
     /* Past the edges these load from a place that exists, which keeps them free of branches. */
     static SG_DEVICE int safe_row(int row) {
-        return P::M % P::TILE_M == 0 || row < P::M ? row : 0;
+        return (P::M % P::TILE_M == 0 || row < P::M ? row : 0) + sg_batch<P>() * P::M;
     }
 
     static SG_DEVICE int safe_column(int column) {
@@ -52,7 +56,7 @@ template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_
     static SG_DEVICE void store(const Tail &tail, int row, int column, const float (&values)[WIDTH],
                                 const operands &fetched) {
         if ((P::M % P::TILE_M == 0 || row < P::M) && (P::N % P::TILE_N == 0 || column < P::N))
-            tail.store(row, safe_column(column), values, fetched);
+            tail.store(row + sg_batch<P>() * P::M, safe_column(column), values, fetched);
     }
 
     operands fetched[RUNS];

@@ -1,4 +1,4 @@
-/* Convolution and matmul with constant weights on sm_90a. One thread feeds a ring of tiles through the copy
+/* Matmul, and convolution with constant weights, on sm_90a. One thread feeds a ring of tiles through the copy
  * engine, starting on the weights while the kernel before this one still runs; warpgroups multiply them with
  * wgmma.
  *
@@ -70,7 +70,8 @@ template <class P, class Tail> struct sg_wgmma_gemm {
     }
 
     static SG_DEVICE const char *slab(const void *weights, int tile, int k_tile) {
-        return (const char *)weights + (k_tile * P::PACKED_N + tile % TILES_N * P::TILE_N) * 128ull;
+        return (const char *)weights +
+               ((sg_batch<P>() * P::K_TILES + k_tile) * P::PACKED_N + tile % TILES_N * P::TILE_N) * 128ull;
     }
 
     static SG_DEVICE void request_weights(const void *weights, int tile, int k_tile, int slot) {
@@ -81,15 +82,16 @@ template <class P, class Tail> struct sg_wgmma_gemm {
     static SG_DEVICE void produce(const sg_tensor_map *map, const void *weights) {
         int early = k_count() < P::STAGES ? k_count() : P::STAGES;
         sg_prefetch_map(map);
+        if constexpr (!P::EARLY_WEIGHTS) sg_await_inputs();
         for (int i = 0; i < early; i++) request_weights(weights, blockIdx.x, k_begin() + i, i);
-        if (blockIdx.x < TILES_N)
+        if (P::EARLY_WEIGHTS && blockIdx.x < TILES_N)
             for (int i = early; i < k_count(); i++)
                 sg_bulk_prefetch(slab(weights, blockIdx.x, k_begin() + i), WEIGHT_BYTES);
         sg_await_inputs();
 
         unsigned slot = 0, parity = 1;
         for (unsigned tile = blockIdx.x; tile < TILES; tile += P::BLOCKS) {
-            unsigned first_row = tile / TILES_N * P::TILE_M;
+            unsigned first_row = sg_batch<P>() * P::M + tile / TILES_N * P::TILE_M;
             sg_window_corner<P> corner;
             corner.locate(first_row);
 #pragma unroll 1

@@ -52,5 +52,5 @@ sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *cand
                            sg_cuda_kernel *kernel) {
     snprintf(kernel->implementation, sizeof kernel->implementation, "%s", candidate->name);
     SG_TRY(candidate->generate(job, candidate, kernel));
-    return sg_text_error(&kernel->launches[0].source);
+    return sg_text_error(&kernel->launches[kernel->launch_count - 1].source);
 }

@@ -17,6 +17,9 @@ void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const
     SG_PRINTF(3, 4);
 
 bool sg_is_depthwise(const sg_ir *ir, const sg_node *node);
+/* Whether a matmul of these shapes is large enough for the tensor cores if each run must pack its second
+ * factor. */
+bool sg_repays_packing(const sg_shape *left, const sg_shape *right);
 /* The axis has stride 1, and every run of `elements` along it that starts at a multiple of that is aligned.
  */
 bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements);

@@ -30,7 +30,8 @@ static int64_t tile_count(const sg_gemm *gemm, int tile_m, int tile_n) {
 /* A full GPU hides latency with more blocks, and an empty one with a deeper ring. */
 static int stage_count(const sg_cuda_job *job, const sg_gemm *gemm, int tile_m, int tile_n) {
     int64_t k_tiles = sg_gemm_k_tiles(gemm, padded_channels(job->step, gemm));
-    bool full = tile_count(gemm, tile_m, tile_n) * gemm->groups > 2 * job->target->multiprocessors;
+    bool full =
+        tile_count(gemm, tile_m, tile_n) * gemm->groups * gemm->batches > 2 * job->target->multiprocessors;
     int64_t fitting = job->target->shared_bytes / 2 / ((tile_m + tile_n) * SG_GEMM_DEPTH_BYTES);
     return (int)sg_min(k_tiles, sg_max(2, sg_min(fitting, full ? (k_tiles <= 4 ? 2 : 3) : 8)));
 }
@@ -38,27 +39,28 @@ static int stage_count(const sg_cuda_job *job, const sg_gemm *gemm, int tile_m, 
 static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *candidate,
                           sg_cuda_kernel *kernel) {
     sg_gemm gemm;
+    if (!sg_gemm_of(job, &gemm)) return sg_fail(SG_ERR_INTERNAL, "a candidate does not fit its step");
+    SG_TRY(sg_gemm_pack_factor(job->step, &gemm, padded_channels(job->step, &gemm), kernel));
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
     if (!launch) return sg_out_of_memory();
-    if (!sg_gemm_of(job, &gemm)) return sg_fail(SG_ERR_INTERNAL, "a candidate does not fit its step");
     const struct tiling *tiling = tilings;
     while (tiling->m != candidate->tile_m || tiling->n != candidate->tile_n) tiling++;
     int threads = 32 * tiling->warps_m * tiling->warps_n,
         stages = stage_count(job, &gemm, tiling->m, tiling->n);
     launch->grid[0] = (uint32_t)tile_count(&gemm, tiling->m, tiling->n);
-    launch->grid[2] = (uint32_t)gemm.groups;
+    launch->grid[2] = (uint32_t)(gemm.groups * gemm.batches);
     launch->block[0] = (uint32_t)threads;
     launch->shared_bytes = (uint32_t)(stages * (tiling->m + tiling->n) * SG_GEMM_DEPTH_BYTES);
 
     sg_text *source = &launch->source;
     sg_text_add(source, "#include \"fast_mma_gemm.cuh\"\n");
-    sg_begin_gemm(job, &gemm, candidate, padded_channels(job->step, &gemm), tiling->m * tiling->n / threads,
-                  32, kernel);
+    sg_begin_gemm(source, job, &gemm, candidate, padded_channels(job->step, &gemm),
+                  tiling->m * tiling->n / threads, 32);
     SG_EMIT_SIZES(source, {"WARPS_M", tiling->warps_m}, {"WARPS_N", tiling->warps_n}, {"STAGES", stages},
                   {"CHUNK_BYTES", chunk_bytes(job->step, &gemm)});
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, threads, 0, 0);
-    sg_text_add(source, "    sg_mma_gemm<P>(in0, in1, ");
+    sg_text_add(source, "    sg_mma_gemm<P>(in0, %s, ", sg_gemm_packed_factor(&gemm));
     sg_emit_tail_value(source, job->step);
     sg_text_add(source, ");\n}\n");
     return NULL;
@@ -69,8 +71,8 @@ static double estimate(const sg_cuda_job *job, const sg_gemm *gemm, const struct
     double k_tiles = (double)sg_gemm_k_tiles(gemm, padded_channels(job->step, gemm));
     double area = tiling->m * tiling->n, warps = tiling->warps_m * tiling->warps_n;
     double copies = tiling->m * 16.0 / chunk_bytes(job->step, gemm) + tiling->n;
-    double tiles =
-        ceil((double)(tile_count(gemm, tiling->m, tiling->n) * gemm->groups) / job->target->multiprocessors);
+    double tiles = ceil((double)(tile_count(gemm, tiling->m, tiling->n) * gemm->groups * gemm->batches) /
+                        job->target->multiprocessors);
     double shared = tiles * (k_tiles * fmax(area / 18, copies * 2.4) + area / 12 + 60);
     double alone = k_tiles * (150 + area / warps / 4 + copies * 3 / warps) + area / warps / 4;
     return 1.6 + fmax(shared, alone) / 1750;

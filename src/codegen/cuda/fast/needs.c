@@ -25,6 +25,11 @@ bool sg_is_depthwise(const sg_ir *ir, const sg_node *node) {
     return weight->dim[1] == 1 && weight->dim[0] == node->attrs.conv.groups;
 }
 
+bool sg_repays_packing(const sg_shape *left, const sg_shape *right) {
+    int last = left->rank - 1;
+    return left->dim[last - 1] >= 32 && left->dim[last] >= 32 && right->dim[last] >= 32;
+}
+
 /* Rows of `depth` elements, which asynchronous copies fetch in pieces of 16 bytes, or 8 if that is all of
  * one. */
 static sg_need tensor_core_operand(const sg_cuda_target *target, sg_layout layout, sg_dtype dtype,
@@ -51,7 +56,8 @@ static void operand_needs(void *context, const sg_ir *ir, const sg_node *node, s
         break;
     case SG_PRIM_MATMUL:
         inputs[1].packed = ir->values[node->inputs[1]].constant;
-        if (inputs[1].packed)
+        if (inputs[1].packed || (sg_cuda_uses_tensor_cores(target, data->dtype) &&
+                                 sg_repays_packing(&data->shape, &sg_ir_type(ir, node->inputs[1])->shape)))
             inputs[0] = tensor_core_operand(target, SG_LAYOUT_UNIT_LAST, data->dtype,
                                             data->shape.dim[data->shape.rank - 1]);
         outputs[0].layout = SG_LAYOUT_UNIT_LAST;

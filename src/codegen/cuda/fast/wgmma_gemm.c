@@ -22,7 +22,8 @@ static const struct tiling {
 
 /* What follows from a candidate's choices. */
 typedef struct {
-    int64_t tiles, blocks, k_tiles, k_share;
+    int64_t tiles, blocks; /* of one batch */
+    int64_t all_tiles, k_tiles, k_share;
     int threads, sums, spare_registers, stages, shared_bytes;
     bool trades_registers;
 } plan;
@@ -32,8 +33,8 @@ static int64_t padded_channels(const sg_gemm *gemm) {
 }
 
 static bool is_windowed(const sg_gemm *gemm) {
-    return gemm->m != gemm->x.in || gemm->x.out != gemm->x.in || gemm->taps > 1 || gemm->x.pad_begin != 0 ||
-           gemm->x.stride != 1 || gemm->y.in > 1 || gemm->y.pad_begin != 0;
+    return gemm->m * gemm->batches != gemm->x.in || gemm->x.out != gemm->x.in || gemm->taps > 1 ||
+           gemm->x.pad_begin != 0 || gemm->x.stride != 1 || gemm->y.in > 1 || gemm->y.pad_begin != 0;
 }
 
 static int upper_corner(const sg_gemm_axis *axis) {
@@ -62,7 +63,8 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     plan p = {.tiles = sg_ceil_div(gemm->m, choice->tile_m) * sg_ceil_div(gemm->n, choice->tile_n),
               .k_tiles = sg_gemm_k_tiles(gemm, padded_channels(gemm)),
               .sums = choice->tile_m * choice->tile_n / (32 * choice->warps)};
-    p.blocks = sg_min(p.tiles, places);
+    p.all_tiles = p.tiles * gemm->batches;
+    p.blocks = sg_min(p.tiles, sg_max(places / gemm->batches, 1));
     p.k_share = sg_ceil_div(p.k_tiles, choice->split);
     p.trades_registers = consumers == 8 && p.sums >= 96 && resident == 1;
     p.threads = 32 * (consumers + (p.trades_registers ? 4 : 1));
@@ -86,13 +88,14 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
 
     if (p.spare_registers < 0 || p.stages < sg_min(loads, 3)) return false;
     if (choice->teams > 1 && p.tiles < 3 * p.blocks / 2) return false;
-    if (choice->split > 1 && (p.k_tiles < choice->split || p.tiles * choice->split > places || p.sums > 64))
+    if (choice->split > 1 &&
+        (p.k_tiles < choice->split || p.all_tiles * choice->split > places || p.sums > 64))
         return false;
     /* A smaller share of the multiprocessor changes nothing once everything fits in it. */
-    if (resident == 1 && p.tiles <= target->multiprocessors && p.shared_bytes * 2 < target->shared_bytes &&
-        p.sums <= 32)
+    if (resident == 1 && p.all_tiles <= target->multiprocessors &&
+        p.shared_bytes * 2 < target->shared_bytes && p.sums <= 32)
         return false;
-    return resident <= 2 || p.tiles * choice->split > places - target->multiprocessors;
+    return resident <= 2 || p.all_tiles * choice->split > places - target->multiprocessors;
 }
 
 /* The copy engine wants a valid stride also for an axis of size 1. */
@@ -122,12 +125,14 @@ static sg_cuda_tensor_map image_map(const sg_gemm *gemm, int tile_m) {
 static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choice, sg_cuda_kernel *kernel) {
     sg_gemm gemm;
     plan p;
-    sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
-    if (!launch) return sg_out_of_memory();
     if (!sg_gemm_of(job, &gemm) || !make_plan(job->target, &gemm, choice, &p))
         return sg_fail(SG_ERR_INTERNAL, "a candidate does not fit its step");
+    SG_TRY(sg_gemm_pack_factor(job->step, &gemm, padded_channels(&gemm), kernel));
+    sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
+    if (!launch) return sg_out_of_memory();
     launch->grid[0] = (uint32_t)p.blocks;
     launch->grid[1] = (uint32_t)choice->split;
+    launch->grid[2] = (uint32_t)gemm.batches;
     launch->block[0] = (uint32_t)p.threads;
     launch->shared_bytes = (uint32_t)p.shared_bytes;
     if (choice->split > 1) {
@@ -138,13 +143,13 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
 
     sg_text *source = &launch->source;
     sg_text_add(source, "#include \"fast_wgmma_gemm.cuh\"\n");
-    sg_begin_gemm(job, &gemm, choice, padded_channels(&gemm), p.sums, p.spare_registers - p.sums / 8, kernel);
+    sg_begin_gemm(source, job, &gemm, choice, padded_channels(&gemm), p.sums, p.spare_registers - p.sums / 8);
     SG_EMIT_SIZES(source, {"TEAMS", choice->teams}, {"TEAM_GROUPS", choice->warps / 4},
                   {"SPLIT", choice->split}, {"BLOCKS", p.blocks}, {"STAGES", p.stages},
                   {"WINDOWED", is_windowed(&gemm)}, {"TRADES_REGISTERS", p.trades_registers});
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, p.threads, choice->blocks_per_multiprocessor, 1);
-    sg_text_add(source, "    sg_wgmma_gemm<P, Tail>::run(&map0, in1, ");
+    sg_text_add(source, "    sg_wgmma_gemm<P, Tail>::run(&map0, %s, ", sg_gemm_packed_factor(&gemm));
     sg_emit_tail_value(source, job->step);
     sg_text_add(source, ");\n}\n");
     return NULL;
@@ -152,7 +157,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
 
 static double estimate(const sg_cuda_job *job, const sg_cuda_candidate *choice, const plan *p) {
     double area = choice->tile_m * choice->tile_n;
-    double tiles = ceil((double)(p->tiles * choice->split) / job->target->multiprocessors);
+    double tiles = ceil((double)(p->all_tiles * choice->split) / job->target->multiprocessors);
     double per_k = fmax(fmax(area / 32, choice->tile_m / 64.0 * (64 + choice->tile_n)),
                         (choice->tile_m + choice->tile_n) * 2.1);
     double products =

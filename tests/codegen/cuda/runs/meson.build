@@ -9,13 +9,6 @@ cuda_runs += {
   'cases': [run_cases, '--plan-first'],
   'random_ir': [check_executables['ir_random']],
 }
-shim_runs = cuda_runs + {'random_ir': [check_executables['ir_random']]}
-gpu_runs = shim_runs + {'cases': [run_cases]}
-gpu_runs += {'random_operators': [check_executables['random_operators']]}
-shards = 4
-foreach shard : range(shards)
-  shim_runs += {'cases_@0@'.format(shard): [run_cases, '--shard', '@0@/@1@'.format(shard, shards)]}
-endforeach
 
 # Every kernel costs a compilation, so the shim gets fewer random graphs than the other devices.
 foreach name, command : cuda_runs
@@ -32,7 +25,13 @@ foreach name, command : cuda_runs
   endforeach
 endforeach
 # Too large for the shim and for the sanitizers.
-test('gpu_large_tensors', on_cuda, args: ['gpu', check_executables['large_tensors']], suite: 'gpu', timeout: 1800)
+foreach name : ['large_tensors', 'random_operators']
+  test('gpu_' + name, on_cuda, args: ['gpu', check_executables[name]], suite: 'gpu', timeout: 1800)
+endforeach
+foreach library : cuda_library_names
+  test('gpu_' + library, on_cuda, args: ['gpu'] + cuda_runs['fast'], env: {'SYMGRAPH_TEST_CASE': library}, suite: 'gpu',
+       timeout: 1800)
+endforeach
 
 test('cuda_compiled_files', python, args: ['-B', '-m', 'unittest', 'compile_for_gpu.CompileForGpu'],
      workdir: meson.project_source_root() / 'tests/cli',
