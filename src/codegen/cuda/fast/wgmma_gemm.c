@@ -55,6 +55,14 @@ static bool applies(const sg_cuda_job *job, const sg_gemm *gemm) {
            sg_view_has_runs(&job->step->inputs[0], gemm->column_axis, 16 / gemm->element_bytes);
 }
 
+/* How many clusters run at once. Each must lie within one group of about 16 multiprocessors, so large ones
+ * leave some idle: 132 hold 15 clusters of 8 blocks. One more would double a step's time. */
+static int64_t resident_clusters(const sg_cuda_target *target, int resident, int size) {
+    int64_t places = (int64_t)target->multiprocessors * resident;
+    if (size <= 2 || target->multiprocessors < 32) return places / size;
+    return (int64_t)(16 * resident / size) * target->multiprocessors * 15 / 264;
+}
+
 /* False if the choices do not fit the GPU or make no sense for the size. */
 static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const sg_cuda_candidate *choice,
                       plan *made) {
@@ -88,14 +96,14 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
 
     if (p.spare_registers < 0 || p.stages < sg_min(loads, 3)) return false;
     if (choice->teams > 1 && p.tiles < 3 * p.blocks / 2) return false;
-    if (choice->split > 1 &&
-        (p.k_tiles < choice->split || p.all_tiles * choice->split > places || p.sums > 64))
+    if (choice->split > 1 && (p.k_tiles < choice->split || p.sums > 64 ||
+                              p.all_tiles > resident_clusters(target, resident, choice->split)))
         return false;
     /* A smaller share of the multiprocessor changes nothing once everything fits in it. */
     if (resident == 1 && p.all_tiles <= target->multiprocessors &&
         p.shared_bytes * 2 < target->shared_bytes && p.sums <= 32)
         return false;
-    return resident <= 2 || p.all_tiles * choice->split > places - target->multiprocessors;
+    return resident <= 2 || p.all_tiles > resident_clusters(target, resident - 1, choice->split);
 }
 
 /* The copy engine wants a valid stride also for an axis of size 1. */
@@ -166,7 +174,7 @@ static double estimate(const sg_cuda_job *job, const sg_cuda_candidate *choice, 
     bool overlaps = choice->teams > 1 || (choice->blocks_per_multiprocessor > 1 && tiles > 1);
     double cycles = overlaps ? tiles * fmax(products, epilogue) + fmin(products, epilogue)
                              : tiles * (products + epilogue);
-    if (choice->split > 1) cycles += 500 + area / 10;
+    if (choice->split > 1) cycles += 800 + tiles * area / 6;
     return 1.5 + cycles / 1750;
 }
 
