@@ -24,6 +24,7 @@
     X(free, cuMemFree) \
     X(allocate_pinned, cuMemHostAlloc) \
     X(free_pinned, cuMemFreeHost) \
+    X(describe_pointer, cuPointerGetAttributes) \
     X(copy_to_device, cuMemcpyHtoDAsync) \
     X(copy_to_host, cuMemcpyDtoHAsync) \
     X(copy_within_device, cuMemcpyDtoDAsync) \

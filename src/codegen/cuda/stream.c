@@ -5,6 +5,8 @@
 
 /* Copies go through pinned memory in pieces, so that the host fills one while the device takes the last. */
 enum { PIECE_BYTES = 1 << 20, MOST_STAGING_BYTES = 32 << 20, STAGING_ALIGNMENT = 256 };
+/* Less is staged in the time that it takes to ask whether it is pinned already. */
+enum { FEWEST_DIRECT_BYTES = 16 << 10 };
 
 sg_error *sg_cuda_stream_create(const sg_cuda_device *device, sg_cuda_stream **stream) {
     sg_cuda_stream *made = *stream = calloc(1, sizeof **stream);
@@ -41,6 +43,7 @@ static sg_error *drain(sg_cuda_stream *stream) {
     for (int i = 0; i < stream->download_count && result == CUDA_SUCCESS; i++)
         memcpy(stream->downloads[i].to, stream->downloads[i].staged, stream->downloads[i].bytes);
     stream->download_count = 0;
+    stream->downloading = false;
     stream->staging_used = 0;
     return sg_cuda_check(result, "finish the run");
 }
@@ -84,20 +87,37 @@ static sg_error *stage(sg_cuda_stream *stream, size_t bytes, char **staged) {
     return NULL;
 }
 
+static sg_error *copy_pinned(sg_cuda_stream *stream, void *to, const void *from, size_t bytes,
+                             sg_copy_kind kind) {
+    const sg_cuda_driver *cu = stream->device->cu;
+    if (kind == SG_COPY_TO_DEVICE)
+        return sg_cuda_check(cu->copy_to_device(sg_cuda_address(to), from, bytes, stream->handle),
+                             "copy to the GPU");
+    stream->downloading = true;
+    return sg_cuda_check(cu->copy_to_host(to, sg_cuda_address(from), bytes, stream->handle),
+                         "copy from the GPU");
+}
+
 static sg_error *copy_piece(sg_cuda_stream *stream, char *to, const char *from, size_t bytes,
                             sg_copy_kind kind) {
-    const sg_cuda_driver *cu = stream->device->cu;
     char *staged;
     SG_TRY(stage(stream, bytes, &staged));
-    if (kind == SG_COPY_TO_DEVICE) {
-        memcpy(staged, from, bytes);
-        return sg_cuda_check(cu->copy_to_device(sg_cuda_address(to), staged, bytes, stream->handle),
-                             "copy to the GPU");
-    }
-    SG_TRY(sg_cuda_check(cu->copy_to_host(staged, sg_cuda_address(from), bytes, stream->handle),
-                         "copy from the GPU"));
+    if (kind == SG_COPY_TO_DEVICE) return copy_pinned(stream, to, memcpy(staged, from, bytes), bytes, kind);
+    SG_TRY(copy_pinned(stream, staged, from, bytes, kind));
     stream->downloads[stream->download_count++] = (sg_cuda_download){to, staged, bytes};
     return NULL;
+}
+
+static bool is_pinned(const sg_cuda_driver *cu, const void *host, size_t bytes) {
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                       CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                       CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    CUdeviceptr address = sg_cuda_address(host), start = 0;
+    unsigned type = 0;
+    size_t size = 0;
+    return cu->describe_pointer(SG_COUNT_OF(questions), questions, (void *[]){&type, &start, &size},
+                                address) == CUDA_SUCCESS &&
+           type == CU_MEMORYTYPE_HOST && address >= start && address + bytes <= start + size;
 }
 
 sg_error *sg_cuda_stream_copy(sg_cuda_stream *stream, void *to, const void *from, size_t bytes,
@@ -109,7 +129,10 @@ sg_error *sg_cuda_stream_copy(sg_cuda_stream *stream, void *to, const void *from
                                  sg_cuda_address(to), sg_cuda_address(from), bytes, stream->handle),
                              "copy on the GPU");
     /* The source may be where an earlier download is going. */
-    if (kind == SG_COPY_TO_DEVICE && stream->download_count) SG_TRY(drain(stream));
+    if (kind == SG_COPY_TO_DEVICE && stream->downloading) SG_TRY(drain(stream));
+    if (bytes >= FEWEST_DIRECT_BYTES &&
+        is_pinned(stream->device->cu, kind == SG_COPY_TO_DEVICE ? from : to, bytes))
+        return copy_pinned(stream, to, from, bytes, kind);
     for (size_t done = 0; done < bytes; done += PIECE_BYTES)
         SG_TRY(copy_piece(stream, (char *)to + done, (const char *)from + done,
                           bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES, kind));

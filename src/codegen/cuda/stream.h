@@ -30,6 +30,7 @@ typedef struct sg_cuda_stream {
     size_t staging_used, staging_bytes;
     sg_cuda_download downloads[SG_CUDA_MOST_DOWNLOADS];
     int download_count;
+    bool downloading; /* also straight into the caller's pinned memory */
 
     sg_cuda_watch *watches;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "codegen/cuda/stream.h"
 #include "support/testing.h"
 
 /* clang-format off */
@@ -111,6 +112,36 @@ START_TEST(results_can_stay_on_the_device_in_changing_buffers) {
 }
 END_TEST
 
+START_TEST(pinned_memory_is_not_staged) {
+    enum { BYTES = 100000 };
+    sg_cuda_device *gpu;
+    sg_cuda_stream *stream;
+    CUdeviceptr memory;
+    unsigned char *pinned, last = 0;
+    ASSERT_OK(sg_cuda_device_open(0, &gpu));
+    sg_cuda_enter(gpu);
+    ASSERT_OK(sg_cuda_stream_create(gpu, &stream));
+    ASSERT_OK(sg_cuda_allocate(gpu, BYTES, &memory));
+    ck_assert_int_eq(gpu->cu->allocate_pinned((void **)&pinned, 2 * BYTES, 0), CUDA_SUCCESS);
+    for (int i = 0; i < 2 * BYTES; i++) pinned[i] = (unsigned char)(i % 251);
+    void *on_gpu = sg_cuda_pointer(memory);
+    ASSERT_OK(sg_cuda_stream_copy(stream, on_gpu, pinned, BYTES, SG_COPY_TO_DEVICE));
+    ASSERT_OK(sg_cuda_stream_copy(stream, pinned + BYTES, on_gpu, BYTES, SG_COPY_TO_HOST));
+    ck_assert_ptr_null(stream->staging);
+    /* A small copy is staged, and must wait for the download that fills its source. */
+    ASSERT_OK(sg_cuda_stream_copy(stream, on_gpu, pinned + 2 * BYTES - 1, 1, SG_COPY_TO_DEVICE));
+    ASSERT_OK(sg_cuda_stream_copy(stream, &last, on_gpu, 1, SG_COPY_TO_HOST));
+    ASSERT_OK(sg_cuda_stream_finish(stream));
+    ck_assert_mem_eq(pinned + BYTES, pinned, BYTES);
+    ck_assert_int_eq(last, (BYTES - 1) % 251);
+    gpu->cu->free_pinned(pinned);
+    sg_cuda_free(gpu, memory);
+    sg_cuda_stream_free(stream);
+    sg_cuda_leave(gpu);
+    sg_cuda_device_close(gpu);
+}
+END_TEST
+
 static void *run_many(void *session) {
     bool right = true;
     for (int i = 0; i < 10; i++) right &= pair_sums_hold(session, i % 2 ? 5 : 90, i);
@@ -177,6 +208,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_graph_follows_its_arena_when_that_grows);
     tcase_add_test(tests, running_out_of_device_memory_is_survived);
     tcase_add_test(tests, results_can_stay_on_the_device_in_changing_buffers);
+    tcase_add_test(tests, pinned_memory_is_not_staged);
     tcase_add_test(tests, sessions_run_at_once);
     tcase_add_test(tests, tuning_stores_its_winner);
 }

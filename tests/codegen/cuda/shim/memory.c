@@ -82,14 +82,20 @@ static CUresult release(uintptr_t address, bool pinned) {
     return result;
 }
 
-CUresult shim_check_range(CUdeviceptr address, size_t bytes) {
+/* Zeroed if no allocation holds the range. */
+static allocation find(CUdeviceptr address, size_t bytes) {
     pthread_mutex_lock(&lock);
     const allocation *block = allocations;
     while (block &&
            (address < (uintptr_t)block->data || address + bytes > (uintptr_t)block->data + block->bytes))
         block = block->next;
+    allocation found = block ? *block : (allocation){0};
     pthread_mutex_unlock(&lock);
-    if (block || bytes == 0) return CUDA_SUCCESS;
+    return found;
+}
+
+CUresult shim_check_range(CUdeviceptr address, size_t bytes) {
+    if (find(address, bytes).data || bytes == 0) return CUDA_SUCCESS;
     return shim_fail(CUDA_ERROR_INVALID_VALUE, "%zu bytes at %llx are not in one allocation", bytes, address);
 }
 
@@ -120,4 +126,21 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags) {
 
 CUresult cuMemFreeHost(void *p) {
     return release((uintptr_t)p, true);
+}
+
+/* Memory that the driver does not know gets zeros. */
+CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes, void **data,
+                                CUdeviceptr ptr) {
+    allocation block = find(ptr, 1);
+    for (unsigned i = 0; i < numAttributes; i++) {
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *(unsigned *)data[i] = !block.data ? 0 : block.pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+            *(CUdeviceptr *)data[i] = (uintptr_t)block.data;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+            *(size_t *)data[i] = block.bytes;
+        else
+            return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "pointer attribute %d", attributes[i]);
+    }
+    return CUDA_SUCCESS;
 }
