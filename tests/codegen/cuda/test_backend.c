@@ -19,6 +19,11 @@ static const char pair_sums[] = GRAPH(
     NODE("sum", "down", "\"axis\":\"0\"", "[2,0]") ","
     NODE("_maximum", "either", "", "[3,0],[4,0]"), 5);
 static const char doubling[] = GRAPH(NODE("_mul_scalar", "twice", "\"scalar\":\"2\"", "[0,0]"), 1);
+static const char equal_squares[] = GRAPH(
+    NODE("abs", "size", "", "[0,0]") ","
+    NODE("elemwise_mul", "one", "", "[0,0],[0,0]") ","
+    NODE("elemwise_mul", "other", "", "[1,0],[1,0]") ","
+    NODE("elemwise_sub", "difference", "", "[2,0],[3,0]"), 4);
 static const char dense[] = GRAPH(
     "{\"op\":\"null\",\"name\":\"fc_weight\",\"inputs\":[]},"
     NODE("FullyConnected", "fc", "\"num_hidden\":\"8\",\"no_bias\":\"True\"", "[0,0],[1,0]"), 2);
@@ -107,6 +112,18 @@ START_TEST(results_can_stay_on_the_device_in_changing_buffers) {
     ck_assert_int_eq(wrong, 0);
     for (int i = 0; i < 3; i++) sg_tensor_free(device[i]);
     sg_tensor_free(host);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+END_TEST
+
+START_TEST(a_product_is_rounded_before_it_is_added) {
+    sg_model *model = load(equal_squares, NULL);
+    sg_session *session = open_session(model, (sg_session_options){0});
+    sg_tensor *x = matrix(1, 7, 4099);
+    ASSERT_OK(run(session, x, NULL));
+    for (int64_t i = 0; i < 7; i++) ck_assert_double_eq(sg_tensor_get(sg_session_output(session, 0), i), 0);
+    sg_tensor_free(x);
     sg_session_free(session);
     sg_model_free(model);
 }
@@ -208,6 +225,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_graph_follows_its_arena_when_that_grows);
     tcase_add_test(tests, running_out_of_device_memory_is_survived);
     tcase_add_test(tests, results_can_stay_on_the_device_in_changing_buffers);
+    tcase_add_test(tests, a_product_is_rounded_before_it_is_added);
     tcase_add_test(tests, pinned_memory_is_not_staged);
     tcase_add_test(tests, sessions_run_at_once);
     tcase_add_test(tests, tuning_stores_its_winner);

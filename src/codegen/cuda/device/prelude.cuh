@@ -114,6 +114,15 @@ template <class Storage> SG_DEVICE Storage sg_narrow(sg_compute<Storage> value) 
         return value;
 }
 
+/* A graph rounds each operator's result. Fused into a sum, a * b - a * b would not be 0. */
+SG_DEVICE float sg_unfused_product(float a, float b) {
+    return __fmul_rn(a, b);
+}
+
+SG_DEVICE double sg_unfused_product(double a, double b) {
+    return __dmul_rn(a, b);
+}
+
 /* Saturates, and gives 0 for NaN, where the instruction alone gives the lowest integer. */
 SG_DEVICE int64_t sg_truncate(float value) {
     return value != value ? 0 : __float2ll_rz(value);

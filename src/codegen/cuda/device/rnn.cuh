@@ -149,7 +149,6 @@ SG_DEVICE void sg_rnn(X x, InputWeight input_weight, InputBias input_bias, Hidde
 #pragma unroll
             for (int g = 0; g < P::gates; g++) hidden.at[g] += bias[g];
             if (stores) {
-
                 T output =
                     active ? sg_run_cell<P>(input.at, hidden.at, h[row] + (P::projected ? 0 : unit), c) : 0;
                 if (P::cell == SG_CELL_LSTM) state->c[row][unit] = c;

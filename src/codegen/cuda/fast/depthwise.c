@@ -70,7 +70,7 @@ void sg_offer_depthwise(const sg_cuda_job *job, sg_cuda_candidates *candidates) 
     static const int patches[][2] = {{1, 1}, {1, 2}, {2, 2}, {2, 4}, {4, 2}, {4, 4}, {7, 1}, {7, 2}};
     const sg_step *step = job->step;
     if (!sg_is_depthwise(job->ir, step->node) || step->node->attrs.conv.window.rank > 2 ||
-        !job->step->inputs[1].constant)
+        !step->inputs[1].constant)
         return;
     sg_gemm gemm = sg_gemm_windows(step);
     for (int width = 2; width * gemm.element_bytes <= 16; width *= 2) {

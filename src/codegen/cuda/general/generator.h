@@ -11,7 +11,6 @@ enum { SG_WARP = 32, SG_BLOCK = 256, SG_MAX_COORDINATES = 6, SG_SCRATCH_OPERAND 
 
 typedef struct sg_generator {
     const sg_cuda_target *target;
-
     const sg_step *step;
     const sg_node *node;
     sg_cuda_kernel *kernel;
