@@ -44,8 +44,9 @@ static void emit_function(sg_text *source, const sg_expr *expr, int number) {
     if (sg_dtype_is_float(operands)) sg_text_add(source, "typedef %s real; ", sg_cuda_compute_type(operands));
     for (int i = 0; i < info->operand_count; i++)
         sg_text_add(source, "auto %c = v%d; ", 'a' + i, instruction->arg[i]);
-    const char *form = !sg_dtype_is_float(operands) ? info->integer_form
-                       : instruction->fn == SG_FN_MUL ? "sg_unfused_product(a, b)" : info->float_form;
+    const char *form = !sg_dtype_is_float(operands)   ? info->integer_form
+                       : instruction->fn == SG_FN_MUL ? "sg_unfused_product(a, b)"
+                                                      : info->float_form;
     sg_text_add(source, "v%d = (%s)(%s); }\n", number, sg_cuda_compute_type(instruction->dtype), form);
 }
 

@@ -122,7 +122,7 @@ void sg_pass_result(sg_generator *g, const sg_coordinates *coordinates, int vect
     sg_text_add(&g->arguments, "}");
 }
 
-static void write_source(const sg_generator *g, const sg_call *call, sg_text *source) {
+static void write_source(const sg_generator *g, const sg_template *call, sg_text *source) {
     sg_text_add(
         source,
         "#include \"%s\"\n\nstruct plan {\nusing index = %s;\nstatic constexpr int threads = %d;\n%s};\n\n",
@@ -134,7 +134,7 @@ static void write_source(const sg_generator *g, const sg_call *call, sg_text *so
                 sg_text_chars(&g->arguments));
 }
 
-void sg_launch(sg_generator *g, sg_call call) {
+void sg_launch(sg_generator *g, sg_template call) {
     sg_cuda_launch *launch = sg_cuda_add_launch(g->kernel);
     if (launch) {
         launch->grid[0] = (uint32_t)sg_max(call.blocks, 1);
@@ -151,7 +151,7 @@ void sg_launch(sg_generator *g, sg_call call) {
     g->tensor_count = 0;
 }
 
-void sg_launch_items(sg_generator *g, sg_call call, int64_t items) {
+void sg_launch_items(sg_generator *g, sg_template call, int64_t items) {
     g->wide |= items > NARROW_LIMIT;
     call.threads = items <= SG_WARP ? SG_WARP : items < sg_busy_threads(g) ? SG_BLOCK / 2 : SG_BLOCK;
     call.blocks = sg_ceil_div(items, call.threads);

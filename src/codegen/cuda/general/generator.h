@@ -123,17 +123,17 @@ void sg_pass_parameter(sg_generator *g, const char *name);
 
 /* ---- Launches, each of which uses up the plan and the arguments ---- */
 
-typedef struct sg_call {
+typedef struct sg_template {
     const char *header, *function;
     const char *variant; /* a second template argument, or NULL */
     int64_t blocks;
     int threads;
     int min_blocks; /* per multiprocessor */
-} sg_call;
+} sg_template;
 
-void sg_launch(sg_generator *g, sg_call call);
+void sg_launch(sg_generator *g, sg_template call);
 /* With a thread for each item, and perhaps a few more. */
-void sg_launch_items(sg_generator *g, sg_call call, int64_t items);
+void sg_launch_items(sg_generator *g, sg_template call, int64_t items);
 void sg_name_implementation(sg_generator *g, const char *name);
 void sg_need_scratch(sg_generator *g, int64_t count, size_t size);
 

@@ -56,7 +56,7 @@ static int begin_pixels(sg_generator *g, int vector_limit) {
     return vector;
 }
 
-static void launch_pixels(sg_generator *g, sg_call call, int vector) {
+static void launch_pixels(sg_generator *g, sg_template call, int vector) {
     sg_name_implementation(g, call.function + strlen("sg_"));
     sg_pass_result(g, PIXEL_COORDINATES, vector);
     sg_launch_items(g, call, sg_shape_count(&g->views[g->output].shape) / vector);
@@ -84,7 +84,7 @@ void sg_generate_pool(sg_generator *g) {
     sg_define_number(g, "empty", dtype, kind == SG_REDUCE_MAX ? sg_dtype_lowest(dtype) : (sg_number){0});
     sg_define(g, "mean", mean);
     sg_define(g, "counts_padding", pool->kind == SG_POOL_MEAN_PADDED);
-    launch_pixels(g, (sg_call){"window.cuh", "sg_pool"}, begin_pixels(g, 8));
+    launch_pixels(g, (sg_template){"window.cuh", "sg_pool"}, begin_pixels(g, 8));
 }
 
 static void define_float(sg_generator *g, const char *name, double value) {
@@ -104,7 +104,7 @@ void sg_generate_resample(sg_generator *g) {
     define_float(g, "row_offset", resample->offset[0]);
     define_float(g, "column_scale", resample->scale[1]);
     define_float(g, "column_offset", resample->offset[1]);
-    launch_pixels(g, (sg_call){"regions.cuh", "sg_resample"}, begin_pixels(g, 8));
+    launch_pixels(g, (sg_template){"regions.cuh", "sg_resample"}, begin_pixels(g, 8));
 }
 
 void sg_generate_roi_pool(sg_generator *g) {
@@ -120,5 +120,5 @@ void sg_generate_roi_pool(sg_generator *g) {
     sg_define(g, "column_groups", roi->groups[1]);
     int vector = begin_pixels(g, roi->groups[0] > 0 ? 1 : 8);
     sg_pass_tensor(g, 1, SG_COORDINATES(SG_GROUP(1), SG_GROUP(0)), 1);
-    launch_pixels(g, (sg_call){"regions.cuh", "sg_roi_pool"}, vector);
+    launch_pixels(g, (sg_template){"regions.cuh", "sg_roi_pool"}, vector);
 }

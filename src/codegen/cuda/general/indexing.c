@@ -39,7 +39,7 @@ void sg_generate_gather(sg_generator *g) {
     sg_pass_access(g, &data, vector);
     sg_pass_tensor(g, INDICES, SG_COORDINATES(elements), 1);
     sg_pass_result(g, SG_COORDINATES(elements), vector);
-    sg_launch_items(g, (sg_call){"indexing.cuh", "sg_gather"}, count / vector);
+    sg_launch_items(g, (sg_template){"indexing.cuh", "sg_gather"}, count / vector);
 }
 
 /* `position` takes an element to its position on the axis. */
@@ -67,7 +67,7 @@ static sg_view claim_places(sg_generator *g, sg_group elements, int axis) {
     sg_need_scratch(g, count, sg_dtype_size(winners.dtype));
     sg_define(g, "count", count);
     sg_pass_parameter(g, "scratch");
-    sg_launch_items(g, (sg_call){"indexing.cuh", "sg_scatter_clear"}, count);
+    sg_launch_items(g, (sg_template){"indexing.cuh", "sg_scatter_clear"}, count);
 
     sg_group claims = sg_group_by_stride(indices, SG_ALL_AXES(indices->shape.rank));
     sg_access places = indexed_access(SG_SCRATCH_OPERAND, winners, &indices->shape, claims, axis);
@@ -76,7 +76,7 @@ static sg_view claim_places(sg_generator *g, sg_group elements, int axis) {
     define_position(g, &indices->shape, claims, axis);
     sg_pass_tensor(g, INDICES, SG_COORDINATES(claims), 1);
     sg_pass_access(g, &places, 1);
-    sg_launch_items(g, (sg_call){"indexing.cuh", "sg_scatter_claim"}, sg_shape_count(&indices->shape));
+    sg_launch_items(g, (sg_template){"indexing.cuh", "sg_scatter_claim"}, sg_shape_count(&indices->shape));
     return winners;
 }
 
@@ -102,5 +102,5 @@ void sg_generate_scatter(sg_generator *g) {
     sg_pass_access(g, &sources, 1);
     sg_pass_access(g, &updates, vector);
     sg_pass_result(g, SG_COORDINATES(elements), vector);
-    sg_launch_items(g, (sg_call){"indexing.cuh", "sg_scatter"}, count / vector);
+    sg_launch_items(g, (sg_template){"indexing.cuh", "sg_scatter"}, count / vector);
 }

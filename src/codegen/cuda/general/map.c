@@ -34,7 +34,7 @@ static void generate_transposing(sg_generator *g, int row_axis) {
     sg_define(g, "columns", columns);
     sg_pass_result(g, SG_COORDINATES(SG_GROUP(last), SG_GROUP(row_axis), planes), 1);
     int64_t tiles = sg_ceil_div(rows, TILE_SIDE) * sg_ceil_div(columns, TILE_SIDE) * sg_group_size(y, planes);
-    sg_launch(g, (sg_call){"map.cuh", "sg_transposing_map", .blocks = tiles, .threads = SG_BLOCK / 2});
+    sg_launch(g, (sg_template){"map.cuh", "sg_transposing_map", .blocks = tiles, .threads = SG_BLOCK / 2});
 }
 
 static void generate_straight(sg_generator *g) {
@@ -58,7 +58,7 @@ static void generate_straight(sg_generator *g) {
     sg_define(g, "vector", vector);
     sg_define(g, "per_thread", per_thread);
     sg_pass_result(g, SG_COORDINATES(all), vector);
-    sg_launch_items(g, (sg_call){"map.cuh", "sg_map"}, sg_ceil_div(vectors, per_thread));
+    sg_launch_items(g, (sg_template){"map.cuh", "sg_map"}, sg_ceil_div(vectors, per_thread));
 }
 
 void sg_generate_map(sg_generator *g) {
@@ -77,5 +77,5 @@ void sg_generate_check(sg_generator *g) {
     sg_define(g, "count", count);
     sg_pass_tensor(g, 0, SG_COORDINATES(all), 1);
     sg_pass_parameter(g, "status, step_number");
-    sg_launch_items(g, (sg_call){"map.cuh", "sg_check"}, count);
+    sg_launch_items(g, (sg_template){"map.cuh", "sg_check"}, count);
 }

@@ -6,7 +6,7 @@
 enum { TILE_SIDE = 16, TILE_DEPTH = 16, FEW_ROWS = 8, FEW_COLUMNS = 4, SHALLOW = 32, SHORTEST_SPLIT = 128 };
 
 typedef struct product {
-    sg_call call;
+    sg_template call;
     int64_t rows, columns, depth, batches;
     sg_matrix left, right;
     sg_coordinates result;
@@ -117,7 +117,7 @@ static void generate_product(sg_generator *g, product *p) {
         if (launch == 0)
             sg_launch(g, p->call);
         else
-            sg_launch_items(g, (sg_call){p->call.header, p->call.function}, results / p->result_vector);
+            sg_launch_items(g, (sg_template){p->call.header, p->call.function}, results / p->result_vector);
     }
 }
 
@@ -279,7 +279,7 @@ void sg_generate_attention(sg_generator *g) {
     }
     sg_pass_tensor(g, g->output, SG_COORDINATES(columns, rows, batch), result_vector);
     for (int i = OPERANDS; i < g->output; i++) sg_pass_tensor(g, i, SG_COORDINATES(columns, rows, batch), 1);
-    sg_launch(g,
-              (sg_call){"attention.cuh", "sg_attention", .blocks = strips * tiles_over(queries, thread_rows),
-                        .threads = TILE_SIDE * TILE_SIDE, .min_blocks = 2});
+    sg_launch(g, (sg_template){"attention.cuh", "sg_attention",
+                               .blocks = strips * tiles_over(queries, thread_rows),
+                               .threads = TILE_SIDE * TILE_SIDE, .min_blocks = 2});
 }

@@ -48,7 +48,7 @@ static void generate_selection(sg_generator *g, sorting *s) {
         sg_define(g, "count", s->count);
         sg_define(g, "per_thread", per_thread);
         sg_define(g, "position_digits", position_digits);
-        sg_launch(g, (sg_call){"sort.cuh", "sg_sort", "SG_SORT_SELECT", s->rows * chunks, threads});
+        sg_launch(g, (sg_template){"sort.cuh", "sg_sort", "SG_SORT_SELECT", s->rows * chunks, threads});
     }
 }
 
@@ -58,11 +58,11 @@ static void generate_full_sort(sg_generator *g, sorting *s) {
     int64_t threads = sg_max(run / 2, runs * run <= 2 * SG_WARP ? SG_WARP : SG_BLOCK / 2);
     sg_name_implementation(g, run < length ? "sort_merging" : "sort");
     describe_pass(g, s, run, length, run >= length);
-    sg_launch(g, (sg_call){"sort.cuh", "sg_sort", "SG_SORT_TILES", sg_ceil_div(runs, 2 * threads / run),
-                           (int)threads});
+    sg_launch(g, (sg_template){"sort.cuh", "sg_sort", "SG_SORT_TILES", sg_ceil_div(runs, 2 * threads / run),
+                               (int)threads});
     for (; run < length; run *= 2) {
         describe_pass(g, s, run, length, 2 * run >= length);
-        sg_launch_items(g, (sg_call){"sort.cuh", "sg_sort", "SG_SORT_MERGE"}, s->rows * length);
+        sg_launch_items(g, (sg_template){"sort.cuh", "sg_sort", "SG_SORT_MERGE"}, s->rows * length);
     }
 }
 
@@ -98,5 +98,5 @@ void sg_generate_nms(sg_generator *g) {
         sg_pass_tensor(g, operand, SG_COORDINATES(SG_GROUP(1), SG_GROUP(0)), 1);
     sg_pass_parameter(g, "scratch");
     int parts = (int)sg_min(chunk / SG_WARP, LARGEST_BLOCK / LONGEST_CHUNK);
-    sg_launch(g, (sg_call){"nms.cuh", "sg_nms", .blocks = items, .threads = chunk * parts});
+    sg_launch(g, (sg_template){"nms.cuh", "sg_nms", .blocks = items, .threads = chunk * parts});
 }

@@ -75,8 +75,8 @@ static void generate_steps(sg_generator *g, const sizes *s) {
     pass(g, g->output, 3);
     pass_last_states(g);
     int64_t tasks = unit_groups * sg_ceil_div(s->batch, task_rows);
-    sg_launch(g, (sg_call){"rnn.cuh", "sg_rnn", .blocks = sg_min(tasks, 2 * processors), .threads = SG_BLOCK,
-                           .min_blocks = 2});
+    sg_launch(g, (sg_template){"rnn.cuh", "sg_rnn", .blocks = sg_min(tasks, 2 * processors),
+                               .threads = SG_BLOCK, .min_blocks = 2});
 }
 
 void sg_generate_rnn(sg_generator *g) {
@@ -88,6 +88,6 @@ void sg_generate_rnn(sg_generator *g) {
     pass(g, SG_RNN_FIRST_H, 2);
     pass(g, SG_RNN_FIRST_C, 2);
     pass_last_states(g);
-    sg_launch_items(g, (sg_call){"rnn.cuh", "sg_rnn_start"}, s.batch * sg_max(s.units, s.width));
+    sg_launch_items(g, (sg_template){"rnn.cuh", "sg_rnn_start"}, s.batch * sg_max(s.units, s.width));
     if (s.steps > 0) generate_steps(g, &s);
 }

@@ -57,7 +57,8 @@ static void generate(sg_generator *g, operation op) {
         sg_pass_access(g, &input, vector);
         sg_pass_result(g, coordinates, vector);
         sg_pass_parameter(g, "scratch");
-        sg_launch(g, (sg_call){"rows.cuh", "sg_rows", op.name, team.blocks * blocks_per_row, team.threads});
+        sg_launch(g,
+                  (sg_template){"rows.cuh", "sg_rows", op.name, team.blocks * blocks_per_row, team.threads});
     }
 }
 

@@ -73,11 +73,11 @@ static void destroy_handle(void *value) {
 static sg_handle_pool handles = {create_handle, destroy_handle, PTHREAD_MUTEX_INITIALIZER};
 
 typedef struct lt_call {
-    sg_gemm gemm;
+    sg_blas_product gemm;
     sg_handle *handle;
     pthread_mutex_t lock; /* over `operation`, which holds the bias's address */
     cublasLtMatmulDesc_t operation;
-    cublasLtMatrixLayout_t layout[SG_GEMM_MATRICES];
+    cublasLtMatrixLayout_t layout[SG_BLAS_MATRICES];
     cublasLtMatmulPreference_t preference;
     cublasLtMatmulHeuristicResult_t chosen;
 } lt_call;
@@ -95,7 +95,7 @@ static cublasLtEpilogue_t epilogue_of(const sg_fused_epilogue *epilogue) {
 }
 
 static sg_error *describe_operation(lt_call *call, sg_precision precision) {
-    const sg_gemm_matrix *a = &call->gemm.matrix[SG_GEMM_A], *b = &call->gemm.matrix[SG_GEMM_B];
+    const sg_blas_matrix *a = &call->gemm.matrix[SG_BLAS_A], *b = &call->gemm.matrix[SG_BLAS_B];
     bool tf32 = a->dtype == SG_FLOAT32 && precision != SG_PRECISION_F32;
     SG_TRY(CALL(cublasLtMatmulDescCreate, &call->operation,
                 tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
@@ -112,8 +112,8 @@ static sg_error *describe_matrices(lt_call *call) {
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
     SG_TRY(CALL(cublasLtMatmulPreferenceCreate, &call->preference));
-    for (int i = 0; i < SG_GEMM_MATRICES; i++) {
-        const sg_gemm_matrix *m = &call->gemm.matrix[i];
+    for (int i = 0; i < SG_BLAS_MATRICES; i++) {
+        const sg_blas_matrix *m = &call->gemm.matrix[i];
         cudaDataType dtype = m->dtype == SG_FLOAT32   ? CUDA_R_32F
                              : m->dtype == SG_FLOAT16 ? CUDA_R_16F
                                                       : CUDA_R_16BF;
@@ -136,8 +136,8 @@ static sg_error *choose_algorithm(lt_call *call, int choice, sg_cuda_kernel *ker
     cublasLtMatmulHeuristicResult_t ranked[CHOICES];
     int count = 0;
     cublasStatus_t status = lt.cublasLtMatmulAlgoGetHeuristic(
-        call->handle->value, call->operation, call->layout[SG_GEMM_A], call->layout[SG_GEMM_B],
-        call->layout[SG_GEMM_C], call->layout[SG_GEMM_D], call->preference, CHOICES, ranked, &count);
+        call->handle->value, call->operation, call->layout[SG_BLAS_A], call->layout[SG_BLAS_B],
+        call->layout[SG_BLAS_C], call->layout[SG_BLAS_D], call->preference, CHOICES, ranked, &count);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED) return NULL;
     SG_TRY(check(status, "cublasLtMatmulAlgoGetHeuristic"));
     if (choice >= count || ranked[choice].state != CUBLAS_STATUS_SUCCESS) return NULL;
@@ -157,7 +157,7 @@ static void release(void *prepared) {
     lt_call *call = prepared;
     if (!call) return;
     if (call->preference) lt.cublasLtMatmulPreferenceDestroy(call->preference);
-    for (int i = 0; i < SG_GEMM_MATRICES; i++)
+    for (int i = 0; i < SG_BLAS_MATRICES; i++)
         if (call->layout[i]) lt.cublasLtMatrixLayoutDestroy(call->layout[i]);
     if (call->operation) lt.cublasLtMatmulDescDestroy(call->operation);
     sg_handle_release(&handles, call->handle);
@@ -168,8 +168,9 @@ static void release(void *prepared) {
 static sg_error *prepare(const sg_cuda_target *target, const sg_step *step, int choice,
                          sg_cuda_kernel *kernel, void **prepared) {
     *prepared = NULL;
-    sg_gemm gemm;
-    if (choice >= CHOICES || !sg_match_gemm(step, kernel, &gemm) || !has_activation(gemm.epilogue.activation))
+    sg_blas_product gemm;
+    if (choice >= CHOICES || !sg_match_blas_product(step, kernel, &gemm) ||
+        !has_activation(gemm.epilogue.activation))
         return NULL;
     pthread_once(&opened, open_once);
     if (failure[0]) return sg_fail(SG_ERR_DEVICE, "%s", failure);
@@ -189,18 +190,18 @@ static sg_error *prepare(const sg_cuda_target *target, const sg_step *step, int 
 }
 
 static sg_error *multiply(const lt_call *call, CUstream stream, const CUdeviceptr *pointers) {
-    const sg_gemm *gemm = &call->gemm;
-    void *data[SG_GEMM_MATRICES];
-    for (int i = 0; i < SG_GEMM_MATRICES; i++) data[i] = sg_as_pointer(pointers[gemm->matrix[i].pointer]);
+    const sg_blas_product *gemm = &call->gemm;
+    void *data[SG_BLAS_MATRICES];
+    for (int i = 0; i < SG_BLAS_MATRICES; i++) data[i] = sg_as_pointer(pointers[gemm->matrix[i].pointer]);
     if (gemm->epilogue.bias)
         SG_TRY(SET(MatmulDesc, call->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void *,
                    sg_as_pointer(pointers[gemm->epilogue.bias])));
     const float alpha = 1, beta = gemm->epilogue.residual ? 1 : 0;
     size_t workspace_bytes = call->chosen.workspaceSize;
-    void *workspace = workspace_bytes ? sg_as_pointer(pointers[gemm->matrix[SG_GEMM_D].pointer + 1]) : NULL;
-    return CALL(cublasLtMatmul, call->handle->value, call->operation, &alpha, data[SG_GEMM_A],
-                call->layout[SG_GEMM_A], data[SG_GEMM_B], call->layout[SG_GEMM_B], &beta, data[SG_GEMM_C],
-                call->layout[SG_GEMM_C], data[SG_GEMM_D], call->layout[SG_GEMM_D], &call->chosen.algo,
+    void *workspace = workspace_bytes ? sg_as_pointer(pointers[gemm->matrix[SG_BLAS_D].pointer + 1]) : NULL;
+    return CALL(cublasLtMatmul, call->handle->value, call->operation, &alpha, data[SG_BLAS_A],
+                call->layout[SG_BLAS_A], data[SG_BLAS_B], call->layout[SG_BLAS_B], &beta, data[SG_BLAS_C],
+                call->layout[SG_BLAS_C], data[SG_BLAS_D], call->layout[SG_BLAS_D], &call->chosen.algo,
                 workspace, workspace_bytes, stream);
 }
 

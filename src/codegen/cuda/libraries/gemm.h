@@ -5,23 +5,23 @@
 
 #include "codegen/cuda/libraries/operands.h"
 
-typedef struct sg_gemm_matrix {
+typedef struct sg_blas_matrix {
     int pointer; /* its place among the step's */
     sg_dtype dtype;
     bool transposed;
     int64_t rows, columns, leading, batch_stride; /* as stored */
     int alignment;                                /* in bytes */
-} sg_gemm_matrix;
+} sg_blas_matrix;
 
-enum { SG_GEMM_A, SG_GEMM_B, SG_GEMM_C, SG_GEMM_D, SG_GEMM_MATRICES };
+enum { SG_BLAS_A, SG_BLAS_B, SG_BLAS_C, SG_BLAS_D, SG_BLAS_MATRICES };
 
-typedef struct sg_gemm {
-    sg_gemm_matrix matrix[SG_GEMM_MATRICES]; /* without a residual, C is D */
+typedef struct sg_blas_product {
+    sg_blas_matrix matrix[SG_BLAS_MATRICES]; /* without a residual, C is D */
     int64_t batch;
     sg_fused_epilogue epilogue; /* a bias is dense, aligned and of D's dtype */
-} sg_gemm;
+} sg_blas_product;
 
 /* False if the step has no such form. Sets the kernel's packing. */
-bool sg_match_gemm(const sg_step *step, sg_cuda_kernel *kernel, sg_gemm *gemm);
+bool sg_match_blas_product(const sg_step *step, sg_cuda_kernel *kernel, sg_blas_product *gemm);
 
 #endif

@@ -108,7 +108,7 @@ START_TEST(other_epilogues_are_refused) {
 }
 END_TEST
 
-static void assert_matrix(const sg_gemm_matrix *m, int pointer, bool transposed, int64_t rows,
+static void assert_matrix(const sg_blas_matrix *m, int pointer, bool transposed, int64_t rows,
                           int64_t columns, int64_t leading) {
     ck_assert(m->pointer == pointer && m->transposed == transposed && m->dtype == SG_FLOAT16);
     ck_assert(m->rows == rows && m->columns == columns && m->leading == leading);
@@ -120,20 +120,20 @@ START_TEST(a_dense_layer_is_one_gemm) {
     views[BIAS].stride[1] = 2;
     views[RESIDUAL].offset = 2;
     views[RESIDUAL].stride[0] = 7;
-    sg_gemm gemm;
-    ck_assert(sg_match_gemm(&step, &kernel, &gemm));
-    assert_matrix(&gemm.matrix[SG_GEMM_A], WEIGHT, true, 3, 2, 8);
-    assert_matrix(&gemm.matrix[SG_GEMM_B], X, false, 3, 5, 3);
-    assert_matrix(&gemm.matrix[SG_GEMM_C], RESIDUAL, false, 2, 5, 7);
-    assert_matrix(&gemm.matrix[SG_GEMM_D], RESULT, false, 2, 5, 2);
-    ck_assert(gemm.batch == 1 && gemm.matrix[SG_GEMM_C].alignment == 4 &&
-              gemm.matrix[SG_GEMM_D].alignment == 16);
+    sg_blas_product gemm;
+    ck_assert(sg_match_blas_product(&step, &kernel, &gemm));
+    assert_matrix(&gemm.matrix[SG_BLAS_A], WEIGHT, true, 3, 2, 8);
+    assert_matrix(&gemm.matrix[SG_BLAS_B], X, false, 3, 5, 3);
+    assert_matrix(&gemm.matrix[SG_BLAS_C], RESIDUAL, false, 2, 5, 7);
+    assert_matrix(&gemm.matrix[SG_BLAS_D], RESULT, false, 2, 5, 2);
+    ck_assert(gemm.batch == 1 && gemm.matrix[SG_BLAS_C].alignment == 4 &&
+              gemm.matrix[SG_BLAS_D].alignment == 16);
     assert_packs(WEIGHT, SG_SHAPE(3, 2), (float[16]){1, 3, 5, [8] = 2, 4, 6}, 16);
     ck_assert(kernel.packing[BIAS].from_buffer);
     assert_packs(BIAS, SG_SHAPE(6), (float[]){4, 6}, 2);
 
     views[RESIDUAL].dtype = SG_FLOAT32;
-    ck_assert(!sg_match_gemm(&step, &kernel, &gemm));
+    ck_assert(!sg_match_blas_product(&step, &kernel, &gemm));
 }
 END_TEST
 
@@ -144,14 +144,14 @@ START_TEST(batch_axes_must_merge) {
     views[X] = with_unit(SG_SHAPE(2, 3, 5, 4), SG_FLOAT16, 3);
     views[WEIGHT] = with_unit(SG_SHAPE(2, 3, 4, 6), SG_FLOAT16, 2);
     views[RESULT] = with_unit(SG_SHAPE(2, 3, 5, 6), SG_FLOAT16, 3);
-    sg_gemm gemm;
-    ck_assert(sg_match_gemm(&step, &kernel, &gemm));
-    assert_matrix(&gemm.matrix[SG_GEMM_A], WEIGHT, true, 4, 6, 4);
-    ck_assert(gemm.batch == 6 && gemm.matrix[SG_GEMM_A].batch_stride == 24 &&
-              gemm.matrix[SG_GEMM_B].batch_stride == 20);
+    sg_blas_product gemm;
+    ck_assert(sg_match_blas_product(&step, &kernel, &gemm));
+    assert_matrix(&gemm.matrix[SG_BLAS_A], WEIGHT, true, 4, 6, 4);
+    ck_assert(gemm.batch == 6 && gemm.matrix[SG_BLAS_A].batch_stride == 24 &&
+              gemm.matrix[SG_BLAS_B].batch_stride == 20);
     ck_assert_ptr_null(kernel.packing[WEIGHT].name);
     views[X].stride[0] = 0;
-    ck_assert(!sg_match_gemm(&step, &kernel, &gemm));
+    ck_assert(!sg_match_blas_product(&step, &kernel, &gemm));
 }
 END_TEST
 
