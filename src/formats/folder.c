@@ -20,7 +20,7 @@ static const uint64_t MOST_WHOLE_BYTES = (uint64_t)4 << 30;
 enum { MOST_TRUSTED = 4 };
 
 typedef struct member {
-    sg_block block; /* without bytes while they are on disk, or after a trim */
+    sg_contents block; /* without bytes while they are on disk, or after a trim */
     void *owned;
     bool kept;
 } member;
@@ -135,13 +135,14 @@ sg_error *sg_folder_on_disk(const char *path, sg_folder **folder) {
     return finish(error ? error : list_disk(*folder, *path ? path : "."), folder);
 }
 
-sg_error *sg_folder_of_blocks(const char *label, const sg_block *blocks, size_t count, sg_folder **folder) {
+sg_error *sg_folder_of_blocks(const char *label, const sg_contents *blocks, size_t count,
+                              sg_folder **folder) {
     sg_error *error = create(label, folder);
     for (size_t i = 0; i < count && !error; i++) {
         member *m;
         error = find_or_add(*folder, blocks[i].name, &m);
         if (!error)
-            m->block = (sg_block){m->block.name, blocks[i].size ? blocks[i].bytes : "", blocks[i].size};
+            m->block = (sg_contents){m->block.name, blocks[i].size ? blocks[i].bytes : "", blocks[i].size};
     }
     return finish(error, folder);
 }
@@ -282,7 +283,7 @@ sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened)
                             *name == '/' ? "" : folder->label, name);
 }
 
-static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *opened, sg_block *block) {
+static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *opened, sg_contents *block) {
     member *m;
     SG_TRY(find_or_add(folder, name, &m));
     if (!m->block.bytes) {
@@ -300,7 +301,7 @@ static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *open
     return NULL;
 }
 
-sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_block *block) {
+sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_contents *block) {
     canonical_name canonical;
     sg_opened opened;
     sg_error *error = open_member(folder, name, &canonical, &opened);
@@ -313,7 +314,7 @@ size_t sg_folder_kept_count(const sg_folder *folder) {
     return folder->kept.count;
 }
 
-sg_block sg_folder_kept(const sg_folder *folder, size_t index) {
+sg_contents sg_folder_kept(const sg_folder *folder, size_t index) {
     return folder->kept.at[index]->block;
 }
 

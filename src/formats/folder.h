@@ -10,11 +10,11 @@
 
 typedef struct sg_folder sg_folder;
 
-typedef struct sg_block {
+typedef struct sg_contents {
     const char *name;
     const void *bytes; /* not followed by a zero */
     size_t size;
-} sg_block;
+} sg_contents;
 
 /* ---- Making one ---- */
 
@@ -22,7 +22,7 @@ typedef struct sg_block {
 sg_error *sg_folder_on_disk(const char *path, sg_folder **folder);
 /* The blocks' bytes are borrowed, and their names copied. Messages call a file `label`/name, or by its name
  * alone if the label is "". */
-sg_error *sg_folder_of_blocks(const char *label, const sg_block *blocks, size_t count, sg_folder **folder);
+sg_error *sg_folder_of_blocks(const char *label, const sg_contents *blocks, size_t count, sg_folder **folder);
 /* Adds a file to a folder of blocks, for the caller to fill; it is aligned as a tensor's data is. It replaces
  * one of the same name. */
 sg_error *sg_folder_add(sg_folder *folder, const char *name, size_t size, void **bytes);
@@ -44,13 +44,13 @@ bool sg_folder_has(const sg_folder *folder, const char *name);
 const char *sg_folder_label(const sg_folder *folder);
 
 /* A whole file, which the folder owns and from now on keeps. The block's name is the canonical one. */
-sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_block *block);
+sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_contents *block);
 /* For weights, which go straight to their place and are not kept. The caller closes `opened`. */
 sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened);
 
 /* What sg_folder_read has given out, in that order: with the weights, all that a compiled file must store. */
 size_t sg_folder_kept_count(const sg_folder *folder);
-sg_block sg_folder_kept(const sg_folder *folder, size_t index);
+sg_contents sg_folder_kept(const sg_folder *folder, size_t index);
 /* Frees the bytes that the folder owns and does not keep; those files are then gone. */
 void sg_folder_trim(sg_folder *folder);
 

@@ -28,7 +28,7 @@ typedef struct loading {
 } loading;
 
 static sg_error *read_graph(const loading *l) {
-    sg_block json;
+    sg_contents json;
     SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &json));
     sg_read_options reading = {.mxnet_ops = sg_mxnet_ops,
                                .pooling_rounds_up = l->options.pooling_rounds_up,

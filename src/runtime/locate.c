@@ -158,7 +158,7 @@ static sg_error *is_archive_member(sg_folder *folder, const char *name, bool *is
 static sg_error *inherit_shapes(sg_folder *outer, sg_folder *inner) {
     for (const char *const *name = sg_shapes_file_names; *name; name++) {
         if (!sg_folder_has(outer, *name) || sg_folder_has(inner, *name)) continue;
-        sg_block block;
+        sg_contents block;
         void *copy = NULL;
         SG_TRY(sg_folder_read(outer, *name, &block));
         SG_TRY(sg_folder_add(inner, *name, block.size, &copy));
@@ -283,7 +283,7 @@ static sg_error *locate_file(const char *path, sg_model_files *files) {
 
 static sg_error *locate_prefix(const char *graph_path, sg_model_files *files) {
     SG_TRY(open_parent(graph_path, files));
-    sg_block graph;
+    sg_contents graph;
     SG_TRY(sg_folder_trust(files->folder, base_name(graph_path)));
     SG_TRY(sg_folder_read(files->folder, base_name(graph_path), &graph));
     files->graph = graph.name;

@@ -35,7 +35,7 @@ static sg_error *state_shape(sg_model *model, const cJSON *item, const char *ori
     return NULL;
 }
 
-static sg_error *state_shapes(sg_model *model, const sg_block *file, bool *any) {
+static sg_error *state_shapes(sg_model *model, const sg_contents *file, bool *any) {
     cJSON *tree;
     SG_TRY(sg_json_parse(file->bytes, file->size, &tree));
     const cJSON *list = cJSON_IsArray(tree) ? tree : sg_json_member(tree, "inputs");
@@ -61,7 +61,7 @@ static sg_error *apply(sg_model *model, const char *name) {
     const sg_statement **callers =
         sg_arena_copy(&model->arena, model->stated, (size_t)model->graph->entry_count, sizeof *callers);
     if (!callers) return sg_out_of_memory();
-    sg_block file;
+    sg_contents file;
     bool any = false;
     SG_TRY(sg_folder_trust(model->folder, name));
     SG_TRY(sg_folder_read(model->folder, name, &file));

@@ -39,7 +39,7 @@ static void remove_tree(void) {
 }
 
 static void assert_reads(sg_folder *folder, const char *name, const char *content) {
-    sg_block block;
+    sg_contents block;
     ASSERT_OK(sg_folder_read(folder, name, &block));
     ck_assert_uint_eq(block.size, strlen(content));
     ck_assert_mem_eq(block.bytes, content, block.size);
@@ -47,7 +47,7 @@ static void assert_reads(sg_folder *folder, const char *name, const char *conten
 
 START_TEST(nothing_outside_is_reached) {
     sg_folder *folder;
-    sg_block block;
+    sg_contents block;
     ASSERT_OK(sg_folder_on_disk("model", &folder));
     assert_reads(folder, "inner", "model/assets/words");
     static const char *const outside[] = {
@@ -63,7 +63,7 @@ START_TEST(nothing_outside_is_reached) {
 
 START_TEST(a_trusted_link_opens_its_neighbours_alone) {
     sg_folder *folder;
-    sg_block block;
+    sg_contents block;
     ASSERT_OK(sg_folder_on_disk("model/", &folder));
     ASSERT_OK(sg_folder_trust(folder, "graph"));
     assert_reads(folder, "graph", "blobs/1");
@@ -83,7 +83,7 @@ START_TEST(what_was_read_is_kept_once_and_can_stand_in) {
     sg_opened_close(&opened);
     sg_folder_trim(folder);
     ck_assert_uint_eq(sg_folder_kept_count(folder), 1);
-    sg_block kept = sg_folder_kept(folder, 0);
+    sg_contents kept = sg_folder_kept(folder, 0);
     ck_assert_str_eq(kept.name, "assets/words");
     ASSERT_OK(sg_folder_of_blocks("a.sgm", &kept, 1, &copy));
     assert_reads(copy, "./assets/words", "model/assets/words");

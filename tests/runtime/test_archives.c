@@ -11,7 +11,7 @@
 enum { ROOM = 1 << 17 };
 
 /* A zip, or a gzipped tar. The caller frees the bytes. */
-static sg_block pack(const char *name, bool as_zip, const sg_block *files, size_t count) {
+static sg_contents pack(const char *name, bool as_zip, const sg_contents *files, size_t count) {
     void *bytes = malloc(ROOM);
     size_t size = 0;
     struct archive *archive = archive_write_new();
@@ -19,7 +19,7 @@ static sg_block pack(const char *name, bool as_zip, const sg_block *files, size_
                      : !archive_write_set_format_ustar(archive) && !archive_write_add_filter_gzip(archive));
     ck_assert(!archive_write_set_bytes_in_last_block(archive, 1));
     ck_assert(!archive_write_open_memory(archive, bytes, ROOM, &size));
-    for (const sg_block *file = files; file < files + count; file++) {
+    for (const sg_contents *file = files; file < files + count; file++) {
         struct archive_entry *entry = archive_entry_new();
         archive_entry_set_pathname(entry, file->name);
         archive_entry_set_filetype(entry, AE_IFREG);
@@ -29,23 +29,24 @@ static sg_block pack(const char *name, bool as_zip, const sg_block *files, size_
         archive_entry_free(entry);
     }
     ck_assert(!archive_write_free(archive));
-    return (sg_block){name, bytes, size};
+    return (sg_contents){name, bytes, size};
 }
 
-static sg_block read_block(const char *name, const char *path) {
+static sg_contents read_block(const char *name, const char *path) {
     char *bytes;
     size_t size;
     ASSERT_OK(read_whole_file(path, &bytes, &size));
-    return (sg_block){name, bytes, size};
+    return (sg_contents){name, bytes, size};
 }
 
 /* As SageMaker's built-in algorithms write it. */
-static sg_block pack_digits(void) {
+static sg_contents pack_digits(void) {
     static const char shapes[] = "[{\"name\": \"data\", \"shape\": [10, 1, 8, 8]}]";
-    sg_block pair[] = {read_block("mx-mod-symbol.json", DIGITS "digits-symbol.json"),
-                       read_block("mx-mod-0000.params", DIGITS "digits-0030.params")};
-    sg_block outer[] = {pack("model_algo-1", true, pair, 2), {"model-shapes.json", shapes, strlen(shapes)}};
-    sg_block whole = pack("model.tar.gz", false, outer, 2);
+    sg_contents pair[] = {read_block("mx-mod-symbol.json", DIGITS "digits-symbol.json"),
+                          read_block("mx-mod-0000.params", DIGITS "digits-0030.params")};
+    sg_contents outer[] = {pack("model_algo-1", true, pair, 2),
+                           {"model-shapes.json", shapes, strlen(shapes)}};
+    sg_contents whole = pack("model.tar.gz", false, outer, 2);
     free((void *)pair[0].bytes);
     free((void *)pair[1].bytes);
     free((void *)outer[0].bytes);
@@ -53,7 +54,7 @@ static sg_block pack_digits(void) {
 }
 
 START_TEST(a_nested_archive_gives_mxnets_results) {
-    sg_block archive = pack_digits();
+    sg_contents archive = pack_digits();
     sg_model *model;
     ASSERT_OK(sg_model_load_memory(archive.bytes, archive.size, NULL, 0, NULL, &model));
     free((void *)archive.bytes);
@@ -78,7 +79,7 @@ START_TEST(a_nested_archive_gives_mxnets_results) {
 
 START_TEST(a_cut_or_changed_archive_is_refused) {
     enum { GZIP_HEADER_BYTES = 10, STEP = 211 };
-    sg_block archive = pack_digits();
+    sg_contents archive = pack_digits();
     unsigned char *bytes = (unsigned char *)archive.bytes;
     sg_model *model;
     for (size_t at = archive.size - 1; at > GZIP_HEADER_BYTES + STEP; at -= STEP) {

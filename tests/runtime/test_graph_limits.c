@@ -138,7 +138,7 @@ START_TEST(a_tensor_that_is_too_large) {
     sg_text_add(&json,
                 "{'heads':[[0,0]],'nodes':[{'op':'_ones','name':'x','attrs':{'shape':'(524288,524289)'}}]}");
     cap_memory(CAP_MEBIBYTES);
-    refused_when_planned(&json, "node 'x': broadcast: shape (524288, 524289) is too large");
+    refused_when_planned(&json, "node 'x': shape (524288, 524289) is too large");
 }
 END_TEST
 

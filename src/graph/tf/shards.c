@@ -6,7 +6,7 @@
 
 /* A place in a group's stream. */
 typedef struct cursor {
-    const sg_block *shard;
+    const sg_contents *shard;
     size_t offset; /* in that shard */
     size_t left;   /* in the group */
 } cursor;
@@ -106,7 +106,7 @@ static sg_error *open_group(const cJSON *group, sg_folder *folder, sg_arena *are
                             cursor *c) {
     const cJSON *path;
     SG_TRY(sg_proto_items(group, "paths", &path));
-    sg_block *shard = SG_NEW(arena, sg_block, sg_proto_count(path));
+    sg_contents *shard = SG_NEW(arena, sg_contents, sg_proto_count(path));
     if (!shard) return sg_out_of_memory();
     *c = (cursor){shard};
     for (; path; path = path->next, shard++) {

@@ -20,8 +20,8 @@ static sg_error *check_section(const sg_compiled *compiled, const sg_section *se
 static sg_error *add_file(sg_compiled *c, const sg_section *section) {
     bool is_graph = sg_section_is(section, SG_SECTION_GRAPH);
     if (is_graph && c->files[0].name) return sg_sgm_damaged("it holds two graphs");
-    sg_block *file = &c->files[is_graph ? 0 : c->file_count++];
-    *file = (sg_block){.bytes = section->data, .size = section->bytes};
+    sg_contents *file = &c->files[is_graph ? 0 : c->file_count++];
+    *file = (sg_contents){.bytes = section->data, .size = section->bytes};
     SG_TRY(sg_section_name(section, &file->name));
     return check_section(c, section, file->name);
 }
@@ -45,7 +45,7 @@ static sg_error *read_section(sg_compiled *c, const sg_section *section) {
 static sg_error *read_sections(sg_compiled *c) {
     size_t count = c->file.count;
     c->verdicts = SG_NEW(&c->arena, atomic_uchar, count);
-    c->files = SG_NEW(&c->arena, sg_block, count + 1);
+    c->files = SG_NEW(&c->arena, sg_contents, count + 1);
     c->inputs = SG_NEW(&c->arena, const char *, count);
     c->outputs = SG_NEW(&c->arena, const char *, count);
     c->facts = SG_NEW(&c->arena, sg_fact, count);

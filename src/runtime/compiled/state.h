@@ -41,7 +41,7 @@ struct sg_compiled {
     const char *name;
     atomic_uchar *verdicts; /* by section: what its checksum showed */
 
-    sg_block *files; /* the graph first */
+    sg_contents *files; /* the graph first */
     const char **inputs, **outputs;
     sg_fact *facts;
     size_t file_count, input_count, output_count, fact_count;

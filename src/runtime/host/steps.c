@@ -194,7 +194,7 @@ static sg_error *read_file(const step *s) {
     sg_text *path = fresh_text(s);
     sg_text_append(path, sg_string_bytes(name), sg_string_length(name));
     SG_TRY(sg_text_error(path));
-    sg_block file;
+    sg_contents file;
     sg_tensor *keys = NULL, *values = NULL;
     sg_error *error = sg_vocabulary_open(s->store->folder, path->chars, &file);
     if (!error) error = sg_vocabulary_parse(&file, &s->attrs->file, sg_table_describe(table), &keys, &values);

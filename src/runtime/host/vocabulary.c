@@ -21,7 +21,7 @@ static const char *descending_end(const char *path) {
     }
 }
 
-sg_error *sg_vocabulary_open(sg_folder *folder, const char *path, sg_block *file) {
+sg_error *sg_vocabulary_open(sg_folder *folder, const char *path, sg_contents *file) {
     const char *end = descending_end(path);
     if (!*end || strlen(path) >= PATH_MAX) return sg_fail(SG_ERR_INVALID, "'%.200s' is no file's name", path);
     for (;;) {
@@ -132,7 +132,7 @@ static sg_error *parse_line(parser *p, span *rest, sg_tensor *keys, sg_tensor *v
     return store_field(p, p->attrs->value_index, values);
 }
 
-sg_error *sg_vocabulary_parse(const sg_block *file, const sg_text_file_attrs *attrs,
+sg_error *sg_vocabulary_parse(const sg_contents *file, const sg_text_file_attrs *attrs,
                               const sg_table_facts *table, sg_tensor **keys, sg_tensor **values) {
     span rest = {file->bytes, (const char *)file->bytes + file->size};
     int64_t lines = count_lines(rest), count = attrs->vocab_size < 0 ? lines : attrs->vocab_size;

@@ -9,9 +9,9 @@
 
 /* An export names the file where it lay on the exporting machine. This takes the longest end of that path
  * that is a file of the folder, or else the file of that name under assets/. */
-sg_error *sg_vocabulary_open(sg_folder *folder, const char *path, sg_block *file);
+sg_error *sg_vocabulary_open(sg_folder *folder, const char *path, sg_contents *file);
 /* New tensors with an element for each line. The caller frees them, also after a failure. */
-sg_error *sg_vocabulary_parse(const sg_block *file, const sg_text_file_attrs *attrs,
+sg_error *sg_vocabulary_parse(const sg_contents *file, const sg_text_file_attrs *attrs,
                               const sg_table_facts *table, sg_tensor **keys, sg_tensor **values);
 
 #endif
