@@ -84,6 +84,9 @@ typedef struct sg_backend {
     /* Optional: from now on, `run` checks this deadline between steps; see sg_host_check_deadline. */
     void (*set_deadline)(sg_stream *stream, double deadline_ms);
 
+    /* Optional: how many threads `copy` may use on the host; one unless it is told. */
+    void (*allow_copy_threads)(sg_stream *stream, int threads);
+
     /* Optional: by the device's clock, the time from the first to the last work before the latest `finish`.
      * Measured only after `time_stream` has switched it on. */
     sg_error *(*time_stream)(sg_stream *stream, bool on);

@@ -68,7 +68,10 @@ static sg_error *equip(sg_session *session) {
     for (int32_t h = 0; h < session->model->graph->head_count; h++)
         session->ports[stages->head_ports[h]].is_head = true;
     session->queue.target = target;
-    return target->backend->create_stream(target->device, &session->queue.stream);
+    SG_TRY(target->backend->create_stream(target->device, &session->queue.stream));
+    if (target->backend->allow_copy_threads)
+        target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads);
+    return NULL;
 }
 
 static sg_error *create(const sg_model *model, const sg_session_options *options, sg_session **session) {

@@ -118,6 +118,10 @@ static sg_error *time_stream(sg_stream *stream, bool on) {
     return NULL;
 }
 
+static void allow_copy_threads(sg_stream *stream, int threads) {
+    if (stream) ((sg_cuda_stream *)stream)->copy_threads = threads;
+}
+
 static double device_ms(const sg_stream *stream) {
     return ((const sg_cuda_stream *)stream)->elapsed_ms;
 }
@@ -157,6 +161,7 @@ const sg_backend sg_cuda_backend = {
     .run = run,
     .copy = copy,
     .finish = finish,
+    .allow_copy_threads = allow_copy_threads,
     .time_stream = time_stream,
     .device_ms = device_ms,
     .allocate = allocate,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Copies go through pinned memory in pieces, so that the host fills one while the device takes the last. */
-enum { PIECE_BYTES = 1 << 20, MOST_STAGING_BYTES = 32 << 20, STAGING_ALIGNMENT = 256 };
+enum { PIECE_BYTES = 2 << 20, MOST_STAGING_BYTES = 32 << 20, STAGING_ALIGNMENT = 256 };
 /* Less is staged in the time that it takes to ask whether it is pinned already. */
 enum { FEWEST_DIRECT_BYTES = 16 << 10 };
 
@@ -37,11 +37,26 @@ void sg_cuda_stream_free(sg_cuda_stream *stream) {
     free(stream);
 }
 
+/* One core moves an eighth of what the bus can. */
+static void copy_on_host(const sg_cuda_stream *stream, char *to, const char *from, size_t bytes) {
+    enum { MOST_THREADS = 4, SHARE_BYTES = PIECE_BYTES / MOST_THREADS };
+    /* A team of one size only, since OpenMP ends the threads that a smaller one leaves out. */
+    int threads = bytes >= 2 * SHARE_BYTES ? (int)sg_min(stream->copy_threads, MOST_THREADS) : 1;
+    if (threads <= 1) {
+        memcpy(to, from, bytes);
+        return;
+    }
+#pragma omp parallel for num_threads(threads)
+    for (size_t done = 0; done < bytes; done += SHARE_BYTES)
+        memcpy(to + done, from + done, bytes - done < SHARE_BYTES ? bytes - done : SHARE_BYTES);
+}
+
 /* Waits for the queued work and delivers the downloads. */
 static sg_error *drain(sg_cuda_stream *stream) {
     CUresult result = stream->device->cu->await_stream(stream->handle);
     for (int i = 0; i < stream->download_count && result == CUDA_SUCCESS; i++)
-        memcpy(stream->downloads[i].to, stream->downloads[i].staged, stream->downloads[i].bytes);
+        copy_on_host(stream, stream->downloads[i].to, stream->downloads[i].staged,
+                     stream->downloads[i].bytes);
     stream->download_count = 0;
     stream->downloading = false;
     stream->staging_used = 0;
@@ -102,7 +117,10 @@ static sg_error *copy_piece(sg_cuda_stream *stream, char *to, const char *from, 
                             sg_copy_kind kind) {
     char *staged;
     SG_TRY(stage(stream, bytes, &staged));
-    if (kind == SG_COPY_TO_DEVICE) return copy_pinned(stream, to, memcpy(staged, from, bytes), bytes, kind);
+    if (kind == SG_COPY_TO_DEVICE) {
+        copy_on_host(stream, staged, from, bytes);
+        return copy_pinned(stream, to, staged, bytes, kind);
+    }
     SG_TRY(copy_pinned(stream, staged, from, bytes, kind));
     stream->downloads[stream->download_count++] = (sg_cuda_download){to, staged, bytes};
     return NULL;

@@ -26,6 +26,7 @@ typedef struct sg_cuda_stream {
     CUdeviceptr arena;
     size_t arena_bytes;
 
+    int copy_threads;
     char *staging;
     size_t staging_used, staging_bytes;
     sg_cuda_download downloads[SG_CUDA_MOST_DOWNLOADS];

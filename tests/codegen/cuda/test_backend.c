@@ -99,8 +99,8 @@ END_TEST
 /* The tensors span several pieces of the staging buffer. */
 START_TEST(results_can_stay_on_the_device_in_changing_buffers) {
     sg_model *model = load(doubling, NULL);
-    sg_session *session = open_session(model, (sg_session_options){0});
-    sg_tensor *host = matrix(700, 1001, 1), *device[3];
+    sg_session *session = open_session(model, (sg_session_options){.threads = 3});
+    sg_tensor *host = matrix(1400, 1001, 1), *device[3];
     for (int i = 0; i < 3; i++)
         ASSERT_OK(sg_session_create_tensor(session, SG_FLOAT32, 2, sg_tensor_dims(host), &device[i]));
     ASSERT_OK(sg_session_copy(session, device[0], host));
