@@ -119,8 +119,10 @@ static int run_on_gpu(const char *where, char **command, int count) {
         execvp(command[0], command);
         return report(1, "", sg_fail(SG_ERR_IO, "cannot run %s", command[0]));
     }
-    const char *options[] = {"compute-sanitizer", "--tool", where, "--error-exitcode=1",
-                             "--target-processes=all"};
+    /* The library checks every call itself, and one test runs out of memory on purpose. */
+    const char *options[] = {
+        "compute-sanitizer",     "--tool", where, "--error-exitcode=1", "--target-processes=all",
+        "--report-api-errors=no"};
     char **line = calloc(SG_COUNT_OF(options) + (size_t)count + 1, sizeof *line);
     if (!line) abort();
     memcpy(line, options, sizeof options);
