@@ -58,7 +58,7 @@ typedef struct sg_cuda_kernel {
     sg_cuda_launch *launches; /* run one after the other */
     size_t launch_count, launch_capacity;
     size_t scratch_bytes;       /* not initialised */
-    sg_cuda_packing packing[3]; /* of the first inputs */
+    sg_cuda_packing packing[4]; /* of the first inputs */
     int tensor_map_count;
     sg_cuda_tensor_map tensor_maps[SG_CUDA_MAX_TENSOR_MAPS];
 } sg_cuda_kernel;

@@ -104,7 +104,8 @@ static sg_error *hold(contest *c) {
     sg_cuda_job job = {&c->chooser->target, c->chooser->ir, c->step};
     sg_cuda_candidates candidates;
     sg_cuda_list_candidates(&job, &candidates);
-    if (!sg_cuda_has_choice(c->step, &candidates)) return NULL;
+    /* A trial compares one result, and a recurrence would magnify its rounding. */
+    if (c->step->node->prim == SG_PRIM_RNN || !sg_cuda_has_choice(c->step, &candidates)) return NULL;
     sg_cuda_action *general = &c->entrants[c->count++];
     general->step = c->step;
     SG_TRY(sg_cuda_general_kernel(job.target, c->step, &general->kernel));

@@ -53,6 +53,16 @@ static sg_value conv(sg_builder *b, const fast_case *c) {
     return bias_residual_relu(b, sg_conv(b, input(b, c->data), filters(b, c), &attrs), 1);
 }
 
+/* Even padding and a residual with its channels last, which cuDNN needs. */
+static sg_value residual_block(sg_builder *b, const fast_case *c) {
+    sg_conv_attrs attrs = window_of(c);
+    attrs.window.pad_end[0] = c->pad;
+    sg_value y = sg_unary(b, SG_FN_RELU, sg_conv(b, input(b, c->data), filters(b, c), &attrs));
+    sg_value z = sg_conv(b, y, filters(b, c), &attrs);
+    z = sg_add(b, z, sg_along_axis(b, weight(b, SG_SHAPE(sg_dim_of(b, z, 1)), 1), z, 1));
+    return sg_unary(b, SG_FN_RELU, sg_add(b, z, y));
+}
+
 static sg_value deconv(sg_builder *b, const fast_case *c) {
     sg_conv_attrs attrs = window_of(c);
     return bias_residual_relu(b, sg_deconv(b, input(b, c->data), filters(b, c), &attrs), 1);
@@ -102,6 +112,26 @@ static sg_value attention(sg_builder *b, const fast_case *c) {
     return sg_matmul(b, sg_mul(b, weights, sg_cast(b, visible, SG_FLOAT32)), v);
 }
 
+/* `data` is the input terms' shape. In reverse, rows have lengths from 0 to beyond the end. */
+static sg_value recurrent(sg_builder *b, const fast_case *c) {
+    int64_t steps = c->data.dim[0], batch = c->data.dim[1], terms = c->data.dim[2];
+    int64_t units = terms / sg_rnn_gate_count(c->rnn.cell);
+    bool lstm = c->rnn.cell == SG_RNN_LSTM;
+    sg_value in[SG_RNN_INPUT_COUNT], results[3];
+    for (int i = 0; i < SG_RNN_INPUT_COUNT; i++) in[i] = SG_NO_VALUE;
+    in[SG_RNN_X] = input(b, c->data);
+    in[SG_RNN_HIDDEN_WEIGHT] = weight(b, SG_SHAPE(terms, units), 1.5 / sqrt((double)units));
+    in[SG_RNN_HIDDEN_BIAS] = weight(b, SG_SHAPE(terms), 1);
+    in[SG_RNN_FIRST_H] = input(b, SG_SHAPE(batch, units));
+    if (lstm) in[SG_RNN_FIRST_C] = input(b, SG_SHAPE(batch, units));
+    if (c->rnn.reverse)
+        in[SG_RNN_LENGTHS] =
+            sg_cast(b, sg_unary(b, SG_FN_ABS, weight(b, SG_SHAPE(batch), (double)steps + 2)), SG_INT64);
+    sg_rnn(b, in, &c->rnn, results);
+    for (int i = 1; i < 2 + lstm; i++) results[i] = sg_reshape(b, results[i], SG_SHAPE(1, batch, units));
+    return sg_concat(b, results, 2 + lstm, 0);
+}
+
 #define F16 SG_PRECISION_F16
 #define BF16 SG_PRECISION_BF16
 #define TF32 SG_PRECISION_TF32
@@ -129,6 +159,14 @@ const fast_case fast_cases[] = {
     {"layer norm", layer_norm, "row norm", {3, {2, 5, 200}}, .precision = F32},
     {"attention", attention, "attention", {4, {2, 2, 21, 32}}, {4, {2, 2, 75, 16}}, .precision = F16},
     {"attention in TF32", attention, "attention", {4, {1, 2, 17, 16}}, {4, {1, 2, 40, 32}}, .precision = TF32},
+    {"lstm", recurrent, "rnn", {3, {4, 11, 4 * 21}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_LSTM, true, true, false, -0.7, 0.8}},
+    {"gru", recurrent, "rnn", {3, {3, 3, 3 * 40}}, .precision = TF32, .only_sm90 = true, .rnn = {SG_RNN_GRU}},
+    {"wide lstm", recurrent, "rnn", {3, {9, 32, 4 * 512}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_LSTM}, .large = true},
+    {"streamed lstm", recurrent, "rnn", {3, {5, 9, 4 * 512}}, .precision = TF32, .only_sm90 = true, .rnn = {SG_RNN_LSTM, true}, .large = true},
+    {"widest gru", recurrent, "rnn", {3, {6, 1, 3 * 650}}, .precision = BF16, .only_sm90 = true, .rnn = {SG_RNN_GRU}, .large = true},
+    {"many sequences", recurrent, "rnn", {3, {30, 500, 150}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_TANH, true}, .large = true},
+    {"one step", recurrent, "rnn", {3, {1, 2, 5}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_RELU}, .large = true},
+    {"residual block", residual_block, "mma", {4, {2, 32, 9, 7}}, {4, {32, 32, 3, 3}}, .precision = F16, .pad = 1, .large = true},
     {"many tiles", dense, "mma", {2, {20000, 200}}, {2, {300, 200}}, .precision = F16, .large = true},
     {"many windows", conv, "mma", {4, {9, 40, 50, 51}}, {4, {200, 40, 3, 3}}, .precision = TF32, .pad = 1, .large = true},
     {"many batches", two_inputs, "mma", {3, {150, 200, 136}}, {3, {150, 136, 260}}, .precision = BF16, .large = true},

@@ -11,6 +11,8 @@ typedef struct fast_case {
     sg_shape data, weight;
     sg_precision precision;
     int stride, pad, dilation, groups;
+    bool only_sm90; /* and `family` is for that */
+    sg_rnn_attrs rnn;
     /* Only for a GPU, and too slow for the interpreter: the CPU backend is its oracle. */
     bool large;
 } fast_case;

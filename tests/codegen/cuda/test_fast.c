@@ -128,7 +128,8 @@ static void compile_in_parallel(const sg_cuda_job *job, const sg_cuda_candidates
 static void thin_out(sg_cuda_candidates *candidates, int arch, int turn) {
     int usable = 0, kept = 0;
     for (int i = 0; i < candidates->count; i++)
-        if (arch < 90 || strstr(candidates->at[i].name, "wgmma"))
+        if (arch < 90 || strstr(candidates->at[i].name, "wgmma") ||
+            strstr(candidates->at[i].name, "clusters"))
             candidates->at[usable++] = candidates->at[i];
     for (int i = 0; i < usable; i++)
         if ((i + turn) % sg_ceil_div(usable, ON_THE_SHIM) == 0) candidates->at[kept++] = candidates->at[i];
@@ -152,7 +153,8 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
         compile_in_parallel(&job, &candidates);
         for (int i = 0; i < candidates.count; i++) try_winner(&b, schedule, step, candidates.at[i].name);
     }
-    ck_assert_msg(family_offered, "%s has no %s candidate", b.c->name, b.c->family);
+    ck_assert_msg(family_offered || (b.c->only_sm90 && b.chooser.target.arch != 90), "%s has no %s candidate",
+                  b.c->name, b.c->family);
     cuda->free_program(first);
     close_bench(&b);
 }

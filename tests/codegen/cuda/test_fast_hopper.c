@@ -1,4 +1,4 @@
-/* The warpgroup GEMM, as generated for an H100, through the real NVRTC. Needs no GPU. */
+/* The kernels for sm_90 alone, as generated for an H100, through the real NVRTC. Needs no GPU. */
 #include <stdlib.h>
 
 #include "codegen/cuda/compiler.h"
@@ -7,7 +7,7 @@
 #include "support/testing.h"
 
 /* Compiles the best candidate whose name has each of these parts, and says which parts occurred. */
-static const char *const forms[] = {"wgmma", "teams 2", "split 3"};
+static const char *const forms[] = {"wgmma", "teams 2", "split 3", "rnn"};
 
 static unsigned compile_forms(const sg_cuda_job *job, unsigned wanted) {
     sg_cuda_candidates candidates;
@@ -41,7 +41,7 @@ START_TEST(each_form_compiles) {
         ASSERT_OK(build_fast_case(c, &ir));
         ASSERT_OK(sg_schedule_create(ir, &policy, &schedule));
         for (int32_t i = 0; i < schedule->step_count; i++)
-            found |= compile_forms(&(sg_cuda_job){&h100, ir, &schedule->steps[i]}, c->large ? ~0U : 1U);
+            found |= compile_forms(&(sg_cuda_job){&h100, ir, &schedule->steps[i]}, c->large ? ~found : 1U);
         sg_schedule_free(schedule);
         sg_ir_free(ir);
     }

@@ -66,25 +66,28 @@ template <int N, class T> SG_DEVICE sg_values<T, N> sg_read_state(const T *from)
     return values;
 }
 
-template <class T> SG_DEVICE T sg_sigmoid(T value) {
+/* The quick division is within 2 units in the last place, and has no branch to keep the gates apart. */
+template <bool Quick, class T> SG_DEVICE T sg_sigmoid(T value) {
+    if constexpr (Quick) return __fdividef(1, 1 + exp(-value));
     return 1 / (1 + exp(-value));
 }
 
 /* A unit's output from its gates' two terms. */
-template <class P, class T> SG_DEVICE T sg_run_cell(const T *input, const T *hidden, const T *h, T &c) {
+template <class P, bool Quick = false, class T>
+SG_DEVICE T sg_run_cell(const T *input, const T *hidden, const T *h, T &c) {
     auto gate = [&](int g) { return input[g] + hidden[g]; };
     if constexpr (P::cell == SG_CELL_RELU) {
         return gate(0) < 0 ? 0 : gate(0);
     } else if constexpr (P::cell == SG_CELL_TANH) {
         return tanh(gate(0));
     } else if constexpr (P::cell == SG_CELL_GRU) {
-        T keep = sg_sigmoid(gate(1));
-        return (1 - keep) * tanh(input[2] + sg_sigmoid(gate(0)) * hidden[2]) + keep * *h;
+        T keep = sg_sigmoid<Quick>(gate(1));
+        return (1 - keep) * tanh(input[2] + sg_sigmoid<Quick>(gate(0)) * hidden[2]) + keep * *h;
     } else {
-        T next = sg_sigmoid(gate(1)) * c + sg_sigmoid(gate(0)) * tanh(gate(2));
+        T next = sg_sigmoid<Quick>(gate(1)) * c + sg_sigmoid<Quick>(gate(0)) * tanh(gate(2));
         if (P::clips && (P::clips_nan || next == next)) next = fmin(fmax(next, P::clip_min()), P::clip_max());
         c = next;
-        return sg_sigmoid(gate(3)) * tanh(next);
+        return sg_sigmoid<Quick>(gate(3)) * tanh(next);
     }
 }
 

@@ -39,6 +39,7 @@ template <int64_t Size, int64_t Stride, int64_t... Outer> struct sg_walk {
  * along one, and Piece of its elements move in one access. Number only keeps the types of a kernel's tensors
  * apart. */
 template <int Number, class I, class Storage, int Piece, class First, class... Rest> struct sg_tensor {
+    typedef Storage storage;
     typedef sg_compute<Storage> value;
     Storage *data;
 

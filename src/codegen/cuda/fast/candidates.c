@@ -36,16 +36,21 @@ static bool fits_31_bits(const sg_view *view) {
 void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     const sg_step *step = job->step;
     candidates->count = 0;
-    if (job->target->arch < 80 || step->output_count != 1 || !fits_31_bits(&step->outputs[0])) return;
+    if (job->target->arch < 80 || step->output_count == 0) return;
+    for (int i = 0; i < step->output_count; i++)
+        if (!fits_31_bits(&step->outputs[i])) return;
     sg_dtype result = step->outputs[0].dtype;
     if (!sg_dtype_is_float(result) || result == SG_FLOAT64) return;
     for (int i = 0; i < step->input_count; i++)
-        if (step->inputs[i].buffer == SG_NO_BUFFER || !fits_31_bits(&step->inputs[i])) return;
+        if (step->inputs[i].buffer == SG_NO_BUFFER ? step->node->inputs[i] != SG_NO_VALUE
+                                                   : !fits_31_bits(&step->inputs[i]))
+            return;
     sg_offer_wgmma_gemm(job, candidates);
     sg_offer_mma_gemm(job, candidates);
     sg_offer_depthwise(job, candidates);
     sg_offer_row_norm(job, candidates);
     sg_offer_attention(job, candidates);
+    sg_offer_rnn(job, candidates);
 }
 
 sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *candidate,

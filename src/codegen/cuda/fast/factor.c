@@ -2,8 +2,6 @@
  * shared memory holds it, so that any tile is one plain copy. Within a block, columns stand in the order that
  * fast_tile.cuh expects. The host packs constant weights once, and a kernel packs an activation in each run.
  */
-#include <string.h>
-
 #include "codegen/cuda/fast/gemm.h"
 
 enum {
@@ -31,18 +29,6 @@ static int64_t packed_position(int64_t column, int64_t width) {
     return column - within + held / 2 * 8 + thread * 2 + held % 2;
 }
 
-static void store_operand(sg_dtype element, float value, char *to) {
-    if (element == SG_FLOAT32) {
-        uint32_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        if (value == value) bits = (bits + 0x1000U) & 0xFFFFE000U;
-        memcpy(to, &bits, sizeof bits);
-    } else {
-        uint16_t bits = element == SG_FLOAT16 ? sg_float_to_float16(value) : sg_float_to_bfloat16(value);
-        memcpy(to, &bits, sizeof bits);
-    }
-}
-
 static void pack_column(const int64_t *plan, const sg_tensor *dense, int64_t first, int64_t row,
                         char *packed) {
     sg_dtype element = (sg_dtype)plan[ELEMENT], dtype = dense->type.dtype;
@@ -52,11 +38,11 @@ static void pack_column(const int64_t *plan, const sg_tensor *dense, int64_t fir
             int64_t from = first + channel * plan[CHANNEL_STEP] + tap;
             size_t depth = (size_t)(tap * plan[PADDED_CHANNELS] + channel) * size;
             size_t swizzled = depth % SG_GEMM_DEPTH_BYTES ^ (size_t)row % 8 * 16;
-            store_operand(element,
-                          dtype == SG_FLOAT32 ? ((const float *)dense->data)[from]
-                                              : (float)sg_number_load(dtype, dense->data, from).real,
-                          packed + (depth / SG_GEMM_DEPTH_BYTES * rows + (size_t)row) * SG_GEMM_DEPTH_BYTES +
-                              swizzled);
+            sg_store_operand(
+                element,
+                dtype == SG_FLOAT32 ? ((const float *)dense->data)[from]
+                                    : (float)sg_number_load(dtype, dense->data, from).real,
+                packed + (depth / SG_GEMM_DEPTH_BYTES * rows + (size_t)row) * SG_GEMM_DEPTH_BYTES + swizzled);
         }
 }
 

@@ -11,6 +11,7 @@ void sg_offer_wgmma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates)
 void sg_offer_depthwise(const sg_cuda_job *job, sg_cuda_candidates *candidates);
 void sg_offer_row_norm(const sg_cuda_job *job, sg_cuda_candidates *candidates);
 void sg_offer_attention(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+void sg_offer_rnn(const sg_cuda_job *job, sg_cuda_candidates *candidates);
 
 /* Names the candidate and keeps it if it is among the most promising. */
 void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const char *name_format, ...)
@@ -23,6 +24,16 @@ bool sg_repays_packing(const sg_shape *left, const sg_shape *right);
 /* The axis has stride 1, and every run of `elements` along it that starts at a multiple of that is aligned.
  */
 bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements);
+
+/* The most that a thread can have if so many warps share a multiprocessor. */
+int sg_thread_registers(int warps);
+/* How many clusters of `size` blocks run at once, at `resident` blocks to a multiprocessor. One more doubles
+ * a step's time. */
+int64_t sg_resident_clusters(const sg_cuda_target *target, int resident, int size);
+/* Makes the grid's second axis one cluster. */
+void sg_form_clusters(sg_cuda_launch *launch, int size);
+/* Rounds a value as the tensor cores take it, float32 meaning TF32. */
+void sg_store_operand(sg_dtype element, float value, char *to);
 
 typedef struct sg_named_size {
     const char *name;

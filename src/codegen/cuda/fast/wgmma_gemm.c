@@ -55,14 +55,6 @@ static bool applies(const sg_cuda_job *job, const sg_gemm *gemm) {
            sg_view_has_runs(&job->step->inputs[0], gemm->column_axis, 16 / gemm->element_bytes);
 }
 
-/* How many clusters run at once. Each must lie within one group of about 16 multiprocessors, so large ones
- * leave some idle: 132 hold 15 clusters of 8 blocks. One more would double a step's time. */
-static int64_t resident_clusters(const sg_cuda_target *target, int resident, int size) {
-    int64_t places = (int64_t)target->multiprocessors * resident;
-    if (size <= 2 || target->multiprocessors < 32) return places / size;
-    return (int64_t)(16 * resident / size) * target->multiprocessors * 15 / 264;
-}
-
 /* False if the choices do not fit the GPU or make no sense for the size. */
 static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const sg_cuda_candidate *choice,
                       plan *made) {
@@ -76,10 +68,7 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     p.k_share = sg_ceil_div(p.k_tiles, choice->split);
     p.trades_registers = consumers == 8 && p.sums >= 96 && resident == 1;
     p.threads = 32 * (consumers + (p.trades_registers ? 4 : 1));
-    /* Each quarter of a multiprocessor has 512 registers per lane for its share of the warps. */
-    int registers = p.trades_registers
-                        ? TRADED_REGISTERS
-                        : (int)sg_min(248, 512 / sg_ceil_div(p.threads / 32 * resident, 4) / 8 * 8);
+    int registers = p.trades_registers ? TRADED_REGISTERS : sg_thread_registers(p.threads / 32 * resident);
     p.spare_registers = registers - p.sums - BOOKKEEPING_REGISTERS;
 
     int share_bytes = 32 * 4 * 16 / gemm->element_bytes,
@@ -97,13 +86,13 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     if (p.spare_registers < 0 || p.stages < sg_min(loads, 3)) return false;
     if (choice->teams > 1 && p.tiles < 3 * p.blocks / 2) return false;
     if (choice->split > 1 && (p.k_tiles < choice->split || p.sums > 64 ||
-                              p.all_tiles > resident_clusters(target, resident, choice->split)))
+                              p.all_tiles > sg_resident_clusters(target, resident, choice->split)))
         return false;
     /* A smaller share of the multiprocessor changes nothing once everything fits in it. */
     if (resident == 1 && p.all_tiles <= target->multiprocessors &&
         p.shared_bytes * 2 < target->shared_bytes && p.sums <= 32)
         return false;
-    return resident <= 2 || p.all_tiles > resident_clusters(target, resident - 1, choice->split);
+    return resident <= 2 || p.all_tiles > sg_resident_clusters(target, resident - 1, choice->split);
 }
 
 /* The copy engine wants a valid stride also for an axis of size 1. */
@@ -139,14 +128,10 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
     if (!launch) return sg_out_of_memory();
     launch->grid[0] = (uint32_t)p.blocks;
-    launch->grid[1] = (uint32_t)choice->split;
+    if (choice->split > 1) sg_form_clusters(launch, choice->split);
     launch->grid[2] = (uint32_t)gemm.batches;
     launch->block[0] = (uint32_t)p.threads;
     launch->shared_bytes = (uint32_t)p.shared_bytes;
-    if (choice->split > 1) {
-        launch->cluster[0] = launch->cluster[2] = 1;
-        launch->cluster[1] = (uint32_t)choice->split;
-    }
     kernel->tensor_maps[kernel->tensor_map_count++] = image_map(&gemm, choice->tile_m);
 
     sg_text *source = &launch->source;

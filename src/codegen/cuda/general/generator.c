@@ -204,6 +204,11 @@ sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_step *st
     sg_prim prim = step->node->prim;
     if (!generators[prim])
         return sg_fail(SG_ERR_INTERNAL, "%s is not a step for a backend", sg_prim_name(prim));
+    return sg_run_generator(generators[prim], target, step, kernel);
+}
+
+sg_error *sg_run_generator(void (*generate)(sg_generator *g), const sg_cuda_target *target,
+                           const sg_step *step, sg_cuda_kernel *kernel) {
     int count = step->input_count + step->output_count;
     sg_generator g = {target,           step, step->node, kernel, calloc((size_t)count, sizeof(sg_view)),
                       step->input_count};
@@ -212,7 +217,7 @@ sg_error *sg_cuda_general_kernel(const sg_cuda_target *target, const sg_step *st
         g.views[i] = i < g.output ? step->inputs[i] : step->outputs[i - g.output];
         g.wide |= g.views[i].buffer != SG_NO_BUFFER && needs_wide_indices(&g.views[i]);
     }
-    generators[prim](&g);
+    generate(&g);
     free(g.views);
     return g.error;
 }

@@ -22,6 +22,9 @@ typedef struct sg_generator {
     sg_error *error;
 } sg_generator;
 
+sg_error *sg_run_generator(void (*generate)(sg_generator *g), const sg_cuda_target *target,
+                           const sg_step *step, sg_cuda_kernel *kernel);
+
 /* ---- Coordinates ---- */
 
 /* The axes that one coordinate counts through, innermost first. */
