@@ -26,13 +26,16 @@ static sg_error *fill(sg_cuda_trial *trial, int operand, sg_dtype dtype, size_t 
     size_t size = sg_dtype_size(dtype), filled = bytes < PATTERN * size ? bytes : PATTERN * size;
     void *pattern = sg_arena_alloc(&trial->arena, PATTERN, size);
     if (!pattern) return sg_out_of_memory();
+    /* Integers are 0 or 1, unless they are the lengths of sequences. */
+    double end =
+        trial->step->node->prim == SG_PRIM_RNN ? (double)trial->step->outputs[0].shape.dim[0] + 1 : 2;
     uint64_t state = (uint64_t)operand + 1;
     for (int64_t i = 0; i < PATTERN; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;
         double uniform = (double)(state >> 40) / (1 << 24);
         sg_number_store(
             dtype, pattern, i,
-            sg_number_from_double(sg_dtype_is_float(dtype) ? 2 * uniform - 1 : 2 * uniform, dtype));
+            sg_number_from_double(sg_dtype_is_float(dtype) ? 2 * uniform - 1 : end * uniform, dtype));
     }
     char *buffer = sg_cuda_pointer(trial->buffers[operand]);
     SG_TRY(sg_cuda_stream_copy(trial->stream, buffer, pattern, filled, SG_COPY_TO_DEVICE));
@@ -90,6 +93,7 @@ static sg_error *prepare(sg_cuda_trial *trial, const sg_schedule *schedule, cons
     trial->stream->timed = true;
     for (int i = 0; i < count - 1; i++) {
         const sg_view *view = sg_cuda_operand(step, i);
+        if (view->buffer == SG_NO_BUFFER) continue;
         const sg_buffer *buffer = &schedule->buffers[view->buffer];
         if (buffer->kind == SG_BUFFER_CONSTANT) continue;
         SG_TRY(sg_cuda_allocate(trial->device, buffer->bytes, &trial->buffers[i]));

@@ -30,7 +30,8 @@ static void log_step(const contest *c) {
     fprintf(c->log, "%s %s %s", step->node->source, sg_prim_name(step->node->prim),
             sg_dtype_name(step->inputs[0].dtype));
     for (int i = 0; i < step->input_count; i++)
-        fprintf(c->log, " %s", sg_shape_text(&step->inputs[i].shape).chars);
+        if (step->inputs[i].buffer != SG_NO_BUFFER)
+            fprintf(c->log, " %s", sg_shape_text(&step->inputs[i].shape).chars);
     fprintf(c->log, " -> %s\n", sg_shape_text(&step->outputs[0].shape).chars);
 }
 
@@ -86,12 +87,15 @@ static sg_error *try_entrant(contest *c, const sg_cuda_action *entrant, double t
 static sg_error *find_winner(contest *c, const char **winner) {
     SG_TRY(sg_cuda_trial_create(c->chooser->device, c->schedule, &c->entrants[0], &c->trial));
     double best = INFINITY;
+    /* Elsewhere a generated kernel that disagrees is at fault, but a recurrence may magnify its rounding. */
+    bool may_disagree = c->step->node->prim == SG_PRIM_RNN;
     /* The general kernel goes last, when there is a time that lets its trial end early. */
     for (size_t i = 1; i <= c->count; i++) {
         const sg_cuda_action *entrant = &c->entrants[i % c->count];
         double microseconds = INFINITY;
         sg_error *error = try_entrant(c, entrant, best, &microseconds);
-        if (error && !entrant->library) return sg_error_context(error, "%s", entrant->kernel.implementation);
+        if (error && !entrant->library && !(may_disagree && sg_error_code(error) == SG_ERR_INTERNAL))
+            return sg_error_context(error, "%s", entrant->kernel.implementation);
         dismiss(c, entrant->kernel.implementation, error);
         if (entrant->library) microseconds += library_handicap_microseconds;
         if (microseconds < best) *winner = entrant->kernel.implementation;
@@ -104,8 +108,7 @@ static sg_error *hold(contest *c) {
     sg_cuda_job job = {&c->chooser->target, c->chooser->ir, c->step};
     sg_cuda_candidates candidates;
     sg_cuda_list_candidates(&job, &candidates);
-    /* A trial compares one result, and a recurrence would magnify its rounding. */
-    if (c->step->node->prim == SG_PRIM_RNN || !sg_cuda_has_choice(c->step, &candidates)) return NULL;
+    if (!sg_cuda_has_choice(c->step, &candidates)) return NULL;
     sg_cuda_action *general = &c->entrants[c->count++];
     general->step = c->step;
     SG_TRY(sg_cuda_general_kernel(job.target, c->step, &general->kernel));

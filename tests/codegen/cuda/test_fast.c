@@ -160,6 +160,35 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
 }
 END_TEST
 
+/* A layer with several results and absent inputs. */
+START_TEST(a_recurrent_layer_is_tuned) {
+    const fast_case *c = fast_cases;
+    while (!c->only_sm90) c++;
+    char log_path[] = "/tmp/symgraph-tuning-XXXXXX", log[1024] = "";
+    int log_file = mkstemp(log_path);
+    ck_assert_int_ge(log_file, 0);
+    setenv("SYMGRAPH_TUNE_LOG", log_path, true);
+    bench b;
+    open_bench(c, &b);
+    snprintf(b.chooser.device->name, sizeof b.chooser.device->name, "%s",
+             log_path); /* no winner has it yet */
+    b.options.tune = true;
+    sg_program *program;
+    sg_instance *instance;
+    ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
+    ASSERT_OK(cuda->instantiate(b.stream, program, &instance));
+    run_and_compare(&b, instance, b.outputs[0], "tuned");
+    ck_assert_int_eq(read(log_file, log, sizeof log - 1) > 0, b.chooser.target.arch == 90);
+    ck_assert_msg(!*log || (strstr(log, "\trnn in clusters") && !strstr(log, "failed")), "%s", log);
+    cuda->free_instance(instance);
+    cuda->free_program(program);
+    close_bench(&b);
+    unsetenv("SYMGRAPH_TUNE_LOG");
+    close(log_file);
+    unlink(log_path);
+}
+END_TEST
+
 /* Returns how many candidates the library had. */
 static int try_library(const sg_cuda_library *library, const fast_case *c) {
     bench b;
@@ -199,6 +228,7 @@ void add_tests(TCase *tests) {
     for (int i = 0; i < fast_case_count; i++)
         if (only ? strcmp(only, fast_cases[i].name) == 0 : !fast_cases[i].large || on_a_gpu())
             tcase_add_loop_test(tests, every_candidate_agrees_with_the_interpreter, i, i + 1);
+    if (!only || strcmp(only, "tuning") == 0) tcase_add_test(tests, a_recurrent_layer_is_tuned);
     for (int i = 0; sg_cuda_libraries[i] && only; i++)
         if (strcmp(only, sg_cuda_libraries[i]->name) == 0)
             tcase_add_loop_test(tests, a_library_agrees_with_the_interpreter, i, i + 1);
