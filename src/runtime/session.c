@@ -69,7 +69,7 @@ static sg_error *equip(sg_session *session) {
         session->ports[stages->head_ports[h]].is_head = true;
     session->queue.target = target;
     SG_TRY(target->backend->create_stream(target->device, &session->queue.stream));
-    if (target->backend->allow_copy_threads)
+    if (target->backend->allow_copy_threads && !session->settings.compile.shares_cores)
         target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads);
     return NULL;
 }

@@ -52,7 +52,7 @@ static void share_cores(serve_options *options, sg_session_options *sessions) {
     if (!options->sessions)
         options->sessions =
             clamp(cores / clamp(sessions->threads, cores), on_gpu ? MOST_GPU_SESSIONS : cores);
-    if (!sessions->threads) sessions->threads = clamp(cores / options->sessions, cores);
+    if (!sessions->threads && !on_gpu) sessions->threads = clamp(cores / options->sessions, cores);
 }
 
 static void make_room_for_connections(serve_options *options, int loop_count) {
@@ -163,7 +163,10 @@ static bool open_models(server *s, const serve_model *models, size_t count,
         else
             log_line("model '%s' is ready", models[i].name);
     }
-    log_line("sessions: %d, threads of each: %d", s->options.sessions, sessions->threads);
+    if (sessions->threads)
+        log_line("sessions: %d, threads of each: %d", s->options.sessions, sessions->threads);
+    else
+        log_line("sessions: %d", s->options.sessions);
     return true;
 }
 

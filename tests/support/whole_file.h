@@ -16,7 +16,9 @@ static inline sg_error *read_whole_file(const char *path, char **bytes, size_t *
     if (!error) return NULL;
     free(*bytes);
     *bytes = NULL;
-    return sg_error_context(error, "%s", path);
+    sg_error *named = sg_fail(sg_error_code(error), "%s: %s", path, sg_error_message(error));
+    sg_error_free(error);
+    return named;
 }
 
 #endif

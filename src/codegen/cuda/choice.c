@@ -79,6 +79,7 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
 
     int chosen = candidates.count - 1;
     while (chosen > 0 && strcmp(candidates.at[chosen].name, winner) != 0) chosen--;
+    if (candidates.at[chosen].only_if_tuned && strcmp(candidates.at[chosen].name, winner) != 0) return NULL;
     sg_cuda_kernel_release(&action->kernel);
     return sg_cuda_generate(&job, &candidates.at[chosen], &action->kernel);
 }

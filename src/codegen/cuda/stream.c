@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Copies go through pinned memory in pieces, so that the host fills one while the device takes the last. */
-enum { PIECE_BYTES = 2 << 20, MOST_STAGING_BYTES = 32 << 20, STAGING_ALIGNMENT = 256 };
+enum { PIECE_BYTES = 1 << 20, MOST_STAGING_BYTES = 32 << 20, STAGING_ALIGNMENT = 256 };
 /* Less is staged in the time that it takes to ask whether it is pinned already. */
 enum { FEWEST_DIRECT_BYTES = 16 << 10 };
 
@@ -41,14 +41,13 @@ void sg_cuda_stream_free(sg_cuda_stream *stream) {
 static void copy_on_host(const sg_cuda_stream *stream, char *to, const char *from, size_t bytes) {
     enum { MOST_THREADS = 4, SHARE_BYTES = PIECE_BYTES / MOST_THREADS };
     /* A team of one size only, since OpenMP ends the threads that a smaller one leaves out. */
-    int threads = bytes >= 2 * SHARE_BYTES ? (int)sg_min(stream->copy_threads, MOST_THREADS) : 1;
+    int threads = bytes == PIECE_BYTES ? (int)sg_min(stream->copy_threads, MOST_THREADS) : 1;
     if (threads <= 1) {
         memcpy(to, from, bytes);
         return;
     }
 #pragma omp parallel for num_threads(threads)
-    for (size_t done = 0; done < bytes; done += SHARE_BYTES)
-        memcpy(to + done, from + done, bytes - done < SHARE_BYTES ? bytes - done : SHARE_BYTES);
+    for (size_t done = 0; done < bytes; done += SHARE_BYTES) memcpy(to + done, from + done, SHARE_BYTES);
 }
 
 /* Waits for the queued work and delivers the downloads. */

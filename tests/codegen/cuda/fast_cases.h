@@ -12,9 +12,9 @@ typedef struct fast_case {
     sg_precision precision;
     int stride, pad, dilation, groups;
     bool only_sm90; /* and `family` is for that */
-    sg_rnn_attrs rnn;
     /* Only for a GPU, and too slow for the interpreter: the CPU backend is its oracle. */
     bool large;
+    sg_rnn_attrs rnn;
 } fast_case;
 
 extern const fast_case fast_cases[];

@@ -172,9 +172,13 @@ START_TEST(a_recurrent_layer_is_tuned) {
     open_bench(c, &b);
     snprintf(b.chooser.device->name, sizeof b.chooser.device->name, "%s",
              log_path); /* no winner has it yet */
-    b.options.tune = true;
     sg_program *program;
     sg_instance *instance;
+    ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
+    for (int32_t i = 0; i < cuda->report(program)->step_count; i++)
+        ck_assert_ptr_null(strstr(cuda->report(program)->steps[i].implementation, "clusters"));
+    cuda->free_program(program);
+    b.options.tune = true;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
     ASSERT_OK(cuda->instantiate(b.stream, program, &instance));
     run_and_compare(&b, instance, b.outputs[0], "tuned");

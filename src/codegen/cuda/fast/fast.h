@@ -24,6 +24,7 @@ typedef struct sg_cuda_job {
 typedef struct sg_cuda_candidate {
     char name[48];       /* tells it from the step's other candidates */
     double microseconds; /* a model's estimate, which only orders candidates */
+    bool only_if_tuned;  /* unproven on a GPU, so it must first agree with the general kernel there */
     sg_error *(*generate)(const sg_cuda_job *job, const struct sg_cuda_candidate *candidate,
                           sg_cuda_kernel *kernel);
     /* The generator's own choices. */

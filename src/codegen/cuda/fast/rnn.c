@@ -73,8 +73,11 @@ static void describe(sg_generator *g, const layout *p) {
 }
 
 static void generate_layer(sg_generator *g) {
-    layout p = {0};
-    lay_out(g->target, g->step, &p);
+    layout p;
+    if (!lay_out(g->target, g->step, &p)) {
+        g->error = sg_fail(SG_ERR_INTERNAL, "a candidate does not fit its step");
+        return;
+    }
     sg_rnn_sizes sizes = sg_rnn_sizes_of(g->step);
     const sg_view *weight = &g->views[SG_RNN_HIDDEN_WEIGHT];
     g->kernel->packing[SG_RNN_HIDDEN_WEIGHT] =
@@ -106,5 +109,6 @@ void sg_offer_rnn(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     if (inputs[SG_RNN_INPUT_WEIGHT] == SG_NO_VALUE && inputs[SG_RNN_PROJECTION] == SG_NO_VALUE &&
         weight->constant && sg_cuda_uses_tensor_cores(job->target, weight->dtype) &&
         lay_out(job->target, step, &p))
-        sg_offer(candidates, (sg_cuda_candidate){.generate = generate}, "rnn in clusters of %d", p.blocks);
+        sg_offer(candidates, (sg_cuda_candidate){.only_if_tuned = true, .generate = generate},
+                 "rnn in clusters of %d", p.blocks);
 }
