@@ -1,8 +1,8 @@
-#include <dlfcn.h>
 #include <malloc.h>
 #include <stdio.h>
 
 #include "network.h"
+#include "support/mapped.h"
 
 enum { SHAPES = 5000, WARM_UP = 2000, MIB = 1 << 20 };
 
@@ -76,9 +76,9 @@ START_TEST(the_plan_cache_keeps_to_its_bytes_and_trimming_returns_them) {
 START_TEST(onednn_is_loaded_only_for_a_step_that_needs_it) {
     sg_model *model = _i ? load_network(0) : load_plain_network(0);
     sg_session *session = open_session(model, SESSION_OPTIONS());
-    ck_assert_ptr_null(dlopen("libdnnl.so.3", RTLD_LAZY | RTLD_NOLOAD));
+    ck_assert(!has_mapped("libdnnl"));
     run_next_shape(session, &(int64_t){1000});
-    ck_assert_int_eq(dlopen("libdnnl.so.3", RTLD_LAZY | RTLD_NOLOAD) != NULL, _i);
+    ck_assert_int_eq(has_mapped("libdnnl"), _i);
     sg_session_free(session);
     sg_model_free(model);
 }

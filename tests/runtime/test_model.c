@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "models.h"
+#include "support/mapped.h"
 #include "support/threads.h"
 #include "support/whole_file.h"
 
@@ -248,15 +249,6 @@ START_TEST(option_structs_of_other_versions_are_understood) {
     ASSERT_FAILS(try_load(CLASSIFIER, &options.known, &model), SG_ERR_UNSUPPORTED, "does not have");
     options.known.size = 0;
     ASSERT_FAILS(try_load(CLASSIFIER, &options.known, &model), SG_ERR_INVALID, "`size`");
-}
-
-static bool has_mapped(const char *library) {
-    char *maps;
-    size_t length;
-    ASSERT_OK(read_whole_file("/proc/self/maps", &maps, &length));
-    bool found = maps && strstr(maps, library) != NULL;
-    free(maps);
-    return found;
 }
 
 START_TEST(loading_starts_no_threads_and_leaves_cuda_alone) {
