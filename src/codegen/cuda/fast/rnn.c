@@ -4,7 +4,7 @@
 
 enum { WARP_UNITS = 8, MOST_ROWS = 8, MOST_WARPS = 12, CHUNK_BYTES = 128, FRAGMENT_BYTES = 16 * SG_WARP };
 enum { WORKING_REGISTERS = 88, BARRIER_BYTES = 16 };
-/* What a block may read from the L2 cache in each step. With more, the whole GPU on one step is faster. */
+/* What a block may read from the L2 cache in each step. With more, the general kernel should win. */
 enum { MOST_STREAMED_BYTES = 192 << 10 };
 
 typedef struct layout {
