@@ -37,7 +37,7 @@ typedef enum sg_code {
     SG_ERR_DEVICE = 5, /* a device or one of its libraries is missing or failed */
     SG_ERR_INTERNAL = 6,
     SG_ERR_LIMIT = 7,    /* a stated limit, or a session's memory cap, would be passed */
-    SG_ERR_DEADLINE = 8, /* a run took longer than it was given */
+    SG_ERR_DEADLINE = 8, /* a run took longer than it was given, or was interrupted */
 } sg_code;
 
 /* SG_OK for NULL. */
@@ -187,7 +187,9 @@ typedef struct sg_load_options {
     bool pooling_rounds_up; /* for files from before `pooling_convention` */
     bool keep_label_heads;  /* keep the heads of a training graph that need a label, which becomes an input */
     bool zero_missing_weights; /* a parameter without a value is zero; the facts must settle its shape */
-    bool copy_file; /* read a .sgm file into memory, not map it, so that it may be overwritten while in use */
+    /* By default a .sgm file is mapped only where it cannot change, and is otherwise read into memory. */
+    bool copy_file; /* always read it into memory, even if `map_file` is set */
+    bool map_file;  /* always map it: the caller sees to it that it is not written to while in use */
 } sg_load_options;
 
 /* `path` is a graph's JSON file, its weights, an MXNet prefix, a folder, an archive or a .sgm file. Missing
@@ -335,6 +337,16 @@ SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inp
                                 const sg_run_options *options);
 /* Makes the plan for such inputs without running it, as far as no shape depends on data. */
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
+/* Ends the session's run with SG_ERR_DEADLINE, and returns at once. Safe on any thread and in a signal
+ * handler, while the session exists. It is never lost: if no run is in progress, or that one finishes first,
+ * it ends the next. Several calls before a run ends count as one. */
+SG_API void sg_session_interrupt(sg_session *session);
+/* Withdraws an interruption that has not ended a run. Not during a run. */
+SG_API void sg_session_clear_interrupt(sg_session *session);
+/* Whether the session's GPU is unusable until the process ends: after a fault that CUDA does not recover
+ * from, whoever caused it, or in a forked child. It does not wait. Any thread, also during a run. */
+SG_API bool sg_session_device_lost(const sg_session *session);
+
 /* A result of the latest run, valid until the session is run, prepared, trimmed or freed. NULL if the run
  * failed, or if the result was taken. */
 SG_API const sg_tensor *sg_session_output(const sg_session *session, size_t index);

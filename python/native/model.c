@@ -26,7 +26,7 @@ typedef struct load_request {
     const char *path;
     Py_buffer graph, params;
     PyObject *outputs, *inputs, *parameters, *facts, *seed;
-    int ignore_weights, pooling_rounds_up, copy_file;
+    int ignore_weights, pooling_rounds_up, copy_file, map_file;
     sg_load_options options;
 } load_request;
 
@@ -45,6 +45,7 @@ static bool complete_options(call_memory *memory, load_request *request) {
     options->ignore_weights = request->ignore_weights;
     options->pooling_rounds_up = request->pooling_rounds_up;
     options->copy_file = request->copy_file;
+    options->map_file = request->map_file;
     return !PyErr_Occurred();
 }
 
@@ -71,16 +72,17 @@ PyObject *model_load(PyObject *module, PyObject *args, PyObject *keywords) {
                             "ignore_weights",
                             "pooling_rounds_up",
                             "copy_file",
+                            "map_file",
                             "path",
                             "params_path",
                             "graph",
                             "params",
                             NULL};
     load_request r = {.options.size = sizeof r.options};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOOOOppp|yyy*y*", names, &r.outputs, &r.inputs,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOOOOpppp|yyy*y*", names, &r.outputs, &r.inputs,
                                      &r.parameters, &r.facts, &r.seed, &r.ignore_weights,
-                                     &r.pooling_rounds_up, &r.copy_file, &r.path, &r.options.params_path,
-                                     &r.graph, &r.params))
+                                     &r.pooling_rounds_up, &r.copy_file, &r.map_file, &r.path,
+                                     &r.options.params_path, &r.graph, &r.params))
         return NULL;
     call_memory *memory = PyList_New(0);
     PyObject *self = memory && complete_options(memory, &r) ? load(&r) : NULL;

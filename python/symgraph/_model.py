@@ -112,6 +112,7 @@ def load(
     ignore_weights: bool = False,
     pooling_rounds_up: bool = False,
     copy_file: bool = False,
+    map_file: bool = False,
     **options: Any,
 ) -> Model:
     """Loads what the command line takes as MODEL, or its bytes. `options` are `SessionOptions`."""
@@ -132,6 +133,7 @@ def load(
         ignore_weights,
         pooling_rounds_up,
         copy_file,
+        map_file,
         **{key: value for key, value in where.items() if value is not None},
     )
     return Model(model, session_options)

@@ -45,6 +45,7 @@ def load(
     ignore_weights: bool,
     pooling_rounds_up: bool,
     copy_file: bool,
+    map_file: bool,
     path: bytes = ...,
     params_path: bytes = ...,
     graph: Buffer = ...,

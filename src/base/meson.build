@@ -1,6 +1,7 @@
 library_sources += files(
   'arena.c',
   'convert.c',
+  'deadline.c',
   'dlpack.c',
   'dtype.c',
   'error.c',

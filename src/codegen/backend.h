@@ -6,6 +6,7 @@
 #ifndef SG_CODEGEN_BACKEND_H
 #define SG_CODEGEN_BACKEND_H
 
+#include "base/deadline.h"
 #include "codegen/weights.h"
 
 typedef struct sg_device sg_device;
@@ -15,12 +16,13 @@ typedef struct sg_instance sg_instance;
 
 typedef struct sg_compile_options {
     sg_precision precision;
-    int threads;             /* at least 1 */
-    bool shares_cores;       /* with other runs that do, each taking its part of `threads` */
-    bool tune;               /* time the candidates for each step, and remember the winners */
-    sg_weights *weights;     /* outlives the program */
-    struct sg_dump *dump;    /* optional: is shown what was compiled */
-    unsigned skipped_passes; /* the sg_pass set that is switched off; a backend heeds its own */
+    int threads;                 /* at least 1 */
+    bool shares_cores;           /* with other runs that do, each taking its part of `threads` */
+    bool tune;                   /* time the candidates for each step, and remember the winners */
+    sg_weights *weights;         /* outlives the program */
+    struct sg_dump *dump;        /* optional: is shown what was compiled */
+    unsigned skipped_passes;     /* the sg_pass set that is switched off; a backend heeds its own */
+    const sg_deadline *deadline; /* optional: ends the compilation, and is not kept in the program */
 } sg_compile_options;
 
 typedef struct sg_step_report {
@@ -53,6 +55,8 @@ typedef struct sg_backend {
     /* Optional: a device of that architecture which need not exist. Its programs only fill the store. */
     sg_error *(*open_absent)(const char *arch, sg_device **device);
     void (*close)(sg_device *device);
+    /* Optional: whether a fault has made the device unusable for the rest of the process. Any thread. */
+    bool (*has_failed)(const sg_device *device);
     /* Appends all about the machine that stored parts depend on. Without it, a backend has no store. */
     void (*describe)(const sg_device *device, sg_text *text);
 
@@ -81,8 +85,9 @@ typedef struct sg_backend {
     sg_error *(*copy)(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
     sg_error *(*finish)(sg_stream *stream);
 
-    /* Optional: from now on, `run` checks this deadline between steps; see sg_host_check_deadline. */
-    void (*set_deadline)(sg_stream *stream, double deadline_ms);
+    /* Optional: from now on, `run` ends early once this deadline has passed. It outlives the stream, and
+     * its time may change between runs. */
+    void (*set_deadline)(sg_stream *stream, const sg_deadline *deadline);
 
     /* Optional: how many threads `copy` may use on the host; one unless it is told. */
     void (*allow_copy_threads)(sg_stream *stream, int threads);

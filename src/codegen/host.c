@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/memory.h"
 
@@ -30,12 +29,5 @@ sg_error *sg_host_finish(sg_stream *stream) {
 }
 
 double sg_host_now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-sg_error *sg_host_check_deadline(double deadline_ms) {
-    if (deadline_ms == 0 || sg_host_now_ms() < deadline_ms) return NULL;
-    return sg_fail(SG_ERR_DEADLINE, "the run was stopped at its deadline");
+    return sg_now_ms();
 }

@@ -8,9 +8,7 @@ sg_error *sg_host_allocate(sg_device *device, size_t bytes, void **data);
 void sg_host_release(sg_device *device, void *data);
 sg_error *sg_host_copy(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
 sg_error *sg_host_finish(sg_stream *stream);
-/* Of a clock that never jumps. */
+/* The same as sg_now_ms. */
 double sg_host_now_ms(void);
-/* Fails once that clock has passed the deadline; 0 stands for none. */
-sg_error *sg_host_check_deadline(double deadline_ms);
 
 #endif

@@ -138,12 +138,6 @@ sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_te
     return NULL;
 }
 
-void sg_queue_set_deadline(sg_queue *queue, double deadline_ms) {
-    const sg_backend *backend = queue->target->backend;
-    queue->deadline_ms = deadline_ms;
-    if (backend->set_deadline) backend->set_deadline(queue->stream, deadline_ms);
-}
-
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,
                         sg_memory from_memory, size_t bytes) {
     const sg_backend *backend = queue->target->backend;

@@ -42,12 +42,10 @@ typedef struct sg_queue {
     sg_stream *stream;
     bool timed;
     double device_ms;     /* each wait adds to it while the queue is timed */
-    double deadline_ms;   /* by sg_host_now_ms; 0 for none */
+    sg_deadline deadline; /* of the call in progress */
     sg_budget workspaces; /* for the executor that is being created */
     sg_host_store store;
 } sg_queue;
-
-void sg_queue_set_deadline(sg_queue *queue, double deadline_ms);
 
 /* Between host memory and the target's; both sides stay valid until the next wait. */
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,

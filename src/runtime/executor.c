@@ -262,7 +262,7 @@ static sg_error *fetch_inputs(sg_executor *e, const sg_part *part, bound_part *b
 /* It always waits for the device, so that no effect happens after a check that has failed there. */
 static sg_error *run_host_step(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
     if (sg_is_string_constant(part->control)) return NULL;
-    SG_TRY(sg_host_check_deadline(e->queue->deadline_ms));
+    SG_TRY(sg_deadline_check(&e->queue->deadline));
     double start = step_ms ? sg_host_now_ms() : 0;
     SG_TRY(fetch_inputs(e, part, bound));
     SG_TRY(sg_queue_wait(e->queue));
@@ -277,7 +277,7 @@ static sg_error *run_program(sg_executor *e, int32_t p, const void *const *input
                              double *step_ms) {
     const sg_backend *backend = e->routine->backend;
     const sg_part *part = &e->routine->parts[p];
-    SG_TRY(sg_host_check_deadline(e->queue->deadline_ms));
+    SG_TRY(sg_deadline_check(&e->queue->deadline));
     SG_TRY(backend->run(e->parts[p].instance, inputs, outputs, step_ms ? e->part_ms : NULL));
     for (int32_t s = 0; step_ms && s < backend->report(part->program)->step_count; s++)
         step_ms[part->first_step + s] += e->part_ms[s];

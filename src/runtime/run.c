@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/fork.h"
-#include "codegen/host.h"
 #include "runtime/options.h"
 #include "runtime/session.h"
 
@@ -268,9 +267,8 @@ static sg_error *read_run_options(sg_session *session, const sg_run_options *giv
     SG_TRY(sg_options_read(given, options, sizeof *options));
     if (!(options->timeout_ms >= 0))
         return sg_fail(SG_ERR_INVALID, "the timeout must not be negative or NaN");
-    sg_queue_set_deadline(&session->queue,
-                          options->timeout_ms > 0 ? sg_host_now_ms() + options->timeout_ms : 0);
-    return NULL;
+    session->queue.deadline.at_ms = options->timeout_ms > 0 ? sg_now_ms() + options->timeout_ms : 0;
+    return sg_deadline_check(&session->queue.deadline);
 }
 
 static sg_error *run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
@@ -293,14 +291,22 @@ static sg_error *run(sg_session *session, const sg_tensor *const *inputs, size_t
     return NULL;
 }
 
+/* An interruption is used up by the call that it ends. */
+static sg_error *end_call(sg_session *session, sg_error *error) {
+    session->queue.deadline.at_ms = 0;
+    if (sg_error_code(error) == SG_ERR_DEADLINE) sg_session_clear_interrupt(session);
+    return error;
+}
+
 sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
                          sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
     session->has_results = false;
-    return SG_WITHOUT_FORKS(run(session, inputs, input_count, outputs, output_count, options));
+    return end_call(session,
+                    SG_WITHOUT_FORKS(run(session, inputs, input_count, outputs, output_count, options)));
 }
 
 sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count) {
-    return SG_WITHOUT_FORKS(bind_first_stage(session, inputs, input_count));
+    return end_call(session, SG_WITHOUT_FORKS(bind_first_stage(session, inputs, input_count)));
 }
 
 const sg_tensor *sg_session_output(const sg_session *session, size_t index) {

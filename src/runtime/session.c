@@ -69,6 +69,8 @@ static sg_error *equip(sg_session *session) {
         session->ports[stages->head_ports[h]].is_head = true;
     session->queue.target = target;
     SG_TRY(target->backend->create_stream(target->device, &session->queue.stream));
+    if (target->backend->set_deadline)
+        target->backend->set_deadline(session->queue.stream, &session->queue.deadline);
     if (target->backend->allow_copy_threads && !session->settings.compile.shares_cores)
         target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads);
     return NULL;
@@ -161,6 +163,23 @@ sg_error *sg_session_bind(sg_session *session, int32_t stage) {
     session->current_count = stage;
     sg_session_unbind(session, binding);
     return error;
+}
+
+void sg_session_interrupt(sg_session *session) {
+    session->queue.deadline.interrupted = true;
+}
+
+void sg_session_clear_interrupt(sg_session *session) {
+    session->queue.deadline.interrupted = false;
+}
+
+bool sg_session_device_lost(const sg_session *session) {
+    const sg_target *target = session->settings.target;
+    if (!target->backend->has_failed) return false;
+    if (sg_target_is_lost(target) || !sg_hold_forks()) return true;
+    bool failed = target->backend->has_failed(target->device);
+    sg_allow_forks(NULL);
+    return failed;
 }
 
 size_t sg_session_note_count(const sg_session *session) {

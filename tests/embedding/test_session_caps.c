@@ -1,4 +1,7 @@
 /* Memory caps, deadlines, trimming, and results that change hands. Every test here works on any device. */
+#include <pthread.h>
+#include <unistd.h>
+
 #include "common/dlpack.h"
 #include "network.h"
 #include "runtime/session.h"
@@ -219,8 +222,29 @@ START_TEST(a_run_past_its_deadline_ends_and_the_session_goes_on) {
     sg_model_free(model);
 }
 
+START_TEST(an_interruption_between_runs_ends_the_next_one_unless_withdrawn) {
+    sg_model *model = load(doubler, NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    sg_session_interrupt(session);
+    sg_session_interrupt(session);
+    ASSERT_FAILS(run_ones(session, SG_SHAPE(3)), SG_ERR_DEADLINE, "interrupted");
+    ASSERT_OK(run_ones(session, SG_SHAPE(3)));
+    sg_session_interrupt(session);
+    sg_session_clear_interrupt(session);
+    ASSERT_OK(run_ones(session, SG_SHAPE(3)));
+    ck_assert(!sg_session_device_lost(session));
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
+static void *interrupt_soon(void *session) {
+    usleep(20000);
+    sg_session_interrupt(session);
+    return NULL;
+}
+
 /* Rows without elements cost no memory, so this loop would run for hours. */
-START_TEST(a_deadline_ends_a_loop) {
+START_TEST(a_deadline_or_an_interruption_ends_a_loop) {
     static const char endless[] =
         SYMBOL(VARIABLE("data") VARIABLE("start") VARIABLE("step")
                    LOOP_NODE("1", "0",
@@ -236,6 +260,10 @@ START_TEST(a_deadline_ends_a_loop) {
     ASSERT_OK(sg_session_prepare(session, inputs, 3));
     ASSERT_FAILS(sg_session_run(session, inputs, 3, NULL, 0, RUN_OPTIONS(.timeout_ms = 20)), SG_ERR_DEADLINE,
                  "deadline");
+    pthread_t other;
+    ck_assert_int_eq(pthread_create(&other, NULL, interrupt_soon, session), 0);
+    ASSERT_FAILS(sg_session_run(session, inputs, 3, NULL, 0, NULL), SG_ERR_DEADLINE, "interrupted");
+    pthread_join(other, NULL);
     sg_tensor_free(rows);
     sg_tensor_free(one);
     sg_session_free(session);
@@ -344,7 +372,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_later_stage_can_pass_the_cap);
     tcase_add_test(tests, a_result_that_is_fed_back_outlives_the_making_of_room);
     tcase_add_test(tests, a_run_past_its_deadline_ends_and_the_session_goes_on);
-    tcase_add_test(tests, a_deadline_ends_a_loop);
+    tcase_add_test(tests, an_interruption_between_runs_ends_the_next_one_unless_withdrawn);
+    tcase_add_test(tests, a_deadline_or_an_interruption_ends_a_loop);
     tcase_add_test(tests, the_cpu_checks_the_deadline_between_steps);
     tcase_add_test(tests, trimming_gives_back_memory_plans_and_weights);
     tcase_add_test(tests, a_result_can_be_taken);

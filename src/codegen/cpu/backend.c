@@ -29,7 +29,7 @@ struct sg_program {
 struct sg_stream {
     char *arena;
     size_t arena_bytes;
-    double deadline_ms;
+    const sg_deadline *deadline;
 };
 
 struct sg_instance {
@@ -202,8 +202,8 @@ static void release_arena(sg_stream *stream) {
     stream->arena = NULL;
 }
 
-static void set_deadline(sg_stream *stream, double deadline_ms) {
-    stream->deadline_ms = deadline_ms;
+static void set_deadline(sg_stream *stream, const sg_deadline *deadline) {
+    stream->deadline = deadline;
 }
 
 /* The old arena goes first, as both may not fit. */
@@ -262,7 +262,7 @@ static char *address_of(const run_state *state, int32_t id, int64_t byte) {
 static sg_error *run_step(const run_state *state, int32_t index) {
     const sg_program *program = state->instance->program;
     const sg_step *step = &program->schedule->steps[index];
-    SG_TRY(sg_host_check_deadline(state->instance->stream->deadline_ms));
+    SG_TRY(sg_deadline_check(state->instance->stream->deadline));
     char *data[SG_CPU_MAX_VIEWS];
     for (int32_t i = 0; i < step->input_count + step->output_count; i++) {
         const sg_view *view =

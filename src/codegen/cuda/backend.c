@@ -29,6 +29,16 @@ static void close_device(sg_device *device) {
     sg_cuda_device_close((sg_cuda_device *)device);
 }
 
+/* After a fault in a kernel, every call in the context returns that fault. */
+static bool has_failed(const sg_device *device) {
+    const sg_cuda_device *gpu = (const sg_cuda_device *)device;
+    if (!gpu->cu) return false;
+    sg_cuda_enter(gpu);
+    CUresult result = gpu->cu->query_stream(gpu->uploads);
+    sg_cuda_leave(gpu);
+    return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
+}
+
 static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
                          sg_program **program) {
     sg_cuda_device *gpu = (sg_cuda_device *)device;
@@ -149,6 +159,7 @@ const sg_backend sg_cuda_backend = {
     .open = open_device,
     .open_absent = open_absent,
     .close = close_device,
+    .has_failed = has_failed,
     .describe = describe,
     .compile = compile,
     .report = report,

@@ -32,6 +32,7 @@
     X(create_stream, cuStreamCreate) \
     X(destroy_stream, cuStreamDestroy) \
     X(await_stream, cuStreamSynchronize) \
+    X(query_stream, cuStreamQuery) \
     X(create_event, cuEventCreate) \
     X(destroy_event, cuEventDestroy) \
     X(record_event, cuEventRecord) \

@@ -75,6 +75,26 @@ START_TEST(memory_can_run_out) {
     ASSERT_CUDA(gpu()->cu->free(second));
 }
 
+START_TEST(a_fault_loses_the_device_for_good) {
+    static const char negative[] =
+        "{\"nodes\":[{\"op\":\"null\",\"name\":\"x\",\"inputs\":[]},"
+        "{\"op\":\"negative\",\"name\":\"y\",\"inputs\":[[0,0]]}],\"heads\":[[1,0]]}";
+    sg_model *model;
+    sg_session *session;
+    const sg_tensor *x = &(sg_tensor){{SG_FLOAT32, SG_SHAPE(1)}, &(float){1}};
+    ASSERT_OK(sg_model_load_memory(negative, strlen(negative), NULL, 0, NULL, &model));
+    ASSERT_OK(sg_session_create(model, &(sg_session_options){sizeof(sg_session_options), "cuda"}, &session));
+    ASSERT_OK(sg_session_run(session, &x, 1, NULL, 0, NULL));
+    ck_assert(!sg_session_device_lost(session));
+    setenv("SYMGRAPH_SHIM_FAULT", "/", true);
+    ASSERT_FAILS(sg_session_run(session, &x, 1, NULL, 0, NULL), SG_ERR_DEVICE, "illegal memory access");
+    unsetenv("SYMGRAPH_SHIM_FAULT");
+    ck_assert(sg_session_device_lost(session));
+    ASSERT_FAILS(sg_session_run(session, &x, 1, NULL, 0, NULL), SG_ERR_DEVICE, "illegal memory access");
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, threads_meet);
     tcase_add_test(tests, memory_starts_poisoned);
@@ -86,4 +106,5 @@ void add_tests(TCase *tests) {
     tcase_add_test_raise_signal(tests, a_misaligned_vector_traps, SIGTRAP);
 #endif
     tcase_add_test(tests, memory_can_run_out);
+    tcase_add_test(tests, a_fault_loses_the_device_for_good);
 }

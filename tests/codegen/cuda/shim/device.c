@@ -1,8 +1,10 @@
 /* The device, its context and its errors. */
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "shim.h"
 
@@ -26,6 +28,13 @@ CUresult shim_fail(CUresult result, const char *format, ...) {
 
 bool shim_has_context(void) {
     return context_depth > 0;
+}
+
+CUresult shim_fault(bool launching) {
+    static atomic_bool faulted;
+    const char *trigger = launching ? getenv("SYMGRAPH_SHIM_FAULT") : NULL;
+    if (trigger && access(trigger, F_OK) == 0) faulted = true;
+    return faulted ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
 }
 
 void *shim_resize(void *old, size_t old_bytes, size_t bytes) {

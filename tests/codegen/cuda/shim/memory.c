@@ -28,6 +28,7 @@ static size_t round_up(size_t size, size_t multiple) {
 
 static CUresult allocate(size_t bytes, bool pinned, unsigned char **data) {
     SHIM_NEED_CONTEXT();
+    SHIM_TRY(shim_fault(false));
     if (bytes == 0) return shim_fail(CUDA_ERROR_INVALID_VALUE, "an allocation of no bytes");
     size_t page = (size_t)getpagesize(), page_bytes = round_up(bytes, page);
     size_t limit = (size_t)shim_setting("SYMGRAPH_SHIM_MEMORY", INT64_MAX);

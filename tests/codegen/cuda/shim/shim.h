@@ -5,8 +5,8 @@
  *   SYMGRAPH_SHIM_ARCH             the architecture that it reports; 80
  *   SYMGRAPH_SHIM_MULTIPROCESSORS  2, so that small tensors take the paths that large ones take on a GPU
  *   SYMGRAPH_SHIM_MEMORY           the device's bytes, read at each allocation; no limit
- *   SYMGRAPH_SHIM_SOURCES          a folder in which to leave each kernel's source, for the real NVRTC to
- * check */
+ *   SYMGRAPH_SHIM_SOURCES          a folder in which to leave each kernel's source, for the real NVRTC
+ *   SYMGRAPH_SHIM_FAULT            a path: a launch while it exists faults, and the context is lost */
 #ifndef SG_SHIM_SHIM_H
 #define SG_SHIM_SHIM_H
 
@@ -30,6 +30,8 @@ long long shim_setting(const char *name, long long otherwise);
 /* Prints the reason, which the real driver would not give. */
 CUresult shim_fail(CUresult result, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool shim_has_context(void);
+/* The fault that the context was lost to, if any. `launching` may cause it. */
+CUresult shim_fault(bool launching);
 /* Zeroed. A test without memory just ends. */
 void *shim_resize(void *old, size_t old_bytes, size_t bytes);
 #define SHIM_NEW(type, count) ((type *)shim_resize(NULL, 0, (count) * sizeof(type)))

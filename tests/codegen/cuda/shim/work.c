@@ -129,6 +129,9 @@ static CUresult run(const operation *work) {
 
 static CUresult submit(CUstream stream, operation work) {
     SHIM_NEED_CONTEXT();
+    SHIM_TRY(shim_fault(false));
+    /* A launch's own fault shows only in later calls. */
+    if (shim_fault(work.launch.source || work.child)) return CUDA_SUCCESS;
     CUgraph graph = stream ? stream->capture : NULL;
     if (!graph) return run(&work);
     CUgraphNode last = graph->count ? graph->nodes[graph->count - 1] : NULL;
@@ -212,7 +215,13 @@ CUresult cuStreamDestroy(CUstream hStream) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamQuery(CUstream hStream) {
+    (void)hStream;
+    return shim_fault(false);
+}
+
 CUresult cuStreamSynchronize(CUstream hStream) {
+    SHIM_TRY(shim_fault(false));
     return hStream && hStream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : shim_check_guards();
 }
 
