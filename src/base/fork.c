@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <time.h>
 
+#include "base/thread_pool.h"
+
 /* A fork waits only so long, since the call that it waits for may depend on the forking thread. */
 enum { PATIENCE_SECONDS = 5, FORKING = 1 << 30 };
 
@@ -73,14 +75,17 @@ static void before_fork(void) {
     pthread_mutex_lock(&fork_lock);
     atomic_fetch_or(&state, FORKING);
     gave_up = !holders_leave();
+    sg_thread_pool_before_fork();
 }
 
 static void in_parent(void) {
+    sg_thread_pool_after_fork();
     atomic_fetch_and(&state, ~(unsigned)FORKING);
     pthread_mutex_unlock(&fork_lock);
 }
 
 static void in_child(void) {
+    sg_thread_pool_after_fork();
     inconsistent |= gave_up;
     generation++;
     atomic_store(&state, depth > 0);

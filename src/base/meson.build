@@ -1,4 +1,5 @@
 library_sources += files(
+  'affinity.c',
   'arena.c',
   'convert.c',
   'deadline.c',
@@ -13,4 +14,5 @@ library_sources += files(
   'string_pool.c',
   'tensor.c',
   'text.c',
+  'thread_pool.c',
 )

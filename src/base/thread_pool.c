@@ -1,0 +1,214 @@
+#include "base/thread_pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/affinity.h"
+#include "base/shape.h"
+
+enum { MOST_THREADS = 256, SPINS_PER_CLOCK = 32 };
+/* A wait spins, then offers its core to others, and then sleeps, from which waking is slow. */
+static const double spinning_ms = 0.05, yielding_ms = 1;
+
+/* A worker waits while it is IDLE, and its team's caller waits while it is BUSY. */
+enum { IDLE, OFFERED, BUSY, DISMISSED, HAS_SLEEPER = 4 };
+
+typedef struct sg_worker {
+    _Alignas(64) atomic_uint state;
+    /* The offer, which the worker reads only after it has claimed it. */
+    int part;
+    sg_pool_body *body;
+    const void *context;
+
+    /* These belong to the team, or to the pool's lock while the worker is in no team. */
+    _Alignas(64) struct sg_worker *next;
+    pthread_t thread, latest_caller;
+    cpu_set_t cores;
+} worker;
+
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
+static worker *idle_workers; /* the latest to be returned come first, as they may still be awake */
+static _Thread_local bool is_worker;
+
+static double now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static unsigned state_of(worker *w) {
+    return atomic_load_explicit(&w->state, memory_order_acquire) & ~(unsigned)HAS_SLEEPER;
+}
+
+static bool change_state(worker *w, unsigned from, unsigned to) {
+    return atomic_compare_exchange_strong(&w->state, &from, to);
+}
+
+static void set_state(worker *w, unsigned state) {
+    if (atomic_exchange(&w->state, state) & HAS_SLEEPER) syscall(SYS_futex, &w->state, FUTEX_WAKE_PRIVATE, 1);
+}
+
+/* May return early. */
+static void wait_while(worker *w, unsigned state) {
+    for (double start = 0;;) {
+        for (int i = 0; i < SPINS_PER_CLOCK; i++, relax())
+            if (state_of(w) != state) return;
+        double now = now_ms();
+        if (start == 0) start = now;
+        if (now - start > yielding_ms) break;
+        if (now - start > spinning_ms) sched_yield();
+    }
+    change_state(w, state, state | HAS_SLEEPER);
+    syscall(SYS_futex, &w->state, FUTEX_WAIT_PRIVATE, state | HAS_SLEEPER, NULL);
+}
+
+static void *serve(void *argument) {
+    is_worker = true;
+    for (worker *w = argument; state_of(w) != DISMISSED; wait_while(w, IDLE)) {
+        if (!change_state(w, OFFERED, BUSY)) continue;
+        w->body(w->context, w->part, w->part);
+        set_state(w, IDLE);
+    }
+    return NULL;
+}
+
+/* NULL if the system has no thread to spare. */
+static worker *start_worker(void) {
+    worker *w = aligned_alloc(_Alignof(worker), sizeof *w);
+    if (!w) return NULL;
+    *w = (worker){0};
+    /* The host's signals are for the host's threads. Faults must still reach their handlers. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < SG_COUNT_OF(faults); i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int failure = pthread_create(&w->thread, NULL, serve, w);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure) {
+        free(w);
+        return NULL;
+    }
+    pthread_setname_np(w->thread, "symgraph");
+    return w;
+}
+
+static void move_to_callers_cores(worker *workers) {
+    pthread_t caller = pthread_self();
+    while (workers && pthread_equal(workers->latest_caller, caller)) workers = workers->next;
+    cpu_set_t cores;
+    if (!workers || !sg_usable_cores(&cores)) return;
+    for (worker *w = workers; w; w = w->next) {
+        if (!CPU_EQUAL(&w->cores, &cores)) pthread_setaffinity_np(w->thread, sizeof cores, &cores);
+        w->cores = cores;
+        w->latest_caller = caller;
+    }
+}
+
+/* The link that follows the first `count` workers. */
+static worker **link_after(worker **link, int count) {
+    for (; count > 0; count--) link = &(*link)->next;
+    return link;
+}
+
+static void borrow_workers(sg_team *team, int count) {
+    worker **first = link_after(&team->workers, team->worker_count), **end = first;
+    pthread_mutex_lock(&pool_lock);
+    for (; team->worker_count < count && idle_workers; team->worker_count++, end = &(*end)->next) {
+        *end = idle_workers;
+        idle_workers = idle_workers->next;
+    }
+    pthread_mutex_unlock(&pool_lock);
+    for (; team->worker_count < count && (*end = start_worker()); team->worker_count++) end = &(*end)->next;
+    *end = NULL;
+    move_to_callers_cores(*first);
+}
+
+static void return_workers(sg_team *team, int kept) {
+    worker **first = link_after(&team->workers, kept), **end = link_after(first, team->worker_count - kept);
+    pthread_mutex_lock(&pool_lock);
+    *end = idle_workers;
+    idle_workers = *first;
+    pthread_mutex_unlock(&pool_lock);
+    *first = NULL;
+    team->worker_count = kept;
+}
+
+int sg_team_resize(sg_team *team, int threads) {
+    int count = is_worker ? 0 : (int)sg_min(sg_max(threads, 1), MOST_THREADS) - 1;
+    if (count > team->worker_count) borrow_workers(team, count);
+    if (count < team->worker_count) return_workers(team, count);
+    return team->worker_count + 1;
+}
+
+void sg_team_release(sg_team *team) {
+    if (team->worker_count > 0) return_workers(team, 0);
+}
+
+void sg_team_run(sg_team *team, int parts, sg_pool_body *body, const void *context) {
+    worker *w = team->workers;
+    for (int part = 1; part < parts; part++, w = w->next) {
+        w->part = part;
+        w->body = body;
+        w->context = context;
+        set_state(w, OFFERED);
+    }
+    const worker *end = w;
+    body(context, 0, 0);
+    for (w = team->workers; w != end; w = w->next)
+        if (state_of(w) == OFFERED && change_state(w, OFFERED, IDLE)) body(context, w->part, 0);
+    for (w = team->workers; w != end; w = w->next)
+        while (state_of(w) == BUSY) wait_while(w, BUSY);
+}
+
+typedef struct loop {
+    _Atomic int64_t *next;
+    int64_t count;
+    sg_pool_body *body;
+    const void *context;
+} loop;
+
+static void claim_items(const void *context, int64_t part, int thread) {
+    const loop *l = context;
+    if (part == 0) l->body(l->context, 0, thread);
+    for (int64_t item; (item = atomic_fetch_add_explicit(l->next, 1, memory_order_relaxed)) < l->count;)
+        l->body(l->context, item, thread);
+}
+
+void sg_parallel_for(int threads, int64_t count, sg_pool_body *body, const void *context) {
+    if (count <= 0) return;
+    _Atomic int64_t next = 1;
+    sg_team team = {0};
+    int parts = sg_team_resize(&team, (int)sg_min(threads, count));
+    sg_team_run(&team, parts, claim_items, &(loop){&next, count, body, context});
+    sg_team_release(&team);
+}
+
+void sg_thread_pool_before_fork(void) {
+    pthread_mutex_lock(&pool_lock);
+    for (worker *w = idle_workers; w; w = w->next) set_state(w, DISMISSED);
+    while (idle_workers) {
+        worker *w = idle_workers;
+        idle_workers = w->next;
+        pthread_join(w->thread, NULL);
+        free(w);
+    }
+}
+
+void sg_thread_pool_after_fork(void) {
+    pthread_mutex_unlock(&pool_lock);
+}

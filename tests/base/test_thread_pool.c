@@ -1,0 +1,157 @@
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/affinity.h"
+#include "base/fork.h"
+#include "base/thread_pool.h"
+#include "support/testing.h"
+
+enum { ITEMS = 101, THREADS = 4 };
+
+typedef struct tally {
+    int visits[ITEMS], owner[ITEMS];
+    atomic_int inside[THREADS], clashes;
+} tally;
+
+static void count(const void *context, int64_t item, int thread) {
+    tally *t = (tally *)context;
+    t->clashes += t->inside[thread]++;
+    t->visits[item]++;
+    t->owner[item] = thread;
+    t->inside[thread]--;
+}
+
+static bool counts_each_item_once(int threads, int items) {
+    tally t = {0};
+    sg_parallel_for(threads, items, count, &t);
+    bool right = t.clashes == 0 && t.owner[0] == 0;
+    for (int i = 0; i < ITEMS; i++) right &= t.visits[i] == (i < items) && t.owner[i] < threads;
+    return right;
+}
+
+static void count_within(const void *context, int64_t item, int thread) {
+    (void)thread;
+    ((bool *)context)[item] = counts_each_item_once(THREADS, ITEMS);
+}
+
+static void *count_often(void *right) {
+    for (int i = 0; i < 200; i++) *(bool *)right &= counts_each_item_once(1 + i % THREADS, i % (ITEMS + 1));
+    return NULL;
+}
+
+START_TEST(each_item_runs_once_from_many_callers_and_when_nested) {
+    pthread_t callers[3];
+    bool right[] = {true, true, true}, nested[8] = {0};
+    for (int i = 0; i < 3; i++)
+        ck_assert_int_eq(pthread_create(&callers[i], NULL, count_often, &right[i]), 0);
+    sg_parallel_for(THREADS, 8, count_within, nested);
+    for (int i = 0; i < 3; i++) pthread_join(callers[i], NULL);
+    for (int i = 0; i < 3; i++) ck_assert(right[i]);
+    for (int i = 0; i < 8; i++) ck_assert(nested[i]);
+}
+END_TEST
+
+typedef struct meeting {
+    atomic_bool has_worker;
+    pthread_t worker;
+    cpu_set_t cores;
+    sigset_t blocked;
+} meeting;
+
+/* The caller stays until the worker has come, which a real job must not do. */
+static void meet(const void *context, int64_t part, int thread) {
+    (void)part;
+    meeting *m = (meeting *)context;
+    if (thread == 1) {
+        sigset_t held;
+        sigemptyset(&held);
+        sigaddset(&held, SIGUSR1);
+        pthread_sigmask(SIG_UNBLOCK, &held, &m->blocked);
+        sched_getaffinity(0, sizeof m->cores, &m->cores);
+        m->worker = pthread_self();
+        m->has_worker = true;
+    }
+    while (!m->has_worker) usleep(100);
+}
+
+static void meet_worker(sg_team *team, meeting *m) {
+    while (sg_team_resize(team, 2) < 2) usleep(1000);
+    sg_team_run(team, 2, meet, m);
+}
+
+static atomic_bool is_held;
+
+static void hold(int number) {
+    (void)number;
+    for (is_held = true; is_held;) continue;
+}
+
+START_TEST(nobody_waits_for_a_worker_that_has_lost_its_core) {
+    sg_team team = {0};
+    meeting m = {0};
+    meet_worker(&team, &m);
+    ck_assert(sigismember(&m.blocked, SIGTERM) && !sigismember(&m.blocked, SIGSEGV));
+    ck_assert(signal(SIGUSR1, hold) != SIG_ERR);
+    ck_assert_int_eq(pthread_kill(m.worker, SIGUSR1), 0);
+    while (!is_held) usleep(100);
+    tally t = {0};
+    sg_team_run(&team, 2, count, &t);
+    is_held = false;
+    sg_team_release(&team);
+    for (int i = 0; i < 2; i++) ck_assert(t.visits[i] == 1 && t.owner[i] == 0);
+}
+END_TEST
+
+static void *meet_on_one_core(void *context) {
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    sg_team team = {0};
+    meet_worker(&team, context);
+    sg_team_release(&team);
+    return NULL;
+}
+
+START_TEST(a_worker_moves_to_the_cores_of_each_caller) {
+    meeting narrow = {0}, wide = {0};
+    pthread_t caller;
+    ck_assert_int_eq(pthread_create(&caller, NULL, meet_on_one_core, &narrow), 0);
+    pthread_join(caller, NULL);
+    sg_team team = {0};
+    meet_worker(&team, &wide);
+    sg_team_release(&team);
+    cpu_set_t own;
+    ck_assert(sg_usable_cores(&own));
+    ck_assert(pthread_equal(narrow.worker, wide.worker));
+    ck_assert_int_eq(CPU_COUNT(&narrow.cores), 1);
+    ck_assert(CPU_EQUAL(&wide.cores, &own));
+}
+END_TEST
+
+static void use_a_worker(void) {
+    sg_team team = {0};
+    meet_worker(&team, &(meeting){0});
+    sg_team_release(&team);
+}
+
+START_TEST(both_sides_of_a_fork_get_workers) {
+    use_a_worker();
+    unsigned generation = sg_fork_generation();
+    pid_t child = fork();
+    use_a_worker();
+    if (child == 0) _exit(sg_fork_generation() != generation + 1);
+    int status = 1;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, each_item_runs_once_from_many_callers_and_when_nested);
+    tcase_add_test(tests, nobody_waits_for_a_worker_that_has_lost_its_core);
+    tcase_add_test(tests, a_worker_moves_to_the_cores_of_each_caller);
+    tcase_add_test(tests, both_sides_of_a_fork_get_workers);
+}
