@@ -8,6 +8,7 @@
 typedef struct shared_state {
     bool strict_indices;
     const sg_table_use *table_uses;
+    const sg_deadline *deadline;
     bool nests_random;      /* nested graphs are given a key */
     bool nested_wanted_key; /* one was not, and needed it */
 } shared_state;
@@ -178,6 +179,7 @@ static void lower_entries(sg_builder *b, lowering *l, const int32_t *entries, in
         const sg_bound_parameter *parameter = &l->parameters[l->node];
         if (!needed[l->node]) continue;
         sg_builder_set_source(b, node->name);
+        sg_builder_adopt_error(b, sg_deadline_check(l->shared->deadline));
         if (node->op_name)
             lower_node(b, l, x, y_types);
         else if (parameter->tensor)
@@ -204,7 +206,9 @@ static sg_error *lower_once(const sg_lowering_request *request, shared_state *sh
         int32_t entry = request->inputs[i];
         sg_builder_set_source(b, graph->nodes[graph->entry_node[entry]].name);
         sg_type type = stored_type(&l, entry);
-        l.values[entry] = sg_input(b, &type);
+        sg_dtype given = request->input_dtypes ? sg_stored_dtype(request->input_dtypes[i]) : type.dtype;
+        sg_value input = sg_input(b, &(sg_type){given, type.shape});
+        l.values[entry] = given == type.dtype ? input : sg_cast(b, input, type.dtype);
     }
     lower_entries(b, &l, request->outputs, request->output_count, request->kept, request->kept_count);
     for (int32_t i = 0; i < request->output_count; i++) {
@@ -220,7 +224,9 @@ static sg_error *lower_once(const sg_lowering_request *request, shared_state *sh
 }
 
 sg_error *sg_lower(const sg_lowering_request *request, sg_ir **ir) {
-    shared_state shared = {.strict_indices = request->strict_indices, .table_uses = request->table_uses};
+    shared_state shared = {.strict_indices = request->strict_indices,
+                           .table_uses = request->table_uses,
+                           .deadline = request->deadline};
     *ir = NULL;
     SG_TRY(lower_once(request, &shared, ir));
     if (!shared.nested_wanted_key) return NULL;

@@ -3,6 +3,7 @@
 #ifndef SG_OPS_LOWERING_H
 #define SG_OPS_LOWERING_H
 
+#include "base/deadline.h"
 #include "infer/rules.h"
 #include "infer/solver.h"
 #include "ir/builder.h"
@@ -32,6 +33,9 @@ typedef struct sg_lowering_request {
     int32_t kept_count;
     const sg_table_use *table_uses; /* by a node's read_number; NULL if the graph uses no table */
     bool strict_indices;
+    /* Optional, by input: the dtype that the IR takes it in, and casts to the inferred one. */
+    const sg_dtype *input_dtypes;
+    const sg_deadline *deadline; /* optional */
 } sg_lowering_request;
 
 /* Effects stand in the IR in an order that respects all data and control edges. Strings are int64 handles.

@@ -96,7 +96,7 @@ sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
     if (!error && !(passes & SG_PASS_DROP_DEAD)) error = pin_dead_values(*ir);
     for (size_t i = 0; !error && i < SG_COUNT_OF(stages); i++) {
         if (!(stages[i].pass & (passes | SG_PASS_DROP_DEAD))) continue;
-        error = sg_rewrite_ir(ir, stages[i].rewriter, &lineage);
+        error = sg_rewrite_ir(ir, stages[i].rewriter, &lineage, NULL);
         if (!error && watch) error = watch(context, stages[i].rewriter->name, *ir);
     }
     (*ir)->output_count = output_count;

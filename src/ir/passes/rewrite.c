@@ -37,7 +37,7 @@ static void find_readers(sg_rewrite *rw) {
     }
 }
 
-static void walk(sg_rewrite *rw, const sg_rewriter *rewriter, bool early) {
+static void walk(sg_rewrite *rw, const sg_rewriter *rewriter, bool early, const sg_deadline *deadline) {
     for (int32_t n = 0; n < rw->ir->node_count && !sg_builder_failed(rw->b); n++) {
         const sg_node *node = &rw->ir->nodes[n];
         if (!rw->live[n]) continue;
@@ -45,6 +45,7 @@ static void walk(sg_rewrite *rw, const sg_rewriter *rewriter, bool early) {
             (rewriter->constants_first && node->output_count && sg_is_constant(rw->ir, node->first_output)))
             continue;
         sg_builder_set_source(rw->b, node->source);
+        sg_builder_adopt_error(rw->b, sg_deadline_check(deadline));
         if (!rewriter->replace || !rewriter->replace(rw, node))
             sg_emit_copy(rw->b, rw->ir, node, rw->renamed);
     }
@@ -76,7 +77,8 @@ static void follow_work(const sg_rewrite *rw, const sg_value *outputs, sg_lineag
     sg_lineage_follow(lineage, heirs);
 }
 
-sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage) {
+sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage,
+                        const sg_deadline *deadline) {
     const sg_ir *old = *ir;
     if (!has_work(old, rewriter->needs)) return NULL;
     sg_rewrite rw = {old};
@@ -91,8 +93,8 @@ sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lin
         for (sg_value v = 0; v < old->value_count; v++) rw.renamed[v] = SG_NO_VALUE;
         find_readers(&rw);
         if (rewriter->prepare) rewriter->prepare(&rw);
-        if (rewriter->constants_first) walk(&rw, rewriter, true);
-        walk(&rw, rewriter, false);
+        if (rewriter->constants_first) walk(&rw, rewriter, true, deadline);
+        walk(&rw, rewriter, false, deadline);
         for (int32_t i = 0; i < old->output_count; i++) outputs[i] = rw.renamed[old->outputs[i]];
         follow_work(&rw, outputs, lineage);
     }

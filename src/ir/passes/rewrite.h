@@ -4,6 +4,7 @@
 #ifndef SG_IR_PASSES_REWRITE_H
 #define SG_IR_PASSES_REWRITE_H
 
+#include "base/deadline.h"
 #include "ir/emit.h"
 #include "ir/expr.h"
 #include "ir/passes/lineage.h"
@@ -34,8 +35,9 @@ extern const sg_rewriter sg_compose_views, sg_drop_dead, sg_find_attention, sg_f
     sg_fold_constants, sg_fold_input_scales, sg_fold_padding, sg_fold_scales, sg_fuse_epilogues, sg_fuse_maps,
     sg_hoist_rnn_input, sg_merge_duplicates, sg_merge_matmuls, sg_simplify_concats;
 
-/* Replaces `*ir`, unless it fails. */
-sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage);
+/* Replaces `*ir`, unless it fails. `deadline` may be NULL. */
+sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage,
+                        const sg_deadline *deadline);
 
 /* Renames the node's first result; always true. */
 bool sg_replace(sg_rewrite *rw, const sg_node *node, sg_value value);
