@@ -21,8 +21,7 @@ struct sg_program {
     sg_cpu_task *tasks;
     size_t task_count, task_capacity;
     const void **constants; /* by buffer; NULL where no task reads one */
-    int threads;
-    bool shares_cores; /* never without a parallel task */
+    bool shares_cores;      /* never without a parallel task */
     sg_program_report report;
 };
 
@@ -82,7 +81,7 @@ static sg_error *at_node(sg_error *error, const sg_node *node) {
 typedef struct compilation {
     sg_cpu_planner planner;
     sg_program *program;
-    bool shares_cores;
+    const sg_compile_options *options;
 } compilation;
 
 static void needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *inputs, sg_need *outputs) {
@@ -98,12 +97,13 @@ static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, s
     (void)ir;
     compilation *c = context;
     sg_program *program = c->program;
+    SG_TRY(sg_deadline_check(c->options->deadline));
     if (!SG_RESERVE(program->tasks, program->task_capacity, program->task_count + 1))
         return sg_out_of_memory();
     sg_cpu_task *task = &program->tasks[program->task_count++];
     SG_TRY(at_node(sg_cpu_task_create(&c->planner, step, sg_cpu_candidates(step->node->prim), task),
                    step->node));
-    program->shares_cores |= c->shares_cores && task->any_parallel;
+    program->shares_cores |= c->options->shares_cores && task->any_parallel;
     *scratch_bytes = (size_t)task->scratch_bytes;
     return NULL;
 }
@@ -153,14 +153,13 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     sg_program *program = calloc(1, sizeof *program);
     *compiled = NULL;
     if (!program) return sg_out_of_memory();
-    program->threads = options->threads;
     compilation c = {{{&program->arena, device->simd, options->threads},
                       ir,
                       options->weights,
                       .bf16 = options->precision == SG_PRECISION_BF16,
                       .skipped_passes = options->skipped_passes},
                      program,
-                     options->shares_cores};
+                     options};
     sg_policy policy = {&c, needs, add_task, .chain_length = chain_length, .buffer_alignment = SG_ALIGNMENT};
     sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
     if (!error) error = fetch_constants(program, &c.planner);
@@ -239,9 +238,7 @@ typedef struct run_state {
     const sg_instance *instance;
     const void *const *inputs;
     void *const *outputs;
-    double *step_ms;
-    int32_t next;
-    sg_error *error;
+    sg_cpu_run run;
 } run_state;
 
 /* NULL for what is absent or was packed. */
@@ -259,54 +256,36 @@ static char *address_of(const run_state *state, int32_t id, int64_t byte) {
     return start ? start + byte : NULL;
 }
 
-static sg_error *run_step(const run_state *state, int32_t index) {
+static sg_error *run_step(run_state *state, int32_t index) {
     const sg_program *program = state->instance->program;
     const sg_step *step = &program->schedule->steps[index];
-    SG_TRY(sg_deadline_check(state->instance->stream->deadline));
     char *data[SG_CPU_MAX_VIEWS];
     for (int32_t i = 0; i < step->input_count + step->output_count; i++) {
         const sg_view *view =
             i < step->input_count ? &step->inputs[i] : &step->outputs[i - step->input_count];
         data[i] = address_of(state, view->buffer, view->offset * sg_view_element_size(view));
     }
-    return at_node(sg_cpu_task_run(&program->tasks[index], data, address_of(state, step->scratch, 0),
-                                   state->instance->bindings[index]),
-                   step->node);
-}
-
-/* NULL when the run is over. */
-static const sg_cpu_task *next_task(const run_state *state) {
-    const sg_program *program = state->instance->program;
-    return !state->error && state->next < program->schedule->step_count ? &program->tasks[state->next] : NULL;
-}
-
-static void run_next_step(run_state *state) {
-    double start = state->step_ms ? sg_host_now_ms() : 0;
-    state->error = run_step(state, state->next);
-    if (state->step_ms) state->step_ms[state->next] = sg_host_now_ms() - start;
-    state->next++;
-}
-
-static void run_with_one_team(void *context) {
-    run_state *state = context;
-    do run_next_step(state);
-    while (next_task(state) && !next_task(state)->lends_team &&
-           !sg_team_could_grow(state->instance->program->threads));
+    SG_TRY(at_node(sg_cpu_task_run(&state->run, &program->tasks[index], data,
+                                   address_of(state, step->scratch, 0), state->instance->bindings[index]),
+                   step->node));
+    /* A step that was stopped has said nothing, and has left its results unfinished. */
+    return sg_deadline_check(state->run.deadline);
 }
 
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
     const sg_program *program = instance->program;
     SG_TRY(grow_arena(instance->stream, program->schedule->arena_bytes));
-    run_state state = {instance, inputs, outputs, step_ms};
-    sg_begin_run(program->shares_cores);
-    for (const sg_cpu_task *task; (task = next_task(&state));)
-        if (task->any_parallel && !task->lends_team)
-            sg_keep_team(program->threads, run_with_one_team, &state);
-        else
-            run_next_step(&state);
-    sg_end_run();
-    return state.error;
+    const sg_deadline *deadline = instance->stream->deadline;
+    run_state state = {instance, inputs, outputs, sg_begin_run(program->shares_cores, deadline)};
+    sg_error *error = sg_deadline_check(deadline);
+    for (int32_t i = 0; !error && i < program->schedule->step_count; i++) {
+        double start = step_ms ? sg_now_ms() : 0;
+        error = run_step(&state, i);
+        if (step_ms) step_ms[i] = sg_now_ms() - start;
+    }
+    sg_end_run(&state.run);
+    return error;
 }
 
 const sg_backend sg_cpu_backend = {

@@ -1,18 +1,17 @@
 #include "codegen/cpu/map.h"
 
-#include "codegen/cpu/threads.h"
-
 sg_error *sg_cpu_map_create(const sg_cpu_target *target, const sg_expr *expr, const sg_view *views, int count,
                             sg_cpu_map *map) {
-    *map = (sg_cpu_map){.threads = 1};
+    *map = (sg_cpu_map){.work.threads = 1};
     int64_t elements = sg_shape_count(&views[0].shape);
     if (elements == 0) return NULL;
     sg_dtype stored[1 + SG_MAX_OPERANDS] = {0};
     for (int i = 0; i < count; i++) stored[i] = views[i].dtype;
     map->formula = sg_formula_create(target->arena, target->simd, expr, stored);
     if (!map->formula || !sg_grid_create(target->arena, views, count, &map->grid)) return sg_out_of_memory();
-    if (map->grid.piece_count > 1)
-        map->threads = sg_threads_for(target->threads, (double)elements * sg_formula_cycles(map->formula));
+    int64_t pieces = map->grid.piece_count;
+    double cycles = (double)elements * sg_formula_cycles(map->formula);
+    map->work = (sg_workload){pieces > 1 ? sg_threads_for(target->threads, cycles) : 1, pieces, cycles};
     return NULL;
 }
 
@@ -36,6 +35,6 @@ static void run_pieces(const void *context, int64_t begin, int64_t end, int thre
     }
 }
 
-void sg_cpu_map_run(const sg_cpu_map *map, char *const *data) {
-    if (map->formula) sg_parallel(map->threads, map->grid.piece_count, run_pieces, &(job){map, data});
+void sg_cpu_map_run(sg_cpu_run *run, const sg_cpu_map *map, char *const *data) {
+    if (map->formula) sg_parallel(run, map->work, run_pieces, &(job){map, data});
 }

@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/formula.h"
 #include "codegen/cpu/grid.h"
+#include "codegen/cpu/threads.h"
 
 /* What compiled steps are made with. */
 typedef struct sg_cpu_target {
@@ -16,7 +17,7 @@ typedef struct sg_cpu_target {
 typedef struct sg_cpu_map {
     const sg_formula *formula;
     sg_grid grid;
-    int threads;
+    sg_workload work; /* over the grid's pieces */
 } sg_cpu_map;
 
 /* `views` is the result and then the operands. Without instructions, `expr` copies operand 0. */
@@ -25,6 +26,6 @@ sg_error *sg_cpu_map_create(const sg_cpu_target *target, const sg_expr *expr, co
 sg_error *sg_cpu_copy_create(const sg_cpu_target *target, const sg_view *to, const sg_view *from,
                              sg_cpu_map *map);
 /* `data` has the address of each view's first element. */
-void sg_cpu_map_run(const sg_cpu_map *map, char *const *data);
+void sg_cpu_map_run(sg_cpu_run *run, const sg_cpu_map *map, char *const *data);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "codegen/cpu/denormals.h"
 
 /* Marks a view that lies in the scratch buffer. */
 enum { RESTAGED = SG_NO_BUFFER - 1 };
@@ -19,6 +20,7 @@ void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_
                   double cycles) {
     task->body = body;
     task->item_count = count;
+    task->cycles = cycles;
     task->threads = count > 1 ? sg_threads_for(planner->target.threads, cycles) : 1;
 }
 
@@ -182,6 +184,7 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
                               .in = views,
                               .out = views + inputs,
                               .threads = 1,
+                              .flushes = sg_is_product(step->node->prim),
                               .epilogue = step->node->expr,
                               .overwritten_input = step->overwritten_input,
                               .stages = stages};
@@ -189,6 +192,7 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
     }
     if (!task->implementation)
         return sg_fail(SG_ERR_INTERNAL, "the CPU has no kernel for %s", sg_prim_name(step->node->prim));
+    SG_TRY(sg_cpu_plan_denormals(planner, task));
     if (task->overwritten_input >= 0) task->out->buffer = RESTAGED;
     for (int i = 0; i < inputs; i++) SG_TRY(stage_input(planner, step, task, i));
     for (int i = 0; i < outputs; i++) SG_TRY(stage_output(planner, step, task, i));
@@ -197,7 +201,7 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
         if (!task->implementation) return sg_out_of_memory();
     }
     task->any_parallel = task->threads > 1;
-    for (int i = 0; i < inputs + outputs; i++) task->any_parallel |= stages[i].map.threads > 1;
+    for (int i = 0; i < inputs + outputs; i++) task->any_parallel |= stages[i].map.work.threads > 1;
     return task->scratch_bytes < 0 ? sg_cpu_scratch_too_large() : NULL;
 }
 
@@ -206,7 +210,20 @@ void sg_cpu_task_release(sg_cpu_task *task) {
     for (held *h = task->held; h; h = h->earlier) sg_weight_release(h->weight);
 }
 
-sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scratch, void *binding) {
+static sg_error *run_kernel(const sg_cpu_call *call) {
+    const sg_cpu_task *task = call->task;
+    sg_error *error = NULL;
+    sg_float_mode before = sg_set_float_mode(sg_cpu_kernel_mode(call));
+    if (task->run)
+        error = task->run(call);
+    else
+        sg_parallel(call->run, sg_cpu_workload(task), task->body, call);
+    sg_set_float_mode(before);
+    return error;
+}
+
+sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch,
+                          void *binding) {
     int inputs = task->input_count, count = inputs + task->output_count;
     char *seen[SG_CPU_MAX_VIEWS];
     static char no_room;
@@ -214,19 +231,17 @@ sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scra
     for (int i = 0; i < count; i++) {
         const stage *s = &task->stages[i];
         seen[i] = s->restaged ? scratch + s->offset : data[i];
-        if (s->restaged && i < inputs) sg_cpu_map_run(&s->map, (char *[]){seen[i], data[i]});
+        if (!s->restaged || i >= inputs) continue;
+        sg_cpu_map_run(run, &s->map, (char *[]){seen[i], data[i]});
+        if (sg_run_is_stopped(run)) return NULL;
     }
-    sg_cpu_call call = {task, seen, seen + inputs, scratch, binding};
-    if (task->run)
-        SG_TRY(task->run(&call));
-    else
-        sg_parallel(task->threads, task->item_count, task->body, &call);
+    SG_TRY(run_kernel(&(sg_cpu_call){task, seen, seen + inputs, scratch, binding, run}));
     for (int i = inputs; i < count; i++) {
         if (!task->stages[i].map.formula) continue;
         char *operands[SG_CPU_MAX_VIEWS] = {data[i], seen[i]};
         int first = task->node->operand_start;
         if (task->epilogue.count) memcpy(operands + 2, data + first, (size_t)(inputs - first) * sizeof *data);
-        sg_cpu_map_run(&task->stages[i].map, operands);
+        sg_cpu_map_run(run, &task->stages[i].map, operands);
     }
     return NULL;
 }

@@ -7,7 +7,7 @@
 #define SG_CODEGEN_CPU_TASK_H
 
 #include "codegen/cpu/map.h"
-#include "codegen/cpu/runs.h"
+#include "codegen/cpu/work_stealing.h"
 #include "codegen/weights.h"
 
 enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3, SG_NO_INPUT = -1 };
@@ -27,6 +27,7 @@ typedef struct sg_cpu_call {
     char *const *in, *const *out; /* each view's first element; the outputs follow the inputs */
     char *scratch;
     void *binding;
+    sg_cpu_run *run;
 } sg_cpu_call;
 
 /* For a kernel that holds more than arena memory. */
@@ -50,8 +51,9 @@ struct sg_cpu_task {
     sg_error *(*run)(const sg_cpu_call *call);
     sg_parallel_body *body; /* without `run`: called over `item_count` items, with the call as its context */
     int64_t item_count;
+    double cycles; /* of all the items */
     int threads;
-    bool lends_team;
+    bool flushes;          /* denormals while the kernel runs, as a product does at first; see denormals.h */
     uint32_t packed;       /* bit i: the kernel holds input i in its own form and does not read its buffer */
     sg_expr epilogue;      /* what the kernel leaves of the node's */
     int overwritten_input; /* the step's; a kernel that can write over this input sets it to -1 */
@@ -59,6 +61,7 @@ struct sg_cpu_task {
     int64_t scratch_bytes; /* SG_UNKNOWN after an overflow */
     struct sg_cpu_stage *stages;
     struct sg_cpu_held *held;
+    struct sg_cpu_watched *watched;
     bool any_parallel;
 };
 
@@ -70,8 +73,10 @@ typedef sg_error *sg_cpu_kernel(const sg_cpu_planner *planner, sg_cpu_task *task
 sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
                              sg_cpu_kernel *const *candidates, sg_cpu_task *task);
 void sg_cpu_task_release(sg_cpu_task *task);
-/* `data` has the first element of each of the step's inputs and outputs. */
-sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scratch, void *binding);
+/* `data` has the first element of each of the step's inputs and outputs. If the run is stopped, the outputs
+ * hold anything, and there is no error. */
+sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch,
+                          void *binding);
 
 /* ---- For kernels ---- */
 
@@ -79,6 +84,10 @@ sg_error *sg_cpu_task_run(const sg_cpu_task *task, char *const *data, char *scra
 #define SG_CPU_PLAN(type, name) \
     type *name = task->plan = SG_NEW(planner->target.arena, type, 1); /* NOLINT(*-macro-parentheses) */ \
     if (!(name)) return sg_out_of_memory()
+
+static inline bool sg_is_product(sg_prim prim) {
+    return prim == SG_PRIM_MATMUL || prim == SG_PRIM_CONV || prim == SG_PRIM_DECONV;
+}
 
 /* The dtype in which the step's sums and products are computed. */
 static inline sg_dtype sg_cpu_working_dtype(const sg_cpu_task *task) {
@@ -93,6 +102,15 @@ static inline const float *sg_cpu_floats(const sg_cpu_call *call, int input) {
 /* Shares `count` items of `cycles` in all among the threads. */
 void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
                   double cycles);
+
+static inline sg_workload sg_cpu_workload(const sg_cpu_task *task) {
+    return (sg_workload){task->threads, task->item_count, task->cycles};
+}
+
+/* For a long loop within one item: whether the run is stopped, asked once in each `period` of rounds. */
+static inline bool sg_cpu_stops_at(const sg_cpu_call *call, int64_t round, int64_t period) {
+    return round % period == period - 1 && sg_run_is_stopped(call->run);
+}
 
 /* A form of a constant that computes in float32. It must not depend on the input's shape or on the threads,
  * so that all plans share it. */

@@ -1,191 +1,90 @@
 #include "codegen/cpu/threads.h"
 
-#include <omp.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
-
 #include "base/shape.h"
-#include "codegen/cpu/crew.h"
 
-/* Several times what waking a team and waiting for it costs. */
+/* Several times what handing out work and waiting for it costs. */
 static const double parallel_cycles = 30000;
+/* Between two looks at the deadline. Cache misses can make an estimate a hundred times too low. */
+static const double polling_cycles = 1e6;
 
-/* A fork waits for runs to end, so a child finds these unused. */
+/* A fork waits for runs to end, so a child finds none. */
 static atomic_int sharing_runs;
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool is_sharing;
 
-#if defined(__SSE__)
-enum { FLUSHING = 0x8040 }; /* results flush to zero, and operands count as zero */
-
-static uint64_t get_mode(void) {
-    return _mm_getcsr();
+sg_cpu_run sg_begin_run(bool shares_cores, const sg_deadline *deadline) {
+    if (shares_cores) atomic_fetch_add_explicit(&sharing_runs, 1, memory_order_relaxed);
+    return (sg_cpu_run){
+        .deadline = deadline, .shares_cores = shares_cores, .callers_mode = sg_set_float_mode(SG_MODE_IEEE)};
 }
 
-static void set_mode(uint64_t mode) {
-    _mm_setcsr((unsigned)mode);
+void sg_end_run(sg_cpu_run *run) {
+    sg_team_release(&run->team);
+    if (run->shares_cores) atomic_fetch_sub_explicit(&sharing_runs, 1, memory_order_relaxed);
+    sg_set_float_mode(run->callers_mode);
 }
-#elif defined(__aarch64__)
-enum { FLUSHING = 1 << 24 };
-
-static uint64_t get_mode(void) {
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-}
-
-static void set_mode(uint64_t mode) {
-    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
-}
-#else
-enum { FLUSHING = 0 };
-
-static uint64_t get_mode(void) {
-    return 0;
-}
-
-static void set_mode(uint64_t mode) {
-    (void)mode;
-}
-#endif
 
 int sg_threads_for(int available, double cycles) {
     return cycles >= parallel_cycles ? available : 1;
 }
 
-static int team_size(int threads) {
-    if (threads == 1 || !is_sharing) return threads;
-    return (int)sg_max(threads / atomic_load_explicit(&sharing_runs, memory_order_relaxed), 1);
-}
-
-static int64_t start_of_part(int64_t count, int part, int parts) {
-    return count / parts * part + sg_min(part, count % parts);
-}
-
-/* The workers also serve the caller's own parallel regions, so each gets its mode back. One that starts here
- * inherits the caller's, which must therefore be the one from before the run. */
-static _Thread_local uint64_t mode_before_run;
-static _Thread_local bool in_run;
-
-/* The crew that this thread leads, and the size that it asked for. */
-static _Thread_local sg_crew *own_crew;
-static _Thread_local int asked_size;
-
-typedef struct stretch {
-    void (*work)(void *context);
-    void *context;
-    uint64_t mode;
-} stretch;
-
-static void lead(sg_crew *crew, void *context) {
-    const stretch *s = context;
-    own_crew = crew;
-    set_mode(s->mode);
-    s->work(s->context);
-    own_crew = NULL;
-}
-
-void sg_keep_team(int threads, void (*work)(void *context), void *context) {
-    asked_size = team_size(threads);
-    if (asked_size == 1) {
-        work(context);
-    } else {
-        stretch s = {work, context, get_mode()};
-        if (in_run) set_mode(mode_before_run);
-        sg_crew_gather(asked_size, lead, &s);
-    }
-    asked_size = 0;
-}
-
-bool sg_team_could_grow(int threads) {
-    return team_size(threads) > asked_size;
+int sg_loop_threads(sg_cpu_run *run, sg_workload work) {
+    if (work.threads == 1 || work.count <= 1) return 1;
+    int rivals = run->shares_cores ? atomic_load_explicit(&sharing_runs, memory_order_relaxed) : 1;
+    return (int)sg_min(sg_team_resize(&run->team, work.threads / rivals), work.count);
 }
 
 typedef struct job {
-    int64_t count;
-    sg_parallel_body *body;
+    sg_pool_body *body;
     const void *context;
-    int parts;
-    uint64_t mode;
+    sg_float_mode mode;
 } job;
 
-static void run_part(const void *context, int part, int thread) {
+static void run_in_mode(const void *context, int64_t part, int thread) {
     const job *j = context;
-    uint64_t own_mode = get_mode();
-    set_mode(j->mode);
-    j->body(j->context, start_of_part(j->count, part, j->parts), start_of_part(j->count, part + 1, j->parts),
-            thread);
-    set_mode(own_mode);
+    sg_float_mode own = sg_set_float_mode(j->mode);
+    j->body(j->context, part, thread);
+    sg_set_float_mode(own);
 }
 
-static void split(void *context) {
-    job *j = context;
-    j->parts = own_crew ? (int)sg_min(j->parts, sg_crew_size(own_crew)) : 1;
-    if (j->parts > 1)
-        sg_crew_run(own_crew, j->parts, run_part, j);
+void sg_run_parts(sg_cpu_run *run, int parts, sg_pool_body *body, const void *context) {
+    if (parts == 1)
+        body(context, 0, 0);
     else
-        j->body(j->context, 0, j->count, 0);
+        sg_team_run(&run->team, parts, run_in_mode, &(job){body, context, sg_get_float_mode()});
 }
 
-void sg_parallel(int threads, int64_t count, sg_parallel_body *body, const void *context) {
-    int parts = (int)sg_min(team_size(threads), count);
-    if (parts <= 1) {
-        body(context, 0, count, 0);
-        return;
+int64_t sg_items_within(sg_workload work, double cycles) {
+    return sg_max(work.cycles > cycles ? (int64_t)((double)work.count * (cycles / work.cycles)) : work.count,
+                  1);
+}
+
+typedef struct even_split {
+    const sg_cpu_run *run;
+    int64_t count, most_items;
+    int parts;
+    sg_parallel_body *body;
+    const void *context;
+} even_split;
+
+static int64_t start_of_part(const even_split *s, int64_t part) {
+    return s->count / s->parts * part + sg_min(part, s->count % s->parts);
+}
+
+static void run_range(const void *context, int64_t part, int thread) {
+    const even_split *s = context;
+    int64_t begin = start_of_part(s, part), end = start_of_part(s, part + 1);
+    for (; end - begin > s->most_items; begin += s->most_items) {
+        if (sg_run_is_stopped(s->run)) return;
+        s->body(s->context, begin, begin + s->most_items, thread);
     }
-    job j = {count, body, context, parts, get_mode()};
-    if (asked_size)
-        split(&j);
+    s->body(s->context, begin, end, thread);
+}
+
+void sg_parallel(sg_cpu_run *run, sg_workload work, sg_parallel_body *body, const void *context) {
+    int parts = sg_loop_threads(run, work);
+    if (parts == 1 && work.cycles <= polling_cycles)
+        body(context, 0, work.count, 0);
     else
-        sg_keep_team(threads, split, &j);
-}
-
-void sg_begin_run(bool shares_cores) {
-    in_run = true;
-    mode_before_run = get_mode();
-    set_mode(mode_before_run | FLUSHING);
-    is_sharing = shares_cores;
-    if (is_sharing) atomic_fetch_add_explicit(&sharing_runs, 1, memory_order_relaxed);
-}
-
-void sg_end_run(void) {
-    if (is_sharing) atomic_fetch_sub_explicit(&sharing_runs, 1, memory_order_relaxed);
-    in_run = is_sharing = false;
-    set_mode(mode_before_run);
-}
-
-int sg_set_team_size(int threads) {
-    int before = omp_get_max_threads();
-    if (threads != before) omp_set_num_threads(threads);
-    return before;
-}
-
-/* oneDNN opens its own regions, so the workers keep the flushing mode until they are reclaimed. */
-static void set_workers_flushing(int threads, bool flushing) {
-    uint64_t callers_mode = mode_before_run;
-    set_mode(callers_mode);
-#pragma omp parallel num_threads(threads)
-    {
-        bool is_worker = omp_get_thread_num() > 0;
-        /* A worker that oneDNN started has no mode of its own to go back to. */
-        if (is_worker && (flushing || !in_run)) mode_before_run = flushing ? get_mode() : callers_mode;
-        if (is_worker) in_run = flushing;
-        set_mode(mode_before_run | (in_run ? FLUSHING : 0));
-    }
-}
-
-sg_lent_team sg_lend_team(int threads) {
-    sg_lent_team team = {threads, sg_set_team_size(threads), team_size(threads) < threads};
-    if (team.has_turn) pthread_mutex_lock(&turn);
-    if (threads > 1) set_workers_flushing(threads, true);
-    return team;
-}
-
-void sg_reclaim_team(sg_lent_team team) {
-    if (team.threads > 1) set_workers_flushing(team.threads, false);
-    if (team.has_turn) pthread_mutex_unlock(&turn);
-    sg_set_team_size(team.callers_size);
+        sg_run_parts(
+            run, parts, run_range,
+            &(even_split){run, work.count, sg_items_within(work, polling_cycles), parts, body, context});
 }

@@ -1,6 +1,4 @@
 /* What the backend promises beyond right values. */
-#include <float.h>
-#include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -102,36 +100,6 @@ START_TEST(threads_share_a_program_and_get_the_serial_result) {
 }
 END_TEST
 
-static int threads_that_keep_denormals(void) {
-    int keeping = 0;
-#pragma omp parallel num_threads(TEAM) reduction(+ : keeping)
-    {
-        volatile float tiny = FLT_MIN / 4;
-        keeping += tiny * 8 > FLT_MIN;
-    }
-    return keeping;
-}
-
-START_TEST(every_worker_flushes_denormals_and_the_callers_state_returns) {
-    enum { SIDE = 512 };
-    static float x[SIDE * SIDE], scaled[SIDE * SIDE], product[SIDE * SIDE];
-    for (int i = 0; i < SIDE * SIDE; i++) x[i] = FLT_MIN / 4;
-    omp_set_num_threads(7);
-    ck_assert_int_eq(threads_that_keep_denormals(), TEAM);
-    begin();
-    sg_value tiny = input(SG_FLOAT32, SG_SHAPE(SIDE, SIDE));
-    sg_value large = weight(SG_FLOAT32, SG_SHAPE(1, SIDE, SIDE), 1e10); /* oneDNN takes a batch of products */
-    sg_value results[] = {sg_with_scalar(b, SG_FN_MUL, tiny, 1e10),
-                          sg_matmul(b, sg_insert_axis(b, tiny, 0), large)};
-    ASSERT_OK(run_once(results, 2, TEAM, (const void *[]){x}, (void *[]){scaled, product}));
-    int unflushed = 0;
-    for (int i = 0; i < SIDE * SIDE; i++) unflushed += scaled[i] != 0 || product[i] != 0;
-    ck_assert_int_eq(unflushed, 0);
-    ck_assert_int_eq(threads_that_keep_denormals(), TEAM);
-    ck_assert_int_eq(omp_get_max_threads(), 7);
-}
-END_TEST
-
 /* Relies on the fresh process that Check gives each test. */
 START_TEST(only_work_that_repays_it_starts_threads) {
     static float x[512 * 64], y[512 * 100];
@@ -228,7 +196,6 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, residual_blocks_are_one_tuned_call_for_each_layer, 0, 2);
     tcase_add_test(tests, threads_share_a_program_and_get_the_serial_result);
-    tcase_add_test(tests, every_worker_flushes_denormals_and_the_callers_state_returns);
     tcase_add_loop_test(tests, layers_multiply_in_bfloat16_where_the_processor_can, 0, 2);
     tcase_add_test(tests, only_work_that_repays_it_starts_threads);
     tcase_add_loop_test(tests, a_failed_check_names_its_node, 0, 2);

@@ -1,7 +1,5 @@
 /* The loops that read weights in place: dense and recurrent layers. Also attention and layer normalisation.
  */
-#include <pthread.h>
-
 #include "codegen/cpu/threads.h"
 #include "layers.h"
 
@@ -156,16 +154,6 @@ START_TEST(layer_normalisation_takes_its_scale_and_shift_and_a_large_mean) {
 }
 END_TEST
 
-static pthread_barrier_t meeting;
-
-static void *take_a_share_of_the_cores(void *unused) {
-    sg_begin_run(true);
-    pthread_barrier_wait(&meeting);
-    pthread_barrier_wait(&meeting);
-    sg_end_run();
-    return unused;
-}
-
 static sg_value lstm(sg_value sequence, int64_t units) {
     int64_t batch = sg_dim_of(b, sequence, 1);
     sg_value x[SG_RNN_INPUT_COUNT] = {sequence, [SG_RNN_PROJECTION] = SG_NO_VALUE, SG_NO_VALUE}, results[3];
@@ -195,15 +183,10 @@ START_TEST(a_team_that_shrinks_gives_the_same_bits) {
     ASSERT_OK(sg_cpu_backend.instantiate(on.stream, program.program, &program.instance));
     ASSERT_OK(sg_cpu_backend.run(program.instance, inputs, (void *[]){alone}, NULL));
 
-    pthread_t rivals[2];
-    pthread_barrier_init(&meeting, NULL, (unsigned)_i + 1);
-    for (int i = 0; i < _i; i++)
-        ck_assert_int_eq(pthread_create(&rivals[i], NULL, take_a_share_of_the_cores, NULL), 0);
-    pthread_barrier_wait(&meeting);
+    sg_cpu_run rivals[2];
+    for (int i = 0; i < _i; i++) rivals[i] = sg_begin_run(true, NULL);
     ASSERT_OK(sg_cpu_backend.run(program.instance, inputs, (void *[]){shared}, NULL));
-    pthread_barrier_wait(&meeting);
-    for (int i = 0; i < _i; i++) pthread_join(rivals[i], NULL);
-    pthread_barrier_destroy(&meeting);
+    for (int i = 0; i < _i; i++) sg_end_run(&rivals[i]);
     ck_assert_mem_eq(alone, shared, sizeof alone);
     unload(&program);
     close_bench(&on);

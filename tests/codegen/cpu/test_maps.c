@@ -149,7 +149,7 @@ START_TEST(vector_functions_keep_their_stated_accuracy) {
             /* GELU's formula cancels for negative x, so its error is measured against x. */
             int exponent;
             (void)frexp(accuracies[_i].fn == SG_FN_GELU ? x[i] : exact, &exponent);
-            double ulps = ldexp(error, FLT_MANT_DIG - exponent);
+            double ulps = ldexp(error, FLT_MANT_DIG - (int)sg_max(exponent, FLT_MIN_EXP));
             if (!(ulps <= accuracies[_i].ulps))
                 ck_abort_msg("at %.9g: %.9g is %g ulp from %.9g", x[i], y[i], ulps, exact);
         }

@@ -1,129 +1,79 @@
 /* How work and cores are shared among threads. */
-#include <omp.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
-#include "codegen/cpu/runs.h"
+#include "codegen/cpu/work_stealing.h"
 #include "support/testing.h"
 
 enum { ITEMS = 101, THREADS = 4 };
 
 typedef struct tally {
-    atomic_int visits[ITEMS], done, team;
+    atomic_int visits[ITEMS], done;
     int owner[ITEMS];
+    sg_float_mode mode[ITEMS];
     bool first_item_waits;
 } tally;
 
 static void count(const void *context, int64_t begin, int64_t end, int thread) {
     tally *t = (tally *)context;
-    t->team = omp_get_num_threads();
     for (int64_t i = begin; i < end; i++) {
         while (i == 0 && t->first_item_waits && t->done < ITEMS - 1) usleep(100);
         t->visits[i]++;
         t->owner[i] = thread;
+        t->mode[i] = sg_get_float_mode();
         t->done++;
     }
 }
 
-static void count_run(const void *context, sg_item_run run) {
-    count(context, run.begin, run.end, run.thread);
+static void count_range(const void *context, sg_item_range range) {
+    count(context, range.begin, range.end, range.thread);
 }
 
-static int team_that_runs(int which) {
+/* So many cycles have the loop cut its ranges short. */
+static int team_that_runs(sg_cpu_run *run, bool steals) {
     tally t = {0};
-    if (which)
-        sg_parallel_runs(THREADS, ITEMS, 2, count_run, &t);
+    sg_workload work = {THREADS, ITEMS, 5e8};
+    if (steals)
+        sg_parallel_stealing(run, work, 2, count_range, &t);
     else
-        sg_parallel(THREADS, ITEMS, count, &t);
+        sg_parallel(run, work, count, &t);
     for (int i = 0; i < ITEMS; i++) {
         ck_assert_int_eq(t.visits[i], 1);
-        ck_assert_int_lt(t.owner[i], t.team);
+        ck_assert_int_le(t.owner[i], run->team.worker_count);
     }
-    return t.team;
+    return run->team.worker_count + 1;
 }
 
-START_TEST(others_take_over_the_items_of_a_thread_that_is_held_up) {
+START_TEST(others_steal_the_items_of_a_thread_that_is_held_up_and_compute_in_its_mode) {
     tally t = {.first_item_waits = true};
-    sg_parallel_runs(THREADS, ITEMS, SG_ONE_BY_ONE, count_run, &t);
-    for (int i = 0; i < ITEMS; i++) ck_assert_int_eq(t.visits[i], 1);
+    sg_cpu_run run = sg_begin_run(false, NULL);
+    sg_workload work = {THREADS, ITEMS};
+    ck_assert_int_eq(sg_loop_threads(&run, work), THREADS);
+    sg_set_float_mode(SG_MODE_FLUSHING);
+    sg_parallel_stealing(&run, work, SG_ONE_BY_ONE, count_range, &t);
+    sg_end_run(&run);
+    for (int i = 0; i < ITEMS; i++) ck_assert(t.visits[i] == 1 && t.mode[i] == SG_MODE_FLUSHING);
 }
 END_TEST
-
-static pthread_t worker;
-static atomic_bool has_worker, is_held;
-
-static void meet_worker(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)context, (void)begin, (void)end;
-    if (thread == 1) {
-        worker = pthread_self();
-        has_worker = true;
-    }
-    while (!has_worker) usleep(100);
-}
-
-static void hold(int number) {
-    (void)number;
-    for (is_held = true; is_held;) continue;
-}
-
-/* The first pause is long enough for the worker to fall asleep. */
-static void go_on_without_worker(void *context) {
-    usleep(10000);
-    sg_parallel(2, 2, meet_worker, NULL);
-    ck_assert(signal(SIGUSR1, hold) != SIG_ERR);
-    ck_assert_int_eq(pthread_kill(worker, SIGUSR1), 0);
-    while (!is_held) usleep(100);
-    sg_parallel(2, ITEMS, count, context);
-    is_held = false;
-}
-
-START_TEST(nobody_waits_for_a_worker_that_has_lost_its_core) {
-    tally t = {0};
-    sg_keep_team(2, go_on_without_worker, &t);
-    for (int i = 0; i < ITEMS; i++) ck_assert(t.visits[i] == 1 && t.owner[i] == 0);
-}
-END_TEST
-
-static pthread_barrier_t meeting;
-
-static void *stay_in_a_run(void *unused) {
-    sg_begin_run(true);
-    pthread_barrier_wait(&meeting);
-    pthread_barrier_wait(&meeting);
-    sg_end_run();
-    return unused;
-}
 
 START_TEST(runs_that_share_the_cores_divide_them) {
     const int expected[] = {4, 2, 1, 1, 1};
-    pthread_t others[SG_COUNT_OF(expected)];
+    sg_cpu_run others[SG_COUNT_OF(expected)];
     for (int rivals = 0; rivals < (int)SG_COUNT_OF(expected); rivals++) {
-        pthread_barrier_init(&meeting, NULL, (unsigned)rivals + 1);
-        for (int i = 0; i < rivals; i++)
-            ck_assert_int_eq(pthread_create(&others[i], NULL, stay_in_a_run, NULL), 0);
-        pthread_barrier_wait(&meeting);
-        sg_begin_run(false);
-        ck_assert_int_eq(team_that_runs(_i), THREADS);
-        sg_end_run();
+        for (int i = 0; i < rivals; i++) others[i] = sg_begin_run(true, NULL);
+        sg_cpu_run run = sg_begin_run(false, NULL);
+        ck_assert_int_eq(team_that_runs(&run, _i), THREADS);
+        sg_end_run(&run);
 
-        sg_begin_run(true);
-        ck_assert_int_eq(team_that_runs(_i), expected[rivals]);
-        sg_lent_team lent = sg_lend_team(THREADS);
-        ck_assert_int_eq(lent.has_turn, rivals > 0);
-        sg_reclaim_team(lent);
-        pthread_barrier_wait(&meeting);
-        for (int i = 0; i < rivals; i++) pthread_join(others[i], NULL);
-        ck_assert_int_eq(team_that_runs(_i), THREADS);
-        sg_end_run();
-        pthread_barrier_destroy(&meeting);
+        run = sg_begin_run(true, NULL);
+        ck_assert_int_eq(team_that_runs(&run, _i), expected[rivals]);
+        for (int i = 0; i < rivals; i++) sg_end_run(&others[i]);
+        ck_assert_int_eq(team_that_runs(&run, _i), THREADS);
+        sg_end_run(&run);
     }
 }
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_test(tests, others_take_over_the_items_of_a_thread_that_is_held_up);
-    tcase_add_test(tests, nobody_waits_for_a_worker_that_has_lost_its_core);
+    tcase_add_test(tests, others_steal_the_items_of_a_thread_that_is_held_up_and_compute_in_its_mode);
     tcase_add_loop_test(tests, runs_that_share_the_cores_divide_them, 0, 2);
 }

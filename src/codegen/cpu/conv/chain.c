@@ -141,15 +141,15 @@ static void run_band(const sg_cpu_call *call, band at) {
         .finish = sg_layer_finish(call, &plan->back, &plan->addend, (sg_row_place){at.image, 0, at.row})});
 }
 
-static void run_rows(const void *context, sg_item_run run) {
+static void run_rows(const void *context, sg_item_range range) {
     const sg_cpu_call *call = context;
     const chain_plan *plan = call->task->plan;
     int64_t height = plan->stencil.down.y_size;
-    for (int64_t item = run.begin; item < run.end;) {
-        int64_t row = item % height, left = sg_min(height - row, run.end - item);
+    for (int64_t item = range.begin; item < range.end;) {
+        int64_t row = item % height, left = sg_min(height - row, range.end - item);
         int64_t rows = sg_ceil_div(left, sg_ceil_div(left, plan->band_rows));
-        run_band(call, (band){item / height, row, rows, run.thread,
-                              row > 0 && (item > run.begin || run.continues)});
+        run_band(call, (band){item / height, row, rows, range.thread,
+                              row > 0 && (item > range.begin || range.continues)});
         item += rows;
     }
 }
@@ -157,7 +157,7 @@ static void run_rows(const void *context, sg_item_run run) {
 static sg_error *run_chain(const sg_cpu_call *call) {
     const chain_plan *plan = call->task->plan;
     int64_t grain = sg_ceil_div(LEAST_THREAD_PIXELS, plan->stencil.across.y_size);
-    sg_parallel_runs(call->task->threads, call->task->item_count, grain, run_rows, call);
+    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), grain, run_rows, call);
     return NULL;
 }
 
@@ -250,6 +250,7 @@ sg_error *sg_cpu_stencil_chain(const sg_cpu_planner *planner, sg_cpu_task *task)
     SG_CPU_PLAN(chain_plan, plan);
     find_layers(planner, task->node, last, plan);
     task->implementation = name_of(plan);
+    task->flushes |= plan->front.kind != SG_LAYER_OTHER;
     int64_t x_channel = 1;
     plan->x = plan->front.kind ? sg_patches_input(&plan->front, task->in, &x_channel)
                                : sg_layer_image(task->in, false);

@@ -107,7 +107,7 @@ static void multiply_lanewise(const job *j) {
 }
 
 static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, int64_t end,
-                          sg_item_run run) {
+                          sg_item_range range) {
     const direct_plan *plan = call->task->plan;
     const sg_simd *simd = call->task->simd;
     const sg_part *part = &plan->parts[unit % plan->part_count];
@@ -115,13 +115,13 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
     int64_t index = unit / plan->part_count, plane = index / plan->bands;
     sg_band band = {{plane / plan->planes, plane % plan->planes, index % plan->bands * part->band_rows},
                     .x = (const float *)call->in[0],
-                    .scratch = (float *)sg_cpu_space_at(call, plan->band, run.thread)};
+                    .scratch = (float *)sg_cpu_space_at(call, plan->band, range.thread)};
     band.rows = sg_min(part->band_rows, layer->down.y_size - band.first.row);
     if (band.rows <= 0 || band.first.plane >= layer->deep.y_size) return;
-    if (panel == 0 || !run.continues) sg_patches_stage(simd, layer, &part->patches, &band);
+    if (panel == 0 || !range.continues) sg_patches_stage(simd, layer, &part->patches, &band);
     job j = {call, part, sg_patches_product(simd, layer, &part->patches, &band),
              (float *)call->out[0] + part->y_offset + sg_row_offset(&part->y, band.first),
-             (float *)sg_cpu_space_at(call, plan->results, run.thread)};
+             (float *)sg_cpu_space_at(call, plan->results, range.thread)};
     j.product.finish = sg_layer_finish(call, layer, &plan->addend, band.first);
     j.product.segment_rows = part->segment_rows;
     j.product.streams = plan->streams;
@@ -131,18 +131,18 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
         multiply_panels(&j, panel, end);
 }
 
-static void convolve_items(const void *context, sg_item_run run) {
+static void convolve_items(const void *context, sg_item_range range) {
     const sg_cpu_call *call = context;
     const direct_plan *plan = call->task->plan;
-    for (int64_t item = run.begin, panels; item < run.end; item += panels) {
+    for (int64_t item = range.begin, panels; item < range.end; item += panels) {
         int64_t panel = item % plan->panels;
-        panels = sg_min(plan->panels - panel, run.end - item);
-        convolve_band(call, item / plan->panels, panel, panel + panels, run);
+        panels = sg_min(plan->panels - panel, range.end - item);
+        convolve_band(call, item / plan->panels, panel, panel + panels, range);
     }
 }
 
 static sg_error *run_direct(const sg_cpu_call *call) {
-    sg_parallel_runs(call->task->threads, call->task->item_count, 1, convolve_items, call);
+    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), 1, convolve_items, call);
     return NULL;
 }
 

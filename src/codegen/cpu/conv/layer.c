@@ -1,5 +1,6 @@
 #include "codegen/cpu/conv/layer.h"
 
+#include "codegen/cpu/denormals.h"
 #include "ir/emit.h"
 
 enum {
@@ -205,7 +206,12 @@ static sg_error *hold_vector(const sg_cpu_planner *planner, sg_cpu_task *task, c
 
 sg_error *sg_layer_hold_finish(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
     SG_TRY(hold_vector(planner, task, layer, layer->bias_input, &layer->finish.bias));
-    return hold_vector(planner, task, layer, layer->slope_input, &layer->finish.slopes);
+    SG_TRY(hold_vector(planner, task, layer, layer->slope_input, &layer->finish.slopes));
+    const sg_finish *finish = &layer->finish;
+    sg_cpu_keep_denormals_of(task, finish->bias, layer->outputs);
+    sg_cpu_keep_denormals_of(task, finish->slopes, layer->outputs);
+    sg_cpu_keep_denormals_of(task, (float[]){finish->low, finish->high, finish->slope}, 3);
+    return NULL;
 }
 
 /* ---- Views ---- */

@@ -26,12 +26,13 @@ static sg_tile_block block_at(const sg_cpu_call *call, int64_t index, int thread
         (float *)sg_cpu_space_at(call, plan->spectra, plan->shares_spectra ? (int)index : thread)};
 }
 
-static void transform_tiles(const void *context, sg_item_run run) {
+static void transform_tiles(const void *context, sg_item_range range) {
     const sg_cpu_call *call = context;
     const winograd_plan *plan = call->task->plan;
     for (int64_t index = 0; index < plan->blocks; index++) {
-        sg_tile_block block = block_at(call, index, run.thread);
-        int64_t first = sg_max(run.begin - block.first, 0), last = sg_min(run.end - block.first, block.count);
+        sg_tile_block block = block_at(call, index, range.thread);
+        int64_t first = sg_max(range.begin - block.first, 0),
+                last = sg_min(range.end - block.first, block.count);
         if (first < last)
             call->task->simd->layers->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, first,
                                                       last);
@@ -39,26 +40,27 @@ static void transform_tiles(const void *context, sg_item_run run) {
 }
 
 /* An item is one panel of one block. */
-static void compute_panels(const void *context, sg_item_run run) {
+static void compute_panels(const void *context, sg_item_range range) {
     const sg_cpu_call *call = context;
     const winograd_plan *plan = call->task->plan;
     const sg_layer_loops *loops = call->task->simd->layers;
     sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->shape.addend, (sg_row_place){0});
-    for (int64_t item = run.begin; item < run.end; item++) {
-        sg_tile_block block = block_at(call, item / plan->panels, run.thread);
+    for (int64_t item = range.begin; item < range.end; item++) {
+        sg_tile_block block = block_at(call, item / plan->panels, range.thread);
         int64_t panel = item % plan->panels;
-        if (!plan->shares_spectra && (panel == 0 || (item == run.begin && !run.continues)))
+        if (!plan->shares_spectra && (panel == 0 || (item == range.begin && !range.continues)))
             loops->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, 0, block.count);
         loops->winograd_outputs(&plan->shape, &block, plan->layer.weights, panel * loops->winograd_width,
-                                &finish, (float *)sg_cpu_space_at(call, plan->sums, run.thread),
+                                &finish, (float *)sg_cpu_space_at(call, plan->sums, range.thread),
                                 (float *)call->out[0]);
     }
 }
 
 static sg_error *run_winograd(const sg_cpu_call *call) {
     const winograd_plan *plan = call->task->plan;
-    if (plan->shares_spectra) sg_parallel_runs(call->task->threads, plan->tiles, 1, transform_tiles, call);
-    sg_parallel_runs(call->task->threads, call->task->item_count, 1, compute_panels, call);
+    sg_workload tiles = {call->task->threads, plan->tiles, call->task->cycles};
+    if (plan->shares_spectra) sg_parallel_stealing(call->run, tiles, 1, transform_tiles, call);
+    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), 1, compute_panels, call);
     return NULL;
 }
 

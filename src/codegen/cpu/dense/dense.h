@@ -42,6 +42,7 @@ typedef struct sg_dense_plan {
     sg_dense_weights weights;
     int64_t rows, band_rows, bands;
     int threads;
+    double cycles;
     bool has_panels;
     sg_cpu_space panels, packed_band; /* for each thread: a band's panels, and its number */
 } sg_dense_plan;

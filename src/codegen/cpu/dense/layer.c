@@ -1,12 +1,14 @@
 /* A product with one constant matrix, and the start of its epilogue. */
+#include "codegen/cpu/denormals.h"
 #include "codegen/cpu/dense/dense.h"
 #include "codegen/cpu/panels.h"
 #include "codegen/cpu/post_ops.h"
 
+/* A sigmoid is left to a map, since it makes denormals of ordinary sums. */
 static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain) {
     const sg_post_op *op = sg_next_post_op(chain);
     sg_fn fn = op ? task->node->expr.at[op->instruction].fn : SG_FN_OPERAND;
-    if (fn != SG_FN_GELU && fn != SG_FN_SIGMOID && fn != SG_FN_TANH) return NULL;
+    if (fn != SG_FN_GELU && fn != SG_FN_TANH) return NULL;
     chain->taken++;
     return task->simd->function[SG_LANE_FLOAT][fn];
 }
@@ -81,6 +83,7 @@ sg_error *sg_cpu_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     if (!is_short) product->activation = take_activation(task, &chain);
     plan->addend = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){SG_UNKNOWN, 1});
     if (sg_next_post_op(&chain) && sg_read_clamp(sg_next_post_op(&chain), &product->finish)) chain.taken++;
+    sg_cpu_keep_denormals_of(task, (float[]){product->finish.low, product->finish.high}, 2);
     if (plan->addend != SG_NO_INPUT) product->finish.addend_row = task->in[plan->addend].stride[0];
     SG_TRY(sg_leave_epilogue(planner, task, &chain, chain.taken));
     task->packed = 1U << 1;

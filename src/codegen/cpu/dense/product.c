@@ -35,6 +35,7 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
     double cycles = (double)inputs * (double)outputs * (double)sg_max(rows, 3) / 16;
     *plan = (sg_dense_plan){.rows = rows,
                             .threads = sg_threads_for(planner->target.threads, cycles),
+                            .cycles = cycles,
                             .has_panels = sg_dense_wants_panels(task->simd, rows, inputs)};
     plan->band_rows = band_rows_of(plan, inputs, outputs, task->simd->dense->panel_rows);
     plan->bands = sg_ceil_div(rows, plan->band_rows);
@@ -68,11 +69,11 @@ static const float *panels_of(const job *j, const sg_dense_product *part, int64_
     return panels;
 }
 
-static void multiply_blocks(const void *context, sg_item_run run) {
+static void multiply_blocks(const void *context, sg_item_range range) {
     const job *j = context;
     const sg_dense_plan *plan = j->plan;
     const sg_dense_weights *weights = &plan->weights;
-    for (int64_t item = run.begin; item < run.end; item++) {
+    for (int64_t item = range.begin; item < range.end; item++) {
         int64_t band = item / weights->block_count, row = band * plan->band_rows;
         const sg_weight_block *block = &weights->blocks[item % weights->block_count];
         sg_dense_product part = *j->whole;
@@ -80,7 +81,7 @@ static void multiply_blocks(const void *context, sg_item_run run) {
         part.n = block->count;
         part.k = weights->inputs;
         part.x += row * part.x_row;
-        part.panels = plan->has_panels ? panels_of(j, &part, band, run.thread) : NULL;
+        part.panels = plan->has_panels ? panels_of(j, &part, band, range.thread) : NULL;
         part.w = block->rows;
         part.streams = sg_dense_streams(weights->inputs * weights->outputs);
         part.y += row * part.y_row + block->first;
@@ -93,6 +94,6 @@ static void multiply_blocks(const void *context, sg_item_run run) {
 void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole) {
     job j = {call, plan, whole};
     for (int thread = 0; plan->has_panels && thread < plan->threads; thread++) *packed_band(&j, thread) = -1;
-    sg_parallel_runs(plan->threads, plan->bands * plan->weights.block_count, SG_ONE_BY_ONE, multiply_blocks,
-                     &j);
+    sg_workload blocks = {plan->threads, plan->bands * plan->weights.block_count, plan->cycles};
+    sg_parallel_stealing(call->run, blocks, SG_ONE_BY_ONE, multiply_blocks, &j);
 }

@@ -1,6 +1,7 @@
 /* Attention, a block of queries at a time, so that the scores stay in the cache and are never stored whole.
  */
 #include "codegen/cpu/kernels/kernels.h"
+#include "codegen/cpu/kernels/multiply.h"
 #include "codegen/cpu/simd/dense/dense.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
     ROW_MULTIPLE = 6,
     LEAST_BLOCK_ROWS = 8 * ROW_MULTIPLE,
     BLOCK_SCORES = 32768,
+    POLLED_SCORES = 1 << 20,
     LEAST_PACKED_QUERIES = 4, /* to repay packing the keys and values */
     MOST_PACKED_KEYS = 8192,  /* beyond which a softmax's sum needs double */
 };
@@ -17,20 +19,34 @@ typedef struct attention_plan {
     float scale;                      /* with packing, in place of a score that only multiplies */
     int64_t queries, keys, depth, width;
     int64_t block_rows, part_rows, parts; /* an item is one part of one batch position's queries */
+    int64_t softmax_rows;                 /* between two looks at the deadline */
     bool packs;
     sg_cpu_space scores, key_panels, value_panels;
 } attention_plan;
 
-static void adjust(const sg_cpu_call *call, const sg_formula *formula, const sg_product *scores,
+static void adjust(const sg_cpu_call *call, const sg_formula *formula, sg_block scores, int64_t rows,
                    int64_t batch, int64_t row) {
     if (!formula) return;
-    sg_block blocks[1 + SG_MAX_OPERANDS] = {scores->c, scores->c};
+    sg_block blocks[1 + SG_MAX_OPERANDS] = {scores, scores};
     for (int i = FIRST_OPERAND; i < call->task->input_count; i++) {
         const sg_view *view = &call->task->in[i];
         blocks[2 + i - FIRST_OPERAND] =
             sg_block_at(sg_view_matrix(view, call->in[i], batch), sg_dtype_size(view->dtype), row, 0);
     }
-    sg_formula_apply(formula, blocks, scores->m, scores->n);
+    sg_formula_apply(formula, blocks, rows, ((const attention_plan *)call->task->plan)->keys);
+}
+
+/* Turns the scores of the queries from `row` on into their weights. */
+static void weigh(const sg_cpu_call *call, sg_block scores, int64_t rows, int64_t batch, int64_t row) {
+    const sg_cpu_task *task = call->task;
+    const attention_plan *plan = task->plan;
+    adjust(call, plan->score, scores, rows, batch, row);
+    if (plan->packs)
+        task->simd->dense->softmax((float *)scores.data, rows, plan->keys, plan->scale);
+    else if (plan->keys > 0)
+        task->simd->real[sg_lane_of(task->out->dtype)]->softmax(scores.data, scores.data, rows, plan->keys,
+                                                                false);
+    adjust(call, plan->weight, scores, rows, batch, row);
 }
 
 static float *floats_at(const sg_cpu_call *call, sg_cpu_space space, int thread) {
@@ -50,12 +66,14 @@ static void pack_keys_and_values(const sg_cpu_call *call, sg_block keys, sg_bloc
 static void multiply(const sg_cpu_call *call, const sg_product *p, sg_cpu_space panels, int thread) {
     const sg_cpu_task *task = call->task;
     if (!((const attention_plan *)task->plan)->packs) {
-        task->simd->numeric[sg_lane_of(task->out->dtype)]->multiply(p);
+        sg_cpu_multiply(call, p);
         return;
     }
+    sg_float_mode before = sg_set_float_mode(SG_MODE_FLUSHING);
     task->simd->layers->multiply(&(sg_packed_product){p->m, p->n, p->k, (const float *)p->a.data, p->a.row,
                                                       .b = floats_at(call, panels, thread), .b_rows = p->k,
                                                       .c = (float *)p->c.data, .c_row = p->c.row});
+    sg_set_float_mode(before);
 }
 
 static void attend(const sg_cpu_call *call, int64_t batch, int64_t row, int64_t end, int thread) {
@@ -68,34 +86,31 @@ static void attend(const sg_cpu_call *call, int64_t batch, int64_t row, int64_t 
              y = sg_view_matrix(task->out, call->out[0], batch);
     sg_block held = {sg_cpu_space_at(call, plan->scores, thread), plan->keys, 1};
     if (plan->packs) pack_keys_and_values(call, k, v, thread);
-    for (; row < end; row += plan->block_rows) {
+    for (; row < end && !sg_run_is_stopped(call->run); row += plan->block_rows) {
         int64_t rows = sg_min(plan->block_rows, end - row);
         sg_product scores = {
             rows, plan->keys, plan->depth, sg_block_at(q, size, row, 0), {k.data, k.column, k.row}, held};
         multiply(call, &scores, plan->key_panels, thread);
-        adjust(call, plan->score, &scores, batch, row);
-        if (plan->packs)
-            task->simd->dense->softmax((float *)held.data, rows, plan->keys, plan->scale);
-        else if (plan->keys > 0)
-            task->simd->real[sg_lane_of(task->out->dtype)]->softmax(held.data, held.data, rows, plan->keys,
-                                                                    false);
-        adjust(call, plan->weight, &scores, batch, row);
+        for (int64_t at = 0; at < rows && (at == 0 || !sg_run_is_stopped(call->run));
+             at += plan->softmax_rows)
+            weigh(call, sg_block_at(held, size, at, 0), sg_min(plan->softmax_rows, rows - at), batch,
+                  row + at);
         multiply(call, &(sg_product){rows, plan->width, plan->keys, held, v, sg_block_at(y, size, row, 0)},
                  plan->value_panels, thread);
     }
 }
 
-static void attend_to_parts(const void *context, sg_item_run run) {
+static void attend_to_parts(const void *context, sg_item_range range) {
     const sg_cpu_call *call = context;
     const attention_plan *plan = call->task->plan;
-    for (int64_t i = run.begin; i < run.end; i++) {
+    for (int64_t i = range.begin; i < range.end; i++) {
         int64_t row = i % plan->parts * plan->part_rows;
-        attend(call, i / plan->parts, row, sg_min(row + plan->part_rows, plan->queries), run.thread);
+        attend(call, i / plan->parts, row, sg_min(row + plan->part_rows, plan->queries), range.thread);
     }
 }
 
 static sg_error *run_attention(const sg_cpu_call *call) {
-    sg_parallel_runs(call->task->threads, call->task->item_count, SG_ONE_BY_ONE, attend_to_parts, call);
+    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), SG_ONE_BY_ONE, attend_to_parts, call);
     return NULL;
 }
 
@@ -153,12 +168,14 @@ sg_error *sg_cpu_attention(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(compile(planner, task, &attrs->weight, &plan->weight));
 
     int64_t batches = sg_shape_product(&y->shape, 0, last - 1);
-    task->threads = sg_threads_for(planner->target.threads, sg_node_flops(planner->ir, task->node) / 16);
+    task->cycles = sg_node_flops(planner->ir, task->node) / 16;
+    task->threads = sg_threads_for(planner->target.threads, task->cycles);
     int64_t parts = task->threads > 1 ? sg_ceil_div(2 * task->threads, batches) : 1;
     plan->part_rows = sg_round_up(sg_ceil_div(plan->queries, parts), ROW_MULTIPLE);
     plan->parts = sg_ceil_div(plan->queries, plan->part_rows);
     int64_t fitting = plan->packs ? 0 : BLOCK_SCORES / sg_max(plan->keys, 1) / ROW_MULTIPLE * ROW_MULTIPLE;
     plan->block_rows = sg_min(plan->part_rows, sg_max(fitting, LEAST_BLOCK_ROWS));
+    plan->softmax_rows = sg_ceil_div(POLLED_SCORES, sg_max(plan->keys, 1));
     plan->scores = sg_cpu_reserve(task, task->threads, sg_size_mul(plan->block_rows, plan->keys),
                                   sg_view_element_size(y));
     if (plan->packs) reserve_panels(task, plan);

@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "codegen/cpu/kernels/kernels.h"
+#include "codegen/cpu/kernels/multiply.h"
 #include "codegen/cpu/kernels/windows.h"
+
+enum { LONG_ROW_CYCLES = 1 << 20 };
 
 typedef struct conv_plan {
     sg_window_axis axes[SG_MAX_SPATIAL];
@@ -20,7 +23,8 @@ static int64_t source_of(const conv_plan *plan, const sg_window_axis *axis, int6
     return from >= 0 && from < axis->x_size ? from : -1;
 }
 
-static void add_tap(const sg_cpu_task *task, char *y, char *x, char *weights, int64_t tap) {
+static void add_tap(const sg_cpu_call *call, char *y, char *x, char *weights, int64_t tap) {
+    const sg_cpu_task *task = call->task;
     const conv_plan *plan = task->plan;
     const sg_window_axis *axis = &plan->axes[2];
     int64_t size = sg_view_element_size(task->out), shift = tap * axis->dilation - axis->pad;
@@ -45,7 +49,7 @@ static void add_tap(const sg_cpu_task *task, char *y, char *x, char *weights, in
         product.a.data = a.data + group * plan->group_inputs * size;
         product.b.data = weights + group * plan->group_stride * size;
         product.c.data = c.data + group * plan->group_outputs * size;
-        task->simd->numeric[sg_lane_of(task->out->dtype)]->multiply(&product);
+        sg_cpu_multiply(call, &product);
     }
 }
 
@@ -57,6 +61,7 @@ static void convolve_rows(const void *context, int64_t begin, int64_t end, int t
     const sg_window_axis *depth = &plan->axes[0], *height = &plan->axes[1], *width = &plan->axes[2];
     int64_t size = sg_view_element_size(task->out),
             row_bytes = width->y_size * task->out->shape.dim[1] * size;
+    bool has_long_rows = task->cycles > LONG_ROW_CYCLES * (double)task->item_count;
     for (int64_t row = begin; row < end; row++) {
         char *y = call->out[0] + row * row_bytes;
         memset(y, 0, (size_t)row_bytes);
@@ -67,8 +72,10 @@ static void convolve_rows(const void *context, int64_t begin, int64_t end, int t
             if (d < 0 || h < 0) continue;
             char *x = call->in[0] +
                       (image * task->in->stride[0] + d * depth->x_stride + h * height->x_stride) * size;
-            for (int64_t w = 0; w < width->size; w++)
-                add_tap(task, y, x, call->in[1] + (tap * width->size + w) * plan->tap_stride * size, w);
+            for (int64_t w = 0; w < width->size; w++) {
+                if (has_long_rows && sg_run_is_stopped(call->run)) return;
+                add_tap(call, y, x, call->in[1] + (tap * width->size + w) * plan->tap_stride * size, w);
+            }
         }
     }
 }

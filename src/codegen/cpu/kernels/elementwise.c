@@ -6,7 +6,7 @@
 static sg_error *run_map(const sg_cpu_call *call) {
     char *data[1 + SG_MAX_OPERANDS] = {call->out[0]};
     for (int i = 0; i < call->task->input_count; i++) data[1 + i] = call->in[i];
-    sg_cpu_map_run(call->task->plan, data);
+    sg_cpu_map_run(call->run, call->task->plan, data);
     return NULL;
 }
 
@@ -18,7 +18,7 @@ sg_error *sg_cpu_elementwise(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(sg_cpu_map_create(&planner->target, expr, views, 1 + task->input_count, map));
     task->implementation = expr->count == 1 && expr->at[0].fn == SG_FN_OPERAND ? "copy" : "map";
     task->run = run_map;
-    task->threads = map->threads;
+    task->threads = map->work.threads;
     task->epilogue.count = 0;
     task->overwritten_input = -1;
     return NULL;

@@ -3,7 +3,7 @@
 
 #include "codegen/cpu/kernels/lines.h"
 
-enum { SCATTER_WIDTH = 4096 };
+enum { SCATTER_WIDTH = 4096, POLLED_ROWS = 256 };
 
 /* A row of the data, of the indices, and of the elements that are fetched or stored. */
 typedef struct indexed_row {
@@ -91,7 +91,7 @@ static void scatter_bundles(const void *context, int64_t begin, int64_t end, int
     int axis = task->node->attrs.along.axis;
     for (int64_t i = begin; i < end; i++) {
         sg_bundle b = sg_lines_bundle(&plan->lines, i, (char *[]){call->out[0], call->in[1], call->in[2]}, 3);
-        for (int64_t j = 0; j < index->shape.dim[axis]; j++)
+        for (int64_t j = 0; j < index->shape.dim[axis] && !sg_cpu_stops_at(call, j, POLLED_ROWS); j++)
             move_row(task, &(indexed_row){
                                b.first[0], b.first[1] + j * index->stride[axis] * sg_view_element_size(index),
                                b.first[2] + j * update->stride[axis] * sg_view_element_size(update),
@@ -101,8 +101,8 @@ static void scatter_bundles(const void *context, int64_t begin, int64_t end, int
 
 static sg_error *run_scatter(const sg_cpu_call *call) {
     const scatter_plan *plan = call->task->plan;
-    sg_cpu_map_run(&plan->copy, (char *[]){call->out[0], call->in[0]});
-    sg_parallel(call->task->threads, call->task->item_count, scatter_bundles, call);
+    sg_cpu_map_run(call->run, &plan->copy, (char *[]){call->out[0], call->in[0]});
+    sg_parallel(call->run, sg_cpu_workload(call->task), scatter_bundles, call);
     return NULL;
 }
 
@@ -114,7 +114,7 @@ sg_error *sg_cpu_scatter(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_lines_set_width(&plan->lines, sg_lines_spacing(&plan->lines) == 1 ? SCATTER_WIDTH : 16);
     sg_cpu_share(planner, task, scatter_bundles, plan->lines.bundle_count,
                  (double)sg_shape_count(&task->in[2].shape));
-    task->threads = (int)sg_max(task->threads, plan->copy.threads);
+    task->threads = (int)sg_max(task->threads, plan->copy.work.threads);
     task->run = run_scatter;
     task->implementation = "scatter";
     return NULL;

@@ -5,7 +5,7 @@
 
 #include "codegen/cpu/kernels/kernels.h"
 
-enum { SG_LINES_MAX_VIEWS = 3, SG_TILE_ELEMENTS = 1024 };
+enum { SG_LINES_MAX_VIEWS = 3, SG_TILE_ELEMENTS = 1024, SG_POLLED_TILES = 256 };
 
 /* Lines are numbered in the order of the first view's memory, and come in bundles of up to `width` that are
  * evenly spaced in every view. */

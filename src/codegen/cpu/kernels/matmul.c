@@ -1,5 +1,6 @@
 /* Matrix products, in blocks of the result. */
 #include "codegen/cpu/kernels/kernels.h"
+#include "codegen/cpu/kernels/multiply.h"
 
 enum { BLOCK_ROWS = 192, BLOCK_COLUMNS = 256, NARROW_COLUMNS = 32 };
 
@@ -19,14 +20,14 @@ static void multiply_blocks(const void *context, int64_t begin, int64_t end, int
         int64_t batch = i / plan->across / plan->down;
         int64_t row = i / plan->across % plan->down * BLOCK_ROWS,
                 column = i % plan->across * plan->block_columns;
-        task->simd->numeric[sg_lane_of(c->dtype)]->multiply(&(sg_product){
-            .m = sg_min(BLOCK_ROWS, c->shape.dim[last - 1] - row),
-            .n = sg_min(plan->block_columns, c->shape.dim[last] - column),
-            .k = a->shape.dim[last],
-            .a = sg_block_at(sg_view_matrix(a, call->in[0], batch), size, row, 0),
-            .b = sg_block_at(sg_view_matrix(b, call->in[1], batch), size, 0, column),
-            .c = sg_block_at(sg_view_matrix(c, call->out[0], batch), size, row, column),
-        });
+        sg_cpu_multiply(call, &(sg_product){
+                                  .m = sg_min(BLOCK_ROWS, c->shape.dim[last - 1] - row),
+                                  .n = sg_min(plan->block_columns, c->shape.dim[last] - column),
+                                  .k = a->shape.dim[last],
+                                  .a = sg_block_at(sg_view_matrix(a, call->in[0], batch), size, row, 0),
+                                  .b = sg_block_at(sg_view_matrix(b, call->in[1], batch), size, 0, column),
+                                  .c = sg_block_at(sg_view_matrix(c, call->out[0], batch), size, row, column),
+                              });
     }
 }
 

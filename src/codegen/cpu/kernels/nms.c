@@ -7,7 +7,7 @@
 
 #include "ir/sampling.h"
 
-enum { CHAINS = 251, END = -1 };
+enum { CHAINS = 251, END = -1, POLLED_BOXES = 64 };
 
 typedef struct kept_box {
     float box[4];
@@ -49,6 +49,7 @@ static void suppress(const void *context, int64_t begin, int64_t end, int thread
         int64_t chains[CHAINS], count = 0;
         for (int i = 0; i < CHAINS; i++) chains[i] = END;
         for (int64_t n = 0; n < boxes; n++) {
+            if (sg_cpu_stops_at(call, n, POLLED_BOXES)) return;
             char *keeps = call->out[0] + item * keep->stride[0] + n * keep->stride[1];
             *keeps = 0;
             if (count == plan->limit || !call->in[1][item * valid->stride[0] + n * valid->stride[1]])

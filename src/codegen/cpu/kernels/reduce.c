@@ -27,17 +27,17 @@ static sg_number start_of(sg_reduction kind, sg_dtype dtype, bool empty) {
     return kind == SG_REDUCE_MAX ? sg_dtype_lowest(dtype) : sg_dtype_highest(dtype);
 }
 
-static void fold_tiles(const sg_cpu_task *task, const sg_bundle *bundle, int64_t begin, int64_t end,
+static void fold_tiles(const sg_cpu_call *call, const sg_bundle *bundle, int64_t begin, int64_t end,
                        sg_number *totals) {
-    const reduce_plan *plan = task->plan;
-    sg_reduction kind = task->node->attrs.reduce.kind;
+    const reduce_plan *plan = call->task->plan;
+    sg_reduction kind = call->task->node->attrs.reduce.kind;
     const sg_view *along = &plan->along;
     int last = along->shape.rank - 1;
     int64_t length = along->shape.dim[last], step = along->stride[last], spacing = bundle->spacing[0];
     int64_t per_run = sg_ceil_div(length, plan->tile_length);
     sg_number buffer[SG_TILE_ELEMENTS];
     for (int64_t i = 0; i < bundle->width; i++) totals[i] = plan->start;
-    for (int64_t tile = begin; tile < end; tile++) {
+    for (int64_t tile = begin; tile < end && !sg_cpu_stops_at(call, tile, SG_POLLED_TILES); tile++) {
         int64_t first = tile % per_run * plan->tile_length, count = sg_min(plan->tile_length, length - first);
         int64_t place = along->offset + sg_view_place(along, last, tile / per_run) + first * step;
         char *x = bundle->first[0] + place * sg_view_element_size(along);
@@ -70,7 +70,7 @@ static void reduce_bundles(const void *context, int64_t begin, int64_t end, int 
     sg_number totals[MAX_WIDTH];
     for (int64_t i = begin; i < end; i++) {
         sg_bundle bundle = bundle_of(call, i);
-        fold_tiles(call->task, &bundle, 0, plan->tile_count, totals);
+        fold_tiles(call, &bundle, 0, plan->tile_count, totals);
         store_totals(plan, &bundle, totals);
     }
 }
@@ -90,14 +90,15 @@ static void reduce_parts(const void *context, int64_t begin, int64_t end, int th
     for (int64_t i = begin; i < end; i++) {
         int64_t index = i / plan->parts, part = i % plan->parts;
         sg_bundle bundle = bundle_of(call, index);
-        fold_tiles(call->task, &bundle, part * share, sg_min((part + 1) * share, plan->tile_count), totals);
+        fold_tiles(call, &bundle, part * share, sg_min((part + 1) * share, plan->tile_count), totals);
         memcpy(partial_totals(call, index, part), totals, (size_t)bundle.width * sizeof *totals);
     }
 }
 
 static sg_error *run_in_parts(const sg_cpu_call *call) {
     const reduce_plan *plan = call->task->plan;
-    sg_parallel(call->task->threads, plan->lines.bundle_count * plan->parts, reduce_parts, call);
+    sg_workload parts = {call->task->threads, plan->lines.bundle_count * plan->parts, call->task->cycles};
+    sg_parallel(call->run, parts, reduce_parts, call);
     for (int64_t i = 0; i < plan->lines.bundle_count; i++) {
         sg_bundle bundle = bundle_of(call, i);
         sg_number *totals = partial_totals(call, i, 0);
@@ -154,13 +155,15 @@ sg_error *sg_cpu_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
 }
 
 /* Of one long line: each tile's best, and then the best of those. */
-static int64_t find_along(const sg_cpu_task *task, sg_block line) {
+static int64_t find_along(const sg_cpu_call *call, sg_block line) {
+    const sg_cpu_task *task = call->task;
     const reduce_plan *plan = task->plan;
     sg_reduction kind = task->node->attrs.reduce.kind;
     int64_t length = plan->along.shape.dim[0], position = 0;
     int64_t size = (int64_t)sg_dtype_size(sg_cpu_working_dtype(task));
     sg_number buffer[SG_TILE_ELEMENTS], pair[2]; /* the best so far, directly followed by its challenger */
     for (int64_t first = 0; first < length; first += SG_TILE_ELEMENTS) {
+        if (sg_cpu_stops_at(call, first / SG_TILE_ELEMENTS, SG_POLLED_TILES)) break;
         int64_t count = sg_min(SG_TILE_ELEMENTS, length - first);
         sg_block tile = sg_block_at(line, sg_dtype_size(plan->along.dtype), 0, first);
         const char *values = sg_tile_read(&plan->reader, tile, 1, count, buffer).data;
@@ -173,12 +176,14 @@ static int64_t find_along(const sg_cpu_task *task, sg_block line) {
     return position;
 }
 
-static void find_across(const sg_cpu_task *task, const sg_bundle *bundle, int64_t *positions) {
+static void find_across(const sg_cpu_call *call, const sg_bundle *bundle, int64_t *positions) {
+    const sg_cpu_task *task = call->task;
     const reduce_plan *plan = task->plan;
     sg_block x = {bundle->first[0], plan->along.stride[0], bundle->spacing[0]};
     int64_t length = plan->along.shape.dim[0];
     sg_number buffer[SG_TILE_ELEMENTS], extremes[MAX_WIDTH];
-    for (int64_t first = 0; first < length; first += plan->tile_length) {
+    for (int64_t first = 0, round = 0; first < length; first += plan->tile_length) {
+        if (sg_cpu_stops_at(call, round++, SG_POLLED_TILES)) return;
         int64_t count = sg_min(plan->tile_length, length - first);
         sg_block tile = sg_block_at(x, sg_dtype_size(plan->along.dtype), first, 0);
         sg_rows rows = sg_tile_read(&plan->reader, tile, count, bundle->width, buffer);
@@ -196,11 +201,10 @@ static void find_extremes(const void *context, int64_t begin, int64_t end, int t
         sg_bundle bundle = bundle_of(call, i);
         sg_block x = {bundle.first[0], bundle.spacing[0], plan->along.stride[0]};
         if (plan->across_lines)
-            find_across(call->task, &bundle, positions);
+            find_across(call, &bundle, positions);
         else
             for (int64_t line = 0; line < bundle.width; line++)
-                positions[line] =
-                    find_along(call->task, sg_block_at(x, sg_dtype_size(plan->along.dtype), line, 0));
+                positions[line] = find_along(call, sg_block_at(x, sg_dtype_size(plan->along.dtype), line, 0));
         store_totals(plan, &bundle, positions);
     }
 }

@@ -7,15 +7,17 @@
 
 #include "ir/sampling.h"
 
+enum { POLLED_SAMPLES = 8 };
+
 /* The channels of one image that a pixel of the result reads. */
 typedef struct source {
-    const sg_cpu_task *task;
+    const sg_cpu_call *call;
     const char *first;
     int64_t channel_stride;
 } source;
 
 static const char *pixel_at(const source *s, int64_t row, int64_t column) {
-    const sg_view *x = s->task->in;
+    const sg_view *x = s->call->task->in;
     return s->first + (row * x->stride[2] + column * x->stride[3]) * sg_view_element_size(x);
 }
 
@@ -24,9 +26,9 @@ static void interpolate(const source *s, char *y, sg_tap down, sg_tap across, do
                              pixel_at(s, down.high, across.low), pixel_at(s, down.high, across.high)};
     double top = scale * (1.0 - down.weight), bottom = scale * down.weight, left = 1.0 - across.weight;
     double weights[] = {top * left, top * across.weight, bottom * left, bottom * across.weight};
-    const sg_view *result = s->task->out;
-    s->task->simd->real[sg_lane_of(result->dtype)]->blend(y, corners, weights, s->channel_stride,
-                                                          result->shape.dim[1], adds);
+    const sg_view *result = s->call->task->out;
+    s->call->task->simd->real[sg_lane_of(result->dtype)]->blend(y, corners, weights, s->channel_stride,
+                                                                result->shape.dim[1], adds);
 }
 
 static void resample_rows(const void *context, int64_t begin, int64_t end, int thread) {
@@ -36,7 +38,7 @@ static void resample_rows(const void *context, int64_t begin, int64_t end, int t
     const sg_view *x = call->task->in;
     const int64_t *dim = call->task->out->shape.dim, size = sg_view_element_size(x);
     for (int64_t row = begin; row < end; row++) {
-        source s = {call->task, call->in[0] + row / dim[2] * x->stride[0] * size, 1};
+        source s = {call, call->in[0] + row / dim[2] * x->stride[0] * size, 1};
         sg_tap down = sg_resample_tap(row % dim[2], (float)a->scale[0], (float)a->offset[0], x->shape.dim[2]);
         for (int64_t column = 0; column < dim[3]; column++) {
             sg_tap across = sg_resample_tap(column, (float)a->scale[1], (float)a->offset[1], x->shape.dim[3]);
@@ -64,7 +66,7 @@ sg_error *sg_cpu_resample(const sg_cpu_planner *planner, sg_cpu_task *task) {
 
 /* `box` is (x1, y1, x2, y2), and `bin` is (row, column). */
 static void pool_pixels(const source *s, char *y, const float *box, const int64_t *bin) {
-    const sg_cpu_task *task = s->task;
+    const sg_cpu_task *task = s->call->task;
     const sg_roi_attrs *roi = &task->node->attrs.roi;
     sg_patch patch = {.size = {1}, .channels = task->out->shape.dim[1], .channel_stride = s->channel_stride};
     sg_bin edges[2];
@@ -83,15 +85,15 @@ static void pool_pixels(const source *s, char *y, const float *box, const int64_
 }
 
 static void pool_samples(const source *s, char *y, const float *box, const int64_t *bin) {
-    const sg_roi_attrs *roi = &s->task->node->attrs.roi;
-    const int64_t *image = s->task->in->shape.dim + 2, *bins = s->task->out->shape.dim + 2;
+    const sg_roi_attrs *roi = &s->call->task->node->attrs.roi;
+    const int64_t *image = s->call->task->in->shape.dim + 2, *bins = s->call->task->out->shape.dim + 2;
     sg_roi_grid grids[2];
     for (int k = 0; k < 2; k++)
         grids[k] = sg_roi_align_grid(box[1 - k], box[3 - k], (float)roi->scale, (float)roi->shift,
                                      roi->samples, bins[k]);
     double share = 1 / (double)grids[0].samples / (double)grids[1].samples;
     sg_tap down, across;
-    for (int64_t i = 0; i < grids[0].samples; i++) {
+    for (int64_t i = 0; i < grids[0].samples && !sg_cpu_stops_at(s->call, i, POLLED_SAMPLES); i++) {
         if (!sg_roi_align_tap(grids[0], bin[0], i, image[0], &down)) continue;
         for (int64_t j = 0; j < grids[1].samples; j++)
             if (sg_roi_align_tap(grids[1], bin[1], j, image[1], &across))
@@ -106,6 +108,8 @@ static void pool_regions(const void *context, int64_t begin, int64_t end, int th
     const sg_roi_attrs *roi = &task->node->attrs.roi;
     const int64_t *dim = task->out->shape.dim, size = sg_view_element_size(task->in);
     for (int64_t row = begin; row < end; row++) {
+        /* A row's time depends on the size of its region, which no estimate knows. */
+        if (sg_run_is_stopped(call->run)) return;
         const float *region = (const float *)call->in[1] + row / dim[2] * 5;
         char *y = call->out[0] + row * dim[3] * dim[1] * size;
         memset(y, 0, (size_t)(dim[3] * dim[1] * size));
@@ -116,7 +120,7 @@ static void pool_regions(const void *context, int64_t begin, int64_t end, int th
                 channel = channel * roi->groups[k] + bin[k] * roi->groups[k] / dim[2 + k];
                 channel_stride *= roi->groups[k];
             }
-            source s = {task, call->in[0] + (image * task->in->stride[0] + channel) * size, channel_stride};
+            source s = {call, call->in[0] + (image * task->in->stride[0] + channel) * size, channel_stride};
             (roi->kind == SG_ROI_ALIGN ? pool_samples : pool_pixels)(&s, y + column * dim[1] * size,
                                                                      region + 1, bin);
         }

@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/dense/dense.h"
 #include "codegen/cpu/kernels/kernels.h"
+#include "codegen/cpu/kernels/multiply.h"
 #include "ir/expr.h"
 
 enum { MAX_GATES = 4, UNIT_MULTIPLE = 16 };
@@ -15,6 +16,7 @@ enum { INPUT_TERMS = 0, STATE_TERMS = MAX_GATES, STATE = 2 * MAX_GATES, CELL_OPE
 typedef struct rnn_plan {
     int64_t steps, batch, gates, units, outputs;
     int step_threads;
+    double step_cycles;
     const sg_formula *new_c, *new_h;
     sg_cpu_space input_terms, state_terms, c, unprojected, h[2];
     /* Constant float32 weights go through the dense loops. */
@@ -116,9 +118,11 @@ static void apply_weights(const sg_cpu_call *call, sg_block to, const factor *x,
     if (plan->held[x->weight]) {
         sg_finish finish = {bias == SG_RNN_INPUT_COUNT ? NULL : (const float *)call->in[bias] + first,
                             x->addend ? x->addend + first : NULL, to.row};
+        sg_float_mode before = sg_set_float_mode(SG_MODE_FLUSHING);
         task->simd->dense->multiply(&(sg_dense_product){
             rows, count, depth, (const float *)x->data, depth, x->panels,
             plan->held[x->weight] + first * depth, plan->streams, (float *)to.data + first, to.row, finish});
+        sg_set_float_mode(before);
         return;
     }
     size_t size = element_size(task);
@@ -134,7 +138,7 @@ static void apply_weights(const sg_cpu_call *call, sg_block to, const factor *x,
         sg_block from = sg_block_at((sg_block){call->in[bias], 0, task->in[bias].stride[0]}, size, 0, first);
         task->simd->move(size, &product.c, &from, rows, count);
     }
-    task->simd->numeric[sg_lane_of(task->out->dtype)]->multiply(&product);
+    sg_cpu_multiply(call, &product);
 }
 
 static void compute_input_terms(const void *context, int64_t begin, int64_t end, int thread) {
@@ -151,15 +155,19 @@ static void multiply_inputs(const sg_cpu_call *call) {
     const rnn_plan *plan = call->task->plan;
     int64_t width = plan->gates * plan->units;
     if (plan->input_product.rows == 0) {
-        sg_parallel(call->task->threads, sg_ceil_div(width, UNIT_MULTIPLE), compute_input_terms, call);
+        /* Without cycles the ranges stay whole. Their product looks at the deadline itself. */
+        sg_parallel(call->run, (sg_workload){call->task->threads, sg_ceil_div(width, UNIT_MULTIPLE)},
+                    compute_input_terms, call);
         return;
     }
+    sg_float_mode before = sg_set_float_mode(SG_MODE_FLUSHING);
     sg_dense_run(call, &plan->input_product,
                  &(sg_dense_product){.x = (const float *)call->in[SG_RNN_X],
                                      .x_row = plan->input_product.weights.inputs,
                                      .y = (float *)sg_cpu_space_at(call, plan->input_terms, 0),
                                      .y_row = width,
                                      .finish.bias = (const float *)call->in[SG_RNN_INPUT_BIAS]});
+    sg_set_float_mode(before);
 }
 
 static bool has_ended(const sg_cpu_call *call, int64_t time, int64_t item) {
@@ -273,11 +281,14 @@ static sg_error *run_rnn(const sg_cpu_call *call) {
     copy_state(call, h, &task->in[SG_RNN_FIRST_H], true);
     if (plan->new_c) copy_state(call, sg_cpu_space_at(call, plan->c, 0), &task->in[SG_RNN_FIRST_C], true);
     if (has(task, SG_RNN_INPUT_WEIGHT) && plan->steps > 0) multiply_inputs(call);
-    for (int64_t i = 0; i < plan->steps; i++) {
+    /* Each range packs the state anew, so the loops are told fewer cycles and cut only very long steps. */
+    double cycles = plan->step_cycles / 32;
+    sg_workload units = {plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), cycles};
+    sg_workload outputs = {plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), cycles};
+    for (int64_t i = 0; i < plan->steps && !sg_run_is_stopped(call->run); i++) {
         job j = {call, task->node->attrs.rnn.reverse ? plan->steps - 1 - i : i, h, other_h, i % 2};
-        sg_parallel(plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), step_slices, &j);
-        if (has(task, SG_RNN_PROJECTION))
-            sg_parallel(plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), project, &j);
+        sg_parallel(call->run, units, step_slices, &j);
+        if (has(task, SG_RNN_PROJECTION)) sg_parallel(call->run, outputs, project, &j);
         h = j.new_h;
         other_h = j.old_h;
     }
@@ -334,8 +345,8 @@ sg_error *sg_cpu_rnn(const sg_cpu_planner *planner, sg_cpu_task *task) {
     plan->unprojected = sg_cpu_reserve(task, 1, plan->units, row);
     for (int i = 0; i < 2; i++) plan->h[i] = sg_cpu_reserve(task, 1, plan->outputs, row);
 
-    double step_cycles = (double)plan->batch * (double)width * (double)plan->outputs / 8;
-    plan->step_threads = sg_threads_for(planner->target.threads, step_cycles);
+    plan->step_cycles = (double)plan->batch * (double)width * (double)plan->outputs / 8;
+    plan->step_threads = sg_threads_for(planner->target.threads, plan->step_cycles);
     task->threads =
         (int)sg_max(plan->step_threads,
                     sg_threads_for(planner->target.threads, sg_node_flops(planner->ir, task->node) / 16));

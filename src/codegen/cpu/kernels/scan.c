@@ -35,7 +35,8 @@ static void scan_bundles(const void *context, int64_t begin, int64_t end, int th
         sg_block to = {bundle.first[1], y->stride[axis], bundle.spacing[1]},
                  held = {(char *)tile, bundle.width, 1};
         sg_number carry[MOST_LINES] = {0};
-        for (int64_t first = 0; first < length; first += tile_length) {
+        for (int64_t first = 0, round = 0; first < length; first += tile_length) {
+            if (sg_cpu_stops_at(call, round++, SG_POLLED_TILES)) return;
             int64_t rows = sg_min(tile_length, length - first);
             sg_formula_apply(plan->load,
                              (sg_block[]){held, sg_block_at(from, sg_dtype_size(x->dtype), first, 0)}, rows,

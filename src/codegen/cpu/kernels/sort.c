@@ -5,7 +5,7 @@
 
 #include "codegen/cpu/kernels/lines.h"
 
-enum { INSERTION_LIMIT = 48, SPARE_ENTRIES = 128, DIGITS = 256 };
+enum { INSERTION_LIMIT = 48, SPARE_ENTRIES = 128, DIGITS = 256, POLLED_ENTRIES = 1 << 16 };
 
 typedef struct entry {
     uint64_t key;
@@ -48,29 +48,47 @@ static void insertion_sort(entry *entries, int64_t count) {
     }
 }
 
+/* How far a pass goes before it looks at the deadline again: no further if the run is stopped. */
+static int64_t stretch_end(const sg_cpu_call *call, int64_t at, int64_t count) {
+    return at == count || (at > 0 && sg_run_is_stopped(call->run)) ? at : sg_min(at + POLLED_ENTRIES, count);
+}
+
+/* False if the run is stopped. */
+static bool sort_by_digit(const sg_cpu_call *call, const entry *from, entry *to, int64_t count, int shift) {
+    int64_t starts[DIGITS + 1] = {0}, at = 0;
+    for (int64_t end; (end = stretch_end(call, at, count)) > at;)
+        for (; at < end; at++) starts[(from[at].key >> shift) % DIGITS + 1]++;
+    if (at < count) return false;
+    for (int digit = 1; digit < DIGITS; digit++) starts[digit] += starts[digit - 1];
+    at = 0;
+    for (int64_t end; (end = stretch_end(call, at, count)) > at;)
+        for (; at < end; at++) to[starts[(from[at].key >> shift) % DIGITS]++] = from[at];
+    return at == count;
+}
+
 /* A byte at a time from the lowest, skipping those that all keys share. */
-static void radix_sort(entry *entries, entry *spare, int64_t count) {
+static void radix_sort(const sg_cpu_call *call, entry *entries, entry *spare, int64_t count) {
     uint64_t differing = 0;
-    for (int64_t i = 1; i < count; i++) differing |= entries[i].key ^ entries[0].key;
+    for (int64_t at = 0, end; (end = stretch_end(call, at, count)) > at;)
+        for (; at < end; at++) differing |= entries[at].key ^ entries[0].key;
     entry *from = entries, *to = spare;
     for (int shift = 0; shift < 64; shift += 8) {
         if ((differing >> shift) % DIGITS == 0) continue;
-        int64_t starts[DIGITS + 1] = {0};
-        for (int64_t i = 0; i < count; i++) starts[(from[i].key >> shift) % DIGITS + 1]++;
-        for (int digit = 1; digit < DIGITS; digit++) starts[digit] += starts[digit - 1];
-        for (int64_t i = 0; i < count; i++) to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
+        if (!sort_by_digit(call, from, to, count, shift)) return;
         entry *sorted = to;
         to = from;
         from = sorted;
     }
-    if (from != entries) memcpy(entries, from, (size_t)count * sizeof *entries);
+    for (int64_t at = 0, end; from != entries && (end = stretch_end(call, at, count)) > at; at = end)
+        memcpy(entries + at, from + at, (size_t)(end - at) * sizeof *entries);
 }
 
-static void sort_entries(entry *entries, entry *spare, int64_t count) {
+/* If the run is stopped, the entries are in any order, and some may repeat. */
+static void sort_entries(const sg_cpu_call *call, entry *entries, entry *spare, int64_t count) {
     if (count <= INSERTION_LIMIT)
         insertion_sort(entries, count);
     else
-        radix_sort(entries, spare, count);
+        radix_sort(call, entries, spare, count);
 }
 
 /* The first position from `at` whose value may come before the bar's, or `count`. Comparing the floats
@@ -83,7 +101,9 @@ static int64_t next_contender(const float *values, int64_t at, int64_t count, fl
     return at;
 }
 
-static void select_first(const sg_cpu_task *task, char *line, entry *entries) {
+/* False if it has left some entries unwritten, because the run is stopped. */
+static bool select_first(const sg_cpu_call *call, char *line, entry *entries) {
+    const sg_cpu_task *task = call->task;
     const sort_plan *plan = task->plan;
     const sg_view *x = task->in;
     int axis = task->node->attrs.sort.axis;
@@ -94,6 +114,7 @@ static void select_first(const sg_cpu_task *task, char *line, entry *entries) {
     float bar = 0;
     sg_number buffer[SG_TILE_ELEMENTS];
     for (int64_t first = 0; first < x->shape.dim[axis]; first += SG_TILE_ELEMENTS) {
+        if (sg_cpu_stops_at(call, first / SG_TILE_ELEMENTS, SG_POLLED_TILES)) return false;
         int64_t count = sg_min(SG_TILE_ELEMENTS, x->shape.dim[axis] - first);
         sg_block tile = sg_block_at((sg_block){line, 0, x->stride[axis]}, sg_dtype_size(x->dtype), 0, first);
         const char *values = sg_tile_read(&plan->reader, tile, 1, count, buffer).data;
@@ -102,7 +123,7 @@ static void select_first(const sg_cpu_task *task, char *line, entry *entries) {
             uint64_t key = key_of(lane, values, i) ^ flip;
             if (pruned && key >= entries[wanted - 1].key) continue;
             if (held == plan->capacity) {
-                sort_entries(entries, entries + plan->capacity, held);
+                sort_entries(call, entries, entries + plan->capacity, held);
                 held = wanted;
                 pruned = true;
                 has_bar = x->dtype == SG_FLOAT32;
@@ -111,7 +132,8 @@ static void select_first(const sg_cpu_task *task, char *line, entry *entries) {
             entries[held++] = (entry){key, first + i};
         }
     }
-    sort_entries(entries, entries + plan->capacity, held);
+    sort_entries(call, entries, entries + plan->capacity, held);
+    return true;
 }
 
 static void sort_lines(const void *context, int64_t begin, int64_t end, int thread) {
@@ -124,8 +146,9 @@ static void sort_lines(const void *context, int64_t begin, int64_t end, int thre
     for (int64_t i = begin; i < end; i++) {
         sg_bundle line =
             sg_lines_bundle(&plan->lines, i, (char *[]){call->in[0], call->out[0], call->out[1]}, 3);
-        select_first(task, line.first[0], entries);
-        for (int64_t j = 0; j < task->out->shape.dim[axis]; j++) {
+        if (!select_first(call, line.first[0], entries)) return;
+        for (int64_t j = 0; j < task->out->shape.dim[axis] && !sg_cpu_stops_at(call, j, POLLED_ENTRIES);
+             j++) {
             int64_t position = entries[j].position;
             memcpy(line.first[1] + j * task->out[0].stride[axis] * size,
                    line.first[0] + position * task->in->stride[axis] * size, (size_t)size);

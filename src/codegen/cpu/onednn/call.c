@@ -1,5 +1,6 @@
 #include "codegen/cpu/onednn/call.h"
 
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,12 @@ static const int64_t most_elements = INT32_MAX / sizeof(float);
 
 /* oneDNN does not tell the size of a primitive and its code. This is about a matrix product's. */
 static const size_t primitive_bytes = 384 << 10;
+
+int sg_set_team_size(int threads) {
+    int before = omp_get_max_threads();
+    omp_set_num_threads(threads);
+    return before;
+}
 
 void sg_onednn_reset_attributes(sg_onednn_call *call) {
     sg_dnnl.primitive_attr_destroy(call->attributes);
@@ -143,9 +150,9 @@ static sg_error *execute(const sg_cpu_call *run) {
         char *data = argument->view >= 0 ? run->in[argument->view] : sg_cpu_space_at(run, argument->space, 0);
         SG_TRY(sg_onednn_error(sg_dnnl.memory_set_data_handle(b->arguments[i].memory, data)));
     }
-    sg_lent_team team = sg_lend_team(run->task->threads);
+    int team = sg_set_team_size(run->task->threads);
     dnnl_status_t status = run_primitives(call, b);
-    sg_reclaim_team(team);
+    sg_set_team_size(team);
     return sg_onednn_error(status);
 }
 
@@ -164,7 +171,6 @@ static sg_error *finish(sg_onednn_call *call) {
     task->plan = call;
     task->outside_bytes = primitive_bytes;
     task->resources = &resources;
-    task->lends_team = true;
     task->run = execute;
     return NULL;
 }

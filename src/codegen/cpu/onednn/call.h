@@ -36,6 +36,9 @@ typedef struct sg_onednn_call {
 sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, double cycles, sg_dtype factors,
                          sg_error *(*build)(sg_onednn_call *call));
 
+/* Sets the calling thread's team size, which oneDNN reads, and returns the one before. */
+int sg_set_team_size(int threads);
+
 /* Drops the post-ops. Setting a shorter list would not do that in oneDNN 3.1. */
 void sg_onednn_reset_attributes(sg_onednn_call *call);
 
