@@ -140,12 +140,17 @@ SG_API const sg_tensor *sg_tensor_file_tensor(const sg_tensor_file *file, size_t
 SG_API sg_error *sg_tensor_file_write(const char *path, const char *const *names,
                                       const sg_tensor *const *tensors, size_t count);
 
-/* ---- The rows of a .npy file, read in bounded memory by one thread at a time. ---- */
+/* ---- The rows of a .npy file or of a .npz file's arrays, read in bounded memory by one thread at a time.
+ * Compressed arrays are first unpacked into a nameless file under $TMPDIR. ---- */
 
 typedef struct sg_row_reader sg_row_reader;
 
 SG_API sg_error *sg_row_reader_open(const char *path, sg_row_reader **reader);
 SG_API void sg_row_reader_free(sg_row_reader *reader);
+/* Owned by the reader; NULL past the end. The array of a .npy file is named "". */
+SG_API const char *sg_row_reader_name(const sg_row_reader *reader, size_t array);
+/* The next two are about the selected array, which at first is array 0. Each array keeps its place. */
+SG_API sg_error *sg_row_reader_select(sg_row_reader *reader, size_t array);
 /* The length of the array's first axis. */
 SG_API int64_t sg_row_reader_count(const sg_row_reader *reader);
 /* A new host tensor of up to `most` more rows; NULL after the last. Asking for 0 gives dtype and shape. */
@@ -183,7 +188,7 @@ typedef struct sg_load_options {
     /* Makes up well-scaled values for parameters that have none. The facts must settle their shapes. */
     uint64_t weights_seed;
     bool random_weights;
-    bool ignore_weights;    /* do not look for a weights file beside the graph */
+    bool ignore_weights;    /* read no weights file beside the graph, and do without absent shards */
     bool pooling_rounds_up; /* for files from before `pooling_convention` */
     bool keep_label_heads;  /* keep the heads of a training graph that need a label, which becomes an input */
     bool zero_missing_weights; /* a parameter without a value is zero; the facts must settle its shape */
@@ -203,6 +208,8 @@ SG_API void sg_model_free(sg_model *model);
 /* Gives back the plans that no session is using, and the weights that only they had packed. Any thread. */
 SG_API void sg_model_trim(const sg_model *model);
 
+/* The real path of a file that the model was loaded from. Owned by the model; NULL past the end. */
+SG_API const char *sg_model_source(const sg_model *model, size_t index);
 /* "mxnet" or "tensorflow"; static. */
 SG_API const char *sg_model_dialect(const sg_model *model);
 /* Whether a run writes to a lookup table, and so may change the results of later ones. */
@@ -404,7 +411,8 @@ typedef struct sg_save_report {
 } sg_save_report;
 
 /* Writes one self-contained .sgm file, which runs on any device and at any shapes. A failure leaves an older
- * file intact. `report` may be NULL. Any thread. */
+ * file intact, and a path that leads to one of the model's sources is refused. `report` may be NULL. Any
+ * thread. */
 SG_API sg_error *sg_model_save(const sg_model *model, const char *path, const sg_save_options *options,
                                sg_save_report *report);
 
