@@ -3,7 +3,7 @@ py = import('python').find_installation()
 package_dir = py.get_install_dir(pure: false) / 'symgraph'
 
 py.extension_module('_native', files('native/arguments.c', 'native/model.c', 'native/module.c', 'native/session.c', 'native/tensor.c',
-                                     'native/dlpack.c'),
+                                     'native/dlpack.c', 'native/signals.c'),
                     include_directories: private_includes, dependencies: [symgraph_static_dep, py.dependency()],
                     link_args: '-Wl,--exclude-libs,ALL', install: true, subdir: 'symgraph', install_rpath: '$ORIGIN',
                     install_tag: 'python-runtime')

@@ -307,6 +307,7 @@ typedef struct sg_session_options {
     size_t memory_cap_bytes;
     bool strict_indices; /* an index out of range is an error, not clipped or wrapped */
     bool tune;           /* time the candidates for each step, and remember the winners */
+    bool convert_uint8;  /* convert uint8 inputs to floats even if the graph could compute in uint8 */
 } sg_session_options;
 
 /* The cores that affinity and the cgroup quota allow this process. Any thread. */
@@ -338,10 +339,28 @@ typedef struct sg_run_options {
  *
  * Tensors may lie on the host or on the session's device, and must not overlap an output. Those in the
  * device's memory are used without a copy (on a GPU, if aligned to 16 bytes). A result of the latest run may
- * be an input. A repeated run allocates nothing. After an error the session can be used again. */
+ * be an input. A repeated run allocates nothing. After an error the session can be used again.
+ *
+ * A uint8 tensor may be given for a float input, and is converted on the device. No other dtype is. */
 SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
                                 sg_tensor *const *outputs, size_t output_count,
                                 const sg_run_options *options);
+/* As sg_session_run, but it queues the run on `stream`, a cudaStream_t or CUstream of the session's GPU, and
+ * does not wait for it. NULL is the legacy default stream. On other devices it is sg_session_run.
+ *
+ * Host inputs must be ready at the call, and have been read when it returns; their upload overlaps the run
+ * before. All other tensors are read and written in the stream's order, and their bytes must stay allocated
+ * until the run has finished. The session's own results stay on the GPU.
+ *
+ * When it succeeds, at most this run and the one before it are unfinished. It waits for this one too if the
+ * host has work to do after it, such as filling an output that is not pinned, or reporting a check. So it
+ * returns every error itself, but for a fault of the GPU, which later calls on the session or stream return.
+ */
+SG_API sg_error *sg_session_enqueue(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                                    sg_tensor *const *outputs, size_t output_count,
+                                    const sg_run_options *options, void *stream);
+/* Waits for the enqueued runs. Running, preparing, copying, trimming and freeing do so too. */
+SG_API sg_error *sg_session_wait(sg_session *session);
 /* Makes the plan for such inputs without running it, as far as no shape depends on data. */
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
 /* Ends the session's run with SG_ERR_DEADLINE, and returns at once. Safe on any thread and in a signal
@@ -358,13 +377,17 @@ SG_API bool sg_session_device_lost(const sg_session *session);
  * failed, or if the result was taken. */
 SG_API const sg_tensor *sg_session_output(const sg_session *session, size_t index);
 
-/* As sg_session_output, but the caller comes to own the result, which is not copied if the session holds it.
- * Free one in a device's memory before the model. */
+/* As sg_session_output, but the caller comes to own the result, which is not copied if the session holds it,
+ * but for the first time that it lies in pinned memory. Free one in a device's memory before the model. */
 SG_API sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **tensor);
 
 /* An uninitialised tensor in the memory of the session's device. Free it before the model. */
 SG_API sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
                                           sg_tensor **tensor);
+/* An uninitialised host tensor, which a GPU copies to and from at the speed of the bus; on other devices an
+ * ordinary one. Free it before the model. A forked child cannot read it. */
+SG_API sg_error *sg_session_create_pinned_tensor(sg_session *session, sg_dtype dtype, int rank,
+                                                 const int64_t *dims, sg_tensor **tensor);
 /* Between tensors of one dtype and shape, each on the host or on the session's device. Waits. */
 SG_API sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *from);
 

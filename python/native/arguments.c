@@ -91,6 +91,7 @@ bool read_session_options(call_memory *memory, PyObject *tuple, sg_session_optio
     options->memory_cap_bytes = (size_t)cap;
     options->strict_indices = strict;
     options->tune = tune;
+    options->convert_uint8 = true; /* the package converts every input to the model's dtype */
     options->disabled_passes = read_names(memory, passes, &options->disabled_pass_count);
     return options->disabled_passes != NULL;
 }

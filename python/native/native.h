@@ -51,8 +51,14 @@ PyObject *dims_tuple(int rank, const int64_t *dims);
 /* Consumes `item`. If that is NULL or cannot be added, `*list` is dropped and becomes NULL. */
 void append_item(PyObject **list, PyObject *item);
 PyObject *string_list(const sg_tensor *tensor);
-/* Consumes `error`, or else `tensor`. `model` may be NULL. */
+/* Consumes `error`, or else `tensor`. `model` is NULL for ordinary host memory. */
 PyObject *adopt_tensor(sg_error *error, sg_tensor *tensor, PyObject *model);
+
+/* With the GIL, on the main thread: from now on SIGINT interrupts the session too. False, and nothing
+ * changes, unless Python would answer SIGINT with KeyboardInterrupt. */
+bool watch_ctrl_c(sg_session *session);
+/* After the run. Returns whether SIGINT came, and leaves no interruption pending. */
+bool unwatch_ctrl_c(void);
 
 PyObject *tensor_from_buffer(PyObject *module, PyObject *args);
 PyObject *tensor_from_strings(PyObject *module, PyObject *args);

@@ -5,14 +5,21 @@ typedef struct session_object {
     PyObject ob_base;
     sg_session *session;
     model_object *model;
-    bool busy; /* guarded by the GIL */
+    PyObject *in_use[2]; /* the tensors of the runs that may be unfinished */
+    bool busy;           /* guarded by the GIL */
 } session_object;
+
+static void forget_runs(session_object *self) {
+    Py_CLEAR(self->in_use[0]);
+    Py_CLEAR(self->in_use[1]);
+}
 
 static void session_free(PyObject *object) {
     session_object *self = (session_object *)object;
     /* Only in a forked child, whose parent was running it on another thread: its state is half made. */
     if (!self->busy) {
         sg_session_free(self->session);
+        forget_runs(self);
         Py_DECREF(self->model);
     }
     PyObject_Free(self);
@@ -48,42 +55,127 @@ static bool claim(session_object *self) {
     return true;
 }
 
-static PyObject *run_claimed(session_object *self, const sg_tensor **inputs, size_t count,
-                             const sg_run_options *options) {
-    sg_error *error;
-    WITHOUT_GIL(error = sg_session_run(self->session, inputs, count, NULL, 0, options));
-    if (error) return raise_error(error);
+/* The library refuses an input that is missing. */
+static sg_tensor **read_tensors(PyObject *tuple, size_t *count) {
+    *count = (size_t)PyTuple_Size(tuple);
+    sg_tensor **tensors = PyMem_Calloc(*count + 1, sizeof(sg_tensor *));
+    if (!tensors) PyErr_NoMemory();
+    for (size_t i = 0; tensors && i < *count; i++) {
+        PyObject *item = PyTuple_GetItem(tuple, (Py_ssize_t)i);
+        if (Py_IS_TYPE(item, &tensor_type)) tensors[i] = ((tensor_object *)item)->tensor;
+    }
+    return tensors;
+}
+
+static PyObject *take_outputs(session_object *self) {
     PyObject *outputs = PyList_New(0);
     for (size_t i = 0; outputs && i < sg_model_count(self->model->model, SG_LIST_OUTPUTS); i++) {
         sg_tensor *tensor = NULL;
-        error = sg_session_take_output(self->session, i, &tensor);
-        append_item(&outputs, adopt_tensor(error, tensor, (PyObject *)self->model));
+        sg_error *error = sg_session_take_output(self->session, i, &tensor);
+        bool on_device = !error && sg_tensor_memory(tensor) != SG_MEMORY_HOST;
+        append_item(&outputs, adopt_tensor(error, tensor, on_device ? (PyObject *)self->model : NULL));
     }
     return outputs;
 }
 
-static PyObject *run(PyObject *object, PyObject *args) {
-    session_object *self = (session_object *)object;
-    sg_run_options options = {.size = sizeof options};
-    PyObject *given;
-    int on_device;
-    if (!PyArg_ParseTuple(args, "O!dp", &PyTuple_Type, &given, &options.timeout_ms, &on_device)) return NULL;
-    options.outputs_on_device = on_device;
-    size_t count = (size_t)PyTuple_Size(given);
-    const sg_tensor **inputs = PyMem_Calloc(count + 1, sizeof(const sg_tensor *));
-    if (!inputs) return PyErr_NoMemory();
-    /* The library refuses an input that is missing. */
-    for (size_t i = 0; i < count; i++) {
-        PyObject *input = PyTuple_GetItem(given, (Py_ssize_t)i);
-        if (Py_IS_TYPE(input, &tensor_type)) inputs[i] = ((tensor_object *)input)->tensor;
-    }
-    PyObject *outputs = NULL;
-    if (claim(self)) {
-        outputs = run_claimed(self, inputs, count, &options);
-        self->busy = false;
+typedef struct run_call {
+    PyObject *inputs, *outputs; /* tuples; only an enqueued run has outputs */
+    sg_run_options options;
+    int heeds_ctrl_c;
+    unsigned long long stream;
+} run_call;
+
+static sg_error *call_library(sg_session *session, const run_call *call, sg_tensor **inputs,
+                              size_t input_count, sg_tensor **outputs, size_t output_count) {
+    const sg_tensor *const *read = (const sg_tensor *const *)inputs;
+    if (!outputs) return sg_session_run(session, read, input_count, NULL, 0, &call->options);
+    void *stream =
+        (void *)(uintptr_t)call->stream; /* NOLINT(performance-no-int-to-ptr): as libraries give it */
+    return sg_session_enqueue(session, read, input_count, outputs, output_count, &call->options, stream);
+}
+
+/* Leaves an exception if it fails. */
+static bool perform(session_object *self, const run_call *call) {
+    size_t input_count, output_count = 0;
+    sg_tensor **inputs = read_tensors(call->inputs, &input_count);
+    sg_tensor **outputs = inputs && call->outputs ? read_tensors(call->outputs, &output_count) : NULL;
+    bool done = false;
+    if (!PyErr_Occurred()) {
+        bool watching = call->heeds_ctrl_c && watch_ctrl_c(self->session);
+        sg_error *error;
+        WITHOUT_GIL(error = call_library(self->session, call, inputs, input_count, outputs, output_count));
+        done = !error;
+        if (watching && unwatch_ctrl_c() && error && PyErr_CheckSignals() < 0)
+            sg_error_free(error);
+        else if (error)
+            raise_error(error);
     }
     PyMem_Free(inputs);
+    PyMem_Free(outputs);
+    return done;
+}
+
+static PyObject *run(PyObject *object, PyObject *args) {
+    session_object *self = (session_object *)object;
+    run_call call = {.options.size = sizeof call.options};
+    int on_device;
+    if (!PyArg_ParseTuple(args, "O!dpp", &PyTuple_Type, &call.inputs, &call.options.timeout_ms,
+                          &call.heeds_ctrl_c, &on_device) ||
+        !claim(self))
+        return NULL;
+    call.options.outputs_on_device = on_device;
+    PyObject *outputs = perform(self, &call) ? take_outputs(self) : NULL;
+    self->busy = false;
+    if (outputs) forget_runs(self);
     return outputs;
+}
+
+static PyObject *enqueue(PyObject *object, PyObject *args) {
+    session_object *self = (session_object *)object;
+    run_call call = {.options.size = sizeof call.options};
+    if (!PyArg_ParseTuple(args, "O!dpO!K", &PyTuple_Type, &call.inputs, &call.options.timeout_ms,
+                          &call.heeds_ctrl_c, &PyTuple_Type, &call.outputs, &call.stream) ||
+        !claim(self))
+        return NULL;
+    bool queued = perform(self, &call);
+    self->busy = false;
+    if (!queued) return NULL;
+    PyObject *finished = self->in_use[0];
+    self->in_use[0] = self->in_use[1];
+    self->in_use[1] = Py_NewRef(args);
+    Py_XDECREF(finished);
+    Py_RETURN_NONE;
+}
+
+static PyObject *wait_for_runs(PyObject *object, PyObject *unused) {
+    (void)unused;
+    session_object *self = (session_object *)object;
+    if (!claim(self)) return NULL;
+    sg_error *error;
+    WITHOUT_GIL(error = sg_session_wait(self->session));
+    self->busy = false;
+    forget_runs(self);
+    return error ? raise_error(error) : Py_NewRef(Py_None);
+}
+
+static PyObject *pinned(PyObject *object, PyObject *args) {
+    session_object *self = (session_object *)object;
+    const char *name;
+    PyObject *shape, *made = NULL;
+    sg_dtype dtype;
+    int rank;
+    if (!PyArg_ParseTuple(args, "sO", &name, &shape) || !read_dtype(name, &dtype)) return NULL;
+    call_memory *memory = PyList_New(0);
+    const int64_t *dims = memory ? read_dims(memory, shape, &rank) : NULL;
+    if (dims && claim(self)) {
+        sg_tensor *tensor;
+        sg_error *error;
+        WITHOUT_GIL(error = sg_session_create_pinned_tensor(self->session, dtype, rank, dims, &tensor));
+        self->busy = false;
+        made = adopt_tensor(error, tensor, (PyObject *)self->model);
+    }
+    Py_XDECREF(memory);
+    return made;
 }
 
 static PyObject *trim(PyObject *object, PyObject *unused) {
@@ -92,6 +184,7 @@ static PyObject *trim(PyObject *object, PyObject *unused) {
     if (!claim(self)) return NULL;
     WITHOUT_GIL(sg_session_trim(self->session));
     self->busy = false;
+    forget_runs(self);
     Py_RETURN_NONE;
 }
 
@@ -111,5 +204,12 @@ PyTypeObject session_type = {
     .tp_dealloc = session_free,
     .tp_methods =
         (PyMethodDef[]){
-            {"run", run, METH_VARARGS}, {"trim", trim, METH_NOARGS}, {"notes", notes, METH_NOARGS}, {0}},
+            {"run", run, METH_VARARGS},
+            {"enqueue", enqueue, METH_VARARGS},
+            {"wait", wait_for_runs, METH_NOARGS},
+            {"pinned", pinned, METH_VARARGS},
+            {"trim", trim, METH_NOARGS},
+            {"notes", notes, METH_NOARGS},
+            {0},
+        },
 };

@@ -11,7 +11,7 @@ PyObject *adopt_tensor(sg_error *error, sg_tensor *tensor, PyObject *model) {
         return NULL;
     }
     self->tensor = tensor;
-    self->model = sg_tensor_memory(tensor) == SG_MEMORY_HOST ? NULL : Py_XNewRef(model);
+    self->model = Py_XNewRef(model);
     return (PyObject *)self;
 }
 

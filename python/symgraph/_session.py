@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._tensors import from_tensor, to_tensor
+from ._tensors import from_tensor, stream_handle, to_input, to_output
 
 if TYPE_CHECKING:
     from ._model import Model
 
 _PRECISIONS = ("f32", "tf32", "f16", "bf16")
+_Result = TypeVar("_Result")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,6 +73,10 @@ class Outputs(tuple[Any, ...]):
         return super().__getitem__(self.names.index(key))
 
 
+def _name_in(error: Exception, role: str, name: str) -> None:
+    error.args = (f"{role} {name!r}: {error}",)
+
+
 class Session:
     """Working memory for one thread at a time. Sessions of a model share its weights and plans."""
 
@@ -75,6 +85,7 @@ class Session:
         self._session = model._model.session(options._settings())
         self._dtypes = {fact.name: fact.dtype for fact in model.inputs}
         self._output_names = tuple(fact.name for fact in model.outputs)
+        self._keeps_uint8 = True
         for note in self._session.notes():
             warnings.warn(note, RuntimeWarning, stacklevel=3)
 
@@ -93,20 +104,74 @@ class Session:
             raise TypeError(f"the model takes the inputs {list(self._dtypes)}, but {list(given)} were given")
         return given
 
-    def run(self, /, *values: Any, **named: Any) -> Outputs:
-        """Takes the inputs in order, by name, or as one mapping. The caller owns the results."""
-        given = self._arrange(values, named)
+    def _inputs(self, given: Mapping[str, Any], stream: int, keeps_uint8: bool) -> tuple[_native.Tensor, ...]:
         inputs = []
         for name, dtype in self._dtypes.items():
             try:
-                inputs.append(to_tensor(given[name], dtype))
+                inputs.append(to_input(given[name], dtype, stream, keeps_uint8))
             except (_native.Error, TypeError, ValueError) as error:
-                error.args = (f"input {name!r}: {error}",)
+                _name_in(error, "input", name)
                 raise
-        results = self._session.run(tuple(inputs), self.options.timeout_ms, self.options.outputs_on_device)
+        return tuple(inputs)
+
+    def _start(
+        self, call: Callable[..., _Result], given: Mapping[str, Any], stream: int, *rest: object
+    ) -> _Result:
+        how = (self.options.timeout_ms, threading.current_thread() is threading.main_thread(), *rest)
+        inputs = self._inputs(given, stream, self._keeps_uint8)
+        try:
+            return call(inputs, *how)
+        except _native.Error as error:
+            converted = [
+                x
+                for x, dtype in zip(inputs, self._dtypes.values(), strict=True)
+                if dtype not in (None, x.dtype)
+            ]
+            if error.code != "device" or not converted or not all(x.on_host for x in converted):
+                raise
+        # Without NVRTC a compiled file has only the kernels that take floats.
+        result = call(self._inputs(given, stream, False), *how)
+        self._keeps_uint8 = False
+        return result
+
+    def run(self, /, *values: Any, **named: Any) -> Outputs:
+        """Takes the inputs in order, by name, or as one mapping. The caller owns the results."""
+        given = self._arrange(values, named)
+        results = self._start(self._session.run, given, 0, self.options.outputs_on_device)
         outputs = Outputs(map(from_tensor, results))
         outputs.names = self._output_names
         return outputs
+
+    def enqueue(self, /, *values: Any, out: Any, stream: Any = 0) -> None:
+        """Queues a run on a CUDA stream without waiting for it.
+
+        The inputs come in order or as one mapping, and those on the host may be changed once this returns.
+        `out` is a tensor, or a list with one for each output, that the run fills in the stream's order.
+        """
+        handle = stream_handle(stream)
+        places = out if isinstance(out, list | tuple) else [out]
+        if len(places) != len(self._output_names):
+            raise TypeError(
+                f"the model has the outputs {list(self._output_names)}, but {len(places)} were given"
+            )
+        outputs = []
+        for name, place in zip(self._output_names, places, strict=True):
+            try:
+                outputs.append(to_output(place, handle))
+            except (_native.Error, TypeError, ValueError) as error:
+                _name_in(error, "output", name)
+                raise
+        self._start(self._session.enqueue, self._arrange(values, {}), handle, tuple(outputs), handle)
+
+    def wait(self) -> None:
+        """Waits for the enqueued runs."""
+        self._session.wait()
+
+    def pinned(self, shape: Iterable[SupportsIndex], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+        """An uninitialised array that the session's GPU copies to and from at the speed of the bus."""
+        dims, name = tuple(map(operator.index, shape)), np.dtype(dtype).name
+        memory: Any = self._session.pinned(name, dims)
+        return np.ndarray(dims, name, memory)
 
     def trim(self) -> None:
         """Gives back the working memory. The session stays usable."""

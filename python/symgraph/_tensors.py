@@ -65,37 +65,66 @@ def _from_array(array: NDArray[Any]) -> _native.Tensor:
     return _native.from_buffer(array.reshape(-1).view(np.uint8), _name_of(array.dtype), array.shape)
 
 
-def _from_dlpack(value: Any) -> _native.Tensor:
+def _capsule_of(value: Any, stream: int) -> object:
+    """The producer puts `stream` behind the work that fills the tensor."""
     on_gpu = value.__dlpack_device__()[0] == _DLPACK_CUDA
-    stream = _LEGACY_DEFAULT_STREAM if on_gpu else None
+    consumer = (stream or _LEGACY_DEFAULT_STREAM) if on_gpu else None
     try:
-        capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
+        return value.__dlpack__(stream=consumer, max_version=(1, 0))
     except TypeError:  # from before DLPack 1.0
-        capsule = value.__dlpack__(stream=stream)
+        return value.__dlpack__(stream=consumer)
+
+
+def _from_dlpack(value: Any, stream: int) -> _native.Tensor:
+    capsule = _capsule_of(value, stream)
     try:
         return _native.from_capsule(capsule)
     except _native.Error:
-        if on_gpu or not hasattr(value, "__array__"):
+        if value.__dlpack_device__()[0] == _DLPACK_CUDA or not hasattr(value, "__array__"):
             raise
         return _from_array(np.asarray(value))  # strided, so it needs a copy
 
 
-def to_tensor(value: object, dtype: str | None) -> _native.Tensor:
+def to_input(value: object, dtype: str | None, stream: int, keeps_uint8: bool) -> _native.Tensor:
     """Shares the value's bytes where they already lie as the library needs them."""
     if isinstance(value, np.ndarray):
         tensor = _from_array(value)
     elif isinstance(value, DeviceTensor):
         tensor = value._tensor
     elif hasattr(value, "__dlpack__"):
-        tensor = _from_dlpack(value)
+        tensor = _from_dlpack(value, stream)
     else:
         # NumPy's own string types would cut off trailing NULs.
         tensor = _from_array(np.asarray(value, object if dtype == "string" else None))
-    if dtype is None or tensor.dtype == dtype:
+    given = tensor.dtype
+    if dtype is None or given == dtype or (keeps_uint8 and given == "uint8" and "float" in dtype):
         return tensor
     if not tensor.on_host:
-        raise TypeError(f"a tensor on the GPU must be {dtype}, not {tensor.dtype}")
+        raise TypeError(f"a tensor on the GPU must be {dtype}, not {given}")
     return tensor.convert(dtype)
+
+
+def to_output(value: object, stream: int) -> _native.Tensor:
+    """Never copies, since the result would go into the copy."""
+    if isinstance(value, DeviceTensor):
+        return value._tensor
+    if isinstance(value, np.ndarray):
+        if not (value.flags.carray and value.dtype.isnative and value.dtype.kind in "biuf"):
+            raise ValueError("the array must be numeric, writable and C-contiguous")
+        return _from_array(value)
+    if hasattr(value, "__dlpack__"):
+        return _native.from_capsule(_capsule_of(value, stream))
+    raise TypeError(f"a {type(value).__name__} cannot take a result")
+
+
+def stream_handle(stream: Any) -> int:
+    """The cudaStream_t behind a stream of PyTorch, CuPy or any library with `__cuda_stream__`."""
+    if hasattr(stream, "__cuda_stream__"):
+        return int(stream.__cuda_stream__()[1])
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or handle < 0:
+        raise TypeError(f"{stream!r} is not a CUDA stream")
+    return handle
 
 
 def _to_array(dtype: str, shape: tuple[int, ...], contents: Any) -> NDArray[Any]:

@@ -41,7 +41,12 @@ typedef struct sg_program_report {
     size_t own_bytes; /* what the program holds, shared weights aside */
 } sg_program_report;
 
-typedef enum sg_copy_kind { SG_COPY_TO_DEVICE, SG_COPY_TO_HOST, SG_COPY_WITHIN_DEVICE } sg_copy_kind;
+typedef enum sg_copy_kind {
+    SG_COPY_TO_DEVICE,
+    SG_COPY_TO_HOST,
+    SG_COPY_WITHIN_DEVICE,
+    SG_COPY_INPUT, /* to the device, and into memory that no queued work uses, so it may overtake that work */
+} sg_copy_kind;
 
 enum { SG_DEVICE_ALIGNMENT = 16 };
 
@@ -85,6 +90,13 @@ typedef struct sg_backend {
     sg_error *(*copy)(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
     sg_error *(*finish)(sg_stream *stream);
 
+    /* Optional. Between these two, one run is queued on a stream of the caller's, behind the runs before it.
+     * The first waits until only the latest of those is unfinished. The second waits until the host's inputs
+     * have been read, and is a `finish` if the host has more to do, such as reporting a check. Work on the
+     * stream itself must follow a `finish`. */
+    sg_error *(*borrow_stream)(sg_stream *stream, void *borrowed);
+    sg_error *(*give_back_stream)(sg_stream *stream);
+
     /* Optional: from now on, `run` ends early once this deadline has passed. It outlives the stream, and
      * its time may change between runs. */
     void (*set_deadline)(sg_stream *stream, const sg_deadline *deadline);
@@ -100,6 +112,9 @@ typedef struct sg_backend {
     /* Memory of the backend's kind; any thread. */
     sg_error *(*allocate)(sg_device *device, size_t bytes, void **data);
     void (*release)(sg_device *device, void *data);
+    /* Optional: likewise, host memory that the device copies to and from at full speed. */
+    sg_error *(*allocate_pinned)(sg_device *device, size_t bytes, void **data);
+    void (*release_pinned)(sg_device *device, void *data);
 } sg_backend;
 
 extern const sg_backend sg_reference_backend, sg_cpu_backend, sg_cuda_backend;

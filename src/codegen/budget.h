@@ -6,18 +6,22 @@
 #ifndef SG_CODEGEN_BUDGET_H
 #define SG_CODEGEN_BUDGET_H
 
+#include <stdatomic.h>
+
 #include "ir/ir.h"
 
 typedef struct sg_budget {
     size_t cap; /* SIZE_MAX for none */
-    size_t spent;
+    atomic_size_t spent;
 } sg_budget;
 
-/* Fails, and spends nothing, if that would pass the cap. */
+/* Fails, and spends nothing, if that would pass the cap. Any thread. */
 sg_error *sg_budget_spend(sg_budget *budget, size_t bytes);
 
 /* Until the next call on this thread. With NULL, nothing is counted or refused. */
 void sg_budget_use(sg_budget *budget);
+/* For the threads that help this one to use too. */
+sg_budget *sg_budget_in_use(void);
 /* Before a plan comes to hold the constant. */
 sg_error *sg_budget_hold(const sg_ir *ir, sg_value constant);
 /* Before `bytes` are needed for a moment, to compute a constant from so many stored elements. */

@@ -3,6 +3,7 @@
 #ifndef SG_CODEGEN_WEIGHTS_H
 #define SG_CODEGEN_WEIGHTS_H
 
+#include "base/deadline.h"
 #include "codegen/store.h"
 #include "ir/ir.h"
 
@@ -25,6 +26,7 @@ typedef struct sg_packing {
     /* Optional: copies the packed bytes to a device. `release` then frees that copy, and what `pack` made is
      * given to free(). */
     sg_error *(*upload)(void *context, const void *packed, size_t bytes, void **uploaded);
+    const sg_deadline *deadline; /* optional: ends the computing of the weight, or the wait for it */
 } sg_packing;
 
 /* Constant expressions are computed by `evaluator`, a backend whose memory is the host's. */

@@ -102,32 +102,33 @@ sg_error *sg_targets_open(sg_targets *targets, const char *name, const sg_target
 
 typedef struct device_block {
     const sg_target *target;
+    void (*release)(sg_device *device, void *data);
     void *data;
 } device_block;
 
 static void release_block(void *owner) {
     device_block *block = owner;
-    if (!sg_target_is_lost(block->target))
-        block->target->backend->release(block->target->device, block->data);
+    if (!sg_target_is_lost(block->target)) block->release(block->target->device, block->data);
     free(block);
 }
 
-sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_tensor **tensor) {
-    sg_memory memory = target->backend->memory;
-    if (memory == SG_MEMORY_HOST) return sg_tensor_allocate(type, tensor);
+static sg_error *allocate_on(const sg_target *target, const sg_type *type, bool pinned, sg_tensor **tensor) {
+    const sg_backend *backend = target->backend;
+    if (backend->memory == SG_MEMORY_HOST) return sg_tensor_allocate(type, tensor);
     size_t bytes;
     *tensor = NULL;
     SG_TRY(sg_type_bytes(type, &bytes));
     device_block *block = malloc(sizeof *block);
     if (!block) return sg_out_of_memory();
-    block->target = target;
-    sg_error *error = target->backend->allocate(target->device, bytes ? bytes : 1, &block->data);
+    *block = (device_block){target, pinned ? backend->release_pinned : backend->release};
+    sg_error *error = (pinned ? backend->allocate_pinned
+                              : backend->allocate)(target->device, bytes ? bytes : 1, &block->data);
     if (error) {
         free(block);
         return error;
     }
     error = sg_tensor_wrap(sg_stored_dtype(type->dtype), type->shape.rank, type->shape.dim, block->data,
-                           memory, tensor);
+                           pinned ? SG_MEMORY_HOST : backend->memory, tensor);
     if (error) {
         release_block(block);
         return error;
@@ -136,6 +137,14 @@ sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_te
     (*tensor)->release = release_block;
     (*tensor)->owner = block;
     return NULL;
+}
+
+sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_tensor **tensor) {
+    return allocate_on(target, type, false, tensor);
+}
+
+sg_error *sg_target_allocate_pinned(const sg_target *target, const sg_type *type, sg_tensor **tensor) {
+    return allocate_on(target, type, true, tensor);
 }
 
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,
@@ -154,9 +163,14 @@ sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const vo
 
 sg_error *sg_queue_wait(sg_queue *queue) {
     const sg_backend *backend = queue->target->backend;
+    queue->unfinished = false;
     SG_TRY(backend->finish(queue->stream));
     if (queue->timed) queue->device_ms += backend->device_ms(queue->stream);
     return NULL;
+}
+
+sg_error *sg_queue_settle(sg_queue *queue) {
+    return queue->unfinished ? sg_queue_wait(queue) : NULL;
 }
 
 sg_error *sg_queue_set_timed(sg_queue *queue, bool timed) {

@@ -35,12 +35,15 @@ sg_error *sg_target_check(const sg_target *target);
 
 /* An uninitialised tensor in the target's memory. */
 sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_tensor **tensor);
+/* Likewise on the host, pinned for the target if that is a GPU. */
+sg_error *sg_target_allocate_pinned(const sg_target *target, const sg_type *type, sg_tensor **tensor);
 
 /* One thread at a time. */
 typedef struct sg_queue {
     const sg_target *target;
     sg_stream *stream;
     bool timed;
+    bool unfinished;      /* a run may still be in progress on a caller's stream */
     double device_ms;     /* each wait adds to it while the queue is timed */
     sg_deadline deadline; /* of the call in progress */
     sg_budget workspaces; /* for the executor that is being created */
@@ -51,6 +54,8 @@ typedef struct sg_queue {
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,
                         sg_memory from_memory, size_t bytes);
 sg_error *sg_queue_wait(sg_queue *queue);
+/* Waits only if a run is unfinished. */
+sg_error *sg_queue_settle(sg_queue *queue);
 /* Does nothing on a device without a clock. */
 sg_error *sg_queue_set_timed(sg_queue *queue, bool timed);
 

@@ -69,18 +69,33 @@ static sg_error *lower(const sg_plan_request *request, const sg_graph *graph, co
                                     .kept_count = stage->kept_count,
                                     .table_uses = request->model->tables.uses,
                                     .strict_indices = request->settings->strict_indices};
+    sg_dtype *given = SG_NEW(&plan->arena, sg_dtype, stage->input_count);
+    if (!given) return sg_out_of_memory();
+    for (int32_t i = 0; i < stage->input_count; i++)
+        given[i] = request->port_types[stage->input_ports[i]].dtype;
+    lowering.input_dtypes = given;
     SG_TRY(sg_solver_check_complete(solver));
     SG_TRY(sg_lower(&lowering, &plan->ir));
     return describe_outputs(stage, solver, plan);
 }
 
-static sg_error *infer_model(const sg_plan_request *request, sg_inference *inference, sg_plan *plan) {
+/* When `converting`, a uint8 input has the dtype that it would have without the tensor. */
+static sg_error *infer_model(const sg_plan_request *request, bool converting, sg_inference *inference,
+                             sg_plan *plan) {
     const sg_model *model = request->model;
     const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
-    for (size_t i = 0; i < inputs->count; i++)
-        SG_TRY(
-            sg_inference_state(inference, inputs->at[i].entry, &request->port_types[i], "the input tensor"));
+    for (size_t i = 0; i < inputs->count; i++) {
+        sg_type type = request->port_types[i];
+        if (converting && type.dtype == SG_UINT8) type.dtype = SG_DTYPE_UNKNOWN;
+        SG_TRY(sg_inference_state(inference, inputs->at[i].entry, &type, "the input tensor"));
+    }
     SG_TRY(sg_inference_solve(inference));
+    for (size_t i = 0; i < inputs->count; i++) {
+        sg_dtype taken = sg_solver_type(inference->solver, inputs->at[i].entry)->dtype;
+        if (taken != request->port_types[i].dtype && !sg_dtype_is_float(taken))
+            return sg_fail(SG_ERR_INVALID, "the input '%s' is uint8, but the model takes %s",
+                           inputs->at[i].name, sg_dtype_name(taken));
+    }
     if (model->stages.count == 1) return NULL;
     plan->entry_types = SG_NEW(&plan->arena, sg_type, model->graph->entry_count);
     if (!plan->entry_types) return sg_out_of_memory();
@@ -89,22 +104,49 @@ static sg_error *infer_model(const sg_plan_request *request, sg_inference *infer
     return NULL;
 }
 
-static sg_error *lower_first_stage(const sg_plan_request *request, sg_plan *plan) {
+static sg_error *lower_model(const sg_plan_request *request, bool converting, sg_plan *plan) {
     const sg_model *model = request->model;
     sg_inference *inference;
     SG_TRY(sg_inference_create(model, &inference));
-    sg_error *error = infer_model(request, inference, plan);
+    sg_error *error = infer_model(request, converting, inference, plan);
     if (!error)
         error = lower(request, model->graph, model->stages.at, model->parameters, inference->solver, plan);
     sg_inference_free(inference);
     return error;
 }
 
+static bool is_declared_float(const sg_model *model, int32_t entry) {
+    const sg_type *declared = sg_entry_node(model->graph, entry)->declared;
+    return declared && sg_dtype_is_float(declared->dtype);
+}
+
+/* A graph that can compute in uint8 does so, as in its framework, unless it asks for floats. */
+static sg_error *lower_first_stage(const sg_plan_request *request, sg_plan *plan) {
+    const sg_listing *inputs = &request->model->lists[SG_LIST_INPUTS];
+    bool has_uint8 = false;
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (request->port_types[i].dtype != SG_UINT8) continue;
+        if (request->settings->convert_uint8 || is_declared_float(request->model, inputs->at[i].entry))
+            return lower_model(request, true, plan);
+        has_uint8 = true;
+    }
+    sg_error *error = lower_model(request, false, plan);
+    sg_code code = sg_error_code(error);
+    if (!has_uint8 || (code != SG_ERR_INVALID && code != SG_ERR_UNSUPPORTED)) return error;
+    sg_error_free(error);
+    return lower_model(request, true, plan);
+}
+
 static sg_error *infer_stage(const sg_plan_request *request, const sg_stage_graph *part, sg_solver *solver) {
     const sg_stage *stage = &part->stage;
     for (int32_t i = 0; i < stage->input_count; i++) {
         int32_t port = stage->input_ports[i];
-        SG_TRY(sg_solver_give(solver, i, &request->port_types[port], "the data of this run", true));
+        const sg_listing *inputs = &request->model->lists[SG_LIST_INPUTS];
+        /* An input of the model may be converted. */
+        const sg_type *type = (size_t)port < inputs->count
+                                  ? &request->first->entry_types[inputs->at[port].entry]
+                                  : &request->port_types[port];
+        SG_TRY(sg_solver_give(solver, i, type, "the data of this run", true));
         if (request->port_values[port]) SG_TRY(sg_solver_give_values(solver, i, request->port_values[port]));
     }
     for (int32_t entry = stage->input_count; entry < part->graph.entry_count; entry++)
@@ -210,13 +252,10 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
 
 sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
     const sg_plan_settings *settings = request->settings;
-    const int64_t words[] = {(intptr_t)settings->target,
-                             settings->compile.precision,
-                             settings->compile.threads,
-                             settings->compile.tune,
-                             settings->passes,
-                             settings->strict_indices,
-                             settings->compile.shares_cores};
+    const int64_t words[] = {(intptr_t)settings->target, settings->compile.precision,
+                             settings->compile.threads,  settings->compile.tune,
+                             settings->passes,           settings->strict_indices,
+                             settings->convert_uint8,    settings->compile.shares_cores};
     sg_hash key = sg_hash_bytes(sg_plan_shape_key(request), words, sizeof words);
     sg_plan_maker maker = {make_plan, destroy_plan, (void *)request};
     return sg_plan_cache_pin(request->model->plans, key, &maker, pinned);

@@ -9,7 +9,7 @@ typedef struct sg_plan_settings {
     const sg_target *target;
     sg_compile_options compile;
     unsigned passes;
-    bool strict_indices;
+    bool strict_indices, convert_uint8;
     size_t memory_cap; /* SIZE_MAX for none; it may refuse a plan, but never changes one */
     const char *note;  /* static: why an option was not followed; or NULL */
 } sg_plan_settings;

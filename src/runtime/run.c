@@ -6,51 +6,28 @@
 #include "runtime/options.h"
 #include "runtime/session.h"
 
-static sg_memory device_memory(const sg_session *session) {
-    return session->settings.target->backend->memory;
-}
-
-static bool on_own_gpu(const sg_session *session, const sg_tensor *tensor) {
-    return tensor->gpu == SG_UNKNOWN || tensor->gpu == session->settings.target->index;
-}
-
 static bool usable_in_place(const sg_session *session, const sg_tensor *tensor) {
-    if (tensor->memory != device_memory(session)) return false;
+    if (tensor->memory != sg_session_memory(session)) return false;
     if (tensor->memory == SG_MEMORY_HOST) return true;
-    return on_own_gpu(session, tensor) && (uintptr_t)tensor->data % SG_DEVICE_ALIGNMENT == 0;
-}
-
-static sg_error *check_reachable(const sg_session *session, const sg_tensor *tensor) {
-    const sg_target *target = session->settings.target;
-    if (tensor->memory == SG_MEMORY_HOST) return NULL;
-    if (tensor->memory != device_memory(session))
-        return sg_fail(SG_ERR_INVALID, "the tensor lies on a GPU, but the session runs on %s",
-                       target->backend->name);
-    if (on_own_gpu(session, tensor)) return NULL;
-    return sg_fail(SG_ERR_INVALID, "the tensor lies on GPU %d, but the session runs on GPU %d", tensor->gpu,
-                   target->index);
-}
-
-static sg_error *check_destination(const sg_session *session, const sg_tensor *to, const sg_type *type) {
-    if (to->read_only) return sg_fail(SG_ERR_INVALID, "the tensor is read-only");
-    if (sg_type_equal(&to->type, type)) return check_reachable(session, to);
-    return sg_fail(SG_ERR_INVALID, "a tensor of %s %s cannot take %s %s", sg_dtype_name(to->type.dtype),
-                   sg_shape_text(&to->type.shape).chars, sg_dtype_name(type->dtype),
-                   sg_shape_text(&type->shape).chars);
+    bool on_own_gpu = tensor->gpu == SG_UNKNOWN || tensor->gpu == session->settings.target->index;
+    return on_own_gpu && (uintptr_t)tensor->data % SG_DEVICE_ALIGNMENT == 0;
 }
 
 /* Makes `*buffer` large enough for `type`, in host memory if there is no target. */
-static sg_error *reserve(const sg_target *target, const sg_type *type, sg_tensor **buffer) {
+static sg_error *reserve(sg_session *session, const sg_target *target, const sg_type *type,
+                         sg_tensor **buffer) {
     size_t bytes;
     SG_TRY(sg_type_bytes(type, &bytes));
     if (*buffer && sg_tensor_bytes(*buffer) >= bytes) return NULL;
+    /* An unfinished run may use the old one, and so may the copy of a result that is fed back. */
+    if (*buffer) SG_TRY(sg_queue_wait(&session->queue));
     sg_tensor_free(*buffer);
     return target ? sg_target_allocate(target, type, buffer) : sg_tensor_allocate(type, buffer);
 }
 
 static sg_error *use_own_buffer(sg_session *session, int32_t port) {
     sg_port_state *state = &session->ports[port];
-    SG_TRY(reserve(session->settings.target, &session->port_types[port], &state->buffer));
+    SG_TRY(reserve(session, session->settings.target, &session->port_types[port], &state->buffer));
     state->data = state->buffer->data;
     return NULL;
 }
@@ -58,8 +35,22 @@ static sg_error *use_own_buffer(sg_session *session, int32_t port) {
 static sg_error *copy_in(sg_session *session, int32_t port, const sg_tensor *tensor) {
     session->port_types[port] = tensor->type;
     SG_TRY(use_own_buffer(session, port));
-    return sg_queue_copy(&session->queue, session->ports[port].data, device_memory(session), tensor->data,
+    return sg_queue_copy(&session->queue, session->ports[port].data, sg_session_memory(session), tensor->data,
                          tensor->memory, sg_tensor_bytes(tensor));
+}
+
+/* From the host. At most one run is unfinished, so with two buffers the copy need not wait for it. */
+static sg_error *upload_input(sg_session *session, int32_t port, const sg_tensor *tensor) {
+    sg_port_state *state = &session->ports[port];
+    if (session->queue.unfinished) {
+        sg_tensor *in_use = state->buffer;
+        state->buffer = state->other_buffer;
+        state->other_buffer = in_use;
+    }
+    session->port_types[port] = tensor->type;
+    SG_TRY(use_own_buffer(session, port));
+    return session->settings.target->backend->copy(session->queue.stream, state->data, tensor->data,
+                                                   sg_tensor_bytes(tensor), SG_COPY_INPUT);
 }
 
 /* The port whose latest result the tensor is, or NULL. */
@@ -80,16 +71,14 @@ static void forget_feedback(sg_session *session) {
 
 static sg_error *bind_first_stage(sg_session *session, const sg_tensor *const *inputs, size_t count) {
     const sg_listing *expected = &session->model->lists[SG_LIST_INPUTS];
-    session->has_results = session->profiled = false;
-    session->current_count = 0;
-    SG_TRY(sg_target_check(session->settings.target));
     forget_feedback(session);
     if (count != expected->count)
         return sg_fail(SG_ERR_INVALID, "the model has %zu inputs, but %zu were given", expected->count,
                        count);
     for (size_t i = 0; i < count; i++) {
         if (!inputs[i]) return sg_fail(SG_ERR_INVALID, "the input '%s' was not given", expected->at[i].name);
-        SG_TRY(sg_error_context(check_reachable(session, inputs[i]), "input '%s'", expected->at[i].name));
+        SG_TRY(sg_error_context(sg_session_check_source(session, inputs[i]), "input '%s'",
+                                expected->at[i].name));
         session->port_types[i] = inputs[i]->type;
         session->ports[i].needed_bytes = needs_copy(session, inputs[i]) ? sg_tensor_bytes(inputs[i]) : 0;
         sg_port_state *origin = origin_of(session, inputs[i]);
@@ -108,28 +97,43 @@ static sg_error *copy_strings_in(sg_session *session, int32_t port, const sg_ten
     return copy_in(session, port, &(sg_tensor){result->type, handles->words});
 }
 
-static sg_error *place_inputs(sg_session *session, const sg_tensor *const *inputs, size_t count) {
-    bool fed_back = false;
-    sg_string_pool_clear(&session->queue.store.strings);
-    for (int32_t i = 0; i < (int32_t)count; i++) {
-        if (inputs[i]->type.dtype == SG_STRING && origin_of(session, inputs[i]))
-            SG_TRY(copy_strings_in(session, i, inputs[i]));
-        else if (needs_copy(session, inputs[i]))
-            SG_TRY(copy_in(session, i, inputs[i]));
-        else
-            session->ports[i].data = inputs[i]->data;
-        fed_back |= origin_of(session, inputs[i]) != NULL;
+static bool overlaps_host_result(const sg_session *session, const sg_tensor *input) {
+    uintptr_t start = (uintptr_t)input->data, end = start + sg_tensor_bytes(input);
+    for (int32_t h = 0; h < session->model->graph->head_count; h++) {
+        const sg_tensor *result = &session->results[h].tensor;
+        uintptr_t at = (uintptr_t)result->data;
+        if (result->memory == SG_MEMORY_HOST && at < end && start < at + sg_tensor_bytes(result)) return true;
     }
+    return false;
+}
+
+static sg_error *place_input(sg_session *session, int32_t port, const sg_tensor *input) {
+    if (input->type.dtype == SG_STRING && origin_of(session, input))
+        return copy_strings_in(session, port, input);
+    if (!needs_copy(session, input)) {
+        session->ports[port].data = input->data;
+        return NULL;
+    }
+    if (input->memory != SG_MEMORY_HOST) return copy_in(session, port, input);
+    if (session->queue.unfinished && overlaps_host_result(session, input))
+        SG_TRY(sg_queue_wait(&session->queue));
+    SG_TRY(upload_input(session, port, input));
+    /* The host buffer of an earlier result may be replaced later in this run. */
+    return origin_of(session, input) ? sg_queue_wait(&session->queue) : NULL;
+}
+
+static sg_error *place_inputs(sg_session *session, const sg_tensor *const *inputs, size_t count) {
+    sg_string_pool_clear(&session->queue.store.strings);
+    for (int32_t i = 0; i < (int32_t)count; i++) SG_TRY(place_input(session, i, inputs[i]));
     forget_feedback(session);
-    /* The buffer of an earlier result may be replaced later in this run. */
-    return fed_back ? sg_queue_wait(&session->queue) : NULL;
+    return NULL;
 }
 
 static sg_error *place_random_key(sg_session *session, const void **address) {
     int32_t port = session->model->stages.port_count;
     sg_port_state *state = &session->ports[port];
     state->number = (int64_t)sg_hash_int((sg_hash){session->seed}, (int64_t)session->run_count).low;
-    SG_TRY(copy_in(session, port, &(sg_tensor){{SG_INT64, SG_SCALAR_SHAPE}, &state->number}));
+    SG_TRY(upload_input(session, port, &(sg_tensor){{SG_INT64, SG_SCALAR_SHAPE}, &state->number}));
     *address = state->data;
     return NULL;
 }
@@ -157,7 +161,7 @@ static sg_error *trim_rows(sg_session *session, const sg_stage *stage, const sg_
     for (int32_t port = first_count; port < first_count + stage->counted_count; port++) {
         sg_port_state *state = &session->ports[port];
         SG_TRY(sg_queue_copy(&session->queue, &state->number, SG_MEMORY_HOST, state->data,
-                             device_memory(session), sizeof state->number));
+                             sg_session_memory(session), sizeof state->number));
     }
     SG_TRY(sg_queue_wait(&session->queue));
     for (int32_t port = stage->first_port; port < first_count; port++) {
@@ -200,9 +204,9 @@ static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_port
     sg_tensor *tensor = &result->tensor, *destination = state->destination;
     const sg_string *handles = tensor->data;
     size_t count = (size_t)sg_tensor_count(tensor), bytes = 0, cap = session->settings.memory_cap;
-    if (destination) SG_TRY(check_destination(session, destination, &tensor->type));
+    if (destination) SG_TRY(sg_session_check_destination(session, destination, &tensor->type));
     if (tensor->memory != SG_MEMORY_HOST) {
-        SG_TRY(reserve(NULL, &tensor->type, &state->host_buffer));
+        SG_TRY(sg_session_reserve_host_buffer(session, state, &tensor->type));
         handles = state->host_buffer->data;
         SG_TRY(sg_queue_copy(&session->queue, state->host_buffer->data, SG_MEMORY_HOST, tensor->data,
                              tensor->memory, sg_tensor_bytes(tensor)));
@@ -211,7 +215,7 @@ static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_port
     for (size_t i = 0; cap != SIZE_MAX && i < count; i++)
         bytes = sg_bytes_add(bytes, sg_string_record_bytes(handles[i]));
     if (bytes > cap) return sg_over_cap(bytes, cap);
-    if (!destination) SG_TRY(reserve(NULL, &tensor->type, &result->strings));
+    if (!destination) SG_TRY(reserve(session, NULL, &tensor->type, &result->strings));
     sg_tensor *owner = destination ? destination : result->strings;
     *tensor = (sg_tensor){tensor->type, owner->data};
     sg_string_pool_clear(&owner->strings);
@@ -223,153 +227,133 @@ static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
     sg_port_state *state = &session->ports[port];
     sg_result *result = &session->results[head];
     sg_tensor *tensor = &result->tensor;
-    *tensor = (sg_tensor){session->port_types[port], state->data, device_memory(session),
+    *tensor = (sg_tensor){session->port_types[port], state->data, sg_session_memory(session),
                           session->settings.target->index};
     result->taken = false;
     if (tensor->type.dtype == SG_STRING) return deliver_strings(session, result, state);
     if (state->destination) {
-        SG_TRY(check_destination(session, state->destination, &tensor->type));
+        SG_TRY(sg_session_check_destination(session, state->destination, &tensor->type));
         tensor->data = state->destination->data;
         tensor->memory = state->destination->memory;
     } else if (tensor->memory != SG_MEMORY_HOST && !on_device) {
-        SG_TRY(reserve(NULL, &tensor->type, &state->host_buffer));
+        SG_TRY(sg_session_reserve_host_buffer(session, state, &tensor->type));
         tensor->data = state->host_buffer->data;
         tensor->memory = SG_MEMORY_HOST;
     }
     if (tensor->data == state->data) return NULL;
-    return sg_queue_copy(&session->queue, tensor->data, tensor->memory, state->data, device_memory(session),
-                         sg_tensor_bytes(tensor));
+    return sg_queue_copy(&session->queue, tensor->data, tensor->memory, state->data,
+                         sg_session_memory(session), sg_tensor_bytes(tensor));
 }
 
-static sg_error *queue_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
-                           const sg_run_options *options) {
+/* The arguments of a public call. */
+typedef struct run_request {
+    const sg_tensor *const *inputs;
+    size_t input_count;
+    sg_tensor *const *outputs;
+    size_t output_count;
+    sg_run_options options;
+    bool borrows;
+    void *stream; /* that it borrows */
+} run_request;
+
+static sg_error *queue_run(sg_session *session, const run_request *request) {
     const sg_model *model = session->model;
-    SG_TRY(place_inputs(session, inputs, input_count));
+    SG_TRY(place_inputs(session, request->inputs, request->input_count));
     for (int32_t stage = 0; stage < model->stages.count; stage++) {
         if (stage > 0) SG_TRY(sg_session_bind(session, stage));
-        SG_TRY(run_stage(session, stage, options->profile));
+        SG_TRY(run_stage(session, stage, request->options.profile));
     }
     for (int32_t head = 0; head < model->graph->head_count; head++)
-        SG_TRY(sg_error_context(deliver(session, head, options->outputs_on_device), "output '%s'",
-                                model->lists[SG_LIST_OUTPUTS].at[head].name));
+        SG_TRY(
+            sg_error_context(deliver(session, head, request->options.outputs_on_device || request->borrows),
+                             "output '%s'", model->lists[SG_LIST_OUTPUTS].at[head].name));
     return NULL;
 }
 
-/* Waits also after an error, since queued work may still use the caller's memory. */
-static sg_error *drain(sg_session *session, sg_error *error) {
-    sg_error *late = sg_queue_wait(&session->queue);
+static sg_error *queue_run_on_callers_stream(sg_session *session, const run_request *request) {
+    const sg_backend *backend = session->settings.target->backend;
+    sg_queue *queue = &session->queue;
+    SG_TRY(backend->borrow_stream(queue->stream, request->stream));
+    sg_error *error = queue_run(session, request);
+    if (error || queue->timed) error = sg_session_drain(session, error);
+    sg_error *late = backend->give_back_stream(queue->stream);
+    queue->unfinished = true;
     if (!error) return late;
     sg_error_free(late);
     return error;
 }
 
-static sg_error *read_run_options(sg_session *session, const sg_run_options *given, sg_run_options *options) {
-    SG_TRY(sg_options_read(given, options, sizeof *options));
-    if (!(options->timeout_ms >= 0))
-        return sg_fail(SG_ERR_INVALID, "the timeout must not be negative or NaN");
-    session->queue.deadline.at_ms = options->timeout_ms > 0 ? sg_now_ms() + options->timeout_ms : 0;
-    return sg_deadline_check(&session->queue.deadline);
-}
-
-static sg_error *run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
-                     sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
-    const sg_model *model = session->model;
-    size_t head_count = (size_t)model->graph->head_count;
-    sg_run_options all;
-    SG_TRY(read_run_options(session, options, &all));
-    SG_TRY(bind_first_stage(session, inputs, input_count));
-    if (outputs && output_count != head_count)
-        return sg_fail(SG_ERR_INVALID, "the model has %zu outputs, but %zu were given", head_count,
-                       output_count);
-    for (size_t h = 0; h < head_count; h++)
-        session->ports[model->stages.head_ports[h]].destination = outputs ? outputs[h] : NULL;
-    SG_TRY(sg_queue_set_timed(&session->queue, all.time_device));
-    session->run_count++;
-    SG_TRY(drain(session, queue_run(session, inputs, input_count, &all)));
-    session->has_results = true;
-    session->profiled = all.profile;
-    return NULL;
+/* `given` may be NULL. */
+static sg_error *begin_call(sg_session *session, const sg_run_options *given, run_request *request) {
+    session->current_count = 0;
+    session->profiled = false;
+    SG_TRY(sg_options_read(given, &request->options, sizeof request->options));
+    double timeout_ms = request->options.timeout_ms;
+    if (!(timeout_ms >= 0)) return sg_fail(SG_ERR_INVALID, "the timeout must not be negative or NaN");
+    session->queue.deadline.at_ms = timeout_ms > 0 ? sg_now_ms() + timeout_ms : 0;
+    SG_TRY(sg_deadline_check(&session->queue.deadline));
+    SG_TRY(sg_target_check(session->settings.target));
+    /* A cap counts the buffers of one run. */
+    if (!request->borrows || session->settings.memory_cap != SIZE_MAX)
+        SG_TRY(sg_queue_settle(&session->queue));
+    return bind_first_stage(session, request->inputs, request->input_count);
 }
 
 /* An interruption is used up by the call that it ends. */
 static sg_error *end_call(sg_session *session, sg_error *error) {
-    session->queue.deadline.at_ms = 0;
     if (sg_error_code(error) == SG_ERR_DEADLINE) sg_session_clear_interrupt(session);
     return error;
 }
 
-sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
-                         sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
-    session->has_results = false;
-    return end_call(session,
-                    SG_WITHOUT_FORKS(run(session, inputs, input_count, outputs, output_count, options)));
-}
-
-sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count) {
-    return end_call(session, SG_WITHOUT_FORKS(bind_first_stage(session, inputs, input_count)));
-}
-
-const sg_tensor *sg_session_output(const sg_session *session, size_t index) {
-    bool exists = session->has_results && index < (size_t)session->model->graph->head_count;
-    return exists && !session->results[index].taken ? &session->results[index].tensor : NULL;
-}
-
-/* Of a result that lies in the caller's own tensor. */
-static sg_error *duplicate(sg_session *session, const sg_tensor *result, sg_tensor **copy) {
-    const sg_shape *shape = &result->type.shape;
-    SG_TRY(result->memory == SG_MEMORY_HOST
-               ? sg_tensor_allocate(&result->type, copy)
-               : sg_session_create_tensor(session, result->type.dtype, shape->rank, shape->dim, copy));
-    sg_error *error = sg_session_copy(session, *copy, result);
-    if (!error) return NULL;
-    sg_tensor_free(*copy);
-    *copy = NULL;
-    return error;
-}
-
-sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **tensor) {
-    const sg_tensor *output = sg_session_output(session, index);
-    *tensor = NULL;
-    if (!output)
-        return sg_fail(SG_ERR_INVALID, "the session holds no result number %zu from its latest run", index);
-    sg_result *result = &session->results[index];
-    sg_port_state *state = &session->ports[session->model->stages.head_ports[index]];
-    sg_tensor **buffer = &state->buffer;
-    if (state->host_buffer && state->host_buffer->data == output->data) buffer = &state->host_buffer;
-    if (output->type.dtype == SG_STRING) buffer = &result->strings;
-    if (*buffer && (*buffer)->data == output->data) {
-        *tensor = *buffer;
-        (*tensor)->type = output->type;
-        *buffer = NULL;
-    } else {
-        SG_TRY(duplicate(session, output, tensor));
-    }
-    result->taken = true;
+static sg_error *run(sg_session *session, const sg_run_options *options, run_request *request) {
+    const sg_model *model = session->model;
+    size_t head_count = (size_t)model->graph->head_count;
+    SG_TRY(begin_call(session, options, request));
+    if (request->outputs && request->output_count != head_count)
+        return sg_fail(SG_ERR_INVALID, "the model has %zu outputs, but %zu were given", head_count,
+                       request->output_count);
+    for (size_t h = 0; h < head_count; h++)
+        session->ports[model->stages.head_ports[h]].destination =
+            request->outputs ? request->outputs[h] : NULL;
+    SG_TRY(sg_queue_set_timed(&session->queue, request->options.time_device));
+    session->run_count++;
+    SG_TRY(request->borrows ? queue_run_on_callers_stream(session, request)
+                            : sg_session_drain(session, queue_run(session, request)));
+    session->has_results = true;
+    session->profiled = request->options.profile;
     return NULL;
 }
 
-sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
-                                   sg_tensor **tensor) {
-    sg_type type = {dtype};
-    *tensor = NULL;
-    SG_TRY(sg_shape_from_dims(rank, dims, &type.shape));
-    SG_TRY(sg_target_check(session->settings.target));
-    if (dtype == SG_STRING) return sg_tensor_allocate(&type, tensor);
-    return SG_WITHOUT_FORKS(sg_target_allocate(session->settings.target, &type, tensor));
+sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                         sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
+    run_request request = {inputs, input_count, outputs, output_count};
+    session->has_results = false;
+    return end_call(session, SG_WITHOUT_FORKS(run(session, options, &request)));
 }
 
-sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *from) {
+sg_error *sg_session_enqueue(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                             sg_tensor *const *outputs, size_t output_count, const sg_run_options *options,
+                             void *stream) {
+    run_request request = {inputs,
+                           input_count,
+                           outputs,
+                           output_count,
+                           .borrows = session->settings.target->backend->borrow_stream,
+                           .stream = stream};
+    session->has_results = false;
+    return end_call(session, SG_WITHOUT_FORKS(run(session, options, &request)));
+}
+
+sg_error *sg_session_wait(sg_session *session) {
+    if (!session->queue.unfinished) return NULL;
     SG_TRY(sg_target_check(session->settings.target));
-    SG_TRY(check_reachable(session, from));
-    SG_TRY(check_destination(session, to, &from->type));
-    if (to->type.dtype == SG_STRING) {
-        if (to->data == from->data) return NULL;
-        return sg_tensor_assign_strings(to, from->data);
-    }
-    double run_ms = session->queue.device_ms;
-    sg_error *error =
-        SG_WITHOUT_FORKS(drain(session, sg_queue_copy(&session->queue, to->data, to->memory, from->data,
-                                                      from->memory, sg_tensor_bytes(from))));
-    session->queue.device_ms = run_ms;
+    sg_error *error = SG_WITHOUT_FORKS(sg_queue_wait(&session->queue));
+    if (error) session->has_results = false;
     return error;
+}
+
+sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count) {
+    run_request request = {inputs, input_count};
+    session->has_results = false;
+    return end_call(session, SG_WITHOUT_FORKS(begin_call(session, NULL, &request)));
 }

@@ -47,6 +47,7 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
     settings->passes = backend->passes & ~disabled;
     settings->compile.skipped_passes = ~settings->passes;
     settings->strict_indices = options->strict_indices;
+    settings->convert_uint8 = options->convert_uint8;
     settings->memory_cap = options->memory_cap_bytes ? options->memory_cap_bytes : SIZE_MAX;
     return NULL;
 }
@@ -71,7 +72,7 @@ static sg_error *equip(sg_session *session) {
     SG_TRY(target->backend->create_stream(target->device, &session->queue.stream));
     if (target->backend->set_deadline)
         target->backend->set_deadline(session->queue.stream, &session->queue.deadline);
-    if (target->backend->allow_copy_threads && !session->settings.compile.shares_cores)
+    if (target->backend->allow_copy_threads)
         target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads);
     return NULL;
 }

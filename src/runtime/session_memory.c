@@ -137,12 +137,15 @@ sg_error *sg_session_fit(sg_session *session) {
 }
 
 void sg_session_release(sg_session *session) {
+    if (!sg_target_is_lost(session->settings.target)) sg_error_free(sg_queue_settle(&session->queue));
     session->has_results = false;
     session->current_count = 0;
     for (int32_t i = 0; i < session->binding_count; i++) sg_session_unbind(session, &session->bindings[i]);
     for (int32_t i = 0; session->ports && i <= session->model->stages.port_count; i++) {
         sg_tensor_free(session->ports[i].buffer);
+        sg_tensor_free(session->ports[i].other_buffer);
         sg_tensor_free(session->ports[i].host_buffer);
+        sg_recycler_free(session->ports[i].recycler);
         session->ports[i] = (sg_port_state){.is_head = session->ports[i].is_head};
     }
     for (int32_t i = 0; session->results && i < session->model->graph->head_count; i++) {

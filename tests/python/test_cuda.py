@@ -4,8 +4,9 @@ import gc
 import importlib.util
 import unittest
 
+import numpy as np
 import symgraph
-from digits import IMAGES, MODEL, assert_scores, graph
+from digits import IMAGES, MODEL, SCORES, assert_scores, graph
 from test_package import OldDLPack, OnlyDLPack
 
 
@@ -30,6 +31,50 @@ class DeviceTensors(unittest.TestCase):
     def test_a_device_tensor_is_not_converted(self):
         doubles = symgraph.load(graph("Cast", "x", dtype="float64"), device="cuda", outputs_on_device=True)
         self.assertRaisesRegex(TypeError, "must be float32", self.model.run, doubles.run(IMAGES)[0])
+
+    def test_uint8_is_converted_on_the_device(self):
+        as_bytes = symgraph.load(graph("Cast", "x", dtype="uint8"), device="cuda", outputs_on_device=True)
+        assert_scores(self.model.run(as_bytes.run(IMAGES)[0])[0])
+
+    def test_pinned_arrays_outlive_the_model_and_take_enqueued_results(self):
+        session = self.model.session()
+        images = session.pinned(IMAGES.shape, np.uint8)
+        scores = [session.pinned(SCORES.shape) for _ in range(4)]
+        for shift, out in enumerate(scores):
+            images[:] = np.roll(IMAGES, shift, axis=0)
+            session.enqueue(images, out=out)
+        session.enqueue(images, out=session.pinned(SCORES.shape))  # which only the session keeps alive
+        session.wait()
+        del session, self.model
+        gc.collect()
+        for shift, out in enumerate(scores):
+            assert_scores(np.roll(out, -shift, axis=0))
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_a_run_takes_its_turn_on_pytorchs_streams(self):
+        import torch
+
+        session = self.model.session()
+        source = torch.from_numpy(IMAGES).cuda()
+        session.run(source)
+        for stream in (torch.cuda.default_stream(), torch.cuda.Stream()):
+            with torch.cuda.stream(stream):
+                images, scores = torch.zeros_like(source), torch.zeros(SCORES.shape, device="cuda")
+                torch.cuda._sleep(400_000_000)
+                images.copy_(source)
+                session.enqueue(images, out=scores, stream=stream)
+                self.assertFalse(stream.query())
+                assert_scores(scores.cpu().numpy())
+
+    @unittest.skipUnless(importlib.util.find_spec("cupy"), "CuPy is not installed")
+    def test_a_run_takes_its_turn_on_cupys_streams(self):
+        import cupy
+
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            scores = cupy.empty(SCORES.shape, np.float32)
+            session = self.model.session()
+            session.enqueue(cupy.asarray(IMAGES), out=scores, stream=stream)
+            assert_scores(scores.get())
 
     @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
     def test_pytorch_exchanges_tensors_on_its_streams(self):

@@ -49,6 +49,7 @@ class Running(unittest.TestCase):
             IMAGES.astype(">f4"),
             IMAGES.astype(np.float64),
             IMAGES.astype(np.int64),
+            IMAGES.astype(np.uint8),
             np.asfortranarray(IMAGES),
             np.repeat(IMAGES, 2, axis=3)[..., ::2],
             unaligned,
@@ -85,6 +86,28 @@ class Running(unittest.TestCase):
             for shape in ((), (0, 3), (2, 3)):
                 a = np.arange(np.prod(shape)).astype(dtype).reshape(shape)
                 np.testing.assert_array_equal(model.run(a, b=a)[0], np.asarray(a + a), strict=True)
+
+    def test_uint8_becomes_the_inputs_dtype_before_any_arithmetic(self):
+        pixels = np.uint8([0, 200, 255])
+        for dtype in ("float32", "float16", "int32"):
+            model = symgraph.load(
+                graph("_npi_add", "ab"), dtypes={} if dtype == "float32" else {"a": dtype, "b": dtype}
+            )
+            np.testing.assert_array_equal(
+                model.run(pixels, pixels)[0], np.array([0, 400, 510], dtype), strict=True
+            )
+
+    def test_enqueue_fills_the_given_arrays(self):
+        session = self.model.session()
+        scores = session.pinned(SCORES.shape)
+        session.enqueue(IMAGES, out=scores)
+        assert_scores(scores)
+        with self.assertRaisesRegex(ValueError, "output.*contiguous"):
+            session.enqueue(IMAGES, out=scores.T)
+        with self.assertRaisesRegex(symgraph.Error, "output.*float64"):
+            session.enqueue(IMAGES, out=[scores.astype(np.float64)])
+        self.assertRaisesRegex(TypeError, "2 were given", session.enqueue, IMAGES, out=[scores, scores])
+        self.assertRaisesRegex(TypeError, "stream", session.enqueue, IMAGES, out=scores, stream="default")
 
     def test_bfloat16_comes_back_as_float32(self):
         model = symgraph.load(graph("_copy", "x"), dtypes={"x": "bfloat16"})

@@ -333,11 +333,79 @@ START_TEST(threads_that_share_a_model_get_the_bits_of_a_serial_run) {
     sg_model_free(shared);
 }
 
+/* 0, 51, 102 and so on up to 255. */
+static sg_tensor *pixels(sg_dtype dtype, sg_shape shape) {
+    sg_tensor *tensor;
+    ASSERT_OK(sg_tensor_create(dtype, shape.rank, shape.dim, &tensor));
+    for (int64_t i = 0; i < sg_tensor_count(tensor); i++) sg_tensor_set(tensor, i, (double)(i % 6 * 51));
+    return tensor;
+}
+
+START_TEST(uint8_is_converted_in_the_first_map) {
+    static const char scaled[] =
+        SYMBOL(VARIABLE("data") NODE("_div_scalar", "unit", "'scalar':'255'", "[0,0]") VARIABLE("fc_weight")
+                   NODE("FullyConnected", "fc", "'num_hidden':'2','no_bias':'1'", "[1,0],[2,0]"),
+               "[3,0],[1,0]", VERSION(10901));
+    sg_model *model = load_seeded(scaled, FACT("data", 2, 3));
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    sg_tensor *reals = pixels(SG_FLOAT32, SG_SHAPE(2, 3)), *bytes = pixels(SG_UINT8, SG_SHAPE(2, 3)),
+              *expected;
+    ASSERT_OK(RUN(session, reals));
+    size_t steps = sg_session_report(session)->step_count;
+    ASSERT_OK(sg_session_take_output(session, 0, &expected));
+    ASSERT_OK(RUN(session, bytes));
+    ck_assert_uint_eq(sg_session_report(session)->step_count, steps);
+    ck_assert_mem_eq(sg_tensor_data(sg_session_output(session, 0)), sg_tensor_data(expected),
+                     sg_tensor_bytes(expected));
+    assert_values(sg_session_output(session, 1), SG_SHAPE(2, 3), VALUES(0, 0.2, 0.4, 0.6, 0.8, 1));
+    sg_tensor_free(expected);
+    sg_tensor_free(bytes);
+    sg_tensor_free(reals);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
+START_TEST(a_graph_computes_in_uint8_unless_floats_are_asked_for) {
+    static const char declared[] =
+        SYMBOL("{'op':'null','name':'a','inputs':[],'attrs':{'__dtype__':'0'}}," VARIABLE("b")
+                   NODE("elemwise_add", "sum", "", "[0,0],[1,0]"),
+               "[2,0]", NUMPY_MODE);
+    sg_model *model = load(_i == 2 ? declared : adder, NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS(.convert_uint8 = _i == 1));
+    sg_tensor *x = pixels(SG_UINT8, SG_SHAPE(6)), *whole = pixels(SG_INT32, SG_SHAPE(6));
+    ASSERT_OK(RUN(session, x, x));
+    ck_assert_int_eq(sg_tensor_dtype(sg_session_output(session, 0)), _i ? SG_FLOAT32 : SG_UINT8);
+    ck_assert_double_eq(sg_tensor_get(sg_session_output(session, 0), 5), _i ? 510 : 254);
+    ASSERT_FAILS(RUN(session, whole, x), SG_ERR_INVALID, "'b' is uint8, but the model takes int32");
+    sg_tensor_free(whole);
+    sg_tensor_free(x);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
+START_TEST(a_later_stage_converts_uint8_too) {
+    sg_model *model =
+        load(SYMBOL(VARIABLE("data") VARIABLE("mask") NODE("_contrib_boolean_mask", "kept", "", "[0,0],[1,0]")
+                        NODE("Concat", "both", "'dim':'0','num_args':'2'", "[2,0],[0,0]"),
+                    "[3,0]", NUMPY_MODE),
+             NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS(.convert_uint8 = true));
+    sg_tensor *data = pixels(SG_UINT8, SG_SHAPE(3));
+    ASSERT_OK(RUN(session, data, data));
+    assert_values(sg_session_output(session, 0), SG_SHAPE(5), VALUES(51, 102, 0, 51, 102));
+    sg_tensor_free(data);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, shapes_may_change_from_run_to_run_however_small_the_cache);
     tcase_add_test(tests, the_callers_tensors_take_the_outputs);
     tcase_add_test(tests, tensors_may_stay_on_the_device);
     tcase_add_test(tests, results_can_be_fed_back);
+    tcase_add_test(tests, uint8_is_converted_in_the_first_map);
+    tcase_add_loop_test(tests, a_graph_computes_in_uint8_unless_floats_are_asked_for, 0, 3);
+    tcase_add_test(tests, a_later_stage_converts_uint8_too);
     tcase_add_test(tests, a_session_goes_on_after_any_error);
     tcase_add_test(tests, a_plan_reports_its_steps);
     tcase_add_test(tests, random_values_follow_the_seed_the_run_the_node_and_the_trip);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/thread_pool.h"
+#include "codegen/budget.h"
 #include "codegen/cuda/stored.h"
 
 typedef struct {
@@ -135,21 +137,21 @@ static sg_error *upload_constant(void *context, const void *packed, size_t bytes
     const sg_cuda_device *device = ((const upload_job *)context)->device;
     if (!device->cu) return NULL;
     CUdeviceptr address = 0;
-    sg_cuda_enter(device);
+    sg_cuda_scope scope = sg_cuda_enter(device);
     sg_error *error = sg_cuda_upload(device, packed, bytes, &address);
-    sg_cuda_leave(device);
+    sg_cuda_leave(scope);
     *uploaded = sg_cuda_pointer(address);
     return error;
 }
 
 static void release_constant(void *device, void *packed) {
-    sg_cuda_enter(device);
+    sg_cuda_scope scope = sg_cuda_enter(device);
     sg_cuda_free(device, sg_cuda_address(packed));
-    sg_cuda_leave(device);
+    sg_cuda_leave(scope);
 }
 
 static sg_error *acquire_constants(sg_cuda_device *device, const sg_ir *ir, const sg_buffer *buffers,
-                                   sg_cuda_action *action, sg_weights *weights) {
+                                   sg_cuda_action *action, const sg_compile_options *options) {
     const sg_step *step = action->step;
     action->constants = calloc((size_t)step->input_count + 1, sizeof *action->constants);
     if (!action->constants) return sg_out_of_memory();
@@ -164,7 +166,8 @@ static sg_error *acquire_constants(sg_cuda_device *device, const sg_ir *ir, cons
                               &job,
                               release_constant,
                               device,
-                              .upload = upload_constant};
+                              .upload = upload_constant,
+                              .deadline = options->deadline};
         if (job.packing) {
             packing.key = sg_hash_bytes(sg_hash_string(packing.key, job.packing->name), job.packing->plan,
                                         sizeof job.packing->plan);
@@ -172,26 +175,38 @@ static sg_error *acquire_constants(sg_cuda_device *device, const sg_ir *ir, cons
             packing.flat_bytes = job.packing->bytes;
         }
         sg_value value = job.packing && !job.packing->from_buffer ? view->value : buffers[view->buffer].index;
-        SG_TRY(sg_weights_acquire(weights, ir, value, &packing, &action->constants[i]));
+        SG_TRY(sg_weights_acquire(options->weights, ir, value, &packing, &action->constants[i]));
     }
     return NULL;
 }
 
+typedef struct constants_job {
+    sg_cuda_device *device;
+    const sg_ir *ir;
+    const sg_buffer *buffers;
+    sg_cuda_action *actions;
+    const sg_compile_options *options;
+    sg_budget *budget;
+    sg_error *_Atomic *first_error;
+} constants_job;
+
+static void load_constants_of(const void *context, int64_t index, int thread) {
+    const constants_job *job = context;
+    if (*job->first_error) return;
+    if (thread > 0) sg_budget_use(job->budget);
+    sg_error *error =
+        acquire_constants(job->device, job->ir, job->buffers, &job->actions[index], job->options);
+    if (thread > 0) sg_budget_use(NULL);
+    if (error && !atomic_compare_exchange_strong(job->first_error, &(sg_error *){NULL}, error))
+        sg_error_free(error);
+}
+
 sg_error *sg_cuda_load_constants(sg_cuda_device *device, const sg_ir *ir, const sg_buffer *buffers,
                                  sg_cuda_action *actions, size_t count, const sg_compile_options *options) {
-    sg_error *first_error = NULL;
-#pragma omp parallel for schedule(dynamic) num_threads(options->threads) if (count > 1)
-    for (size_t i = 0; i < count; i++) {
-        sg_error *error = acquire_constants(device, ir, buffers, &actions[i], options->weights);
-        if (!error) continue;
-#pragma omp critical(sg_cuda_constants)
-        {
-            if (first_error)
-                sg_error_free(error);
-            else
-                first_error = error;
-        }
-    }
+    sg_error *_Atomic first_error = NULL;
+    sg_parallel_for(
+        options->threads, (int64_t)count, load_constants_of,
+        &(constants_job){device, ir, buffers, actions, options, sg_budget_in_use(), &first_error});
     return first_error;
 }
 

@@ -2,8 +2,8 @@
 #include "codegen/cuda/program.h"
 #include "ir/passes/passes.h"
 
-static sg_error *leaving(const sg_cuda_device *device, sg_error *error) {
-    sg_cuda_leave(device);
+static sg_error *leaving(sg_cuda_scope scope, sg_error *error) {
+    sg_cuda_leave(scope);
     return error;
 }
 
@@ -33,9 +33,9 @@ static void close_device(sg_device *device) {
 static bool has_failed(const sg_device *device) {
     const sg_cuda_device *gpu = (const sg_cuda_device *)device;
     if (!gpu->cu) return false;
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     CUresult result = gpu->cu->query_stream(gpu->uploads);
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
     return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
 }
 
@@ -43,10 +43,10 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
                          sg_program **program) {
     sg_cuda_device *gpu = (sg_cuda_device *)device;
     sg_cuda_program *compiled;
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     sg_error *error = sg_cuda_program_create(gpu, ir, options, &compiled);
     *program = (sg_program *)compiled;
-    return leaving(gpu, error);
+    return leaving(scope, error);
 }
 
 static const sg_program_report *report(const sg_program *program) {
@@ -56,9 +56,9 @@ static const sg_program_report *report(const sg_program *program) {
 static void free_program(sg_program *program) {
     if (!program) return;
     const sg_cuda_device *gpu = ((sg_cuda_program *)program)->device;
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     sg_cuda_program_free((sg_cuda_program *)program);
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
 }
 
 static sg_error *create_stream(sg_device *device, sg_stream **stream) {
@@ -66,61 +66,69 @@ static sg_error *create_stream(sg_device *device, sg_stream **stream) {
     *stream = NULL;
     if (!gpu->cu) return NULL;
     sg_cuda_stream *made;
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     sg_error *error = sg_cuda_stream_create(gpu, &made);
     *stream = (sg_stream *)made;
-    return leaving(gpu, error);
+    return leaving(scope, error);
 }
 
-static const sg_cuda_device *enter_stream(const void *stream) {
-    const sg_cuda_device *gpu = ((const sg_cuda_stream *)stream)->device;
-    sg_cuda_enter(gpu);
-    return gpu;
+static sg_cuda_scope enter_stream(const void *stream) {
+    return sg_cuda_enter(((const sg_cuda_stream *)stream)->device);
 }
 
 static void free_stream(sg_stream *stream) {
     if (!stream) return;
-    const sg_cuda_device *gpu = enter_stream(stream);
+    sg_cuda_scope scope = enter_stream(stream);
     sg_cuda_stream_free((sg_cuda_stream *)stream);
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
 }
 
 static sg_error *instantiate(sg_stream *stream, const sg_program *program, sg_instance **instance) {
-    const sg_cuda_device *gpu = enter_stream(stream);
+    sg_cuda_scope scope = enter_stream(stream);
     sg_cuda_instance *made;
     sg_error *error =
         sg_cuda_instance_create((sg_cuda_stream *)stream, (const sg_cuda_program *)program, &made);
     *instance = (sg_instance *)made;
-    return leaving(gpu, error);
+    return leaving(scope, error);
 }
 
 static void free_instance(sg_instance *instance) {
     if (!instance) return;
-    const sg_cuda_device *gpu = enter_stream(((sg_cuda_instance *)instance)->stream);
+    sg_cuda_scope scope = enter_stream(((sg_cuda_instance *)instance)->stream);
     sg_cuda_instance_free((sg_cuda_instance *)instance);
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
 }
 
 static void release_arena(sg_stream *stream) {
-    const sg_cuda_device *gpu = enter_stream(stream);
+    sg_cuda_scope scope = enter_stream(stream);
     sg_cuda_stream_release_arena((sg_cuda_stream *)stream);
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
 }
 
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
-    const sg_cuda_device *gpu = enter_stream(((sg_cuda_instance *)instance)->stream);
-    return leaving(gpu, sg_cuda_instance_run((sg_cuda_instance *)instance, inputs, outputs, step_ms));
+    sg_cuda_scope scope = enter_stream(((sg_cuda_instance *)instance)->stream);
+    return leaving(scope, sg_cuda_instance_run((sg_cuda_instance *)instance, inputs, outputs, step_ms));
 }
 
 static sg_error *copy(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind) {
-    const sg_cuda_device *gpu = enter_stream(stream);
-    return leaving(gpu, sg_cuda_stream_copy((sg_cuda_stream *)stream, to, from, bytes, kind));
+    sg_cuda_scope scope = enter_stream(stream);
+    return leaving(scope, sg_cuda_stream_copy((sg_cuda_stream *)stream, to, from, bytes, kind));
 }
 
 static sg_error *finish(sg_stream *stream) {
-    const sg_cuda_device *gpu = enter_stream(stream);
-    return leaving(gpu, sg_cuda_stream_finish((sg_cuda_stream *)stream));
+    sg_cuda_scope scope = enter_stream(stream);
+    return leaving(scope, sg_cuda_stream_finish((sg_cuda_stream *)stream));
+}
+
+static sg_error *borrow_stream(sg_stream *stream, void *borrowed) {
+    sg_cuda_scope scope = enter_stream(stream);
+    return leaving(scope, sg_cuda_stream_borrow((sg_cuda_stream *)stream, borrowed));
+}
+
+static sg_error *give_back_stream(sg_stream *stream) {
+    sg_cuda_scope scope = enter_stream(stream);
+    return leaving(scope, sg_cuda_stream_give_back((sg_cuda_stream *)stream));
 }
 
 static sg_error *time_stream(sg_stream *stream, bool on) {
@@ -129,7 +137,7 @@ static sg_error *time_stream(sg_stream *stream, bool on) {
 }
 
 static void allow_copy_threads(sg_stream *stream, int threads) {
-    if (stream) ((sg_cuda_stream *)stream)->copy_threads = threads;
+    if (stream) ((sg_cuda_stream *)stream)->staging.threads = threads;
 }
 
 static double device_ms(const sg_stream *stream) {
@@ -139,17 +147,29 @@ static double device_ms(const sg_stream *stream) {
 static sg_error *allocate(sg_device *device, size_t bytes, void **data) {
     const sg_cuda_device *gpu = (sg_cuda_device *)device;
     CUdeviceptr address;
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     sg_error *error = sg_cuda_allocate(gpu, bytes, &address);
     *data = sg_cuda_pointer(address);
-    return leaving(gpu, error);
+    return leaving(scope, error);
 }
 
 static void release(sg_device *device, void *data) {
     const sg_cuda_device *gpu = (sg_cuda_device *)device;
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     sg_cuda_free(gpu, sg_cuda_address(data));
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
+}
+
+static sg_error *allocate_pinned(sg_device *device, size_t bytes, void **data) {
+    sg_cuda_scope scope = sg_cuda_enter((sg_cuda_device *)device);
+    return leaving(
+        scope, sg_cuda_check(scope.cu->allocate_pinned(data, bytes, CU_MEMHOSTALLOC_PORTABLE), "pin memory"));
+}
+
+static void release_pinned(sg_device *device, void *data) {
+    sg_cuda_scope scope = sg_cuda_enter((sg_cuda_device *)device);
+    scope.cu->free_pinned(data);
+    sg_cuda_leave(scope);
 }
 
 const sg_backend sg_cuda_backend = {
@@ -172,9 +192,13 @@ const sg_backend sg_cuda_backend = {
     .run = run,
     .copy = copy,
     .finish = finish,
+    .borrow_stream = borrow_stream,
+    .give_back_stream = give_back_stream,
     .allow_copy_threads = allow_copy_threads,
     .time_stream = time_stream,
     .device_ms = device_ms,
     .allocate = allocate,
     .release = release,
+    .allocate_pinned = allocate_pinned,
+    .release_pinned = release_pinned,
 };

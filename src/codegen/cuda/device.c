@@ -33,9 +33,9 @@ static sg_error *connect_to(sg_cuda_device *device, int index) {
     SG_TRY(sg_cuda_check(cu->device(&device->handle, index), "find the GPU"));
     SG_TRY(describe(device));
     SG_TRY(sg_cuda_check(cu->retain_context(&device->context, device->handle), "open the GPU"));
-    sg_cuda_enter(device);
+    sg_cuda_scope scope = sg_cuda_enter(device);
     CUresult result = cu->create_stream(&device->uploads, CU_STREAM_NON_BLOCKING);
-    sg_cuda_leave(device);
+    sg_cuda_leave(scope);
     return sg_cuda_check(result, "create a stream");
 }
 
@@ -80,9 +80,9 @@ sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device) {
 void sg_cuda_device_close(sg_cuda_device *device) {
     if (!device) return;
     if (device->uploads) {
-        sg_cuda_enter(device);
+        sg_cuda_scope scope = sg_cuda_enter(device);
         device->cu->destroy_stream(device->uploads);
-        sg_cuda_leave(device);
+        sg_cuda_leave(scope);
     }
     /* The context stays for the next model, as with CUDA's own runtime: making one takes a third of a second.
      */
@@ -90,13 +90,19 @@ void sg_cuda_device_close(sg_cuda_device *device) {
 }
 
 /* If this fails, so does the next call, which reports it. */
-void sg_cuda_enter(const sg_cuda_device *device) {
-    if (device->cu) device->cu->push_context(device->context);
+sg_cuda_scope sg_cuda_enter(const sg_cuda_device *device) {
+    sg_cuda_scope scope = {device->cu, CU_STREAM_CAPTURE_MODE_RELAXED};
+    if (!scope.cu) return scope;
+    scope.cu->push_context(device->context);
+    scope.cu->swap_capture_mode(&scope.callers_mode);
+    return scope;
 }
 
-void sg_cuda_leave(const sg_cuda_device *device) {
+void sg_cuda_leave(sg_cuda_scope scope) {
+    if (!scope.cu) return;
     CUcontext ours;
-    if (device->cu) device->cu->pop_context(&ours);
+    scope.cu->swap_capture_mode(&scope.callers_mode);
+    scope.cu->pop_context(&ours);
 }
 
 sg_error *sg_cuda_allocate(const sg_cuda_device *device, size_t bytes, CUdeviceptr *address) {

@@ -20,10 +20,16 @@ sg_error *sg_cuda_device_open(int index, sg_cuda_device **device);
 sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device);
 void sg_cuda_device_close(sg_cuda_device *device);
 
-/* Everything in this backend that reaches the driver runs between these two, which restore the caller's
- * context. */
-void sg_cuda_enter(const sg_cuda_device *device);
-void sg_cuda_leave(const sg_cuda_device *device);
+typedef struct sg_cuda_scope {
+    const sg_cuda_driver *cu;
+    CUstreamCaptureMode callers_mode;
+} sg_cuda_scope;
+
+/* Everything in this backend that reaches the driver runs between these two. They make the device's context
+ * current and the thread's capture mode relaxed, and then restore the caller's. In the default mode, our
+ * allocations and waits would fail during any thread's global stream capture, and break that capture. */
+sg_cuda_scope sg_cuda_enter(const sg_cuda_device *device);
+void sg_cuda_leave(sg_cuda_scope scope);
 
 sg_error *sg_cuda_allocate(const sg_cuda_device *device, size_t bytes, CUdeviceptr *address);
 /* Ignores 0. */

@@ -33,9 +33,11 @@
     X(destroy_stream, cuStreamDestroy) \
     X(await_stream, cuStreamSynchronize) \
     X(query_stream, cuStreamQuery) \
+    X(follow_event, cuStreamWaitEvent) \
     X(create_event, cuEventCreate) \
     X(destroy_event, cuEventDestroy) \
     X(record_event, cuEventRecord) \
+    X(await_event, cuEventSynchronize) \
     X(elapsed_ms, cuEventElapsedTime) \
     X(load_module, cuModuleLoadData) \
     X(unload_module, cuModuleUnload) \
@@ -46,6 +48,8 @@
     X(encode_im2col_map, cuTensorMapEncodeIm2col) \
     X(begin_capture, cuStreamBeginCapture) \
     X(end_capture, cuStreamEndCapture) \
+    X(capture_status, cuStreamIsCapturing) \
+    X(swap_capture_mode, cuThreadExchangeStreamCaptureMode) \
     X(create_graph, cuGraphCreate) \
     X(destroy_graph, cuGraphDestroy) \
     X(add_kernel_node, cuGraphAddKernelNode) \

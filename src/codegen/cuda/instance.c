@@ -54,7 +54,7 @@ sg_error *sg_cuda_instance_create(sg_cuda_stream *stream, const sg_cuda_program 
 
 void sg_cuda_instance_free(sg_cuda_instance *instance) {
     const sg_cuda_driver *cu = instance->stream->device->cu;
-    cu->await_stream(instance->stream->handle);
+    sg_cuda_stream_await(instance->stream);
     sg_cuda_graph_free(instance->graph);
     sg_cuda_stream_forget(instance->stream, &instance->watch);
     if (instance->watch.status) cu->free_pinned((void *)instance->watch.status);

@@ -59,6 +59,7 @@ if have_cuda
     'instance.c',
     'launch.c',
     'program.c',
+    'staging.c',
     'stored.c',
     'stream.c',
     'trial.c',

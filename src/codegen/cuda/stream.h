@@ -3,6 +3,7 @@
 #define SG_CODEGEN_CUDA_STREAM_H
 
 #include "codegen/cuda/device.h"
+#include "codegen/cuda/staging.h"
 
 /* Where a program's failed check shows. While its work is queued it is linked into the stream. */
 typedef struct sg_cuda_watch {
@@ -12,26 +13,28 @@ typedef struct sg_cuda_watch {
     const sg_step *steps;
 } sg_cuda_watch;
 
-typedef struct sg_cuda_download {
-    void *to;
-    const void *staged;
-    size_t bytes;
-} sg_cuda_download;
-
-enum { SG_CUDA_MOST_DOWNLOADS = 64 };
+/* What it takes to run on a caller's stream; made by the first such run. */
+typedef struct sg_cuda_overlap {
+    CUstream uploads; /* takes inputs while the run before still computes */
+    CUevent uploaded;
+    CUevent latest_run, earlier_run; /* recorded at their ends */
+    bool borrowing;
+    bool uploading;  /* there are uploads that the host has not waited for */
+    bool must_join;  /* there are some that the caller's stream does not wait for yet */
+    bool unfinished; /* `latest_run` may be */
+} sg_cuda_overlap;
 
 typedef struct sg_cuda_stream {
     const sg_cuda_device *device;
-    CUstream handle;
+    CUstream own;
+    CUstream handle; /* where work goes: `own`, or a borrowed one */
     CUdeviceptr arena;
     size_t arena_bytes;
 
-    int copy_threads;
-    char *staging;
-    size_t staging_used, staging_bytes;
-    sg_cuda_download downloads[SG_CUDA_MOST_DOWNLOADS];
-    int download_count;
-    bool downloading; /* also straight into the caller's pinned memory */
+    sg_cuda_staging staging;
+    bool staged;      /* `handle` has copies through the staging memory */
+    bool downloading; /* also straight into pinned memory */
+    sg_cuda_overlap overlap;
 
     sg_cuda_watch *watches;
 
@@ -44,9 +47,11 @@ sg_error *sg_cuda_stream_create(const sg_cuda_device *device, sg_cuda_stream **s
 void sg_cuda_stream_free(sg_cuda_stream *stream);
 /* The arena may move. */
 sg_error *sg_cuda_stream_reserve(sg_cuda_stream *stream, size_t arena_bytes);
-/* Waits for the queued work, whose errors a later call reports. */
+/* These two wait for the queued work, whose errors a later call reports. */
+void sg_cuda_stream_await(sg_cuda_stream *stream);
 void sg_cuda_stream_release_arena(sg_cuda_stream *stream);
-/* Called before work is queued: starts the clock if it is wanted and not running. */
+/* Called before work is queued: puts it behind the inputs' uploads, and starts the clock if that is wanted.
+ */
 sg_error *sg_cuda_stream_begin(sg_cuda_stream *stream);
 void sg_cuda_stream_watch(sg_cuda_stream *stream, sg_cuda_watch *watch);
 void sg_cuda_stream_forget(sg_cuda_stream *stream, sg_cuda_watch *watch);
@@ -55,5 +60,7 @@ void sg_cuda_stream_forget(sg_cuda_stream *stream, sg_cuda_watch *watch);
 sg_error *sg_cuda_stream_copy(sg_cuda_stream *stream, void *to, const void *from, size_t bytes,
                               sg_copy_kind kind);
 sg_error *sg_cuda_stream_finish(sg_cuda_stream *stream);
+sg_error *sg_cuda_stream_borrow(sg_cuda_stream *stream, CUstream borrowed);
+sg_error *sg_cuda_stream_give_back(sg_cuda_stream *stream);
 
 #endif

@@ -136,7 +136,7 @@ START_TEST(pinned_memory_is_not_staged) {
     CUdeviceptr memory;
     unsigned char *pinned, last = 0;
     ASSERT_OK(sg_cuda_device_open(0, &gpu));
-    sg_cuda_enter(gpu);
+    sg_cuda_scope scope = sg_cuda_enter(gpu);
     ASSERT_OK(sg_cuda_stream_create(gpu, &stream));
     ASSERT_OK(sg_cuda_allocate(gpu, BYTES, &memory));
     ck_assert_int_eq(gpu->cu->allocate_pinned((void **)&pinned, 2 * BYTES, 0), CUDA_SUCCESS);
@@ -144,7 +144,7 @@ START_TEST(pinned_memory_is_not_staged) {
     void *on_gpu = sg_cuda_pointer(memory);
     ASSERT_OK(sg_cuda_stream_copy(stream, on_gpu, pinned, BYTES, SG_COPY_TO_DEVICE));
     ASSERT_OK(sg_cuda_stream_copy(stream, pinned + BYTES, on_gpu, BYTES, SG_COPY_TO_HOST));
-    ck_assert_ptr_null(stream->staging);
+    ck_assert_ptr_null(stream->staging.memory);
     /* A small copy is staged, and must wait for the download that fills its source. */
     ASSERT_OK(sg_cuda_stream_copy(stream, on_gpu, pinned + 2 * BYTES - 1, 1, SG_COPY_TO_DEVICE));
     ASSERT_OK(sg_cuda_stream_copy(stream, &last, on_gpu, 1, SG_COPY_TO_HOST));
@@ -154,7 +154,7 @@ START_TEST(pinned_memory_is_not_staged) {
     gpu->cu->free_pinned(pinned);
     sg_cuda_free(gpu, memory);
     sg_cuda_stream_free(stream);
-    sg_cuda_leave(gpu);
+    sg_cuda_leave(scope);
     sg_cuda_device_close(gpu);
 }
 END_TEST

@@ -29,6 +29,7 @@ static size_t round_up(size_t size, size_t multiple) {
 static CUresult allocate(size_t bytes, bool pinned, unsigned char **data) {
     SHIM_NEED_CONTEXT();
     SHIM_TRY(shim_fault(false));
+    SHIM_TRY(shim_check_captures("an allocation"));
     if (bytes == 0) return shim_fail(CUDA_ERROR_INVALID_VALUE, "an allocation of no bytes");
     size_t page = (size_t)getpagesize(), page_bytes = round_up(bytes, page);
     size_t limit = (size_t)shim_setting("SYMGRAPH_SHIM_MEMORY", INT64_MAX);
@@ -40,6 +41,8 @@ static CUresult allocate(size_t bytes, bool pinned, unsigned char **data) {
     if (mapping != MAP_FAILED) {
         unsigned char *pages = mapping + page;
         if (mprotect(pages, page_bytes, PROT_READ | PROT_WRITE) != 0) abort();
+        /* A forked child has neither kind. */
+        if (madvise(mapping, page_bytes + 2 * page, MADV_DONTFORK) != 0) abort();
         *data = pages + page_bytes - round_up(bytes, ALIGNMENT);
         memset(pages, GUARD, page);
         memset(pages + page_bytes - page, GUARD, page);
@@ -65,8 +68,10 @@ static CUresult check_guards(const allocation *block) {
     return shim_fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a write outside an allocation of %zu bytes", block->bytes);
 }
 
+/* The real driver may wait for all streams first, but does not promise to. */
 static CUresult release(uintptr_t address, bool pinned) {
     SHIM_NEED_CONTEXT();
+    SHIM_TRY(shim_check_captures("freeing memory"));
     pthread_mutex_lock(&lock);
     allocation **link = &allocations;
     while (*link && ((uintptr_t)(*link)->data != address || (*link)->pinned != pinned)) link = &(*link)->next;
@@ -93,6 +98,10 @@ static allocation find(CUdeviceptr address, size_t bytes) {
     allocation found = block ? *block : (allocation){0};
     pthread_mutex_unlock(&lock);
     return found;
+}
+
+bool shim_allocated(const void *address) {
+    return find((uintptr_t)address, 1).data;
 }
 
 CUresult shim_check_range(CUdeviceptr address, size_t bytes) {

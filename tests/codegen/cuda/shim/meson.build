@@ -10,8 +10,8 @@ shim_args = [
 shim_deps = [dependency('libxxhash'), dependency('threads'), cc.find_library('dl', required: false)]
 
 shim_libraries = [
-  shared_library('cuda', 'device.c', 'memory.c', 'module.c', 'threads.c', 'work.c', soversion: 1,
-                 c_args: shim_args, dependencies: shim_deps, override_options: shim_options,
+  shared_library('cuda', 'device.c', 'memory.c', 'module.c', 'streams.c', 'threads.c', 'work.c',
+                 soversion: 1, c_args: shim_args, dependencies: shim_deps, override_options: shim_options,
                  gnu_symbol_visibility: 'hidden'),
   shared_library('nvrtc', 'nvrtc.c', c_args: shim_args, override_options: shim_options,
                  soversion: cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>',

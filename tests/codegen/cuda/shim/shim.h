@@ -1,11 +1,12 @@
 /* A stand-in for libcuda.so.1 that runs kernels on the host. Tests put its folder first on LD_LIBRARY_PATH.
- * Streams do their work at once. What a GPU would answer with a fault or with garbage is made loud: new and
+ * What a GPU would answer with a fault or with garbage is made loud: new and
  * shared memory is poisoned, overruns hit guards, and misaligned accesses trap.
  *
  *   SYMGRAPH_SHIM_ARCH             the architecture that it reports; 80
  *   SYMGRAPH_SHIM_MULTIPROCESSORS  2, so that small tensors take the paths that large ones take on a GPU
  *   SYMGRAPH_SHIM_MEMORY           the device's bytes, read at each allocation; no limit
  *   SYMGRAPH_SHIM_SOURCES          a folder in which to leave each kernel's source, for the real NVRTC
+ *   SYMGRAPH_SHIM_DEFER            1: streams made from now on do their work as late as they may
  *   SYMGRAPH_SHIM_FAULT            a path: a launch while it exists faults, and the context is lost */
 #ifndef SG_SHIM_SHIM_H
 #define SG_SHIM_SHIM_H
@@ -49,6 +50,7 @@ void *shim_resize(void *old, size_t old_bytes, size_t bytes);
                                 : shim_fail(CUDA_ERROR_INVALID_CONTEXT, "%s: no context", __func__))
 
 /* memory.c */
+bool shim_allocated(const void *address);
 CUresult shim_check_range(CUdeviceptr address, size_t bytes);
 CUresult shim_check_guards(void);
 
@@ -62,6 +64,18 @@ struct CUfunc_st {
 const unsigned *shim_parameter_bytes(const struct shim_source *source);
 /* Compiles it if need be, with others that were loaded but have not run yet. */
 CUresult shim_kernel_of(struct shim_source *source, const sg_shim_kernel **kernel);
+
+/* streams.c */
+/* Takes a graph of one node, and runs, defers or captures it. */
+CUresult shim_submit(CUstream stream, CUgraph work);
+CUresult shim_await_stream(CUstream stream);
+/* For a call that a global capture forbids: it fails, and breaks that capture. */
+CUresult shim_check_captures(const char *call);
+
+/* work.c */
+CUresult shim_run_graph(CUgraph graph);
+/* Copies the one node of `next`, to follow the graph's last. */
+void shim_chain_graph(CUgraph graph, CUgraph next);
 
 /* threads.c */
 typedef struct shim_launch {

@@ -1,9 +1,8 @@
-/* Streams, events and graphs. Of a graph's nodes that are ready, the one added last runs first, so that a
+/* Launches, copies and graphs. Of a graph's nodes that are ready, the one added last runs first, so that a
  * missing edge shows as a wrong result. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "shim.h"
 
@@ -28,14 +27,6 @@ struct CUgraphNode_st {
 struct CUgraph_st {
     CUgraphNode *nodes;
     size_t count;
-};
-
-struct CUstream_st {
-    CUgraph capture;
-};
-
-struct CUevent_st {
-    double ms;
 };
 
 static void *host_address(CUdeviceptr address) {
@@ -95,7 +86,7 @@ static CUgraph copy_graph(CUgraph graph) {
 
 static CUresult run(const operation *work);
 
-static CUresult run_graph(CUgraph graph) {
+CUresult shim_run_graph(CUgraph graph) {
     size_t *waits = SHIM_NEW(size_t, graph->count), *ready = SHIM_NEW(size_t, graph->count);
     size_t ready_count = 0, done = 0;
     for (size_t i = 0; i < graph->count; i++)
@@ -121,10 +112,15 @@ static CUresult run_graph(CUgraph graph) {
 
 static CUresult run(const operation *work) {
     if (work->launch.source) return shim_run(&work->launch);
-    if (work->child) return run_graph(work->child);
+    if (work->child) return shim_run_graph(work->child);
     if (work->bytes && work->from) memmove(work->to, work->from, work->bytes);
     if (work->bytes && !work->from) memset(work->to, work->value, work->bytes);
     return CUDA_SUCCESS;
+}
+
+void shim_chain_graph(CUgraph graph, CUgraph next) {
+    CUgraphNode last = graph->count ? graph->nodes[graph->count - 1] : NULL;
+    add_node(graph, next->nodes[0]->work, &last, last != NULL);
 }
 
 static CUresult submit(CUstream stream, operation work) {
@@ -132,11 +128,15 @@ static CUresult submit(CUstream stream, operation work) {
     SHIM_TRY(shim_fault(false));
     /* A launch's own fault shows only in later calls. */
     if (shim_fault(work.launch.source || work.child)) return CUDA_SUCCESS;
-    CUgraph graph = stream ? stream->capture : NULL;
-    if (!graph) return run(&work);
-    CUgraphNode last = graph->count ? graph->nodes[graph->count - 1] : NULL;
-    add_node(graph, work, &last, last != NULL);
-    return CUDA_SUCCESS;
+    CUgraph alone = SHIM_NEW(struct CUgraph_st, 1);
+    add_node(alone, work, NULL, 0);
+    return shim_submit(stream, alone);
+}
+
+/* The driver is done with pageable memory when it returns. */
+static CUresult submit_copy(CUstream stream, void *to, const void *from, size_t bytes) {
+    SHIM_TRY(submit(stream, (operation){.to = to, .from = from, .bytes = bytes}));
+    return shim_allocated(to) && shim_allocated(from) ? CUDA_SUCCESS : shim_await_stream(stream);
 }
 
 static CUresult describe_launch(const CUDA_KERNEL_NODE_PARAMS *p, operation *work) {
@@ -185,12 +185,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream) {
     SHIM_TRY(shim_check_range(dstDevice, ByteCount));
-    return submit(hStream, (operation){.to = host_address(dstDevice), .from = srcHost, .bytes = ByteCount});
+    return submit_copy(hStream, host_address(dstDevice), srcHost, ByteCount);
 }
 
 CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
     SHIM_TRY(shim_check_range(srcDevice, ByteCount));
-    return submit(hStream, (operation){.to = dstHost, .from = host_address(srcDevice), .bytes = ByteCount});
+    return submit_copy(hStream, dstHost, host_address(srcDevice), ByteCount);
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
@@ -201,64 +201,6 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
     SHIM_TRY(shim_check_range(dstDevice, N));
     return submit(hStream, (operation){.to = host_address(dstDevice), .value = uc, .bytes = N});
-}
-
-CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
-    (void)Flags;
-    SHIM_NEED_CONTEXT();
-    *phStream = SHIM_NEW(struct CUstream_st, 1);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamDestroy(CUstream hStream) {
-    free(hStream);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuStreamQuery(CUstream hStream) {
-    (void)hStream;
-    return shim_fault(false);
-}
-
-CUresult cuStreamSynchronize(CUstream hStream) {
-    SHIM_TRY(shim_fault(false));
-    return hStream && hStream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : shim_check_guards();
-}
-
-CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
-    (void)mode;
-    return hStream && !hStream->capture ? cuGraphCreate(&hStream->capture, 0) : CUDA_ERROR_ILLEGAL_STATE;
-}
-
-CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
-    *phGraph = hStream->capture;
-    hStream->capture = NULL;
-    return *phGraph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
-}
-
-CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
-    (void)Flags;
-    SHIM_NEED_CONTEXT();
-    *phEvent = SHIM_NEW(struct CUevent_st, 1);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventDestroy(CUevent hEvent) {
-    free(hEvent);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
-    if (hStream && hStream->capture) return shim_fail(CUDA_ERROR_NOT_SUPPORTED, "an event in a capture");
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    hEvent->ms = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd) {
-    *pMilliseconds = (float)(hEnd->ms - hStart->ms);
-    return hStart->ms > 0 && hEnd->ms > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags) {
