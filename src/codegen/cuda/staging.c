@@ -65,10 +65,10 @@ static void copy_past_caches(char *to, const char *from, size_t bytes) {
     done = smaller(-(uintptr_t)to % CACHE_LINE, bytes);
     memcpy(to, from, done);
     for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
-        __m128i line[CACHE_LINE / sizeof(__m128i)];
-        memcpy(line, from + done, sizeof line);
+        const __m128i *line = (const __m128i *)(from + done);
 #pragma GCC unroll 4
-        for (size_t i = 0; i < SG_COUNT_OF(line); i++) _mm_stream_si128((__m128i *)(to + done) + i, line[i]);
+        for (size_t i = 0; i < CACHE_LINE / sizeof *line; i++)
+            _mm_stream_si128((__m128i *)(to + done) + i, _mm_loadu_si128(line + i));
     }
     _mm_sfence();
 #endif
