@@ -22,6 +22,8 @@ struct sg_store {
     sg_error *(*check_parameter)(const sg_store *store, const void *data);
     /* Says that these bytes, of a parameter or a part, need not stay in memory. They stay valid. */
     void (*evict)(const sg_store *store, const void *data);
+
+    bool is_being_written;
 };
 
 /* A part of exactly that size, or NULL. `store` may be NULL. */

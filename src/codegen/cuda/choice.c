@@ -47,7 +47,7 @@ sg_error *sg_cuda_library_action(const sg_cuda_chooser *chooser, const sg_step *
 /* A library that has gone or changed since it won is no error: the step falls back on a generated kernel. */
 static bool find_in_libraries(const sg_cuda_chooser *chooser, const sg_step *step, const char *winner,
                               sg_cuda_action *action) {
-    for (const sg_cuda_library *const *library = sg_cuda_libraries; *library; library++) {
+    for (const sg_cuda_library *const *library = chooser->libraries; *library; library++) {
         if (strncmp(winner, (*library)->name, strlen((*library)->name)) != 0) continue;
         for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES; choice++) {
             sg_cuda_action found;
@@ -63,6 +63,25 @@ static bool find_in_libraries(const sg_cuda_chooser *chooser, const sg_step *ste
     return false;
 }
 
+/* A compiled file must run with the driver alone, so its steps get generated kernels. */
+static bool libraries_go_first(const sg_cuda_chooser *chooser) {
+    const sg_store *store = sg_weights_store(chooser->options->weights);
+    return !sg_cuda_architecture_of(chooser->target.arch)->calibrated && !chooser->follows_file &&
+           !(store && store->is_being_written);
+}
+
+static bool take_best_guess(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
+    for (const sg_cuda_library *const *library = chooser->libraries; *library; library++) {
+        sg_cuda_action found;
+        sg_error_free(sg_cuda_library_action(chooser, step, *library, 0, &found));
+        if (!found.library_call) continue;
+        sg_cuda_action_release(action);
+        *action = found;
+        return true;
+    }
+    return false;
+}
+
 sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
     sg_cuda_job job = {&chooser->target, chooser->ir, step};
     sg_cuda_candidates candidates;
@@ -73,9 +92,10 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
 
     char winner[sizeof action->kernel.implementation] = "";
     SG_TRY(recall_winner(chooser, &action->kernel, winner));
-    if (strcmp(winner, action->kernel.implementation) == 0 ||
-        find_in_libraries(chooser, step, winner, action) || candidates.count == 0)
-        return NULL;
+    if (strcmp(winner, action->kernel.implementation) == 0) return NULL;
+    bool in_library = *winner ? find_in_libraries(chooser, step, winner, action)
+                              : libraries_go_first(chooser) && take_best_guess(chooser, step, action);
+    if (in_library || candidates.count == 0) return NULL;
 
     int chosen = candidates.count - 1;
     while (chosen > 0 && strcmp(candidates.at[chosen].name, winner) != 0) chosen--;

@@ -6,7 +6,7 @@
 
 static sg_error *describe(sg_cuda_device *device) {
     const sg_cuda_driver *cu = device->cu;
-    int major = 0, minor = 0;
+    int major = 0, minor = 0, kilohertz = 0;
     const struct {
         CUdevice_attribute attribute;
         int *value;
@@ -15,11 +15,14 @@ static sg_error *describe(sg_cuda_device *device) {
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &device->target.multiprocessors},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &device->target.shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &kilohertz},
+        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &device->target.l2_bytes},
     };
     for (size_t i = 0; i < SG_COUNT_OF(facts); i++)
         SG_TRY(sg_cuda_check(cu->device_attribute(facts[i].value, facts[i].attribute, device->handle),
                              "describe the GPU"));
     device->target.arch = major * 10 + minor;
+    device->target.megahertz = (int)sg_max(kilohertz / 1000, 1);
     return sg_cuda_check(cu->device_name(device->name, sizeof device->name, device->handle), "name the GPU");
 }
 
@@ -50,31 +53,18 @@ sg_error *sg_cuda_device_open(int index, sg_cuda_device **device) {
     return error;
 }
 
-/* A common card of each architecture; the shared memory is the architecture's. */
-static const sg_cuda_target usual_cards[] = {
-    {70, 80, 96 << 10},    {75, 40, 64 << 10},   {80, 108, 163 << 10}, {86, 72, 99 << 10},
-    {87, 16, 163 << 10},   {89, 58, 99 << 10},   {90, 132, 227 << 10}, {100, 148, 227 << 10},
-    {103, 148, 227 << 10}, {120, 170, 99 << 10},
-};
-
 sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device) {
-    sg_text known = {0};
-    for (const sg_cuda_target *card = usual_cards; card < usual_cards + SG_COUNT_OF(usual_cards); card++) {
-        char name[16];
-        snprintf(name, sizeof name, "sm_%d", card->arch);
-        sg_text_add(&known, "%s%s", card == usual_cards ? "" : ", ", name);
-        if (strcmp(arch, name) != 0) continue;
-        sg_text_release(&known);
-        *device = calloc(1, sizeof **device);
-        if (!*device) return sg_out_of_memory();
-        (*device)->target = *card;
-        return NULL;
-    }
+    static const char prefix[] = "sm_";
     *device = NULL;
-    sg_error *error =
-        sg_fail(SG_ERR_INVALID, "there is no architecture '%s': use one of %s", arch, sg_text_chars(&known));
-    sg_text_release(&known);
-    return error;
+    const char *number = strncmp(arch, prefix, strlen(prefix)) == 0 ? arch + strlen(prefix) : "";
+    size_t digits = strspn(number, "0123456789");
+    if (digits < 2 || digits > 3 || number[digits] || number[0] == '0')
+        return sg_fail(SG_ERR_INVALID,
+                       "there is no architecture '%s': name one such as sm_75, sm_80 or sm_90", arch);
+    *device = calloc(1, sizeof **device);
+    if (!*device) return sg_out_of_memory();
+    (*device)->target = sg_cuda_usual_card((int)strtol(number, NULL, 10));
+    return NULL;
 }
 
 void sg_cuda_device_close(sg_cuda_device *device) {

@@ -11,14 +11,8 @@
 #ifndef SG_CODEGEN_CUDA_KERNEL_H
 #define SG_CODEGEN_CUDA_KERNEL_H
 
+#include "codegen/cuda/architecture.h"
 #include "codegen/schedule.h"
-
-typedef struct sg_cuda_target {
-    int arch; /* 80 for sm_80 */
-    int multiprocessors;
-    int shared_bytes; /* the most that a block can opt in to */
-    sg_precision precision;
-} sg_cuda_target;
 
 /* A constant input that is rearranged on the host before it is uploaded. `pack` fills `bytes` zeroed bytes
  * from the value's dense, row-major tensor. It must depend on nothing but that tensor and `plan`, which

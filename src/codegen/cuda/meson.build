@@ -35,6 +35,7 @@ if have_cuda
                                    command: [python, files('embed.py'), '@OUTPUT@', '@INPUT@'])
 
   library_sources += files(
+    'architecture.c',
     'cache.c',
     'compiler.c',
     'driver.c',

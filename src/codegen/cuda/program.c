@@ -88,7 +88,11 @@ sg_error *sg_cuda_program_create(sg_cuda_device *device, const sg_ir *ir, const 
     *program = calloc(1, sizeof **program);
     if (!*program) return sg_out_of_memory();
     (*program)->device = device;
-    sg_cuda_chooser chooser = {.device = device, .target = device->target, .ir = ir, .options = options};
+    sg_cuda_chooser chooser = {.device = device,
+                               .target = device->target,
+                               .ir = ir,
+                               .options = options,
+                               .libraries = sg_cuda_libraries};
     chooser.target.precision = options->precision;
     sg_error *error = compile(*program, &chooser);
     if (error) {

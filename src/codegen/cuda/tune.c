@@ -47,7 +47,7 @@ static sg_error *enter_candidates(contest *c, const sg_cuda_job *job, const sg_c
         entrant->step = c->step;
         SG_TRY(sg_cuda_generate(job, &candidates->at[i], &entrant->kernel));
     }
-    for (const sg_cuda_library *const *library = sg_cuda_libraries; *library; library++)
+    for (const sg_cuda_library *const *library = c->chooser->libraries; *library; library++)
         for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES && c->count < MOST_ENTRANTS; choice++) {
             sg_cuda_action *entrant = &c->entrants[c->count];
             dismiss(c, (*library)->name,

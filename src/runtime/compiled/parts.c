@@ -171,7 +171,7 @@ static sg_error *attach(sg_compiled *compiled, const sg_target *target, sg_text 
     SG_TRY(sg_text_error(label));
     target_store *store = SG_NEW(&compiled->arena, target_store, 1);
     if (!store) return sg_out_of_memory();
-    *store = (target_store){{find, reject, keep, check_parameter, evict},
+    *store = (target_store){{find, reject, keep, check_parameter, evict, compiled->written != NULL},
                             compiled,
                             sg_hash_bytes((sg_hash){0}, label->chars, label->length)};
     sg_weights_use_store(target->weights, &store->store);

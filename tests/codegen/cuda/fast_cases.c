@@ -103,12 +103,16 @@ static sg_value layer_norm(sg_builder *b, const fast_case *c) {
 /* `data` is the queries' shape and `weight` the values'. About half of the keys are masked. */
 static sg_value attention(sg_builder *b, const fast_case *c) {
     sg_shape keys = c->weight;
-    keys.dim[3] = c->data.dim[3];
+    int last = keys.rank - 1;
+    keys.dim[last] = c->data.dim[last];
+    sg_shape mask = keys;
+    for (int axis = 1; axis < last; axis++) mask.dim[axis] = 1;
+    mask.dim[last] = keys.dim[last - 1];
     sg_value q = input(b, c->data), k = input(b, keys), v = input(b, c->weight);
-    sg_value visible = sg_with_scalar(b, SG_FN_LESS, input(b, SG_SHAPE(keys.dim[0], 1, 1, keys.dim[2])), 0);
-    sg_value scores = sg_with_scalar(b, SG_FN_MUL, sg_matmul(b, q, sg_swap_axes(b, k, 2, 3)), 0.5);
+    sg_value visible = sg_with_scalar(b, SG_FN_LESS, input(b, mask), 0);
+    sg_value scores = sg_with_scalar(b, SG_FN_MUL, sg_matmul(b, q, sg_swap_axes(b, k, -1, -2)), 0.5);
     sg_value weights =
-        sg_softmax(b, sg_select(b, visible, scores, sg_scalar_like(b, scores, -1e18)), 3, false);
+        sg_softmax(b, sg_select(b, visible, scores, sg_scalar_like(b, scores, -1e18)), last, false);
     return sg_matmul(b, sg_mul(b, weights, sg_cast(b, visible, SG_FLOAT32)), v);
 }
 
@@ -159,6 +163,12 @@ const fast_case fast_cases[] = {
     {"layer norm", layer_norm, "row norm", {3, {2, 5, 200}}, .precision = F32},
     {"attention", attention, "attention", {4, {2, 2, 21, 32}}, {4, {2, 2, 75, 16}}, .precision = F16},
     {"attention in TF32", attention, "attention", {4, {1, 2, 17, 16}}, {4, {1, 2, 40, 32}}, .precision = TF32},
+    {"widest head", attention, "attention", {4, {1, 1, 19, 256}}, {4, {1, 1, 40, 256}}, .precision = F16},
+    {"odd heads", attention, "attention", {4, {1, 2, 5, 20}}, {4, {1, 2, 33, 12}}, .precision = TF32},
+    {"grouped queries", attention, "attention", {5, {2, 2, 3, 7, 40}}, {5, {2, 2, 1, 50, 24}}, .precision = F16},
+    {"one query", attention, "split", {5, {1, 1, 4, 1, 32}}, {5, {1, 1, 1, 300, 32}}, .precision = F16},
+    {"long cache", attention, "split", {5, {2, 4, 8, 1, 128}}, {5, {2, 4, 1, 5000, 128}}, .precision = BF16, .large = true},
+    {"widest head in TF32", attention, "attention", {4, {2, 3, 150, 256}}, {4, {2, 3, 333, 256}}, .precision = TF32, .large = true},
     {"lstm", recurrent, "rnn", {3, {4, 11, 4 * 21}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_LSTM, true, true, false, -0.7, 0.8}},
     {"gru", recurrent, "rnn", {3, {3, 3, 3 * 40}}, .precision = TF32, .only_sm90 = true, .rnn = {SG_RNN_GRU}},
     {"wide lstm", recurrent, "rnn", {3, {9, 32, 4 * 512}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_LSTM}, .large = true},

@@ -31,8 +31,8 @@ endif
 
 if have_cuda
   fast_cases = static_library('fast_cases', 'fast_cases.c', dependencies: test_dep)
-  test('cuda_fast_hopper',
-       executable('test_cuda_fast_hopper', 'test_fast_hopper.c', dependencies: test_dep, link_with: fast_cases),
+  test('cuda_fast_compiles',
+       executable('test_cuda_fast_compiles', 'test_fast_compiles.c', dependencies: test_dep, link_with: fast_cases),
        env: {'SYMGRAPH_CACHE_DIR': meson.current_build_dir() / 'cache'}, suite: 'slow', timeout: 600)
 endif
 if have_shim

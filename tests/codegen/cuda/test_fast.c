@@ -52,7 +52,7 @@ static void open_bench(const fast_case *c, bench *b) {
     sg_cuda_device *gpu = (sg_cuda_device *)b->device;
     /* Winners are stored by the GPU's name, and other processes may share the cache. */
     snprintf(gpu->name, sizeof gpu->name, "test %d", getpid());
-    b->chooser = (sg_cuda_chooser){gpu->target, gpu, b->ir, &b->options};
+    b->chooser = (sg_cuda_chooser){gpu->target, gpu, b->ir, &b->options, sg_cuda_libraries};
     b->chooser.target.precision = c->precision;
 }
 
@@ -136,9 +136,24 @@ static void thin_out(sg_cuda_candidates *candidates, int arch, int turn) {
     candidates->count = kept;
 }
 
+/* Whether the GPU lacks the case's precision, which must then be refused. */
+static bool is_refused(const bench *b) {
+    if (b->chooser.target.arch >= 80 || b->c->precision == SG_PRECISION_F16 ||
+        b->c->precision == SG_PRECISION_F32)
+        return false;
+    sg_program *program;
+    ASSERT_FAILS(cuda->compile(b->device, b->ir, &b->options, &program), SG_ERR_UNSUPPORTED,
+                 "use f16 or f32");
+    return true;
+}
+
 START_TEST(every_candidate_agrees_with_the_interpreter) {
     bench b;
     open_bench(&fast_cases[_i], &b);
+    if (is_refused(&b)) {
+        close_bench(&b);
+        return;
+    }
     sg_program *first;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
     const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;
@@ -193,6 +208,56 @@ START_TEST(a_recurrent_layer_is_tuned) {
 }
 END_TEST
 
+static sg_error *offer_for_products(const sg_cuda_target *target, const sg_step *step, int choice,
+                                    sg_cuda_kernel *kernel, void **call) {
+    (void)target;
+    snprintf(kernel->implementation, sizeof kernel->implementation, "present %d", choice);
+    *call = step->node->prim == SG_PRIM_MATMUL ? malloc(1) : NULL;
+    return NULL;
+}
+
+static sg_error *be_missing(const sg_cuda_target *target, const sg_step *step, int choice,
+                            sg_cuda_kernel *kernel, void **call) {
+    (void)target, (void)step, (void)choice, (void)kernel;
+    *call = NULL;
+    return sg_fail(SG_ERR_DEVICE, "not installed");
+}
+
+static void expect_choice(bench *b, int arch, const char *expected) {
+    b->chooser.target = sg_cuda_usual_card(arch);
+    b->chooser.target.precision = b->c->precision;
+    sg_policy policy = sg_cuda_policy(&b->chooser.target);
+    sg_schedule *schedule;
+    sg_cuda_action action = {0};
+    ASSERT_OK(sg_schedule_create(b->ir, &policy, &schedule));
+    ASSERT_OK(sg_cuda_choose(&b->chooser, &schedule->steps[schedule->step_count - 1], &action));
+    ck_assert_msg(strstr(action.kernel.implementation, expected), "sm_%d: %s", arch,
+                  action.kernel.implementation);
+    sg_cuda_action_release(&action);
+    sg_schedule_free(schedule);
+}
+
+START_TEST(libraries_go_first_on_a_card_that_was_not_calibrated) {
+    const sg_cuda_library missing = {"missing", be_missing},
+                          present = {"present", offer_for_products, NULL, free};
+    const fast_case *c = fast_cases;
+    while (strcmp(c->name, "tall") != 0) c++;
+    bench b;
+    open_bench(c, &b);
+    snprintf(b.chooser.device->name, sizeof b.chooser.device->name, "without winners");
+    b.chooser.libraries = (const sg_cuda_library *[]){&missing, &present, NULL};
+    expect_choice(&b, 75, "present 0");
+    expect_choice(&b, 130, "present 0");
+    expect_choice(&b, 90, "mma");
+    b.chooser.follows_file = true;
+    expect_choice(&b, 75, "mma");
+    b.chooser.follows_file = false;
+    b.chooser.libraries = (const sg_cuda_library *[]){&missing, NULL};
+    expect_choice(&b, 75, "mma");
+    close_bench(&b);
+}
+END_TEST
+
 /* Returns how many candidates the library had. */
 static int try_library(const sg_cuda_library *library, const fast_case *c) {
     bench b;
@@ -232,6 +297,8 @@ void add_tests(TCase *tests) {
     for (int i = 0; i < fast_case_count; i++)
         if (only ? strcmp(only, fast_cases[i].name) == 0 : !fast_cases[i].large || on_a_gpu())
             tcase_add_loop_test(tests, every_candidate_agrees_with_the_interpreter, i, i + 1);
+    if (!only || strcmp(only, "choice") == 0)
+        tcase_add_test(tests, libraries_go_first_on_a_card_that_was_not_calibrated);
     if (!only || strcmp(only, "tuning") == 0) tcase_add_test(tests, a_recurrent_layer_is_tuned);
     for (int i = 0; sg_cuda_libraries[i] && only; i++)
         if (strcmp(only, sg_cuda_libraries[i]->name) == 0)

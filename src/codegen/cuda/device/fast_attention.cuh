@@ -1,32 +1,55 @@
 /* Attention on the tensor cores. A warp owns 16 queries and walks the keys in chunks with a running softmax
  * in float32, so the scores never leave its registers. Rows in shared memory are padded by 16 bytes against
- * bank conflicts. */
+ * bank conflicts.
+ *
+ * An item is one matrix of keys. Its QUERIES are those of all heads that share it. When there are too few
+ * queries for the GPU, SPLIT blocks share out the keys, and a second launch merges their sums. */
 #ifndef SG_FAST_ATTENTION_CUH
 #define SG_FAST_ATTENTION_CUH
 
 #include "fast_run.cuh"
 
+/* One query's share from one block: sums that are relative to `peak`. */
+template <class P> struct alignas(8) sg_attention_share { float peak, total, sums[P::VALUE_SIZE]; };
+
+/* What the weights are relative to. A row may have no finite score yet. */
+SG_DEVICE float sg_level_of(float peak) {
+    return peak == __uint_as_float(0xFF800000u) ? 0 : peak;
+}
+
+SG_DEVICE float sg_quick_exp(float x) {
+    return sg_quick_exp2(x * 1.44269504f);
+}
+
 template <class P, class Mask, class Tail> struct sg_flash_attention {
     typedef typename P::element element;
-    static constexpr int KEY_BYTES = P::KEY_SIZE * sizeof(element),
-                         VALUE_BYTES = P::VALUE_SIZE * sizeof(element);
+    /* Heads are filled up with zeros to whole products. */
+    static constexpr int KEY_BYTES = (P::KEY_SIZE * sizeof(element) + 31) / 32 * 32;
+    static constexpr int COLUMNS = (P::VALUE_SIZE + 15) / 16 * 16, VALUE_BYTES = COLUMNS * sizeof(element);
     static constexpr int KEY_PITCH = KEY_BYTES + 16, VALUE_PITCH = VALUE_BYTES + 16,
                          BLOCK_QUERIES = 16 * P::WARPS;
     static constexpr int QUERY_BLOCKS = (P::QUERIES + BLOCK_QUERIES - 1) / BLOCK_QUERIES;
 
-    /* Rows past `available` are zeros. */
-    template <int ROWS, int BYTES>
-    static SG_DEVICE void copy(unsigned to, const element *from, int step, int available) {
-        constexpr int PIECES = BYTES / 16;
+    /* Rows past `available` and elements past SIZE are zeros. */
+    template <int ROWS, int BYTES, int SIZE, class Offset>
+    static SG_DEVICE void copy(unsigned to, const element *from, Offset offset_of, int available) {
+        constexpr int PIECES = BYTES / 16, PIECE = 16 / sizeof(element);
 #pragma unroll
         for (int first = 0; first < ROWS * PIECES; first += 32 * P::WARPS) {
-            int piece = (first + threadIdx.x) % PIECES, row = (first + threadIdx.x) / PIECES;
+            const int piece = (first + threadIdx.x) % PIECES, row = (first + threadIdx.x) / PIECES;
+            const bool exists = row < available && (PIECES * PIECE == SIZE || piece * PIECE < SIZE);
             if (ROWS * PIECES % (32 * P::WARPS) == 0 || row < ROWS)
-                sg_copy_async<16>(to + row * (BYTES + 16) + piece * 16,
-                                  (const char *)(from + (row < available ? row * step : 0)) + piece * 16,
-                                  row < available ? 16 : 0);
+                sg_copy_now<16>(to + row * (BYTES + 16) + piece * 16,
+                                from + (exists ? offset_of(row) + piece * PIECE : 0), exists ? 16 : 0);
         }
         sg_commit_copies();
+    }
+
+    template <int BYTES, int SIZE, int STEP>
+    static SG_DEVICE void copy_chunk(unsigned to, const element *from, int first_key) {
+        copy<P::CHUNK, BYTES, SIZE>(
+            to, from + first_key * STEP, [](int row) { return row * STEP; },
+            P::KEYS % P::CHUNK ? P::KEYS - first_key : P::CHUNK);
     }
 
     static SG_DEVICE void score_chunk(float (&scores)[P::CHUNK / 2], unsigned queries, unsigned keys) {
@@ -48,7 +71,7 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
         }
     }
 
-    static SG_DEVICE void add_values(float (&sums)[P::VALUE_SIZE / 2], const float (&weights)[P::CHUNK / 2],
+    static SG_DEVICE void add_values(float (&sums)[COLUMNS / 2], const float (&weights)[P::CHUNK / 2],
                                      unsigned values) {
         constexpr bool TF32 = sg_same<element, float>;
         const unsigned lane = threadIdx.x % 32;
@@ -65,7 +88,7 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
                     a[i] = sg_pair_of((element *)0, weights[key / 2 + 2 * i], weights[key / 2 + 2 * i + 1]);
             }
 #pragma unroll
-            for (int column = 0; column < P::VALUE_SIZE; column += 16) {
+            for (int column = 0; column < COLUMNS; column += 16) {
                 if constexpr (TF32) {
 #pragma unroll
                     for (int i = 0; i < 4; i++)
@@ -83,10 +106,9 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
     }
 
     /* Turns one of the thread's two rows of scores into weights relative to the row's new peak. */
-    static SG_DEVICE void weigh(float (&scores)[P::CHUNK / 2], float (&sums)[P::VALUE_SIZE / 2], int half,
+    static SG_DEVICE void weigh(float (&scores)[P::CHUNK / 2], float (&sums)[COLUMNS / 2], int half,
                                 float &peak, float &total, const Mask &mask, int item, int query,
                                 int first_key) {
-        constexpr float LOG2_E = 1.44269504f;
         const float nothing = __uint_as_float(0xFF800000u);
         auto key_of = [&](int i) { return first_key + i / 2 * 8 + (int)(threadIdx.x % 4) * 2 + i % 2; };
         auto exists = [&](int i) { return P::KEYS % P::CHUNK == 0 || key_of(i) < P::KEYS; };
@@ -99,42 +121,62 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
         }
         highest = fmaxf(highest, __shfl_xor_sync(0xFFFFFFFF, highest, 1));
         highest = fmaxf(highest, __shfl_xor_sync(0xFFFFFFFF, highest, 2));
-        const float level = highest == nothing ? 0 : highest, decay = sg_quick_exp2((peak - level) * LOG2_E);
+        const float level = sg_level_of(highest), decay = sg_quick_exp(peak - level);
         peak = highest;
-        if constexpr (P::KEYS > P::CHUNK) {
+        if constexpr (P::SHARE > P::CHUNK) {
             total *= decay;
 #pragma unroll
-            for (int i = 0; i < P::VALUE_SIZE / 4; i++) sums[i / 2 * 4 + half * 2 + i % 2] *= decay;
+            for (int i = 0; i < COLUMNS / 4; i++) sums[i / 2 * 4 + half * 2 + i % 2] *= decay;
         }
 #pragma unroll
         for (int i = 0; i < P::CHUNK / 4; i++) {
-            float weight = sg_quick_exp2((score_of(i) - level) * LOG2_E);
+            float weight = sg_quick_exp(score_of(i) - level);
             total += weight;
             score_of(i) = exists(i) ? mask.weight(weight, item, query, key_of(i)) : 0;
         }
     }
 
+    static SG_DEVICE void store(const float (&sums)[COLUMNS / 2], int half, float peak, float total, int row,
+                                const Tail &tail, void *scratch) {
+        sg_attention_share<P> &share = ((sg_attention_share<P> *)scratch)[row * P::SPLIT + blockIdx.y];
+        if (P::SPLIT > 1 && threadIdx.x % 4 == 0) share.peak = peak, share.total = total;
+        const float scale = P::SPLIT > 1 ? 1 : 1 / total;
+#pragma unroll
+        for (int first = 0; first < P::VALUE_SIZE; first += 8) {
+            const int column = first + threadIdx.x % 4 * 2;
+            const float pair[2] = {sums[first / 2 + half * 2] * scale,
+                                   sums[first / 2 + half * 2 + 1] * scale};
+            if (first + 8 > P::VALUE_SIZE && column >= P::VALUE_SIZE) break;
+            if constexpr (P::SPLIT > 1)
+                *(float2 *)&share.sums[column] = {pair[0], pair[1]};
+            else
+                tail.store(row, column, pair, {});
+        }
+    }
+
     static SG_DEVICE void run(const element *q, const element *k, const element *v, const Mask &mask,
-                              const Tail &tail) {
+                              const Tail &tail, void *scratch) {
         const unsigned queries = sg_shared_base(), keys = queries + BLOCK_QUERIES * KEY_PITCH;
         const unsigned values = keys + P::CHUNK * KEY_PITCH;
         const int item = blockIdx.x / QUERY_BLOCKS, first_query = blockIdx.x % QUERY_BLOCKS * BLOCK_QUERIES;
         const int query = first_query + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
+        const int begin = P::SPLIT > 1 ? blockIdx.y * P::SHARE : 0, end = min(begin + P::SHARE, P::KEYS);
+        k += P::k_offset(item);
+        v += P::v_offset(item);
         sg_await_inputs();
         sg_release_dependents();
-        copy<BLOCK_QUERIES, KEY_BYTES>(queries, q + P::q_offset(item) + first_query * P::Q_STEP, P::Q_STEP,
-                                       P::QUERIES % BLOCK_QUERIES ? P::QUERIES - first_query : BLOCK_QUERIES);
+        copy<BLOCK_QUERIES, KEY_BYTES, P::KEY_SIZE>(
+            queries, q + P::q_offset(item), [&](int row) { return P::q_row(first_query + row); },
+            P::QUERIES % BLOCK_QUERIES ? P::QUERIES - first_query : BLOCK_QUERIES);
+        copy_chunk<KEY_BYTES, P::KEY_SIZE, P::K_STEP>(keys, k, begin);
 
-        float sums[P::VALUE_SIZE / 2] = {}, totals[2] = {};
+        float sums[COLUMNS / 2] = {}, totals[2] = {};
         float peaks[2] = {__uint_as_float(0xFF800000u), __uint_as_float(0xFF800000u)};
+        /* A chunk's values arrive while it is scored, and the next one's keys while its values are added. */
 #pragma unroll 1
-        for (int first_key = 0; first_key < P::KEYS; first_key += P::CHUNK) {
-            const int available = P::KEYS % P::CHUNK ? P::KEYS - first_key : P::CHUNK;
-            if (first_key > 0) __syncthreads();
-            copy<P::CHUNK, KEY_BYTES>(keys, k + P::k_offset(item) + first_key * P::K_STEP, P::K_STEP,
-                                      available);
-            copy<P::CHUNK, VALUE_BYTES>(values, v + P::v_offset(item) + first_key * P::V_STEP, P::V_STEP,
-                                        available);
+        for (int first_key = begin;; first_key += P::CHUNK) {
+            const bool is_last = P::SHARE <= P::CHUNK || first_key + P::CHUNK >= end;
+            copy_chunk<VALUE_BYTES, P::VALUE_SIZE, P::V_STEP>(values, v, first_key);
             sg_await_copies<1>();
             __syncthreads();
             float scores[P::CHUNK / 2] = {};
@@ -145,7 +187,10 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
                       query + half * 8 < P::QUERIES ? query + half * 8 : 0, first_key);
             sg_await_copies<0>();
             __syncthreads();
+            if (!is_last) copy_chunk<KEY_BYTES, P::KEY_SIZE, P::K_STEP>(keys, k, first_key + P::CHUNK);
             add_values(sums, scores, values);
+            if (is_last) break;
+            __syncthreads();
         }
 
 #pragma unroll
@@ -154,17 +199,37 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
             totals[half] += __shfl_xor_sync(0xFFFFFFFF, totals[half], 2);
         }
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
-            if (query + half * 8 >= P::QUERIES) continue;
-            const float scale = 1 / totals[half];
-#pragma unroll
-            for (int column = 0; column < P::VALUE_SIZE; column += 8) {
-                const float pair[2] = {sums[column / 2 + half * 2] * scale,
-                                       sums[column / 2 + half * 2 + 1] * scale};
-                tail.store(item * P::QUERIES + query + half * 8, column + threadIdx.x % 4 * 2, pair, {});
-            }
-        }
+        for (int half = 0; half < 2; half++)
+            if (query + half * 8 < P::QUERIES)
+                store(sums, half, peaks[half], totals[half], item * P::QUERIES + query + half * 8, tail,
+                      scratch);
     }
 };
+
+/* A thread makes two neighbouring results from the shares of their query. */
+template <class P, class Tail> SG_DEVICE void sg_merge_attention(const void *scratch, const Tail &tail) {
+    const unsigned id = blockIdx.x * blockDim.x + threadIdx.x;
+    const int row = id / (P::VALUE_SIZE / 2), column = id % (P::VALUE_SIZE / 2) * 2;
+    sg_await_inputs();
+    sg_release_dependents();
+    if (row >= P::ITEMS * P::QUERIES) return;
+    const sg_attention_share<P> *shares = (const sg_attention_share<P> *)scratch + row * P::SPLIT;
+    float2 heads[P::SPLIT], sums[P::SPLIT];
+    float peak = __uint_as_float(0xFF800000u), total = 0, pair[2] = {};
+#pragma unroll
+    for (int i = 0; i < P::SPLIT; i++) {
+        heads[i] = *(const float2 *)&shares[i].peak;
+        sums[i] = *(const float2 *)&shares[i].sums[column];
+        peak = fmaxf(peak, heads[i].x);
+    }
+#pragma unroll
+    for (int i = 0; i < P::SPLIT; i++) {
+        const float decay = sg_quick_exp(heads[i].x - sg_level_of(peak));
+        total += heads[i].y * decay;
+        pair[0] += sums[i].x * decay;
+        pair[1] += sums[i].y * decay;
+    }
+    tail.store(row, column, {pair[0] / total, pair[1] / total}, {});
+}
 
 #endif

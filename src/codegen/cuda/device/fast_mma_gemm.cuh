@@ -1,5 +1,5 @@
 /* Matmul, and convolution and transposed convolution with constant weights, as an implicit GEMM on the tensor
- * cores of sm_80 and later. Threads gather the image's windows with asynchronous copies into a ring of STAGES
+ * cores of sm_75 and later. Threads gather the image's windows with asynchronous copies into a ring of STAGES
  * tiles, each 128 bytes deep and swizzled so that ldmatrix meets no bank conflict. */
 #ifndef SG_FAST_MMA_GEMM_CUH
 #define SG_FAST_MMA_GEMM_CUH
@@ -12,6 +12,7 @@ template <class P> struct sg_window_gather {
     static constexpr int CHUNK = P::CHUNK_BYTES / sizeof(element), ROWS = P::TILE_M * CHUNKS / THREADS;
 
     sg_window_corner<P> corners[ROWS];
+    sg_copy<P::CHUNK_BYTES> copies[ROWS];
 
     SG_DEVICE void locate(int first_row) {
 #pragma unroll
@@ -32,7 +33,7 @@ template <class P> struct sg_window_gather {
         return !PADDED || (unsigned)at < SIZE;
     }
 
-    SG_DEVICE void copy(const element *image, int k_tile, unsigned tile) const {
+    SG_DEVICE void copy(const element *image, int k_tile, unsigned tile) {
         unsigned chunk = threadIdx.x % CHUNKS, k = (k_tile * CHUNKS + chunk) * CHUNK;
         unsigned tap = k / P::PADDED_CHANNELS, channel = k % P::PADDED_CHANNELS;
         int channels =
@@ -50,11 +51,16 @@ template <class P> struct sg_window_gather {
             unsigned offset = (unsigned)at.item * P::STEP_ITEM + (unsigned)at.z * P::STEP_Z +
                               (unsigned)at.y * P::STEP_Y + (unsigned)at.x * P::STEP_X + channel;
             unsigned row = threadIdx.x / CHUNKS + i * (THREADS / CHUNKS);
-            sg_copy_async<P::CHUNK_BYTES>(tile + row * 128 + ((chunk * P::CHUNK_BYTES) ^ (row % 8 * 16)),
-                                          image + (inside ? offset : 0), inside ? bytes : 0);
+            copies[i].start(tile + row * 128 + ((chunk * P::CHUNK_BYTES) ^ (row % 8 * 16)),
+                            image + (inside ? offset : 0), inside ? bytes : 0);
         }
     }
 };
+
+template <class Copy, int COUNT> SG_DEVICE void sg_land(Copy (&copies)[COUNT]) {
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) copies[i].land();
+}
 
 template <class P, class Tail>
 SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights, const Tail &tail) {
@@ -67,20 +73,25 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
     const int warp_row = warp / P::WARPS_N * WARP_M, warp_column = warp % P::WARPS_N * WARP_N;
     if constexpr (P::GROUPS > 1) image += blockIdx.z * P::CHANNELS;
 
+    sg_copy<16> weight_copies[P::TILE_N * 8 / THREADS];
     auto copy_weights = [&](int k_tile) {
         const char *slab = (const char *)weights +
                            ((blockIdx.z * P::K_TILES + k_tile) * P::PACKED_N + first_column) * 128ull;
 #pragma unroll
         for (int at = 0; at < P::TILE_N * 128; at += THREADS * 16)
-            sg_copy_async<16>(ring + k_tile % P::STAGES * STAGE_BYTES + IMAGE_BYTES + at + threadIdx.x * 16,
-                              slab + at + threadIdx.x * 16, 16);
+            weight_copies[at / (THREADS * 16)].start(ring + k_tile % P::STAGES * STAGE_BYTES + IMAGE_BYTES +
+                                                         at + threadIdx.x * 16,
+                                                     slab + at + threadIdx.x * 16, 16);
     };
     sg_window_gather<P> gather;
     sg_warp_tile<P, Tail, BANDS, 16, WARP_N> tile;
 
     if constexpr (!P::EARLY_WEIGHTS) sg_await_inputs();
 #pragma unroll
-    for (int k_tile = 0; k_tile < AHEAD; k_tile++) copy_weights(k_tile);
+    for (int k_tile = 0; k_tile < AHEAD; k_tile++) {
+        copy_weights(k_tile);
+        sg_land(weight_copies);
+    }
     gather.locate(first_row);
     tile.start(tail, first_row + warp_row, first_column + warp_column);
     sg_await_inputs();
@@ -88,6 +99,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
 #pragma unroll
     for (int k_tile = 0; k_tile < AHEAD; k_tile++) {
         gather.copy(image, k_tile, ring + k_tile * STAGE_BYTES);
+        sg_land(gather.copies);
         sg_commit_copies();
     }
     tile.inputs_are_ready(tail);
@@ -129,6 +141,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
         if (k_tile == P::K_TILES - 1) break;
 #pragma unroll
         for (int step = P::LAST_STEPS; step < 4; step++) multiply(stage, step);
+        if (k_tile + AHEAD < P::K_TILES) sg_land(weight_copies), sg_land(gather.copies);
     }
     tile.finish(tail, sums);
 }

@@ -1,5 +1,5 @@
-/* The instructions of sm_80 that the fast kernels use. Shared memory is addressed by 32-bit numbers.
- * As an operand of the tensor cores, float stands for TF32. */
+/* The instructions of sm_75 and sm_80 that the fast kernels use. Shared memory is addressed by 32-bit
+ * numbers. As an operand of the tensor cores, float stands for TF32. */
 #ifndef SG_FAST_PTX_CUH
 #define SG_FAST_PTX_CUH
 
@@ -19,6 +19,17 @@ SG_DEVICE unsigned sg_shared_word(unsigned address) {
     return word;
 }
 
+template <int WORDS> SG_DEVICE void sg_store_shared(unsigned address, const unsigned (&words)[WORDS]) {
+    if constexpr (WORDS == 4)
+        asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(words[0]), "r"(words[1]),
+                     "r"(words[2]), "r"(words[3])
+                     : "memory");
+    else
+        asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(address), "r"(words[0]), "r"(words[1])
+                     : "memory");
+}
+
+#if __CUDA_ARCH__ >= 800
 /* Copies `valid` bytes and fills the rest of BYTES with zeros. */
 template <int BYTES> SG_DEVICE void sg_copy_async(unsigned to, const void *from, int valid) {
     if constexpr (BYTES == 16)
@@ -37,20 +48,6 @@ SG_DEVICE void sg_commit_copies() {
 /* Until at most PENDING of this thread's groups are unfinished. */
 template <int PENDING> SG_DEVICE void sg_await_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-}
-
-/* Four 8 x 16-byte matrices; each lane names one row. */
-template <bool TRANSPOSED> SG_DEVICE void sg_load_matrices(unsigned (&m)[4], unsigned row) {
-    if constexpr (TRANSPOSED)
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
-                     : "r"(row)
-                     : "memory");
-    else
-        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
-                     : "r"(row)
-                     : "memory");
 }
 
 #define SG_MMA(types) \
@@ -86,6 +83,29 @@ SG_DEVICE unsigned sg_pair_of(sg_bfloat *, float low, float high) {
     return pair;
 }
 
+#else
+/* sums[16 x 8] += a[16 x 8] * b[8 x 8] */
+SG_DEVICE void sg_shallow_mma(float *sums, unsigned a0, unsigned a1, unsigned b) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a0), "r"(a1), "r"(b));
+}
+#endif
+
+/* Four 8 x 16-byte matrices; each lane names one row. */
+template <bool TRANSPOSED> SG_DEVICE void sg_load_matrices(unsigned (&m)[4], unsigned row) {
+    if constexpr (TRANSPOSED)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
+                     : "r"(row)
+                     : "memory");
+    else
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])
+                     : "r"(row)
+                     : "memory");
+}
+
 SG_DEVICE float sg_half_of(sg_half *, unsigned pair, bool high) {
     float value;
     if (high)
@@ -106,14 +126,67 @@ SG_DEVICE float sg_quick_exp2(float x) {
 
 #endif
 
+/* A copy into shared memory. It has arrived after start(), land(), sg_commit_copies() and sg_await_copies().
+ * Before sm_80 it passes through registers, and what lies between the first two calls hides its load. */
+#if __CUDA_ARCH__ >= 800
+template <int BYTES> struct sg_copy {
+    SG_DEVICE void start(unsigned to, const void *from, int valid) {
+        sg_copy_async<BYTES>(to, from, valid);
+    }
+    SG_DEVICE void land() {}
+};
+#else
+template <int BYTES> struct sg_copy {
+    sg_piece<unsigned, BYTES / 4> words;
+    unsigned address;
+    int valid_bytes;
+
+    SG_DEVICE void start(unsigned to, const void *from, int valid) {
+        words.whole = *(const decltype(words.whole) *)from;
+        address = to;
+        valid_bytes = valid;
+    }
+    SG_DEVICE void land() {
+#pragma unroll
+        for (int i = 0; i < BYTES / 4; i++)
+            words.at[i] &= valid_bytes >= 4 * i + 4 ? ~0U : valid_bytes > 4 * i ? 0xFFFFU : 0;
+        sg_store_shared(address, words.at);
+    }
+};
+
+SG_DEVICE void sg_commit_copies() {}
+template <int PENDING> SG_DEVICE void sg_await_copies() {}
+
+template <class T> SG_DEVICE void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    static_assert(sg_same<T, sg_half>);
+    sg_shallow_mma(sums, a[0], a[1], b0);
+    sg_shallow_mma(sums, a[2], a[3], b1);
+}
+
+template <class T> SG_DEVICE unsigned sg_pair_of(T *, float low, float high) {
+    return sg_narrow<T>(low).bits | (unsigned)sg_narrow<T>(high).bits << 16;
+}
+
+/* Never reached, since TF32 came with sm_80. */
+__device__ unsigned sg_round_to_tf32(unsigned bits);
+#endif
+
+template <int BYTES> SG_DEVICE void sg_copy_now(unsigned to, const void *from, int valid) {
+    sg_copy<BYTES> copy;
+    copy.start(to, from, valid);
+    copy.land();
+}
+
 SG_DEVICE float sg_half_of(sg_bfloat *, unsigned pair, bool high) {
     return __uint_as_float(high ? pair & 0xFFFF0000u : pair << 16);
 }
 
 /* Makes a fragment that was loaded from activations fit for sg_mma, which would truncate float32. */
 template <class T> SG_DEVICE void sg_round_fragment(unsigned (&fragment)[4]) {
+    if constexpr (sg_same<T, float>) {
 #pragma unroll
-    for (int i = 0; i < 4; i++) fragment[i] = sg_same<T, float> ? sg_round_to_tf32(fragment[i]) : fragment[i];
+        for (int i = 0; i < 4; i++) fragment[i] = sg_round_to_tf32(fragment[i]);
+    }
 }
 
 #endif

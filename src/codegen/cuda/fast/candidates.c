@@ -36,7 +36,7 @@ static bool fits_31_bits(const sg_view *view) {
 void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     const sg_step *step = job->step;
     candidates->count = 0;
-    if (job->target->arch < 80 || step->output_count == 0) return;
+    if (step->output_count == 0) return;
     for (int i = 0; i < step->output_count; i++)
         if (!fits_31_bits(&step->outputs[i])) return;
     sg_dtype result = step->outputs[0].dtype;
@@ -57,5 +57,6 @@ sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *cand
                            sg_cuda_kernel *kernel) {
     snprintf(kernel->implementation, sizeof kernel->implementation, "%s", candidate->name);
     SG_TRY(candidate->generate(job, candidate, kernel));
-    return sg_text_error(&kernel->launches[kernel->launch_count - 1].source);
+    for (size_t i = 0; i < kernel->launch_count; i++) SG_TRY(sg_text_error(&kernel->launches[i].source));
+    return NULL;
 }

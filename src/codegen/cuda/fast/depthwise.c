@@ -62,7 +62,8 @@ static void offer_patch(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_can
     double instructions = 40 + 3 * pixels + choice.width * (outputs * (taps + 4) + pixels + taps / 2);
     double bytes = choice.width * (pixels * gemm->element_bytes + taps * 4);
     double warps = ceil((double)thread_count(gemm, &choice) / 32 / job->target->multiprocessors);
-    choice.microseconds = 1.4 + (fmax(warps * instructions / 3, warps * bytes / 3) + 2 * instructions) / 1750;
+    choice.microseconds = sg_cuda_microseconds(
+        job->target, fmax(warps * instructions / 3, warps * bytes / 3) + 2 * instructions);
     sg_offer(candidates, choice, "depthwise %dx%d by %d", choice.tile_m, choice.tile_n, choice.width);
 }
 

@@ -8,12 +8,14 @@ int sg_thread_registers(int warps) {
     return (int)sg_min(248, 512 / sg_ceil_div(warps, 4) / 8 * 8);
 }
 
-/* Each must lie within one group of about 16 multiprocessors, so large ones leave some idle: 132 hold 15
- * clusters of 8 blocks. */
+/* Each must lie within one group of multiprocessors, and groups differ in size, so large clusters leave some
+ * idle: of an H100's 132, only 120 can be counted on. */
 int64_t sg_resident_clusters(const sg_cuda_target *target, int resident, int size) {
-    int64_t places = (int64_t)target->multiprocessors * resident;
-    if (size <= 2 || target->multiprocessors < 32) return places / size;
-    return (int64_t)(16 * resident / size) * target->multiprocessors * 15 / 264;
+    enum { USABLE = 120, ALL = 132 };
+    int group = sg_cuda_architecture_of(target->arch)->cluster_group;
+    if (size <= 2 || target->multiprocessors < 2 * group)
+        return (int64_t)target->multiprocessors * resident / size;
+    return (int64_t)(group * resident / size) * target->multiprocessors * USABLE / (ALL * group);
 }
 
 void sg_form_clusters(sg_cuda_launch *launch, int size) {

@@ -27,9 +27,11 @@ static int64_t tile_count(const sg_gemm *gemm, int tile_m, int tile_n) {
     return sg_ceil_div(gemm->m, tile_m) * sg_ceil_div(gemm->n, tile_n);
 }
 
-/* A full GPU hides latency with more blocks, and an empty one with a deeper ring. */
+/* A full GPU hides latency with more blocks, and an empty one with a deeper ring. Without asynchronous
+ * copies, only one tile can be on its way. */
 static int stage_count(const sg_cuda_job *job, const sg_gemm *gemm, int tile_m, int tile_n) {
     int64_t k_tiles = sg_gemm_k_tiles(gemm, padded_channels(job->step, gemm));
+    if (job->target->arch < 80) return (int)sg_min(k_tiles, 2);
     bool full =
         tile_count(gemm, tile_m, tile_n) * gemm->groups * gemm->batches > 2 * job->target->multiprocessors;
     int64_t fitting = job->target->shared_bytes / 2 / ((tile_m + tile_n) * SG_GEMM_DEPTH_BYTES);
@@ -70,12 +72,13 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *candi
 static double estimate(const sg_cuda_job *job, const sg_gemm *gemm, const struct tiling *tiling) {
     double k_tiles = (double)sg_gemm_k_tiles(gemm, padded_channels(job->step, gemm));
     double area = tiling->m * tiling->n, warps = tiling->warps_m * tiling->warps_n;
+    double rate = sg_cuda_architecture_of(job->target->arch)->mma_rate;
     double copies = tiling->m * 16.0 / chunk_bytes(job->step, gemm) + tiling->n;
     double tiles = ceil((double)(tile_count(gemm, tiling->m, tiling->n) * gemm->groups * gemm->batches) /
                         job->target->multiprocessors);
-    double shared = tiles * (k_tiles * fmax(area / 18, copies * 2.4) + area / 12 + 60);
+    double shared = tiles * (k_tiles * fmax(area * 64 / rate, copies * 2.4) + area / 12 + 60);
     double alone = k_tiles * (150 + area / warps / 4 + copies * 3 / warps) + area / warps / 4;
-    return 1.6 + fmax(shared, alone) / 1750;
+    return sg_cuda_microseconds(job->target, 175 + fmax(shared, alone));
 }
 
 void sg_offer_mma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {

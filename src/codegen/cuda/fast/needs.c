@@ -1,10 +1,18 @@
 /* The layouts and storage that let the fast kernels apply. */
 #include "codegen/cuda/fast/families.h"
 
+/* The first architecture on which our kernels give the tensor cores such operands, float32 meaning TF32. */
+static int oldest_architecture(sg_dtype operands) {
+    return operands == SG_FLOAT16 ? 75 : 80;
+}
+
 sg_error *sg_cuda_check_precision(const sg_cuda_target *target) {
-    if (target->arch >= 80 || target->precision == SG_PRECISION_F32) return NULL;
+    sg_dtype operands = sg_cuda_operand_dtype(target, SG_FLOAT32);
+    if (target->precision == SG_PRECISION_F32 || target->arch >= oldest_architecture(operands)) return NULL;
     return sg_fail(SG_ERR_UNSUPPORTED,
-                   "reduced precision needs a GPU of sm_80 or later, and this one is sm_%d", target->arch);
+                   "that precision needs a GPU of sm_%d or later, and this one is sm_%d: use %s",
+                   oldest_architecture(operands), target->arch,
+                   target->arch >= oldest_architecture(SG_FLOAT16) ? "f16 or f32" : "f32");
 }
 
 sg_dtype sg_cuda_operand_dtype(const sg_cuda_target *target, sg_dtype dtype) {
@@ -14,7 +22,7 @@ sg_dtype sg_cuda_operand_dtype(const sg_cuda_target *target, sg_dtype dtype) {
 }
 
 bool sg_cuda_uses_tensor_cores(const sg_cuda_target *target, sg_dtype dtype) {
-    if (target->arch < 80) return false;
+    if (target->arch < oldest_architecture(sg_cuda_operand_dtype(target, dtype))) return false;
     return dtype == SG_FLOAT16 || dtype == SG_BFLOAT16 ||
            (dtype == SG_FLOAT32 && target->precision != SG_PRECISION_F32);
 }

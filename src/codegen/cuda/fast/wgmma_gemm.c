@@ -160,7 +160,7 @@ static double estimate(const sg_cuda_job *job, const sg_cuda_candidate *choice, 
     double cycles = overlaps ? tiles * fmax(products, epilogue) + fmin(products, epilogue)
                              : tiles * (products + epilogue);
     if (choice->split > 1) cycles += 800 + tiles * area / 6;
-    return 1.5 + cycles / 1750;
+    return sg_cuda_microseconds(job->target, cycles);
 }
 
 void sg_offer_wgmma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {

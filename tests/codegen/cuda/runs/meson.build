@@ -15,9 +15,11 @@ foreach name, command : cuda_runs
   test('cuda_' + name, on_cuda, args: ['shim'] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,20'},
        depends: shim_libraries, suite: ['shim', 'slow'], priority: 10, timeout: 1800)
 endforeach
-test('cuda_fast_sm90', cuda_runs['fast'][0],
-     env: shim_environment + {'SYMGRAPH_SHIM_ARCH': '90', 'SYMGRAPH_SHIM_MULTIPROCESSORS': '3'},
-     depends: shim_libraries, suite: ['shim', 'slow'], timeout: 1800)
+foreach arch : ['75', '90']
+  test('cuda_fast_sm' + arch, cuda_runs['fast'][0],
+       env: shim_environment + {'SYMGRAPH_SHIM_ARCH': arch, 'SYMGRAPH_SHIM_MULTIPROCESSORS': '3'},
+       depends: shim_libraries, suite: ['shim', 'slow'], timeout: 1800)
+endforeach
 foreach name, command : cuda_runs
   foreach where : ['gpu', 'memcheck', 'racecheck']
     test(where + '_' + name, on_cuda, args: [where] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,100'},

@@ -92,8 +92,10 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
         *pi = (int)shim_setting("SYMGRAPH_SHIM_MULTIPROCESSORS", 2);
         break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
-        *pi = arch == 90 ? SHIM_MAX_SHARED : 163 << 10;
+        *pi = arch == 90 ? SHIM_MAX_SHARED : arch == 75 ? 64 << 10 : 163 << 10;
         break;
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *pi = 1500000; break;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *pi = 64 << 10; break;
     default: return shim_fail(CUDA_ERROR_INVALID_VALUE, "no device attribute %d", attrib);
     }
     return check_device(dev);

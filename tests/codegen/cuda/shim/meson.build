@@ -9,12 +9,17 @@ shim_args = [
 ]
 shim_deps = [dependency('libxxhash'), dependency('threads'), cc.find_library('dl', required: false)]
 
+cuda_major = cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: ['-isystem', cuda_include]).to_int() / 1000
+
 shim_libraries = [
   shared_library('cuda', 'device.c', 'memory.c', 'module.c', 'streams.c', 'threads.c', 'work.c',
                  soversion: 1, c_args: shim_args, dependencies: shim_deps, override_options: shim_options,
                  gnu_symbol_visibility: 'hidden'),
   shared_library('nvrtc', 'nvrtc.c', c_args: shim_args, override_options: shim_options,
-                 soversion: cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>',
-                                          args: ['-isystem', cuda_include]).to_int() / 1000),
+                 soversion: cuda_major),
 ]
+# The real libraries cannot run on the shim. These hide them, and lack all their calls.
+foreach name, version : {'cudnn': 9, 'cublasLt': cuda_major}
+  shim_libraries += shared_library(name, 'no_library.c', soversion: version, override_options: shim_options)
+endforeach
 shim_folder = meson.current_build_dir()

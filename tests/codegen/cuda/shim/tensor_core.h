@@ -11,6 +11,12 @@ inline unsigned sg_shared_word(unsigned address) {
     return *(const unsigned *)(sg_shim->dynamic_shared + address);
 }
 
+template <int WORDS> void sg_store_shared(unsigned address, const unsigned (&words)[WORDS]) {
+    if (address % sizeof words) __builtin_trap();
+    __builtin_memcpy(sg_shim->dynamic_shared + address, words, sizeof words);
+}
+
+#if __CUDA_ARCH__ >= 800
 /* A copy spoils its destination when it is issued and lands only when it is awaited, so a missing wait or
  * barrier shows in the result. */
 struct sg_shim_copies {
@@ -48,6 +54,7 @@ template <int PENDING> void sg_await_copies() {
         __builtin_memcpy(sg_shim->dynamic_shared + copy.to, copy.from, copy.valid);
     }
 }
+#endif
 
 template <bool TRANSPOSED> void sg_load_matrices(unsigned (&m)[4], unsigned row) {
     unsigned rows[SG_SHIM_WARP], lane = sg_shim_lane();
@@ -68,6 +75,19 @@ template <class T> float sg_shim_product(unsigned a, unsigned b) {
                sg_widen(T{(uint16_t)(a >> 16)}) * sg_widen(T{(uint16_t)(b >> 16)});
 }
 
+#if __CUDA_ARCH__ < 800
+inline void sg_shallow_mma(float *sums, unsigned a0, unsigned a1, unsigned b) {
+    struct {
+        unsigned a[2], b;
+    } mine = {{a0, a1}, b}, all[SG_SHIM_WARP];
+    sg_shim_exchange(mine, all);
+    unsigned lane = sg_shim_lane();
+    for (int i = 0; i < 4; i++)
+        for (int word = 0; word < 4; word++)
+            sums[i] += sg_shim_product<sg_half>(all[lane / 4 * 4 + word].a[i / 2],
+                                                all[(lane % 4 * 2 + i % 2) * 4 + word].b);
+}
+#else
 template <class T> void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
     struct {
         unsigned a[4], b[2];
@@ -87,6 +107,7 @@ inline unsigned sg_round_to_tf32(unsigned bits) {
 template <class T> unsigned sg_pair_of(T *, float low, float high) {
     return sg_narrow<T>(low).bits | (unsigned)sg_narrow<T>(high).bits << 16;
 }
+#endif
 
 inline float sg_half_of(sg_half *, unsigned pair, bool high) {
     return sg_half_bits_to_float(high ? pair >> 16 : pair);

@@ -1,0 +1,37 @@
+/* What code generation knows of a GPU: the card's own attributes, and a table of what its architecture
+ * decides. Plain values and pure functions. */
+#ifndef SG_CODEGEN_CUDA_ARCHITECTURE_H
+#define SG_CODEGEN_CUDA_ARCHITECTURE_H
+
+#include <symgraph/symgraph.h>
+
+typedef struct sg_cuda_target {
+    int arch; /* 80 for sm_80 */
+    int multiprocessors;
+    int shared_bytes; /* the most that a block can opt in to */
+    int megahertz;
+    int l2_bytes;
+    sg_precision precision;
+} sg_cuda_target;
+
+typedef struct sg_cuda_architecture {
+    sg_cuda_target usual_card;
+    /* The float16 multiply-adds of `mma`, with float32 sums, in one cycle of one multiprocessor. */
+    int mma_rate;
+    /* A cluster lies within one group of this many multiprocessors. 0 where we form no clusters. */
+    int cluster_group;
+    /* From the end of one kernel to the start of the next in a graph. */
+    double launch_microseconds;
+    /* Our cost models were fitted on such a card. Elsewhere NVIDIA's libraries go first. */
+    bool calibrated;
+} sg_cuda_architecture;
+
+/* The row of the newest architecture that is no newer than `arch`, or the oldest row; static. */
+const sg_cuda_architecture *sg_cuda_architecture_of(int arch);
+/* A common card of the architecture, in float32. For one that the table lacks, it is modest enough that its
+ * kernels fit any such card. */
+sg_cuda_target sg_cuda_usual_card(int arch);
+/* The time of a step whose kernel takes so many cycles. */
+double sg_cuda_microseconds(const sg_cuda_target *target, double cycles);
+
+#endif

@@ -1,0 +1,2 @@
+/* A library without any calls. */
+const char sg_shim_no_library[] = "";
