@@ -1,6 +1,5 @@
 #include "base/fork.h"
 
-#include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <time.h>
@@ -69,9 +68,6 @@ static bool holders_leave(void) {
 }
 
 static void before_fork(void) {
-    /* With GNU OpenMP the child would wait for ever for this thread's workers, which it does not inherit. The
-     * next parallel region of either process starts new ones. */
-    if (depth == 0) omp_pause_resource(omp_pause_soft, omp_get_initial_device());
     pthread_mutex_lock(&fork_lock);
     atomic_fetch_or(&state, FORKING);
     gave_up = !holders_leave();
@@ -92,7 +88,6 @@ static void in_child(void) {
     pthread_mutex_unlock(&fork_lock);
 }
 
-/* Not on first use: by then the program may have forked with workers of its own. */
 __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(before_fork, in_parent, in_child);
 }

@@ -1,12 +1,12 @@
 #include "runtime/cores.h"
 
 #include <limits.h>
-#include <omp.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/affinity.h"
 #include "base/shape.h"
 
 /* The first two numbers of a file; 0 for one that is missing, or is a word such as "max". */
@@ -61,10 +61,12 @@ int sg_cgroup_cores(const char *membership, const char *root) {
 }
 
 int sg_default_threads(void) {
-    int64_t cores = sg_min(omp_get_max_threads(), sg_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
-    cpu_set_t allowed;
-    /* OpenMP may have bound this thread to a single core, and has counted the process's mask by itself. */
-    if (omp_get_proc_bind() == omp_proc_bind_false && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        cores = sg_min(cores, CPU_COUNT(&allowed));
+    cpu_set_t usable;
+    int64_t cores = sg_usable_cores(&usable) ? CPU_COUNT(&usable) : sysconf(_SC_NPROCESSORS_ONLN);
+    cores = sg_min(cores, sg_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup"));
+    /* A scheduler such as Ray gives a task its share of the cores in this way. */
+    const char *share = getenv("OMP_NUM_THREADS");
+    int64_t asked = share ? strtoll(share, NULL, 10) : 0;
+    if (asked > 0) cores = sg_min(cores, asked);
     return (int)sg_max(cores, 1);
 }

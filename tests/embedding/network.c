@@ -25,10 +25,11 @@
 /* oneDNN gets a batch of constant matrices, here in a shape that has the image's height and width. */
 #define MIXER \
     NODE("transpose", "pixels", "'axes':'(0,2,3,1)'", "[11,0]") \
-    NODE("Reshape", "halves", "'shape':'(0,-4,-1,2,-1,32)'", "[12,0]") \
-    NODE("null", "mix_weight", "'__shape__':'(2,32,32)'", "") \
-    NODE("_npi_matmul", "mix", "", "[13,0],[14,0]") \
-    NODE("reshape_like", "mixed", "", "[15,0],[11,0]")
+    NODE("Reshape", "halves", "'shape':'(0,2,-1,32)'", "[12,0]") \
+    NODE("slice", "some", "'begin':'(None,None,0)','end':'(None,None,None)','step':'(1,1,8)'", "[13,0]") \
+    NODE("tile", "wider", "'reps':'(1,1,1,8)'", "[14,0]") \
+    NODE("null", "mix_weight", "'__shape__':'(2,256,256)'", "") \
+    NODE("_npi_matmul", "mix", "", "[15,0],[16,0]")
 /* clang-format on */
 
 static sg_model *load_with(const char *symbol, size_t plan_cache_bytes) {
@@ -37,7 +38,7 @@ static sg_model *load_with(const char *symbol, size_t plan_cache_bytes) {
 }
 
 sg_model *load_network(size_t plan_cache_bytes) {
-    return load_with(SYMBOL(FEATURES MIXER SCORES("[16,0]", "[17,0]", "[18,0]"), "[19,0]", VERSION(10901)),
+    return load_with(SYMBOL(FEATURES MIXER SCORES("[17,0]", "[18,0]", "[19,0]"), "[20,0]", VERSION(10901)),
                      plan_cache_bytes);
 }
 

@@ -34,7 +34,6 @@ struct sg_stream {
 struct sg_instance {
     sg_stream *stream;
     const sg_program *program;
-    void *bindings[]; /* by task */
 };
 
 static void close_device(sg_device *device) {
@@ -157,7 +156,8 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
                       ir,
                       options->weights,
                       .bf16 = options->precision == SG_PRECISION_BF16,
-                      .skipped_passes = options->skipped_passes},
+                      .skipped_passes = options->skipped_passes,
+                      .deadline = options->deadline},
                      program,
                      options};
     sg_policy policy = {&c, needs, add_task, .chain_length = chain_length, .buffer_alignment = SG_ALIGNMENT};
@@ -189,10 +189,6 @@ static void free_stream(sg_stream *stream) {
 }
 
 static void free_instance(sg_instance *instance) {
-    for (size_t i = 0; instance && i < instance->program->task_count; i++) {
-        const sg_cpu_task *task = &instance->program->tasks[i];
-        if (instance->bindings[i]) task->resources->unbind(task->plan, instance->bindings[i]);
-    }
     free(instance);
 }
 
@@ -219,18 +215,9 @@ static sg_error *grow_arena(sg_stream *stream, size_t bytes) {
 static sg_error *instantiate(sg_stream *stream, const sg_program *program, sg_instance **made) {
     *made = NULL;
     SG_TRY(grow_arena(stream, program->schedule->arena_bytes));
-    sg_instance *instance = calloc(1, sizeof *instance + program->task_count * sizeof(void *));
-    if (!instance) return sg_out_of_memory();
-    instance->stream = stream;
-    instance->program = program;
-    for (size_t i = 0; i < program->task_count; i++) {
-        const sg_cpu_task *task = &program->tasks[i];
-        sg_error *error = task->resources ? task->resources->bind(task->plan, &instance->bindings[i]) : NULL;
-        if (!error) continue;
-        free_instance(instance);
-        return error;
-    }
-    *made = instance;
+    *made = malloc(sizeof **made);
+    if (!*made) return sg_out_of_memory();
+    **made = (sg_instance){stream, program};
     return NULL;
 }
 
@@ -265,9 +252,9 @@ static sg_error *run_step(run_state *state, int32_t index) {
             i < step->input_count ? &step->inputs[i] : &step->outputs[i - step->input_count];
         data[i] = address_of(state, view->buffer, view->offset * sg_view_element_size(view));
     }
-    SG_TRY(at_node(sg_cpu_task_run(&state->run, &program->tasks[index], data,
-                                   address_of(state, step->scratch, 0), state->instance->bindings[index]),
-                   step->node));
+    SG_TRY(at_node(
+        sg_cpu_task_run(&state->run, &program->tasks[index], data, address_of(state, step->scratch, 0)),
+        step->node));
     /* A step that was stopped has said nothing, and has left its results unfinished. */
     return sg_deadline_check(state->run.deadline);
 }

@@ -35,12 +35,13 @@ library_sources += files(
   'kernels/rows.c',
   'kernels/scan.c',
   'kernels/sort.c',
-  'onednn/call.c',
   'onednn/conv.c',
-  'onednn/layer.c',
+  'onednn/epilogue.c',
   'onednn/library.c',
   'onednn/matmul.c',
   'onednn/packing.c',
+  'onednn/primitive.c',
+  'onednn/tiles.c',
 )
 
 instruction_sets = {'baseline': []}

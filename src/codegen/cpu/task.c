@@ -57,6 +57,7 @@ sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value
     packer p = {task->simd, packing};
     sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
     if (packing) form = (sg_packing){packing->key, pack, &p, .flat_bytes = packing->bytes};
+    form.deadline = planner->deadline;
     held *latest = SG_NEW(planner->target.arena, held, 1);
     if (!latest) return sg_out_of_memory();
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, &form, &latest->weight));
@@ -206,7 +207,7 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
 }
 
 void sg_cpu_task_release(sg_cpu_task *task) {
-    if (task->resources) task->resources->release(task->plan);
+    if (task->release) task->release(task->plan);
     for (held *h = task->held; h; h = h->earlier) sg_weight_release(h->weight);
 }
 
@@ -222,8 +223,7 @@ static sg_error *run_kernel(const sg_cpu_call *call) {
     return error;
 }
 
-sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch,
-                          void *binding) {
+sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch) {
     int inputs = task->input_count, count = inputs + task->output_count;
     char *seen[SG_CPU_MAX_VIEWS];
     static char no_room;
@@ -235,7 +235,7 @@ sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const 
         sg_cpu_map_run(run, &s->map, (char *[]){seen[i], data[i]});
         if (sg_run_is_stopped(run)) return NULL;
     }
-    SG_TRY(run_kernel(&(sg_cpu_call){task, seen, seen + inputs, scratch, binding, run}));
+    SG_TRY(run_kernel(&(sg_cpu_call){task, seen, seen + inputs, scratch, run}));
     for (int i = inputs; i < count; i++) {
         if (!task->stages[i].map.formula) continue;
         char *operands[SG_CPU_MAX_VIEWS] = {data[i], seen[i]};

@@ -2,7 +2,7 @@
  * that the kernel wants, and a map for the part of the epilogue that the kernel leaves.
  *
  * A task belongs to its program and is immutable once made. What a run changes lies in the step's scratch
- * buffer, or in a binding, which belongs to one instance. */
+ * buffer. */
 #ifndef SG_CODEGEN_CPU_TASK_H
 #define SG_CODEGEN_CPU_TASK_H
 
@@ -20,22 +20,15 @@ typedef struct sg_cpu_planner {
     sg_weights *weights;
     bool bf16; /* layers should multiply in bfloat16 */
     unsigned skipped_passes;
+    const sg_deadline *deadline;
 } sg_cpu_planner;
 
 typedef struct sg_cpu_call {
     const sg_cpu_task *task;
     char *const *in, *const *out; /* each view's first element; the outputs follow the inputs */
     char *scratch;
-    void *binding;
     sg_cpu_run *run;
 } sg_cpu_call;
-
-/* For a kernel that holds more than arena memory. */
-typedef struct sg_cpu_resources {
-    sg_error *(*bind)(const void *plan, void **binding);
-    void (*unbind)(const void *plan, void *binding);
-    void (*release)(void *plan);
-} sg_cpu_resources;
 
 struct sg_cpu_task {
     const sg_node *node;
@@ -46,8 +39,8 @@ struct sg_cpu_task {
     /* Set by the kernel that takes the step. */
     const char *implementation;
     void *plan;
-    const sg_cpu_resources *resources;
-    size_t outside_bytes; /* what `plan` holds beside the arena, weights aside */
+    void (*release)(void *plan); /* for a kernel that holds more than arena memory */
+    size_t outside_bytes;        /* what `plan` holds beside the arena, weights aside */
     sg_error *(*run)(const sg_cpu_call *call);
     sg_parallel_body *body; /* without `run`: called over `item_count` items, with the call as its context */
     int64_t item_count;
@@ -66,7 +59,7 @@ struct sg_cpu_task {
 };
 
 /* Takes the step by setting `implementation`, or leaves it to the next candidate. It may restage views
- * either way, and sets `resources` only when it takes the step. */
+ * either way, and sets `release` only when it takes the step. */
 typedef sg_error *sg_cpu_kernel(const sg_cpu_planner *planner, sg_cpu_task *task);
 
 /* `candidates` ends with NULL. After an error too, the task must be released. */
@@ -75,8 +68,7 @@ sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
 void sg_cpu_task_release(sg_cpu_task *task);
 /* `data` has the first element of each of the step's inputs and outputs. If the run is stopped, the outputs
  * hold anything, and there is no error. */
-sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch,
-                          void *binding);
+sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch);
 
 /* ---- For kernels ---- */
 

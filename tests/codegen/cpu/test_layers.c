@@ -88,7 +88,7 @@ START_TEST(a_large_product_of_two_inputs_goes_to_onednn) {
 }
 END_TEST
 
-enum { ALWAYS_FUSED = 9, EPILOGUES = 17 };
+enum { EPILOGUES = 17 };
 
 static sg_value epilogue(int which, sg_value y) {
     sg_shape shape = sg_shape_of(b, y);
@@ -114,13 +114,13 @@ static sg_value epilogue(int which, sg_value y) {
     }
 }
 
-START_TEST(epilogues_become_post_ops_or_a_map) {
+START_TEST(a_product_in_onednn_takes_any_epilogue) {
     begin();
     sg_value y =
-        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(2, 40, 32)), weight(SG_FLOAT32, SG_SHAPE(2, 32, 48), 0.3));
+        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(2, 10, 256)), weight(SG_FLOAT32, SG_SHAPE(2, 256, 260), 0.1));
     const char *steps = check(epilogue(_i, y));
     ASSERT_RAN(steps, "oneDNN");
-    if (_i < ALWAYS_FUSED) ck_assert_msg(!strstr(steps, "map"), "%s", steps);
+    ck_assert_msg(!strstr(steps, "map"), "%s", steps);
 }
 END_TEST
 
@@ -234,7 +234,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, global_pooling_is_shared_by_channels, 0, 2);
     tcase_add_loop_test(tests, matrix_products_match, 0, 12);
     tcase_add_loop_test(tests, a_large_product_of_two_inputs_goes_to_onednn, 0, 2);
-    tcase_add_loop_test(tests, epilogues_become_post_ops_or_a_map, 0, EPILOGUES);
+    tcase_add_loop_test(tests, a_product_in_onednn_takes_any_epilogue, 0, EPILOGUES);
     tcase_add_loop_test(tests, a_dense_layer_takes_any_epilogue, 0, 2 * EPILOGUES);
     tcase_add_loop_test(tests, pointwise_depthwise_and_first_layers_take_residuals_and_post_ops, 0, 3);
     tcase_add_loop_test(tests, a_residual_may_be_overwritten_whatever_the_kernel, 0, 12);

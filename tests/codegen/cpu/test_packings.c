@@ -145,7 +145,7 @@ END_TEST
 /* Matrices of rank 3 repeat along the batch. */
 START_TEST(a_matrix_has_one_packing) {
     const sg_shape matrices[] = {SG_SHAPE(128, 192),    SG_SHAPE(4, 10),     SG_SHAPE(15, 300),
-                                 SG_SHAPE(2, 128, 192), SG_SHAPE(3, 40, 33), SG_SHAPE(2, 5, 6)};
+                                 SG_SHAPE(2, 128, 520), SG_SHAPE(3, 40, 33), SG_SHAPE(2, 5, 6)};
     const int64_t shapes[][2] = {{1, 1}, {1, 3}, {2, 7}, {3, 33}, {1, 200}, {16, 1}, {5, 4096}};
     for (const sg_shape *w = matrices; w < matrices + SG_COUNT_OF(matrices); w++) {
         plans p = open_plans(_i);

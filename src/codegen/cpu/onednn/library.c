@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,8 +22,16 @@ enum { CACHED_PRIMITIVES = 64 };
 
 sg_onednn_library sg_dnnl;
 
-/* A fork waits for planning to end, so a child finds it free. */
-static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+/* oneDNN is bound to the first OpenMP runtime in the process's global scope, such as PyTorch's, or else to
+ * the one that it names. If the host loaded it, the time of loading decided, so both are told. A build of
+ * oneDNN without OpenMP has neither. */
+static struct {
+    int (*get_threads)(void);
+    void (*set_threads)(int);
+} openmp[SG_OPENMP_RUNTIMES];
+
+/* A fork waits for planning to end, so a child never finds it half loaded. */
+static pthread_once_t loading = PTHREAD_ONCE_INIT;
 
 sg_error *sg_onednn_error(dnnl_status_t status) {
     if (status == dnnl_success) return NULL;
@@ -43,13 +52,13 @@ static void *open_on_own_path(void) {
     for (const Dl_serpath *folder = folders->dls_serpath; !library && count-- > 0; folder++) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/" FILE_NAME, folder->dls_name) < PATH_MAX)
-            library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+            library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     }
     free(folders);
     return library;
 }
 
-static sg_error *load(void) {
+static void load(void) {
     static const struct {
         const char *name;
         size_t offset;
@@ -58,35 +67,57 @@ static sg_error *load(void) {
         SG_ONEDNN_CALLS(CALL)
 #undef CALL
     };
-    void *library = dlopen(FILE_NAME, RTLD_LAZY | RTLD_NOLOAD);
+    /* Bound lazily, its calls could go to a runtime that is loaded later. */
+    void *library = dlopen(FILE_NAME, RTLD_NOW | RTLD_NOLOAD);
     bool is_ours_alone = !library;
-    if (!library) library = dlopen(FILE_NAME, RTLD_LAZY | RTLD_LOCAL);
-    if (!library) {
-        sg_error *error = sg_fail(SG_ERR_DEVICE, "oneDNN cannot be loaded: %s", dlerror());
-        if (!(library = open_on_own_path())) return error;
-        sg_error_free(error);
-    }
+    if (!library) library = dlopen(FILE_NAME, RTLD_NOW | RTLD_LOCAL);
+    if (!library) library = open_on_own_path();
+    if (!library) return;
     for (size_t i = 0; i < SG_COUNT_OF(calls); i++) {
         void *address = dlsym(library, calls[i].name);
-        if (!address) return sg_fail(SG_ERR_DEVICE, FILE_NAME " lacks %s", calls[i].name);
+        if (!address) return;
         memcpy((char *)&sg_dnnl + calls[i].offset, (void *)&address, sizeof address);
     }
+    for (int i = 0; i < SG_OPENMP_RUNTIMES; i++) {
+        void *scope = i == 0 ? RTLD_DEFAULT : library;
+        openmp[i].get_threads = dlsym(scope, "omp_get_max_threads");
+        openmp[i].set_threads = openmp[i].get_threads ? dlsym(scope, "omp_set_num_threads") : NULL;
+    }
     if (is_ours_alone && !getenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY"))
-        SG_TRY(sg_onednn_error(sg_dnnl.set_primitive_cache_capacity(CACHED_PRIMITIVES)));
-    return sg_onednn_error(sg_dnnl.engine_create(&sg_dnnl.engine, dnnl_cpu, 0));
+        sg_dnnl.set_primitive_cache_capacity(CACHED_PRIMITIVES);
+    if (sg_dnnl.engine_create(&sg_dnnl.engine, dnnl_cpu, 0) != dnnl_success) sg_dnnl.engine = NULL;
 }
 
-sg_error *sg_onednn_load(void) {
-    pthread_mutex_lock(&loading);
-    sg_error *error = sg_dnnl.engine ? NULL : load();
-    pthread_mutex_unlock(&loading);
-    return error;
+/* Under OMP_PROC_BIND, GNU OpenMP binds the thread that loads it to one core. */
+static void load_unbound(void) {
+    cpu_set_t cores;
+    bool has_cores = sched_getaffinity(0, sizeof cores, &cores) == 0;
+    load();
+    if (has_cores) sched_setaffinity(0, sizeof cores, &cores);
+}
+
+bool sg_onednn_is_available(void) {
+    pthread_once(&loading, load_unbound);
+    return sg_dnnl.engine != NULL;
+}
+
+sg_openmp_limits sg_onednn_enter(void) {
+    sg_openmp_limits before = {0};
+    for (int i = 0; i < SG_OPENMP_RUNTIMES; i++) {
+        before.threads[i] = openmp[i].set_threads ? openmp[i].get_threads() : 1;
+        if (before.threads[i] != 1) openmp[i].set_threads(1);
+    }
+    return before;
+}
+
+void sg_onednn_leave(sg_openmp_limits before) {
+    for (int i = 0; i < SG_OPENMP_RUNTIMES; i++)
+        if (before.threads[i] != 1) openmp[i].set_threads(before.threads[i]);
 }
 
 const char *sg_onednn_bf16_lack(void) {
-    sg_error *error = sg_onednn_load();
-    sg_error_free(error);
-    if (error) return "precision bf16 needs oneDNN, and " FILE_NAME " cannot be loaded, so float32 is used";
+    if (!sg_onednn_is_available())
+        return "precision bf16 needs oneDNN, and " FILE_NAME " cannot be loaded, so float32 is used";
     /* Each instruction set's number has the bits of those that it includes. */
     if ((sg_dnnl.get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16)
         return NULL;

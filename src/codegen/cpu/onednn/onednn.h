@@ -7,6 +7,8 @@
 sg_cpu_kernel sg_onednn_matmul;
 /* Only if the planner asks for bfloat16. */
 sg_cpu_kernel sg_onednn_conv_bf16, sg_onednn_matmul_bf16;
+/* What sg_onednn_conv_bf16 calls. Tests ask for float32, which every processor has. */
+sg_error *sg_onednn_conv(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors);
 
 /* NULL if oneDNN can use AVX-512 BF16, which comes with AMX too; or else a note that says why not. */
 const char *sg_onednn_bf16_lack(void);

@@ -23,37 +23,44 @@ static sg_hash hash_layout(sg_hash hash, const_dnnl_memory_desc_t layout) {
 }
 
 typedef struct packer {
-    const_dnnl_memory_desc_t from, to;
+    const sg_onednn_weights *weights;
+    sg_onednn_blocks stored;
 } packer;
-
-static dnnl_status_t create_reorder(const_dnnl_memory_desc_t from, const_dnnl_memory_desc_t to,
-                                    dnnl_primitive_t *primitive) {
-    dnnl_primitive_desc_t descriptor = NULL;
-    dnnl_status_t status =
-        sg_dnnl.reorder_primitive_desc_create(&descriptor, from, sg_dnnl.engine, to, sg_dnnl.engine, NULL);
-    if (status == dnnl_success) status = sg_dnnl.primitive_create(primitive, descriptor);
-    sg_dnnl.primitive_desc_destroy(descriptor);
-    return status;
-}
 
 static sg_error *pack(const void *context, const float *from, void *to) {
     const packer *p = context;
-    dnnl_engine_t engine = sg_dnnl.engine;
-    dnnl_primitive_t primitive = NULL;
-    dnnl_stream_t stream = NULL;
-    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_SRC, NULL}, {DNNL_ARG_DST, NULL}};
-    dnnl_status_t status = create_reorder(p->from, p->to, &primitive);
-    if (status == dnnl_success) status = sg_dnnl.stream_create(&stream, engine, dnnl_stream_default_flags);
-    if (status == dnnl_success)
-        status = sg_dnnl.memory_create(&arguments[0].memory, p->from, engine, (void *)from);
-    if (status == dnnl_success) status = sg_dnnl.memory_create(&arguments[1].memory, p->to, engine, to);
-    if (status == dnnl_success) status = sg_dnnl.primitive_execute(primitive, stream, 2, arguments);
-    if (status == dnnl_success) status = sg_dnnl.stream_wait(stream);
-    sg_dnnl.memory_destroy(arguments[0].memory);
-    sg_dnnl.memory_destroy(arguments[1].memory);
-    sg_dnnl.stream_destroy(stream);
-    sg_dnnl.primitive_destroy(primitive);
+    const sg_onednn_weights *w = p->weights;
+    dnnl_primitive_t reorders[2] = {0};
+    dnnl_status_t status = dnnl_success;
+    for (int i = 0; status == dnnl_success && i < 2; i++)
+        status = sg_onednn_reorder(w->dense[i], w->stored[i], NULL, &reorders[i]);
+    /* The gaps between blocks are written to compiled files too. */
+    memset(to, 0, (size_t)(w->matrices * p->stored.matrix_step));
+    for (int64_t i = 0; status == dnnl_success && i < w->matrices * w->blocks; i++) {
+        int64_t matrix = i / w->blocks, block = i % w->blocks;
+        status = sg_onednn_execute(
+            reorders[block == w->blocks - 1],
+            (sg_onednn_arguments){(const char *)from + sg_onednn_block_at(w->dense_blocks, matrix, block),
+                                  .result = (char *)to + sg_onednn_block_at(p->stored, matrix, block)});
+    }
+    for (int i = 0; i < 2; i++) sg_dnnl.primitive_destroy(reorders[i]);
     return sg_onednn_error(status);
+}
+
+static int64_t aligned_bytes(const_dnnl_memory_desc_t layout) {
+    return sg_round_up((int64_t)sg_dnnl.memory_desc_get_size(layout), SG_ALIGNMENT);
+}
+
+sg_error *sg_onednn_hold(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_onednn_weights *weights,
+                         const void **data, sg_onednn_blocks *stored_blocks) {
+    int64_t whole = aligned_bytes(weights->stored[0]);
+    *stored_blocks =
+        (sg_onednn_blocks){whole, (weights->blocks - 1) * whole + aligned_bytes(weights->stored[1])};
+    sg_hash key = sg_hash_int((sg_hash){0}, weights->blocks);
+    for (int i = 0; i < 2; i++) key = hash_layout(hash_layout(key, weights->dense[i]), weights->stored[i]);
+    sg_cpu_packing packing = {key, (size_t)(weights->matrices * stored_blocks->matrix_step), pack,
+                              &(packer){weights, *stored_blocks}};
+    return sg_cpu_hold(planner, task, weights->value, &packing, data);
 }
 
 static bool has_fast_reorder(const_dnnl_memory_desc_t from, const_dnnl_memory_desc_t to) {
@@ -65,36 +72,18 @@ static bool has_fast_reorder(const_dnnl_memory_desc_t from, const_dnnl_memory_de
     return fast;
 }
 
-/* Its first axis runs fastest, as the outputs do within blocks. */
-static const_dnnl_memory_desc_t unblocked(sg_onednn_call *call, const_dnnl_memory_desc_t layout) {
-    int32_t rank = 0;
-    const dnnl_dims_t *dims = NULL;
-    sg_dnnl.memory_desc_query(layout, dnnl_query_ndims_s32, &rank);
-    sg_dnnl.memory_desc_query(layout, dnnl_query_dims, (void *)&dims);
-    dnnl_dims_t strides = {1};
-    for (int axis = 1; axis < rank; axis++) strides[axis] = strides[axis - 1] * (*dims)[axis - 1];
-    return sg_onednn_layout(call, call->factors, rank, *dims, strides);
-}
-
-/* Has each run rearrange the latest argument into a new one. */
-static sg_error *add_reorder(sg_onednn_call *call, const_dnnl_memory_desc_t to) {
-    SG_TRY(sg_onednn_error(call->status));
-    int from = call->argument_count - 1;
-    sg_onednn_pass_space(call, DNNL_ARG_WEIGHTS, to);
-    return sg_onednn_error(create_reorder(call->arguments[from].layout, to, &call->arguments[from].reorder));
-}
-
-sg_error *sg_onednn_pass_packed(sg_onednn_call *call, const sg_onednn_weights *weights,
-                                const_dnnl_memory_desc_t wanted) {
-    const_dnnl_memory_desc_t stored = weights->stored;
-    sg_cpu_packing packing = {hash_layout(hash_layout((sg_hash){0}, weights->dense), stored),
-                              sg_dnnl.memory_desc_get_size(stored), pack, &(packer){weights->dense, stored}};
-    const void *data;
-    SG_TRY(sg_cpu_hold(call->planner, call->task, weights->value, &packing, &data));
-    call->arguments[call->argument_count++] =
-        (sg_onednn_argument){DNNL_ARG_WEIGHTS, stored, -1, .weight = data};
-    if (sg_dnnl.memory_desc_equal(stored, wanted)) return NULL;
-    /* Between blocks that do not divide each other, oneDNN has only reference code. */
-    if (!has_fast_reorder(stored, wanted)) SG_TRY(add_reorder(call, unblocked(call, stored)));
-    return add_reorder(call, wanted);
+dnnl_status_t sg_onednn_repacking(const_dnnl_memory_desc_t stored, const_dnnl_memory_desc_t wanted,
+                                  sg_view block, const_dnnl_primitive_attr_t attributes,
+                                  dnnl_primitive_t reorders[SG_ONEDNN_MAX_REORDERS]) {
+    if (sg_dnnl.memory_desc_equal(stored, wanted)) return dnnl_success;
+    if (has_fast_reorder(stored, wanted)) return sg_onednn_reorder(stored, wanted, attributes, reorders);
+    /* Between blocked layouts that do not divide each other, oneDNN has only reference code. So the way leads
+     * through a plain one, whose first axis runs fastest as the outputs do in the others. */
+    for (int axis = 0; axis < block.shape.rank; axis++)
+        block.stride[axis] = sg_shape_product(&block.shape, 0, axis);
+    dnnl_memory_desc_t plain = sg_onednn_layout(&block, false);
+    dnnl_status_t status = sg_onednn_reorder(stored, plain, attributes, &reorders[0]);
+    if (status == dnnl_success) status = sg_onednn_reorder(plain, wanted, attributes, &reorders[1]);
+    sg_dnnl.memory_desc_destroy(plain);
+    return status;
 }
