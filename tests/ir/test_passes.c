@@ -184,18 +184,23 @@ START_TEST(scales_fold_into_grouped_transposed_weights) {
 }
 END_TEST
 
-START_TEST(scales_collapse_without_a_layer) {
+START_TEST(scales_keep_their_order_without_a_layer) {
     finish(batch_norm(images()));
-    expect_steps(0, "map.MUL.ADD");
-    expect_steps(SG_PASS_FOLD_SCALES | SG_PASS_FUSE_MAPS, "map.SUB map.DIV map.MUL map.ADD");
+    expect_steps(0, "map.SUB.DIV.MUL.ADD");
 }
 END_TEST
 
 START_TEST(a_large_mean_is_subtracted_first) {
-    sg_value years = sg_with_scalar(b, SG_FN_ADD, sg_unary(b, SG_FN_ABS, images()), 20000);
-    sg_value centered = sg_with_scalar(b, SG_FN_SUB, sg_unary(b, SG_FN_ABS, years), 20001);
-    finish(sg_mul(b, sg_with_scalar(b, SG_FN_DIV, centered, 0.3), per_channel()));
-    expect_steps(0, "map.ABS.ADD.ABS.SUB.MUL");
+    sg_value x = images(), means = floats(b, SG_SHAPE(4, 1, 1), NUMBERS(1, 2, 20190.3, 3)), parts[4];
+    parts[0] = sg_mul(b, sg_sub(b, conv(x), means), per_channel());
+    parts[1] = sg_add(b, sg_sub(b, conv(x), means), per_channel());
+    /* These are harmless: the channel's own scale is small, or the large terms cancel each other. */
+    parts[2] = sg_mul(b, sg_sub(b, conv(x), means), floats(b, SG_SHAPE(4, 1, 1), NUMBERS(2, 3, 1e-4, 4)));
+    sg_value whole = sg_conv(b, sg_unary(b, SG_FN_RINT, x), counting(b, SG_SHAPE(4, 4, 1, 1)),
+                             &(sg_conv_attrs){window_of(2, 1, 1, 0), 1});
+    parts[3] = sg_mul(b, sg_sub(b, sg_add(b, whole, means), means), per_channel());
+    finish(sg_concat(b, parts, 4, 0));
+    expect_steps(0, "conv.SUB.MUL conv.SUB.ADD conv.ADD map.RINT conv.ADD concat");
 }
 END_TEST
 
@@ -441,7 +446,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, epilogues_reach_across_views);
     tcase_add_test(tests, a_residual_block_is_its_convolutions);
     tcase_add_test(tests, scales_fold_into_grouped_transposed_weights);
-    tcase_add_test(tests, scales_collapse_without_a_layer);
+    tcase_add_test(tests, scales_keep_their_order_without_a_layer);
     tcase_add_test(tests, a_large_mean_is_subtracted_first);
     tcase_add_test(tests, scales_that_would_change_the_result_stay);
     tcase_add_test(tests, only_zero_padding_joins_the_window);

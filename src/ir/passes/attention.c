@@ -1,10 +1,15 @@
 /* Finds matmul -> maps -> softmax -> maps -> matmul, with any reshapes in between and no other readers of the
  * scores. Exporters merge the heads into the batch, which takes copies of q, k, v and the mask; splitting
  * that axis again makes them all strided views. */
+#include <math.h>
+
 #include "ir/passes/arrangement.h"
 #include "ir/passes/rewrite.h"
 
 enum { LONGEST_PATH = 24, Q = 0, K = 1, V = 2, OWN_INPUTS = 3 };
+
+/* A larger factor, or a smaller one, may be what keeps the product of q and k in range. */
+static const double largest_moved_factor = 64;
 
 static bool is_plain_product(const sg_ir *ir, const sg_node *node) {
     if (node->prim != SG_PRIM_MATMUL || node->expr.count || sg_is_constant(ir, node->first_output))
@@ -61,6 +66,8 @@ static sg_value move_factor(sg_rewrite *rw, sg_value x, sg_fusion *fusion, int *
     if (!sg_match_simple_map(rw->fresh, sg_ir_producer(rw->fresh, a.base), &map) ||
         map.constant != SG_NO_VALUE || (map.fn != SG_FN_MUL && (map.fn != SG_FN_DIV || map.swapped)))
         return x;
+    double size = fabs(map.literal.real);
+    if (!(size >= 1 / largest_moved_factor && size <= largest_moved_factor)) return x;
     *score = sg_draft_binary(&fusion->draft, map.fn, *score,
                              sg_draft_literal(&fusion->draft, sg_dtype_of(rw->b, x), map.literal));
     a.base = map.variable;

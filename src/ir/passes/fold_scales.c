@@ -1,26 +1,41 @@
-/* Collapses a chain of constant scales and shifts into x * scale + shift, and moves the scale into the
- * weights if a layer produced x. That reorders floating-point arithmetic, so it is done only in float32 and
- * float64, with constants that are seen to be moderate, and never for a value that is about to be rounded to
- * an integer. */
+/* Moves the constant scales and shifts that follow a layer into its weights and one bias, and a scale in
+ * front of a convolution into its weights. That reorders floating-point arithmetic, so it is done only in
+ * float32 and float64, with constants that are seen to be harmless, and never for a value that is about to be
+ * rounded to an integer. Without a layer nothing is reordered: the maps fuse as they are. */
 #include <math.h>
 
+#include "ir/passes/arrangement.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/rewrite.h"
 
-static const double largest_gain = 0x1p40, largest_shift = 0x1p20;
-/* (x - mean) * scale is exact where x * scale - mean * scale cancels, so the scaled shift must stay small. A
- * layer's result carries an error of that size anyway. */
-static const double largest_scaled_shift = 0x1p10;
+/* Beyond these factors and their reciprocals, the scaled weights or the unscaled inputs may leave the range
+ * in which products are exact. */
+static const double largest_gain = 0x1p40, largest_input_gain = 0x1p20;
+/* (y - mean) * scale is exact where y * scale - mean * scale cancels. This bounds the error of a folded
+ * shift, in units of roundoff: 8e-6 in float32. */
+static const double largest_shift_error = 0x1p7;
 
-/* An old value as root * scale + shift. */
+/* One channel of a chain. `error` adds up the sizes of the shifts that were rounded on the way. */
+typedef struct channel {
+    double scale, shift, error;
+} channel;
+
+/* An old value as layer * scale + shift. */
 typedef struct chain {
-    int length; /* in maps; 0 if the value ends no chain */
-    sg_value root;
+    const sg_node *layer;  /* NULL if the value ends no chain */
+    int length;            /* in maps */
     sg_value scale, shift; /* new values, or SG_NO_VALUE */
-    double gain;           /* bounds the product of any of the factors */
-    double offset;         /* bounds the shift */
+    channel *channels;     /* one, while they are all alike */
+    int64_t channel_count;
     bool gets_rounded;
 } chain;
+
+/* A map's constant, by channel. */
+typedef struct terms {
+    const void *data;
+    sg_dtype dtype;
+    int64_t count, stride;
+} terms;
 
 static bool rounds(const sg_expr *expr) {
     for (const sg_instruction *at = expr->at; at < expr->at + expr->count; at++)
@@ -42,44 +57,33 @@ static void prepare(sg_rewrite *rw) {
     }
 }
 
-/* The largest size of the map's constant, or of its reciprocal; NaN or infinite if that is, or cannot be
- * seen. */
-static double largest_term(const sg_ir *ir, const sg_simple_map *map) {
-    const void *data = &map->literal;
-    sg_dtype dtype = SG_FLOAT64;
-    int64_t count = 1;
-    if (map->constant != SG_NO_VALUE) {
-        sg_value root = sg_view_root(ir, map->constant);
-        count = sg_shape_count(&sg_ir_type(ir, root)->shape);
-        if (sg_ir_producer(ir, root)->prim != SG_PRIM_CONSTANT || sg_is_large_weight(sg_ir_type(ir, root)))
-            return INFINITY;
-        data = sg_ir_producer(ir, root)->attrs.constant.data;
-        dtype = sg_ir_type(ir, root)->dtype;
-    }
-    double largest = 0;
-    for (int64_t i = 0; i < count; i++) {
-        double size = fabs(sg_number_load(dtype, data, i).real);
-        if (!isfinite(size)) return size;
-        largest = fmax(largest, map->fn == SG_FN_DIV ? 1 / size : size);
-    }
-    return largest;
+/* False unless the constant varies along the layer's channels alone, and its values can be seen. */
+static bool read_terms(const sg_ir *ir, const sg_node *layer, const sg_simple_map *map, terms *t) {
+    *t = (terms){&map->literal, SG_FLOAT64, 1, 0};
+    if (map->constant == SG_NO_VALUE) return true;
+    sg_arrangement a = sg_arrangement_behind(ir, sg_unbroadcast(ir, map->constant));
+    const sg_node *source = sg_ir_producer(ir, a.base);
+    const sg_type *type = sg_ir_type(ir, a.base);
+    int64_t count = sg_shape_count(&a.shape);
+    if (count != a.shape.dim[layer->prim == SG_PRIM_MATMUL ? a.shape.rank - 1 : 1] || a.count > 1 ||
+        source->prim != SG_PRIM_CONSTANT || sg_is_large_weight(type))
+        return false;
+    int64_t stride = a.count ? a.at[0].stride : 0;
+    *t = (terms){source->attrs.constant.data, type->dtype, stride ? count : 1, stride};
+    return true;
 }
 
-/* The layer whose weights can take the chain's scale, or NULL. */
-static const sg_node *layer_of(const sg_rewrite *rw, const chain *c) {
-    const sg_node *node = sg_ir_producer(rw->ir, c->root);
-    bool weighted =
-        node->prim == SG_PRIM_CONV || node->prim == SG_PRIM_DECONV || node->prim == SG_PRIM_MATMUL;
-    return weighted && !node->expr.count && sg_sole_reader(rw, c->root) &&
-                   sg_is_constant(rw->ir, node->inputs[1])
-               ? node
-               : NULL;
+static double term_at(const terms *t, int64_t index) {
+    return sg_number_load(t->dtype, t->data, index * t->stride).real;
 }
 
-static bool is_per_channel(const sg_rewrite *rw, const sg_node *layer, sg_value factor) {
-    if (factor == SG_NO_VALUE) return true;
-    const sg_shape *shape = &sg_ir_type(rw->ir, sg_unbroadcast(rw->ir, factor))->shape;
-    return sg_shape_count(shape) == shape->dim[layer->prim == SG_PRIM_MATMUL ? shape->rank - 1 : 1];
+/* Of the largest factor. Dead channels beside it may be tiny, and then count as zero like tiny weights. */
+static bool is_moderate(double largest, double bound) {
+    return largest == 0 || (largest >= 1 / bound && largest <= bound);
+}
+
+static double larger_size(double largest, double x) {
+    return isnan(x) ? INFINITY : fmax(largest, fabs(x));
 }
 
 static sg_value scale_weights(sg_rewrite *rw, const sg_node *layer, sg_value scale) {
@@ -95,13 +99,6 @@ static sg_value scale_weights(sg_rewrite *rw, const sg_node *layer, sg_value sca
                       shape);
 }
 
-static bool can_extend(const sg_rewrite *rw, const chain *c, const sg_simple_map *map, double size) {
-    if (map->fn == SG_FN_ADD || map->fn == SG_FN_SUB) return size <= largest_shift;
-    const sg_node *layer = layer_of(rw, c);
-    return c->gain * size <= largest_gain &&
-           (layer ? is_per_channel(rw, layer, map->constant) : c->offset * size <= largest_scaled_shift);
-}
-
 /* fn(x, y), where an absent x stands for `neutral`. */
 static sg_value combine(sg_builder *b, sg_fn fn, sg_value x, sg_value y, double neutral) {
     if (x == SG_NO_VALUE && (fn == SG_FN_ADD || fn == SG_FN_MUL)) return y;
@@ -113,51 +110,84 @@ static void apply_factor(sg_builder *b, chain *c, sg_fn fn, sg_value factor) {
     if (c->shift != SG_NO_VALUE) c->shift = sg_binary(b, fn, c->shift, factor);
 }
 
-static void extend(sg_rewrite *rw, chain *c, const sg_simple_map *map, double size) {
+static void extend_channel(channel *c, const sg_simple_map *map, double term) {
+    if (map->fn == SG_FN_MUL || map->fn == SG_FN_DIV) {
+        double factor = map->fn == SG_FN_MUL ? term : 1 / term;
+        *c = (channel){c->scale * factor, c->shift * factor, (c->error + fabs(c->shift)) * fabs(factor)};
+        return;
+    }
+    if (map->fn == SG_FN_SUB && map->swapped) *c = (channel){-c->scale, -c->shift, c->error};
+    bool rounded = c->shift != 0 && term != 0;
+    c->shift += map->fn == SG_FN_SUB && !map->swapped ? -term : term;
+    if (rounded) c->error += fabs(c->shift);
+}
+
+/* Gives the largest scale and error among the channels. */
+static channel extend_channels(sg_builder *b, chain *c, const sg_simple_map *map, const terms *t) {
+    if (t->count > c->channel_count) {
+        channel alike = c->channel_count ? c->channels[0] : (channel){.scale = 1};
+        c->channels = sg_builder_scratch(b, (size_t)t->count, sizeof *c->channels);
+        c->channel_count = c->channels ? t->count : 0;
+        for (int64_t i = 0; i < c->channel_count; i++) c->channels[i] = alike;
+    }
+    channel largest = {0};
+    for (int64_t i = 0; i < c->channel_count; i++) {
+        extend_channel(&c->channels[i], map, term_at(t, i));
+        largest.scale = larger_size(largest.scale, c->channels[i].scale);
+        largest.error = larger_size(largest.error, c->channels[i].error);
+    }
+    return largest;
+}
+
+static void extend_values(sg_rewrite *rw, chain *c, const sg_simple_map *map) {
     sg_value constant = sg_simple_map_constant(rw, map);
     c->length++;
     if (map->fn == SG_FN_MUL || map->fn == SG_FN_DIV) {
         apply_factor(rw->b, c, map->fn, constant);
-        c->gain *= fmax(size, 1);
-        c->offset *= size;
         return;
     }
-    c->offset += size;
     bool negates = map->fn == SG_FN_SUB && map->swapped;
     if (negates) apply_factor(rw->b, c, SG_FN_MUL, sg_scalar_like(rw->b, constant, -1));
     c->shift = combine(rw->b, negates ? SG_FN_ADD : map->fn, c->shift, constant, 0);
 }
 
 static bool emit_chain(sg_rewrite *rw, const sg_node *node, const chain *c) {
-    const sg_node *layer = c->scale == SG_NO_VALUE ? NULL : layer_of(rw, c);
-    if (!layer && c->length <= (c->scale != SG_NO_VALUE) + (c->shift != SG_NO_VALUE)) return false;
     if (sg_builder_failed(rw->b)) return true;
-    sg_value y = rw->renamed[c->root];
-    if (layer)
+    const sg_node *layer = c->layer;
+    sg_value y = rw->renamed[layer->first_output];
+    if (c->scale != SG_NO_VALUE)
         y = sg_emit_with_inputs(rw, layer, rw->renamed[layer->inputs[0]], scale_weights(rw, layer, c->scale));
-    else if (c->scale != SG_NO_VALUE)
-        y = sg_mul(rw->b, y, c->scale);
     return sg_replace(rw, node, c->shift == SG_NO_VALUE ? y : sg_add(rw->b, y, c->shift));
+}
+
+static bool has_constant_weights(const sg_ir *ir, const sg_node *node) {
+    bool weighted =
+        node->prim == SG_PRIM_CONV || node->prim == SG_PRIM_DECONV || node->prim == SG_PRIM_MATMUL;
+    return weighted && !node->expr.count && sg_is_constant(ir, node->inputs[1]);
 }
 
 static bool replace(sg_rewrite *rw, const sg_node *node) {
     chain *chains = rw->state;
     sg_simple_map map;
     if (!sg_match_simple_map(rw->ir, node, &map) || map.fn > SG_FN_DIV ||
-        (map.fn == SG_FN_DIV && map.swapped))
+        (map.fn == SG_FN_DIV && map.swapped) || !sg_sole_reader(rw, map.variable))
         return false;
     const sg_type *type = sg_ir_type(rw->ir, node->first_output);
     if ((type->dtype != SG_FLOAT32 && type->dtype != SG_FLOAT64) || sg_shape_count(&type->shape) == 0 ||
         chains[node->first_output].gets_rounded)
         return false;
-    double size = largest_term(rw->ir, &map);
-    chain c = chains[map.variable];
-    if (!c.length || !sg_sole_reader(rw, map.variable) || !can_extend(rw, &c, &map, size))
-        c = (chain){0, map.variable, SG_NO_VALUE, SG_NO_VALUE, 1};
-    if (!can_extend(rw, &c, &map, size)) return false;
-    extend(rw, &c, &map, size);
+    const sg_node *producer = sg_ir_producer(rw->ir, map.variable);
+    chain c = has_constant_weights(rw->ir, producer) ? (chain){producer, 0, SG_NO_VALUE, SG_NO_VALUE}
+                                                     : chains[map.variable];
+    terms t;
+    if (!c.layer || !read_terms(rw->ir, c.layer, &map, &t)) return false;
+    channel largest = extend_channels(rw->b, &c, &map, &t);
+    if (!is_moderate(largest.scale, largest_gain)) return false;
+    extend_values(rw, &c, &map);
+    /* A chain goes on where it is not safe yet, since a later scale may shrink its error. */
     chains[node->first_output] = c;
-    return emit_chain(rw, node, &c);
+    bool saves_work = c.scale != SG_NO_VALUE || c.length > 1;
+    return saves_work && largest.error <= largest_shift_error && emit_chain(rw, node, &c);
 }
 
 const sg_rewriter sg_fold_scales = {"fold-scales", SG_PRIM_BIT(SG_PRIM_MAP), .value_state = sizeof(chain),
@@ -172,11 +202,15 @@ static bool fold_input_scale(sg_rewrite *rw, const sg_node *node) {
         (map.fn != SG_FN_MUL && (map.fn != SG_FN_DIV || map.swapped)))
         return false;
     sg_dtype dtype = sg_ir_type(rw->ir, map.variable)->dtype;
-    bool moderate = largest_term(rw->ir, &map) <= largest_gain;
-    if ((dtype != SG_FLOAT32 && dtype != SG_FLOAT64) || !moderate ||
-        !is_per_channel(rw, node, map.constant) ||
+    terms t;
+    if ((dtype != SG_FLOAT32 && dtype != SG_FLOAT64) || !read_terms(rw->ir, node, &map, &t) ||
         (map.constant != SG_NO_VALUE && node->attrs.conv.groups > 1))
         return false;
+    /* Each channel counts here, since a tiny factor may be what tames a huge input. */
+    for (int64_t i = 0; i < t.count; i++) {
+        double factor = map.fn == SG_FN_MUL ? term_at(&t, i) : 1 / term_at(&t, i);
+        if (!is_moderate(fabs(factor), largest_input_gain)) return false;
+    }
     sg_value scale = sg_simple_map_constant(rw, &map), weights = rw->renamed[node->inputs[1]];
     if (sg_builder_failed(rw->b)) return true;
     scale = sg_along_axis(rw->b, sg_unbroadcast(rw->fresh, scale), weights, 1);
