@@ -2,8 +2,10 @@
  *
  * Tiles are taken in blocks. A thread transforms a block's inputs into its own scratch memory and then
  * computes the block's outputs panel by panel. With too few blocks to go round, the threads first transform
- * all inputs together and then divide the panels. Neither changes a result. */
-#include "codegen/cpu/conv/layer.h"
+ * all inputs together and then divide the panels. Neither changes a result.
+ *
+ * A tile that holds an outlier, a NaN or an infinity is computed by the direct kernel's product. */
+#include "codegen/cpu/conv/patches.h"
 #include "ir/passes/passes.h"
 
 /* With fewer channels, the transforms cost more than the products save. */
@@ -15,15 +17,16 @@ typedef struct winograd_plan {
     sg_winograd shape;
     int64_t tiles, blocks, panels;
     bool shares_spectra;
-    sg_cpu_space spectra, sums;
+    sg_cpu_space spectra, uneven, sums;
 } winograd_plan;
 
 static sg_tile_block block_at(const sg_cpu_call *call, int64_t index, int thread) {
     const winograd_plan *plan = call->task->plan;
     int64_t share = plan->tiles / plan->blocks, extra = plan->tiles % plan->blocks;
-    return (sg_tile_block){
-        index * share + sg_min(index, extra), share + (index < extra),
-        (float *)sg_cpu_space_at(call, plan->spectra, plan->shares_spectra ? (int)index : thread)};
+    int copy = plan->shares_spectra ? (int)index : thread;
+    return (sg_tile_block){index * share + sg_min(index, extra), share + (index < extra),
+                           (float *)sg_cpu_space_at(call, plan->spectra, copy),
+                           (bool *)sg_cpu_space_at(call, plan->uneven, copy)};
 }
 
 static void transform_tiles(const void *context, sg_item_range range) {
@@ -36,6 +39,57 @@ static void transform_tiles(const void *context, sg_item_range range) {
         if (first < last)
             call->task->simd->layers->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, first,
                                                       last);
+    }
+}
+
+/* `count` adjacent results whose windows have the same taps inside the image, for the outputs from `column`.
+ */
+static void convolve_directly(const sg_cpu_call *call, sg_row_place at, int64_t left, int64_t count,
+                              int64_t column) {
+    const winograd_plan *plan = call->task->plan;
+    const sg_layer *layer = &plan->layer;
+    const sg_winograd *w = &plan->shape;
+    const sg_layer_loops *loops = call->task->simd->layers;
+    sg_tap_range down = sg_taps_inside(&layer->down, at.row), across = sg_taps_inside(&layer->across, left);
+    int64_t stride = layer->down.stride, offsets[9], rows[9], taps = 0, within = column % loops->panel_width;
+    for (int64_t r = down.first; r < down.first + down.count; r++)
+        for (int64_t c = across.first; c < across.first + across.count; c++, taps++) {
+            offsets[taps] = (at.row * stride - w->pad_top + r) * w->x.row +
+                            (left * stride - w->pad_left + c) * w->x.pixel;
+            rows[taps] = (3 * r + c) * w->inputs;
+        }
+    sg_finish finish = sg_finish_from(sg_layer_finish(call, layer, &w->addend, at), column);
+    if (finish.addend) finish.addend += left * w->addend.pixel;
+    loops->multiply(&(sg_packed_product){.m = count,
+                                         .n = sg_min(loops->winograd_width, w->outputs - column),
+                                         .depth = w->inputs,
+                                         .a = (const float *)call->in[0] + at.image * w->x.image,
+                                         .a_row = stride * w->x.pixel,
+                                         .segments = taps,
+                                         .segment_offsets = offsets,
+                                         .b = layer->weights + (column - within) * 9 * w->inputs + within,
+                                         .b_rows = 9 * w->inputs,
+                                         .segment_rows = rows,
+                                         .c = (float *)call->out[0] + sg_row_offset(&w->y, at) +
+                                              left * w->y.pixel + column,
+                                         .c_row = w->y.pixel,
+                                         .finish = finish});
+}
+
+static bool have_same_taps(const sg_layer_axis *axis, int64_t one, int64_t other) {
+    sg_tap_range a = sg_taps_inside(axis, one), b = sg_taps_inside(axis, other);
+    return a.first == b.first && a.count == b.count;
+}
+
+static void convolve_uneven_tile(const sg_cpu_call *call, int64_t tile, int64_t column) {
+    const winograd_plan *plan = call->task->plan;
+    const sg_winograd *w = &plan->shape;
+    int64_t size = sg_winograd_tile(w->form), line = tile / w->tiles_across;
+    int64_t top = line % w->tiles_down * size, left = tile % w->tiles_across * size;
+    for (int64_t end = sg_min(left + size, w->y_width), next = left; left < end; left = next) {
+        while (next < end && have_same_taps(&plan->layer.across, left, next)) next++;
+        for (int64_t row = top; row < sg_min(top + size, w->y_height); row++)
+            convolve_directly(call, (sg_row_place){line / w->tiles_down, 0, row}, left, next - left, column);
     }
 }
 
@@ -53,6 +107,8 @@ static void compute_panels(const void *context, sg_item_range range) {
         loops->winograd_outputs(&plan->shape, &block, plan->layer.weights, panel * loops->winograd_width,
                                 &finish, (float *)sg_cpu_space_at(call, plan->sums, range.thread),
                                 (float *)call->out[0]);
+        for (int64_t i = 0; i < block.count; i++)
+            if (block.uneven[i]) convolve_uneven_tile(call, block.first + i, panel * loops->winograd_width);
     }
 }
 
@@ -89,7 +145,7 @@ static double cost_of(const sg_layer *layer, sg_winograd_form form) {
            side * side * tiles * (input_cost * inputs + output_cost * outputs);
 }
 
-/* The threads play no part, nor so in the results. */
+/* The form does not depend on the thread count, so neither do the results. */
 static sg_winograd_form choose_form(const sg_layer *layer) {
     if (layer->down.stride == 2) return SG_WINOGRAD_4X4_STRIDE_2;
     return cost_of(layer, SG_WINOGRAD_4X4) < cost_of(layer, SG_WINOGRAD_2X2) ? SG_WINOGRAD_4X4
@@ -119,8 +175,9 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_cpu_share(planner, task, NULL, plan->blocks * plan->panels, cycles);
     task->run = run_winograd;
     int64_t block_tiles = sg_ceil_div(plan->tiles, plan->blocks);
-    plan->spectra = sg_cpu_reserve(task, plan->shares_spectra ? (int)plan->blocks : task->threads,
-                                   sg_spectra_floats(&plan->shape, block_tiles), sizeof(float));
+    int copies = plan->shares_spectra ? (int)plan->blocks : task->threads;
+    plan->spectra = sg_cpu_reserve(task, copies, sg_spectra_floats(&plan->shape, block_tiles), sizeof(float));
+    plan->uneven = sg_cpu_reserve(task, copies, block_tiles, sizeof(bool));
     plan->sums = sg_cpu_reserve(task, task->threads, sg_spectrum_floats(&plan->shape, block_tiles, width),
                                 sizeof(float));
 }
@@ -156,6 +213,11 @@ sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->shape.addend));
     SG_TRY(sg_layer_hold_finish(planner, task, &layer));
     SG_TRY(sg_layer_hold_weights(planner, task, &layer));
+    const sg_layer_loops *loops = task->simd->layers;
+    float *gains = SG_NEW(planner->target.arena, float, sg_round_up(layer.inputs, loops->lanes));
+    if (!gains) return sg_out_of_memory();
+    loops->winograd_gains(&plan->shape, layer.weights, gains);
+    plan->shape.gains = gains;
     plan->layer = layer;
     share_blocks(planner, task);
     return NULL;

@@ -13,6 +13,7 @@ const sg_layer_loops TABLE(SG_ISA) = {
     .winograd_width = WINOGRAD_WIDTH,
     .multiply = multiply,
     .multiply_lanewise = multiply_lanewise,
+    .winograd_gains = winograd_gains,
     .winograd_inputs = winograd_inputs,
     .winograd_outputs = winograd_outputs,
     .slide = slide,

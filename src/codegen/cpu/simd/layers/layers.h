@@ -76,6 +76,10 @@ static inline int sg_winograd_tile(sg_winograd_form form) {
     return form == SG_WINOGRAD_2X2 ? 2 : 4;
 }
 
+static inline int sg_winograd_stride(sg_winograd_form form) {
+    return form == SG_WINOGRAD_4X4_STRIDE_2 ? 2 : 1;
+}
+
 /* Its inputs, and as many points of their transform. */
 static inline int sg_winograd_side(sg_winograd_form form) {
     return form == SG_WINOGRAD_4X4_STRIDE_2 ? 9 : sg_winograd_tile(form) + 2;
@@ -88,12 +92,14 @@ typedef struct sg_winograd {
     int64_t x_height, x_width, y_height, y_width, pad_top, pad_left;
     int64_t tiles_down, tiles_across;
     sg_image_strides x, y, addend;
+    const float *gains; /* from `winograd_gains`, followed by zeros up to a whole vector */
 } sg_winograd;
 
 /* Adjacent tiles, and their transformed inputs. */
 typedef struct sg_tile_block {
     int64_t first, count;
     float *spectra; /* sg_spectra_floats of them */
+    bool *uneven;   /* by tile: it holds an outlier, so its results are left to the caller (see outliers.h) */
 } sg_tile_block;
 
 enum {
@@ -128,7 +134,10 @@ typedef struct sg_layer_loops {
     int64_t lanes, panel_width, winograd_width;
     void (*multiply)(const sg_packed_product *product);
     void (*multiply_lanewise)(const sg_lanewise_product *product);
-    /* Transforms the inputs of the block's tiles from `begin` to `end`, which count from its first. */
+    /* How much each input channel counts in the search for outliers. */
+    void (*winograd_gains)(const sg_winograd *w, const float *weights, float *gains);
+    /* Transforms the inputs of the block's tiles from `begin` to `end`, which count from its first, and tells
+     * which are uneven. */
     void (*winograd_inputs)(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
                             int64_t end);
     /* Computes the block's results for the `winograd_width` outputs from `column`. `weights` (as for

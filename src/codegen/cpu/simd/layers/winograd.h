@@ -5,8 +5,8 @@
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_WINOGRAD_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_WINOGRAD_H
 
+#include "codegen/cpu/simd/layers/outliers.h"
 #include "codegen/cpu/simd/layers/product.h"
-#include "codegen/cpu/simd/layers/transforms.h"
 
 enum {
     DEPTH = SG_WINOGRAD_DEPTH,
@@ -50,13 +50,6 @@ INLINE int64_t offset_of(const sg_image_strides *strides, int64_t image, int64_t
 
 /* ---- Inputs ---- */
 
-/* The pixels of a tile that lie inside the image. */
-typedef struct input_patch {
-    const float *corner; /* may lie outside */
-    int64_t x_row, x_pixel;
-    int64_t first_row, end_row, first_column, end_column;
-} input_patch;
-
 INLINE void spread_vector(sg_winograd_form form, bool whole, const input_patch *patch, int64_t k,
                           int64_t count, float *to, int64_t point_stride) {
     int side = sg_winograd_side(form);
@@ -95,7 +88,7 @@ INLINE void prefetch_pixels(int rows, int columns, const float *corner, int64_t 
 }
 
 INLINE void spread_tile(sg_winograd_form form, const sg_winograd *w, const float *x, tile_place place,
-                        float *to, int64_t tiles) {
+                        float *to, int64_t tiles, bool *uneven) {
     int side = sg_winograd_side(form), step = form == SG_WINOGRAD_4X4_STRIDE_2 ? side - 1 : side - 2;
     int64_t top = place.down * step - w->pad_top, left = place.across * step - w->pad_left;
     input_patch patch = {x + offset_of(&w->x, place.image, top, left),
@@ -118,13 +111,22 @@ INLINE void spread_tile(sg_winograd_form form, const sg_winograd *w, const float
         else
             spread_vector(form, false, &patch, k, inputs - k, points, point_stride);
     }
+    int tile = sg_winograd_tile(form), stride = sg_winograd_stride(form);
+    int64_t rows = sg_min(tile, w->y_height - place.down * tile),
+            columns = sg_min(tile, w->y_width - place.across * tile);
+    bool windows_hold_pixels = sg_max(patch.first_row, patch.first_column) < 3 &&
+                               patch.end_row > (rows - 1) * stride &&
+                               patch.end_column > (columns - 1) * stride;
+    *uneven = !(windows_hold_pixels && is_plainly_even(form, w, &patch, to, point_stride, spectrum)) &&
+              !is_even(w, patch, rows, columns);
 }
 
 static void winograd_inputs(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
                             int64_t end) {
     tile_place place = place_of(w, block->first + begin);
     for (int64_t i = begin; i < end; i++, step_to_next_tile(w, &place))
-        WITH_FORM(w->form, spread_tile, w, x, place, block->spectra + i * DEPTH, block->count);
+        WITH_FORM(w->form, spread_tile, w, x, place, block->spectra + i * DEPTH, block->count,
+                  &block->uneven[i]);
 }
 
 /* ---- Products ---- */
@@ -362,6 +364,7 @@ INLINE void gather_tiles(sg_winograd_form form, const sg_winograd *w, const sg_t
             prefetch_results(tile, finish->addend + column, &w->addend, ahead);
         step_to_next_tile(w, &place);
         step_to_next_tile(w, &ahead);
+        if (block->uneven[i]) continue;
         patch.rows = sg_min(tile, w->y_height - top);
         patch.columns = sg_min(tile, w->y_width - left);
         for (int64_t at = column; at < end; at += LANES) {

@@ -1,0 +1,117 @@
+/* Finds the tiles that Winograd's transforms would spoil.
+ *
+ * The transforms mix all the pixels of a tile, so each result gets a rounding error in proportion to the
+ * tile's largest pixel, even where its own window lacks that pixel. A tile is even if no pixel is much larger
+ * than any of its windows, and nothing in it is NaN or near overflow. The measure is energy: the sum of
+ * squares over the channels, each multiplied by its gain, which is the size of its weights. */
+#ifndef SG_CODEGEN_CPU_SIMD_LAYERS_OUTLIERS_H
+#define SG_CODEGEN_CPU_SIMD_LAYERS_OUTLIERS_H
+
+#include <float.h>
+
+#include "codegen/cpu/simd/dense/lanes.h"
+#include "codegen/cpu/simd/layers/tiles.h"
+#include "codegen/cpu/simd/layers/transforms.h"
+
+/* Ratios of energy. Either lets a pixel be about 100 times as large as the others, which then have a relative
+ * error of 1e-5. On even noise, the points that the quick test reads have 370 times a pixel's energy. */
+enum { MOST_PIXEL_TO_WINDOW = 1024, MOST_POINTS_TO_PIXEL = 4096 };
+
+/* The pixels of a tile that lie inside the image. */
+typedef struct input_patch {
+    const float *corner; /* may lie outside */
+    int64_t x_row, x_pixel;
+    int64_t first_row, end_row, first_column, end_column;
+} input_patch;
+
+INLINE float sum_of_lanes(vector x) {
+    float totals[4];
+    store_four_totals(totals, (vector[]){x, x, x, x});
+    return totals[0];
+}
+
+/* The gains are scaled so that an energy overflows before any transform or product does, and underflows only
+ * for inputs below 1e-28. */
+static void winograd_gains(const sg_winograd *w, const float *weights, float *gains) {
+    int64_t matrices = 9 * sg_ceil_div(w->outputs, PANEL_WIDTH);
+    float largest = FLT_MIN;
+    for (int64_t first = 0; first < w->inputs; first += SG_WINOGRAD_DEPTH) {
+        vector sums[SG_WINOGRAD_DEPTH] = {0};
+        int64_t depth = sg_min(SG_WINOGRAD_DEPTH, w->inputs - first);
+        for (int64_t matrix = 0; matrix < matrices; matrix++)
+            for (int64_t k = 0; k < depth; k++) {
+                const float *row = weights + (matrix * w->inputs + first + k) * PANEL_WIDTH;
+                UNROLLED for (int at = 0; at < PANEL_WIDTH; at += LANES) sums[k] +=
+                    (vector)((lane_mask)load(row + at) & INT32_MAX);
+            }
+        for (int64_t k = 0; k < depth; k++) {
+            float gain = gains[first + k] = sum_of_lanes(sums[k]);
+            if (gain > largest) largest = gain;
+        }
+    }
+    for (int64_t k = 0; k < w->inputs; k++)
+        gains[k] = gains[k] <= 0x1p60F ? gains[k] / largest * 0x1p30F + 0x1p-50F : __builtin_inff();
+}
+
+INLINE vector add_energy(vector energy, vector gain, vector x) {
+    x *= gain;
+    return energy + x * x;
+}
+
+/* The quick test, for a tile with no window wholly in the padding. Every window holds one of four pixels, so
+ * those bound the windows from below. Every pixel that reaches other windows than its own has a share in the
+ * row or the column of point 1, so those bound the pixels from above. */
+INLINE bool is_plainly_even(sg_winograd_form form, const sg_winograd *w, const input_patch *patch,
+                            const float *points, int64_t point_stride, int64_t spectrum) {
+    int side = sg_winograd_side(form);
+    const float *pixels[4];
+    UNROLLED for (int i = 0; i < 4; i++) {
+        int64_t row = sg_min(sg_max(i / 2 ? side - 3 : 2, patch->first_row), patch->end_row - 1);
+        int64_t column = sg_min(sg_max(i % 2 ? side - 3 : 2, patch->first_column), patch->end_column - 1);
+        pixels[i] = patch->corner + row * patch->x_row + column * patch->x_pixel;
+    }
+    vector low[4] = {0}, high = {0};
+    for (int64_t k = 0, inputs = w->inputs; k < inputs; k += LANES) {
+        vector gain = load(w->gains + k), energy = {0};
+        const float *point = points + k / SG_WINOGRAD_DEPTH * spectrum + k % SG_WINOGRAD_DEPTH;
+        UNROLLED for (int i = 0; i < 4; i++) low[i] =
+            add_energy(low[i], gain, load_up_to(pixels[i] + k, inputs - k));
+        UNROLLED for (int i = 0; i < side; i++) {
+            if (i > 1 && i <= sg_winograd_tile(form)) continue;
+            energy = add_energy(energy, gain, load(point + (side + i) * point_stride));
+            if (i != 1) energy = add_energy(energy, gain, load(point + (i * side + 1) * point_stride));
+        }
+        high += energy;
+    }
+    UNROLLED for (int i = 0; i < 4; i++) low[i] = low[i] * (float)MOST_POINTS_TO_PIXEL - high;
+    float margins[4];
+    store_four_totals(margins, low);
+    bool even = true;
+    UNROLLED for (int i = 0; i < 4; i++) even &= (margins[i] >= 0) & (margins[i] <= FLT_MAX);
+    return even;
+}
+
+/* The test by the definition, for a tile of `rows` by `columns` results. */
+OUTLINE bool is_even(const sg_winograd *w, input_patch patch, int64_t rows, int64_t columns) {
+    float energies[MOST_POINTS][MOST_POINTS] = {0}, largest = 0;
+    for (int64_t r = patch.first_row; r < patch.end_row; r++)
+        for (int64_t c = patch.first_column; c < patch.end_column; c++) {
+            const float *x = patch.corner + r * patch.x_row + c * patch.x_pixel;
+            vector energy = {0};
+            for (int64_t k = 0; k < w->inputs; k += LANES)
+                energy = add_energy(energy, load(w->gains + k), load_up_to(x + k, w->inputs - k));
+            energies[r][c] = sum_of_lanes(energy);
+            if (!(energies[r][c] <= FLT_MAX)) return false;
+            if (energies[r][c] > largest) largest = energies[r][c];
+        }
+    int stride = sg_winograd_stride(w->form);
+    for (int64_t r = 0; r < rows * stride; r += stride)
+        for (int64_t c = 0; c < columns * stride; c += stride) {
+            float window = 0;
+            UNROLLED for (int i = 0; i < 9; i++) window += energies[r + i / 3][c + i % 3];
+            if (largest > window * (float)MOST_PIXEL_TO_WINDOW) return false;
+        }
+    return true;
+}
+
+#endif
