@@ -1,4 +1,4 @@
-/* Matmul with bias, residual and activation in one call, by the algorithms that cuBLASLt's heuristic ranks
+/* Matmul with bias and residual in one call, by the algorithms that cuBLASLt's heuristic ranks
  * highest. */
 #include <cublasLt.h>
 #include <stdio.h>
@@ -82,16 +82,11 @@ typedef struct lt_call {
     cublasLtMatmulHeuristicResult_t chosen;
 } lt_call;
 
-/* Not GELU: the library's is the tanh form, up to 4.7e-4 off the erf form. That is a relative L2 error of
- * 2e-4 on inputs from N(0, 1), but of 2.4e-2 on N(-3, 0.5). */
-static bool has_activation(sg_fn activation) {
-    return activation == SG_FN_OPERAND || activation == SG_FN_RELU;
-}
-
-static cublasLtEpilogue_t epilogue_of(const sg_fused_epilogue *epilogue) {
-    if (epilogue->activation == SG_FN_RELU)
-        return epilogue->bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-    return epilogue->bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
+/* The library's activations are never used. Its ReLU is max(x, 0), with no promise for NaN. Its GELU is the
+ * tanh form, up to 4.7e-4 off the erf form: a relative L2 error of 2e-4 on inputs from N(0, 1), but of 2.4e-2
+ * on N(-3, 0.5). */
+static bool is_affine(const sg_fused_epilogue *epilogue) {
+    return epilogue->activation == SG_FN_OPERAND;
 }
 
 static sg_error *describe_operation(lt_call *call, sg_precision precision) {
@@ -104,7 +99,7 @@ static sg_error *describe_operation(lt_call *call, sg_precision precision) {
     SG_TRY(SET(MatmulDesc, call->operation, CUBLASLT_MATMUL_DESC_TRANSB, int32_t,
                b->transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
     return SET(MatmulDesc, call->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t,
-               epilogue_of(&call->gemm.epilogue));
+               call->gemm.epilogue.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
 }
 
 static sg_error *describe_matrices(lt_call *call) {
@@ -169,8 +164,7 @@ static sg_error *prepare(const sg_cuda_target *target, const sg_step *step, int 
                          sg_cuda_kernel *kernel, void **prepared) {
     *prepared = NULL;
     sg_blas_product gemm;
-    if (choice >= CHOICES || !sg_match_blas_product(step, kernel, &gemm) ||
-        !has_activation(gemm.epilogue.activation))
+    if (choice >= CHOICES || !sg_match_blas_product(step, kernel, &gemm) || !is_affine(&gemm.epilogue))
         return NULL;
     pthread_once(&opened, open_once);
     if (failure[0]) return sg_fail(SG_ERR_DEVICE, "%s", failure);

@@ -39,18 +39,23 @@ static int64_t rank_configurations(cudnn_call *call, sg_cudnn_descriptor *config
                         configurations);
 }
 
-/* Whether the engine accumulates in float32, gives the same bits each time, and keeps float32 true if asked.
- */
-static bool is_faithful(sg_cudnn_builder *b, sg_cudnn_descriptor engine, bool true_float32) {
+/* Whether the engine accumulates in float32, gives the same bits each time, keeps float32 true if asked,
+ * keeps an outlier to its own windows, and lets NaN through the activation. */
+static bool is_faithful(sg_cudnn_builder *b, sg_cudnn_descriptor engine, bool true_float32,
+                        sg_fn activation) {
     cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
     int64_t count = SG_CUDNN_GET(b, engine, ENGINE_NUMERICAL_NOTE, NUMERICAL_NOTE, SG_COUNT_OF(notes), notes);
-    for (int64_t i = 0; i < count; i++)
+    bool keeps_nan = activation == SG_FN_OPERAND;
+    for (int64_t i = 0; i < count; i++) {
         if (notes[i] == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
             notes[i] == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
             notes[i] == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
+            notes[i] == CUDNN_NUMERICAL_NOTE_WINOGRAD || notes[i] == CUDNN_NUMERICAL_NOTE_FFT ||
             (true_float32 && notes[i] == CUDNN_NUMERICAL_NOTE_TENSOR_CORE))
             return false;
-    return true;
+        keeps_nan |= notes[i] == CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
+    }
+    return keeps_nan;
 }
 
 /* Leaves no plan if the engine turns out not to support the graph. */
@@ -80,7 +85,9 @@ static sg_error *choose_plan(cudnn_call *call, bool true_float32, int choice, sg
         int64_t number = 0;
         SG_CUDNN_GET(b, configurations[i], ENGINECFG_ENGINE, BACKEND_DESCRIPTOR, 1, &engine);
         SG_CUDNN_GET(b, engine, ENGINE_GLOBAL_INDEX, INT64, 1, &number);
-        if (!is_faithful(b, engine, true_float32) || b->error || faithful++ % CHOICES != choice) continue;
+        if (!is_faithful(b, engine, true_float32, call->conv.epilogue.activation) || b->error ||
+            faithful++ % CHOICES != choice)
+            continue;
         SG_TRY(try_plan(call, configurations[i], kernel));
         snprintf(kernel->implementation, sizeof kernel->implementation,
                  "cudnn engine %" PRId64 ", rank %" PRId64, number, i);
