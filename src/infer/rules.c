@@ -120,6 +120,12 @@ sg_axes sg_resolve_axes(sg_infer *in, sg_ints axes, int rank) {
     return set;
 }
 
+sg_axes sg_resolve_axis_set(sg_infer *in, sg_ints axes, int rank) {
+    sg_axes set = 0;
+    for (int i = 0; i < axes.count; i++) set |= sg_resolve_axes(in, (sg_ints){1, &axes.at[i]}, rank);
+    return set;
+}
+
 /* ---- Statements about one port ---- */
 
 void sg_has_rank(sg_infer *in, sg_port port, int rank) {

@@ -40,6 +40,8 @@ sg_dtype sg_known_dtype(const sg_infer *in, sg_port port);
 int sg_resolve_axis(sg_infer *in, int64_t axis, int rank);
 /* Likewise for a list; a repeated axis rejects the node. `rank` is a port's: 0 if that is unknown. */
 sg_axes sg_resolve_axes(sg_infer *in, sg_ints axes, int rank);
+/* Likewise, but an axis may be named twice. */
+sg_axes sg_resolve_axis_set(sg_infer *in, sg_ints axes, int rank);
 
 /* ---- Statements ---- */
 

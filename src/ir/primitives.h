@@ -103,7 +103,7 @@ typedef struct sg_resample_attrs {
 } sg_resample_attrs;
 
 typedef enum sg_roi_kind {
-    SG_ROI_MAX,   /* Fast R-CNN: the maximum over bins of whole pixels */
+    SG_ROI_MAX,   /* Fast R-CNN: the maximum over bins of whole pixels; NaN wins */
     SG_ROI_MEAN,  /* R-FCN: the mean over bins of whole pixels */
     SG_ROI_ALIGN, /* Mask R-CNN: the mean of bilinear samples */
 } sg_roi_kind;
@@ -207,7 +207,7 @@ enum { SG_LINE_NUMBER = -1, SG_WHOLE_LINE = -2 };
 typedef struct sg_text_file_attrs {
     int64_t key_index, value_index;
     int64_t vocab_size; /* the lines to read; -1 for all */
-    int64_t offset;     /* added to line numbers */
+    int64_t offset;     /* added to line numbers and to columns of int32 */
     const char *delimiter;
 } sg_text_file_attrs;
 

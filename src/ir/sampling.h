@@ -17,7 +17,8 @@ SG_SHARED_FUNCTION long long sg_clamp_position(float position, long long highest
     return position >= (float)highest ? highest : position > 0 ? (long long)position : 0;
 }
 
-/* The value is (1 - weight) * x[low] + weight * x[high]. */
+/* The value is (1 - weight) * x[low] + weight * x[high]; with a weight of 0 it is x[low], whatever x[high].
+ */
 typedef struct sg_tap {
     long long low, high;
     float weight;

@@ -60,6 +60,7 @@
     X(ACOSH,     1, false, acosh(a),                    SG_NO_FORM) \
     X(ATANH,     1, false, atanh(a),                    SG_NO_FORM) \
     X(ERF,       1, false, erf(a),                      SG_NO_FORM) \
+    X(ERFC,      1, false, erfc(a),                     SG_NO_FORM) \
     X(ERFINV,    1, false, sg_erfinv(a),                SG_NO_FORM) \
     X(GAMMA,     1, false, tgamma(a),                   SG_NO_FORM) \
     X(LOG_GAMMA, 1, false, sg_log_gamma(a),             SG_NO_FORM) \

@@ -92,9 +92,13 @@ class Vocabularies(ProgramTest):
         self.assertEqual(self.found("model.sgm"), [1, -1, 0])
 
     def test_lines_and_columns(self):
+        offset_column = {"key_index": 0, "value_index": 1, "offset": 10}
         for text, options, expected in [
             ("a\r\nb", {"op": "InitializeTableFromTextFile"}, [1, -1, 0]),
             ("a\nb\nz\n", {"vocab_size": 2, "offset": 10}, [11, -1, 10]),
+            # TensorFlow adds the offset to a column only if that is of int32.
+            ("a\t1\nb\t2\n", {**offset_column, "value": "INT32"}, [12, -1, 11]),
+            ("a\t1\nb\t2\n", offset_column, [2, -1, 1]),
             ("7\ta\n-9\tb\tmore\n", {"key_index": 1, "value_index": 0}, [-9, -1, 7]),
             (
                 "a,0.5\nb,-1e2\n",

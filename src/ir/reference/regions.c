@@ -16,7 +16,7 @@ static double pixel(const plane *p, int64_t row, int64_t column) {
 }
 
 static double blend(double low, double high, double weight) {
-    return (1 - weight) * low + weight * high;
+    return weight == 0 ? low : (1 - weight) * low + weight * high;
 }
 
 static double interpolate(const plane *p, sg_tap down, sg_tap across) {
@@ -50,7 +50,7 @@ static double pool_pixels(const sg_evaluation *e, const plane *p, const float *b
     double largest = -INFINITY, sum = 0, count = 0;
     for (int64_t row = edges[0].begin; row < edges[0].end; row++) {
         for (int64_t column = edges[1].begin; column < edges[1].end; column++) {
-            largest = fmax(largest, pixel(p, row, column));
+            if (!isnan(largest) && !(pixel(p, row, column) <= largest)) largest = pixel(p, row, column);
             sum += pixel(p, row, column);
             count++;
         }

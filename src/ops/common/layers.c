@@ -79,34 +79,9 @@ sg_value sg_deviation(sg_builder *b, sg_value variance, double eps) {
 
 sg_value sg_batch_norm(sg_builder *b, sg_value x, int axis, const sg_value vectors[4], double eps) {
     sg_value scale = sg_div(b, vectors[0], sg_deviation(b, vectors[3], eps));
-    return sg_scale_and_shift(b, sg_widen(b, x), scale, sg_sub(b, vectors[1], sg_mul(b, vectors[2], scale)),
-                              axis);
-}
-
-/* The sum over `reach` positions to either side. A narrow window is a sum of shifted views, which fuses with
- * the rest into one map. */
-static sg_value sum_of_neighbours(sg_builder *b, sg_value x, int axis, int64_t reach) {
-    sg_shape shape = sg_shape_of(b, x);
-    int64_t width = 2 * reach + 1, size = shape.dim[axis], padding[SG_MAX_RANK] = {0};
-    if (width >= SG_MAX_OPERANDS) {
-        sg_pool_attrs pool = {{2, {width, 1}, {1, 1}, {1, 1}, {reach}, {reach}}, SG_POOL_SUM};
-        x = sg_reshape(b, x, SG_SHAPE(sg_shape_product(&shape, 0, axis), 1, size, SG_UNKNOWN));
-        return sg_reshape(b, sg_pool(b, x, &pool), shape);
-    }
-    padding[axis] = reach;
-    x = sg_pad(b, x, padding, padding, 0);
-    sg_value sum = sg_slice_axis(b, x, axis, 0, size);
-    for (int64_t i = 1; i < width; i++) sum = sg_add(b, sum, sg_slice_axis(b, x, axis, i, size));
-    return sum;
-}
-
-sg_value sg_local_response(sg_builder *b, sg_value x, int axis, sg_response response) {
     x = sg_widen(b, x);
-    if (sg_count_of(b, x) == 0) return x;
-    sg_value sum =
-        sum_of_neighbours(b, sg_mul(b, x, x), axis, sg_min(response.reach, sg_dim_of(b, x, axis) - 1));
-    sum = sg_with_scalar(b, SG_FN_ADD, sg_with_scalar(b, SG_FN_MUL, sum, response.scale), response.bias);
-    return sg_mul(b, x, sg_with_scalar(b, SG_FN_POW, sum, -response.power));
+    return sg_scale_and_shift(b, sg_sub(b, x, sg_along_axis(b, vectors[2], x, axis)), scale, vectors[1],
+                              axis);
 }
 
 void sg_infer_matmul(sg_infer *in, bool transposes_x, bool transposes_y) {

@@ -53,11 +53,4 @@ sg_value sg_deviation(sg_builder *b, sg_value variance, double eps);
 /* The vectors are gamma, beta, the mean and the variance. The result is widened. */
 sg_value sg_batch_norm(sg_builder *b, sg_value x, int axis, const sg_value vectors[4], double eps);
 
-/* x / (bias + scale * the sum of squares within `reach` positions) ^ power, widened. */
-typedef struct sg_response {
-    int64_t reach;
-    double scale, bias, power;
-} sg_response;
-sg_value sg_local_response(sg_builder *b, sg_value x, int axis, sg_response response);
-
 #endif

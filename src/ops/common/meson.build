@@ -5,6 +5,7 @@ library_sources += files(
   'elementwise.c',
   'indexing.c',
   'layers.c',
+  'norms.c',
   'reduce.c',
   'views.c',
 )

@@ -118,7 +118,7 @@ static void dropout_infer(sg_infer *in, const void *attrs) {
     if (!(a->p >= 0 && a->p <= 1)) sg_reject(in, "p must be from 0 to 1");
     if (a->mode != ALWAYS) return;
     sg_float_only(in, SG_IN(0));
-    sg_resolve_axes(in, a->axes, sg_known_rank(in, SG_IN(0)));
+    sg_resolve_axis_set(in, a->axes, sg_known_rank(in, SG_IN(0)));
 }
 
 static void dropout_lower(sg_builder *b, const sg_call *call) {

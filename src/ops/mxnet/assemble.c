@@ -73,8 +73,10 @@ static void slice_channel_signature(const void *attrs, int given, sg_signature *
     if (signature->output_count == 1) sg_numbered_output(attrs, given, signature);
 }
 
-/* Where a part starts; the one after the last starts at the end. SG_UNKNOWN if that takes an unknown size. */
+/* Where a part starts; the one after the last starts at the end. SG_UNKNOWN if that takes an unknown size. An
+ * empty axis splits into empty parts, whatever the indices. */
 static int64_t part_start(const sg_split_attrs *a, int part, int64_t size) {
+    if (size == 0) return 0;
     if (!a->sections) return part < a->indices.count ? a->indices.at[part] : part ? size : 0;
     return size < 0 ? SG_UNKNOWN : part * (size / a->sections) + sg_min(part, size % a->sections);
 }
@@ -98,14 +100,18 @@ void sg_infer_split(sg_infer *in, const void *attrs) {
     const sg_split_attrs *a = attrs;
     int axis = split_other_axes(in, a), count = sg_output_count(in);
     if (axis < 0) return;
-    int64_t last_start = a->sections ? count - 1 : part_start(a, count - 1, SG_UNKNOWN);
+    int64_t size = sg_known_dim(in, SG_IN(0), axis);
+    bool may_be_empty = size == SG_UNKNOWN && sg_numpy_shapes(in) && !a->squeeze_axis && !a->sections;
+    for (int i = 0; i < count && may_be_empty; i++) may_be_empty = sg_known_dim(in, SG_OUT(i), axis) <= 0;
+    if (may_be_empty) return;
+    int64_t last_start = a->sections ? count - 1 : part_start(a, count - 1, size);
     if (a->squeeze_axis)
         sg_has_dim(in, SG_IN(0), axis, sg_size_add(last_start, 1));
     else if (a->sections)
         sg_sum_of_parts(in, SG_IN(0), count, axis, (sg_promotion){0});
     else
         sg_dim_plus(in, SG_IN(0), axis, SG_OUT(count - 1), axis, last_start);
-    int64_t size = sg_known_dim(in, SG_IN(0), axis);
+    size = sg_known_dim(in, SG_IN(0), axis);
     for (int i = 0; i < count; i++) {
         int64_t start = part_start(a, i, size), end = part_start(a, i + 1, size);
         if (start < 0 || end < 0) continue;

@@ -64,10 +64,16 @@ static sg_value cell_of_bin(sg_builder *b, const moved_attrs *a, int64_t cells) 
     return sg_div(b, scaled, sg_int64(b, a->pooled_size));
 }
 
+/* Likewise for the offsets' parts. MXNet divides first, in floats, which puts some bins one part earlier. */
+static sg_value part_of_bin(sg_builder *b, const moved_attrs *a, sg_dtype dtype) {
+    sg_value share = sg_with_scalar(b, SG_FN_DIV, sg_iota(b, dtype, a->pooled_size), (double)a->pooled_size);
+    return sg_cast(b, sg_with_scalar(b, SG_FN_MUL, share, (double)parts(a)), SG_INT64);
+}
+
 /* Each bin's offset along x (0) or y (1), as a share of its region's size. */
 static sg_value bin_moves(sg_builder *b, const moved_attrs *a, sg_value moves, int xy) {
     int64_t regions = sg_dim_of(b, moves, 0), classes = sg_dim_of(b, moves, 1) / 2, bins = a->pooled_size;
-    sg_value cell = cell_of_bin(b, a, parts(a));
+    sg_value cell = part_of_bin(b, a, sg_statistics_dtype(sg_dtype_of(b, moves)));
     moves = sg_reshape(b, sg_widen(b, moves), SG_SHAPE(regions, classes, 2, parts(a), parts(a)));
     moves = sg_take(b, sg_take(b, sg_slice_axis(b, moves, 2, xy, 1), cell, 3), cell, 4);
     moves = sg_broadcast(b, moves, SG_SHAPE(regions, classes, a->output_dim / classes, bins, bins));
@@ -132,7 +138,6 @@ const sg_op sg_mxnet_deformable_regions_ops[] = {
     {"_contrib_DeformablePSROIPooling", SG_ATTRS(moved_attrs, moved_schema),
      .slots = SG_SLOTS({"data"}, {"rois"}, {"trans"}), .signature = moved_signature, .infer = moved_infer,
      .lower = moved_lower,
-     .differences = "An image index out of range is clipped. Bins find their parts in exact arithmetic, "
-                    "where MXNet rounds in floats."},
+     .differences = "An image index out of range is clipped, where MXNet reads out of bounds."},
     {0},
 };

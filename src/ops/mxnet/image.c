@@ -184,7 +184,9 @@ static sg_value resize_axis(sg_builder *b, sg_value x, int axis, int64_t size, f
     sg_value y = sg_take(b, x, sg_constant(b, SG_INT64, SG_SHAPE(size, f.taps), index), axis);
     if (f.interp != NEAREST) {
         sg_shape shape = axis == HEIGHT ? SG_SHAPE(size, f.taps, 1, 1) : SG_SHAPE(size, f.taps, 1);
-        y = sg_mul(b, y, sg_cast(b, sg_constant(b, SG_FLOAT64, shape, weights), sg_dtype_of(b, y)));
+        sg_value weight = sg_cast(b, sg_constant(b, SG_FLOAT64, shape, weights), sg_dtype_of(b, y));
+        /* A tap without weight must not pass on a NaN or an infinity. */
+        y = sg_select(b, sg_not(b, weight), weight, sg_mul(b, y, weight));
         y = sg_reduce(b, SG_REDUCE_SUM, y, SG_AXIS(sg_wrap_axis(axis, 5)));
     }
     return sg_drop_axis(b, y, axis);

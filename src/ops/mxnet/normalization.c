@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/common/layers.h"
+#include "ops/common/norms.h"
 #include "ops/common/reduce.h"
 
 typedef struct {
@@ -130,9 +131,9 @@ typedef struct {
 } moments;
 
 static moments moments_of(sg_builder *b, sg_value x, sg_axes axes) {
-    x = sg_widen(b, x);
-    sg_value mean = sg_mean(b, x, axes), centred = sg_sub(b, x, mean);
-    return (moments){mean, sg_mean(b, sg_mul(b, centred, centred), axes)};
+    sg_value mean = sg_mean(b, sg_cast(b, x, SG_FLOAT64), axes);
+    int64_t count = sg_count_of(b, x) / sg_max(sg_count_of(b, mean), 1);
+    return (moments){mean, sg_with_scalar(b, SG_FN_DIV, sg_sum_of_squares(b, x, mean, axes), (double)count)};
 }
 
 static void yield_all(sg_builder *b, const sg_call *call, const sg_value *results, int count) {
@@ -217,11 +218,11 @@ static void l2_infer(sg_infer *in, const void *attrs) {
 
 static void l2_lower(sg_builder *b, const sg_call *call) {
     const l2_attrs *a = call->attrs;
-    sg_value x = sg_widen(b, call->x[0]);
+    sg_value x = call->x[0];
     sg_axes axes =
         a->mode == CHANNEL ? SG_AXIS(1) : sg_axis_range(a->mode == SPATIAL ? 2 : 1, sg_rank_of(b, x));
-    sg_value norm = sg_deviation(b, sg_reduce(b, SG_REDUCE_SUM, sg_mul(b, x, x), axes), a->eps);
-    sg_yield(b, call, sg_div(b, x, norm));
+    sg_value norm = sg_deviation(b, sg_sum_of_squares(b, x, SG_NO_VALUE, axes), a->eps);
+    sg_yield(b, call, sg_div(b, sg_cast(b, x, SG_FLOAT64), norm));
 }
 
 typedef struct {

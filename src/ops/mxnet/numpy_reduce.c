@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "ops/common/norms.h"
 #include "ops/common/reduce.h"
 #include "ops/mxnet/elementwise.h"
 #include "ops/mxnet/numpy.h"
@@ -126,9 +127,9 @@ static void spread_signature(const void *attrs, int given, sg_signature *signatu
 
 static void spread_lower(sg_builder *b, const sg_call *call) {
     const reduce_attrs *a = call->attrs;
-    sg_value x = precise(b, call);
+    sg_value x = call->x[0];
     sg_axes axes = axes_of_call(b, call);
-    sg_value squares = sg_reduce(b, SG_REDUCE_SUM, sg_square(b, sg_sub(b, x, sg_mean(b, x, axes))), axes);
+    sg_value squares = sg_sum_of_squares(b, x, sg_mean(b, sg_cast(b, x, SG_FLOAT64), axes), axes);
     int64_t count = sg_count_of(b, x) / sg_max(sg_count_of(b, squares), 1);
     sg_value variance = sg_with_scalar(b, SG_FN_DIV, squares, fmax((double)count - (double)a->ddof, 0));
     sg_yield(b, call, a->takes_root ? sg_unary(b, SG_FN_SQRT, variance) : variance);
@@ -168,11 +169,9 @@ static void norm_infer(sg_infer *in, const void *attrs) {
 
 static sg_value vector_norm(sg_builder *b, sg_value magnitudes, sg_axes axes, double ord) {
     if (isinf(ord)) return sg_reduce(b, ord > 0 ? SG_REDUCE_MAX : SG_REDUCE_MIN, magnitudes, axes);
-    if (ord == 0) magnitudes = sg_sign(b, magnitudes);
-    if (ord == 0 || ord == 1) return sg_reduce(b, SG_REDUCE_SUM, magnitudes, axes);
-    sg_value powers = sg_apply_scalar(b, &(sg_binary_attrs){SG_FN_POW, .scalar = ord}, magnitudes);
-    sg_value sum = sg_reduce(b, SG_REDUCE_SUM, powers, axes);
-    return ord == 2 ? sg_unary(b, SG_FN_SQRT, sum) : sg_with_scalar(b, SG_FN_POW, sum, 1 / ord);
+    if (ord == 0)
+        return sg_reduce(b, SG_REDUCE_SUM, sg_cast(b, sg_cast(b, magnitudes, SG_BOOL), SG_INT64), axes);
+    return sg_p_norm(b, magnitudes, axes, ord);
 }
 
 static void norm_lower(sg_builder *b, const sg_call *call) {

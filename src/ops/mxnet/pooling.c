@@ -136,7 +136,7 @@ static sg_value mean_with_padding(sg_builder *b, sg_value x, sg_window window) {
 }
 
 static sg_value lp_pool(sg_builder *b, sg_value x, sg_window window, int64_t p) {
-    sg_value wide = sg_widen(b, x), power = wide;
+    sg_value wide = p > 1 ? sg_cast(b, x, SG_FLOAT64) : x, power = wide;
     for (int64_t i = 1; i < p; i++) power = sg_mul(b, power, wide);
     sg_value y = pool(b, power, window, SG_POOL_SUM);
     if (p > 1) y = sg_unary(b, p == 2 ? SG_FN_SQRT : SG_FN_CBRT, y);
@@ -181,15 +181,23 @@ static void adaptive_infer(sg_infer *in, const void *attrs) {
     }
 }
 
-/* [bins, size]: each row averages the positions that its equal share of the axis touches. */
-static sg_value averaging_matrix(sg_builder *b, sg_dtype dtype, int64_t bins, int64_t size) {
-    sg_value bin_width = sg_int64(b, size), position_width = sg_int64(b, bins);
-    sg_value bin = sg_mul(b, sg_insert_axis(b, sg_iota(b, SG_INT64, bins), 1), bin_width);
-    sg_value position = sg_mul(b, sg_iota(b, SG_INT64, size), position_width);
-    sg_value touches = sg_and(b, sg_less(b, position, sg_add(b, bin, bin_width)),
-                              sg_less(b, bin, sg_add(b, position, position_width)));
-    sg_value ones = sg_cast(b, touches, dtype);
-    return sg_div(b, ones, sg_reduce(b, SG_REDUCE_SUM, ones, SG_AXIS(1)));
+/* Each bin averages the positions that its equal share of the axis touches. They are gathered, since a
+ * product with a matrix of weights would carry a NaN or an infinity to every bin. */
+static sg_value average_bins(sg_builder *b, sg_value x, int axis, int64_t bins) {
+    int64_t size = sg_dim_of(b, x, axis), widest = sg_min(sg_ceil_div(size, bins) + 1, size);
+    sg_value edge = sg_mul(b, sg_insert_axis(b, sg_iota(b, SG_INT64, bins), 1), sg_int64(b, size));
+    sg_value first = sg_div(b, edge, sg_int64(b, bins));
+    sg_value end = sg_div(b, sg_add(b, edge, sg_int64(b, size + bins - 1)), sg_int64(b, bins));
+    sg_value positions = sg_add(b, first, sg_iota(b, SG_INT64, widest));
+    sg_value inside = sg_less(b, positions, end),
+             counts = sg_cast(b, sg_sub(b, end, first), sg_dtype_of(b, x));
+    for (int after = axis + 1; after < sg_rank_of(b, x); after++) {
+        inside = sg_insert_axis(b, inside, 2);
+        counts = sg_insert_axis(b, counts, 2);
+    }
+    sg_value terms = sg_select(b, inside, sg_take(b, x, positions, axis), sg_scalar_like(b, x, 0));
+    return sg_drop_axis(b, sg_div(b, sg_reduce(b, SG_REDUCE_SUM, terms, SG_AXIS(axis + 1)), counts),
+                        axis + 1);
 }
 
 static void adaptive_lower(sg_builder *b, const sg_call *call) {
@@ -204,10 +212,7 @@ static void adaptive_lower(sg_builder *b, const sg_call *call) {
         call->y[0] = pool(b, call->x[0], bin, SG_POOL_MEAN);
         return;
     }
-    sg_value x = sg_widen(b, call->x[0]);
-    sg_dtype dtype = sg_dtype_of(b, x);
-    x = sg_matmul(b, x, sg_swap_axes(b, averaging_matrix(b, dtype, columns, width), 0, 1));
-    call->y[0] = sg_cast(b, sg_matmul(b, averaging_matrix(b, dtype, rows, height), x), result->dtype);
+    sg_yield(b, call, average_bins(b, average_bins(b, sg_widen(b, call->x[0]), 2, rows), 3, columns));
 }
 
 const sg_op sg_mxnet_pooling_ops[] = {
@@ -219,7 +224,6 @@ const sg_op sg_mxnet_pooling_ops[] = {
      .preset = &(const pool_attrs){.layout = -1, .v1 = true}, .slots = sg_data_slot, .infer = pool_infer,
      .lower = pool_lower},
     {"_contrib_AdaptiveAvgPooling2D", SG_ATTRS(adaptive_attrs, adaptive_schema), .slots = sg_data_slot,
-     .infer = adaptive_infer, .lower = adaptive_lower,
-     .differences = "Where the sizes do not divide, a NaN or an infinity spreads over its whole channel."},
+     .infer = adaptive_infer, .lower = adaptive_lower},
     {0},
 };

@@ -1,6 +1,7 @@
 /* Sums, norms and extremes along axes. */
 #include "ops/common/reduce.h"
 #include "ops/common/elementwise.h"
+#include "ops/common/norms.h"
 
 typedef struct {
     sg_ints axis;
@@ -57,12 +58,7 @@ static void reduce_lower(sg_builder *b, const sg_call *call) {
 
 static void norm_lower(sg_builder *b, const sg_call *call) {
     const reduce_attrs *a = call->attrs;
-    sg_dtype given = sg_dtype_of(b, call->x[0]);
-    bool wide = given == SG_FLOAT64 || a->out_dtype == SG_FLOAT64 || !sg_dtype_is_float(given);
-    sg_value x = sg_cast(b, call->x[0], wide ? SG_FLOAT64 : SG_FLOAT32);
-    sg_value terms = a->ord == 1 ? sg_unary(b, SG_FN_ABS, x) : sg_square(b, x);
-    sg_value sum = sg_reduce(b, SG_REDUCE_SUM, terms, axes_of_call(b, call));
-    sg_yield(b, call, a->ord == 1 ? sum : sg_unary(b, SG_FN_SQRT, sum));
+    sg_yield(b, call, sg_p_norm(b, call->x[0], axes_of_call(b, call), (double)a->ord));
 }
 
 typedef struct {
@@ -109,8 +105,7 @@ const sg_op sg_mxnet_reduce_ops[] = {
     {"nansum", REDUCTION(.kind = SG_REDUCE_SUM, .skips_nan = true)},
     {"nanprod", REDUCTION(.kind = SG_REDUCE_PRODUCT, .skips_nan = true)},
     {"norm", "_sparse_norm", SG_ATTRS(reduce_attrs, norm_schema), .slots = sg_data_slot,
-     .infer = reduce_infer, .lower = norm_lower,
-     .differences = "Squares are not rescaled, so float32 values beyond 1e19 overflow."},
+     .infer = reduce_infer, .lower = norm_lower},
     {"argmax", POSITION(position_schema, .kind = SG_REDUCE_MAX)},
     {"argmin", POSITION(position_schema, .kind = SG_REDUCE_MIN)},
     {"argmax_channel", POSITION(NULL, .axis = 1, .kind = SG_REDUCE_MAX)},

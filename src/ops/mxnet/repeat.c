@@ -60,7 +60,7 @@ static void broadcast_like_infer(sg_infer *in, const void *attrs) {
         return;
     }
     if (a->lhs_axes.count != a->rhs_axes.count) sg_reject(in, "`lhs_axes` and `rhs_axes` differ in length");
-    sg_same_dims_except(in, SG_IN(0), SG_OUT(0), sg_resolve_axes(in, a->lhs_axes, rank));
+    sg_same_dims_except(in, SG_IN(0), SG_OUT(0), sg_resolve_axis_set(in, a->lhs_axes, rank));
     for (int i = 0; i < a->lhs_axes.count && rank >= 0 && !sg_rejected(in); i++) {
         int like_axis = sg_resolve_axis(in, a->rhs_axes.at[i], sg_known_rank(in, SG_IN(1)));
         sg_has_dim(in, SG_IN(0), (int)a->lhs_axes.at[i], 1);

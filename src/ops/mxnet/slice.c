@@ -134,7 +134,7 @@ static void slice_like_infer(sg_infer *in, const void *attrs) {
     sg_same_rank(in, SG_IN(0), SG_OUT(0));
     sg_shape shape = sg_known_shape(in, SG_IN(0));
     if (shape.rank < 0) return;
-    sg_axes axes = a->axes.count > 0 ? sg_resolve_axes(in, a->axes, shape.rank) : SG_ALL_AXES(shape.rank);
+    sg_axes axes = a->axes.count > 0 ? sg_resolve_axis_set(in, a->axes, shape.rank) : SG_ALL_AXES(shape.rank);
     sg_same_dims_except(in, SG_IN(0), SG_OUT(0), axes);
     for (int i = 0; i < shape.rank; i++) {
         if (!(axes & SG_AXIS(i))) continue;

@@ -44,14 +44,25 @@ static void softmax_infer(sg_infer *in, const void *attrs) {
         sg_one_axis_fewer(in, SG_IN(0), a->axis, SG_IN(1));
 }
 
-static sg_value masked_softmax(sg_builder *b, sg_value x, sg_value length, int axis, bool log) {
+/* bool: the positions within each row's length. */
+static sg_value within_length(sg_builder *b, sg_value x, sg_value length, int axis) {
     sg_shape per_row = sg_shape_of(b, x);
     per_row.dim[axis] = 1;
+    return sg_less(b, sg_iota_like(b, x, axis), sg_reshape(b, sg_cast(b, length, SG_INT64), per_row));
+}
+
+static sg_value masked(sg_builder *b, sg_value x, sg_value counts) {
     sg_dtype dtype = sg_dtype_of(b, x);
-    sg_value counts =
-        sg_less(b, sg_iota_like(b, x, axis), sg_reshape(b, sg_cast(b, length, SG_INT64), per_row));
-    x = sg_select(b, counts, x, sg_literal(b, dtype, sg_dtype_lowest(dtype)));
-    return sg_select(b, counts, sg_softmax(b, x, axis, log), sg_scalar(b, dtype, 0));
+    return counts == SG_NO_VALUE ? x : sg_select(b, counts, x, sg_literal(b, dtype, sg_dtype_lowest(dtype)));
+}
+
+/* The maximum is subtracted first, unless the division can neither overflow nor round. */
+static sg_value tempered(sg_builder *b, sg_value x, sg_value counts, int axis, double temperature) {
+    int exponent;
+    x = sg_widen(b, x);
+    if (frexp(temperature, &exponent) != 0.5 || temperature < 1)
+        x = sg_sub(b, x, sg_reduce(b, SG_REDUCE_MAX, masked(b, x, counts), SG_AXIS(axis)));
+    return sg_with_scalar(b, SG_FN_DIV, x, temperature);
 }
 
 static void softmax_lower(sg_builder *b, const sg_call *call) {
@@ -59,12 +70,12 @@ static void softmax_lower(sg_builder *b, const sg_call *call) {
     const sg_type *result = &call->y_types[0];
     int axis = sg_wrap_axis(a->axis, result->shape.rank);
     sg_value x = call->x[0];
+    sg_value counts = call->input_count > 1 ? within_length(b, x, call->x[1], axis) : SG_NO_VALUE;
     if (sg_dtype_size(result->dtype) > sg_dtype_size(sg_dtype_of(b, x))) x = sg_cast(b, x, result->dtype);
     if (a->negates) x = sg_unary(b, SG_FN_NEG, x);
-    if (!isnan(a->temperature) && a->temperature != 1)
-        x = sg_with_scalar(b, SG_FN_DIV, sg_widen(b, x), a->temperature);
-    x = call->input_count > 1 ? masked_softmax(b, x, call->x[1], axis, a->log)
-                              : sg_softmax(b, x, axis, a->log);
+    if (!isnan(a->temperature) && a->temperature != 1) x = tempered(b, x, counts, axis, a->temperature);
+    x = sg_softmax(b, masked(b, x, counts), axis, a->log);
+    if (counts != SG_NO_VALUE) x = sg_select(b, counts, x, sg_scalar_like(b, x, 0));
     call->y[0] = sg_cast(b, x, result->dtype);
 }
 

@@ -1,6 +1,8 @@
 /* Arithmetic, comparisons, logic, activations and casts. */
-#include "ops/common/elementwise.h"
+#include <math.h>
+
 #include "base/tensor.h"
+#include "ops/common/elementwise.h"
 #include "ops/common/indexing.h"
 #include "ops/tf/operands.h"
 
@@ -16,10 +18,6 @@ static sg_value relu6(sg_builder *b, sg_value x) {
 
 static sg_value elu(sg_builder *b, sg_value x) {
     return sg_elu(b, x, 1);
-}
-
-static sg_value complementary_erf(sg_builder *b, sg_value x) {
-    return sg_sub(b, sg_scalar_like(b, x, 1), sg_unary(b, SG_FN_ERF, x));
 }
 
 static void unary_infer(sg_infer *in, const void *attrs) {
@@ -47,9 +45,11 @@ static void check_numerics_lower(sg_builder *b, const sg_call *call) {
 
 typedef struct {
     sg_dtype DstT;
+    bool Truncate;
 } cast_attrs;
 
-static const sg_attr cast_schema[] = {SG_DTYPE(cast_attrs, DstT, SG_REQUIRED), SG_IGNORED(Truncate), {0}};
+static const sg_attr cast_schema[] = {
+    SG_DTYPE(cast_attrs, DstT, SG_REQUIRED), SG_FLAG(cast_attrs, Truncate, "False"), {0}};
 
 static void cast_infer(sg_infer *in, const void *attrs) {
     sg_dtype to = ((const cast_attrs *)attrs)->DstT;
@@ -57,6 +57,31 @@ static void cast_infer(sg_infer *in, const void *attrs) {
     sg_same_shape(in, SG_IN(0), SG_OUT(0));
     sg_has_dtype(in, SG_OUT(0), to);
     sg_tf_maps_values(in);
+}
+
+/* Of a float's significand; 0 for other dtypes. */
+static int significant_bits(sg_dtype dtype) {
+    static const int bits[SG_BOOL + 1] = {
+        [SG_FLOAT64] = 53, [SG_FLOAT32] = 24, [SG_FLOAT16] = 11, [SG_BFLOAT16] = 8};
+    return sg_dtype_is_float(dtype) ? bits[dtype] : 0;
+}
+
+/* With `Truncate`, a float loses the digits that the result lacks, and so rounds towards zero. */
+static void cast_lower(sg_builder *b, const sg_call *call) {
+    const cast_attrs *a = call->attrs;
+    sg_value x = call->x[0];
+    int bits = significant_bits(a->DstT);
+    if (a->Truncate && bits > 0 && bits < significant_bits(sg_dtype_of(b, x))) {
+        x = sg_cast(b, x, SG_FLOAT64);
+        double highest = sg_dtype_highest(a->DstT).real, step_down = 1 - ldexp(1, -bits);
+        sg_value size = sg_unary(b, SG_FN_ABS, x);
+        x = sg_select(b, sg_with_scalar(b, SG_FN_LESS, size, ldexp(1, ilogb(highest) + 1)),
+                      sg_clamp(b, x, -highest, highest), x);
+        sg_value nearest = sg_cast(b, sg_cast(b, x, a->DstT), SG_FLOAT64);
+        x = sg_select(b, sg_less(b, size, sg_unary(b, SG_FN_ABS, nearest)),
+                      sg_with_scalar(b, SG_FN_MUL, nearest, step_down), nearest);
+    }
+    sg_yield(b, call, x);
 }
 
 typedef struct {
@@ -139,6 +164,13 @@ static void binary_infer(sg_infer *in, const void *attrs) {
     sg_infer_broadcast(in, attrs);
     sg_tf_maps_values(in);
     bound_value(in, ((const sg_binary_attrs *)attrs)->fn);
+}
+
+static void division_lower(sg_builder *b, const sg_call *call) {
+    const sg_type *result = &call->y_types[0];
+    if (sg_dtype_is_integer(result->dtype) && sg_shape_count(&result->shape) > 0)
+        sg_check(b, sg_cast(b, call->x[1], SG_BOOL), "an integer is divided by zero");
+    sg_lower_binary(b, call);
 }
 
 static void power_lower(sg_builder *b, const sg_call *call) {
@@ -225,7 +257,6 @@ static void select_lower(sg_builder *b, const sg_call *call) {
 
 static const sg_slot one_slot[] = {{"x"}, {0}}, two_slots[] = {{"x"}, {"y"}, {0}};
 static const sg_slot choice_slots[] = {{"condition"}, {"t"}, {"e"}, {0}};
-static const char divides_by_zero[] = "An integer divided by zero gives a number, where TensorFlow fails.";
 static const char compares_shapes[] = "Shapes that do not broadcast are always an error.";
 
 #define UNARY(op_name, ...) \
@@ -240,6 +271,8 @@ static const char compares_shapes[] = "Shapes that do not broadcast are always a
     }
 #define ARITHMETIC(...) \
     SG_BINARY_PRESET(__VA_ARGS__), .slots = two_slots, .infer = binary_infer, .lower = sg_lower_binary
+#define DIVISION(...) \
+    SG_BINARY_PRESET(__VA_ARGS__), .slots = two_slots, .infer = binary_infer, .lower = division_lower
 #define COMPARISON(op_name, ...) \
     { \
         op_name, SG_BINARY_PRESET(__VA_ARGS__), .slots = two_slots, .infer = comparison_infer, \
@@ -265,6 +298,7 @@ const sg_op sg_tf_elementwise_ops[] = {
     UNARY("Cosh", SG_FN_COSH),
     UNARY("Elu", .formula = elu),
     UNARY("Erf", SG_FN_ERF),
+    UNARY("Erfc", SG_FN_ERFC),
     UNARY("Erfinv", SG_FN_ERFINV),
     UNARY("Exp", SG_FN_EXP),
     UNARY("Expm1", SG_FN_EXPM1),
@@ -296,27 +330,22 @@ const sg_op sg_tf_elementwise_ops[] = {
     PREDICATE("IsFinite", sg_is_finite),
     PREDICATE("IsInf", sg_is_infinite),
     PREDICATE("IsNan", sg_is_nan),
-    {"Erfc", SG_UNARY_PRESET(.formula = complementary_erf), .slots = one_slot, .infer = unary_infer,
-     .lower = sg_lower_unary,
-     .differences = "It is 1 - erf(x), so a tiny result is accurate only in absolute terms."},
     {"LeakyRelu", SG_ATTRS(leaky_attrs, leaky_schema), .slots = one_slot, .infer = sg_infer_like_input,
      .lower = leaky_lower},
     {"CheckNumerics", "CheckNumericsV2", check_schema, .slots = one_slot, .infer = sg_infer_like_input,
      .lower = check_numerics_lower},
-    {"Cast", SG_ATTRS(cast_attrs, cast_schema), .slots = one_slot, .infer = cast_infer,
-     .lower = sg_lower_reshape,
-     .differences = "A narrower float is always rounded to nearest, even with Truncate."},
+    {"Cast", SG_ATTRS(cast_attrs, cast_schema), .slots = one_slot, .infer = cast_infer, .lower = cast_lower},
     {"Bucketize", SG_ATTRS(bucket_attrs, bucket_schema), .slots = one_slot, .infer = bucket_infer,
      .lower = bucket_lower},
 
     {"AddV2", "Add", ARITHMETIC(SG_FN_ADD)},
     {"Sub", ARITHMETIC(SG_FN_SUB)},
     {"Mul", ARITHMETIC(SG_FN_MUL)},
-    {"RealDiv", "Div", ARITHMETIC(SG_FN_DIV), .differences = divides_by_zero},
-    {"FloorDiv", ARITHMETIC(.formula = floor_div), .differences = divides_by_zero},
-    {"FloorMod", ARITHMETIC(SG_FN_MOD), .differences = divides_by_zero},
-    {"TruncateDiv", ARITHMETIC(.formula = truncate_div), .differences = divides_by_zero},
-    {"TruncateMod", "Mod", ARITHMETIC(.formula = truncate_mod), .differences = divides_by_zero},
+    {"RealDiv", "Div", DIVISION(SG_FN_DIV)},
+    {"FloorDiv", DIVISION(.formula = floor_div)},
+    {"FloorMod", DIVISION(SG_FN_MOD)},
+    {"TruncateDiv", DIVISION(.formula = truncate_div)},
+    {"TruncateMod", "Mod", DIVISION(.formula = truncate_mod)},
     {"DivNoNan", ARITHMETIC(.formula = div_no_nan)},
     {"MulNoNan", ARITHMETIC(.formula = mul_no_nan)},
     {"Maximum", ARITHMETIC(SG_FN_MAX)},

@@ -1,5 +1,6 @@
 /* Matrix products, biases and normalisation. */
 #include "ops/common/layers.h"
+#include "ops/common/norms.h"
 
 #include "ops/common/einsum.h"
 #include "ops/tf/formats.h"

@@ -122,14 +122,15 @@ sg_values sg_tf_broadcast_values(sg_infer *in, sg_port port) {
     return values;
 }
 
-/* What is not known stands as 0. */
+/* What is not known stands as 1, which may also be a divisor. */
 static sg_value input_as_constant(sg_builder *b, const sg_infer *in, int input) {
     sg_values values = carried(in, SG_IN(input));
     sg_type type = {sg_known_dtype(in, SG_IN(input)), sg_known_shape(in, SG_IN(input))};
     void *data = sg_builder_scratch(b, (size_t)values.count, sizeof(sg_number));
     for (int i = 0; data && i < values.count; i++)
-        if (values.at[i] != SG_NONE)
-            sg_number_store(type.dtype, data, i, (sg_number){.integer = values.at[i]});
+        sg_number_store(type.dtype, data, i,
+                        values.at[i] == SG_NONE ? sg_number_from_double(1, type.dtype)
+                                                : (sg_number){.integer = values.at[i]});
     return sg_constant(b, type.dtype, type.shape, data);
 }
 

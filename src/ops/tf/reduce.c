@@ -1,5 +1,6 @@
 /* Operators that work along axes: reductions, running sums, softmax and the largest elements. */
 #include "ops/common/reduce.h"
+#include "ops/common/elementwise.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -52,11 +53,15 @@ static void position_infer(sg_infer *in, const void *attrs) {
     sg_tf_computes_values(in);
 }
 
+/* TensorFlow passes over NaN. */
 static void position_lower(sg_builder *b, const sg_call *call) {
+    sg_reduction kind = ((const reduce_attrs *)call->attrs)->kind;
+    sg_value x = call->x[0];
     sg_values axis;
-    if (sg_tf_operand(b, call, 1, &axis))
-        sg_yield(b, call,
-                 sg_extreme_position(b, ((const reduce_attrs *)call->attrs)->kind, call->x[0], axis.at[0]));
+    if (sg_dtype_is_float(sg_dtype_of(b, x)))
+        x = sg_select(b, sg_is_nan(b, x), sg_scalar_like(b, x, kind == SG_REDUCE_MAX ? -INFINITY : INFINITY),
+                      x);
+    if (sg_tf_operand(b, call, 1, &axis)) sg_yield(b, call, sg_extreme_position(b, kind, x, axis.at[0]));
 }
 
 typedef struct {
@@ -136,9 +141,9 @@ static const sg_slot axis_slots[] = {{"input"}, {"axis"}, {0}};
     }
 #define POSITION(op_name, extreme) \
     { \
-        op_name, SG_ATTRS(reduce_attrs, position_schema), \
-            .preset = &(const reduce_attrs){extreme}, .slots = axis_slots, .infer = position_infer, \
-            .lower = position_lower, .differences = "The first NaN wins, as in NumPy." \
+        op_name, SG_ATTRS(reduce_attrs, position_schema), .preset = &(const reduce_attrs){extreme}, \
+                                                          .slots = axis_slots, .infer = position_infer, \
+                                                          .lower = position_lower \
     }
 #define SOFTMAX(op_name, log) \
     { \

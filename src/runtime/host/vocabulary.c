@@ -120,6 +120,9 @@ static sg_error *store_field(parser *p, int64_t column, sg_tensor *tensor) {
         if (dtype == SG_STRING)
             return sg_tensor_set_string(tensor, p->index, field.begin, (size_t)(field.end - field.begin));
         SG_TRY(parse_number(p, field, dtype, &number));
+        /* TensorFlow adds the offset to a column of int32, and to no other. */
+        if (dtype == SG_INT32)
+            number.integer = (int64_t)((uint64_t)number.integer + (uint64_t)p->attrs->offset);
     }
     sg_number_store(dtype, tensor->data, p->index, number);
     return NULL;

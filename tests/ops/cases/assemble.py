@@ -48,4 +48,6 @@ CASES = [
     ),
     op("Pad", x(1, 2, 3), mode="edge", pad_width=WIDTHS).fails("(1, 2, 3)"),
     then_known(op("Pad", x(1, 1, 2, 2).inferred(), mode="edge", pad_width=WIDTHS), 1, 1, 5, 6),
+    op("_split_v2", x(0, 2), indices=(0, 1), axis=0).numpy(),
+    op("_split_v2", x(2, 0), indices=(0, 3, 5)).numpy(),
 ]

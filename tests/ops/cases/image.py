@@ -1,5 +1,7 @@
+import numpy as np
+
 from .reshape import then_known
-from .table import op, x
+from .table import given, op, x
 
 
 def pixels(*shape):
@@ -28,4 +30,5 @@ CASES = [
     op("_image_resize", pixels(4, 6, 3), size=(7, 5), interp=0),
     op("_image_resize", x(4, 6, 3), size=2**30, interp=4).passes_a_limit("1024 GiB"),
     op("_image_resize", x(4, 6, 3), size=(2, 2), interp=9).fails("interp"),
+    op("_image_resize", given([[[1], [2], [3], [np.inf], [4]]] * 3), size=(4, 2), interp=3),
 ]

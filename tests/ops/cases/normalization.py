@@ -1,5 +1,6 @@
 import numpy as np
 
+from .reference import in_float64
 from .table import given, op, unknown, w, x
 
 
@@ -16,6 +17,22 @@ def by_definition(data, _gamma, beta, mean, variance):
     return ((data.T - mean[:, None]) / np.sqrt(variance[:, None] + 1e-3) + beta[:, None]).T.astype(data.dtype)
 
 
+def far_batch_norm(data, mean, variance):
+    vectors = [given([value]).parameter() for value in (1.1, 0.3, mean, variance)]
+    return op("BatchNorm", data, *vectors, fix_gamma=False, eps=1e-5)
+
+
+def passed_on(data):
+    """A layer that a scale could be folded into."""
+    return op("FullyConnected", data, given([[1]]).parameter(), num_hidden=1, no_bias=True)
+
+
+def unit_rows(data):
+    return data / np.sqrt((data * data).sum(1, keepdims=True))
+
+
+# The data, and a mean that is many deviations from zero with its variance.
+FAR = [([[20190.3], [20190.31]], 20190.3, 0), ([[1.7e9], [1.70001e9]], 1.7e9, 1e8), ([[-900.1]], -900, 0.01)]
 IMAGES = x(2, 3, 2, 4)
 HALF = x(2, 3, 4, dtype="float16")
 EXACT = {"eps": 2**-10}  # MXNet rounds eps to float32, which shows in float64
@@ -79,4 +96,16 @@ CASES = [
     affine("GroupNorm", x(0, 4, 3), 2, num_groups=2).empty(0, 4, 3),
     op("LRN", x(1, 0, 2, 2), nsize=3).empty(1, 0, 2, 2),
     op("L2Normalization", x(2, 0)).empty(2, 0),
+    *(far_batch_norm(given(data), mean, variance) for data, mean, variance in FAR),
+    *(far_batch_norm(passed_on(given(data)), mean, variance) for data, mean, variance in FAR),
+    # MXNet's squares overflow in these.
+    op("L2Normalization", given([[3e30, -4e30], [3e38, 3e38]])).oracle(in_float64(unit_rows)),
+    op("L2Normalization", given([[3e-30, -4e-30]]), eps=0).oracle(in_float64(unit_rows)),
+    op("LRN", given([[[[3e30]], [[4e30]]]]), nsize=3, alpha=3, beta=0.5).oracle(in_float64(unit_rows)),
+    op("LayerNorm", given([[1e30, 3e30] * 8, [-3e38, 3e38] * 8]), given([1] * 16), given([0] * 16)).oracle(
+        lambda *_: np.float32([[-1, 1] * 8] * 2)
+    ),
+    op("moments", given([[-1.5e19, 1.5e19] * 2]), axes=(1,)).oracle(
+        lambda _: (np.float32([0]), np.float32([2.25e38]))
+    ),
 ]

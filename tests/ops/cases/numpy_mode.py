@@ -242,6 +242,14 @@ def reductions():
     yield op("_npi_norm", x(2, 3), ord=2, axis=None, keepdims=True, flag=-2)
     for order in [0, 1, 2, 3, -1]:
         yield op("_npi_norm", x(2, 4), ord=order, axis=(1,), flag=-1)
+    yield op("_npi_norm", given([np.nan, 0, 2]), ord=0, axis=(0,), flag=-1).oracle(
+        lambda a: np.linalg.norm(a, 0)
+    )
+    for order in (2, 3, 9, -9):
+        yield op("_npi_norm", given([3e37, -4e37]), ord=order, axis=(0,), flag=-1).oracle(
+            lambda _, order=order: np.float32(1e37 * np.linalg.norm([3, 4], order))
+        )
+    yield op("_npi_std", given([1e30, 3e30])).oracle(lambda _: np.float32(1e30))
     yield op("_npi_norm", x(2, 3, 4), ord=2, axis=(0, 2), flag=1, keepdims=True)
     for order in [1, -1, np.inf, -np.inf]:
         yield op("_npi_norm", x(3, 4), ord=order).oracle(lambda a, order=order: np.linalg.norm(a, order))

@@ -83,4 +83,16 @@ CASES = [
     op("Pooling", x(1, 2, 0, 4), global_pool=True).numpy().fails("empty"),
     op(ADAPTIVE, x(0, 2, 5, 5), output_size=2).empty(0, 2, 2, 2),
     op(ADAPTIVE, x(1, 2, 0, 5)).numpy().fails("empty"),
+    op(
+        ADAPTIVE, given([[[[np.nan, 1, 2, 3, 4], [5, 6, 7, 8, 9], [1, 2, 3, 4, np.inf]]]]), output_size=(2, 3)
+    ),
+    *(
+        op("Pooling", given([[[[3e38, 2e38, 3e38]]]]), pool_type="avg", **window).oracle(
+            lambda _, mean=mean: np.float32([[[mean]]])
+        )
+        for window, mean in [({"kernel": (1, 2)}, [2.5e38, 2.5e38]), ({"global_pool": True}, [8e38 / 3])]
+    ),
+    op("Pooling", given([[[3e30, 4e30]]]), kernel=(2,), pool_type="lp", p_value=2).oracle(
+        lambda _: np.float32([[[5e30]]])
+    ),
 ]

@@ -50,4 +50,10 @@ CASES = [
     op("argmax", x(5, dtype="float16"), axis=0),
     op("argmax", x(2, 3), axis=-1).written_by(903),
     no_gradient(op("argmax_channel", x(2, 3, 2))),
+    op("norm", given([[3e30, 4e30], [0, 0], [np.nan, 1]]), axis=1),
+    op("norm", given([[3e300, 4e300], [0, 0]], "float64"), axis=1),
+    op("log", op("norm", given([3e-30, 4e-30]))),
+    op("log", op("norm", given([3e-300, 4e-300], "float64"))),
+    op("prod", given([1e30, 1e-30] * 16)),
+    op("sum", given([3e38, -3e38] * 16)),
 ]

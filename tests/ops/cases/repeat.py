@@ -25,4 +25,5 @@ CASES = [
     op("tile", x(2, 3), reps=(0, 2)).numpy().oracle(lambda a: np.tile(a, (0, 2))),
     op("tile", x(), reps=(3,)).numpy(),
     then_known(op("tile", x(2, 2).inferred(), reps=(3,)), 2, 6),
+    op("broadcast_like", x(2, 1), x(2, 4), lhs_axes=(1, -1), rhs_axes=(1, 1)),
 ]

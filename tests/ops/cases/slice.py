@@ -47,4 +47,5 @@ CASES = [
     op("_slice_assign_scalar", x(2, 2**31, dtype="uint8"), scalar=1, begin=(1, -1), end=(2, None))
     .numpy()
     .infers(x(2, 2**31, dtype="uint8")),
+    op("slice_like", x(2, 4), x(2, 3), axes=(1, -1)),
 ]

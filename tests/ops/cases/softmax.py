@@ -54,4 +54,7 @@ CASES = [
     op("softmax", x(3, 0)).empty(3, 0),
     op("SoftmaxOutput", x(0, 3), label(0)).empty(0, 3),
     op("softmax", x()).numpy().fails("axis"),
+    op("softmax", given([[3e38, 2e38], [1e6, 1e6 + 0.25]]), temperature=0.3),
+    op("softmax", given([[1e6, 1e6 + 0.25, 3e38]]), given([2], "int32"), temperature=0.3, **MASKED),
+    op("log", op("softmax", given([0, -90]))).oracle(lambda data: data),
 ]

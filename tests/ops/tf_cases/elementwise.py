@@ -3,6 +3,7 @@ import numpy as np
 from .table import given, graph, raw, tf, w, x
 
 SPECIAL = given([np.nan, np.inf, -np.inf, 0, -1.5, 0.5, 2.5])
+TRUNCATED = [0, 1 - 2**-30, 1.9999, -2.0019, 0.1, 65519, 65530, 65536, 1e-6, np.inf, np.nan]
 ANY = "Abs Asinh Atan Ceil Cos Cosh Erf Erfc Exp Expm1 Floor Neg Rint Round Sigmoid Sign Sin Sinh Square Tanh"
 POSITIVE = "Inv Lgamma Log Log1p Reciprocal Rsqrt Sqrt"
 BELOW_ONE = "Acos Asin Atanh Erfinv Tan"
@@ -58,4 +59,10 @@ CASES = [
     raw("SelectV2", condition=flags(5), t=x(5, dtype="string"), e="other"),
     *(graph(lambda a, by_tanh=by_tanh: tf.nn.gelu(a, by_tanh), x(3, 7)) for by_tanh in [False, True]),
     graph(tf.nn.silu, x(3, 7)),
+    graph(lambda a: tf.math.log(tf.math.erfc(a)), given([3, 5, 9])),
+    *(
+        raw("Cast", x=given(TRUNCATED, source), DstT=to, Truncate=True).within(1e-12)
+        for source, to in [("float32", "float16"), ("float64", "float16"), ("float64", "float32")]
+    ),
+    *(raw(name, x=ints(2), y=given([3, 0], "int32")).fails("divided by zero") for name in DIVISIONS.split()),
 ]

@@ -1,3 +1,5 @@
+import numpy as np
+
 from .table import given, graph, raw, tf, x
 
 AXES = [{"axis": 1}, {"axis": [0, -1], "keep_dims": True}, {"axis": [0, 1, 2]}, {"axis": []}]
@@ -26,4 +28,8 @@ CASES = [
     raw("TopKV2", input=x(2, 3), k=4).fails("k is 4"),
     graph(lambda a: tf.nn.moments(a, [1, 2]), x(2, 3, 4)),
     graph(lambda a: tf.math.l2_normalize(a, -1), x(2, 4)),
+    *(
+        raw(name, input=given([[1, np.nan, 3], [np.nan, 5, 2], [np.nan] * 3]), dimension=1)
+        for name in ["ArgMax", "ArgMin"]
+    ),
 ]

@@ -73,7 +73,8 @@ static const struct curve {
     {SG_FN_SINH, -2, 2, 4, 4},         {SG_FN_COSH, -2, 2, 4, 4},        {SG_FN_ASINH, -9, 9, 3, 1},
     {SG_FN_ACOSH, 1.25, 9, 3, 2},      {SG_FN_ATANH, -0.75, 0.75, 1, 3}, {SG_FN_ERF, -9, 9, 1, 1.2},
     {SG_FN_ERFINV, -0.75, 0.75, 1, 2}, {SG_FN_GAMMA, 0.5, 3, 2, 4},      {SG_FN_LOG_GAMMA, 0.5, 4, 2, 2},
-    {SG_FN_POW, 0.25, 2, 3, 3},        {SG_FN_HYPOT, -4, 4, 5, 1},       {SG_FN_ATAN2, -9, 9, 2, 1},
+    {SG_FN_ERFC, -9, 9, 2, 1.2},       {SG_FN_POW, 0.25, 2, 3, 3},       {SG_FN_HYPOT, -4, 4, 5, 1},
+    {SG_FN_ATAN2, -9, 9, 2, 1},
 };
 
 term move_curve(generator *g, term x) {

@@ -147,6 +147,31 @@ SG_INLINE void OF_LANE(add_pixels)(T *y, const T *x, int64_t step, int64_t chann
     }
 }
 
+#ifdef IS_REAL
+/* For a mean whose sum may have overflowed. */
+static T OF_LANE(mean_of_shares)(const sg_patch *patch, int64_t channel, int64_t divisor) {
+    const T *x = (const T *)patch->first + channel * patch->channel_stride;
+    double mean = 0;
+    for (int64_t d = 0; d < patch->size[0]; d++)
+        for (int64_t h = 0; h < patch->size[1]; h++)
+            for (int64_t w = 0; w < patch->size[2]; w++)
+                mean +=
+                    x[d * patch->stride[0] + h * patch->stride[1] + w * patch->stride[2]] / (double)divisor;
+    return (T)mean;
+}
+#endif
+
+static void OF_LANE(divide_sums)(T *y, const sg_patch *patch, int64_t divisor) {
+    int64_t channels = patch->channels;
+    for (int64_t c = 0; c < channels; c++) y[c] /= (T)divisor;
+#ifdef IS_REAL
+    int unbounded = 0;
+    for (int64_t c = 0; c < channels; c++) unbounded |= !isfinite(y[c]);
+    for (int64_t c = 0; unbounded && c < channels; c++)
+        if (!isfinite(y[c])) y[c] = OF_LANE(mean_of_shares)(patch, c, divisor);
+#endif
+}
+
 static void OF_LANE(pool)(void *result, const sg_patch *patch, bool maximum, int64_t divisor) {
     T *y = result;
     const T *first = (const T *)patch->first;
@@ -172,8 +197,7 @@ static void OF_LANE(pool)(void *result, const sg_patch *patch, bool maximum, int
                     w += 2;
                 }
             }
-    if (divisor > 1)
-        for (int64_t c = 0; c < channels; c++) y[c] /= (T)divisor;
+    if (divisor > 1) OF_LANE(divide_sums)(y, patch, divisor);
 }
 
 #undef IS_NAN

@@ -37,11 +37,21 @@ static void OF_LANE(normalize)(void *result, const void *data, int64_t rows, int
         double mean = OF_LANE(sum)(x, columns) / (double)columns, squares = 0;
 #pragma omp simd reduction(+ : squares)
         for (int64_t i = 0; i < columns; i++) squares += (x[i] - mean) * (x[i] - mean);
-        T scale = (T)(1 / sqrt(squares / (double)columns + epsilon));
-        T high = (T)mean, low = (T)(mean - high);
+        double factor = 1 / sqrt(squares / (double)columns + epsilon);
+        if (factor < 0x1p-100 || factor > 0x1p100) {
+            /* The factor or a difference may not fit float32. */
+            for (int64_t i = 0; i < columns; i++) y[i] = (T)((x[i] - mean) * factor);
+            continue;
+        }
+        T scale = (T)factor, high = (T)mean, low = (T)(mean - high);
 #pragma omp simd
         for (int64_t i = 0; i < columns; i++) y[i] = (x[i] - high - low) * scale;
     }
+}
+
+/* A corner without weight does not pass on a NaN or an infinity. */
+SG_INLINE T OF_LANE(weighed)(T weight, T x) {
+    return weight * (weight == 0 ? 0 : x);
 }
 
 SG_INLINE void OF_LANE(blend_run)(T *y, const char *const corners[4], const double weights[4], int64_t stride,
@@ -51,7 +61,8 @@ SG_INLINE void OF_LANE(blend_run)(T *y, const char *const corners[4], const doub
     T wa = (T)weights[0], wb = (T)weights[1], wc = (T)weights[2], wd = (T)weights[3];
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-        T sum = wa * a[i * stride] + wb * b[i * stride] + wc * c[i * stride] + wd * d[i * stride];
+        T sum = wa * a[i * stride] + OF_LANE(weighed)(wb, b[i * stride]) +
+                OF_LANE(weighed)(wc, c[i * stride]) + OF_LANE(weighed)(wd, d[i * stride]);
         y[i] = adds ? y[i] + sum : sum;
     }
 }

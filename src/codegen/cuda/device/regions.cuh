@@ -12,7 +12,8 @@ SG_DEVICE auto sg_interpolate(const X &x, I channel, I image, sg_tap down, sg_ta
     typedef typename X::value T;
     auto blend = [](sg_values<T, N> low, const sg_values<T, N> &high, T weight) {
 #pragma unroll
-        for (int v = 0; v < N; v++) low.at[v] = (1 - weight) * low.at[v] + weight * high.at[v];
+        for (int v = 0; v < N; v++)
+            low.at[v] = weight == 0 ? low.at[v] : (1 - weight) * low.at[v] + weight * high.at[v];
         return low;
     };
     auto row = [&](I h) {
@@ -48,7 +49,8 @@ SG_DEVICE auto sg_pool_pixels(const X &x, I channel, I image, const float *box, 
             auto values = x.template load<P::vector>(channel, image, 0, h, w);
 #pragma unroll
             for (int v = 0; v < P::vector; v++)
-                pooled.at[v] = P::largest ? fmax(pooled.at[v], values.at[v]) : pooled.at[v] + values.at[v];
+                pooled.at[v] =
+                    P::largest ? sg_maximum()(pooled.at[v], values.at[v]) : pooled.at[v] + values.at[v];
         }
 #pragma unroll
     for (int v = 0; v < P::vector && !P::largest; v++)

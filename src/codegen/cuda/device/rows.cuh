@@ -89,28 +89,39 @@ template <class P, class X> struct sg_row_share {
 
 /* An operation has a `summary` of part of a row, which starts as `nothing` and merges through its call
  * operator. */
-template <class P, class T> struct sg_reduce : P::merge {
-    typedef T summary;
+template <class P, class T, class Total> struct sg_fold : P::merge {
+    typedef Total summary;
     static constexpr bool reads_again = false, running = false;
 
-    static SG_DEVICE T nothing() {
+    static SG_DEVICE Total nothing() {
         return P::start();
     }
 
     template <class Share> static SG_DEVICE auto summarise(Share &share) {
         return share.fold(
-            nothing(), [](T value, typename P::index, int) { return value; }, typename P::merge());
+            nothing(), [](T value, typename P::index, int) { return (Total)value; }, typename P::merge());
     }
 
     template <class Share, class Summaries, class Result>
     static SG_DEVICE void finish(Share &share, Summaries summaries, const Result &result) {
-        if constexpr (P::mean) {
+        sg_values<T, Share::rows> totals;
 #pragma unroll
-            for (int r = 0; r < Share::rows; r++) summaries.at[r] /= P::length;
+        for (int r = 0; r < Share::rows; r++) {
+            if constexpr (P::mean) summaries.at[r] /= P::length;
+            totals.at[r] = (T)summaries.at[r];
         }
-        share.put_once(result, summaries);
+        share.put_once(result, totals);
     }
 };
+
+/* A team takes the terms in another order than a loop does, so partial sums and products of floats could
+ * leave their range where a loop's do not. They are kept in double. */
+template <class Merge, class T> struct sg_total { typedef T type; };
+template <> struct sg_total<sg_sum, float> { typedef double type; };
+template <> struct sg_total<sg_product, float> { typedef double type; };
+
+template <class P, class T>
+struct sg_reduce : sg_fold<P, T, typename sg_total<typename P::merge, T>::type> {};
 
 template <class P, class T> struct sg_arg_reduce {
     typedef typename P::index I;
@@ -148,7 +159,7 @@ template <class P, class T> struct sg_arg_reduce {
     }
 };
 
-template <class P, class T> struct sg_scan : sg_reduce<P, T> {
+template <class P, class T> struct sg_scan : sg_fold<P, T, T> {
     static constexpr bool reads_again = true, running = true;
 
     /* `carry` is the sum of the splits before this one. */
@@ -217,10 +228,11 @@ template <class P, class T> struct sg_softmax {
     }
 };
 
+/* The statistics are in double, where squares do not overflow and a large mean keeps its digits. */
 template <class P, class T> struct sg_normalize {
     typedef typename P::index I;
     struct summary {
-        T count, mean, squares; /* of the distances from the mean */
+        double count, mean, squares; /* of the distances from the mean */
     };
     static constexpr bool reads_again = true, running = false;
 
@@ -230,30 +242,40 @@ template <class P, class T> struct sg_normalize {
 
     SG_DEVICE summary operator()(summary a, summary b) const {
         if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
-        T count = a.count + b.count, gap = b.mean - a.mean, weight = b.count / count;
+        double count = a.count + b.count, gap = b.mean - a.mean, weight = b.count / count;
         return {count, a.mean + gap * weight, a.squares + b.squares + gap * gap * a.count * weight};
     }
 
     template <class Share> static SG_DEVICE auto summarise(Share &share) {
-        T count = sg_at_most(P::length - share.split * Share::span, Share::span);
-        auto mean = share.fold((T)0, [](T value, I, int) { return value; }, sg_sum());
+        double count = sg_at_most(P::length - share.split * Share::span, Share::span);
+        auto mean = share.fold(
+            0.0, [](T value, I, int) { return (double)value; }, sg_sum());
 #pragma unroll
         for (int r = 0; r < Share::rows; r++) mean.at[r] /= count;
         auto squares = share.fold(
-            (T)0, [&](T value, I, int r) { return (value - mean.at[r]) * (value - mean.at[r]); }, sg_sum());
+            0.0, [&](T value, I, int r) { return (value - mean.at[r]) * (value - mean.at[r]); }, sg_sum());
         sg_values<summary, Share::rows> summaries;
 #pragma unroll
         for (int r = 0; r < Share::rows; r++) summaries.at[r] = {count, mean.at[r], squares.at[r]};
         return summaries;
     }
 
+    /* The mean is subtracted in two parts. `unit` brings a row whose factor would not fit a float into range.
+     */
     template <class Share, class Summaries, class Result>
     static SG_DEVICE void finish(Share &share, const Summaries &summaries, const Result &result) {
-        T scale[Share::rows];
+        T unit[Share::rows], high[Share::rows], low[Share::rows], scale[Share::rows];
 #pragma unroll
-        for (int r = 0; r < Share::rows; r++)
-            scale[r] = 1 / sqrt(summaries.at[r].squares / P::length + P::epsilon());
-        share.put_each(result, [&](T value, int r) { return (value - summaries.at[r].mean) * scale[r]; });
+        for (int r = 0; r < Share::rows; r++) {
+            double factor = 1 / sqrt(summaries.at[r].squares / P::length + P::epsilon());
+            unit[r] = factor < 0x1p-100 ? (T)0x1p-50 : factor > 0x1p100 ? (T)0x1p50 : 1;
+            double mean = summaries.at[r].mean * unit[r];
+            high[r] = (T)mean;
+            low[r] = (T)(mean - high[r]);
+            scale[r] = (T)(factor / unit[r]);
+        }
+        share.put_each(result,
+                       [&](T value, int r) { return (value * unit[r] - high[r] - low[r]) * scale[r]; });
     }
 };
 

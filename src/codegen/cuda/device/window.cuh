@@ -56,7 +56,9 @@ template <class P, class X, class Result> SG_DEVICE void sg_pool(X x, Result res
     sg_pixel<P> pixel;
     if (!pixel.exists()) return;
     typedef decltype(P::start()) T;
-    sg_values<T, P::vector> pooled;
+    /* A mean whose sum overflows is taken from the sum of each value's share. */
+    constexpr bool adds_shares = P::mean && sg_is_real<T> && taps > 0;
+    sg_values<T, P::vector> pooled, shares = {};
 #pragma unroll
     for (int v = 0; v < P::vector; v++) pooled.at[v] = P::start();
     I count = 0;
@@ -71,9 +73,11 @@ template <class P, class X, class Result> SG_DEVICE void sg_pool(X x, Result res
                                                  sg_clamp(h, H::input - 1), sg_clamp(w, W::input - 1));
         count += inside;
 #pragma unroll
-        for (int v = 0; v < P::vector; v++)
-            if (inside || repeats_are_harmless)
-                pooled.at[v] = typename P::merge()(pooled.at[v], (T)values.at[v]);
+        for (int v = 0; v < P::vector; v++) {
+            if (!inside && !repeats_are_harmless) continue;
+            pooled.at[v] = typename P::merge()(pooled.at[v], (T)values.at[v]);
+            if constexpr (adds_shares) shares.at[v] += (T)values.at[v] * (1 / (T)taps);
+        }
     }
 #pragma unroll
     for (int v = 0; v < P::vector; v++) {
@@ -81,6 +85,9 @@ template <class P, class X, class Result> SG_DEVICE void sg_pool(X x, Result res
             pooled.at[v] = P::empty();
         else if constexpr (P::mean)
             pooled.at[v] /= (T)(P::counts_padding ? taps : count);
+        if constexpr (adds_shares)
+            if (!(fabs(pooled.at[v]) < sg_infinity<T>()))
+                pooled.at[v] = P::counts_padding ? shares.at[v] : shares.at[v] * ((T)taps / (T)count);
     }
     pixel.put(result, pooled);
 }

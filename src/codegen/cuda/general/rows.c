@@ -32,7 +32,9 @@ static void generate(sg_generator *g, operation op) {
     bool across = sg_group_distance(x, rows) < sg_group_distance(x, along);
     const sg_coordinates *coordinates = SG_COORDINATES(across ? rows : along, across ? along : rows);
     sg_access input = sg_access_of(g, 0, coordinates);
-    int limit = across ? sg_vector_limit(g, length * row_count, 8) : 8;
+    /* Eight of a normalisation's summaries for each thread would not fit the shared memory. */
+    int most_rows = g->node->prim == SG_PRIM_NORMALIZE ? 4 : 8;
+    int limit = across ? sg_vector_limit(g, length * row_count, most_rows) : 8;
     int vector = length ? sg_widest_vector(&input, limit) : 1;
     int64_t sums = row_count / (across ? vector : 1);
     sg_team team =

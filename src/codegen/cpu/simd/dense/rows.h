@@ -59,6 +59,18 @@ static void softmax(float *x, int64_t rows, int64_t columns, float scale) {
     }
 }
 
+/* For a row whose squares leave float32's range. */
+OUTLINE void normalize_in_double(float *y, const float *x, int64_t columns, float epsilon, const float *scale,
+                                 const float *shift) {
+    double mean = 0, squares = 0;
+    for (int64_t i = 0; i < columns; i++) mean += x[i];
+    mean /= (double)columns;
+    for (int64_t i = 0; i < columns; i++) squares += (x[i] - mean) * (x[i] - mean);
+    double factor = 1 / sqrt(squares / (double)columns + epsilon);
+    for (int64_t i = 0; i < columns; i++)
+        y[i] = (float)((x[i] - mean) * factor) * (scale ? scale[i] : 1) + (shift ? shift[i] : 0);
+}
+
 static void normalize(float *y, const float *x, int64_t rows, int64_t columns, float epsilon,
                       const float *scale, const float *shift) {
     float share = 1 / (float)columns;
@@ -67,7 +79,12 @@ static void normalize(float *y, const float *x, int64_t rows, int64_t columns, f
         float high = sum_about(false, x, columns, 0) * share,
               low = sum_about(false, x, columns, high) * share;
         float variance = sum_about(true, x, columns, high) * share - low * low;
-        float factor = 1 / sqrtf((variance < 0 ? 0 : variance) + epsilon);
+        /* Where the spread is as small as the first part's error, that subtraction cancels. */
+        if (!(variance >= low * low && variance + epsilon >= 0x1p-100F && variance < INFINITY)) {
+            normalize_in_double(y, x, columns, epsilon, scale, shift);
+            continue;
+        }
+        float factor = 1 / sqrtf(variance + epsilon);
         for (int64_t at = 0; at < columns; at += LANES) {
             prefetch_far((uintptr_t)(x + at) + (uintptr_t)columns * sizeof *x);
             vector result = (load_up_to(x + at, columns - at) - high - low) * factor;

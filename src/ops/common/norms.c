@@ -1,0 +1,62 @@
+#include "ops/common/norms.h"
+
+#include <float.h>
+
+#include "ops/common/elementwise.h"
+
+sg_value sg_sum_of_squares(sg_builder *b, sg_value x, sg_value centre, sg_axes axes) {
+    x = sg_cast(b, x, SG_FLOAT64);
+    return sg_reduce(b, SG_REDUCE_SUM, sg_square(b, centre == SG_NO_VALUE ? x : sg_sub(b, x, centre)), axes);
+}
+
+static sg_value root_of_powers(sg_builder *b, sg_value sizes, sg_axes axes, double p) {
+    sg_value powers = sg_apply_scalar(b, &(sg_binary_attrs){SG_FN_POW, .scalar = p}, sizes);
+    sg_value sum = sg_reduce(b, SG_REDUCE_SUM, powers, axes);
+    return p == 2 ? sg_unary(b, SG_FN_SQRT, sum) : sg_with_scalar(b, SG_FN_POW, sum, 1 / p);
+}
+
+sg_value sg_p_norm(sg_builder *b, sg_value x, sg_axes axes, double p) {
+    bool powers_fit = sg_dtype_of(b, x) != SG_FLOAT64 && p >= -6 && p <= 6;
+    sg_value sizes = sg_unary(b, SG_FN_ABS, sg_cast(b, x, SG_FLOAT64));
+    if (p == 1) return sg_reduce(b, SG_REDUCE_SUM, sizes, axes);
+    if (powers_fit) return root_of_powers(b, sizes, axes, p);
+    sg_value unit = sg_reduce(b, p > 0 ? SG_REDUCE_MAX : SG_REDUCE_MIN, sizes, axes);
+    unit = sg_clamp(b, unit, DBL_MIN, DBL_MAX);
+    return sg_mul(b, root_of_powers(b, sg_div(b, sizes, unit), axes, p), unit);
+}
+
+static sg_value wide_square(sg_builder *b, sg_value x) {
+    return sg_square(b, sg_cast(b, x, SG_FLOAT64));
+}
+
+/* Their sum over `reach` positions to either side. A narrow window is a sum of shifted views, which fuses
+ * with the rest into one map. */
+static sg_value squares_of_neighbours(sg_builder *b, sg_value x, int axis, int64_t reach) {
+    sg_shape shape = sg_shape_of(b, x);
+    int64_t width = 2 * reach + 1, size = shape.dim[axis], padding[SG_MAX_RANK] = {0};
+    if (width >= SG_MAX_OPERANDS) {
+        sg_pool_attrs pool = {{2, {width, 1}, {1, 1}, {1, 1}, {reach}, {reach}}, SG_POOL_SUM};
+        x = sg_reshape(b, x, SG_SHAPE(sg_shape_product(&shape, 0, axis), 1, size, SG_UNKNOWN));
+        return sg_reshape(b, sg_pool(b, wide_square(b, x), &pool), shape);
+    }
+    padding[axis] = reach;
+    x = sg_pad(b, x, padding, padding, 0);
+    sg_value sum = wide_square(b, sg_slice_axis(b, x, axis, 0, size));
+    for (int64_t i = 1; i < width; i++)
+        sum = sg_add(b, sum, wide_square(b, sg_slice_axis(b, x, axis, i, size)));
+    return sum;
+}
+
+/* pow is slow in float64, and networks use one of these two exponents. */
+static sg_value power_of(sg_builder *b, sg_value x, double exponent) {
+    if (exponent != 0.5 && exponent != 0.75) return sg_with_scalar(b, SG_FN_POW, x, exponent);
+    sg_value root = sg_unary(b, SG_FN_SQRT, x);
+    return exponent == 0.5 ? root : sg_mul(b, root, sg_unary(b, SG_FN_SQRT, root));
+}
+
+sg_value sg_local_response(sg_builder *b, sg_value x, int axis, sg_response response) {
+    if (sg_count_of(b, x) == 0) return x;
+    sg_value sum = squares_of_neighbours(b, x, axis, sg_min(response.reach, sg_dim_of(b, x, axis) - 1));
+    sum = sg_with_scalar(b, SG_FN_ADD, sg_with_scalar(b, SG_FN_MUL, sum, response.scale), response.bias);
+    return sg_div(b, sg_cast(b, x, SG_FLOAT64), power_of(b, sum, response.power));
+}

@@ -1,0 +1,20 @@
+/* Formulas that add up powers. A square leaves float32's range long before its root does, so they work in
+ * float64, and the caller narrows their results. */
+#ifndef SG_OPS_COMMON_NORMS_H
+#define SG_OPS_COMMON_NORMS_H
+
+#include "ir/builder.h"
+
+/* The sum of the squared distances from `centre`, or of the squares if that is SG_NO_VALUE. */
+sg_value sg_sum_of_squares(sg_builder *b, sg_value x, sg_value centre, sg_axes axes);
+/* (the sum of |x| ^ p) ^ (1 / p), for a finite p other than 0. */
+sg_value sg_p_norm(sg_builder *b, sg_value x, sg_axes axes, double p);
+
+/* x / (bias + scale * the sum of squares within `reach` positions) ^ power */
+typedef struct sg_response {
+    int64_t reach;
+    double scale, bias, power;
+} sg_response;
+sg_value sg_local_response(sg_builder *b, sg_value x, int axis, sg_response response);
+
+#endif
