@@ -73,6 +73,30 @@ class CompileForGpu(CompiledFileTest):
             self.assertIn("another kind of machine", self.call(f"run out.sgm {OTHER}").stderr)
         self.call(f"run out.sgm {OWN} --device cpu")
 
+    def test_a_card_runs_ptx_if_it_is_newer_than_nvrtc_or_acts_as_an_older_one(self):
+        with self.machine(driver=True, nvrtc="shim", arch=990):
+            self.call(f"run net.sgm {OWN}")
+        with self.machine(driver=True, nvrtc="shim", arch=90):
+            with mock.patch.dict(os.environ, SYMGRAPH_CUDA_ARCH="sm_75"):
+                self.call(f"run net.sgm {OWN}")
+                self.refuses(f"run net.sgm {OWN} --precision bf16", "sm_75")
+            with mock.patch.dict(os.environ, SYMGRAPH_CUDA_ARCH="sm_100"):
+                self.refuses(f"run net.sgm {OWN}", "cannot run the kernels for sm_100")
+
+    def test_the_nvrtc_that_knows_the_architecture_is_found_in_pips_packages(self):
+        shim_nvrtc = next(SHIM.glob("libnvrtc.so.??"))
+        for variable, folder in (
+            ("VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12"),
+            ("PYTHONPATH", "nvidia/cu13/lib/libnvrtc.so.13"),
+        ):
+            root = self.folder / f"[{variable}]"
+            (root / folder).parent.mkdir(parents=True)
+            (root / folder).symlink_to(shim_nvrtc)
+            with self.machine(driver=False, nvrtc="real"):
+                self.refuses("compile net.sgm --arch sm_980 -o out.sgm", "sm_980", "is installed")
+                with mock.patch.dict(os.environ, {variable: str(root)}):
+                    self.compile("net.sgm --arch sm_980")
+
     def test_tuned_choices_travel_to_another_card(self):
         with self.machine(driver=True, nvrtc="shim", multiprocessors=2):
             sections = self.compile("net.sgm --device cuda --tune --emit tuned")
@@ -91,7 +115,7 @@ class CompileForGpu(CompiledFileTest):
         for edit in (
             lambda data: data[:40] + far + data[48:] if data.startswith(ELF) else data,
             lambda data: data[:70] if data.startswith(ELF) else data,
-            lambda data: bytes(8) if data == struct.pack("<2i", 108, 163 << 10) else data,
+            lambda data: bytes(len(data)) if data.startswith(struct.pack("<2i", 108, 163 << 10)) else data,
         ):
             self.forge([replace(s, data=edit(s.data)) if s.type == "part" else s for s in whole])
             with self.machine(driver=True, nvrtc="shim"):

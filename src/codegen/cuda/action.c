@@ -57,20 +57,25 @@ static bool load_stored(const sg_cuda_device *device, const sg_store *store, con
 }
 
 static sg_error *load_modules(const sg_cuda_device *device, const sg_store *store, const char **sources,
-                              int threads, sg_arena *arena, sg_cuda_modules *modules) {
+                              const sg_cuda_compilation *compilation, sg_arena *arena,
+                              sg_cuda_modules *modules) {
     CUmodule **places = SG_NEW(arena, CUmodule *, modules->count);
     sg_cubin *cubins = SG_NEW(arena, sg_cubin, modules->count);
     if (!places || !cubins) return sg_out_of_memory();
     size_t missing = 0;
     for (size_t i = 0; i < modules->count; i++) {
-        if (device->cu && load_stored(device, store, sources[i], &modules->at[i], modules)) continue;
+        SG_TRY(sg_deadline_check(compilation->deadline));
+        if (device->cu && !device->pretends &&
+            load_stored(device, store, sources[i], &modules->at[i], modules))
+            continue;
         places[missing] = &modules->at[i];
         sources[missing++] = sources[i];
     }
-    SG_TRY(sg_cuda_compile(device->target.arch, sources, missing, threads, cubins));
+    SG_TRY(sg_cuda_compile_for(compilation, sources, missing, cubins));
     sg_error *error = NULL;
     for (size_t i = 0; i < missing; i++) {
         CUmodule module = NULL;
+        if (!error) error = sg_deadline_check(compilation->deadline);
         if (!error) error = sg_cuda_keep_cubin(store, sources[i], &cubins[i]);
         if (!error && device->cu)
             error = sg_cuda_check(device->cu->load_module(&module, cubins[i].bytes), "load a kernel");
@@ -82,7 +87,8 @@ static sg_error *load_modules(const sg_cuda_device *device, const sg_store *stor
 }
 
 static sg_error *load_uses(const sg_cuda_device *device, const sg_store *store, kernel_use *uses,
-                           size_t count, int threads, sg_arena *arena, sg_cuda_modules *modules) {
+                           size_t count, const sg_cuda_compilation *compilation, sg_arena *arena,
+                           sg_cuda_modules *modules) {
     const char **sources = SG_NEW(arena, const char *, count);
     modules->at = calloc(count + 1, sizeof *modules->at);
     if (!sources || !modules->at) return sg_out_of_memory();
@@ -92,7 +98,7 @@ static sg_error *load_uses(const sg_cuda_device *device, const sg_store *store, 
             sources[modules->count++] = sg_text_chars(&uses[i].launch->source);
         uses[i].module = modules->count - 1;
     }
-    SG_TRY(load_modules(device, store, sources, threads, arena, modules));
+    SG_TRY(load_modules(device, store, sources, compilation, arena, modules));
     for (size_t i = 0; i < count && device->cu; i++) {
         SG_TRY(find_function(device->cu, modules->at[uses[i].module], &uses[i]));
         sg_text_release(&uses[i].launch->source);
@@ -104,10 +110,12 @@ sg_error *sg_cuda_load_kernels(const sg_cuda_device *device, const sg_store *sto
                                size_t count, int threads, sg_cuda_modules *modules) {
     size_t use_count = 0;
     for (size_t i = 0; i < count; i++) use_count += actions[i].kernel.launch_count;
+    sg_cuda_compilation compilation = {{device->target.arch, device->driver_version, device->pretends},
+                                       threads};
     sg_arena arena = {0};
     kernel_use *uses = SG_NEW(&arena, kernel_use, use_count);
     sg_error *error = uses ? list_uses(actions, count, uses) : sg_out_of_memory();
-    if (!error) error = load_uses(device, store, uses, use_count, threads, &arena, modules);
+    if (!error) error = load_uses(device, store, uses, use_count, &compilation, &arena, modules);
     sg_arena_release(&arena);
     return error;
 }

@@ -1,109 +1,17 @@
 #include "codegen/cuda/compiler.h"
 
-#include <cuda.h>
-
-#include <nvrtc.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/shape.h"
+#include "base/hash.h"
+#include "base/thread_pool.h"
 #include "codegen/cuda/cache.h"
 #include "codegen/cuda/headers.h"
-#include "codegen/cuda/loader.h"
+#include "codegen/cuda/nvrtc_choice.h"
 
-/* clang-format off */
-#define NVRTC_CALLS(X) \
-    X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcCreateProgram) X(nvrtcDestroyProgram) \
-    X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
-/* clang-format on */
-
-enum { MAX_THREADS = 64, OPTION_COUNT = 3 };
-
-static struct {
-#define MEMBER(symbol) __typeof__(symbol) *(symbol);
-    NVRTC_CALLS(MEMBER)
-#undef MEMBER
-    int version;
-    sg_hash identity; /* of the compiler and the headers */
-    char failure[256];
-} nvrtc;
-static pthread_once_t opened = PTHREAD_ONCE_INIT;
-
-static void *open_library(int major) {
-    char file[32];
-    snprintf(file, sizeof file, "libnvrtc.so.%d", major);
-    return sg_cuda_open_library(file);
-}
-
-static void open_once(void) {
-    static const sg_cuda_symbol symbols[] = {
-#define SYMBOL(name) {#name, offsetof(__typeof__(nvrtc), name)},
-        NVRTC_CALLS(SYMBOL)
-#undef SYMBOL
-    };
-    /* The headers' own version comes first, since the driver is at least that new. */
-    int major = CUDA_VERSION >= 13000 ? 13 : 12, minor = 0;
-    void *library = open_library(major);
-    if (!library) library = open_library(major == 13 ? 12 : 13);
-    if (!library) {
-        snprintf(nvrtc.failure, sizeof nvrtc.failure,
-                 "NVRTC, the CUDA Toolkit's run-time compiler, is not installed: no libnvrtc.so.13 or "
-                 "libnvrtc.so.12 " SG_CUDA_SEARCHED);
-        return;
-    }
-    const char *missing = sg_cuda_find_calls(library, symbols, SG_COUNT_OF(symbols), &nvrtc);
-    if (missing) {
-        snprintf(nvrtc.failure, sizeof nvrtc.failure, "the NVRTC library lacks %s", missing);
-        return;
-    }
-    nvrtc.nvrtcVersion(&major, &minor);
-    /* NVRTC opens this by name, which finds it outside the library path only if it is open already. */
-    char builtins[64];
-    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
-    sg_cuda_open_library(builtins);
-    nvrtc.version = major * 1000 + minor * 10;
-    nvrtc.identity = sg_hash_int((sg_hash){0}, nvrtc.version);
-    for (int i = 0; i < sg_cuda_header_count; i++)
-        nvrtc.identity =
-            sg_hash_string(sg_hash_string(nvrtc.identity, sg_cuda_header_names[i]), sg_cuda_header_texts[i]);
-}
-
-sg_error *sg_cuda_compiler_version(int *version) {
-    pthread_once(&opened, open_once);
-    *version = nvrtc.version;
-    return nvrtc.failure[0] ? sg_fail(SG_ERR_DEVICE, "%s", nvrtc.failure) : NULL;
-}
-
-static sg_error *compile_error(nvrtcProgram program, nvrtcResult result) {
-    if (result == NVRTC_ERROR_OUT_OF_MEMORY) return sg_out_of_memory();
-    size_t length = 0;
-    if (program) nvrtc.nvrtcGetProgramLogSize(program, &length);
-    char *log = calloc(length + 1, 1);
-    if (log && length) nvrtc.nvrtcGetProgramLog(program, log);
-    sg_error *error = sg_fail(result == NVRTC_ERROR_COMPILATION ? SG_ERR_INTERNAL : SG_ERR_DEVICE,
-                              "NVRTC %d.%d could not compile a kernel (%s): %.4000s", nvrtc.version / 1000,
-                              nvrtc.version % 1000 / 10, nvrtc.nvrtcGetErrorString(result), log ? log : "");
-    free(log);
-    return error;
-}
-
-static sg_error *compile(const char *source, const char *const *options, sg_cubin *cubin) {
-    nvrtcProgram program = NULL;
-    nvrtcResult result = nvrtc.nvrtcCreateProgram(&program, source, "kernel.cu", sg_cuda_header_count,
-                                                  sg_cuda_header_texts, sg_cuda_header_names);
-    if (result == NVRTC_SUCCESS) result = nvrtc.nvrtcCompileProgram(program, OPTION_COUNT, options);
-    if (result == NVRTC_SUCCESS) result = nvrtc.nvrtcGetCUBINSize(program, &cubin->length);
-    if (result == NVRTC_SUCCESS) {
-        cubin->bytes = malloc(cubin->length);
-        result = cubin->bytes ? nvrtc.nvrtcGetCUBIN(program, cubin->bytes) : NVRTC_ERROR_OUT_OF_MEMORY;
-    }
-    sg_error *error = result == NVRTC_SUCCESS ? NULL : compile_error(program, result);
-    if (program) nvrtc.nvrtcDestroyProgram(&program);
-    return error;
-}
+enum { OPTION_COUNT = 3 };
 
 typedef struct job {
     sg_hash key;
@@ -113,11 +21,66 @@ typedef struct job {
 } job;
 
 typedef struct batch {
+    sg_nvrtc_choice choice;
     const char *options[OPTION_COUNT];
+    const sg_deadline *deadline;
     job *jobs; /* sorted by key, so that repeats of a source follow it */
     size_t count;
-    atomic_size_t next;
+    atomic_bool failed;
 } batch;
+
+sg_error *sg_cuda_compiler_version(int *version) {
+    const sg_nvrtc *nvrtc;
+    sg_error *error = sg_nvrtc_any(&nvrtc);
+    *version = error ? 0 : nvrtc->version;
+    return error;
+}
+
+static sg_error *compile_error(const batch *work, nvrtcProgram program, nvrtcResult result) {
+    const sg_nvrtc *nvrtc = work->choice.nvrtc;
+    SG_TRY(sg_deadline_check(work->deadline));
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) return sg_out_of_memory();
+    size_t length = 0;
+    if (program) nvrtc->nvrtcGetProgramLogSize(program, &length);
+    char *log = calloc(length + 1, 1);
+    if (log && length) nvrtc->nvrtcGetProgramLog(program, log);
+    sg_error *error = sg_fail(result == NVRTC_ERROR_COMPILATION ? SG_ERR_INTERNAL : SG_ERR_DEVICE,
+                              "NVRTC %d.%d could not compile a kernel for sm_%d (%s): %.4000s",
+                              nvrtc->version / 1000, nvrtc->version % 1000 / 10, work->choice.arch,
+                              nvrtc->nvrtcGetErrorString(result), log ? log : "");
+    free(log);
+    return error;
+}
+
+static int cancels(void *deadline, void *reserved) {
+    (void)reserved;
+    return sg_deadline_passed(deadline);
+}
+
+static nvrtcResult fetch_code(sg_nvrtc_choice choice, nvrtcProgram program, sg_cubin *code) {
+    const sg_nvrtc *nvrtc = choice.nvrtc;
+    nvrtcResult result =
+        (choice.ptx ? nvrtc->nvrtcGetPTXSize : nvrtc->nvrtcGetCUBINSize)(program, &code->length);
+    if (result != NVRTC_SUCCESS) return result;
+    code->bytes = malloc(code->length);
+    if (!code->bytes) return NVRTC_ERROR_OUT_OF_MEMORY;
+    return (choice.ptx ? nvrtc->nvrtcGetPTX : nvrtc->nvrtcGetCUBIN)(program, code->bytes);
+}
+
+static sg_error *compile(const batch *work, const job *task) {
+    const sg_nvrtc *nvrtc = work->choice.nvrtc;
+    SG_TRY(sg_deadline_check(work->deadline));
+    nvrtcProgram program = NULL;
+    nvrtcResult result = nvrtc->nvrtcCreateProgram(&program, task->source, "kernel.cu", sg_cuda_header_count,
+                                                   sg_cuda_header_texts, sg_cuda_header_names);
+    if (result == NVRTC_SUCCESS && work->deadline && nvrtc->set_flow_callback)
+        result = nvrtc->set_flow_callback(program, cancels, (void *)work->deadline);
+    if (result == NVRTC_SUCCESS) result = nvrtc->nvrtcCompileProgram(program, OPTION_COUNT, work->options);
+    if (result == NVRTC_SUCCESS) result = fetch_code(work->choice, program, task->cubin);
+    sg_error *error = result == NVRTC_SUCCESS ? NULL : compile_error(work, program, result);
+    if (program) nvrtc->nvrtcDestroyProgram(&program);
+    return error;
+}
 
 static int by_key(const void *left, const void *right) {
     return memcmp(&((const job *)left)->key, &((const job *)right)->key, sizeof(sg_hash));
@@ -127,18 +90,16 @@ static bool is_repeat(const batch *work, size_t i) {
     return i > 0 && sg_hash_equal(work->jobs[i].key, work->jobs[i - 1].key);
 }
 
-static void *run_jobs(void *context) {
-    batch *work = context;
-    for (size_t i = work->next++; i < work->count; i = work->next++) {
-        job *task = &work->jobs[i];
-        if (is_repeat(work, i)) continue;
-        task->error = compile(task->source, work->options, task->cubin);
-        if (task->error)
-            work->next = work->count;
-        else
-            sg_cuda_cache_store(task->key, task->cubin->bytes, task->cubin->length);
-    }
-    return NULL;
+static void run_job(const void *context, int64_t index, int thread) {
+    (void)thread;
+    batch *work = (batch *)context;
+    job *task = &work->jobs[index];
+    if (work->failed || is_repeat(work, (size_t)index)) return;
+    task->error = compile(work, task);
+    if (task->error)
+        work->failed = true;
+    else
+        sg_cuda_cache_store(task->key, task->cubin->bytes, task->cubin->length);
 }
 
 static sg_error *copy_cubin(const sg_cubin *from, sg_cubin *to) {
@@ -150,11 +111,7 @@ static sg_error *copy_cubin(const sg_cubin *from, sg_cubin *to) {
 
 static sg_error *run_batch(batch *work, int threads) {
     qsort(work->jobs, work->count, sizeof *work->jobs, by_key);
-    pthread_t helpers[MAX_THREADS];
-    int64_t wanted = sg_min(sg_min(threads, MAX_THREADS), (int64_t)work->count) - 1, started = 0;
-    while (started < wanted && pthread_create(&helpers[started], NULL, run_jobs, work) == 0) started++;
-    run_jobs(work);
-    while (started > 0) pthread_join(helpers[--started], NULL);
+    sg_parallel_for(threads, (int64_t)work->count, run_job, work);
 
     sg_error *error = NULL;
     for (size_t i = 0; i < work->count; i++) {
@@ -168,24 +125,37 @@ static sg_error *run_batch(batch *work, int threads) {
     return error;
 }
 
-sg_error *sg_cuda_compile(int arch, const char *const *sources, size_t count, int threads, sg_cubin *cubins) {
+/* Of all but the source that decides the code. */
+static sg_hash common_key(const batch *work) {
+    sg_hash key = sg_hash_int((sg_hash){0}, work->choice.nvrtc->version);
+    for (int i = 0; i < sg_cuda_header_count; i++)
+        key = sg_hash_string(sg_hash_string(key, sg_cuda_header_names[i]), sg_cuda_header_texts[i]);
+    for (int i = 0; i < OPTION_COUNT; i++) key = sg_hash_string(key, work->options[i]);
+    return key;
+}
+
+sg_error *sg_cuda_compile_for(const sg_cuda_compilation *compilation, const char *const *sources,
+                              size_t count, sg_cubin *cubins) {
     for (size_t i = 0; i < count; i++) cubins[i] = (sg_cubin){0};
     if (count == 0) return NULL;
-    int version;
-    SG_TRY(sg_cuda_compiler_version(&version));
+    sg_nvrtc_choice choice;
+    SG_TRY(sg_nvrtc_choose(compilation->target, &choice));
+    /* Only the kernels that were generated for sm_90 itself use instructions that later GPUs lack. */
     char target[48];
-    snprintf(target, sizeof target, "--gpu-architecture=sm_%d%s", arch, arch == 90 ? "a" : "");
-    batch work = {{target, "-std=c++17", "--disable-warnings"}, calloc(count + 1, sizeof(job))};
+    snprintf(target, sizeof target, "--gpu-architecture=%s_%d%s", choice.ptx ? "compute" : "sm", choice.arch,
+             compilation->target.arch == 90 ? "a" : "");
+    batch work = {choice,
+                  {target, "-std=c++17", "--disable-warnings"},
+                  compilation->deadline,
+                  calloc(count, sizeof(job))};
     if (!work.jobs) return sg_out_of_memory();
-    sg_hash common = nvrtc.identity;
-    for (int i = 0; i < OPTION_COUNT; i++) common = sg_hash_string(common, work.options[i]);
-
+    sg_hash common = common_key(&work);
     for (size_t i = 0; i < count; i++) {
         sg_hash key = sg_hash_string(common, sources[i]);
         cubins[i].bytes = sg_cuda_cache_load(key, &cubins[i].length);
         if (!cubins[i].bytes) work.jobs[work.count++] = (job){key, sources[i], &cubins[i]};
     }
-    sg_error *error = work.count ? sg_error_context(run_batch(&work, threads), "for sm_%d", arch) : NULL;
+    sg_error *error = run_batch(&work, compilation->threads);
     free(work.jobs);
     for (size_t i = 0; error && i < count; i++) {
         free(cubins[i].bytes);

@@ -26,6 +26,24 @@ static sg_error *describe(sg_cuda_device *device) {
     return sg_cuda_check(cu->device_name(device->name, sizeof device->name, device->handle), "name the GPU");
 }
 
+/* So that the kernels for older GPUs can be tried on a newer one. */
+static sg_error *pretend(sg_cuda_device *device) {
+    static const char variable[] = "SYMGRAPH_CUDA_ARCH";
+    const char *name = secure_getenv(variable);
+    if (!name || !*name) return NULL;
+    sg_cuda_device *older;
+    SG_TRY(sg_error_context(sg_cuda_device_imagine(name, &older), "%s", variable));
+    sg_cuda_target card = older->target, *own = &device->target;
+    sg_cuda_device_close(older);
+    if (card.arch > own->arch || (card.arch == 90 && own->arch != 90))
+        return sg_fail(SG_ERR_INVALID, "%s: a GPU of sm_%d cannot run the kernels for %s", variable,
+                       own->arch, name);
+    own->arch = card.arch;
+    if (own->shared_bytes > card.shared_bytes) own->shared_bytes = card.shared_bytes;
+    device->pretends = true;
+    return NULL;
+}
+
 static sg_error *connect_to(sg_cuda_device *device, int index) {
     SG_TRY(sg_cuda_open_driver(&device->cu));
     const sg_cuda_driver *cu = device->cu;
@@ -35,6 +53,8 @@ static sg_error *connect_to(sg_cuda_device *device, int index) {
         return sg_fail(SG_ERR_DEVICE, "there is no GPU number %d: the driver shows %d", index, count);
     SG_TRY(sg_cuda_check(cu->device(&device->handle, index), "find the GPU"));
     SG_TRY(describe(device));
+    SG_TRY(pretend(device));
+    SG_TRY(sg_cuda_check(cu->version(&device->driver_version), "tell its version"));
     SG_TRY(sg_cuda_check(cu->retain_context(&device->context, device->handle), "open the GPU"));
     sg_cuda_scope scope = sg_cuda_enter(device);
     CUresult result = cu->create_stream(&device->uploads, CU_STREAM_NON_BLOCKING);

@@ -13,6 +13,8 @@ typedef struct sg_cuda_device {
     CUstream uploads;
     sg_cuda_target target; /* without a precision */
     char name[128];
+    int driver_version; /* 0 if the GPU is only imagined */
+    bool pretends;      /* to be of `target`'s architecture, and so takes only PTX */
 } sg_cuda_device;
 
 sg_error *sg_cuda_device_open(int index, sg_cuda_device **device);

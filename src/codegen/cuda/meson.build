@@ -51,6 +51,7 @@ if have_cuda
     'general/rows.c',
     'kernel.c',
     'loader.c',
+    'nvrtc_choice.c',
   )
   library_sources += files(
     'action.c',

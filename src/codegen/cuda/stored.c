@@ -97,7 +97,8 @@ const void *sg_cuda_recall_cubin(const sg_store *store, const char *source, size
 }
 
 sg_error *sg_cuda_keep_cubin(const sg_store *store, const char *source, const sg_cubin *cubin) {
-    if (!store) return NULL;
+    /* The driver compiles PTX, and is not made for text from a stranger's file. */
+    if (!store || cubin->length < SELFMAG || memcmp(cubin->bytes, ELFMAG, SELFMAG) != 0) return NULL;
     /* What would be refused when it is read must not be written. */
     if (!is_whole_elf(cubin->bytes, cubin->length))
         return sg_fail(SG_ERR_DEVICE, "NVRTC made a cubin of a form that symgraph does not know");

@@ -176,7 +176,34 @@ START_TEST(errors_carry_the_log_and_leave_nothing) {
     sg_cubin cubins[2];
     ASSERT_FAILS(sg_cuda_compile(80, sources, 2, 2, cubins), SG_ERR_INTERNAL, "misspelt");
     ck_assert(!cubins[0].bytes && !cubins[1].bytes);
-    ASSERT_FAILS(sg_cuda_compile(11, sources, 1, 1, cubins), SG_ERR_DEVICE, "sm_11");
+    ASSERT_FAILS(sg_cuda_compile(11, sources, 1, 1, cubins), SG_ERR_INVALID, "no architecture 'sm_11'");
+}
+
+START_TEST(a_gpu_that_is_newer_than_nvrtc_gets_ptx_if_its_driver_can_read_that) {
+    const char *source = KERNEL("*y = 1;");
+    sg_cubin code;
+    int version;
+    ASSERT_OK(sg_cuda_compiler_version(&version));
+    ASSERT_OK(sg_cuda_compile_for(&(sg_cuda_compilation){{990, version}, 1}, &source, 1, &code));
+    const char *target = strstr(code.bytes, ".target sm_");
+    ck_assert_ptr_nonnull(target);
+    char *suffix;
+    ck_assert_int_ge(strtol(target + strlen(".target sm_"), &suffix, 10), 90);
+    ck_assert_int_eq(*suffix, '\n');
+    free(code.bytes);
+    ASSERT_FAILS(sg_cuda_compile_for(&(sg_cuda_compilation){{990, 11080}, 1}, &source, 1, &code),
+                 SG_ERR_DEVICE, "driver is for CUDA 11.8");
+    ASSERT_FAILS(sg_cuda_compile_for(&(sg_cuda_compilation){{70, 11080}, 1}, &source, 1, &code),
+                 SG_ERR_DEVICE, "sm_70 needs the NVRTC of CUDA 12");
+}
+
+START_TEST(an_interrupted_batch_leaves_nothing) {
+    const char *source = KERNEL("*y = 1;");
+    sg_cubin cubin;
+    ASSERT_FAILS(sg_cuda_compile_for(&(sg_cuda_compilation){{80}, 1, &(sg_deadline){.interrupted = true}},
+                                     &source, 1, &cubin),
+                 SG_ERR_DEADLINE, "interrupted");
+    ck_assert(!cubin.bytes && list("a/b/*") == 0);
 }
 
 void add_tests(TCase *tests) {
@@ -197,4 +224,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, cubins_are_kept_by_source_and_architecture);
     tcase_add_test(tests, a_batch_may_repeat_sources);
     tcase_add_test(tests, errors_carry_the_log_and_leave_nothing);
+    tcase_add_test(tests, a_gpu_that_is_newer_than_nvrtc_gets_ptx_if_its_driver_can_read_that);
+    tcase_add_test(tests, an_interrupted_batch_leaves_nothing);
 }

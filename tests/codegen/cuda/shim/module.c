@@ -183,11 +183,16 @@ static void leave_source(const shim_source *source) {
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     SHIM_NEED_CONTEXT();
-    image = (const char *)image + sizeof(Elf64_Ehdr) + sizeof(Elf64_Shdr);
-    char *text = NULL;
-    int arch = strncmp(image, "sm_", 3) == 0 ? (int)strtol((const char *)image + 3, &text, 10) : 0;
-    if (!arch)
+    bool is_cubin = memcmp(image, ELFMAG, SELFMAG) == 0;
+    if (is_cubin) image = (const char *)image + sizeof(Elf64_Ehdr) + sizeof(Elf64_Shdr);
+    const char *prefix = is_cubin ? "sm_" : "compute_";
+    if (strncmp(image, prefix, strlen(prefix)) != 0)
         return shim_fail(CUDA_ERROR_INVALID_IMAGE, "a real cubin: the stand-in for NVRTC was not used");
+    char *text = NULL;
+    int arch = (int)strtol((const char *)image + strlen(prefix), &text, 10),
+        own = (int)shim_setting("SYMGRAPH_SHIM_ARCH", 80);
+    if (arch > own || (is_cubin && arch / 10 != own / 10) || (*text == 'a' && arch != own))
+        return shim_fail(CUDA_ERROR_NO_BINARY_FOR_GPU, "code for %s%d on sm_%d", prefix, arch, own);
     text = strchr(text, '\n') + 1;
     pthread_mutex_lock(&lock);
     unsigned long long hash = XXH64(image, strlen(image), headers_hash());

@@ -1,5 +1,5 @@
 /* A stand-in for libnvrtc whose "cubin" is the source itself behind an empty ELF file, for the stand-in
- * driver to compile. */
+ * driver to compile. Its "PTX" is the same without that file. */
 #include <elf.h>
 #include <nvrtc.h>
 #include <stdio.h>
@@ -20,6 +20,19 @@ static const struct {
 nvrtcResult nvrtcVersion(int *major, int *minor) {
     *major = 0;
     *minor = 2;
+    return NVRTC_SUCCESS;
+}
+
+/* The last is made up, for tests that need one which no real NVRTC on the machine has. */
+static const int archs[] = {70, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121, 980};
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *numArchs) {
+    *numArchs = sizeof archs / sizeof *archs;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *supportedArchs) {
+    memcpy(supportedArchs, archs, sizeof archs);
     return NVRTC_SUCCESS;
 }
 
@@ -45,9 +58,9 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char *const *options) {
     const char *arch = NULL;
-    for (int i = 0; i < numOptions && !arch; i++) arch = strstr(options[i], "sm_");
+    for (int i = 0; i < numOptions && !arch; i++) arch = strstr(options[i], "architecture=");
     if (!arch) return NVRTC_ERROR_INVALID_OPTION;
-    if (asprintf(&prog->image, "%s\n%s", arch, prog->source) < 0) abort();
+    if (asprintf(&prog->image, "%s\n%s", strchr(arch, '=') + 1, prog->source) < 0) abort();
     return NVRTC_SUCCESS;
 }
 
@@ -71,5 +84,15 @@ nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet) {
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin) {
     memcpy(cubin, &empty_elf, sizeof empty_elf);
     memcpy(cubin + sizeof empty_elf, prog->image, strlen(prog->image) + 1);
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet) {
+    *ptxSizeRet = strlen(prog->image) + 1;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char *ptx) {
+    memcpy(ptx, prog->image, strlen(prog->image) + 1);
     return NVRTC_SUCCESS;
 }
