@@ -25,6 +25,7 @@ typedef struct sg_graph_node {
     const sg_type *declared; /* a variable's shape and dtype in the file; NULL if it has neither */
     /* Of a Const, which is a variable unless it is a scalar or a few integers. */
     const sg_tensor *value;
+    bool value_is_absent; /* a Const whose shard is absent, and which is therefore a variable */
     int32_t first_entry;
     int32_t input_count, output_count, control_count, subgraph_count, raw_count;
     const int32_t *inputs;   /* entries; a cut loss label is not among them */
@@ -66,6 +67,7 @@ typedef struct sg_read_options {
     bool pooling_rounds_up; /* for files from before `pooling_convention` */
     sg_op_families tensorflow_ops;
     struct sg_folder *folder; /* for weight shards, whose bytes the graph may borrow; may be NULL */
+    bool may_lack_shards;
     /* Patterns of names. A PlaceholderWithDefault that matches one is a variable. */
     const char *const *inputs;
     size_t input_count;

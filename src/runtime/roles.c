@@ -170,7 +170,7 @@ static sg_error *select_heads(settler *s) {
 static bool is_parameter(const settler *s, const sg_graph_node *node) {
     const variable *v = &s->variables[node->read_number];
     if (v->chosen != ROLE_OPEN) return v->chosen == ROLE_PARAMETER;
-    if (s->model->source->dialect == SG_TENSORFLOW) return v->stored || node->value;
+    if (s->model->source->dialect == SG_TENSORFLOW) return v->stored || node->value || node->value_is_absent;
     if (v->stored || v->slots & WEIGHT_SLOTS) return true;
     return !s->model->weights_name && (sg_graph_raw_attr(node, "__init__") || is_weight_name(node->name));
 }

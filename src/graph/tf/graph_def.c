@@ -292,7 +292,8 @@ static sg_error *list_initialisers(sg_graph *graph) {
 
 static sg_error *read_manifest(sg_tf_reader *r, const cJSON *manifest) {
     if (!r->options->folder) return sg_fail(SG_ERR_INVALID, "there is no folder to read the weights from");
-    return sg_shards_index(manifest, r->options->folder, &r->scratch, &r->weights, &r->repeated_weights);
+    return sg_shards_index(manifest, r->options->folder, r->options->may_lack_shards, &r->scratch,
+                           &r->weights, &r->repeated_weights);
 }
 
 static sg_error *read_model(sg_tf_reader *r, const cJSON *json) {

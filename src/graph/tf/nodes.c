@@ -56,8 +56,20 @@ static bool is_weight(const sg_tensor *value) {
     return dtype == SG_STRING || sg_tensor_count(value) > (sg_dtype_is_integer(dtype) ? SG_MAX_VALUES : 1);
 }
 
+static sg_error *make_absent_constant(sg_tf_reader *r, const sg_tf_node *source, sg_graph_node *node) {
+    sg_type *type = SG_NEW(&r->graph->arena, sg_type, 1);
+    if (!type) return sg_out_of_memory();
+    SG_TRY(sg_proto_tensor_type(sg_proto_field(sg_tf_attr(source->json, "value"), "tensor"), type));
+    node->declared = type;
+    node->op_name = NULL;
+    node->value_is_absent = true;
+    return NULL;
+}
+
 static sg_error *make_constant(sg_tf_reader *r, const sg_tf_node *source, const sg_op *op,
                                sg_graph_node *node) {
+    const sg_sharded_weight *weight = find_weight(r, source);
+    if (weight && sg_shards_is_absent(weight)) return make_absent_constant(r, source, node);
     SG_TRY(read_constant(r, source, &node->value));
     node->declared = &node->value->type;
     if (is_weight(node->value)) {

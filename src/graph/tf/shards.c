@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/download.h"
+
 /* A place in a group's stream. */
 typedef struct cursor {
-    const sg_contents *shard;
-    size_t offset; /* in that shard */
-    size_t left;   /* in the group */
+    const sg_contents *shard; /* NULL if the group is absent */
+    size_t offset;            /* in that shard */
+    size_t left;              /* in the group */
 } cursor;
 
 struct sg_sharded_weight {
@@ -91,6 +93,7 @@ static sg_error *locate_weight(const cJSON *json, cursor *c, sg_sharded_weight *
     SG_TRY(read_shape(json, &weight->type.shape));
     if (quantisation) SG_TRY(read_quantisation(quantisation, weight));
     weight->start = *c;
+    if (!c->shard) return NULL;
     if (weight->type.dtype == SG_STRING) {
         SG_TRY(skip_strings(c, sg_shape_count(&weight->type.shape)));
         weight->bytes = weight->start.left - c->left;
@@ -99,6 +102,12 @@ static sg_error *locate_weight(const cJSON *json, cursor *c, sg_sharded_weight *
     SG_TRY(sg_type_bytes(&(sg_type){is_complex ? SG_FLOAT64 : weight->type.dtype, weight->type.shape},
                          &weight->bytes));
     return take(c, weight->bytes, NULL);
+}
+
+static sg_error *read_shard(sg_folder *folder, const char *name, sg_contents *shard) {
+    SG_TRY(sg_folder_read(folder, name, shard));
+    const char *what = sg_failed_download(shard->bytes, shard->size);
+    return what ? sg_fail(SG_ERR_IO, "%s%s: it is %s", sg_folder_label(folder), name, what) : NULL;
 }
 
 /* `seen` keeps a small file from standing for a large stream, by being listed again and again. */
@@ -111,7 +120,7 @@ static sg_error *open_group(const cJSON *group, sg_folder *folder, sg_arena *are
     *c = (cursor){shard};
     for (; path; path = path->next, shard++) {
         if (!cJSON_IsString(path)) return sg_fail(SG_ERR_INVALID, "a shard's path is not a string");
-        SG_TRY(sg_folder_read(folder, path->valuestring, shard));
+        SG_TRY(read_shard(folder, path->valuestring, shard));
         if (sg_names_find(seen, shard->name, strlen(shard->name)))
             return sg_fail(SG_ERR_INVALID, "the shard %s is listed twice", shard->name);
         SG_TRY(sg_names_add(seen, shard->name, strlen(shard->name), shard));
@@ -140,13 +149,18 @@ static sg_error *index_group(const cJSON *group, cursor c, sg_arena *arena, sg_n
                    c.shard->name);
 }
 
-sg_error *sg_shards_index(const cJSON *manifest, sg_folder *folder, sg_arena *arena, sg_names *weights,
-                          sg_names *repeats) {
+sg_error *sg_shards_index(const cJSON *manifest, sg_folder *folder, bool may_lack, sg_arena *arena,
+                          sg_names *weights, sg_names *repeats) {
     sg_names seen = {0};
     sg_error *error = cJSON_IsArray(manifest) ? NULL : sg_fail(SG_ERR_INVALID, "it is not a list");
     for (const cJSON *group = manifest->child; !error && group; group = group->next) {
         cursor start;
         error = open_group(group, folder, arena, &seen, &start);
+        if (may_lack && sg_error_code(error) == SG_ERR_IO) {
+            sg_error_free(error);
+            error = NULL;
+            start = (cursor){0};
+        }
         if (!error) error = index_group(group, start, arena, weights, repeats);
     }
     sg_names_release(&seen);
@@ -154,6 +168,10 @@ sg_error *sg_shards_index(const cJSON *manifest, sg_folder *folder, sg_arena *ar
 }
 
 /* ---- Tensors ---- */
+
+bool sg_shards_is_absent(const sg_sharded_weight *weight) {
+    return !weight->start.shard;
+}
 
 static sg_error *read_strings(const sg_sharded_weight *weight, sg_tensor **tensor) {
     SG_TRY(sg_tensor_allocate(&weight->type, tensor));
