@@ -54,49 +54,54 @@ tensors interpret_ir(const sg_ir *ir, const tensors *inputs) {
     return outputs;
 }
 
-typedef struct device {
-    const sg_backend *backend;
-    sg_device *handle;
-    sg_stream *stream;
-} device;
+compiled_ir compile_ir(const sg_backend *backend, const sg_ir *ir, sg_compile_options options) {
+    compiled_ir c = {backend, ir};
+    ASSERT_OK(sg_weights_create(backend == &sg_reference_backend ? backend : &sg_cpu_backend, &c.weights));
+    options.weights = c.weights;
+    ASSERT_OK(backend->open(0, &c.device));
+    ASSERT_OK(backend->compile(c.device, ir, &options, &c.program));
+    ASSERT_OK(backend->create_stream(c.device, &c.stream));
+    ASSERT_OK(backend->instantiate(c.stream, c.program, &c.instance));
+    return c;
+}
 
-static void upload(const device *d, const tensors *list, void **buffers) {
+void compiled_ir_free(compiled_ir *c) {
+    c->backend->free_instance(c->instance);
+    c->backend->free_stream(c->stream);
+    c->backend->free_program(c->program);
+    sg_weights_free(c->weights);
+    c->backend->close(c->device);
+}
+
+static void upload(const compiled_ir *c, const tensors *list, void **buffers) {
     for (int i = 0; i < list->count; i++) {
         size_t bytes = sg_tensor_bytes(list->at[i]);
-        ASSERT_OK(d->backend->allocate(d->handle, bytes ? bytes : 1, &buffers[i]));
-        ASSERT_OK(d->backend->copy(d->stream, buffers[i], list->at[i]->data, bytes, SG_COPY_TO_DEVICE));
+        ASSERT_OK(c->backend->allocate(c->device, bytes ? bytes : 1, &buffers[i]));
+        ASSERT_OK(c->backend->copy(c->stream, buffers[i], list->at[i]->data, bytes, SG_COPY_TO_DEVICE));
     }
 }
 
-tensors run_on_backend(const sg_backend *backend, const sg_ir *ir, const tensors *inputs, int threads) {
-    device d = {backend};
-    sg_compile_options options = {.threads = threads};
-    sg_program *program;
-    sg_instance *instance;
-    ASSERT_OK(
-        sg_weights_create(backend == &sg_reference_backend ? backend : &sg_cpu_backend, &options.weights));
-    ASSERT_OK(backend->open(0, &d.handle));
-    ASSERT_OK(backend->compile(d.handle, ir, &options, &program));
-    ASSERT_OK(backend->create_stream(d.handle, &d.stream));
-    ASSERT_OK(backend->instantiate(d.stream, program, &instance));
-
-    tensors outputs = allocate_outputs(ir);
+tensors run_compiled(const compiled_ir *c, const tensors *inputs, int runs) {
+    const sg_backend *backend = c->backend;
+    tensors outputs = allocate_outputs(c->ir);
     void *x[MOST_TENSORS] = {0}, *y[MOST_TENSORS] = {0};
-    upload(&d, inputs, x);
-    upload(&d, &outputs, y);
-    for (int run = 0; run < 2; run++) ASSERT_OK(backend->run(instance, (const void *const *)x, y, NULL));
+    upload(c, inputs, x);
+    upload(c, &outputs, y);
+    for (int run = 0; run < runs; run++)
+        ASSERT_OK(backend->run(c->instance, (const void *const *)x, y, NULL));
     for (int i = 0; i < outputs.count; i++)
-        ASSERT_OK(backend->copy(d.stream, outputs.at[i]->data, y[i], sg_tensor_bytes(outputs.at[i]),
+        ASSERT_OK(backend->copy(c->stream, outputs.at[i]->data, y[i], sg_tensor_bytes(outputs.at[i]),
                                 SG_COPY_TO_HOST));
-    ASSERT_OK(backend->finish(d.stream));
+    ASSERT_OK(backend->finish(c->stream));
+    for (int i = 0; i < inputs->count; i++) backend->release(c->device, x[i]);
+    for (int i = 0; i < outputs.count; i++) backend->release(c->device, y[i]);
+    return outputs;
+}
 
-    backend->free_instance(instance);
-    for (int i = 0; i < inputs->count; i++) backend->release(d.handle, x[i]);
-    for (int i = 0; i < outputs.count; i++) backend->release(d.handle, y[i]);
-    backend->free_stream(d.stream);
-    backend->free_program(program);
-    sg_weights_free(options.weights);
-    backend->close(d.handle);
+tensors run_on_backend(const sg_backend *backend, const sg_ir *ir, const tensors *inputs, int threads) {
+    compiled_ir c = compile_ir(backend, ir, (sg_compile_options){.threads = threads});
+    tensors outputs = run_compiled(&c, inputs, 2);
+    compiled_ir_free(&c);
     return outputs;
 }
 

@@ -142,10 +142,10 @@ START_TEST(vector_functions_keep_their_stated_accuracy) {
             memcpy(&x[i], &(uint32_t){(uint32_t)(first + i * step)}, sizeof *x);
         ASSERT_OK(sg_cpu_backend.run(program.instance, (const void *[]){x}, (void *[]){y}, NULL));
         for (int i = 0; i < COUNT; i++) {
-            if (fpclassify(x[i]) == FP_SUBNORMAL) continue;
             double exact = accuracies[_i].exact(x[i]), error = fabs(y[i] - exact);
-            if (y[i] == (float)exact || (isnan(exact) && isnan(y[i])) || (y[i] == 0 && error < 2 * FLT_MIN))
-                continue;
+            if (y[i] == (float)exact || (isnan(exact) && isnan(y[i]))) continue;
+            /* The sigmoid's exponential overflows there, as in the frameworks. */
+            if (accuracies[_i].fn == SG_FN_SIGMOID && y[i] == 0 && exact < 1 / (double)FLT_MAX) continue;
             /* GELU's formula cancels for negative x, so its error is measured against x. */
             int exponent;
             (void)frexp(accuracies[_i].fn == SG_FN_GELU ? x[i] : exact, &exponent);

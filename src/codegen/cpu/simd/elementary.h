@@ -45,14 +45,17 @@ SG_INLINE float horner(float x, const float *coefficients, int count) {
 
 SG_INLINE float vector_exp(float x) {
     const float rounder = 0x1.8p23F + 254;
-    x = pick(x < -104, -104, x);
+    /* A product that underflows is slow on some processors, and masked scores are common. */
+    bool vanishes = x < -104;
+    x = pick(vanishes, 0, x);
     x = pick(x > 89, 89, x);
     float shifted = x * 1.44269504F + rounder, n = shifted - rounder;
     float r = x - n * LN2_HIGH - n * LN2_LOW;
     float tail = POLYNOMIAL(r, 0.0013814558F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F);
     /* 2^n as two factors, since it may lie outside float's range when the result does not. */
     uint32_t exponents = bits_of(shifted) & 0x1FFU, half = exponents / 2;
-    return (r * r * tail + r + 1) * float_of(half << 23) * float_of((exponents - half) << 23);
+    return (r * r * tail + r + 1) * float_of(half << 23) *
+           pick(vanishes, 0, float_of((exponents - half) << 23));
 }
 
 /* For an x up to 127. What would be denormal is 0. */

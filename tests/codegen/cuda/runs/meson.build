@@ -26,6 +26,16 @@ foreach name, command : cuda_runs
          suite: where == 'gpu' ? 'gpu' : 'gpu_sanitizer', timeout: 1800)
   endforeach
 endforeach
+extremes = check_executables['ir_extremes']
+foreach precision : ['f32', 'f16']
+  test('cuda_extremes_' + precision, on_cuda, args: ['shim', extremes],
+       env: {'SYMGRAPH_TEST_PRECISIONS': precision, 'SYMGRAPH_TEST_NVRTC': '0'}, depends: shim_libraries,
+       suite: ['shim', 'slow'], timeout: 1800)
+endforeach
+test('gpu_extremes', on_cuda, args: ['gpu', extremes], env: {'SYMGRAPH_TEST_SEEDS': '0,4'}, suite: 'gpu',
+     timeout: 1800)
+test('gpu_extremes_tuned', on_cuda, args: ['gpu', extremes], env: {'SYMGRAPH_TEST_TUNE': '1'}, suite: 'gpu',
+     timeout: 1800)
 # Too large for the shim and for the sanitizers.
 foreach name : ['large_tensors', 'random_operators']
   test('gpu_' + name, on_cuda, args: ['gpu', check_executables[name]], suite: 'gpu', timeout: 1800)
