@@ -9,6 +9,7 @@
 #ifndef SG_BASE_THREAD_POOL_H
 #define SG_BASE_THREAD_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* `thread` is below the number of threads asked for, and no two calls at a time share it. The caller is 0. */
@@ -26,8 +27,9 @@ typedef struct sg_team {
 } sg_team;
 
 /* Borrows or returns workers. The result is the number of threads that the team now has, the caller
- * included, from 1 to `threads`. */
-int sg_team_resize(sg_team *team, int threads);
+ * included, from 1 to `threads`. For a job that `is_brief`, it leaves out workers that missed their last
+ * offer and have not had a core since, as they would miss this one too. */
+int sg_team_resize(sg_team *team, int threads, bool is_brief);
 /* Calls `body` for each item below `parts`, which is at most the team's size: on the thread of that number,
  * or on the caller if that thread is late. */
 void sg_team_run(sg_team *team, int parts, sg_pool_body *body, const void *context);

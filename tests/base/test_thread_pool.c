@@ -78,7 +78,7 @@ static void meet(const void *context, int64_t part, int thread) {
 }
 
 static void meet_worker(sg_team *team, meeting *m) {
-    while (sg_team_resize(team, 2) < 2) usleep(1000);
+    ck_assert_int_eq(sg_team_resize(team, 2, false), 2);
     sg_team_run(team, 2, meet, m);
 }
 
@@ -99,9 +99,31 @@ START_TEST(nobody_waits_for_a_worker_that_has_lost_its_core) {
     while (!is_held) usleep(100);
     tally t = {0};
     sg_team_run(&team, 2, count, &t);
+    ck_assert_int_eq(sg_team_resize(&team, 2, true), 1);
+    ck_assert_int_eq(sg_team_resize(&team, 2, false), 2);
     is_held = false;
+    while (sg_team_resize(&team, 2, true) < 2) usleep(100);
     sg_team_release(&team);
     for (int i = 0; i < 2; i++) ck_assert(t.visits[i] == 1 && t.owner[i] == 0);
+}
+END_TEST
+
+/* To the caller, a worker that sleeps looks like one that has lost its core. */
+static void sleep_until_moved(const void *context, int64_t part, int thread) {
+    meet(context, part, thread);
+    cpu_set_t cores;
+    while (thread == 1 && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > 1)
+        usleep(200);
+}
+
+START_TEST(a_worker_that_is_held_up_in_its_part_borrows_the_callers_core) {
+    sg_team team = {0};
+    meeting before = {0}, after = {0};
+    ck_assert_int_eq(sg_team_resize(&team, 2, false), 2);
+    sg_team_run(&team, 2, sleep_until_moved, &before);
+    meet_worker(&team, &after);
+    sg_team_release(&team);
+    ck_assert(CPU_EQUAL(&before.cores, &after.cores));
 }
 END_TEST
 
@@ -152,6 +174,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_test(tests, each_item_runs_once_from_many_callers_and_when_nested);
     tcase_add_test(tests, nobody_waits_for_a_worker_that_has_lost_its_core);
+    tcase_add_test(tests, a_worker_that_is_held_up_in_its_part_borrows_the_callers_core);
     tcase_add_test(tests, a_worker_moves_to_the_cores_of_each_caller);
     tcase_add_test(tests, both_sides_of_a_fork_get_workers);
 }

@@ -4,6 +4,8 @@
 
 /* Several times what handing out work and waiting for it costs. */
 static const double parallel_cycles = 30000;
+/* A few times what waking a thread takes. */
+static const double brief_cycles = 5e5;
 /* Between two looks at the deadline. Cache misses can make an estimate a hundred times too low. */
 static const double polling_cycles = 1e6;
 
@@ -29,7 +31,9 @@ int sg_threads_for(int available, double cycles) {
 int sg_loop_threads(sg_cpu_run *run, sg_workload work) {
     if (work.threads == 1 || work.count <= 1) return 1;
     int rivals = run->shares_cores ? atomic_load_explicit(&sharing_runs, memory_order_relaxed) : 1;
-    return (int)sg_min(sg_team_resize(&run->team, work.threads / rivals), work.count);
+    return (int)sg_min(
+        sg_team_resize(&run->team, work.threads / rivals, work.cycles > 0 && work.cycles < brief_cycles),
+        work.count);
 }
 
 typedef struct job {

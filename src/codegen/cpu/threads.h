@@ -30,7 +30,7 @@ int sg_threads_for(int available, double cycles);
 typedef struct sg_workload {
     int threads;
     int64_t count; /* of items */
-    double cycles; /* of all the items, roughly */
+    double cycles; /* of all the items, roughly; 0 if unknown */
 } sg_workload;
 
 /* Gives each thread an equal range of the items, in one call or several.

@@ -281,10 +281,8 @@ static sg_error *run_rnn(const sg_cpu_call *call) {
     copy_state(call, h, &task->in[SG_RNN_FIRST_H], true);
     if (plan->new_c) copy_state(call, sg_cpu_space_at(call, plan->c, 0), &task->in[SG_RNN_FIRST_C], true);
     if (has(task, SG_RNN_INPUT_WEIGHT) && plan->steps > 0) multiply_inputs(call);
-    /* Each range packs the state anew, so the loops are told fewer cycles and cut only very long steps. */
-    double cycles = plan->step_cycles / 32;
-    sg_workload units = {plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), cycles};
-    sg_workload outputs = {plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), cycles};
+    sg_workload units = {plan->step_threads, sg_ceil_div(plan->units, UNIT_MULTIPLE), plan->step_cycles};
+    sg_workload outputs = {plan->step_threads, sg_ceil_div(plan->outputs, UNIT_MULTIPLE), plan->step_cycles};
     for (int64_t i = 0; i < plan->steps && !sg_run_is_stopped(call->run); i++) {
         job j = {call, task->node->attrs.rnn.reverse ? plan->steps - 1 - i : i, h, other_h, i % 2};
         sg_parallel(call->run, units, step_slices, &j);
