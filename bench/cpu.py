@@ -42,7 +42,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=environment | {"OMP_NUM_THREADS": str(job["threads"])},
+            env=environment | {"OMP_NUM_THREADS": str(job["threads"])} if job["threads"] else environment,
         )
 
     def answer(self) -> dict[str, Any]:
@@ -52,9 +52,9 @@ class Worker:
         self.process.send_signal(signal.SIGSTOP)
         return dict(json.loads(line))
 
-    def take_turn(self) -> dict[str, Any]:
+    def take_turn(self, seconds: float = TURN_SECONDS) -> dict[str, Any]:
         self.process.send_signal(signal.SIGCONT)
-        print(TURN_SECONDS, file=self.process.stdin, flush=True)
+        print(seconds, file=self.process.stdin, flush=True)
         return self.answer()
 
     def close(self) -> None:

@@ -114,8 +114,8 @@ def memory_mb(key: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(key)) * 1024 / 1e6
 
 
-def median_ms(run: Callable[[], object], seconds: float) -> float:
-    """The first run warms the caches, and counts only if it fills the turn."""
+def time_runs(run: Callable[[], object], seconds: float) -> list[float]:
+    """In milliseconds. The first run warms the caches, and counts only if it fills the turn."""
     samples: list[float] = []
     clock = time.perf_counter
     end, stop = 0.0, clock() + seconds
@@ -123,8 +123,8 @@ def median_ms(run: Callable[[], object], seconds: float) -> float:
         start = clock()
         run()
         end = clock()
-        samples.append(end - start)
-    return 1e3 * statistics.median(samples[1:] or samples)
+        samples.append(1e3 * (end - start))
+    return samples[1:] or samples
 
 
 def main(job: dict[str, Any]) -> None:
@@ -143,7 +143,8 @@ def main(job: dict[str, Any]) -> None:
     numpy.save(job["output"], network.result())
     answer(ended=ended, version=network.version)
     for line in sys.stdin:
-        answer(ms=median_ms(network.run, float(line)))
+        samples = time_runs(network.run, float(line))
+        answer(ms=statistics.median(samples), mean_ms=statistics.mean(samples))
 
 
 if __name__ == "__main__":
