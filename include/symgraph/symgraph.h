@@ -325,8 +325,8 @@ SG_API const char *sg_session_note(const sg_session *session, size_t index);
 
 typedef struct sg_run_options {
     size_t size;
-    /* From the start of the call. Once it has passed, the run ends with SG_ERR_DEADLINE before its next step;
-     * on a GPU, before its next launch from the host. Default: none. */
+    /* From the start of the call. Once it has passed, the run ends with SG_ERR_DEADLINE, also while it plans.
+     * What a GPU has been given still finishes first. Default: none. */
     double timeout_ms;
     bool outputs_on_device; /* the session's own outputs stay in the device's memory */
     bool time_device;       /* measure sg_run_report.device_ms */
@@ -361,7 +361,8 @@ SG_API sg_error *sg_session_enqueue(sg_session *session, const sg_tensor *const 
                                     const sg_run_options *options, void *stream);
 /* Waits for the enqueued runs. Running, preparing, copying, trimming and freeing do so too. */
 SG_API sg_error *sg_session_wait(sg_session *session);
-/* Makes the plan for such inputs without running it, as far as no shape depends on data. */
+/* Makes the plan for such inputs without running it, as far as no shape depends on data. It has no timeout,
+ * but counts as a run for sg_session_interrupt. */
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
 /* Ends the session's run with SG_ERR_DEADLINE, and returns at once. Safe on any thread and in a signal
  * handler, while the session exists. It is never lost: if no run is in progress, or that one finishes first,

@@ -81,6 +81,7 @@ static PyObject *take_outputs(session_object *self) {
 typedef struct run_call {
     PyObject *inputs, *outputs; /* tuples; only an enqueued run has outputs */
     sg_run_options options;
+    bool only_plans;
     int heeds_ctrl_c;
     unsigned long long stream;
 } run_call;
@@ -88,6 +89,7 @@ typedef struct run_call {
 static sg_error *call_library(sg_session *session, const run_call *call, sg_tensor **inputs,
                               size_t input_count, sg_tensor **outputs, size_t output_count) {
     const sg_tensor *const *read = (const sg_tensor *const *)inputs;
+    if (call->only_plans) return sg_session_prepare(session, read, input_count);
     if (!outputs) return sg_session_run(session, read, input_count, NULL, 0, &call->options);
     void *stream =
         (void *)(uintptr_t)call->stream; /* NOLINT(performance-no-int-to-ptr): as libraries give it */
@@ -119,8 +121,8 @@ static PyObject *run(PyObject *object, PyObject *args) {
     session_object *self = (session_object *)object;
     run_call call = {.options.size = sizeof call.options};
     int on_device;
-    if (!PyArg_ParseTuple(args, "O!dpp", &PyTuple_Type, &call.inputs, &call.options.timeout_ms,
-                          &call.heeds_ctrl_c, &on_device) ||
+    if (!PyArg_ParseTuple(args, "O!pdp", &PyTuple_Type, &call.inputs, &call.heeds_ctrl_c,
+                          &call.options.timeout_ms, &on_device) ||
         !claim(self))
         return NULL;
     call.options.outputs_on_device = on_device;
@@ -130,11 +132,21 @@ static PyObject *run(PyObject *object, PyObject *args) {
     return outputs;
 }
 
+static PyObject *prepare(PyObject *object, PyObject *args) {
+    session_object *self = (session_object *)object;
+    run_call call = {.only_plans = true};
+    if (!PyArg_ParseTuple(args, "O!p", &PyTuple_Type, &call.inputs, &call.heeds_ctrl_c) || !claim(self))
+        return NULL;
+    bool planned = perform(self, &call);
+    self->busy = false;
+    return planned ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *enqueue(PyObject *object, PyObject *args) {
     session_object *self = (session_object *)object;
     run_call call = {.options.size = sizeof call.options};
-    if (!PyArg_ParseTuple(args, "O!dpO!K", &PyTuple_Type, &call.inputs, &call.options.timeout_ms,
-                          &call.heeds_ctrl_c, &PyTuple_Type, &call.outputs, &call.stream) ||
+    if (!PyArg_ParseTuple(args, "O!pdO!K", &PyTuple_Type, &call.inputs, &call.heeds_ctrl_c,
+                          &call.options.timeout_ms, &PyTuple_Type, &call.outputs, &call.stream) ||
         !claim(self))
         return NULL;
     bool queued = perform(self, &call);
@@ -205,6 +217,7 @@ PyTypeObject session_type = {
     .tp_methods =
         (PyMethodDef[]){
             {"run", run, METH_VARARGS},
+            {"prepare", prepare, METH_VARARGS},
             {"enqueue", enqueue, METH_VARARGS},
             {"wait", wait_for_runs, METH_NOARGS},
             {"pinned", pinned, METH_VARARGS},

@@ -25,17 +25,18 @@ class Tensor:
 
 class Session:
     def run(
-        self, inputs: tuple[Tensor, ...], timeout_ms: float, heeds_ctrl_c: bool, on_device: bool, /
+        self, inputs: tuple[Tensor, ...], heeds_ctrl_c: bool, timeout_ms: float, on_device: bool, /
     ) -> list[Tensor]: ...
     def enqueue(
         self,
         inputs: tuple[Tensor, ...],
-        timeout_ms: float,
         heeds_ctrl_c: bool,
+        timeout_ms: float,
         outputs: tuple[Tensor, ...],
         stream: int,
         /,
     ) -> None: ...
+    def prepare(self, inputs: tuple[Tensor, ...], heeds_ctrl_c: bool, /) -> None: ...
     def wait(self) -> None: ...
     def pinned(self, dtype: str, shape: tuple[int, ...], /) -> Tensor: ...
     def trim(self) -> None: ...

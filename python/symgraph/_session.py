@@ -117,7 +117,7 @@ class Session:
     def _start(
         self, call: Callable[..., _Result], given: Mapping[str, Any], stream: int, *rest: object
     ) -> _Result:
-        how = (self.options.timeout_ms, threading.current_thread() is threading.main_thread(), *rest)
+        how = (threading.current_thread() is threading.main_thread(), *rest)
         inputs = self._inputs(given, stream, self._keeps_uint8)
         try:
             return call(inputs, *how)
@@ -137,10 +137,16 @@ class Session:
     def run(self, /, *values: Any, **named: Any) -> Outputs:
         """Takes the inputs in order, by name, or as one mapping. The caller owns the results."""
         given = self._arrange(values, named)
-        results = self._start(self._session.run, given, 0, self.options.outputs_on_device)
+        results = self._start(
+            self._session.run, given, 0, self.options.timeout_ms, self.options.outputs_on_device
+        )
         outputs = Outputs(map(from_tensor, results))
         outputs.names = self._output_names
         return outputs
+
+    def prepare(self, /, *values: Any, **named: Any) -> None:
+        """Makes the plan for such inputs, for all sessions with these options. No timeout applies."""
+        self._start(self._session.prepare, self._arrange(values, named), 0)
 
     def enqueue(self, /, *values: Any, out: Any, stream: Any = 0) -> None:
         """Queues a run on a CUDA stream without waiting for it.
@@ -161,7 +167,8 @@ class Session:
             except (_native.Error, TypeError, ValueError) as error:
                 _name_in(error, "output", name)
                 raise
-        self._start(self._session.enqueue, self._arrange(values, {}), handle, tuple(outputs), handle)
+        given = self._arrange(values, {})
+        self._start(self._session.enqueue, given, handle, self.options.timeout_ms, tuple(outputs), handle)
 
     def wait(self) -> None:
         """Waits for the enqueued runs."""

@@ -13,3 +13,14 @@ sg_error *sg_deadline_check(const sg_deadline *deadline) {
     return sg_fail(SG_ERR_DEADLINE,
                    deadline->interrupted ? "the run was interrupted" : "the run was stopped at its deadline");
 }
+
+/* An interruption may come from a signal handler, which cannot signal a condition. */
+sg_error *sg_deadline_wait(const sg_deadline *deadline, pthread_cond_t *condition, pthread_mutex_t *lock) {
+    enum { SECOND_NS = 1000000000, PAUSE_NS = SECOND_NS / 100 };
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_sec += (until.tv_nsec + PAUSE_NS) / SECOND_NS;
+    until.tv_nsec = (until.tv_nsec + PAUSE_NS) % SECOND_NS;
+    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
+    return sg_deadline_check(deadline);
+}

@@ -4,6 +4,7 @@
 #ifndef SG_BASE_DEADLINE_H
 #define SG_BASE_DEADLINE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/error.h"
@@ -24,5 +25,7 @@ static inline bool sg_deadline_passed(const sg_deadline *deadline) {
 
 /* SG_ERR_DEADLINE if it has passed. */
 sg_error *sg_deadline_check(const sg_deadline *deadline);
+/* As pthread_cond_wait, but it returns every few milliseconds, with the result of sg_deadline_check. */
+sg_error *sg_deadline_wait(const sg_deadline *deadline, pthread_cond_t *condition, pthread_mutex_t *lock);
 
 #endif

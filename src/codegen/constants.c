@@ -13,19 +13,24 @@ typedef struct expression {
     sg_value *leaves;
     size_t leaf_count, leaf_capacity;
     sg_ir *part;
+    const sg_deadline *deadline;
     const void **inputs;
     int64_t stored_count;   /* of its leaves */
     size_t generated_bytes; /* likewise */
 } expression;
 
 /* For a node without inputs that is not a stored constant. */
-static void generate(const sg_node *node, const sg_type *type, void *data) {
+static sg_error *generate(const sg_node *node, const sg_type *type, const sg_deadline *deadline, void *data) {
+    enum { BETWEEN_CHECKS = 1 << 16 };
     bool counts = node->prim == SG_PRIM_IOTA;
     sg_number fill = counts ? (sg_number){0} : sg_expr_evaluate(&node->expr, NULL);
     int64_t count = sg_shape_count(&type->shape);
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
+        if (i % BETWEEN_CHECKS == 0) SG_TRY(sg_deadline_check(deadline));
         sg_number_store(type->dtype, data, i,
                         counts ? sg_number_cast((sg_number){.integer = i}, SG_INT64, type->dtype) : fill);
+    }
+    return NULL;
 }
 
 /* A plan has many constants, so nothing here is as long as the IR. */
@@ -83,7 +88,7 @@ static sg_error *cut_out(const sg_ir *ir, sg_value root, expression *e) {
         void *data =
             sg_arena_alloc(&e->arena, (size_t)sg_shape_count(&type->shape), sg_dtype_size(type->dtype));
         if (!data) return sg_out_of_memory();
-        generate(node, type, data);
+        SG_TRY(generate(node, type, e->deadline, data));
         e->inputs[i] = data;
     }
     return sg_ir_extract(ir, e->leaves, (int)e->leaf_count, &root, 1, &e->part);
@@ -94,13 +99,15 @@ static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const ex
     sg_program *program = NULL;
     sg_stream *stream = NULL;
     sg_instance *instance = NULL;
-    const sg_compile_options options = {.precision = SG_PRECISION_F32, .threads = 1, .weights = weights};
+    const sg_compile_options options = {
+        .precision = SG_PRECISION_F32, .threads = 1, .weights = weights, .deadline = e->deadline};
     SG_TRY(backend->open(0, &device));
     sg_error *error = backend->compile(device, e->part, &options, &program);
     if (!error)
         error = sg_budget_borrow(sg_bytes_add(e->generated_bytes, backend->report(program)->arena_bytes),
                                  e->stored_count);
     if (!error) error = backend->create_stream(device, &stream);
+    if (!error && backend->set_deadline) backend->set_deadline(stream, e->deadline);
     if (!error) error = backend->instantiate(stream, program, &instance);
     if (!error) error = backend->run(instance, e->inputs, &result, NULL);
     if (!error) error = backend->finish(stream);
@@ -112,8 +119,8 @@ static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const ex
 }
 
 static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir, sg_value value,
-                         void *result) {
-    expression e = {0};
+                         const sg_deadline *deadline, void *result) {
+    expression e = {.deadline = deadline};
     sg_error *error = cut_out(ir, value, &e);
     if (!error) error = run_on(evaluator, weights, &e, result);
     if (e.part) sg_ir_free(e.part);
@@ -147,7 +154,7 @@ const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value) {
 }
 
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
-                               sg_value value, sg_tensor **tensor) {
+                               sg_value value, const sg_deadline *deadline, sg_tensor **tensor) {
     const sg_type *type = sg_ir_type(ir, value);
     size_t bytes = 0;
     SG_TRY(sg_type_bytes(type, &bytes));
@@ -162,9 +169,9 @@ sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights,
     if (node->prim == SG_PRIM_CONSTANT)
         memcpy((*tensor)->data, node->attrs.constant.data, bytes);
     else if (node->input_count == 0)
-        generate(node, type, (*tensor)->data);
+        error = generate(node, type, deadline, (*tensor)->data);
     else
-        error = compute(evaluator, weights, ir, before_reshapes(ir, value), (*tensor)->data);
+        error = compute(evaluator, weights, ir, before_reshapes(ir, value), deadline, (*tensor)->data);
     if (!error) return NULL;
     sg_tensor_free(*tensor);
     *tensor = NULL;

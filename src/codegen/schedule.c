@@ -6,13 +6,14 @@
 #include "codegen/schedule/draft.h"
 
 static sg_error *run_phases(sg_schedule_draft *draft) {
-    SG_TRY(sg_join_chains(draft));
-    SG_TRY(sg_schedule_draft_begin(draft));
-    SG_TRY(sg_choose_storage(draft));
-    sg_choose_layouts(draft);
-    SG_TRY(sg_place_roots(draft));
-    SG_TRY(sg_make_steps(draft));
-    return sg_plan_memory(draft);
+    static sg_error *(*const phases[])(sg_schedule_draft *) = {
+        sg_join_chains, sg_schedule_draft_begin, sg_choose_storage, sg_choose_layouts,
+        sg_place_roots, sg_make_steps,           sg_plan_memory};
+    for (size_t i = 0; i < SG_COUNT_OF(phases); i++) {
+        SG_TRY(sg_deadline_check(draft->policy->deadline));
+        SG_TRY(phases[i](draft));
+    }
+    return NULL;
 }
 
 sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedule **schedule) {

@@ -9,6 +9,7 @@
 #ifndef SG_CODEGEN_SCHEDULE_H
 #define SG_CODEGEN_SCHEDULE_H
 
+#include "base/deadline.h"
 #include "ir/ir.h"
 
 typedef enum sg_buffer_kind {
@@ -104,6 +105,7 @@ typedef struct sg_policy {
      * input of the next and has no other reader, and all but the last have only constants as their other
      * inputs. The step's node is a copy of the last one that reads the first one's input. */
     int (*chain_length)(void *context, const sg_node *const *nodes, int count);
+    const sg_deadline *deadline; /* optional */
 } sg_policy;
 
 sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedule **schedule);

@@ -98,22 +98,32 @@ static void link_out(sg_weights *weights, const sg_weight *weight) {
     weights->count--;
 }
 
-/* Holds the weight if it exists. Otherwise enters a new one, for the caller to build. NULL without memory. */
-static sg_weight *hold_or_claim(sg_weights *weights, sg_hash key, bool *exists) {
+static sg_error *claim(sg_weights *weights, sg_hash key, sg_weight **weight) {
+    *weight = calloc(1, sizeof **weight);
+    if (!*weight) return sg_out_of_memory();
+    **weight = (sg_weight){.table = weights, .key = key};
+    link_in(weights, *weight);
+    if (++weights->count > weights->bucket_count) grow(weights);
+    return NULL;
+}
+
+/* Holds the weight if it exists. Otherwise enters a new one, for the caller to build. */
+static sg_error *hold_or_claim(sg_weights *weights, sg_hash key, const sg_deadline *deadline,
+                               sg_weight **weight, bool *exists) {
     pthread_mutex_lock(&weights->lock);
-    sg_weight *weight = NULL;
-    while ((weight = *link_to(weights, key)) && weight->holders == 0)
-        pthread_cond_wait(&weights->building_ended, &weights->lock);
-    *exists = weight != NULL;
-    if (*exists) {
-        weight->holders++;
-    } else if ((weight = calloc(1, sizeof *weight))) {
-        *weight = (sg_weight){.table = weights, .key = key};
-        link_in(weights, weight);
-        if (++weights->count > weights->bucket_count) grow(weights);
+    sg_error *error = NULL;
+    sg_weight *found = NULL;
+    while (!error && (found = *link_to(weights, key)) && found->holders == 0)
+        error = sg_deadline_wait(deadline, &weights->building_ended, &weights->lock);
+    *exists = found != NULL;
+    if (!error && found) {
+        found->holders++;
+        *weight = found;
+    } else if (!error) {
+        error = claim(weights, key, weight);
     }
     pthread_mutex_unlock(&weights->lock);
-    return weight;
+    return error;
 }
 
 /* The size of the weight if it is worth storing and harmless whatever its bytes are; else 0. */
@@ -149,7 +159,8 @@ static void drop_data(sg_weight *weight) {
 
 static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
     sg_tensor *dense = NULL;
-    SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, &dense));
+    SG_TRY(
+        sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, packing->deadline, &dense));
     if (!packing->pack) {
         weight->unpacked = dense;
         weight->data = dense->data;
@@ -199,10 +210,10 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
                              sg_weight **weight) {
     *weight = NULL;
     if (!ir->values[value].constant) return sg_fail(SG_ERR_INTERNAL, "a weight must be a constant");
+    SG_TRY(sg_deadline_check(packing->deadline));
     SG_TRY(sg_budget_hold(ir, value));
     bool exists = false;
-    *weight = hold_or_claim(weights, key_of(ir, value, packing->key), &exists);
-    if (!*weight) return sg_out_of_memory();
+    SG_TRY(hold_or_claim(weights, key_of(ir, value, packing->key), packing->deadline, weight, &exists));
     if (exists) return NULL;
 
     sg_error *error = build(*weight, ir, value, packing);

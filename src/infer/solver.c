@@ -78,6 +78,7 @@ sg_error *sg_solver_propagate(sg_solver *solver) {
     for (int32_t n; (n = sg_worklist_take(&solver->worklist)) >= 0;) {
         const sg_graph_node *node = &solver->graph->nodes[n];
         if (!node->op || !node->op->infer) continue;
+        SG_TRY(sg_deadline_check(solver->root->deadline));
         sg_infer in = {.solver = solver, .node = node, .node_number = n};
         node->op->infer(&in, node->attrs);
         sg_arena_release(&in.scratch);
@@ -194,6 +195,10 @@ void sg_solver_free(sg_solver *solver) {
     sg_arena_release(&solver->arena);
     free(solver->given);
     free(solver);
+}
+
+void sg_solver_set_deadline(sg_solver *solver, const sg_deadline *deadline) {
+    solver->deadline = deadline;
 }
 
 sg_error *sg_solver_give(sg_solver *solver, int32_t entry, const sg_type *type, const char *origin,

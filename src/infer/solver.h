@@ -3,6 +3,7 @@
 #ifndef SG_INFER_SOLVER_H
 #define SG_INFER_SOLVER_H
 
+#include "base/deadline.h"
 #include "graph/graph.h"
 #include "infer/values.h"
 
@@ -10,6 +11,8 @@ typedef struct sg_solver sg_solver;
 
 sg_error *sg_solver_create(const sg_graph *graph, sg_solver **solver);
 void sg_solver_free(sg_solver *solver);
+/* It ends the solver's runs from now on, and must outlive them. */
+void sg_solver_set_deadline(sg_solver *solver, const sg_deadline *deadline);
 
 /* Adds what is known of an entry, for the next run. `origin` is a phrase for messages ("the weights file")
  * and must outlive the solver. With `replaces_declared`, a given shape or dtype overrides the variable's own

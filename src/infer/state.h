@@ -82,6 +82,7 @@ struct sg_solver {
 
     /* These are the root's alone. The arena holds all that is above, for nested solvers too. */
     sg_arena arena;
+    const sg_deadline *deadline;
     sg_given *given;
     size_t given_count, given_capacity;
     sg_default_queue defaults[SG_DEFAULT_KIND_COUNT];

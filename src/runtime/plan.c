@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "codegen/dump.h"
-#include "codegen/host.h"
 #include "ir/describe.h"
 #include "ir/passes/passes.h"
 #include "runtime/compiled/compiled.h"
@@ -68,7 +67,8 @@ static sg_error *lower(const sg_plan_request *request, const sg_graph *graph, co
                                     .kept = stage->kept,
                                     .kept_count = stage->kept_count,
                                     .table_uses = request->model->tables.uses,
-                                    .strict_indices = request->settings->strict_indices};
+                                    .strict_indices = request->settings->strict_indices,
+                                    .deadline = request->settings->compile.deadline};
     sg_dtype *given = SG_NEW(&plan->arena, sg_dtype, stage->input_count);
     if (!given) return sg_out_of_memory();
     for (int32_t i = 0; i < stage->input_count; i++)
@@ -89,6 +89,7 @@ static sg_error *infer_model(const sg_plan_request *request, bool converting, sg
         if (converting && type.dtype == SG_UINT8) type.dtype = SG_DTYPE_UNKNOWN;
         SG_TRY(sg_inference_state(inference, inputs->at[i].entry, &type, "the input tensor"));
     }
+    sg_solver_set_deadline(inference->solver, request->settings->compile.deadline);
     SG_TRY(sg_inference_solve(inference));
     for (size_t i = 0; i < inputs->count; i++) {
         sg_dtype taken = sg_solver_type(inference->solver, inputs->at[i].entry)->dtype;
@@ -152,6 +153,7 @@ static sg_error *infer_stage(const sg_plan_request *request, const sg_stage_grap
     for (int32_t entry = stage->input_count; entry < part->graph.entry_count; entry++)
         SG_TRY(sg_solver_give(solver, entry, &request->first->entry_types[part->model_entry[entry]],
                               "the rest of the model", true));
+    sg_solver_set_deadline(solver, request->settings->compile.deadline);
     return sg_solver_run(solver);
 }
 
@@ -214,7 +216,8 @@ static sg_error *make_ir(void *context) {
     const sg_plan_settings *settings = order->request->settings;
     SG_TRY((order->request->stage == 0 ? lower_first_stage : lower_later_stage)(order->request, order->plan));
     SG_TRY(sg_dump_ir(settings->compile.dump, "lowered", order->plan->ir));
-    return sg_optimize_watched(&order->plan->ir, settings->passes, sg_dump_ir, settings->compile.dump);
+    return sg_optimize_watched(&order->plan->ir, settings->passes, settings->compile.deadline, sg_dump_ir,
+                               settings->compile.dump);
 }
 
 static size_t ir_bytes(const sg_ir *ir) {
@@ -229,7 +232,7 @@ static size_t ir_bytes(const sg_ir *ir) {
 static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     const sg_plan_request *request = context;
     const sg_plan_settings *settings = request->settings;
-    double start = sg_host_now_ms();
+    double start = sg_now_ms();
     sg_plan *plan = calloc(1, sizeof *plan);
     if (!plan) return sg_out_of_memory();
     plan->shape_key = sg_plan_shape_key(request);
@@ -243,7 +246,7 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
         destroy_plan(plan);
         return error;
     }
-    plan->compile_ms = sg_host_now_ms() - start;
+    plan->compile_ms = sg_now_ms() - start;
     *item = plan;
     *bytes = plan->routine->report.own_bytes + plan->constant_bytes + ir_bytes(plan->ir) +
              sg_arena_bytes(&plan->arena);
@@ -257,6 +260,12 @@ sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
                              settings->passes,           settings->strict_indices,
                              settings->convert_uint8,    settings->compile.shares_cores};
     sg_hash key = sg_hash_bytes(sg_plan_shape_key(request), words, sizeof words);
-    sg_plan_maker maker = {make_plan, destroy_plan, (void *)request};
-    return sg_plan_cache_pin(request->model->plans, key, &maker, pinned);
+    sg_plan_maker maker = {make_plan, destroy_plan, (void *)request, settings->compile.deadline};
+    sg_error *error = sg_plan_cache_pin(request->model->plans, key, &maker, pinned);
+    if (sg_error_code(error) != SG_ERR_DEADLINE) return error;
+    /* The node that planning had come to is no news. */
+    sg_error *stopped = sg_deadline_check(settings->compile.deadline);
+    if (!stopped) return error;
+    sg_error_free(error);
+    return sg_error_context(stopped, "while planning for these shapes");
 }

@@ -112,8 +112,11 @@ sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_mak
                             sg_pinned_plan **pinned) {
     sg_error *error = NULL;
     pthread_mutex_lock(&cache->lock);
-    while ((*pinned = find(cache, key)) && !(*pinned)->plan) pthread_cond_wait(&cache->settled, &cache->lock);
-    if (!*pinned)
+    while (!error && (*pinned = find(cache, key)) && !(*pinned)->plan)
+        error = sg_deadline_wait(maker->deadline, &cache->settled, &cache->lock);
+    if (error)
+        *pinned = NULL;
+    else if (!*pinned)
         error = make_entry(cache, key, maker, pinned);
     else if ((*pinned)->pins++ == 0)
         remove_idle(cache, *pinned);

@@ -3,7 +3,7 @@
 #ifndef SG_RUNTIME_PLAN_CACHE_H
 #define SG_RUNTIME_PLAN_CACHE_H
 
-#include "base/error.h"
+#include "base/deadline.h"
 #include "base/hash.h"
 
 typedef struct sg_plan_cache sg_plan_cache;
@@ -14,6 +14,7 @@ typedef struct sg_plan_maker {
     sg_error *(*make)(void *context, void **plan, size_t *bytes);
     void (*destroy)(void *plan);
     void *context;
+    const sg_deadline *deadline; /* optional: ends the wait for another thread that is making the plan */
 } sg_plan_maker;
 
 /* Plans that nobody has pinned are dropped while the cache is over either limit. */

@@ -69,6 +69,7 @@ static sg_error *equip(sg_session *session) {
     for (int32_t h = 0; h < session->model->graph->head_count; h++)
         session->ports[stages->head_ports[h]].is_head = true;
     session->queue.target = target;
+    session->settings.compile.deadline = &session->queue.deadline;
     SG_TRY(target->backend->create_stream(target->device, &session->queue.stream));
     if (target->backend->set_deadline)
         target->backend->set_deadline(session->queue.stream, &session->queue.deadline);

@@ -270,6 +270,27 @@ START_TEST(a_deadline_or_an_interruption_ends_a_loop) {
     sg_model_free(model);
 }
 
+/* The constant takes over a hundred billion multiply-adds. */
+START_TEST(an_interruption_ends_the_folding_of_a_constant) {
+    static const char cubed[] =
+        SYMBOL(VARIABLE("data") NODE("_contrib_arange_like", "place", "", "[0,0]")
+                   NODE("dot", "table", "'transpose_b':'1'", "[1,0],[1,0]")
+                       NODE("dot", "square", "", "[2,0],[2,0]") NODE("dot", "y", "", "[3,0],[0,0]"),
+               "[4,0]", VERSION(10901));
+    sg_model *model = load(cubed, NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    sg_tensor *x = ones(SG_SHAPE(5000, 1));
+    pthread_t other;
+    ck_assert_int_eq(pthread_create(&other, NULL, interrupt_soon, session), 0);
+    ASSERT_FAILS(sg_session_prepare(session, (const sg_tensor *[]){x}, 1), SG_ERR_DEADLINE, "while planning");
+    pthread_join(other, NULL);
+    ASSERT_OK(run_ones(session, SG_SHAPE(3, 1)));
+    ck_assert_double_eq(last_value(session), 2 * 5 * 3);
+    sg_tensor_free(x);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 /* The first of two products outlasts the deadline many times over. */
 START_TEST(the_cpu_checks_the_deadline_between_steps) {
     sg_model *model = load(outer, NULL);
@@ -375,6 +396,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, an_interruption_between_runs_ends_the_next_one_unless_withdrawn);
     tcase_add_test(tests, a_deadline_or_an_interruption_ends_a_loop);
     tcase_add_test(tests, the_cpu_checks_the_deadline_between_steps);
+    tcase_add_test(tests, an_interruption_ends_the_folding_of_a_constant);
     tcase_add_test(tests, trimming_gives_back_memory_plans_and_weights);
     tcase_add_test(tests, a_result_can_be_taken);
     tcase_add_test(tests, results_on_the_device_pass_through_dlpack);

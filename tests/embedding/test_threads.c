@@ -100,14 +100,14 @@ static sem_t stalled, may_go_on;
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 __typeof__(sg_evaluate_constant) __real_sg_evaluate_constant, __wrap_sg_evaluate_constant;
 sg_error *__wrap_sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
-                                      sg_value value, sg_tensor **tensor) {
+                                      sg_value value, const sg_deadline *deadline, sg_tensor **tensor) {
     atomic_fetch_add_explicit(&evaluations, 1, memory_order_relaxed);
     if (stalls) {
         stalls = false;
         sem_post(&stalled);
         sem_wait(&may_go_on);
     }
-    return __real_sg_evaluate_constant(evaluator, weights, ir, value, tensor);
+    return __real_sg_evaluate_constant(evaluator, weights, ir, value, deadline, tensor);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -171,9 +171,62 @@ START_TEST(a_plan_in_the_making_holds_up_no_other_shape) {
     sg_model_free(model);
 }
 
+/* A session with the same settings waits for the plan, and one with others for its constant. */
+START_TEST(a_deadline_ends_the_wait_for_another_threads_plan) {
+    sg_model *model = load(positions, NULL);
+    pthread_t thread;
+    void *result;
+    sem_init(&stalled, 0, 0);
+    sem_init(&may_go_on, 0, 0);
+    ck_assert_int_eq(pthread_create(&thread, NULL, plan_slowly, model), 0);
+    sem_wait(&stalled);
+    sg_session *session = open_session(model, SESSION_OPTIONS(.strict_indices = _i));
+    sg_tensor *x = floats(SG_SHAPE(5001), NULL);
+    ASSERT_FAILS(sg_session_run(session, (const sg_tensor *[]){x}, 1, NULL, 0, RUN_OPTIONS(.timeout_ms = 30)),
+                 SG_ERR_DEADLINE, "while planning");
+    sem_post(&may_go_on);
+    pthread_join(thread, &result);
+    ck_assert_ptr_nonnull(result);
+    ASSERT_OK(RUN(session, x));
+    ck_assert_double_eq(sg_tensor_get(sg_session_output(session, 0), 30), 900);
+    sg_tensor_free(x);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
+/* Each attempt gets a little further than the last. */
+START_TEST(planning_may_be_stopped_anywhere) {
+    sg_model *model = load_network(0), *undisturbed = load_network(0);
+    sg_session *session = open_session(model, SESSION_OPTIONS()),
+               *other = open_session(undisturbed, SESSION_OPTIONS());
+    sg_tensor *image = make_image(1, 24, 24), *expected = classify(other, image);
+    int stopped = 0;
+    sg_run_options *options = RUN_OPTIONS(.timeout_ms = 0.002);
+    for (sg_error *error;
+         (error = sg_session_run(session, (const sg_tensor *[]){image}, 1, NULL, 0, options));
+         options->timeout_ms *= 1.05) {
+        ck_assert_int_eq(sg_error_code(error), SG_ERR_DEADLINE);
+        if (strstr(sg_error_message(error), "while planning")) {
+            ck_assert_uint_eq(sg_weights_bytes(session->settings.target->weights), 0);
+            stopped++;
+        }
+        sg_error_free(error);
+    }
+    ck_assert_int_gt(stopped, 0);
+    ck_assert(same_bits(sg_session_output(session, 0), expected));
+    sg_tensor_free(expected);
+    sg_tensor_free(image);
+    sg_session_free(other);
+    sg_session_free(session);
+    sg_model_free(undisturbed);
+    sg_model_free(model);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, any_order_on_any_thread_gives_the_bits_of_a_lone_run, 0, 2);
     tcase_add_test(tests, models_load_at_once_and_share_the_cores);
     tcase_add_test(tests, new_shapes_and_sessions_reuse_the_packed_weights);
     tcase_add_test(tests, a_plan_in_the_making_holds_up_no_other_shape);
+    tcase_add_loop_test(tests, a_deadline_ends_the_wait_for_another_threads_plan, 0, 2);
+    tcase_add_test(tests, planning_may_be_stopped_anywhere);
 }

@@ -4,7 +4,9 @@ import concurrent.futures
 import gc
 import json
 import multiprocessing
+import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -167,6 +169,44 @@ class Running(unittest.TestCase):
 
     def test_outputs_pickle(self):
         assert_scores(pickle.loads(pickle.dumps(self.model.run(IMAGES)))[OUTPUT])
+
+
+class Stopping(unittest.TestCase):
+    def send_sigint_soon(self, handler):
+        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, handler))
+        timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+        timer.start()
+        self.addCleanup(timer.join)
+
+    def run_for_hours(self, session):
+        """Rows without elements cost no memory."""
+        session.run(np.zeros((1 << 36, 0), np.float32), [1])
+
+    def session(self, **options):
+        body = json.loads(graph("_npi_concatenate", ("row", "total"), num_args=2, axis=0))
+        places = {"in_data_locs": [0], "in_state_locs": [1], "remain_locs": []}
+        loop = json.loads(graph("_foreach", ("rows", "start"), num_outputs=1, num_out_data=0, **places))
+        loop["nodes"][-1]["subgraphs"] = [body]
+        return symgraph.load(json.dumps(loop).encode(), inputs=["rows", "start"]).session(**options)
+
+    def test_ctrl_c_ends_a_run(self):
+        session = self.session()
+        with self.assertRaises(KeyboardInterrupt) as caught:
+            self.send_sigint_soon(signal.default_int_handler)
+            self.run_for_hours(session)
+        self.assertIsNone(caught.exception.__context__)
+        self.assertEqual(session.run(np.zeros((3, 0)), [7])[0].tolist(), [7])
+
+    def test_a_handler_that_only_takes_note_does_not(self):
+        notes = []
+        self.send_sigint_soon(lambda *_: notes.append("SIGINT"))
+        self.assertRaisesRegex(symgraph.Error, "deadline", self.run_for_hours, self.session(timeout_ms=300))
+        self.assertEqual(notes, ["SIGINT"])
+
+    def test_preparing_has_no_timeout(self):
+        session = symgraph.load(MODEL).session(timeout_ms=1e-6)
+        session.prepare(data=IMAGES)
+        self.assertRaisesRegex(symgraph.Error, "data", session.prepare, np.zeros((1, 3, 8, 8)))
 
 
 class Loading(unittest.TestCase):

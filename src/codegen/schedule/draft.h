@@ -99,7 +99,7 @@ sg_error *sg_choose_storage(sg_schedule_draft *draft);
 /* ---- layout.c ---- */
 
 /* Proposes a view for every value. */
-void sg_choose_layouts(sg_schedule_draft *draft);
+sg_error *sg_choose_layouts(sg_schedule_draft *draft);
 /* For a reshape that has to move its elements: a view that can be written in its input's shape. */
 sg_view sg_layout_for_reshape(sg_schedule_draft *draft, sg_value value);
 /* Gives every live root a home: in an output or in the whole that it is a part of, or a buffer of its own. */

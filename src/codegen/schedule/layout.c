@@ -155,18 +155,20 @@ static sg_axis_order order_of_largest_input(const sg_schedule_draft *draft, cons
     return order;
 }
 
-void sg_choose_layouts(sg_schedule_draft *draft) {
+sg_error *sg_choose_layouts(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     gather_wishes(draft);
     for (sg_value value = 0; value < ir->value_count; value++) {
         const sg_node *node = sg_ir_producer(ir, value);
         sg_view *view = &draft->values[value].home.view;
+        SG_TRY(sg_deadline_check(draft->policy->deadline));
         if (!sg_node_is_live(ir, node)) continue;
         if (!sg_prim_is_view(node->prim))
             *view = cheapest_view(draft, value, order_of_largest_input(draft, node, view->shape.rank));
         else if (sg_view_forward(ir, node, &draft->values[node->inputs[0]].home.view, view))
             view->buffer = SG_NO_BUFFER;
     }
+    return NULL;
 }
 
 static void move_if_cheaper(sg_schedule_draft *draft, sg_value value, sg_view target) {

@@ -126,6 +126,7 @@ static sg_error *add_scratch(sg_schedule_draft *draft) {
     for (int32_t s = 0; policy->scratch_bytes && s < draft->schedule->step_count; s++) {
         sg_step *step = &draft->schedule->steps[s];
         sg_buffer scratch = {.kind = SG_BUFFER_ARENA};
+        SG_TRY(sg_deadline_check(policy->deadline));
         SG_TRY(policy->scratch_bytes(policy->context, draft->ir, step, &scratch.bytes));
         if (scratch.bytes > INT64_MAX / 4) return sg_out_of_memory();
         if (scratch.bytes > 0) SG_TRY(sg_add_buffer(draft, scratch, &step->scratch));
@@ -136,6 +137,7 @@ static sg_error *add_scratch(sg_schedule_draft *draft) {
 static sg_error *place_step(planner *p, sg_space *space, int32_t s, int64_t growth_limit) {
     const sg_step *step = &p->schedule->steps[s];
     int64_t alignment = sg_max((int64_t)p->draft->policy->buffer_alignment, (int64_t)sizeof(max_align_t));
+    SG_TRY(sg_deadline_check(p->draft->policy->deadline));
     for (int32_t i = step->input_count; i <= view_count(step); i++) {
         p->placing = buffer_at(p->schedule, step, i);
         if (p->placing == SG_NO_BUFFER || p->lives[p->placing].segment) continue;

@@ -194,6 +194,7 @@ sg_error *sg_make_steps(sg_schedule_draft *draft) {
     const sg_ir *ir = draft->ir;
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];
+        SG_TRY(sg_deadline_check(draft->policy->deadline));
         if (draft->needs[n])
             SG_TRY(add_node_step(draft, node, draft->needs[n]));
         else if (sg_is_assembly(node) && sg_node_is_live(ir, node))

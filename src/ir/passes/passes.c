@@ -69,11 +69,11 @@ static sg_error *pin_dead_values(sg_ir *ir) {
     return NULL;
 }
 
-static sg_error *optimize_nested(sg_node *node, unsigned passes) {
+static sg_error *optimize_nested(sg_node *node, unsigned passes, const sg_deadline *deadline) {
     for (int which = 0; which < 2; which++) {
         sg_ir *nested = (sg_ir *)sg_node_nested(node, which);
         if (!nested) continue;
-        sg_error *error = sg_optimize(&nested, passes);
+        sg_error *error = sg_optimize_watched(&nested, passes, deadline, NULL, NULL);
         sg_node_set_nested(node, which, nested);
         SG_TRY(error);
     }
@@ -81,14 +81,15 @@ static sg_error *optimize_nested(sg_node *node, unsigned passes) {
 }
 
 sg_error *sg_optimize(sg_ir **ir, unsigned passes) {
-    return sg_optimize_watched(ir, passes, NULL, NULL);
+    return sg_optimize_watched(ir, passes, NULL, NULL, NULL);
 }
 
-sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
+sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
                               sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
                               void *context) {
     if (passes == 0) return NULL;
-    for (int32_t n = 0; n < (*ir)->node_count; n++) SG_TRY(optimize_nested(&(*ir)->nodes[n], passes));
+    for (int32_t n = 0; n < (*ir)->node_count; n++)
+        SG_TRY(optimize_nested(&(*ir)->nodes[n], passes, deadline));
     int32_t output_count = (*ir)->output_count;
     sg_lineage lineage;
     sg_error *error = sg_lineage_begin(*ir, &lineage);
@@ -96,7 +97,7 @@ sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
     if (!error && !(passes & SG_PASS_DROP_DEAD)) error = pin_dead_values(*ir);
     for (size_t i = 0; !error && i < SG_COUNT_OF(stages); i++) {
         if (!(stages[i].pass & (passes | SG_PASS_DROP_DEAD))) continue;
-        error = sg_rewrite_ir(ir, stages[i].rewriter, &lineage, NULL);
+        error = sg_rewrite_ir(ir, stages[i].rewriter, &lineage, deadline);
         if (!error && watch) error = watch(context, stages[i].rewriter->name, *ir);
     }
     (*ir)->output_count = output_count;

@@ -2,6 +2,7 @@
 #ifndef SG_IR_PASSES_PASSES_H
 #define SG_IR_PASSES_PASSES_H
 
+#include "base/deadline.h"
 #include "ir/ir.h"
 
 typedef enum sg_pass {
@@ -32,8 +33,8 @@ static inline bool sg_is_large_weight(const sg_type *type) {
 
 /* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */
 sg_error *sg_optimize(sg_ir **ir, unsigned passes);
-/* Also calls `watch` with the IR that each pass leaves. */
-sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes,
+/* Also ends at the deadline, and calls `watch` with the IR that each pass leaves. Either may be NULL. */
+sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
                               sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
                               void *context);
 /* By the name used on the command line, such as "fuse-maps", or "all"; 0 if there is none. */
