@@ -18,9 +18,9 @@ sg_error *sg_deadline_check(const sg_deadline *deadline) {
 sg_error *sg_deadline_wait(const sg_deadline *deadline, pthread_cond_t *condition, pthread_mutex_t *lock) {
     enum { SECOND_NS = 1000000000, PAUSE_NS = SECOND_NS / 100 };
     struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
+    clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += (until.tv_nsec + PAUSE_NS) / SECOND_NS;
     until.tv_nsec = (until.tv_nsec + PAUSE_NS) % SECOND_NS;
-    pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
+    pthread_cond_timedwait(condition, lock, &until);
     return sg_deadline_check(deadline);
 }

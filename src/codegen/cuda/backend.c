@@ -1,4 +1,5 @@
 /* The backend's entry points: each makes the device's context current around the work. */
+#include "codegen/cuda/background.h"
 #include "codegen/cuda/program.h"
 #include "ir/passes/passes.h"
 
@@ -25,7 +26,9 @@ static void describe(const sg_device *device, sg_text *text) {
     sg_text_add(text, "sm_%d", ((const sg_cuda_device *)device)->target.arch);
 }
 
+/* A program that has freed its models may exit, and NVRTC must not be running then. */
 static void close_device(sg_device *device) {
+    sg_error_free(sg_background_await(NULL));
     sg_cuda_device_close((sg_cuda_device *)device);
 }
 

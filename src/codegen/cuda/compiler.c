@@ -1,12 +1,13 @@
 #include "codegen/cuda/compiler.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/hash.h"
 #include "base/thread_pool.h"
+#include "codegen/cuda/background.h"
 #include "codegen/cuda/cache.h"
 #include "codegen/cuda/headers.h"
 #include "codegen/cuda/nvrtc_choice.h"
@@ -16,14 +17,18 @@ enum { OPTION_COUNT = 3 };
 typedef struct job {
     sg_hash key;
     const char *source;
-    sg_cubin *cubin;
+    size_t index; /* among the caller's sources */
+    sg_cubin code;
     sg_error *error;
 } job;
 
+/* It owns all that it points to, since it may outlive the call. */
 typedef struct batch {
+    sg_arena arena;
     sg_nvrtc_choice choice;
     const char *options[OPTION_COUNT];
-    const sg_deadline *deadline;
+    int threads;
+    const sg_deadline *abandoned;
     job *jobs; /* sorted by key, so that repeats of a source follow it */
     size_t count;
     atomic_bool failed;
@@ -38,7 +43,6 @@ sg_error *sg_cuda_compiler_version(int *version) {
 
 static sg_error *compile_error(const batch *work, nvrtcProgram program, nvrtcResult result) {
     const sg_nvrtc *nvrtc = work->choice.nvrtc;
-    SG_TRY(sg_deadline_check(work->deadline));
     if (result == NVRTC_ERROR_OUT_OF_MEMORY) return sg_out_of_memory();
     size_t length = 0;
     if (program) nvrtc->nvrtcGetProgramLogSize(program, &length);
@@ -52,11 +56,6 @@ static sg_error *compile_error(const batch *work, nvrtcProgram program, nvrtcRes
     return error;
 }
 
-static int cancels(void *deadline, void *reserved) {
-    (void)reserved;
-    return sg_deadline_passed(deadline);
-}
-
 static nvrtcResult fetch_code(sg_nvrtc_choice choice, nvrtcProgram program, sg_cubin *code) {
     const sg_nvrtc *nvrtc = choice.nvrtc;
     nvrtcResult result =
@@ -67,16 +66,14 @@ static nvrtcResult fetch_code(sg_nvrtc_choice choice, nvrtcProgram program, sg_c
     return (choice.ptx ? nvrtc->nvrtcGetPTX : nvrtc->nvrtcGetCUBIN)(program, code->bytes);
 }
 
-static sg_error *compile(const batch *work, const job *task) {
+static sg_error *compile(const batch *work, job *task) {
     const sg_nvrtc *nvrtc = work->choice.nvrtc;
-    SG_TRY(sg_deadline_check(work->deadline));
+    SG_TRY(sg_deadline_check(work->abandoned));
     nvrtcProgram program = NULL;
     nvrtcResult result = nvrtc->nvrtcCreateProgram(&program, task->source, "kernel.cu", sg_cuda_header_count,
                                                    sg_cuda_header_texts, sg_cuda_header_names);
-    if (result == NVRTC_SUCCESS && work->deadline && nvrtc->set_flow_callback)
-        result = nvrtc->set_flow_callback(program, cancels, (void *)work->deadline);
     if (result == NVRTC_SUCCESS) result = nvrtc->nvrtcCompileProgram(program, OPTION_COUNT, work->options);
-    if (result == NVRTC_SUCCESS) result = fetch_code(work->choice, program, task->cubin);
+    if (result == NVRTC_SUCCESS) result = fetch_code(work->choice, program, &task->code);
     sg_error *error = result == NVRTC_SUCCESS ? NULL : compile_error(work, program, result);
     if (program) nvrtc->nvrtcDestroyProgram(&program);
     return error;
@@ -99,30 +96,40 @@ static void run_job(const void *context, int64_t index, int thread) {
     if (task->error)
         work->failed = true;
     else
-        sg_cuda_cache_store(task->key, task->cubin->bytes, task->cubin->length);
+        sg_cuda_cache_store(task->key, task->code.bytes, task->code.length);
 }
 
-static sg_error *copy_cubin(const sg_cubin *from, sg_cubin *to) {
-    *to = (sg_cubin){malloc(from->length), from->length};
-    if (!to->bytes) return sg_out_of_memory();
-    memcpy(to->bytes, from->bytes, from->length);
-    return NULL;
+static void run_batch(void *context, const sg_deadline *abandoned) {
+    batch *work = context;
+    work->abandoned = abandoned;
+    sg_parallel_for(work->threads, (int64_t)work->count, run_job, work);
 }
 
-static sg_error *run_batch(batch *work, int threads) {
-    qsort(work->jobs, work->count, sizeof *work->jobs, by_key);
-    sg_parallel_for(threads, (int64_t)work->count, run_job, work);
-
-    sg_error *error = NULL;
+static void free_batch(void *context) {
+    batch *work = context;
     for (size_t i = 0; i < work->count; i++) {
-        if (error)
-            sg_error_free(work->jobs[i].error);
-        else
-            error = work->jobs[i].error;
+        free(work->jobs[i].code.bytes);
+        sg_error_free(work->jobs[i].error);
     }
-    for (size_t i = 0; !error && i < work->count; i++)
-        if (is_repeat(work, i)) error = copy_cubin(work->jobs[i - 1].cubin, work->jobs[i].cubin);
-    return error;
+    sg_arena_release(&work->arena);
+    free(work);
+}
+
+static sg_error *hand_over(batch *work, sg_cubin *cubins) {
+    for (job *task = work->jobs; task < work->jobs + work->count; task++) {
+        sg_error *error = task->error;
+        task->error = NULL;
+        SG_TRY(error);
+    }
+    const sg_cubin *code = NULL;
+    for (size_t i = 0; i < work->count; i++) {
+        if (!code || !is_repeat(work, i)) code = &work->jobs[i].code;
+        sg_cubin *copy = &cubins[work->jobs[i].index];
+        *copy = (sg_cubin){malloc(code->length), code->length};
+        if (!copy->bytes) return sg_out_of_memory();
+        memcpy(copy->bytes, code->bytes, code->length);
+    }
+    return NULL;
 }
 
 /* Of all but the source that decides the code. */
@@ -134,29 +141,53 @@ static sg_hash common_key(const batch *work) {
     return key;
 }
 
-sg_error *sg_cuda_compile_for(const sg_cuda_compilation *compilation, const char *const *sources,
-                              size_t count, sg_cubin *cubins) {
-    for (size_t i = 0; i < count; i++) cubins[i] = (sg_cubin){0};
-    if (count == 0) return NULL;
-    sg_nvrtc_choice choice;
-    SG_TRY(sg_nvrtc_choose(compilation->target, &choice));
+/* Takes what the cache has, and lists the rest. */
+static sg_error *list_jobs(batch *work, int arch, const char *const *sources, size_t count,
+                           sg_cubin *cubins) {
     /* Only the kernels that were generated for sm_90 itself use instructions that later GPUs lack. */
-    char target[48];
-    snprintf(target, sizeof target, "--gpu-architecture=%s_%d%s", choice.ptx ? "compute" : "sm", choice.arch,
-             compilation->target.arch == 90 ? "a" : "");
-    batch work = {choice,
-                  {target, "-std=c++17", "--disable-warnings"},
-                  compilation->deadline,
-                  calloc(count, sizeof(job))};
-    if (!work.jobs) return sg_out_of_memory();
-    sg_hash common = common_key(&work);
+    work->options[0] =
+        sg_arena_format(&work->arena, "--gpu-architecture=%s_%d%s", work->choice.ptx ? "compute" : "sm",
+                        work->choice.arch, arch == 90 ? "a" : "");
+    work->options[1] = "-std=c++17";
+    work->options[2] = "--disable-warnings";
+    work->jobs = SG_NEW(&work->arena, job, count);
+    if (!work->options[0] || !work->jobs) return sg_out_of_memory();
+    sg_hash common = common_key(work);
     for (size_t i = 0; i < count; i++) {
         sg_hash key = sg_hash_string(common, sources[i]);
         cubins[i].bytes = sg_cuda_cache_load(key, &cubins[i].length);
-        if (!cubins[i].bytes) work.jobs[work.count++] = (job){key, sources[i], &cubins[i]};
+        if (cubins[i].bytes) continue;
+        const char *source = sg_arena_copy(&work->arena, sources[i], strlen(sources[i]) + 1, 1);
+        if (!source) return sg_out_of_memory();
+        work->jobs[work->count++] = (job){key, source, i};
     }
-    sg_error *error = run_batch(&work, compilation->threads);
-    free(work.jobs);
+    qsort(work->jobs, work->count, sizeof *work->jobs, by_key);
+    return NULL;
+}
+
+static sg_error *fill_in(const sg_cuda_compilation *compilation, const char *const *sources, size_t count,
+                         sg_cubin *cubins) {
+    sg_nvrtc_choice choice;
+    /* So abandoned compilations do not pile up, and a second attempt finds their kernels in the cache. */
+    SG_TRY(sg_background_await(compilation->deadline));
+    SG_TRY(sg_deadline_check(compilation->deadline));
+    SG_TRY(sg_nvrtc_choose(compilation->target, &choice));
+    batch *work = malloc(sizeof *work);
+    if (!work) return sg_out_of_memory();
+    *work = (batch){.choice = choice, .threads = compilation->threads};
+    sg_error *error = list_jobs(work, compilation->target.arch, sources, count, cubins);
+    if (!error && work->count) {
+        SG_TRY(sg_background_run((sg_background_work){run_batch, free_batch, work}, compilation->deadline));
+        error = hand_over(work, cubins);
+    }
+    free_batch(work);
+    return error;
+}
+
+sg_error *sg_cuda_compile_for(const sg_cuda_compilation *compilation, const char *const *sources,
+                              size_t count, sg_cubin *cubins) {
+    for (size_t i = 0; i < count; i++) cubins[i] = (sg_cubin){0};
+    sg_error *error = count ? fill_in(compilation, sources, count, cubins) : NULL;
     for (size_t i = 0; error && i < count; i++) {
         free(cubins[i].bytes);
         cubins[i] = (sg_cubin){0};

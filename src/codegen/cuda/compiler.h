@@ -19,7 +19,7 @@ typedef struct sg_code_target {
 typedef struct sg_cuda_compilation {
     sg_code_target target;
     int threads;
-    const sg_deadline *deadline; /* optional */
+    const sg_deadline *deadline; /* optional; the kernels that were begun by then still reach the cache */
 } sg_cuda_compilation;
 
 /* Compiles what the cache lacks. After an error no cubin is left to free. Architecture 90 is compiled as

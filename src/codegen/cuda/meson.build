@@ -36,6 +36,7 @@ if have_cuda
 
   library_sources += files(
     'architecture.c',
+    'background.c',
     'cache.c',
     'compiler.c',
     'driver.c',

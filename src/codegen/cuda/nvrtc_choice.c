@@ -23,8 +23,6 @@ static sg_error *describe(void *library, sg_nvrtc **nvrtc) {
     sg_nvrtc calls = {.library = library};
     const char *missing = sg_cuda_find_calls(library, symbols, SG_COUNT_OF(symbols), &calls);
     if (missing) return sg_fail(SG_ERR_DEVICE, "the NVRTC library lacks %s", missing);
-    sg_cuda_find_calls(
-        library, &(sg_cuda_symbol){"nvrtcSetFlowCallback", offsetof(sg_nvrtc, set_flow_callback)}, 1, &calls);
     int major = 0, minor = 0;
     calls.nvrtcVersion(&major, &minor);
     calls.version = major * 1000 + minor * 10;

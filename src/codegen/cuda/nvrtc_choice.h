@@ -18,8 +18,6 @@ typedef struct sg_nvrtc {
 #define SG_NVRTC_MEMBER(symbol) __typeof__(symbol) *(symbol);
     SG_NVRTC_CALLS(SG_NVRTC_MEMBER)
 #undef SG_NVRTC_MEMBER
-    /* nvrtcSetFlowCallback; NULL in versions that cannot cancel a compilation. */
-    nvrtcResult (*set_flow_callback)(nvrtcProgram program, int (*cancels)(void *, void *), void *payload);
     int version; /* 12030 for 12.3 */
     void *library;
     struct sg_nvrtc *next;

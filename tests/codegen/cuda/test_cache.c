@@ -1,12 +1,14 @@
 /* The disk cache, and the compiler's use of it. The compiler's tests need the real NVRTC. */
 #include <fcntl.h>
 #include <glob.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "codegen/cuda/background.h"
 #include "codegen/cuda/cache.h"
 #include "codegen/cuda/compiler.h"
 #include "support/testing.h"
@@ -197,13 +199,55 @@ START_TEST(a_gpu_that_is_newer_than_nvrtc_gets_ptx_if_its_driver_can_read_that) 
                  SG_ERR_DEVICE, "sm_70 needs the NVRTC of CUDA 12");
 }
 
-START_TEST(an_interrupted_batch_leaves_nothing) {
-    const char *source = KERNEL("*y = 1;");
-    sg_cubin cubin;
-    ASSERT_FAILS(sg_cuda_compile_for(&(sg_cuda_compilation){{80}, 1, &(sg_deadline){.interrupted = true}},
-                                     &source, 1, &cubin),
-                 SG_ERR_DEADLINE, "interrupted");
-    ck_assert(!cubin.bytes && list("a/b/*") == 0);
+typedef struct stall {
+    sem_t may_end;
+    bool was_abandoned, discarded;
+} stall;
+
+static void run_stalled(void *context, const sg_deadline *abandoned) {
+    stall *s = context;
+    sem_wait(&s->may_end);
+    s->was_abandoned = sg_deadline_passed(abandoned);
+}
+
+static void discard_stalled(void *context) {
+    ((stall *)context)->discarded = true;
+}
+
+START_TEST(a_deadline_leaves_work_that_cannot_be_stopped_to_end_by_itself) {
+    stall s = {0};
+    sem_init(&s.may_end, 0, 1);
+    sg_background_work work = {run_stalled, discard_stalled, &s};
+    ASSERT_OK(sg_background_run(work, &(sg_deadline){0}));
+    ck_assert(!s.was_abandoned && !s.discarded);
+    sg_deadline soon = {sg_now_ms() + 5};
+    ASSERT_FAILS(sg_background_run(work, &soon), SG_ERR_DEADLINE, "deadline");
+    ASSERT_FAILS(sg_background_await(&soon), SG_ERR_DEADLINE, "deadline");
+    sem_post(&s.may_end);
+    ASSERT_OK(sg_background_await(NULL));
+    ck_assert(s.was_abandoned && s.discarded);
+}
+
+/* No attempt has the time for one kernel. */
+START_TEST(attempts_that_are_stopped_still_fill_the_cache) {
+    const char *sources[] = {KERNEL("*y = 1;"), KERNEL("*y = 2;"), KERNEL("*y = 3;")};
+    sg_cubin cubins[3];
+    int stopped = 0;
+    for (sg_error *error;
+         (error = sg_cuda_compile_for(&(sg_cuda_compilation){{80}, 1, &(sg_deadline){sg_now_ms() + 2}},
+                                      sources, 3, cubins));
+         stopped++) {
+        ck_assert(sg_error_code(error) == SG_ERR_DEADLINE && !cubins[0].bytes && !cubins[1].bytes &&
+                  !cubins[2].bytes);
+        sg_error_free(error);
+    }
+    ck_assert_int_gt(stopped, 0);
+    setenv("SYMGRAPH_CACHE_DIR", in_root("afresh"), true);
+    for (int i = 0; i < 3; i++) {
+        ck_assert(sg_hash_equal(sg_hash_bytes((sg_hash){0}, cubins[i].bytes, cubins[i].length),
+                                compile(80, sources[i])));
+        free(cubins[i].bytes);
+    }
 }
 
 void add_tests(TCase *tests) {
@@ -214,6 +258,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_least_recently_used_go_first);
     tcase_add_test(tests, readers_never_miss_while_others_write);
     tcase_add_test(tests, memory_stands_in_for_a_folder_that_cannot_be_written);
+    tcase_add_test(tests, a_deadline_leaves_work_that_cannot_be_stopped_to_end_by_itself);
     int version;
     sg_error *missing = sg_cuda_compiler_version(&version);
     if (missing) {
@@ -225,5 +270,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_batch_may_repeat_sources);
     tcase_add_test(tests, errors_carry_the_log_and_leave_nothing);
     tcase_add_test(tests, a_gpu_that_is_newer_than_nvrtc_gets_ptx_if_its_driver_can_read_that);
-    tcase_add_test(tests, an_interrupted_batch_leaves_nothing);
+    tcase_add_test(tests, attempts_that_are_stopped_still_fill_the_cache);
 }

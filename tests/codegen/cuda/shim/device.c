@@ -48,6 +48,13 @@ CUresult cuInit(unsigned flags) {
     return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
+/* The real NVRTC asks for this whenever it finds a driver, and crashes if there is no such call. */
+CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId) {
+    (void)pExportTableId;
+    *ppExportTable = NULL;
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuDriverGetVersion(int *driverVersion) {
     *driverVersion = CUDA_VERSION;
     return CUDA_SUCCESS;
