@@ -1,4 +1,4 @@
-/* Loads a graph that states its input's shape, infers it, and plans it for one CPU thread. It runs it
+/* Loads a graph that states its inputs' shapes, infers it, and plans it for one CPU thread. It runs it
  * too, since a shape that depends on data is planned for only then.
  * Usage: time_planning GRAPH. Prints the processor seconds and the growth of the peak memory, in KiB, of each
  * step. */
@@ -43,19 +43,25 @@ int main(int argc, char **argv) {
     sg_model *model;
     sg_inference *inference;
     sg_session *session;
-    sg_tensor *input;
     end_step("start", NULL);
     end_step(
         "load",
         sg_model_load(argv[1], &(sg_load_options){sizeof(sg_load_options), .random_weights = true}, &model));
     end_step("infer", sg_model_infer(model, NULL, 0, &inference));
-    end_step("input", sg_inference_random_input(inference, 0, 1, &input));
+    size_t count = sg_model_count(model, SG_LIST_INPUTS);
+    sg_tensor **inputs = calloc(count, sizeof(sg_tensor *));
+    if (!inputs) return 1;
+    sg_error *error = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = sg_inference_random_input(inference, i, 1, &inputs[i]);
+    end_step("input", error);
     end_step(
         "session",
         sg_session_create(model, &(sg_session_options){sizeof(sg_session_options), .threads = 1}, &session));
-    end_step("plan", sg_session_run(session, (const sg_tensor *[]){input}, 1, NULL, 0, NULL));
+    end_step("plan", sg_session_run(session, (const sg_tensor **)inputs, count, NULL, 0, NULL));
     sg_session_free(session);
-    sg_tensor_free(input);
+    for (size_t i = 0; i < count; i++) sg_tensor_free(inputs[i]);
+    free(inputs);
     sg_inference_free(inference);
     sg_model_free(model);
     return 0;

@@ -3,6 +3,10 @@
  * that needs it lowers it again, so that weights stay constants. */
 #include "runtime/stages.h"
 
+/* Each stage lowers the constants that it reads, so that they stay constants there. With more stages than a
+ * few, those of this many nodes are instead computed once and handed on, or the work would be quadratic. */
+enum { FEW_STAGES = 8, LONG_CONSTANT = 64 };
+
 /* A stage's reading of an entry that it does not compute. */
 typedef struct crossing {
     int32_t entry, next;
@@ -33,7 +37,8 @@ static int32_t stage_of_head(const splitter *s, int32_t head) {
     return s->stages->earliest[s->graph->entry_node[s->graph->heads[head]]];
 }
 
-static void number_stages(splitter *s) {
+/* With `sizes`, a constant whose expression is long belongs to a stage too. */
+static void number_stages(splitter *s, int32_t *sizes) {
     const sg_graph *graph = s->graph;
     s->stages->count = 1;
     for (int32_t n = 0; n < graph->node_count; n++) {
@@ -51,6 +56,12 @@ static void number_stages(splitter *s) {
             stage = sg_max(stage, s->stages->earliest[earlier]);
             s->kept[earlier] =
                 s->stages->stage_of[earlier] != SG_NO_STAGE && s->input_of[earlier] == SG_NO_PORT;
+        }
+        if (sizes) {
+            sizes[n] = 1;
+            for (int i = 0; i < node->input_count; i++)
+                sizes[n] = sg_min(sizes[n] + sizes[graph->entry_node[node->inputs[i]]], LONG_CONSTANT);
+            staged |= sizes[n] == LONG_CONSTANT;
         }
         s->stages->earliest[n] = stage;
         s->stages->stage_of[n] = staged ? stage : SG_NO_STAGE;
@@ -150,7 +161,12 @@ static sg_error *split(splitter *s) {
     s->stages->earliest = SG_NEW(s->arena, int32_t, graph->node_count);
     s->kept = SG_NEW(&s->scratch, bool, graph->node_count);
     if (!s->stages->stage_of || !s->stages->earliest || !s->kept) return sg_out_of_memory();
-    number_stages(s);
+    number_stages(s, NULL);
+    if (s->stages->count > FEW_STAGES) {
+        int32_t *sizes = SG_NEW(&s->scratch, int32_t, graph->node_count);
+        if (!sizes) return sg_out_of_memory();
+        number_stages(s, sizes);
+    }
 
     size_t reads = (size_t)graph->head_count;
     for (int32_t n = 0; n < graph->node_count; n++) reads += (size_t)graph->nodes[n].input_count;

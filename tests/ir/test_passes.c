@@ -436,6 +436,23 @@ START_TEST(a_fused_node_names_all_its_sources) {
 }
 END_TEST
 
+START_TEST(a_state_that_never_changes_is_not_carried) {
+    sg_builder *inner = new_builder();
+    sg_value fixed = input_of(inner, SG_SHAPE(5, 2)), total = input_of(inner, SG_SHAPE(2));
+    total = sg_add(inner, total, input_of(inner, SG_SHAPE(2)));
+    sg_value results[2] = {sg_with_scalar(inner, SG_FN_MUL, fixed, 1), total};
+    sg_ir *body = finish_ir(inner, results, 2);
+    sg_value rows = input_of(b, SG_SHAPE(5, 2));
+    sg_loop(b, &(sg_loop_attrs){body, NULL, 5, 2, 1}, (sg_value[]){rows, weights(SG_SHAPE(2)), rows}, 3,
+            results);
+    sg_ir_free(body);
+    original = finish_ir(b, results, 2);
+    expect_steps(0, "loop");
+    ck_assert_int_eq(optimized->outputs[0], optimized->inputs[0]);
+    ck_assert_int_eq(sg_ir_producer(optimized, optimized->outputs[1])->attrs.loop.carried, 1);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, passes_have_names);
@@ -462,6 +479,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, attention_needs_unshared_weights_over_the_keys, 0, 3);
     tcase_add_test(tests, a_fused_node_names_all_its_sources);
     tcase_add_test(tests, products_that_have_epilogues_stay_apart);
+    tcase_add_test(tests, a_state_that_never_changes_is_not_carried);
     tcase_add_test(tests, an_rnn_gives_up_its_input_product);
     tcase_add_test(tests, a_long_chain_is_cut_into_expressions_that_fit);
 }

@@ -29,6 +29,7 @@ typedef struct sg_value_plan {
     int wish_count, moves_tried;
     sg_axis_order wishes[SG_MAX_WISHES]; /* that would suit its consumers */
     sg_holding home;                     /* a proposal until its view has a buffer */
+    sg_value next_view;                  /* while a chain of views is followed */
 } sg_value_plan;
 
 /* A step that copies `count` evenly spaced pieces, of which these views show the first. */

@@ -10,44 +10,46 @@ static sg_error *hold_constant(sg_schedule_draft *draft, sg_value value, sg_hold
     return sg_add_buffer(draft, buffer, &holding->view.buffer);
 }
 
-/* Follows the views from the nearest value that has a home down to `value`, as far as strides can. `stuck`
- * gets the reshape at which they could not, or SG_NO_VALUE. */
-static sg_error *follow_views(sg_schedule_draft *draft, sg_value value, sg_value *stuck) {
+static sg_error *move_for_reshape(sg_schedule_draft *draft, sg_value value) {
+    const sg_node *reshape = sg_ir_producer(draft->ir, value);
+    sg_holding *home = &draft->values[value].home;
+    home->view = sg_layout_for_reshape(draft, value);
+    SG_TRY(sg_give_buffer(draft, &home->view));
+    sg_view target = home->view;
+    (void)sg_view_backward(draft->ir, reshape, &home->view, &target);
+    return sg_add_copy(draft, &draft->values[reshape->inputs[0]].home, &target, reshape->source,
+                       &home->written);
+}
+
+/* Follows the views from the nearest value that has a home down to `last`. At a reshape that strides cannot
+ * express, it copies if it `may_copy`, and else stops. */
+static sg_error *follow_views(sg_schedule_draft *draft, sg_value last, bool may_copy) {
     const sg_ir *ir = draft->ir;
-    int32_t pending = 0;
-    for (; !sg_has_home(draft, value) && sg_prim_is_view(sg_ir_producer(ir, value)->prim);
-         value = sg_ir_producer(ir, value)->inputs[0])
-        draft->walk[pending++] = value;
+    sg_value value = last;
+    while (!sg_has_home(draft, value) && sg_prim_is_view(sg_ir_producer(ir, value)->prim)) {
+        sg_value input = sg_ir_producer(ir, value)->inputs[0];
+        draft->values[input].next_view = value;
+        value = input;
+    }
     if (!sg_has_home(draft, value)) SG_TRY(hold_constant(draft, value, &draft->values[value].home));
-    *stuck = SG_NO_VALUE;
-    while (pending > 0 && *stuck == SG_NO_VALUE) {
+    while (value != last) {
         const sg_holding *input = &draft->values[value].home;
-        value = draft->walk[--pending];
+        value = draft->values[value].next_view;
         sg_holding *result = &draft->values[value].home;
         if (sg_view_forward(ir, sg_ir_producer(ir, value), &input->view, &result->view))
             result->written = input->written;
         else if (ir->values[value].constant)
             SG_TRY(hold_constant(draft, value, result));
+        else if (may_copy)
+            SG_TRY(move_for_reshape(draft, value));
         else
-            *stuck = value;
+            break;
     }
     return NULL;
 }
 
 static sg_error *find_home(sg_schedule_draft *draft, sg_value value) {
-    for (;;) {
-        sg_value stuck = SG_NO_VALUE;
-        SG_TRY(follow_views(draft, value, &stuck));
-        if (stuck == SG_NO_VALUE) return NULL;
-        const sg_node *reshape = sg_ir_producer(draft->ir, stuck);
-        sg_holding *home = &draft->values[stuck].home;
-        home->view = sg_layout_for_reshape(draft, stuck);
-        SG_TRY(sg_give_buffer(draft, &home->view));
-        sg_view target = home->view;
-        (void)sg_view_backward(draft->ir, reshape, &home->view, &target);
-        SG_TRY(sg_add_copy(draft, &draft->values[reshape->inputs[0]].home, &target, reshape->source,
-                           &home->written));
-    }
+    return follow_views(draft, value, true);
 }
 
 sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, const char *source,
@@ -55,8 +57,7 @@ sg_error *sg_deliver(sg_schedule_draft *draft, sg_value value, sg_view target, c
     *written = SG_NO_EVENT;
     if (sg_is_empty(draft->ir, value)) return NULL;
     /* A reshape that the source's strides cannot express may be undone on the target's. */
-    sg_value stuck = SG_NO_VALUE;
-    SG_TRY(follow_views(draft, value, &stuck));
+    SG_TRY(follow_views(draft, value, false));
     while (!sg_has_home(draft, value) &&
            sg_view_backward(draft->ir, sg_ir_producer(draft->ir, value), &target, &target))
         value = sg_ir_producer(draft->ir, value)->inputs[0];

@@ -147,7 +147,47 @@ def mask_inside(mx, data, mask):
     return mx.sym.contrib.foreach(step, data, [])[0]
 
 
+def passed_on(mx, data, total):
+    """The first and last states never change, and an inner loop passes one on too."""
+
+    def step(row, states):
+        whole, running, fixed = states
+        inner = mx.sym.contrib.foreach(lambda item, kept: (item * kept, kept), whole, fixed, name="inner")
+        return row + mx.sym.sum(inner[0], axis=0), [whole * 1, running + row, inner[1]]
+
+    rows, states = mx.sym.contrib.foreach(step, data, [data * 2, total, total * 3])
+    return [rows, *states]
+
+
+def only_passed_on(mx, data, state):
+    return mx.sym.contrib.foreach(lambda row, kept: (row + 1, kept * 1), data, state)[1]
+
+
+def passed_on_while(mx, count, limit):
+    return mx.sym.contrib.while_loop(
+        lambda end, i: i < end, lambda end, i: ([], [end * 1, i + 1]), [limit, count], max_iterations=9
+    )[1]
+
+
+def passed_through_branches(mx, flag, a, b):
+    return mx.sym.contrib.cond(flag > 0, lambda: [a * 1, b + 1, a * 1], lambda: [a * 1, b - 1, b * 1])
+
+
+def long_constant_in_many_stages(mx, data):
+    constant = mx.sym.zeros((1,))
+    for _ in range(70):
+        constant = constant + 1
+    for _ in range(9):
+        data = mx.sym.broadcast_add(mx.sym.contrib.boolean_mask(data, data), constant)
+    return data
+
+
 CASES = [
+    exported(passed_on, x(3, 2), x(2)),
+    exported(only_passed_on, x(3, 2), x(2)).oracle(lambda _, state: state),
+    exported(passed_on_while, given([0]), given([4])),
+    *(exported(passed_through_branches, given([flag]), x(2), x(2)) for flag in (0, 1)),
+    exported(long_constant_in_many_stages, given([1, 0, 2])).oracle(lambda _: np.float32([631, 632])),
     *(
         exported(running_sum, x(4, 3, dtype=dtype), x(3, dtype=dtype))
         for dtype in ("float32", "float64", "float16", "int32")
