@@ -64,9 +64,9 @@ static sg_value suppression(int64_t boxes) {
 }
 
 static const char *const kernels[] = {
-    "oneDNN",  "gemm",    "dense", "winograd", "direct conv", "depthwise", "gemm by taps",
-    "blocked", "blocked", "rnn",   "nms",      "pool",        "reduce",    "arg-reduce",
-    "top-k",   "scatter", "map",   "regions",  "direct conv",
+    "oneDNN",  "gemm",    "dense", "winograd", "direct conv", "depthwise",   "gemm by taps",
+    "blocked", "blocked", "rnn",   "nms",      "pool",        "reduce",      "arg-reduce",
+    "top-k",   "scatter", "map",   "regions",  "lanewise",    "direct conv",
 };
 
 static sg_value long_step(int which) {
@@ -97,6 +97,7 @@ static sg_value long_step(int which) {
     case 17:
         return sg_roi_pool(b, image(64, 8, 8), zeros(SG_SHAPE(10000, 5)), 7, 7,
                            &(sg_roi_attrs){SG_ROI_ALIGN, 1, 0, 200});
+    case 18: return convolved(image(64, 1, 4000000), ones(SG_SHAPE(64, 1, 1, 1001)), 64);
     default: return convolved(image(256, 1, 2000000), ones(SG_SHAPE(32, 256, 1, 127)), 1);
     }
 }
@@ -133,5 +134,5 @@ START_TEST(a_long_step_ends_at_its_deadline) {
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, a_long_step_ends_at_its_deadline, 0, SG_COUNT_OF(kernels) - 1);
+    tcase_add_loop_test(tests, a_long_step_ends_at_its_deadline, 0, SG_COUNT_OF(kernels));
 }

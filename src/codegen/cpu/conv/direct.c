@@ -53,6 +53,41 @@ static void spread_results(const job *j, int64_t channel, int64_t columns) {
             &(sg_block){(char *)(j->results + at * columns), columns, 1}, width, columns);
 }
 
+/* A band has at least one whole row, and a row of sound can have millions of pixels. So a long product is
+ * computed a slab of pixels at a time, with a look at the deadline in between. */
+static int64_t slab_pixels(const sg_packed_product *p, int64_t outputs) {
+    enum { SLAB_PRODUCTS = 1 << 27 };
+    return sg_max(SLAB_PRODUCTS / sg_max(p->n * outputs * p->depth * p->segments, 1), LEAST_BAND_PIXELS);
+}
+
+static sg_packed_product slab_of(sg_packed_product p, int64_t first, int64_t most) {
+    p.m = sg_min(p.m - first, most);
+    if (p.row_offsets)
+        p.row_offsets += first;
+    else
+        p.a += first * p.a_row;
+    p.c += first * p.c_row;
+    if (p.finish.addend) p.finish.addend += first * p.finish.addend_row;
+    return p;
+}
+
+static void multiply_slabs(const job *j, const sg_packed_product *p) {
+    int64_t most = slab_pixels(p, 1);
+    for (int64_t at = 0; at < p->m && (at == 0 || !sg_run_is_stopped(j->call->run)); at += most) {
+        sg_packed_product slab = slab_of(*p, at, most);
+        j->call->task->simd->layers->multiply(&slab);
+    }
+}
+
+static void multiply_lanewise_slabs(const job *j, const sg_lanewise_product *p) {
+    int64_t most = slab_pixels(&p->of_one, p->outputs);
+    sg_lanewise_product slab = *p;
+    for (int64_t at = 0; at < p->of_one.m && (at == 0 || !sg_run_is_stopped(j->call->run)); at += most) {
+        slab.of_one = slab_of(p->of_one, at, most);
+        j->call->task->simd->layers->multiply_lanewise(&slab);
+    }
+}
+
 static void multiply_panels(const job *j, int64_t panel, int64_t end) {
     const direct_plan *plan = j->call->task->plan;
     const sg_layer_loops *loops = j->call->task->simd->layers;
@@ -68,7 +103,7 @@ static void multiply_panels(const job *j, int64_t panel, int64_t end) {
         p.finish = sg_finish_from(p.finish, first);
         p.c = in_place ? j->y + first + column : j->results;
         p.c_row = in_place ? pixel_step(j->part) : p.n;
-        loops->multiply(&p);
+        multiply_slabs(j, &p);
         if (!in_place) spread_results(j, first + column, p.n);
     }
 }
@@ -86,13 +121,12 @@ static void regroup_results(const job *j) {
 
 static void multiply_lanewise(const job *j) {
     const sg_layer *layer = &j->part->layer;
-    const sg_layer_loops *loops = j->call->task->simd->layers;
     sg_lanewise_product p = {j->product, j->part->patches.input, group_outputs(layer),
                              j->product.m * layer->groups};
     if (!writes_in_place(j->part)) {
         p.of_one.c = j->results;
         p.of_one.c_row = layer->groups;
-        loops->multiply_lanewise(&p);
+        multiply_lanewise_slabs(j, &p);
         regroup_results(j);
         return;
     }
@@ -102,7 +136,7 @@ static void multiply_lanewise(const job *j) {
         p.of_one.a =
             j->product.a + (j->product.row_offsets ? j->product.row_offsets[at] : at * j->product.a_row);
         p.of_one.c = pixel_at(j, at);
-        loops->multiply_lanewise(&p);
+        multiply_lanewise_slabs(j, &p);
     }
 }
 
