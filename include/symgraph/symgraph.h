@@ -337,9 +337,10 @@ typedef struct sg_run_options {
  * call: a plan is made for each new set, and cached. `outputs` follow SG_LIST_OUTPUTS; where it, or an item
  * of it, is NULL, the session uses a tensor of its own. The caller's must have the result's dtype and shape.
  *
- * Tensors may lie on the host or on the session's device, and must not overlap an output. Those in the
- * device's memory are used without a copy (on a GPU, if aligned to 16 bytes). A result of the latest run may
- * be an input. A repeated run allocates nothing. After an error the session can be used again.
+ * Tensors may lie on the host or on the session's device. Those in the
+ * device's memory are used without a copy (on a GPU, if aligned to 16 bytes). An input may overlap an output
+ * or a result of the latest run, and is then copied. A repeated run allocates nothing. After an error the
+ * session can be used again.
  *
  * A uint8 tensor may be given for a float input, and is converted on the device. No other dtype is. */
 SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,

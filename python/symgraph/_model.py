@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +18,8 @@ from ._tensors import Path
 Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 DTypes: TypeAlias = Mapping[str, DTypeLike]
 Bytes: TypeAlias = bytes | bytearray | memoryview
+
+_SEED_STEP = 0x9E3779B97F4A7C15  # large and odd, so that models with neighbouring seeds share none
 
 
 class Fact(NamedTuple):
@@ -57,6 +60,7 @@ class Model:
     def __init__(self, model: _native.Model, options: SessionOptions) -> None:
         self._model = model
         self._idle: list[Session] = []
+        self._session_numbers = itertools.count()
         self.options = options
         self.notes = tuple(model.notes())
         self.unsupported = tuple(model.unsupported())
@@ -68,7 +72,9 @@ class Model:
         try:
             session = self._idle.pop()
         except IndexError:
-            session = Session(self, self.options)
+            # With one seed, all the sessions would draw the same random numbers.
+            seed = (self.options.seed + next(self._session_numbers) * _SEED_STEP) % 2**64
+            session = Session(self, dataclasses.replace(self.options, seed=seed))
         try:
             return session.run(*values, **named)
         finally:

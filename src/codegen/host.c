@@ -19,7 +19,7 @@ void sg_host_release(sg_device *device, void *data) {
 sg_error *sg_host_copy(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind) {
     (void)stream;
     (void)kind;
-    if (bytes > 0) memcpy(to, from, bytes);
+    if (bytes > 0) memmove(to, from, bytes);
     return NULL;
 }
 

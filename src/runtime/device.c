@@ -152,7 +152,7 @@ sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const vo
     const sg_backend *backend = queue->target->backend;
     if (bytes == 0) return NULL;
     if (to_memory != backend->memory && from_memory != backend->memory) {
-        memcpy(to, from, bytes);
+        memmove(to, from, bytes);
         return NULL;
     }
     sg_copy_kind kind = to_memory == from_memory      ? SG_COPY_WITHIN_DEVICE

@@ -62,8 +62,10 @@ static sg_error *equip(sg_session *session) {
     session->port_values = SG_NEW(&session->arena, const sg_values *, stages->port_count);
     session->ports = SG_NEW(&session->arena, sg_port_state, stages->port_count + 1);
     session->results = SG_NEW(&session->arena, sg_result, session->model->graph->head_count);
-    if (!session->bindings || !session->usages || !session->port_types || !session->port_values ||
-        !session->ports || !session->results)
+    session->footprint.spans =
+        SG_NEW(&session->arena, sg_span, 3 * (size_t)session->model->graph->head_count);
+    if (!session->footprint.spans || !session->bindings || !session->usages || !session->port_types ||
+        !session->port_values || !session->ports || !session->results)
         return sg_out_of_memory();
     session->binding_count = binding_count;
     for (int32_t h = 0; h < session->model->graph->head_count; h++)

@@ -1,10 +1,11 @@
-/* The inside of sg_session: session.c keeps its plans and reports on them, run.c moves tensors through
- * them, session_tensors.c hands tensors to the caller, and session_memory.c keeps it within its cap.
- * Ownership and threading are as in the public header. */
+/* The inside of sg_session: session.c keeps its plans and reports on them, run.c runs it, ports.c moves
+ * tensors through them, session_tensors.c hands tensors to the caller, and session_memory.c keeps it within
+ * its cap. Ownership and threading are as in the public header. */
 #ifndef SG_RUNTIME_SESSION_H
 #define SG_RUNTIME_SESSION_H
 
 #include "runtime/executor.h"
+#include "runtime/footprint.h"
 #include "runtime/plan.h"
 #include "runtime/recycler.h"
 
@@ -66,7 +67,8 @@ struct sg_session {
     sg_type *port_types;
     const sg_values **port_values;
     sg_port_state *ports;
-    sg_result *results; /* by head */
+    sg_result *results;     /* by head */
+    sg_footprint footprint; /* of the latest run: each head's destination and two buffers */
     bool has_results, profiled;
     sg_run_report report;
 };

@@ -2,7 +2,12 @@
 
 import gc
 import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
 import unittest
+from pathlib import Path
 
 import numpy as np
 import symgraph
@@ -35,6 +40,21 @@ class DeviceTensors(unittest.TestCase):
     def test_uint8_is_converted_on_the_device(self):
         as_bytes = symgraph.load(graph("Cast", "x", dtype="uint8"), device="cuda", outputs_on_device=True)
         assert_scores(self.model.run(as_bytes.run(IMAGES)[0])[0])
+
+    def test_a_compiled_file_takes_uint8_without_nvrtc(self):
+        script = (
+            "import sys, symgraph, digits\n"
+            "model = symgraph.load(sys.argv[1], device='cuda')\n"
+            "digits.assert_scores(model.run(digits.IMAGES.astype('uint8'))[0])"
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "digits.sgm")
+            symgraph.load(MODEL, device="cuda", shapes={"data": IMAGES.shape}).save(path)
+            for version in (12, 13):  # a library without NVRTC's calls hides the real one
+                Path(folder, f"libnvrtc.so.{version}").symlink_to(symgraph._native.__file__)
+            hidden = {"LD_LIBRARY_PATH": ":".join(filter(None, [folder, os.environ.get("LD_LIBRARY_PATH")]))}
+            line = [sys.executable, "-B", "-c", script, path]
+            subprocess.run(line, cwd=Path(__file__).parent, env=os.environ | hidden, check=True)
 
     def test_pinned_arrays_outlive_the_model_and_take_enqueued_results(self):
         session = self.model.session()

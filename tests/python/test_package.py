@@ -167,6 +167,16 @@ class Running(unittest.TestCase):
         child.join(120)
         self.assertEqual(child.exitcode, 0)
 
+    def test_a_models_runs_draw_new_random_numbers_in_any_session(self):
+        def draws():
+            model = symgraph.load(graph("_random_uniform_like", "x"), seed=5)
+            for _ in range(3):
+                yield tuple(model.run(np.zeros(4))[0])
+                model.trim()  # the next run gets a new session, as one on another thread would
+
+        self.assertEqual(len(set(draws())), 3)
+        self.assertEqual(list(draws()), list(draws()))
+
     def test_outputs_pickle(self):
         assert_scores(pickle.loads(pickle.dumps(self.model.run(IMAGES)))[OUTPUT])
 

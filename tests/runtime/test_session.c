@@ -333,6 +333,43 @@ START_TEST(threads_that_share_a_model_get_the_bits_of_a_serial_run) {
     sg_model_free(shared);
 }
 
+static const char reverser[] = SYMBOL(VARIABLE("data") NODE("reverse", "back", "'axis':'0'", "[0,0]")
+                                          NODE("negative", "minus", "", "[0,0]"),
+                                      "[1,0],[2,0]", NUMPY_MODE);
+
+static sg_tensor *part_of(const sg_tensor *whole, int64_t first, int64_t count) {
+    sg_tensor *part;
+    ASSERT_OK(sg_tensor_wrap(SG_FLOAT32, 1, &count, (float *)sg_tensor_data(whole) + first,
+                             sg_tensor_memory(whole), &part));
+    return part;
+}
+
+START_TEST(an_input_may_overlap_an_output_or_an_earlier_result) {
+    sg_model *model = load(reverser, NULL);
+    sg_session *session = open_session(model, SESSION_OPTIONS());
+    sg_tensor *host = counting(104), *memory;
+    ASSERT_OK(sg_session_create_tensor(session, SG_FLOAT32, 1, sg_tensor_dims(host), &memory));
+    ASSERT_OK(sg_session_copy(session, memory, host));
+    sg_tensor *x = part_of(memory, 0, 100), *y = part_of(memory, 4 * _i, 100), *read = counting(100);
+    ASSERT_OK(sg_session_run(session, (const sg_tensor *[]){x}, 1, (sg_tensor *[]){y, NULL}, 2,
+                             RUN_OPTIONS(.outputs_on_device = true)));
+    ASSERT_OK(sg_session_copy(session, read, y));
+    for (int i = 0; i < 100; i++) ck_assert_double_eq(sg_tensor_get(read, i), 99 - i);
+
+    sg_tensor *result = part_of(sg_session_output(session, 1), 4 * _i, 96);
+    ASSERT_OK(RUN(session, result));
+    for (int i = 0; i < 96; i++) {
+        ck_assert_double_eq(sg_tensor_get(sg_session_output(session, 0), i), i - 95 - 4 * _i);
+        ck_assert_double_eq(sg_tensor_get(sg_session_output(session, 1), i), i + 4 * _i);
+    }
+    ASSERT_FAILS(sg_session_run(session, (const sg_tensor *[]){read}, 1, (sg_tensor *[]){x, y}, 2, NULL),
+                 SG_ERR_INVALID, "overlap");
+    sg_tensor *all[] = {host, memory, x, y, read, result};
+    for (size_t i = 0; i < SG_COUNT_OF(all); i++) sg_tensor_free(all[i]);
+    sg_session_free(session);
+    sg_model_free(model);
+}
+
 /* 0, 51, 102 and so on up to 255. */
 static sg_tensor *pixels(sg_dtype dtype, sg_shape shape) {
     sg_tensor *tensor;
@@ -403,6 +440,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_callers_tensors_take_the_outputs);
     tcase_add_test(tests, tensors_may_stay_on_the_device);
     tcase_add_test(tests, results_can_be_fed_back);
+    tcase_add_loop_test(tests, an_input_may_overlap_an_output_or_an_earlier_result, 0, 2);
     tcase_add_test(tests, uint8_is_converted_in_the_first_map);
     tcase_add_loop_test(tests, a_graph_computes_in_uint8_unless_floats_are_asked_for, 0, 3);
     tcase_add_test(tests, a_later_stage_converts_uint8_too);
