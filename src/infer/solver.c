@@ -74,11 +74,33 @@ static sg_error *assume_declared(sg_solver *solver) {
 
 /* ---- Rules ---- */
 
+/* Whether running its rule after each of its inputs' defaults would be quadratic. */
+static bool is_wide(const sg_graph_node *node) {
+    enum { MOST_PARTS = 256 };
+    int64_t parts = node->input_count;
+    for (int i = 0; i < node->subgraph_count; i++) parts += node->subgraphs[i]->node_count;
+    return parts > MOST_PARTS;
+}
+
+static sg_error *postpone(sg_solver *solver, int32_t node) {
+    sg_solver *root = solver->root;
+    if (solver->nodes[node].is_postponed) return NULL;
+    if (!SG_RESERVE(root->postponed, root->postponed_capacity, root->postponed_count + 1))
+        return sg_out_of_memory();
+    root->postponed[root->postponed_count++] = (sg_postponed_rule){solver, node};
+    solver->nodes[node].is_postponed = root->has_postponed = true;
+    return NULL;
+}
+
 sg_error *sg_solver_propagate(sg_solver *solver) {
     for (int32_t n; (n = sg_worklist_take(&solver->worklist)) >= 0;) {
         const sg_graph_node *node = &solver->graph->nodes[n];
         if (!node->op || !node->op->infer) continue;
         SG_TRY(sg_deadline_check(solver->root->deadline));
+        if (solver->root->postpones && is_wide(node)) {
+            SG_TRY(postpone(solver, n));
+            continue;
+        }
         sg_infer in = {.solver = solver, .node = node, .node_number = n};
         node->op->infer(&in, node->attrs);
         sg_arena_release(&in.scratch);
@@ -141,15 +163,34 @@ static sg_error *apply_default(sg_default_kind kind, sg_default value) {
     return propagate_outwards(solver);
 }
 
+static sg_error *run_postponed_rules(sg_solver *root) {
+    root->postpones = false;
+    for (; root->postponed_count > 0; root->postponed_count--) {
+        sg_postponed_rule rule = root->postponed[root->postponed_count - 1];
+        rule.solver->nodes[rule.node].is_postponed = false;
+        sg_worklist_add(&rule.solver->worklist, rule.node);
+        SG_TRY(propagate_outwards(rule.solver));
+    }
+    root->postpones = true;
+    return NULL;
+}
+
 static sg_error *apply_defaults(sg_solver *solver) {
+    sg_default_kind latest = 0;
     for (sg_default_kind kind = 0; kind < SG_DEFAULT_KIND_COUNT;) {
         sg_default_queue *queue = &solver->defaults[kind];
-        if (queue->next == queue->count) {
+        if (queue->next < queue->count) {
+            /* A result's default is dropped if its node's inputs have no dtypes yet, so no rule may lag. */
+            if (kind == SG_DEFAULT_FLOAT32_RESULT) solver->postpones = false;
+            SG_TRY(apply_default(kind, queue->at[queue->next++]));
+            latest = kind > latest ? kind : latest;
+            kind = 0;
+        } else if (kind >= latest && solver->postponed_count > 0) {
+            SG_TRY(run_postponed_rules(solver));
+            kind = latest = 0;
+        } else {
             kind++;
-            continue;
         }
-        SG_TRY(apply_default(kind, queue->at[queue->next++]));
-        kind = 0;
     }
     return NULL;
 }
@@ -193,6 +234,7 @@ void sg_solver_free(sg_solver *solver) {
     if (!solver) return;
     for (int kind = 0; kind < SG_DEFAULT_KIND_COUNT; kind++) free(solver->defaults[kind].at);
     sg_arena_release(&solver->arena);
+    free(solver->postponed);
     free(solver->given);
     free(solver);
 }
@@ -220,7 +262,9 @@ sg_error *sg_solver_give_values(sg_solver *solver, int32_t entry, const sg_value
 }
 
 /* It starts afresh, since a default of the last run must not stand against a fact given since. */
-sg_error *sg_solver_run(sg_solver *solver) {
+static sg_error *solve(sg_solver *solver, bool postpones) {
+    solver->postpones = solver->has_postponed = false;
+    solver->postponed_count = 0;
     sg_arena_release(&solver->arena);
     for (int kind = 0; kind < SG_DEFAULT_KIND_COUNT; kind++)
         solver->defaults[kind].next = solver->defaults[kind].count = 0;
@@ -230,7 +274,17 @@ sg_error *sg_solver_run(sg_solver *solver) {
     SG_TRY(assume_given(solver, false));
     SG_TRY(sg_solver_propagate(solver));
     SG_TRY(offer_float32(solver));
+    solver->postpones = postpones;
     return apply_defaults(solver);
+}
+
+/* Wide nodes' rules wait for all the defaults of one kind. A conflict may mean that one of those rules would
+ * have forestalled a default, so then it all runs again, strictly in turn. */
+sg_error *sg_solver_run(sg_solver *solver) {
+    sg_error *error = solve(solver, true);
+    if (!solver->has_postponed || sg_error_code(error) != SG_ERR_INVALID) return error;
+    sg_error_free(error);
+    return solve(solver, false);
 }
 
 const sg_type *sg_solver_type(const sg_solver *solver, int32_t entry) {

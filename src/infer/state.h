@@ -36,6 +36,7 @@ typedef struct sg_entry_state {
 typedef struct sg_node_state {
     const char *hint;
     sg_solver **nested;
+    bool is_postponed;
 } sg_node_state;
 
 typedef struct sg_given {
@@ -69,6 +70,11 @@ typedef struct sg_default_queue {
     size_t next, count, capacity;
 } sg_default_queue;
 
+typedef struct sg_postponed_rule {
+    sg_solver *solver;
+    int32_t node;
+} sg_postponed_rule;
+
 struct sg_solver {
     const sg_graph *graph;
     sg_solver *root, *parent;
@@ -86,6 +92,9 @@ struct sg_solver {
     sg_given *given;
     size_t given_count, given_capacity;
     sg_default_queue defaults[SG_DEFAULT_KIND_COUNT];
+    bool postpones, has_postponed; /* the rules of wide nodes, while defaults are applied */
+    sg_postponed_rule *postponed;
+    size_t postponed_count, postponed_capacity;
 };
 
 struct sg_infer {

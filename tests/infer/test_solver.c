@@ -220,6 +220,19 @@ static void int32_infer(sg_infer *in, const void *attrs) {
     same_infer(in, attrs);
 }
 
+/* The inputs' dtypes are unrelated. */
+static void loose_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    (void)in;
+    runs++;
+}
+
+/* But here the first one's decides the last one's. */
+static void tied_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    if (sg_known_dtype(in, SG_IN(0))) sg_has_dtype(in, SG_IN(sg_input_count(in) - 1), SG_INT8);
+}
+
 static void any_inputs(const void *attrs, int given, sg_signature *signature) {
     (void)attrs;
     signature->input_count = given;
@@ -231,6 +244,8 @@ static const sg_op own_ops[] = {
     {"shape", .signature = any_inputs, .infer = shape_infer},
     {"fill", .signature = any_inputs, .infer = fill_infer},
     {"call", .signature = any_inputs, .infer = call_infer},
+    {"loose", .signature = any_inputs, .infer = loose_infer},
+    {"tied", .signature = any_inputs, .infer = tied_infer},
     {"int32", .signature = any_inputs, .infer = int32_infer},
     {0},
 };
@@ -304,6 +319,23 @@ START_TEST(work_is_linear_when_facts_flow_backwards_past_a_wide_node) {
     sg_text_release(&json);
 }
 
+START_TEST(a_wide_rule_runs_once_for_all_defaults_unless_it_decides_one) {
+    enum { INPUTS = 1000 };
+    sg_text json = {0};
+    sg_text_add(&json, "{'heads':[[%d,0]],'nodes':[", INPUTS);
+    for (int i = 0; i < INPUTS; i++) sg_text_add(&json, VARIABLE("x%d"), i);
+    sg_text_add(&json, "{'op':'%s','name':'wide','inputs':[[0,0]", _i ? "tied" : "loose");
+    for (int i = 1; i < INPUTS; i++) sg_text_add(&json, ",[%d,0]", i);
+    sg_text_add(&json, "]}]}");
+    open_with(own_families, sg_text_chars(&json));
+    runs = 0;
+    ASSERT_OK(sg_solver_run(solver));
+    assert_known("x999", _i ? SG_INT8 : SG_FLOAT32, sg_shape_text(&SG_UNKNOWN_SHAPE).chars);
+    ck_assert_int_lt(runs, 10);
+    close_graph();
+    sg_text_release(&json);
+}
+
 START_TEST(the_worklist_sweeps_up_and_down) {
     static const int32_t added[] = {70, 0, 299999, 4096, 63, 64},
                          taken[] = {0, 63, 64, 70, 4096, 299999, 4095, 5, -1};
@@ -334,5 +366,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, values_flow_both_ways);
     tcase_add_test(tests, nested_graphs_are_solved_with_their_parent);
     tcase_add_test(tests, work_is_linear_when_facts_flow_backwards_past_a_wide_node);
+    tcase_add_loop_test(tests, a_wide_rule_runs_once_for_all_defaults_unless_it_decides_one, 0, 2);
     tcase_add_test(tests, the_worklist_sweeps_up_and_down);
 }
