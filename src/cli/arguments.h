@@ -55,7 +55,7 @@ struct arguments {
     int threads, top, runs, warmup, sessions;
     bool help, json, all, random_weights, random_inputs, pooling_rounds_up, strict_indices, tune;
     const char *compiled_path, *arch, *emit;
-    bool device_given, portable, copy_file;
+    bool device_given, portable, copy_file, map_file;
     serve_options serve;
     int model_count, max_batch;
     double max_delay_ms;

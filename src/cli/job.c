@@ -6,6 +6,7 @@
 
 #include "batch_size.h"
 #include "inputs/fit.h"
+#include "overwrites.h"
 
 /* ---- Loading ---- */
 
@@ -30,7 +31,9 @@ static sg_error *load(const job *j, const sg_fact *of_inputs, size_t count, bool
                                .weights_seed = args->weights_seed,
                                .random_weights = random_weights,
                                .pooling_rounds_up = args->pooling_rounds_up,
-                               .copy_file = args->copy_file};
+                               .ignore_weights = j->ignores_weights && !random_weights,
+                               .copy_file = args->copy_file,
+                               .map_file = args->map_file};
     /* A later fact replaces an earlier one. */
     for (size_t i = 0; i < args->shapes.count; i++) facts[options.fact_count++] = args->shapes.at[i];
     for (size_t i = 0; i < args->dtypes.count; i++) facts[options.fact_count++] = args->dtypes.at[i];
@@ -57,9 +60,21 @@ static sg_error *load_at_given_shapes(job *j, bool random_weights) {
     return error;
 }
 
+/* For a command that needs no weights, and found them missing or not downloaded. Takes that error. */
+static bool load_without_weights(job *j, sg_error *missing) {
+    j->ignores_weights = true;
+    if (!succeeds(load(j, NULL, 0, false, &j->model))) return check(missing);
+    if (!j->args->random_weights) note("going on without the weights: %s", sg_error_message(missing));
+    sg_error_free(missing);
+    return true;
+}
+
 /* First without the inputs' shapes, so that the model's own idea of them can be seen. */
 static bool load_unfed(job *j, bool random_weights) {
     sg_error *error = load(j, NULL, 0, random_weights && !j->sources.count, &j->model);
+    if (sg_error_code(error) == SG_ERR_IO &&
+        (j->args->command == INSPECT || (random_weights && j->sources.count)))
+        return load_without_weights(j, error);
     if (sg_error_code(error) != SG_ERR_INVALID || !j->sources.count) return check(error);
     /* Those shapes show more of what is wrong with the weights, and let missing ones be made up. */
     sg_error *second = load_at_given_shapes(j, random_weights);
@@ -101,7 +116,7 @@ bool open_job(job *j, const arguments *args, bool will_run) {
     if (!open_sources(args, &j->sources)) return false;
     if (args->preprocesses && !count_images(j))
         return fail("--%s applies to images, and no input is one", args->preprocesses);
-    if (!load_unfed(j, random_weights)) return false;
+    if (!load_unfed(j, random_weights) || !check_overwrites(j)) return false;
     show_new_notes(j);
     j->input_count = sg_model_count(j->model, SG_LIST_INPUTS);
     j->feeds = allocate(j->input_count, sizeof *j->feeds);

@@ -8,6 +8,7 @@ typedef struct job {
     const arguments *args;
     source_list sources;
     sg_model *model;
+    bool ignores_weights;
     size_t notes_shown;
     sg_inference *inference; /* of the whole inputs, or of one batch */
     /* Rows per run if the inputs are taken by rows, and otherwise 0. */

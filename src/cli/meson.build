@@ -35,6 +35,7 @@ cli_sources = input_parser_sources + files(
   'outputs/progress.c',
   'outputs/results.c',
   'outputs/spool.c',
+  'overwrites.c',
   'profile.c',
   'run.c',
   'serve.c',

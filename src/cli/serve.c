@@ -43,7 +43,7 @@ static bool load_model(const arguments *all, int index, loaded_model *loaded, se
     arguments *args = &loaded->args;
     select_model(all, index, args);
     loaded->name = take_name(&args->model);
-    args->copy_file = true; /* a deployment may overwrite it */
+    args->copy_file = !args->map_file; /* so that damage shows at the start */
     bool has_sample = args->inputs.count > 0;
     if (!open_job(&loaded->job, args, true) || (has_sample && !gather_inputs(&loaded->job, true)))
         return false;

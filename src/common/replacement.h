@@ -5,6 +5,7 @@
 #ifndef SG_COMMON_REPLACEMENT_H
 #define SG_COMMON_REPLACEMENT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct sg_replacement {
@@ -19,6 +20,9 @@ const char *sg_replacement_open(sg_replacement *replacement, const char *path);
 const char *sg_replacement_commit(sg_replacement *replacement);
 /* Leaves the target as it was. Accepts a zeroed one, or one that has ended. */
 void sg_replacement_abandon(sg_replacement *replacement);
+
+/* Whether both paths lead to one regular file, by whatever links. Any thread. */
+bool sg_is_same_file(const char *a, const char *b);
 
 /* For a signal handler of a process that is about to end: removes the temporary files of all threads. */
 void sg_replacements_remove_all(void);

@@ -37,6 +37,8 @@ struct sg_folder {
     char *trusted[MOST_TRUSTED]; /* real folders, besides the root, that links may lead into */
     members all, kept;
     sg_names by_name;
+    const char **sources;
+    size_t source_count, source_capacity;
 };
 
 static sg_error *append(members *list, member *m) {
@@ -164,6 +166,7 @@ void sg_folder_free(sg_folder *folder) {
     free(folder->all.at);
     free(folder->kept.at);
     free(folder->root);
+    free(folder->sources);
     sg_names_release(&folder->by_name);
     sg_arena_release(&folder->arena);
     free(folder);
@@ -295,6 +298,7 @@ static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *open
         if (error) drop_bytes(m);
         SG_TRY(error);
     }
+    if (!m->kept) SG_TRY(sg_folder_note_source(folder, name));
     if (!m->kept) SG_TRY(append(&folder->kept, m));
     m->kept = true;
     *block = m->block;
@@ -321,4 +325,34 @@ sg_contents sg_folder_kept(const sg_folder *folder, size_t index) {
 void sg_folder_trim(sg_folder *folder) {
     for (size_t i = 0; i < folder->all.count; i++)
         if (folder->all.at[i]->owned && !folder->all.at[i]->kept) drop_bytes(folder->all.at[i]);
+}
+
+/* ---- Sources ---- */
+
+static sg_error *add_source(sg_folder *folder, const char *real) {
+    const char *copy = sg_arena_string(&folder->arena, real);
+    if (!copy || !SG_RESERVE(folder->sources, folder->source_capacity, folder->source_count + 1))
+        return sg_out_of_memory();
+    folder->sources[folder->source_count++] = copy;
+    return NULL;
+}
+
+sg_error *sg_folder_note_outside_source(sg_folder *folder, const char *path) {
+    char real[PATH_MAX];
+    return realpath(path, real) ? add_source(folder, real) : NULL;
+}
+
+sg_error *sg_folder_note_source(sg_folder *folder, const char *name) {
+    if (!folder->root) return NULL;
+    const char *path = sg_arena_format(&folder->arena, "%s/%s", folder->root, name);
+    return path ? sg_folder_note_outside_source(folder, path) : sg_out_of_memory();
+}
+
+sg_error *sg_folder_inherit_sources(sg_folder *folder, const sg_folder *outer) {
+    for (size_t i = 0; outer && i < outer->source_count; i++) SG_TRY(add_source(folder, outer->sources[i]));
+    return NULL;
+}
+
+const char *sg_folder_source(const sg_folder *folder, size_t index) {
+    return index < folder->source_count ? folder->sources[index] : NULL;
 }

@@ -54,4 +54,15 @@ sg_contents sg_folder_kept(const sg_folder *folder, size_t index);
 /* Frees the bytes that the folder owns and does not keep; those files are then gone. */
 void sg_folder_trim(sg_folder *folder);
 
+/* ---- Sources: the real paths of the files on disk that a model comes from. What is read whole is one. ----
+ */
+
+/* One of the folder's own files, or a path to any other. What is no file on disk is passed over. */
+sg_error *sg_folder_note_source(sg_folder *folder, const char *name);
+sg_error *sg_folder_note_outside_source(sg_folder *folder, const char *path);
+/* For the folder in an archive or a compiled file, which takes the place of the one around it. */
+sg_error *sg_folder_inherit_sources(sg_folder *folder, const sg_folder *outer);
+/* NULL past the end. */
+const char *sg_folder_source(const sg_folder *folder, size_t index);
+
 #endif

@@ -6,26 +6,44 @@
 #include "formats/libarchive.h"
 
 #define UNPACK " file: unpack it first"
-#define CONVERT " image: only the command line reads images, as JPEG or PNG"
+#define CONVERT " image: only the command line reads images, as JPEG, PNG or WebP"
+#define OTHER_MODEL ", which symgraph does not read"
 
 static const char *foreign_format(const char *bytes, size_t length) {
     static const struct {
         size_t at;
         const char *magic, *what;
     } formats[] = {
-        {0, SG_GZIP_MAGIC, "a gzip" UNPACK}, {4, "1AY&SY", "a bzip2" UNPACK},
-        {0, "\3757zXZ", "an xz" UNPACK},     {0, "\x28\xB5\x2F\xFD", "a Zstandard" UNPACK},
-        {0, "7z\xBC\xAF", "a 7-Zip" UNPACK}, {0, "Rar!\x1A", "a RAR" UNPACK},
-        {0, "GIF8", "a GIF" CONVERT},        {8, "WEBPVP8", "a WebP" CONVERT},
-        {0, "II*", "a TIFF" CONVERT},        {4, "ftypheic", "a HEIC" CONVERT},
+        {0, SG_GZIP_MAGIC, "a gzip" UNPACK},
+        {4, "1AY&SY", "a bzip2" UNPACK},
+        {0, "\3757zXZ", "an xz" UNPACK},
+        {0, "\x28\xB5\x2F\xFD", "a Zstandard" UNPACK},
+        {0, "7z\xBC\xAF", "a 7-Zip" UNPACK},
+        {0, "Rar!\x1A", "a RAR" UNPACK},
+        {0, "GIF8", "a GIF" CONVERT},
+        {8, "WEBPVP8", "a WebP" CONVERT},
+        {0, "II*", "a TIFF" CONVERT},
+        {4, "ftypheic", "a HEIC" CONVERT},
         {4, "ftypavif", "an AVIF" CONVERT},
+        {0, "\xFF\xD8\xFF", "a JPEG" CONVERT},
+        {0, "\x89PNG", "a PNG" CONVERT},
+        {4, "TFL3", "a TensorFlow Lite model" OTHER_MODEL},
+        {4, "ORTM", "an ONNX Runtime model" OTHER_MODEL},
+        {4, "ET12", "an ExecuTorch program" OTHER_MODEL},
+        {0, "GGUF", "a GGUF model" OTHER_MODEL},
+        {0, "\x80\x02\x8A\x0A", "a PyTorch checkpoint" OTHER_MODEL},
+        {0, "\x80\x04\x95", "a Python pickle" OTHER_MODEL},
+        {0, "\x80\x05\x95", "a Python pickle" OTHER_MODEL},
     };
     for (size_t i = 0; i < SG_COUNT_OF(formats); i++) {
         size_t end = formats[i].at + strlen(formats[i].magic);
         if (end <= length && memcmp(bytes + formats[i].at, formats[i].magic, end - formats[i].at) == 0)
             return formats[i].what;
     }
-    return NULL;
+    /* A ModelProto starts with its IR version, which is 3 or more, and then its producer or its graph. */
+    bool is_onnx = length > 2 && bytes[0] == 0x08 && bytes[1] >= 3 && bytes[1] < ' ' &&
+                   (bytes[2] == 0x12 || bytes[2] == 0x3A);
+    return is_onnx ? "an ONNX model" OTHER_MODEL : NULL;
 }
 
 sg_error *sg_file_check_foreign(const void *bytes, size_t length) {

@@ -1,10 +1,13 @@
 #include "formats/opened.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -64,6 +67,18 @@ sg_error *sg_opened_read(const sg_opened *opened, uint64_t offset, void *to, siz
         if (got > 0) done += (size_t)got;
     }
     return NULL;
+}
+
+bool sg_opened_cannot_change(const sg_opened *opened) {
+    int descriptor = fileno(opened->stream);
+    struct statx file;
+    if (statx(descriptor, "", AT_EMPTY_PATH, 0, &file) == 0 &&
+        file.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_VERITY))
+        return true;
+    struct statfs system;
+    return fstatfs(descriptor, &system) == 0 &&
+           (system.f_type == SQUASHFS_MAGIC || system.f_type == EROFS_SUPER_MAGIC_V1 ||
+            system.f_type == ISOFS_SUPER_MAGIC);
 }
 
 sg_error *sg_opened_start(const sg_opened *opened, sg_file_start *start) {

@@ -125,12 +125,12 @@ static sg_error *read_table(sg_sgm *file) {
     return NULL;
 }
 
-sg_error *sg_sgm_open(const sg_opened *opened, bool copy, sg_sgm *file) {
+sg_error *sg_sgm_open(const sg_opened *opened, sg_sgm_access access, sg_sgm *file) {
     size_t bytes = opened->size;
+    bool maps = opened->stream &&
+                (access == SG_SGM_MAP || (access == SG_SGM_MAP_IF_SAFE && sg_opened_cannot_change(opened)));
     /* Some file systems cannot map a file. */
-    void *mapping = copy || !opened->stream
-                        ? MAP_FAILED
-                        : mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fileno(opened->stream), 0);
+    void *mapping = maps ? mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fileno(opened->stream), 0) : MAP_FAILED;
     *file = (sg_sgm){.image = mapping, .image_bytes = bytes, .mapped = mapping != MAP_FAILED};
     if (file->mapped) {
         madvise(mapping, bytes, MADV_HUGEPAGE);

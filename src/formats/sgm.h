@@ -28,9 +28,15 @@ typedef struct sg_sgm {
 
 bool sg_sgm_recognise(const void *bytes, size_t length);
 
+typedef enum sg_sgm_access {
+    SG_SGM_MAP_IF_SAFE, /* where the file cannot change; otherwise it is copied */
+    SG_SGM_COPY,
+    SG_SGM_MAP,
+} sg_sgm_access;
+
 /* Maps or copies the file, and checks its header and its table, but no section's data. Close it also after an
  * error. */
-sg_error *sg_sgm_open(const sg_opened *opened, bool copy, sg_sgm *file);
+sg_error *sg_sgm_open(const sg_opened *opened, sg_sgm_access access, sg_sgm *file);
 void sg_sgm_close(sg_sgm *file);
 
 uint64_t sg_section_checksum(const sg_section *section);

@@ -28,6 +28,11 @@ sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name
     return NULL;
 }
 
+bool sg_is_tensor_file(const sg_file_start *start) {
+    return SG_STARTS_WITH(start, SG_PARAMS_MAGIC) || SG_STARTS_WITH(start, SG_NPY_MAGIC) ||
+           sg_is_safetensors(start);
+}
+
 static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
     sg_cursor cursor = {opened};
     sg_source source = opened->stream ? (sg_source){sg_read_from_stream, opened->stream, opened->size}

@@ -20,6 +20,8 @@ struct sg_tensor_file {
 /* Copies the name. Takes the tensor, also when it fails. */
 sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor);
 
+/* .params, .npy or safetensors. A .npz file looks like any zip archive. */
+bool sg_is_tensor_file(const sg_file_start *start);
 /* Each tensor is read once, into its place. Errors do not name the file. */
 sg_error *sg_tensor_file_decode(const sg_opened *opened, sg_tensor_file **file);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
+#include "common/download.h"
 #include "ops/mxnet/registry.h"
 #include "ops/tf/registry.h"
 #include "runtime/compiled/compiled.h"
@@ -27,17 +28,35 @@ typedef struct loading {
     sg_opened given_weights; /* as bytes */
 } loading;
 
+static bool needs_no_weights(const loading *l) {
+    return l->options.ignore_weights || l->options.random_weights;
+}
+
 static sg_error *read_graph(const loading *l) {
     sg_contents json;
     SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &json));
+    /* TensorFlow's weights lie in shards, so those that a compiled file holds apart were made up or given. */
+    bool holds_made_up = l->model->compiled && sg_compiled_has_weights(l->model->compiled);
     sg_read_options reading = {.mxnet_ops = sg_mxnet_ops,
                                .pooling_rounds_up = l->options.pooling_rounds_up,
                                .tensorflow_ops = sg_tf_ops,
                                .folder = l->files.folder,
+                               .may_lack_shards = needs_no_weights(l) || holds_made_up,
                                .inputs = l->options.inputs,
                                .input_count = l->options.input_count};
     return sg_error_context(sg_graph_read(json.bytes, json.size, &reading, &l->model->source), "%s%s",
                             sg_folder_label(l->files.folder), l->files.graph);
+}
+
+/* What a failed download leaves counts as no file. */
+static sg_error *decode_weights(loading *l, const sg_opened *opened) {
+    sg_file_start start;
+    SG_TRY(sg_opened_start(opened, &start));
+    const char *what = sg_failed_download(start.bytes, start.length), *name = l->model->weights_name;
+    if (!what) return sg_tensor_file_decode(opened, &l->model->weights);
+    if (!needs_no_weights(l)) return sg_fail(SG_ERR_IO, "it is %s", what);
+    l->model->weights_name = NULL;
+    return SG_ADD_NOTE(l->model, "passed over %s: it is %s", name, what);
 }
 
 static sg_error *read_weights_beside_graph(loading *l) {
@@ -51,9 +70,9 @@ static sg_error *read_weights_beside_graph(loading *l) {
     sg_opened opened;
     SG_TRY(sg_folder_trust(files->folder, files->weights));
     SG_TRY(sg_folder_open(files->folder, files->weights, &opened));
-    sg_error *error = sg_tensor_file_decode(&opened, &l->model->weights);
+    sg_error *error = decode_weights(l, &opened);
     sg_opened_close(&opened);
-    return sg_error_context(error, "%s", l->model->weights_name);
+    return sg_error_context(error, "%s%s", sg_folder_label(files->folder), files->weights);
 }
 
 static sg_error *read_weights(loading *l) {
@@ -67,6 +86,7 @@ static sg_error *read_weights(loading *l) {
     if (path) {
         l->model->weights_name = sg_arena_string(&l->model->arena, path);
         if (!l->model->weights_name) return sg_out_of_memory();
+        SG_TRY(sg_folder_note_outside_source(l->files.folder, path));
         return sg_tensor_file_read(path, &l->model->weights);
     }
     if (l->options.ignore_weights) return NULL;
@@ -94,6 +114,15 @@ static sg_error *list_entries(sg_model *model) {
     return NULL;
 }
 
+/* Integers are shapes, axes and indices, for which no made-up value would do. */
+static sg_error *check_absent_constants(const sg_graph *graph) {
+    for (const sg_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node->value_is_absent && !sg_dtype_is_float(node->declared->dtype))
+            return sg_fail(SG_ERR_IO, "cannot make up '%s', a constant of dtype %s whose shard is absent",
+                           node->name, sg_dtype_name(node->declared->dtype));
+    return NULL;
+}
+
 static sg_error *settle(sg_model *model, const sg_load_options *options) {
     if (!model->weights) model->weights = calloc(1, sizeof *model->weights);
     if (!model->weights) return sg_out_of_memory();
@@ -103,6 +132,7 @@ static sg_error *settle(sg_model *model, const sg_load_options *options) {
     SG_TRY(sg_state_load_facts(model, options->facts, options->fact_count));
     SG_TRY(sg_state_file_shapes(model));
     SG_TRY(sg_check_weights(model, options->random_weights || options->zero_missing_weights));
+    if (options->random_weights) SG_TRY(check_absent_constants(model->graph));
     /* Unsupported operators hide shapes, and are the better thing to report. */
     if (options->random_weights && model->unsupported.count == 0)
         SG_TRY(sg_make_random_weights(model, options->weights_seed));
@@ -120,6 +150,9 @@ static sg_error *settle(sg_model *model, const sg_load_options *options) {
 }
 
 static sg_error *open_if_compiled(loading *l) {
+    sg_sgm_access access = l->options.copy_file  ? SG_SGM_COPY
+                           : l->options.map_file ? SG_SGM_MAP
+                                                 : SG_SGM_MAP_IF_SAFE;
     sg_opened opened;
     sg_file_start start;
     SG_TRY(sg_folder_open(l->files.folder, l->files.graph, &opened));
@@ -127,15 +160,17 @@ static sg_error *open_if_compiled(loading *l) {
         sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), l->files.graph);
     sg_error *error = name ? sg_opened_start(&opened, &start) : sg_out_of_memory();
     if (!error && (sg_sgm_recognise(start.bytes, start.length) || sg_ends_with(name, ".sgm")))
-        error = sg_compiled_open(&opened, name, l->options.copy_file, &l->model->compiled);
+        error = sg_compiled_open(&opened, name, access, &l->model->compiled);
     sg_opened_close(&opened);
     return error;
 }
 
 /* The files in a compiled one take the place of those around it. */
 static sg_error *enter_compiled(loading *l) {
-    sg_folder_free(l->model->folder);
+    sg_folder *outer = l->model->folder;
     sg_error *error = sg_compiled_folder(l->model->compiled, &l->model->folder, &l->files.graph);
+    if (!error) error = sg_folder_inherit_sources(l->model->folder, outer);
+    sg_folder_free(outer);
     l->files = (sg_model_files){l->model->folder, l->files.graph};
     return error ? error : sg_compiled_complete_options(l->model->compiled, &l->options);
 }
@@ -188,7 +223,11 @@ sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void
     if (!sg_sgm_recognise(graph, graph_bytes))
         return finish(&l, sg_locate_memory(graph, graph_bytes, &l.files), model);
     sg_opened bytes = {.bytes = graph, .size = graph_bytes};
-    return finish(&l, sg_compiled_open(&bytes, "the buffer", true, &l.model->compiled), model);
+    return finish(&l, sg_compiled_open(&bytes, "the buffer", SG_SGM_COPY, &l.model->compiled), model);
+}
+
+const char *sg_model_source(const sg_model *model, size_t index) {
+    return sg_folder_source(model->folder, index);
 }
 
 sg_error *sg_model_load_compiled(sg_compiled *compiled, sg_model **model) {

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "formats/archive.h"
+#include "formats/tensor_file.h"
 #include "graph/tf/advice.h"
 #include "runtime/shapes_file.h"
 
@@ -194,6 +195,8 @@ static sg_error *search_inner_archive(sg_model_files *files, const char *name, s
     if (!error) error = sg_folder_open(outer, name, &archive);
     if (!error) error = search_archive(&archive, label.chars, files, budget, depth);
     if (!error) error = inherit_shapes(outer, files->folder);
+    if (!error) error = sg_folder_note_source(outer, name);
+    if (!error) error = sg_folder_inherit_sources(files->folder, outer);
     sg_opened_close(&archive);
     sg_text_release(&label);
     sg_folder_free(outer);
@@ -258,6 +261,12 @@ static sg_error *locate_opened(const sg_opened *opened, const char *path, sg_mod
     sg_file_start start;
     SG_TRY(sg_opened_start(opened, &start));
     if (sg_is_archive(&start)) return search_archive(opened, path, files, NULL, 0);
+    if (sg_is_tensor_file(&start))
+        return sg_fail(
+            SG_ERR_INVALID,
+            "%s holds tensors, such as weights, and no graph: name the graph as the model, and this "
+            "file as its weights (--params)",
+            *path ? path : "the buffer");
     if (opened->stream) {
         SG_TRY(open_parent(path, files));
         files->graph = base_name(path);
@@ -278,7 +287,7 @@ static sg_error *locate_file(const char *path, sg_model_files *files) {
     SG_TRY(sg_error_context(sg_opened_from_path(path, &opened), "%s", path));
     sg_error *error = locate_opened(&opened, path, files);
     sg_opened_close(&opened);
-    return error;
+    return error ? error : sg_folder_note_outside_source(files->folder, path);
 }
 
 static sg_error *locate_prefix(const char *graph_path, sg_model_files *files) {
@@ -312,7 +321,10 @@ sg_error *sg_locate_path(const char *path, sg_model_files *files) {
     sg_text_add(&as_prefix, "%s%s", path, symbol_suffix);
     sg_error *error = as_prefix.failed ? sg_out_of_memory() : locate(path, as_prefix.chars, files);
     sg_text_release(&as_prefix);
-    return error ? error : sg_folder_trust(files->folder, files->graph);
+    SG_TRY(error);
+    SG_TRY(sg_folder_note_source(files->folder, files->graph));
+    if (files->weights) SG_TRY(sg_folder_note_source(files->folder, files->weights));
+    return sg_folder_trust(files->folder, files->graph);
 }
 
 sg_error *sg_locate_memory(const void *bytes, size_t size, sg_model_files *files) {

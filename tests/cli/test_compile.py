@@ -66,9 +66,10 @@ class Compile(CompiledFileTest):
 
     def test_a_compiled_file_compiles_to_itself_or_for_other_shapes(self):
         first = self.compile("net --shape data=1x2 --output fc")
-        self.assertEqual(self.compile("out.sgm"), first)
-        self.assertEqual(self.compile("out.sgm --portable"), [s for s in first if s.required])
-        self.compile("out.sgm --shape data=5x2")
+        (self.folder / "out.sgm").rename(self.folder / "first.sgm")
+        self.assertEqual(self.compile("first.sgm"), first)
+        self.assertEqual(self.compile("first.sgm --portable"), [s for s in first if s.required])
+        self.compile("first.sgm --shape data=5x2")
         self.assertEqual(self.json("inspect out.sgm")["outputs"][0]["shape"], [5, 3])
         self.assertEqual(self.data("out.sgm --input x.npy"), [1, 2, -7])
 

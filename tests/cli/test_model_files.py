@@ -148,7 +148,7 @@ class Forms(ModelTest):
         self.write("weights", gzip.compress(params(WEIGHTS)))
         self.refuses("inspect net --params weights", "gzip file: unpack")
         self.write("photo", b"RIFF\x1a\0\0\0WEBPVP8L")
-        self.refuses("run net --input photo", "WebP image", "JPEG or PNG")
+        self.refuses("run net --input x.npy --params photo", "WebP image")
 
     def test_spaces_and_accents(self):
         for name, content in within("mes modèles/réseau n°1 [é] ", PAIR).items():
@@ -170,6 +170,23 @@ class Forms(ModelTest):
             self.write(name, good)
         self.write("model.tar.gz", PAGE)
         self.refuses("inspect model.tar.gz", "model.tar.gz", "web page")
+
+    def test_what_needs_no_weights_passes_over_a_failed_download(self):
+        self.write("net-0001.params", POINTER)
+        self.assertIn("Git LFS", self.call("inspect net").stderr)
+        self.assertEqual(self.json("inspect net --shape 1x2")["outputs"][0]["shape"], [1, 3])
+        for given in ("--input x.npy", "--random-inputs --shape 1x2"):
+            self.assertEqual(len(self.data(f"net --random-weights 1 {given}")), 3)
+
+    def test_a_file_that_is_no_graph_says_what_it_is(self):
+        for content, what in [
+            ((self.folder / "net-0001.params").read_bytes(), "--params"),
+            (b"\x1c\0\0\0TFL3" + bytes(20), "TensorFlow Lite"),
+            (b"\x08\x07\x12\x07pytorch", "ONNX"),
+            (b"\x89PNG\r\n\x1a\n", "PNG image"),
+        ]:
+            self.write("download", content)
+            self.refuses("inspect download", "download", what)
 
 
 class JsonSpellings(ModelTest):

@@ -93,7 +93,39 @@ class Damaged(ModelTest):
             path.write_bytes(content)
             self.refuses("inspect m", "weights manifest", part)
         path.unlink()
-        self.refuses("inspect m", path.name)
+        self.refuses("run m --random-inputs", path.name)
+
+    def test_absent_shards_stop_only_what_needs_them(self):
+        def node(op, name, *inputs, **attrs):
+            return {"op": op, "name": name, "input": inputs, "attr": attrs}
+
+        def constant(name, dtype, *shape):
+            dims = {"dim": [{"size": size} for size in shape]}
+            return node("Const", name, value={"tensor": {"dtype": dtype, "tensorShape": dims}})
+
+        nodes = [node("Placeholder", "x", dtype={"type": "DT_FLOAT"}), constant("w", "DT_FLOAT", 2, 3)]
+        nodes += [
+            node("MatMul", "y", "x", "w"),
+            constant("to", "DT_INT32", 1),
+            node("Reshape", "z", "y", "to"),
+        ]
+        weights = [{"name": "w", "shape": [2, 3], "dtype": "float32"}]
+        weights += [{"name": "to", "shape": [1], "dtype": "int32"}]
+        manifest = [{"paths": ["shard.bin"], "weights": weights}]
+        self.write(
+            "m/model.json", json.dumps({"modelTopology": {"node": nodes}, "weightsManifest": manifest})
+        )
+        for cause in ("No such file", "Git LFS"):
+            report = self.json("inspect m --shape 1x2 --output y")
+            self.assertEqual([each["name"] for each in report["inputs"]], ["x"])
+            self.assertEqual(report["outputs"][0]["shape"], [1, 3])
+            self.assertIn(cause, self.call("inspect m").stderr)
+            self.refuses("run m --input x.npy", "shard.bin", cause)
+            made_up = self.data("m --input x.npy --output y --random-weights 1")
+            self.call("compile m --input x.npy --output y --random-weights 1 -o m.sgm")
+            self.assertEqual((len(made_up), self.data("m.sgm --input x.npy")), (3, made_up))
+            self.refuses("run m --input x.npy --random-weights 1", "cannot make up 'to'")
+            self.write("m/shard.bin", "version https://git-lfs.github.com/spec/v1\n")
 
     def test_manifests(self):
         model = self.copy("classifier")

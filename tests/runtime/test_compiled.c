@@ -10,6 +10,7 @@
 #include "base/tensor.h"
 #include "formats/sgm.h"
 #include "models.h"
+#include "support/mapped.h"
 #include "support/whole_file.h"
 
 #define FIXTURE SG_SOURCE_ROOT "/tests/runtime/compiled/version1"
@@ -132,11 +133,18 @@ START_TEST(a_file_from_memory_does_not_keep_the_buffer) {
     remove_folder();
 }
 
-START_TEST(a_copied_file_may_be_overwritten_and_a_mapped_one_replaced) {
+START_TEST(a_file_may_be_overwritten_in_use_and_a_mapped_one_replaced) {
     save_fixture_anew(NULL, NULL);
-    sg_model *mapped = open_path(saved, NULL);
-    ASSERT_OK(sg_model_save(mapped, saved, SAVE_OPTIONS(.portable_only = true), NULL));
-    sg_model *copied = open_path(saved, LOAD_OPTIONS(.copy_file = true));
+    sg_model *copied = open_path(saved, NULL);
+    ck_assert(!has_mapped(saved));
+    sg_model *mapped = open_path(saved, LOAD_OPTIONS(.map_file = true));
+    ck_assert(has_mapped(saved));
+    ASSERT_FAILS(sg_model_save(mapped, saved, NULL, NULL), SG_ERR_INVALID, "would destroy");
+    sg_model_free(copied);
+    copied = open_path(FIXTURE ".sgm", NULL);
+    ASSERT_OK(sg_model_save(copied, saved, SAVE_OPTIONS(.portable_only = true), NULL));
+    sg_model_free(copied);
+    copied = open_path(saved, NULL);
     overwrite_in_place("gone", 4);
     ASSERT_OK(run_as_recorded(mapped, "cpu", "own"));
     ASSERT_OK(run_as_recorded(copied, "cpu", "other"));
@@ -178,7 +186,7 @@ START_TEST(damage_is_an_error_in_the_portable_part_and_a_note_in_a_target_part) 
     size_t size, part_count = 0;
     char *bytes = read_whole(saved, &size);
     sg_sgm file;
-    ASSERT_OK(sg_sgm_open(&(sg_opened){.bytes = bytes, .size = size}, true, &file));
+    ASSERT_OK(sg_sgm_open(&(sg_opened){.bytes = bytes, .size = size}, SG_SGM_COPY, &file));
     const char *image = file.image;
     for (size_t at = 0; at < 64; at++) ck_assert(!survives_flip(bytes, size, at));
     for (const sg_section *s = file.sections; s < file.sections + file.count; s++) {
@@ -244,7 +252,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_file_of_version_1_opens_whole, 0, 2);
     tcase_add_test(tests, stored_options_are_defaults);
     tcase_add_test(tests, a_file_from_memory_does_not_keep_the_buffer);
-    tcase_add_test(tests, a_copied_file_may_be_overwritten_and_a_mapped_one_replaced);
+    tcase_add_test(tests, a_file_may_be_overwritten_in_use_and_a_mapped_one_replaced);
     tcase_add_test(tests, a_file_that_is_cut_short_anywhere_says_so);
     tcase_add_test(tests, damage_is_an_error_in_the_portable_part_and_a_note_in_a_target_part);
     tcase_add_loop_test(tests, a_write_that_fails_or_is_killed_leaves_the_older_file_alone, 0, 2);

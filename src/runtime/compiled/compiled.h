@@ -13,7 +13,8 @@ typedef struct sg_compiled sg_compiled;
 /* ---- open.c: the portable part. The caller frees `*compiled` also after an error. ---- */
 
 /* `name` is for messages. `opened` is not needed after the call. */
-sg_error *sg_compiled_open(const sg_opened *opened, const char *name, bool copy, sg_compiled **compiled);
+sg_error *sg_compiled_open(const sg_opened *opened, const char *name, sg_sgm_access access,
+                           sg_compiled **compiled);
 void sg_compiled_free(sg_compiled *compiled);
 
 /* A new folder of the graph, whose name this gives, and its side files. */
@@ -22,6 +23,7 @@ sg_error *sg_compiled_folder(const sg_compiled *compiled, sg_folder **folder, co
 sg_error *sg_compiled_complete_options(sg_compiled *compiled, sg_load_options *options);
 /* The stored shapes and dtypes, which a caller's replace. */
 const sg_fact *sg_compiled_facts(const sg_compiled *compiled, size_t *count);
+bool sg_compiled_has_weights(const sg_compiled *compiled);
 /* A new list of the stored weights, which borrows their bytes. Target parts are used only after this call,
  * since they were made from these weights. */
 sg_error *sg_compiled_weights(sg_compiled *compiled, sg_tensor_file **weights, const char **name);

@@ -63,9 +63,11 @@ static sg_error *create(const char *name, sg_compiled **compiled) {
     return (*compiled)->name ? NULL : sg_out_of_memory();
 }
 
-sg_error *sg_compiled_open(const sg_opened *opened, const char *name, bool copy, sg_compiled **compiled) {
+sg_error *sg_compiled_open(const sg_opened *opened, const char *name, sg_sgm_access access,
+                           sg_compiled **compiled) {
     SG_TRY(create(name, compiled));
-    sg_error *error = sg_sgm_open(opened, copy, &(*compiled)->file);
+    (*compiled)->checks_late = access != SG_SGM_COPY;
+    sg_error *error = sg_sgm_open(opened, access, &(*compiled)->file);
     return sg_error_context(error ? error : read_sections(*compiled), "%s", name);
 }
 
@@ -137,7 +139,7 @@ static sg_error *wrap_weight(const sg_compiled *c, const sg_section *section, co
         sg_size_mul(count, (int64_t)sg_dtype_size(type.dtype)) != (int64_t)section->bytes)
         return sg_sgm_damaged("the weight '%s' does not have the size of its type", fact->name);
     /* What a target part stands in for may never be read. */
-    bool can_wait = c->file.mapped && c->parts.count && sg_is_large_weight(&type);
+    bool can_wait = c->checks_late && c->parts.count && sg_is_large_weight(&type);
     if (!can_wait) SG_TRY(check_section(c, section, fact->name));
     return sg_tensor_wrap(type.dtype, fact->rank, fact->dims, (void *)section->data, SG_MEMORY_HOST, tensor);
 }
@@ -157,6 +159,12 @@ static sg_error *add_weight(const sg_compiled *c, const sg_section *section, sg_
     return has_value ? wrap_weight(c, section, &fact, &weight->tensor) : NULL;
 }
 
+bool sg_compiled_has_weights(const sg_compiled *compiled) {
+    for (size_t i = 0; i < compiled->file.count; i++)
+        if (sg_section_is(&compiled->file.sections[i], SG_SECTION_WEIGHT)) return true;
+    return false;
+}
+
 sg_error *sg_compiled_weights(sg_compiled *compiled, sg_tensor_file **weights, const char **name) {
     *name = compiled->name;
     *weights = calloc(1, sizeof **weights);
@@ -168,7 +176,7 @@ sg_error *sg_compiled_weights(sg_compiled *compiled, sg_tensor_file **weights, c
 }
 
 const sg_section *sg_compiled_section_at(const sg_compiled *compiled, const void *data) {
-    if (!compiled->file.mapped) return NULL;
+    if (!compiled->checks_late) return NULL;
     /* The last that begins there, since those before it are empty. */
     const sg_section *sections = compiled->file.sections;
     size_t after = 0;

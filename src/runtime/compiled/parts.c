@@ -3,6 +3,7 @@
  * found. */
 #include <string.h>
 
+#include "base/thread_pool.h"
 #include "runtime/compiled/build_id.h"
 #include "runtime/compiled/state.h"
 
@@ -131,6 +132,24 @@ static size_t unchecked_part_bytes(const sg_compiled *compiled) {
     return bytes;
 }
 
+typedef struct read_ahead {
+    const sg_compiled *compiled;
+    sg_error *(*work)(void *context);
+    void *context;
+    sg_error **error;
+} read_ahead;
+
+/* Item 0, which stays on the calling thread, is the work. The others are the sections. */
+static void work_or_read(const void *context, int64_t item, int thread) {
+    (void)thread;
+    const read_ahead *r = context;
+    const sg_section *sections = r->compiled->file.sections;
+    if (item == 0)
+        *r->error = r->work(r->context);
+    else if (sg_section_is(&sections[item - 1], SG_SECTION_PART))
+        sg_compiled_intact(r->compiled, &sections[item - 1]);
+}
+
 sg_error *sg_compiled_read_ahead(const sg_store *store, sg_hash plan_key, int threads,
                                  sg_error *(*work)(void *context), void *context) {
     enum { LEAST_BYTES = 4 << 20 }; /* that repay waking the threads */
@@ -141,15 +160,8 @@ sg_error *sg_compiled_read_ahead(const sg_store *store, sg_hash plan_key, int th
     if (threads == 1 || !section_of(store, mark) || unchecked_part_bytes(compiled) < LEAST_BYTES)
         return work(context);
     sg_error *error = NULL;
-#pragma omp parallel num_threads(threads)
-    {
-#pragma omp master
-        error = work(context);
-#pragma omp for schedule(dynamic)
-        for (size_t i = 0; i < compiled->file.count; i++)
-            if (sg_section_is(&compiled->file.sections[i], SG_SECTION_PART))
-                sg_compiled_intact(compiled, &compiled->file.sections[i]);
-    }
+    sg_parallel_for(threads, 1 + (int64_t)compiled->file.count, work_or_read,
+                    &(read_ahead){compiled, work, context, &error});
     return error;
 }
 

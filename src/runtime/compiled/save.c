@@ -8,6 +8,7 @@
 
 #include "base/fork.h"
 #include "codegen/dump.h"
+#include "common/replacement.h"
 #include "formats/file.h"
 #include "ir/passes/passes.h"
 #include "runtime/compiled/state.h"
@@ -155,7 +156,16 @@ static sg_error *write_text(FILE *stream, const void *content) {
                                                                                 : sg_file_error("write it");
 }
 
-static sg_error *write_dump(const sg_dump *dump, const char *folder) {
+static sg_error *check_is_no_source(const sg_model *model, const char *path) {
+    const char *source;
+    for (size_t i = 0; (source = sg_model_source(model, i)); i++)
+        if (sg_is_same_file(path, source))
+            return sg_fail(SG_ERR_INVALID, "writing %s would destroy %s, which the model was loaded from",
+                           path, source);
+    return NULL;
+}
+
+static sg_error *write_dump(const sg_model *model, const sg_dump *dump, const char *folder) {
     if (mkdir(folder, S_IRWXU | S_IRWXG | S_IRWXO) && errno != EEXIST)
         return sg_error_context(sg_file_error("create it"), "%s", folder);
     sg_error *error = NULL;
@@ -163,6 +173,7 @@ static sg_error *write_dump(const sg_dump *dump, const char *folder) {
         sg_text path = {0};
         sg_text_add(&path, "%s/%s", folder, file->name);
         error = path.failed ? sg_out_of_memory() : sg_text_error(&file->text);
+        if (!error) error = check_is_no_source(model, path.chars);
         if (!error) error = sg_file_replace(path.chars, write_text, &file->text);
         sg_text_release(&path);
     }
@@ -186,13 +197,14 @@ static sg_error *read_options(saving *s, const sg_save_options *options) {
 
 static sg_error *save(saving *s, const char *path, const sg_save_options *options) {
     SG_TRY(read_options(s, options));
+    SG_TRY(check_is_no_source(s->model, path));
     SG_TRY(sg_check_runnable(s->model));
     SG_TRY(sg_model_infer(s->model, NULL, 0, &s->inference));
     if (s->options.arch || s->options.emit_folder) SG_TRY(sg_inference_check_complete(s->inference));
     bool plans = sg_inference_complete(s->inference) && (!s->options.portable_only || s->options.emit_folder);
     SG_TRY(add_portable_part(s));
     SG_TRY(add_target_parts(s, plans));
-    if (s->options.emit_folder) SG_TRY(write_dump(&s->dump, s->options.emit_folder));
+    if (s->options.emit_folder) SG_TRY(write_dump(s->model, &s->dump, s->options.emit_folder));
     return sg_sgm_write(path, s->sections.at, s->sections.count, &s->report.file_bytes);
 }
 

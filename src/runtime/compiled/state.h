@@ -40,6 +40,7 @@ struct sg_compiled {
     sg_sgm file;
     const char *name;
     atomic_uchar *verdicts; /* by section: what its checksum showed */
+    bool checks_late;       /* large weights are checked when they are first read, not at load */
 
     sg_contents *files; /* the graph first */
     const char **inputs, **outputs;
@@ -81,7 +82,7 @@ sg_error *sg_section_fact(const sg_section *section, sg_fact *fact);
 sg_error *sg_compiled_draft(const sg_sections *portable, sg_sections *written, sg_compiled **compiled);
 /* Reads the section the first time only. */
 bool sg_compiled_intact(const sg_compiled *compiled, const sg_section *section);
-/* The section of a mapped file whose data begins there, or NULL. */
+/* The section whose data begins there; NULL if there is none, or if no check is put off. */
 const sg_section *sg_compiled_section_at(const sg_compiled *compiled, const void *data);
 
 /* ---- parts.c ---- */

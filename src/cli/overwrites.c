@@ -1,0 +1,52 @@
+#include "overwrites.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/replacement.h"
+
+/* `written` is an option's value, and `read` a path; either may be NULL. */
+static bool spares(const char *written, const char *read) {
+    if (!written || !read) return true;
+    bool to_stdout = strcmp(written, "-") == 0;
+    return !sg_is_same_file(to_stdout ? "/dev/stdout" : written,
+                            strcmp(read, "-") == 0 ? "/dev/stdin" : read) ||
+           fail("writing %s would destroy %s, which this command reads",
+                to_stdout ? "standard output" : written, read);
+}
+
+static bool spares_all(const job *j, const char *written) {
+    bool ok = spares(written, j->args->expect) && spares(written, j->args->labels);
+    for (size_t i = 0; ok && sg_model_source(j->model, i); i++)
+        ok = spares(written, sg_model_source(j->model, i));
+    for (const source *s = j->sources.at; ok && s < j->sources.at + j->sources.count; s++) {
+        ok = s->kind == FROM_ZEROS || spares(written, s->path);
+        for (size_t i = 0; ok && i < s->image_count; i++) ok = spares(written, s->images[i]);
+    }
+    return ok;
+}
+
+/* The files in the folder that --emit may write. */
+static bool spares_all_in(const job *j, const char *folder) {
+    DIR *listing = folder ? opendir(folder) : NULL;
+    bool ok = true;
+    for (const struct dirent *file; ok && listing && (file = readdir(listing));) {
+        if (fnmatch("@(*.ir|*.cu|steps.txt|memory.txt)", file->d_name, FNM_EXTMATCH) != 0) continue;
+        char *path = format_text("%s/%s", folder, file->d_name);
+        ok = spares_all(j, path);
+        free(path);
+    }
+    if (listing) closedir(listing);
+    return ok;
+}
+
+bool check_overwrites(const job *j) {
+    const arguments *args = j->args;
+    /* A job that appends to its own input through `>>` would never end. */
+    const char *written[] = {args->save, args->compiled_path, args->dot, args->profile, "-"};
+    for (size_t i = 0; i < COUNT_OF(written); i++)
+        if (!spares_all(j, written[i])) return false;
+    return spares_all_in(j, args->emit);
+}
