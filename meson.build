@@ -67,6 +67,7 @@ meson.override_dependency('symgraph', get_option('default_library') == 'static' 
 subdir('src/compat')
 subdir('src/json')
 program_deps = [symgraph_static_dep, json_dep]
+subdir('src/rows')
 subdir('src/serve')
 subdir('src/cli')
 symgraph_program = executable('symgraph', cli_sources, dependencies: program_deps, install: true,

@@ -61,6 +61,7 @@ static const option options[] = {
     {"idle-timeout", "SECONDS", SERVER, as_count, AT(serve.idle_seconds), "of a silent connection (default 60)"},
     {"min-rate", "BYTES", SERVER, as_bytes, AT(serve.min_rate), "a second, at which a body must move (default 16K)"},
     {"run-timeout", "SECONDS", SERVER, as_duration, AT(serve.run_seconds), "of one run (default 60; 0 for none)"},
+    {"drain-timeout", "SECONDS", SERVER, as_duration, AT(serve.drain_seconds), "of one run after SIGTERM (default 0.1)"},
     {"all", NULL, INSPECT, NULL, AT(all), "list the parameters too; in JSON, every node"},
     {"dot", "FILE", INSPECT, as_text, AT(dot), "draw the graph for Graphviz; - is standard output"},
     {"all", NULL, OPS, NULL, AT(all), "with attributes, and differences from the source"},

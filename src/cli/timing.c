@@ -51,7 +51,7 @@ bool time_runs(const workload *workloads, int count, const sg_run_options *optio
                               .warmup = warmup,
                               .runs = runs,
                               .samples = samples + (size_t)i * (size_t)runs};
-    /* The first session stays on this thread, whose OpenMP team exists already. */
+    /* The first session stays on this thread. */
     int started = 1, cause = 0;
     while (started < count &&
            !(cause = pthread_create(&workers[started].thread, NULL, work, &workers[started])))

@@ -4,7 +4,7 @@
 
 #include "batch_check.h"
 #include "clock.h"
-#include "rows.h"
+#include "rows/tensors.h"
 
 /* A session gives back working memory of this size once so many runs in a row have needed far less. */
 enum { TRIMMED_BYTES = 32 << 20, TRIMMED_AFTER_RUNS = 16 };
@@ -34,6 +34,17 @@ void task_release(task *t) {
     free(t->body.data.bytes);
     free(t->reply.body.bytes);
     request_release(&t->request);
+}
+
+bool task_give_up(task *t) {
+    const char *reason = t->abandoned;
+    if (reason) reply_error(&t->reply, STATUS_UNAVAILABLE, "%s", reason);
+    return reason;
+}
+
+bool task_any_wanted(const task *first) {
+    while (first && first->abandoned) first = first->next;
+    return first;
 }
 
 static void trim(seat *s) {
@@ -71,6 +82,10 @@ static void answer(task *t, const sg_tensor *const *results) {
 }
 
 static void conclude(task *t, seat *s, sg_error *error) {
+    if (sg_error_code(error) == SG_ERR_DEADLINE && task_give_up(t)) {
+        sg_error_free(error);
+        return;
+    }
     if (error) {
         reply_library_error(&t->reply, t->model->given.name, error);
         return;
@@ -145,7 +160,8 @@ static bool execute_batch(task *first, seat *s) {
 }
 
 void execute(task *first, seat *s) {
-    if (first->next && execute_batch(first, s)) return;
+    if (first->next && task_any_wanted(first) && execute_batch(first, s)) return;
     for (task *t = first; t; t = t->next)
-        conclude(t, s, timed_run(t->model, s, t->request.inputs, t->model->options->run_seconds));
+        if (!task_give_up(t))
+            conclude(t, s, timed_run(t->model, s, t->request.inputs, t->model->options->run_seconds));
 }

@@ -15,6 +15,7 @@ typedef struct task {
     uint64_t shape_key; /* never 0 */
     reply reply;
     double queued_at;
+    const char *_Atomic abandoned; /* why it is not to be run any further; any thread may set it */
     struct task *next;
     void (*hand_back)(struct task *done); /* called by a worker */
 } task;
@@ -22,6 +23,11 @@ typedef struct task {
 /* False if that gave the reply. */
 bool task_parse(task *t);
 void task_release(task *t);
+
+/* Gives the reply of an abandoned task. False for any other. */
+bool task_give_up(task *t);
+/* Whether some task of the list is not abandoned. */
+bool task_any_wanted(const task *first);
 
 /* Gives the reply, unless the run takes longer than `seconds` or than the server allows. */
 bool execute_within(task *t, seat *s, double seconds);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/socket.h>
 
 #include "clock.h"
 #include "loop.h"
@@ -21,7 +22,10 @@ typedef struct exchange {
     model_metrics *metrics;
     double started;
     size_t received;
-    size_t charged; /* its part of the server's buffered bytes */
+    size_t charged;            /* its part of the server's buffered bytes */
+    LIST_ENTRY(exchange) link; /* while it is queued */
+    bool queued, dropped;
+    bool takes_interim, got_interim; /* responses with a status of 1xx, which HTTP/1.0 lacks */
 } exchange;
 
 int http_socket(struct MHD_Connection *connection) {
@@ -107,6 +111,12 @@ static void hand_back(task *done) {
 static enum MHD_Result take_headers(exchange *e, const char *method, const char *path) {
     server *s = e->loop->server;
     await_piece(e);
+    if (MHD_get_connection_info(e->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+        MOST_HEADER_BYTES) {
+        reply_error(&e->task.reply, STATUS_HEADERS_TOO_LARGE, "the headers pass the limit of %d bytes",
+                    MOST_HEADER_BYTES);
+        return refuse_at_once(e);
+    }
     destination to = route(s, method, path, &e->task.reply);
     e->task.model = to.model;
     e->metrics = to.metrics;
@@ -168,23 +178,54 @@ static enum MHD_Result respond(exchange *e) {
     return ok ? MHD_YES : MHD_NO;
 }
 
+static void leave_queue(exchange *e) {
+    if (e->queued) LIST_REMOVE(e, link);
+    e->queued = false;
+}
+
+/* A client that has closed its socket looks like one that has only finished sending, until it is sent
+ * something. Then it resets the connection, whereas one that still listens passes over an interim response.
+ */
+static bool has_gone(exchange *e) {
+    static const char interim[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    struct pollfd client = {http_socket(e->connection), POLLRDHUP | POLLOUT};
+    poll(&client, 1, 0);
+    if (client.revents == (POLLRDHUP | POLLOUT) && e->takes_interim && !e->got_interim) {
+        e->got_interim = true;
+        send(client.fd, interim, strlen(interim), MSG_NOSIGNAL);
+        poll(&client, 1, 0);
+    }
+    return client.revents & (POLLERR | POLLHUP | (e->takes_interim ? 0 : POLLRDHUP));
+}
+
+void http_drop_orphans(loop *l, double latest) {
+    for (exchange *e = LIST_FIRST(&l->queued); e; e = LIST_NEXT(e, link)) {
+        if (e->dropped || e->started > latest || !has_gone(e)) continue;
+        e->dropped = true;
+        if (pool_drop(l->server->pool, &e->task)) MHD_resume_connection(e->connection);
+    }
+}
+
 enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, const char *path,
                             const char *method, const char *version, const char *piece, size_t *piece_size,
                             void **context) {
-    (void)version;
     exchange *e = *context;
     if (!e) {
         e = *context = malloc(sizeof *e);
         if (!e) return MHD_NO;
         *e = (exchange){{.hand_back = hand_back}, argument, connection, .started = now_seconds()};
+        e->takes_interim = strcmp(version, MHD_HTTP_VERSION_1_0) != 0;
         e->loop->requests++;
         return take_headers(e, method, path);
     }
     size_t size = *piece_size;
     *piece_size = 0;
     if (size) return take_piece(e, piece, size);
+    leave_queue(e);
     if (e->task.reply.status || !pool_submit(e->loop->server->pool, &e->task)) return respond(e);
     set_deadline(e, INFINITY);
+    e->queued = true;
+    LIST_INSERT_HEAD(&e->loop->queued, e, link);
     MHD_suspend_connection(connection);
     return MHD_YES;
 }
@@ -195,6 +236,7 @@ void http_complete(void *argument, struct MHD_Connection *connection, void **con
     exchange *e = *context;
     if (!e) return;
     *context = NULL;
+    leave_queue(e);
     e->loop->requests--;
     set_deadline(e, loop_headers_due(e->loop));
     charge(e, 0);

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <math.h>
 #include <microhttpd.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,8 +16,11 @@
 /* In a drain, how long an open connection may take to bring a request that was already on its way. */
 static const double grace_seconds = 1;
 
+/* How often the queued requests are checked for clients that have gone, and for the drain's limit. */
+static const double sweep_seconds = 0.02;
+
 typedef struct message {
-    enum { SERVE_SOCKET, REFUSE_SOCKET, RESUME, DRAIN } kind;
+    enum { SERVE_SOCKET, OVERFLOW_SOCKET, RESUME, DRAIN } kind;
     int socket;
     struct MHD_Connection *connection;
 } message;
@@ -36,7 +38,7 @@ static void count_connections(loop *l, int change) {
 void loop_add(loop *l, int socket) {
     bool has_room = l->server->connections < l->server->options.max_connections;
     if (has_room) count_connections(l, 1);
-    post(l, (message){has_room ? SERVE_SOCKET : REFUSE_SOCKET, socket});
+    post(l, (message){has_room ? SERVE_SOCKET : OVERFLOW_SOCKET, socket});
 }
 
 void loop_resume(loop *l, struct MHD_Connection *connection) {
@@ -75,22 +77,13 @@ static void serve_socket(loop *l, int socket) {
         close(socket);
 }
 
-static void refuse_socket(loop *l, int socket) {
-    reply refusal = {0};
-    reply_error(&refusal, STATUS_UNAVAILABLE, "the limit of %d connections is reached",
-                l->server->options.max_connections);
-    l->server->refused_connections++;
-    linger_refuse(&l->refused, socket, &refusal);
-    free(refusal.body.bytes);
-}
-
 static void read_mailbox(loop *l) {
     message messages[256];
     ssize_t size = read(l->mailbox[0], messages, sizeof messages);
     for (ssize_t i = 0; i < size / (ssize_t)sizeof *messages; i++) {
         switch (messages[i].kind) {
         case SERVE_SOCKET: serve_socket(l, messages[i].socket); break;
-        case REFUSE_SOCKET: refuse_socket(l, messages[i].socket); break;
+        case OVERFLOW_SOCKET: overflow_add(&l->overflow, messages[i].socket); break;
         case RESUME: MHD_resume_connection(messages[i].connection); break;
         case DRAIN: l->drain_deadline = now_seconds() + grace_seconds; break;
         }
@@ -99,7 +92,7 @@ static void read_mailbox(loop *l) {
 
 /* Whether there is mail. */
 static bool wait_for_events(loop *l) {
-    struct pollfd watched[2 + MOST_LINGERING] = {
+    struct pollfd watched[2 + MOST_LINGERING + MOST_OVERFLOW] = {
         {l->mailbox[0], POLLIN},
         {MHD_get_daemon_info(l->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN}};
     double now = now_seconds(), due = fmin(now + 3600, l->deadlines.earliest);
@@ -107,23 +100,37 @@ static bool wait_for_events(loop *l) {
     if (MHD_get_timeout(l->daemon, &ms) == MHD_YES) due = fmin(due, now + (double)ms / 1e3);
     if (l->drain_deadline > 0 && !l->requests && l->connections) due = fmin(due, l->drain_deadline);
     linger_watch(&l->refused, watched + 2, &due);
-    return poll(watched, 2 + l->refused.count, (int)ceil(fmax(due - now, 0) * 1e3)) > 0 && watched[0].revents;
+    overflow_watch(&l->overflow, watched + 2 + l->refused.count, &due);
+    if (!LIST_EMPTY(&l->queued)) due = fmin(due, l->next_sweep);
+    return poll(watched, 2 + l->refused.count + l->overflow.count, (int)ceil(fmax(due - now, 0) * 1e3)) > 0 &&
+           watched[0].revents;
 }
 
 static bool has_drained(const loop *l) {
-    return l->drain_deadline > 0 && !l->requests && !l->refused.count &&
+    return l->drain_deadline > 0 && !l->requests && !l->refused.count && !l->overflow.count &&
            (!l->connections || now_seconds() >= l->drain_deadline);
+}
+
+static void sweep(loop *l) {
+    if (LIST_EMPTY(&l->queued)) return;
+    double now = now_seconds();
+    if (now < l->next_sweep) return;
+    l->next_sweep = now + sweep_seconds;
+    http_drop_orphans(l, now - sweep_seconds);
+    if (l->server->draining) pool_end_long_runs(l->server->pool);
 }
 
 static void *turn(void *argument) {
     loop *l = argument;
     while (!has_drained(l)) {
         if (wait_for_events(l)) read_mailbox(l);
+        sweep(l);
         MHD_run(l->daemon);
         /* From version 1.0 on, the daemon takes a socket up only when it runs. The rest it has dropped. */
         if (l->unconfirmed) count_connections(l, -l->unconfirmed);
         l->unconfirmed = 0;
         deadlines_enforce(&l->deadlines);
+        overflow_tend(&l->overflow);
         linger_tend(&l->refused);
     }
     MHD_stop_daemon(l->daemon);
@@ -137,8 +144,9 @@ static size_t keep_escapes(void *argument, struct MHD_Connection *connection, ch
 }
 
 static struct MHD_Daemon *start_daemon(loop *l) {
-    /* For the headers and a piece of the body; cleared for every request. */
-    enum { CONNECTION_BYTES = 32 << 10 };
+    /* Half is for the headers and a piece of the body. The rest holds their list, and a copy of the cookies.
+     */
+    enum { CONNECTION_BYTES = 3 * MOST_HEADER_BYTES };
     const serve_options *options = &l->server->options;
     /* clang-format off */
     return MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO,
@@ -160,6 +168,7 @@ static void close_mailbox(const loop *l) {
 
 bool loop_start(loop *l, server *s) {
     l->server = s;
+    l->overflow = (overflow){s, &l->refused};
     if (pipe2(l->mailbox, O_CLOEXEC) != 0) return log_line("cannot make a pipe: %s", strerror(errno));
     l->daemon = start_daemon(l);
     int error = l->daemon ? pthread_create(&l->thread, NULL, turn, l) : errno;

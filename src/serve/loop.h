@@ -4,9 +4,11 @@
 #define SG_SERVE_LOOP_H
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "deadlines.h"
 #include "linger.h"
+#include "overflow.h"
 #include "server.h"
 
 struct MHD_Connection;
@@ -23,6 +25,9 @@ typedef struct loop {
     double drain_deadline;   /* for idle connections; 0 until the drain */
     deadline_list deadlines; /* each is its connection's socket context */
     lingering refused;
+    overflow overflow;
+    LIST_HEAD(, exchange) queued; /* the requests that the pool has */
+    double next_sweep;            /* when they are looked at again */
 } loop;
 
 /* Logs a failure, and leaves nothing to release then. */

@@ -6,6 +6,7 @@ serve_library = static_library(
   'execute.c',
   'http.c',
   'linger.c',
+  'overflow.c',
   'log.c',
   'loop.c',
   'metrics.c',
@@ -14,12 +15,11 @@ serve_library = static_library(
   'reply.c',
   'request.c',
   'routes.c',
-  'rows.c',
   'server.c',
   'shapes.c',
   'signature.c',
   include_directories: public_includes,
-  dependencies: [json_dep, dependency('libmicrohttpd', version: '>= 0.9.75'), dependency('zlib'),
+  dependencies: [rows_dep, dependency('libmicrohttpd', version: '>= 0.9.75'), dependency('zlib'),
                  dependency('threads')])
-serve_dep = declare_dependency(link_with: serve_library, dependencies: json_dep)
+serve_dep = declare_dependency(link_with: serve_library, dependencies: rows_dep)
 program_deps += serve_dep

@@ -29,7 +29,9 @@ static const family tally_families[TALLIES] = {
     [BATCHES] = {"symgraph_batches_total", "counter", "Runs that served several requests."},
     [BATCHED_REQUESTS] = {"symgraph_batched_requests_total", "counter", "Requests served by such runs."},
     [SPLIT_BATCHES] = {"symgraph_split_batches_total", "counter",
-                       "Batches that failed, and were run one by one."}};
+                       "Batches that failed, and were run one by one."},
+    [DROPPED_REQUESTS] = {"symgraph_dropped_requests_total", "counter",
+                          "Requests whose clients left before the answer."}};
 
 void metrics_time(model_metrics *metrics, timing which, double seconds) {
     size_t bucket = 0;

@@ -14,7 +14,15 @@ typedef struct histogram {
 } histogram;
 
 typedef enum timing { REQUEST_TIME, QUEUE_TIME, RUN_TIME, TIMINGS } timing;
-typedef enum tally { QUEUE_LENGTH, DIRECT_RUNS, BATCHES, BATCHED_REQUESTS, SPLIT_BATCHES, TALLIES } tally;
+typedef enum tally {
+    QUEUE_LENGTH,
+    DIRECT_RUNS,
+    BATCHES,
+    BATCHED_REQUESTS,
+    SPLIT_BATCHES,
+    DROPPED_REQUESTS,
+    TALLIES
+} tally;
 
 typedef struct model_metrics {
     atomic_uint_least64_t responses[COUNTED_STATUSES], tallies[TALLIES];

@@ -4,7 +4,7 @@
 
 #include "batch_check.h"
 #include "log.h"
-#include "rows.h"
+#include "rows/tensors.h"
 
 sg_error *model_run(const served_model *model, seat *s, sg_tensor *const *inputs, double seconds) {
     sg_run_options options = {.size = sizeof options, .timeout_ms = 1e3 * seconds};

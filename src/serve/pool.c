@@ -17,7 +17,16 @@ typedef struct lane {
     task *first, **end;
     size_t length;
     uint64_t quick[QUICK_SHAPES]; /* keys of shapes whose latest run was quick */
+    bool closed;                  /* one of its runs was too long for the drain */
 } lane;
+
+/* What a worker is doing with a slot. */
+typedef struct assignment {
+    task *first; /* NULL if no worker has the slot */
+    double started;
+} assignment;
+
+static const char stopping_reason[] = "the server is stopping", gone_reason[] = "the client has gone";
 
 struct pool {
     const serve_options *options;
@@ -32,7 +41,9 @@ struct pool {
     /* A slot is the right to use the seat of that number, of any model. */
     int *free_slots;
     size_t free_count;
-    bool hurried, stopping;
+    assignment *assignments; /* by slot */
+    double hurried_at;       /* 0 until the drain */
+    bool stopping;
 };
 
 static lane *lane_of(const pool *p, const task *t) {
@@ -66,7 +77,7 @@ static task **next_in_lane(const pool *p, lane *l, double now, double *due) {
     if (!l->first) return NULL;
     const serve_model *model = &l->first->model->given;
     double deadline = l->first->queued_at + model->max_delay_ms / 1e3;
-    if (!l->first->rows || p->hurried || now >= deadline) return &l->first;
+    if (!l->first->rows || p->hurried_at > 0 || now >= deadline) return &l->first;
     int64_t rows = 0;
     for (task **at = &l->first; *at; at = &(*at)->next) {
         if (!(*at)->rows) return at;
@@ -122,20 +133,28 @@ static void wait_until(pool *p, double due) {
     pthread_cond_clockwait(&p->wake, &p->lock, CLOCK_MONOTONIC, &until);
 }
 
+static void abandon_all(task *first, const char *reason) {
+    for (task *t = first; t; t = t->next) t->abandoned = reason;
+}
+
 /* Called with the lock, which it lets go of meanwhile. */
 static void work_on(pool *p, task *first) {
     int slot = p->free_slots[--p->free_count];
+    double taken = now_seconds();
+    p->assignments[slot] = (assignment){first, taken};
+    if (lane_of(p, first)->closed) abandon_all(first, stopping_reason);
     if (p->waiting) pthread_cond_signal(&p->wake);
     pthread_mutex_unlock(&p->lock);
-    double taken = now_seconds();
     /* Parsing may show that it belongs in a batch. */
-    bool was_parsed = first->parsed, valid = was_parsed || task_parse(first),
+    bool was_parsed = first->parsed, valid = was_parsed || (!task_give_up(first) && task_parse(first)),
          goes_back = !was_parsed && valid && first->rows;
     for (task *t = first; t && !goes_back; t = t->next)
         metrics_time(&t->model->metrics, QUEUE_TIME, taken - t->queued_at);
     if (valid && !goes_back) execute(first, &first->model->seats[slot]);
     bool quick = now_seconds() - taken < quick_seconds;
     pthread_mutex_lock(&p->lock);
+    p->assignments[slot].first = NULL;
+    sg_session_clear_interrupt(first->model->seats[slot].session); /* one may have come after the run */
     p->free_slots[p->free_count++] = slot;
     if (goes_back) {
         task **at = &lane_of(p, first)->first;
@@ -205,15 +224,42 @@ bool pool_submit(pool *p, task *t) {
     return queued;
 }
 
-static void announce(pool *p, bool *flag) {
+static void interrupt(const pool *p, int slot) {
+    sg_session_interrupt(p->assignments[slot].first->model->seats[slot].session);
+}
+
+bool pool_drop(pool *p, task *t) {
+    t->model->metrics.tallies[DROPPED_REQUESTS]++;
     pthread_mutex_lock(&p->lock);
-    *flag = true;
+    t->abandoned = gone_reason;
+    task **at = &lane_of(p, t)->first;
+    while (*at && *at != t) at = &(*at)->next;
+    bool was_waiting = *at;
+    if (was_waiting) unlink_task(p, at);
+    for (int slot = 0; !was_waiting && slot < p->options->sessions; slot++)
+        if (p->assignments[slot].first && !task_any_wanted(p->assignments[slot].first)) interrupt(p, slot);
+    pthread_mutex_unlock(&p->lock);
+    return was_waiting && task_give_up(t);
+}
+
+void pool_hurry(pool *p) {
+    pthread_mutex_lock(&p->lock);
+    p->hurried_at = now_seconds();
     pthread_cond_broadcast(&p->wake);
     pthread_mutex_unlock(&p->lock);
 }
 
-void pool_hurry(pool *p) {
-    announce(p, &p->hurried);
+void pool_end_long_runs(pool *p) {
+    pthread_mutex_lock(&p->lock);
+    for (int slot = 0; p->hurried_at > 0 && slot < p->options->sessions; slot++) {
+        const assignment *a = &p->assignments[slot];
+        if (!a->first || now_seconds() < fmax(a->started, p->hurried_at) + p->options->drain_seconds)
+            continue;
+        lane_of(p, a->first)->closed = true;
+        abandon_all(a->first, stopping_reason);
+        interrupt(p, slot);
+    }
+    pthread_mutex_unlock(&p->lock);
 }
 
 size_t pool_busy_count(pool *p) {
@@ -228,7 +274,9 @@ static bool equip(pool *p) {
     p->lanes = calloc(p->model_count, sizeof *p->lanes);
     p->free_slots = calloc(slots, sizeof *p->free_slots);
     p->workers = calloc(slots, sizeof *p->workers);
-    if (!log_allocation(p->lanes) || !log_allocation(p->free_slots) || !log_allocation(p->workers))
+    p->assignments = calloc(slots, sizeof *p->assignments);
+    if (!log_allocation(p->lanes) || !log_allocation(p->assignments) || !log_allocation(p->free_slots) ||
+        !log_allocation(p->workers))
         return false;
     for (size_t i = 0; i < p->model_count; i++) p->lanes[i].end = &p->lanes[i].first;
     for (; p->free_count < slots; p->free_count++) p->free_slots[p->free_count] = (int)p->free_count;
@@ -251,10 +299,14 @@ pool *pool_start(served_model *models, size_t model_count, const serve_options *
 
 void pool_stop(pool *p) {
     if (!p) return;
-    announce(p, &p->stopping);
+    pthread_mutex_lock(&p->lock);
+    p->stopping = true;
+    pthread_cond_broadcast(&p->wake);
+    pthread_mutex_unlock(&p->lock);
     for (int i = 0; i < p->worker_count; i++) pthread_join(p->workers[i], NULL);
     free(p->lanes);
     free(p->free_slots);
+    free(p->assignments);
     free(p->workers);
     free(p);
 }

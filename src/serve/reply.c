@@ -123,7 +123,8 @@ void reply_results(reply *out, const char *model, const port_list *outputs, cons
     if (request->id.bytes) json_bytes(&json, "id", request->id.bytes, request->id.size);
     json_open(&json, "outputs", '[');
     for (const wanted_output *wanted = first; wanted < end; wanted++)
-        write_result(&json, outputs->at[wanted->index].name, results[wanted->index], wanted->form);
+        write_result(&json, wanted->alias ? wanted->alias : outputs->at[wanted->index].name,
+                     results[wanted->index], wanted->form);
     json_close(&json, ']');
     json_close(&json, '}');
     size_t json_size = out->body.size;

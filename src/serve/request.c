@@ -64,13 +64,32 @@ static bool next_parameter(json_reader *json, const char *name, unsigned *seen) 
     return which > 0 ? json_fail(json, "the parameter \"%s\" is not supported", names[which]) : which == 0;
 }
 
-static const port *read_name(json_reader *json, const port_list *ports, const char *kind) {
+static const port *find_by_alias(const port_list *ports, json_span name, char **alias) {
+    byte_buffer text = {0};
+    json_decode(name, &text);
+    buffer_append(&text, "", 1);
+    size_t index = 0;
+    bool asks = ports->model && !text.failed && strlen(text.bytes) + 1 == text.size;
+    sg_error *unknown = asks ? sg_model_find(ports->model, ports->list, text.bytes, &index) : NULL;
+    bool found = asks && !unknown;
+    sg_error_free(unknown);
+    if (found && alias)
+        *alias = text.bytes;
+    else
+        free(text.bytes);
+    return found ? &ports->at[index] : NULL;
+}
+
+/* The caller frees `*alias`, which is set if the name is not the port's own. `alias` may be NULL. */
+static const port *read_name(json_reader *json, const port_list *ports, const char *kind, char **alias) {
     json_value name;
     if (!json_expect(json, JSON_STRING, "\"name\"", &name)) return NULL;
     for (size_t i = 0; i < ports->count; i++)
         if (json_equals(name.string, ports->at[i].name)) return &ports->at[i];
-    json_fail(json, "the model has no %s '%.*s'", kind, json_shown(name.string), name.string.chars);
-    return NULL;
+    const port *found = find_by_alias(ports, name.string, alias);
+    if (!found)
+        json_fail(json, "the model has no %s '%.*s'", kind, json_shown(name.string), name.string.chars);
+    return found;
 }
 
 static void read_shape(json_reader *json, json_shape *shape) {
@@ -162,7 +181,7 @@ static bool read_data(json_reader *json, input_draft *input) {
 static void read_input_member(parser *p, int member, input_draft *input) {
     json_reader *json = &p->json;
     if (member == NAME) {
-        input->port = read_name(json, &p->model->inputs, "input");
+        input->port = read_name(json, &p->model->inputs, "input", NULL);
     } else if (member == DATATYPE) {
         json_expect(json, JSON_STRING, "\"datatype\"", &input->datatype);
     } else if (member == SHAPE) {
@@ -212,12 +231,13 @@ static void read_output(parser *p) {
     static const char *const members[] = {"name", "parameters", NULL};
     json_reader *json = &p->json;
     const port *named = NULL;
+    char *alias = NULL;
     enum output_form form = AS_DEFAULT;
     unsigned seen = 0;
     enter(json, JSON_OBJECT, "an output");
     for (int member; (member = next_known(json, members, &seen)) != END;) {
         if (member == NAME) {
-            named = read_name(json, &p->model->outputs, "output");
+            named = read_name(json, &p->model->outputs, "output", &alias);
             continue;
         }
         enter(json, JSON_OBJECT, "\"parameters\"");
@@ -230,7 +250,10 @@ static void read_output(parser *p) {
     for (size_t i = 0; named && i < request->output_count; i++)
         if (request->outputs[i].index == index)
             json_fail(json, "the output '%s' is asked for twice", named->name);
-    if (!json->fault->happened) request->outputs[request->output_count++] = (wanted_output){index, form};
+    if (json->fault->happened)
+        free(alias);
+    else
+        request->outputs[request->output_count++] = (wanted_output){index, form, alias};
 }
 
 static void read_members(parser *p) {
@@ -267,6 +290,56 @@ static void settle_outputs(parser *p) {
             request->outputs[i].form = p->binary_by_default ? AS_BINARY : AS_JSON;
 }
 
+/* The size settles one free dimension. If there is another, the first is the batch, of one row. */
+static bool settle_raw_shape(json_reader *json, const port *input, size_t size, json_shape *shape) {
+    *shape = input->shape;
+    if (shape->rank == SG_UNKNOWN) *shape = (json_shape){1, {SG_UNKNOWN}};
+    if (!shape_is_known(shape, 1) && shape->dims[0] == SG_UNKNOWN) shape->dims[0] = 1;
+    int64_t *free_dim = NULL, count,
+            elements = input->dtype == SG_STRING ? 1 : (int64_t)(size / sg_dtype_size(input->dtype));
+    for (int64_t *dim = shape->dims; dim < shape->dims + shape->rank; dim++) {
+        if (*dim != SG_UNKNOWN) continue;
+        if (free_dim && input->dtype != SG_STRING)
+            return json_fail(
+                json, "a body without JSON cannot settle the shape %s of '%s': give the server its --shape",
+                shape_spell(&input->shape).chars, input->name);
+        *(free_dim = dim) = 1;
+    }
+    bool fits = json_shape_count(shape, &count) &&
+                (free_dim && count ? elements % count == 0 : elements == count) &&
+                (input->dtype == SG_STRING || size % sg_dtype_size(input->dtype) == 0);
+    if (fits && free_dim && count) *free_dim = elements / count;
+    return fits ||
+           json_fail(json,
+                     "with an Inference-Header-Content-Length of 0 the body is '%s', but its %zu bytes do "
+                     "not make %s %s",
+                     input->name, size, datatype_name(input->dtype), shape_spell(&input->shape).chars);
+}
+
+/* The binary extension's raw form: the body is the only input, and all outputs go back in binary. */
+static bool read_raw(parser *p) {
+    const port *input = p->model->inputs.at;
+    json_shape shape;
+    p->binary_by_default = true;
+    if (p->model->inputs.count != 1)
+        return json_fail(
+            &p->json,
+            "with an Inference-Header-Content-Length of 0 the body is the only input, but the model has %zu",
+            p->model->inputs.count);
+    if (!settle_raw_shape(&p->json, input, p->binary_size, &shape)) return false;
+    if (input->dtype != SG_STRING)
+        return read_binary(p, input->dtype, &shape, p->binary_size, p->request->inputs);
+    size_t length = p->binary_size;
+    p->binary_size = 0;
+    return json_check(
+        &p->json, sg_tensor_create_strings(shape.rank, shape.dims, &p->binary, &length, p->request->inputs));
+}
+
+static bool read_described(parser *p) {
+    read_members(p);
+    return json_finish(&p->json);
+}
+
 bool request_parse(const signature *model, const char *body, size_t size, size_t json_size,
                    infer_request *request, json_fault *fault) {
     parser p = {json_begin(body, json_size <= size ? json_size : 0, fault), model, .request = request};
@@ -274,13 +347,12 @@ bool request_parse(const signature *model, const char *body, size_t size, size_t
                                .outputs = calloc(model->outputs.count + 1, sizeof(wanted_output))};
     if (!request->inputs || !request->outputs) return json_fail_for_memory(&p.json);
     request->input_count = model->inputs.count;
-    if (json_size > size || (json_size == 0 && size > 0))
-        return json_fail(&p.json, "Inference-Header-Content-Length must be from 1 to the body's %zu bytes",
+    if (json_size > size)
+        return json_fail(&p.json, "Inference-Header-Content-Length must be from 0 to the body's %zu bytes",
                          size);
     p.binary = p.json.end;
     p.binary_size = size - json_size;
-    read_members(&p);
-    if (!json_finish(&p.json)) return false;
+    if (!(json_size == 0 && size > 0 ? read_raw(&p) : read_described(&p))) return false;
     if (request->id.failed) return json_fail_for_memory(&p.json);
     for (size_t i = 0; i < request->input_count; i++)
         if (!request->inputs[i])
@@ -294,6 +366,7 @@ bool request_parse(const signature *model, const char *body, size_t size, size_t
 void request_release(infer_request *request) {
     for (size_t i = 0; i < request->input_count; i++) sg_tensor_free(request->inputs[i]);
     free(request->inputs);
+    for (size_t i = 0; i < request->output_count; i++) free(request->outputs[i].alias);
     free(request->outputs);
     free(request->id.bytes);
     *request = (infer_request){0};

@@ -7,6 +7,7 @@
 typedef struct wanted_output {
     size_t index;
     enum output_form { AS_DEFAULT, AS_JSON, AS_BINARY } form; /* never the default, once it is parsed */
+    char *alias; /* the name that it was asked for by, if that is not its own */
 } wanted_output;
 
 /* A zeroed one is empty. It does not point into the body. */
@@ -18,7 +19,8 @@ typedef struct infer_request {
     size_t output_count;
 } infer_request;
 
-/* The body's first `json_size` bytes are JSON, and binary tensors follow. What is allocated is within a small
+/* The body's first `json_size` bytes are JSON, and binary tensors follow; without JSON it is the
+ * only input. What is allocated is within a small
  * multiple of `size`. Release the request, also after a fault. */
 bool request_parse(const signature *model, const char *body, size_t size, size_t json_size,
                    infer_request *request, json_fault *fault);

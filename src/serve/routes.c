@@ -55,13 +55,21 @@ static void reply_state(reply *out, const char *model, const char *key, bool sta
     out->status = state ? STATUS_OK : STATUS_UNAVAILABLE;
 }
 
+/* Only a new process gets a GPU back after a fault. All sessions are on one device. */
+static bool is_live(const server *s) {
+    return !sg_session_device_lost(s->models->seats->session);
+}
+
+static bool is_ready(const server *s) {
+    return !s->draining && is_live(s);
+}
+
 static void reply_live(const server *s, reply *out) {
-    (void)s;
-    reply_state(out, NULL, "live", true);
+    reply_state(out, NULL, "live", is_live(s));
 }
 
 static void reply_ready(const server *s, reply *out) {
-    reply_state(out, NULL, "ready", !s->draining);
+    reply_state(out, NULL, "ready", is_ready(s));
 }
 
 static void reply_server(const server *s, reply *out) {
@@ -136,12 +144,29 @@ static destination route_model(server *s, const char *method, const char *path, 
     if (is_over(path)) {
         if (allows(method, false, out)) reply_metadata(out, &model->given, &model->ports);
     } else if (is_last(path, "ready") && allows(method, false, out)) {
-        reply_state(out, model->given.name, "ready", !s->draining);
+        reply_state(out, model->given.name, "ready", is_ready(s));
     }
     return (destination){0};
 }
 
-destination route(server *s, const char *method, const char *path, reply *out) {
+/* Proxies send a whole URL, which a server must accept (RFC 9112, section 3.2.2). */
+static const char *path_of(const char *target) {
+    size_t scheme = strcspn(target, "/");
+    if (strncasecmp(target, "http://", strlen("http://")) != 0 &&
+        strncasecmp(target, "https://", strlen("https://")) != 0)
+        return target;
+    return strchrnul(target + scheme + strlen("//"), '/');
+}
+
+bool route_is_probe(const char *method, const char *target) {
+    const char *path = path_of(target);
+    if ((strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) || !take(&path, "v2")) return false;
+    while (!is_over(path) && !is_last(path, "live") && !is_last(path, "ready")) take_any(&path);
+    return !is_over(path);
+}
+
+destination route(server *s, const char *method, const char *target, reply *out) {
+    const char *path = path_of(target);
     destination to = {0};
     const struct page *page = find_page(path);
     if (page) {

@@ -9,7 +9,9 @@ typedef struct destination {
     model_metrics *metrics; /* NULL unless the path is one for inference */
 } destination;
 
-/* `path` still has its percent escapes. */
-destination route(server *s, const char *method, const char *path, reply *out);
+/* `target` is a path or a whole URL, without its query, and still has its percent escapes. */
+destination route(server *s, const char *method, const char *target, reply *out);
+/* Whether it asks if the server or a model is live or ready. */
+bool route_is_probe(const char *method, const char *target);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct serve_options {
     int max_connections, max_queue, idle_seconds;
     size_t max_body, max_buffered, max_memory;
     size_t min_rate; /* bytes a second, of a client that sends or reads a body */
-    double run_seconds;
+    double run_seconds, drain_seconds;
 } serve_options;
 
 typedef struct serve_model {
@@ -32,7 +32,7 @@ typedef struct serve_model {
     { \
         .host = "127.0.0.1", .port = 8000, .max_connections = 1024, .max_queue = 256, .idle_seconds = 60, \
         .max_body = 64 << 20, .max_buffered = 1 << 30, .max_memory = 1 << 30, .min_rate = 16 << 10, \
-        .run_seconds = 60 \
+        .run_seconds = 60, .drain_seconds = 0.1 \
     }
 
 /* Serves until SIGTERM or SIGINT, and drains. False if it could not start; it has then logged why. */

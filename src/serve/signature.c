@@ -21,6 +21,8 @@ static bool list_ports(const serve_model *model, const sg_inference *inference, 
     ports->names = distinct_names(model->model, list);
     if (!log_allocation(ports->at) || !log_allocation(ports->names)) return false;
     ports->count = count;
+    ports->model = model->model;
+    ports->list = list;
     for (size_t i = 0; i < count; i++) {
         sg_fact fact = sg_inference_get(inference, list, i);
         ports->at[i] =

@@ -16,6 +16,9 @@ typedef struct port_list {
     port *at;
     size_t count;
     char **names; /* which the ports borrow */
+    /* Knows their other names, such as the keys of a TensorFlow signature; may be NULL. */
+    const sg_model *model;
+    sg_list list;
 } port_list;
 
 typedef struct signature {

@@ -5,6 +5,7 @@ import gzip
 import json
 import select
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -14,6 +15,7 @@ from serving import Response, ServerTest, binary_tensor, dense, raw_request, sym
 
 NET = "net --output fc --shape 1x2"
 HOLDING = NET + " --max-batch 16 --max-delay 600000"
+UNHURRIED = " --drain-timeout 60"  # on a busy machine, any run may take long
 
 
 def row_body(value):
@@ -45,6 +47,29 @@ class Limits(ServerTest):
         connection = self.connect(server)
         connection.sendall(raw_request("net", b"", Padding="x" * 33000))
         self.assertIn(b" 431 ", connection.recv(20))
+
+    def test_large_cookies(self):
+        server = self.serve(NET)
+        for cookie in (
+            "a=" + "x" * 17000,
+            "a=" + "x" * 32000,
+            "; ".join(f"n{i}={'x' * 90}" for i in range(300)),
+        ):
+            self.assertEqual(server.post("net", row_body(1), {"Cookie": cookie}).data, row_answer(1))
+
+    def test_probes_are_answered_beyond_the_limit_on_connections(self):
+        server = self.serve(NET + " --max-connections 3")
+        for _ in range(150):
+            self.connect(server)
+        for path, key in [
+            ("health/live", "live"),
+            ("health/ready?a=b", "ready"),
+            ("models/net/ready", "ready"),
+        ]:
+            response = server.get("/v2/" + path)
+            self.assertEqual((response.status, response.json[key]), (200, True))
+        self.assert_error(server.get("/v2/models/net"), 503, "3 connections")
+        self.assert_error(Response.read(self.connect(server)), 503, "3 connections")
 
     def test_bodies_under_way(self):
         server = self.serve(NET + " --max-body 64K --max-buffered 100K")
@@ -147,7 +172,7 @@ class Limits(ServerTest):
         self.assert_error(server.infer("long", tensor("x", [300, 1], [0] * 300)), 503, "deadline")
 
     def test_a_full_queue_refuses_and_spares_other_models(self):
-        server = self.serve(HOLDING + " same.json --sessions 1 --max-queue 2")
+        server = self.serve(HOLDING + " same.json --sessions 1 --max-queue 2" + UNHURRIED)
         held = [self.connect(server) for _ in range(3)]  # one more, for the idle session
         for value, connection in enumerate(held):
             connection.sendall(raw_request("net", row_body(value)))
@@ -161,9 +186,58 @@ class Limits(ServerTest):
         )
 
 
+class LongRuns(ServerTest):
+    """Attention over 400,000 positions is one step, of minutes."""
+
+    def setUp(self):
+        super().setUp()
+        scores = [("batch_dot", "s", [0, 0], {"transpose_b": True}), ("softmax", "p", [1], {})]
+        self.write("long.json", symbol("x", *scores, ("batch_dot", "y", [2, 0], {})))
+
+    def start_long_runs(self, server, count):
+        header = json.dumps({"inputs": [binary_tensor("x", [1, 400000, 1], 1600000)]}).encode()
+        request = raw_request("long", header + bytes(1600000), Inference_Header_Content_Length=len(header))
+        clients = [self.connect(server) for _ in range(count)]
+        for client in clients:
+            client.sendall(request)
+        return clients
+
+    def assert_still_serves(self, server):
+        self.assertEqual(server.infer("long", tensor("x", [1, 1, 1], [5])).data, [5])
+
+    def test_a_deadline_ends_a_step(self):
+        server = self.serve("long.json --sessions 1 --run-timeout 0.5")
+        self.assert_error(Response.read(*self.start_long_runs(server, 1)), 503, "deadline")
+        self.assert_still_serves(server)
+
+    def test_requests_whose_clients_have_gone_are_dropped(self):
+        server = self.serve("long.json --sessions 1 --run-timeout 0")
+        clients = self.start_long_runs(server, 6)
+        server.wait_until(lambda: server.metric("symgraph_queue_length", model="long") == 5)
+        for client in clients:
+            client.close()
+        self.assert_still_serves(server)
+        self.assertEqual(server.metric("symgraph_dropped_requests_total", model="long"), 6)
+
+    def test_a_client_that_has_only_finished_sending_is_answered(self):
+        server = self.serve(NET + " --max-batch 2 --max-delay 200")
+        client = self.connect(server)
+        client.sendall(raw_request("net", row_body(1)))
+        client.shutdown(socket.SHUT_WR)
+        self.assertEqual(Response.read(client).data, row_answer(1))
+
+    def test_sigterm_ends_a_step_and_its_queue(self):
+        server = self.serve("long.json --sessions 1 --run-timeout 0")
+        clients = self.start_long_runs(server, 4)
+        server.wait_until(lambda: server.metric("symgraph_queue_length", model="long") == 3)
+        server.stop()
+        for client in clients:
+            self.assert_error(Response.read(client), 503, "stopping")
+
+
 class Drain(ServerTest):
     def test_queued_arriving_and_idle_connections(self):
-        server = self.serve(HOLDING)
+        server = self.serve(HOLDING + UNHURRIED)
         queued, arriving, probing, idle = (self.connect(server) for _ in range(4))
         queued.sendall(raw_request("net", row_body(1)))
         request = raw_request("net", row_body(2))
@@ -187,7 +261,7 @@ class Drain(ServerTest):
         self.assertEqual(idle.recv(1), b"")
 
     def test_under_load_every_request_is_answered(self):
-        server = self.serve(NET)
+        server = self.serve(NET + UNHURRIED)
         clients = 8
         under_way = threading.Barrier(clients + 1)
 

@@ -1,0 +1,310 @@
+#include "check.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tensors.h"
+#include "json/tensor.h"
+
+typedef struct checker {
+    const rows_trial *trial;
+    rows_finding finding;
+    int64_t usable[ROWS_MOST_SAMPLES], usable_count; /* the samples that run alone */
+    sg_tensor **alone;                               /* by usable sample, then by output */
+    int64_t *picks;                                  /* by row of the batch: its sample */
+    sg_tensor **inputs;
+    const sg_tensor **outputs;
+    double *usual_norms; /* by output: the median of the samples' sums of squares */
+    bool *varies;        /* by output: whether two rows have been seen to differ */
+} checker;
+
+/* The gravest finding stands, and of those the first. Returns false. */
+__attribute__((format(printf, 3, 4))) static bool conclude(checker *c, rows_verdict verdict,
+                                                           const char *format, ...) {
+    if (verdict <= c->finding.verdict) return false;
+    c->finding.verdict = verdict;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(c->finding.reason, sizeof c->finding.reason, format, values);
+    va_end(values);
+    return false;
+}
+
+static bool allocated(checker *c, const void *made) {
+    if (!made) conclude(c, ROWS_MUST_RUN_ALONE, "out of memory");
+    return made;
+}
+
+/* ---- Comparing rows ---- */
+
+/* Of the relative L2 error. Kernels, and with them the order of sums, change with the batch's size. */
+static double tolerance_for(const checker *c, sg_dtype dtype) {
+    bool coarse = dtype == SG_FLOAT16 || dtype == SG_BFLOAT16 || c->trial->precision != SG_PRECISION_F32;
+    return coarse ? 1e-2 : 1e-4;
+}
+
+static double norm_of(const sg_tensor *single) {
+    double norm = 0;
+    for (int64_t i = 0; is_real(sg_tensor_dtype(single)) && i < sg_tensor_count(single); i++) {
+        double value = sg_tensor_get(single, i);
+        if (isfinite(value)) norm += value * value;
+    }
+    return norm;
+}
+
+static bool same_reals(const sg_tensor *single, const sg_tensor *batch, int64_t first, double most_error) {
+    double error = 0;
+    for (int64_t i = 0, count = sg_tensor_count(single); i < count; i++) {
+        double wanted = sg_tensor_get(single, i), got = sg_tensor_get(batch, first + i);
+        if (isfinite(wanted) && isfinite(got))
+            error += (got - wanted) * (got - wanted);
+        else if (wanted != got && !(isnan(wanted) && isnan(got)))
+            return false;
+    }
+    return error <= most_error;
+}
+
+/* A row that happens to lie near zero has the rounding errors of a usual one. */
+static bool same_row(const checker *c, size_t output, const sg_tensor *single, const sg_tensor *batch,
+                     int64_t row) {
+    sg_dtype dtype = sg_tensor_dtype(single);
+    int64_t count = sg_tensor_count(single);
+    double tolerance = tolerance_for(c, dtype);
+    if (is_real(dtype))
+        return same_reals(single, batch, row * count,
+                          tolerance * tolerance * fmax(norm_of(single), c->usual_norms[output] / 100));
+    size_t size = sg_tensor_bytes(single), other_size;
+    if (dtype != SG_STRING)
+        return !size ||
+               memcmp(sg_tensor_data(single), (char *)sg_tensor_data(batch) + (size_t)row * size, size) == 0;
+    for (int64_t i = 0; i < count; i++) {
+        const char *one = sg_tensor_string(single, i, &size),
+                   *other = sg_tensor_string(batch, row * count + i, &other_size);
+        if (size != other_size || (size && memcmp(one, other, size) != 0)) return false;
+    }
+    return true;
+}
+
+static sg_tensor **alone_at(const checker *c, int64_t sample, size_t output) {
+    return &c->alone[(size_t)sample * c->trial->output_count + output];
+}
+
+/* ---- Running ---- */
+
+static bool fill_batch(checker *c, int64_t size) {
+    for (size_t i = 0; i < c->trial->input_count; i++) {
+        sg_tensor_free(c->inputs[i]);
+        c->inputs[i] = rows_pick(c->trial->samples[i], c->picks, size);
+        if (!allocated(c, c->inputs[i])) return false;
+    }
+    return true;
+}
+
+static bool fill_with_copies(checker *c, int64_t sample, int64_t size) {
+    for (int64_t row = 0; row < size; row++) c->picks[row] = sample;
+    return fill_batch(c, size);
+}
+
+static sg_error *run(const checker *c) {
+    return c->trial->run(c->trial->context, c->inputs, c->outputs);
+}
+
+/* Frees the error. */
+static bool ran(checker *c, sg_error *error) {
+    bool ok = !error || conclude(c, ROWS_MUST_RUN_ALONE, "a trial run failed: %s", sg_error_message(error));
+    sg_error_free(error);
+    return ok;
+}
+
+static bool lacks_rows(checker *c, size_t output) {
+    return conclude(c, ROWS_MUST_RUN_ALONE, "the first axis of the output '%s' is not the batch's",
+                    c->trial->output_names[output]);
+}
+
+/* An output may have several rows for each row of the inputs. */
+static bool check_shapes(checker *c, int64_t size) {
+    for (size_t o = 0; o < c->trial->output_count; o++) {
+        const sg_tensor *single = *alone_at(c, 0, o), *batch = c->outputs[o];
+        if (!rows_alike(single, batch) || sg_tensor_dims(batch)[0] != size * sg_tensor_dims(single)[0])
+            return lacks_rows(c, o);
+    }
+    return true;
+}
+
+static bool run_batch(checker *c, int64_t size) {
+    return ran(c, run(c)) && check_shapes(c, size);
+}
+
+static sg_tensor *copy_row(const sg_tensor *batch, int64_t size, int64_t row) {
+    int64_t per_row = sg_tensor_dims(batch)[0] / size;
+    return rows_take(&batch, 1, row * per_row, per_row);
+}
+
+static bool keep_alone(checker *c, int64_t sample, int64_t size) {
+    for (size_t o = 0; o < c->trial->output_count; o++) {
+        if (!sg_tensor_rank(c->outputs[o])) return lacks_rows(c, o);
+        sg_tensor **kept = alone_at(c, c->usable_count, o);
+        *kept = copy_row(c->outputs[o], size, 0);
+        if (!allocated(c, *kept)) return false;
+    }
+    c->usable[c->usable_count++] = sample;
+    return check_shapes(c, size);
+}
+
+static bool run_alone(checker *c) {
+    int64_t size = c->trial->fixed_size ? c->trial->sizes[0] : 1;
+    sg_error *failure = NULL;
+    bool ok = true;
+    for (int64_t sample = 0;
+         ok && sample < sg_tensor_dims(c->trial->samples[0])[0] && sample < ROWS_MOST_SAMPLES; sample++) {
+        ok = fill_with_copies(c, sample, size);
+        sg_error *error = ok ? run(c) : NULL;
+        if (ok && !error) ok = keep_alone(c, sample, size);
+        sg_error_free(failure);
+        failure = error;
+    }
+    if (c->usable_count)
+        sg_error_free(failure);
+    else
+        ran(c, failure);
+    return ok && c->usable_count;
+}
+
+static int rising(const void *first, const void *second) {
+    const double *a = first, *b = second;
+    return (*a > *b) - (*a < *b);
+}
+
+static void survey_samples(const checker *c) {
+    for (size_t o = 0; o < c->trial->output_count; o++) {
+        double norms[ROWS_MOST_SAMPLES];
+        for (int64_t s = 0; s < c->usable_count; s++) norms[s] = norm_of(*alone_at(c, s, o));
+        qsort(norms, (size_t)c->usable_count, sizeof *norms, rising);
+        c->usual_norms[o] = norms[(c->usable_count - 1) / 2];
+        for (int64_t s = 1; s < c->usable_count; s++)
+            c->varies[o] |= !same_row(c, o, *alone_at(c, 0, o), *alone_at(c, s, o), 0);
+    }
+}
+
+/* ---- The checks ---- */
+
+/* Each round through the samples starts further on than the last, so that no shift of rows hides in a period.
+ */
+static int64_t sample_at(const checker *c, int64_t position) {
+    int64_t round = position / c->usable_count;
+    return (position + round * (round + 1) / 2) % c->usable_count;
+}
+
+/* The row differs from itself alone. Among its own copies, at the same place and with the same kernels, it
+ * can differ only through its neighbours. */
+static void blame(checker *c, int64_t size, int64_t row, size_t output) {
+    const char *name = c->trial->output_names[output];
+    conclude(c, ROWS_MUST_RUN_ALONE,
+             "in a batch of %" PRId64 ", the output '%s' differs from that of the row alone", size, name);
+    sg_tensor *among_others = copy_row(c->outputs[output], size, row);
+    if (among_others && fill_with_copies(c, c->picks[row], size) && run_batch(c, size) &&
+        !same_row(c, output, among_others, c->outputs[output], row))
+        conclude(c, ROWS_MIX, "in a batch of %" PRId64 ", a row's output '%s' changes with the other rows",
+                 size, name);
+    sg_tensor_free(among_others);
+}
+
+/* False if there is no use in going on. */
+static bool check_batch(checker *c, int64_t first, int64_t size) {
+    for (int64_t row = 0; row < size; row++) c->picks[row] = c->usable[sample_at(c, first + row)];
+    if (!fill_batch(c, size) || !run_batch(c, size)) return false;
+    for (size_t o = 0; o < c->trial->output_count; o++) {
+        for (int64_t row = 0; row < size; row++) {
+            if (same_row(c, o, *alone_at(c, sample_at(c, first + row), o), c->outputs[o], row)) continue;
+            blame(c, size, row, o);
+            return c->finding.verdict != ROWS_MIX;
+        }
+    }
+    return true;
+}
+
+/* Small batches are tried several times, so that each size meets every sample. */
+static bool check_every_size(checker *c) {
+    for (const int64_t *size = c->trial->sizes; size < c->trial->sizes + c->trial->size_count; size++)
+        for (int64_t first = 0; first < c->usable_count; first += *size)
+            if (!check_batch(c, first, *size)) return false;
+    return c->finding.verdict == ROWS_MAY_SHARE;
+}
+
+static void make_others_wild(const checker *c, int64_t size, int64_t kept, double value) {
+    for (size_t i = 0; i < c->trial->input_count; i++) {
+        sg_tensor *input = c->inputs[i];
+        int64_t count = sg_tensor_dtype(input) == SG_STRING ? 0 : sg_tensor_count(input);
+        for (int64_t at = 0; at < count; at++)
+            if (at / (count / size) != kept) sg_tensor_set(input, at, value);
+    }
+}
+
+/* A run that fails harms nobody, since the rows of a batch that fails are run one by one. */
+static bool check_wild_batch(checker *c, int64_t size, int64_t kept, double value) {
+    if (!fill_with_copies(c, c->usable[0], size)) return false;
+    make_others_wild(c, size, kept, value);
+    sg_error *error = run(c);
+    bool failed = error;
+    sg_error_free(error);
+    if (failed) return true;
+    if (!check_shapes(c, size)) return false;
+    for (size_t o = 0; o < c->trial->output_count; o++) {
+        if (!same_row(c, o, *alone_at(c, 0, o), c->outputs[o], kept))
+            return conclude(
+                c, ROWS_MUST_RUN_ALONE,
+                "beside rows of extreme values, the output '%s' differs from that of the row alone",
+                c->trial->output_names[o]);
+        c->varies[o] |= !same_row(c, o, *alone_at(c, 0, o), c->outputs[o], size - 1 - kept);
+    }
+    return true;
+}
+
+/* A model may join its rows in a way that ordinary values do not show, as by a threshold on the batch's
+ * maximum. A NaN spreads along every path of arithmetic, and huge values along those of comparisons. */
+static bool check_wild_neighbours(checker *c) {
+    static const double wild_values[] = {NAN, 1e30, -1e30};
+    int64_t size = c->trial->fixed_size ? c->trial->sizes[0] : 2;
+    for (size_t v = 0; v < sizeof wild_values / sizeof *wild_values; v++)
+        if (!check_wild_batch(c, size, 0, wild_values[v]) ||
+            !check_wild_batch(c, size, size - 1, wild_values[v]))
+            return false;
+    return true;
+}
+
+/* Rows that all give one answer would match in any order. */
+static void check_rows_vary(checker *c) {
+    for (size_t o = 0; o < c->trial->output_count; o++)
+        if (!c->varies[o])
+            conclude(c, ROWS_MUST_RUN_ALONE,
+                     "the output '%s' is the same for every row tried, so a mix-up would not show",
+                     c->trial->output_names[o]);
+}
+
+rows_finding rows_check(const rows_trial *trial) {
+    size_t outputs = trial->output_count;
+    checker c = {trial,
+                 .alone = tensors_make(ROWS_MOST_SAMPLES * outputs),
+                 .picks = calloc((size_t)trial->sizes[trial->size_count - 1], sizeof *c.picks),
+                 .inputs = tensors_make(trial->input_count),
+                 .outputs = calloc(outputs + 1, sizeof *c.outputs),
+                 .usual_norms = calloc(outputs + 1, sizeof *c.usual_norms),
+                 .varies = calloc(outputs + 1, sizeof *c.varies)};
+    if (allocated(&c, c.alone) && allocated(&c, c.picks) && allocated(&c, c.inputs) &&
+        allocated(&c, c.outputs) && allocated(&c, c.usual_norms) && allocated(&c, c.varies) &&
+        run_alone(&c)) {
+        survey_samples(&c);
+        if (check_every_size(&c) && check_wild_neighbours(&c)) check_rows_vary(&c);
+    }
+    tensors_free(c.alone, ROWS_MOST_SAMPLES * outputs);
+    tensors_free(c.inputs, trial->input_count);
+    free(c.picks);
+    free(c.outputs);
+    free(c.usual_norms);
+    free(c.varies);
+    return c.finding;
+}
