@@ -22,6 +22,7 @@ static const option options[] = {
     {"input", "[NAME=]FILE...", MODEL & ~SERVE, as_input, AT(inputs), ".npy, JSON, CSV, images or `zeros`; a bare .npz feeds by name"},
     {"input", "[NAME=]FILE", SERVED_MODEL, as_input, AT(inputs), "a sample for the warm-up and the batching check"},
     {"batch", "N", RUN, as_count, AT(batch), "run N rows or images at a time, and write CSV as it goes"},
+    {"skip-bad", NULL, RUN, NULL, AT(skip_bad), "go on past a row or an image that is at fault, and list it"},
     {"random-inputs", NULL, RUN, NULL, AT(random_inputs), "seeded values for the inputs that are not given"},
     {"save", "OUT.npz", RUN, as_save, AT(save), "store the outputs, as .npz, .npy or .csv"},
     {"expect", "REF.npz", RUN, as_text, AT(expect), "fail unless the outputs match these"},

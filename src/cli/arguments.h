@@ -46,6 +46,7 @@ struct arguments {
     const char *preprocesses; /* the name of such an option, if one was given */
     csv_dialect csv;
     int batch;
+    bool skip_bad;
     const char *model, *params, *device, *save, *expect, *labels, *profile, *dot;
     string_list outputs, input_roles, parameter_roles, disabled_passes;
     fact_list shapes, dtypes;

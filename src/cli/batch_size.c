@@ -1,7 +1,6 @@
 #include "batch_size.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "inputs/fit.h"
 
@@ -14,32 +13,50 @@ static sg_inference *try_rows(const job *j, int64_t rows) {
     return inference;
 }
 
-/* Whether every output's first axis runs over the rows. `other`, if there is one, is at another number. */
-static bool follows_rows(const job *j, const sg_inference *inference, int64_t rows,
-                         const sg_inference *other) {
-    for (size_t i = 0; inference && i < sg_model_count(j->model, SG_LIST_OUTPUTS); i++) {
-        sg_fact output = sg_inference_get(inference, SG_LIST_OUTPUTS, i);
-        if (output.rank < 1 || output.dims[0] != rows) return false;
-        sg_fact twin = other ? sg_inference_get(other, SG_LIST_OUTPUTS, i) : (sg_fact){0};
-        /* Such as a sum over the rows, whose length just happens to be their number. */
-        if (twin.rank == output.rank &&
-            !memcmp(twin.dims, output.dims, (size_t)twin.rank * sizeof *twin.dims))
-            return false;
-    }
+static bool takes_rows(const job *j, int64_t rows) {
+    sg_inference *inference = try_rows(j, rows);
+    sg_inference_free(inference);
     return inference;
 }
 
-static bool try_size(job *j, int64_t rows) {
-    sg_inference *inference = try_rows(j, rows), *doubled = inference ? try_rows(j, 2 * rows) : NULL;
-    sg_inference *odd = doubled ? try_rows(j, rows + 1) : NULL;
-    bool works = follows_rows(j, inference, rows, doubled);
-    if (works) {
-        j->batch = rows;
-        j->batch_is_fixed = !follows_rows(j, odd, rows + 1, NULL);
+/* From the best to the worst. */
+typedef enum row_layout {
+    IN_ROWS,        /* the first axis runs over the rows, and the others are known */
+    IN_UNEVEN_ROWS, /* but the others depend on the data */
+    ROWS_BY_ROWS,   /* another axis grows with the rows too, as in a table of their distances */
+    NOT_IN_ROWS,
+} row_layout;
+
+/* One output at two numbers of rows, which may be the same. A length can match one number by chance. */
+static row_layout layout_of(sg_fact a, int64_t a_rows, sg_fact b, int64_t b_rows) {
+    if (a.rank < 1 || b.rank != a.rank || a.dims[0] != a_rows || b.dims[0] != b_rows) return NOT_IN_ROWS;
+    row_layout layout = IN_ROWS;
+    for (int i = 1; i < a.rank; i++) {
+        if (a.dims[i] == SG_UNKNOWN || b.dims[i] == SG_UNKNOWN)
+            layout = IN_UNEVEN_ROWS;
+        else if (a.dims[i] != b.dims[i])
+            return ROWS_BY_ROWS;
     }
-    sg_inference_free(inference);
-    sg_inference_free(doubled);
-    sg_inference_free(odd);
+    return layout;
+}
+
+/* The worst of all outputs. The graph takes `rows`; if it does not take `other`, that says nothing. */
+static row_layout layout_at(const job *j, int64_t rows, int64_t other) {
+    sg_inference *a = try_rows(j, rows), *b = try_rows(j, other);
+    row_layout worst = IN_ROWS;
+    for (size_t i = 0; i < sg_model_count(j->model, SG_LIST_OUTPUTS); i++) {
+        row_layout layout = layout_of(sg_inference_get(a, SG_LIST_OUTPUTS, i), rows,
+                                      sg_inference_get(b ? b : a, SG_LIST_OUTPUTS, i), b ? other : rows);
+        if (layout > worst) worst = layout;
+    }
+    sg_inference_free(a);
+    sg_inference_free(b);
+    return worst;
+}
+
+static bool try_size(job *j, int64_t rows) {
+    bool works = takes_rows(j, rows) && layout_at(j, rows, 2 * rows) == IN_ROWS;
+    if (works) j->batch = rows;
     return works;
 }
 
@@ -60,32 +77,51 @@ static int64_t declared_size(const job *j) {
 /* A reshape may hold the size, and then only trying finds it. */
 static bool find_fixed_size(job *j) {
     int64_t declared = declared_size(j);
-    if (declared && try_size(j, declared)) return true;
-    for (int64_t rows = 1; rows <= MOST_SEARCHED; rows++)
+    if (try_size(j, j->batch) || (declared && try_size(j, declared))) return true;
+    for (int64_t rows = 2; rows <= MOST_SEARCHED; rows++)
         if (try_size(j, rows)) return true;
     return false;
 }
 
-static bool takes_rows(const job *j, int64_t rows) {
-    sg_inference *inference = try_rows(j, rows);
-    sg_inference_free(inference);
-    return inference;
+/* For a graph that does not take a single row. */
+static bool settle_fixed_size(job *j) {
+    int64_t wanted = j->batch;
+    j->batch_is_fixed = find_fixed_size(j);
+    if (j->batch != wanted)
+        note("the graph's batch size is fixed, so it runs %" PRId64 " at a time", j->batch);
+    /* A conflict is for the caller to report. */
+    return j->batch_is_fixed || !takes_rows(j, wanted) ||
+           fail("the inputs cannot be cut into rows: the graph does not take a single one, and the first "
+                "axis of its "
+                "outputs does not run over them; leave out --batch");
+}
+
+bool refuse_to_cut(const job *j, const char *reason) {
+    return fail("the graph's rows affect each other, so they cannot be cut into batches: %s. Leave out "
+                "--batch to run them together%s",
+                reason, j->batch_is_fixed ? "" : ", or pass --batch 1 to run each alone");
 }
 
 bool settle_batch_size(job *j) {
     bool any_file = false;
     for (size_t i = 0; i < j->input_count; i++) any_file |= is_from_file(j->feeds[i]);
-    if (!any_file) return fail("--batch needs an --input that has rows");
+    if (!any_file) return fail("--%s needs an --input that has rows", j->args->batch ? "batch" : "skip-bad");
+    if (sg_model_unsupported_count(j->model)) return true;
     /* Whatever is wrong at every size is for the caller to report. */
-    if (try_size(j, j->batch) || sg_model_unsupported_count(j->model) || !takes_rows(j, SG_UNKNOWN))
+    if (!takes_rows(j, 1)) return !takes_rows(j, SG_UNKNOWN) || settle_fixed_size(j);
+    row_layout layout = layout_at(j, 1, j->batch > 1 && takes_rows(j, j->batch) ? j->batch : 2);
+    j->outputs_lack_rows = layout == NOT_IN_ROWS;
+    if (j->batch == 1) return true;
+    if (layout == ROWS_BY_ROWS)
+        return refuse_to_cut(j, "the size of a row's output grows with the number of rows");
+    if (layout == NOT_IN_ROWS)
+        note("the outputs do not have one row for each row of the inputs, so they run one at a time");
+    else if (layout == IN_UNEVEN_ROWS)
+        note("the outputs' shapes depend on the data, so the rows run one at a time");
+    else if (!takes_rows(j, j->batch))
+        note("the graph's batch size is fixed, so it runs 1 at a time");
+    else
         return true;
-    if (j->batch == 1 && takes_rows(j, 1) && takes_rows(j, 2)) return j->outputs_lack_rows = true;
-    if (find_fixed_size(j)) {
-        note("the graph's batch size is fixed, so it runs %" PRId64 " at a time", j->batch);
-        return j->batch_is_fixed = true;
-    }
-    if (!takes_rows(j, 1)) return true;
-    note("the outputs do not have one row for each row of the inputs, so they run one at a time");
     j->batch = 1;
-    return j->outputs_lack_rows = true;
+    return true;
 }

@@ -6,5 +6,7 @@
 
 /* Given the wanted `batch`, sets that, `batch_is_fixed` and `outputs_lack_rows`. */
 bool settle_batch_size(job *j);
+/* Reports that the rows affect each other. */
+bool refuse_to_cut(const job *j, const char *reason);
 
 #endif

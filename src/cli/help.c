@@ -10,8 +10,9 @@ static const char model_help[] =
     "compiled .sgm file. Weights are found beside the graph; of several epochs the last is taken.\n";
 
 static const char input_help[] =
-    "An input is a .npy, .npz or safetensors file, nested JSON lists, CSV (- is standard input), or JPEG\n"
-    "and PNG images: several files, a folder or a pattern. An image becomes RGB from 0 to 255 in the\n"
+    "An input is a .npy, .npz or safetensors file, nested JSON lists, CSV (- is standard input), or JPEG, "
+    "PNG\n"
+    "and WebP images: several files, a folder or a pattern. An image becomes RGB from 0 to 255 in the\n"
     "model's layout, and then passes through --resize, --crop, --bgr, --scale, --mean and --std, in that\n"
     "order. Arrays of float64 or int64 are converted to the model's dtype, unless --dtype keeps them.\n";
 
@@ -55,7 +56,7 @@ static const struct {
     {"SYMGRAPH_CACHE_DIR",
      "where compiled GPU kernels are kept (default: symgraph in the user's cache folder)"},
     {"SYMGRAPH_CACHE_MB", "bounds that folder"},
-    {"TMPDIR", "where the outputs of many batches are collected"},
+    {"TMPDIR", "where the outputs of many batches are collected, and compressed inputs unpacked"},
 };
 
 static void put_roff(const char *text) {

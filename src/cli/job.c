@@ -1,6 +1,5 @@
 #include "job.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,7 +52,7 @@ static sg_error *load_at_given_shapes(job *j, bool random_weights) {
     sg_fact *facts = allocate(j->sources.count, sizeof *facts);
     size_t count = 0;
     for (const source *s = j->sources.at; s < j->sources.at + j->sources.count; s++)
-        if (s->tensor || s->json || s->rows)
+        if (s->tensor || s->json || s->rows || s->json_rows.stream)
             facts[count++] = (sg_fact){s->name, SG_DTYPE_UNKNOWN, s->shape.rank, s->shape.dims};
     sg_error *error = load(j, facts, count, random_weights, &j->model);
     free(facts);
@@ -121,7 +120,7 @@ bool open_job(job *j, const arguments *args, bool will_run) {
     j->input_count = sg_model_count(j->model, SG_LIST_INPUTS);
     j->feeds = allocate(j->input_count, sizeof *j->feeds);
     j->inputs = allocate(j->input_count, sizeof *j->inputs);
-    j->batch = args->batch ? args->batch : args->command == RUN && count_images(j) > 1;
+    j->batch = args->batch ? args->batch : args->command == RUN && (args->skip_bad || count_images(j) > 1);
     if (!fit_sources(j->model, args, j->batch, &j->sources, j->feeds)) return false;
     if (j->batch && !settle_batch_size(j)) return false;
     if (j->sources.count && (random_weights || args->command & (COMPILE | SERVE)) &&
@@ -155,7 +154,7 @@ bool open_session(const job *j, sg_session **session) {
 
 /* ---- Gathering ---- */
 
-static bool check_all_given(const job *j) {
+bool check_all_given(const job *j) {
     char *missing = NULL;
     for (size_t i = 0; i < j->input_count; i++) {
         if (j->feeds[i]) continue;
@@ -175,17 +174,19 @@ static void set_input(job *j, size_t index, const sg_tensor *tensor) {
     j->inputs[index] = tensor;
 }
 
-/* Zeros and made-up values, at their inferred shapes. */
+sg_error *make_other_input(const job *j, const sg_inference *inference, size_t input, sg_tensor **made) {
+    sg_fact fact = sg_inference_get(inference, SG_LIST_INPUTS, input);
+    return j->feeds[input] ? sg_tensor_create(fact.dtype, fact.rank, fact.dims, made)
+                           : sg_inference_random_input(inference, input, j->args->seed, made);
+}
+
 static bool make_other_inputs(job *j, bool make_up_missing) {
     if (!make_up_missing && !check_all_given(j)) return false;
     if (!check(sg_inference_check_complete(j->inference))) return false;
     for (size_t i = 0; i < j->input_count; i++) {
         if (is_from_file(j->feeds[i])) continue;
-        sg_fact fact = sg_inference_get(j->inference, SG_LIST_INPUTS, i);
         sg_tensor *made;
-        if (!check(j->feeds[i] ? sg_tensor_create(fact.dtype, fact.rank, fact.dims, &made)
-                               : sg_inference_random_input(j->inference, i, j->args->seed, &made)))
-            return false;
+        if (!check(make_other_input(j, j->inference, i, &made))) return false;
         set_input(j, i, made);
     }
     return true;
@@ -200,36 +201,6 @@ bool gather_inputs(job *j, bool make_up_missing) {
         set_input(j, i, taken);
     }
     return ok;
-}
-
-static bool same_dims(const sg_tensor *a, const sg_tensor *b) {
-    return a &&
-           memcmp(sg_tensor_dims(a), sg_tensor_dims(b), (size_t)sg_tensor_rank(b) * sizeof(int64_t)) == 0;
-}
-
-bool gather_batch(job *j, bool make_up_missing, int64_t *rows) {
-    const source *first = NULL;
-    bool reshaped = false;
-    *rows = 0;
-    for (size_t i = 0; i < j->input_count; i++) {
-        source *feed = j->feeds[i];
-        if (!is_from_file(feed)) continue;
-        sg_tensor *taken;
-        int64_t count;
-        bool ok = take_rows(feed, j->batch, j->batch_is_fixed, &taken, &count);
-        reshaped |= taken && !same_dims(j->inputs[i], taken);
-        set_input(j, i, taken);
-        if (!ok) return false;
-        if (first && count != *rows) {
-            const source *shorter = count < *rows ? feed : first;
-            return fail("%s ends after %" PRId64 " rows, but %s has more", shorter->path, shorter->rows_taken,
-                        (shorter == feed ? first : feed)->path);
-        }
-        first = feed;
-        *rows = count;
-    }
-    return !reshaped ||
-           (infer(j, j->batch_is_fixed ? j->batch : *rows) && make_other_inputs(j, make_up_missing));
 }
 
 void close_job(job *j) {

@@ -11,7 +11,7 @@ typedef struct job {
     bool ignores_weights;
     size_t notes_shown;
     sg_inference *inference; /* of the whole inputs, or of one batch */
-    /* Rows per run if the inputs are taken by rows, and otherwise 0. */
+    /* The most rows of a run if the inputs are taken by rows, and otherwise 0. */
     int64_t batch;
     bool batch_is_fixed;
     bool outputs_lack_rows; /* in batches of one, each output as a whole is a row */
@@ -26,8 +26,9 @@ bool open_job(job *j, const arguments *args, bool will_run);
 sg_session_options session_options_of(const arguments *args);
 bool open_session(const job *j, sg_session **session);
 bool gather_inputs(job *j, bool make_up_missing);
-/* The next batch takes the place of the inputs. `*rows` counts its real rows, and is 0 after the last. */
-bool gather_batch(job *j, bool make_up_missing, int64_t *rows);
+bool check_all_given(const job *j);
+/* A new tensor for an input that comes from no file: zeros or made-up values, at its inferred shape. */
+sg_error *make_other_input(const job *j, const sg_inference *inference, size_t input, sg_tensor **made);
 void close_job(job *j);
 
 #endif

@@ -4,23 +4,32 @@ input_parser_sources = files(
   'cli.c',
   'escape.c',
   'inputs/csv.c',
+  'inputs/csv_rows.c',
   'inputs/csv_table.c',
+  'inputs/elements.c',
   'inputs/image.c',
   'inputs/jpeg.c',
+  'inputs/json_rows.c',
   'inputs/json_tensor.c',
   'inputs/png.c',
   'inputs/preprocess.c',
+  'inputs/skipped.c',
   'inputs/text.c',
+  'inputs/webp.c',
   'option_values.c',
   'outputs/ranking.c',
 )
 cli_sources = input_parser_sources + files(
   'batch_size.c',
+  'batches.c',
   'bench.c',
   'compile.c',
   'drawing.c',
   'help.c',
+  'inputs/batch_axis.c',
   'inputs/fit.c',
+  'inputs/fitter.c',
+  'inputs/image_files.c',
   'inputs/source.c',
   'inputs/values.c',
   'inspect.c',
@@ -42,4 +51,5 @@ cli_sources = input_parser_sources + files(
   'timing.c',
 )
 
-program_deps += [dependency('libjpeg'), dependency('libpng', version: '>= 1.6.32')]
+program_deps += [dependency('libjpeg'), dependency('libpng', version: '>= 1.6.32'), dependency('libwebp'),
+                 dependency('libwebpdemux')]

@@ -77,6 +77,28 @@ sg_error *sg_npy_check_end(const sg_npy_header *h, uint64_t bytes_left);
 sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor);
 uint64_t sg_npy_size(const sg_tensor *tensor);
 
+/* Arrays that are left on disk. A zeroed list is empty; its owner frees the names and closes `unpacked`. */
+typedef struct sg_npy_place {
+    char *name;
+    sg_npy_header header;
+    bool is_unpacked;
+    uint64_t data_at;
+    int64_t next_row; /* for the reader */
+} sg_npy_place;
+
+typedef struct sg_npy_places {
+    sg_npy_place *at;
+    size_t count, capacity;
+    sg_opened unpacked; /* a scratch file with the elements of the compressed ones */
+} sg_npy_places;
+
+/* Copies the name. */
+sg_error *sg_npy_places_add(sg_npy_places *places, const char *name, size_t name_length, sg_npy_place place);
+/* Fails unless the array's elements are just so many bytes, or with `at_most` no more. */
+sg_error *sg_npy_check_size(const sg_npy_header *h, const sg_source *elements, bool at_most);
+
+/* Reads the whole archive once, in bounded memory, and verifies its checksums. */
+sg_error *sg_npz_locate(const sg_opened *opened, sg_npy_places *places);
 sg_error *sg_npz_read(const sg_opened *opened, sg_tensor_file *file);
 sg_error *sg_npz_write(FILE *stream, const char *const *names, const sg_tensor *const *tensors, size_t count);
 

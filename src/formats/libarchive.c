@@ -142,6 +142,10 @@ sg_error *sg_archive_read(void *reader, void *bytes, size_t length) {
     return NULL;
 }
 
+uint64_t sg_archive_position(const sg_archive_reader *reader) {
+    return (uint64_t)archive_filter_bytes(reader->archive, 0);
+}
+
 sg_error *sg_archive_end_member(sg_archive_reader *reader) {
     char beyond;
     return archive_read_data(reader->archive, &beyond, 1) == 0 ? NULL : read_error(reader);

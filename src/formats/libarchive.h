@@ -22,6 +22,8 @@ sg_error *sg_archive_walk(const sg_opened *archive, uint64_t most_bytes, sg_memb
                           void *context);
 /* The next bytes of the current member; `reader` is an sg_archive_reader. */
 sg_error *sg_archive_read(void *reader, void *bytes, size_t length);
+/* How far it has come in the archive's bytes. */
+uint64_t sg_archive_position(const sg_archive_reader *reader);
 /* After a member's last byte, where its checksum is compared. */
 sg_error *sg_archive_end_member(sg_archive_reader *reader);
 

@@ -1,31 +1,73 @@
 /* NumPy's .npz: a zip archive of .npy files, read and written by libarchive. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "common/scratch.h"
 #include "formats/codec.h"
 #include "formats/file.h"
 #include "formats/libarchive.h"
 
 enum {
+    BLOCK_BYTES = 1 << 18,
     LARGEST_WRITE = 1 << 30,
     BEST_DEFLATE_RATIO = 1032, /* so no honest archive unpacks to more than this many times its size */
 };
 
 static const char suffix[] = ".npy";
 
+/* Into `file`, or without one into `places`. */
 typedef struct reading {
-    sg_tensor_file *file;
+    const sg_opened *archive;
     uint64_t budget;
+    sg_tensor_file *file;
+    sg_npy_places *places;
+    char *block; /* room for two */
 } reading;
 
-static sg_error *read_array(sg_archive_reader *zip, const char *name, uint64_t size, sg_tensor_file *file) {
-    sg_source source = {sg_archive_read, zip, size};
+static size_t name_length(const char *name) {
+    return strlen(name) - (sg_ends_with(name, suffix) ? strlen(suffix) : 0);
+}
+
+static sg_error *read_array(const reading *r, sg_source *member, const char *name) {
     sg_tensor *tensor = NULL;
-    SG_TRY(sg_npy_read(&source, &tensor));
-    size_t length = strlen(name) - (sg_ends_with(name, suffix) ? strlen(suffix) : 0);
-    SG_TRY(sg_tensor_file_add(file, name, length, tensor));
-    return sg_archive_end_member(zip);
+    SG_TRY(sg_npy_read(member, &tensor));
+    return sg_tensor_file_add(r->file, name, name_length(name), tensor);
+}
+
+static sg_error *unpack_block(sg_opened *unpacked, const char *block, size_t length) {
+    if (!unpacked->stream) unpacked->stream = sg_scratch_open();
+    unpacked->size += length;
+    if (unpacked->stream && fwrite(block, 1, length, unpacked->stream) == length && !fflush(unpacked->stream))
+        return NULL;
+    return sg_error_context(sg_file_error("unpack it there"), "%s", sg_scratch_folder());
+}
+
+/* libarchive does not say where a member lies or whether it is compressed, but its first block shows both. */
+static bool lies_in_archive(const reading *r, uint64_t at, size_t length) {
+    sg_error *error = sg_opened_read(r->archive, at, r->block + BLOCK_BYTES, length);
+    bool lies = !error && memcmp(r->block, r->block + BLOCK_BYTES, length) == 0;
+    sg_error_free(error);
+    return lies;
+}
+
+static sg_error *locate_array(const reading *r, sg_source *member, const char *name) {
+    uint64_t end = sg_archive_position(member->from) + member->remaining;
+    sg_npy_place place = {0};
+    SG_TRY(sg_npy_read_header(member, &place.header));
+    SG_TRY(sg_npy_check_size(&place.header, member, false));
+    place.data_at = end - member->remaining;
+    for (bool first = true; member->remaining; first = false) {
+        size_t length = member->remaining < BLOCK_BYTES ? member->remaining : BLOCK_BYTES;
+        SG_TRY(sg_source_read(member, r->block, length));
+        if (first && !lies_in_archive(r, place.data_at, length)) {
+            place.is_unpacked = true;
+            place.data_at = r->places->unpacked.size;
+        }
+        if (place.is_unpacked) SG_TRY(unpack_block(&r->places->unpacked, r->block, length));
+    }
+    return sg_npy_places_add(r->places, name, name_length(name), place);
 }
 
 static sg_error *read_member(sg_archive_reader *zip, struct archive_entry *member, void *context) {
@@ -36,7 +78,9 @@ static sg_error *read_member(sg_archive_reader *zip, struct archive_entry *membe
     if (size > r->budget)
         return sg_fail(SG_ERR_INVALID, "'%s' claims more bytes than the archive can hold", name);
     r->budget -= size;
-    sg_error *error = read_array(zip, name, size, r->file);
+    sg_error *error =
+        (r->file ? read_array : locate_array)(r, &(sg_source){sg_archive_read, zip, size}, name);
+    if (!error) error = sg_archive_end_member(zip);
     /* MXNet 2 writes a sparse array as a folder of parts, and this one under a dtype that NumPy lacks. */
     if (sg_error_code(error) == SG_ERR_UNSUPPORTED && sg_ends_with(name, "/format.npy")) {
         sg_error_free(error);
@@ -46,7 +90,16 @@ static sg_error *read_member(sg_archive_reader *zip, struct archive_entry *membe
 }
 
 sg_error *sg_npz_read(const sg_opened *opened, sg_tensor_file *file) {
-    return sg_archive_walk(opened, 0, read_member, &(reading){file, opened->size * BEST_DEFLATE_RATIO});
+    return sg_archive_walk(opened, 0, read_member,
+                           &(reading){opened, opened->size * BEST_DEFLATE_RATIO, file});
+}
+
+sg_error *sg_npz_locate(const sg_opened *opened, sg_npy_places *places) {
+    reading r = {opened, opened->size * BEST_DEFLATE_RATIO, .places = places,
+                 .block = calloc(2, BLOCK_BYTES)};
+    sg_error *error = r.block ? sg_archive_walk(opened, 0, read_member, &r) : sg_out_of_memory();
+    free(r.block);
+    return error;
 }
 
 static sg_error *write_error(struct archive *zip) {

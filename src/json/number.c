@@ -172,6 +172,7 @@ size_t number_format_integer(uint64_t magnitude, bool negative, char *out) {
 /* digits * 10^exponent, with an exponent only if it is very large or small. */
 static size_t format_decimal(uint64_t digits, int exponent, bool negative, char *out) {
     enum { MOST_WHOLE_DIGITS = 16, MOST_LEADING_ZEROS = 3 };
+    bool is_rounded = exponent > 0; /* written out, it would claim to be that very integer */
     char text[NUMBER_CHARS], *at = out;
     if (negative) *at++ = '-';
     if (digits == 0) { /* many readers take -0 for an integer, and lose the sign */
@@ -180,7 +181,7 @@ static size_t format_decimal(uint64_t digits, int exponent, bool negative, char 
     }
     for (; digits % 10 == 0; digits /= 10) exponent++;
     int count = (int)number_format_integer(digits, false, text), point = count + exponent;
-    bool scientific = point > MOST_WHOLE_DIGITS || point < -MOST_LEADING_ZEROS;
+    bool scientific = is_rounded || point > MOST_WHOLE_DIGITS || point < -MOST_LEADING_ZEROS;
     int before_point = scientific ? 1 : point;
     if (before_point <= 0) at = mempcpy(at, "0.000", (size_t)(2 - before_point));
     for (int i = 0; i < count || i < before_point; i++) {

@@ -76,13 +76,29 @@ static bool store_integer(filling *f, const json_number *number) {
     return true;
 }
 
+/* Digits alone may be a key or a count. JavaScript writes a large real so too, in digits that only
+ * suffice for a double. */
+static bool changes_integer(const json_number *number, sg_dtype dtype, double stored) {
+    for (const char *c = number->text; c < number->end; c++)
+        if (*c == '.' || *c == 'e' || *c == 'E') return false;
+    uint64_t magnitude;
+    if (dtype == SG_FLOAT64 && number_to_magnitude(number, &magnitude))
+        return (long double)magnitude != fabsl(stored);
+    return number_to_double(number) != stored;
+}
+
 static bool store_real(filling *f, const json_number *number) {
+    double stored;
     if (f->dtype == SG_FLOAT32) {
-        float value = ((float *)f->data)[f->next] = number_to_float(number);
-        return isfinite(value) || refuse_number(f, number, "is too large for");
+        stored = ((float *)f->data)[f->next] = number_to_float(number);
+    } else {
+        sg_tensor_set(f->tensor, f->next, number_to_double(number));
+        stored = sg_tensor_get(f->tensor, f->next);
     }
-    sg_tensor_set(f->tensor, f->next, number_to_double(number));
-    return isfinite(sg_tensor_get(f->tensor, f->next)) || refuse_number(f, number, "is too large for");
+    if (!isfinite(stored)) return refuse_number(f, number, "is too large for");
+    enum { EXACT_IN_ALL = 256 };
+    return fabs(stored) < EXACT_IN_ALL || !changes_integer(number, f->dtype, stored) ||
+           refuse_number(f, number, "is an integer that would change as");
 }
 
 /* A number that is not written in digits. */

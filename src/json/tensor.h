@@ -1,6 +1,6 @@
-/* Tensors from JSON lists. Integers are read exactly or refused, and reals are rounded unless they would
- * overflow. The strings "NaN", "Infinity" and "-Infinity" are reals too, and true and false are 1 and 0. One
- * thread at a time for each reader. */
+/* Tensors from JSON lists. Integers are read exactly or refused, for a real dtype too, and reals are rounded
+ * unless they would overflow. The strings "NaN", "Infinity" and "-Infinity" are reals too, and true and false
+ * are 1 and 0. One thread at a time for each reader. */
 #ifndef SG_JSON_TENSOR_H
 #define SG_JSON_TENSOR_H
 

@@ -262,11 +262,11 @@ static sg_error *locate_opened(const sg_opened *opened, const char *path, sg_mod
     SG_TRY(sg_opened_start(opened, &start));
     if (sg_is_archive(&start)) return search_archive(opened, path, files, NULL, 0);
     if (sg_is_tensor_file(&start))
-        return sg_fail(
-            SG_ERR_INVALID,
-            "%s holds tensors, such as weights, and no graph: name the graph as the model, and this "
-            "file as its weights (--params)",
-            *path ? path : "the buffer");
+        return sg_fail(SG_ERR_INVALID,
+                       "%s holds tensors, such as weights, and no graph: name the graph's JSON file as the "
+                       "model, and this "
+                       "file as its weights (--params)",
+                       *path ? path : "the buffer");
     if (opened->stream) {
         SG_TRY(open_parent(path, files));
         files->graph = base_name(path);

@@ -34,6 +34,10 @@ def write_files(colour):
     colour.save(FOLDER / "progressive.jpg", progressive=True, subsampling=0)
     colour.convert("L").save(FOLDER / "grey.jpg", optimize=True)
     Image.merge("CMYK", [*colour.split(), alpha]).save(FOLDER / "cmyk.jpg", optimize=True)
+    colour.save(FOLDER / "lossy.webp")
+    with_alpha.save(FOLDER / "lossy_alpha.webp", exact=True)
+    with_alpha.save(FOLDER / "lossless.webp", lossless=True, exact=True)
+    colour.save(FOLDER / "turned.webp", lossless=True, exif=exif(6, "<"))
     for orientation in range(1, 9):
         tags = exif(orientation, "<>"[orientation % 2])
         colour.crop((0, 0, 8, 5)).save(FOLDER / f"orientation{orientation}.jpg", exif=tags, optimize=True)
@@ -63,7 +67,7 @@ def main():
     colour = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 14, 3), np.uint8))
     write_files(colour)
     expected = with_options(colour)
-    for path in sorted(FOLDER.glob("*.[jp]*g")):
+    for path in sorted(FOLDER.glob("*.[jpw]*[gp]")):
         expected[path.name] = np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGBA"))[..., :3]
     np.savez_compressed(
         FOLDER / "expected.npz", **{k: v.transpose(2, 0, 1)[None] for k, v in expected.items()}

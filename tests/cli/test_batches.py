@@ -8,6 +8,7 @@ import resource
 import signal
 import subprocess
 import unittest
+import zipfile
 from pathlib import Path
 
 from harness import PROGRAM, ProgramTest, npy, symbol
@@ -47,7 +48,10 @@ class Batches(BatchTest):
         self.write("fortran.npy", by_columns)
         self.write("rows.json", str(ROWS))
         self.write_npz("rows.npz", data=npy([7, 2], flat(ROWS), "<i8"))
-        for name in ("rows.npy", "fortran.npy", "rows.csv", "rows.json", "rows.npz"):
+        with zipfile.ZipFile(self.folder / "packed.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("softmax_label.npy", npy([7], range(7)))
+            archive.writestr("data.npy", by_columns)
+        for name in ("rows.npy", "fortran.npy", "rows.csv", "rows.json", "rows.npz", "data=packed.npz"):
             for size in (1, 3, 7, 100):
                 with self.subTest(name=name, size=size):
                     printed = self.call(f"{RUN}{name} --batch {size}").stdout
@@ -121,6 +125,47 @@ class Batches(BatchTest):
                     peaks.append(int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]))
             self.assertLess(peaks[1] - peaks[0], 1000)
 
+    @unittest.skipIf(b"libasan" in PROGRAM.read_bytes(), "AddressSanitizer holds on to freed memory")
+    def test_npz_and_json_are_not_read_whole(self):
+        self.write("total.json", symbol("data", ("sum", "s", [0], {"axis": 1})))
+
+        def peak_kilobytes(name):
+            # The results are more than a pipe holds, so the program is still there after the first line.
+            with self.started(f"run total.json --input {name} --batch 64", stdout=subprocess.PIPE) as process:
+                process.stdout.readline()
+                return int(
+                    re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())[1]
+                )
+
+        rows = 50000
+        content = npy([rows, 100], []) + bytes(rows * 400)
+        self.write("large.npy", content)
+        self.write("large.json", "[" + ",".join(["[" + "0.0," * 99 + "0.0]"] * rows) + "]")
+        for name, method in [("stored.npz", zipfile.ZIP_STORED), ("packed.npz", zipfile.ZIP_DEFLATED)]:
+            with zipfile.ZipFile(self.folder / name, "w", method) as archive:
+                archive.writestr("data.npy", content)
+        usual = peak_kilobytes("large.npy")
+        for name in ("stored.npz", "packed.npz", "large.json"):
+            self.assertLess(peak_kilobytes(name) - usual, len(content) / 4000, name)
+
+    def test_damage_in_npz_and_json_is_named(self):
+        self.write_npz("rows.npz", data=npy([7, 2], flat(ROWS)))
+        self.write(
+            "rows.npz", (self.folder / "rows.npz").read_bytes().replace(b"\0\0\x40\x41", b"\0\0\x50\x41")
+        )
+        self.refuses(RUN + "rows.npz --batch 2", "rows.npz", "damaged")
+        for text, part in [
+            ("[[1, 2], [3]]", "row 1"),
+            ("[[1, 2], [3, 4],]", "row 2"),
+            ("[[1, 2] [3, 4]]", "row 0"),
+            ("[[1, 2], [3, 4]", "ends too early"),
+            ("[[1, 2]] [[3, 4]]", "more follows"),
+            ("[]", "no rows"),
+            ('{"a": 1}', "no list"),
+        ]:
+            self.write("rows.json", text)
+            self.refuses(RUN + "rows.json --batch 9", "rows.json", part)
+
     def test_outputs_of_one_name_get_columns_of_their_own(self):
         nodes = ["x", ("_copy", "y", [0], {})]
         self.write("same.json", symbol(*nodes, "y_output_2", heads=[1, 1, 2, 1]))
@@ -136,6 +181,100 @@ class Batches(BatchTest):
         self.assertRegex(os.read(screen, 4096).decode(), r"^\[#{6}-{18}\]  29%  2 rows")
         os.close(screen)
         self.assertEqual(self.call(RUN + "rows.npy --batch 2 --save out.csv").stderr, "")
+
+
+class RowsAlone(BatchTest):
+    """Five rows of 4x2 values, which count from 0."""
+
+    VALUES = tuple([8 * row + i for i in range(8)] for row in range(5))
+    SWAP = ("SwapAxis", "swap", [0], {"dim1": 0, "dim2": 1})
+    FOUR = ("Reshape", "four", [0], {"shape": (4, 4, 2)})
+
+    def line(self, *nodes, values=VALUES):
+        self.write("model.json", symbol("x", *nodes))
+        self.write("five.npy", npy([5, 4, 2], flat(values)))
+        return "run model.json --input five.npy --batch "
+
+    def assert_rows(self, line, expected, sizes=(1, 2, 4, 5)):
+        for size in sizes:
+            with self.subTest(size=size):
+                self.assertEqual(table(self.call(f"{line}{size}").stdout)[1], list(expected))
+
+    def test_time_major_outputs_are_not_scrambled(self):
+        self.assert_rows(self.line(self.SWAP), self.VALUES)
+        self.assert_rows(self.line(self.SWAP, ("Reshape", "flat", [1], {"shape": (-1, 2)})), self.VALUES)
+        self.refuses(
+            self.line(self.SWAP, ("Reshape", "flat", [1], {"shape": (-1, 8)})) + "2", "affect each other"
+        )
+
+    def test_nor_where_the_batch_size_is_fixed(self):
+        self.assert_rows(self.line(self.FOUR), self.VALUES)
+        self.refuses(
+            self.line(self.FOUR, ("SwapAxis", "swap", [1], {"dim1": 0, "dim2": 1})) + "4", "affect each other"
+        )
+        self.refuses(
+            self.line(self.FOUR, ("SwapAxis", "swap", [1], {"dim1": 0, "dim2": 2})) + "4", "cannot be cut"
+        )
+
+    def test_rows_that_affect_each_other_are_not_cut(self):
+        centred = [
+            ("mean", "mean", [0], {"axis": 0, "keepdims": True}),
+            ("broadcast_sub", "centred", [0, 1], {}),
+        ]
+        distances = [("Flatten", "flat", [0], {}), ("dot", "all", [1, 1], {"transpose_b": True})]
+        for nodes in (
+            centred,
+            distances,
+            [("softmax", "s", [0], {"axis": 0})],
+            [("_np_cumsum", "s", [0], {"axis": 0})],
+        ):
+            for values in (self.VALUES, [[0] * 8] * 4 + [[1] * 8]):
+                self.refuses(self.line(*nodes, values=values) + "3", "affect each other", "--batch 1")
+        self.assert_rows(self.line(*centred), [[0] * 8] * 5, sizes=[1])
+
+    def test_a_result_that_depends_on_its_place_runs_alone(self):
+        place = ("_contrib_arange_like", "place", [0], {})
+        line = self.line(place, ("elemwise_add", "sum", [0, 1], {}))
+        self.assert_rows(line, [[value + i for i, value in enumerate(row)] for row in self.VALUES])
+
+    def test_rows_that_mix_only_for_rare_values_run_alone(self):
+        nodes = [("max", "top", [0], {"keepdims": True}), ("_lesser_scalar", "calm", [1], {"scalar": 1000})]
+        values = [*self.VALUES[:3], [2000] * 8, self.VALUES[4]]
+        line = self.line(*nodes, ("broadcast_mul", "y", [0, 2], {}), values=values)
+        self.assert_rows(line, [*self.VALUES[:3], [0] * 8, self.VALUES[4]], sizes=[2])
+
+    def test_independent_rows_share_their_runs(self):
+        self.assertEqual(self.call(self.line(("softmax", "s", [0], {})) + "2").stderr, "")
+
+
+class BadRows(BatchTest):
+    def test_each_source_skips_its_own_and_the_others_follow(self):
+        self.write("sum.json", symbol("a", "b", "c", ("add_n", "s", [0, 1, 2], {"num_args": 3})))
+        self.write("a.csv", "x,y\nNA,0\n1,1\n,\n3,3\n4,4\n5\n6,6\n7,7\n")
+        self.write("b.json", '[[0, 0], [10, 10], [0], ["3"], [40, 40], [0, 0], [0, 0], [70, 70]]')
+        self.write("c.npy", npy([8, 2], [100] * 12 + [2**24 + 1] * 2 + [100] * 2, "<i8"))
+        line = "run sum.json --input a=a.csv --input b=b.json --input c=c.npy --batch "
+        self.refuses(line + "2", "a.csv, line 2")
+        for size in (1, 2, 3, 100):
+            done = self.call(f"{line}{size} --skip-bad")
+            self.assertEqual(
+                table(done.stdout),
+                ("row,s_output_0,s_output_1", [[1, 111, 111], [4, 144, 144], [7, 177, 177]]),
+            )
+            for part in ("line 2", "line 4", "line 7", "b.json, row 3", "c.npy, row 6", "skipped 5 of 8"):
+                self.assertIn(part, done.stderr)
+        self.call(line + "3 --skip-bad --save out.npz")
+        self.assertEqual(self.read_npz("out.npz")["input_rows"], [1, 4, 7])
+
+    def test_a_row_that_fails_its_run_names_itself(self):
+        numbers = ("_arange", "numbers", [], {"start": 10, "stop": 20})
+        self.write("take.json", symbol("i", numbers, ("take", "y", [1, 0], {})))
+        self.write("i.csv", "1\n2\n77\n4\n")
+        line = "run take.json --input i.csv --strict-indices --batch 4"
+        self.assertIn("i.csv, row 2: ", self.call(line, 1).stderr)
+        self.assertEqual(table(self.call(line + " --skip-bad").stdout)[1], [[0, 11], [1, 12], [3, 14]])
+        self.write("i.csv", "77\n")
+        self.refuses(line + " --skip-bad", "every row was skipped")
 
 
 class Interruptions(BatchTest):

@@ -1,6 +1,7 @@
 """Images as inputs. Expected values are Pillow's and OpenCV's (make_images.py), or follow from arithmetic."""
 
 import csv
+import json
 import shutil
 import struct
 import zipfile
@@ -43,7 +44,7 @@ class Decoding(ImageTest):
     def test_as_pillow_and_opencv(self):
         shutil.copytree(IMAGES, self.folder, dirs_exist_ok=True)
         with zipfile.ZipFile(IMAGES / "expected.npz") as recorded:
-            self.assertEqual(len(recorded.namelist()), 25)
+            self.assertEqual(len(recorded.namelist()), 29)
             for member in recorded.namelist():
                 case = member.removesuffix(".npy")
                 self.write("expected.npy", recorded.read(member))
@@ -73,9 +74,12 @@ class Decoding(ImageTest):
             for length in (8, len(whole) // 2, len(whole) - 20):
                 self.write(name, whole[:length])
                 self.refuses("run same.json --input " + name, name, "cut short")
+        self.write("cut.webp", (IMAGES / "lossy.webp").read_bytes()[:100])
+        self.refuses("run same.json --input cut.webp", "cut.webp", "cut short")
         for content, cause in [
             ("", "empty"),
-            ("GIF89a", "not a JPEG or PNG"),
+            ("GIF89a", "GIF; convert it"),
+            ("text", "not a JPEG, PNG or WebP"),
             ("<!DOCTYPE html><title>404</title>", "web page"),
             ("version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
             (png(100000, 100000, []), "limit"),
@@ -160,5 +164,95 @@ class Many(ImageTest):
             ],
         )
 
-    def test_sizes_must_agree_within_a_batch(self):
-        self.refuses("run mean.json --input photos --batch 2", "photos/b.png", "1x1", "1x2", "--resize")
+    def test_a_batch_ends_where_the_size_changes(self):
+        for name, value in [("d.png", 1), ("e.png", 2), ("f.png", 3)]:
+            self.write("photos/" + name, plain(value))
+        self.write("offsets.csv", "".join(f"{10 * i}\n" for i in range(6)))
+        self.write(
+            "plus.json",
+            symbol("data", ("mean", "m", [0], {"axis": (2, 3)}), "k", ("broadcast_add", "s", [1, 2], {})),
+        )
+        for size in (2, 3, 9):
+            found = self.data(f"plus.json --input data=photos --input k=offsets.csv --batch {size}")
+            self.assertEqual(found[1::3], [5, 19, 27, 31, 42, 53])
+
+    def test_the_content_counts_in_a_folder(self):
+        self.write("photos/d.jfif", (IMAGES / "colour.jpg").read_bytes())
+        self.write("photos/e.webp", (IMAGES / "lossy.webp").read_bytes())
+        self.write("photos/f", plain(1))
+        found = self.json("run mean.json --input photos")["files"]
+        self.assertEqual(found[3:], ["photos/d.jfif", "photos/e.webp", "photos/f"])
+        for name, content, cause in [
+            ("z", b"BM" + bytes(60), "BMP"),
+            ("z.tif", "", "empty"),
+            ("z.pgm", "P2 1 1 9 0", "not a"),
+        ]:
+            self.write("photos/" + name, content)
+            self.refuses("run mean.json --input photos --batch 1 --resize 1", "photos/" + name, cause)
+            (self.folder / "photos" / name).unlink()
+
+    def test_bad_images_are_skipped_on_request(self):
+        for name, content in [("0.png", plain(1)[:40]), ("ab.gif", "GIF89a"), ("z.jpg", "")]:
+            self.write("photos/" + name, content)
+        for batch in ("", " --batch 1", " --batch 4"):
+            line = "run mean.json --input photos --resize 1 --skip-bad" + batch
+            done = self.call(line + " --json")
+            report = json.loads(done.stdout)
+            self.assertEqual(report["outputs"][0]["data"], [5, 5, 5, 1, 9, 2, 7, 7, 7])
+            self.assertEqual(report["files"], ["photos/a.png", "photos/b.png", "photos/c,d.PNG"])
+            self.assertEqual(report["skipped"], [0, 2, 5])
+            for part in ("skipped row 0: photos/0.png", "row 2: photos/ab.gif", "skipped 3 of 6"):
+                self.assertIn(part, done.stderr)
+        self.assertIn("\nphotos/b.png,1,9,2\n", self.call(line).stdout)
+
+    def test_outputs_of_differing_shapes_are_kept_for_each_image(self):
+        self.write(
+            "lines.json",
+            symbol(
+                "data",
+                ("max", "m", [0], {"axis": (1, 2)}),
+                ("min", "n", [0], {"axis": (1, 2, 3)}),
+                heads=[1, 2],
+            ),
+        )
+        line = "run lines.json --input photos"
+        found = [(each.get("file"), each["shape"], each["data"]) for each in self.json(line)["outputs"]]
+        self.assertEqual(
+            found,
+            [
+                ("photos/a.png", [1, 2], [5, 5]),
+                ("photos/b.png", [1, 1], [9]),
+                ("photos/c,d.PNG", [1, 2], [7, 7]),
+                (None, [3], [5, 1, 7]),
+            ],
+        )
+        self.assertIn("m_output of photos/b.png: float32 1x1\n  9\n", self.call(line).stdout)
+        self.assertEqual(
+            self.call(line + " --batch 2").stdout.splitlines()[:3],
+            [
+                "file,m_output_shape,m_output_0,m_output_1,n_output",
+                "photos/a.png,1x2,5,5,5",
+                "photos/b.png,1x1,9,,1",
+            ],
+        )
+        self.call(line + " --save out.npz")
+        with zipfile.ZipFile(self.folder / "out.npz") as saved:
+            names = [name.removesuffix(".npy") for name in saved.namelist()]
+            self.assertEqual(names, ["m_output/0", "m_output/1", "m_output/2", "n_output", "input_files"])
+            self.assertEqual(saved.read("m_output/1.npy")[-4:], struct.pack("<f", 9))
+        self.call(line + " --batch 2 --expect out.npz")
+        self.refuses(line + " --output m --save out.npy", "row 1", ".npz")
+
+    def test_names_and_labels_stay_text_in_a_spreadsheet(self):
+        self.write("=1+1.png", png(1, 1, [[1, 9, 2]]))
+        self.write("labels", "red\r@SUM(1)\rblue\r")
+        self.write("minus.json", symbol("data", ("_minus_scalar", "-m", [0], {"scalar": 10})))
+        self.assertEqual(
+            self.call(
+                "run minus.json --input =1+1.png --batch 1 --top 1 --labels labels"
+            ).stdout.splitlines(),
+            [
+                "file,'-m_output_top1_index,'-m_output_top1_label,'-m_output_top1_value",
+                "'=1+1.png,1,'@SUM(1),-1",
+            ],
+        )

@@ -1,6 +1,7 @@
 """Arrays and CSV as people have them. Expected values follow from arithmetic."""
 
 import json
+import resource
 
 from harness import DENSE, IDENTITY, ProgramTest, npy, params, symbol
 
@@ -17,6 +18,11 @@ class Dtypes(ProgramTest):
     def test_a_value_that_would_change(self):
         self.write("id.npy", npy([1, 2], [2**24, 2**24 + 1], "<i8"))
         self.refuses("run " + LOGITS + "id.npy", "id.npy", "element 1", "16777217", "float32")
+        self.write("id.json", "[[16777216, 16777217]]")
+        for batch in ("", " --batch 2"):
+            self.refuses("run " + LOGITS + "id.json" + batch, "id.json", "16777217", "float32")
+        self.write("id.json", "[[0, 16777217.0]]")
+        self.assertEqual(self.data(LOGITS + "id.json")[1], 2**24)
         self.write("far.npy", npy([1, 2], [0.1, 1e300], "<f8"))
         self.refuses("run " + LOGITS + "far.npy", "element 1", "float32")
 
@@ -67,10 +73,34 @@ class BatchAxis(ProgramTest):
             self.json("run turn.json --input m.npy --shape 2x1x3")["outputs"][0]["shape"], [3, 1, 2]
         )
 
-    def test_a_declared_shape_counts(self):
+    def test_a_shape_that_works_is_kept_unless_another_is_stated(self):
         self.write("same.json", symbol(("null", "x", [], {"__shape__": (8, 3)}), ("_copy", "y", [0], {})))
         self.write("row.npy", npy([3], [1, 2, 3]))
-        self.assertEqual(self.json("run same.json --input row.npy")["outputs"][0]["shape"], [1, 3])
+        self.assertEqual(self.json("run same.json --input row.npy")["outputs"][0]["shape"], [3])
+        self.assertIn("states 8x3", self.call("run same.json --input row.npy").stderr)
+        self.assertEqual(
+            self.json("run same.json --input row.npy --shape 1x3")["outputs"][0]["shape"], [1, 3]
+        )
+
+    def test_a_guess_does_not_hide_the_error(self):
+        self.write("m.npy", npy([2, 3], range(6)))
+        self.write("v.npy", npy([3], range(3)))
+        self.write("none.npy", npy([0, 2], []))
+        self.write("add.json", symbol("x", "add_weight", ("broadcast_add", "add", [0, 1], {})))
+        self.write("add.params", params({"add_weight": ([4, 3], [0] * 12)}))
+        self.write("pick.json", symbol("x", ("argmax", "pick", [0], {"axis": 0})))
+        self.write(
+            "pair.json",
+            symbol("a", "b", ("dot", "dot", [0, 1], {}), ("softmax", "s", [1], {"axis": 1}), heads=[2, 3]),
+        )
+        for line, node in [
+            ("add.json --input m.npy", "'add'"),  # 2x1x3 would broadcast
+            ("pick.json --input none.npy", "'pick'"),  # 1x0x2 would have a row
+            ("pair.json --input a=none.npy --input b=v.npy --shape b=3", "node '"),
+        ]:
+            message = self.call("run " + line, 1).stderr
+            self.assertIn(node, message)
+            self.assertNotIn("batch axis", message)
 
 
 class Csv(ProgramTest):
@@ -94,7 +124,10 @@ class Csv(ProgramTest):
             "sep=|\na|b\n1.5|2\n-3|40\n",
             "  1.5   2\n  -3 \t40 \n",
             "# a b\n1.5 2\n-3 40\n",
-            "1.5 , 2,\n\n,,\n-3,\t40,\n\n",
+            "1.5 , 2,\n\n-3,\t40,\n,,\n\n",
+            "a,b\r\r\n1.5,2\r\r\n-3,40\r\r\n",
+            "#a,b\n1.5,2\n# checked in May 2020\n-3,40\n",
+            "NA_Sales,Na\n1.5,2\n-3,40\n",
             "Measurements\n\nTaken in May,\na,b\n1.5,2\n-3,40\n",
             ",0,1\n0,1.5,2\n1,-3,40\n",
             '"1,5",2\n-3,40\n',
@@ -121,6 +154,7 @@ class Csv(ProgramTest):
         self.assertEqual(self.read(text, "--columns 3,2-3")[1], [1, 2, 1, 3, 4, 3])
         self.refuses("run same.json --input t.csv --columns remakr", "no column", "did you mean 'remark'?")
         self.assertEqual(self.read("cat,1,2\ndog,3,4\n", "--columns 2-"), ([2, 2], [1, 2, 3, 4]))
+        self.assertEqual(self.read("#1001,1,2\n#x,3,4\n", "--columns 2-"), ([2, 2], [1, 2, 3, 4]))
         self.refuses("run same.json --input t.csv --columns 4", "no column '4' among its 3")
 
     def test_a_bad_line_is_named(self):
@@ -133,6 +167,20 @@ class Csv(ProgramTest):
             ("a,b\nNA,NA\n1,2\n", "line 2", "'NA'"),
             ("a\nNA\n1\n", "line 2", "not a number"),
             ("1\n#N/A\n", "line 2", "#N/A"),
+            ("NA,NA,NA\n1,2,3\n", "line 1", "'NA'", "--header yes"),
+            ("null,?,\n1,2\n", "line 1", "'null'"),
+            ("#DIV/0!,#N/A\n1,2\n", "line 1", "#DIV/0!"),
+            ("lost,lost\n1,2\n", "line 1", "'lost'"),
+            ("NA\n1\n", "line 1", "'NA'"),
+            ('""\n1\n', "line 1", "empty"),
+            ('a\n1\n""\n', "line 3", "empty"),
+            ("a,b,c\n,,\n1,2,3\n", "line 2", "empty"),
+            (",,\n1,2,3\n", "line 1", "empty"),
+            ("a\n1\n\n2\n", "line 3", "empty"),
+            ("1,2,3\n#1002,5,6\n", "line 2", "'#1002'"),
+            ("#1002,5,6\n1,2,3\n", "line 1", "'#1002'"),
+            ("1\n#2\n", "line 2", "'#2'"),
+            ("1,2\n# 3,4\n", "line 2", "'# 3'"),
             ("12%,5%\n1,2\n", "line 1", "'12%'"),
             ("1,250\t2\n", "'1,250'", "--decimal"),
             ("1.250,5;2\n", "grouped"),
@@ -157,8 +205,20 @@ class Csv(ProgramTest):
         self.write("diff.json", symbol("a", "b", ("elemwise_sub", "d", [0, 1], {})))
         self.write("t.csv", "note,b,a\nx,1,10\ny,2,30\n")
         self.assertEqual(self.data("diff.json --input t.csv"), [9, 28])
+        self.write("t.csv", "Title\na,b,a\n1,2,3\n")
+        self.refuses("run diff.json --input t.csv", "line 2", "two columns are named 'a'")
         self.write("t.csv", "1,2\n")
         self.refuses("run diff.json --input t.csv", "must be named")
+
+    def test_more_columns_than_files_may_be_open(self):
+        names = [f"c{i}" for i in range(200)]
+        self.prepare_process = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        join = ("Concat", "all", range(200), {"dim": 1, "num_args": 200})
+        self.write("wide.json", symbol(*names, join))
+        lines = [names[::-1], range(199, -1, -1), range(399, 199, -1), range(599, 399, -1)]
+        self.write("t.csv", "".join(",".join(map(str, line)) + "\n" for line in lines))
+        for batch in ("", " --batch 2"):
+            self.assertEqual(self.data("wide.json --input t.csv" + batch), list(range(600)))
 
     def test_strings(self):
         words = {"name": "word", "op": "Placeholder", "attr": {"dtype": {"type": "DT_STRING"}}}
@@ -173,6 +233,14 @@ class Csv(ProgramTest):
         )
         self.call("run words.json --input t.csv --save y.npy")
         self.call("run words.json --input t.csv --expect y.npy")
+        self.write("t.csv", "ant\n\n#bee\n\n")
+        self.assertEqual(self.data("words.json --input t.csv"), ["ant", "", "#bee"])
+        texts = ["=1+1", "@SUM(1)", "-2+3", "+a", " =1", "\t1", "'=1", "a;=1", "it's", "1-1"]
+        self.write("texts.json", json.dumps(texts))
+        self.assertEqual(
+            self.call("run words.json --input texts.json --batch 4").stdout.splitlines()[1:],
+            ["'=1+1", "'@SUM(1)", "'-2+3", "'+a", '"\' =1"', '"\'\t1"', "''=1", '"a;=1"', "it's", "1-1"],
+        )
         self.write("t.csv", "ant\nbee\ncat\n")
         self.assertIn('"ant"  "bee"  "cat"', self.call("run words.json --input t.csv").stdout)
         self.assertIn(

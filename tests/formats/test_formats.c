@@ -153,7 +153,17 @@ START_TEST(rows_come_in_any_order_of_storage) {
         ck_assert_ptr_null(rows);
         sg_row_reader_free(reader);
     }
-    ASSERT_FAILS(sg_row_reader_open(FILES "dtypes.npz", &reader), SG_ERR_INVALID, "not a .npy");
+    ASSERT_OK(sg_row_reader_open(FILES "zip64.npz", &reader));
+    ck_assert_str_eq(sg_row_reader_name(reader, 1), "second");
+    ck_assert_ptr_null(sg_row_reader_name(reader, 2));
+    ASSERT_FAILS(sg_row_reader_select(reader, 2), SG_ERR_INVALID, "no array 2");
+    for (int turn = 0; turn < 4; turn++, sg_tensor_free(rows)) {
+        ASSERT_OK(sg_row_reader_select(reader, turn % 2));
+        ck_assert_int_eq(sg_row_reader_count(reader), turn % 2 ? 5 : 2);
+        ASSERT_OK(sg_row_reader_next(reader, 1, &rows));
+        ck_assert_double_eq(sg_tensor_get(rows, 0), turn < 2 ? 0 : turn == 2 ? 12 : 1);
+    }
+    sg_row_reader_free(reader);
 }
 
 START_TEST(safetensors_cannot_claim_more_than_it_holds) {

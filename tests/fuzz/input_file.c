@@ -5,6 +5,7 @@
 
 #include "cli/arguments.h"
 #include "cli/inputs/csv_table.h"
+#include "cli/inputs/json_rows.h"
 #include "cli/inputs/json_tensor.h"
 #include "cli/inputs/preprocess.h"
 #include "cli/inputs/text.h"
@@ -37,16 +38,34 @@ static bool read_lists(const char *path, sg_dtype dtype) {
     return read;
 }
 
-static bool read_table(const char *path, sg_dtype dtype, const char *column, csv_dialect dialect) {
+static void read_list_rows(const char *path, sg_dtype dtype, bool skips) {
+    json_rows reader;
+    skipped_rows skipped = {skips};
+    sg_tensor *rows;
+    bool opened = open_json_rows(&reader, path);
+    while (opened && read_json_rows(&reader, 3, dtype, &skipped, &rows) && rows) {
+        read_tensor(rows);
+        sg_tensor_free(rows);
+    }
+    close_json_rows(&reader);
+    free(skipped.at);
+}
+
+static bool read_table(const char *path, sg_dtype dtype, size_t name_count, bool skips, csv_dialect dialect) {
     csv_table table = {0};
-    csv_request request = {dialect, column, .text = dtype == SG_STRING};
+    csv_request request = {dialect, (const char *[]){"a", "b"}, name_count, .text = dtype == SG_STRING};
+    skipped_rows skipped = {skips};
     sg_tensor *rows;
     bool read = open_csv_table(&table, decode_text(open_file(path)), "table", &request);
-    while (read && (read = read_csv_rows(&table, 3, dtype, &rows)) && rows) {
+    for (size_t i = 0; i < table.field_count; i++) table.fields[i].elements.dtype = dtype;
+    for (size_t turn = 0;
+         read && (read = read_csv_rows(&table, turn % table.field_count, 3, &skipped, &rows)) && rows;
+         turn++) {
         read_tensor(rows);
         sg_tensor_free(rows);
     }
     close_csv_table(&table);
+    free(skipped.at);
     return read;
 }
 
@@ -56,10 +75,11 @@ static bool read_file(const uint8_t *data, size_t size, csv_dialect dialect) {
     const char *path = as_file(data, size);
     sg_dtype dtype = dtypes[size % COUNT_OF(dtypes)];
     bool listed = read_lists(path, dtype);
+    read_list_rows(path, dtype, size % 2);
     label_list labels = {0};
     read_labels(path, &labels);
     release_labels(&labels);
-    return read_table(path, dtype, size % 3 ? NULL : "a", dialect) || listed;
+    return read_table(path, dtype, size % 3, size % 7 == 0, dialect) || listed;
 }
 
 static bool read_command(command_set command, char *line, const uint8_t *file, size_t size) {

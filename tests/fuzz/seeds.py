@@ -204,11 +204,14 @@ def requests():
 
 
 def input_files():
-    yield from (path.read_bytes() for kind in ("png", "jpg") for path in sorted(TESTS.glob(f"**/*.{kind}")))
+    yield from (
+        path.read_bytes() for kind in ("png", "jpg", "webp") for path in sorted(TESTS.glob(f"**/*.{kind}"))
+    )
     for text in [
         'a,b\r\n1,2e3\r\n"3",4\r\n',
         "title\n\nx;y\n1,5;2\n",
         "1\t2\n3\t4",
+        "# note\na,b\n,\n#1,2\nNA,NA\n3,4\n,\n",
         "[[1, 2.5], [3, 4]]",
         '["a"]',
     ]:

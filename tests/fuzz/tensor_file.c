@@ -5,9 +5,12 @@ static void read_rows(const char *path) {
     sg_row_reader *reader;
     if (!accepted(sg_row_reader_open(path, &reader))) return;
     sg_tensor *rows;
-    for (int i = 0; i < 8 && accepted(sg_row_reader_next(reader, 3, &rows)) && rows; i++) {
-        read_tensor(rows);
-        sg_tensor_free(rows);
+    for (size_t array = 0; sg_row_reader_name(reader, array) && accepted(sg_row_reader_select(reader, array));
+         array++) {
+        for (int i = 0; i < 8 && accepted(sg_row_reader_next(reader, 3, &rows)) && rows; i++) {
+            read_tensor(rows);
+            sg_tensor_free(rows);
+        }
     }
     sg_row_reader_free(reader);
 }

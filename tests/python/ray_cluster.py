@@ -100,6 +100,20 @@ class Scoring(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "not one row for each", time_major, {"x": np.eye(4)})
         self.assertRaisesRegex(ValueError, "lacks the columns", time_major, {"y": np.eye(4)})
 
+    def test_rows_are_scored_as_if_alone_or_refused(self):
+        def scorer(op, **attrs):
+            return symgraph.ray.Scorer([ray.put(graph(op, "x", **attrs))], {"x": "x"}, [], {})
+
+        rows = np.float32([[1, 2], [3, 5], [8, 13]])
+        for mixing in (scorer("softmax", axis=0), scorer("reverse", axis=0)):
+            self.assertRaisesRegex(ValueError, "affect each other", mixing, {"x": rows})
+        # The first rows, which are all alike, must not vouch for the later ones.
+        reverse = scorer("reverse", axis=0)
+        for given in (np.zeros_like(rows), rows):
+            np.testing.assert_array_equal(reverse({"x": given})["y_output"], given)
+        by_place = scorer("_contrib_arange_like")({"x": rows})["y_output"]
+        np.testing.assert_array_equal(by_place, [[0, 1]] * 3)
+
 
 if __name__ == "__main__":
     if [name for _, name in socket.if_nameindex()] != ["lo"]:

@@ -9,12 +9,17 @@
 
 enum { BLOCK_BYTES = 1 << 16, SAMPLED_LINES = 20, MOST_RECORD_BYTES = 64 << 20, MOST_CELLS = 1 << 24 };
 
+/* The byte that is left stays, so that one can always look two ahead. */
+static void refill(csv_reader *r) {
+    size_t left = r->filled - r->at;
+    memmove(r->block, r->block + r->at, left);
+    r->bytes_before += r->at;
+    r->at = 0;
+    r->filled = left + fread(r->block + left, 1, BLOCK_BYTES - left, r->stream);
+}
+
 static int peek(csv_reader *r) {
-    if (r->at == r->filled) {
-        r->bytes_before += r->at;
-        r->at = 0;
-        r->filled = ferror(r->stream) ? 0 : fread(r->block, 1, BLOCK_BYTES, r->stream);
-    }
+    if (r->filled - r->at < 2 && !feof(r->stream) && !ferror(r->stream)) refill(r);
     return r->at < r->filled ? (unsigned char)r->block[r->at] : EOF;
 }
 
@@ -68,11 +73,12 @@ bool csv_open(csv_reader *reader, FILE *stream, const char *path, char separator
     peek(reader);
     const char *text = reader->block;
     if (strlen(text) < reader->filled)
-        return fail("%s is neither text nor a tensor file, a JPEG or a PNG image", path);
+        return fail("%s is neither text nor a tensor file, a JPEG, PNG or WebP image", path);
     size_t hint = strlen(excel_hint);
     if (strncmp(text, excel_hint, hint) == 0 && text[hint] && is_line_end(text[hint + 1])) {
         if (!separator) reader->separator = text[hint];
         reader->at = hint + 1;
+        if (!csv_next(reader)) return false; /* to the line's end */
     }
     if (!reader->separator) reader->separator = find_separator(text);
     return check_download(path, text, reader->filled);
@@ -134,6 +140,15 @@ static bool read_cell(csv_reader *r) {
     return put(r, '\0');
 }
 
+/* After a carriage return. Python's csv module on Windows doubles that, unless its file is opened with care.
+ */
+static void pass_line_feed(csv_reader *r) {
+    if (peek(r) == '\n')
+        r->at++;
+    else if (r->filled - r->at >= 2 && memcmp(r->block + r->at, "\r\n", 2) == 0)
+        r->at += 2;
+}
+
 bool csv_next(csv_reader *reader) {
     reader->count = reader->text_length = 0;
     reader->line = reader->lines_ended + 1;
@@ -142,7 +157,7 @@ bool csv_next(csv_reader *reader) {
         int c = peek(reader);
         more = c != EOF && !is_line_end(c);
         if (c != EOF) reader->at++;
-        if (c == '\r' && peek(reader) == '\n') reader->at++;
+        if (c == '\r') pass_line_feed(reader);
     }
     reader->lines_ended++;
     char *text = reader->text; /* which may have moved as it grew */

@@ -1,3 +1,4 @@
+/* Which lines of a CSV file are rows, and which columns are read. */
 #include "csv_table.h"
 
 #include <ctype.h>
@@ -10,41 +11,17 @@
 
 enum { MOST_TITLE_LINES = 20 };
 
-static bool is_empty(const csv_table *t, const csv_cell *cell) {
-    return !cell->length && !(t->text && cell->quoted);
-}
+/* ---- What a line is ---- */
 
-/* Spreadsheets leave empty cells at a row's end. */
-static size_t filled_count(const csv_table *t) {
-    size_t count = t->reader.count;
-    while (count && is_empty(t, &t->reader.cells[count - 1])) count--;
+size_t csv_filled_count(const csv_table *table) {
+    const csv_cell *cells = table->reader.cells;
+    size_t count = table->reader.count;
+    bool quotes_count = table->text || count == 1;
+    while (count && !cells[count - 1].length && !(quotes_count && cells[count - 1].quoted)) count--;
     return count;
 }
 
-static bool is_comment(const csv_table *t) {
-    const csv_cell *first = t->reader.cells;
-    return !t->text && *first->text == '#' && !first->quoted && !strpbrk(first->text, "!?") &&
-           strcmp(first->text, "#N/A") != 0; /* and not an error in a spreadsheet, such as #DIV/0! */
-}
-
-/* Passes over empty lines and comments. */
-static bool next_record(csv_table *t) {
-    for (int64_t gap = 0;;) {
-        if (!csv_next(&t->reader)) return false;
-        if (!t->reader.count) return true;
-        if (!filled_count(t) && !gap) gap = t->reader.line;
-        if (!filled_count(t) || is_comment(t)) continue;
-        if (gap && t->in_data && !t->noted_gap) {
-            note("%s: line %" PRId64 " is empty, and gives no row", t->reader.path, gap);
-            t->noted_gap = true;
-        }
-        return true;
-    }
-}
-
-/* ---- Where the data starts ---- */
-
-static bool read_word(const char *text, double *value) {
+bool csv_read_word(const char *text, double *value) {
     static const struct {
         const char *word;
         double value;
@@ -62,7 +39,8 @@ static bool looks_numeric(const char *text) {
     double ignored;
     bool digits = false;
     for (const char *c = text; *c; c++) {
-        if (isalpha((unsigned char)*c) && !(digits && tolower(*c) == 'e')) return read_word(text, &ignored);
+        if (isalpha((unsigned char)*c) && !(digits && tolower(*c) == 'e'))
+            return csv_read_word(text, &ignored);
         digits |= isdigit((unsigned char)*c) != 0;
     }
     return digits;
@@ -73,6 +51,71 @@ static bool has_numbers(const csv_reader *r) {
         if (looks_numeric(r->cells[i].text)) return true;
     return false;
 }
+
+/* What programs write in place of a number that they lack, such as a spreadsheet's #DIV/0!. */
+static bool means_missing(const csv_cell *cell) {
+    static const char *const words[] = {"N/A",  "#N/A", "#NA", "<NA>",    "N.A.",    "NaT",
+                                        "null", "none", "nil", "missing", "unknown", "undefined",
+                                        "\\N",  "?",    "-",   "--",      "."};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasecmp(cell->text, words[i]) == 0) return true;
+    bool is_error =
+        *cell->text == '#' && strchr("!?", cell->text[cell->length - 1]) && !strchr(cell->text, ' ');
+    return is_error || strcmp(cell->text, "NA") == 0 || strcmp(cell->text, "na") == 0; /* Na is sodium */
+}
+
+static bool is_value(const csv_cell *cell) {
+    return looks_numeric(cell->text) || means_missing(cell);
+}
+
+/* A row may start with # too, as one with the key #1002 does. */
+static bool is_comment(const csv_table *t) {
+    const csv_cell *cells = t->reader.cells;
+    if (t->text || *cells->text != '#' || cells->quoted) return false;
+    size_t count = csv_filled_count(t), values = 0;
+    for (size_t i = 1; i < count; i++) values += is_value(&cells[i]);
+    bool stands_apart = !cells->text[1] || isblank((unsigned char)cells->text[1]);
+    if (stands_apart) return !values || (values < count - 1 && !(t->in_data && count == t->columns));
+    return !values && !is_value(cells) && !(t->in_data && count == t->columns);
+}
+
+static void add_gap(csv_table *t) {
+    if (t->gap_count == t->gap_capacity)
+        t->gaps = reallocate(t->gaps, t->gap_capacity = 2 * t->gap_count + 1, sizeof *t->gaps);
+    t->gaps[t->gap_count++] = (csv_gap){t->reader.line, t->reader.count > 1};
+}
+
+bool csv_next_record(csv_table *table) {
+    const csv_reader *r = &table->reader;
+    table->gap_count = table->gaps_taken = 0;
+    while (csv_next(&table->reader)) {
+        if (!r->count) return true;
+        if (!csv_filled_count(table)) {
+            add_gap(table);
+        } else if (!is_comment(table)) {
+            return true;
+        } else if (table->in_data && !table->noted_comment) {
+            note("%s: line %" PRId64 " is a comment, and gives no row", r->path, r->line);
+            table->noted_comment = true;
+        }
+    }
+    return false;
+}
+
+/* A header names its columns, so it has neither one word throughout nor mostly words for a missing value.
+ * Where only some columns are read, one such word is enough. */
+static bool lacks_values(const csv_table *t, const csv_request *request) {
+    const csv_cell *cells = t->reader.cells;
+    size_t count = csv_filled_count(t), filled = 0, missing = 0, same = 0;
+    for (size_t i = 0; i < count; i++) {
+        filled += cells[i].length > 0;
+        missing += means_missing(&cells[i]);
+        same += strcmp(cells[i].text, cells->text) == 0;
+    }
+    return 2 * missing >= filled || (missing && request->dialect.columns) || (count > 1 && same == count);
+}
+
+/* ---- Choosing columns ---- */
 
 /* As pandas names the columns of a bare array. */
 static bool counts_from_zero(const csv_reader *r, size_t first) {
@@ -128,23 +171,64 @@ static bool choose_listed(csv_table *t, const char *list, bool on_header) {
     return ok;
 }
 
+static int by_text(const void *first, const void *second) {
+    const csv_cell *const *a = first, *const *b = second;
+    return strcmp((*a)->text, (*b)->text);
+}
+
+/* Makes a field of each of the request's names that the record holds. */
+static bool find_named_fields(csv_table *t, const csv_request *request) {
+    const csv_reader *r = &t->reader;
+    if (request->dialect.columns || request->dialect.header == HEADER_ABSENT) return true;
+    const csv_cell **sorted = allocate(r->count, sizeof *sorted), **end = sorted + r->count;
+    for (size_t i = 0; i < r->count; i++) sorted[i] = &r->cells[i];
+    qsort(sorted, r->count, sizeof *sorted, by_text);
+    bool ok = true;
+    for (size_t n = 0; ok && n < request->name_count; n++) {
+        const csv_cell *wanted = &(csv_cell){(char *)request->names[n]};
+        const csv_cell **found = bsearch(&wanted, sorted, r->count, sizeof *sorted, by_text);
+        if (!found) continue;
+        if ((found > sorted && !by_text(found - 1, found)) || (found + 1 < end && !by_text(found + 1, found)))
+            ok = fail("%s, line %" PRId64 ": two columns are named '%s'", r->path, r->line, wanted->text);
+        size_t column = (size_t)(*found - r->cells);
+        t->fields[t->field_count++] = (csv_field){n, t->width, 1};
+        choose_range(t, column, column + 1);
+    }
+    free(sorted);
+    return ok;
+}
+
 static bool choose_columns(csv_table *t, const csv_request *request, bool on_header) {
-    t->columns = filled_count(t);
-    if (t->found_column) return true;
-    if (request->dialect.columns) return choose_listed(t, request->dialect.columns, on_header);
+    t->columns = csv_filled_count(t);
+    if (t->field_count) return true;
     bool indexed = on_header && !t->text && t->columns > 1 && !t->reader.cells[0].length;
-    if (indexed) note("%s: the first column has no name, and is taken for an index", t->reader.path);
-    choose_range(t, indexed, t->columns);
+    if (request->dialect.columns) {
+        if (!choose_listed(t, request->dialect.columns, on_header)) return false;
+    } else {
+        if (indexed) note("%s: the first column has no name, and is taken for an index", t->reader.path);
+        choose_range(t, indexed, t->columns);
+    }
+    t->fields[t->field_count++] = (csv_field){SIZE_MAX, 0, t->width};
     return true;
 }
 
-static bool is_header(csv_table *t, const csv_request *request) {
+/* ---- Where the data starts ---- */
+
+static bool is_header(const csv_table *t, const csv_request *request) {
     const csv_reader *r = &t->reader;
     const char *listed = request->dialect.columns;
-    if (!listed) t->found_column = choose_by_name(t, request->column, strcmp);
-    if (t->found_column || request->dialect.header == HEADER_PRESENT) return true;
+    if (t->field_count || request->dialect.header == HEADER_PRESENT) return true;
     if (listed && listed[strspn(listed, "0123456789,-")]) return true;
-    return !t->text && (!has_numbers(r) || (!r->cells[0].length && counts_from_zero(r, 1)));
+    if (t->text) return false;
+    return has_numbers(r) ? !r->cells[0].length && counts_from_zero(r, 1) : !lacks_values(t, request);
+}
+
+static bool is_title(const csv_table *t, const csv_request *request) {
+    const csv_reader *r = &t->reader;
+    csv_header stated = request->dialect.header;
+    if (t->text || t->field_count || stated == HEADER_ABSENT || (stated == HEADER_PRESENT && r->count == 1))
+        return false;
+    return csv_filled_count(t) == 1 && !has_numbers(r) && !lacks_values(t, request);
 }
 
 /* Titles, which have one cell, and then a header. Ends on the first row of data. */
@@ -152,159 +236,43 @@ static bool pass_heading(csv_table *t, const csv_request *request) {
     const csv_reader *r = &t->reader;
     csv_header stated = request->dialect.header;
     int64_t titles[MOST_TITLE_LINES] = {0};
-    for (int i = 0; r->count && stated != HEADER_ABSENT && i < MOST_TITLE_LINES; i++) {
-        if (t->text || has_numbers(r) || filled_count(t) > 1 || (stated == HEADER_PRESENT && r->count == 1))
-            break;
+    for (int i = 0; r->count; i++) {
+        if (!find_named_fields(t, request)) return false;
+        if (i == MOST_TITLE_LINES || !is_title(t, request)) break;
         titles[i] = r->line;
-        if (!next_record(t)) return false;
+        if (!csv_next_record(t)) return false;
     }
     if (!r->count) return true;
-    if (titles[1] && filled_count(t) == 1)
+    if (titles[1] && csv_filled_count(t) == 1 && !t->field_count)
         return fail("%s, line %" PRId64 ": it is not a number", r->path, titles[1]);
-    if (stated != HEADER_ABSENT && is_header(t, request))
-        return choose_columns(t, request, true) && next_record(t);
+    if (stated != HEADER_ABSENT && is_header(t, request)) return choose_columns(t, request, true);
     if (titles[0]) note("%s: line %" PRId64 " is taken for a heading", r->path, titles[0]);
     if (stated == HEADER_UNSTATED && !t->text && r->count > 1 && counts_from_zero(r, 0))
         note("%s: line %" PRId64 " is taken for data; if it numbers the columns, pass --header yes", r->path,
              r->line);
+    t->may_be_header = stated == HEADER_UNSTATED && !titles[0] && !t->gap_count;
+    t->record_waits = true;
     return choose_columns(t, request, false);
 }
 
 bool open_csv_table(csv_table *table, FILE *stream, const char *path, const csv_request *request) {
-    *table = (csv_table){.text = request->text, .decimal = request->dialect.decimal};
-    if (!csv_open(&table->reader, stream, path, request->dialect.separator) || !next_record(table) ||
+    *table = (csv_table){.fields = allocate(request->name_count, sizeof *table->fields),
+                         .text = request->text,
+                         .decimal = request->dialect.decimal};
+    if (!csv_open(&table->reader, stream, path, request->dialect.separator) || !csv_next_record(table) ||
         !pass_heading(table, request))
         return false;
-    table->row_waits = table->in_data = true;
-    return table->reader.count || fail("%s holds no rows", path);
+    table->in_data = true;
+    return table->field_count || fail("%s holds no rows", path);
 }
 
 void close_csv_table(csv_table *table) {
     csv_close(&table->reader);
+    for (size_t i = 0; i < table->field_count; i++) {
+        release_elements(&table->fields[i].elements);
+        sg_tensor_free(table->fields[i].row);
+    }
+    free(table->fields);
     free(table->chosen);
-}
-
-/* ---- Cells ---- */
-
-static bool refuse(const csv_table *t, const csv_cell *cell, const char *why) {
-    return fail("%s, line %" PRId64 ", column %td: '%.60s' %s", t->reader.path, t->reader.line,
-                cell - t->reader.cells + 1, cell->text, why);
-}
-
-/* Semicolons separate cells just where a comma is the decimal mark. Elsewhere "1,234" could be either. */
-static bool settle_mark(csv_table *t, const csv_cell *cell, const char *mark) {
-    if (strpbrk(mark + 1, ".,") || (t->decimal && *mark != t->decimal))
-        return refuse(t, cell, "is not a number; digits must not be grouped");
-    if (t->mark_seen && *mark != t->mark_seen)
-        return refuse(t, cell, "has another decimal mark than the numbers before it");
-    bool like_thousands = strspn(mark + 1, "0123456789") == 3 && !mark[4] && mark > cell->text &&
-                          cell->text[*cell->text == '-'] != '0';
-    if (*mark == ',' && like_thousands && !t->decimal && !t->mark_seen && t->reader.separator != ';')
-        return refuse(t, cell, "is ambiguous: pass --decimal , if that is a decimal comma");
-    t->mark_seen = *mark;
-    return true;
-}
-
-/* A long double holds every 64-bit integer. */
-static bool store_exactly(long double value, sg_tensor *tensor, int64_t index) {
-    sg_dtype dtype = sg_tensor_dtype(tensor);
-    if (dtype == SG_INT64 || dtype == SG_UINT64) {
-        long double low = dtype == SG_INT64 ? -0x1p63L : 0;
-        if (!(value >= low && value < low + 0x1p64L) || value != truncl(value)) return false;
-        ((uint64_t *)sg_tensor_data(tensor))[index] = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
-        return true;
-    }
-    sg_tensor_set(tensor, index, (double)value);
-    return sg_tensor_get(tensor, index) == value;
-}
-
-static bool store_number(csv_table *t, const csv_cell *cell, sg_tensor *row, int64_t index) {
-    char *text = cell->text, *end = text + cell->length, *mark = strpbrk(text, ".,");
-    sg_dtype dtype = sg_tensor_dtype(row);
-    bool plain = strspn(text, "+-.,0123456789eE") == cell->length;
-    bool rounds = is_real(dtype) && (!plain || mark || strpbrk(text, "eE"));
-    double word = 0;
-    if (!cell->length) return refuse(t, cell, "is empty; write nan for a missing value");
-    if (!plain && !read_word(text, &word)) return refuse(t, cell, "is not a number");
-    if (mark && !settle_mark(t, cell, mark)) return false;
-    if (mark) *mark = '.';
-    long double value = !plain ? word : rounds ? strtod(text, &end) : strtold(text, &end);
-    if (mark) *mark = t->mark_seen;
-    if (*end) return refuse(t, cell, "is not a number");
-    if (store_exactly(value, row, index) || (rounds && (!plain || isfinite(sg_tensor_get(row, index)))))
-        return true;
-    char why[64];
-    snprintf(why, sizeof why, "would change as %s", sg_dtype_name(dtype));
-    return refuse(t, cell, why);
-}
-
-/* ---- Rows ---- */
-
-/* Numbers in their dtype, or strings end to end. */
-typedef struct gathered {
-    char *bytes;
-    size_t size, capacity;
-    size_t *lengths, count, length_capacity;
-} gathered;
-
-static void gather_bytes(gathered *g, const void *bytes, size_t size) {
-    if (g->size + size >= g->capacity)
-        g->bytes = reallocate(g->bytes, g->capacity = 2 * (g->size + size) + 1, 1);
-    memcpy(g->bytes + g->size, bytes, size);
-    g->size += size;
-}
-
-static void gather_string(gathered *g, const csv_cell *cell) {
-    if (g->count == g->length_capacity)
-        g->lengths = reallocate(g->lengths, g->length_capacity = 2 * g->count + 1, sizeof *g->lengths);
-    g->lengths[g->count++] = cell->length;
-    gather_bytes(g, cell->text, cell->length);
-}
-
-/* `row` is NULL for strings. */
-static bool gather_row(csv_table *t, sg_tensor *row, gathered *g) {
-    const csv_reader *r = &t->reader;
-    if (r->count < t->columns || filled_count(t) > t->columns)
-        return fail("%s, line %" PRId64 ": it has %zu values, and not %zu; the first is '%.60s'", r->path,
-                    r->line, filled_count(t), t->columns, r->cells[0].text);
-    for (size_t i = 0; i < t->width; i++) {
-        const csv_cell *cell = &r->cells[t->chosen[i]];
-        if (!row)
-            gather_string(g, cell);
-        else if (!store_number(t, cell, row, (int64_t)i))
-            return false;
-    }
-    if (row) gather_bytes(g, sg_tensor_data(row), sg_tensor_bytes(row));
-    return true;
-}
-
-static bool make_tensor(const gathered *g, sg_dtype dtype, const int64_t *dims, sg_tensor **tensor) {
-    if (dtype != SG_STRING) {
-        if (!check(sg_tensor_create(dtype, 2, dims, tensor))) return false;
-        if (g->size) memcpy(sg_tensor_data(*tensor), g->bytes, g->size);
-        return true;
-    }
-    const char **strings = allocate(g->count, sizeof *strings);
-    for (size_t i = 0, at = 0; i < g->count; at += g->lengths[i++]) strings[i] = g->bytes + at;
-    bool ok = check(sg_tensor_create_strings(2, dims, strings, g->lengths, tensor));
-    free(strings);
-    return ok;
-}
-
-bool read_csv_rows(csv_table *table, int64_t most, sg_dtype dtype, sg_tensor **rows) {
-    int64_t dims[] = {0, (int64_t)table->width};
-    sg_tensor *row = *rows = NULL;
-    gathered g = {0};
-    bool ok = dtype == SG_STRING || check(sg_tensor_create(dtype, 1, &dims[1], &row));
-    for (; ok && dims[0] < most; dims[0]++) {
-        ok = table->row_waits || next_record(table);
-        table->row_waits = false;
-        if (!ok || !table->reader.count) break;
-        ok = gather_row(table, row, &g);
-    }
-    if (ok && dims[0]) ok = make_tensor(&g, dtype, dims, rows);
-    sg_tensor_free(row);
-    free(g.bytes);
-    free(g.lengths);
-    return ok;
+    free(table->gaps);
 }

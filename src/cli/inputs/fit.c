@@ -6,57 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fitter.h"
 #include "text.h"
-
-typedef struct fitter {
-    const sg_model *model;
-    const arguments *args;
-    bool by_rows;
-    size_t input_count;
-    sg_inference *unfed; /* what the model says of its inputs by itself; NULL if that is a conflict */
-} fitter;
-
-static const char *input_name(const fitter *f, size_t input) {
-    return sg_model_name(f->model, SG_LIST_INPUTS, input);
-}
-
-/* SIZE_MAX if there is none. A name that is left out is that of the only input. */
-static size_t input_named(const fitter *f, const char *name) {
-    size_t found = 0;
-    return (name ? succeeds(sg_model_find(f->model, SG_LIST_INPUTS, name, &found)) : f->input_count == 1)
-               ? found
-               : SIZE_MAX;
-}
-
-static sg_fact expected_of(const fitter *f, size_t input) {
-    return f->unfed ? sg_inference_get(f->unfed, SG_LIST_INPUTS, input)
-                    : (sg_fact){input_name(f, input), SG_DTYPE_UNKNOWN, SG_UNKNOWN};
-}
-
-/* The last --shape or --dtype about the input. */
-static const sg_fact *stated_of(const fitter *f, const fact_list *facts, size_t input) {
-    for (size_t i = facts->count; i--;)
-        if (input_named(f, facts->at[i].name) == input) return &facts->at[i];
-    return NULL;
-}
-
-/* On all axes but one, which may be none. */
-static bool agrees(const sg_fact *known, const shape *s, int but_axis) {
-    for (int i = 0; i < known->rank && i < s->rank; i++)
-        if (i != but_axis && known->dims[i] != SG_UNKNOWN && known->dims[i] != s->dims[i]) return false;
-    return known->rank == s->rank;
-}
-
-static bool accepts(const fitter *f, sg_fact fact) {
-    sg_inference *inference;
-    bool ok = succeeds(sg_model_infer(f->model, &fact, 1, &inference));
-    sg_inference_free(inference);
-    return ok;
-}
-
-static sg_fact shape_fact(const char *name, const shape *s) {
-    return (sg_fact){name, SG_DTYPE_UNKNOWN, s->rank, s->dims};
-}
 
 feed_facts facts_of_feeds(const sg_model *model, source *const *feeds, int64_t rows) {
     size_t inputs = sg_model_count(model, SG_LIST_INPUTS);
@@ -86,25 +37,25 @@ sg_error *infer_from_feeds(const sg_model *model, source *const *feeds, int64_t 
 
 /* ---- Which source feeds which input ---- */
 
-static bool open_csv(const fitter *f, source *s, size_t input, bool by_column) {
-    bool text = expected_of(f, input).dtype == SG_STRING;
-    csv_request request = {f->args->csv, by_column || text ? input_name(f, input) : NULL, text || by_column};
-    bool ok = open_csv_table(&s->csv, decode_text(open_file(s->path)), s->path, &request);
-    s->csv.text = text;
-    return ok;
+static bool open_csv(source *s, const csv_request *request) {
+    s->csv = allocate(1, sizeof *s->csv);
+    return open_csv_table(s->csv, decode_text(open_file(s->path)), s->path, request);
 }
 
 /* The header of a CSV file without a name says which inputs it feeds, one column each. */
 static bool split_by_column(const fitter *f, source_list *sources, size_t whole) {
-    bool any = false;
-    for (size_t i = 0; i < f->input_count && strcmp(sources->at[whole].path, "-") != 0; i++) {
-        source *s = add_source(sources, FROM_CSV, input_name(f, i), sources->at[whole].path);
-        if (!open_csv(f, s, i, true)) return false;
-        any |= s->csv.found_column;
-        s->used = !s->csv.found_column;
+    const char **names = allocate(f->input_count, sizeof *names);
+    for (size_t i = 0; i < f->input_count; i++) names[i] = input_name(f, i);
+    bool ok = open_csv(&sources->at[whole], &(csv_request){f->args->csv, names, f->input_count});
+    csv_table *table = sources->at[whole].csv;
+    for (size_t i = 0; ok && i < table->field_count && table->fields[i].name != SIZE_MAX; i++) {
+        source *s = add_source(sources, FROM_CSV, names[table->fields[i].name], sources->at[whole].path);
+        s->csv = table;
+        s->part = i;
+        s->borrows_reader = sources->at[whole].used = true;
     }
-    sources->at[whole].used = any;
-    return true;
+    free(names);
+    return ok;
 }
 
 static bool refuse_nameless(const fitter *f) {
@@ -113,6 +64,28 @@ static bool refuse_nameless(const fitter *f) {
 }
 
 /* Zeros yield to a file. */
+static void assign_zeros(const fitter *f, source *s, source **feeds) {
+    size_t named = input_named(f, s->name);
+    for (size_t i = 0; i < f->input_count; i++) {
+        if (i != named && fnmatch(s->name, input_name(f, i), 0) != 0) continue;
+        s->used = true;
+        if (!is_from_file(feeds[i])) feeds[i] = s;
+    }
+}
+
+static bool assign_file(const fitter *f, source *s, source **feeds) {
+    size_t input = input_named(f, s->name);
+    if (input == SIZE_MAX) return true;
+    if (is_from_file(feeds[input]))
+        return fail("input '%s' is given by both %s and %s", input_name(f, input), feeds[input]->path,
+                    s->path);
+    feeds[input] = s;
+    s->used = true;
+    free(s->name);
+    s->name = format_text("%s", input_name(f, input));
+    return true;
+}
+
 static bool assign_feeds(const fitter *f, source_list *sources, source **feeds) {
     for (size_t i = 0, given = sources->count; i < given && f->input_count != 1; i++) {
         if (sources->at[i].name) continue;
@@ -121,20 +94,10 @@ static bool assign_feeds(const fitter *f, source_list *sources, source **feeds) 
     }
     for (source *s = sources->at; s < sources->at + sources->count; s++) {
         if (s->used) continue;
-        size_t named = input_named(f, s->name);
-        for (size_t i = 0; i < f->input_count; i++) {
-            bool zeros = s->kind == FROM_ZEROS, fed = is_from_file(feeds[i]);
-            if (i != named && !(zeros && fnmatch(s->name, input_name(f, i), 0) == 0)) continue;
-            s->used = true;
-            if (fed && !zeros)
-                return fail("input '%s' is given by both %s and %s", input_name(f, i), feeds[i]->path,
-                            s->path);
-            if (!fed) feeds[i] = s;
-            if (zeros) continue;
-            free(s->name);
-            s->name = format_text("%s", input_name(f, i));
-            break;
-        }
+        if (s->kind == FROM_ZEROS)
+            assign_zeros(f, s, feeds);
+        else if (!assign_file(f, s, feeds))
+            return false;
         if (!s->used) note("the outputs do not need the input '%s'", s->name);
     }
     return true;
@@ -197,7 +160,7 @@ static bool fit_images(const fitter *f, source *s, const sg_fact *expected) {
         int channels;
     } ways[] = {{usual, 3}, {usual, 1}, {other, 3},     {other, 1},    {"NHW", 1},
                 {"NF", 3},  {"NF", 1},  {usual + 1, 3}, {other + 1, 3}};
-    if (!peek_image(s)) return false;
+    if (!peek_image(s, f->args->skip_bad)) return false;
     size_t best = 0;
     int best_rating = MISFIT;
     for (size_t i = 0; i < COUNT_OF(ways) && (best_rating < GIVES_ONE_ROW || expected->rank > 0); i++) {
@@ -209,70 +172,76 @@ static bool fit_images(const fitter *f, source *s, const sg_fact *expected) {
     adopt_layout(f, s, expected, ways[best].layout, ways[best].channels);
     extent own = preprocessed_extent(&s->next_image, &f->args->preprocessing), size = s->steps.resize;
     if (best_rating == MISFIT)
-        note("%s has %dx%d pixels, which fit the model in no layout; --resize changes their number", s->path,
-             own.height, own.width);
+        note("%s has %dx%d pixels, which fit the model in no layout; --resize changes their number",
+             s->images[s->next_image_at], own.height, own.width);
     else if (size.height && !f->args->preprocessing.resize.height &&
              (s->image_count > 1 || size.height != own.height || size.width != own.width))
         note("images are resized to the model's %dx%d", size.height, size.width);
     return true;
 }
 
-static bool fit_csv(const fitter *f, source *s, size_t input, const sg_fact *expected) {
-    if (!s->csv.width && !open_csv(f, s, input, false)) return false;
-    int64_t width = (int64_t)s->csv.width, expected_width = 1;
+/* Its rows take the input's shape if the model knows that, and are flat otherwise. */
+static bool fit_csv(const fitter *f, source *s, const sg_fact *expected) {
+    const char *name = s->name;
+    bool text = expected->dtype == SG_STRING;
+    if (!s->csv && !open_csv(s, &(csv_request){f->args->csv, &name, text, text})) return false;
+    int64_t width = (int64_t)s->csv->fields[s->part].width, expected_width = 1;
     s->shape = (shape){2, {SG_UNKNOWN, width}};
     for (int i = 1; i < expected->rank && expected_width > 0; i++)
         if (expected->dims[i] < 0 ||
             __builtin_mul_overflow(expected_width, expected->dims[i], &expected_width))
             expected_width = SG_UNKNOWN;
-    if (expected->rank > 0 && expected_width == width) {
-        s->shape.rank = expected->rank;
-        memcpy(s->shape.dims + 1, expected->dims + 1, (size_t)(expected->rank - 1) * sizeof *expected->dims);
-    } else if (rate_rows(f, s->name, s->shape) == MISFIT) {
-        if (width == 1 && rate_rows(f, s->name, (shape){1}) != MISFIT)
-            s->shape.rank = 1;
-        else
-            note("%s has rows of %" PRId64
-                 " values, which do not fit the model; --columns chooses among them",
-                 s->path, width);
-    }
+    s->shape_is_guessed = expected->rank <= 0 || expected_width != width;
+    if (s->shape_is_guessed) return true;
+    s->shape.rank = expected->rank;
+    memcpy(s->shape.dims + 1, expected->dims + 1, (size_t)(expected->rank - 1) * sizeof *expected->dims);
     return true;
 }
 
-/* ---- Tensors, which may lack the batch axis ---- */
-
-static shape with_axis_at(const shape *s, int axis) {
-    shape longer = {s->rank + 1};
-    for (int i = 0; i < longer.rank; i++) longer.dims[i] = i == axis ? 1 : s->dims[i - (i > axis)];
-    return longer;
+/* With `drop_axis`, a single column is a vector. */
+static bool flat_rows_fit(const fitter *f, source *const *tables, size_t count, bool drop_axis) {
+    static const int64_t tried_rows[] = {1, SG_UNKNOWN};
+    sg_fact *facts = allocate(count, sizeof *facts);
+    int64_t(*dims)[2] = allocate(count, sizeof *dims);
+    bool fit = false;
+    for (size_t t = 0; t < COUNT_OF(tried_rows) && !fit; t++) {
+        for (size_t i = 0; i < count; i++) {
+            dims[i][0] = tried_rows[t];
+            dims[i][1] = tables[i]->shape.dims[1];
+            facts[i] =
+                (sg_fact){tables[i]->name, SG_DTYPE_UNKNOWN, drop_axis && dims[i][1] == 1 ? 1 : 2, dims[i]};
+        }
+        sg_inference *inference;
+        fit = succeeds(sg_model_infer(f->model, facts, count, &inference));
+        sg_inference_free(inference);
+    }
+    free(facts);
+    free(dims);
+    return fit;
 }
 
-static bool add_batch_axis(const fitter *f, source *s, const sg_fact *expected) {
-    if (s->shape.rank >= JSON_MOST_AXES) return true;
-    bool one_short = expected->rank == s->shape.rank + 1, fits = accepts(f, shape_fact(s->name, &s->shape));
-    if (fits && !one_short) return true;
-    shape best[2] = {0};
-    int count = 0, best_rating = 1;
-    for (int axis = 0; axis <= s->shape.rank; axis++) {
-        if (axis && s->shape.dims[axis - 1] == 1) continue; /* the same shape again */
-        shape longer = with_axis_at(&s->shape, axis);
-        int rating = accepts(f, shape_fact(s->name, &longer));
-        if (rating) rating += agrees(expected, &longer, axis) + agrees(expected, &longer, -1);
-        if (rating < best_rating || (fits && rating == 1)) continue;
-        if (rating > best_rating) count = 0;
-        best_rating = rating;
-        if (count < 2) best[count++] = longer;
+/* Inputs are mostly alike, so inference is asked about them all at once, and then about halves. */
+static void fit_flat_rows(const fitter *f, source *const *tables, size_t count) {
+    if (flat_rows_fit(f, tables, count, false)) return;
+    if (!flat_rows_fit(f, tables, 1, false) && flat_rows_fit(f, tables, count, true)) {
+        for (size_t i = 0; i < count; i++)
+            if (tables[i]->shape.dims[1] == 1) tables[i]->shape.rank = 1;
+    } else if (count == 1) {
+        note("%s has rows of %" PRId64 " values, which do not fit the model; --columns chooses among them",
+             tables[0]->path, tables[0]->shape.dims[1]);
+    } else {
+        fit_flat_rows(f, tables, count / 2);
+        fit_flat_rows(f, tables + count / 2, count - count / 2);
     }
-    shape_text own = describe_shape(s->shape.rank, s->shape.dims);
-    shape_text first = describe_shape(best[0].rank, best[0].dims);
-    if (count > 1)
-        return fail(
-            "input '%s' has the shape %s and lacks an axis, but both %s and %s fit: choose with --shape",
-            s->name, own.chars, first.chars, describe_shape(best[1].rank, best[1].dims).chars);
-    if (count)
-        note("input '%s' has no batch axis, so its shape %s becomes %s", s->name, own.chars, first.chars);
-    if (count) s->shape = best[0];
-    return true;
+}
+
+static void fit_guessed_tables(const fitter *f, source *const *feeds) {
+    source **tables = allocate(f->input_count, sizeof *tables);
+    size_t count = 0;
+    for (size_t i = 0; i < f->input_count; i++)
+        if (feeds[i] && feeds[i]->shape_is_guessed) tables[count++] = feeds[i];
+    if (count) fit_flat_rows(f, tables, count);
+    free(tables);
 }
 
 /* ---- Dtypes ---- */
@@ -285,19 +254,20 @@ static bool could_keep_dtype(const fitter *f, const source *s) {
 
 static void convert_to(const fitter *f, source *s, sg_dtype dtype) {
     if (dtype == s->dtype || dtype == SG_DTYPE_UNKNOWN || dtype == SG_STRING || s->dtype == SG_STRING) return;
+    enum { MOST_INPUTS_FOR_HINTS = 16 }; /* each takes an inference */
     note("input '%s' is converted from %s to %s%s", s->name, sg_dtype_name(s->dtype), sg_dtype_name(dtype),
-         could_keep_dtype(f, s) ? "; --dtype would keep it" : "");
+         f->input_count <= MOST_INPUTS_FOR_HINTS && could_keep_dtype(f, s) ? "; --dtype would keep it" : "");
     s->dtype = dtype;
 }
 
 /* Text has no dtype, and float64 and int64 are what NumPy gives when nobody chooses. */
 static bool has_chosen_dtype(const fitter *f, const source *s, size_t input) {
-    return stated_of(f, &f->args->dtypes, input) ||
+    return f->stated_dtypes[input] ||
            (s->dtype != SG_DTYPE_UNKNOWN && s->dtype != SG_FLOAT64 && s->dtype != SG_INT64);
 }
 
 static void fit_chosen_dtype(const fitter *f, source *s, size_t input, sg_dtype expected) {
-    const sg_fact *stated = stated_of(f, &f->args->dtypes, input);
+    const sg_fact *stated = f->stated_dtypes[input];
     if (stated)
         s->dtype = stated->dtype;
     else if (has_chosen_dtype(f, s, input) && s->dtype != expected && !could_keep_dtype(f, s))
@@ -334,16 +304,16 @@ static bool fit_source(const fitter *f, source *s, size_t input) {
     sg_fact expected = expected_of(f, input);
     fit_chosen_dtype(f, s, input, expected.dtype);
     if (s->kind == FROM_IMAGES) return fit_images(f, s, &expected);
-    if (s->kind == FROM_CSV) return fit_csv(f, s, input, &expected);
-    if (!f->by_rows) return add_batch_axis(f, s, &expected);
-    return s->shape.rank > 0 || fail("%s holds a scalar, which has no rows", s->path);
+    if (s->kind == FROM_CSV) return fit_csv(f, s, &expected);
+    return !f->by_rows || s->shape.rank > 0 || fail("%s holds a scalar, which has no rows", s->path);
 }
 
 static bool settle_source(const fitter *f, source *s, size_t input) {
+    /* Beside several images, JSON has been opened whole before it was known to be taken by rows. */
     if ((s->kind == FROM_JSON || !f->by_rows) && !load_source(s)) return false;
-    const sg_fact *stated = stated_of(f, &f->args->shapes, input);
+    const sg_fact *stated = f->stated_shapes[input];
     /* A stated shape says how images and CSV are laid out, however many there are. */
-    bool any_rows = f->by_rows || s->image_count || s->csv.width;
+    bool any_rows = f->by_rows || s->image_count || s->csv;
     return !stated || agrees(stated, &s->shape, any_rows ? 0 : -1) ||
            fail("input '%s' has the shape %s, but --shape says %s", s->name,
                 describe_shape(s->shape.rank, s->shape.dims).chars,
@@ -360,11 +330,14 @@ static bool for_each_feed(const fitter *f, source *const *feeds,
 bool fit_sources(const sg_model *model, const arguments *args, bool by_rows, source_list *sources,
                  source **feeds) {
     if (!sources->count) return true;
-    fitter f = {model, args, by_rows, sg_model_count(model, SG_LIST_INPUTS)};
-    sg_error_free(sg_model_infer(model, NULL, 0, &f.unfed));
+    fitter f = make_fitter(model, args, by_rows);
     bool ok = assign_feeds(&f, sources, feeds) && for_each_feed(&f, feeds, fit_source);
+    if (ok) fit_guessed_tables(&f, feeds);
+    ok = ok && (by_rows || add_batch_axes(&f, feeds));
     if (ok) fit_other_dtypes(&f, feeds);
+    for (size_t i = 0; ok && i < f.input_count; i++)
+        if (feeds[i] && feeds[i]->csv) feeds[i]->csv->fields[feeds[i]->part].elements.dtype = feeds[i]->dtype;
     ok = ok && for_each_feed(&f, feeds, settle_source);
-    sg_inference_free(f.unfed);
+    release_fitter(&f);
     return ok;
 }

@@ -1,27 +1,68 @@
 #include "image.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { MOST_PIXELS = 1 << 28 };
 
-static bool starts_with(const void *bytes, size_t size, const char *magic) {
-    return size >= strlen(magic) && memcmp(bytes, magic, strlen(magic)) == 0;
-}
+typedef struct image_format {
+    const char *name;
+    const char *start; /* ? stands for any byte */
+    size_t length;
+    bool (*decode)(const char *path, const void *bytes, size_t size, image *decoded);
+} image_format;
 
-static bool is_jpeg(const void *bytes, size_t size) {
-    return starts_with(bytes, size, "\xFF\xD8\xFF");
+#define START(text) text, sizeof(text) - 1
+
+static const image_format formats[] = {
+    {"JPEG", START("\xFF\xD8\xFF"), decode_jpeg},
+    {"PNG", START("\x89PNG"), decode_png},
+    {"WebP", START("RIFF????WEBP"), decode_webp},
+    {"BMP", START("BM????\0\0\0\0")},
+    {"GIF", START("GIF87a")},
+    {"GIF", START("GIF89a")},
+    {"TIFF", START("II*\0")},
+    {"TIFF", START("MM\0*")},
+    {"TIFF", START("II+\0")},
+    {"TIFF", START("MM\0+")},
+    {"HEIC", START("????ftyphe")},
+    {"HEIC", START("????ftypmif1")},
+    {"AVIF", START("????ftypavi")},
+    {"JPEG XL", START("\xFF\x0A")},
+    {"JPEG XL", START("\0\0\0\x0CJXL ")},
+    {"JPEG 2000", START("\0\0\0\x0CjP  ")},
+    {"JPEG 2000", START("\xFF\x4F\xFF\x51")},
+    {"Photoshop", START("8BPS\0")},
+    {"OpenEXR", START("\x76\x2F\x31\x01")},
+    {"QOI", START("qoif\0")},
+};
+
+static const image_format *format_of(const char *bytes, size_t size) {
+    for (const image_format *f = formats; f < formats + COUNT_OF(formats); f++) {
+        size_t at = 0;
+        while (at < f->length && at < size && (f->start[at] == '?' || f->start[at] == bytes[at])) at++;
+        if (at == f->length) return f;
+    }
+    return NULL;
 }
 
 bool is_image(const void *bytes, size_t size) {
-    return is_jpeg(bytes, size) || starts_with(bytes, size, "\x89PNG");
+    const image_format *format = format_of(bytes, size);
+    return format && format->decode;
+}
+
+const char *other_image_format(const void *bytes, size_t size) {
+    const image_format *format = format_of(bytes, size);
+    return format && !format->decode ? format->name : NULL;
 }
 
 bool decode_image(const char *path, const void *bytes, size_t size, image *decoded) {
+    const image_format *format = format_of(bytes, size);
     *decoded = (image){.orientation = 1};
     if (!size) return fail("%s: the file is empty", path);
-    if (!is_image(bytes, size)) return fail("%s: it is not a JPEG or PNG image", path);
-    return (is_jpeg(bytes, size) ? decode_jpeg : decode_png)(path, bytes, size, decoded);
+    if (!format) return fail("%s: it is not a JPEG, PNG or WebP image", path);
+    if (!format->decode)
+        return fail("%s: its format is %s; convert it to JPEG, PNG or WebP", path, format->name);
+    return format->decode(path, bytes, size, decoded);
 }
 
 bool check_image_size(const char *path, uint64_t height, uint64_t width) {

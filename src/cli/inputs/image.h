@@ -1,4 +1,4 @@
-/* JPEG and PNG, from bytes to pixels. Alpha and colour profiles are dropped. */
+/* JPEG, PNG and WebP, from bytes to pixels. Alpha and colour profiles are dropped. */
 #ifndef SG_CLI_INPUTS_IMAGE_H
 #define SG_CLI_INPUTS_IMAGE_H
 
@@ -12,7 +12,11 @@ typedef struct image {
     unsigned char *samples;
 } image;
 
+/* Both need only so many of a file's first bytes. The second gives the name of a format that is not read, or
+ * NULL. */
+enum { IMAGE_START_BYTES = 32 };
 bool is_image(const void *bytes, size_t size);
+const char *other_image_format(const void *bytes, size_t size);
 /* `path` is for messages. The caller frees the samples, also after a failure. */
 bool decode_image(const char *path, const void *bytes, size_t size, image *decoded);
 
@@ -20,6 +24,7 @@ bool decode_image(const char *path, const void *bytes, size_t size, image *decod
 
 bool decode_jpeg(const char *path, const void *bytes, size_t size, image *decoded);
 bool decode_png(const char *path, const void *bytes, size_t size, image *decoded);
+bool decode_webp(const char *path, const void *bytes, size_t size, image *decoded);
 bool check_image_size(const char *path, uint64_t height, uint64_t width);
 /* From EXIF data that starts at its TIFF header; 1 if it says nothing sensible. */
 int exif_orientation(const unsigned char *tiff, size_t size);

@@ -4,6 +4,7 @@
 #define SG_CLI_INPUTS_SOURCE_H
 
 #include "cli/arguments.h"
+#include "json_rows.h"
 #include "json_tensor.h"
 
 typedef json_shape shape;
@@ -12,6 +13,7 @@ typedef enum source_kind {
     FROM_ZEROS,
     FROM_TENSOR,
     FROM_JSON,
+    FROM_JSON_ROWS,
     FROM_NPY_ROWS,
     FROM_CSV,
     FROM_IMAGES
@@ -23,21 +25,26 @@ typedef struct source {
     char *path;
     bool used;
     /* As the file has them, and then as the model is given them. Text and images have no dtype of their own,
-     * and CSV has an unknown number of rows. */
+     * and text that is read by rows has an unknown number of them. */
     shape shape;
     sg_dtype dtype;
+    bool shape_is_guessed; /* of CSV whose rows the model gives no shape */
     int64_t rows_taken;
 
     const sg_tensor *tensor; /* in `file` or `owned` */
     sg_tensor_file *file;    /* NULL where an earlier source owns it */
     sg_tensor *owned;
     json_file *json;
+    json_rows json_rows;
     sg_row_reader *rows;
-    csv_table csv;
+    csv_table *csv;
+    size_t part;         /* the array in `rows`, or the field in `csv` */
+    bool borrows_reader; /* an earlier source owns `rows` or `csv` */
 
     char **images; /* paths */
     size_t image_count;
-    image next_image; /* once it has been decoded */
+    image next_image;      /* once it has been decoded */
+    int64_t next_image_at; /* those between the rows taken and this one are bad, and have been reported */
     preprocessing steps;
     const char *layout; /* axes: N, C, H, W, or F for C, H and W in one */
     int channels;
@@ -52,6 +59,7 @@ static inline bool is_from_file(const source *feed) {
 typedef struct source_list {
     source *at;
     size_t count;
+    skipped_rows skipped;
 } source_list;
 
 /* From every --input. Close the list, also after a failure. */
@@ -59,19 +67,29 @@ bool open_sources(const arguments *args, source_list *list);
 source *add_source(source_list *list, source_kind kind, const char *name, const char *path);
 void close_sources(source_list *list);
 
-/* ---- values.c ---- */
+/* ---- image_files.c ---- */
 
-/* Decodes the next image, unless that has been done. */
-bool peek_image(source *from);
+/* By its ending, whether or not that kind is read. */
+bool is_named_as_image(const char *path);
+/* The images of one input gather in one source. */
+void add_image(source_list *list, const char *name, const char *path);
+/* All that lies in the folder, or below it, and looks like an image. */
+bool add_image_folder(source_list *list, const char *name, const char *path);
+/* Decodes the next image, unless that has been done. With `may_skip` that is the next good one. */
+bool peek_image(source *from, bool may_skip);
 /* The shape of `rows` images of that size. */
 shape shape_of_images(const source *from, int64_t rows, extent size);
+/* A new float32 tensor of the next `rows` images, or with `may_stop` of those before one of another size. */
+bool read_images(source *from, int64_t rows, bool may_stop, skipped_rows *skipped, sg_tensor **tensor);
+
+/* ---- values.c ---- */
+
 /* Reads all of a JSON or CSV file, at the source's dtype, and turns the source into a tensor. */
 bool load_source(source *from);
 /* A new tensor of all the values. It may borrow from the source. */
 bool take_all(source *from, sg_tensor **tensor);
-/* A new tensor of up to `most` rows; NULL after the last. With `pad`, the last row is repeated to make
- * `most`.
- * `*rows` counts the real ones. */
-bool take_rows(source *from, int64_t most, bool pad, sg_tensor **tensor, int64_t *rows);
+/* A new tensor of up to `most` rows, among which skipped ones keep their places; NULL after the last. With
+ * `may_stop`, it ends before an image of another size. */
+bool take_rows(source *from, int64_t most, bool may_stop, skipped_rows *skipped, sg_tensor **tensor);
 
 #endif

@@ -51,7 +51,9 @@ static deviation measure(const char *name, const sg_tensor *actual, const sg_ten
     return (deviation){true, (double)sqrtl(norm > 0 ? error / norm : error), absolute, relative};
 }
 
-static size_t position_of(const char *name, const char *const *names, size_t count) {
+/* A stored file mostly has the outputs' order, and may hold a result for each of many rows. */
+static size_t position_of(const char *name, size_t likely, const char *const *names, size_t count) {
+    if (likely < count && strcmp(names[likely], name) == 0) return likely;
     size_t at = 0;
     while (at < count && strcmp(names[at], name) != 0) at++;
     return at;
@@ -63,12 +65,12 @@ bool compare_outputs(const char *const *names, const sg_tensor *const *outputs, 
     bool by_position = expected_count == count,
          ok = expected_count > 0 || fail("the reference holds no arrays");
     for (size_t e = 0; e < expected_count; e++)
-        by_position &= position_of(sg_tensor_file_name(expected, e), names, count) == count;
+        by_position &= position_of(sg_tensor_file_name(expected, e), e, names, count) == count;
     if (by_position && count > 1)
         note("no name in the reference is an output's, so they are matched in order");
 
     for (size_t e = 0; e < expected_count; e++) {
-        size_t at = by_position ? e : position_of(sg_tensor_file_name(expected, e), names, count);
+        size_t at = by_position ? e : position_of(sg_tensor_file_name(expected, e), e, names, count);
         if (at == count) {
             sg_nearest nearest = {sg_tensor_file_name(expected, e)};
             for (size_t i = 0; i < count; i++) sg_nearest_offer(&nearest, names[i]);

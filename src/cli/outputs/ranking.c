@@ -11,10 +11,12 @@ bool read_labels(const char *path, label_list *labels) {
     labels->text = read_text_file(path);
     if (!labels->text) return false;
     labels->at = allocate(strlen(labels->text), sizeof *labels->at);
-    for (char *rest = labels->text; rest && *rest;) {
-        char *line = strsep(&rest, "\n");
-        line[strcspn(line, "\r")] = '\0';
-        labels->at[labels->count++] = line;
+    for (char *rest = labels->text; *rest;) {
+        char *end = rest + strcspn(rest, "\r\n");
+        size_t returns = strspn(end, "\r");
+        labels->at[labels->count++] = rest;
+        rest = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
+        *end = '\0';
     }
     return true;
 }

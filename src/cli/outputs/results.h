@@ -2,20 +2,35 @@
 #ifndef SG_CLI_OUTPUTS_RESULTS_H
 #define SG_CLI_OUTPUTS_RESULTS_H
 
+#include "cli/inputs/skipped.h"
 #include "compare.h"
 #include "ranking.h"
+#include "spool.h"
+
+/* What a result is. */
+typedef struct result_origin {
+    size_t output; /* SIZE_MAX for a list of the rows, which only a file gets */
+    int64_t place; /* among the rows, where an output has a result for each; otherwise SG_UNKNOWN */
+} result_origin;
 
 typedef struct results {
     const sg_model *model;
     size_t count;
     const sg_tensor **tensors; /* borrowed */
     char **names;              /* distinct, unlike the outputs' own */
+    result_origin *origins;
     deviation *deviations;
     ranking_style ranking;
+    const int64_t *rows;         /* by place: the number in the inputs; NULL where nothing needs it */
+    const skipped_rows *skipped; /* NULL unless skipping is allowed */
 } results;
 
-/* Without tensors yet. */
+/* One for each output, without tensors yet. */
 results begin_results(const sg_model *model);
+/* Takes the tensors of finished spools. An output whose rows differ in shape gives way to NAME/ROW for each.
+ */
+void take_spools(results *r, const spool *spools);
+void add_row_list(results *r, const char *name, const sg_tensor *list);
 void release_results(results *r);
 
 void write_results_json(const results *r);

@@ -1,28 +1,15 @@
 #include "spool.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-static const char *spool_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
+#include "common/scratch.h"
+#include "rows/tensors.h"
 
 static bool cannot_collect(void) {
-    return fail("cannot collect the outputs in %s: %s", spool_folder(), strerror(errno));
-}
-
-static bool open_spool(spool *s) {
-    char *path = format_text("%s/symgraph-XXXXXX", spool_folder());
-    int descriptor = mkstemp(path);
-    if (descriptor >= 0 && unlink(path) == 0) s->file = fdopen(descriptor, "w+b");
-    bool ok = s->file || cannot_collect();
-    free(path);
-    return ok;
+    return fail("cannot collect the outputs in %s: %s", sg_scratch_folder(), strerror(errno));
 }
 
 /* Each after its length. */
@@ -35,19 +22,30 @@ static void write_strings(FILE *file, const sg_tensor *tensor, int64_t count) {
     }
 }
 
-bool spool_rows(spool *s, const char *name, const sg_tensor *tensor, int64_t rows, bool is_one_row) {
-    json_shape shape = {sg_tensor_rank(tensor) + is_one_row, {1}};
-    memcpy(shape.dims + is_one_row, sg_tensor_dims(tensor), (size_t)sg_tensor_rank(tensor) * sizeof(int64_t));
-    int64_t count = sg_tensor_count(tensor) / shape.dims[0] * rows;
-    shape.dims[0] = s->shape.dims[0];
-    if (s->file && memcmp(shape.dims, s->shape.dims, sizeof shape.dims) != 0)
-        return fail("row %" PRId64 " of '%s' has the shape %s, but those before it have %s", shape.dims[0],
-                    name, describe_shape(shape.rank - 1, shape.dims + 1).chars,
-                    describe_shape(s->shape.rank - 1, s->shape.dims + 1).chars);
-    if (!s->file && !open_spool(s)) return false;
+static void add_stretch(spool *s, const spool_stretch *added) {
+    size_t count = s->stretch_count;
+    spool_stretch *last = count ? &s->stretches[count - 1] : NULL;
+    if (last && last->has_row_axis == added->has_row_axis && last->shape.rank == added->shape.rank &&
+        memcmp(last->shape.dims, added->shape.dims, sizeof last->shape.dims) == 0) {
+        last->rows += added->rows;
+        return;
+    }
+    if (!(count & (count - 1))) s->stretches = reallocate(s->stretches, 2 * count + 1, sizeof *s->stretches);
+    s->stretches[s->stretch_count++] = *added;
+}
+
+bool spool_rows(spool *s, const sg_tensor *tensor, int64_t rows, bool is_one_row) {
+    spool_stretch added = {{sg_tensor_rank(tensor)}, !is_one_row, rows};
+    memcpy(added.shape.dims, sg_tensor_dims(tensor), (size_t)added.shape.rank * sizeof(int64_t));
+    if (!is_one_row) added.shape.dims[0] = 1;
+    int64_t count = 0;
+    json_shape_count(&added.shape, &count);
+    count *= rows;
+    if (!s->file) s->file = sg_scratch_open();
+    if (!s->file) return cannot_collect();
     s->dtype = sg_tensor_dtype(tensor);
-    s->shape = shape;
-    s->shape.dims[0] += rows;
+    s->rows += rows;
+    add_stretch(s, &added);
     if (s->dtype == SG_STRING)
         write_strings(s->file, tensor, count);
     else if (count)
@@ -55,19 +53,42 @@ bool spool_rows(spool *s, const char *name, const sg_tensor *tensor, int64_t row
     return !ferror(s->file) || cannot_collect();
 }
 
-static bool read_strings(spool *s) {
+/* From the bytes at `*at`, which moves past them. */
+static bool read_tensor(sg_dtype dtype, const json_shape *shape, char **at, sg_tensor **tensor) {
     int64_t count = 0;
-    json_shape_count(&s->shape, &count);
-    const char **strings = allocate((size_t)count, sizeof *strings), *at = s->mapping;
-    size_t *lengths = allocate((size_t)count, sizeof *lengths);
-    for (int64_t i = 0; i < count; at += lengths[i++]) {
-        memcpy(&lengths[i], at, sizeof *lengths);
-        strings[i] = at += sizeof *lengths;
+    json_shape_count(shape, &count);
+    if (dtype != SG_STRING) {
+        char *data = *at;
+        *at += (size_t)count * sg_dtype_size(dtype);
+        return check(sg_tensor_wrap(dtype, shape->rank, shape->dims, data, SG_MEMORY_HOST, tensor));
     }
-    bool ok = check(sg_tensor_create_strings(s->shape.rank, s->shape.dims, strings, lengths, &s->whole));
+    const char **strings = allocate((size_t)count, sizeof *strings);
+    size_t *lengths = allocate((size_t)count, sizeof *lengths);
+    for (int64_t i = 0; i < count; *at += lengths[i++]) {
+        memcpy(&lengths[i], *at, sizeof *lengths);
+        strings[i] = *at += sizeof *lengths;
+    }
+    bool ok = check(sg_tensor_create_strings(shape->rank, shape->dims, strings, lengths, tensor));
     free(strings);
     free(lengths);
     return ok;
+}
+
+static bool read_whole(spool *s, char *at) {
+    const json_shape *row = &s->stretches->shape;
+    int added = !s->stretches->has_row_axis;
+    json_shape shape = {row->rank + added};
+    memcpy(shape.dims + added, row->dims, (size_t)row->rank * sizeof *row->dims);
+    shape.dims[0] = s->rows;
+    return read_tensor(s->dtype, &shape, &at, &s->whole);
+}
+
+static bool read_parts(spool *s, char *at) {
+    sg_tensor **part = s->parts = allocate((size_t)s->rows, sizeof *s->parts);
+    for (const spool_stretch *stretch = s->stretches; stretch < s->stretches + s->stretch_count; stretch++)
+        for (int64_t i = 0; i < stretch->rows; i++)
+            if (!read_tensor(s->dtype, &stretch->shape, &at, part++)) return false;
+    return true;
 }
 
 bool finish_spool(spool *s) {
@@ -77,12 +98,13 @@ bool finish_spool(spool *s) {
     void *mapping = mmap(NULL, s->size, PROT_READ, MAP_SHARED, fileno(s->file), 0);
     if (mapping == MAP_FAILED) return cannot_collect();
     s->mapping = mapping;
-    if (s->dtype == SG_STRING) return read_strings(s);
-    return check(sg_tensor_wrap(s->dtype, s->shape.rank, s->shape.dims, mapping, SG_MEMORY_HOST, &s->whole));
+    return (s->stretch_count == 1 ? read_whole : read_parts)(s, mapping);
 }
 
 void release_spool(spool *s) {
     sg_tensor_free(s->whole);
+    tensors_free(s->parts, (size_t)s->rows);
+    free(s->stretches);
     if (s->mapping) munmap(s->mapping, s->size);
     if (s->file) fclose(s->file);
 }

@@ -6,18 +6,29 @@
 #include "cli/cli.h"
 #include "json/tensor.h"
 
+/* Rows of one shape that follow each other. */
+typedef struct spool_stretch {
+    json_shape shape; /* of one row as a run of it alone gives it */
+    bool has_row_axis;
+    int64_t rows;
+} spool_stretch;
+
 typedef struct spool {
     FILE *file;
     sg_dtype dtype;
-    json_shape shape;
+    spool_stretch *stretches;
+    size_t stretch_count;
+    int64_t rows;
     void *mapping;
     size_t size;
-    sg_tensor *whole;
+    /* Once it is finished it owns one of these: */
+    sg_tensor *whole;  /* if all rows have one shape */
+    sg_tensor **parts; /* otherwise, by row */
 } spool;
 
-/* The first `rows` rows; or, with `is_one_row`, the whole tensor as a row. `name` is for messages. */
-bool spool_rows(spool *s, const char *name, const sg_tensor *tensor, int64_t rows, bool is_one_row);
-/* Makes `whole`, which the spool owns, after at least one call of the above. */
+/* The first `rows` rows; or, with `is_one_row`, the whole tensor as a row. */
+bool spool_rows(spool *s, const sg_tensor *tensor, int64_t rows, bool is_one_row);
+/* After at least one call of the above. */
 bool finish_spool(spool *s);
 void release_spool(spool *s);
 

@@ -1,0 +1,68 @@
+#include "fitter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *input_name(const fitter *f, size_t input) {
+    return sg_model_name(f->model, SG_LIST_INPUTS, input);
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const named_input *)a)->name, ((const named_input *)b)->name);
+}
+
+size_t input_named(const fitter *f, const char *name) {
+    if (!name) return f->input_count == 1 ? 0 : SIZE_MAX;
+    const named_input *own = bsearch(&(named_input){name}, f->by_name, f->input_count, sizeof *own, by_name);
+    size_t found = own ? own->input : 0;
+    return own || succeeds(sg_model_find(f->model, SG_LIST_INPUTS, name, &found)) ? found : SIZE_MAX;
+}
+
+static const sg_fact **index_facts(const fitter *f, const fact_list *facts) {
+    const sg_fact **by_input = allocate(f->input_count, sizeof *by_input);
+    for (size_t i = 0; i < facts->count; i++) {
+        size_t input = input_named(f, facts->at[i].name);
+        if (input != SIZE_MAX) by_input[input] = &facts->at[i];
+    }
+    return by_input;
+}
+
+fitter make_fitter(const sg_model *model, const arguments *args, bool by_rows) {
+    fitter f = {model, args, by_rows, sg_model_count(model, SG_LIST_INPUTS)};
+    sg_error_free(sg_model_infer(model, NULL, 0, &f.unfed));
+    f.by_name = allocate(f.input_count, sizeof *f.by_name);
+    for (size_t i = 0; i < f.input_count; i++) f.by_name[i] = (named_input){input_name(&f, i), i};
+    qsort(f.by_name, f.input_count, sizeof *f.by_name, by_name);
+    f.stated_shapes = index_facts(&f, &args->shapes);
+    f.stated_dtypes = index_facts(&f, &args->dtypes);
+    return f;
+}
+
+void release_fitter(fitter *f) {
+    sg_inference_free(f->unfed);
+    free(f->by_name);
+    free(f->stated_shapes);
+    free(f->stated_dtypes);
+}
+
+sg_fact expected_of(const fitter *f, size_t input) {
+    return f->unfed ? sg_inference_get(f->unfed, SG_LIST_INPUTS, input)
+                    : (sg_fact){input_name(f, input), SG_DTYPE_UNKNOWN, SG_UNKNOWN};
+}
+
+bool agrees(const sg_fact *known, const shape *s, int but_axis) {
+    for (int i = 0; i < known->rank && i < s->rank; i++)
+        if (i != but_axis && known->dims[i] != SG_UNKNOWN && known->dims[i] != s->dims[i]) return false;
+    return known->rank == s->rank;
+}
+
+bool accepts(const fitter *f, sg_fact fact) {
+    sg_inference *inference;
+    bool ok = succeeds(sg_model_infer(f->model, &fact, 1, &inference));
+    sg_inference_free(inference);
+    return ok;
+}
+
+sg_fact shape_fact(const char *name, const shape *s) {
+    return (sg_fact){name, SG_DTYPE_UNKNOWN, s->rank, s->dims};
+}

@@ -1,0 +1,22 @@
+/* The rows that --skip-bad leaves out. Rows are numbered from 0, as they stand in the inputs. */
+#ifndef SG_CLI_INPUTS_SKIPPED_H
+#define SG_CLI_INPUTS_SKIPPED_H
+
+#include "cli/cli.h"
+
+/* A zeroed one allows none. Its owner frees `at`. */
+typedef struct skipped_rows {
+    bool allowed;
+    int64_t *at;
+    size_t count, capacity;
+} skipped_rows;
+
+/* For a row whose fault has been reported. False unless that is allowed. */
+bool skip_row(skipped_rows *skipped, int64_t row);
+/* Sorts the list from that position on, and drops repeats. */
+void sort_skipped(skipped_rows *skipped, size_t from);
+/* The numbers of the rows from `first` up to `end` that are left, by the sorted list from position `from` on.
+ * The caller frees them. */
+int64_t *kept_rows(const skipped_rows *skipped, size_t from, int64_t first, int64_t end, int64_t *count);
+
+#endif
