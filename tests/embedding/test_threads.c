@@ -152,41 +152,43 @@ static void *plan_slowly(void *model) {
     return adds_positions(model, 5001) ? model : NULL;
 }
 
-/* If the stalled plan held a lock, this would never end. */
-START_TEST(a_plan_in_the_making_holds_up_no_other_shape) {
-    sg_model *model = load(positions, NULL);
+static pthread_t stall_a_plan(sg_model *model) {
     pthread_t thread;
-    void *result;
     sem_init(&stalled, 0, 0);
     sem_init(&may_go_on, 0, 0);
-    ck_assert(adds_positions(model, 5000));
     ck_assert_int_eq(pthread_create(&thread, NULL, plan_slowly, model), 0);
     sem_wait(&stalled);
-    ck_assert(adds_positions(model, 5000));
-    ck_assert(adds_positions(model, 5002));
-    sg_model_trim(model);
+    return thread;
+}
+
+static void let_it_finish(pthread_t thread) {
+    void *result;
     sem_post(&may_go_on);
     pthread_join(thread, &result);
     ck_assert_ptr_nonnull(result);
+}
+
+/* If the stalled plan held a lock, this would never end. */
+START_TEST(a_plan_in_the_making_holds_up_no_other_shape) {
+    sg_model *model = load(positions, NULL);
+    ck_assert(adds_positions(model, 5000));
+    pthread_t thread = stall_a_plan(model);
+    ck_assert(adds_positions(model, 5000));
+    ck_assert(adds_positions(model, 5002));
+    sg_model_trim(model);
+    let_it_finish(thread);
     sg_model_free(model);
 }
 
 /* A session with the same settings waits for the plan, and one with others for its constant. */
 START_TEST(a_deadline_ends_the_wait_for_another_threads_plan) {
     sg_model *model = load(positions, NULL);
-    pthread_t thread;
-    void *result;
-    sem_init(&stalled, 0, 0);
-    sem_init(&may_go_on, 0, 0);
-    ck_assert_int_eq(pthread_create(&thread, NULL, plan_slowly, model), 0);
-    sem_wait(&stalled);
+    pthread_t thread = stall_a_plan(model);
     sg_session *session = open_session(model, SESSION_OPTIONS(.strict_indices = _i));
     sg_tensor *x = floats(SG_SHAPE(5001), NULL);
     ASSERT_FAILS(sg_session_run(session, (const sg_tensor *[]){x}, 1, NULL, 0, RUN_OPTIONS(.timeout_ms = 30)),
                  SG_ERR_DEADLINE, "while planning");
-    sem_post(&may_go_on);
-    pthread_join(thread, &result);
-    ck_assert_ptr_nonnull(result);
+    let_it_finish(thread);
     ASSERT_OK(RUN(session, x));
     ck_assert_double_eq(sg_tensor_get(sg_session_output(session, 0), 30), 900);
     sg_tensor_free(x);

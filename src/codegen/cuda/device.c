@@ -32,7 +32,8 @@ static sg_error *pretend(sg_cuda_device *device) {
     const char *name = secure_getenv(variable);
     if (!name || !*name) return NULL;
     sg_cuda_device *older;
-    SG_TRY(sg_error_context(sg_cuda_device_imagine(name, &older), "%s", variable));
+    sg_error *error = sg_cuda_device_imagine(name, &older);
+    if (error) return sg_error_context(error, "%s", variable);
     sg_cuda_target card = older->target, *own = &device->target;
     sg_cuda_device_close(older);
     if (card.arch > own->arch || (card.arch == 90 && own->arch != 90))

@@ -35,8 +35,7 @@ void sg_cuda_stream_free(sg_cuda_stream *stream) {
         cu->destroy_stream(stream->own);
     }
     if (overlap->uploads) cu->destroy_stream(overlap->uploads);
-    CUevent events[] = {stream->start, stream->end, overlap->uploaded, overlap->latest_run,
-                        overlap->earlier_run};
+    CUevent events[] = {stream->start, stream->end, overlap->latest_run, overlap->earlier_run};
     for (size_t i = 0; i < SG_COUNT_OF(events); i++)
         if (events[i]) cu->destroy_event(events[i]);
     sg_cuda_staging_release(&stream->staging);
@@ -50,7 +49,7 @@ static CUresult await_overlap(sg_cuda_stream *stream) {
     sg_cuda_overlap *overlap = &stream->overlap;
     CUresult result = overlap->uploading ? cu->await_stream(overlap->uploads) : CUDA_SUCCESS;
     if (overlap->unfinished) result = first_failure(result, cu->await_event(overlap->latest_run));
-    overlap->uploading = overlap->must_join = overlap->unfinished = false;
+    overlap->uploading = overlap->unfinished = false;
     return result;
 }
 
@@ -72,7 +71,7 @@ static sg_error *drain_copies(sg_cuda_stream *stream) {
     sg_cuda_overlap *overlap = &stream->overlap;
     if (stream->staged) return drain(stream);
     if (!overlap->uploading && stream->staging.used == 0) return NULL;
-    overlap->uploading = overlap->must_join = false;
+    overlap->uploading = false;
     return sg_cuda_check(sg_cuda_staging_drain(&stream->staging, overlap->uploads), "copy to the GPU");
 }
 
@@ -95,10 +94,9 @@ sg_error *sg_cuda_stream_reserve(sg_cuda_stream *stream, size_t arena_bytes) {
 sg_error *sg_cuda_stream_begin(sg_cuda_stream *stream) {
     const sg_cuda_driver *cu = stream->device->cu;
     sg_cuda_overlap *overlap = &stream->overlap;
-    if (overlap->must_join) {
-        SG_TRY(sg_cuda_check(cu->record_event(overlap->uploaded, overlap->uploads), "record an event"));
-        SG_TRY(sg_cuda_check(cu->follow_event(stream->handle, overlap->uploaded, 0), "follow the uploads"));
-        overlap->must_join = false;
+    if (overlap->uploading) {
+        overlap->uploading = false;
+        SG_TRY(sg_cuda_check(cu->await_stream(overlap->uploads), "copy to the GPU"));
     }
     if (!stream->timed || stream->started) return NULL;
     stream->started = true;
@@ -133,7 +131,7 @@ static bool runs_ahead(const sg_cuda_stream *stream, sg_copy_kind kind) {
 /* The stream for a copy that is about to be queued. */
 static CUstream route(sg_cuda_stream *stream, sg_copy_kind kind, bool staged) {
     if (runs_ahead(stream, kind)) {
-        stream->overlap.uploading = stream->overlap.must_join = true;
+        stream->overlap.uploading = true;
         return stream->overlap.uploads;
     }
     stream->staged |= staged;
@@ -223,7 +221,7 @@ sg_error *sg_cuda_stream_finish(sg_cuda_stream *stream) {
 /* ---- Borrowed streams ---- */
 
 static sg_error *prepare_overlap(const sg_cuda_driver *cu, sg_cuda_overlap *overlap) {
-    CUevent *events[] = {&overlap->uploaded, &overlap->latest_run, &overlap->earlier_run};
+    CUevent *events[] = {&overlap->latest_run, &overlap->earlier_run};
     for (size_t i = 0; i < SG_COUNT_OF(events); i++)
         if (!*events[i])
             SG_TRY(sg_cuda_check(cu->create_event(events[i], CU_EVENT_DISABLE_TIMING), "create an event"));

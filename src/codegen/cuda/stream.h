@@ -15,12 +15,10 @@ typedef struct sg_cuda_watch {
 
 /* What it takes to run on a caller's stream; made by the first such run. */
 typedef struct sg_cuda_overlap {
-    CUstream uploads; /* takes inputs while the run before still computes */
-    CUevent uploaded;
+    CUstream uploads;                /* takes inputs while the run before still computes */
     CUevent latest_run, earlier_run; /* recorded at their ends */
     bool borrowing;
     bool uploading;  /* there are uploads that the host has not waited for */
-    bool must_join;  /* there are some that the caller's stream does not wait for yet */
     bool unfinished; /* `latest_run` may be */
 } sg_cuda_overlap;
 
@@ -50,7 +48,7 @@ sg_error *sg_cuda_stream_reserve(sg_cuda_stream *stream, size_t arena_bytes);
 /* These two wait for the queued work, whose errors a later call reports. */
 void sg_cuda_stream_await(sg_cuda_stream *stream);
 void sg_cuda_stream_release_arena(sg_cuda_stream *stream);
-/* Called before work is queued: puts it behind the inputs' uploads, and starts the clock if that is wanted.
+/* Called before work is queued: waits for the inputs' uploads, and starts the clock if that is wanted.
  */
 sg_error *sg_cuda_stream_begin(sg_cuda_stream *stream);
 void sg_cuda_stream_watch(sg_cuda_stream *stream, sg_cuda_watch *watch);
