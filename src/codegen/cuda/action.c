@@ -107,11 +107,11 @@ static sg_error *load_uses(const sg_cuda_device *device, const sg_store *store, 
 }
 
 sg_error *sg_cuda_load_kernels(const sg_cuda_device *device, const sg_store *store, sg_cuda_action *actions,
-                               size_t count, int threads, sg_cuda_modules *modules) {
+                               size_t count, const sg_compile_options *options, sg_cuda_modules *modules) {
     size_t use_count = 0;
     for (size_t i = 0; i < count; i++) use_count += actions[i].kernel.launch_count;
-    sg_cuda_compilation compilation = {{device->target.arch, device->driver_version, device->pretends},
-                                       threads};
+    sg_cuda_compilation compilation = {
+        {device->target.arch, device->driver_version, device->pretends}, options->threads, options->deadline};
     sg_arena arena = {0};
     kernel_use *uses = SG_NEW(&arena, kernel_use, use_count);
     sg_error *error = uses ? list_uses(actions, count, uses) : sg_out_of_memory();

@@ -25,7 +25,7 @@ typedef struct sg_cuda_modules {
 /* Compiles and loads the actions' kernels, each distinct source once, and drops their text. `store` may be
  * NULL. */
 sg_error *sg_cuda_load_kernels(const sg_cuda_device *device, const sg_store *store, sg_cuda_action *actions,
-                               size_t count, int threads, sg_cuda_modules *modules);
+                               size_t count, const sg_compile_options *options, sg_cuda_modules *modules);
 /* Packs and uploads what the actions read of `ir`'s constants, unless `options->weights` has it already. */
 sg_error *sg_cuda_load_constants(sg_cuda_device *device, const sg_ir *ir, const sg_buffer *buffers,
                                  sg_cuda_action *actions, size_t count, const sg_compile_options *options);

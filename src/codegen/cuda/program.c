@@ -19,6 +19,7 @@ static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *st
 
 static sg_error *make_schedule(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     sg_policy policy = sg_cuda_policy(&chooser->target);
+    policy.deadline = chooser->options->deadline;
     if (chooser->options->tune) {
         /* The winners decide the scratch sizes, so they are found on a schedule without any. */
         sg_schedule *trial;
@@ -63,6 +64,7 @@ static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     if (!program->actions || !program->step_reports) return sg_out_of_memory();
     for (size_t i = 0; i < count; i++) {
         const sg_step *step = &schedule->steps[i];
+        SG_TRY(sg_deadline_check(chooser->options->deadline));
         SG_TRY(sg_cuda_choose(chooser, step, &program->actions[i]));
         program->step_reports[i] =
             (sg_step_report){step->node->source,
@@ -73,7 +75,7 @@ static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
                              step->node->sources};
     }
     SG_TRY(dump_sources(program, chooser->options->dump));
-    SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, chooser->options->threads,
+    SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, chooser->options,
                                 &program->modules));
     program->report = (sg_program_report){schedule->step_count, program->step_reports, schedule->arena_bytes,
                                           program->modules.bytes + sg_schedule_bytes(schedule) +

@@ -56,8 +56,7 @@ static sg_error *enter_candidates(contest *c, const sg_cuda_job *job, const sg_c
             c->count++;
         }
     const sg_compile_options *options = c->chooser->options;
-    SG_TRY(
-        sg_cuda_load_kernels(c->chooser->device, NULL, c->entrants, c->count, options->threads, &c->modules));
+    SG_TRY(sg_cuda_load_kernels(c->chooser->device, NULL, c->entrants, c->count, options, &c->modules));
     return sg_cuda_load_constants(c->chooser->device, job->ir, c->schedule->buffers, c->entrants, c->count,
                                   options);
 }
@@ -91,6 +90,7 @@ static sg_error *find_winner(contest *c, const char **winner) {
     bool may_disagree = c->step->node->prim == SG_PRIM_RNN;
     /* The general kernel goes last, when there is a time that lets its trial end early. */
     for (size_t i = 1; i <= c->count; i++) {
+        SG_TRY(sg_deadline_check(c->chooser->options->deadline));
         const sg_cuda_action *entrant = &c->entrants[i % c->count];
         double microseconds = INFINITY;
         sg_error *error = try_entrant(c, entrant, best, &microseconds);

@@ -18,7 +18,7 @@ static sg_error *run(const char *body, uint32_t out[THREADS]) {
     sg_cuda_emit_signature(&launch->source, &step, THREADS, 0, 0);
     sg_text_add(&launch->source, "uint32_t t = threadIdx.x, *out = out0;\n%s\n}\n", body);
     sg_cuda_modules modules = {0};
-    ASSERT_OK(sg_cuda_load_kernels(gpu(), NULL, &action, 1, 1, &modules));
+    ASSERT_OK(sg_cuda_load_kernels(gpu(), NULL, &action, 1, &(sg_compile_options){.threads = 1}, &modules));
     CUdeviceptr memory = gpu_upload(NULL, THREADS * sizeof *out);
     sg_error *error = gpu_run(&(sg_cuda_call){&action, (CUdeviceptr[]){memory, 0}});
     if (!error) gpu_download(out, memory, THREADS * sizeof *out);
