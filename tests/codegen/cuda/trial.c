@@ -1,7 +1,6 @@
 #include "trial.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdlib.h>
 
 #include "gpu.h"
@@ -258,7 +257,7 @@ void run_trials(void) {
     ck_assert_int_gt(trial_count, 0);
     sg_cuda_modules modules = {0};
     ASSERT_OK(sg_cuda_load_kernels(gpu(), NULL, actions, (size_t)trial_count,
-                                   &(sg_compile_options){.threads = omp_get_num_procs()}, &modules));
+                                   &(sg_compile_options){.threads = sg_default_threads()}, &modules));
     for (int i = 0; i < trial_count; i++) {
         run_trial(&trials[i]);
         sg_cuda_action_release(&actions[i]);
