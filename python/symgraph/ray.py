@@ -14,6 +14,7 @@ import ray.data
 from numpy.typing import NDArray
 
 from ._model import load
+from ._native import Error
 from ._session import Outputs
 from ._tensors import Path
 
@@ -87,7 +88,7 @@ class Scorer:
             for values in pair.values():
                 values[1 - kept] = value
             # Rows that the model refuses cannot change the results of others.
-            with contextlib.suppress(ValueError):
+            with contextlib.suppress(Error, ValueError):
                 if not self._agree(alone, 0, self._run(pair, as_trial=True), kept):
                     return False
         return True

@@ -245,7 +245,7 @@ class Many(ImageTest):
 
     def test_names_and_labels_stay_text_in_a_spreadsheet(self):
         self.write("=1+1.png", png(1, 1, [[1, 9, 2]]))
-        self.write("labels", "red\r@SUM(1)\rblue\r")
+        self.write("labels", "red\r@SUM(1) \rblue\r")
         self.write("minus.json", symbol("data", ("_minus_scalar", "-m", [0], {"scalar": 10})))
         self.assertEqual(
             self.call(

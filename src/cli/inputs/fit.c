@@ -54,6 +54,8 @@ static bool split_by_column(const fitter *f, source_list *sources, size_t whole)
         s->part = i;
         s->borrows_reader = sources->at[whole].used = true;
     }
+    if (ok && !sources->at[whole].used)
+        note("no header in %s has the very name of an input", sources->at[whole].path);
     free(names);
     return ok;
 }

@@ -14,11 +14,13 @@ bool read_labels(const char *path, label_list *labels) {
     for (char *rest = labels->text; *rest;) {
         char *end = rest + strcspn(rest, "\r\n");
         size_t returns = strspn(end, "\r");
-        labels->at[labels->count++] = rest;
+        char *line = rest;
         rest = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
+        while (end > line && (end[-1] == ' ' || end[-1] == '\t')) end--;
         *end = '\0';
+        labels->at[labels->count++] = line;
     }
-    return true;
+    return labels->count || fail("%s holds no labels", path);
 }
 
 void release_labels(label_list *labels) {
