@@ -222,7 +222,7 @@ static void l2_lower(sg_builder *b, const sg_call *call) {
     sg_axes axes =
         a->mode == CHANNEL ? SG_AXIS(1) : sg_axis_range(a->mode == SPATIAL ? 2 : 1, sg_rank_of(b, x));
     sg_value norm = sg_deviation(b, sg_sum_of_squares(b, x, SG_NO_VALUE, axes), a->eps);
-    sg_yield(b, call, sg_div(b, sg_cast(b, x, SG_FLOAT64), norm));
+    sg_yield(b, call, sg_mul(b, sg_cast(b, x, SG_FLOAT64), sg_div(b, sg_scalar_like(b, norm, 1), norm)));
 }
 
 typedef struct {

@@ -61,21 +61,24 @@ INLINE vector add_energy(vector energy, vector gain, vector x) {
 /* The quick test, for a tile with no window wholly in the padding. Every window holds one of four pixels, so
  * those bound the windows from below. Every pixel that reaches other windows than its own has a share in the
  * row or the column of point 1, so those bound the pixels from above. */
-INLINE bool is_plainly_even(sg_winograd_form form, const sg_winograd *w, const input_patch *patch,
+INLINE bool is_plainly_even(sg_winograd_form form, bool whole, const sg_winograd *w, const input_patch *patch,
                             const float *points, int64_t point_stride, int64_t spectrum) {
     int side = sg_winograd_side(form);
     const float *pixels[4];
     UNROLLED for (int i = 0; i < 4; i++) {
-        int64_t row = sg_min(sg_max(i / 2 ? side - 3 : 2, patch->first_row), patch->end_row - 1);
-        int64_t column = sg_min(sg_max(i % 2 ? side - 3 : 2, patch->first_column), patch->end_column - 1);
+        int64_t row = i / 2 ? side - 3 : 2, column = i % 2 ? side - 3 : 2;
+        if (!whole) {
+            row = sg_min(sg_max(row, patch->first_row), patch->end_row - 1);
+            column = sg_min(sg_max(column, patch->first_column), patch->end_column - 1);
+        }
         pixels[i] = patch->corner + row * patch->x_row + column * patch->x_pixel;
     }
     vector low[4] = {0}, high = {0};
-    for (int64_t k = 0, inputs = w->inputs; k < inputs; k += LANES) {
+    for (uint64_t k = 0, inputs = (uint64_t)w->inputs; k < inputs; k += LANES) {
         vector gain = load(w->gains + k), energy = {0};
-        const float *point = points + k / SG_WINOGRAD_DEPTH * spectrum + k % SG_WINOGRAD_DEPTH;
+        const float *point = points + k / SG_WINOGRAD_DEPTH * (uint64_t)spectrum + k % SG_WINOGRAD_DEPTH;
         UNROLLED for (int i = 0; i < 4; i++) low[i] =
-            add_energy(low[i], gain, load_up_to(pixels[i] + k, inputs - k));
+            add_energy(low[i], gain, load_up_to(pixels[i] + k, whole ? LANES : (int64_t)(inputs - k)));
         UNROLLED for (int i = 0; i < side; i++) {
             if (i > 1 && i <= sg_winograd_tile(form)) continue;
             energy = add_energy(energy, gain, load(point + (side + i) * point_stride));
@@ -84,11 +87,15 @@ INLINE bool is_plainly_even(sg_winograd_form form, const sg_winograd *w, const i
         high += energy;
     }
     UNROLLED for (int i = 0; i < 4; i++) low[i] = low[i] * (float)MOST_POINTS_TO_PIXEL - high;
-    float margins[4];
-    store_four_totals(margins, low);
-    bool even = true;
-    UNROLLED for (int i = 0; i < 4; i++) even &= (margins[i] >= 0) & (margins[i] <= FLT_MAX);
-    return even;
+    /* Each margin must be finite and not negative. One more in a full exponent carries into the sign. */
+    union {
+        float values[4];
+        uint64_t pairs[2];
+    } margins;
+    store_four_totals(margins.values, low);
+    const uint64_t signs = 0x8000000080000000U, exponent_units = 0x0080000000800000U;
+    uint64_t first = margins.pairs[0], second = margins.pairs[1];
+    return ((first | second | (first + exponent_units) | (second + exponent_units)) & signs) == 0;
 }
 
 /* The test by the definition, for a tile of `rows` by `columns` results. */

@@ -111,13 +111,18 @@ INLINE void spread_tile(sg_winograd_form form, const sg_winograd *w, const float
         else
             spread_vector(form, false, &patch, k, inputs - k, points, point_stride);
     }
+    if (inside && w->inputs % LANES == 0 &&
+        is_plainly_even(form, true, w, &patch, to, point_stride, spectrum)) {
+        *uneven = false;
+        return;
+    }
     int tile = sg_winograd_tile(form), stride = sg_winograd_stride(form);
     int64_t rows = sg_min(tile, w->y_height - place.down * tile),
             columns = sg_min(tile, w->y_width - place.across * tile);
     bool windows_hold_pixels = sg_max(patch.first_row, patch.first_column) < 3 &&
                                patch.end_row > (rows - 1) * stride &&
                                patch.end_column > (columns - 1) * stride;
-    *uneven = !(windows_hold_pixels && is_plainly_even(form, w, &patch, to, point_stride, spectrum)) &&
+    *uneven = !(windows_hold_pixels && is_plainly_even(form, false, w, &patch, to, point_stride, spectrum)) &&
               !is_even(w, patch, rows, columns);
 }
 
