@@ -27,7 +27,3 @@ sg_error *sg_host_finish(sg_stream *stream) {
     (void)stream;
     return NULL;
 }
-
-double sg_host_now_ms(void) {
-    return sg_now_ms();
-}

@@ -8,7 +8,5 @@ sg_error *sg_host_allocate(sg_device *device, size_t bytes, void **data);
 void sg_host_release(sg_device *device, void *data);
 sg_error *sg_host_copy(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
 sg_error *sg_host_finish(sg_stream *stream);
-/* The same as sg_now_ms. */
-double sg_host_now_ms(void);
 
 #endif

@@ -69,9 +69,9 @@ static void free_instance(sg_instance *instance) {
 
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
-    double start = sg_host_now_ms();
+    double start = sg_now_ms();
     SG_TRY(sg_interpret(((const reference_program *)instance)->ir, inputs, outputs));
-    if (step_ms) step_ms[0] = sg_host_now_ms() - start;
+    if (step_ms) step_ms[0] = sg_now_ms() - start;
     return NULL;
 }
 

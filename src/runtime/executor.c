@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-#include "codegen/host.h"
-
 typedef struct bound_part {
     sg_instance *instance;
     sg_executor *nested[SG_NESTED_COUNT];
@@ -263,13 +261,13 @@ static sg_error *fetch_inputs(sg_executor *e, const sg_part *part, bound_part *b
 static sg_error *run_host_step(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
     if (sg_is_string_constant(part->control)) return NULL;
     SG_TRY(sg_deadline_check(&e->queue->deadline));
-    double start = step_ms ? sg_host_now_ms() : 0;
+    double start = step_ms ? sg_now_ms() : 0;
     SG_TRY(fetch_inputs(e, part, bound));
     SG_TRY(sg_queue_wait(e->queue));
     void *result = part->output_count ? e->host_addresses[part->outputs[0]] : NULL;
     SG_TRY(sg_host_step_run(&e->queue->store, e->routine->ir, part->control, bound->inputs, result));
     if (on_gpu(e) && part->read_on_device) SG_TRY(send(e, part->outputs[0]));
-    if (step_ms) step_ms[part->first_step] += sg_host_now_ms() - start;
+    if (step_ms) step_ms[part->first_step] += sg_now_ms() - start;
     return NULL;
 }
 

@@ -160,7 +160,12 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
                       .deadline = options->deadline},
                      program,
                      options};
-    sg_policy policy = {&c, needs, add_task, .chain_length = chain_length, .buffer_alignment = SG_ALIGNMENT};
+    sg_policy policy = {&c,
+                        needs,
+                        add_task,
+                        .chain_length = chain_length,
+                        .buffer_alignment = SG_ALIGNMENT,
+                        .deadline = options->deadline};
     sg_error *error = sg_schedule_create(ir, &policy, &program->schedule);
     if (!error) error = fetch_constants(program, &c.planner);
     if (!error) error = write_report(program);
