@@ -29,7 +29,6 @@ library_deps = [
   onednn,
   cc.find_library('m'),
   cc.find_library('dl', required: false),
-  dependency('openmp'),
   dependency('threads'),
 ]
 package_link_flags = []
@@ -53,25 +52,28 @@ subdir('src/runtime')
 
 exports = meson.project_source_root() / 'packaging/exports.map'
 # The soname changes only if a program built against a release would break, which must not happen.
-# It stays loaded after dlclose, since OpenMP's idle workers would crash if their code went away with it.
+# It stays loaded after dlclose, since the pool's idle workers would crash if their code went away with it.
 libraries = both_libraries('symgraph', library_sources, include_directories: private_includes,
                            dependencies: library_deps, gnu_symbol_visibility: 'hidden', soversion: 0,
                            version: meson.project_version(), install: true, install_rpath: library_rpath,
+                           build_rpath: onednn_build_rpath,
                            link_args: ['-Wl,-z,nodelete', '-Wl,--version-script=' + exports], link_depends: exports)
-symgraph_static_dep = declare_dependency(link_with: libraries.get_static_lib(),
-                                         include_directories: public_includes, dependencies: library_deps)
+# This one puts no folder of the build into the run path of what links it.
+symgraph_portable_dep = declare_dependency(link_with: libraries.get_static_lib(),
+                                           include_directories: public_includes, dependencies: library_deps)
+symgraph_static_dep = declare_dependency(dependencies: [symgraph_portable_dep, onednn_in_place])
 symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include_directories: public_includes)
 
 meson.override_dependency('symgraph', get_option('default_library') == 'static' ? symgraph_static_dep : symgraph_dep)
 
 subdir('src/compat')
 subdir('src/json')
-program_deps = [symgraph_static_dep, json_dep]
+program_deps = [symgraph_portable_dep, json_dep]
 subdir('src/rows')
 subdir('src/serve')
 subdir('src/cli')
 symgraph_program = executable('symgraph', cli_sources, dependencies: program_deps, install: true,
-                              install_rpath: program_rpath)
+                              install_rpath: program_rpath, build_rpath: onednn_build_rpath)
 meson.override_find_program('symgraph', symgraph_program)
 if meson.can_run_host_binaries()
   custom_target('man page', command: [symgraph_program, '--man'], capture: true, output: 'symgraph.1', install: true,

@@ -6,7 +6,7 @@ import('pkgconfig').generate(
   name: 'symgraph',
   description: 'Runs exported MXNet and TensorFlow graphs on the CPU or a GPU',
   libraries: ['-L${libdir}', '-lsymgraph'],
-  libraries_private: onednn_link_flags + package_link_flags + ['-fopenmp', '-pthread', '-lm', '-ldl'])
+  libraries_private: onednn_link_flags + package_link_flags + ['-pthread', '-lm', '-ldl'])
 
 install_headers('../include/symgraph/compat/mxnet/c_predict_api.h', subdir: 'symgraph/compat/mxnet')
 import('pkgconfig').generate(

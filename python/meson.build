@@ -1,14 +1,17 @@
 # The package is self-contained: the module and the program link the static library, and oneDNN lies beside them.
 py = import('python').find_installation()
 package_dir = py.get_install_dir(pure: false) / 'symgraph'
+# A wheel takes the files as they were linked, and meson-python keeps the folders in their run path. So that is final
+# from the start.
+beside_itself = '-Wl,-rpath,$ORIGIN'
 
 py.extension_module('_native', files('native/arguments.c', 'native/model.c', 'native/module.c', 'native/session.c', 'native/tensor.c',
                                      'native/dlpack.c', 'native/signals.c'),
-                    include_directories: private_includes, dependencies: [symgraph_static_dep, py.dependency()],
-                    link_args: '-Wl,--exclude-libs,ALL', install: true, subdir: 'symgraph', install_rpath: '$ORIGIN',
+                    include_directories: private_includes, dependencies: [symgraph_portable_dep, py.dependency()],
+                    link_args: ['-Wl,--exclude-libs,ALL', beside_itself], install: true, subdir: 'symgraph',
                     install_tag: 'python-runtime')
 executable('symgraph-program', objects: symgraph_program.extract_all_objects(recursive: true),
-           dependencies: program_deps, install: true, install_dir: package_dir, install_rpath: '$ORIGIN',
+           dependencies: program_deps, install: true, install_dir: package_dir, link_args: beside_itself,
            install_tag: 'python-runtime')
 if carried_files.length() > 0
   install_data(carried_files, rename: carried_names, install_dir: package_dir, install_tag: 'python-runtime')

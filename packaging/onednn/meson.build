@@ -21,6 +21,9 @@ carried_names = []
 onednn_notices = []
 library_rpath = ''
 program_rpath = ''
+# How the library and programs find it before they are installed.
+onednn_build_rpath = ''
+onednn_in_place = declare_dependency()
 onednn_link_flags = ['-ldnnl']
 
 if onednn_root == ''
@@ -42,8 +45,9 @@ else
   own_cxx_library = onednn_root / 'lib/libstdc++.so.6'
   link_at_start = '-Wl,--push-state,--no-as-needed,@0@,--pop-state'
   onednn = declare_dependency(compile_args: ['-isystem', onednn_root / 'include'],
-                              link_args: fs.exists(own_cxx_library) ? link_at_start.format(own_cxx_library) : [],
-                              dependencies: cc.find_library('dnnl', dirs: onednn_root / 'lib'))
+                              link_args: fs.exists(own_cxx_library) ? link_at_start.format(own_cxx_library) : [])
+  onednn_build_rpath = onednn_root / 'lib'
+  onednn_in_place = cc.find_library('dnnl', dirs: onednn_build_rpath)
   if not cc.compiles(new_enough, dependencies: onednn, name: 'oneDNN is 3.1 or newer')
     error('the oneDNN in @0@ is older than 3.1'.format(onednn_root))
   endif

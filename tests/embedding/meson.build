@@ -8,9 +8,11 @@ cuda_runs += {'session_caps': [test_session_caps]}
 # A sanitizer holds on to freed memory.
 if get_option('b_sanitize') == 'none'
   test('soak', executable('test_soak', network_sources, 'test_soak.c', dependencies: test_dep), timeout: 600)
+  # Nor can Python load a library that was built with one.
+  test('openmp', python, args: ['-B', files('test_openmp.py')], depends: libraries.get_shared_lib(),
+       env: {'SYMGRAPH_LIBRARY': libraries.get_shared_lib().full_path()}, timeout: 600)
 endif
-test('fork', executable('test_fork', network_sources, 'test_fork.c', dependencies: test_dep),
-     env: {'OMP_WAIT_POLICY': 'passive'}, timeout: 600)
+test('fork', executable('test_fork', network_sources, 'test_fork.c', dependencies: test_dep), timeout: 600)
 if have_shim
   test('fork_cuda', on_cuda, depends: shim_libraries, suite: 'shim', timeout: 600,
        args: ['shim', executable('test_fork_cuda', '../runtime/models.c', 'test_fork_cuda.c', dependencies: test_dep)])
@@ -19,11 +21,11 @@ endif
 digits = meson.project_source_root() / 'examples/digits'
 test('unload', executable('unload', 'unload.c', include_directories: public_includes,
                           dependencies: cc.find_library('dl', required: false)),
-     args: [libraries.get_shared_lib(), digits], env: {'OMP_WAIT_POLICY': 'active'}, timeout: 600)
+     args: [libraries.get_shared_lib(), digits], timeout: 600)
 
 test('threads', executable('test_threads', network_sources, 'test_threads.c', dependencies: test_dep,
                            link_args: '-Wl,--wrap=sg_evaluate_constant'),
-     env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'threads', timeout: 600)
+     suite: 'threads', timeout: 600)
 test('threaded_example', python, suite: 'threads', timeout: 600,
      args: [files('run_example.py'), executable('threaded', '../../examples/threaded.c',
                                                 dependencies: [symgraph_dep, threaded_dep]), digits])

@@ -19,8 +19,8 @@ static_library('fuzz_drivers', 'libfuzzer.c', 'mutate_json.c', include_directori
                dependencies: library_deps)
 
 foreach name, target : fuzz_targets
-  common = {'include_directories': [private_includes, '..'], 'link_with': fuzz_support, 'dependencies': program_deps,
-            'c_args': target.get('c_args', [])}
+  common = {'include_directories': [private_includes, '..'], 'link_with': fuzz_support,
+            'dependencies': [program_deps, onednn_in_place], 'c_args': target.get('c_args', [])}
   link_args = target.get('link_args', [])
   if get_option('libfuzzer')
     executable('fuzz_' + name, target['sources'], 'libfuzzer.c', target.get('mutator', []),
