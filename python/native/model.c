@@ -149,6 +149,11 @@ static PyObject *unsupported(PyObject *self, PyObject *unused) {
     return text_list(self, sg_model_unsupported_count, sg_model_unsupported);
 }
 
+static PyObject *has_effects(PyObject *self, PyObject *unused) {
+    (void)unused;
+    return PyBool_FromLong(sg_model_has_effects(model_of(self)));
+}
+
 static PyObject *trim(PyObject *self, PyObject *unused) {
     (void)unused;
     WITHOUT_GIL(sg_model_trim(model_of(self)));
@@ -183,6 +188,7 @@ PyTypeObject model_type = {
             {"infer", infer, METH_O},
             {"notes", notes, METH_NOARGS},
             {"unsupported", unsupported, METH_NOARGS},
+            {"has_effects", has_effects, METH_NOARGS},
             {"trim", trim, METH_NOARGS},
             {"save", save, METH_VARARGS},
             {"session", session_create, METH_O},

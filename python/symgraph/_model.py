@@ -64,6 +64,7 @@ class Model:
         self.options = options
         self.notes = tuple(model.notes())
         self.unsupported = tuple(model.unsupported())
+        self.has_effects = model.has_effects()
         known = self.infer()
         self.inputs, self.parameters, self.outputs = known.inputs, known.parameters, known.outputs
 

@@ -235,6 +235,17 @@ class Loading(unittest.TestCase):
         backwards = symgraph.load(graph("elemwise_add", "ab")).infer({"y_output": [2]}, {"b": np.float16})
         self.assertEqual(backwards.inputs, (("a", "float16", (2,)), ("b", "float16", (2,))))
 
+    def test_a_model_that_writes_to_a_table_has_effects(self):
+        kind = {"type": "DT_INT64"}
+        nodes = [
+            {"name": "table", "op": "MutableHashTableV2", "attr": {"key_dtype": kind, "value_dtype": kind}},
+            {"name": "x", "op": "Placeholder", "attr": {"dtype": kind}},
+            {"name": "insert", "op": "LookupTableInsertV2", "input": ["table", "x", "x"]},
+            {"name": "size", "op": "LookupTableSizeV2", "input": ["table", "^insert"]},
+        ]
+        self.assertTrue(symgraph.load(json.dumps({"node": nodes}).encode(), outputs=["size"]).has_effects)
+        self.assertFalse(symgraph.load(MODEL).has_effects)
+
     def test_tensor_files(self):
         np.testing.assert_array_equal(symgraph.load_tensors(MODEL / "samples/mxnet.npz")[OUTPUT], SCORES)
         np.testing.assert_array_equal(symgraph.load_tensors(MODEL / "samples/all.npy")["0"], IMAGES)
