@@ -6,6 +6,19 @@
 
 #include "team.cuh"
 
+/* Sums of distances and of their squares, which merge through the call operator. */
+template <class T> struct sg_distances {
+    T sum, squares;
+
+    static SG_DEVICE sg_distances of(T distance) {
+        return {distance, distance * distance};
+    }
+
+    SG_DEVICE sg_distances operator()(sg_distances a, sg_distances b) const {
+        return {a.sum + b.sum, a.squares + b.squares};
+    }
+};
+
 /* A thread's share of its team's rows. If that is one batch of vectors, it is read once and stays in
  * registers. */
 template <class P, class X> struct sg_row_share {
@@ -52,9 +65,9 @@ template <class P, class X> struct sg_row_share {
         }
     }
 
-    /* Merges lift(element, position, which of the rows) over the team. */
+    /* Merges lift(element, position, which of the rows) over this thread's elements. */
     template <class State, class Lift, class Merge>
-    SG_DEVICE sg_values<State, rows> fold(State start, Lift lift, Merge merge) {
+    SG_DEVICE sg_values<State, rows> fold_own(State start, Lift lift, Merge merge) {
         sg_values<State, rows> states;
 #pragma unroll
         for (int r = 0; r < rows; r++) states.at[r] = start;
@@ -64,8 +77,54 @@ template <class P, class X> struct sg_row_share {
             for (int v = 0; v < P::vector; v++)
                 states.at[v % rows] = merge(states.at[v % rows], lift(values.at[v], at + v / rows, v % rows));
         });
+        return states;
+    }
+
+    /* Likewise over the team. */
+    template <class State, class Lift, class Merge>
+    SG_DEVICE sg_values<State, rows> fold(State start, Lift lift, Merge merge) {
+        sg_values<State, rows> states = fold_own(start, lift, merge);
         team::combine(states, merge);
         return states;
+    }
+
+    /* The team's sums of reals, in double. Most GPUs are slow at that, so a thread first tries its own part
+     * in float, and redoes it only if that left the range. */
+    SG_DEVICE sg_values<double, rows> sum() {
+        auto quick = fold_own((T)0, [](T value, I, int) { return value; }, sg_sum());
+        sg_values<double, rows> sums;
+        bool fits = true;
+#pragma unroll
+        for (int r = 0; r < rows; r++) {
+            sums.at[r] = quick.at[r];
+            fits &= fabs(quick.at[r]) < sg_infinity<T>();
+        }
+        if (!fits)
+            sums = fold_own(
+                0.0, [](T value, I, int) { return (double)value; }, sg_sum());
+        team::combine(sums, sg_sum());
+        return sums;
+    }
+
+    /* Likewise for the distances from each row's centre. */
+    SG_DEVICE sg_values<sg_distances<double>, rows> distances(const sg_values<T, rows> &centres) {
+        auto quick = fold_own(
+            sg_distances<T>(), [&](T value, I, int r) { return sg_distances<T>::of(value - centres.at[r]); },
+            sg_distances<T>());
+        sg_values<sg_distances<double>, rows> sums;
+        bool fits = true;
+#pragma unroll
+        for (int r = 0; r < rows; r++) {
+            sums.at[r] = {quick.at[r].sum, quick.at[r].squares};
+            fits &= quick.at[r].squares >= (T)0x1p-100 && quick.at[r].squares < sg_infinity<T>();
+        }
+        if (!fits)
+            sums = fold_own(
+                sg_distances<double>(),
+                [&](T value, I, int r) { return sg_distances<double>::of((double)value - centres.at[r]); },
+                sg_distances<double>());
+        team::combine(sums, sg_distances<double>());
+        return sums;
     }
 
     template <class Result, class Values>
@@ -98,8 +157,11 @@ template <class P, class T, class Total> struct sg_fold : P::merge {
     }
 
     template <class Share> static SG_DEVICE auto summarise(Share &share) {
-        return share.fold(
-            nothing(), [](T value, typename P::index, int) { return (Total)value; }, typename P::merge());
+        if constexpr (!sg_same<T, Total> && sg_same<typename P::merge, sg_sum>)
+            return share.sum();
+        else
+            return share.fold(
+                nothing(), [](T value, typename P::index, int) { return (Total)value; }, typename P::merge());
     }
 
     template <class Share, class Summaries, class Result>
@@ -248,31 +310,35 @@ template <class P, class T> struct sg_normalize {
 
     template <class Share> static SG_DEVICE auto summarise(Share &share) {
         double count = sg_at_most(P::length - share.split * Share::span, Share::span);
-        auto mean = share.fold(
-            0.0, [](T value, I, int) { return (double)value; }, sg_sum());
+        double each = 1 / count;
+        auto sums = share.sum();
+        sg_values<T, Share::rows> centres;
 #pragma unroll
-        for (int r = 0; r < Share::rows; r++) mean.at[r] /= count;
-        auto squares = share.fold(
-            0.0, [&](T value, I, int r) { return (value - mean.at[r]) * (value - mean.at[r]); }, sg_sum());
+        for (int r = 0; r < Share::rows; r++) centres.at[r] = (T)(sums.at[r] * each);
+        auto distances = share.distances(centres);
         sg_values<summary, Share::rows> summaries;
 #pragma unroll
-        for (int r = 0; r < Share::rows; r++) summaries.at[r] = {count, mean.at[r], squares.at[r]};
+        for (int r = 0; r < Share::rows; r++) {
+            double rest = distances.at[r].sum * each,
+                   squares = distances.at[r].squares - distances.at[r].sum * rest;
+            summaries.at[r] = {count, centres.at[r] + rest, squares < 0 ? 0 : squares};
+        }
         return summaries;
     }
 
-    /* The mean is subtracted in two parts. `unit` brings a row whose factor would not fit a float into range.
-     */
+    /* The mean is subtracted in two parts. `unit` scales a row whose variance would not fit a float. */
     template <class Share, class Summaries, class Result>
     static SG_DEVICE void finish(Share &share, const Summaries &summaries, const Result &result) {
         T unit[Share::rows], high[Share::rows], low[Share::rows], scale[Share::rows];
 #pragma unroll
         for (int r = 0; r < Share::rows; r++) {
-            double factor = 1 / sqrt(summaries.at[r].squares / P::length + P::epsilon());
-            unit[r] = factor < 0x1p-100 ? (T)0x1p-50 : factor > 0x1p100 ? (T)0x1p50 : 1;
-            double mean = summaries.at[r].mean * unit[r];
+            double variance = summaries.at[r].squares * (1.0 / P::length) + P::epsilon();
+            double gain = variance > 0x1p100 ? 0x1p-70 : variance < 0x1p-100 ? 0x1p100 : 1;
+            double mean = summaries.at[r].mean * gain;
+            unit[r] = (T)gain;
             high[r] = (T)mean;
             low[r] = (T)(mean - high[r]);
-            scale[r] = (T)(factor / unit[r]);
+            scale[r] = 1 / sqrt((T)(variance * gain * gain));
         }
         share.put_each(result,
                        [&](T value, int r) { return (value * unit[r] - high[r] - low[r]) * scale[r]; });
