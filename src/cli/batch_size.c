@@ -122,6 +122,7 @@ bool settle_batch_size(job *j) {
         note("the graph's batch size is fixed, so it runs 1 at a time");
     else
         return true;
+    j->batch_is_reduced = layout != IN_ROWS;
     j->batch = 1;
     return true;
 }

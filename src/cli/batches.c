@@ -197,9 +197,9 @@ static rows_finding try_size(batcher *b, int64_t size) {
     tensors_free(b->tried, b->fed_count);
     b->tried = make_samples(b);
     b->tried_size = size;
-    rows_finding found =
-        rows_check(&(rows_trial){b->fed_count, output_count, names, (const sg_tensor *const *)b->tried, &size,
-                                 1, j->batch_is_fixed, j->args->precision, run_trial, b});
+    rows_finding found = (j->batch_is_reduced ? rows_check_any_layout : rows_check)(
+        &(rows_trial){b->fed_count, output_count, names, (const sg_tensor *const *)b->tried, &size, 1,
+                      j->batch_is_fixed, j->args->precision, run_trial, b});
     sg_session_free(b->trial_session);
     b->trial_session = NULL;
     free(names);
@@ -207,7 +207,7 @@ static rows_finding try_size(batcher *b, int64_t size) {
 }
 
 static bool was_tried(const batcher *b) {
-    bool alike = b->count <= b->tried_size;
+    bool alike = b->tried && b->count <= b->tried_size;
     for (size_t i = 0; alike && i < b->fed_count; i++) alike = rows_alike(b->batch[i], b->tried[i]);
     return alike;
 }
@@ -224,6 +224,14 @@ static bool try_if_new(batcher *b) {
     b->run_alone = found.verdict == ROWS_MUST_RUN_ALONE;
     if (b->run_alone) note("the rows run one at a time: %s", found.reason);
     return true;
+}
+
+/* Rows that are to run alone, although batches were asked for, may be the steps of one sequence. */
+static bool check_not_one_piece(batcher *b) {
+    if (b->run_alone || sg_model_has_effects(b->job->model)) return true;
+    b->run_alone = true;
+    rows_finding found = try_size(b, 2);
+    return found.verdict != ROWS_MIX || refuse_to_cut(b->job, found.reason);
 }
 
 /* ---- All rows ---- */
@@ -244,7 +252,8 @@ static bool run_row(batcher *b, int64_t place) {
  * guilty one. */
 static bool run_batch(batcher *b) {
     enum { MOST_PADDING = 4 }; /* times the rows */
-    if (b->job->batch > 1 && !try_if_new(b)) return false;
+    if (b->job->batch_is_reduced ? !check_not_one_piece(b) : b->job->batch > 1 && !try_if_new(b))
+        return false;
     bool together =
         !b->run_alone && was_tried(b) && (b->job->batch_is_fixed || b->count * MOST_PADDING > b->tried_size);
     if (together && succeeds(run_rows(b, 0, b->count, b->tried_size)))

@@ -14,6 +14,7 @@ typedef struct job {
     /* The most rows of a run if the inputs are taken by rows, and otherwise 0. */
     int64_t batch;
     bool batch_is_fixed;
+    bool batch_is_reduced;  /* to one row, for the outputs' shapes */
     bool outputs_lack_rows; /* in batches of one, each output as a whole is a row */
     /* By input of the model. A feed is NULL if none was given, and a tensor until it is gathered. */
     source **feeds;

@@ -285,26 +285,95 @@ static void check_rows_vary(checker *c) {
                      c->trial->output_names[o]);
 }
 
-rows_finding rows_check(const rows_trial *trial) {
+/* ---- Outputs in any layout ---- */
+
+/* The runs of two samples a and b that are compared. */
+enum { A_ALONE, A_AND_A, B_AND_B, KEPT_RUNS };
+
+static bool run_pair(checker *c, int64_t first, int64_t second, int64_t size) {
+    c->picks[0] = first;
+    c->picks[1] = second;
+    return fill_batch(c, size) && ran(c, run(c));
+}
+
+/* Runs copies of the sample, and keeps the numeric outputs. */
+static bool keep_run(checker *c, int which, int64_t sample, int64_t size) {
+    if (!run_pair(c, sample, sample, size)) return false;
+    for (size_t o = 0; o < c->trial->output_count; o++) {
+        sg_tensor **kept = alone_at(c, which, o);
+        sg_tensor_free(*kept);
+        sg_error_free(sg_tensor_convert(c->outputs[o], sg_tensor_dtype(c->outputs[o]), kept));
+    }
+    return true;
+}
+
+static bool same_element(const sg_tensor *a, const sg_tensor *b, int64_t at, double most_error) {
+    double x = sg_tensor_get(a, at), y = sg_tensor_get(b, at);
+    return x == y || (isnan(x) && isnan(y)) || fabs(x - y) <= most_error;
+}
+
+/* Wherever it lies, an element that belongs to one row is what it is when that row fills the batch. */
+static bool has_mixed_element(const checker *c, size_t output) {
+    const sg_tensor *both = c->outputs[output], *single = *alone_at(c, A_ALONE, output);
+    const sg_tensor *a = *alone_at(c, A_AND_A, output), *b = *alone_at(c, B_AND_B, output);
+    int64_t count = sg_tensor_count(both);
+    if (!single || !a || !b || sg_tensor_count(single) >= count || sg_tensor_count(a) != count ||
+        sg_tensor_count(b) != count)
+        return false;
+    double most_error = tolerance_for(c, sg_tensor_dtype(both)) * sqrt(norm_of(both) / (double)count);
+    for (int64_t at = 0; at < count; at++)
+        if (!same_element(both, a, at, most_error) && !same_element(both, b, at, most_error)) return true;
+    return false;
+}
+
+static void check_pair(checker *c, int64_t a, int64_t b) {
+    if (!keep_run(c, A_ALONE, a, 1) || !keep_run(c, A_AND_A, a, 2) || !keep_run(c, B_AND_B, b, 2) ||
+        !run_pair(c, a, b, 2))
+        return;
+    for (size_t o = 0; o < c->trial->output_count; o++)
+        if (has_mixed_element(c, o))
+            conclude(c, ROWS_MIX, "in a batch of 2, values of the output '%s' depend on both rows",
+                     c->trial->output_names[o]);
+}
+
+/* ---- The whole ---- */
+
+static bool begin(checker *c, const rows_trial *trial, int64_t most_rows) {
     size_t outputs = trial->output_count;
-    checker c = {trial,
-                 .alone = tensors_make(ROWS_MOST_SAMPLES * outputs),
-                 .picks = calloc((size_t)trial->sizes[trial->size_count - 1], sizeof *c.picks),
-                 .inputs = tensors_make(trial->input_count),
-                 .outputs = calloc(outputs + 1, sizeof *c.outputs),
-                 .usual_norms = calloc(outputs + 1, sizeof *c.usual_norms),
-                 .varies = calloc(outputs + 1, sizeof *c.varies)};
-    if (allocated(&c, c.alone) && allocated(&c, c.picks) && allocated(&c, c.inputs) &&
-        allocated(&c, c.outputs) && allocated(&c, c.usual_norms) && allocated(&c, c.varies) &&
-        run_alone(&c)) {
+    *c = (checker){trial,
+                   .alone = tensors_make(ROWS_MOST_SAMPLES * outputs),
+                   .picks = calloc((size_t)most_rows, sizeof *c->picks),
+                   .inputs = tensors_make(trial->input_count),
+                   .outputs = calloc(outputs + 1, sizeof *c->outputs),
+                   .usual_norms = calloc(outputs + 1, sizeof *c->usual_norms),
+                   .varies = calloc(outputs + 1, sizeof *c->varies)};
+    return allocated(c, c->alone) && allocated(c, c->picks) && allocated(c, c->inputs) &&
+           allocated(c, c->outputs) && allocated(c, c->usual_norms) && allocated(c, c->varies);
+}
+
+static rows_finding finish(checker *c) {
+    tensors_free(c->alone, ROWS_MOST_SAMPLES * c->trial->output_count);
+    tensors_free(c->inputs, c->trial->input_count);
+    free(c->picks);
+    free(c->outputs);
+    free(c->usual_norms);
+    free(c->varies);
+    return c->finding;
+}
+
+rows_finding rows_check(const rows_trial *trial) {
+    checker c;
+    if (begin(&c, trial, trial->sizes[trial->size_count - 1]) && run_alone(&c)) {
         survey_samples(&c);
         if (check_every_size(&c) && check_wild_neighbours(&c)) check_rows_vary(&c);
     }
-    tensors_free(c.alone, ROWS_MOST_SAMPLES * outputs);
-    tensors_free(c.inputs, trial->input_count);
-    free(c.picks);
-    free(c.outputs);
-    free(c.usual_norms);
-    free(c.varies);
-    return c.finding;
+    return finish(&c);
+}
+
+rows_finding rows_check_any_layout(const rows_trial *trial) {
+    checker c;
+    if (begin(&c, trial, 2)) check_pair(&c, 0, sg_tensor_dims(trial->samples[0])[0] - 1);
+    conclude(&c, ROWS_MUST_RUN_ALONE,
+             "the outputs do not have one row of a known shape for each row of the inputs");
+    return finish(&c);
 }

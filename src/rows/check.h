@@ -34,5 +34,9 @@ typedef struct rows_finding {
 } rows_finding;
 
 rows_finding rows_check(const rows_trial *trial);
+/* For rows that will run alone, since the outputs lie in some other way: whether they mix, or only must run
+ * alone. It tries pairs, and uses no `sizes`. An output that does not grow with the rows, such as a total,
+ * does not count. */
+rows_finding rows_check_any_layout(const rows_trial *trial);
 
 #endif

@@ -232,6 +232,18 @@ class RowsAlone(BatchTest):
                 self.refuses(self.line(*nodes, values=values) + "3", "affect each other", "--batch 1")
         self.assert_rows(self.line(*centred), [[0] * 8] * 5, sizes=[1])
 
+    def test_nor_where_their_outputs_lie_in_another_way(self):
+        running = ("_np_cumsum", "running", [0], {"axis": 0})
+        self.refuses(self.line(running, ("SwapAxis", "swap", [1], {"dim1": 0, "dim2": 1})) + "2", "both rows")
+        self.write("model.json", symbol("x", running, ("sum", "total", [0], {}), heads=[1, 2]))
+        self.refuses("run model.json --input five.npy --batch 2", "'running_output'", "both rows")
+
+    def test_shapes_that_depend_on_the_data(self):
+        above = [("Reshape", "flat", [0], {"shape": (-1,)}), ("_greater_scalar", "big", [1], {"scalar": 13})]
+        line = self.line(*above, ("_contrib_boolean_mask", "kept", [1, 2], {}))
+        found = [each["data"] for each in self.json(line + "2")["outputs"]]
+        self.assertEqual(found, [[value for value in row if value > 13] for row in self.VALUES])
+
     def test_a_result_that_depends_on_its_place_runs_alone(self):
         place = ("_contrib_arange_like", "place", [0], {})
         line = self.line(place, ("elemwise_add", "sum", [0, 1], {}))

@@ -14,6 +14,7 @@ static bool follow_path(const uint8_t *data, size_t size) {
     char *path = strndup((const char *)data, size);
     reply answer = {0};
     bool found = route(&(server){.models = models, .model_count = 2}, "POST", path, &answer).model != NULL;
+    found |= route_is_probe("GET", path);
     free(answer.body.bytes);
     free(path);
     return found;
@@ -25,7 +26,9 @@ bool fuzz_target(const uint8_t *data, size_t size) {
     if (size == 0) return false;
     if (*data == '/') return follow_path(data, size);
     json_shape any = {SG_UNKNOWN};
-    port inputs[] = {{"a", dtypes[data[0] % 8], any, any}, {"b", SG_FLOAT32, any, {2, {SG_UNKNOWN, 2}}}};
+    port inputs[] = {{"a", dtypes[data[0] % 8],
+                      data[0] / 16 % 2 ? any : (json_shape){3, {SG_UNKNOWN, SG_UNKNOWN, 2}}, any},
+                     {"b", SG_FLOAT32, any, {2, {SG_UNKNOWN, 2}}}};
     port outputs[] = {{"y", SG_FLOAT32, any, any}, {"z", SG_STRING, any, any}};
     signature model = {{inputs, 1 + data[0] / 8 % 2}, {outputs, 2}};
 

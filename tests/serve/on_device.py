@@ -24,7 +24,7 @@ class Cuda(ServerTest):
         with mock.patch.dict(os.environ, SYMGRAPH_SHIM_FAULT=str(self.folder / "fault")):
             server = self.serve("net --output fc --shape 1x2 --device cuda --sessions 1")
         probes = ["/v2/health/live", "/v2/health/ready", "/v2/models/net/ready"]
-        self.assert_error(server.infer("net", tensor("data", [1, 3], [1, 2, 3])), 400, "'fc'")
+        self.assert_error(server.infer("net", tensor("data", [1, 3], [1, 2, 3])), 400, "shape")
         self.assertEqual([server.get(path).status for path in probes], [200] * 3)
         self.write("fault", "")
         self.assert_error(server.infer("net", tensor("data", [1, 2], [1, 2])), 500, "illegal")

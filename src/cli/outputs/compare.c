@@ -64,8 +64,8 @@ bool compare_outputs(const char *const *names, const sg_tensor *const *outputs, 
     size_t expected_count = sg_tensor_file_count(expected);
     bool by_position = expected_count == count,
          ok = expected_count > 0 || fail("the reference holds no arrays");
-    for (size_t e = 0; e < expected_count; e++)
-        by_position &= position_of(sg_tensor_file_name(expected, e), e, names, count) == count;
+    for (size_t e = 0; by_position && e < expected_count; e++)
+        by_position = position_of(sg_tensor_file_name(expected, e), e, names, count) == count;
     if (by_position && count > 1)
         note("no name in the reference is an output's, so they are matched in order");
 

@@ -25,7 +25,7 @@ static void write_strings(FILE *file, const sg_tensor *tensor, int64_t count) {
 static void add_stretch(spool *s, const spool_stretch *added) {
     size_t count = s->stretch_count;
     spool_stretch *last = count ? &s->stretches[count - 1] : NULL;
-    if (last && last->has_row_axis == added->has_row_axis && last->shape.rank == added->shape.rank &&
+    if (count && last->has_row_axis == added->has_row_axis && last->shape.rank == added->shape.rank &&
         memcmp(last->shape.dims, added->shape.dims, sizeof last->shape.dims) == 0) {
         last->rows += added->rows;
         return;
