@@ -43,25 +43,8 @@ static bool with_input(const reader *r, int operand, sg_post_op_kind kind, sg_po
 static bool match_unary(sg_fn fn, sg_post_op *op) {
     switch (fn) {
     case SG_FN_RELU: return eltwise(op, SG_POST_RELU, 0, 0);
-    case SG_FN_SIGMOID: return eltwise(op, SG_POST_SIGMOID, 0, 0);
     case SG_FN_TANH: return eltwise(op, SG_POST_TANH, 0, 0);
     case SG_FN_GELU: return eltwise(op, SG_POST_GELU, 0, 0);
-    case SG_FN_ABS: return eltwise(op, SG_POST_ABS, 0, 0);
-    case SG_FN_NEG: return eltwise(op, SG_POST_LINEAR, -1, 0);
-    default: return false;
-    }
-}
-
-static bool match_with_literal(sg_fn fn, double value, bool literal_first, sg_post_op *op) {
-    switch (fn) {
-    case SG_FN_ADD: return eltwise(op, SG_POST_LINEAR, 1, value);
-    case SG_FN_SUB:
-        return eltwise(op, SG_POST_LINEAR, literal_first ? -1 : 1, literal_first ? value : -value);
-    case SG_FN_MUL: return eltwise(op, SG_POST_LINEAR, value, 0);
-    case SG_FN_DIV:
-        return !literal_first && isnormal((float)(1 / value)) && eltwise(op, SG_POST_LINEAR, 1 / value, 0);
-    case SG_FN_MAX: return eltwise(op, SG_POST_CLIP, value, INFINITY);
-    case SG_FN_MIN: return eltwise(op, SG_POST_CLIP, -INFINITY, value);
     default: return false;
     }
 }
@@ -70,15 +53,12 @@ static bool match_binary(const reader *r, const sg_instruction *in, sg_post_op *
     int operand = other_operand(r, in);
     if (operand < 0) return false;
     const sg_instruction *other = &r->at[operand];
-    bool other_first = !is_current(r, in->arg[0]);
-    if (other->fn == SG_FN_LITERAL) return match_with_literal(in->fn, other->literal.real, other_first, op);
-    if (in->fn == SG_FN_MUL && other->fn == SG_FN_SIGMOID && is_current(r, other->arg[0]))
-        return eltwise(op, SG_POST_SWISH, 1, 0);
+    bool is_literal = other->fn == SG_FN_LITERAL;
     switch (in->fn) {
     case SG_FN_ADD: return with_input(r, operand, SG_POST_ADD, op);
     case SG_FN_MUL: return with_input(r, operand, SG_POST_MUL, op);
-    case SG_FN_SUB: return !other_first && with_input(r, operand, SG_POST_SUB, op);
-    case SG_FN_DIV: return !other_first && with_input(r, operand, SG_POST_DIV, op);
+    case SG_FN_MAX: return is_literal && eltwise(op, SG_POST_CLIP, other->literal.real, INFINITY);
+    case SG_FN_MIN: return is_literal && eltwise(op, SG_POST_CLIP, -INFINITY, other->literal.real);
     default: return false;
     }
 }

@@ -7,19 +7,13 @@
 enum { SG_MAX_POST_OPS = 8 };
 
 typedef enum sg_post_op_kind {
-    SG_POST_RELU,   /* with the slope alpha below zero */
-    SG_POST_CLIP,   /* from alpha to beta */
-    SG_POST_LINEAR, /* alpha x + beta */
-    SG_POST_ABS,
-    SG_POST_SIGMOID,
+    SG_POST_RELU, /* with the slope alpha below zero */
+    SG_POST_CLIP, /* from alpha to beta */
     SG_POST_TANH,
     SG_POST_GELU,
-    SG_POST_SWISH,
     /* From here on, they have an input. */
     SG_POST_ADD,
-    SG_POST_SUB,
     SG_POST_MUL,
-    SG_POST_DIV,
     SG_POST_PRELU,
 } sg_post_op_kind;
 
