@@ -1,6 +1,7 @@
 /* Position-sensitive pooling over regions whose bins move by learned offsets. */
 #include <inttypes.h>
 
+#include "ops/common/indexing.h"
 #include "ops/common/layers.h"
 #include "ops/mxnet/boxes.h"
 #include "ops/mxnet/sampling.h"
@@ -105,7 +106,7 @@ static sg_value sample_positions(sg_builder *b, const sg_call *call, int xy) {
 static sg_value bin_planes(sg_builder *b, const sg_call *call) {
     const moved_attrs *a = call->attrs;
     sg_value image = on_axis(b, sg_cast(b, sg_column(b, call->x[REGIONS], 0), SG_INT64), REGION);
-    image = sg_clamp(b, image, 0, (double)(sg_dim_of(b, call->x[DATA], 0) - 1));
+    sg_check_between(b, image, 0, sg_dim_of(b, call->x[DATA], 0) - 1, "a region's image");
     sg_value plane = sg_add(b, sg_mul(b, image, sg_int64(b, a->output_dim)),
                             on_axis(b, sg_iota(b, SG_INT64, a->output_dim), CHANNEL));
     for (int axis = BIN_ROW; axis <= BIN_COLUMN; axis++)
@@ -137,7 +138,6 @@ static void moved_lower(sg_builder *b, const sg_call *call) {
 const sg_op sg_mxnet_deformable_regions_ops[] = {
     {"_contrib_DeformablePSROIPooling", SG_ATTRS(moved_attrs, moved_schema),
      .slots = SG_SLOTS({"data"}, {"rois"}, {"trans"}), .signature = moved_signature, .infer = moved_infer,
-     .lower = moved_lower,
-     .differences = "An image index out of range is clipped, where MXNet reads out of bounds."},
+     .lower = moved_lower, .differences = "An image index out of range is an error; MXNet does not check."},
     {0},
 };

@@ -63,6 +63,16 @@ CASES = [
     ),
     moved(1, x(5, 2, 7, 7), output_dim=1, group_size=1, pooled_size=7, sample_per_part=4, trans_std=0.1),
     moved(2, x(5, 3, 2, 2), output_dim=2, group_size=1, pooled_size=2).fails("trans", "3"),
+    op(
+        "_contrib_DeformablePSROIPooling",
+        x(1, 1, 4, 5),
+        given(REGIONS[:2]),
+        spatial_scale=1,
+        output_dim=1,
+        group_size=1,
+        pooled_size=2,
+        no_trans=True,
+    ).fails("image"),
     # In floats, 13 / 22 * 22 is below 13.
     op(
         "_contrib_DeformablePSROIPooling",
