@@ -20,6 +20,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+import gpu_models
 import models
 from torch_workers import Worker, WorkerError, serve_limits, serve_network
 
@@ -70,6 +71,9 @@ def choose_rows(options: argparse.Namespace, folder: Path) -> list[Row]:
         symbol = models.write(name, folder)
         for batch, precision in SETTINGS:
             rows.append(Row(name, batch, precision, symbol, models.MODELS[name].input_shape(batch)))
+    for name, model in gpu_models.MODELS.items():
+        symbol = models.write(name, folder, model)
+        rows += [Row(name, batch, "f16", symbol, model.input_shape(batch)) for batch in (1, 32)]
     for name, file, dims in options.extra:
         shape = tuple(int(dim) for dim in dims.split("x"))
         rows += [Row(name, shape[0], precision, Path(file), shape) for precision in ("tf32", "f16")]
@@ -210,7 +214,7 @@ def main() -> int:
             prober = Worker(serve_limits)
             cleanup.callback(prober.stop)
             for row in rows:
-                if row.name in models.MODELS:
+                if row.name in models.MODELS | gpu_models.MODELS:
                     row.worker = Worker(serve_network, row.name, row.batch, row.precision)
                     cleanup.callback(row.worker.stop)
         prepare(options, rows)

@@ -270,13 +270,13 @@ MODELS = {
 }
 
 
-def build(name: str) -> tuple[Graph, int]:
+def build(name: str, model: Model | None = None) -> tuple[Graph, int]:
     g = Graph()
-    return g, MODELS[name].build(g, g.variable("data"))
+    return g, (model or MODELS[name]).build(g, g.variable("data"))
 
 
-def write(name: str, folder: Path) -> Path:
-    g, head = build(name)
+def write(name: str, folder: Path, model: Model | None = None) -> Path:
+    g, head = build(name, model)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{name}-symbol.json"
     path.write_text(g.to_json(head))

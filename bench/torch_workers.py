@@ -15,6 +15,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
+import gpu_models
 import models
 
 Task = Callable[..., None]
@@ -87,7 +88,7 @@ def time_ms(torch: Any, work: Callable[[], object], runs: int) -> float:
 
 def network_and_input(torch: Any, name: str, batch: int, precision: str) -> tuple[Any, Any]:
     placement = {"device": "cuda", "dtype": torch.float16 if precision == "f16" else torch.float32}
-    shape = models.MODELS[name].input_shape(batch)
+    shape = (models.MODELS | gpu_models.MODELS)[name].input_shape(batch)
     if name == "bert":
         import transformers
 
