@@ -104,7 +104,9 @@ typedef struct sg_policy {
     /* Optional: how many of these nodes, from the first, the backend runs as one step. Each is the first
      * input of the next and has no other reader, and all but the last have only constants as their other
      * inputs. The step's node is a copy of the last one that reads the first one's input. */
-    int (*chain_length)(void *context, const sg_node *const *nodes, int count);
+    int (*chain_length)(void *context, const sg_ir *ir, const sg_node *const *nodes, int count);
+    /* That copy also gets the earlier nodes' other inputs, in order, after its own. */
+    bool chains_keep_inputs;
     const sg_deadline *deadline; /* optional */
 } sg_policy;
 
@@ -114,6 +116,8 @@ void sg_schedule_free(sg_schedule *schedule);
 size_t sg_schedule_bytes(const sg_schedule *schedule);
 void sg_schedule_print(const sg_schedule *schedule, sg_text *text);
 
+/* The IR's nodes that a step's node stands for, in order. A map that the schedule made has none. */
+int sg_chained_nodes(const sg_ir *ir, const sg_node *node, const sg_node *nodes[SG_LONGEST_CHAIN]);
 /* The distinct bytes that a step reads and writes. */
 double sg_step_bytes(const sg_step *step);
 /* With those of the nodes chained to it. */

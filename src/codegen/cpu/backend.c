@@ -88,7 +88,8 @@ static void needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *
     sg_cpu_needs(&((compilation *)context)->planner, node, inputs, outputs);
 }
 
-static int chain_length(void *context, const sg_node *const *nodes, int count) {
+static int chain_length(void *context, const sg_ir *ir, const sg_node *const *nodes, int count) {
+    (void)ir;
     return sg_cpu_chain_length(&((compilation *)context)->planner, nodes, count);
 }
 

@@ -227,6 +227,14 @@ CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int which, CUd
     return base + (CUdeviceptr)view->offset * sg_dtype_size(view->dtype);
 }
 
+sg_cuda_range sg_cuda_weights_of(const sg_cuda_action *action, const sg_cuda_target *target) {
+    /* Several steps' weights share the cache with the activations. */
+    enum { WEIGHTS = 1, SHARE_OF_CACHE = 5 };
+    const sg_cuda_packing *packing = packing_of(action, WEIGHTS);
+    if (!packing || packing->bytes > (size_t)target->l2_bytes / SHARE_OF_CACHE) return (sg_cuda_range){0};
+    return (sg_cuda_range){sg_cuda_operand_address(action, WEIGHTS, 0), (uint32_t)packing->bytes / 16 * 16};
+}
+
 void sg_cuda_action_release(sg_cuda_action *action) {
     for (int i = 0; action->constants && i < action->step->input_count; i++)
         if (action->constants[i]) sg_weight_release(action->constants[i]);

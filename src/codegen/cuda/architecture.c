@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 
-/* No GPU since sm_70 lets a block have less. */
-enum { LEAST_SHARED_BYTES = 64 << 10 };
+/* Every GPU lets a block have this much. */
+enum { LEAST_SHARED_BYTES = 48 << 10 };
 
 /* Only the calibrated row was measured. The other rates follow from NVIDIA's data sheets. */
 /* clang-format off */

@@ -139,8 +139,9 @@ static sg_error *time_stream(sg_stream *stream, bool on) {
     return NULL;
 }
 
-static void allow_copy_threads(sg_stream *stream, int threads) {
-    if (stream) ((sg_cuda_stream *)stream)->staging.threads = threads;
+static void allow_copy_threads(sg_stream *stream, int threads, bool was_stated) {
+    sg_cuda_stream *own = (sg_cuda_stream *)stream;
+    if (own && (was_stated || own->device->target.experimental)) own->staging.threads = threads;
 }
 
 static double device_ms(const sg_stream *stream) {

@@ -38,6 +38,10 @@ static sg_error *recall_winner(const sg_cuda_chooser *chooser, const sg_cuda_ker
 sg_error *sg_cuda_library_action(const sg_cuda_chooser *chooser, const sg_step *step,
                                  const sg_cuda_library *library, int choice, sg_cuda_action *action) {
     *action = (sg_cuda_action){.step = step, .library = library};
+    if (sg_cuda_is_chain(&(sg_cuda_job){&chooser->target, chooser->ir, step})) {
+        *action = (sg_cuda_action){0};
+        return NULL;
+    }
     sg_error *error =
         library->prepare(&chooser->target, step, choice, &action->kernel, &action->library_call);
     if (error || !action->library_call) sg_cuda_action_release(action);
@@ -82,12 +86,24 @@ static bool take_best_guess(const sg_cuda_chooser *chooser, const sg_step *step,
     return false;
 }
 
+/* On a card where other kernels have run, an unproven one must first win at tuning, which checks it. */
+static const sg_cuda_candidate *pick(const sg_cuda_target *target, const sg_cuda_candidates *candidates,
+                                     const char *winner) {
+    const sg_cuda_candidate *end = candidates->at + candidates->count;
+    for (const sg_cuda_candidate *candidate = candidates->at; candidate < end; candidate++)
+        if (strcmp(candidate->name, winner) == 0) return candidate;
+    bool takes_unproven = target->experimental || !sg_cuda_architecture_of(target->arch)->calibrated;
+    for (const sg_cuda_candidate *candidate = candidates->at; candidate < end; candidate++)
+        if (takes_unproven || !candidate->unproven) return candidate;
+    return NULL;
+}
+
 sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
     sg_cuda_job job = {&chooser->target, chooser->ir, step};
     sg_cuda_candidates candidates;
     sg_cuda_list_candidates(&job, &candidates);
     action->step = step;
-    SG_TRY(sg_cuda_general_kernel(&chooser->target, step, &action->kernel));
+    SG_TRY(sg_cuda_baseline_kernel(&job, &candidates, &action->kernel));
     if (!sg_cuda_has_choice(step, &candidates)) return NULL;
 
     char winner[sizeof action->kernel.implementation] = "";
@@ -95,11 +111,8 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
     if (strcmp(winner, action->kernel.implementation) == 0) return NULL;
     bool in_library = *winner ? find_in_libraries(chooser, step, winner, action)
                               : libraries_go_first(chooser) && take_best_guess(chooser, step, action);
-    if (in_library || candidates.count == 0) return NULL;
-
-    int chosen = candidates.count - 1;
-    while (chosen > 0 && strcmp(candidates.at[chosen].name, winner) != 0) chosen--;
-    if (candidates.at[chosen].only_if_tuned && strcmp(candidates.at[chosen].name, winner) != 0) return NULL;
+    const sg_cuda_candidate *chosen = in_library ? NULL : pick(&chooser->target, &candidates, winner);
+    if (!chosen) return NULL;
     sg_cuda_kernel_release(&action->kernel);
-    return sg_cuda_generate(&job, &candidates.at[chosen], &action->kernel);
+    return sg_cuda_generate(&job, chosen, &action->kernel);
 }

@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool experiments_are_on(void) {
+    const char *wish = secure_getenv("SYMGRAPH_CUDA_EXPERIMENTAL");
+    return wish && strcmp(wish, "1") == 0;
+}
+
 static sg_error *describe(sg_cuda_device *device) {
     const sg_cuda_driver *cu = device->cu;
     int major = 0, minor = 0, kilohertz = 0;
@@ -22,6 +27,7 @@ static sg_error *describe(sg_cuda_device *device) {
         SG_TRY(sg_cuda_check(cu->device_attribute(facts[i].value, facts[i].attribute, device->handle),
                              "describe the GPU"));
     device->target.arch = major * 10 + minor;
+    device->target.experimental = experiments_are_on();
     device->target.megahertz = (int)sg_max(kilohertz / 1000, 1);
     return sg_cuda_check(cu->device_name(device->name, sizeof device->name, device->handle), "name the GPU");
 }
@@ -85,6 +91,7 @@ sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device) {
     *device = calloc(1, sizeof **device);
     if (!*device) return sg_out_of_memory();
     (*device)->target = sg_cuda_usual_card((int)strtol(number, NULL, 10));
+    (*device)->target.experimental = experiments_are_on();
     return NULL;
 }
 

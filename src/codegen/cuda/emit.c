@@ -36,7 +36,7 @@ void sg_cuda_emit_literal(sg_text *source, sg_dtype dtype, sg_number value) {
     }
 }
 
-static void emit_function(sg_text *source, const sg_expr *expr, int number) {
+static void emit_function(sg_text *source, const sg_expr *expr, int number, const char *const *forms) {
     const sg_instruction *instruction = &expr->at[number];
     const sg_fn_info *info = sg_fn_describe(instruction->fn);
     sg_dtype operands = expr->at[instruction->arg[info->operand_count - 1]].dtype;
@@ -47,10 +47,12 @@ static void emit_function(sg_text *source, const sg_expr *expr, int number) {
     const char *form = !sg_dtype_is_float(operands)   ? info->integer_form
                        : instruction->fn == SG_FN_MUL ? "sg_unfused_product(a, b)"
                                                       : info->float_form;
+    if (forms && forms[instruction->fn] && sg_dtype_is_float(operands) && operands != SG_FLOAT64)
+        form = forms[instruction->fn];
     sg_text_add(source, "v%d = (%s)(%s); }\n", number, sg_cuda_compute_type(instruction->dtype), form);
 }
 
-static void emit_instruction(sg_text *source, const sg_expr *expr, int number) {
+static void emit_instruction(sg_text *source, const sg_expr *expr, int number, const char *const *forms) {
     const sg_instruction *instruction = &expr->at[number];
     sg_text_add(source, "    %s v%d", sg_cuda_compute_type(instruction->dtype), number);
     switch (instruction->fn) {
@@ -64,11 +66,16 @@ static void emit_instruction(sg_text *source, const sg_expr *expr, int number) {
         sg_cuda_emit_literal(source, instruction->dtype, instruction->literal);
         sg_text_add(source, ";\n");
         break;
-    default: emit_function(source, expr, number);
+    default: emit_function(source, expr, number, forms);
     }
 }
 
 void sg_cuda_emit_expr(sg_text *source, const char *name, const sg_expr *expr, int operand_count) {
+    sg_cuda_emit_expr_with(source, name, expr, operand_count, NULL);
+}
+
+void sg_cuda_emit_expr_with(sg_text *source, const char *name, const sg_expr *expr, int operand_count,
+                            const char *const *forms) {
     /* The expression does not know the types of the operands that it ignores. */
     for (int i = 0; i < operand_count; i++)
         sg_text_add(source, "%sclass X%d%s", i ? ", " : "template <", i, i + 1 < operand_count ? "" : ">\n");
@@ -76,7 +83,7 @@ void sg_cuda_emit_expr(sg_text *source, const char *name, const sg_expr *expr, i
                 expr->count ? sg_cuda_compute_type(expr->at[expr->count - 1].dtype) : "X0", name);
     for (int i = 0; i < operand_count; i++) sg_text_add(source, "%sX%d x%d", i ? ", " : "", i, i);
     sg_text_add(source, ") {\n");
-    for (int i = 0; i < expr->count; i++) emit_instruction(source, expr, i);
+    for (int i = 0; i < expr->count; i++) emit_instruction(source, expr, i, forms);
     sg_text_add(source, "    return %c%d;\n}\n", expr->count ? 'v' : 'x', expr->count ? expr->count - 1 : 0);
 }
 
@@ -92,8 +99,9 @@ void sg_cuda_emit_signature(sg_text *source, const sg_step *step, int threads, i
     }
     for (int i = 0; i < step->output_count; i++)
         sg_text_add(source, "%s *out%d, ", sg_cuda_storage_type(step->outputs[i].dtype), i);
-    sg_text_add(source, "void *scratch, uint32_t *status, uint32_t step_number");
+    sg_text_add(source, "void *scratch, uint32_t *status, uint32_t step_number,\n"
+                        "    const char *upcoming, uint32_t upcoming_bytes");
     for (int i = 0; i < tensor_map_count; i++)
         sg_text_add(source, ", const __grid_constant__ sg_tensor_map map%d", i);
-    sg_text_add(source, ") {\n");
+    sg_text_add(source, ") {\n    sg_prefetch_weights(upcoming, upcoming_bytes);\n");
 }

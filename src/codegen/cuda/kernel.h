@@ -3,8 +3,8 @@
  *
  * Shapes and strides are compiled in. Pointers are parameters, so steps that differ only in their buffers
  * share a cubin. Every launch of a step takes the same ones, in this order: each input, each output (all at
- * the view's first element), the scratch buffer, the status word, the step's number, and then its tensor
- * maps.
+ * the view's first element), the scratch buffer, the status word, the step's number, the address and size of
+ * a later step's weights, and then its tensor maps.
  *
  * A kernel may start while the one before it still runs. Every thread therefore calls sg_await_inputs()
  * before it touches any memory but constants, and before it returns. */
@@ -37,7 +37,7 @@ typedef struct sg_cuda_tensor_map {
     int lower_corner[3], upper_corner[3];
 } sg_cuda_tensor_map;
 
-enum { SG_CUDA_MAX_TENSOR_MAPS = 4 };
+enum { SG_CUDA_MAX_TENSOR_MAPS = 1, SG_CUDA_MOST_PACKED = 12 };
 
 typedef struct sg_cuda_launch {
     sg_text source; /* defines the kernel `sg_kernel`; the compiler supplies the headers in device/ */
@@ -51,8 +51,8 @@ typedef struct sg_cuda_kernel {
     char implementation[64];
     sg_cuda_launch *launches; /* run one after the other */
     size_t launch_count, launch_capacity;
-    size_t scratch_bytes;       /* not initialised */
-    sg_cuda_packing packing[4]; /* of the first inputs */
+    size_t scratch_bytes;                         /* not initialised */
+    sg_cuda_packing packing[SG_CUDA_MOST_PACKED]; /* of the first inputs */
     int tensor_map_count;
     sg_cuda_tensor_map tensor_maps[SG_CUDA_MAX_TENSOR_MAPS];
 } sg_cuda_kernel;

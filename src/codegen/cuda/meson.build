@@ -3,6 +3,8 @@ if have_cuda
 
   device_headers = files(
     'device/fast_attention.cuh',
+    'device/fast_chain.cuh',
+    'device/fast_cluster_sum.cuh',
     'device/fast_depthwise.cuh',
     'device/fast_factor.cuh',
     'device/fast_hopper_ptx.cuh',
@@ -69,6 +71,9 @@ if have_cuda
     'tune.c',
     'fast/attention.c',
     'fast/candidates.c',
+    'fast/chain.c',
+    'fast/chain_match.c',
+    'fast/chain_plan.c',
     'fast/depthwise.c',
     'fast/factor.c',
     'fast/gemm.c',

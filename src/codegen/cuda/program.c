@@ -7,6 +7,7 @@
 #include "codegen/cuda/headers.h"
 #include "codegen/cuda/stored.h"
 #include "codegen/dump.h"
+#include "ir/passes/passes.h"
 
 static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *step, size_t *bytes) {
     (void)ir;
@@ -20,6 +21,8 @@ static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *st
 static sg_error *make_schedule(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     sg_policy policy = sg_cuda_policy(&chooser->target);
     policy.deadline = chooser->options->deadline;
+    if (chooser->target.experimental && !(chooser->options->skipped_passes & SG_PASS_CHAIN_LAYERS))
+        sg_cuda_allow_chains(&policy, chooser->ir);
     if (chooser->options->tune) {
         /* The winners decide the scratch sizes, so they are found on a schedule without any. */
         sg_schedule *trial;
@@ -70,9 +73,9 @@ static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {
             (sg_step_report){step->node->source,
                              sg_prim_name(step->node->prim),
                              program->actions[i].kernel.implementation,
-                             step->node->prim == SG_PRIM_MAP ? 0 : sg_node_flops(chooser->ir, step->node),
+                             step->node->prim == SG_PRIM_MAP ? 0 : sg_step_flops(chooser->ir, step),
                              sg_step_bytes(step),
-                             step->node->sources};
+                             sg_step_sources(&program->schedule->arena, chooser->ir, step)};
     }
     SG_TRY(dump_sources(program, chooser->options->dump));
     SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, chooser->options,

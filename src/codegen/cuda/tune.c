@@ -111,7 +111,7 @@ static sg_error *hold(contest *c) {
     if (!sg_cuda_has_choice(c->step, &candidates)) return NULL;
     sg_cuda_action *general = &c->entrants[c->count++];
     general->step = c->step;
-    SG_TRY(sg_cuda_general_kernel(job.target, c->step, &general->kernel));
+    SG_TRY(sg_cuda_baseline_kernel(&job, &candidates, &general->kernel));
     sg_hash key = sg_cuda_winner_key(c->chooser, &general->kernel);
     size_t length;
     void *stored = sg_cuda_cache_load(key, &length);

@@ -1,5 +1,7 @@
 /* Nodes that a backend runs as one step. The later phases see a copy of the IR's nodes, in which the last
  * node of a chain reads the first one's input and the others are gone. */
+#include <string.h>
+
 #include "codegen/schedule/draft.h"
 
 enum { UNREAD = 0, SHARED = -1 };
@@ -51,9 +53,13 @@ static sg_error *join(sg_schedule_draft *draft, const sg_node *const *chain, int
     const sg_ir *ir = draft->schedule->ir;
     if (draft->ir == ir) SG_TRY(copy_nodes(draft));
     sg_node *nodes = draft->ir->nodes, *last = &nodes[chain[length - 1] - ir->nodes];
-    sg_value *inputs =
-        sg_arena_copy(&draft->schedule->arena, last->inputs, (size_t)last->input_count, sizeof *inputs);
+    int kept = draft->policy->chains_keep_inputs ? length - 1 : 0, count = last->input_count;
+    for (int i = 0; i < kept; i++) count += chain[i]->input_count - 1;
+    sg_value *inputs = SG_NEW(&draft->schedule->arena, sg_value, count);
     if (!inputs) return sg_out_of_memory();
+    memcpy(inputs, last->inputs, (size_t)last->input_count * sizeof *inputs);
+    for (int i = 0; i < kept; i++)
+        for (int j = 1; j < chain[i]->input_count; j++) inputs[last->input_count++] = chain[i]->inputs[j];
     inputs[0] = chain[0]->inputs[0];
     last->inputs = inputs;
     /* An input that nothing reads gets neither a step nor a buffer. */
@@ -74,26 +80,28 @@ sg_error *sg_join_chains(sg_schedule_draft *draft) {
         if (draft->ir->nodes[n].inputs != ir->nodes[n].inputs) continue; /* part of a chain already */
         const sg_node *chain[SG_LONGEST_CHAIN];
         int length = longest_chain(ir, readers, &ir->nodes[n], chain);
-        if (length > 1) length = policy->chain_length(policy->context, chain, length);
+        if (length > 1) length = policy->chain_length(policy->context, ir, chain, length);
         if (length > 1) SG_TRY(join(draft, chain, length));
     }
     return NULL;
 }
 
-/* The IR's nodes that the step runs, the last one first. A map that the schedule made has none. */
-static int nodes_of(const sg_ir *ir, const sg_step *step, const sg_node *nodes[SG_LONGEST_CHAIN]) {
-    if (step->node->first_output == SG_NO_VALUE || step->node->output_count == 0) return 0;
-    int count = 0;
-    const sg_node *node = nodes[count++] = sg_ir_producer(ir, step->node->first_output);
-    while (node->input_count > 0 && node->inputs[0] != step->node->inputs[0] && count < SG_LONGEST_CHAIN)
-        node = nodes[count++] = sg_ir_producer(ir, node->inputs[0]);
+int sg_chained_nodes(const sg_ir *ir, const sg_node *node, const sg_node *nodes[SG_LONGEST_CHAIN]) {
+    if (node->first_output == SG_NO_VALUE || node->output_count == 0) return 0;
+    int count = 1;
+    nodes[0] = sg_ir_producer(ir, node->first_output);
+    while (nodes[0]->input_count > 0 && nodes[0]->inputs[0] != node->inputs[0] && count < SG_LONGEST_CHAIN) {
+        for (int i = count++; i > 0; i--) nodes[i] = nodes[i - 1];
+        nodes[0] = sg_ir_producer(ir, nodes[1]->inputs[0]);
+    }
     return count;
 }
 
 double sg_step_flops(const sg_ir *ir, const sg_step *step) {
     const sg_node *nodes[SG_LONGEST_CHAIN];
     double flops = 0;
-    for (int i = nodes_of(ir, step, nodes); i-- > 0;) flops += sg_node_flops(ir, nodes[i]);
+    for (int i = 0, count = sg_chained_nodes(ir, step->node, nodes); i < count; i++)
+        flops += sg_node_flops(ir, nodes[i]);
     return flops;
 }
 
@@ -103,11 +111,11 @@ static const char *sources_of(const sg_node *node) {
 
 const char *sg_step_sources(sg_arena *arena, const sg_ir *ir, const sg_step *step) {
     const sg_node *nodes[SG_LONGEST_CHAIN];
-    int count = nodes_of(ir, step, nodes);
+    int count = sg_chained_nodes(ir, step->node, nodes);
     if (count < 2) return sources_of(step->node);
     sg_text text = {0};
-    while (count-- > 0)
-        sg_text_add(&text, "%s%s", sources_of(nodes[count]), count ? SG_SOURCE_SEPARATOR : "");
+    for (int i = 0; i < count; i++)
+        sg_text_add(&text, "%s%s", i ? SG_SOURCE_SEPARATOR : "", sources_of(nodes[i]));
     const char *sources = text.failed ? NULL : sg_arena_string(arena, sg_text_chars(&text));
     sg_text_release(&text);
     return sources;

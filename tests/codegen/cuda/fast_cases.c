@@ -63,6 +63,50 @@ static sg_value residual_block(sg_builder *b, const fast_case *c) {
     return sg_unary(b, SG_FN_RELU, sg_add(b, z, y));
 }
 
+static sg_value bias_and_clip(sg_builder *b, sg_value y) {
+    y = sg_add(b, y, sg_along_axis(b, weight(b, SG_SHAPE(sg_dim_of(b, y, 1)), 1), y, 1));
+    return sg_with_scalar(b, SG_FN_MIN, sg_unary(b, SG_FN_RELU, y), 2);
+}
+
+static sg_value layer(sg_builder *b, sg_value x, const fast_case *c) {
+    sg_conv_attrs attrs = window_of(c);
+    return sg_conv(b, x, filters(b, c), &attrs);
+}
+
+/* A layer over x with such a window on each axis. */
+static fast_case layer_over(sg_builder *b, sg_value x, int64_t outputs, int size, int groups) {
+    fast_case c = {.data = sg_shape_of(b, x), .pad = size / 2, .groups = groups};
+    c.weight = c.data;
+    c.weight.dim[0] = outputs;
+    c.weight.dim[1] /= groups;
+    for (int axis = 2; axis < c.weight.rank; axis++) c.weight.dim[axis] = size;
+    return c;
+}
+
+/* The case's own convolution, if it has weights; a depthwise one; and perhaps a pointwise one. */
+static sg_value separable(sg_builder *b, const fast_case *c) {
+    sg_value x = input(b, c->data);
+    if (c->weight.rank) x = bias_and_clip(b, layer(b, x, c));
+    fast_case next = layer_over(b, x, sg_dim_of(b, x, 1), c->chain.size, (int)sg_dim_of(b, x, 1));
+    next.stride = c->chain.stride;
+    next.dilation = c->dilation;
+    x = layer(b, x, &next);
+    if (c->chain.outputs) {
+        x = bias_and_clip(b, x);
+        next = layer_over(b, x, c->chain.outputs, 1, 1);
+        x = layer(b, x, &next);
+    }
+    return bias_residual_relu(b, x, 1);
+}
+
+/* Without an activation, so that a padding of zeros would show. */
+static sg_value pooled(sg_builder *b, const fast_case *c) {
+    sg_value x = layer(b, input(b, c->data), c);
+    fast_case next = layer_over(b, x, 1, c->chain.size, 1);
+    next.stride = c->chain.stride;
+    return sg_pool(b, x, &(sg_pool_attrs){window_of(&next).window, SG_POOL_MAX});
+}
+
 static sg_value deconv(sg_builder *b, const fast_case *c) {
     sg_conv_attrs attrs = window_of(c);
     return bias_residual_relu(b, sg_deconv(b, input(b, c->data), filters(b, c), &attrs), 1);
@@ -169,6 +213,18 @@ const fast_case fast_cases[] = {
     {"one query", attention, "split", {5, {1, 1, 4, 1, 32}}, {5, {1, 1, 1, 300, 32}}, .precision = F16},
     {"long cache", attention, "split", {5, {2, 4, 8, 1, 128}}, {5, {2, 4, 1, 5000, 128}}, .precision = BF16, .large = true},
     {"widest head in TF32", attention, "attention", {4, {2, 3, 150, 256}}, {4, {2, 3, 333, 256}}, .precision = TF32, .large = true},
+    {"kept weights", dense, "kept", {2, {900, 136}}, {2, {40, 136}}, .precision = F16, .only_sm90 = true, .multiprocessors = 3},
+    {"paired blocks", conv, "paired", {4, {4, 72, 10, 11}}, {4, {40, 72, 3, 3}}, .precision = F16, .pad = 1, .only_sm90 = true, .multiprocessors = 2},
+    {"inverted residual", separable, "chain", {4, {2, 24, 9, 7}}, {4, {72, 24, 1, 1}}, .precision = F16, .only_sm90 = true, .chain = {3, 1, 20}},
+    {"strided block", separable, "chain", {4, {1, 19, 10, 11}}, {4, {96, 19, 1, 1}}, .precision = TF32, .only_sm90 = true, .chain = {3, 2, 35}},
+    {"separable", separable, "chain", {4, {2, 40, 8, 6}}, .precision = F16, .dilation = 2, .only_sm90 = true, .chain = {3, 1, 16}},
+    {"expanded", separable, "chain", {4, {1, 16, 7, 9}}, {4, {52, 16, 1, 1}}, .precision = BF16, .only_sm90 = true, .chain = {5, 2}},
+    {"stem block", separable, "chain", {4, {1, 3, 15, 17}}, {4, {32, 3, 3, 3}}, .precision = F16, .stride = 2, .pad = 1, .only_sm90 = true, .chain = {3, 1, 16}},
+    {"chain of one axis", separable, "chain", {3, {2, 12, 40}}, {3, {32, 12, 3}}, .precision = F16, .pad = 1, .only_sm90 = true, .chain = {5, 1, 8}},
+    {"pooled stem", pooled, "chain", {4, {1, 3, 22, 19}}, {4, {32, 3, 7, 7}}, .precision = F16, .stride = 2, .pad = 3, .only_sm90 = true, .chain = {3, 2}},
+    {"pooled in TF32", pooled, "chain", {4, {2, 3, 9, 12}}, {4, {20, 3, 3, 3}}, .precision = TF32, .only_sm90 = true, .chain = {3, 1}},
+    {"many blocks", separable, "chain", {4, {20, 24, 50, 57}}, {4, {144, 24, 1, 1}}, .precision = F16, .only_sm90 = true, .chain = {3, 1, 24}, .large = true},
+    {"wide block", separable, "chain", {4, {1, 160, 7, 7}}, {4, {960, 160, 1, 1}}, .precision = F16, .only_sm90 = true, .chain = {3, 1, 320}, .large = true},
     {"lstm", recurrent, "rnn", {3, {4, 11, 4 * 21}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_LSTM, true, true, false, -0.7, 0.8}},
     {"gru", recurrent, "rnn", {3, {3, 3, 3 * 40}}, .precision = TF32, .only_sm90 = true, .rnn = {SG_RNN_GRU}},
     {"wide lstm", recurrent, "rnn", {3, {9, 32, 4 * 512}}, .precision = F16, .only_sm90 = true, .rnn = {SG_RNN_LSTM}, .large = true},

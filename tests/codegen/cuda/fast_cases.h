@@ -14,7 +14,12 @@ typedef struct fast_case {
     bool only_sm90; /* and `family` is for that */
     /* Only for a GPU, and too slow for the interpreter: the CPU backend is its oracle. */
     bool large;
+    int multiprocessors; /* to plan for, if the case is too small for a whole GPU */
     sg_rnn_attrs rnn;
+    /* Of a chain: its filter's size and stride, and its projection's channels or 0. */
+    struct {
+        int size, stride, outputs;
+    } chain;
 } fast_case;
 
 extern const fast_case fast_cases[];

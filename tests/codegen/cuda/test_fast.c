@@ -32,6 +32,8 @@ static void open_bench(const fast_case *c, bench *b) {
     *b = (bench){.c = c, .options = {.precision = c->precision, .threads = THREADS}};
     ASSERT_OK(build_fast_case(c, &b->ir));
     ASSERT_OK(cuda->open(0, &b->device));
+    ((sg_cuda_device *)b->device)->target.experimental = true;
+    if (c->multiprocessors) ((sg_cuda_device *)b->device)->target.multiprocessors = c->multiprocessors;
     ASSERT_OK(cuda->create_stream(b->device, &b->stream));
     ASSERT_OK(sg_weights_create(&sg_reference_backend, &b->options.weights));
     tensors inputs = {b->ir->input_count};
@@ -96,7 +98,10 @@ static void run_and_compare(const bench *b, sg_instance *instance, void *output,
 /* Stores `name` as the step's winner and runs the case; on a GPU once more, into another buffer. */
 static void try_winner(const bench *b, const sg_schedule *schedule, int32_t step, const char *name) {
     sg_cuda_kernel general = {0};
-    ASSERT_OK(sg_cuda_general_kernel(&b->chooser.target, &schedule->steps[step], &general));
+    sg_cuda_job job = {&b->chooser.target, b->ir, &schedule->steps[step]};
+    sg_cuda_candidates candidates;
+    sg_cuda_list_candidates(&job, &candidates);
+    ASSERT_OK(sg_cuda_baseline_kernel(&job, &candidates, &general));
     sg_cuda_cache_store(sg_cuda_winner_key(&b->chooser, &general), name, strlen(name));
     sg_cuda_kernel_release(&general);
     sg_program *program;
@@ -125,14 +130,19 @@ static void compile_in_parallel(const sg_cuda_job *job, const sg_cuda_candidates
 }
 
 /* The shim is slow, so each case takes a different few, and on sm_90 only those that sm_80 lacks. */
-static void thin_out(sg_cuda_candidates *candidates, int arch, int turn) {
+static void thin_out(sg_cuda_candidates *candidates, int arch, int turn, const char *family) {
     int usable = 0, kept = 0;
     for (int i = 0; i < candidates->count; i++)
         if (arch < 90 || strstr(candidates->at[i].name, "wgmma") ||
-            strstr(candidates->at[i].name, "clusters"))
+            strstr(candidates->at[i].name, "clusters") || strstr(candidates->at[i].name, "chain"))
             candidates->at[usable++] = candidates->at[i];
-    for (int i = 0; i < usable; i++)
-        if ((i + turn) % sg_ceil_div(usable, ON_THE_SHIM) == 0) candidates->at[kept++] = candidates->at[i];
+    bool has_family = false;
+    for (int i = 0; i < usable; i++) {
+        bool in_family = strstr(candidates->at[i].name, family) != NULL;
+        if ((i + turn) % sg_ceil_div(usable, ON_THE_SHIM) != 0 && (has_family || !in_family)) continue;
+        has_family |= in_family;
+        candidates->at[kept++] = candidates->at[i];
+    }
     candidates->count = kept;
 }
 
@@ -164,7 +174,7 @@ START_TEST(every_candidate_agrees_with_the_interpreter) {
         sg_cuda_list_candidates(&job, &candidates);
         for (int i = 0; i < candidates.count; i++)
             family_offered |= strstr(candidates.at[i].name, b.c->family) != NULL;
-        if (!on_a_gpu()) thin_out(&candidates, b.chooser.target.arch, _i);
+        if (!on_a_gpu()) thin_out(&candidates, b.chooser.target.arch, _i, b.c->family);
         compile_in_parallel(&job, &candidates);
         for (int i = 0; i < candidates.count; i++) try_winner(&b, schedule, step, candidates.at[i].name);
     }
@@ -178,7 +188,7 @@ END_TEST
 /* A layer with several results and absent inputs. */
 START_TEST(a_recurrent_layer_is_tuned) {
     const fast_case *c = fast_cases;
-    while (!c->only_sm90) c++;
+    while (strcmp(c->name, "lstm") != 0) c++;
     char log_path[] = "/tmp/symgraph-tuning-XXXXXX", log[1024] = "";
     int log_file = mkstemp(log_path);
     ck_assert_int_ge(log_file, 0);
@@ -187,6 +197,7 @@ START_TEST(a_recurrent_layer_is_tuned) {
     open_bench(c, &b);
     snprintf(b.chooser.device->name, sizeof b.chooser.device->name, "%s",
              log_path); /* no winner has it yet */
+    b.chooser.device->target.experimental = false;
     sg_program *program;
     sg_instance *instance;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
@@ -262,6 +273,7 @@ END_TEST
 static int try_library(const sg_cuda_library *library, const fast_case *c) {
     bench b;
     open_bench(c, &b);
+    b.chooser.device->target.experimental = false; /* no library takes a chain */
     sg_program *first;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
     const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;
@@ -269,14 +281,14 @@ static int try_library(const sg_cuda_library *library, const fast_case *c) {
     for (int32_t step = 0; step < schedule->step_count; step++)
         for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES; choice++, tried++) {
             sg_cuda_action action;
-            sg_cuda_enter(b.chooser.device);
+            sg_cuda_scope scope = sg_cuda_enter(b.chooser.device);
             ASSERT_OK(sg_error_context(
                 sg_cuda_library_action(&b.chooser, &schedule->steps[step], library, choice, &action), "%s",
                 c->name));
             bool offered = action.library_call != NULL;
             if (offered) try_winner(&b, schedule, step, action.kernel.implementation);
             sg_cuda_action_release(&action);
-            sg_cuda_leave(b.chooser.device);
+            sg_cuda_leave(scope);
             if (!offered) break;
         }
     cuda->free_program(first);

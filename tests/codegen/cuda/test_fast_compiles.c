@@ -7,13 +7,13 @@
 #include "fast_cases.h"
 #include "support/testing.h"
 
-enum { FORM_COUNT = 4 };
+enum { FORM_COUNT = 7 };
 
 static const struct card_forms {
     int arch;
     const char *forms[FORM_COUNT];
-} cards[] = {{75, {"mma", "attention", "depthwise", "mma 128x128"}},
-             {90, {"wgmma", "teams 2", "split 3", "rnn"}}};
+} cards[] = {{75, {"mma 16", "mma 64", "mma 128x128", "attention", "split", "depthwise", "row norm"}},
+             {90, {"wgmma", "teams 2", "split 3", "rnn", "paired", "kept", "chain"}}};
 
 /* Compiles the best candidate whose name has each of these parts, and says which parts occurred. */
 static unsigned compile_forms(const sg_cuda_job *job, const char *const *forms, unsigned wanted) {
@@ -44,13 +44,17 @@ START_TEST(each_form_compiles) {
         sg_cuda_target card = sg_cuda_usual_card(cards[_i].arch);
         card.precision = c->precision;
         sg_policy policy = sg_cuda_policy(&card);
+        if (card.arch < 80 && c->precision != SG_PRECISION_F16 && c->precision != SG_PRECISION_F32) continue;
         sg_ir *ir;
         sg_schedule *schedule;
         ASSERT_OK(build_fast_case(c, &ir));
+        sg_cuda_allow_chains(&policy, ir);
+        /* Each case's products, and each of its chains. */
+        unsigned always = card.arch == 90 && !c->large ? 1U | 1U << (FORM_COUNT - 1) : 0;
         ASSERT_OK(sg_schedule_create(ir, &policy, &schedule));
         for (int32_t i = 0; i < schedule->step_count; i++)
             found |= compile_forms(&(sg_cuda_job){&card, ir, &schedule->steps[i]}, cards[_i].forms,
-                                   ~found | (card.arch == 90 && !c->large));
+                                   ~found | always);
         sg_schedule_free(schedule);
         sg_ir_free(ir);
     }

@@ -128,6 +128,18 @@ static bounded inverted_residual(sketch *s) {
     return convolved(s, x, SG_SHAPE(narrow, wide, 1, 1), 1, 0, 1, false);
 }
 
+/* The case's layer, and then a maximum pool, or a depthwise and a pointwise layer. */
+static bounded stem(sketch *s) {
+    int64_t wide = s->c->weight.dim[0];
+    bounded x = case_layer(s, input(s, s->c->data), false);
+    if (s->c->kind) {
+        sg_pool_attrs attrs = {window_of(2, 3, 2, 1), SG_POOL_MAX};
+        return (bounded){sg_pool(s->b, x.value, &attrs), sg_pool(s->b, x.bound, &attrs)};
+    }
+    x = convolved(s, activated(s, x, LEAKY), SG_SHAPE(wide, 1, 3, 3), 1, 1, (int)wide, false);
+    return convolved(s, activated(s, x, RELU), SG_SHAPE(5, wide, 1, 1), 1, 0, 1, false);
+}
+
 static bounded dense_layer(sketch *s, bounded x) {
     bounded y = multiplied(s, x, exact(s, sg_swap_axes(s->b, filters(s, s->c->weight), 0, 1)));
     return arithmetic(s, SG_FN_ADD, y, along(s, y, -1, 0, 1));
@@ -282,6 +294,8 @@ const extreme_case extreme_cases[] = {
     {"depthwise", conv, "depthwise", {4, {1, 20, 6, 10}}, {4, {20, 1, 3, 3}}, .pad = 1, .groups = 20, .kind = CLIP, PRODUCT},
     {"transposed", deconv, "sub-pixel conv", {4, {1, 16, 4, 5}}, {4, {16, 8, 3, 3}}, .stride = 2, .pad = 1, PRODUCT},
     {"chain", inverted_residual, "depthwise > pointwise", {4, {1, 2, 32, 32}}, {4, {64, 1, 3, 3}}, .stride = 2, .pad = 1, .groups = 64, PRODUCT, .only_cpu = true},
+    {"pooled stem", stem, "conv", {4, {1, 3, 12, 11}}, {4, {20, 3, 5, 5}}, .stride = 2, .pad = 2, .kind = 1, PRODUCT},
+    {"separable stem", stem, "conv", {4, {1, 3, 12, 11}}, {4, {24, 3, 3, 3}}, .stride = 2, .pad = 1, PRODUCT},
     {"far mean after a layer", far_mean_conv, "+ map", {4, {1, 8, 4, 4}}, {4, {8, 8, 1, 1}}, PRODUCT},
     {"tiny scale before a layer", tamed_conv, "conv", {4, {1, 64, 2, 2}}, {4, {8, 64, 1, 1}}},
     {"tiny scale after a layer", tamed_conv, "conv", {4, {1, 64, 2, 2}}, {4, {8, 64, 1, 1}}, .kind = 1, .sums = true},
@@ -294,6 +308,7 @@ const extreme_case extreme_cases[] = {
     {"attention", attention, "blocked attention", {3, {2, 9, 16}}, {3, {2, 21, 16}}, PRODUCT},
     {"masked attention", attention, "blocked attention", {3, {2, 9, 16}}, {3, {2, 21, 16}}, .kind = 1, PRODUCT},
     {"one query", attention, "blocked attention", {3, {3, 1, 16}}, {3, {3, 21, 16}}, .kind = 1, PRODUCT},
+    {"many keys", attention, "blocked attention", {3, {1, 1, 16}}, {3, {1, 700, 16}}, .kind = 1, PRODUCT},
     {"lstm", recurrent, "dense rnn", {3, {3, 8, 16}}, {1, {21}}, .kind = SG_RNN_LSTM, PRODUCT},
     {"gru", recurrent, "dense rnn", {3, {3, 8, 16}}, {1, {18}}, .kind = SG_RNN_GRU, PRODUCT},
     {"far mean", far_mean, "map", {4, {1, 5, 4, 3}}},

@@ -17,10 +17,6 @@ SG_DEVICE float sg_level_of(float peak) {
     return peak == __uint_as_float(0xFF800000u) ? 0 : peak;
 }
 
-SG_DEVICE float sg_quick_exp(float x) {
-    return sg_quick_exp2(x * 1.44269504f);
-}
-
 template <class P, class Mask, class Tail> struct sg_flash_attention {
     typedef typename P::element element;
     /* Heads are filled up with zeros to whole products. */

@@ -25,6 +25,11 @@ SG_DEVICE void sg_barrier_arrive(unsigned barrier) {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
+/* At an address from sg_in_block. */
+SG_DEVICE void sg_barrier_arrive_in_cluster(unsigned barrier) {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
 /* Arrives, and makes the phase wait for this many bytes too. */
 SG_DEVICE void sg_barrier_expect(unsigned barrier, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
@@ -71,6 +76,14 @@ SG_DEVICE void sg_bulk_copy(unsigned to, const void *from, int bytes, unsigned b
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
         "l"(from), "r"(bytes), "r"(barrier)
         : "memory");
+}
+
+/* To that place and barrier in both blocks of a cluster of two. */
+SG_DEVICE void sg_bulk_copy_to_pair(unsigned to, const void *from, int bytes, unsigned barrier) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+                 " [%0], [%1], %2, [%3], %4;" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(barrier), "h"((unsigned short)3)
+                 : "memory");
 }
 
 SG_DEVICE void sg_bulk_prefetch(const void *from, int bytes) {

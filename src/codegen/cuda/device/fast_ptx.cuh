@@ -181,6 +181,20 @@ SG_DEVICE float sg_half_of(sg_bfloat *, unsigned pair, bool high) {
     return __uint_as_float(high ? pair & 0xFFFF0000u : pair << 16);
 }
 
+SG_DEVICE float sg_quick_exp(float x) {
+    return sg_quick_exp2(x * 1.44269504f);
+}
+
+/* Within 1e-6 of erf, far below what rounding the operands costs, in a third of the instructions: a minimax
+ * fit of log2(erfc(t)). It keeps a GELU shorter than the products that it overlaps. */
+SG_DEVICE float sg_quick_erf(float x) {
+    float t = fabsf(x);
+    float exponent =
+        t * (-1.62788901f +
+             t * (-0.918509365f + t * (-0.148665627f + t * (0.0295900401f + t * -0.00294415716f))));
+    return copysignf(1 - sg_quick_exp2(exponent), x);
+}
+
 /* Makes a fragment that was loaded from activations fit for sg_mma, which would truncate float32. */
 template <class T> SG_DEVICE void sg_round_fragment(unsigned (&fragment)[4]) {
     if constexpr (sg_same<T, float>) {

@@ -8,16 +8,6 @@
 
 #include "fast_run.cuh"
 
-/* Within 1e-6 of erf, far below what rounding the operands costs, in a third of the instructions: a minimax
- * fit of log2(erfc(t)). It keeps a GELU shorter than the products that it overlaps. */
-SG_DEVICE float sg_quick_erf(float x) {
-    float t = fabsf(x);
-    float exponent =
-        t * (-1.62788901f +
-             t * (-0.918509365f + t * (-0.148665627f + t * (0.0295900401f + t * -0.00294415716f))));
-    return copysignf(1 - sg_quick_exp2(exponent), x);
-}
-
 template <class P> SG_DEVICE int sg_batch() {
     return P::BATCHES > 1 ? blockIdx.z : 0;
 }

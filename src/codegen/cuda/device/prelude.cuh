@@ -65,6 +65,15 @@ SG_DEVICE float sg_larger(float a, float b) {
 #endif
 }
 
+SG_DEVICE float sg_smaller(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a < b || a != a ? a : b;
+#endif
+}
+
 /* Waits until the kernels before this one have finished and their writes are visible. */
 SG_DEVICE void sg_await_inputs() {
 #if __CUDA_ARCH__ >= 900
@@ -76,6 +85,19 @@ SG_DEVICE void sg_await_inputs() {
 SG_DEVICE void sg_release_dependents() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/* Has the first blocks bring a later step's weights into the L2 cache, so that it does not wait for them. */
+SG_DEVICE void sg_prefetch_weights(const char *weights, uint32_t bytes) {
+#if __CUDA_ARCH__ >= 900
+    constexpr uint32_t MOST_BLOCKS = 128, LINE = 128;
+    if (threadIdx.x != 0 || bytes == 0) return;
+    const uint32_t block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    const uint32_t share = (bytes / LINE / min(gridDim.x * gridDim.y * gridDim.z, MOST_BLOCKS) + 1) * LINE;
+    if (block < MOST_BLOCKS && block * share < bytes)
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(weights + block * share),
+                     "r"(min(share, bytes - block * share)));
 #endif
 }
 #endif

@@ -132,7 +132,7 @@ static sg_error *add_merge(const sg_cuda_job *job, const attention_sizes *sizes,
     emit_types(&launch->source, job, sizes, choice);
     sg_cuda_emit_signature(&launch->source, job->step, MERGING_THREADS, 0, 0);
     sg_text_add(&launch->source, "    sg_merge_attention<P>(scratch, ");
-    sg_emit_tail_value(&launch->source, job->step);
+    sg_emit_tail_value(&launch->source, job);
     sg_text_add(&launch->source, ");\n}\n");
     return NULL;
 }
@@ -154,7 +154,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_text_add(source, "    sg_flash_attention<P, Mask, Tail>::run(in0, in1, in2, Mask{");
     for (int i = FIRST_OPERAND; i < step->input_count; i++) sg_text_add(source, "in%d, ", i);
     sg_text_add(source, "}, ");
-    sg_emit_tail_value(source, step);
+    sg_emit_tail_value(source, job);
     sg_text_add(source, ", scratch);\n}\n");
     return choice->split > 1 ? add_merge(job, &sizes, choice, kernel) : NULL;
 }
@@ -177,11 +177,11 @@ static bool applies(const sg_cuda_job *job) {
 /* One block's chunks in a row, and its multiprocessor's work for all the blocks that it gets. */
 static double estimate(const sg_cuda_target *target, const attention_sizes *sizes,
                        const sg_cuda_candidate *choice) {
-    enum { CHUNK_LATENCY = 900, FITTED_HEAD_BYTES = 128 };
+    enum { CHUNK_LATENCY = 900, FITTED_HEAD = 64 };
     double blocks =
         ceil((double)(query_blocks(sizes, choice->warps) * choice->split) / target->multiprocessors);
     double chunks = (double)chunk_count(sizes, choice);
-    double keys = choice->tile_n * (double)sizes->key_bytes / FITTED_HEAD_BYTES;
+    double keys = choice->tile_n * (double)sizes->key_size / FITTED_HEAD;
     double alone = chunks * (CHUNK_LATENCY + keys * (12 + 8.0 / choice->warps));
     double shared = blocks * chunks * keys * (4 + 2.5 * choice->warps);
     return sg_cuda_microseconds(target, alone + shared) +
@@ -199,6 +199,7 @@ static void offer_splits(const sg_cuda_target *target, const attention_sizes *si
     choice.split = (int)sg_min(sg_max(filling, 1), MOST_SPLIT);
     choice.split = (int)sg_ceil_div(sizes->keys, chunk_count(sizes, &choice) * choice.tile_n);
     if (choice.split == 1) return;
+    choice.unproven = true;
     choice.microseconds = estimate(target, sizes, &choice);
     sg_offer(candidates, choice, "mma attention %dx%d split %d", 16 * choice.warps, choice.tile_n,
              choice.split);
@@ -207,9 +208,14 @@ static void offer_splits(const sg_cuda_target *target, const attention_sizes *si
 void sg_offer_attention(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     if (!applies(job)) return;
     attention_sizes sizes = sizes_of(job->step);
+    bool usual_heads =
+        (sizes.key_size | sizes.value_size) % 16 == 0 && sg_max(sizes.key_size, sizes.value_size) <= 128;
     for (int warps = 1; warps <= 8; warps *= 2)
-        for (int chunk = 16; chunk <= 128 && (chunk == 16 || chunk / 2 < sizes.keys); chunk *= 2) {
-            sg_cuda_candidate choice = {.generate = generate, .tile_n = chunk, .warps = warps};
+        for (int chunk = 16; chunk <= 128 && (chunk <= 32 || chunk / 2 < sizes.keys); chunk *= 2) {
+            sg_cuda_candidate choice = {.generate = generate,
+                                        .tile_n = chunk,
+                                        .warps = warps,
+                                        .unproven = chunk < 32 || !usual_heads};
             if (shared_bytes(job->step, &sizes, &choice) <= job->target->shared_bytes &&
                 (sizes.value_columns + chunk) / 2 <= MOST_SUMS)
                 offer_splits(job->target, &sizes, choice, candidates);

@@ -24,9 +24,8 @@ bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements) {
     return view->offset % elements == 0;
 }
 
-/* With room for the tiles that overhang it. */
 static bool fits_31_bits(const sg_view *view) {
-    const int64_t limit = INT32_MAX - (1 << 24);
+    const int64_t limit = SG_LARGEST_SPAN;
     int64_t span = 0, count = sg_shape_count(&view->shape);
     for (int i = 0; i < view->shape.rank && count <= limit; i++)
         span += llabs(view->stride[i]) * (view->shape.dim[i] - 1);
@@ -45,12 +44,28 @@ void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candida
         if (step->inputs[i].buffer == SG_NO_BUFFER ? step->node->inputs[i] != SG_NO_VALUE
                                                    : !fits_31_bits(&step->inputs[i]))
             return;
+    if (sg_cuda_is_chain(job)) {
+        sg_offer_chain(job, candidates);
+        return;
+    }
     sg_offer_wgmma_gemm(job, candidates);
     sg_offer_mma_gemm(job, candidates);
     sg_offer_depthwise(job, candidates);
     sg_offer_row_norm(job, candidates);
     sg_offer_attention(job, candidates);
     sg_offer_rnn(job, candidates);
+}
+
+bool sg_cuda_is_chain(const sg_cuda_job *job) {
+    const sg_node *nodes[SG_LONGEST_CHAIN];
+    return sg_chained_nodes(job->ir, job->step->node, nodes) > 1;
+}
+
+sg_error *sg_cuda_baseline_kernel(const sg_cuda_job *job, const sg_cuda_candidates *candidates,
+                                  sg_cuda_kernel *kernel) {
+    if (!sg_cuda_is_chain(job)) return sg_cuda_general_kernel(job->target, job->step, kernel);
+    if (candidates->count == 0) return sg_fail(SG_ERR_INTERNAL, "a chain of layers has no kernel");
+    return sg_cuda_generate(job, &candidates->at[0], kernel);
 }
 
 sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *candidate,

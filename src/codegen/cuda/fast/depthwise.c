@@ -5,11 +5,17 @@
 
 enum { MOST_REGISTERS = 190 };
 
-/* To [tap][channel], in float32. */
 static void pack_taps(const int64_t *plan, const sg_tensor *dense, void *packed) {
     int64_t channels = plan[0], taps = plan[1];
     for (int64_t i = 0; i < channels * taps; i++)
         ((float *)packed)[i % taps * channels + i / taps] = (float)sg_tensor_get(dense, i);
+}
+
+sg_cuda_packing sg_depthwise_packing(int64_t channels, int64_t taps) {
+    return (sg_cuda_packing){.name = "depthwise taps",
+                             .plan = {channels, taps},
+                             .bytes = (size_t)(channels * taps) * sizeof(float),
+                             .pack = pack_taps};
 }
 
 static int64_t thread_count(const sg_gemm *gemm, const sg_cuda_candidate *choice) {
@@ -24,10 +30,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     int threads = 32 * choice->warps;
     launch->grid[0] = (uint32_t)sg_ceil_div(thread_count(&gemm, choice), threads);
     launch->block[0] = (uint32_t)threads;
-    kernel->packing[1] = (sg_cuda_packing){.name = "depthwise taps",
-                                           .plan = {gemm.groups, gemm.taps},
-                                           .bytes = (size_t)(gemm.groups * gemm.taps) * sizeof(float),
-                                           .pack = pack_taps};
+    kernel->packing[1] = sg_depthwise_packing(gemm.groups, gemm.taps);
     sg_text *source = &launch->source;
     sg_text_add(source, "#include \"fast_depthwise.cuh\"\nstruct P {\n");
     sg_emit_windows(source, &gemm);
@@ -37,7 +40,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_emit_tail(source, job, 1, choice->width);
     sg_cuda_emit_signature(source, job->step, threads, 0, 0);
     sg_text_add(source, "    sg_depthwise<P>(in0, in1, ");
-    sg_emit_tail_value(source, job->step);
+    sg_emit_tail_value(source, job);
     sg_text_add(source, ");\n}\n");
     return NULL;
 }

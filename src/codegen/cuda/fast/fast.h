@@ -13,6 +13,8 @@ sg_dtype sg_cuda_operand_dtype(const sg_cuda_target *target, sg_dtype dtype);
 bool sg_cuda_uses_tensor_cores(const sg_cuda_target *target, sg_dtype dtype);
 /* Without scratch buffers. Its context is the target, which it borrows. */
 sg_policy sg_cuda_policy(sg_cuda_target *target);
+/* Lets that policy join layers into chains, unless a tensor of the IR is too large for their kernel. */
+void sg_cuda_allow_chains(sg_policy *policy, const sg_ir *ir);
 
 /* A step in its setting. Borrowed. */
 typedef struct sg_cuda_job {
@@ -22,13 +24,14 @@ typedef struct sg_cuda_job {
 } sg_cuda_job;
 
 typedef struct sg_cuda_candidate {
-    char name[48];       /* tells it from the step's other candidates */
+    char name[56];       /* tells it from the step's other candidates */
     double microseconds; /* a model's estimate, which only orders candidates */
-    bool only_if_tuned;  /* unproven on a GPU, so it must first agree with the general kernel there */
+    bool unproven;       /* it has never run on a GPU */
     sg_error *(*generate)(const sg_cuda_job *job, const struct sg_cuda_candidate *candidate,
                           sg_cuda_kernel *kernel);
     /* The generator's own choices. */
     int tile_m, tile_n, warps, teams, split, blocks_per_multiprocessor, width;
+    bool paired, keeps_weights;
 } sg_cuda_candidate;
 
 enum { SG_CUDA_MOST_CANDIDATES = 96 };
@@ -41,6 +44,11 @@ typedef struct sg_cuda_candidates {
 
 /* There may be none. */
 void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candidates);
+/* Whether the step is several layers. Only our fast kernels can run those. */
+bool sg_cuda_is_chain(const sg_cuda_job *job);
+/* What the step's other kernels are checked against: the general one, or a chain's first candidate. */
+sg_error *sg_cuda_baseline_kernel(const sg_cuda_job *job, const sg_cuda_candidates *candidates,
+                                  sg_cuda_kernel *kernel);
 sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *candidate,
                            sg_cuda_kernel *kernel);
 

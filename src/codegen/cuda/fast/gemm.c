@@ -3,19 +3,22 @@
 static const sg_gemm_axis single_position = {.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
 
 sg_gemm sg_gemm_windows(const sg_step *step) {
-    const sg_view *image = &step->inputs[0];
-    const sg_shape *result = &step->outputs[0].shape;
-    const sg_window *window = &step->node->attrs.conv.window;
+    return sg_gemm_windows_over(step->node, &step->inputs[0], &step->outputs[0].shape);
+}
+
+sg_gemm sg_gemm_windows_over(const sg_node *node, const sg_view *image, const sg_shape *result) {
+    bool pools = node->prim == SG_PRIM_POOL;
+    const sg_window *window = pools ? &node->attrs.pool.window : &node->attrs.conv.window;
     sg_gemm gemm = {.element = image->dtype,
                     .element_bytes = (int)sg_dtype_size(image->dtype),
                     .column_axis = 1,
-                    .transposed = step->node->prim == SG_PRIM_DECONV,
+                    .transposed = node->prim == SG_PRIM_DECONV,
                     .items = result->dim[0],
                     .item_step = result->dim[0] > 1 ? image->stride[0] : 0,
                     .x = single_position,
                     .y = single_position,
                     .z = single_position,
-                    .groups = step->node->attrs.conv.groups,
+                    .groups = pools ? result->dim[1] : node->attrs.conv.groups,
                     .batches = 1};
     sg_gemm_axis *axes[] = {&gemm.x, &gemm.y, &gemm.z};
     for (int i = 0; i < window->rank; i++)
@@ -78,6 +81,10 @@ static bool is_pointwise(const sg_gemm_axis *axis) {
     return axis->taps == 1 && axis->stride == 1 && axis->pad_begin == 0 && axis->in == axis->out;
 }
 
+bool sg_gemm_is_pointwise(const sg_gemm *gemm) {
+    return is_pointwise(&gemm->x) && is_pointwise(&gemm->y) && is_pointwise(&gemm->z);
+}
+
 bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
     const sg_step *step = job->step;
     sg_prim prim = step->node->prim;
@@ -89,8 +96,7 @@ bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
     if (prim == SG_PRIM_MATMUL) return matmul_of(step, gemm);
     if (!step->inputs[1].constant) return false;
     *gemm = sg_gemm_windows(step);
-    if (is_pointwise(&gemm->x) && is_pointwise(&gemm->y) && is_pointwise(&gemm->z))
-        lay_rows(&step->inputs[0], 1, gemm);
+    if (sg_gemm_is_pointwise(gemm)) lay_rows(&step->inputs[0], 1, gemm);
     return gemm->groups == 1 || (gemm->groups <= UINT16_MAX && gemm->n * gemm->element_bytes % 16 == 0);
 }
 
@@ -140,9 +146,6 @@ void sg_begin_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm,
 }
 
 void sg_end_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm) {
-    sg_text_add(source, "};\nnamespace product {\n"
-                        "SG_DEVICE float erf(float x) { return sg_quick_erf(x); }\n"
-                        "SG_DEVICE double erf(double x) { return ::erf(x); }\n");
+    sg_text_add(source, "};\n");
     sg_emit_tail(source, job, gemm->column_axis, 16 / gemm->element_bytes);
-    sg_text_add(source, "}\nusing product::Tail;\n");
 }

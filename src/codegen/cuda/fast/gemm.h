@@ -25,6 +25,9 @@ typedef struct sg_gemm {
 
 /* The windows alone, of any convolution. */
 sg_gemm sg_gemm_windows(const sg_step *step);
+/* Likewise, of a convolution or a pool. */
+sg_gemm sg_gemm_windows_over(const sg_node *node, const sg_view *image, const sg_shape *result);
+bool sg_gemm_is_pointwise(const sg_gemm *gemm);
 /* False if the tensor cores cannot take the step. */
 bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm);
 /* The depth in tiles when each tap's channels are padded to `padded_channels`. */

@@ -63,7 +63,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *candi
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, threads, 0, 0);
     sg_text_add(source, "    sg_mma_gemm<P>(in0, %s, ", sg_gemm_packed_factor(&gemm));
-    sg_emit_tail_value(source, job->step);
+    sg_emit_tail_value(source, job);
     sg_text_add(source, ");\n}\n");
     return NULL;
 }

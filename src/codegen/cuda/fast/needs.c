@@ -1,5 +1,5 @@
 /* The layouts and storage that let the fast kernels apply. */
-#include "codegen/cuda/fast/families.h"
+#include "codegen/cuda/fast/chain.h"
 
 /* The first architecture on which our kernels give the tensor cores such operands, float32 meaning TF32. */
 static int oldest_architecture(sg_dtype operands) {
@@ -48,10 +48,27 @@ static sg_need tensor_core_operand(const sg_cuda_target *target, sg_layout layou
     return (sg_need){.layout = layout, .dtype = stored, .alignment = (depth * size <= 8 ? 8 : 16) / size};
 }
 
+static void chain_needs(const sg_cuda_target *target, const sg_chain *chain, const sg_ir *ir,
+                        const sg_node *node, sg_need *inputs, sg_need *outputs) {
+    if (!chain->gathers)
+        inputs[0] = tensor_core_operand(target, SG_LAYOUT_UNIT_CHANNELS,
+                                        sg_ir_type(ir, node->inputs[0])->dtype, chain->channels);
+    /* The weights are packed, and an operand serves as it lies. */
+    for (int i = 1; i < node->input_count; i++) inputs[i].packed = ir->values[node->inputs[i]].constant;
+    outputs[0].layout = SG_LAYOUT_UNIT_CHANNELS;
+}
+
 static void operand_needs(void *context, const sg_ir *ir, const sg_node *node, sg_need *inputs,
                           sg_need *outputs) {
     const sg_cuda_target *target = context;
     if (node->input_count == 0) return;
+    const sg_node *nodes[SG_LONGEST_CHAIN];
+    sg_chain chain;
+    int count = sg_chained_nodes(ir, node, nodes);
+    if (count > 1 && sg_chain_of(target, ir, nodes, count, &chain)) {
+        chain_needs(target, &chain, ir, node, inputs, outputs);
+        return;
+    }
     const sg_type *data = sg_ir_type(ir, node->inputs[0]);
     switch (node->prim) {
     case SG_PRIM_CONV:
@@ -85,4 +102,16 @@ sg_policy sg_cuda_policy(sg_cuda_target *target) {
                        .narrow_storage = operands == SG_FLOAT32 ? SG_DTYPE_UNKNOWN : operands,
                        .concurrent = true,
                        .buffer_alignment = 256};
+}
+
+static int chain_length(void *context, const sg_ir *ir, const sg_node *const *nodes, int count) {
+    return sg_worthwhile_chain(context, ir, nodes, count);
+}
+
+/* A view spans no more than its buffer, whose gaps make it at most 8 times a value. */
+void sg_cuda_allow_chains(sg_policy *policy, const sg_ir *ir) {
+    for (sg_value value = 0; value < ir->value_count; value++)
+        if (sg_shape_count(&sg_ir_type(ir, value)->shape) > SG_LARGEST_SPAN / 8) return;
+    policy->chain_length = chain_length;
+    policy->chains_keep_inputs = true;
 }

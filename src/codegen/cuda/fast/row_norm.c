@@ -28,7 +28,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_emit_tail(source, job, last, choice->width);
     sg_cuda_emit_signature(source, job->step, 32 * choice->warps, 0, 0);
     sg_text_add(source, "    sg_row_norm<P>(in0, ");
-    sg_emit_tail_value(source, job->step);
+    sg_emit_tail_value(source, job);
     sg_text_add(source, ");\n}\n");
     return NULL;
 }

@@ -29,14 +29,20 @@ void sg_emit_offset(sg_text *source, const char *name, const sg_view *view, sg_a
     sg_text_add(source, "; }\n");
 }
 
-/* The step's first input that is an operand of its epilogue. */
-static int first_operand(const sg_step *step) {
-    return step->node->expr.count ? step->node->operand_start : step->input_count;
+sg_epilogue sg_epilogue_of(const sg_node *node, int shift) {
+    if (!node || node->expr.count == 0) return (sg_epilogue){0};
+    return (sg_epilogue){node->expr, shift + node->operand_start, shift + node->input_count};
+}
+
+/* From the IR's own node, since that of a chain has further inputs. */
+static sg_epilogue last_epilogue(const sg_cuda_job *job) {
+    return sg_epilogue_of(sg_ir_producer(job->ir, job->step->node->first_output), 0);
 }
 
 int sg_tail_bytes(const sg_cuda_job *job, bool constants) {
     int bytes = 0;
-    for (int i = first_operand(job->step); i < job->step->input_count; i++)
+    sg_epilogue epilogue = last_epilogue(job);
+    for (int i = epilogue.first_operand; i < epilogue.end; i++)
         if (job->step->inputs[i].constant == constants)
             bytes += (int)sg_dtype_size(job->step->inputs[i].dtype);
     return bytes;
@@ -59,12 +65,19 @@ static void emit_matrix(sg_text *source, const char *name, bool writable, const 
     sg_text_release(&row);
 }
 
-void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int width) {
+#define SINGLE_INSTRUCTIONS \
+    [SG_FN_RELU] = "sg_larger(a, 0)", [SG_FN_MAX] = "sg_larger(a, b)", [SG_FN_MIN] = "sg_smaller(a, b)"
+
+static const char *const exact_forms[SG_FN_COUNT] = {SINGLE_INSTRUCTIONS};
+/* Their errors are far below what rounding a product's operands costs. */
+static const char *const quick_forms[SG_FN_COUNT] = {
+    SINGLE_INSTRUCTIONS, [SG_FN_SIGMOID] = "__fdividef(1, 1 + sg_quick_exp(-a))",
+    [SG_FN_ERF] = "sg_quick_erf(a)", [SG_FN_GELU] = "a / 2 * (1 + sg_quick_erf(a * 0.70710678f))"};
+
+static void emit_members(sg_text *source, const sg_cuda_job *job, const sg_epilogue *epilogue,
+                         int column_axis, int width) {
     const sg_step *step = job->step;
-    int first = first_operand(step), end = step->input_count;
-    sg_text_add(source, "struct Tail {\n");
-    SG_EMIT_SIZES(source, {"WIDTH", width});
-    emit_matrix(source, "out", true, &step->outputs[0], column_axis, width);
+    int first = epilogue->first_operand, end = epilogue->end;
     for (int i = first; i < end; i++)
         emit_matrix(source, (char[]){'x', (char)('a' + i), '\0'}, false, &step->inputs[i], column_axis,
                     width);
@@ -77,20 +90,43 @@ void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int 
         sg_text_add(
             source,
             "        if constexpr (%sCONSTANTS) o.x%c = x%c_columns::load(x%c + x%c_row(row), column);\n",
-            job->step->inputs[i].constant ? "" : "!", name, name, name, name);
+            step->inputs[i].constant ? "" : "!", name, name, name, name);
     sg_text_add(source, "    }\n");
 
-    sg_cuda_emit_expr(source, "epilogue", &step->node->expr, 1 + end - first);
-    sg_text_add(source, "    SG_DEVICE void store(int row, int column, const float (&values)[WIDTH], const "
-                        "operands &o) const {\n"
-                        "        float results[WIDTH];\n#pragma unroll\n"
+    bool is_rounded =
+        sg_cuda_uses_tensor_cores(job->target, sg_ir_type(job->ir, step->node->first_output)->dtype);
+    sg_cuda_emit_expr_with(source, "epilogue", &epilogue->expr, 1 + end - first,
+                           is_rounded ? quick_forms : exact_forms);
+    sg_text_add(source, "    static SG_DEVICE void apply(const float (&values)[WIDTH], const operands &o, "
+                        "float (&results)[WIDTH]) {\n#pragma unroll\n"
                         "        for (int i = 0; i < WIDTH; i++) results[i] = epilogue(values[i]");
     for (int i = first; i < end; i++) sg_text_add(source, ", sg_widen(o.x%c.get(i))", 'a' + i);
-    sg_text_add(source, ");\n        out_columns::store(out + out_row(row), column, results);\n    }\n};\n");
+    sg_text_add(source, ");\n    }\n");
 }
 
-void sg_emit_tail_value(sg_text *source, const sg_step *step) {
+void sg_emit_epilogue(sg_text *source, const char *name, const sg_cuda_job *job, const sg_epilogue *epilogue,
+                      int column_axis, int width) {
+    sg_text_add(source, "struct %s {\n", name);
+    SG_EMIT_SIZES(source, {"WIDTH", width});
+    emit_members(source, job, epilogue, column_axis, width);
+    sg_text_add(source, "};\n");
+}
+
+void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int width) {
+    sg_epilogue epilogue = last_epilogue(job);
+    sg_text_add(source, "struct Tail {\n");
+    SG_EMIT_SIZES(source, {"WIDTH", width});
+    emit_matrix(source, "out", true, &job->step->outputs[0], column_axis, width);
+    emit_members(source, job, &epilogue, column_axis, width);
+    sg_text_add(source, "    SG_DEVICE void store(int row, int column, const float (&values)[WIDTH], const "
+                        "operands &o) const {\n"
+                        "        float results[WIDTH];\n        apply(values, o, results);\n"
+                        "        out_columns::store(out + out_row(row), column, results);\n    }\n};\n");
+}
+
+void sg_emit_tail_value(sg_text *source, const sg_cuda_job *job) {
+    sg_epilogue epilogue = last_epilogue(job);
     sg_text_add(source, "Tail{out0");
-    for (int i = first_operand(step); i < step->input_count; i++) sg_text_add(source, ", in%d", i);
+    for (int i = epilogue.first_operand; i < epilogue.end; i++) sg_text_add(source, ", in%d", i);
     sg_text_add(source, "}");
 }

@@ -6,6 +6,7 @@
 enum {
     BARRIER_BYTES = 512,
     MOST_STAGES = 24,
+    FEWEST_STAGES_BESIDE_WEIGHTS = 4,
     BOOKKEEPING_REGISTERS = 40,
     TRADED_REGISTERS = 232,
     RESERVED_SHARED_BYTES = 1024, /* by the system, per block */
@@ -65,6 +66,9 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
               .sums = choice->tile_m * choice->tile_n / (32 * choice->warps)};
     p.all_tiles = p.tiles * gemm->batches;
     p.blocks = sg_min(p.tiles, sg_max(places / gemm->batches, 1));
+    if (choice->paired) p.blocks -= p.blocks % 2;
+    if (choice->paired && (gemm->batches > 1 || sg_ceil_div(gemm->m, choice->tile_m) % 2 || p.blocks == 0))
+        return false;
     p.k_share = sg_ceil_div(p.k_tiles, choice->split);
     p.trades_registers = consumers == 8 && p.sums >= 96 && resident == 1;
     p.threads = 32 * (consumers + (p.trades_registers ? 4 : 1));
@@ -79,6 +83,16 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     int room =
         (target->shared_bytes + RESERVED_SHARED_BYTES) / resident - RESERVED_SHARED_BYTES - fixed_bytes;
     int64_t loads = p.k_share * sg_ceil_div(p.tiles, p.blocks);
+    int64_t kept_bytes = p.k_tiles * choice->tile_n * SG_GEMM_DEPTH_BYTES,
+            image_bytes = choice->tile_m * SG_GEMM_DEPTH_BYTES;
+    if (choice->keeps_weights) {
+        if (p.tiles <= p.blocks || p.blocks % sg_ceil_div(gemm->n, choice->tile_n) != 0 ||
+            kept_bytes + FEWEST_STAGES_BESIDE_WEIGHTS * image_bytes > room)
+            return false;
+        room -= (int)kept_bytes;
+        fixed_bytes += (int)kept_bytes;
+        stage_bytes = (int)image_bytes;
+    }
     p.stages = (int)sg_min(sg_min(room / stage_bytes, MOST_STAGES), loads);
     p.shared_bytes = p.stages * stage_bytes + fixed_bytes;
     *made = p;
@@ -127,8 +141,8 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     SG_TRY(sg_gemm_pack_factor(job->step, &gemm, padded_channels(&gemm), kernel));
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
     if (!launch) return sg_out_of_memory();
-    launch->grid[0] = (uint32_t)p.blocks;
-    if (choice->split > 1) sg_form_clusters(launch, choice->split);
+    launch->grid[0] = (uint32_t)(choice->paired ? p.blocks / 2 : p.blocks);
+    if (choice->split > 1 || choice->paired) sg_form_clusters(launch, choice->paired ? 2 : choice->split);
     launch->grid[2] = (uint32_t)gemm.batches;
     launch->block[0] = (uint32_t)p.threads;
     launch->shared_bytes = (uint32_t)p.shared_bytes;
@@ -138,13 +152,15 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_text_add(source, "#include \"fast_wgmma_gemm.cuh\"\n");
     sg_begin_gemm(source, job, &gemm, choice, padded_channels(&gemm), p.sums, p.spare_registers - p.sums / 8);
     SG_EMIT_SIZES(source, {"TEAMS", choice->teams}, {"TEAM_GROUPS", choice->warps / 4},
-                  {"SPLIT", choice->split}, {"BLOCKS", p.blocks}, {"STAGES", p.stages},
-                  {"WINDOWED", is_windowed(&gemm)}, {"TRADES_REGISTERS", p.trades_registers});
+                  {"SPLIT", choice->split}, {"BLOCKS", launch->grid[0]}, {"STAGES", p.stages},
+                  {"WINDOWED", is_windowed(&gemm)}, {"TRADES_REGISTERS", p.trades_registers},
+                  {"KEEPS_WEIGHTS", choice->keeps_weights}, {"PAIRED", choice->paired},
+                  {"ALTERNATES", p.tiles > p.blocks && job->target->experimental});
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, p.threads, choice->blocks_per_multiprocessor, 1);
     sg_text_add(source, "    sg_wgmma_gemm<P, Tail>::run(&map0, %s, ", sg_gemm_packed_factor(&gemm));
-    sg_emit_tail_value(source, job->step);
-    sg_text_add(source, ");\n}\n");
+    sg_emit_tail_value(source, job);
+    sg_text_add(source, ", step_number);\n}\n");
     return NULL;
 }
 
@@ -152,15 +168,30 @@ static double estimate(const sg_cuda_job *job, const sg_cuda_candidate *choice, 
     double area = choice->tile_m * choice->tile_n;
     double tiles = ceil((double)(p->all_tiles * choice->split) / job->target->multiprocessors);
     double per_k = fmax(fmax(area / 32, choice->tile_m / 64.0 * (64 + choice->tile_n)),
-                        (choice->tile_m + choice->tile_n) * 2.1);
+                        (choice->tile_m + (choice->keeps_weights ? 0 : choice->tile_n)) * 2.1);
     double products =
         (double)p->k_share * fmax(per_k, 1000.0 / p->stages / fmin(tiles, choice->blocks_per_multiprocessor));
     double epilogue = area / choice->split / 14 + 100;
     bool overlaps = choice->teams > 1 || (choice->blocks_per_multiprocessor > 1 && tiles > 1);
     double cycles = overlaps ? tiles * fmax(products, epilogue) + fmin(products, epilogue)
                              : tiles * (products + epilogue);
+    if (choice->paired) cycles += 50;
+    if (choice->keeps_weights) cycles -= 50;
     if (choice->split > 1) cycles += 800 + tiles * area / 6;
     return sg_cuda_microseconds(job->target, cycles);
+}
+
+static void offer(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_candidate choice,
+                  sg_cuda_candidates *candidates) {
+    plan p;
+    if (!make_plan(job->target, gemm, &choice, &p)) return;
+    choice.microseconds = estimate(job, &choice, &p);
+    choice.unproven = choice.paired || choice.keeps_weights;
+    sg_offer(candidates, choice, "wgmma %dx%d teams %d split %d resident %d%s", choice.tile_m, choice.tile_n,
+             choice.teams, choice.split, choice.blocks_per_multiprocessor,
+             choice.paired          ? " paired"
+             : choice.keeps_weights ? " kept"
+                                    : "");
 }
 
 void sg_offer_wgmma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
@@ -178,11 +209,13 @@ void sg_offer_wgmma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates)
                                             .teams = tiling->teams,
                                             .split = splits[i],
                                             .blocks_per_multiprocessor = resident};
-                plan p;
-                if (!make_plan(job->target, &gemm, &choice, &p)) continue;
-                choice.microseconds = estimate(job, &choice, &p);
-                sg_offer(candidates, choice, "wgmma %dx%d teams %d split %d resident %d", tiling->m,
-                         tiling->n, tiling->teams, splits[i], resident);
+                offer(job, &gemm, choice, candidates);
+                if (choice.split > 1) continue;
+                choice.paired = true;
+                offer(job, &gemm, choice, candidates);
+                choice.paired = false;
+                choice.keeps_weights = true;
+                offer(job, &gemm, choice, candidates);
             }
     }
 }

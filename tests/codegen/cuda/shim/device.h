@@ -90,8 +90,8 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
 
 #define __any_sync(mask, vote) (__ballot_sync(mask, vote) != 0)
 #define __all_sync(mask, vote) (__ballot_sync(mask, !(vote)) == 0)
-#define __syncthreads() ((void)sg_shim->barrier(0, 0, 0))
-#define __syncthreads_count(vote) sg_shim->barrier(0, 0, (vote) != 0)
+#define __syncthreads() ((void)sg_shim->barrier(0, 0))
+#define __syncthreads_count(vote) sg_shim->barrier(0, (vote) != 0)
 #define __syncthreads_or(vote) (__syncthreads_count(vote) != 0)
 #define __syncthreads_and(vote) (__syncthreads_count(!(vote)) == 0)
 #define __threadfence() ((void)0)
@@ -196,8 +196,16 @@ inline long long __double2ll_rz(double value) {
 inline float sg_larger(float a, float b) {
     return a > b || a != a ? a : b;
 }
+inline float sg_smaller(float a, float b) {
+    return a < b || a != a ? a : b;
+}
 inline void sg_await_inputs() {}
 inline void sg_release_dependents() {}
+/* Reads the ends, so that a range outside an allocation faults. */
+inline void sg_prefetch_weights(const volatile char *weights, unsigned bytes) {
+    if (bytes % 16) __builtin_trap();
+    if (bytes) (void)(weights[0] + weights[bytes - 1]);
+}
 
 #include "prelude.cuh"
 

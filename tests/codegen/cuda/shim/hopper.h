@@ -36,7 +36,7 @@ inline void sg_barrier_wait(unsigned barrier, unsigned parity) {
     while (sg_shim_barrier::at(barrier).phase == parity) sg_shim->yield();
 }
 
-inline void sg_bulk_copy(unsigned to, const void *from, int bytes, unsigned barrier) {
+inline void sg_bulk_copy(int to, const void *from, int bytes, unsigned barrier) {
     __builtin_memcpy(sg_shim->dynamic_shared + to, from, bytes);
     sg_shim_barrier::at(barrier).count(0, -bytes);
 }
@@ -110,11 +110,20 @@ inline void sg_wgmma_commit() {}
 inline void sg_pin(float &) {}
 
 inline void sg_cluster_sync() {
-    __syncthreads();
+    sg_shim->barrier(1, 0);
 }
 
 inline unsigned sg_in_block(unsigned address, int block) {
     return address + (block - sg_shim->cluster_rank) * sg_shim->shared_pitch;
+}
+
+inline void sg_barrier_arrive_in_cluster(unsigned barrier) {
+    sg_barrier_arrive(barrier);
+}
+
+inline void sg_bulk_copy_to_pair(unsigned to, const void *from, int bytes, unsigned barrier) {
+    for (int block = 0; block < 2; block++)
+        sg_bulk_copy(sg_in_block(to, block), from, bytes, sg_in_block(barrier, block));
 }
 
 inline void sg_send4(int to, const float *values, int barrier) {

@@ -3,13 +3,13 @@
 #ifndef SG_SHIM_MACHINE_H
 #define SG_SHIM_MACHINE_H
 
-enum { SG_SHIM_WARP = 32, SG_SHIM_BARRIERS = 16 };
+enum { SG_SHIM_WARP = 32 };
 
 typedef struct sg_shim_dim {
     unsigned x, y, z;
 } sg_shim_dim;
 
-/* One launch runs at a time, block after block; a cluster runs as one block, with common barriers. The calls
+/* One launch runs at a time, block after block; a cluster's blocks run together. The calls
  * block the calling device thread. */
 typedef struct sg_shim_machine {
     sg_shim_dim thread_index, block_index, block_size, grid_size;
@@ -17,9 +17,8 @@ typedef struct sg_shim_machine {
     unsigned char *dynamic_shared;
     /* Its block's place in the cluster, and how far apart the blocks' shared memories lie. */
     int cluster_rank, shared_pitch;
-    /* Waits for `threads` arrivals, or with 0 for all threads that have not returned, and counts the votes.
-     */
-    int (*barrier)(int number, int threads, int vote);
+    /* Waits for the threads of the block, or of the cluster, that have not returned, and counts the votes. */
+    int (*barrier)(int of_cluster, int vote);
     /* Waits for the mask's lanes that have not returned, and gives each one's `bytes` at its place in `all`.
      * Returns those lanes. */
     unsigned (*exchange)(unsigned mask, const void *mine, void *all, unsigned bytes);

@@ -20,7 +20,7 @@ template <int WORDS> void sg_store_shared(unsigned address, const unsigned (&wor
 /* A copy spoils its destination when it is issued and lands only when it is awaited, so a missing wait or
  * barrier shows in the result. */
 struct sg_shim_copies {
-    enum { MOST = 512, MOST_THREADS = 1024 };
+    enum { MOST = 512, BLOCK_THREADS = 1024, MOST_THREADS = 8 * BLOCK_THREADS };
     struct {
         const void *from;
         unsigned to, bytes, valid, group;
@@ -30,7 +30,7 @@ struct sg_shim_copies {
     static sg_shim_copies &mine() {
         __attribute__((section(".data.copies"))) static sg_shim_copies *all;
         if (!all) all = (sg_shim_copies *)__builtin_calloc(MOST_THREADS, sizeof *all);
-        return all[sg_shim->thread];
+        return all[sg_shim->cluster_rank * BLOCK_THREADS + sg_shim->thread];
     }
 };
 

@@ -42,8 +42,8 @@ static unsigned thread_count, started, alive;
 static bool backwards;
 static struct {
     fiber *waiting;
-    unsigned arrived, wanted, votes;
-} barriers[SG_SHIM_BARRIERS];
+    unsigned arrived, alive, votes;
+} barriers[SHIM_MAX_CLUSTER + 1]; /* each block's, and then the cluster's */
 static struct {
     unsigned alive, arrived;
     fiber *lanes[SG_SHIM_WARP];
@@ -73,9 +73,9 @@ static unsigned suspend(void) {
     return running->answer;
 }
 
-static void try_barrier(int number) {
+static void try_barrier(unsigned number) {
     __typeof__(*barriers) *gate = &barriers[number];
-    if (gate->arrived < (gate->wanted ? gate->wanted : alive)) return;
+    if (gate->arrived < gate->alive) return;
     while (gate->waiting) {
         gate->waiting->answer = gate->votes;
         push(&runnable, pop(&gate->waiting));
@@ -83,10 +83,10 @@ static void try_barrier(int number) {
     gate->arrived = gate->votes = 0;
 }
 
-static int barrier(int number, int threads, int vote) {
+static int barrier(int of_cluster, int vote) {
+    unsigned number = of_cluster ? SHIM_MAX_CLUSTER : running->thread / block_threads;
     push(&barriers[number].waiting, running);
     barriers[number].arrived++;
-    barriers[number].wanted = (unsigned)threads;
     barriers[number].votes += (unsigned)vote;
     try_barrier(number);
     return (int)suspend();
@@ -135,7 +135,10 @@ static void retire(unsigned thread) {
     EACH_LANE(lane, warps[warp].arrived) {
         if (warps[warp].arrived >> lane & 1) try_exchange(warp, warps[warp].lanes[lane]->mask);
     }
-    try_barrier(0);
+    barriers[thread / block_threads].alive--;
+    barriers[SHIM_MAX_CLUSTER].alive--;
+    try_barrier(thread / block_threads);
+    try_barrier(SHIM_MAX_CLUSTER);
 }
 
 static void enter(fiber *next) {
@@ -187,6 +190,8 @@ static CUresult run_block(void) {
     alive = thread_count;
     backwards = !backwards;
     memset(barriers, 0, sizeof barriers);
+    for (unsigned rank = 0; rank < SHIM_MAX_CLUSTER; rank++) barriers[rank].alive = block_threads;
+    barriers[SHIM_MAX_CLUSTER].alive = thread_count;
     for (unsigned first = 0; first < thread_count; first += SG_SHIM_WARP) {
         unsigned lanes = thread_count - first;
         warps[first / SG_SHIM_WARP].alive = lanes >= SG_SHIM_WARP ? ~0U : (1U << lanes) - 1;
