@@ -59,7 +59,7 @@ class Scorer:
         self._tolerance = 1e-4 if self._model.options.precision == "f32" else 1e-2
         # By the shapes of a row: the largest batch that has given what its rows give alone.
         self._checked: dict[tuple[tuple[int, ...], ...], int] = {}
-        self._runs_alone = False
+        self._runs_alone = self._model.has_effects  # a trial would write to its tables
 
     def _run(self, inputs: Batch, *, as_trial: bool = False) -> Outputs:
         # Each trial has a new session, so that random operators draw the same values.
@@ -80,13 +80,13 @@ class Scorer:
 
     def _ignores_extreme_neighbours(self, inputs: Batch) -> bool:
         """Ordinary rows may all be alike, or may stay below some threshold on the whole batch."""
-        if any(fact.dtype is None or np.dtype(fact.dtype).kind != "f" for fact in self._model.inputs):
-            return True  # such a model may store what it is given in a table
+        reals = [fact.name for fact in self._model.inputs if "float" in (fact.dtype or "")]
         alone = self._run(_take(inputs, [0]), as_trial=True)
         for value, kept in itertools.product([np.nan, 6e4, -6e4, 1e30, -1e30], [0, 1]):
-            pair = {name: values.astype(np.float64) for name, values in _take(inputs, [0, 0]).items()}
-            for values in pair.values():
-                values[1 - kept] = value
+            pair = _take(inputs, [0, 0])
+            for name in reals:
+                pair[name] = pair[name].astype(np.float64)
+                pair[name][1 - kept] = value
             # Rows that the model refuses cannot change the results of others.
             with contextlib.suppress(Error, ValueError):
                 if not self._agree(alone, 0, self._run(pair, as_trial=True), kept):
@@ -140,7 +140,7 @@ def score(
     scorer: type[Scorer] = Scorer,
     **options: Any,
 ) -> ray.data.Dataset:
-    """A lazy dataset with the columns in `keep` and a column for each of the model's outputs.
+    """A lazy dataset with the columns in `keep` and a column for each output, in the rows' order.
 
     `model` is a .sgm file, which only this process needs to see. An input is fed by the column of its name,
     unless `columns` names another. Each worker reserves `threads` cores, and a GPU if the device is "cuda".
@@ -157,7 +157,11 @@ def score(
     names = [*keep, *(fact.name for fact in loaded.outputs)]
     if len(set(names)) < len(names):
         raise ValueError(f"the result's columns would repeat a name: {names}")
-    return dataset.map_batches(
+    if loaded.has_effects:
+        if workers not in (None, 1):
+            raise ValueError("the model writes to a lookup table, which several workers cannot share")
+        workers = 1
+    scored = dataset.map_batches(
         scorer,
         # Inside a list, a reference reaches the worker as it is.
         fn_constructor_args=([ray.put(contents)], feeds | dict(columns or {}), list(keep), options),
@@ -167,3 +171,5 @@ def score(
         num_cpus=threads,
         num_gpus=1 if loaded.options.device.startswith("cuda") else None,
     )
+    scored.context.execution_options.preserve_order = True
+    return scored

@@ -1,5 +1,6 @@
 """Scoring on a Ray cluster of two nodes, where loopback is the only network: see scripts/check-install."""
 
+import json
 import os
 import shutil
 import signal
@@ -73,7 +74,7 @@ class Scoring(unittest.TestCase):
             workers=2,
             scorer=Watched,
         )
-        results = sorted(scored.take_all(), key=lambda row: row["id"])
+        results = scored.take_all()
         self.assertEqual([row["id"] for row in results], list(range(ROWS)))
         np.testing.assert_array_equal([row[OUTPUT] for row in results], self.alone)
         return [mark.name.split(".") for mark in marks.iterdir()]
@@ -99,6 +100,25 @@ class Scoring(unittest.TestCase):
         time_major = symgraph.ray.Scorer([ray.put(graph("transpose", "x"))], {"x": "x"}, [], {})
         self.assertRaisesRegex(ValueError, "not one row for each", time_major, {"x": np.eye(4)})
         self.assertRaisesRegex(ValueError, "lacks the columns", time_major, {"y": np.eye(4)})
+
+    def test_a_table_that_is_written_to_sees_each_row_once(self):
+        def node(op, name, *inputs, **dtypes):
+            attrs = {key: {"type": "DT_" + dtype} for key, dtype in dtypes.items()}
+            return {"op": op, "name": name, "input": inputs, "attr": attrs}
+
+        nodes = [
+            node("Placeholder", "id", dtype="INT64"),
+            node("MutableHashTableV2", "table", key_dtype="INT64", value_dtype="INT64"),
+            node("LookupTableInsertV2", "insert", "table", "id", "id", Tin="INT64", Tout="INT64"),
+            node("LookupTableSizeV2", "size", "table", "^insert"),
+            node("Sub", "ahead", "size", "id", T="INT64"),
+        ]
+        counter = self.folder / "counter.sgm"
+        symgraph.load(json.dumps({"node": nodes}).encode()).save(counter)
+        dataset = ray.data.range(40, override_num_blocks=4)
+        scored = symgraph.ray.score(dataset, counter, batch_size=4).take_all()
+        self.assertEqual([row["ahead:0"] for row in scored], [1] * 40)
+        self.assertRaisesRegex(ValueError, "lookup table", symgraph.ray.score, dataset, counter, workers=2)
 
     def test_rows_are_scored_as_if_alone_or_refused(self):
         def scorer(op, **attrs):
