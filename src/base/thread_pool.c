@@ -30,9 +30,9 @@ typedef struct sg_worker {
 
     /* These belong to the team, or to the pool's lock while the worker is in no team. */
     _Alignas(64) struct sg_worker *next;
-    pthread_t thread, latest_caller;
+    pthread_t thread;
     clockid_t cpu_clock;
-    cpu_set_t cores;
+    cpu_set_t cores, callers_mask;
 } worker;
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -117,15 +117,16 @@ static worker *start_worker(void) {
     return w;
 }
 
+/* Finding the usable cores can take long, so it is done only when the caller's own mask is news. */
 static void move_to_callers_cores(worker *workers) {
-    pthread_t caller = pthread_self();
-    while (workers && pthread_equal(workers->latest_caller, caller)) workers = workers->next;
-    cpu_set_t cores;
+    cpu_set_t mask, cores;
+    if (sched_getaffinity(0, sizeof mask, &mask) != 0) return;
+    while (workers && CPU_EQUAL(&workers->callers_mask, &mask)) workers = workers->next;
     if (!workers || !sg_usable_cores(&cores)) return;
     for (worker *w = workers; w; w = w->next) {
-        if (!CPU_EQUAL(&w->cores, &cores)) pthread_setaffinity_np(w->thread, sizeof cores, &cores);
+        pthread_setaffinity_np(w->thread, sizeof cores, &cores);
+        w->callers_mask = mask;
         w->cores = cores;
-        w->latest_caller = caller;
     }
 }
 

@@ -127,29 +127,22 @@ START_TEST(a_worker_that_is_held_up_in_its_part_borrows_the_callers_core) {
 }
 END_TEST
 
-static void *meet_on_one_core(void *context) {
-    cpu_set_t one = {0};
-    CPU_SET(sched_getcpu(), &one);
-    sched_setaffinity(0, sizeof one, &one);
+static meeting meet_on(const cpu_set_t *cores) {
+    ck_assert_int_eq(sched_setaffinity(0, sizeof *cores, cores), 0);
     sg_team team = {0};
-    meet_worker(&team, context);
+    meeting m = {0};
+    meet_worker(&team, &m);
     sg_team_release(&team);
-    return NULL;
+    return m;
 }
 
-START_TEST(a_worker_moves_to_the_cores_of_each_caller) {
-    meeting narrow = {0}, wide = {0};
-    pthread_t caller;
-    ck_assert_int_eq(pthread_create(&caller, NULL, meet_on_one_core, &narrow), 0);
-    pthread_join(caller, NULL);
-    sg_team team = {0};
-    meet_worker(&team, &wide);
-    sg_team_release(&team);
-    cpu_set_t own;
-    ck_assert(sg_usable_cores(&own));
+START_TEST(a_worker_follows_its_callers_cores) {
+    cpu_set_t all, one = {0};
+    ck_assert(sg_usable_cores(&all));
+    CPU_SET(sched_getcpu(), &one);
+    meeting narrow = meet_on(&one), wide = meet_on(&all);
     ck_assert(pthread_equal(narrow.worker, wide.worker));
-    ck_assert_int_eq(CPU_COUNT(&narrow.cores), 1);
-    ck_assert(CPU_EQUAL(&wide.cores, &own));
+    ck_assert(CPU_EQUAL(&narrow.cores, &one) && CPU_EQUAL(&wide.cores, &all));
 }
 END_TEST
 
@@ -175,6 +168,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, each_item_runs_once_from_many_callers_and_when_nested);
     tcase_add_test(tests, nobody_waits_for_a_worker_that_has_lost_its_core);
     tcase_add_test(tests, a_worker_that_is_held_up_in_its_part_borrows_the_callers_core);
-    tcase_add_test(tests, a_worker_moves_to_the_cores_of_each_caller);
+    tcase_add_test(tests, a_worker_follows_its_callers_cores);
     tcase_add_test(tests, both_sides_of_a_fork_get_workers);
 }
