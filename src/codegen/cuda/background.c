@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/affinity.h"
 #include "base/fork.h"
 
 typedef struct task {
@@ -47,6 +48,9 @@ static void hold_up_this_threads_end(void) {
 
 static void *run_task(void *argument) {
     task *t = argument;
+    /* The host's OpenMP may have bound the caller to one core. */
+    cpu_set_t cores;
+    if (sg_usable_cores(&cores)) sched_setaffinity(0, sizeof cores, &cores);
     t->work.run(t->work.context, &t->abandoned);
     if (!atomic_exchange(&t->one_has_left, true)) return NULL;
     t->work.discard(t->work.context);
