@@ -135,6 +135,26 @@ static int translate_all(compiler *c, const sg_expr *expr) {
     return store(c, values[last], expr->at[last].dtype);
 }
 
+/* A BatchNorm that no layer takes starts with (x - mean) * scale, which one loop rounds as two would. */
+static void join_scaled_differences(compiler *c, int result) {
+    sg_simd_map *const *floats = c->simd->function[SG_LANE_FLOAT];
+    int uses[MAX_VALUES] = {0}, kept = 0;
+    uses[result]++;
+    for (int i = 0; i < c->operation_count; i++)
+        for (int j = 0; j < 3; j++) uses[c->operations[i].arg[j]]++;
+    for (int i = 0; i < c->operation_count; i++) {
+        operation op = c->operations[i], *before = kept ? &c->operations[kept - 1] : NULL;
+        /* The product's unused third operand repeats its first. */
+        if (before && before->loop == floats[SG_FN_SUB] && op.loop == floats[SG_FN_MUL] &&
+            op.arg[0] == before->result && uses[before->result] == 2)
+            *before = (operation){
+                c->simd->scaled_difference, op.result, {before->arg[0], before->arg[1], op.arg[1]}};
+        else
+            c->operations[kept++] = op;
+    }
+    c->operation_count = kept;
+}
+
 /* A result never shares a register with its own operands, whose elements may be narrower. */
 static void assign_registers(compiler *c, sg_formula *f) {
     int last_use[MAX_VALUES] = {0}, register_of[MAX_VALUES] = {0}, busy_until[MAX_VALUES] = {0};
@@ -174,6 +194,7 @@ const sg_formula *sg_formula_create(sg_arena *arena, const sg_simd *simd, const 
     if (!f) return NULL;
     compiler c = {.simd = simd, .stored = stored, .widest = 1};
     f->result = translate_all(&c, expr);
+    join_scaled_differences(&c, f->result);
     assign_registers(&c, f);
     f->simd = simd;
     f->source_count = c.source_count;

@@ -47,16 +47,19 @@ static sg_value squares_of_neighbours(sg_builder *b, sg_value x, int axis, int64
     return sum;
 }
 
-/* pow is slow in float64, and networks use one of these two exponents. */
-static sg_value power_of(sg_builder *b, sg_value x, double exponent) {
-    if (exponent != 0.5 && exponent != 0.75) return sg_with_scalar(b, SG_FN_POW, x, exponent);
-    sg_value root = sg_unary(b, SG_FN_SQRT, x);
-    return exponent == 0.5 ? root : sg_mul(b, root, sg_unary(b, SG_FN_SQRT, root));
+/* pow is slow in float64. Networks use one of two exponents, and otherwise a base's root fits float32. */
+static sg_value power_of(sg_builder *b, sg_value base, sg_response response, sg_dtype dtype) {
+    sg_value root = sg_unary(b, SG_FN_SQRT, base);
+    if (response.power == 0.5) return root;
+    if (response.power == 0.75) return sg_mul(b, root, sg_unary(b, SG_FN_SQRT, root));
+    if (dtype == SG_FLOAT64 || response.bias < 0 || response.scale < 0)
+        return sg_with_scalar(b, SG_FN_POW, base, response.power);
+    return wide_square(b, sg_with_scalar(b, SG_FN_POW, sg_cast(b, root, SG_FLOAT32), response.power));
 }
 
 sg_value sg_local_response(sg_builder *b, sg_value x, int axis, sg_response response) {
     if (sg_count_of(b, x) == 0) return x;
     sg_value sum = squares_of_neighbours(b, x, axis, sg_min(response.reach, sg_dim_of(b, x, axis) - 1));
     sum = sg_with_scalar(b, SG_FN_ADD, sg_with_scalar(b, SG_FN_MUL, sum, response.scale), response.bias);
-    return sg_div(b, sg_cast(b, x, SG_FLOAT64), power_of(b, sum, response.power));
+    return sg_div(b, sg_cast(b, x, SG_FLOAT64), power_of(b, sum, response, sg_dtype_of(b, x)));
 }

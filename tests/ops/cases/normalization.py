@@ -100,6 +100,9 @@ CASES = [
     *(far_batch_norm(passed_on(given(data)), mean, variance) for data, mean, variance in FAR),
     # MXNet's squares overflow in these.
     op("L2Normalization", given([[3e30, -4e30], [3e38, 3e38]])).oracle(in_float64(unit_rows)),
+    op("LRN", given([[[[3e30]], [[4e30]]]]), nsize=3, alpha=3, beta=0.4).oracle(
+        lambda a: np.float32(a / 25e60**0.4)
+    ),
     op("L2Normalization", given([[3e-30, -4e-30]]), eps=0).oracle(in_float64(unit_rows)),
     op("LRN", given([[[[3e30]], [[4e30]]]]), nsize=3, alpha=3, beta=0.5).oracle(in_float64(unit_rows)),
     op("LayerNorm", given([[1e30, 3e30] * 8, [-3e38, 3e38] * 8]), given([1] * 16), given([0] * 16)).oracle(

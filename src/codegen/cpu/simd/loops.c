@@ -73,6 +73,12 @@ enum { VECTOR_BYTES = 16 };
 #define IS_REAL
 #include "codegen/cpu/simd/lane.h" // NOLINT(readability-duplicate-include)
 
+static void scaled_difference(void *y, const void *as, const void *bs, const void *cs, int64_t count) {
+    const float *a = as, *b = bs, *c = cs;
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) ((float *)y)[i] = (a[i] - b[i]) * c[i];
+}
+
 #define CONVERSIONS(verb) \
     { \
         [SG_FLOAT16] = verb##_float16, [SG_BFLOAT16] = verb##_bfloat16, [SG_INT8] = verb##_int8, \
@@ -83,6 +89,7 @@ enum { VECTOR_BYTES = 16 };
 const sg_simd JOIN(sg_simd, SG_ISA) = {
     .name = QUOTE(SG_ISA),
     .function = {functions_float, functions_double, functions_signed, functions_unsigned, functions_boolean},
+    .scaled_difference = scaled_difference,
     .cast = {casts_float, casts_double, casts_signed, casts_unsigned, casts_boolean},
     .widen = CONVERSIONS(widen),
     .narrow = CONVERSIONS(narrow),

@@ -69,6 +69,7 @@ typedef struct sg_simd_real {
 typedef struct sg_simd {
     const char *name;
     sg_simd_map *const *function[SG_LANE_COUNT]; /* by the operands' lane, then by sg_fn */
+    sg_simd_map *scaled_difference;              /* (a - b) * c, of floats */
     sg_simd_map *const *cast[SG_LANE_COUNT];     /* from, to */
     /* By dtype, to and from its lane; NULL where the bytes stay as they are. */
     sg_simd_map *widen[SG_BOOL + 1], *narrow[SG_BOOL + 1];
