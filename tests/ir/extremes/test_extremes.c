@@ -32,23 +32,23 @@ typedef enum reach { SPOTS, ONE_SPOT, HALF_OF_EACH_ROW, ALL } reach;
 static const struct extreme {
     const char *name;
     reach reach;
-    double scale, offset;
+    float scale, offset;
     bool overflows_sums;
 } extremes[] = {
     {"ordinary", ALL, 1, 0},
-    {"small outliers", SPOTS, 1e4, 0},
-    {"outliers", SPOTS, 1e9, 0},
-    {"one near overflow", ONE_SPOT, 0, -3e38},
+    {"small outliers", SPOTS, 1e4F, 0},
+    {"outliers", SPOTS, 1e9F, 0},
+    {"one near overflow", ONE_SPOT, 0, -3e38F},
     {"NaN", SPOTS, 0, NAN},
     {"infinities", SPOTS, INFINITY, 0},
     {"an edge to zeros", HALF_OF_EACH_ROW, 0, 0},
-    {"an edge to large values", HALF_OF_EACH_ROW, 1e6, 0},
-    {"huge", ALL, 1e30, 0},
-    {"near overflow", ALL, 3e38, 0, .overflows_sums = true},
-    {"tiny", ALL, 1e-30, 0},
-    {"subnormal", ALL, 1e-40, 0},
-    {"offset", ALL, 1, 2e4},
-    {"large offset", ALL, 1e3, 1.7e9},
+    {"an edge to large values", HALF_OF_EACH_ROW, 1e6F, 0},
+    {"huge", ALL, 1e30F, 0},
+    {"near overflow", ALL, 3e38F, 0, .overflows_sums = true},
+    {"tiny", ALL, 1e-30F, 0},
+    {"subnormal", ALL, 1e-40F, 0},
+    {"offset", ALL, 1, 2e4F},
+    {"large offset", ALL, 1e3F, 1.7e9F},
 };
 
 static const char *setting(const char *name, const char *otherwise) {
@@ -81,6 +81,7 @@ static tensors make_inputs(const sg_ir *ir, const struct extreme *e, double larg
             sg_tensor_set(inputs.at[i], at, next_uniform(seed));
     }
     int chosen = next_uniform(seed) < 0 ? 0 : (int)((next_uniform(seed) + 1) / 2 * inputs.count);
+    ck_assert_ptr_nonnull(inputs.at[chosen]);
     distort(inputs.at[chosen], e, largest, seed);
     return inputs;
 }
