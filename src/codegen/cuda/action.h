@@ -3,7 +3,7 @@
 #ifndef SG_CODEGEN_CUDA_ACTION_H
 #define SG_CODEGEN_CUDA_ACTION_H
 
-#include "codegen/cuda/device.h"
+#include "codegen/cuda/driver/device.h"
 #include "codegen/cuda/libraries/library.h"
 
 /* Starts zeroed, and is released by its owner also after an error. */

@@ -1,5 +1,5 @@
 /* The backend's entry points: each makes the device's context current around the work. */
-#include "codegen/cuda/background.h"
+#include "codegen/cuda/jit/background.h"
 #include "codegen/cuda/program.h"
 #include "ir/passes/passes.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "codegen/cuda/cache.h"
+#include "codegen/cuda/jit/cache.h"
 #include "codegen/cuda/stored.h"
 
 bool sg_cuda_has_choice(const sg_step *step, const sg_cuda_candidates *candidates) {

@@ -5,7 +5,7 @@
 #define SG_CODEGEN_CUDA_CHOICE_H
 
 #include "codegen/cuda/action.h"
-#include "codegen/cuda/fast/fast.h"
+#include "codegen/cuda/kernels/fast/fast.h"
 
 /* Borrows what it points to. */
 typedef struct sg_cuda_chooser {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "codegen/cuda/choice.h"
-#include "codegen/cuda/fast/fast.h"
-#include "codegen/cuda/headers.h"
+#include "codegen/cuda/jit/headers.h"
+#include "codegen/cuda/kernels/fast/fast.h"
 #include "codegen/cuda/stored.h"
 #include "codegen/dump.h"
 #include "ir/passes/passes.h"

@@ -4,7 +4,7 @@
 #define SG_CODEGEN_CUDA_PROGRAM_H
 
 #include "codegen/cuda/action.h"
-#include "codegen/cuda/stream.h"
+#include "codegen/cuda/driver/stream.h"
 
 typedef struct sg_cuda_program {
     sg_cuda_device *device;

@@ -3,8 +3,8 @@
 #ifndef SG_CODEGEN_CUDA_STORED_H
 #define SG_CODEGEN_CUDA_STORED_H
 
-#include "codegen/cuda/compiler.h"
-#include "codegen/cuda/kernel.h"
+#include "codegen/cuda/jit/compiler.h"
+#include "codegen/cuda/kernels/kernel.h"
 #include "codegen/store.h"
 
 /* Kernels are sized for a card, and are right on any other of its architecture. So an IR that the file was

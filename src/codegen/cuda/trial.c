@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codegen/cuda/driver/stream.h"
 #include "codegen/cuda/launch.h"
-#include "codegen/cuda/stream.h"
 
 /* The pattern's length is a prime, so that no two rows of a tensor get the same data. */
 enum { PATTERN = 65521, MOST_COMPARED = 1 << 16, REPEATS = 12, ROUNDS = 6 };

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "codegen/cuda/cache.h"
 #include "codegen/cuda/choice.h"
+#include "codegen/cuda/jit/cache.h"
 #include "codegen/cuda/trial.h"
 
 enum { MOST_GENERATED = 31, MOST_ENTRANTS = 1 + MOST_GENERATED + 2 * SG_CUDA_LIBRARY_CHOICES };

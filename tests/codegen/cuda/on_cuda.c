@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "codegen/cuda/compiler.h"
-#include "codegen/cuda/driver.h"
+#include "codegen/cuda/driver/driver.h"
+#include "codegen/cuda/jit/compiler.h"
 
 /* NVRTC takes as long to start as to compile a small kernel, so it gets several at a time. */
 enum { SKIPPED = 77, KERNELS_PER_UNIT = 24 };

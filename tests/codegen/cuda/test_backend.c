@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "codegen/cuda/stream.h"
+#include "codegen/cuda/driver/stream.h"
 #include "support/testing.h"
 
 /* clang-format off */

@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "codegen/cuda/background.h"
-#include "codegen/cuda/cache.h"
-#include "codegen/cuda/compiler.h"
+#include "codegen/cuda/jit/background.h"
+#include "codegen/cuda/jit/cache.h"
+#include "codegen/cuda/jit/compiler.h"
 #include "support/testing.h"
 
 #define KERNEL(body) \

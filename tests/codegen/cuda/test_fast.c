@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "codegen/cuda/cache.h"
 #include "codegen/cuda/choice.h"
-#include "codegen/cuda/compiler.h"
+#include "codegen/cuda/jit/cache.h"
+#include "codegen/cuda/jit/compiler.h"
 #include "codegen/cuda/program.h"
 #include "fast_cases.h"
 #include "support/ir_runs.h"

@@ -2,8 +2,8 @@
  * no GPU. */
 #include <stdlib.h>
 
-#include "codegen/cuda/compiler.h"
-#include "codegen/cuda/fast/fast.h"
+#include "codegen/cuda/jit/compiler.h"
+#include "codegen/cuda/kernels/fast/fast.h"
 #include "fast_cases.h"
 #include "support/testing.h"
 

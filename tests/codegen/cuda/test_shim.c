@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "codegen/cuda/emit.h"
+#include "codegen/cuda/kernels/emit.h"
 #include "gpu.h"
 #include "support/testing.h"
 

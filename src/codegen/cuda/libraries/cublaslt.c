@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codegen/cuda/driver/loader.h"
 #include "codegen/cuda/libraries/gemm.h"
 #include "codegen/cuda/libraries/handles.h"
 #include "codegen/cuda/libraries/library.h"
-#include "codegen/cuda/loader.h"
 
 enum { CHOICES = 6, MOST_WORKSPACE = 32 << 20 };
 

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/shape.h"
-#include "codegen/cuda/loader.h"
+#include "codegen/cuda/driver/loader.h"
 
 /* clang-format off */
 #define CALLS(X) \

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "codegen/cuda/driver.h"
+#include "codegen/cuda/driver/driver.h"
 
 /* A library has one handle in each context, for as long as someone holds it. */
 typedef struct sg_handle {

@@ -3,8 +3,8 @@
 #ifndef SG_CODEGEN_CUDA_LIBRARIES_LIBRARY_H
 #define SG_CODEGEN_CUDA_LIBRARIES_LIBRARY_H
 
-#include "codegen/cuda/driver.h"
-#include "codegen/cuda/kernel.h"
+#include "codegen/cuda/driver/driver.h"
+#include "codegen/cuda/kernels/kernel.h"
 
 typedef struct sg_cuda_library {
     const char *name; /* starts the name of each of its implementations */

@@ -2,7 +2,7 @@
 #ifndef SG_CODEGEN_CUDA_LIBRARIES_OPERANDS_H
 #define SG_CODEGEN_CUDA_LIBRARIES_OPERANDS_H
 
-#include "codegen/cuda/kernel.h"
+#include "codegen/cuda/kernels/kernel.h"
 
 /* activation(product + bias + residual) */
 typedef struct sg_fused_epilogue {

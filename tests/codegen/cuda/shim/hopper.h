@@ -1,4 +1,4 @@
-/* The instructions of device/fast_hopper_ptx.cuh on the host, from their definitions in the PTX manual.
+/* The instructions of fast_hopper_ptx.cuh on the host, from their definitions in the PTX manual.
  * Copies and products complete when they are issued. C++. */
 #ifndef SG_SHIM_HOPPER_H
 #define SG_SHIM_HOPPER_H

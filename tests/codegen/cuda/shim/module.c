@@ -18,7 +18,7 @@
 
 #include "shim.h"
 
-#define DEVICE_FOLDER SG_SOURCE_ROOT "/src/codegen/cuda/device"
+#define KERNELS_FOLDER SG_SOURCE_ROOT "/src/codegen/cuda/kernels"
 #define IR_FOLDER SG_SOURCE_ROOT "/src/ir"
 #define SHIM_FOLDER SG_SOURCE_ROOT "/tests/codegen/cuda/shim"
 
@@ -45,9 +45,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned long long headers_hash(void) {
     static unsigned long long hash;
     glob_t found;
-    if (hash ||
-        glob("{" DEVICE_FOLDER "/*," IR_FOLDER "/{scalar_math,sampling}.h," SHIM_FOLDER "/{*.h,module.c}}",
-             GLOB_BRACE, NULL, &found) != 0)
+    if (hash || glob("{" KERNELS_FOLDER "/{,*/device/}*.cuh," IR_FOLDER
+                     "/{scalar_math,sampling}.h," SHIM_FOLDER "/{*.h,module.c}}",
+                     GLOB_BRACE, NULL, &found) != 0)
         return hash;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         FILE *file = fopen(found.gl_pathv[i], "rbe");
@@ -100,7 +100,8 @@ static bool run_compiler(char *unit, char *library) {
     /* clang-format off */
     char *arguments[] = {
         SG_SHIM_COMPILER, "-std=c++17", "-O0", "-w", "-Wno-psabi", "-pipe", "-fmax-errors=3",
-        "-I", (SHIM_FOLDER), "-I", (DEVICE_FOLDER), "-I", (IR_FOLDER), "-nostdinc",
+        "-I", (SHIM_FOLDER), "-I", (IR_FOLDER), "-nostdinc",
+        "-I", (KERNELS_FOLDER), "-I", (KERNELS_FOLDER "/general/device"), "-I", (KERNELS_FOLDER "/fast/device"),
         "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions", "-fno-rtti", "-fno-builtin",
         "-fno-asynchronous-unwind-tables", "-fno-gnu-unique", "-fvisibility=hidden",
         "-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error",

@@ -1,4 +1,4 @@
-/* The instructions of device/fast_ptx.cuh on the host, from their definitions in the PTX manual. C++. */
+/* The instructions of fast_ptx.cuh on the host, from their definitions in the PTX manual. C++. */
 #ifndef SG_SHIM_TENSOR_CORE_H
 #define SG_SHIM_TENSOR_CORE_H
 

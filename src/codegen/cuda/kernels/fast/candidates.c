@@ -1,0 +1,77 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "codegen/cuda/kernels/fast/families.h"
+
+void sg_offer(sg_cuda_candidates *candidates, sg_cuda_candidate candidate, const char *name_format, ...) {
+    int place = candidates->count;
+    if (candidates->count < SG_CUDA_MOST_CANDIDATES) candidates->count++;
+    for (; place > 0 && candidates->at[place - 1].microseconds > candidate.microseconds; place--)
+        if (place < SG_CUDA_MOST_CANDIDATES) candidates->at[place] = candidates->at[place - 1];
+    if (place == SG_CUDA_MOST_CANDIDATES) return;
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(candidate.name, sizeof candidate.name, name_format, arguments);
+    va_end(arguments);
+    candidates->at[place] = candidate;
+}
+
+bool sg_view_has_runs(const sg_view *view, int axis, int64_t elements) {
+    for (int i = 0; i < view->shape.rank; i++) {
+        if (view->shape.dim[i] == 1) continue;
+        if (i == axis ? view->stride[i] != 1 : view->stride[i] % elements != 0) return false;
+    }
+    return view->offset % elements == 0;
+}
+
+static bool fits_31_bits(const sg_view *view) {
+    const int64_t limit = SG_LARGEST_SPAN;
+    int64_t span = 0, count = sg_shape_count(&view->shape);
+    for (int i = 0; i < view->shape.rank && count <= limit; i++)
+        span += llabs(view->stride[i]) * (view->shape.dim[i] - 1);
+    return count > 0 && count <= limit && span <= limit;
+}
+
+void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
+    const sg_step *step = job->step;
+    candidates->count = 0;
+    if (step->output_count == 0) return;
+    for (int i = 0; i < step->output_count; i++)
+        if (!fits_31_bits(&step->outputs[i])) return;
+    sg_dtype result = step->outputs[0].dtype;
+    if (!sg_dtype_is_float(result) || result == SG_FLOAT64) return;
+    for (int i = 0; i < step->input_count; i++)
+        if (step->inputs[i].buffer == SG_NO_BUFFER ? step->node->inputs[i] != SG_NO_VALUE
+                                                   : !fits_31_bits(&step->inputs[i]))
+            return;
+    if (sg_cuda_is_chain(job)) {
+        sg_offer_chain(job, candidates);
+        return;
+    }
+    sg_offer_wgmma_gemm(job, candidates);
+    sg_offer_mma_gemm(job, candidates);
+    sg_offer_depthwise(job, candidates);
+    sg_offer_row_norm(job, candidates);
+    sg_offer_attention(job, candidates);
+    sg_offer_rnn(job, candidates);
+}
+
+bool sg_cuda_is_chain(const sg_cuda_job *job) {
+    const sg_node *nodes[SG_LONGEST_CHAIN];
+    return sg_chained_nodes(job->ir, job->step->node, nodes) > 1;
+}
+
+sg_error *sg_cuda_baseline_kernel(const sg_cuda_job *job, const sg_cuda_candidates *candidates,
+                                  sg_cuda_kernel *kernel) {
+    if (!sg_cuda_is_chain(job)) return sg_cuda_general_kernel(job->target, job->step, kernel);
+    if (candidates->count == 0) return sg_fail(SG_ERR_INTERNAL, "a chain of layers has no kernel");
+    return sg_cuda_generate(job, &candidates->at[0], kernel);
+}
+
+sg_error *sg_cuda_generate(const sg_cuda_job *job, const sg_cuda_candidate *candidate,
+                           sg_cuda_kernel *kernel) {
+    snprintf(kernel->implementation, sizeof kernel->implementation, "%s", candidate->name);
+    SG_TRY(candidate->generate(job, candidate, kernel));
+    for (size_t i = 0; i < kernel->launch_count; i++) SG_TRY(sg_text_error(&kernel->launches[i].source));
+    return NULL;
+}

@@ -1,0 +1,127 @@
+/* The second factor as the tensor cores take it: [group or batch][depth tile][column][128 bytes], each row as
+ * shared memory holds it, so that any tile is one plain copy. Within a block, columns stand in the order that
+ * fast_tile.cuh expects. The host packs constant weights once, and a kernel packs an activation in each run.
+ */
+#include "codegen/cuda/kernels/fast/gemm.h"
+
+enum {
+    WIDEST_TILE = 256,
+    PIECES_PER_ROW = SG_GEMM_DEPTH_BYTES / 16,
+    PACKING_THREADS = PIECES_PER_ROW * SG_GEMM_COLUMN_BLOCK
+};
+
+enum {
+    ELEMENT,
+    GROUPS,
+    COLUMNS,
+    CHANNELS,
+    PADDED_CHANNELS,
+    TAPS,
+    K_TILES,
+    OFFSET,
+    GROUP_STEP,
+    COLUMN_STEP,
+    CHANNEL_STEP
+};
+
+static int64_t packed_position(int64_t column, int64_t width) {
+    int64_t within = column % (4 * width), thread = within / width, held = within % width;
+    return column - within + held / 2 * 8 + thread * 2 + held % 2;
+}
+
+static void pack_column(const int64_t *plan, const sg_tensor *dense, int64_t first, int64_t row,
+                        char *packed) {
+    sg_dtype element = (sg_dtype)plan[ELEMENT], dtype = dense->type.dtype;
+    size_t size = sg_dtype_size(element), rows = (size_t)sg_round_up(plan[COLUMNS], SG_GEMM_COLUMN_BLOCK);
+    for (int64_t tap = 0; tap < plan[TAPS]; tap++)
+        for (int64_t channel = 0; channel < plan[CHANNELS]; channel++) {
+            int64_t from = first + channel * plan[CHANNEL_STEP] + tap;
+            size_t depth = (size_t)(tap * plan[PADDED_CHANNELS] + channel) * size;
+            size_t swizzled = depth % SG_GEMM_DEPTH_BYTES ^ (size_t)row % 8 * 16;
+            sg_store_operand(
+                element,
+                dtype == SG_FLOAT32 ? ((const float *)dense->data)[from]
+                                    : (float)sg_number_load(dtype, dense->data, from).real,
+                packed + (depth / SG_GEMM_DEPTH_BYTES * rows + (size_t)row) * SG_GEMM_DEPTH_BYTES + swizzled);
+        }
+}
+
+static void pack_weights(const int64_t *plan, const sg_tensor *dense, void *packed) {
+    int64_t width = 16 / (int64_t)sg_dtype_size((sg_dtype)plan[ELEMENT]);
+    int64_t group_bytes =
+        plan[K_TILES] * sg_round_up(plan[COLUMNS], SG_GEMM_COLUMN_BLOCK) * SG_GEMM_DEPTH_BYTES;
+    for (int64_t group = 0; group < plan[GROUPS]; group++)
+        for (int64_t column = 0; column < plan[COLUMNS]; column++)
+            pack_column(plan, dense, plan[OFFSET] + group * plan[GROUP_STEP] + column * plan[COLUMN_STEP],
+                        packed_position(column, width), (char *)packed + group * group_bytes);
+}
+
+static int64_t packed_rows(const sg_gemm *gemm, int64_t padded_channels) {
+    return gemm->groups * gemm->batches * sg_gemm_k_tiles(gemm, padded_channels) *
+           sg_round_up(gemm->n, SG_GEMM_COLUMN_BLOCK);
+}
+
+/* The last tile of a row may read past it. */
+static size_t packed_bytes(const sg_gemm *gemm, int64_t padded_channels) {
+    return (size_t)(packed_rows(gemm, padded_channels) + WIDEST_TILE) * SG_GEMM_DEPTH_BYTES;
+}
+
+static sg_cuda_packing weight_packing(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels) {
+    int64_t k_tiles = sg_gemm_k_tiles(gemm, padded_channels);
+    sg_cuda_packing packing = {
+        .name = "tensor-core tiles",
+        .plan = {gemm->element, gemm->groups, gemm->n, gemm->channels, padded_channels, gemm->taps,
+                 k_tiles, [GROUP_STEP] = gemm->n * gemm->channels * gemm->taps,
+                 [COLUMN_STEP] = gemm->transposed ? gemm->taps : gemm->channels * gemm->taps,
+                 [CHANNEL_STEP] = gemm->transposed ? gemm->n * gemm->taps : gemm->taps},
+        .bytes = packed_bytes(gemm, padded_channels),
+        .pack = pack_weights};
+    if (step->node->prim == SG_PRIM_MATMUL) {
+        const sg_view *b = &step->inputs[1];
+        packing.from_buffer = true;
+        packing.plan[OFFSET] = b->offset;
+        packing.plan[COLUMN_STEP] = b->stride[b->shape.rank - 1];
+        packing.plan[CHANNEL_STEP] = b->stride[b->shape.rank - 2];
+    }
+    return packing;
+}
+
+bool sg_gemm_factor_fits(const sg_gemm *gemm) {
+    return gemm->batches <= UINT16_MAX && packed_rows(gemm, gemm->channels) <= INT32_MAX / PIECES_PER_ROW;
+}
+
+static sg_error *pack_in_each_run(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels,
+                                  sg_cuda_kernel *kernel) {
+    sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
+    if (!launch) return sg_out_of_memory();
+    const sg_view *factor = &step->inputs[1];
+    int last = factor->shape.rank - 1;
+    kernel->scratch_bytes = packed_bytes(gemm, padded_channels);
+    launch->grid[0] = (uint32_t)(packed_rows(gemm, padded_channels) / SG_GEMM_COLUMN_BLOCK);
+    launch->block[0] = PACKING_THREADS;
+
+    sg_text *source = &launch->source;
+    sg_text_add(source,
+                "#include \"fast_factor.cuh\"\nstruct P {\n    typedef %s stored;\n    typedef %s element;\n",
+                sg_cuda_storage_type(factor->dtype), sg_cuda_storage_type(gemm->element));
+    SG_EMIT_SIZES(source, {"N", gemm->n}, {"DEPTH", gemm->channels}, {"COLUMN_STEP", factor->stride[last]},
+                  {"DEPTH_STEP", factor->stride[last - 1]},
+                  {"PACKED_N", sg_round_up(gemm->n, SG_GEMM_COLUMN_BLOCK)},
+                  {"K_TILES", sg_gemm_k_tiles(gemm, padded_channels)}, {"THREADS", PACKING_THREADS});
+    sg_emit_offset(source, "batch_offset", factor, SG_AXIS(last) | SG_AXIS(last - 1));
+    sg_text_add(source, "};\n");
+    sg_cuda_emit_signature(source, step, PACKING_THREADS, 0, 0);
+    sg_text_add(source, "    sg_pack_factor<P>(in1, scratch);\n}\n");
+    return sg_text_error(source);
+}
+
+sg_error *sg_gemm_pack_factor(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels,
+                              sg_cuda_kernel *kernel) {
+    if (gemm->packs_in_each_run) return pack_in_each_run(step, gemm, padded_channels, kernel);
+    kernel->packing[1] = weight_packing(step, gemm, padded_channels);
+    return NULL;
+}
+
+const char *sg_gemm_packed_factor(const sg_gemm *gemm) {
+    return gemm->packs_in_each_run ? "scratch" : "in1";
+}

@@ -1,0 +1,151 @@
+#include "codegen/cuda/kernels/fast/gemm.h"
+
+static const sg_gemm_axis single_position = {.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
+
+sg_gemm sg_gemm_windows(const sg_step *step) {
+    return sg_gemm_windows_over(step->node, &step->inputs[0], &step->outputs[0].shape);
+}
+
+sg_gemm sg_gemm_windows_over(const sg_node *node, const sg_view *image, const sg_shape *result) {
+    bool pools = node->prim == SG_PRIM_POOL;
+    const sg_window *window = pools ? &node->attrs.pool.window : &node->attrs.conv.window;
+    sg_gemm gemm = {.element = image->dtype,
+                    .element_bytes = (int)sg_dtype_size(image->dtype),
+                    .column_axis = 1,
+                    .transposed = node->prim == SG_PRIM_DECONV,
+                    .items = result->dim[0],
+                    .item_step = result->dim[0] > 1 ? image->stride[0] : 0,
+                    .x = single_position,
+                    .y = single_position,
+                    .z = single_position,
+                    .groups = pools ? result->dim[1] : node->attrs.conv.groups,
+                    .batches = 1};
+    sg_gemm_axis *axes[] = {&gemm.x, &gemm.y, &gemm.z};
+    for (int i = 0; i < window->rank; i++)
+        *axes[window->rank - 1 - i] = (sg_gemm_axis){image->shape.dim[2 + i],
+                                                     result->dim[2 + i],
+                                                     image->shape.dim[2 + i] > 1 ? image->stride[2 + i] : 0,
+                                                     window->size[i],
+                                                     window->stride[i],
+                                                     window->dilation[i],
+                                                     window->pad_begin[i],
+                                                     window->pad_end[i]};
+    gemm.channels = image->shape.dim[1] / gemm.groups;
+    gemm.n = result->dim[1] / gemm.groups;
+    gemm.m = gemm.items * gemm.z.out * gemm.y.out * gemm.x.out;
+    gemm.taps = gemm.z.taps * gemm.y.taps * gemm.x.taps;
+    return gemm;
+}
+
+/* Spreads the axes other than `depth_axis` over x, y, z and the items, merging those that strides allow. */
+static bool lay_rows(const sg_view *view, int depth_axis, sg_gemm *gemm) {
+    sg_gemm_axis rows[4] = {single_position, single_position, single_position, single_position};
+    int count = 0;
+    for (int axis = view->shape.rank - 1; axis >= 0; axis--) {
+        if (axis == depth_axis || view->shape.dim[axis] == 1) continue;
+        if (count == 0 || view->stride[axis] != rows[count - 1].step * rows[count - 1].in) {
+            if (count == 4) return false;
+            rows[count++].step = view->stride[axis];
+        }
+        rows[count - 1].out = rows[count - 1].in *= view->shape.dim[axis];
+    }
+    gemm->x = rows[0];
+    gemm->y = rows[1];
+    gemm->z = rows[count == 4 ? 2 : 3];
+    gemm->items = rows[count == 4 ? 3 : 2].in;
+    gemm->item_step = rows[count == 4 ? 3 : 2].step;
+    return true;
+}
+
+static bool matmul_of(const sg_step *step, sg_gemm *gemm) {
+    const sg_view *a = &step->inputs[0], *b = &step->inputs[1];
+    int last = a->shape.rank - 1;
+    bool one_factor = true;
+    for (int axis = 0; axis < last - 1; axis++) one_factor &= b->shape.dim[axis] == 1 || b->stride[axis] == 0;
+    *gemm = (sg_gemm){.element = a->dtype,
+                      .element_bytes = (int)sg_dtype_size(a->dtype),
+                      .column_axis = last,
+                      .groups = 1,
+                      .channels = a->shape.dim[last],
+                      .taps = 1,
+                      .m = sg_shape_product(&a->shape, one_factor ? 0 : last - 1, last),
+                      .n = b->shape.dim[last],
+                      .batches = one_factor ? 1 : sg_shape_product(&a->shape, 0, last - 1),
+                      .packs_in_each_run = !one_factor || !b->constant};
+    if (gemm->packs_in_each_run && !(sg_repays_packing(&a->shape, &b->shape) && sg_gemm_factor_fits(gemm)))
+        return false;
+    return lay_rows(a, last, gemm);
+}
+
+static bool is_pointwise(const sg_gemm_axis *axis) {
+    return axis->taps == 1 && axis->stride == 1 && axis->pad_begin == 0 && axis->in == axis->out;
+}
+
+bool sg_gemm_is_pointwise(const sg_gemm *gemm) {
+    return is_pointwise(&gemm->x) && is_pointwise(&gemm->y) && is_pointwise(&gemm->z);
+}
+
+bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
+    const sg_step *step = job->step;
+    sg_prim prim = step->node->prim;
+    if (prim != SG_PRIM_MATMUL && prim != SG_PRIM_CONV && prim != SG_PRIM_DECONV) return false;
+    sg_dtype dtype = sg_ir_type(job->ir, step->node->inputs[0])->dtype;
+    if (!sg_cuda_uses_tensor_cores(job->target, dtype) ||
+        step->inputs[0].dtype != sg_cuda_operand_dtype(job->target, dtype))
+        return false;
+    if (prim == SG_PRIM_MATMUL) return matmul_of(step, gemm);
+    if (!step->inputs[1].constant) return false;
+    *gemm = sg_gemm_windows(step);
+    if (sg_gemm_is_pointwise(gemm)) lay_rows(&step->inputs[0], 1, gemm);
+    return gemm->groups == 1 || (gemm->groups <= UINT16_MAX && gemm->n * gemm->element_bytes % 16 == 0);
+}
+
+int64_t sg_gemm_k_tiles(const sg_gemm *gemm, int64_t padded_channels) {
+    return sg_ceil_div(gemm->taps * padded_channels * gemm->element_bytes, SG_GEMM_DEPTH_BYTES);
+}
+
+void sg_emit_windows(sg_text *source, const sg_gemm *gemm) {
+    sg_text_add(source, "    typedef %s element;\n", sg_cuda_storage_type(gemm->element));
+    SG_EMIT_SIZES(source, {"ITEMS", gemm->items}, {"STEP_ITEM", gemm->item_step},
+                  {"TRANSPOSED", gemm->transposed});
+    const sg_gemm_axis *axes[] = {&gemm->x, &gemm->y, &gemm->z};
+    for (int i = 0; i < 3; i++) {
+        const sg_gemm_axis *axis = axes[i];
+        const sg_named_size sizes[] = {
+            {"IN", axis->in},         {"OUT", axis->out},
+            {"STEP", axis->step},     {"TAPS", axis->taps},
+            {"STRIDE", axis->stride}, {"DILATION", axis->dilation},
+            {"PAD", axis->pad_begin}, {"PADDED", axis->pad_begin != 0 || axis->pad_end != 0}};
+        for (size_t j = 0; j < SG_COUNT_OF(sizes); j++)
+            sg_text_add(source, "    static constexpr int %s_%c = %d;\n", sizes[j].name, 'X' + i,
+                        (int)sizes[j].value);
+    }
+}
+
+void sg_begin_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm,
+                   const sg_cuda_candidate *candidate, int64_t padded_channels, int sums,
+                   int spare_registers) {
+    int64_t k_tiles = sg_gemm_k_tiles(gemm, padded_channels);
+    int64_t used_bytes = ((gemm->taps - 1) * padded_channels + gemm->channels) * gemm->element_bytes;
+    /* Constants are mostly the same for a thread's two rows. */
+    int for_activations = sums * sg_tail_bytes(job, false) / 4,
+        for_constants = sums * sg_tail_bytes(job, true) / 8;
+    bool early_activations = for_activations <= spare_registers;
+    if (early_activations) spare_registers -= for_activations;
+
+    sg_text_add(source, "struct P {\n");
+    sg_emit_windows(source, gemm);
+    SG_EMIT_SIZES(source, {"M", gemm->m}, {"N", gemm->n}, {"GROUPS", gemm->groups},
+                  {"BATCHES", gemm->batches}, {"EARLY_WEIGHTS", !gemm->packs_in_each_run},
+                  {"CHANNELS", gemm->channels}, {"PADDED_CHANNELS", padded_channels},
+                  {"PACKED_N", sg_round_up(gemm->n, SG_GEMM_COLUMN_BLOCK)}, {"K_TILES", k_tiles},
+                  {"LAST_STEPS", sg_ceil_div(used_bytes - (k_tiles - 1) * SG_GEMM_DEPTH_BYTES, 32)},
+                  {"TILE_M", candidate->tile_m}, {"TILE_N", candidate->tile_n},
+                  {"EARLY_ACTIVATIONS", early_activations},
+                  {"EARLY_CONSTANTS", for_constants <= spare_registers});
+}
+
+void sg_end_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm) {
+    sg_text_add(source, "};\n");
+    sg_emit_tail(source, job, gemm->column_axis, 16 / gemm->element_bytes);
+}

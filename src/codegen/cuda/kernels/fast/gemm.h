@@ -1,0 +1,54 @@
+/* A convolution with constant weights or a matmul, seen as one product of M windows by N columns per group or
+ * batch. A matmul is a convolution with one tap. Plain values and pure functions. */
+#ifndef SG_CODEGEN_CUDA_KERNELS_FAST_GEMM_H
+#define SG_CODEGEN_CUDA_KERNELS_FAST_GEMM_H
+
+#include "codegen/cuda/kernels/fast/families.h"
+
+enum { SG_GEMM_DEPTH_BYTES = 128 }; /* of a tile */
+enum { SG_GEMM_COLUMN_BLOCK = 32 }; /* packed columns come in multiples of it */
+
+typedef struct sg_gemm_axis {
+    int64_t in, out, step; /* sizes, and the image's stride */
+    int64_t taps, stride, dilation, pad_begin, pad_end;
+} sg_gemm_axis;
+
+typedef struct sg_gemm {
+    sg_dtype element;
+    int element_bytes, column_axis;
+    bool transposed, packs_in_each_run;
+    int64_t items, item_step;
+    sg_gemm_axis x, y, z;
+    int64_t groups, channels, taps, m, n;
+    int64_t batches; /* each has m of the windows and a second factor of its own */
+} sg_gemm;
+
+/* The windows alone, of any convolution. */
+sg_gemm sg_gemm_windows(const sg_step *step);
+/* Likewise, of a convolution or a pool. */
+sg_gemm sg_gemm_windows_over(const sg_node *node, const sg_view *image, const sg_shape *result);
+bool sg_gemm_is_pointwise(const sg_gemm *gemm);
+/* False if the tensor cores cannot take the step. */
+bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm);
+/* The depth in tiles when each tap's channels are padded to `padded_channels`. */
+int64_t sg_gemm_k_tiles(const sg_gemm *gemm, int64_t padded_channels);
+
+/* Whether a kernel's grid and indices reach all of the packed second factor. */
+bool sg_gemm_factor_fits(const sg_gemm *gemm);
+/* Asks for the second factor to be packed: by the host, or by a launch that it adds. */
+sg_error *sg_gemm_pack_factor(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels,
+                              sg_cuda_kernel *kernel);
+/* The kernel's parameter that then points to it; static. */
+const char *sg_gemm_packed_factor(const sg_gemm *gemm);
+
+/* Members of P that describe the image and its windows. */
+void sg_emit_windows(sg_text *source, const sg_gemm *gemm);
+/* Opens `struct P` with all that both GEMM templates need.
+ * `spare_registers` is what a thread has beside its `sums` and its bookkeeping. */
+void sg_begin_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm,
+                   const sg_cuda_candidate *candidate, int64_t padded_channels, int sums,
+                   int spare_registers);
+/* Closes `struct P` and defines the tail. */
+void sg_end_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm);
+
+#endif
