@@ -48,6 +48,7 @@ subdir('src/infer')
 subdir('src/ir')
 subdir('src/ops')
 subdir('src/codegen')
+subdir('src/model')
 subdir('src/runtime')
 
 exports = meson.project_source_root() / 'packaging/exports.map'

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/executor.h"
+#include "model/model.h"
+#include "model/support.h"
 #include "runtime/host/table.h"
-#include "runtime/model.h"
-#include "runtime/support.h"
+#include "runtime/session/executor.h"
 
 /* What keeps a node from being computed at load. */
 enum { NEEDS_INPUT = 1, NEEDS_UNSUPPORTED = 2 };

@@ -1,5 +1,5 @@
 """Small files that claim or unpack to a lot. Each is refused by name, under a cap that would otherwise end it
-as a lack of memory. tests/runtime/test_graph_limits.c has the limits on a graph's size."""
+as a lack of memory. tests/model/test_graph_limits.c has the limits on a graph's size."""
 
 import gzip
 import io

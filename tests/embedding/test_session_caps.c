@@ -4,7 +4,7 @@
 
 #include "common/dlpack.h"
 #include "network.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 enum { KIB = 1024, MIB = 1024 * KIB };
 

@@ -5,7 +5,7 @@
 
 #include "codegen/constants.h"
 #include "network.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 enum { WORKERS = 4, SHAPES = 10 };
 

@@ -2,7 +2,7 @@
 #ifndef SG_TESTS_RUNTIME_TABLE_MODELS_H
 #define SG_TESTS_RUNTIME_TABLE_MODELS_H
 
-#include "models.h"
+#include "support/models.h"
 #include "support/string_tensors.h"
 
 #define TF_GRAPH(nodes) "{'node':[" nodes "{'name':'unused','op':'NoOp'}]}"

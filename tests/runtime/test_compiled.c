@@ -9,8 +9,8 @@
 
 #include "base/tensor.h"
 #include "formats/sgm.h"
-#include "models.h"
 #include "support/mapped.h"
+#include "support/models.h"
 #include "support/whole_file.h"
 
 #define FIXTURE SG_SOURCE_ROOT "/tests/runtime/compiled/version1"

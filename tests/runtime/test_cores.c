@@ -1,7 +1,7 @@
 #include <limits.h>
 #include <sched.h>
 
-#include "runtime/cores.h"
+#include "runtime/session/cores.h"
 #include "support/testing.h"
 
 #define CGROUPS SG_SOURCE_ROOT "/tests/runtime/cgroups"

@@ -2,7 +2,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "runtime/plan_cache.h"
+#include "runtime/plan/plan_cache.h"
 #include "support/testing.h"
 
 /* Stands for a plan of 10 bytes, and counts what happens to it. */

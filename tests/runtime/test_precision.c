@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "models.h"
+#include "support/models.h"
 
 static const struct {
     sg_precision precision;

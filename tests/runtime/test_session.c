@@ -1,7 +1,7 @@
 /* Running. Every test here works on any device. */
 #include <pthread.h>
 
-#include "models.h"
+#include "support/models.h"
 
 /* Gives a + b, and a again. */
 static const char adder[] = SYMBOL(VARIABLE("a") VARIABLE("b") NODE("elemwise_add", "sum", "", "[0,0],[1,0]"),

@@ -8,7 +8,7 @@ import hashlib
 import sys
 from pathlib import Path
 
-LAYERS = ["common", "base", "formats", "graph", "infer", "ir", "ops", "codegen", "runtime"]
+LAYERS = ["common", "base", "formats", "graph", "infer", "ir", "ops", "codegen", "model", "runtime"]
 FOLDERS = ["include", *(f"src/{layer}" for layer in LAYERS)]
 SUFFIXES = {".c", ".h", ".cuh", ".py", ".build"}
 

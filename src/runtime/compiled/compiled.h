@@ -43,7 +43,7 @@ sg_error *sg_compiled_read_ahead(const sg_store *store, sg_hash plan_key, int th
 /* Says which parts had to be rebuilt. Notes are only ever added. NULL past the end, or without `compiled`. */
 const char *sg_compiled_note(const sg_compiled *compiled, size_t index);
 
-/* ---- For save.c, from runtime/load.c ---- */
+/* ---- For save.c, from model/load.c ---- */
 
 /* Takes `compiled`, also when it fails. */
 sg_error *sg_model_load_compiled(sg_compiled *compiled, sg_model **model);

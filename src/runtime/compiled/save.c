@@ -11,11 +11,11 @@
 #include "common/replacement.h"
 #include "formats/file.h"
 #include "ir/passes/passes.h"
+#include "model/inference.h"
+#include "model/options.h"
+#include "model/support.h"
 #include "runtime/compiled/state.h"
-#include "runtime/inference.h"
-#include "runtime/options.h"
-#include "runtime/session.h"
-#include "runtime/support.h"
+#include "runtime/session/session.h"
 
 typedef struct saving {
     const sg_model *model;

@@ -1,0 +1,99 @@
+/* Counts each node's arithmetic in the primitives that it lowers to, so no operator has a formula of its own.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "model/inference.h"
+
+typedef struct counter {
+    const sg_inference *inference;
+    sg_arena arena;
+    sg_bound_parameter *parameters;
+    void *zeros;
+    sg_names by_address; /* names repeat, but each node has its own copy, which its primitives point to */
+} counter;
+
+/* Lowering reads types, so zeros can stand for all the weights that are absent, and are hardly touched. */
+static sg_error *bind_parameters(counter *c) {
+    const sg_model *model = c->inference->model;
+    size_t count = (size_t)model->graph->node_count, largest = 0;
+    c->parameters = sg_arena_copy(&c->arena, model->parameters, count, sizeof *c->parameters);
+    if (!c->parameters) return sg_out_of_memory();
+    for (size_t n = 0; n < count; n++) {
+        if (!c->parameters[n].name || c->parameters[n].tensor) continue;
+        sg_tensor *stand_in = SG_NEW(&c->arena, sg_tensor, 1);
+        if (!stand_in) return sg_out_of_memory();
+        stand_in->type = *sg_solver_type(c->inference->solver, model->graph->nodes[n].first_entry);
+        c->parameters[n].tensor = stand_in;
+        size_t bytes = 0;
+        SG_TRY(sg_type_bytes(&stand_in->type, &bytes));
+        if (bytes > largest) largest = bytes;
+    }
+    c->zeros = calloc(largest + 1, 1);
+    if (!c->zeros) return sg_out_of_memory();
+    for (size_t n = 0; n < count; n++)
+        if (c->parameters[n].tensor != model->parameters[n].tensor)
+            ((sg_tensor *)c->parameters[n].tensor)->data = c->zeros;
+    return NULL;
+}
+
+/* Not a table's handle. */
+static bool is_tensor(const counter *c, int32_t entry) {
+    return sg_solver_type(c->inference->solver, entry)->dtype != SG_RESOURCE;
+}
+
+static bool has_known_shapes(const counter *c, const sg_graph_node *node) {
+    for (int32_t i = 0; i < node->input_count; i++)
+        if (!sg_shape_known(&sg_solver_type(c->inference->solver, node->inputs[i])->shape)) return false;
+    return true;
+}
+
+/* Lowers every node whose inputs' shapes are known, from the model's inputs and the results of the others. */
+static sg_error *lower_known(counter *c, double *flops, sg_ir **ir) {
+    const sg_model *model = c->inference->model;
+    const sg_graph *graph = model->graph;
+    int32_t *inputs = SG_NEW(&c->arena, int32_t, graph->entry_count);
+    int32_t *outputs = SG_NEW(&c->arena, int32_t, graph->node_count);
+    if (!inputs || !outputs) return sg_out_of_memory();
+    sg_lowering_request request = {.graph = graph,
+                                   .solver = c->inference->solver,
+                                   .parameters = c->parameters,
+                                   .inputs = inputs,
+                                   .outputs = outputs,
+                                   .table_uses = model->tables.uses};
+    for (int32_t n = 0; n < graph->node_count; n++) {
+        const sg_graph_node *node = &graph->nodes[n];
+        SG_TRY(sg_names_add(&c->by_address, (const char *)&node->name, sizeof node->name, node));
+        flops[n] = has_known_shapes(c, node) ? 0 : NAN;
+        if (node->op_name && !isnan(flops[n]) && node->output_count && is_tensor(c, node->first_entry))
+            outputs[request.output_count++] = node->first_entry;
+        /* A size that depends on data lowers to its largest value, but a reader may have fixed another. */
+        bool is_given = model->input_of[n] != SG_NO_PORT || sg_graph_node_is(node, SG_OP_DATA_SHAPED);
+        if (!isnan(flops[n]) && !is_given) continue;
+        for (int32_t entry = node->first_entry; entry < node->first_entry + node->output_count; entry++)
+            if (is_tensor(c, entry) && sg_shape_known(&sg_solver_type(request.solver, entry)->shape))
+                inputs[request.input_count++] = entry;
+    }
+    return sg_lower(&request, ir);
+}
+
+sg_error *sg_inference_flops(const sg_inference *inference, double *flops) {
+    SG_TRY(sg_inference_check_complete(inference));
+    counter c = {inference};
+    sg_ir *ir = NULL;
+    sg_error *error = bind_parameters(&c);
+    if (!error) error = lower_known(&c, flops, &ir);
+    for (int32_t i = 0; !error && i < ir->node_count; i++) {
+        const sg_node *primitive = &ir->nodes[i];
+        const sg_graph_node *node =
+            sg_names_find(&c.by_address, (const char *)&primitive->source, sizeof primitive->source);
+        /* What depends on the weights alone is done once, and not in a run. */
+        if (node && !(primitive->output_count && ir->values[primitive->first_output].constant))
+            flops[node - inference->model->graph->nodes] += sg_node_flops(ir, primitive);
+    }
+    sg_ir_free(ir);
+    free(c.zeros);
+    sg_names_release(&c.by_address);
+    sg_arena_release(&c.arena);
+    return error;
+}

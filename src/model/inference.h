@@ -1,0 +1,24 @@
+/* Gathers what is known of a model's entries, from its load options, its weights and a caller, and solves.
+ * One thread at a time until it is solved; immutable after that. */
+#ifndef SG_MODEL_INFERENCE_H
+#define SG_MODEL_INFERENCE_H
+
+#include "model/model.h"
+
+struct sg_inference {
+    const sg_model *model;
+    sg_arena arena;
+    const sg_statement **stated; /* by entry */
+    sg_solver *solver;
+    bool complete; /* set by sg_model_infer */
+};
+
+/* At load: fills in the model's `stated`. */
+sg_error *sg_state_load_facts(sg_model *model, const sg_fact *facts, size_t count);
+
+sg_error *sg_inference_create(const sg_model *model, sg_inference **inference);
+/* A known shape or dtype replaces what was stated of the entry before. `origin` is static. */
+sg_error *sg_inference_state(sg_inference *inference, int32_t entry, const sg_type *type, const char *origin);
+sg_error *sg_inference_solve(sg_inference *inference);
+
+#endif

@@ -1,0 +1,243 @@
+/* From files or bytes to a model. */
+#include <stdlib.h>
+
+#include "base/fork.h"
+#include "common/download.h"
+#include "model/inference.h"
+#include "model/locate.h"
+#include "model/misfits.h"
+#include "model/options.h"
+#include "model/roles.h"
+#include "model/shapes_file.h"
+#include "model/support.h"
+#include "model/synthetic/random_weights.h"
+#include "model/synthetic/zero_weights.h"
+#include "ops/mxnet/registry.h"
+#include "ops/tf/registry.h"
+#include "runtime/compiled/compiled.h"
+
+/* A plan's share of the weights is not in its bytes, and some weights depend on shapes, so the number of
+ * plans has a bound too. */
+enum { DEFAULT_PLAN_CACHE_BYTES = 256 << 20, MOST_PLANS = 256 };
+
+/* One call of sg_model_load or sg_model_load_memory. */
+typedef struct loading {
+    sg_model *model;
+    sg_load_options options;
+    sg_model_files files;
+    sg_opened given_weights; /* as bytes */
+} loading;
+
+static bool needs_no_weights(const loading *l) {
+    return l->options.ignore_weights || l->options.random_weights;
+}
+
+static sg_error *read_graph(const loading *l) {
+    sg_contents json;
+    SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &json));
+    /* TensorFlow's weights lie in shards, so those that a compiled file holds apart were made up or given. */
+    bool holds_made_up = l->model->compiled && sg_compiled_has_weights(l->model->compiled);
+    sg_read_options reading = {.mxnet_ops = sg_mxnet_ops,
+                               .pooling_rounds_up = l->options.pooling_rounds_up,
+                               .tensorflow_ops = sg_tf_ops,
+                               .folder = l->files.folder,
+                               .may_lack_shards = needs_no_weights(l) || holds_made_up,
+                               .inputs = l->options.inputs,
+                               .input_count = l->options.input_count};
+    return sg_error_context(sg_graph_read(json.bytes, json.size, &reading, &l->model->source), "%s%s",
+                            sg_folder_label(l->files.folder), l->files.graph);
+}
+
+/* What a failed download leaves counts as no file. */
+static sg_error *decode_weights(loading *l, const sg_opened *opened) {
+    sg_file_start start;
+    SG_TRY(sg_opened_start(opened, &start));
+    const char *what = sg_failed_download(start.bytes, start.length), *name = l->model->weights_name;
+    if (!what) return sg_tensor_file_decode(opened, &l->model->weights);
+    if (!needs_no_weights(l)) return sg_fail(SG_ERR_IO, "it is %s", what);
+    l->model->weights_name = NULL;
+    return SG_ADD_NOTE(l->model, "passed over %s: it is %s", name, what);
+}
+
+static sg_error *read_weights_beside_graph(loading *l) {
+    const sg_model_files *files = &l->files;
+    l->model->weights_name =
+        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(files->folder), files->weights);
+    if (!l->model->weights_name) return sg_out_of_memory();
+    if (files->epoch_count > 1)
+        SG_TRY(SG_ADD_NOTE(l->model, "took %s, the last of %d epochs", l->model->weights_name,
+                           files->epoch_count));
+    sg_opened opened;
+    SG_TRY(sg_folder_trust(files->folder, files->weights));
+    SG_TRY(sg_folder_open(files->folder, files->weights, &opened));
+    sg_error *error = decode_weights(l, &opened);
+    sg_opened_close(&opened);
+    return sg_error_context(error, "%s%s", sg_folder_label(files->folder), files->weights);
+}
+
+static sg_error *read_weights(loading *l) {
+    const char *path = l->options.params_path;
+    if (l->given_weights.bytes) {
+        if (path) return sg_fail(SG_ERR_INVALID, "the weights are given both as bytes and by a path");
+        l->model->weights_name = "the weights buffer";
+        return sg_error_context(sg_tensor_file_decode(&l->given_weights, &l->model->weights), "%s",
+                                l->model->weights_name);
+    }
+    if (path) {
+        l->model->weights_name = sg_arena_string(&l->model->arena, path);
+        if (!l->model->weights_name) return sg_out_of_memory();
+        SG_TRY(sg_folder_note_outside_source(l->files.folder, path));
+        return sg_tensor_file_read(path, &l->model->weights);
+    }
+    if (l->options.ignore_weights) return NULL;
+    if (l->model->compiled) {
+        SG_TRY(sg_compiled_weights(l->model->compiled, &l->model->weights, &l->model->weights_name));
+        /* TensorFlow's steps on the host read constants without the weight store. */
+        return l->model->source->dialect == SG_MXNET ? NULL
+                                                     : sg_compiled_check_parameters(l->model->compiled);
+    }
+    return l->files.weights && l->model->source->dialect == SG_MXNET ? read_weights_beside_graph(l) : NULL;
+}
+
+static sg_error *list_entries(sg_model *model) {
+    const sg_graph *graph = model->graph;
+    sg_listed *entries = SG_NEW(&model->arena, sg_listed, graph->entry_count);
+    sg_listed *outputs = SG_NEW(&model->arena, sg_listed, graph->head_count);
+    if (!entries || !outputs) return sg_out_of_memory();
+    for (int32_t e = 0; e < graph->entry_count; e++) {
+        entries[e] = (sg_listed){sg_graph_entry_name(graph, e, &model->arena), e};
+        if (!entries[e].name) return sg_out_of_memory();
+    }
+    for (int32_t h = 0; h < graph->head_count; h++) outputs[h] = entries[graph->heads[h]];
+    model->lists[SG_LIST_ENTRIES] = (sg_listing){entries, (size_t)graph->entry_count};
+    model->lists[SG_LIST_OUTPUTS] = (sg_listing){outputs, (size_t)graph->head_count};
+    return NULL;
+}
+
+/* Integers are shapes, axes and indices, for which no made-up value would do. */
+static sg_error *check_absent_constants(const sg_graph *graph) {
+    for (const sg_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node->value_is_absent && !sg_dtype_is_float(node->declared->dtype))
+            return sg_fail(SG_ERR_IO, "cannot make up '%s', a constant of dtype %s whose shard is absent",
+                           node->name, sg_dtype_name(node->declared->dtype));
+    return NULL;
+}
+
+static sg_error *settle(sg_model *model, const sg_load_options *options) {
+    if (!model->weights) model->weights = calloc(1, sizeof *model->weights);
+    if (!model->weights) return sg_out_of_memory();
+    SG_TRY(sg_settle_roles(model, options));
+    SG_TRY(list_entries(model));
+    SG_TRY(sg_add_unsupported(model, model->graph));
+    SG_TRY(sg_state_load_facts(model, options->facts, options->fact_count));
+    SG_TRY(sg_state_file_shapes(model));
+    SG_TRY(sg_check_weights(model, options->random_weights || options->zero_missing_weights));
+    if (options->random_weights) SG_TRY(check_absent_constants(model->graph));
+    /* Unsupported operators hide shapes, and are the better thing to report. */
+    if (options->random_weights && model->unsupported.count == 0)
+        SG_TRY(sg_make_random_weights(model, options->weights_seed));
+    if (options->zero_missing_weights && model->unsupported.count == 0) SG_TRY(sg_make_zero_weights(model));
+    for (int32_t n = 0; n < model->graph->node_count; n++)
+        if (model->parameters[n].tensor)
+            model->parameter_bytes += sg_tensor_bytes(model->parameters[n].tensor);
+    SG_TRY(sg_stages_make(model->graph, model->input_of, (int32_t)model->lists[SG_LIST_INPUTS].count,
+                          &model->arena, &model->stages));
+    SG_TRY(sg_targets_create(model->compiled, &model->targets));
+    SG_TRY(sg_tables_make(model));
+    return sg_plan_cache_create(options->plan_cache_bytes ? options->plan_cache_bytes
+                                                          : DEFAULT_PLAN_CACHE_BYTES,
+                                MOST_PLANS, &model->plans);
+}
+
+static sg_error *open_if_compiled(loading *l) {
+    sg_sgm_access access = l->options.copy_file  ? SG_SGM_COPY
+                           : l->options.map_file ? SG_SGM_MAP
+                                                 : SG_SGM_MAP_IF_SAFE;
+    sg_opened opened;
+    sg_file_start start;
+    SG_TRY(sg_folder_open(l->files.folder, l->files.graph, &opened));
+    const char *name =
+        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), l->files.graph);
+    sg_error *error = name ? sg_opened_start(&opened, &start) : sg_out_of_memory();
+    if (!error && (sg_sgm_recognise(start.bytes, start.length) || sg_ends_with(name, ".sgm")))
+        error = sg_compiled_open(&opened, name, access, &l->model->compiled);
+    sg_opened_close(&opened);
+    return error;
+}
+
+/* The files in a compiled one take the place of those around it. */
+static sg_error *enter_compiled(loading *l) {
+    sg_folder *outer = l->model->folder;
+    sg_error *error = sg_compiled_folder(l->model->compiled, &l->model->folder, &l->files.graph);
+    if (!error) error = sg_folder_inherit_sources(l->model->folder, outer);
+    sg_folder_free(outer);
+    l->files = (sg_model_files){l->model->folder, l->files.graph};
+    return error ? error : sg_compiled_complete_options(l->model->compiled, &l->options);
+}
+
+static sg_error *remember_options(sg_model *model, const sg_load_options *options) {
+    model->pooling_rounds_up = options->pooling_rounds_up;
+    for (size_t i = 0; i < options->output_count; i++)
+        SG_TRY(sg_strings_add(&model->chosen_outputs, sg_arena_string(&model->arena, options->outputs[i])));
+    return NULL;
+}
+
+static sg_error *load(loading *l) {
+    if (!l->model->compiled) SG_TRY(open_if_compiled(l));
+    if (l->model->compiled) SG_TRY(enter_compiled(l));
+    SG_TRY(remember_options(l->model, &l->options));
+    SG_TRY(read_graph(l));
+    SG_TRY(read_weights(l));
+    SG_TRY(settle(l->model, &l->options));
+    sg_folder_trim(l->model->folder);
+    return NULL;
+}
+
+static sg_error *begin(loading *l, const sg_load_options *options) {
+    SG_TRY(sg_options_read(options, &l->options, sizeof l->options));
+    l->model = calloc(1, sizeof *l->model);
+    return l->model ? NULL : sg_out_of_memory();
+}
+
+/* `error` is that of locating the files. */
+static sg_error *finish(loading *l, sg_error *error, sg_model **model) {
+    l->model->folder = l->files.folder;
+    if (!error) error = SG_WITHOUT_FORKS(load(l));
+    if (error) sg_model_free(l->model);
+    *model = error ? NULL : l->model;
+    return error;
+}
+
+sg_error *sg_model_load(const char *path, const sg_load_options *options, sg_model **model) {
+    *model = NULL;
+    loading l = {0};
+    SG_TRY(begin(&l, options));
+    return finish(&l, sg_locate_path(path, &l.files), model);
+}
+
+sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void *params, size_t params_bytes,
+                               const sg_load_options *options, sg_model **model) {
+    *model = NULL;
+    loading l = {.given_weights = {.bytes = params, .size = params_bytes}};
+    SG_TRY(begin(&l, options));
+    if (!sg_sgm_recognise(graph, graph_bytes))
+        return finish(&l, sg_locate_memory(graph, graph_bytes, &l.files), model);
+    sg_opened bytes = {.bytes = graph, .size = graph_bytes};
+    return finish(&l, sg_compiled_open(&bytes, "the buffer", SG_SGM_COPY, &l.model->compiled), model);
+}
+
+const char *sg_model_source(const sg_model *model, size_t index) {
+    return sg_folder_source(model->folder, index);
+}
+
+sg_error *sg_model_load_compiled(sg_compiled *compiled, sg_model **model) {
+    *model = NULL;
+    loading l = {0};
+    sg_error *error = begin(&l, NULL);
+    if (error) {
+        sg_compiled_free(compiled);
+        return error;
+    }
+    l.model->compiled = compiled;
+    return finish(&l, NULL, model);
+}

@@ -1,0 +1,88 @@
+/* The inside of sg_model. It is filled in at load, step by step, and immutable after that; its targets and
+ * plans have their own locks. */
+#ifndef SG_MODEL_MODEL_H
+#define SG_MODEL_MODEL_H
+
+#include "base/names.h"
+#include "formats/folder.h"
+#include "formats/tensor_file.h"
+#include "ops/lowering.h"
+#include "runtime/device.h"
+#include "runtime/plan/plan_cache.h"
+#include "runtime/plan/stages.h"
+#include "runtime/tables.h"
+
+#define SG_NOT_NEEDED (-1)
+enum { SG_LIST_COUNT = SG_LIST_ENTRIES + 1 };
+
+typedef struct sg_listed {
+    const char *name;
+    int32_t entry; /* SG_NOT_NEEDED for an argument that only training uses */
+} sg_listed;
+
+typedef struct sg_listing {
+    sg_listed *at;
+    size_t count;
+} sg_listing;
+
+typedef struct sg_strings {
+    const char **at;
+    size_t count, capacity;
+} sg_strings;
+
+/* What a caller said of an entry. */
+typedef struct sg_statement {
+    sg_type type;
+    const char *origin;
+    bool shape_yields; /* an input's shape that is only a default, and is dropped in a conflict */
+} sg_statement;
+
+struct sg_model {
+    sg_arena arena;
+    struct sg_compiled *compiled; /* NULL unless the model comes from a compiled file */
+    sg_folder *folder;  /* the files around the graph; the first that it keeps is the graph's JSON */
+    sg_graph *source;   /* as read */
+    sg_graph *graph;    /* what the outputs need; nodes and entries below are its own */
+    sg_names variables; /* to nodes of `source` */
+    int32_t *selected;  /* by node of `source`: the same node in `graph`, or SG_NOT_NEEDED */
+    sg_listing lists[SG_LIST_COUNT];
+    int32_t *input_of;              /* by node: its position among the inputs, or SG_NO_PORT */
+    sg_bound_parameter *parameters; /* by node */
+    const sg_statement **stated;    /* by entry: the load options' facts */
+    sg_tensor_file *weights;        /* owns the parameters' tensors, made-up ones too */
+    const char *weights_name;       /* for messages; NULL if there is no weights file */
+    sg_strings surplus;             /* the arrays in it that no variable is named after */
+    size_t parameter_bytes;
+    sg_strings notes, unsupported;
+    sg_strings chosen_outputs; /* as the load options named them */
+    bool pooling_rounds_up;
+    bool has_shapes_file;
+    sg_stages stages;
+    sg_tables tables;
+    sg_targets *targets;
+    sg_plan_cache *plans;
+};
+
+/* Borrows the string. NULL stands for one that could not be allocated. */
+sg_error *sg_strings_add(sg_strings *strings, const char *string);
+#define SG_ADD_NOTE(model, ...) sg_strings_add(&(model)->notes, sg_arena_format(&(model)->arena, __VA_ARGS__))
+/* A node of `source`; NULL if there is no such variable. */
+const sg_graph_node *sg_model_variable(const sg_model *model, const char *name);
+/* The variable's name in that of a stored weight. */
+const char *sg_weight_variable(const char *stored_name);
+/* At load: makes the tensor a parameter's value. The model takes it, also after a failure. */
+sg_error *sg_model_adopt_value(sg_model *model, int32_t entry, sg_tensor *tensor);
+/* Appends "'a', 'b' and 3 more". */
+void sg_listing_describe(const sg_listing *listing, sg_text *text);
+
+static inline const sg_graph_node *sg_entry_node(const sg_graph *graph, int32_t entry) {
+    return &graph->nodes[graph->entry_node[entry]];
+}
+
+/* Its name is NULL unless the entry is a parameter. Unlike sg_model_parameter, it does not touch the values.
+ */
+static inline sg_bound_parameter *sg_model_bound(const sg_model *model, int32_t entry) {
+    return &model->parameters[model->graph->entry_node[entry]];
+}
+
+#endif

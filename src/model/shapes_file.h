@@ -1,0 +1,15 @@
+/* Input shapes from a file beside the graph: SageMaker's model-shapes.json, or Model Server's signature.json.
+ */
+#ifndef SG_MODEL_SHAPES_FILE_H
+#define SG_MODEL_SHAPES_FILE_H
+
+#include "model/model.h"
+
+/* In the order in which they are looked for; ends with NULL. */
+extern const char *const sg_shapes_file_names[];
+
+/* At load, after the caller's facts are stated. The file's shapes hold for the inputs whose shapes those
+ * leave open, unless the two conflict. */
+sg_error *sg_state_file_shapes(sg_model *model);
+
+#endif

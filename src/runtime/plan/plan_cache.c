@@ -1,0 +1,140 @@
+#include "runtime/plan/plan_cache.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct sg_pinned_plan {
+    sg_hash key; /* first, so that an entry compares as its key */
+    void *plan;  /* NULL while it is being made */
+    void (*destroy)(void *plan);
+    size_t bytes, pins;
+    struct sg_pinned_plan *older, *newer; /* among those without pins */
+} entry;
+
+/* One run may pin a plan for each of thousands of stages, so nothing walks over the pinned ones. */
+struct sg_plan_cache {
+    pthread_mutex_t lock;
+    pthread_cond_t settled; /* a plan was made, or failed */
+    void *by_key;           /* a tree of tsearch */
+    entry *oldest, *newest; /* without pins */
+    size_t bytes, count, most_bytes, most_plans;
+};
+
+sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, sg_plan_cache **cache) {
+    *cache = malloc(sizeof **cache);
+    if (!*cache) return sg_out_of_memory();
+    **cache = (sg_plan_cache){.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .settled = PTHREAD_COND_INITIALIZER,
+                              .most_bytes = most_bytes,
+                              .most_plans = most_plans};
+    return NULL;
+}
+
+void sg_plan_cache_free(sg_plan_cache *cache) {
+    if (!cache) return;
+    sg_plan_cache_trim(cache);
+    pthread_cond_destroy(&cache->settled);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(sg_hash));
+}
+
+static entry *find(const sg_plan_cache *cache, sg_hash key) {
+    entry *const *found = tfind(&key, &cache->by_key, compare_keys);
+    return found ? *found : NULL;
+}
+
+static void add_idle(sg_plan_cache *cache, entry *e) {
+    e->older = cache->newest;
+    e->newer = NULL;
+    *(e->older ? &e->older->newer : &cache->oldest) = e;
+    cache->newest = e;
+}
+
+static void remove_idle(sg_plan_cache *cache, const entry *e) {
+    *(e->older ? &e->older->newer : &cache->oldest) = e->newer;
+    *(e->newer ? &e->newer->older : &cache->newest) = e->older;
+}
+
+/* Destroying a plan may wait for a device, so that happens after the lock is let go. */
+static void trim_and_unlock(sg_plan_cache *cache, size_t most_plans) {
+    entry *dropped = NULL;
+    while (cache->oldest && (cache->bytes > cache->most_bytes || cache->count > most_plans)) {
+        entry *gone = cache->oldest;
+        remove_idle(cache, gone);
+        tdelete(gone, &cache->by_key, compare_keys);
+        cache->bytes -= gone->bytes;
+        cache->count--;
+        gone->newer = dropped;
+        dropped = gone;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    for (entry *next; dropped; dropped = next) {
+        next = dropped->newer;
+        dropped->destroy(dropped->plan);
+        free(dropped);
+    }
+}
+
+/* Called, and returns, with the lock held. */
+static sg_error *make_entry(sg_plan_cache *cache, sg_hash key, const sg_plan_maker *maker, entry **made) {
+    entry *fresh = malloc(sizeof *fresh);
+    if (fresh) *fresh = (entry){.key = key, .destroy = maker->destroy, .pins = 1};
+    if (!fresh || !tsearch(fresh, &cache->by_key, compare_keys)) {
+        free(fresh);
+        return sg_out_of_memory();
+    }
+
+    void *plan = NULL;
+    pthread_mutex_unlock(&cache->lock);
+    sg_error *error = maker->make(maker->context, &plan, &fresh->bytes);
+    pthread_mutex_lock(&cache->lock);
+
+    pthread_cond_broadcast(&cache->settled);
+    if (error) {
+        tdelete(fresh, &cache->by_key, compare_keys);
+        free(fresh);
+        return error;
+    }
+    fresh->plan = plan;
+    cache->bytes += fresh->bytes;
+    cache->count++;
+    *made = fresh;
+    return NULL;
+}
+
+sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_maker *maker,
+                            sg_pinned_plan **pinned) {
+    sg_error *error = NULL;
+    pthread_mutex_lock(&cache->lock);
+    while (!error && (*pinned = find(cache, key)) && !(*pinned)->plan)
+        error = sg_deadline_wait(maker->deadline, &cache->settled, &cache->lock);
+    if (error)
+        *pinned = NULL;
+    else if (!*pinned)
+        error = make_entry(cache, key, maker, pinned);
+    else if ((*pinned)->pins++ == 0)
+        remove_idle(cache, *pinned);
+    trim_and_unlock(cache, cache->most_plans);
+    return error;
+}
+
+void sg_plan_cache_unpin(sg_plan_cache *cache, sg_pinned_plan *pinned) {
+    pthread_mutex_lock(&cache->lock);
+    if (--pinned->pins == 0) add_idle(cache, pinned);
+    trim_and_unlock(cache, cache->most_plans);
+}
+
+void sg_plan_cache_trim(sg_plan_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    trim_and_unlock(cache, 0);
+}
+
+const void *sg_pinned_plan_get(const sg_pinned_plan *pinned) {
+    return pinned->plan;
+}

@@ -1,0 +1,33 @@
+/* A model's plans, least recently used first out. Safe on any thread: a plan is made outside the lock, so
+ * only those who want that very plan wait for it. */
+#ifndef SG_RUNTIME_PLAN_PLAN_CACHE_H
+#define SG_RUNTIME_PLAN_PLAN_CACHE_H
+
+#include "base/deadline.h"
+#include "base/hash.h"
+
+typedef struct sg_plan_cache sg_plan_cache;
+/* A plan that stays in the cache until it is unpinned. */
+typedef struct sg_pinned_plan sg_pinned_plan;
+
+typedef struct sg_plan_maker {
+    sg_error *(*make)(void *context, void **plan, size_t *bytes);
+    void (*destroy)(void *plan);
+    void *context;
+    const sg_deadline *deadline; /* optional: ends the wait for another thread that is making the plan */
+} sg_plan_maker;
+
+/* Plans that nobody has pinned are dropped while the cache is over either limit. */
+sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, sg_plan_cache **cache);
+/* After all were unpinned. */
+void sg_plan_cache_free(sg_plan_cache *cache);
+
+/* Finds or makes the plan for `key`. A failure is not remembered. */
+sg_error *sg_plan_cache_pin(sg_plan_cache *cache, sg_hash key, const sg_plan_maker *maker,
+                            sg_pinned_plan **pinned);
+void sg_plan_cache_unpin(sg_plan_cache *cache, sg_pinned_plan *pinned);
+/* Drops every plan that nobody has pinned. */
+void sg_plan_cache_trim(sg_plan_cache *cache);
+const void *sg_pinned_plan_get(const sg_pinned_plan *pinned);
+
+#endif

@@ -1,0 +1,310 @@
+/* A loop's body always reads and writes the same buffers, and rows and states are copied in and out around
+ * it. So a GPU replays one graph per trip, and a row needs no particular alignment.
+ *
+ * On a GPU a host step has buffers of its own: it fetches the inputs that the device made, and sends its
+ * result only if the device reads it. */
+#include "runtime/session/executor.h"
+
+#include <stdlib.h>
+
+typedef struct bound_part {
+    sg_instance *instance;
+    sg_executor *nested[SG_NESTED_COUNT];
+    const void **inputs; /* of the program or the nested routines */
+    void **outputs;
+    void *verdict;  /* where a loop's condition leaves its bool */
+    void *zeros;    /* on the host, for the rows that a loop leaves out */
+    void **fetched; /* by input of a host step: where a device's value is copied to, or NULL */
+} bound_part;
+
+struct sg_executor {
+    sg_arena arena;
+    sg_queue *queue;
+    const sg_routine *routine;
+    bound_part *parts;
+    void **addresses;      /* by value, for those that cross a cut; NULL if nothing is cut */
+    void **host_addresses; /* likewise, for the results of host steps; the same array on a CPU */
+    double *part_ms;
+    sg_tensor **buffers;
+    size_t buffer_count, buffer_capacity, bytes;
+};
+
+static size_t value_bytes(const sg_ir *ir, sg_value value) {
+    const sg_type *type = sg_ir_type(ir, value);
+    return (size_t)sg_shape_count(&type->shape) * sg_dtype_size(type->dtype);
+}
+
+static bool is_host_step(const sg_part *part) {
+    return part->control && part->control->prim == SG_PRIM_HOST;
+}
+
+static bool on_gpu(const sg_executor *e) {
+    return e->routine->backend->memory != SG_MEMORY_HOST;
+}
+
+static sg_error *hold(sg_executor *e, const sg_type *type, bool on_host, void **address) {
+    sg_tensor *tensor;
+    size_t bytes;
+    if (!SG_RESERVE(e->buffers, e->buffer_capacity, e->buffer_count + 1)) return sg_out_of_memory();
+    SG_TRY(sg_type_bytes(type, &bytes));
+    SG_TRY(sg_budget_spend(&e->queue->workspaces, bytes));
+    SG_TRY(on_host ? sg_tensor_allocate(type, &tensor) : sg_target_allocate(e->queue->target, type, &tensor));
+    e->buffers[e->buffer_count++] = tensor;
+    e->bytes += bytes;
+    *address = tensor->data;
+    return NULL;
+}
+
+static sg_error *add_buffer(sg_executor *e, const sg_ir *ir, sg_value value, void **address) {
+    return hold(e, sg_ir_type(ir, value), false, address);
+}
+
+static sg_error *send(sg_executor *e, sg_value value) {
+    return sg_queue_copy(e->queue, e->addresses[value], e->routine->backend->memory, e->host_addresses[value],
+                         SG_MEMORY_HOST, value_bytes(e->routine->ir, value));
+}
+
+static sg_error *bind_string_constant(sg_executor *e, const sg_part *part) {
+    sg_value value = part->outputs[0];
+    e->host_addresses[value] = (void *)part->control->attrs.host.handles;
+    if (!on_gpu(e) || !part->read_on_device) return NULL;
+    SG_TRY(add_buffer(e, e->routine->ir, value, &e->addresses[value]));
+    SG_TRY(send(e, value));
+    return sg_queue_wait(e->queue);
+}
+
+static sg_error *bind_host_step(sg_executor *e, const sg_part *part, bound_part *bound) {
+    const sg_ir *ir = e->routine->ir;
+    if (sg_is_string_constant(part->control)) return bind_string_constant(e, part);
+    bound->fetched = SG_NEW(&e->arena, void *, part->input_count);
+    if (!bound->fetched) return sg_out_of_memory();
+    for (int i = 0; on_gpu(e) && i < part->input_count; i++)
+        if (!sg_starts_on_host(ir, part->inputs[i]))
+            SG_TRY(hold(e, sg_ir_type(ir, part->inputs[i]), true, &bound->fetched[i]));
+    if (part->output_count == 0) return NULL;
+    sg_value result = part->outputs[0];
+    if (on_gpu(e)) SG_TRY(hold(e, sg_ir_type(ir, result), true, &e->host_addresses[result]));
+    bool needs_workspace = !part->places && (!on_gpu(e) || part->read_on_device);
+    return needs_workspace ? add_buffer(e, ir, result, &e->addresses[result]) : NULL;
+}
+
+static sg_error *bind_loop(sg_executor *e, const sg_part *part, bound_part *bound) {
+    const sg_loop_attrs *loop = &part->control->attrs.loop;
+    for (int i = 0; i < part->output_count; i++)
+        SG_TRY(add_buffer(e, loop->body, loop->body->outputs[i], &bound->outputs[i]));
+    for (int i = loop->carried; i < loop->carried + loop->scanned; i++)
+        SG_TRY(add_buffer(e, loop->body, loop->body->inputs[i], (void **)&bound->inputs[i]));
+    if (!loop->condition) return NULL;
+    size_t largest = 1;
+    for (int i = loop->carried; i < part->output_count; i++)
+        largest = (size_t)sg_max((int64_t)largest, (int64_t)value_bytes(e->routine->ir, part->outputs[i]));
+    bound->zeros = calloc(1, largest);
+    if (!bound->zeros) return sg_out_of_memory();
+    return add_buffer(e, loop->condition, loop->condition->outputs[0], &bound->verdict);
+}
+
+static sg_error *bind_part(sg_executor *e, const sg_part *part, bound_part *bound) {
+    const sg_routine *routine = e->routine;
+    bound->inputs = SG_NEW(&e->arena, const void *, part->input_count);
+    bound->outputs = SG_NEW(&e->arena, void *, part->output_count);
+    if (!bound->inputs || !bound->outputs) return sg_out_of_memory();
+    if (is_host_step(part)) return bind_host_step(e, part, bound);
+    if (routine->is_cut && !part->places)
+        for (int i = 0; i < part->output_count; i++)
+            SG_TRY(add_buffer(e, routine->ir, part->outputs[i], &e->addresses[part->outputs[i]]));
+    if (!part->control)
+        return routine->backend->instantiate(e->queue->stream, part->program, &bound->instance);
+    for (int i = 0; i < SG_NESTED_COUNT && part->nested[i]; i++) {
+        SG_TRY(sg_executor_create(e->queue, part->nested[i], &bound->nested[i]));
+        e->bytes += bound->nested[i]->bytes;
+    }
+    return part->control->prim == SG_PRIM_LOOP ? bind_loop(e, part, bound) : NULL;
+}
+
+static sg_error *bind_parts(sg_executor *e) {
+    const sg_routine *routine = e->routine;
+    e->parts = SG_NEW(&e->arena, bound_part, routine->part_count);
+    e->part_ms = SG_NEW(&e->arena, double, routine->report.step_count);
+    if (!e->parts || !e->part_ms) return sg_out_of_memory();
+    if (routine->is_cut) {
+        e->addresses = SG_NEW(&e->arena, void *, routine->ir->value_count);
+        e->host_addresses = on_gpu(e) ? SG_NEW(&e->arena, void *, routine->ir->value_count) : e->addresses;
+        if (!e->addresses || !e->host_addresses) return sg_out_of_memory();
+    }
+    for (int32_t p = 0; p < routine->part_count; p++) SG_TRY(bind_part(e, &routine->parts[p], &e->parts[p]));
+    return NULL;
+}
+
+sg_error *sg_executor_create(sg_queue *queue, const sg_routine *routine, sg_executor **executor) {
+    *executor = calloc(1, sizeof **executor);
+    if (!*executor) return sg_out_of_memory();
+    (*executor)->queue = queue;
+    (*executor)->routine = routine;
+    sg_error *error = bind_parts(*executor);
+    if (error) {
+        sg_executor_free(*executor);
+        *executor = NULL;
+    }
+    return error;
+}
+
+void sg_executor_free(sg_executor *executor) {
+    if (!executor) return;
+    for (int32_t p = 0; executor->parts && p < executor->routine->part_count; p++) {
+        bound_part *bound = &executor->parts[p];
+        for (int i = 0; i < SG_NESTED_COUNT; i++) sg_executor_free(bound->nested[i]);
+        if (bound->instance) executor->routine->backend->free_instance(bound->instance);
+        free(bound->zeros);
+    }
+    for (size_t i = 0; i < executor->buffer_count; i++) sg_tensor_free(executor->buffers[i]);
+    free(executor->buffers);
+    sg_arena_release(&executor->arena);
+    free(executor);
+}
+
+size_t sg_executor_bytes(const sg_executor *executor) {
+    return executor->bytes;
+}
+
+static sg_error *copy_within(sg_executor *e, void *to, const void *from, size_t bytes) {
+    sg_memory memory = e->routine->backend->memory;
+    return sg_queue_copy(e->queue, to, memory, from, memory, bytes);
+}
+
+static sg_error *read_bool(sg_executor *e, const void *address, bool *value) {
+    uint8_t byte = 0;
+    SG_TRY(sg_queue_copy(e->queue, &byte, SG_MEMORY_HOST, address, e->routine->backend->memory, 1));
+    SG_TRY(sg_queue_wait(e->queue));
+    *value = byte != 0;
+    return NULL;
+}
+
+static sg_error *run_nested(const sg_part *part, bound_part *bound, int which, const void *const *inputs,
+                            void *const *outputs, double *step_ms) {
+    if (step_ms) step_ms += part->first_step + (which ? part->nested[0]->report.step_count : 0);
+    return sg_executor_run(bound->nested[which], inputs, outputs, step_ms);
+}
+
+static sg_error *run_if(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
+    bool holds;
+    for (int i = 0; i < part->input_count; i++) bound->inputs[i] = e->addresses[part->inputs[i]];
+    for (int i = 0; i < part->output_count; i++) bound->outputs[i] = e->addresses[part->outputs[i]];
+    SG_TRY(read_bool(e, bound->inputs[0], &holds));
+    return run_nested(part, bound, holds ? SG_IF_THEN : SG_IF_ELSE, bound->inputs + 1, bound->outputs,
+                      step_ms);
+}
+
+static sg_error *run_trip(sg_executor *e, const sg_part *part, bound_part *bound, size_t trip, bool *ran,
+                          double *step_ms) {
+    const sg_loop_attrs *loop = &part->control->attrs.loop;
+    const sg_ir *body = loop->body;
+    for (int i = loop->carried; i < loop->carried + loop->scanned; i++) {
+        size_t bytes = value_bytes(body, body->inputs[i]);
+        const char *rows = e->addresses[part->inputs[i]];
+        if (bytes) SG_TRY(copy_within(e, (void *)bound->inputs[i], rows + trip * bytes, bytes));
+    }
+    *ran = true;
+    if (loop->condition) {
+        SG_TRY(run_nested(part, bound, SG_LOOP_CONDITION, bound->inputs, &bound->verdict, step_ms));
+        SG_TRY(read_bool(e, bound->verdict, ran));
+        if (!*ran) return NULL;
+    }
+    SG_TRY(run_nested(part, bound, SG_LOOP_BODY, bound->inputs, bound->outputs, step_ms));
+    for (int i = 0; i < part->output_count; i++) {
+        size_t bytes = value_bytes(body, body->outputs[i]);
+        char *result = e->addresses[part->outputs[i]];
+        SG_TRY(copy_within(e, result + (i < loop->carried ? 0 : trip * bytes), bound->outputs[i], bytes));
+    }
+    return NULL;
+}
+
+static sg_error *run_loop(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
+    const sg_loop_attrs *loop = &part->control->attrs.loop;
+    for (int i = 0; i < loop->carried; i++) {
+        void *state = e->addresses[part->outputs[i]];
+        SG_TRY(copy_within(e, state, e->addresses[part->inputs[i]],
+                           value_bytes(e->routine->ir, part->inputs[i])));
+        bound->inputs[i] = state;
+    }
+    for (int i = loop->carried + loop->scanned; i < part->input_count; i++)
+        bound->inputs[i] = e->addresses[part->inputs[i]];
+
+    size_t done = 0, trips = (size_t)loop->trips;
+    for (bool ran = true; ran && done < trips; done += ran)
+        SG_TRY(run_trip(e, part, bound, done, &ran, step_ms));
+
+    for (int i = loop->carried; i < part->output_count && done < trips; i++) {
+        size_t bytes = value_bytes(loop->body, loop->body->outputs[i]);
+        char *rows = e->addresses[part->outputs[i]];
+        SG_TRY(sg_queue_copy(e->queue, rows + done * bytes, e->routine->backend->memory, bound->zeros,
+                             SG_MEMORY_HOST, (trips - done) * bytes));
+    }
+    return NULL;
+}
+
+static sg_error *fetch_inputs(sg_executor *e, const sg_part *part, bound_part *bound) {
+    const sg_ir *ir = e->routine->ir;
+    for (int i = 0; i < part->input_count; i++) {
+        sg_value x = part->inputs[i];
+        const sg_node *producer = sg_ir_producer(ir, x);
+        if (bound->fetched[i])
+            SG_TRY(sg_queue_copy(e->queue, bound->fetched[i], SG_MEMORY_HOST, e->addresses[x],
+                                 e->routine->backend->memory, value_bytes(ir, x)));
+        bound->inputs[i] = bound->fetched[i]                    ? bound->fetched[i]
+                           : producer->prim == SG_PRIM_CONSTANT ? producer->attrs.constant.data
+                                                                : e->host_addresses[x];
+    }
+    return NULL;
+}
+
+/* It always waits for the device, so that no effect happens after a check that has failed there. */
+static sg_error *run_host_step(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
+    if (sg_is_string_constant(part->control)) return NULL;
+    SG_TRY(sg_deadline_check(&e->queue->deadline));
+    double start = step_ms ? sg_now_ms() : 0;
+    SG_TRY(fetch_inputs(e, part, bound));
+    SG_TRY(sg_queue_wait(e->queue));
+    void *result = part->output_count ? e->host_addresses[part->outputs[0]] : NULL;
+    SG_TRY(sg_host_step_run(&e->queue->store, e->routine->ir, part->control, bound->inputs, result));
+    if (on_gpu(e) && part->read_on_device) SG_TRY(send(e, part->outputs[0]));
+    if (step_ms) step_ms[part->first_step] += sg_now_ms() - start;
+    return NULL;
+}
+
+static sg_error *run_program(sg_executor *e, int32_t p, const void *const *inputs, void *const *outputs,
+                             double *step_ms) {
+    const sg_backend *backend = e->routine->backend;
+    const sg_part *part = &e->routine->parts[p];
+    SG_TRY(sg_deadline_check(&e->queue->deadline));
+    SG_TRY(backend->run(e->parts[p].instance, inputs, outputs, step_ms ? e->part_ms : NULL));
+    for (int32_t s = 0; step_ms && s < backend->report(part->program)->step_count; s++)
+        step_ms[part->first_step + s] += e->part_ms[s];
+    return NULL;
+}
+
+sg_error *sg_executor_run(sg_executor *executor, const void *const *inputs, void *const *outputs,
+                          double *step_ms) {
+    const sg_routine *routine = executor->routine;
+    void **addresses = executor->addresses;
+    if (!addresses) return run_program(executor, 0, inputs, outputs, step_ms);
+
+    for (int i = 0; i < routine->ir->input_count; i++) addresses[routine->ir->inputs[i]] = (void *)inputs[i];
+    for (int32_t p = 0; p < routine->part_count; p++) {
+        const sg_part *part = &routine->parts[p];
+        bound_part *bound = &executor->parts[p];
+        if (is_host_step(part)) {
+            if (part->places) addresses[part->outputs[0]] = outputs[part->places[0]];
+            SG_TRY(run_host_step(executor, part, bound, step_ms));
+            continue;
+        }
+        if (part->control) {
+            SG_TRY((part->control->prim == SG_PRIM_LOOP ? run_loop : run_if)(executor, part, bound, step_ms));
+            continue;
+        }
+        for (int i = 0; i < part->input_count; i++) bound->inputs[i] = addresses[part->inputs[i]];
+        for (int i = 0; i < part->output_count; i++)
+            bound->outputs[i] = part->places ? outputs[part->places[i]] : addresses[part->outputs[i]];
+        SG_TRY(run_program(executor, p, bound->inputs, bound->outputs, step_ms));
+    }
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* Moves a run's tensors through a session's stages. One thread at a time. */
+#ifndef SG_RUNTIME_SESSION_PORTS_H
+#define SG_RUNTIME_SESSION_PORTS_H
+
+#include "runtime/session/session.h"
+
+/* The caller's, as sg_session_run takes them. */
+typedef struct sg_run_tensors {
+    const sg_tensor *const *inputs;
+    size_t input_count;
+    sg_tensor *const *outputs;
+    size_t output_count;
+} sg_run_tensors;
+
+/* Checks the tensors, and gives the first stage a plan for them. */
+sg_error *sg_ports_bind(sg_session *session, const sg_run_tensors *tensors);
+/* After that: queues all stages and copies. Work may be queued after an error too. */
+sg_error *sg_ports_run(sg_session *session, const sg_run_tensors *tensors, const sg_run_options *options);
+
+#endif

@@ -1,0 +1,18 @@
+/* Makes host tensors, and keeps the bytes of the latest one that was freed for the next. Large blocks from
+ * malloc are fresh pages each time, and faulting those in takes longer than filling them.
+ *
+ * One thread at a time. Its tensors may outlive it, and be freed on any thread. */
+#ifndef SG_RUNTIME_SESSION_RECYCLER_H
+#define SG_RUNTIME_SESSION_RECYCLER_H
+
+#include "base/tensor.h"
+
+typedef struct sg_recycler sg_recycler;
+
+sg_error *sg_recycler_create(sg_recycler **recycler);
+/* Accepts NULL. */
+void sg_recycler_free(sg_recycler *recycler);
+/* An uninitialised numeric tensor. */
+sg_error *sg_recycler_allocate(sg_recycler *recycler, const sg_type *type, sg_tensor **tensor);
+
+#endif

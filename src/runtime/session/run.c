@@ -1,0 +1,92 @@
+/* The public calls that run a session: their options, their deadline, and the waits around them. */
+#include "base/fork.h"
+#include "model/options.h"
+#include "runtime/session/ports.h"
+
+typedef struct run_request {
+    sg_run_tensors tensors;
+    sg_run_options options;
+    bool borrows;
+    void *stream; /* that it borrows */
+} run_request;
+
+static sg_error *queue_run_on_callers_stream(sg_session *session, const run_request *request) {
+    const sg_backend *backend = session->settings.target->backend;
+    sg_queue *queue = &session->queue;
+    SG_TRY(backend->borrow_stream(queue->stream, request->stream));
+    sg_error *error = sg_ports_run(session, &request->tensors, &request->options);
+    if (error || queue->timed) error = sg_session_drain(session, error);
+    sg_error *late = backend->give_back_stream(queue->stream);
+    queue->unfinished = true;
+    if (!error) return late;
+    sg_error_free(late);
+    return error;
+}
+
+/* `given` may be NULL. */
+static sg_error *begin_call(sg_session *session, const sg_run_options *given, run_request *request) {
+    session->current_count = 0;
+    session->profiled = false;
+    SG_TRY(sg_options_read(given, &request->options, sizeof request->options));
+    double timeout_ms = request->options.timeout_ms;
+    if (!(timeout_ms >= 0)) return sg_fail(SG_ERR_INVALID, "the timeout must not be negative or NaN");
+    session->queue.deadline.at_ms = timeout_ms > 0 ? sg_now_ms() + timeout_ms : 0;
+    SG_TRY(sg_deadline_check(&session->queue.deadline));
+    SG_TRY(sg_target_check(session->settings.target));
+    /* A cap counts the buffers of one run. */
+    if (!request->borrows || session->settings.memory_cap != SIZE_MAX)
+        SG_TRY(sg_queue_settle(&session->queue));
+    sg_error *error = sg_ports_bind(session, &request->tensors);
+    /* The session may no longer know where an unfinished run writes. */
+    return error && session->queue.unfinished ? sg_session_drain(session, error) : error;
+}
+
+/* An interruption is used up by the call that it ends. */
+static sg_error *end_call(sg_session *session, sg_error *error) {
+    if (sg_error_code(error) == SG_ERR_DEADLINE) sg_session_clear_interrupt(session);
+    return error;
+}
+
+static sg_error *run(sg_session *session, const sg_run_options *options, run_request *request) {
+    SG_TRY(begin_call(session, options, request));
+    request->options.outputs_on_device |= request->borrows;
+    SG_TRY(sg_queue_set_timed(&session->queue, request->options.time_device));
+    session->run_count++;
+    SG_TRY(request->borrows
+               ? queue_run_on_callers_stream(session, request)
+               : sg_session_drain(session, sg_ports_run(session, &request->tensors, &request->options)));
+    session->has_results = true;
+    session->profiled = request->options.profile;
+    return NULL;
+}
+
+sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                         sg_tensor *const *outputs, size_t output_count, const sg_run_options *options) {
+    run_request request = {{inputs, input_count, outputs, output_count}};
+    session->has_results = false;
+    return end_call(session, SG_WITHOUT_FORKS(run(session, options, &request)));
+}
+
+sg_error *sg_session_enqueue(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
+                             sg_tensor *const *outputs, size_t output_count, const sg_run_options *options,
+                             void *stream) {
+    run_request request = {{inputs, input_count, outputs, output_count},
+                           .borrows = session->settings.target->backend->borrow_stream,
+                           .stream = stream};
+    session->has_results = false;
+    return end_call(session, SG_WITHOUT_FORKS(run(session, options, &request)));
+}
+
+sg_error *sg_session_wait(sg_session *session) {
+    if (!session->queue.unfinished) return NULL;
+    SG_TRY(sg_target_check(session->settings.target));
+    sg_error *error = SG_WITHOUT_FORKS(sg_queue_wait(&session->queue));
+    if (error) session->has_results = false;
+    return error;
+}
+
+sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count) {
+    run_request request = {{inputs, input_count}};
+    session->has_results = false;
+    return end_call(session, SG_WITHOUT_FORKS(begin_call(session, NULL, &request)));
+}

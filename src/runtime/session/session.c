@@ -1,0 +1,239 @@
+#include "runtime/session/session.h"
+
+#include <stdlib.h>
+
+#include "base/fork.h"
+#include "common/nearest.h"
+#include "ir/passes/passes.h"
+#include "model/options.h"
+#include "model/support.h"
+
+enum {
+    SPARE_BINDINGS = 7,  /* further shapes that a session can alternate between without binding again */
+    MOST_THREADS = 1024, /* against a mistyped count */
+};
+
+static sg_error *refuse_pass(const char *name) {
+    sg_nearest nearest = {name};
+    for (size_t i = 0; sg_pass_name(i); i++) sg_nearest_offer(&nearest, sg_pass_name(i));
+    return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'%s", name, sg_nearest_hint(&nearest).chars);
+}
+
+static sg_error *read_settings(const sg_model *model, const sg_session_options *options,
+                               sg_plan_settings *settings) {
+    if ((unsigned)options->precision > SG_PRECISION_BF16)
+        return sg_fail(SG_ERR_INVALID, "there is no precision %d", (int)options->precision);
+    if (options->threads < 0 || options->threads > MOST_THREADS)
+        return sg_fail(SG_ERR_INVALID, "cannot use %d threads: the limit is %d", options->threads,
+                       MOST_THREADS);
+    unsigned disabled = 0;
+    for (size_t i = 0; i < options->disabled_pass_count; i++) {
+        unsigned pass = sg_pass_from_name(options->disabled_passes[i]);
+        if (!pass) return refuse_pass(options->disabled_passes[i]);
+        disabled |= pass;
+    }
+    SG_TRY(sg_check_runnable(model));
+    SG_TRY(sg_targets_open(model->targets, options->device ? options->device : "cpu", &settings->target));
+    settings->compile =
+        (sg_compile_options){.precision = options->precision,
+                             .threads = options->threads ? options->threads : sg_default_threads(),
+                             .shares_cores = options->threads == 0,
+                             .tune = options->tune,
+                             .weights = settings->target->weights};
+    const sg_backend *backend = settings->target->backend;
+    if (backend->precision_lack)
+        settings->note = backend->precision_lack(settings->target->device, options->precision);
+    if (settings->note) settings->compile.precision = SG_PRECISION_F32;
+    settings->passes = backend->passes & ~disabled;
+    settings->compile.skipped_passes = ~settings->passes;
+    settings->strict_indices = options->strict_indices;
+    settings->convert_uint8 = options->convert_uint8;
+    settings->memory_cap = options->memory_cap_bytes ? options->memory_cap_bytes : SIZE_MAX;
+    return NULL;
+}
+
+static sg_error *equip(sg_session *session) {
+    const sg_stages *stages = &session->model->stages;
+    const sg_target *target = session->settings.target;
+    int32_t binding_count = stages->count + SPARE_BINDINGS;
+    session->bindings = SG_NEW(&session->arena, sg_binding, binding_count);
+    session->usages = SG_NEW(&session->arena, sg_usage, stages->count);
+    session->port_types = SG_NEW(&session->arena, sg_type, stages->port_count + 1);
+    session->port_values = SG_NEW(&session->arena, const sg_values *, stages->port_count);
+    session->ports = SG_NEW(&session->arena, sg_port_state, stages->port_count + 1);
+    session->results = SG_NEW(&session->arena, sg_result, session->model->graph->head_count);
+    session->footprint.spans =
+        SG_NEW(&session->arena, sg_span, 3 * (size_t)session->model->graph->head_count);
+    if (!session->footprint.spans || !session->bindings || !session->usages || !session->port_types ||
+        !session->port_values || !session->ports || !session->results)
+        return sg_out_of_memory();
+    session->binding_count = binding_count;
+    for (int32_t h = 0; h < session->model->graph->head_count; h++)
+        session->ports[stages->head_ports[h]].is_head = true;
+    session->queue.target = target;
+    session->settings.compile.deadline = &session->queue.deadline;
+    SG_TRY(target->backend->create_stream(target->device, &session->queue.stream));
+    if (target->backend->set_deadline)
+        target->backend->set_deadline(session->queue.stream, &session->queue.deadline);
+    if (target->backend->allow_copy_threads)
+        target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads,
+                                            !session->settings.compile.shares_cores);
+    return NULL;
+}
+
+static sg_error *create(const sg_model *model, const sg_session_options *options, sg_session **session) {
+    sg_session_options all;
+    sg_plan_settings settings = {0};
+    SG_TRY(sg_options_read(options, &all, sizeof all));
+    SG_TRY(read_settings(model, &all, &settings));
+    sg_session *made = malloc(sizeof *made);
+    if (!made) return sg_out_of_memory();
+    *made = (sg_session){.model = model, .settings = settings, .seed = all.seed};
+    sg_error *error = equip(made);
+    if (error)
+        sg_session_free(made);
+    else
+        *session = made;
+    return error;
+}
+
+sg_error *sg_session_create(const sg_model *model, const sg_session_options *options, sg_session **session) {
+    *session = NULL;
+    return SG_WITHOUT_FORKS(create(model, options, session));
+}
+
+void sg_session_unbind(const sg_session *session, sg_binding *binding) {
+    if (!sg_target_is_lost(session->settings.target)) sg_executor_free(binding->executor);
+    if (binding->pinned) sg_plan_cache_unpin(session->model->plans, binding->pinned);
+    sg_arena_release(&binding->arena);
+    *binding = (sg_binding){0};
+}
+
+void sg_session_free(sg_session *session) {
+    if (!session || !sg_hold_forks()) return;
+    const sg_target *target = session->settings.target;
+    sg_session_release(session);
+    if (session->queue.stream && !sg_target_is_lost(target))
+        target->backend->free_stream(session->queue.stream);
+    sg_arena_release(&session->arena);
+    free(session);
+    sg_allow_forks(NULL);
+}
+
+static sg_error *fill_binding(const sg_plan_request *request, sg_binding *binding) {
+    SG_TRY(sg_plan_pin(request, &binding->pinned));
+    const sg_plan *plan = binding->plan = sg_pinned_plan_get(binding->pinned);
+    const sg_program_report *report = &plan->routine->report;
+    binding->inputs = SG_NEW(&binding->arena, const void *, plan->ir->input_count);
+    binding->outputs = SG_NEW(&binding->arena, void *, plan->ir->output_count);
+    binding->step_ms = SG_NEW(&binding->arena, double, report->step_count);
+    binding->steps = SG_NEW(&binding->arena, sg_step_info, report->step_count);
+    return binding->inputs && binding->outputs && binding->step_ms && binding->steps ? NULL
+                                                                                     : sg_out_of_memory();
+}
+
+static bool has_key(const sg_binding *binding, sg_hash key) {
+    return binding->pinned && sg_hash_equal(binding->key, key);
+}
+
+/* Swaps it for the spare one with that key. Without such a one, it comes back free. */
+static void make_spare(sg_session *session, sg_binding *binding, sg_hash key) {
+    sg_binding *spares = session->bindings + session->model->stages.count, *chosen = spares;
+    for (sg_binding *b = spares; b < spares + SPARE_BINDINGS && !has_key(chosen, key); b++)
+        if (has_key(b, key) || b->last_use < chosen->last_use) chosen = b;
+    if (!has_key(chosen, key) && !binding->pinned) return;
+    if (!has_key(chosen, key)) sg_session_unbind(session, chosen);
+    sg_binding taken = *chosen;
+    *chosen = *binding;
+    *binding = taken;
+}
+
+static size_t end_of_steps(const sg_binding *binding) {
+    return binding->first_step + (size_t)binding->plan->routine->report.step_count;
+}
+
+sg_error *sg_session_bind(sg_session *session, int32_t stage) {
+    sg_plan_request request = {session->model,      &session->settings,   stage,
+                               session->port_types, session->port_values, session->bindings[0].plan};
+    sg_hash key = sg_plan_shape_key(&request);
+    sg_binding *binding = &session->bindings[stage];
+    if (!has_key(binding, key)) make_spare(session, binding, key);
+    sg_error *error = binding->pinned ? NULL : fill_binding(&request, binding);
+    binding->key = key;
+    binding->last_use = ++session->clock;
+    binding->first_step = stage > 0 ? end_of_steps(binding - 1) : 0;
+    session->current_count = stage + 1;
+    if (!error) error = sg_session_fit(session);
+    if (!error) return NULL;
+    session->current_count = stage;
+    sg_session_unbind(session, binding);
+    return error;
+}
+
+void sg_session_interrupt(sg_session *session) {
+    session->queue.deadline.interrupted = true;
+}
+
+void sg_session_clear_interrupt(sg_session *session) {
+    session->queue.deadline.interrupted = false;
+}
+
+bool sg_session_device_lost(const sg_session *session) {
+    const sg_target *target = session->settings.target;
+    if (!target->backend->has_failed) return false;
+    if (sg_target_is_lost(target) || !sg_hold_forks()) return true;
+    bool failed = target->backend->has_failed(target->device);
+    sg_allow_forks(NULL);
+    return failed;
+}
+
+size_t sg_session_note_count(const sg_session *session) {
+    return session->settings.note != NULL;
+}
+
+const char *sg_session_note(const sg_session *session, size_t index) {
+    return index == 0 ? session->settings.note : NULL;
+}
+
+const sg_run_report *sg_session_report(sg_session *session) {
+    if (session->current_count == 0) return NULL;
+    sg_run_report *total = &session->report;
+    *total = (sg_run_report){.parameter_bytes = session->model->parameter_bytes,
+                             .device_ms =
+                                 session->has_results && session->queue.timed ? session->queue.device_ms : -1,
+                             .threads = session->settings.compile.threads};
+    size_t workspaces = 0;
+    for (int32_t i = 0; i < session->current_count; i++) {
+        const sg_plan *plan = session->bindings[i].plan;
+        const sg_program_report *report = &plan->routine->report;
+        total->step_count += (size_t)report->step_count;
+        total->flops += plan->routine->flops;
+        total->compile_ms += plan->compile_ms;
+        if (total->arena_bytes < report->arena_bytes) total->arena_bytes = report->arena_bytes;
+        workspaces += sg_executor_bytes(session->bindings[i].executor);
+    }
+    total->arena_bytes += workspaces;
+    return total;
+}
+
+static int compare_with_steps(const void *index, const void *binding) {
+    size_t step = *(const size_t *)index;
+    return step < ((const sg_binding *)binding)->first_step ? -1 : step >= end_of_steps(binding);
+}
+
+const sg_step_info *sg_session_step(sg_session *session, size_t index) {
+    sg_binding *binding = bsearch(&index, session->bindings, (size_t)session->current_count, sizeof *binding,
+                                  compare_with_steps);
+    if (!binding) return NULL;
+    index -= binding->first_step;
+    const sg_step_report *step = &binding->plan->routine->report.steps[index];
+    const char *source = step->source ? step->source : "";
+    binding->steps[index] = (sg_step_info){.source = source,
+                                           .primitive = step->primitive,
+                                           .implementation = step->implementation,
+                                           .flops = step->flops,
+                                           .bytes = step->bytes,
+                                           .ms = session->profiled ? binding->step_ms[index] : 0,
+                                           .sources = step->sources ? step->sources : source};
+    return &binding->steps[index];
+}

@@ -1,0 +1,98 @@
+/* The inside of sg_session: session.c keeps its plans and reports on them, run.c runs it, ports.c moves
+ * tensors through them, tensors.c hands tensors to the caller, and memory.c keeps it within
+ * its cap. Ownership and threading are as in the public header. */
+#ifndef SG_RUNTIME_SESSION_SESSION_H
+#define SG_RUNTIME_SESSION_SESSION_H
+
+#include "runtime/plan/plan.h"
+#include "runtime/session/executor.h"
+#include "runtime/session/footprint.h"
+#include "runtime/session/recycler.h"
+
+/* A pinned plan with what one session needs to run it. */
+typedef struct sg_binding {
+    sg_hash key;
+    uint64_t last_use;
+    size_t first_step;      /* among those of all stages */
+    sg_pinned_plan *pinned; /* NULL in a free binding */
+    const sg_plan *plan;
+    sg_executor *executor;
+    sg_arena arena;
+    const void **inputs;
+    void **outputs;
+    double *step_ms;
+    sg_step_info *steps;
+} sg_binding;
+
+/* Where one port's tensor lies during a run. */
+typedef struct sg_port_state {
+    void *data;              /* in the device's memory */
+    sg_tensor *buffer;       /* the session's own bytes there, kept between runs */
+    sg_tensor *other_buffer; /* an input's, which the run before may be reading */
+    sg_tensor *destination;  /* the caller's tensor, if the port is a head's */
+    sg_tensor *host_buffer;  /* for a head's result that a GPU made; kept between runs */
+    sg_recycler *recycler;   /* of host buffers that the caller has taken and freed */
+    int64_t number;          /* on the host: a row count, or the random key */
+    size_t needed_bytes;     /* of `buffer` in this run; kept up to date under a cap */
+    bool is_head;
+    bool is_pinned; /* `host_buffer` is */
+    bool is_taken;  /* the caller has taken a pinned result, and will probably take the next ones */
+    bool fed_back;  /* its latest result is an input that has not been copied yet */
+} sg_port_state;
+
+typedef struct sg_result {
+    sg_tensor tensor;   /* borrows its bytes */
+    sg_tensor *strings; /* a string result with its bytes; kept between runs */
+    bool taken;
+} sg_result;
+
+/* Bytes that the current run needs, and the same with what earlier runs have left. */
+typedef struct sg_usage {
+    size_t needed, kept;
+} sg_usage;
+
+struct sg_session {
+    sg_arena arena;
+    const sg_model *model;
+    sg_plan_settings settings;
+    sg_queue queue;
+    size_t arena_bytes;      /* the most that the stream's arena may have grown to */
+    size_t needed_arena;     /* by the current bindings */
+    sg_usage *usages, usage; /* by stage, and their sum; kept up to date under a cap */
+    uint64_t seed, run_count, clock;
+    sg_binding *bindings; /* each stage's latest, and then some spare ones */
+    int32_t binding_count;
+    int32_t current_count; /* of the stages that the latest run came to */
+    /* By port; one more holds the random key. */
+    sg_type *port_types;
+    const sg_values **port_values;
+    sg_port_state *ports;
+    sg_result *results;     /* by head */
+    sg_footprint footprint; /* of the latest run: each head's destination and two buffers */
+    bool has_results, profiled;
+    sg_run_report report;
+};
+
+/* Makes the binding for `port_types` the stage's current one, and the last of them. Only runs on a caller's
+ * stream may be unfinished. */
+sg_error *sg_session_bind(sg_session *session, int32_t stage);
+void sg_session_unbind(const sg_session *session, sg_binding *binding);
+/* Makes room for the last current binding, and gives it an executor if it has none. */
+sg_error *sg_session_fit(sg_session *session);
+/* Lets go of all bindings, buffers and results. */
+void sg_session_release(sg_session *session);
+
+static inline sg_memory sg_session_memory(const sg_session *session) {
+    return session->settings.target->backend->memory;
+}
+
+/* Whether the session's device can copy from the tensor, and whether a result of this type can go into it. */
+sg_error *sg_session_check_source(const sg_session *session, const sg_tensor *tensor);
+sg_error *sg_session_check_destination(const sg_session *session, const sg_tensor *to, const sg_type *type);
+/* Makes the port's host buffer large enough. No queued work may use the present one. */
+sg_error *sg_session_reserve_host_buffer(const sg_session *session, sg_port_state *port, const sg_type *type);
+/* Returns `error`, or else the queue's. It waits also after an error, since queued work may still use the
+ * caller's memory. */
+sg_error *sg_session_drain(sg_session *session, sg_error *error);
+
+#endif
