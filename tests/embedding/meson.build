@@ -1,5 +1,5 @@
 # The library as a guest in someone else's process.
-network_sources = files('network.c', '../runtime/models.c')
+network_sources = files('network.c', '../support/models.c')
 
 test_session_caps = executable('test_session_caps', network_sources, 'test_session_caps.c', dependencies: test_dep)
 test('session_caps', test_session_caps, timeout: 600)
@@ -15,7 +15,7 @@ endif
 test('fork', executable('test_fork', network_sources, 'test_fork.c', dependencies: test_dep), timeout: 600)
 if have_shim
   test('fork_cuda', on_cuda, depends: shim_libraries, suite: 'shim', timeout: 600,
-       args: ['shim', executable('test_fork_cuda', '../runtime/models.c', 'test_fork_cuda.c', dependencies: test_dep)])
+       args: ['shim', executable('test_fork_cuda', '../support/models.c', 'test_fork_cuda.c', dependencies: test_dep)])
 endif
 
 digits = meson.project_source_root() / 'examples/digits'

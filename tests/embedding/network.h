@@ -2,7 +2,7 @@
 #ifndef SG_TESTS_EMBEDDING_NETWORK_H
 #define SG_TESTS_EMBEDDING_NETWORK_H
 
-#include "runtime/models.h"
+#include "support/models.h"
 
 /* Each has the same weights in every call. The first has layers for oneDNN too, and the second has not. */
 sg_model *load_network(size_t plan_cache_bytes);

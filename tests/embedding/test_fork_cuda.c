@@ -1,6 +1,6 @@
 /* Needs a GPU or the shim. */
 #include "child.h"
-#include "runtime/models.h"
+#include "support/models.h"
 
 static const char doubler[] =
     SYMBOL(VARIABLE("data") NODE("_mul_scalar", "twice", "'scalar':'2'", "[0,0]"), "[1,0]", NUMPY_MODE);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "gpu.h"
-#include "runtime/models.h"
+#include "support/models.h"
 
 static const char doubler[] =
     SYMBOL(VARIABLE("data") NODE("_mul_scalar", "twice", "'scalar':'2'", "[0,0]"), "[1,0]", NUMPY_MODE);
