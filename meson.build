@@ -40,7 +40,6 @@ library_sources = []
 public_includes = include_directories('include')
 private_includes = include_directories('include', 'src')
 
-subdir('src/common')
 subdir('src/base')
 subdir('src/formats')
 subdir('src/graph')
@@ -68,8 +67,7 @@ symgraph_dep = declare_dependency(link_with: libraries.get_shared_lib(), include
 meson.override_dependency('symgraph', get_option('default_library') == 'static' ? symgraph_static_dep : symgraph_dep)
 
 subdir('src/compat')
-subdir('src/json')
-program_deps = [symgraph_portable_dep, json_dep]
+program_deps = [symgraph_portable_dep, declare_dependency(include_directories: private_includes)]
 subdir('src/rows')
 subdir('src/serve')
 subdir('src/cli')

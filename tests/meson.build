@@ -16,7 +16,6 @@ test_dep = declare_dependency(dependencies: [test_main_dep, symgraph_static_dep,
 # Each folder adds name: sources for its Check programs.
 check_programs = {}
 
-subdir('common')
 subdir('base')
 subdir('formats')
 subdir('graph')
@@ -26,7 +25,6 @@ subdir('codegen')
 subdir('ops')
 subdir('model')
 subdir('runtime')
-subdir('json')
 subdir('cli')
 subdir('fuzz')
 subdir('docs')

@@ -1,7 +1,7 @@
 /* Tensors to and from DLPack's capsules. Whoever takes a capsule's tensor renames the capsule. */
 #include "native.h"
 
-#include "common/dlpack.h"
+#include "base/dlpack.h"
 
 static const char versioned_name[] = "dltensor_versioned", legacy_name[] = "dltensor";
 

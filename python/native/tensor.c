@@ -1,7 +1,7 @@
 /* _native.Tensor, whose host bytes are read through the buffer protocol. */
 #include "native.h"
 
-#include "common/dlpack.h"
+#include "base/dlpack.h"
 
 PyObject *adopt_tensor(sg_error *error, sg_tensor *tensor, PyObject *model) {
     if (error) return raise_error(error);

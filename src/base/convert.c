@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 static bool is_negative(sg_number number, sg_dtype dtype) {
     return sg_dtype_is_float(dtype) ? number.real < 0 : dtype != SG_UINT64 && number.integer < 0;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/system/memory.h"
 
 static sg_error *describe(const sg_type *type, size_t *bytes, sg_tensor **tensor) {
     *tensor = NULL;

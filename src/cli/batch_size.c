@@ -1,8 +1,8 @@
-#include "batch_size.h"
+#include "cli/batch_size.h"
 
 #include <inttypes.h>
 
-#include "inputs/fit.h"
+#include "cli/inputs/fit.h"
 
 enum { MOST_SEARCHED = 1024 };
 

@@ -2,7 +2,7 @@
 #ifndef SG_CLI_BATCH_SIZE_H
 #define SG_CLI_BATCH_SIZE_H
 
-#include "job.h"
+#include "cli/job.h"
 
 /* Given the wanted `batch`, sets that, `batch_is_fixed`, `batch_is_reduced` and `outputs_lack_rows`. */
 bool settle_batch_size(job *j);

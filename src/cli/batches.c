@@ -1,10 +1,10 @@
-#include "batches.h"
+#include "cli/batches.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch_size.h"
+#include "cli/batch_size.h"
 #include "rows/check.h"
 #include "rows/tensors.h"
 

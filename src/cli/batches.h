@@ -3,7 +3,7 @@
 #ifndef SG_CLI_BATCHES_H
 #define SG_CLI_BATCHES_H
 
-#include "job.h"
+#include "cli/job.h"
 
 /* The outputs of one run. They hold `held` rows, of which the first `count` are real and the rest is padding.
  */

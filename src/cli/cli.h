@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
+#include "formats/json/tensor.h"
 #include "symgraph/symgraph.h"
-#include "json/tensor.h"
 
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

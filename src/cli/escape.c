@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
-#include "common/utf8.h"
+#include "base/text/utf8.h"
+#include "cli/cli.h"
 
 char *escape_bytes(const char *bytes, size_t size) {
     enum { ESCAPE_CHARS = 4 };

@@ -1,11 +1,11 @@
-#include "job.h"
+#include "cli/job.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch_size.h"
-#include "inputs/fit.h"
-#include "overwrites.h"
+#include "cli/batch_size.h"
+#include "cli/inputs/fit.h"
+#include "cli/overwrites.h"
 
 /* ---- Loading ---- */
 

@@ -2,7 +2,7 @@
 #ifndef SG_CLI_JOB_H
 #define SG_CLI_JOB_H
 
-#include "inputs/source.h"
+#include "cli/inputs/source.h"
 
 typedef struct job {
     const arguments *args;

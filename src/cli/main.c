@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands.h"
-#include "common/nearest.h"
-#include "outputs/output_file.h"
+#include "base/text/nearest.h"
+#include "cli/commands/commands.h"
+#include "cli/outputs/output_file.h"
 
 enum { EXIT_USAGE = 2 };
 

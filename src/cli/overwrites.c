@@ -1,11 +1,11 @@
-#include "overwrites.h"
+#include "cli/overwrites.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/replacement.h"
+#include "base/system/replacement.h"
 
 /* `written` is an option's value, and `read` a path; either may be NULL. */
 static bool spares(const char *written, const char *read) {

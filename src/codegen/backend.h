@@ -6,7 +6,7 @@
 #ifndef SG_CODEGEN_BACKEND_H
 #define SG_CODEGEN_BACKEND_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "codegen/weights.h"
 
 typedef struct sg_device sg_device;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/system/memory.h"
 
 sg_error *sg_host_allocate(sg_device *device, size_t bytes, void **data) {
     (void)device;

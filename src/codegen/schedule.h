@@ -9,7 +9,7 @@
 #ifndef SG_CODEGEN_SCHEDULE_H
 #define SG_CODEGEN_SCHEDULE_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "ir/ir.h"
 
 typedef enum sg_buffer_kind {

@@ -3,7 +3,7 @@
 #ifndef SG_CODEGEN_WEIGHTS_H
 #define SG_CODEGEN_WEIGHTS_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "codegen/store.h"
 #include "ir/ir.h"
 

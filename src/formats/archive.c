@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/arena.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "formats/libarchive.h"
 
 /* Weights hardly compress, but a small model of zeros does. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/replacement.h"
+#include "base/system/replacement.h"
 
 sg_error *sg_file_error(const char *action) {
     char buffer[128];

@@ -11,7 +11,7 @@
 #include "base/arena.h"
 #include "base/names.h"
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "formats/file.h"
 
 /* For a file that is read whole, such as a graph or a vocabulary. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/download.h"
+#include "formats/download.h"
 #include "formats/libarchive.h"
 
 #define UNPACK " file: unpack it first"

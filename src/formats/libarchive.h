@@ -5,7 +5,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "base/thread_locale.h"
+#include "base/text/thread_locale.h"
 #include "formats/opened.h"
 
 /* libarchive converts names to and from the thread's locale, and ours are UTF-8 whatever that is. */

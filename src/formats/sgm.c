@@ -10,10 +10,10 @@
 #include <xxh_x86dispatch.h> /* the same sums, with the processor's widest vectors */
 #endif
 
-#include "base/memory.h"
-#include "formats/codec.h"
+#include "base/system/memory.h"
 #include "formats/file.h"
 #include "formats/foreign.h"
+#include "formats/tensors/codec.h"
 
 #define MAGIC "\x89SGM\r\n\x1a\n"
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/nearest.h"
+#include "base/text/nearest.h"
 
 #include "base/dtype.h"
 #include "formats/mxnet_dtype.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/nearest.h"
+#include "base/text/nearest.h"
 #include "graph/graph.h"
 
 const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena) {

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "base/text.h"
-#include "formats/json.h"
+#include "base/text/text.h"
+#include "formats/json/tree.h"
 #include "graph/attr_parse.h"
 #include "graph/draft.h"
 

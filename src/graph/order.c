@@ -1,7 +1,7 @@
 /* A depth-first walk with a stack of its own, since a graph may be deeper than the thread's. */
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/draft.h"
 
 enum { UNSEEN, ON_PATH, ORDERED };

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "base/thread_locale.h"
-#include "formats/json.h"
+#include "base/text/text.h"
+#include "base/text/thread_locale.h"
+#include "formats/json/tree.h"
 #include "graph/mxnet_json.h"
 #include "graph/tf/advice.h"
 #include "graph/tf/graph_def.h"

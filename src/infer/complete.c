@@ -1,7 +1,7 @@
 /* Whether a result is complete, and if not, what the user could give to make it so. */
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "infer/state.h"
 
 enum { NAMES_SHOWN = 8 };

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "infer/state.h"
 
 enum { NEIGHBOURS_SHOWN = 3 };

@@ -3,7 +3,7 @@
 #ifndef SG_INFER_SOLVER_H
 #define SG_INFER_SOLVER_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "graph/graph.h"
 #include "infer/values.h"
 

@@ -11,7 +11,7 @@
 #include "base/arena.h"
 #include "base/hash.h"
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "ir/primitives.h"
 
 typedef int32_t sg_value;

@@ -1,8 +1,8 @@
 /* From files or bytes to a model. */
 #include <stdlib.h>
 
-#include "base/fork.h"
-#include "common/download.h"
+#include "base/system/fork.h"
+#include "formats/download.h"
 #include "model/inference.h"
 #include "model/locate.h"
 #include "model/misfits.h"

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "formats/archive.h"
-#include "formats/tensor_file.h"
+#include "formats/tensors/tensor_file.h"
 #include "graph/tf/advice.h"
 #include "model/shapes_file.h"
 

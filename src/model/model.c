@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fork.h"
-#include "common/nearest.h"
+#include "base/system/fork.h"
+#include "base/text/nearest.h"
 #include "runtime/compiled/compiled.h"
 
 void sg_model_free(sg_model *model) {

@@ -5,7 +5,7 @@
 
 #include "base/names.h"
 #include "formats/folder.h"
-#include "formats/tensor_file.h"
+#include "formats/tensors/tensor_file.h"
 #include "ops/lowering.h"
 #include "runtime/device.h"
 #include "runtime/plan/plan_cache.h"

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "common/nearest.h"
+#include "base/text/nearest.h"
 
 typedef enum role { ROLE_OPEN, ROLE_INPUT, ROLE_PARAMETER } role;
 

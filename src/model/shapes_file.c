@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/json.h"
+#include "formats/json/tree.h"
 #include "model/inference.h"
 
 const char *const sg_shapes_file_names[] = {"model-shapes.json", "signature.json", NULL};

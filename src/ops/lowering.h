@@ -3,7 +3,7 @@
 #ifndef SG_OPS_LOWERING_H
 #define SG_OPS_LOWERING_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "infer/rules.h"
 #include "infer/solver.h"
 #include "ir/builder.h"

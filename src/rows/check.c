@@ -1,4 +1,4 @@
-#include "check.h"
+#include "rows/check.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tensors.h"
-#include "json/tensor.h"
+#include "formats/json/tensor.h"
+#include "rows/tensors.h"
 
 typedef struct checker {
     const rows_trial *trial;

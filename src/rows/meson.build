@@ -1,3 +1,3 @@
-rows_library = static_library('rows', 'check.c', 'tensors.c', include_directories: public_includes, dependencies: json_dep)
-rows_dep = declare_dependency(link_with: rows_library, dependencies: json_dep)
+rows_library = static_library('rows', 'check.c', 'names.c', 'tensors.c', include_directories: private_includes)
+rows_dep = declare_dependency(link_with: rows_library)
 program_deps += rows_dep

@@ -1,9 +1,9 @@
-#include "tensors.h"
+#include "rows/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "json/tensor.h"
+#include "formats/json/tensor.h"
 
 /* Where rows are gathered: into a tensor's bytes, or as strings. */
 typedef struct gathering {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/fork.h"
+#include "base/system/fork.h"
 #include "runtime/compiled/compiled.h"
 
 struct sg_targets {

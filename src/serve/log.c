@@ -1,10 +1,10 @@
-#include "log.h"
+#include "serve/log.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "common/utf8.h"
+#include "base/text/utf8.h"
 
 bool log_line(const char *format, ...) {
     char text[2048];

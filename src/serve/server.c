@@ -1,4 +1,4 @@
-#include "server.h"
+#include "serve/server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,9 +13,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/utf8.h"
-#include "log.h"
-#include "loop.h"
+#include "base/text/utf8.h"
+#include "serve/http/loop.h"
+#include "serve/log.h"
 
 /* More sessions than this only queue up on a GPU, and hold its memory. */
 enum { MOST_LOOPS = 16, MOST_GPU_SESSIONS = 4 };

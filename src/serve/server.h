@@ -2,7 +2,7 @@
 #ifndef SG_SERVE_SERVER_H
 #define SG_SERVE_SERVER_H
 
-#include "pool.h"
+#include "serve/models/pool.h"
 
 struct server {
     serve_options options;

@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/testing.h"
 
 START_TEST(errors_gather_context) {

@@ -1,4 +1,4 @@
-#include "common/dlpack.h"
+#include "base/dlpack.h"
 
 #include "support/testing.h"
 

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/affinity.h"
-#include "base/fork.h"
-#include "base/thread_pool.h"
+#include "base/system/affinity.h"
+#include "base/system/fork.h"
+#include "base/system/thread_pool.h"
 #include "support/testing.h"
 
 enum { ITEMS = 101, THREADS = 4 };

@@ -72,7 +72,7 @@ class Pages(unittest.TestCase):
             r"^\| `((?:src/)?\w+)/` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text(), re.M
         )
         may_use = {
-            ROOT / folder: {"common", Path(folder).name, *re.findall(r"\w+", used)} for folder, used in rows
+            ROOT / folder: {Path(folder).name, *re.findall(r"\w+", used)} for folder, used in rows
         }
         folders = {path for path in ROOT.glob("src/*") if path.is_dir()}
         self.assertEqual(folders | {ROOT / "python"}, set(may_use))

@@ -2,7 +2,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "base/fork.h"
+#include "base/system/fork.h"
 #include "child.h"
 #include "network.h"
 #include "support/threads.h"

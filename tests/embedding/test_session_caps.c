@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "common/dlpack.h"
+#include "base/dlpack.h"
 #include "network.h"
 #include "runtime/session/session.h"
 

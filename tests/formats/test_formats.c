@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "formats/tensor_file.h"
+#include "formats/tensors/tensor_file.h"
 #include "support/testing.h"
 #include "support/whole_file.h"
 

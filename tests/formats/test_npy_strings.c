@@ -1,7 +1,7 @@
 /* The files come from make_files.py. */
 #include <stdlib.h>
 
-#include "formats/codec.h"
+#include "formats/tensors/codec.h"
 #include "support/string_tensors.h"
 #include "support/whole_file.h"
 

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/arguments.h"
-#include "cli/inputs/csv_table.h"
-#include "cli/inputs/json_rows.h"
-#include "cli/inputs/json_tensor.h"
-#include "cli/inputs/preprocess.h"
-#include "cli/inputs/text.h"
+#include "cli/inputs/images/preprocess.h"
+#include "cli/inputs/text/csv_table.h"
+#include "cli/inputs/text/json_rows.h"
+#include "cli/inputs/text/json_tensor.h"
+#include "cli/inputs/text/text.h"
+#include "cli/options/arguments.h"
 #include "cli/outputs/ranking.h"
 #include "fuzz.h"
 

@@ -1,13 +1,13 @@
 /* The server's requests: JSON, then binary tensors after a zero byte; compressed if they start as gzip does.
  * One that starts with a slash is a path. */
-#include "serve/request.h"
+#include "serve/protocol/request.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "fuzz.h"
-#include "serve/body.h"
-#include "serve/routes.h"
+#include "serve/http/routes.h"
+#include "serve/protocol/body.h"
 
 static bool follow_path(const uint8_t *data, size_t size) {
     served_model models[] = {{.given.name = "net"}, {.given.name = "two words"}};

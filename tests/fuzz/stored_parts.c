@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/arena.h"
-#include "base/memory.h"
+#include "base/system/memory.h"
 #include "codegen/weights.h"
 #include "fuzz.h"
 #ifdef SG_HAVE_CUDA

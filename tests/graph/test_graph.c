@@ -1,5 +1,5 @@
 /* The reader, on a few descriptors of its own. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/symbols.h"
 
 typedef struct test_attrs {

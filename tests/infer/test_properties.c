@@ -1,6 +1,6 @@
 /* Seeded properties of inference on random graphs. A graph grows by trying random nodes and keeping those
  * that inference accepts with every variable known; that full solution is then held against partial ones. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "infer/solver.h"
 #include "ops/mxnet/registry.h"
 #include "support/symbols.h"

@@ -1,5 +1,5 @@
 /* The solver, on MXNet's operators. Each rule has its own cases in tests/ops. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "infer/rules.h"
 #include "infer/solver.h"
 #include "infer/worklist.h"

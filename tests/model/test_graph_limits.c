@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/memory_cap.h"
 #include "support/testing.h"
 

@@ -1,7 +1,7 @@
 /* Made-up weights and inputs. */
 #include <math.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/models.h"
 
 /* A symbol under construction; node 0 is the data. */

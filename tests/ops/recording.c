@@ -8,7 +8,7 @@
 #include "../support/whole_file.h"
 #include "base/arena.h"
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "formats/mxnet_dtype.h"
 
 void must_succeed(sg_error *error) {

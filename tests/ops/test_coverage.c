@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "recording.h"
 #include "support/testing.h"
 #include "support/whole_file.h"

@@ -1,5 +1,5 @@
 /* The linker routes the library's own allocations through here, to be counted or to fail. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "table_models.h"
 
 static long allocations, failing = -1;

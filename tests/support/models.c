@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 sg_error *try_load(const char *symbol, const sg_load_options *options, sg_model **model) {
     char *json = symbol_json(symbol);

@@ -3,7 +3,7 @@
 #define SG_TESTS_SUPPORT_STRING_TENSORS_H
 
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "support/testing.h"
 
 /* Of rank 1. */

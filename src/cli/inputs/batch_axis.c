@@ -2,8 +2,8 @@
  * and is taken back unless it mends that. */
 #include <stdlib.h>
 
-#include "fit.h"
-#include "fitter.h"
+#include "cli/inputs/fit.h"
+#include "cli/inputs/fitter.h"
 
 static bool is_array(const source *s) {
     return s && (s->kind == FROM_TENSOR || s->kind == FROM_JSON);
@@ -51,7 +51,8 @@ static bool acts_as_batch(const fitter *f, const source *s, int axis, const sg_i
     if (!two) return axis == 0;
     bool follow = true, grows = false;
     for (size_t i = 0; follow && i < sg_model_count(f->model, SG_LIST_OUTPUTS); i++)
-        follow = keeps_or_doubles(sg_inference_get(one, SG_LIST_OUTPUTS, i), sg_inference_get(two, SG_LIST_OUTPUTS, i), &grows);
+        follow = keeps_or_doubles(sg_inference_get(one, SG_LIST_OUTPUTS, i),
+                                  sg_inference_get(two, SG_LIST_OUTPUTS, i), &grows);
     sg_inference_free(two);
     return follow && grows;
 }

@@ -1,4 +1,4 @@
-#include "fit.h"
+#include "cli/inputs/fit.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fitter.h"
-#include "text.h"
+#include "cli/inputs/fitter.h"
+#include "cli/inputs/text/text.h"
 
 feed_facts facts_of_feeds(const sg_model *model, source *const *feeds, int64_t rows) {
     size_t inputs = sg_model_count(model, SG_LIST_INPUTS);

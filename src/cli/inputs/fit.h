@@ -2,7 +2,7 @@
 #ifndef SG_CLI_INPUTS_FIT_H
 #define SG_CLI_INPUTS_FIT_H
 
-#include "source.h"
+#include "cli/inputs/source.h"
 
 /* Fills `feeds`, which has room for the model's inputs, with the source of each, or NULL. With `by_rows`, the
  * first axis of every source is its rows. A conflict that nothing mends is left for the caller to find. */

@@ -1,4 +1,4 @@
-#include "fitter.h"
+#include "cli/inputs/fitter.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef SG_CLI_INPUTS_FITTER_H
 #define SG_CLI_INPUTS_FITTER_H
 
-#include "source.h"
+#include "cli/inputs/source.h"
 
 typedef struct named_input {
     const char *name;

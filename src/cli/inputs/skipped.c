@@ -1,4 +1,4 @@
-#include "skipped.h"
+#include "cli/inputs/skipped.h"
 
 #include <stdlib.h>
 

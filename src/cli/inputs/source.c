@@ -1,5 +1,5 @@
 /* From the words after --input to sources. */
-#include "source.h"
+#include "cli/inputs/source.h"
 
 #include <fnmatch.h>
 #include <glob.h>
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "text.h"
+#include "cli/inputs/text/text.h"
 
 static bool is_named(const char *path, const char *pattern) {
     return fnmatch(pattern, path, FNM_CASEFOLD | FNM_EXTMATCH) == 0;

@@ -3,9 +3,9 @@
 #ifndef SG_CLI_INPUTS_SOURCE_H
 #define SG_CLI_INPUTS_SOURCE_H
 
-#include "cli/arguments.h"
-#include "json_rows.h"
-#include "json_tensor.h"
+#include "cli/inputs/text/json_rows.h"
+#include "cli/inputs/text/json_tensor.h"
+#include "cli/options/arguments.h"
 
 typedef json_shape shape;
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "cli/inputs/source.h"
 #include "rows/tensors.h"
-#include "source.h"
 
 static void replace(sg_tensor **tensor, sg_tensor *by) {
     sg_tensor_free(*tensor);

@@ -1,10 +1,10 @@
-#include "compare.h"
+#include "cli/outputs/compare.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "common/nearest.h"
+#include "base/text/nearest.h"
 
 static const deviation unbounded = {true, INFINITY, INFINITY, INFINITY};
 

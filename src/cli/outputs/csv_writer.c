@@ -1,4 +1,4 @@
-#include "csv_writer.h"
+#include "cli/outputs/csv_writer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

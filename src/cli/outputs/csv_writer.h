@@ -2,8 +2,8 @@
 #ifndef SG_CLI_OUTPUTS_CSV_WRITER_H
 #define SG_CLI_OUTPUTS_CSV_WRITER_H
 
-#include "output_file.h"
-#include "results.h"
+#include "cli/outputs/output_file.h"
+#include "cli/outputs/results.h"
 
 /* An output's values for one row. */
 typedef struct csv_span {

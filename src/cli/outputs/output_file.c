@@ -1,4 +1,4 @@
-#include "output_file.h"
+#include "cli/outputs/output_file.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -2,8 +2,8 @@
 #ifndef SG_CLI_OUTPUTS_OUTPUT_FILE_H
 #define SG_CLI_OUTPUTS_OUTPUT_FILE_H
 
+#include "base/system/replacement.h"
 #include "cli/cli.h"
-#include "common/replacement.h"
 
 typedef struct output_file {
     const char *path;

@@ -1,4 +1,4 @@
-#include "progress.h"
+#include "cli/outputs/progress.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,11 +1,11 @@
-#include "ranking.h"
+#include "cli/outputs/ranking.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/inputs/text.h"
+#include "cli/inputs/text/text.h"
 
 bool read_labels(const char *path, label_list *labels) {
     labels->text = read_text_file(path);

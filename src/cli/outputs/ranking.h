@@ -3,8 +3,8 @@
 #define SG_CLI_OUTPUTS_RANKING_H
 
 #include "cli/cli.h"
-#include "json/number.h"
-#include "json/writer.h"
+#include "formats/json/number.h"
+#include "formats/json/writer.h"
 
 /* A zeroed one has no labels. */
 typedef struct label_list {

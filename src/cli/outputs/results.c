@@ -1,10 +1,10 @@
-#include "results.h"
+#include "cli/outputs/results.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "json/names.h"
+#include "rows/names.h"
 
 enum { VALUES_SHOWN = 10 };
 

@@ -3,9 +3,9 @@
 #define SG_CLI_OUTPUTS_RESULTS_H
 
 #include "cli/inputs/skipped.h"
-#include "compare.h"
-#include "ranking.h"
-#include "spool.h"
+#include "cli/outputs/compare.h"
+#include "cli/outputs/ranking.h"
+#include "cli/outputs/spool.h"
 
 /* What a result is. */
 typedef struct result_origin {

@@ -1,11 +1,11 @@
-#include "spool.h"
+#include "cli/outputs/spool.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "common/scratch.h"
+#include "base/system/scratch.h"
 #include "rows/tensors.h"
 
 static bool cannot_collect(void) {

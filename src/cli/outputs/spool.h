@@ -4,7 +4,7 @@
 #define SG_CLI_OUTPUTS_SPOOL_H
 
 #include "cli/cli.h"
-#include "json/tensor.h"
+#include "formats/json/tensor.h"
 
 /* Rows of one shape that follow each other. */
 typedef struct spool_stretch {

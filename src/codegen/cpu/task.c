@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/system/memory.h"
 #include "codegen/cpu/denormals.h"
 
 /* Marks a view that lies in the scratch buffer. */

@@ -2,8 +2,8 @@
 #ifndef SG_CODEGEN_CPU_THREADS_H
 #define SG_CODEGEN_CPU_THREADS_H
 
-#include "base/deadline.h"
-#include "base/thread_pool.h"
+#include "base/system/deadline.h"
+#include "base/system/thread_pool.h"
 #include "codegen/cpu/float_mode.h"
 
 typedef struct sg_cpu_run {

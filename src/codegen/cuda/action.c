@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/thread_pool.h"
+#include "base/system/thread_pool.h"
 #include "codegen/budget.h"
 #include "codegen/cuda/stored.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "graph/tf/proto.h"
 
 #define WRITE_JSON "write google.protobuf.json_format.MessageToJson(graph_def) to a .json file"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/download.h"
+#include "formats/download.h"
 
 /* A place in a group's stream. */
 typedef struct cursor {

@@ -2,7 +2,7 @@
 #ifndef SG_IR_PASSES_PASSES_H
 #define SG_IR_PASSES_PASSES_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "ir/ir.h"
 
 typedef enum sg_pass {

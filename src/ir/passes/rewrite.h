@@ -4,7 +4,7 @@
 #ifndef SG_IR_PASSES_REWRITE_H
 #define SG_IR_PASSES_REWRITE_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 #include "ir/emit.h"
 #include "ir/expr.h"
 #include "ir/passes/lineage.h"

@@ -5,7 +5,7 @@
 
 #include "formats/folder.h"
 #include "formats/sgm.h"
-#include "formats/tensor_file.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/device.h"
 
 typedef struct sg_compiled sg_compiled;

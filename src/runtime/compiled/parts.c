@@ -3,7 +3,7 @@
  * found. */
 #include <string.h>
 
-#include "base/thread_pool.h"
+#include "base/system/thread_pool.h"
 #include "runtime/compiled/build_id.h"
 #include "runtime/compiled/state.h"
 

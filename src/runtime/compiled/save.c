@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/fork.h"
+#include "base/system/fork.h"
+#include "base/system/replacement.h"
 #include "codegen/dump.h"
-#include "common/replacement.h"
 #include "formats/file.h"
 #include "ir/passes/passes.h"
 #include "model/inference.h"

@@ -12,8 +12,8 @@
 #include <sys/random.h>
 #include <time.h>
 
-#include "base/memory.h"
 #include "base/shape.h"
+#include "base/system/memory.h"
 
 enum { BATCH = 256, LEAST_BITS = 4, WORD = sizeof(uint64_t) };
 

@@ -3,7 +3,7 @@
 #define SG_RUNTIME_HOST_SUMMARY_H
 
 #include "base/tensor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 /* A string is quoted and escaped. */
 void sg_summarise_element(sg_text *text, const sg_tensor *tensor, int64_t index);

@@ -2,7 +2,7 @@
 #ifndef SG_RUNTIME_HOST_VOCABULARY_H
 #define SG_RUNTIME_HOST_VOCABULARY_H
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "formats/folder.h"
 #include "ir/primitives.h"
 #include "ops/tf/tables.h"

@@ -3,8 +3,8 @@
 #ifndef SG_RUNTIME_PLAN_PLAN_CACHE_H
 #define SG_RUNTIME_PLAN_PLAN_CACHE_H
 
-#include "base/deadline.h"
 #include "base/hash.h"
+#include "base/system/deadline.h"
 
 typedef struct sg_plan_cache sg_plan_cache;
 /* A plan that stays in the cache until it is unpinned. */

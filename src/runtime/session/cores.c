@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/affinity.h"
 #include "base/shape.h"
+#include "base/system/affinity.h"
 
 /* The first two numbers of a file; 0 for one that is missing, or is a word such as "max". */
 static void read_numbers(const char *folder, const char *name, int64_t numbers[2]) {

@@ -3,7 +3,7 @@
  * when the cap or the caller asks. */
 #include <malloc.h>
 
-#include "base/fork.h"
+#include "base/system/fork.h"
 #include "codegen/budget.h"
 #include "runtime/session/session.h"
 

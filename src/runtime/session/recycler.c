@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
+#include "base/system/memory.h"
 
 typedef struct block {
     sg_recycler *recycler;

@@ -1,5 +1,5 @@
 /* The public calls that run a session: their options, their deadline, and the waits around them. */
-#include "base/fork.h"
+#include "base/system/fork.h"
 #include "model/options.h"
 #include "runtime/session/ports.h"
 

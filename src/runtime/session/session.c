@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/fork.h"
-#include "common/nearest.h"
+#include "base/system/fork.h"
+#include "base/text/nearest.h"
 #include "ir/passes/passes.h"
 #include "model/options.h"
 #include "model/support.h"

@@ -1,5 +1,5 @@
 /* The tensors that pass between a session and its caller outside a run. */
-#include "base/fork.h"
+#include "base/system/fork.h"
 #include "runtime/session/session.h"
 
 /* A smaller result is as fast in ordinary memory, and a larger one would lock too much of it. */

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "codegen/cuda/driver/driver.h"
 #include "codegen/cuda/jit/compiler.h"
 

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "base/fork.h"
+#include "base/system/fork.h"
 #include "codegen/cuda/driver/loader.h"
 
 #define QUOTED(symbol) #symbol

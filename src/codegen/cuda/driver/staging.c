@@ -7,7 +7,7 @@
 #endif
 
 #include "base/shape.h"
-#include "base/thread_pool.h"
+#include "base/system/thread_pool.h"
 
 enum {
     MOST_THREADS = 8,        /* one core copies about an eighth of what the bus can move */

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "base/affinity.h"
-#include "base/fork.h"
+#include "base/system/affinity.h"
+#include "base/system/fork.h"
 
 typedef struct task {
     sg_background_work work;

@@ -4,7 +4,7 @@
 #ifndef SG_CODEGEN_CUDA_JIT_BACKGROUND_H
 #define SG_CODEGEN_CUDA_JIT_BACKGROUND_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 
 typedef struct sg_background_work {
     /* `abandoned` passes when the caller has left, and the work should then start nothing new. */

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
-#include "base/thread_pool.h"
+#include "base/system/thread_pool.h"
 #include "codegen/cuda/jit/background.h"
 #include "codegen/cuda/jit/cache.h"
 #include "codegen/cuda/jit/headers.h"

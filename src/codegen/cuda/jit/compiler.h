@@ -2,7 +2,7 @@
 #ifndef SG_CODEGEN_CUDA_JIT_COMPILER_H
 #define SG_CODEGEN_CUDA_JIT_COMPILER_H
 
-#include "base/deadline.h"
+#include "base/system/deadline.h"
 
 typedef struct sg_cubin {
     void *bytes; /* the caller frees it */

@@ -1,0 +1,28 @@
+/* Keeps fork() from copying the library in the middle of a call, so that a child inherits no held lock and
+ * no half-made object. Every public call that takes a lock, or enters oneDNN or CUDA, holds forks off while
+ * it works. Holds nest, and any number of threads may have one. */
+#ifndef SG_BASE_SYSTEM_FORK_H
+#define SG_BASE_SYSTEM_FORK_H
+
+#include "base/error.h"
+
+/* False in the child of a fork that gave up waiting. Nothing that needs a hold may be touched there, not even
+ * to free it. */
+bool sg_hold_forks(void);
+/* After a hold that was granted. Returns its argument. */
+sg_error *sg_allow_forks(sg_error *result);
+SG_NEVER_NULL sg_error *sg_fork_refusal(void);
+
+/* Evaluates a call that returns an error, under a hold. */
+#ifndef __clang_analyzer__
+#define SG_WITHOUT_FORKS(call) (sg_hold_forks() ? sg_allow_forks(call) : sg_fork_refusal())
+#else /* which knows neither that the result passes through, nor that a refusal is never NULL */
+#define SG_WITHOUT_FORKS(call) (sg_hold_forks() ? (call) : sg_certain_error(sg_fork_refusal()))
+#endif
+
+/* One more in a child than in its parent. */
+unsigned sg_fork_generation(void);
+/* For a GPU that an earlier generation has opened. */
+SG_NEVER_NULL sg_error *sg_device_lost_in_fork(void);
+
+#endif

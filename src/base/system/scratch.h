@@ -1,0 +1,12 @@
+/* Files for what need not fit in memory. Safe on any thread. */
+#ifndef SG_BASE_SYSTEM_SCRATCH_H
+#define SG_BASE_SYSTEM_SCRATCH_H
+
+#include <stdio.h>
+
+/* $TMPDIR, or /tmp. */
+const char *sg_scratch_folder(void);
+/* A new file there, without a name, to write and read. The caller closes it. NULL, with errno, on failure. */
+FILE *sg_scratch_open(void);
+
+#endif

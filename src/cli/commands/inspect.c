@@ -1,0 +1,120 @@
+#include <math.h>
+#include <string.h>
+
+#include "cli/commands/layers.h"
+#include "formats/json/writer.h"
+
+static void write_facts(json_writer *json, const char *key, const job *j, sg_list list, size_t first,
+                        size_t count) {
+    json_open(json, key, '[');
+    for (size_t i = first; i < first + count; i++) {
+        sg_fact fact = sg_inference_get(j->inference, list, i);
+        json_open(json, NULL, '{');
+        json_fact(json, &fact);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_known(json_writer *json, const char *key, double count) {
+    if (isnan(count))
+        json_string(json, key, NULL);
+    else if (count < 0x1p63)
+        json_integer(json, key, (int64_t)count);
+    else
+        json_real(json, key, count);
+}
+
+static void write_node(json_writer *json, const layer_list *layers, size_t n) {
+    const sg_model *model = layers->job->model;
+    const layer *l = &layers->at[n];
+    json_open(json, NULL, '{');
+    json_string(json, "name", l->name);
+    json_string(json, "op", l->op ? l->op : "null");
+    write_facts(json, "outputs", layers->job, SG_LIST_ENTRIES, l->first_entry, l->output_count);
+    if (!l->output_count) json_dims(json, "shape", 0, NULL);
+    json_open(json, "inputs", '[');
+    for (size_t i = 0; i < sg_model_node_input_count(model, n); i++)
+        json_string(json, NULL, sg_model_name(model, SG_LIST_ENTRIES, sg_model_node_input(model, n, i)));
+    json_close(json, ']');
+    json_open(json, "controls", '[');
+    for (size_t i = 0; i < sg_model_node_control_count(model, n); i++)
+        json_string(json, NULL, layers->at[sg_model_node_control(model, n, i)].name);
+    json_close(json, ']');
+    write_known(json, "parameters", l->parameters);
+    write_known(json, "flops", l->flops);
+    json_close(json, '}');
+}
+
+static void write_json(const layer_list *layers) {
+    const job *j = layers->job;
+    json_writer json = {stdout};
+    json_open(&json, NULL, '{');
+    json_bool(&json, "complete", sg_inference_complete(j->inference));
+    write_facts(&json, "inputs", j, SG_LIST_INPUTS, 0, sg_model_count(j->model, SG_LIST_INPUTS));
+    write_facts(&json, "parameters", j, SG_LIST_PARAMETERS, 0, sg_model_count(j->model, SG_LIST_PARAMETERS));
+    write_facts(&json, "outputs", j, SG_LIST_OUTPUTS, 0, sg_model_count(j->model, SG_LIST_OUTPUTS));
+    json_open(&json, "unsupported", '[');
+    for (size_t i = 0; i < sg_model_unsupported_count(j->model); i++)
+        json_string(&json, NULL, sg_model_unsupported(j->model, i));
+    json_close(&json, ']');
+    if (j->args->all) {
+        json_open(&json, "nodes", '[');
+        for (size_t n = 0; n < layers->count; n++) write_node(&json, layers, n);
+        json_close(&json, ']');
+    }
+    json_close(&json, '}');
+}
+
+static void print_list(const job *j, const char *title, sg_list list) {
+    enum { WIDEST_NAME = 80 };
+    int width = 0;
+    for (size_t i = 0; i < sg_model_count(j->model, list); i++) {
+        int length = text_width(sg_model_name(j->model, list, i));
+        if (width < length && length <= WIDEST_NAME) width = length;
+    }
+    printf("%s:\n", title);
+    for (size_t i = 0; i < sg_model_count(j->model, list); i++) {
+        sg_fact fact = sg_inference_get(j->inference, list, i);
+        fputs("  ", stdout);
+        print_text(stdout, fact.name, width);
+        printf("  %-9s%s\n", describe_dtype(fact.dtype), describe_shape(fact.rank, fact.dims).chars);
+    }
+}
+
+static void print_report(const layer_list *layers) {
+    const job *j = layers->job;
+    size_t unsupported = sg_model_unsupported_count(j->model);
+    size_t parameters = sg_model_count(j->model, SG_LIST_PARAMETERS);
+    print_layer_table(layers);
+    putchar('\n');
+    print_list(j, "Inputs", SG_LIST_INPUTS);
+    print_list(j, "Outputs", SG_LIST_OUTPUTS);
+    printf("Parameters: %zu", parameters);
+    if (parameters && !isnan(layers->parameters))
+        printf(", with %s values", describe_count(layers->parameters).chars);
+    puts(parameters && !sg_model_parameter(j->model, 0) ? " (no weights were found)" : "");
+    for (size_t i = 0; i < unsupported; i++) {
+        fputs(i ? ", " : "Unsupported operators: ", stdout);
+        print_text(stdout, sg_model_unsupported(j->model, i), 0);
+    }
+    if (unsupported) putchar('\n');
+    sg_error *incomplete = unsupported ? NULL : sg_inference_check_complete(j->inference);
+    fflush(stdout);
+    if (incomplete) note("%s", sg_error_message(incomplete));
+    sg_error_free(incomplete);
+}
+
+bool command_inspect(const arguments *args) {
+    job j;
+    bool ok = open_job(&j, args, false);
+    if (ok) {
+        layer_list layers = list_layers(&j);
+        ok = !args->dot || save_drawing(&layers, args->dot);
+        if (ok && !(args->dot && strcmp(args->dot, "-") == 0))
+            (args->json ? write_json : print_report)(&layers);
+        release_layers(&layers);
+    }
+    close_job(&j);
+    return ok;
+}

@@ -1,0 +1,25 @@
+/* Times repeated runs of sessions that work at once. */
+#ifndef SG_CLI_COMMANDS_TIMING_H
+#define SG_CLI_COMMANDS_TIMING_H
+
+#include "cli/cli.h"
+
+/* One session and what it is given in each run. */
+typedef struct workload {
+    sg_session *session;
+    const sg_tensor *const *inputs;
+    size_t input_count;
+} workload;
+
+typedef struct timing {
+    double median_ms, p99_ms, min_ms;
+    double runs_per_second; /* of all sessions together, by the wall clock */
+} timing;
+
+/* By the device's clock if the options ask for it, and otherwise by the wall clock. */
+bool time_runs(const workload *workloads, int count, const sg_run_options *options, int warmup, int runs,
+               timing *result);
+/* Sorts the samples. */
+double median_of(double *samples, size_t count);
+
+#endif

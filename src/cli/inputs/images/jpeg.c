@@ -1,0 +1,94 @@
+#include "cli/inputs/images/image.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+/* These need <stdio.h> before them, and in this order. */
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+enum { MOST_SCANS = 500, EXIF_MARKER = JPEG_APP0 + 1, WHOLE_MARKER = 0xFFFF, INKS = 4 };
+
+typedef struct decoding {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    struct jpeg_progress_mgr progress;
+    jmp_buf escape;
+    const char *path;
+} decoding;
+
+static void on_error(j_common_ptr jpeg) {
+    decoding *d = jpeg->client_data;
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    fail("%s: the JPEG image is cut short, damaged or unsupported: %s", d->path, message);
+    longjmp(d->escape, 1);
+}
+
+/* After most warnings libjpeg would make up the pixels that it lacks. */
+static void on_message(j_common_ptr jpeg, int level) {
+    int code = jpeg->err->msg_code;
+    bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+                    code == JWRN_NOT_SEQUENTIAL;
+    if (level < 0 && !harmless) on_error(jpeg);
+}
+
+/* Each scan of a few bytes costs a pass over the whole image. */
+static void on_progress(j_common_ptr jpeg) {
+    decoding *d = jpeg->client_data;
+    if (d->jpeg.input_scan_number <= MOST_SCANS) return;
+    fail("%s: the JPEG image passes the limit of %d scans", d->path, MOST_SCANS);
+    longjmp(d->escape, 1);
+}
+
+static int orientation_of(const struct jpeg_decompress_struct *jpeg) {
+    static const char signature[] = "Exif\0";
+    for (jpeg_saved_marker_ptr marker = jpeg->marker_list; marker; marker = marker->next)
+        if (marker->data_length >= sizeof signature && memcmp(marker->data, signature, sizeof signature) == 0)
+            return exif_orientation(marker->data + sizeof signature, marker->data_length - sizeof signature);
+    return 1;
+}
+
+/* In place. Inks are stored inverted, as Adobe's programs began to. */
+static void inks_to_rgb(unsigned char *row, size_t width) {
+    for (size_t x = 0; x < width; x++) {
+        unsigned light = row[x * INKS + 3];
+        for (size_t c = 0; c < 3; c++)
+            row[x * 3 + c] = (unsigned char)((row[x * INKS + c] * light + 127) / 255);
+    }
+}
+
+static bool decompress(decoding *d, const void *bytes, size_t size, image *decoded) {
+    struct jpeg_decompress_struct *jpeg = &d->jpeg;
+    if (setjmp(d->escape)) return false;
+    jpeg_create_decompress(jpeg);
+    jpeg->progress = &d->progress;
+    jpeg_mem_src(jpeg, bytes, size);
+    jpeg_save_markers(jpeg, EXIF_MARKER, WHOLE_MARKER);
+    jpeg_read_header(jpeg, TRUE);
+    if (!check_image_size(d->path, jpeg->image_height, jpeg->image_width)) return false;
+    if (jpeg->num_components != 1 && jpeg->num_components != INKS) jpeg->out_color_space = JCS_RGB;
+    *decoded = (image){(int)jpeg->image_height, (int)jpeg->image_width, jpeg->num_components == 1 ? 1 : 3,
+                       .orientation = orientation_of(jpeg)};
+    jpeg_start_decompress(jpeg);
+    size_t width = jpeg->output_width, stride = width * (size_t)decoded->channels;
+    decoded->samples = allocate(stride * jpeg->output_height + width, 1); /* a row of inks is longer */
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW row = decoded->samples + stride * jpeg->output_scanline;
+        jpeg_read_scanlines(jpeg, &row, 1);
+        if (jpeg->output_components == INKS) inks_to_rgb(row, width);
+    }
+    return true;
+}
+
+bool decode_jpeg(const char *path, const void *bytes, size_t size, image *decoded) {
+    decoding d = {.progress.progress_monitor = on_progress, .path = path};
+    d.jpeg.err = jpeg_std_error(&d.errors);
+    d.jpeg.client_data = &d;
+    d.errors.error_exit = on_error;
+    d.errors.emit_message = on_message;
+    bool ok = decompress(&d, bytes, size, decoded);
+    jpeg_destroy_decompress(&d.jpeg);
+    return ok;
+}

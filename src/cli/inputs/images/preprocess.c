@@ -1,0 +1,142 @@
+#include "cli/inputs/images/preprocess.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ---- The upright image ---- */
+
+static bool is_turned(const image *from) {
+    return from->orientation >= 5;
+}
+
+static extent upright_extent(const image *from) {
+    return is_turned(from) ? (extent){from->width, from->height} : (extent){from->height, from->width};
+}
+
+static float sample(const image *from, ptrdiff_t index) {
+    const unsigned char *s = from->samples;
+    return from->deep ? (float)(s[2 * index] << 8 | s[2 * index + 1]) / 257 : (float)s[index];
+}
+
+static void read_upright_row(const image *from, int y, int channels, float *row) {
+    int o = from->orientation;
+    bool from_right = o == 2 || o == 3 || o == 7 || o == 8,
+         from_bottom = o == 3 || o == 4 || o == 6 || o == 7;
+    ptrdiff_t across = from_right ? -1 : 1, down = from_bottom ? -from->width : from->width;
+    ptrdiff_t pixel = (from_right ? from->width - 1 : 0) + (from_bottom ? (from->height - 1) * -down : 0);
+    pixel += y * (is_turned(from) ? across : down);
+    for (int x = upright_extent(from).width; x--; pixel += is_turned(from) ? down : across) {
+        ptrdiff_t at = pixel * from->channels;
+        if (from->channels > channels) /* ITU-R 601's luma, as in Pillow and OpenCV */
+            *row++ =
+                (299 * sample(from, at) + 587 * sample(from, at + 1) + 114 * sample(from, at + 2)) / 1000;
+        else
+            for (int c = 0; c < channels; c++) *row++ = sample(from, at + (from->channels == 1 ? 0 : c));
+    }
+}
+
+/* ---- Bilinear resampling, with pixel centres at halves ---- */
+
+/* For each position of the result: the sources from `first` on, and their weights. */
+typedef struct filter {
+    int *first, *count, taps;
+    float *weights;
+} filter;
+
+/* Of the `resized` positions, for the `kept` ones in the middle. */
+static filter make_filter(int size, int resized, int kept, bool antialias) {
+    double step = (double)size / resized, reach = antialias && step > 1 ? step : 1;
+    filter f = {allocate((size_t)kept, sizeof(int)), allocate((size_t)kept, sizeof(int)),
+                (int)(2 * reach) + 2};
+    f.weights = allocate((size_t)kept, (size_t)f.taps * sizeof *f.weights);
+    for (int i = 0, position = (resized - kept) / 2; i < kept; i++, position++) {
+        double centre = (position + 0.5) * step - 0.5, total = 0;
+        f.first[i] = (int)fmax(floor(centre - reach) + 1, 0);
+        f.count[i] = (int)fmin(ceil(centre + reach), size) - f.first[i];
+        float *weights = f.weights + (size_t)i * (size_t)f.taps;
+        for (int k = 0; k < f.count[i]; k++)
+            total += weights[k] = (float)(reach - fabs(f.first[i] + k - centre));
+        for (int k = 0; k < f.count[i]; k++) weights[k] = (float)(weights[k] / total);
+    }
+    return f;
+}
+
+static void release_filter(filter *f) {
+    free(f->first);
+    free(f->count);
+    free(f->weights);
+}
+
+static extent resized_extent(const image *from, const preprocessing *steps) {
+    extent size = upright_extent(from);
+    if (steps->resize.height) return steps->resize;
+    if (!steps->shorter_side) return size;
+    double shorter = fmin(size.height, size.width);
+    return (extent){(int)fmin((double)steps->shorter_side * size.height / shorter, INT_MAX),
+                    (int)fmin((double)steps->shorter_side * size.width / shorter, INT_MAX)};
+}
+
+extent preprocessed_extent(const image *from, const preprocessing *steps) {
+    return steps->crop.height ? steps->crop : resized_extent(from, steps);
+}
+
+/* ---- All steps, a row of the result at a time ---- */
+
+static double value_for(const channel_values *values, int channel, double fallback) {
+    return values->count ? values->at[values->count == 1 ? 0 : channel] : fallback;
+}
+
+/* Mixes source rows into `mixed`; `row` is scratch. */
+static void mix_rows(const image *from, const filter *down, int y, int channels, float *row, float *mixed) {
+    size_t length = (size_t)upright_extent(from).width * (size_t)channels;
+    memset(mixed, 0, length * sizeof *mixed);
+    for (int k = 0; k < down->count[y]; k++) {
+        float weight = down->weights[(size_t)y * (size_t)down->taps + (size_t)k];
+        read_upright_row(from, down->first[y] + k, channels, row);
+        for (size_t i = 0; i < length; i++) mixed[i] += weight * row[i];
+    }
+}
+
+static float mix_columns(const filter *across, int x, const float *row, int stride) {
+    const float *weights = across->weights + (size_t)x * (size_t)across->taps;
+    float sum = 0;
+    for (int k = 0; k < across->count[x]; k++)
+        sum += weights[k] * row[(ptrdiff_t)(across->first[x] + k) * stride];
+    return sum;
+}
+
+bool preprocess_image(const char *path, const image *from, const preprocessing *steps, int channels,
+                      bool channels_last, float *values) {
+    extent size = upright_extent(from), resized = resized_extent(from, steps);
+    extent kept = preprocessed_extent(from, steps);
+    if (kept.height > resized.height || kept.width > resized.width)
+        return fail("%s: %dx%d pixels are too few for --crop %dx%d", path, resized.height, resized.width,
+                    kept.height, kept.width);
+    if (steps->mean.count > channels || steps->std.count > channels)
+        return fail("the model takes grey images, so --mean and --std take one value each");
+    filter down = make_filter(size.height, resized.height, kept.height, steps->antialias);
+    filter across = make_filter(size.width, resized.width, kept.width, steps->antialias);
+    float *row = allocate((size_t)size.width, 3 * sizeof *row),
+          *mixed = allocate((size_t)size.width, 3 * sizeof *row);
+    size_t pixels = (size_t)kept.height * (size_t)kept.width,
+           pixel_step = channels_last ? (size_t)channels : 1;
+    double scale = steps->scale != 0 ? steps->scale : 1;
+    for (int y = 0; y < kept.height; y++) {
+        mix_rows(from, &down, y, channels, row, mixed);
+        for (int c = 0; c < channels; c++) {
+            const float *source = mixed + (steps->bgr ? channels - 1 - c : c);
+            double mean = value_for(&steps->mean, c, 0), std = value_for(&steps->std, c, 1);
+            float *to = values + (size_t)c * (channels_last ? 1 : pixels) +
+                        (size_t)y * (size_t)kept.width * pixel_step;
+            for (int x = 0; x < kept.width; x++, to += pixel_step)
+                *to = (float)((mix_columns(&across, x, source, channels) * scale - mean) / std);
+        }
+    }
+    free(row);
+    free(mixed);
+    release_filter(&down);
+    release_filter(&across);
+    return true;
+}

@@ -1,0 +1,178 @@
+#include "cli/inputs/text/csv.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/inputs/text/text.h"
+
+enum { BLOCK_BYTES = 1 << 16, SAMPLED_LINES = 20, MOST_RECORD_BYTES = 64 << 20, MOST_CELLS = 1 << 24 };
+
+/* The byte that is left stays, so that one can always look two ahead. */
+static void refill(csv_reader *r) {
+    size_t left = r->filled - r->at;
+    memmove(r->block, r->block + r->at, left);
+    r->bytes_before += r->at;
+    r->at = 0;
+    r->filled = left + fread(r->block + left, 1, BLOCK_BYTES - left, r->stream);
+}
+
+static int peek(csv_reader *r) {
+    if (r->filled - r->at < 2 && !feof(r->stream) && !ferror(r->stream)) refill(r);
+    return r->at < r->filled ? (unsigned char)r->block[r->at] : EOF;
+}
+
+static bool is_line_end(int c) {
+    return c == '\n' || c == '\r';
+}
+
+static bool is_blank(int c) {
+    return c == ' ' || c == '\t';
+}
+
+/* ---- Finding the separator ---- */
+
+static bool holds_only_numbers(const char *line, size_t length) {
+    return strspn(line, "0123456789+-.eE,;|\t \"") >= length && strcspn(line, "0123456789") < length;
+}
+
+/* A comma comes late, since it may be the decimal mark. */
+static char separator_of(const char *line, size_t length) {
+    static const char by_rank[] = ";|\t, ";
+    const char *best = by_rank + strlen(by_rank), *end = line + length;
+    for (; line < end && is_blank(*line); line++) {
+    }
+    for (; line < end && is_blank(end[-1]); end--) {
+    }
+    bool quoted = false, numbers = holds_only_numbers(line, (size_t)(end - line));
+    for (const char *c = line; c < end; c++) {
+        quoted ^= *c == '"';
+        const char *candidate = quoted ? NULL : strchr(by_rank, *c);
+        if (*c == '\t' && c[-1] == ',') continue;
+        if (candidate && candidate < best && (*c != ' ' || numbers)) best = candidate;
+    }
+    return *best ? *best : ',';
+}
+
+/* Titles and headers mislead, so a line of numbers decides if there is one. */
+static char find_separator(const char *text) {
+    const char *first = text + strspn(text, "\r\n"), *line = first;
+    for (int i = 0; i < SAMPLED_LINES && *line; i++) {
+        size_t length = strcspn(line, "\r\n");
+        if (holds_only_numbers(line, length)) return separator_of(line, length);
+        line += length + strspn(line + length, "\r\n");
+    }
+    return separator_of(first, strcspn(first, "\r\n"));
+}
+
+bool csv_open(csv_reader *reader, FILE *stream, const char *path, char separator) {
+    static const char excel_hint[] = "sep=";
+    *reader = (csv_reader){path, separator, .stream = stream, .block = allocate(BLOCK_BYTES + 1, 1)};
+    if (!stream) return false;
+    peek(reader);
+    const char *text = reader->block;
+    if (strlen(text) < reader->filled)
+        return fail("%s is neither text nor a tensor file, a JPEG, PNG or WebP image", path);
+    size_t hint = strlen(excel_hint);
+    if (strncmp(text, excel_hint, hint) == 0 && text[hint] && is_line_end(text[hint + 1])) {
+        if (!separator) reader->separator = text[hint];
+        reader->at = hint + 1;
+        if (!csv_next(reader)) return false; /* to the line's end */
+    }
+    if (!reader->separator) reader->separator = find_separator(text);
+    return check_download(path, text, reader->filled);
+}
+
+/* ---- Records ---- */
+
+static bool put(csv_reader *r, int c) {
+    if (r->text_length == r->text_capacity) {
+        if (r->text_length == MOST_RECORD_BYTES)
+            return fail("%s, line %" PRId64 ": the row passes the limit of %d MiB; is a quote not closed?",
+                        r->path, r->line, MOST_RECORD_BYTES >> 20);
+        r->text_capacity = r->text_capacity ? 2 * r->text_capacity : BLOCK_BYTES;
+        r->text = reallocate(r->text, r->text_capacity, 1);
+    }
+    r->text[r->text_length++] = (char)c;
+    return true;
+}
+
+static void pass_blanks(csv_reader *r) {
+    while (is_blank(peek(r)) && (r->separator == ' ' || peek(r) != r->separator)) r->at++;
+}
+
+static bool ends_cell(const csv_reader *r, int c) {
+    return c == EOF || is_line_end(c) || c == r->separator || (r->separator == ' ' && c == '\t');
+}
+
+static bool read_quoted(csv_reader *r) {
+    for (r->at++;;) {
+        int c = peek(r);
+        if (c == EOF) return fail("%s, line %" PRId64 ": a quote is not closed", r->path, r->line);
+        r->at++;
+        if (c == '"' && peek(r) != '"') break;
+        if (c == '"') r->at++;
+        r->lines_ended += c == '\n' || (c == '\r' && peek(r) != '\n');
+        if (!put(r, c)) return false;
+    }
+    if (r->separator != ' ') pass_blanks(r);
+    return ends_cell(r, peek(r)) ||
+           fail("%s, line %" PRId64 ": text follows a closing quote", r->path, r->lines_ended + 1);
+}
+
+static bool read_cell(csv_reader *r) {
+    pass_blanks(r);
+    size_t start = r->text_length;
+    bool quoted = peek(r) == '"';
+    if (quoted && !read_quoted(r)) return false;
+    for (int c; !ends_cell(r, c = peek(r)); r->at++)
+        if (!put(r, c)) return false;
+    while (!quoted && r->text_length > start && is_blank(r->text[r->text_length - 1])) r->text_length--;
+    if (r->count == r->cell_capacity) {
+        if (r->count == MOST_CELLS)
+            return fail("%s, line %" PRId64 ": the row passes the limit of %d values", r->path, r->line,
+                        MOST_CELLS);
+        r->cell_capacity = r->cell_capacity ? 2 * r->cell_capacity : 1;
+        r->cells = reallocate(r->cells, r->cell_capacity, sizeof *r->cells);
+    }
+    r->cells[r->count++] = (csv_cell){NULL, r->text_length - start, quoted};
+    return put(r, '\0');
+}
+
+/* After a carriage return. Python's csv module on Windows doubles that, unless its file is opened with care.
+ */
+static void pass_line_feed(csv_reader *r) {
+    if (peek(r) == '\n')
+        r->at++;
+    else if (r->filled - r->at >= 2 && memcmp(r->block + r->at, "\r\n", 2) == 0)
+        r->at += 2;
+}
+
+bool csv_next(csv_reader *reader) {
+    reader->count = reader->text_length = 0;
+    reader->line = reader->lines_ended + 1;
+    for (bool more = peek(reader) != EOF; more;) {
+        if (!read_cell(reader)) return false;
+        int c = peek(reader);
+        more = c != EOF && !is_line_end(c);
+        if (c != EOF) reader->at++;
+        if (c == '\r') pass_line_feed(reader);
+    }
+    reader->lines_ended++;
+    char *text = reader->text; /* which may have moved as it grew */
+    for (size_t i = 0; i < reader->count; text += reader->cells[i++].length + 1) reader->cells[i].text = text;
+    return !ferror(reader->stream) || fail("cannot read %s: %s", reader->path, strerror(errno));
+}
+
+uint64_t csv_bytes_read(const csv_reader *reader) {
+    return reader->bytes_before + reader->at;
+}
+
+void csv_close(csv_reader *reader) {
+    if (reader->stream) fclose(reader->stream);
+    free(reader->block);
+    free(reader->text);
+    free(reader->cells);
+    *reader = (csv_reader){0};
+}

@@ -1,0 +1,74 @@
+/* The rows of a CSV file as tensors: finds where the data starts, and reads numbers as spreadsheets write
+ * them. */
+#ifndef SG_CLI_INPUTS_TEXT_CSV_TABLE_H
+#define SG_CLI_INPUTS_TEXT_CSV_TABLE_H
+
+#include "cli/inputs/skipped.h"
+#include "cli/inputs/text/csv.h"
+#include "cli/inputs/text/elements.h"
+
+typedef enum csv_header { HEADER_UNSTATED, HEADER_PRESENT, HEADER_ABSENT } csv_header;
+
+/* Zero means that the file decides. */
+typedef struct csv_dialect {
+    char separator, decimal;
+    csv_header header;
+    const char *columns; /* such as "age,height,4-9": names, and numbers from 1 */
+} csv_dialect;
+
+/* What is wanted of the file. */
+typedef struct csv_request {
+    csv_dialect dialect;
+    /* If the header has any of these, each that it has is a field of one column. Otherwise all the chosen
+     * columns make one field. */
+    const char *const *names;
+    size_t name_count;
+    bool text; /* strings, among which a header does not stand out */
+} csv_request;
+
+/* The columns that make one tensor. */
+typedef struct csv_field {
+    size_t name;           /* its position among the request's names; SIZE_MAX if it has none */
+    size_t first, width;   /* in `chosen` */
+    element_list elements; /* the caller sets its dtype before any rows are read */
+    sg_tensor *row;        /* scratch */
+} csv_field;
+
+/* A line without values. */
+typedef struct csv_gap {
+    int64_t line;
+    bool has_cells;
+} csv_gap;
+
+typedef struct csv_table {
+    csv_reader reader;
+    csv_field *fields;
+    size_t field_count;
+
+    size_t *chosen, width; /* the columns that are read */
+    size_t columns;
+    csv_gap *gaps; /* those before the reader's record */
+    size_t gap_count, gap_capacity, gaps_taken;
+    int64_t rows_read, rows_waiting; /* the latter in the fields */
+    char decimal, mark_seen;
+    bool text, in_data, record_waits, may_be_header, noted_gap, noted_comment;
+} csv_table;
+
+/* Takes the stream of UTF-8; `path` is for messages. Close the table, also after a failure. */
+bool open_csv_table(csv_table *table, FILE *stream, const char *path, const csv_request *request);
+/* A new tensor of up to `most` rows by the field's width; NULL after the last. A skipped row keeps its place.
+ * The file is read once for all fields, so they take turns, with the same `most`. */
+bool read_csv_rows(csv_table *table, size_t field, int64_t most, skipped_rows *skipped, sg_tensor **rows);
+/* Accepts a zeroed one. */
+void close_csv_table(csv_table *table);
+
+/* ---- For csv_rows.c ---- */
+
+/* Passes over comments, and adds lines without values to the gaps. */
+bool csv_next_record(csv_table *table);
+/* The record's cells, without the empty ones that spreadsheets leave at its end. */
+size_t csv_filled_count(const csv_table *table);
+/* true, false, nan and the infinities. */
+bool csv_read_word(const char *text, double *value);
+
+#endif

@@ -1,0 +1,25 @@
+/* Elements that are gathered from text until their number is known: numbers in their dtype, or strings. */
+#ifndef SG_CLI_INPUTS_TEXT_ELEMENTS_H
+#define SG_CLI_INPUTS_TEXT_ELEMENTS_H
+
+#include "cli/cli.h"
+
+/* Starts zeroed but for its dtype. */
+typedef struct element_list {
+    sg_dtype dtype;
+    size_t count;
+    char *bytes;
+    size_t size, capacity;
+    size_t *lengths, length_capacity; /* of strings */
+} element_list;
+
+void append_string(element_list *list, const char *bytes, size_t length);
+/* It has the list's dtype. */
+void append_tensor(element_list *list, const sg_tensor *tensor);
+/* Zeros or empty strings, until it has `count` elements. They hold the place of a skipped row. */
+void pad_elements(element_list *list, size_t count);
+/* A new tensor of all the elements. The list is then empty. */
+bool take_elements(element_list *list, int rank, const int64_t *dims, sg_tensor **tensor);
+void release_elements(element_list *list);
+
+#endif

@@ -1,0 +1,238 @@
+#include "cli/options/option_values.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_number(const char *text, char **end, uint64_t most, uint64_t *number) {
+    errno = 0;
+    *number = strtoull(text, end, 10);
+    return isdigit((unsigned char)*text) && errno == 0 && *number <= most;
+}
+
+static bool read_whole_number(const char *text, uint64_t most, uint64_t *number) {
+    char *end;
+    return read_number(text, &end, most, number) && !*end;
+}
+
+const char *as_text(char *value, void *field, arguments *args) {
+    (void)args;
+    *(const char **)field = value;
+    return *value ? NULL : "a name";
+}
+
+const char *as_item(char *value, void *field, arguments *args) {
+    string_list *list = field;
+    return as_text(value, &list->at[list->count++], args);
+}
+
+/* Any other name gets .npz, but these would promise another format. */
+const char *as_save(char *value, void *field, arguments *args) {
+    bool misleads =
+        fnmatch("*.@(json|txt|tsv|params|safetensors|jpg|jpeg|png)", value, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
+    return misleads ? "a .npz, .npy or .csv file" : as_text(value, field, args);
+}
+
+const char *as_natural(char *value, void *field, arguments *args) {
+    (void)args;
+    uint64_t number;
+    if (!read_whole_number(value, INT_MAX, &number)) return "a whole number";
+    *(int *)field = (int)number;
+    return NULL;
+}
+
+const char *as_count(char *value, void *field, arguments *args) {
+    return as_natural(value, field, args) || *(int *)field == 0 ? "a whole number above 0" : NULL;
+}
+
+const char *as_seed(char *value, void *field, arguments *args) {
+    args->random_weights |= field == &args->weights_seed;
+    return read_whole_number(value, UINT64_MAX, field) ? NULL : "a whole number";
+}
+
+const char *as_tolerance(char *value, void *field, arguments *args) {
+    (void)args;
+    char *end;
+    double *tolerance = field;
+    *tolerance = strtod(value, &end);
+    return end != value && !*end && isfinite(*tolerance) && *tolerance >= 0 ? NULL : "a number, such as 1e-4";
+}
+
+const char *as_duration(char *value, void *field, arguments *args) {
+    return as_tolerance(value, field, args) || *(double *)field > 1e9 ? "a number, such as 2.5" : NULL;
+}
+
+const char *as_port(char *value, void *field, arguments *args) {
+    return as_natural(value, field, args) || *(int *)field > UINT16_MAX ? "a number up to 65535" : NULL;
+}
+
+const char *as_bytes(char *value, void *field, arguments *args) {
+    (void)args;
+    static const char units[] = "KMG", expected[] = "a size, such as 4096, 64K, 16M or 2G";
+    uint64_t number;
+    char *end;
+    if (!read_number(value, &end, SIZE_MAX / 4, &number) || number == 0) return expected;
+    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    *(size_t *)field = (size_t)number << shift;
+    return (*end && !unit) || number > SIZE_MAX / 4 >> shift ? expected : NULL;
+}
+
+const char *as_device(char *value, void *field, arguments *args) {
+    args->device_given = true;
+    bool known = fnmatch("@(cpu|reference|cuda|cuda:+([0-9]))", value, FNM_EXTMATCH) == 0;
+    return known ? as_text(value, field, args) : "cpu, cuda, cuda:N or reference";
+}
+
+static const char *const precision_names[] = {[SG_PRECISION_F32] = "f32",
+                                              [SG_PRECISION_TF32] = "tf32",
+                                              [SG_PRECISION_F16] = "f16",
+                                              [SG_PRECISION_BF16] = "bf16"};
+
+const char *as_precision(char *value, void *field, arguments *args) {
+    (void)args;
+    for (size_t i = 0; i < COUNT_OF(precision_names); i++) {
+        if (strcmp(value, precision_names[i]) != 0) continue;
+        *(sg_precision *)field = (sg_precision)i;
+        return NULL;
+    }
+    return "f32, tf32, f16 or bf16";
+}
+
+/* Cuts NAME=VALUE in two and returns the value. Without an equals sign the name is NULL. */
+static char *cut_name(char *text, const char **name) {
+    char *equals = strrchr(text, '=');
+    *name = equals ? text : NULL;
+    if (equals) *equals = '\0';
+    return equals ? equals + 1 : text;
+}
+
+static sg_fact *next_fact(fact_list *list) {
+    sg_fact *fact = &list->at[list->count++];
+    *fact = (sg_fact){.rank = SG_UNKNOWN};
+    return fact;
+}
+
+const char *as_shape(char *value, void *field, arguments *args) {
+    (void)args;
+    static const char expected[] = "a shape, such as data=1x3x224x224";
+    sg_fact *fact = next_fact(field);
+    char *at = cut_name(value, &fact->name);
+    int64_t *dims = allocate(strlen(at), sizeof *dims);
+    fact->dims = dims;
+    for (fact->rank = 0; *at; fact->rank++) {
+        uint64_t size = 0;
+        bool unknown = *at == '?';
+        if (unknown)
+            at++;
+        else if (!read_number(at, &at, INT64_MAX, &size))
+            return expected;
+        dims[fact->rank] = unknown ? SG_UNKNOWN : (int64_t)size;
+        if (*at && *at != ',' && (*at != 'x' || !at[1])) return expected;
+        if (*at) at++;
+    }
+    return fact->name || fact->rank ? NULL : expected;
+}
+
+const char *as_dtype(char *value, void *field, arguments *args) {
+    (void)args;
+    sg_fact *fact = next_fact(field);
+    fact->dtype = sg_dtype_from_name(cut_name(value, &fact->name));
+    return fact->dtype == SG_DTYPE_UNKNOWN ? "a NumPy dtype, such as data=float16" : NULL;
+}
+
+const char *as_role(char *value, void *field, arguments *args) {
+    (void)field;
+    const char *name, *role = cut_name(value, &name);
+    if (name && strcmp(role, "input") == 0) return as_item(value, &args->input_roles, args);
+    if (name && strcmp(role, "parameter") == 0) return as_item(value, &args->parameter_roles, args);
+    return "NAME=input or NAME=parameter";
+}
+
+const char *as_input(char *value, void *field, arguments *args) {
+    input_list *list = field;
+    return as_text(value, &list->at[list->count++].text, args);
+}
+
+/* ---- Images ---- */
+
+const char *as_extent(char *value, void *field, arguments *args) {
+    (void)args;
+    enum { LONGEST_SIDE = 1 << 16 };
+    uint64_t height, width;
+    bool ok = read_number(value, &value, LONGEST_SIDE, &height);
+    width = height;
+    if (ok && *value)
+        ok = (*value == 'x' || *value == ',') && read_whole_number(value + 1, LONGEST_SIDE, &width);
+    *(extent *)field = (extent){(int)height, (int)width};
+    return ok && height && width ? NULL : "a height and a width, such as 224x224";
+}
+
+const char *as_resize(char *value, void *field, arguments *args) {
+    static const char shorter[] = "short:";
+    preprocessing *steps = field;
+    bool keeps_ratio = strncmp(value, shorter, strlen(shorter)) == 0;
+    if (as_extent(value + (keeps_ratio ? strlen(shorter) : 0), &steps->resize, args) ||
+        (keeps_ratio && steps->resize.height != steps->resize.width))
+        return "a height and a width, such as 224x224, or the shorter side, such as short:256";
+    steps->shorter_side = keeps_ratio ? steps->resize.height : 0;
+    if (keeps_ratio) steps->resize = (extent){0};
+    return NULL;
+}
+
+static bool read_fraction(char **at, double *number) {
+    char *start = *at;
+    *number = strtod(start, at);
+    if (*at > start && **at == '/') *number /= strtod(*at + 1, at);
+    return *at > start && isfinite(*number);
+}
+
+const char *as_scale(char *value, void *field, arguments *args) {
+    (void)args;
+    bool ok = read_fraction(&value, field) && !*value && *(double *)field != 0;
+    return ok ? NULL : "a factor, such as 0.017 or 1/255";
+}
+
+const char *as_channels(char *value, void *field, arguments *args) {
+    channel_values *values = field;
+    bool divides = values == &args->preprocessing.std;
+    for (values->count = 0; values->count < 3; value++) {
+        double *number = &values->at[values->count++];
+        if (!read_fraction(&value, number) || (divides && *number == 0)) break;
+        if (!*value && values->count != 2) return NULL;
+        if (*value != ',') break;
+    }
+    return divides ? "one number or three, none of them 0" : "one number or three, such as 0.485,0.456,0.406";
+}
+
+/* ---- CSV ---- */
+
+const char *as_separator(char *value, void *field, arguments *args) {
+    (void)args;
+    char *separator = field;
+    if (strcmp(value, "tab") == 0 || strcmp(value, "\\t") == 0)
+        *separator = '\t';
+    else if (strcmp(value, "none") == 0)
+        *separator = CSV_NO_SEPARATOR;
+    else if (strlen(value) == 1 && *value != '"' && (*value == '\t' || isprint((unsigned char)*value)))
+        *separator = *value;
+    else
+        return "one character, tab or none";
+    return NULL;
+}
+
+const char *as_decimal(char *value, void *field, arguments *args) {
+    (void)args;
+    *(char *)field = *value;
+    return strcmp(value, ".") == 0 || strcmp(value, ",") == 0 ? NULL : "a point or a comma";
+}
+
+const char *as_header(char *value, void *field, arguments *args) {
+    (void)args;
+    *(csv_header *)field = strcmp(value, "yes") == 0 ? HEADER_PRESENT : HEADER_ABSENT;
+    return strcmp(value, "yes") == 0 || strcmp(value, "no") == 0 ? NULL : "yes or no";
+}

@@ -1,0 +1,78 @@
+/* Reads JSON value by value, without a tree. The first fault sticks, and every later call then fails. A
+ * reader owns nothing and points into the text, so a copy of it can come back to a value later. One thread at
+ * a time.
+ *
+ * Beyond the standard it takes NaN, Infinity and -Infinity, as Python writes them. */
+#ifndef SG_FORMATS_JSON_READER_H
+#define SG_FORMATS_JSON_READER_H
+
+#include "formats/json/buffer.h"
+#include "formats/json/number.h"
+
+enum { JSON_MOST_DEPTH = 64, JSON_FAULT_CHARS = 512 };
+
+/* Where the copies of a reader report. Start with a zeroed one. */
+typedef struct json_fault {
+    bool happened, out_of_memory;
+    char message[JSON_FAULT_CHARS];
+} json_fault;
+
+typedef struct json_reader {
+    const char *start, *at, *end;
+    json_fault *fault;
+    int depth;
+    bool just_entered;
+} json_reader;
+
+/* What lies between a string's quotes: valid, with its escapes still in it. */
+typedef struct json_span {
+    const char *chars;
+    size_t length;
+} json_span;
+
+typedef enum json_kind {
+    JSON_FAULT,
+    JSON_OBJECT,
+    JSON_LIST,
+    JSON_STRING,
+    JSON_NUMBER,
+    JSON_NOT_FINITE,
+    JSON_TRUE,
+    JSON_FALSE,
+    JSON_NULL,
+} json_kind;
+
+typedef struct json_value {
+    json_kind kind;
+    union {
+        json_span string;
+        json_number number;
+        double not_finite;
+    };
+} json_value;
+
+json_reader json_begin(const char *text, size_t size, json_fault *fault);
+/* Fails unless only white space is left. */
+bool json_finish(json_reader *reader);
+/* Records a fault of the caller's own, unless there is one already. Both return false. */
+bool json_fail(json_reader *reader, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool json_fail_for_memory(json_reader *reader);
+
+/* Reads a scalar, or enters an object or a list. */
+json_kind json_read(json_reader *reader, json_value *value);
+/* The same, but another kind is a fault, which calls the value `what`. */
+bool json_expect(json_reader *reader, json_kind kind, const char *what, json_value *value);
+/* Whether a value follows, which must then be read or skipped. At the end they leave the list or object. */
+bool json_next_item(json_reader *reader);
+bool json_next_member(json_reader *reader, json_span *key);
+bool json_skip(json_reader *reader);
+/* Skips a null, if that comes next. */
+bool json_skip_null(json_reader *reader);
+
+/* Appends the string's bytes. \udc80 to \udcff alone stand for the bytes 0x80 to 0xff, as in Python. */
+void json_decode(json_span string, byte_buffer *out);
+bool json_equals(json_span string, const char *text);
+/* For "%.*s" in a message: a length that keeps it short. */
+int json_shown(json_span string);
+
+#endif

@@ -1,0 +1,31 @@
+/* Tensors from JSON lists. Integers are read exactly or refused, for a real dtype too, and reals are rounded
+ * unless they would overflow. The strings "NaN", "Infinity" and "-Infinity" are reals too, and true and false
+ * are 1 and 0. One thread at a time for each reader. */
+#ifndef SG_FORMATS_JSON_TENSOR_H
+#define SG_FORMATS_JSON_TENSOR_H
+
+#include "formats/json/reader.h"
+#include "symgraph/symgraph.h"
+
+enum { JSON_MOST_AXES = 32 };
+
+typedef struct json_shape {
+    int rank;
+    int64_t dims[JSON_MOST_AXES];
+} json_shape;
+
+static inline bool is_real(sg_dtype dtype) {
+    return dtype == SG_FLOAT32 || dtype == SG_FLOAT64 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
+}
+
+/* False if the product of the dimensions does not fit. */
+bool json_shape_count(const json_shape *shape, int64_t *count);
+/* Passes the next value, and gives the shape that its first items suggest. */
+bool json_measure_tensor(json_reader *reader, json_shape *shape);
+/* The next value, as one flat list or as lists that nest by the shape. Nothing is allocated for a shape that
+ * the text is too short to fill. The caller frees the tensor, which is NULL after a fault. */
+bool json_read_tensor(json_reader *reader, sg_dtype dtype, const json_shape *shape, sg_tensor **tensor);
+/* Makes the library's error, if there is one, the reader's fault, and frees it. */
+bool json_check(json_reader *reader, sg_error *error);
+
+#endif

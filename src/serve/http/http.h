@@ -1,0 +1,23 @@
+/* libmicrohttpd's callbacks for a request. Their first argument is the loop. They run on its thread. */
+#ifndef SG_SERVE_HTTP_HTTP_H
+#define SG_SERVE_HTTP_HTTP_H
+
+#include <microhttpd.h>
+
+enum { MOST_HEADER_BYTES = 32 << 10 };
+
+/* Called for the headers, for each piece of the body, at its end, and again after a worker is done. */
+enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, const char *path,
+                            const char *method, const char *version, const char *piece, size_t *piece_size,
+                            void **context);
+void http_complete(void *argument, struct MHD_Connection *connection, void **context,
+                   enum MHD_RequestTerminationCode reason);
+
+/* Drops the loop's queued requests whose clients have gone. Those that came after `latest` are left alone. */
+struct loop;
+void http_drop_orphans(struct loop *l, double latest);
+
+/* The daemon keeps it. */
+int http_socket(struct MHD_Connection *connection);
+
+#endif

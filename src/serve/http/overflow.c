@@ -1,0 +1,61 @@
+#include "serve/http/overflow.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "serve/clock.h"
+#include "serve/http/routes.h"
+
+static const double patience_seconds = 1;
+
+/* Whether there is nothing more to wait for. */
+static bool read_line(overflow_connection *c) {
+    ssize_t size = recv(c->socket, c->line + c->length, sizeof c->line - 1 - c->length, 0);
+    if (size < 0) return errno != EAGAIN && errno != EINTR;
+    c->length += (size_t)size;
+    return size == 0 || c->length == sizeof c->line - 1 || memchr(c->line, '\n', c->length);
+}
+
+/* Leaves the reply ungiven for anything but a probe. */
+static void answer_probe(server *s, char *line, reply *out) {
+    const char *method = strsep(&line, " ");
+    char *target = line ? strsep(&line, " ") : NULL;
+    if (!line) return;
+    target[strcspn(target, "?")] = '\0';
+    if (route_is_probe(method, target)) route(s, method, target, out);
+}
+
+static void answer_at(overflow *list, size_t index) {
+    overflow_connection *c = &list->at[index];
+    reply answer = {0};
+    answer_probe(list->server, c->line, &answer);
+    if (!answer.status) {
+        reply_error(&answer, STATUS_UNAVAILABLE, "the limit of %d connections is reached",
+                    list->server->options.max_connections);
+        list->server->refused_connections++;
+    }
+    linger_refuse(list->answered, c->socket, &answer);
+    free(answer.body.bytes);
+    memmove(c, c + 1, (--list->count - index) * sizeof *c);
+}
+
+void overflow_add(overflow *list, int socket) {
+    if (list->count == MOST_OVERFLOW) {
+        read_line(list->at);
+        answer_at(list, 0);
+    }
+    list->at[list->count++] = (overflow_connection){socket, now_seconds() + patience_seconds};
+}
+
+void overflow_watch(const overflow *list, struct pollfd *watched, double *due) {
+    for (size_t i = 0; i < list->count; i++) watched[i] = (struct pollfd){list->at[i].socket, POLLIN};
+    if (list->count) *due = fmin(*due, list->at[0].due);
+}
+
+void overflow_tend(overflow *list) {
+    for (size_t i = list->count; i-- > 0;)
+        if (read_line(&list->at[i]) || now_seconds() >= list->at[i].due) answer_at(list, i);
+}

@@ -1,0 +1,17 @@
+/* The protocol's paths. A name in one is only ever compared with those of the models. Safe on any thread. */
+#ifndef SG_SERVE_HTTP_ROUTES_H
+#define SG_SERVE_HTTP_ROUTES_H
+
+#include "serve/server.h"
+
+typedef struct destination {
+    served_model *model;    /* that is to run the request; NULL if the reply has been given */
+    model_metrics *metrics; /* NULL unless the path is one for inference */
+} destination;
+
+/* `target` is a path or a whole URL, without its query, and still has its percent escapes. */
+destination route(server *s, const char *method, const char *target, reply *out);
+/* Whether it asks if the server or a model is live or ready. */
+bool route_is_probe(const char *method, const char *target);
+
+#endif

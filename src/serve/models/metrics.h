@@ -1,0 +1,38 @@
+/* Counters that any thread may add to, and their text for Prometheus. */
+#ifndef SG_SERVE_MODELS_METRICS_H
+#define SG_SERVE_MODELS_METRICS_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "formats/json/buffer.h"
+
+enum { TIME_BOUNDS = 16, COUNTED_STATUSES = 9 };
+
+typedef struct histogram {
+    atomic_uint_least64_t buckets[TIME_BOUNDS + 1], nanoseconds;
+} histogram;
+
+typedef enum timing { REQUEST_TIME, QUEUE_TIME, RUN_TIME, TIMINGS } timing;
+typedef enum tally {
+    QUEUE_LENGTH,
+    DIRECT_RUNS,
+    BATCHES,
+    BATCHED_REQUESTS,
+    SPLIT_BATCHES,
+    DROPPED_REQUESTS,
+    TALLIES
+} tally;
+
+typedef struct model_metrics {
+    atomic_uint_least64_t responses[COUNTED_STATUSES], tallies[TALLIES];
+    histogram timings[TIMINGS];
+} model_metrics;
+
+void metrics_time(model_metrics *metrics, timing which, double seconds);
+void metrics_count_response(model_metrics *metrics, unsigned status);
+
+typedef struct server server;
+void metrics_write(const server *s, byte_buffer *out);
+
+#endif

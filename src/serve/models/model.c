@@ -1,0 +1,105 @@
+#include "serve/models/model.h"
+
+#include <stdlib.h>
+
+#include "rows/tensors.h"
+#include "serve/log.h"
+#include "serve/models/batch_check.h"
+
+sg_error *model_run(const served_model *model, seat *s, sg_tensor *const *inputs, double seconds) {
+    sg_run_options options = {.size = sizeof options, .timeout_ms = 1e3 * seconds};
+    sg_error *error = sg_session_run(s->session, (const sg_tensor *const *)inputs, model->ports.inputs.count,
+                                     NULL, 0, &options);
+    for (size_t i = 0; !error && i < model->ports.outputs.count; i++)
+        s->results[i] = sg_session_output(s->session, i);
+    return error;
+}
+
+bool model_sample_shapes(const served_model *model, json_shape *shapes) {
+    sg_inference *inference;
+    if (!log_check(model->given.name, sg_model_infer(model->given.model, NULL, 0, &inference))) return false;
+    for (size_t i = 0; i < model->ports.inputs.count; i++) {
+        sg_fact fact = sg_inference_get(inference, SG_LIST_INPUTS, i);
+        shapes[i] = model->given.sample ? shape_of(model->given.sample[i]) : shape_from(fact.rank, fact.dims);
+    }
+    sg_inference_free(inference);
+    return true;
+}
+
+sg_error *model_make_up_inputs(const shape_guess *guess, sg_tensor **inputs) {
+    sg_inference *inference = NULL;
+    sg_error *error = guess_infer(guess, &inference);
+    for (size_t i = 0; !error && i < guess->count; i++)
+        error = sg_inference_random_input(inference, i, 0, &inputs[i]);
+    sg_inference_free(inference);
+    return error;
+}
+
+static sg_error *run_everywhere(served_model *model, sg_tensor *const *inputs) {
+    sg_error *error = NULL;
+    for (int i = 0; !error && i < model->options->sessions; i++)
+        error = model_run(model, &model->seats[i], inputs, 0);
+    return error;
+}
+
+/* Made-up inputs may be unfit for the model, so their failure is only noted. */
+static void warm_up_on_made_up_inputs(served_model *model, const shape_guess *guess, sg_tensor **inputs) {
+    for (size_t i = 0; i < guess->count; i++) {
+        if (!shape_is_known(&guess->shapes[i], 1)) return;
+        if (!shape_is_known(&guess->shapes[i], 0)) guess->shapes[i].dims[0] = 1;
+    }
+    sg_error *error = model_make_up_inputs(guess, inputs);
+    if (!error) error = run_everywhere(model, inputs);
+    if (error) log_line("note: model '%s' was not warmed up: %s", model->given.name, sg_error_message(error));
+    sg_error_free(error);
+}
+
+/* So that the first requests wait for no plan, and for no weights to be packed. */
+static bool warm_up(served_model *model) {
+    const serve_model *given = &model->given;
+    if (sg_model_has_effects(given->model)) return true;
+    if (given->sample)
+        return log_check(given->name, run_everywhere(model, (sg_tensor *const *)given->sample));
+    shape_guess guess;
+    sg_tensor **inputs = tensors_make(model->ports.inputs.count);
+    bool ok = guess_make(given->model, &guess) && log_allocation(inputs) &&
+              model_sample_shapes(model, guess.shapes);
+    if (ok) warm_up_on_made_up_inputs(model, &guess, inputs);
+    tensors_free(inputs, guess.count);
+    guess_release(&guess);
+    return ok;
+}
+
+static bool open_seats(served_model *model, sg_session_options options) {
+    model->seats = calloc((size_t)model->options->sessions, sizeof *model->seats);
+    if (!log_allocation(model->seats)) return false;
+    for (seat *s = model->seats; s < model->seats + model->options->sessions; s++, options.seed++) {
+        s->results = calloc(sg_model_count(model->given.model, SG_LIST_OUTPUTS) + 1, sizeof *s->results);
+        if (!log_allocation(s->results) ||
+            !log_check(model->given.name, sg_session_create(model->given.model, &options, &s->session)))
+            return false;
+    }
+    const sg_session *first = model->seats->session;
+    for (size_t i = 0; i < sg_session_note_count(first); i++)
+        log_line("note: model '%s': %s", model->given.name, sg_session_note(first, i));
+    return true;
+}
+
+bool model_open(served_model *model, const serve_model *given, const serve_options *options,
+                const sg_session_options *sessions) {
+    model->given = *given;
+    model->options = options;
+    return open_seats(model, *sessions) && signature_make(given, &model->ports) &&
+           (given->max_batch <= 1 || batch_check(model, sessions->precision)) && warm_up(model);
+}
+
+void model_close(served_model *model) {
+    for (int i = 0; model->seats && i < model->options->sessions; i++) {
+        sg_session_free(model->seats[i].session);
+        free(model->seats[i].results);
+    }
+    free(model->seats);
+    free(model->input_rows);
+    free(model->output_rows);
+    signature_release(&model->ports);
+}

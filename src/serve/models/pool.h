@@ -1,0 +1,26 @@
+/* Shares the sessions among requests: a bounded queue for each model, and as many workers as runs may go on
+ * at once. Any thread may call it. */
+#ifndef SG_SERVE_MODELS_POOL_H
+#define SG_SERVE_MODELS_POOL_H
+
+#include "serve/models/execute.h"
+
+typedef struct pool pool;
+
+/* Logs a failure, and returns NULL. */
+pool *pool_start(served_model *models, size_t model_count, const serve_options *options);
+/* No task may be under way. Accepts NULL. */
+void pool_stop(pool *p);
+
+/* True if the task was queued, to be handed back later; otherwise it has its reply. */
+bool pool_submit(pool *p, task *t);
+/* For a task that was queued, and whose client has gone. True if it was still waiting: it then has its reply,
+ * and is not handed back. Otherwise its run is interrupted, unless others share that. */
+bool pool_drop(pool *p, task *t);
+/* From now on no batch waits to fill. */
+void pool_hurry(pool *p);
+/* After pool_hurry, interrupts the runs that have outlasted the drain's limit. Their models run no more. */
+void pool_end_long_runs(pool *p);
+size_t pool_busy_count(pool *p);
+
+#endif

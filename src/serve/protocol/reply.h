@@ -1,0 +1,40 @@
+/* What goes back to a client. One thread at a time for each reply. */
+#ifndef SG_SERVE_PROTOCOL_REPLY_H
+#define SG_SERVE_PROTOCOL_REPLY_H
+
+#include "serve/protocol/request.h"
+
+enum {
+    STATUS_OK = 200,
+    STATUS_BAD_REQUEST = 400,
+    STATUS_NOT_FOUND = 404,
+    STATUS_WRONG_METHOD = 405,
+    STATUS_TOO_SLOW = 408,
+    STATUS_TOO_LARGE = 413,
+    STATUS_WRONG_ENCODING = 415,
+    STATUS_HEADERS_TOO_LARGE = 431,
+    STATUS_INTERNAL = 500,
+    STATUS_UNAVAILABLE = 503,
+};
+
+#define MODEL_VERSION "1"
+
+/* A zeroed one is not yet given. Its owner frees the body's bytes. */
+typedef struct reply {
+    unsigned status;
+    const char *content_type; /* NULL for JSON */
+    const char *allow;        /* with STATUS_WRONG_METHOD */
+    byte_buffer body;
+    size_t json_size; /* 0 unless there are binary tensors, which follow the JSON */
+} reply;
+
+/* The protocol's error object, in place of anything written before. Returns false. */
+bool reply_error(reply *out, unsigned status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+/* Frees the error. One that is the server's fault is also logged. */
+void reply_library_error(reply *out, const char *model, sg_error *error);
+/* `results` are in the signature's order. It refuses to write much more than `most_bytes`. */
+void reply_results(reply *out, const char *model, const port_list *outputs, const infer_request *request,
+                   const sg_tensor *const *results, size_t most_bytes);
+void reply_metadata(reply *out, const serve_model *model, const signature *ports);
+
+#endif

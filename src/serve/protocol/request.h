@@ -1,0 +1,29 @@
+/* An inference request, from bytes. Parsing is a pure function of its arguments. */
+#ifndef SG_SERVE_PROTOCOL_REQUEST_H
+#define SG_SERVE_PROTOCOL_REQUEST_H
+
+#include "serve/protocol/signature.h"
+
+typedef struct wanted_output {
+    size_t index;
+    enum output_form { AS_DEFAULT, AS_JSON, AS_BINARY } form; /* never the default, once it is parsed */
+    char *alias; /* the name that it was asked for by, if that is not its own */
+} wanted_output;
+
+/* A zeroed one is empty. It does not point into the body. */
+typedef struct infer_request {
+    byte_buffer id;     /* its bytes are NULL if there is none */
+    sg_tensor **inputs; /* in the signature's order */
+    size_t input_count;
+    wanted_output *outputs;
+    size_t output_count;
+} infer_request;
+
+/* The body's first `json_size` bytes are JSON, and binary tensors follow; without JSON it is the
+ * only input. What is allocated is within a small
+ * multiple of `size`. Release the request, also after a fault. */
+bool request_parse(const signature *model, const char *body, size_t size, size_t json_size,
+                   infer_request *request, json_fault *fault);
+void request_release(infer_request *request);
+
+#endif

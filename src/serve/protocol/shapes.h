@@ -1,0 +1,32 @@
+/* Shapes with unknown parts, and inference from guesses at them. One thread at a time for each guess. */
+#ifndef SG_SERVE_PROTOCOL_SHAPES_H
+#define SG_SERVE_PROTOCOL_SHAPES_H
+
+#include "formats/json/tensor.h"
+
+json_shape shape_from(int rank, const int64_t *dims);
+json_shape shape_of(const sg_tensor *tensor);
+/* Whether all from that axis on is known. */
+bool shape_is_known(const json_shape *shape, int first_axis);
+/* `pattern` may have unknown parts. */
+bool shape_fits(const json_shape *shape, const json_shape *pattern);
+/* "[-1, 3]" */
+typedef struct shape_spelling {
+    char chars[JSON_MOST_AXES * 22 + 3];
+} shape_spelling;
+shape_spelling shape_spell(const json_shape *shape);
+
+/* Shapes of all inputs, to infer with in place of those that the model was loaded with. */
+typedef struct shape_guess {
+    const sg_model *model;
+    size_t count;
+    json_shape *shapes; /* for the caller to fill */
+    sg_fact *facts;
+} shape_guess;
+
+/* Logs a failure. Release the guess, also after one. */
+bool guess_make(const sg_model *model, shape_guess *guess);
+sg_error *guess_infer(const shape_guess *guess, sg_inference **inference);
+void guess_release(shape_guess *guess);
+
+#endif

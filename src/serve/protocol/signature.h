@@ -1,0 +1,35 @@
+/* A model's inputs and outputs, as clients see them. Immutable once it is made. */
+#ifndef SG_SERVE_PROTOCOL_SIGNATURE_H
+#define SG_SERVE_PROTOCOL_SIGNATURE_H
+
+#include "serve/protocol/shapes.h"
+#include "serve/serve.h"
+
+typedef struct port {
+    const char *name; /* a repeated one gets a suffix */
+    sg_dtype dtype;
+    json_shape shape;    /* SG_UNKNOWN where it is free */
+    json_shape required; /* of an input, by the user; the rest is for the model to judge */
+} port;
+
+typedef struct port_list {
+    port *at;
+    size_t count;
+    char **names; /* which the ports borrow */
+    /* Knows their other names, such as the keys of a TensorFlow signature; may be NULL. */
+    const sg_model *model;
+    sg_list list;
+} port_list;
+
+typedef struct signature {
+    port_list inputs, outputs;
+} signature;
+
+/* Logs a failure. Release the signature, also after one. */
+bool signature_make(const serve_model *model, signature *made);
+void signature_release(signature *made);
+
+/* The protocol's name, such as "FP32"; NULL if it has none. */
+const char *datatype_name(sg_dtype dtype);
+
+#endif
