@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text/text.h"
-#include "graph/draft.h"
+#include "graph/parsed.h"
 
 enum { UNSEEN, ON_PATH, ORDERED };
 enum { CYCLE_NAMES_SHOWN = 8 };
@@ -12,40 +12,40 @@ typedef struct step {
 } step;
 
 typedef struct walk {
-    const sg_graph_draft *draft;
+    const sg_parsed_graph *parsed;
     unsigned char *state;
     step *path;
     int32_t depth;
     int32_t *order, count;
 } walk;
 
-static int32_t dependency_count(const sg_graph_draft_node *node) {
+static int32_t dependency_count(const sg_parsed_node *node) {
     return node->edge_count + node->node.control_count;
 }
 
-static int32_t dependency(const sg_graph_draft_node *node, int32_t i) {
+static int32_t dependency(const sg_parsed_node *node, int32_t i) {
     return i < node->edge_count ? node->edges[i].node : node->node.controls[i - node->edge_count];
 }
 
-static sg_error *check_target(const sg_graph_draft *draft, const char *what, int32_t position,
+static sg_error *check_target(const sg_parsed_graph *parsed, const char *what, int32_t position,
                               int32_t target) {
-    if (target >= 0 && target < draft->node_count) return NULL;
+    if (target >= 0 && target < parsed->node_count) return NULL;
     return sg_fail(SG_ERR_INVALID, "%s %d refers to node %d, which does not exist: the graph has %d nodes",
-                   what, position, target, draft->node_count);
+                   what, position, target, parsed->node_count);
 }
 
-static sg_error *check_edges(const sg_graph_draft *draft) {
-    for (int32_t n = 0; n < draft->node_count; n++) {
-        const sg_graph_draft_node *node = &draft->nodes[n];
+static sg_error *check_edges(const sg_parsed_graph *parsed) {
+    for (int32_t n = 0; n < parsed->node_count; n++) {
+        const sg_parsed_node *node = &parsed->nodes[n];
         for (int32_t i = 0; i < dependency_count(node); i++) {
             bool is_input = i < node->edge_count;
-            sg_error *error = check_target(draft, is_input ? "input" : "control edge",
+            sg_error *error = check_target(parsed, is_input ? "input" : "control edge",
                                            is_input ? i : i - node->edge_count, dependency(node, i));
             if (error) return sg_graph_node_context(error, &node->node);
         }
     }
-    for (int32_t i = 0; i < draft->head_count; i++)
-        SG_TRY(check_target(draft, "head", i, draft->heads[i].node));
+    for (int32_t i = 0; i < parsed->head_count; i++)
+        SG_TRY(check_target(parsed, "head", i, parsed->heads[i].node));
     return NULL;
 }
 
@@ -54,10 +54,10 @@ static sg_error *cycle_through(const walk *w, int32_t node) {
     while (first > 0 && w->path[first].node != node) first--;
     sg_text names = {0};
     for (int32_t i = first; i < w->depth && i < first + CYCLE_NAMES_SHOWN; i++)
-        sg_text_add(&names, "'%s' needs ", w->draft->nodes[w->path[i].node].node.name);
+        sg_text_add(&names, "'%s' needs ", w->parsed->nodes[w->path[i].node].node.name);
     if (w->depth - first > CYCLE_NAMES_SHOWN) sg_text_add(&names, "... needs ");
     sg_error *error = sg_fail(SG_ERR_INVALID, "the graph has a cycle: %s'%s'", sg_text_chars(&names),
-                              w->draft->nodes[node].node.name);
+                              w->parsed->nodes[node].node.name);
     sg_text_release(&names);
     return error;
 }
@@ -72,7 +72,7 @@ static sg_error *walk_from(walk *w, int32_t head) {
     enter(w, head);
     while (w->depth) {
         step *top = &w->path[w->depth - 1];
-        const sg_graph_draft_node *node = &w->draft->nodes[top->node];
+        const sg_parsed_node *node = &w->parsed->nodes[top->node];
         if (top->next_edge == dependency_count(node)) {
             w->state[top->node] = ORDERED;
             w->order[w->count++] = top->node;
@@ -86,13 +86,13 @@ static sg_error *walk_from(walk *w, int32_t head) {
     return NULL;
 }
 
-sg_error *sg_graph_draft_order(const sg_graph_draft *draft, int32_t *order, int32_t *count) {
-    SG_TRY(check_edges(draft));
-    size_t room = (size_t)draft->node_count + 1;
-    walk w = {.draft = draft, .state = calloc(room, 1), .path = calloc(room, sizeof(step)), .order = order};
+sg_error *sg_graph_sort(const sg_parsed_graph *parsed, int32_t *order, int32_t *count) {
+    SG_TRY(check_edges(parsed));
+    size_t room = (size_t)parsed->node_count + 1;
+    walk w = {.parsed = parsed, .state = calloc(room, 1), .path = calloc(room, sizeof(step)), .order = order};
     sg_error *error = w.state && w.path ? NULL : sg_out_of_memory();
-    for (int32_t n = 0; !error && draft->keep_all && n < draft->node_count; n++) error = walk_from(&w, n);
-    for (int32_t i = 0; !error && i < draft->head_count; i++) error = walk_from(&w, draft->heads[i].node);
+    for (int32_t n = 0; !error && parsed->keep_all && n < parsed->node_count; n++) error = walk_from(&w, n);
+    for (int32_t i = 0; !error && i < parsed->head_count; i++) error = walk_from(&w, parsed->heads[i].node);
     *count = w.count;
     free(w.state);
     free(w.path);

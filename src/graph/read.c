@@ -4,10 +4,10 @@
 
 #include "base/text/text.h"
 #include "base/text/thread_locale.h"
+#include "dialects/mxnet/symbol_json.h"
+#include "dialects/tensorflow/reader/advice.h"
+#include "dialects/tensorflow/reader/graph_def.h"
 #include "formats/json/tree.h"
-#include "graph/mxnet_json.h"
-#include "graph/tf/advice.h"
-#include "graph/tf/graph_def.h"
 
 /* cJSON holds numbers as doubles. Protobuf's mapping takes any number as a string too, so the integers that a
  * double may not hold are put in quotes. `quoted` stays empty if there are none. The JSON is valid. */

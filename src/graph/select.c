@@ -1,7 +1,7 @@
 /* Copies the part of a graph that some entries need. */
 #include <stdlib.h>
 
-#include "graph/draft.h"
+#include "graph/parsed.h"
 
 /* `number` holds 1 + each needed node's new number, and 0 for the others. */
 static int32_t new_entry(const sg_graph *graph, const int32_t *number, const sg_graph *selected,

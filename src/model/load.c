@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "base/system/fork.h"
+#include "dialects/mxnet/ops/registry.h"
+#include "dialects/tensorflow/ops/registry.h"
 #include "formats/download.h"
 #include "model/inference.h"
 #include "model/locate.h"
@@ -12,8 +14,6 @@
 #include "model/support.h"
 #include "model/synthetic/random_weights.h"
 #include "model/synthetic/zero_weights.h"
-#include "ops/mxnet/registry.h"
-#include "ops/tf/registry.h"
 #include "runtime/compiled/compiled.h"
 
 /* A plan's share of the weights is not in its bytes, and some weights depend on shapes, so the number of

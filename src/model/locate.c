@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "base/text/text.h"
+#include "dialects/tensorflow/reader/advice.h"
 #include "formats/archive.h"
 #include "formats/tensors/tensor_file.h"
-#include "graph/tf/advice.h"
 #include "model/shapes_file.h"
 
 enum { MOST_NESTING = 4, MOST_LISTED = 8, NO_EPOCH = -1 };

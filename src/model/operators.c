@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "dialects/mxnet/ops/registry.h"
+#include "dialects/tensorflow/ops/registry.h"
 #include "graph/graph.h"
-#include "ops/mxnet/registry.h"
-#include "ops/tf/registry.h"
 
 struct sg_operators {
     sg_arena arena;

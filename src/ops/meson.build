@@ -1,5 +1,3 @@
 library_sources += files('lowering.c')
 
 subdir('common')
-subdir('mxnet')
-subdir('tf')

@@ -1,8 +1,8 @@
 /* Seeded properties of inference on random graphs. A graph grows by trying random nodes and keeping those
  * that inference accepts with every variable known; that full solution is then held against partial ones. */
 #include "base/text/text.h"
+#include "dialects/mxnet/ops/registry.h"
 #include "infer/solver.h"
-#include "ops/mxnet/registry.h"
 #include "support/symbols.h"
 
 enum { SEEDS = 150, OPERATORS = 14, MAX_NODES = 6 * OPERATORS, TRIES = 400, TRIALS = 30 };

@@ -1,9 +1,9 @@
 /* The solver, on MXNet's operators. Each rule has its own cases in tests/ops. */
 #include "base/text/text.h"
+#include "dialects/mxnet/ops/registry.h"
 #include "infer/rules.h"
 #include "infer/solver.h"
 #include "infer/worklist.h"
-#include "ops/mxnet/registry.h"
 #include "support/symbols.h"
 
 static sg_graph *graph;

@@ -4,7 +4,7 @@
 #ifndef SG_RUNTIME_HOST_TABLE_H
 #define SG_RUNTIME_HOST_TABLE_H
 
-#include "ops/tf/tables.h"
+#include "dialects/tensorflow/ops/tables.h"
 
 typedef struct sg_table sg_table;
 

@@ -3,9 +3,9 @@
 #define SG_RUNTIME_HOST_VOCABULARY_H
 
 #include "base/text/text.h"
+#include "dialects/tensorflow/ops/tables.h"
 #include "formats/folder.h"
 #include "ir/primitives.h"
-#include "ops/tf/tables.h"
 
 /* An export names the file where it lay on the exporting machine. This takes the longest end of that path
  * that is a file of the folder, or else the file of that name under assets/. */

@@ -1,0 +1,2 @@
+subdir('mxnet')
+subdir('tensorflow')

@@ -1,0 +1,12 @@
+/* NumPy mode's rules for dtypes. */
+#ifndef SG_DIALECTS_MXNET_OPS_NUMPY_H
+#define SG_DIALECTS_MXNET_OPS_NUMPY_H
+
+#include "ops/common/dims.h"
+
+/* The dtype of mixed arithmetic. Unlike in NumPy, any float wins over any integer. */
+sg_dtype sg_promoted_dtype(sg_dtype a, sg_dtype b);
+/* The output has the first input's dtype if that is floating, and else float32. */
+void sg_yields_float(sg_infer *in);
+
+#endif

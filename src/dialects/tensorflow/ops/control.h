@@ -1,0 +1,15 @@
+/* What control-only and string operators share. */
+#ifndef SG_DIALECTS_TENSORFLOW_OPS_CONTROL_H
+#define SG_DIALECTS_TENSORFLOW_OPS_CONTROL_H
+
+#include "infer/rules.h"
+#include "ops/call.h"
+
+/* States the entry that stands for the completion of an operator with SG_OP_EFFECT. */
+void sg_tf_yields_nothing(sg_infer *in);
+/* Refuses more inputs than a host step can summarise. */
+void sg_tf_check_summarised(sg_infer *in);
+/* The attributes of a host step that summarises the call's inputs. */
+sg_host_attrs sg_tf_summary(sg_host_kind kind, const sg_call *call, int64_t summarize);
+
+#endif

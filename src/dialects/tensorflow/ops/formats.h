@@ -1,0 +1,14 @@
+/* The `data_format` attribute of TensorFlow's layers. */
+#ifndef SG_DIALECTS_TENSORFLOW_OPS_FORMATS_H
+#define SG_DIALECTS_TENSORFLOW_OPS_FORMATS_H
+
+#include "graph/attr.h"
+
+#define SG_TF_FORMAT_ROW(type) SG_ENUM(type, data_format, "NHWC", "NHWC|NCHW|NDHWC|NCDHW")
+
+/* -1 or 1 */
+static inline int sg_tf_channel_axis(int data_format) {
+    return data_format % 2 ? 1 : -1;
+}
+
+#endif

@@ -1,0 +1,181 @@
+/* Operators that reorder or repeat elements. */
+#include <inttypes.h>
+
+#include "dialects/tensorflow/ops/operands.h"
+#include "ops/common/layers.h"
+#include "ops/common/views.h"
+
+static void transpose_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_values order;
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    sg_same_rank(in, SG_IN(0), SG_OUT(0));
+    sg_has_shape(in, SG_IN(1), SG_SHAPE(sg_known_rank(in, SG_IN(0))));
+    if (!sg_tf_known(in, SG_IN(1), &order)) return;
+    sg_infer_transpose(in, sg_tf_list(&order));
+    sg_tf_permutes_values(in, &order);
+}
+
+static void transpose_lower(sg_builder *b, const sg_call *call) {
+    sg_values order;
+    if (sg_tf_operand(b, call, 1, &order)) call->y[0] = sg_transpose(b, call->x[0], sg_tf_list(&order));
+}
+
+static void reverse_infer(sg_infer *in, const void *attrs) {
+    sg_values axes;
+    sg_infer_like_input(in, attrs);
+    if (!sg_tf_known(in, SG_IN(1), &axes)) return;
+    sg_shape shape = sg_known_shape(in, SG_IN(0));
+    sg_axes reversed = sg_resolve_axes(in, sg_tf_list(&axes), shape.rank);
+    sg_slice_attrs slice = {0};
+    for (int i = 0; i < shape.rank; i++) {
+        slice.step[i] = reversed & SG_AXIS(i) ? -1 : 1;
+        slice.begin[i] = reversed & SG_AXIS(i) ? shape.dim[i] - 1 : 0;
+    }
+    sg_tf_slices_values(in, SG_IN(0), &slice, shape, SG_OUT(0));
+}
+
+static void reverse_lower(sg_builder *b, const sg_call *call) {
+    sg_values axes;
+    if (sg_tf_operand(b, call, 1, &axes))
+        call->y[0] = sg_reverse(b, call->x[0], sg_axes_of(sg_tf_list(&axes), sg_rank_of(b, call->x[0])));
+}
+
+static void tile_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    sg_has_shape(in, SG_IN(1), SG_SHAPE(sg_known_rank(in, SG_IN(0))));
+    sg_values times = sg_tf_partial(in, SG_IN(1));
+    sg_has_rank(in, SG_IN(0), times.count);
+    for (int i = 0; i < times.count; i++)
+        if (times.at[i] < 0 && times.at[i] != SG_NONE)
+            sg_reject(in, "the multiples %s are not all 0 or more", sg_values_text(&times).chars);
+    if (times.count >= 0 && !sg_rejected(in)) sg_infer_tile(in, sg_tf_list(&times));
+    sg_values from = sg_known_values(in, SG_IN(0));
+    if (from.count < 1 || times.count != 1) return;
+    sg_values tiled = sg_values_unknown(sg_known_dim(in, SG_OUT(0), 0));
+    for (int i = 0; i < tiled.count; i++) tiled.at[i] = from.at[i % from.count];
+    sg_has_values(in, SG_OUT(0), tiled);
+}
+
+static void tile_lower(sg_builder *b, const sg_call *call) {
+    sg_values times;
+    if (sg_tf_operand(b, call, 1, &times)) sg_lower_tile(b, call, sg_tf_list(&times));
+}
+
+/* ---- Blocks of pixels as channels ---- */
+
+typedef struct {
+    int64_t block_size;
+    int data_format;
+    bool to_space;
+} depth_attrs;
+
+static const sg_attr depth_schema[] = {SG_INT(depth_attrs, block_size, SG_REQUIRED, SG_POSITIVE),
+                                       SG_ENUM(depth_attrs, data_format, "NHWC", "NHWC|NCHW"),
+                                       {0}};
+
+static sg_blocks blocks_of(const depth_attrs *a) {
+    return (sg_blocks){a->block_size, a->to_space, a->data_format == 0};
+}
+
+static void depth_infer(sg_infer *in, const void *attrs) {
+    sg_infer_blocks(in, blocks_of(attrs));
+}
+
+static void depth_lower(sg_builder *b, const sg_call *call) {
+    sg_lower_blocks(b, call, blocks_of(call->attrs));
+}
+
+/* ---- Blocks of pixels as batch items, which is how tf.nn dilates a convolution ---- */
+
+enum { MOST_BLOCK_AXES = (SG_MAX_RANK - 2) / 2 };
+
+/* The wide tensor, with its margins, is a whole number of blocks. */
+static void relate_block_axis(sg_infer *in, sg_port wide, sg_port batched, int axis, int64_t side,
+                              const int64_t *margins) {
+    if (margins[0] == SG_NONE || margins[1] == SG_NONE) return;
+    int64_t margin = sg_size_add(margins[0], margins[1]);
+    int64_t size = sg_known_dim(in, wide, axis), blocks = sg_known_dim(in, batched, axis);
+    int64_t padded = size >= 0 ? sg_size_add(size, margin) : sg_size_mul(blocks, side);
+    if (margin >= 0 && size < 0 && blocks < 0) return;
+    if (margin < 0 || padded < margin || padded % side) {
+        sg_reject(in,
+                  "axis %d with margins of %" PRId64 " and %" PRId64
+                  " is no whole number of blocks of %" PRId64,
+                  axis, margins[0], margins[1], side);
+        return;
+    }
+    sg_has_dim(in, wide, axis, padded - margin);
+    sg_has_dim(in, batched, axis, padded / side);
+}
+
+static void batch_infer(sg_infer *in, const void *attrs) {
+    bool to_space = *(const bool *)attrs;
+    sg_port wide = to_space ? SG_OUT(0) : SG_IN(0), batched = to_space ? SG_IN(0) : SG_OUT(0);
+    sg_values sides;
+    sg_same_dtype(in, wide, batched);
+    if (!sg_tf_known(in, SG_IN(1), &sides)) return;
+    if (sides.count > MOST_BLOCK_AXES) sg_refuse(in, "a block has more than %d axes", MOST_BLOCK_AXES);
+    int64_t size = 1;
+    for (int i = 0; i < sides.count; i++) size = sg_size_mul(size, sides.at[i]);
+    if (size < 1) sg_reject(in, "%s is not the shape of a block", sg_values_text(&sides).chars);
+    sg_has_shape(in, SG_IN(2), SG_SHAPE(sides.count, 2));
+    sg_values margins = sg_tf_partial(in, SG_IN(2));
+    sg_min_rank(in, SG_IN(0), sides.count + 1);
+    sg_same_dims_except(in, wide, batched, SG_ALL_AXES(sides.count + 1));
+    sg_dim_times(in, batched, 0, wide, 0, size);
+    for (int i = 0; 2 * i < margins.count && !sg_rejected(in); i++)
+        relate_block_axis(in, wide, batched, 1 + i, sides.at[i], margins.at + 2L * i);
+}
+
+/* Both directions pass through [N, H / a, a, W / b, b, rest] and [a, b, N, H / a, W / b, rest]. */
+static void batch_lower(sg_builder *b, const sg_call *call) {
+    bool to_space = *(const bool *)call->attrs;
+    sg_values sides, margins;
+    if (!sg_tf_operand(b, call, 1, &sides) || !sg_tf_operand(b, call, 2, &margins)) return;
+    sg_shape given = sg_shape_of(b, call->x[0]), result = call->y_types[0].shape;
+    sg_shape wide = to_space ? result : given, batched = to_space ? given : result, padded = wide;
+    int axes = sides.count, last = 2 * axes + 1, order[SG_MAX_RANK] = {0}, inverse[SG_MAX_RANK] = {0};
+    sg_shape split = {last + 1, {wide.dim[0]}}, gathered = split;
+    int64_t after[SG_MAX_RANK] = {0};
+    sg_slice_attrs inside = sg_whole_slice();
+    for (int i = 0; i < axes; i++) {
+        split.dim[1 + 2 * i] = batched.dim[1 + i];
+        split.dim[2 + 2 * i] = sides.at[i];
+        order[i] = 2 + 2 * i;
+        order[axes + 1 + i] = 1 + 2 * i;
+        padded.dim[1 + i] = batched.dim[1 + i] * sides.at[i];
+        inside.begin[1 + i] = margins.at[2L * i];
+        after[1 + i] = margins.at[2 * i + 1];
+    }
+    split.dim[last] = sg_shape_product(&wide, axes + 1, wide.rank);
+    order[last] = last;
+    if (!to_space) {
+        sg_yield(b, call,
+                 sg_permute(b, sg_reshape(b, sg_pad(b, call->x[0], inside.begin, after, 0), split), order));
+        return;
+    }
+    for (int i = 0; i <= last; i++) {
+        gathered.dim[i] = split.dim[order[i]];
+        inverse[order[i]] = i;
+    }
+    sg_value whole = sg_reshape(b, sg_permute(b, sg_reshape(b, call->x[0], gathered), inverse), padded);
+    call->y[0] = sg_slice(b, whole, &inside, wide);
+}
+
+#define MOVES(name) .infer = name##_infer, .lower = name##_lower, .flags = SG_OP_MOVES_STRINGS
+
+const sg_op sg_tf_rearrange_ops[] = {
+    {"Transpose", .slots = SG_SLOTS({"x"}, {"perm"}), MOVES(transpose)},
+    {"ReverseV2", .slots = SG_SLOTS({"tensor"}, {"axis"}), MOVES(reverse)},
+    {"Tile", .slots = SG_SLOTS({"input"}, {"multiples"}), MOVES(tile)},
+    {"SpaceToDepth", SG_ATTRS(depth_attrs, depth_schema), .slots = sg_data_slot, MOVES(depth)},
+    {"DepthToSpace", SG_ATTRS(depth_attrs, depth_schema), .preset = &(const depth_attrs){.to_space = true},
+     .slots = sg_data_slot, MOVES(depth)},
+    {"SpaceToBatchND", .preset = &(const bool){false},
+     .slots = SG_SLOTS({"input"}, {"block_shape"}, {"paddings"}), MOVES(batch)},
+    {"BatchToSpaceND", .preset = &(const bool){true},
+     .slots = SG_SLOTS({"input"}, {"block_shape"}, {"crops"}), MOVES(batch)},
+    {0},
+};

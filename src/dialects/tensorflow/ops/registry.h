@@ -1,0 +1,10 @@
+/* TensorFlow's operators. Static and immutable. */
+#ifndef SG_DIALECTS_TENSORFLOW_OPS_REGISTRY_H
+#define SG_DIALECTS_TENSORFLOW_OPS_REGISTRY_H
+
+#include "graph/op.h"
+
+/* The families, each an array of descriptors that ends with {0}; the list ends with NULL. */
+extern const sg_op *const sg_tf_ops[];
+
+#endif

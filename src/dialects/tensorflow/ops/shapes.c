@@ -1,0 +1,213 @@
+/* Operators that tell a shape, give the same elements another, or make a tensor of a given one. */
+#include <math.h>
+
+#include "dialects/tensorflow/ops/operands.h"
+#include "ops/common/views.h"
+
+/* ---- Telling a shape ---- */
+
+typedef struct {
+    sg_dtype out_type;
+    enum { TELLS_SIZES, TELLS_COUNT, TELLS_RANK } told;
+} shape_attrs;
+
+static const sg_attr shape_schema[] = {SG_DTYPE(shape_attrs, out_type, "int32"), SG_IGNORED(N), {0}};
+
+static sg_values told_values(const shape_attrs *a, sg_shape shape) {
+    if (a->told == TELLS_SIZES) return sg_values_of_shape(shape);
+    return sg_values_of_shape(SG_SHAPE(a->told == TELLS_COUNT ? sg_shape_count(&shape) : shape.rank));
+}
+
+static void shape_signature(const void *attrs, int given, sg_signature *signature) {
+    sg_tf_any_inputs(attrs, given, signature);
+    signature->output_count = signature->input_count;
+}
+
+static void shape_infer(sg_infer *in, const void *attrs) {
+    const shape_attrs *a = attrs;
+    if (a->out_type != SG_INT32 && a->out_type != SG_INT64)
+        sg_reject(in, "`out_type` must be int32 or int64");
+    for (int i = 0; i < sg_input_count(in); i++) {
+        sg_shape shape = sg_known_shape(in, SG_IN(i));
+        sg_values values = told_values(a, shape);
+        for (int k = 0; k < values.count; k++)
+            if (a->out_type == SG_INT32 && values.at[k] > INT32_MAX)
+                sg_reject(in, "the shape %s is too large for int32", sg_shape_text(&shape).chars);
+        sg_has_dtype(in, SG_OUT(i), a->out_type);
+        sg_has_shape(in, SG_OUT(i), a->told == TELLS_SIZES ? SG_SHAPE(shape.rank) : SG_SCALAR_SHAPE);
+        sg_has_values(in, SG_OUT(i), values);
+    }
+}
+
+static void shape_lower(sg_builder *b, const sg_call *call) {
+    for (int i = 0; i < call->input_count; i++) {
+        sg_values values = told_values(call->attrs, sg_shape_of(b, call->x[i]));
+        call->y[i] =
+            sg_cast(b, sg_constant(b, SG_INT64, call->y_types[i].shape, values.at), call->y_types[i].dtype);
+    }
+}
+
+/* ---- The same elements ---- */
+
+static int64_t product_of_positive(const int64_t *sizes, int count) {
+    int64_t product = 1;
+    for (int i = 0; i < count; i++) product = sg_size_mul(product, sg_max(sizes[i], 1));
+    return product;
+}
+
+static void reshape_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_values sizes = sg_tf_partial(in, SG_IN(1));
+    int open = SG_UNKNOWN;
+    bool is_empty = false;
+    for (int i = 0; i < sizes.count; i++) {
+        is_empty |= sizes.at[i] == 0;
+        if (sizes.at[i] == SG_NONE || sizes.at[i] >= 0) continue;
+        if (sizes.at[i] != -1 || open >= 0)
+            sg_reject(in, "the shape %s may hold one -1, and no other negative size",
+                      sg_values_text(&sizes).chars);
+        open = i;
+    }
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    sg_has_rank(in, SG_OUT(0), sizes.count);
+    sg_has_shape(in, SG_OUT(0), sg_values_as_shape(sizes));
+    /* Beside a 0, the -1 stands for what the other axes leave. */
+    sg_shape shape = sg_known_shape(in, SG_IN(0));
+    if (is_empty && open >= 0 && sg_values_known(&sizes) && sg_shape_known(&shape) && !sg_rejected(in))
+        sg_has_dim(in, SG_OUT(0), open,
+                   product_of_positive(shape.dim, shape.rank) / product_of_positive(sizes.at, sizes.count));
+    sg_same_count(in, SG_IN(0), SG_OUT(0));
+    sg_tf_keeps_values(in);
+}
+
+static void expand_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    int64_t axis = sg_tf_scalar(in, SG_IN(1));
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    if (axis != SG_NONE) sg_infer_new_axis(in, axis);
+    sg_tf_keeps_values(in);
+}
+
+typedef struct {
+    sg_ints squeeze_dims;
+} squeeze_attrs;
+
+static const sg_attr squeeze_schema[] = {SG_INTS(squeeze_attrs, squeeze_dims, "[]"), {0}};
+
+static void squeeze_infer(sg_infer *in, const void *attrs) {
+    sg_ints axes = ((const squeeze_attrs *)attrs)->squeeze_dims;
+    sg_infer_squeeze(in, axes.count ? axes : (sg_ints){SG_UNKNOWN}, true);
+    sg_tf_keeps_values(in);
+}
+
+/* ---- Making a tensor ---- */
+
+static void fill_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_tf_shaped_by(in, SG_IN(0));
+    sg_has_rank(in, SG_IN(1), 0);
+    sg_same_dtype(in, SG_IN(1), SG_OUT(0));
+    sg_has_values(in, SG_OUT(0), sg_tf_broadcast_values(in, SG_IN(1)));
+}
+
+static void fill_lower(sg_builder *b, const sg_call *call) {
+    call->y[0] = sg_broadcast(b, call->x[1], call->y_types[0].shape);
+}
+
+static void broadcast_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_tf_shaped_by(in, SG_IN(1));
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    int rank = sg_known_rank(in, SG_IN(0));
+    sg_min_rank(in, SG_OUT(0), rank);
+    for (int axis = -rank; axis < 0; axis++) sg_axis_stretches(in, axis);
+    sg_has_values(in, SG_OUT(0), sg_tf_broadcast_values(in, SG_IN(0)));
+}
+
+static void like_infer(sg_infer *in, const void *attrs) {
+    sg_infer_like_input(in, attrs);
+    sg_values values = sg_known_dtype(in, SG_IN(0)) ? sg_tf_broadcast_values(in, SG_IN(0)) : SG_NO_VALUES;
+    for (int i = 0; i < values.count; i++)
+        values.at[i] = sg_number_from_double(*(const int *)attrs, sg_known_dtype(in, SG_IN(0))).integer;
+    values.has_floor = false;
+    sg_has_values(in, SG_OUT(0), values);
+}
+
+static void like_lower(sg_builder *b, const sg_call *call) {
+    call->y[0] = sg_full(b, call->y_types[0].dtype, call->y_types[0].shape, *(const int *)call->attrs);
+}
+
+static void reject_range(sg_infer *in) {
+    sg_reject(in, "`delta` does not lead from `start` to `limit`");
+}
+
+static void integer_range(sg_infer *in) {
+    int64_t start = sg_tf_scalar(in, SG_IN(0)), limit = sg_tf_scalar(in, SG_IN(1)),
+            delta = sg_tf_scalar(in, SG_IN(2));
+    if (start == SG_NONE || limit == SG_NONE || delta == SG_NONE) return;
+    int64_t distance;
+    if (delta == 0 ||
+        __builtin_sub_overflow(delta > 0 ? limit : start, delta > 0 ? start : limit, &distance) ||
+        distance < 0) {
+        reject_range(in);
+        return;
+    }
+    sg_has_dim(in, SG_OUT(0), 0, sg_ceil_div(distance, delta > 0 ? delta : -delta));
+}
+
+static void real_range(sg_infer *in) {
+    double at[3];
+    for (int i = 0; i < 3; i++) {
+        sg_values values = sg_known_values(in, SG_IN(i));
+        if (!sg_values_known(&values) || sg_rejected(in)) return;
+        at[i] = (sg_number){.integer = values.at[0]}.real;
+    }
+    double steps = sg_known_dtype(in, SG_OUT(0)) == SG_FLOAT64 ? (at[1] - at[0]) / at[2]
+                                                               : ((float)at[1] - (float)at[0]) / (float)at[2];
+    if (steps >= 0 && steps < 0x1p62)
+        sg_has_dim(in, SG_OUT(0), 0, (int64_t)ceil(steps));
+    else
+        reject_range(in);
+}
+
+static void range_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_one_dtype(in);
+    for (int i = 0; i < 3; i++) sg_has_rank(in, SG_IN(i), 0);
+    sg_has_rank(in, SG_OUT(0), 1);
+    (sg_dtype_is_float(sg_known_dtype(in, SG_OUT(0))) ? real_range : integer_range)(in);
+    sg_tf_computes_values(in);
+}
+
+static void range_lower(sg_builder *b, const sg_call *call) {
+    const sg_type *type = &call->y_types[0];
+    sg_value steps = sg_cast(b, sg_iota(b, SG_INT64, type->shape.dim[0]), type->dtype);
+    call->y[0] = sg_add(b, sg_mul(b, steps, call->x[2]), call->x[0]);
+}
+
+#define TELLS(what) \
+    .attrs_size = sizeof(shape_attrs), .preset = &(const shape_attrs){SG_INT32, what}, .infer = shape_infer, \
+    .lower = shape_lower, .flags = SG_OP_MOVES_STRINGS
+#define LIKE(value) \
+    .preset = &(const int){value}, .slots = sg_data_slot, .infer = like_infer, .lower = like_lower
+
+const sg_op sg_tf_shapes_ops[] = {
+    {"Shape", NULL, shape_schema, .slots = sg_data_slot, TELLS(TELLS_SIZES)},
+    {"ShapeN", NULL, shape_schema, .signature = shape_signature, TELLS(TELLS_SIZES)},
+    {"Size", NULL, shape_schema, .slots = sg_data_slot, TELLS(TELLS_COUNT)},
+    {"Rank", .slots = sg_data_slot, TELLS(TELLS_RANK)},
+    {"Reshape", .slots = SG_SLOTS({"tensor"}, {"shape"}), .infer = reshape_infer, .lower = sg_lower_reshape,
+     .flags = SG_OP_MOVES_STRINGS},
+    {"ExpandDims", .slots = SG_SLOTS({"input"}, {"dim"}), .infer = expand_infer, .lower = sg_lower_reshape,
+     .flags = SG_OP_MOVES_STRINGS},
+    {"Squeeze", SG_ATTRS(squeeze_attrs, squeeze_schema), .slots = sg_data_slot, .infer = squeeze_infer,
+     .lower = sg_lower_reshape, .flags = SG_OP_MOVES_STRINGS},
+    {"Fill", .slots = SG_SLOTS({"dims"}, {"value"}), .infer = fill_infer, .lower = fill_lower,
+     .flags = SG_OP_MOVES_STRINGS},
+    {"BroadcastTo", .slots = SG_SLOTS({"input"}, {"shape"}), .infer = broadcast_infer,
+     .lower = sg_lower_broadcast, .flags = SG_OP_MOVES_STRINGS},
+    {"ZerosLike", LIKE(0), .flags = SG_OP_MOVES_STRINGS},
+    {"OnesLike", LIKE(1)},
+    {"Range", .slots = SG_SLOTS({"start"}, {"limit"}, {"delta"}), .infer = range_infer, .lower = range_lower},
+    {0},
+};

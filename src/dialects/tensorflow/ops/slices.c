@@ -1,0 +1,184 @@
+/* Slice and StridedSlice. */
+#include <inttypes.h>
+
+#include "dialects/tensorflow/ops/operands.h"
+#include "ops/common/views.h"
+
+/* What either operator does to each axis of its input. */
+typedef struct {
+    sg_span span[SG_MAX_RANK];
+    int result_axis[SG_MAX_RANK]; /* SG_UNKNOWN for one that an index takes away */
+    sg_axes open;                 /* their spans are not known yet */
+    int result_rank;
+} slicing;
+
+static void infer_slicing(sg_infer *in, const slicing *s) {
+    sg_shape shape = sg_known_shape(in, SG_IN(0));
+    sg_has_rank(in, SG_OUT(0), s->result_rank);
+    if (sg_rejected(in)) return;
+    sg_axes added = SG_ALL_AXES(s->result_rank);
+    for (int i = 0; i < shape.rank; i++) {
+        bool is_open = s->open & SG_AXIS(i);
+        int64_t index = s->span[i].begin, size = shape.dim[i];
+        if (s->result_axis[i] >= 0) {
+            added &= ~SG_AXIS(s->result_axis[i]);
+            if (!is_open) sg_infer_span(in, i, s->span[i], SG_OUT(0), s->result_axis[i]);
+        } else if (!is_open && size >= 0 && (index < -size || index >= size)) {
+            sg_reject(in, "index %" PRId64 " is out of range for axis %d, of size %" PRId64, index, i, size);
+        }
+    }
+    for (int i = 0; i < s->result_rank; i++)
+        if (added & SG_AXIS(i)) sg_has_dim(in, SG_OUT(0), i, 1);
+    if (s->open || !sg_shape_known(&shape)) return;
+    sg_slice_attrs slice = {0};
+    sg_shape part = sg_resolve_spans(s->span, shape, &slice);
+    sg_tf_slices_values(in, SG_IN(0), &slice, part, SG_OUT(0));
+}
+
+static void lower_slicing(sg_builder *b, const sg_call *call, const slicing *s) {
+    sg_slice_attrs slice = {0};
+    sg_shape part = sg_resolve_spans(s->span, sg_shape_of(b, call->x[0]), &slice);
+    sg_yield(b, call, sg_slice(b, call->x[0], &slice, part));
+}
+
+/* ---- Slice ---- */
+
+/* A size of -1 takes the rest. */
+static slicing plain_slicing(const sg_values *begin, const sg_values *size) {
+    slicing s = {.result_rank = begin->count};
+    for (int i = 0; i < begin->count; i++) {
+        s.span[i] =
+            (sg_span){begin->at[i], size->at[i] < 0 ? SG_NONE : sg_size_add(begin->at[i], size->at[i]), 1};
+        s.result_axis[i] = i;
+        if (begin->at[i] == SG_NONE || size->at[i] == SG_NONE) s.open |= SG_AXIS(i);
+    }
+    return s;
+}
+
+static void slice_infer(sg_infer *in, const void *attrs) {
+    (void)attrs;
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    sg_has_rank(in, SG_IN(1), 1);
+    sg_same_shape(in, SG_IN(1), SG_IN(2));
+    sg_values begin = sg_tf_partial(in, SG_IN(1)), size = sg_tf_partial(in, SG_IN(2));
+    sg_has_rank(in, SG_IN(0), begin.count);
+    sg_same_rank(in, SG_IN(0), SG_OUT(0));
+    if (begin.count < 0 || size.count != begin.count || sg_rejected(in)) return;
+    for (int i = 0; i < begin.count; i++) {
+        int64_t first = begin.at[i] == SG_NONE ? 0 : begin.at[i], whole = sg_known_dim(in, SG_IN(0), i);
+        int64_t end = sg_size_add(first, size.at[i] == SG_NONE || size.at[i] == -1 ? 0 : size.at[i]);
+        if (end < 0 || (whole >= 0 && end > whole))
+            sg_reject(in, "begin %s and size %s do not fit axis %d", sg_values_text(&begin).chars,
+                      sg_values_text(&size).chars, i);
+        if (size.at[i] >= 0) sg_has_dim(in, SG_OUT(0), i, size.at[i]);
+    }
+    slicing s = plain_slicing(&begin, &size);
+    infer_slicing(in, &s);
+}
+
+static void slice_lower(sg_builder *b, const sg_call *call) {
+    sg_values begin, size;
+    if (!sg_tf_operand(b, call, 1, &begin) || !sg_tf_operand(b, call, 2, &size)) return;
+    slicing s = plain_slicing(&begin, &size);
+    lower_slicing(b, call, &s);
+}
+
+/* ---- StridedSlice: item i of a Python subscript is bit i of the masks and value i of the bounds. ---- */
+
+typedef struct {
+    int64_t begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask;
+} masks;
+
+static const sg_attr strided_schema[] = {
+    SG_INT(masks, begin_mask, "0"),       SG_INT(masks, end_mask, "0"),
+    SG_INT(masks, ellipsis_mask, "0"),    SG_INT(masks, new_axis_mask, "0"),
+    SG_INT(masks, shrink_axis_mask, "0"), {0},
+};
+
+enum { BEGIN, END, STRIDES, BOUND_COUNT };
+
+static bool has_bit(int64_t mask, int bit) {
+    return (uint64_t)mask >> bit & 1;
+}
+
+static void keep_axes(slicing *s, int *axis, int count) {
+    for (; count > 0; count--, ++*axis) {
+        s->span[*axis] = (sg_span){SG_NONE, SG_NONE, 1};
+        s->result_axis[*axis] = s->result_rank++;
+    }
+}
+
+static void slice_axis(slicing *s, int axis, const masks *m, const sg_values *bounds, int item) {
+    int64_t begin = bounds[BEGIN].at[item], end = bounds[END].at[item], step = bounds[STRIDES].at[item];
+    bool from_start = has_bit(m->begin_mask, item), to_end = has_bit(m->end_mask, item);
+    if (has_bit(m->shrink_axis_mask, item)) {
+        s->span[axis] = (sg_span){begin, begin == -1 || begin == INT64_MAX ? SG_NONE : begin + 1, 1};
+        s->result_axis[axis] = SG_UNKNOWN;
+        if (begin == SG_NONE) s->open |= SG_AXIS(axis);
+        return;
+    }
+    s->span[axis] = (sg_span){from_start ? SG_NONE : begin, to_end ? SG_NONE : end, step};
+    s->result_axis[axis] = s->result_rank++;
+    if ((begin == SG_NONE && !from_start) || (end == SG_NONE && !to_end) || step == SG_NONE)
+        s->open |= SG_AXIS(axis);
+}
+
+/* Returns what is wrong with the subscript, or NULL. */
+static const char *strided_slicing(const masks *m, const sg_values *bounds, int rank, slicing *s) {
+    int count = bounds[BEGIN].count, unnamed = rank, ellipses = 0;
+    for (int i = 0; i < count; i++) {
+        ellipses += has_bit(m->ellipsis_mask, i);
+        unnamed -= !has_bit(m->ellipsis_mask | m->new_axis_mask, i);
+    }
+    if (ellipses > 1) return "there is more than one ellipsis";
+    if (unnamed < 0) return "it slices more axes than the input has";
+    *s = (slicing){0};
+    int axis = 0;
+    for (int i = 0; i < count; i++) {
+        if (has_bit(m->ellipsis_mask, i))
+            keep_axes(s, &axis, unnamed);
+        else if (has_bit(m->new_axis_mask, i))
+            s->result_rank++;
+        else if (bounds[STRIDES].at[i] == 0)
+            return "a stride is 0";
+        else
+            slice_axis(s, axis++, m, bounds, i);
+    }
+    keep_axes(s, &axis, rank - axis);
+    return NULL;
+}
+
+static void strided_infer(sg_infer *in, const void *attrs) {
+    sg_values bounds[BOUND_COUNT];
+    sg_same_dtype(in, SG_IN(0), SG_OUT(0));
+    sg_has_rank(in, SG_IN(1), 1);
+    for (int i = 0; i < BOUND_COUNT; i++) {
+        sg_same_shape(in, SG_IN(1), SG_IN(1 + i));
+        bounds[i] = sg_tf_partial(in, SG_IN(1 + i));
+    }
+    int rank = sg_known_rank(in, SG_IN(0)), count = bounds[BEGIN].count;
+    if (rank < 0 || count < 0 || bounds[END].count != count || bounds[STRIDES].count != count) return;
+    slicing s;
+    const char *fault = strided_slicing(attrs, bounds, rank, &s);
+    if (fault)
+        sg_reject(in, "%s", fault);
+    else
+        infer_slicing(in, &s);
+}
+
+static void strided_lower(sg_builder *b, const sg_call *call) {
+    sg_values bounds[BOUND_COUNT];
+    for (int i = 0; i < BOUND_COUNT; i++)
+        if (!sg_tf_operand(b, call, 1 + i, &bounds[i])) return;
+    slicing s;
+    if (!strided_slicing(call->attrs, bounds, sg_rank_of(b, call->x[0]), &s)) lower_slicing(b, call, &s);
+}
+
+const sg_op sg_tf_slices_ops[] = {
+    {"Slice", .slots = SG_SLOTS({"input"}, {"begin"}, {"size"}), .infer = slice_infer, .lower = slice_lower,
+     .flags = SG_OP_MOVES_STRINGS},
+    {"StridedSlice", SG_ATTRS(masks, strided_schema),
+     .slots = SG_SLOTS({"input"}, {"begin"}, {"end"}, {"strides"}), .infer = strided_infer,
+     .lower = strided_lower, .flags = SG_OP_MOVES_STRINGS},
+    {0},
+};

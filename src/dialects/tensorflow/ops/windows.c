@@ -1,0 +1,239 @@
+/* Convolutions and pooling. The primitives have their channels first, so each is lowered between two
+ * permutations, which cost nothing: the schedule keeps the channels last in memory. */
+#include <inttypes.h>
+
+#include "dialects/tensorflow/ops/formats.h"
+#include "dialects/tensorflow/ops/fused.h"
+#include "dialects/tensorflow/ops/operands.h"
+#include "ops/common/layers.h"
+
+enum { VALID, SAME, EXPLICIT };
+
+/* The lists have an item, or a pair, for each axis of the data. */
+typedef struct {
+    sg_tf_fused fused;
+    sg_ints strides, dilations, explicit_paddings, ksize;
+    int padding, data_format, filter_format;
+    int rank; /* the number of spatial axes */
+    bool depthwise;
+    sg_pool_kind pool;
+} window_attrs;
+
+#define WINDOW_ROWS \
+    SG_INTS(window_attrs, strides, SG_REQUIRED, SG_POSITIVE), \
+        SG_ENUM(window_attrs, padding, SG_REQUIRED, "VALID|SAME|EXPLICIT"), \
+        SG_INTS(window_attrs, explicit_paddings, "[]", SG_NOT_NEGATIVE), SG_TF_FORMAT_ROW(window_attrs)
+#define CONV_ROWS \
+    WINDOW_ROWS, SG_INTS(window_attrs, dilations, "[]", SG_POSITIVE), SG_IGNORED(use_cudnn_on_gpu)
+
+static const sg_attr conv_schema[] = {CONV_ROWS, {0}};
+static const sg_attr fused_schema[] = {
+    CONV_ROWS, SG_TF_FUSED_ROWS, SG_ENUM(window_attrs, filter_format, "HWIO", "HWIO"), {0}};
+static const sg_attr pool_schema[] = {
+    WINDOW_ROWS, SG_INTS(window_attrs, ksize, SG_REQUIRED, SG_POSITIVE), {0}};
+
+static int channel_axis(const window_attrs *a) {
+    return sg_tf_channel_axis(a->data_format);
+}
+
+static int spatial_axis(const window_attrs *a, int i) {
+    return i + (channel_axis(a) == 1 ? 2 : 1);
+}
+
+static void check_list(sg_infer *in, const window_attrs *a, const char *name, sg_ints list, int per_axis) {
+    if (list.count != per_axis * (a->rank + 2)) {
+        sg_reject(in, "`%s` has %d items, but needs %d", name, list.count, per_axis * (a->rank + 2));
+        return;
+    }
+    for (int i = 0; i < list.count; i++) {
+        int spatial = i / per_axis - spatial_axis(a, 0);
+        if ((spatial < 0 || spatial >= a->rank) && list.at[i] != (per_axis == 1))
+            sg_refuse(in, "`%s` acts on the batch or on the channels", name);
+    }
+}
+
+/* What every window says of an image and the result. */
+static bool infer_images(sg_infer *in, const window_attrs *a, sg_port image) {
+    check_list(in, a, "strides", a->strides, 1);
+    if (a->dilations.count) check_list(in, a, "dilations", a->dilations, 1);
+    if (a->padding == EXPLICIT) check_list(in, a, "explicit_paddings", a->explicit_paddings, 2);
+    sg_has_rank(in, image, a->rank + 2);
+    sg_has_rank(in, SG_OUT(0), a->rank + 2);
+    sg_same_dim(in, image, 0, SG_OUT(0), 0);
+    return !sg_rejected(in);
+}
+
+/* Of the dilated kernel; SG_UNKNOWN if its size is, or is 0. */
+static int64_t extent_of(const window_attrs *a, int axis, int64_t kernel) {
+    return sg_size_add(sg_size_mul(kernel - 1, sg_item_or(a->dilations, axis, 1)), 1);
+}
+
+static int64_t stated_padding(const window_attrs *a, int axis, int end) {
+    return a->padding == EXPLICIT ? a->explicit_paddings.at[2 * axis + end] : 0;
+}
+
+/* `image` is what the window slides over, and `grid` has an element for each of its positions. */
+static void infer_size(sg_infer *in, const window_attrs *a, int i, int64_t kernel, sg_port image,
+                       sg_port grid) {
+    int axis = spatial_axis(a, i);
+    int64_t stride = a->strides.at[axis], size = sg_known_dim(in, image, axis),
+            extent = extent_of(a, axis, kernel);
+    if (kernel >= 0 && (extent < 0 || extent > INT32_MAX))
+        sg_reject(in, "the kernel cannot have a size of %" PRId64, kernel);
+    if (a->padding != SAME && extent > 0)
+        sg_infer_window(
+            in, image, grid, axis,
+            (sg_sliding){extent, stride, stated_padding(a, axis, 0) + stated_padding(a, axis, 1)});
+    else if (a->padding == SAME && stride == 1)
+        sg_same_dim(in, image, axis, grid, axis);
+    else if (a->padding == SAME && size >= 0)
+        sg_has_dim(in, grid, axis, sg_ceil_div(size, stride));
+}
+
+/* With SAME, an odd amount of padding has its larger half at the end. */
+static sg_window window_over(const window_attrs *a, const int64_t *kernel, const sg_shape *image) {
+    sg_window window = {.rank = a->rank};
+    for (int i = 0; i < a->rank; i++) {
+        int axis = spatial_axis(a, i);
+        int64_t stride = a->strides.at[axis], size = image->dim[axis];
+        int64_t lacking =
+            sg_max((sg_ceil_div(size, stride) - 1) * stride - size + extent_of(a, axis, kernel[i]), 0);
+        window.size[i] = kernel[i];
+        window.stride[i] = stride;
+        window.dilation[i] = sg_item_or(a->dilations, axis, 1);
+        window.pad_begin[i] = a->padding == SAME ? lacking / 2 : stated_padding(a, axis, 0);
+        window.pad_end[i] = a->padding == SAME ? lacking - lacking / 2 : stated_padding(a, axis, 1);
+    }
+    return window;
+}
+
+/* ---- Convolutions. A filter is [spatial.., input channels of a group, output channels], and a depthwise one
+ * [spatial.., channels, multiplier]. ---- */
+
+static void infer_channels(sg_infer *in, const window_attrs *a, sg_port image, sg_port grid) {
+    int channel = channel_axis(a);
+    if (a->depthwise) {
+        sg_same_dim(in, image, channel, SG_IN(1), -2);
+        sg_dim_times(in, grid, channel, image, channel, sg_known_dim(in, SG_IN(1), -1));
+        return;
+    }
+    sg_same_dim(in, SG_IN(1), -1, grid, channel);
+    int64_t channels = sg_known_dim(in, image, channel), read = sg_known_dim(in, SG_IN(1), -2);
+    int64_t filters = sg_known_dim(in, SG_IN(1), -1);
+    if (channels < 0 || read < 0 || filters < 0) return;
+    if (!read || !channels || channels % read || filters % (channels / read))
+        sg_reject(in,
+                  "%" PRId64 " filters that read %" PRId64 " channels each do not fit an image of %" PRId64
+                  " channels",
+                  filters, read, channels);
+}
+
+static void infer_convolution(sg_infer *in, const window_attrs *a, sg_port image, sg_port grid) {
+    sg_has_rank(in, SG_IN(1), a->rank + 2);
+    infer_channels(in, a, image, grid);
+    for (int i = 0; i < a->rank; i++) infer_size(in, a, i, sg_known_dim(in, SG_IN(1), i), image, grid);
+}
+
+static void conv_infer(sg_infer *in, const void *attrs) {
+    const window_attrs *a = attrs;
+    sg_one_float_dtype(in);
+    if (!infer_images(in, a, SG_IN(0))) return;
+    infer_convolution(in, a, SG_IN(0), SG_OUT(0));
+    sg_tf_infer_fused(in, &a->fused, channel_axis(a));
+}
+
+/* Gives the filter as [output channels, input channels of a group, spatial..]. */
+static sg_value prepare_filter(sg_builder *b, const window_attrs *a, sg_value filter, const sg_shape *image,
+                               sg_conv_attrs *conv) {
+    sg_shape shape = sg_shape_of(b, filter);
+    if (a->depthwise) {
+        shape.dim[a->rank + 1] *= shape.dim[a->rank];
+        shape.dim[a->rank] = 1;
+    }
+    conv->window = window_over(a, shape.dim, image);
+    conv->groups = image->dim[sg_wrap_axis(channel_axis(a), image->rank)] / shape.dim[a->rank];
+    int order[SG_MAX_RANK] = {a->rank + 1, a->rank, 0, 1, 2};
+    return sg_permute(b, sg_reshape(b, filter, shape), order);
+}
+
+static void conv_lower(sg_builder *b, const sg_call *call) {
+    const window_attrs *a = call->attrs;
+    int channel = channel_axis(a);
+    sg_shape image = sg_shape_of(b, call->x[0]);
+    sg_conv_attrs conv = {0};
+    sg_value filter = prepare_filter(b, a, call->x[1], &image, &conv);
+    sg_value y = sg_conv(b, sg_move_axis(b, call->x[0], channel, 1), filter, &conv);
+    call->y[0] = sg_tf_apply_fused(b, call, &a->fused, sg_move_axis(b, y, 1, channel), channel);
+}
+
+/* The inputs are the shape of a convolution's image, its filter and its result; the output is that image. */
+static void transposed_infer(sg_infer *in, const void *attrs) {
+    const window_attrs *a = attrs;
+    for (int i = 1; i < 3; i++) sg_same_dtype(in, SG_IN(i), SG_OUT(0));
+    sg_float_only(in, SG_OUT(0));
+    sg_tf_shaped_by(in, SG_IN(0));
+    if (infer_images(in, a, SG_IN(2))) infer_convolution(in, a, SG_OUT(0), SG_IN(2));
+}
+
+static void transposed_lower(sg_builder *b, const sg_call *call) {
+    const window_attrs *a = call->attrs;
+    const sg_shape *image = &call->y_types[0].shape;
+    sg_conv_attrs conv = {0};
+    sg_value filter = prepare_filter(b, a, call->x[1], image, &conv);
+    sg_value grid = sg_move_axis(b, call->x[2], channel_axis(a), 1);
+    for (int i = 0; i < a->rank; i++) {
+        int axis = spatial_axis(a, i);
+        int64_t reach =
+            (sg_dim_of(b, grid, 2 + i) - 1) * conv.window.stride[i] + extent_of(a, axis, conv.window.size[i]);
+        conv.window.pad_end[i] = reach - conv.window.pad_begin[i] - image->dim[axis];
+    }
+    call->y[0] = sg_move_axis(b, sg_deconv(b, grid, filter, &conv), 1, channel_axis(a));
+}
+
+/* ---- Pooling ---- */
+
+static void pool_infer(sg_infer *in, const void *attrs) {
+    const window_attrs *a = attrs;
+    sg_one_dtype(in);
+    check_list(in, a, "ksize", a->ksize, 1);
+    if (!infer_images(in, a, SG_IN(0))) return;
+    sg_same_dim(in, SG_IN(0), channel_axis(a), SG_OUT(0), channel_axis(a));
+    for (int i = 0; i < a->rank; i++)
+        infer_size(in, a, i, a->ksize.at[spatial_axis(a, i)], SG_IN(0), SG_OUT(0));
+}
+
+static void pool_lower(sg_builder *b, const sg_call *call) {
+    const window_attrs *a = call->attrs;
+    sg_shape image = sg_shape_of(b, call->x[0]);
+    sg_pool_attrs pool = {window_over(a, a->ksize.at + spatial_axis(a, 0), &image), a->pool};
+    sg_value y = sg_pool(b, sg_move_axis(b, call->x[0], channel_axis(a), 1), &pool);
+    call->y[0] = sg_move_axis(b, y, 1, channel_axis(a));
+}
+
+#define WINDOW(attr_schema, name, ...) \
+    SG_ATTRS(window_attrs, attr_schema), .preset = &(const window_attrs){__VA_ARGS__}, \
+                                         .infer = name##_infer, .lower = name##_lower
+#define CONV(attr_schema, ...) \
+    WINDOW(attr_schema, conv, __VA_ARGS__), .slots = SG_SLOTS({"input"}, {"filter"}), \
+                                            .signature = sg_tf_fused_signature
+#define TRANSPOSED(...) \
+    WINDOW(conv_schema, transposed, __VA_ARGS__), \
+        .slots = SG_SLOTS({"input_sizes"}, {"filter"}, {"out_backprop"})
+#define POOL(axes, kind) WINDOW(pool_schema, pool, .rank = (axes), .pool = (kind)), .slots = sg_data_slot
+
+const sg_op sg_tf_windows_ops[] = {
+    {"Conv2D", CONV(conv_schema, .rank = 2)},
+    {"Conv3D", CONV(conv_schema, .rank = 3)},
+    {"DepthwiseConv2dNative", CONV(conv_schema, .rank = 2, .depthwise = true)},
+    {"_FusedConv2D", CONV(fused_schema, .rank = 2)},
+    {"_FusedDepthwiseConv2dNative", "FusedDepthwiseConv2dNative",
+     CONV(fused_schema, .rank = 2, .depthwise = true)},
+    {"Conv2DBackpropInput", TRANSPOSED(.rank = 2),
+     .differences = "`input_sizes` lists all axes, not only the spatial ones."},
+    {"Conv3DBackpropInputV2", TRANSPOSED(.rank = 3)},
+    {"MaxPool", POOL(2, SG_POOL_MAX)},
+    {"MaxPool3D", POOL(3, SG_POOL_MAX)},
+    {"AvgPool", POOL(2, SG_POOL_MEAN)},
+    {"AvgPool3D", POOL(3, SG_POOL_MEAN)},
+    {0},
+};

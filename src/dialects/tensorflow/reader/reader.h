@@ -1,0 +1,40 @@
+/* What the files of the TensorFlow reader share. One thread at a time. */
+#ifndef SG_DIALECTS_TENSORFLOW_READER_READER_H
+#define SG_DIALECTS_TENSORFLOW_READER_READER_H
+
+#include "dialects/tensorflow/reader/shards.h"
+#include "graph/parsed.h"
+
+/* What a parsed node's `source` points to. */
+typedef struct sg_tf_node {
+    const cJSON *json;
+    const char *name; /* as in the file */
+    sg_parsed_node *parsed;
+    const sg_names *scope; /* in which its inputs are named */
+    /* Set on a node of the main graph that only stands for an output of the model's initialiser. */
+    const sg_edge *joined;
+    bool is_fed;  /* a PlaceholderWithDefault that is an input */
+    bool is_used; /* by an edge, or as part of a function */
+} sg_tf_node;
+
+typedef struct sg_tf_reader {
+    const sg_read_options *options;
+    sg_graph *graph;
+    sg_arena scratch;
+    sg_parsed_graph parsed;
+    sg_names operators;
+    sg_names main_scope, initialiser_scope, graph_names; /* to sg_tf_node */
+    sg_names weights, repeated_weights;                  /* to sg_sharded_weight */
+    bool has_manifest;
+    size_t filled_bytes;
+} sg_tf_reader;
+
+/* The parsed graph's `resolve` hook. */
+sg_error *sg_tf_resolve(void *reader, sg_parsed_node *parsed);
+
+/* The AttrValue of a NodeDef, or NULL. */
+const cJSON *sg_tf_attr(const cJSON *node, const char *key);
+/* Makes the operator's attribute struct from a NodeDef. */
+sg_error *sg_tf_attrs_parse(const cJSON *node, const sg_op *op, sg_arena *arena, const void **attrs);
+
+#endif

@@ -1,0 +1,165 @@
+/* A TensorProto holds its elements as raw little-endian bytes, or in the list for its dtype. A short list is
+ * filled up with its last value, or with zeros if it is empty. */
+#include <string.h>
+
+#include "dialects/tensorflow/reader/proto.h"
+
+/* A few bytes of a file can ask for any amount. */
+enum { MOST_FILLED_BYTES = 256 << 20 };
+
+static const char *const value_lists[] = {
+    [SG_FLOAT32] = "float_val", [SG_FLOAT64] = "double_val", [SG_FLOAT16] = "half_val",
+    [SG_BFLOAT16] = "half_val", [SG_INT8] = "int_val",       [SG_INT16] = "int_val",
+    [SG_INT32] = "int_val",     [SG_INT64] = "int64_val",    [SG_UINT8] = "int_val",
+    [SG_UINT16] = "int_val",    [SG_UINT32] = "uint32_val",  [SG_UINT64] = "uint64_val",
+    [SG_BOOL] = "bool_val",     [SG_STRING] = "string_val"};
+
+sg_error *sg_proto_tensor_type(const cJSON *json, sg_type *type) {
+    if (!cJSON_IsObject(json)) return sg_fail(SG_ERR_INVALID, "it holds no tensor");
+    SG_TRY(sg_proto_dtype(sg_proto_field(json, "dtype"), &type->dtype));
+    if (type->dtype == SG_RESOURCE) return sg_fail(SG_ERR_UNSUPPORTED, "DT_RESOURCE");
+    SG_TRY(sg_proto_shape(sg_proto_field(json, "tensor_shape"), &type->shape));
+    if (sg_shape_count(&type->shape) >= 0) return NULL;
+    return sg_fail(SG_ERR_INVALID, "a tensor cannot have the shape %s", sg_shape_text(&type->shape).chars);
+}
+
+static const cJSON *content_of(const cJSON *json) {
+    const cJSON *content = sg_proto_field(json, "tensor_content");
+    return content && cJSON_IsString(content) && !*content->valuestring ? NULL : content;
+}
+
+/* The name of a list that has items, other than `except`. */
+static const char *filled_list(const cJSON *json, const char *except) {
+    for (size_t i = SG_FLOAT32; i < SG_COUNT_OF(value_lists); i++) {
+        const cJSON *list = sg_proto_field(json, value_lists[i]);
+        if (list && list->child && strcmp(value_lists[i], except) != 0) return list->string;
+    }
+    return NULL;
+}
+
+bool sg_proto_tensor_has_values(const cJSON *json) {
+    return content_of(json) || filled_list(json, "");
+}
+
+static sg_error *count_filled(int64_t count, size_t size, size_t *filled_bytes) {
+    if ((size_t)count > (MOST_FILLED_BYTES - *filled_bytes) / size)
+        return sg_fail(SG_ERR_LIMIT, "the graph's constants repeat their last values over more than %d MiB",
+                       MOST_FILLED_BYTES >> 20);
+    *filled_bytes += (size_t)count * size;
+    return NULL;
+}
+
+static sg_error *store_item(const cJSON *item, sg_tensor *tensor, int64_t index) {
+    sg_dtype dtype = tensor->type.dtype;
+    sg_number number;
+    bool flag;
+    if (dtype == SG_FLOAT16 || dtype == SG_BFLOAT16) dtype = SG_UINT16; /* the list holds their bits */
+    if (dtype == SG_BOOL) {
+        SG_TRY(sg_proto_bool(item, &flag));
+        number.integer = flag;
+    } else {
+        SG_TRY(sg_dtype_is_float(dtype) ? sg_proto_real(item, &number.real)
+                                        : sg_proto_integer(item, dtype, &number.integer));
+    }
+    sg_number_store(dtype, tensor->data, index, number);
+    return NULL;
+}
+
+static sg_error *read_numbers(const cJSON *item, const sg_type *type, size_t *filled_bytes,
+                              sg_tensor **tensor) {
+    size_t size = sg_dtype_size(type->dtype);
+    int64_t count = sg_shape_count(&type->shape), listed = (int64_t)sg_proto_count(item);
+    SG_TRY(count_filled(count - listed, size, filled_bytes));
+    SG_TRY(sg_tensor_create(type->dtype, type->shape.rank, type->shape.dim, tensor));
+    for (int64_t i = 0; item; item = item->next) SG_TRY(store_item(item, *tensor, i++));
+    char *data = (*tensor)->data;
+    for (size_t i = (size_t)listed; listed && i < (size_t)count; i++)
+        memcpy(data + i * size, data + (i - 1) * size, size);
+    return NULL;
+}
+
+static sg_error *wrong_content(sg_bytes content, const sg_type *type) {
+    return sg_fail(SG_ERR_INVALID, "the %zu bytes of its content are no %s tensor of shape %s",
+                   content.length, sg_dtype_name(type->dtype), sg_shape_text(&type->shape).chars);
+}
+
+static sg_error *unpack_numbers(sg_bytes content, const sg_type *type, sg_tensor **tensor) {
+    size_t bytes;
+    SG_TRY(sg_type_bytes(type, &bytes));
+    if (content.length != bytes) return wrong_content(content, type);
+    SG_TRY(sg_tensor_allocate(type, tensor));
+    unsigned char *data = memcpy((*tensor)->data, content.at, bytes);
+    for (size_t i = 0; type->dtype == SG_BOOL && i < bytes; i++) data[i] = data[i] != 0;
+    return NULL;
+}
+
+static sg_error *read_strings(const cJSON *item, const sg_type *type, size_t *filled_bytes, sg_arena *scratch,
+                              sg_tensor **tensor) {
+    int64_t count = sg_shape_count(&type->shape), filled = count - (int64_t)sg_proto_count(item);
+    SG_TRY(count_filled(filled, sizeof(sg_bytes), filled_bytes));
+    const char **strings = SG_NEW(scratch, const char *, count);
+    size_t *lengths = SG_NEW(scratch, size_t, count);
+    if (!strings || !lengths) return sg_out_of_memory();
+    sg_bytes last = {"", 0};
+    for (int64_t i = 0; i < count; i++) {
+        if (item) SG_TRY(sg_proto_bytes(item, scratch, &last));
+        item = item ? item->next : NULL;
+        strings[i] = last.at;
+        lengths[i] = last.length;
+    }
+    if (last.length) SG_TRY(count_filled(filled, last.length, filled_bytes));
+    return sg_tensor_create_strings(type->shape.rank, type->shape.dim, strings, lengths, tensor);
+}
+
+/* All the lengths come first, as varints. */
+static sg_error *unpack_strings(sg_bytes content, const sg_type *type, sg_arena *scratch,
+                                sg_tensor **tensor) {
+    size_t count = (size_t)sg_shape_count(&type->shape);
+    if (count > content.length) return wrong_content(content, type);
+    const char **strings = SG_NEW(scratch, const char *, count);
+    size_t *lengths = SG_NEW(scratch, size_t, count);
+    if (!strings || !lengths) return sg_out_of_memory();
+    sg_bytes rest = content;
+    for (size_t i = 0; i < count; i++)
+        if (!sg_proto_take_varint(&rest, &lengths[i])) return wrong_content(content, type);
+    for (size_t i = 0; i < count; i++) {
+        if (lengths[i] > rest.length) return wrong_content(content, type);
+        strings[i] = rest.at;
+        rest = (sg_bytes){rest.at + lengths[i], rest.length - lengths[i]};
+    }
+    if (rest.length) return wrong_content(content, type);
+    return sg_tensor_create_strings(type->shape.rank, type->shape.dim, strings, lengths, tensor);
+}
+
+static sg_error *read_tensor(const cJSON *json, size_t *filled_bytes, sg_arena *scratch, sg_tensor **tensor) {
+    sg_type type;
+    SG_TRY(sg_proto_tensor_type(json, &type));
+    bool strings = type.dtype == SG_STRING;
+    if (content_of(json)) {
+        sg_bytes content;
+        SG_TRY(sg_proto_bytes(content_of(json), scratch, &content));
+        return strings ? unpack_strings(content, &type, scratch, tensor)
+                       : unpack_numbers(content, &type, tensor);
+    }
+    const char *stray = filled_list(json, value_lists[type.dtype]);
+    if (stray)
+        return sg_fail(SG_ERR_INVALID, "a tensor of %s has values in '%s'", sg_dtype_name(type.dtype), stray);
+    const cJSON *first;
+    SG_TRY(sg_proto_items(json, value_lists[type.dtype], &first));
+    if (sg_proto_count(first) > (size_t)sg_shape_count(&type.shape))
+        return sg_fail(SG_ERR_INVALID, "%zu values are too many for the shape %s", sg_proto_count(first),
+                       sg_shape_text(&type.shape).chars);
+    return strings ? read_strings(first, &type, filled_bytes, scratch, tensor)
+                   : read_numbers(first, &type, filled_bytes, tensor);
+}
+
+sg_error *sg_proto_tensor(const cJSON *json, size_t *filled_bytes, sg_tensor **tensor) {
+    sg_arena scratch = {0};
+    *tensor = NULL;
+    sg_error *error = read_tensor(json, filled_bytes, &scratch, tensor);
+    sg_arena_release(&scratch);
+    if (!error) return NULL;
+    sg_tensor_free(*tensor);
+    *tensor = NULL;
+    return error;
+}
