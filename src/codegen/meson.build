@@ -5,18 +5,18 @@ library_sources += files(
   'host.c',
   'reference.c',
   'schedule.c',
+  'weights.c',
   'schedule/assembly.c',
   'schedule/chains.c',
   'schedule/copies.c',
-  'schedule/draft.c',
   'schedule/layout.c',
   'schedule/memory.c',
   'schedule/order.c',
+  'schedule/scheduler.c',
   'schedule/space.c',
   'schedule/steps.c',
   'schedule/storage.c',
   'schedule/views.c',
-  'weights.c',
 )
 
 subdir('cpu')

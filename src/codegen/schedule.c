@@ -3,30 +3,30 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "codegen/schedule/draft.h"
+#include "codegen/schedule/scheduler.h"
 
-static sg_error *run_phases(sg_schedule_draft *draft) {
-    static sg_error *(*const phases[])(sg_schedule_draft *) = {
-        sg_join_chains, sg_schedule_draft_begin, sg_choose_storage, sg_choose_layouts,
-        sg_place_roots, sg_make_steps,           sg_plan_memory};
+static sg_error *run_phases(sg_scheduler *scheduler) {
+    static sg_error *(*const phases[])(sg_scheduler *) = {
+        sg_join_chains, sg_scheduler_begin, sg_choose_storage, sg_choose_layouts,
+        sg_place_roots, sg_make_steps,      sg_plan_memory};
     for (size_t i = 0; i < SG_COUNT_OF(phases); i++) {
-        SG_TRY(sg_deadline_check(draft->policy->deadline));
-        SG_TRY(phases[i](draft));
+        SG_TRY(sg_deadline_check(scheduler->policy->deadline));
+        SG_TRY(phases[i](scheduler));
     }
     return NULL;
 }
 
 sg_error *sg_schedule_create(const sg_ir *ir, const sg_policy *policy, sg_schedule **schedule) {
     *schedule = NULL;
-    sg_schedule_draft draft = {.ir = ir, .policy = policy, .schedule = calloc(1, sizeof(sg_schedule))};
-    if (!draft.schedule) return sg_out_of_memory();
-    draft.schedule->ir = ir;
-    sg_error *error = run_phases(&draft);
+    sg_scheduler scheduler = {.ir = ir, .policy = policy, .schedule = calloc(1, sizeof(sg_schedule))};
+    if (!scheduler.schedule) return sg_out_of_memory();
+    scheduler.schedule->ir = ir;
+    sg_error *error = run_phases(&scheduler);
     if (error)
-        sg_schedule_free(draft.schedule);
+        sg_schedule_free(scheduler.schedule);
     else
-        *schedule = draft.schedule;
-    sg_schedule_draft_release(&draft);
+        *schedule = scheduler.schedule;
+    sg_scheduler_release(&scheduler);
     return error;
 }
 

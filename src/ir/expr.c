@@ -2,54 +2,54 @@
 
 #include <string.h>
 
-static int append(sg_draft *draft, sg_instruction fresh) {
-    for (int i = 0; i < draft->count; i++) {
-        const sg_instruction *old = &draft->at[i];
+static int append(sg_expr_builder *builder, sg_instruction fresh) {
+    for (int i = 0; i < builder->count; i++) {
+        const sg_instruction *old = &builder->at[i];
         if (old->fn == fresh.fn && old->dtype == fresh.dtype &&
             old->literal.integer == fresh.literal.integer &&
             memcmp(old->arg, fresh.arg, sizeof fresh.arg) == 0)
             return i;
     }
-    if (draft->count == SG_MAX_INSTRUCTIONS) {
-        draft->overflowed = true;
+    if (builder->count == SG_MAX_INSTRUCTIONS) {
+        builder->overflowed = true;
         return 0;
     }
-    draft->at[draft->count] = fresh;
-    return draft->count++;
+    builder->at[builder->count] = fresh;
+    return builder->count++;
 }
 
-int sg_draft_operand(sg_draft *draft, sg_dtype dtype, int operand) {
-    return append(draft, (sg_instruction){SG_FN_OPERAND, dtype, {operand}});
+int sg_expr_operand(sg_expr_builder *builder, sg_dtype dtype, int operand) {
+    return append(builder, (sg_instruction){SG_FN_OPERAND, dtype, {operand}});
 }
 
-int sg_draft_literal(sg_draft *draft, sg_dtype dtype, sg_number value) {
-    return append(draft, (sg_instruction){SG_FN_LITERAL, dtype, .literal = value});
+int sg_expr_literal(sg_expr_builder *builder, sg_dtype dtype, sg_number value) {
+    return append(builder, (sg_instruction){SG_FN_LITERAL, dtype, .literal = value});
 }
 
-int sg_draft_cast(sg_draft *draft, int x, sg_dtype dtype) {
-    const sg_instruction *from = &draft->at[x];
+int sg_expr_cast(sg_expr_builder *builder, int x, sg_dtype dtype) {
+    const sg_instruction *from = &builder->at[x];
     if (from->dtype == dtype) return x;
     if (from->fn == SG_FN_LITERAL)
-        return sg_draft_literal(draft, dtype, sg_number_cast(from->literal, from->dtype, dtype));
-    return append(draft, (sg_instruction){SG_FN_CAST, dtype, {x}});
+        return sg_expr_literal(builder, dtype, sg_number_cast(from->literal, from->dtype, dtype));
+    return append(builder, (sg_instruction){SG_FN_CAST, dtype, {x}});
 }
 
-int sg_draft_apply(sg_draft *draft, sg_fn fn, const int *args) {
+int sg_expr_apply(sg_expr_builder *builder, sg_fn fn, const int *args) {
     const sg_fn_info *info = sg_fn_describe(fn);
     sg_instruction instruction = {fn};
     for (int i = 0; i < info->operand_count; i++) {
         instruction.arg[i] = args[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign): see the header */
-        instruction.dtype = info->predicate ? SG_BOOL : draft->at[args[i]].dtype;
+        instruction.dtype = info->predicate ? SG_BOOL : builder->at[args[i]].dtype;
     }
-    return append(draft, instruction);
+    return append(builder, instruction);
 }
 
-int sg_draft_unary(sg_draft *draft, sg_fn fn, int x) {
-    return sg_draft_apply(draft, fn, (int[3]){x});
+int sg_expr_unary(sg_expr_builder *builder, sg_fn fn, int x) {
+    return sg_expr_apply(builder, fn, (int[3]){x});
 }
 
-int sg_draft_binary(sg_draft *draft, sg_fn fn, int x, int y) {
-    return sg_draft_apply(draft, fn, (int[3]){x, y});
+int sg_expr_binary(sg_expr_builder *builder, sg_fn fn, int x, int y) {
+    return sg_expr_apply(builder, fn, (int[3]){x, y});
 }
 
 static sg_instruction renumbered(sg_instruction instruction, const int *numbers) {
@@ -58,34 +58,34 @@ static sg_instruction renumbered(sg_instruction instruction, const int *numbers)
     return instruction;
 }
 
-int sg_draft_splice(sg_draft *draft, const sg_expr *expr, const int *operands) {
+int sg_expr_splice(sg_expr_builder *builder, const sg_expr *expr, const int *operands) {
     if (expr->count == 0) return operands[0];
     int numbers[SG_MAX_INSTRUCTIONS] = {0};
     for (int i = 0; i < expr->count; i++) {
         sg_instruction instruction = renumbered(expr->at[i], numbers);
         switch (instruction.fn) {
         case SG_FN_OPERAND: numbers[i] = operands[instruction.arg[0]]; break;
-        case SG_FN_CAST: numbers[i] = sg_draft_cast(draft, instruction.arg[0], instruction.dtype); break;
-        default: numbers[i] = append(draft, instruction);
+        case SG_FN_CAST: numbers[i] = sg_expr_cast(builder, instruction.arg[0], instruction.dtype); break;
+        default: numbers[i] = append(builder, instruction);
         }
     }
     return numbers[expr->count - 1];
 }
 
-sg_expr sg_draft_finish(sg_draft *draft, int result) {
+sg_expr sg_expr_finish(sg_expr_builder *builder, int result) {
     bool needed[SG_MAX_INSTRUCTIONS] = {0};
     needed[result] = true;
     for (int i = result; i >= 0; i--)
-        for (int k = 0; needed[i] && k < sg_fn_describe(draft->at[i].fn)->operand_count; k++)
-            needed[draft->at[i].arg[k]] = true;
+        for (int k = 0; needed[i] && k < sg_fn_describe(builder->at[i].fn)->operand_count; k++)
+            needed[builder->at[i].arg[k]] = true;
     int numbers[SG_MAX_INSTRUCTIONS] = {0};
-    draft->count = 0;
+    builder->count = 0;
     for (int i = 0; i <= result; i++) {
         if (!needed[i]) continue;
-        numbers[i] = draft->count++;
-        draft->at[numbers[i]] = renumbered(draft->at[i], numbers);
+        numbers[i] = builder->count++;
+        builder->at[numbers[i]] = renumbered(builder->at[i], numbers);
     }
-    return (sg_expr){draft->count, draft->at};
+    return (sg_expr){builder->count, builder->at};
 }
 
 uint32_t sg_expr_operands_read(const sg_expr *expr) {

@@ -1,32 +1,32 @@
-/* Writes expressions. A draft is a plain value that starts zeroed; one thread at a time.
+/* Writes expressions. A builder is a plain value that starts zeroed; one thread at a time.
  *
- * Each call returns the number of an instruction, reusing an equal one. When the draft is full, `overflowed`
- * sticks and the numbers mean nothing, so check once at the end. */
+ * Each call returns the number of an instruction, reusing an equal one. When the builder is full,
+ * `overflowed` sticks and the numbers mean nothing, so check once at the end. */
 #ifndef SG_IR_EXPR_H
 #define SG_IR_EXPR_H
 
 #include "base/error.h"
 #include "ir/scalar.h"
 
-typedef struct sg_draft {
+typedef struct sg_expr_builder {
     int count;
     bool overflowed;
     sg_instruction at[SG_MAX_INSTRUCTIONS];
-} sg_draft;
+} sg_expr_builder;
 
-int sg_draft_operand(sg_draft *draft, sg_dtype dtype, int operand);
-int sg_draft_literal(sg_draft *draft, sg_dtype dtype, sg_number value);
+int sg_expr_operand(sg_expr_builder *builder, sg_dtype dtype, int operand);
+int sg_expr_literal(sg_expr_builder *builder, sg_dtype dtype, sg_number value);
 /* `x` itself if it has that dtype. */
-int sg_draft_cast(sg_draft *draft, int x, sg_dtype dtype);
+int sg_expr_cast(sg_expr_builder *builder, int x, sg_dtype dtype);
 /* `args` has as many instructions as the function takes. */
-int sg_draft_apply(sg_draft *draft, sg_fn fn, const int *args);
-int sg_draft_unary(sg_draft *draft, sg_fn fn, int x);
-int sg_draft_binary(sg_draft *draft, sg_fn fn, int x, int y);
+int sg_expr_apply(sg_expr_builder *builder, sg_fn fn, const int *args);
+int sg_expr_unary(sg_expr_builder *builder, sg_fn fn, int x);
+int sg_expr_binary(sg_expr_builder *builder, sg_fn fn, int x, int y);
 /* Copies `expr` with instruction operands[i] in place of its operand i. An absent `expr` yields operands[0].
  */
-int sg_draft_splice(sg_draft *draft, const sg_expr *expr, const int *operands);
-/* Drops what `result` does not need, which renumbers the rest. The expression points into the draft. */
-sg_expr sg_draft_finish(sg_draft *draft, int result);
+int sg_expr_splice(sg_expr_builder *builder, const sg_expr *expr, const int *operands);
+/* Drops what `result` does not need, which renumbers the rest. The expression points into the builder. */
+sg_expr sg_expr_finish(sg_expr_builder *builder, int result);
 
 static inline sg_dtype sg_expr_dtype(const sg_expr *expr) {
     return expr->at[expr->count - 1].dtype;

@@ -178,19 +178,19 @@ START_TEST(the_verifier_notices_damage) {
 END_TEST
 
 START_TEST(a_draft_reuses_prunes_and_overflows) {
-    sg_draft draft = {0};
-    int x = sg_draft_operand(&draft, SG_FLOAT32, 0);
-    sg_draft_unary(&draft, SG_FN_EXP, x);
-    int negated = sg_draft_unary(&draft, SG_FN_NEG, x);
-    ck_assert_int_eq(sg_draft_unary(&draft, SG_FN_NEG, x), negated);
-    sg_expr expr = sg_draft_finish(&draft, negated);
+    sg_expr_builder builder = {0};
+    int x = sg_expr_operand(&builder, SG_FLOAT32, 0);
+    sg_expr_unary(&builder, SG_FN_EXP, x);
+    int negated = sg_expr_unary(&builder, SG_FN_NEG, x);
+    ck_assert_int_eq(sg_expr_unary(&builder, SG_FN_NEG, x), negated);
+    sg_expr expr = sg_expr_finish(&builder, negated);
     ck_assert_int_eq(expr.count, 2);
     ck_assert_double_eq(sg_expr_evaluate(&expr, &(sg_number){3}).real, -3);
     for (int i = 0; i < SG_MAX_INSTRUCTIONS; i++) {
-        ck_assert(!draft.overflowed);
-        x = sg_draft_unary(&draft, SG_FN_NEG, x);
+        ck_assert(!builder.overflowed);
+        x = sg_expr_unary(&builder, SG_FN_NEG, x);
     }
-    ck_assert(draft.overflowed);
+    ck_assert(builder.overflowed);
 }
 END_TEST
 

@@ -35,10 +35,10 @@ static void expect_at(int line, sg_value y, sg_shape shape, numbers wanted) {
 #define VECTOR(...) floats(b, SG_SHAPE(NUMBERS(__VA_ARGS__).count), NUMBERS(__VA_ARGS__))
 
 static sg_number call(sg_fn fn, sg_dtype dtype, sg_number x, sg_number y) {
-    sg_draft draft = {0};
-    int args[3] = {sg_draft_operand(&draft, dtype, 0)};
-    args[1] = sg_draft_operand(&draft, dtype, 1);
-    sg_expr expr = sg_draft_finish(&draft, sg_draft_apply(&draft, fn, args));
+    sg_expr_builder builder = {0};
+    int args[3] = {sg_expr_operand(&builder, dtype, 0)};
+    args[1] = sg_expr_operand(&builder, dtype, 1);
+    sg_expr expr = sg_expr_finish(&builder, sg_expr_apply(&builder, fn, args));
     return sg_expr_evaluate(&expr, (sg_number[]){x, y});
 }
 

@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "codegen/cpu/choices.h"
-#include "codegen/cpu/conv/conv.h"
+#include "codegen/cpu/kernels/conv/conv.h"
 #include "codegen/cpu/onednn/onednn.h"
 #include "codegen/dump.h"
 #include "codegen/host.h"

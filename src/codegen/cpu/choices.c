@@ -1,7 +1,7 @@
 #include "codegen/cpu/choices.h"
 
-#include "codegen/cpu/conv/conv.h"
-#include "codegen/cpu/dense/dense.h"
+#include "codegen/cpu/kernels/conv/conv.h"
+#include "codegen/cpu/kernels/dense/dense.h"
 #include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/onednn/onednn.h"
 #include "codegen/cpu/post_ops.h"

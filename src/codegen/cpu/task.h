@@ -7,7 +7,7 @@
 #define SG_CODEGEN_CPU_TASK_H
 
 #include "codegen/cpu/map.h"
-#include "codegen/cpu/work_stealing.h"
+#include "codegen/cpu/threads/work_stealing.h"
 #include "codegen/weights.h"
 
 enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3, SG_NO_INPUT = -1 };

@@ -1,5 +1,5 @@
 /* Pad, concat and update, as maps into parts of the result. */
-#include "codegen/schedule/draft.h"
+#include "codegen/schedule/scheduler.h"
 
 static sg_slice_attrs from_the_start(void) {
     sg_slice_attrs slice = {0};
@@ -23,9 +23,9 @@ sg_view sg_assembly_part(const sg_ir *ir, const sg_node *node, int32_t input, co
 }
 
 /* Peels two slabs off each axis in turn, so that no element is written twice and none waits for another. */
-static sg_error *fill_borders(sg_schedule_draft *draft, const sg_node *node, sg_view rest, sg_event *written,
+static sg_error *fill_borders(sg_scheduler *scheduler, const sg_node *node, sg_view rest, sg_event *written,
                               int32_t *count) {
-    const sg_type *inner = sg_ir_type(draft->ir, node->inputs[0]);
+    const sg_type *inner = sg_ir_type(scheduler->ir, node->inputs[0]);
     sg_number value = sg_number_cast(node->attrs.pad.value, inner->dtype, rest.dtype);
     for (int axis = 0; axis < rest.shape.rank; axis++) {
         int64_t begin = node->attrs.pad.before[axis], end = begin + inner->shape.dim[axis];
@@ -35,24 +35,24 @@ static sg_error *fill_borders(sg_schedule_draft *draft, const sg_node *node, sg_
         slabs[1].offset += end * rest.stride[axis];
         for (int side = 0; side < 2; side++)
             if (sg_shape_count(&slabs[side].shape) > 0)
-                SG_TRY(sg_add_fill(draft, &slabs[side], value, node->source, &written[(*count)++]));
+                SG_TRY(sg_add_fill(scheduler, &slabs[side], value, node->source, &written[(*count)++]));
         rest.shape.dim[axis] = inner->shape.dim[axis];
         rest.offset += begin * rest.stride[axis];
     }
     return NULL;
 }
 
-sg_error *sg_assemble(sg_schedule_draft *draft, const sg_node *node) {
-    sg_holding *whole = &draft->values[node->first_output].home;
-    sg_event *written = SG_NEW(&draft->arena, sg_event, node->input_count + 2 * SG_MAX_RANK);
+sg_error *sg_assemble(sg_scheduler *scheduler, const sg_node *node) {
+    sg_holding *whole = &scheduler->values[node->first_output].home;
+    sg_event *written = SG_NEW(&scheduler->arena, sg_event, node->input_count + 2 * SG_MAX_RANK);
     if (!written) return sg_out_of_memory();
     int32_t count = 0;
     int64_t position = 0;
     for (; count < node->input_count; count++) {
-        sg_view part = sg_assembly_part(draft->ir, node, count, &whole->view, &position);
+        sg_view part = sg_assembly_part(scheduler->ir, node, count, &whole->view, &position);
         sg_event not_before = node->prim == SG_PRIM_UPDATE && count == 1 ? written[0] : SG_NO_EVENT;
-        SG_TRY(sg_deliver(draft, node->inputs[count], part, node->source, not_before, &written[count]));
+        SG_TRY(sg_deliver(scheduler, node->inputs[count], part, node->source, not_before, &written[count]));
     }
-    if (node->prim == SG_PRIM_PAD) SG_TRY(fill_borders(draft, node, whole->view, written, &count));
-    return sg_order_group(&draft->order, written, count, &whole->written);
+    if (node->prim == SG_PRIM_PAD) SG_TRY(fill_borders(scheduler, node, whole->view, written, &count));
+    return sg_order_group(&scheduler->order, written, count, &whole->written);
 }

@@ -2,7 +2,7 @@
  * node of a chain reads the first one's input and the others are gone. */
 #include <string.h>
 
-#include "codegen/schedule/draft.h"
+#include "codegen/schedule/scheduler.h"
 
 enum { UNREAD = 0, SHARED = -1 };
 
@@ -38,24 +38,24 @@ static int longest_chain(const sg_ir *ir, const int32_t *readers, const sg_node 
     return count;
 }
 
-static sg_error *copy_nodes(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
-    sg_ir *copy = sg_arena_copy(&draft->arena, ir, 1, sizeof *ir);
+static sg_error *copy_nodes(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
+    sg_ir *copy = sg_arena_copy(&scheduler->arena, ir, 1, sizeof *ir);
     if (!copy) return sg_out_of_memory();
     copy->nodes =
-        sg_arena_copy(&draft->schedule->arena, ir->nodes, (size_t)ir->node_count, sizeof *ir->nodes);
+        sg_arena_copy(&scheduler->schedule->arena, ir->nodes, (size_t)ir->node_count, sizeof *ir->nodes);
     if (!copy->nodes) return sg_out_of_memory();
-    draft->ir = copy;
+    scheduler->ir = copy;
     return NULL;
 }
 
-static sg_error *join(sg_schedule_draft *draft, const sg_node *const *chain, int length) {
-    const sg_ir *ir = draft->schedule->ir;
-    if (draft->ir == ir) SG_TRY(copy_nodes(draft));
-    sg_node *nodes = draft->ir->nodes, *last = &nodes[chain[length - 1] - ir->nodes];
-    int kept = draft->policy->chains_keep_inputs ? length - 1 : 0, count = last->input_count;
+static sg_error *join(sg_scheduler *scheduler, const sg_node *const *chain, int length) {
+    const sg_ir *ir = scheduler->schedule->ir;
+    if (scheduler->ir == ir) SG_TRY(copy_nodes(scheduler));
+    sg_node *nodes = scheduler->ir->nodes, *last = &nodes[chain[length - 1] - ir->nodes];
+    int kept = scheduler->policy->chains_keep_inputs ? length - 1 : 0, count = last->input_count;
     for (int i = 0; i < kept; i++) count += chain[i]->input_count - 1;
-    sg_value *inputs = SG_NEW(&draft->schedule->arena, sg_value, count);
+    sg_value *inputs = SG_NEW(&scheduler->schedule->arena, sg_value, count);
     if (!inputs) return sg_out_of_memory();
     memcpy(inputs, last->inputs, (size_t)last->input_count * sizeof *inputs);
     for (int i = 0; i < kept; i++)
@@ -69,19 +69,19 @@ static sg_error *join(sg_schedule_draft *draft, const sg_node *const *chain, int
     return NULL;
 }
 
-sg_error *sg_join_chains(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
-    const sg_policy *policy = draft->policy;
+sg_error *sg_join_chains(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
+    const sg_policy *policy = scheduler->policy;
     if (!policy->chain_length) return NULL;
-    int32_t *readers = SG_NEW(&draft->arena, int32_t, ir->value_count);
+    int32_t *readers = SG_NEW(&scheduler->arena, int32_t, ir->value_count);
     if (!readers) return sg_out_of_memory();
     find_readers(ir, readers);
     for (int32_t n = 0; n < ir->node_count; n++) {
-        if (draft->ir->nodes[n].inputs != ir->nodes[n].inputs) continue; /* part of a chain already */
+        if (scheduler->ir->nodes[n].inputs != ir->nodes[n].inputs) continue; /* part of a chain already */
         const sg_node *chain[SG_LONGEST_CHAIN];
         int length = longest_chain(ir, readers, &ir->nodes[n], chain);
         if (length > 1) length = policy->chain_length(policy->context, ir, chain, length);
-        if (length > 1) SG_TRY(join(draft, chain, length));
+        if (length > 1) SG_TRY(join(scheduler, chain, length));
     }
     return NULL;
 }

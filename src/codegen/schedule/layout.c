@@ -3,7 +3,7 @@
  * into an output or a concatenation wherever that is cheaper than a copy. */
 #include <string.h>
 
-#include "codegen/schedule/draft.h"
+#include "codegen/schedule/scheduler.h"
 
 /* In elements: starting a step costs about as much as copying a few thousand. */
 static double copy_cost(const sg_shape *shape) {
@@ -20,58 +20,58 @@ static void add_wish(sg_value_plan *value, sg_axis_order wish) {
 }
 
 /* Passes a wish for a view's result on to its input. */
-static void wish_through(sg_schedule_draft *draft, const sg_node *node, sg_axis_order wish) {
-    const sg_type *type = sg_ir_type(draft->ir, node->first_output);
+static void wish_through(sg_scheduler *scheduler, const sg_node *node, sg_axis_order wish) {
+    const sg_type *type = sg_ir_type(scheduler->ir, node->first_output);
     if (node->prim == SG_PRIM_PERMUTE) {
         for (int i = 0; i < type->shape.rank; i++)
             wish.order[i] = (uint8_t)node->attrs.permute.order[wish.order[i]];
     } else if (node->prim == SG_PRIM_RESHAPE) {
         sg_view view = sg_view_arranged(&type->shape, type->dtype, &wish);
-        if (!sg_view_backward(draft->ir, node, &view, &view)) return;
+        if (!sg_view_backward(scheduler->ir, node, &view, &view)) return;
         int alignment = wish.alignment;
         wish = sg_axis_order_of(&view);
         wish.alignment = alignment;
     }
-    add_wish(&draft->values[node->inputs[0]], wish);
+    add_wish(&scheduler->values[node->inputs[0]], wish);
 }
 
-static void gather_wishes(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
+static void gather_wishes(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
     for (int32_t n = ir->node_count - 1; n >= 0; n--) {
         const sg_node *node = &ir->nodes[n];
         if (sg_prim_is_view(node->prim) && sg_node_is_live(ir, node)) {
-            const sg_value_plan *result = &draft->values[node->first_output];
-            for (int i = 0; i < result->wish_count; i++) wish_through(draft, node, result->wishes[i]);
+            const sg_value_plan *result = &scheduler->values[node->first_output];
+            for (int i = 0; i < result->wish_count; i++) wish_through(scheduler, node, result->wishes[i]);
             if (node->prim == SG_PRIM_RESHAPE)
-                wish_through(draft, node, sg_row_major(result->home.view.shape.rank));
+                wish_through(scheduler, node, sg_row_major(result->home.view.shape.rank));
         }
-        for (int32_t i = 0; draft->needs[n] && i < node->input_count; i++) {
-            const sg_need *need = &draft->needs[n][i];
+        for (int32_t i = 0; scheduler->needs[n] && i < node->input_count; i++) {
+            const sg_need *need = &scheduler->needs[n][i];
             if (node->inputs[i] == SG_NO_VALUE || need->layout == SG_LAYOUT_STRIDED) continue;
-            add_wish(&draft->values[node->inputs[i]],
+            add_wish(&scheduler->values[node->inputs[i]],
                      sg_axis_order_for(sg_ir_type(ir, node->inputs[i])->shape.rank, need));
         }
     }
 }
 
 /* The copies that the value's consumers would need if it lay so. */
-static double cost_to_consumers(sg_schedule_draft *draft, sg_value value, const sg_view *view) {
+static double cost_to_consumers(sg_scheduler *scheduler, sg_value value, const sg_view *view) {
     double cost = 0;
     int32_t pending = 0;
-    draft->trial_views[value] = *view;
-    draft->walk[pending++] = value;
+    scheduler->trial_views[value] = *view;
+    scheduler->walk[pending++] = value;
     while (pending > 0) {
-        const sg_view *shown = &draft->trial_views[draft->walk[--pending]];
-        const sg_value_plan *entry = &draft->values[draft->walk[pending]];
+        const sg_view *shown = &scheduler->trial_views[scheduler->walk[--pending]];
+        const sg_value_plan *entry = &scheduler->values[scheduler->walk[pending]];
         bool copied = false;
         for (const sg_use *use = entry->uses; use < entry->uses + entry->use_count; use++) {
-            const sg_node *user = &draft->ir->nodes[use->node];
-            if (draft->needs[use->node])
-                copied |= !sg_view_meets(shown, &draft->needs[use->node][use->input]);
+            const sg_node *user = &scheduler->ir->nodes[use->node];
+            if (scheduler->needs[use->node])
+                copied |= !sg_view_meets(shown, &scheduler->needs[use->node][use->input]);
             else if (!sg_prim_is_view(user->prim))
                 continue;
-            else if (sg_view_forward(draft->ir, user, shown, &draft->trial_views[user->first_output]))
-                draft->walk[pending++] = user->first_output;
+            else if (sg_view_forward(scheduler->ir, user, shown, &scheduler->trial_views[user->first_output]))
+                scheduler->walk[pending++] = user->first_output;
             else
                 cost += copy_cost(&shown->shape);
         }
@@ -82,41 +82,43 @@ static double cost_to_consumers(sg_schedule_draft *draft, sg_value value, const 
 
 /* The root whose producer could write `value` straight to `view`, which becomes the root's; or SG_NO_VALUE.
  */
-static sg_value root_that_can_write(const sg_schedule_draft *draft, sg_value value, sg_view *view) {
-    const sg_ir *ir = draft->ir;
+static sg_value root_that_can_write(const sg_scheduler *scheduler, sg_value value, sg_view *view) {
+    const sg_ir *ir = scheduler->ir;
     if (ir->values[value].constant || sg_is_empty(ir, value)) return SG_NO_VALUE;
     for (; sg_prim_is_view(sg_ir_producer(ir, value)->prim); value = sg_ir_producer(ir, value)->inputs[0])
         if (!sg_view_backward(ir, sg_ir_producer(ir, value), view, view)) return SG_NO_VALUE;
-    sg_need need = sg_home_need(draft, value);
+    sg_need need = sg_home_need(scheduler, value);
     bool precise_enough =
-        view->dtype == draft->values[value].storage || view->dtype == sg_ir_type(ir, value)->dtype;
-    return !sg_has_home(draft, value) && precise_enough && sg_view_meets(view, &need) ? value : SG_NO_VALUE;
+        view->dtype == scheduler->values[value].storage || view->dtype == sg_ir_type(ir, value)->dtype;
+    return !sg_has_home(scheduler, value) && precise_enough && sg_view_meets(view, &need) ? value
+                                                                                          : SG_NO_VALUE;
 }
 
-static double cost_of(sg_schedule_draft *draft, sg_value value, const sg_view *view) {
-    double cost = cost_to_consumers(draft, value, view);
-    const sg_node *node = sg_ir_producer(draft->ir, value);
+static double cost_of(sg_scheduler *scheduler, sg_value value, const sg_view *view) {
+    double cost = cost_to_consumers(scheduler, value, view);
+    const sg_node *node = sg_ir_producer(scheduler->ir, value);
     int64_t position = 0;
     for (int32_t i = 0; sg_is_assembly(node) && i < node->input_count; i++) {
-        sg_view part = sg_assembly_part(draft->ir, node, i, view, &position);
-        if (root_that_can_write(draft, node->inputs[i], &part) == SG_NO_VALUE) cost += copy_cost(&part.shape);
+        sg_view part = sg_assembly_part(scheduler->ir, node, i, view, &position);
+        if (root_that_can_write(scheduler, node->inputs[i], &part) == SG_NO_VALUE)
+            cost += copy_cost(&part.shape);
     }
     return cost;
 }
 
-static bool can_be_written(const sg_schedule_draft *draft, sg_value value, const sg_view *view) {
-    const sg_node *node = sg_ir_producer(draft->ir, value);
+static bool can_be_written(const sg_scheduler *scheduler, sg_value value, const sg_view *view) {
+    const sg_node *node = sg_ir_producer(scheduler->ir, value);
     sg_view in_input_shape;
-    if (sg_prim_is_view(node->prim)) return sg_view_backward(draft->ir, node, view, &in_input_shape);
-    sg_need need = sg_home_need(draft, value);
+    if (sg_prim_is_view(node->prim)) return sg_view_backward(scheduler->ir, node, view, &in_input_shape);
+    sg_need need = sg_home_need(scheduler, value);
     return sg_view_meets(view, &need);
 }
 
 /* Ties go to `preferred`. */
-static sg_view cheapest_view(sg_schedule_draft *draft, sg_value value, sg_axis_order preferred) {
-    const sg_value_plan *entry = &draft->values[value];
-    const sg_shape *shape = &sg_ir_type(draft->ir, value)->shape;
-    sg_need need = sg_home_need(draft, value);
+static sg_view cheapest_view(sg_scheduler *scheduler, sg_value value, sg_axis_order preferred) {
+    const sg_value_plan *entry = &scheduler->values[value];
+    const sg_shape *shape = &sg_ir_type(scheduler->ir, value)->shape;
+    sg_need need = sg_home_need(scheduler, value);
     sg_axis_order plain = sg_axis_order_for(shape->rank, &need), candidates[SG_MAX_WISHES + 2] = {preferred};
     memcpy(candidates + 1, entry->wishes, sizeof entry->wishes);
     candidates[entry->wish_count + 1] = plain;
@@ -126,8 +128,8 @@ static sg_view cheapest_view(sg_schedule_draft *draft, sg_value value, sg_axis_o
     for (int i = 0; i < entry->wish_count + 2 && least != 0; i++) {
         candidates[i].alignment = (int)sg_max(candidates[i].alignment, plain.alignment);
         sg_view view = sg_view_arranged(shape, entry->storage, &candidates[i]);
-        if (!can_be_written(draft, value, &view)) continue;
-        double cost = cost_of(draft, value, &view);
+        if (!can_be_written(scheduler, value, &view)) continue;
+        double cost = cost_of(scheduler, value, &view);
         if (least >= 0 && cost >= least) continue;
         least = cost;
         best = view;
@@ -135,19 +137,19 @@ static sg_view cheapest_view(sg_schedule_draft *draft, sg_value value, sg_axis_o
     return best;
 }
 
-sg_view sg_layout_for_reshape(sg_schedule_draft *draft, sg_value value) {
-    return cheapest_view(draft, value, sg_row_major(sg_ir_type(draft->ir, value)->shape.rank));
+sg_view sg_layout_for_reshape(sg_scheduler *scheduler, sg_value value) {
+    return cheapest_view(scheduler, value, sg_row_major(sg_ir_type(scheduler->ir, value)->shape.rank));
 }
 
 /* Reading and writing in one order is fastest. The axes of a matrix product are not its inputs'. */
-static sg_axis_order order_of_largest_input(const sg_schedule_draft *draft, const sg_node *node, int rank) {
+static sg_axis_order order_of_largest_input(const sg_scheduler *scheduler, const sg_node *node, int rank) {
     sg_axis_order order = sg_row_major(rank);
     if (node->prim == SG_PRIM_MATMUL || node->prim == SG_PRIM_ATTENTION || node->prim == SG_PRIM_RNN)
         return order;
     int64_t largest = 0;
     for (int32_t i = 0; i < node->input_count; i++) {
-        if (node->inputs[i] == SG_NO_VALUE || draft->ir->values[node->inputs[i]].constant) continue;
-        const sg_view *input = &draft->values[node->inputs[i]].home.view;
+        if (node->inputs[i] == SG_NO_VALUE || scheduler->ir->values[node->inputs[i]].constant) continue;
+        const sg_view *input = &scheduler->values[node->inputs[i]].home.view;
         if (input->shape.rank != rank || sg_view_distinct_count(input) <= largest) continue;
         largest = sg_view_distinct_count(input);
         order = sg_axis_order_of(input);
@@ -155,57 +157,60 @@ static sg_axis_order order_of_largest_input(const sg_schedule_draft *draft, cons
     return order;
 }
 
-sg_error *sg_choose_layouts(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
-    gather_wishes(draft);
+sg_error *sg_choose_layouts(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
+    gather_wishes(scheduler);
     for (sg_value value = 0; value < ir->value_count; value++) {
         const sg_node *node = sg_ir_producer(ir, value);
-        sg_view *view = &draft->values[value].home.view;
-        SG_TRY(sg_deadline_check(draft->policy->deadline));
+        sg_view *view = &scheduler->values[value].home.view;
+        SG_TRY(sg_deadline_check(scheduler->policy->deadline));
         if (!sg_node_is_live(ir, node)) continue;
         if (!sg_prim_is_view(node->prim))
-            *view = cheapest_view(draft, value, order_of_largest_input(draft, node, view->shape.rank));
-        else if (sg_view_forward(ir, node, &draft->values[node->inputs[0]].home.view, view))
+            *view =
+                cheapest_view(scheduler, value, order_of_largest_input(scheduler, node, view->shape.rank));
+        else if (sg_view_forward(ir, node, &scheduler->values[node->inputs[0]].home.view, view))
             view->buffer = SG_NO_BUFFER;
     }
     return NULL;
 }
 
-static void move_if_cheaper(sg_schedule_draft *draft, sg_value value, sg_view target) {
-    sg_value root = root_that_can_write(draft, value, &target);
+static void move_if_cheaper(sg_scheduler *scheduler, sg_value value, sg_view target) {
+    sg_value root = root_that_can_write(scheduler, value, &target);
     /* Each try weighs all the root's consumers, and each of those may bring a try. */
     enum { MOST_TRIES = 4 };
-    if (root == SG_NO_VALUE || draft->values[root].moves_tried++ >= MOST_TRIES) return;
-    sg_view *home = &draft->values[root].home.view;
-    if (cost_of(draft, root, &target) <= cost_of(draft, root, home) + copy_cost(&home->shape)) *home = target;
+    if (root == SG_NO_VALUE || scheduler->values[root].moves_tried++ >= MOST_TRIES) return;
+    sg_view *home = &scheduler->values[root].home.view;
+    if (cost_of(scheduler, root, &target) <= cost_of(scheduler, root, home) + copy_cost(&home->shape))
+        *home = target;
 }
 
 /* Whether nothing but its one consumer sees the value's elements, so that this may change them. */
-static bool is_expendable(const sg_schedule_draft *draft, sg_value value, const bool *is_output) {
-    const sg_node *node = sg_ir_producer(draft->ir, value);
-    return draft->values[value].use_count == 1 && !is_output[value] && !sg_prim_is_view(node->prim) &&
+static bool is_expendable(const sg_scheduler *scheduler, sg_value value, const bool *is_output) {
+    const sg_node *node = sg_ir_producer(scheduler->ir, value);
+    return scheduler->values[value].use_count == 1 && !is_output[value] && !sg_prim_is_view(node->prim) &&
            node->prim != SG_PRIM_CONCAT && node->prim != SG_PRIM_PAD;
 }
 
-sg_error *sg_place_roots(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
-    bool *is_output = SG_NEW(&draft->arena, bool, ir->value_count);
+sg_error *sg_place_roots(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
+    bool *is_output = SG_NEW(&scheduler->arena, bool, ir->value_count);
     if (!is_output) return sg_out_of_memory();
     for (int32_t i = 0; i < ir->output_count; i++) {
         is_output[ir->outputs[i]] = true;
-        move_if_cheaper(draft, ir->outputs[i], sg_output_view(draft, i));
+        move_if_cheaper(scheduler, ir->outputs[i], sg_output_view(scheduler, i));
     }
     /* Backwards, so that a whole has its home before its parts look for theirs. */
     for (sg_value value = ir->value_count - 1; value >= 0; value--) {
         const sg_node *node = sg_ir_producer(ir, value);
-        sg_view *home = &draft->values[value].home.view;
+        sg_view *home = &scheduler->values[value].home.view;
         if (!sg_node_is_live(ir, node) || sg_prim_is_view(node->prim)) continue;
-        if (!sg_has_home(draft, value)) SG_TRY(sg_give_buffer(draft, home));
+        if (!sg_has_home(scheduler, value)) SG_TRY(sg_give_buffer(scheduler, home));
         int64_t position = 0;
         for (int32_t i = 0; sg_is_assembly(node) && i < node->input_count; i++) {
-            if (node->prim == SG_PRIM_UPDATE && (i > 0 || !is_expendable(draft, node->inputs[0], is_output)))
+            if (node->prim == SG_PRIM_UPDATE &&
+                (i > 0 || !is_expendable(scheduler, node->inputs[0], is_output)))
                 break;
-            move_if_cheaper(draft, node->inputs[i], sg_assembly_part(ir, node, i, home, &position));
+            move_if_cheaper(scheduler, node->inputs[i], sg_assembly_part(ir, node, i, home, &position));
         }
     }
     return NULL;

@@ -1,7 +1,7 @@
 /* The memory plan. A buffer lives from its first step to its last, and whoever writes it waits for the users
  * of what lay there before. For concurrent steps, a place is chosen whose users those writers follow anyway.
  */
-#include "codegen/schedule/draft.h"
+#include "codegen/schedule/scheduler.h"
 #include "codegen/schedule/space.h"
 
 enum {
@@ -23,7 +23,7 @@ typedef struct lifetime {
 } lifetime;
 
 typedef struct planner {
-    sg_schedule_draft *draft;
+    sg_scheduler *scheduler;
     sg_schedule *schedule;
     lifetime *lives; /* by buffer; empty outside the arena */
     int32_t placing;
@@ -66,7 +66,7 @@ static void note_uses(planner *p) {
 }
 
 static sg_error *find_lifetimes(planner *p) {
-    sg_arena *arena = &p->draft->arena;
+    sg_arena *arena = &p->scheduler->arena;
     p->lives = SG_NEW(arena, lifetime, p->schedule->buffer_count);
     if (!p->lives) return sg_out_of_memory();
     lifetime *end = p->lives + p->schedule->buffer_count;
@@ -79,7 +79,7 @@ static sg_error *find_lifetimes(planner *p) {
     note_uses(p);
     for (lifetime *life = p->lives; life < end; life++) {
         int implied = life->writers.count == 1 && life->users.count > 1; /* readers follow the only writer */
-        SG_TRY(sg_order_group(&p->draft->order, life->users.at + implied, life->users.count - implied,
+        SG_TRY(sg_order_group(&p->scheduler->order, life->users.at + implied, life->users.count - implied,
                               &life->done));
     }
     return NULL;
@@ -91,7 +91,7 @@ static bool follows_anyway(void *context, int32_t previous) {
     const step_list *users = &p->lives[previous].users, *writers = &p->lives[p->placing].writers;
     for (int64_t u = sg_max(0, users->count - MOST_COMPARED); u < users->count; u++)
         for (int32_t w = 0; w < sg_min(writers->count, MOST_COMPARED); w++)
-            if (sg_order_side_by_side(&p->draft->order, users->at[u], writers->at[w])) return false;
+            if (sg_order_side_by_side(&p->scheduler->order, users->at[u], writers->at[w])) return false;
     return true;
 }
 
@@ -105,11 +105,11 @@ static bool may_overwrite(planner *p, int32_t s, int32_t input) {
     for (int32_t i = 0; i < step->input_count; i++) {
         if (step->inputs[i].buffer != old) continue;
         bool allowed = step->node->prim == SG_PRIM_MAP ||
-                       p->draft->needs[step->node - p->draft->ir->nodes][i].overwritable;
+                       p->scheduler->needs[step->node - p->scheduler->ir->nodes][i].overwritable;
         if (!allowed || !sg_views_congruent(&step->inputs[i], &step->outputs[0])) return false;
     }
     p->placing = new;
-    return !p->draft->policy->concurrent || follows_anyway(p, old);
+    return !p->scheduler->policy->concurrent || follows_anyway(p, old);
 }
 
 static void choose_overwrites(planner *p) {
@@ -121,23 +121,23 @@ static void choose_overwrites(planner *p) {
     }
 }
 
-static sg_error *add_scratch(sg_schedule_draft *draft) {
-    const sg_policy *policy = draft->policy;
-    for (int32_t s = 0; policy->scratch_bytes && s < draft->schedule->step_count; s++) {
-        sg_step *step = &draft->schedule->steps[s];
+static sg_error *add_scratch(sg_scheduler *scheduler) {
+    const sg_policy *policy = scheduler->policy;
+    for (int32_t s = 0; policy->scratch_bytes && s < scheduler->schedule->step_count; s++) {
+        sg_step *step = &scheduler->schedule->steps[s];
         sg_buffer scratch = {.kind = SG_BUFFER_ARENA};
         SG_TRY(sg_deadline_check(policy->deadline));
-        SG_TRY(policy->scratch_bytes(policy->context, draft->ir, step, &scratch.bytes));
+        SG_TRY(policy->scratch_bytes(policy->context, scheduler->ir, step, &scratch.bytes));
         if (scratch.bytes > INT64_MAX / 4) return sg_out_of_memory();
-        if (scratch.bytes > 0) SG_TRY(sg_add_buffer(draft, scratch, &step->scratch));
+        if (scratch.bytes > 0) SG_TRY(sg_add_buffer(scheduler, scratch, &step->scratch));
     }
     return NULL;
 }
 
 static sg_error *place_step(planner *p, sg_space *space, int32_t s, int64_t growth_limit) {
     const sg_step *step = &p->schedule->steps[s];
-    int64_t alignment = sg_max((int64_t)p->draft->policy->buffer_alignment, (int64_t)sizeof(max_align_t));
-    SG_TRY(sg_deadline_check(p->draft->policy->deadline));
+    int64_t alignment = sg_max((int64_t)p->scheduler->policy->buffer_alignment, (int64_t)sizeof(max_align_t));
+    SG_TRY(sg_deadline_check(p->scheduler->policy->deadline));
     for (int32_t i = step->input_count; i <= view_count(step); i++) {
         p->placing = buffer_at(p->schedule, step, i);
         if (p->placing == SG_NO_BUFFER || p->lives[p->placing].segment) continue;
@@ -169,7 +169,7 @@ static sg_error *place_step(planner *p, sg_space *space, int32_t s, int64_t grow
 
 /* Up to `growth_limit`, the arena grows rather than hold a step back. */
 static sg_error *place_buffers(planner *p, int64_t growth_limit) {
-    sg_space space = {.order = &p->draft->order};
+    sg_space space = {.order = &p->scheduler->order};
     sg_error *error = NULL;
     for (int32_t s = 0; !error && s < p->schedule->step_count; s++)
         error = place_step(p, &space, s, growth_limit);
@@ -188,20 +188,20 @@ static sg_error *place_for_concurrency(planner *p) {
     return place_buffers(p, 0);
 }
 
-sg_error *sg_plan_memory(sg_schedule_draft *draft) {
-    sg_schedule *schedule = draft->schedule;
-    planner p = {.draft = draft, .schedule = schedule};
-    bool concurrent = draft->policy->concurrent;
+sg_error *sg_plan_memory(sg_scheduler *scheduler) {
+    sg_schedule *schedule = scheduler->schedule;
+    planner p = {.scheduler = scheduler, .schedule = schedule};
+    bool concurrent = scheduler->policy->concurrent;
     if (concurrent)
-        SG_TRY(sg_order_resolve(&draft->order, schedule->steps, schedule->step_count, &schedule->arena));
+        SG_TRY(sg_order_resolve(&scheduler->order, schedule->steps, schedule->step_count, &schedule->arena));
     SG_TRY(find_lifetimes(&p));
     choose_overwrites(&p);
-    SG_TRY(add_scratch(draft));
+    SG_TRY(add_scratch(scheduler));
     SG_TRY(find_lifetimes(&p));
     SG_TRY(place_buffers(&p, 0));
     if (concurrent) SG_TRY(place_for_concurrency(&p));
     for (const lifetime *life = p.lives; life < p.lives + schedule->buffer_count; life++)
         for (int32_t i = 0; i < life->writers.count; i++)
-            SG_TRY(sg_order_wait(&draft->order, life->writers.at[i], life->vacated));
-    return sg_order_resolve(&draft->order, schedule->steps, schedule->step_count, &schedule->arena);
+            SG_TRY(sg_order_wait(&scheduler->order, life->writers.at[i], life->vacated));
+    return sg_order_resolve(&scheduler->order, schedule->steps, schedule->step_count, &schedule->arena);
 }

@@ -2,7 +2,7 @@
  * finds where each value is going. */
 #include <math.h>
 
-#include "codegen/schedule/draft.h"
+#include "codegen/schedule/scheduler.h"
 
 enum {
     ACTIVATION = 1 << 0,      /* comes from a product or an embedding table */
@@ -76,14 +76,14 @@ static bool decides_by(const sg_node *node, int32_t input) {
 }
 
 /* What a node's use of an input means for that value, given the traits of the node's results. */
-static unsigned traits_from_use(const sg_schedule_draft *draft, sg_use use, unsigned results) {
-    const sg_node *node = &draft->ir->nodes[use.node];
+static unsigned traits_from_use(const sg_scheduler *scheduler, sg_use use, unsigned results) {
+    const sg_node *node = &scheduler->ir->nodes[use.node];
     if (sg_prim_is_view(node->prim) || sg_is_assembly(node)) return results & ~(unsigned)ACTIVATION;
     unsigned traits = is_factor(node, use.input) ? FEEDS_PRODUCT : results & FEEDS_PRODUCT;
     if (decides_by(node, use.input) || (!is_product(node) && (results & EXACT))) traits |= EXACT;
     if (!is_reduction(node)) traits |= READ_BY_ELEMENT;
-    sg_dtype needed = draft->needs[use.node][use.input].dtype;
-    if (needed == draft->policy->narrow_storage) traits |= WANTED_NARROW;
+    sg_dtype needed = scheduler->needs[use.node][use.input].dtype;
+    if (needed == scheduler->policy->narrow_storage) traits |= WANTED_NARROW;
     /* Scores are often masked with numbers that are infinite in float16. */
     if (needed == SG_FLOAT32 || (node->prim == SG_PRIM_SOFTMAX && use.input == 0)) traits |= WANTED_WIDE;
     return traits;
@@ -106,9 +106,9 @@ static bool may_be_narrow(const sg_node *producer, unsigned traits) {
     return (traits & ACTIVATION) && (traits & FEEDS_PRODUCT) && !has_huge_literal(&producer->expr);
 }
 
-static sg_error *narrow_activations(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
-    uint8_t *traits = SG_NEW(&draft->arena, uint8_t, ir->value_count);
+static sg_error *narrow_activations(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
+    uint8_t *traits = SG_NEW(&scheduler->arena, uint8_t, ir->value_count);
     if (!traits) return sg_out_of_memory();
     for (sg_value value = 0; value < ir->value_count; value++)
         if (!ir->values[value].constant && yields_activations(ir, sg_ir_producer(ir, value), traits))
@@ -116,31 +116,31 @@ static sg_error *narrow_activations(sg_schedule_draft *draft) {
     for (int32_t i = 0; i < ir->output_count; i++) traits[ir->outputs[i]] |= WANTED_WIDE;
 
     for (sg_value value = ir->value_count - 1; value >= 0; value--) {
-        sg_value_plan *entry = &draft->values[value];
+        sg_value_plan *entry = &scheduler->values[value];
         for (const sg_use *use = entry->uses; use < entry->uses + entry->use_count; use++) {
             const sg_node *user = &ir->nodes[use->node];
             unsigned results = 0;
             for (int32_t i = 0; i < user->output_count; i++) results |= traits[user->first_output + i];
-            traits[value] |= traits_from_use(draft, *use, results);
+            traits[value] |= traits_from_use(scheduler, *use, results);
         }
         const sg_node *producer = sg_ir_producer(ir, value);
         if (entry->storage == SG_FLOAT32 && sg_node_is_live(ir, producer) &&
             may_be_narrow(producer, traits[value]))
-            entry->storage = draft->policy->narrow_storage;
+            entry->storage = scheduler->policy->narrow_storage;
     }
     return NULL;
 }
 
-sg_error *sg_choose_storage(sg_schedule_draft *draft) {
-    const sg_ir *ir = draft->ir;
-    if (draft->policy->narrow_storage != SG_DTYPE_UNKNOWN) SG_TRY(narrow_activations(draft));
+sg_error *sg_choose_storage(sg_scheduler *scheduler) {
+    const sg_ir *ir = scheduler->ir;
+    if (scheduler->policy->narrow_storage != SG_DTYPE_UNKNOWN) SG_TRY(narrow_activations(scheduler));
     for (sg_value value = 0; value < ir->value_count; value++) {
-        const sg_need *needs = draft->needs[ir->values[value].node];
+        const sg_need *needs = scheduler->needs[ir->values[value].node];
         if (!needs || sg_ir_type(ir, value)->dtype != SG_FLOAT32) continue;
         const sg_node *producer = sg_ir_producer(ir, value);
         sg_dtype needed = needs[producer->input_count + value - producer->first_output].dtype;
         if (needed == SG_FLOAT32 || needed == SG_FLOAT16 || needed == SG_BFLOAT16)
-            draft->values[value].storage = needed;
+            scheduler->values[value].storage = needed;
     }
     return NULL;
 }

@@ -163,11 +163,11 @@ int sg_fusion_read(sg_rewrite *rw, sg_fusion *fusion, sg_value value) {
     int at = 0;
     while (at < fusion->count && fusion->operands[at] != value) at++;
     if (at == SG_MAX_OPERANDS) {
-        fusion->draft.overflowed = true;
+        fusion->builder.overflowed = true;
         return 0;
     }
     if (at == fusion->count) fusion->operands[fusion->count++] = value;
-    return sg_draft_operand(&fusion->draft, sg_dtype_of(rw->b, value), at);
+    return sg_expr_operand(&fusion->builder, sg_dtype_of(rw->b, value), at);
 }
 
 int sg_fusion_extend(sg_rewrite *rw, sg_fusion *fusion, const sg_node *map, sg_value value, int instruction) {
@@ -175,5 +175,5 @@ int sg_fusion_extend(sg_rewrite *rw, sg_fusion *fusion, const sg_node *map, sg_v
     for (int i = 0; i < map->input_count; i++)
         operands[i] =
             map->inputs[i] == value ? instruction : sg_fusion_read(rw, fusion, rw->renamed[map->inputs[i]]);
-    return sg_draft_splice(&fusion->draft, &map->expr, operands);
+    return sg_expr_splice(&fusion->builder, &map->expr, operands);
 }

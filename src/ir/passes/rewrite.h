@@ -64,9 +64,10 @@ bool sg_match_simple_map(const sg_ir *ir, const sg_node *node, sg_simple_map *ma
 /* The map's constant as a new value. */
 sg_value sg_simple_map_constant(sg_rewrite *rw, const sg_simple_map *map);
 
-/* A draft with the new values that its operands stand for. Too many of them make the draft overflow. */
+/* An expression builder with the new values that its operands stand for. Too many of them make the builder
+ * overflow. */
 typedef struct sg_fusion {
-    sg_draft draft;
+    sg_expr_builder builder;
     int count;
     sg_value operands[SG_MAX_OPERANDS];
 } sg_fusion;

@@ -2,7 +2,7 @@
 #include <fenv.h>
 #include <float.h>
 
-#include "codegen/cpu/float_mode.h"
+#include "codegen/cpu/threads/float_mode.h"
 #include "layers.h"
 
 static const float tiny = 1e-38F;

@@ -1,7 +1,7 @@
 /* How work and cores are shared among threads. */
 #include <unistd.h>
 
-#include "codegen/cpu/work_stealing.h"
+#include "codegen/cpu/threads/work_stealing.h"
 #include "support/testing.h"
 
 enum { ITEMS = 101, THREADS = 4 };

@@ -3,7 +3,7 @@
 
 #ifndef IS_BOOL
 #include "codegen/cpu/simd/folds.h"
-#include "codegen/cpu/simd/product.h"
+#include "codegen/cpu/simd/strided_gemm.h"
 
 static const sg_simd_numeric OF_LANE(numeric) = {OF_LANE(fold_rows),    OF_LANE(fold_columns),
                                                  OF_LANE(find_extreme), OF_LANE(track_extremes),

@@ -1,5 +1,5 @@
 /* The build compiles this file once per instruction set, which it names in SG_ISA. */
-#include "codegen/cpu/simd/dense/product.h"
+#include "codegen/cpu/simd/dense/dense_gemm.h"
 #include "codegen/cpu/simd/dense/rows.h"
 
 #define TABLE_NOW(set) sg_dense_loops_##set

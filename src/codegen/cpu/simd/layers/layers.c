@@ -1,6 +1,6 @@
 /* The build compiles this file once per instruction set, which it names in SG_ISA. */
 #include "codegen/cpu/simd/layers/lanewise.h"
-#include "codegen/cpu/simd/layers/product.h"
+#include "codegen/cpu/simd/layers/packed_gemm.h"
 #include "codegen/cpu/simd/layers/stencil.h"
 #include "codegen/cpu/simd/layers/winograd.h"
 

@@ -6,7 +6,7 @@
 #define SG_CODEGEN_CPU_SIMD_LAYERS_WINOGRAD_H
 
 #include "codegen/cpu/simd/layers/outliers.h"
-#include "codegen/cpu/simd/layers/product.h"
+#include "codegen/cpu/simd/layers/packed_gemm.h"
 
 enum {
     DEPTH = SG_WINOGRAD_DEPTH,

@@ -1,0 +1,264 @@
+#include "codegen/cpu/kernels/conv/layer.h"
+
+#include "codegen/cpu/denormals.h"
+#include "ir/emit.h"
+
+enum {
+    WIDEST_STENCIL = 15,
+    FEW_CHANNELS = 4,
+    MOST_PHASES = 4096,
+    FARTHEST_STEP = 1 << 20, /* so that no stride in floats overflows */
+    REGROUPING_COST = 6,     /* of one value, in the time of as many products */
+};
+
+static bool is_constant_by_channel(const sg_ir *ir, sg_value value) {
+    const sg_shape *shape = &sg_ir_type(ir, sg_unbroadcast(ir, value))->shape;
+    return ir->values[value].constant && sg_shape_count(shape) == shape->dim[1];
+}
+
+static bool read_activation(const sg_ir *ir, const sg_post_op *op, sg_layer *layer) {
+    if (sg_read_clamp(op, &layer->finish)) return true;
+    if (op->kind == SG_POST_PRELU && is_constant_by_channel(ir, layer->node->inputs[op->input]))
+        layer->slope_input = op->input;
+    layer->finish.slope = op->alpha;
+    return layer->finish.leaks = op->kind == SG_POST_RELU || layer->slope_input != SG_NO_INPUT;
+}
+
+static void read_epilogue(const sg_ir *ir, sg_layer *layer) {
+    const sg_node *node = layer->node;
+    sg_post_ops chain = layer->kind == SG_LAYER_MAXIMUM ? (sg_post_ops){0} : sg_read_post_ops(node);
+    bool takes_addend = node->prim == SG_PRIM_CONV && !layer->lanewise;
+    int taken = 0;
+    for (; taken < chain.count && chain.at[taken].kind == SG_POST_ADD; taken++) {
+        int input = chain.at[taken].input;
+        if (layer->bias_input == SG_NO_INPUT && is_constant_by_channel(ir, node->inputs[input]))
+            layer->bias_input = input;
+        else if (layer->addend_input == SG_NO_INPUT && takes_addend)
+            layer->addend_input = input;
+        else
+            break;
+    }
+    if (taken < chain.count && read_activation(ir, &chain.at[taken], layer)) taken++;
+    layer->post_op_count = taken;
+    layer->whole_epilogue = (taken ? chain.at[taken - 1].instruction + 1 : 0) == node->expr.count;
+}
+
+static bool suits_stencil(const sg_window *window, bool pools) {
+    for (int i = 0; i < window->rank; i++) {
+        int64_t size = window->size[i], pad = sg_max(window->pad_begin[i], window->pad_end[i]);
+        if (sg_max(sg_max(size, window->stride[i]), pad) > WIDEST_STENCIL ||
+            (pools ? pad >= size : window->dilation[i] > 1))
+            return false;
+    }
+    return window->rank == 2;
+}
+
+/* The padding plays no part, since it may follow from the input's shape. */
+static bool has_moderate_steps(const sg_window *window, bool transposed) {
+    int64_t phases = 1;
+    for (int i = 0; i < window->rank; i++) {
+        if (sg_max(window->stride[i], window->dilation[i]) > FARTHEST_STEP) return false;
+        phases *= window->stride[i];
+    }
+    return !transposed || phases <= MOST_PHASES;
+}
+
+static sg_layer_kind kind_of(const sg_ir *ir, const sg_layer *layer, const sg_window *window) {
+    const sg_node *node = layer->node;
+    if (node->prim == SG_PRIM_POOL) {
+        bool is_float32 = sg_ir_type(ir, node->first_output)->dtype == SG_FLOAT32;
+        return node->attrs.pool.kind == SG_POOL_MAX && is_float32 && suits_stencil(window, true)
+                   ? SG_LAYER_MAXIMUM
+                   : SG_LAYER_OTHER;
+    }
+    bool transposed = node->prim == SG_PRIM_DECONV;
+    if (!ir->values[node->inputs[1]].constant || !has_moderate_steps(window, transposed))
+        return SG_LAYER_OTHER;
+    if (transposed) return SG_LAYER_TRANSPOSED;
+    if (layer->groups == 1) return window->rank < 3 ? SG_LAYER_DENSE : SG_LAYER_GENERAL;
+    bool depthwise = layer->groups == layer->inputs && layer->groups == layer->outputs;
+    return depthwise && suits_stencil(window, false) ? SG_LAYER_DEPTHWISE : SG_LAYER_GENERAL;
+}
+
+/* Counts the products of one pixel either way, idle lanes included. A depthwise layer is always lanewise, so
+ * that it has one packing for the stencil and the direct kernel. */
+static bool is_faster_lanewise(const sg_layer *layer, int64_t lanes) {
+    int64_t groups = layer->groups, inputs = layer->inputs / groups, outputs = layer->outputs / groups;
+    if (groups == 1 || inputs * outputs == 1) return groups > 1;
+    double depth = (double)(sg_layer_taps(layer) * inputs);
+    int64_t regrouped = (inputs > 1 ? layer->inputs : 0) + (outputs > 1 ? layer->outputs : 0);
+    /* A tile that is one vector wide waits for its own sums. */
+    int64_t group_lanes = sg_max(sg_round_up(outputs, lanes), lanes * 3 / 2);
+    return depth * (double)(outputs * sg_round_up(groups, lanes)) + (double)(REGROUPING_COST * regrouped) <
+           depth * (double)(groups * group_lanes);
+}
+
+/* Which of the axes deep, down and across is the first that a layer of this rank has. */
+static int first_axis(int rank) {
+    return rank < 3;
+}
+
+static sg_layer_axis axis_at(const sg_window *window, const sg_shape *x, const sg_shape *y, int i) {
+    if (i < 0 || i >= window->rank) return (sg_layer_axis){1, 1, 1, 0, 1, 1};
+    return (sg_layer_axis){window->size[i],      window->stride[i], window->dilation[i],
+                           window->pad_begin[i], x->dim[2 + i],     y->dim[2 + i]};
+}
+
+sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
+    const sg_ir *ir = planner->ir;
+    sg_layer layer = {.bias_input = SG_NO_INPUT, .addend_input = SG_NO_INPUT, .slope_input = SG_NO_INPUT};
+    if (node->prim != SG_PRIM_CONV && node->prim != SG_PRIM_DECONV && node->prim != SG_PRIM_POOL)
+        return layer;
+    layer.node = node = sg_ir_producer(ir, node->first_output);
+    bool pools = node->prim == SG_PRIM_POOL;
+    const sg_window *window = pools ? &node->attrs.pool.window : &node->attrs.conv.window;
+    const sg_type *x = sg_ir_type(ir, node->inputs[0]), *y = sg_ir_type(ir, node->first_output);
+    if (sg_working_dtype(x->dtype) != SG_FLOAT32 || sg_shape_count(&x->shape) == 0 ||
+        sg_shape_count(&y->shape) == 0)
+        return layer;
+    layer.deep = axis_at(window, &x->shape, &y->shape, -first_axis(window->rank));
+    layer.down = axis_at(window, &x->shape, &y->shape, 1 - first_axis(window->rank));
+    layer.across = axis_at(window, &x->shape, &y->shape, 2 - first_axis(window->rank));
+    layer.plane_taps = layer.down.size * layer.across.size;
+    layer.images = x->shape.dim[0];
+    layer.inputs = x->shape.dim[1];
+    layer.outputs = y->shape.dim[1];
+    layer.groups = pools ? layer.inputs : node->attrs.conv.groups;
+    layer.kind = kind_of(ir, &layer, window);
+    if (!layer.kind) return layer;
+    layer.lanewise = is_faster_lanewise(&layer, planner->target.simd->layers->lanes);
+    read_epilogue(ir, &layer);
+    return layer;
+}
+
+static bool maps_one_to_one(const sg_layer_axis *axis) {
+    return axis->size == 1 && axis->stride == 1 && axis->x_size == axis->y_size;
+}
+
+bool sg_layer_is_pointwise(const sg_layer *layer) {
+    return (layer->kind == SG_LAYER_DENSE || layer->kind == SG_LAYER_GENERAL) &&
+           maps_one_to_one(&layer->deep) && maps_one_to_one(&layer->down) && maps_one_to_one(&layer->across);
+}
+
+double sg_layer_cycles(const sg_layer *layer) {
+    if (!layer->kind) return 0;
+    int64_t pixels = layer->kind == SG_LAYER_TRANSPOSED
+                         ? layer->deep.x_size * layer->down.x_size * layer->across.x_size
+                         : layer->deep.y_size * layer->down.y_size * layer->across.y_size;
+    int64_t inputs = sg_max(layer->inputs / layer->groups, layer->lanewise ? 2 : 1);
+    return (double)(layer->images * pixels) * (double)layer->outputs *
+           (double)(sg_layer_taps(layer) * inputs) / SG_PRODUCTS_PER_CYCLE;
+}
+
+void sg_cpu_conv_needs(const sg_cpu_planner *planner, const sg_node *node, sg_need *input, sg_need *output) {
+    sg_layer layer = sg_layer_of(planner, node);
+    if (!layer.kind) return;
+    input->layout = output->layout = SG_LAYOUT_UNIT_CHANNELS;
+    /* In a chain, the layer that reads the step's input is another. */
+    const sg_node *first = layer.node;
+    while (first->inputs[0] != node->inputs[0]) first = sg_ir_producer(planner->ir, first->inputs[0]);
+    layer = sg_layer_of(planner, first);
+    if (first->prim == SG_PRIM_CONV && layer.groups == 1 && layer.inputs <= FEW_CHANNELS)
+        input->layout = SG_LAYOUT_STRIDED;
+}
+
+/* ---- Weights ---- */
+
+static sg_panel_source with_groups_as_columns(sg_panel_source s) {
+    sg_panel_source swapped = s;
+    swapped.matrices = s.columns;
+    swapped.matrix_stride = s.column_stride;
+    swapped.columns = s.matrices;
+    swapped.column_stride = s.matrix_stride;
+    return swapped;
+}
+
+sg_panel_source sg_layer_weights(const sg_simd *simd, const sg_layer *layer) {
+    bool transposed = layer->kind == SG_LAYER_TRANSPOSED;
+    int64_t taps = sg_layer_taps(layer), width = layer->across.size;
+    int64_t inputs = layer->inputs / layer->groups, outputs = layer->outputs / layer->groups;
+    sg_panel_source source = {
+        .width = layer->lanewise ? simd->layers->lanes : simd->layers->panel_width,
+        .matrices = layer->groups,
+        .matrix_stride = outputs * inputs * taps,
+        .columns = outputs,
+        .column_stride = transposed ? taps : inputs * taps,
+        .count = {layer->deep.size, layer->down.size, width, inputs},
+        .stride = {layer->down.size * width, width, 1, transposed ? outputs * taps : taps}};
+    return layer->lanewise ? with_groups_as_columns(source) : source;
+}
+
+sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
+    sg_panel_source source = sg_layer_weights(task->simd, layer);
+    return sg_hold_panels(planner, task, layer->node->inputs[1], &source, 1, &layer->weights);
+}
+
+static sg_error *hold_vector(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_layer *layer,
+                             int input, const float **vector) {
+    if (input == SG_NO_INPUT) return NULL;
+    sg_value value = sg_unbroadcast(planner->ir, layer->node->inputs[input]);
+    int64_t step = sg_ir_type(planner->ir, value)->shape.dim[1] > 1, outputs = layer->outputs / layer->groups;
+    sg_panel_source source = {0, 0, layer->groups, outputs * step, outputs, step, {1, 1, 1, 1}};
+    if (layer->lanewise) source = with_groups_as_columns(source);
+    source.width = source.columns;
+    return sg_hold_panels(planner, task, value, &source, 1, vector);
+}
+
+sg_error *sg_layer_hold_finish(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
+    SG_TRY(hold_vector(planner, task, layer, layer->bias_input, &layer->finish.bias));
+    SG_TRY(hold_vector(planner, task, layer, layer->slope_input, &layer->finish.slopes));
+    const sg_finish *finish = &layer->finish;
+    sg_cpu_keep_denormals_of(task, finish->bias, layer->outputs);
+    sg_cpu_keep_denormals_of(task, finish->slopes, layer->outputs);
+    sg_cpu_keep_denormals_of(task, (float[]){finish->low, finish->high, finish->slope}, 3);
+    return NULL;
+}
+
+/* ---- Views ---- */
+
+/* An axis of size 1 gets the stride that would keep the pixels evenly spaced. */
+sg_image_strides sg_layer_strides(const sg_view *view) {
+    int64_t dim[] = {1, 1, 1}, stride[3] = {0}, next = view->stride[0];
+    for (int axis = 2, at = first_axis(view->shape.rank - 2); axis < view->shape.rank; axis++, at++) {
+        dim[at] = view->shape.dim[axis];
+        stride[at] = view->stride[axis];
+        if (dim[at] > 1) next = stride[at];
+    }
+    for (int at = 2; at >= 0; at--) {
+        if (dim[at] == 1) stride[at] = next;
+        next = dim[at] * stride[at];
+    }
+    return (sg_image_strides){view->stride[0], stride[1], stride[2], stride[0]};
+}
+
+sg_image_strides sg_layer_image(sg_view *view, bool even) {
+    sg_image_strides strides = sg_layer_strides(view);
+    int rank = view->shape.rank;
+    bool uneven = rank > 3 && strides.row != view->shape.dim[rank - 1] * strides.pixel;
+    if (view->dtype != SG_FLOAT32 || (view->shape.dim[1] > 1 && view->stride[1] != 1) || (even && uneven))
+        sg_cpu_restage_channels_last(view, SG_FLOAT32);
+    return sg_layer_strides(view);
+}
+
+sg_error *sg_layer_end_step(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_layer *layer,
+                            sg_image_strides *addend) {
+    if (layer->kind == SG_LAYER_MAXIMUM) return NULL;
+    task->packed = 1U << 1;
+    for (int i = task->node->operand_start; layer->whole_epilogue && i < task->input_count; i++)
+        if (i != layer->addend_input) task->packed |= 1U << i;
+    if (layer->addend_input != SG_NO_INPUT) {
+        *addend = sg_layer_image(&task->in[layer->addend_input], true);
+        if (task->overwritten_input == layer->addend_input) task->overwritten_input = -1;
+    }
+    sg_post_ops chain = sg_read_post_ops(layer->node);
+    return sg_leave_epilogue(planner, task, &chain, layer->post_op_count);
+}
+
+sg_finish sg_layer_finish(const sg_cpu_call *call, const sg_layer *layer, const sg_image_strides *addend,
+                          sg_row_place at) {
+    sg_finish finish = layer->finish;
+    if (layer->addend_input == SG_NO_INPUT) return finish;
+    finish.addend = (const float *)call->in[layer->addend_input] + sg_row_offset(addend, at);
+    finish.addend_row = addend->pixel;
+    return finish;
+}

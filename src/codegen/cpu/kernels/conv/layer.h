@@ -1,0 +1,84 @@
+/* What the kernels in this folder share: a node read as a layer, its packed weights, and its views. A layer
+ * is immutable once the task is made. */
+#ifndef SG_CODEGEN_CPU_KERNELS_CONV_LAYER_H
+#define SG_CODEGEN_CPU_KERNELS_CONV_LAYER_H
+
+#include "codegen/cpu/kernels/conv/conv.h"
+#include "codegen/cpu/panels.h"
+#include "codegen/cpu/post_ops.h"
+
+typedef enum sg_layer_kind {
+    SG_LAYER_OTHER,   /* left to other kernels */
+    SG_LAYER_DENSE,   /* one group, and one or two axes */
+    SG_LAYER_GENERAL, /* any other convolution that is not transposed */
+    SG_LAYER_TRANSPOSED,
+    SG_LAYER_DEPTHWISE, /* with a window that the stencil loops take */
+    SG_LAYER_MAXIMUM,   /* likewise */
+} sg_layer_kind;
+
+typedef struct sg_layer_axis {
+    int64_t size, stride, dilation, pad, x_size, y_size;
+} sg_layer_axis;
+
+enum { SG_PRODUCTS_PER_CYCLE = 16 };
+
+typedef struct sg_layer {
+    sg_layer_kind kind;
+    const sg_node *node;
+    int64_t images, inputs, outputs, groups;
+    sg_layer_axis deep, down, across; /* a lone axis runs down; those that are absent have size 1 */
+    bool lanewise;                    /* a vector holds one channel of many groups, not many of one */
+
+    /* The start of the epilogue that the loops apply: a constant bias, an addend, a clamp or leak. */
+    int bias_input, addend_input, slope_input, post_op_count;
+    bool whole_epilogue;
+    sg_finish finish; /* has its vectors after sg_layer_hold_finish, and never the addend */
+
+    const float *weights;
+    int64_t plane_taps; /* that they have for each tap in depth */
+} sg_layer;
+
+/* `node` may be a step's, whose first input a chain has replaced. */
+sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node);
+bool sg_layer_is_pointwise(const sg_layer *layer);
+bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer);
+/* A rough cost of the direct form. */
+double sg_layer_cycles(const sg_layer *layer);
+
+static inline int64_t sg_layer_taps(const sg_layer *layer) {
+    return layer->deep.size * layer->down.size * layer->across.size;
+}
+
+/* ---- Weights ---- */
+
+/* A matrix for each group, whose columns are its outputs; or lanewise, one for each output of a group, whose
+ * columns are the groups. The rows are all the taps, and within each a group's inputs. */
+sg_panel_source sg_layer_weights(const sg_simd *simd, const sg_layer *layer);
+sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer);
+/* The bias and the slopes, in the order of those matrices and columns. */
+sg_error *sg_layer_hold_finish(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer);
+
+/* ---- Views ---- */
+
+sg_image_strides sg_layer_strides(const sg_view *view);
+/* Restages a view unless it is float32 with adjacent channels, and with `even`, evenly spaced pixels in each
+ * plane. */
+sg_image_strides sg_layer_image(sg_view *view, bool even);
+/* For the layer that ends the step: fits its addend's view, and leaves the rest of the epilogue to the task.
+ */
+sg_error *sg_layer_end_step(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_layer *layer,
+                            sg_image_strides *addend);
+
+typedef struct sg_row_place {
+    int64_t image, plane, row;
+} sg_row_place;
+
+static inline int64_t sg_row_offset(const sg_image_strides *strides, sg_row_place at) {
+    return at.image * strides->image + at.plane * strides->plane + at.row * strides->row;
+}
+
+/* The layer's finish, whose addend starts at that row. */
+sg_finish sg_layer_finish(const sg_cpu_call *call, const sg_layer *layer, const sg_image_strides *addend,
+                          sg_row_place at);
+
+#endif

@@ -1,0 +1,224 @@
+/* Plans and shares out Winograd's convolution; simd/layers/winograd.h has the loops.
+ *
+ * Tiles are taken in blocks. A thread transforms a block's inputs into its own scratch memory and then
+ * computes the block's outputs panel by panel. With too few blocks to go round, the threads first transform
+ * all inputs together and then divide the panels. Neither changes a result.
+ *
+ * A tile that holds an outlier, a NaN or an infinity is computed by the direct kernel's product. */
+#include "codegen/cpu/kernels/conv/patches.h"
+#include "ir/passes/passes.h"
+
+/* With fewer channels, the transforms cost more than the products save. */
+enum { LEAST_CHANNELS = 16 };
+enum { BLOCK_FLOATS = 96 << 10, LEAST_BLOCK_TILES = 64, MOST_BLOCK_TILES = 96, LEAST_THREAD_TILES = 40 };
+
+typedef struct winograd_plan {
+    sg_layer layer;
+    sg_winograd shape;
+    int64_t tiles, blocks, panels;
+    bool shares_spectra;
+    sg_cpu_space spectra, uneven, sums;
+} winograd_plan;
+
+static sg_tile_block block_at(const sg_cpu_call *call, int64_t index, int thread) {
+    const winograd_plan *plan = call->task->plan;
+    int64_t share = plan->tiles / plan->blocks, extra = plan->tiles % plan->blocks;
+    int copy = plan->shares_spectra ? (int)index : thread;
+    return (sg_tile_block){index * share + sg_min(index, extra), share + (index < extra),
+                           (float *)sg_cpu_space_at(call, plan->spectra, copy),
+                           (bool *)sg_cpu_space_at(call, plan->uneven, copy)};
+}
+
+static void transform_tiles(const void *context, sg_item_range range) {
+    const sg_cpu_call *call = context;
+    const winograd_plan *plan = call->task->plan;
+    for (int64_t index = 0; index < plan->blocks; index++) {
+        sg_tile_block block = block_at(call, index, range.thread);
+        int64_t first = sg_max(range.begin - block.first, 0),
+                last = sg_min(range.end - block.first, block.count);
+        if (first < last)
+            call->task->simd->layers->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, first,
+                                                      last);
+    }
+}
+
+/* `count` adjacent results whose windows have the same taps inside the image, for the outputs from `column`.
+ */
+static void convolve_directly(const sg_cpu_call *call, sg_row_place at, int64_t left, int64_t count,
+                              int64_t column) {
+    const winograd_plan *plan = call->task->plan;
+    const sg_layer *layer = &plan->layer;
+    const sg_winograd *w = &plan->shape;
+    const sg_layer_loops *loops = call->task->simd->layers;
+    sg_tap_range down = sg_taps_inside(&layer->down, at.row), across = sg_taps_inside(&layer->across, left);
+    int64_t stride = layer->down.stride, offsets[9], rows[9], taps = 0, within = column % loops->panel_width;
+    for (int64_t r = down.first; r < down.first + down.count; r++)
+        for (int64_t c = across.first; c < across.first + across.count; c++, taps++) {
+            offsets[taps] = (at.row * stride - w->pad_top + r) * w->x.row +
+                            (left * stride - w->pad_left + c) * w->x.pixel;
+            rows[taps] = (3 * r + c) * w->inputs;
+        }
+    sg_finish finish = sg_finish_from(sg_layer_finish(call, layer, &w->addend, at), column);
+    if (finish.addend) finish.addend += left * w->addend.pixel;
+    loops->multiply(&(sg_packed_product){.m = count,
+                                         .n = sg_min(loops->winograd_width, w->outputs - column),
+                                         .depth = w->inputs,
+                                         .a = (const float *)call->in[0] + at.image * w->x.image,
+                                         .a_row = stride * w->x.pixel,
+                                         .segments = taps,
+                                         .segment_offsets = offsets,
+                                         .b = layer->weights + (column - within) * 9 * w->inputs + within,
+                                         .b_rows = 9 * w->inputs,
+                                         .segment_rows = rows,
+                                         .c = (float *)call->out[0] + sg_row_offset(&w->y, at) +
+                                              left * w->y.pixel + column,
+                                         .c_row = w->y.pixel,
+                                         .finish = finish});
+}
+
+static bool have_same_taps(const sg_layer_axis *axis, int64_t one, int64_t other) {
+    sg_tap_range a = sg_taps_inside(axis, one), b = sg_taps_inside(axis, other);
+    return a.first == b.first && a.count == b.count;
+}
+
+static void convolve_uneven_tile(const sg_cpu_call *call, int64_t tile, int64_t column) {
+    const winograd_plan *plan = call->task->plan;
+    const sg_winograd *w = &plan->shape;
+    int64_t size = sg_winograd_tile(w->form), line = tile / w->tiles_across;
+    int64_t top = line % w->tiles_down * size, left = tile % w->tiles_across * size;
+    for (int64_t end = sg_min(left + size, w->y_width), next = left; left < end; left = next) {
+        while (next < end && have_same_taps(&plan->layer.across, left, next)) next++;
+        for (int64_t row = top; row < sg_min(top + size, w->y_height); row++)
+            convolve_directly(call, (sg_row_place){line / w->tiles_down, 0, row}, left, next - left, column);
+    }
+}
+
+/* An item is one panel of one block. */
+static void compute_panels(const void *context, sg_item_range range) {
+    const sg_cpu_call *call = context;
+    const winograd_plan *plan = call->task->plan;
+    const sg_layer_loops *loops = call->task->simd->layers;
+    sg_finish finish = sg_layer_finish(call, &plan->layer, &plan->shape.addend, (sg_row_place){0});
+    for (int64_t item = range.begin; item < range.end; item++) {
+        sg_tile_block block = block_at(call, item / plan->panels, range.thread);
+        int64_t panel = item % plan->panels;
+        if (!plan->shares_spectra && (panel == 0 || (item == range.begin && !range.continues)))
+            loops->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, 0, block.count);
+        loops->winograd_outputs(&plan->shape, &block, plan->layer.weights, panel * loops->winograd_width,
+                                &finish, (float *)sg_cpu_space_at(call, plan->sums, range.thread),
+                                (float *)call->out[0]);
+        for (int64_t i = 0; i < block.count; i++)
+            if (block.uneven[i]) convolve_uneven_tile(call, block.first + i, panel * loops->winograd_width);
+    }
+}
+
+static sg_error *run_winograd(const sg_cpu_call *call) {
+    const winograd_plan *plan = call->task->plan;
+    sg_workload tiles = {call->task->threads, plan->tiles, call->task->cycles};
+    if (plan->shares_spectra) sg_parallel_stealing(call->run, tiles, 1, transform_tiles, call);
+    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), 1, compute_panels, call);
+    return NULL;
+}
+
+static int64_t tile_count(const sg_layer *layer, sg_winograd_form form) {
+    int tile = sg_winograd_tile(form);
+    return layer->images * sg_ceil_div(layer->down.y_size, tile) * sg_ceil_div(layer->across.y_size, tile);
+}
+
+/* A block's spectra should fit the L2 cache, but each block transforms all the filters again. */
+static int64_t block_count(const sg_layer *layer, sg_winograd_form form) {
+    int64_t tile_floats = layer->inputs * sg_winograd_side(form) * sg_winograd_side(form);
+    int64_t most =
+        sg_min(sg_max(BLOCK_FLOATS / tile_floats, LEAST_BLOCK_TILES / layer->down.stride), MOST_BLOCK_TILES);
+    return sg_ceil_div(tile_count(layer, form), most);
+}
+
+/* In multiply-adds. At each of its points, transforming a filter costs as much as multiplying it with three
+ * tiles. Fewer than four tiles cannot fill the pipeline. Every form streams the same bytes of weights. */
+static double cost_of(const sg_layer *layer, sg_winograd_form form) {
+    const double filter_cost = 3, input_cost = 7, output_cost = 6;
+    double tiles = (double)tile_count(layer, form), inputs = (double)layer->inputs,
+           outputs = (double)layer->outputs;
+    double side = sg_winograd_side(form), filter_side = sg_winograd_tile(form) + 2;
+    double filters = filter_cost * filter_side * filter_side * (double)block_count(layer, form);
+    return (filters + side * side * (tiles < 4 ? 4 : tiles)) * inputs * outputs +
+           side * side * tiles * (input_cost * inputs + output_cost * outputs);
+}
+
+/* The form does not depend on the thread count, so neither do the results. */
+static sg_winograd_form choose_form(const sg_layer *layer) {
+    if (layer->down.stride == 2) return SG_WINOGRAD_4X4_STRIDE_2;
+    return cost_of(layer, SG_WINOGRAD_4X4) < cost_of(layer, SG_WINOGRAD_2X2) ? SG_WINOGRAD_4X4
+                                                                             : SG_WINOGRAD_2X2;
+}
+
+static bool suits(const sg_layer_axis *axis) {
+    return axis->size == 3 && axis->stride <= 2 && axis->dilation == 1;
+}
+
+static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    winograd_plan *plan = task->plan;
+    const sg_layer *layer = &plan->layer;
+    int64_t width = task->simd->layers->winograd_width;
+    double cycles = cost_of(layer, plan->shape.form) / SG_PRODUCTS_PER_CYCLE;
+    int threads = sg_threads_for(planner->target.threads, cycles);
+    plan->tiles = tile_count(layer, plan->shape.form);
+    plan->blocks = block_count(layer, plan->shape.form);
+    plan->panels = sg_ceil_div(layer->outputs, width);
+    /* Smaller blocks are better than idle threads, and than spectra that pass between the cores' caches. */
+    int64_t even_blocks = sg_round_up(plan->blocks, threads);
+    if (plan->tiles / even_blocks >= LEAST_THREAD_TILES)
+        plan->blocks = even_blocks;
+    else if (plan->blocks * plan->panels < threads)
+        plan->blocks = sg_min(sg_ceil_div(threads, plan->panels), sg_ceil_div(plan->tiles, 4));
+    plan->shares_spectra = plan->blocks < threads;
+    sg_cpu_share(planner, task, NULL, plan->blocks * plan->panels, cycles);
+    task->run = run_winograd;
+    int64_t block_tiles = sg_ceil_div(plan->tiles, plan->blocks);
+    int copies = plan->shares_spectra ? (int)plan->blocks : task->threads;
+    plan->spectra = sg_cpu_reserve(task, copies, sg_spectra_floats(&plan->shape, block_tiles), sizeof(float));
+    plan->uneven = sg_cpu_reserve(task, copies, block_tiles, sizeof(bool));
+    plan->sums = sg_cpu_reserve(task, task->threads, sg_spectrum_floats(&plan->shape, block_tiles, width),
+                                sizeof(float));
+}
+
+bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer) {
+    return !(planner->skipped_passes & SG_PASS_WINOGRAD) && layer->kind == SG_LAYER_DENSE &&
+           suits(&layer->down) && suits(&layer->across) && layer->down.stride == layer->across.stride &&
+           sg_min(layer->inputs, layer->outputs) >= LEAST_CHANNELS &&
+           cost_of(layer, choose_form(layer)) < sg_layer_cycles(layer) * SG_PRODUCTS_PER_CYCLE;
+}
+
+sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    sg_layer layer = sg_layer_of(planner, task->node);
+    if (!sg_winograd_takes(planner, &layer)) return NULL;
+    SG_CPU_PLAN(winograd_plan, plan);
+    static const char *const names[] = {"winograd F(2x2)", "winograd F(4x4)", "winograd F(4x4), stride 2"};
+    sg_winograd_form form = choose_form(&layer);
+    int tile = sg_winograd_tile(form);
+    task->implementation = names[form];
+    plan->shape = (sg_winograd){.form = form,
+                                .inputs = layer.inputs,
+                                .outputs = layer.outputs,
+                                .x_height = layer.down.x_size,
+                                .x_width = layer.across.x_size,
+                                .y_height = layer.down.y_size,
+                                .y_width = layer.across.y_size,
+                                .pad_top = layer.down.pad,
+                                .pad_left = layer.across.pad,
+                                .tiles_down = sg_ceil_div(layer.down.y_size, tile),
+                                .tiles_across = sg_ceil_div(layer.across.y_size, tile),
+                                .x = sg_layer_image(task->in, false),
+                                .y = sg_layer_image(task->out, false)};
+    SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->shape.addend));
+    SG_TRY(sg_layer_hold_finish(planner, task, &layer));
+    SG_TRY(sg_layer_hold_weights(planner, task, &layer));
+    const sg_layer_loops *loops = task->simd->layers;
+    float *gains = SG_NEW(planner->target.arena, float, sg_round_up(layer.inputs, loops->lanes));
+    if (!gains) return sg_out_of_memory();
+    loops->winograd_gains(&plan->shape, layer.weights, gains);
+    plan->shape.gains = gains;
+    plan->layer = layer;
+    share_blocks(planner, task);
+    return NULL;
+}

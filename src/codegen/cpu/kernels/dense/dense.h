@@ -1,0 +1,55 @@
+/* Float32 products with constant weights, for dense and recurrent layers. The weights are wanted with one
+ * output to a row, which is how MXNet stores them, so as a rule they are the model's own parameters and take
+ * no further memory. Everything here lies in the program's arena, and is immutable once the task is made. */
+#ifndef SG_CODEGEN_CPU_KERNELS_DENSE_DENSE_H
+#define SG_CODEGEN_CPU_KERNELS_DENSE_DENSE_H
+
+#include "codegen/cpu/simd/dense/dense.h"
+#include "codegen/cpu/task.h"
+
+sg_cpu_kernel sg_cpu_dense; /* MATMUL */
+sg_cpu_kernel sg_cpu_layer_norm;
+
+/* ---- weights.c ---- */
+
+/* The rows of up to SG_DENSE_COLUMNS outputs. */
+typedef struct sg_weight_block {
+    const float *rows;
+    int64_t first, count;
+} sg_weight_block;
+
+/* Merged layers keep their own matrices, so the blocks need not be adjacent. */
+typedef struct sg_dense_weights {
+    int64_t inputs, outputs, block_count;
+    sg_weight_block *blocks;
+} sg_dense_weights;
+
+/* `value` is a constant [outputs, inputs], whose dense rows the task then holds. */
+sg_error *sg_hold_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, const float **rows);
+/* `value` is a constant [inputs, outputs], or with `by_output` the transpose. Blocks have `width` outputs. */
+sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
+                         int64_t width, sg_dense_weights *weights);
+
+/* ---- product.c ---- */
+
+/* Whether so many rows of x are multiplied faster as panels. */
+bool sg_dense_wants_panels(const sg_simd *simd, int64_t rows, int64_t inputs);
+/* Whether so many weights, which one thread reads again and again, exceed its own cache. */
+bool sg_dense_streams(int64_t weights);
+
+/* A whole product, shared among threads. */
+typedef struct sg_dense_plan {
+    sg_dense_weights weights;
+    int64_t rows, band_rows, bands;
+    int threads;
+    double cycles;
+    bool has_panels;
+    sg_cpu_space panels, packed_band; /* for each thread: a band's panels, and its number */
+} sg_dense_plan;
+
+sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value weights,
+                               bool by_output, int64_t rows, sg_dense_plan *plan);
+/* Of `whole`, only x, y, their strides, the finish and the activation count. */
+void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole);
+
+#endif

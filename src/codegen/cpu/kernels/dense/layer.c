@@ -1,0 +1,96 @@
+/* A product with one constant matrix, and the start of its epilogue. */
+#include "codegen/cpu/denormals.h"
+#include "codegen/cpu/kernels/dense/dense.h"
+#include "codegen/cpu/panels.h"
+#include "codegen/cpu/post_ops.h"
+
+/* A sigmoid is left to a map, since it makes denormals of ordinary sums. */
+static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain) {
+    const sg_post_op *op = sg_next_post_op(chain);
+    sg_fn fn = op ? task->node->expr.at[op->instruction].fn : SG_FN_OPERAND;
+    if (fn != SG_FN_GELU && fn != SG_FN_TANH) return NULL;
+    chain->taken++;
+    return task->simd->function[SG_LANE_FLOAT][fn];
+}
+
+typedef struct layer_plan {
+    sg_dense_plan dense;
+    const float *panels;      /* in place of `dense`, for short sums */
+    sg_dense_product product; /* without its addresses */
+    int bias, addend;
+} layer_plan;
+
+static sg_dense_product product_of(const sg_cpu_call *call) {
+    const layer_plan *plan = call->task->plan;
+    sg_dense_product product = plan->product;
+    product.x = sg_cpu_floats(call, 0);
+    product.y = (float *)call->out[0];
+    product.finish.bias = sg_cpu_floats(call, plan->bias);
+    product.finish.addend = sg_cpu_floats(call, plan->addend);
+    return product;
+}
+
+static sg_error *run_layer(const sg_cpu_call *call) {
+    const layer_plan *plan = call->task->plan;
+    sg_dense_product product = product_of(call);
+    sg_dense_run(call, &plan->dense, &product);
+    return NULL;
+}
+
+static void multiply_short_rows(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const sg_cpu_call *call = context;
+    const layer_plan *plan = call->task->plan;
+    const int64_t *dim = call->task->in[1].shape.dim;
+    sg_dense_product p = product_of(call);
+    if (p.finish.addend) p.finish.addend += begin * p.finish.addend_row;
+    call->task->simd->layers->multiply(&(sg_packed_product){
+        end - begin, dim[1], dim[0], p.x + begin * p.x_row, p.x_row, .b = plan->panels, .b_rows = dim[0],
+        .c = p.y + begin * p.y_row, .c_row = p.y_row, .finish = p.finish});
+}
+
+/* The dense loops read whole vectors of a row of weights, so these go through the convolutions' loops. */
+static sg_error *plan_short_sums(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    layer_plan *plan = task->plan;
+    const int64_t *dim = task->in[1].shape.dim;
+    sg_panel_source source = {
+        0, task->simd->layers->panel_width, 1, 0, dim[1], 1, {1, 1, 1, dim[0]}, {0, 0, 0, dim[1]}};
+    sg_cpu_share(planner, task, multiply_short_rows, task->out->shape.dim[0],
+                 sg_node_flops(planner->ir, task->node) / 16);
+    task->implementation = "dense short sums";
+    return sg_hold_panels(planner, task, task->node->inputs[1], &source, 1, &plan->panels);
+}
+
+static int64_t row_stride_of(sg_view *matrix) {
+    if (matrix->dtype != SG_FLOAT32 || (matrix->shape.dim[1] > 1 && matrix->stride[1] != 1))
+        sg_cpu_restage_dense(matrix, SG_FLOAT32, NULL);
+    return matrix->stride[0];
+}
+
+sg_error *sg_cpu_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    sg_value weights = task->node->inputs[1];
+    if (!planner->ir->values[weights].constant || task->out->shape.rank != 2 ||
+        sg_cpu_working_dtype(task) != SG_FLOAT32 || task->in->shape.dim[1] == 0)
+        return NULL;
+    bool is_short = task->in->shape.dim[1] < SG_DENSE_LEAST_DEPTH;
+    SG_CPU_PLAN(layer_plan, plan);
+    sg_dense_product *product = &plan->product;
+    product->x_row = row_stride_of(task->in);
+    product->y_row = row_stride_of(task->out);
+
+    sg_post_ops chain = sg_read_post_ops(task->node);
+    plan->bias = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){0, 1});
+    if (!is_short) product->activation = take_activation(task, &chain);
+    plan->addend = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){SG_UNKNOWN, 1});
+    if (sg_next_post_op(&chain) && sg_read_clamp(sg_next_post_op(&chain), &product->finish)) chain.taken++;
+    sg_cpu_keep_denormals_of(task, (float[]){product->finish.low, product->finish.high}, 2);
+    if (plan->addend != SG_NO_INPUT) product->finish.addend_row = task->in[plan->addend].stride[0];
+    SG_TRY(sg_leave_epilogue(planner, task, &chain, chain.taken));
+    task->packed = 1U << 1;
+    if (is_short) return plan_short_sums(planner, task);
+
+    SG_TRY(sg_dense_plan_create(planner, task, weights, false, task->out->shape.dim[0], &plan->dense));
+    task->implementation = plan->dense.has_panels ? "dense panels" : "dense dots";
+    task->run = run_layer;
+    return NULL;
+}

@@ -1,0 +1,99 @@
+/* An item of work is a band of x's rows by a block of weights. Data that passes between cores is slow, so
+ * threads take whole bands where there are enough rows, and each makes its own panels. */
+#include "codegen/cpu/kernels/dense/dense.h"
+
+enum {
+    OWN_CACHE_FLOATS = 128 << 10,
+    SHORT_SUM = 64,        /* a dot product of fewer terms spends its time on adding up its lanes */
+    ITEMS_PER_THREAD = 12, /* so that little time is lost at the end */
+    LEAST_OWN_ROWS = 48,   /* to repay reading all the weights */
+    MOST_BAND_FLOATS = 1 << 20,
+};
+
+bool sg_dense_wants_panels(const sg_simd *simd, int64_t rows, int64_t inputs) {
+    return rows >= (inputs < SHORT_SUM ? 4 : sg_min(simd->dense->panel_rows, 32) - 2);
+}
+
+bool sg_dense_streams(int64_t weights) {
+    return weights > OWN_CACHE_FLOATS;
+}
+
+static int64_t band_rows_of(const sg_dense_plan *plan, int64_t inputs, int64_t outputs, int64_t panel_rows) {
+    int64_t most_rows = sg_min(SG_DENSE_ROWS, sg_max(MOST_BAND_FLOATS / inputs, 1));
+    int64_t bands =
+        sg_max(sg_ceil_div(plan->rows, most_rows), sg_min(plan->threads, plan->rows / LEAST_OWN_ROWS));
+    bands = sg_max(bands, plan->threads / sg_ceil_div(outputs, SG_DENSE_COLUMNS / 2));
+    if (bands > plan->threads) bands = sg_round_up(bands, plan->threads);
+    return sg_round_up(sg_ceil_div(plan->rows, bands), panel_rows);
+}
+
+sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value weights,
+                               bool by_output, int64_t rows, sg_dense_plan *plan) {
+    const int64_t *dim = sg_ir_type(planner->ir, weights)->shape.dim;
+    int64_t inputs = dim[by_output], outputs = dim[!by_output];
+    /* With few rows, reading the weights takes longer than the arithmetic. */
+    double cycles = (double)inputs * (double)outputs * (double)sg_max(rows, 3) / 16;
+    *plan = (sg_dense_plan){.rows = rows,
+                            .threads = sg_threads_for(planner->target.threads, cycles),
+                            .cycles = cycles,
+                            .has_panels = sg_dense_wants_panels(task->simd, rows, inputs)};
+    plan->band_rows = band_rows_of(plan, inputs, outputs, task->simd->dense->panel_rows);
+    plan->bands = sg_ceil_div(rows, plan->band_rows);
+    bool plenty =
+        plan->threads == 1 || plan->bands * (outputs / SG_DENSE_COLUMNS) >= ITEMS_PER_THREAD * plan->threads;
+    int64_t width = plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2;
+    if (plan->has_panels) {
+        plan->packed_band = sg_cpu_reserve(task, plan->threads, 1, sizeof(int64_t));
+        plan->panels =
+            sg_cpu_reserve(task, plan->threads, sg_size_mul(plan->band_rows, inputs), sizeof(float));
+    }
+    task->threads = (int)sg_max(task->threads, plan->threads);
+    return sg_hold_blocks(planner, task, weights, by_output, width, &plan->weights);
+}
+
+typedef struct job {
+    const sg_cpu_call *call;
+    const sg_dense_plan *plan;
+    const sg_dense_product *whole;
+} job;
+
+static int64_t *packed_band(const job *j, int thread) {
+    return (int64_t *)sg_cpu_space_at(j->call, j->plan->packed_band, thread);
+}
+
+static const float *panels_of(const job *j, const sg_dense_product *part, int64_t band, int thread) {
+    float *panels = (float *)sg_cpu_space_at(j->call, j->plan->panels, thread);
+    if (*packed_band(j, thread) != band)
+        j->call->task->simd->dense->pack(panels, part->x, part->x_row, part->m, part->k);
+    *packed_band(j, thread) = band;
+    return panels;
+}
+
+static void multiply_blocks(const void *context, sg_item_range range) {
+    const job *j = context;
+    const sg_dense_plan *plan = j->plan;
+    const sg_dense_weights *weights = &plan->weights;
+    for (int64_t item = range.begin; item < range.end; item++) {
+        int64_t band = item / weights->block_count, row = band * plan->band_rows;
+        const sg_weight_block *block = &weights->blocks[item % weights->block_count];
+        sg_dense_product part = *j->whole;
+        part.m = sg_min(plan->band_rows, plan->rows - row);
+        part.n = block->count;
+        part.k = weights->inputs;
+        part.x += row * part.x_row;
+        part.panels = plan->has_panels ? panels_of(j, &part, band, range.thread) : NULL;
+        part.w = block->rows;
+        part.streams = sg_dense_streams(weights->inputs * weights->outputs);
+        part.y += row * part.y_row + block->first;
+        if (part.finish.bias) part.finish.bias += block->first;
+        if (part.finish.addend) part.finish.addend += row * part.finish.addend_row + block->first;
+        j->call->task->simd->dense->multiply(&part);
+    }
+}
+
+void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole) {
+    job j = {call, plan, whole};
+    for (int thread = 0; plan->has_panels && thread < plan->threads; thread++) *packed_band(&j, thread) = -1;
+    sg_workload blocks = {plan->threads, plan->bands * plan->weights.block_count, plan->cycles};
+    sg_parallel_stealing(call->run, blocks, SG_ONE_BY_ONE, multiply_blocks, &j);
+}

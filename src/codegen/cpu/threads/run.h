@@ -1,0 +1,52 @@
+/* The threads of one run, and its parallel loops. Only the thread that began a run starts its loops. */
+#ifndef SG_CODEGEN_CPU_THREADS_RUN_H
+#define SG_CODEGEN_CPU_THREADS_RUN_H
+
+#include "base/system/deadline.h"
+#include "base/system/thread_pool.h"
+#include "codegen/cpu/threads/float_mode.h"
+
+typedef struct sg_cpu_run {
+    sg_team team;
+    const sg_deadline *deadline;
+    bool shares_cores;
+    sg_float_mode callers_mode;
+} sg_cpu_run;
+
+/* Until the run ends, the calling thread computes in SG_MODE_IEEE. Runs that share the cores divide their
+ * loops' threads by the number of such runs in the process. The deadline may be NULL. */
+sg_cpu_run sg_begin_run(bool shares_cores, const sg_deadline *deadline);
+void sg_end_run(sg_cpu_run *run);
+
+/* Any thread may ask. Once it is true, the step's results are discarded, so a kernel may leave at any point.
+ * Loops ask between their items; a kernel asks within an item that can take more than some milliseconds. */
+static inline bool sg_run_is_stopped(const sg_cpu_run *run) {
+    return sg_deadline_passed(run->deadline);
+}
+
+/* 1 if so little work would not repay handing it out, else all of `available`. */
+int sg_threads_for(int available, double cycles);
+
+typedef struct sg_workload {
+    int threads;
+    int64_t count; /* of items */
+    double cycles; /* of all the items, roughly; 0 if unknown */
+} sg_workload;
+
+/* Gives each thread an equal range of the items, in one call or several.
+ *
+ * `thread` is below the loop's count of threads, and no two calls at a time share it. A loop may get fewer
+ * threads, so a result must not depend on how the items are split. All compute in the caller's mode. */
+typedef void sg_parallel_body(const void *context, int64_t begin, int64_t end, int thread);
+void sg_parallel(sg_cpu_run *run, sg_workload work, sg_parallel_body *body, const void *context);
+
+/* ---- For other kinds of loop ---- */
+
+/* Borrows the threads that the loop can have now, and returns their number. */
+int sg_loop_threads(sg_cpu_run *run, sg_workload work);
+/* As sg_team_run, in the caller's mode. */
+void sg_run_parts(sg_cpu_run *run, int parts, sg_pool_body *body, const void *context);
+/* How many of the loop's items take about `cycles`; at least 1. */
+int64_t sg_items_within(sg_workload work, double cycles);
+
+#endif
