@@ -1,12 +1,11 @@
-/* Counts each node's arithmetic in the primitives that it lowers to, so no operator has a formula of its own.
- */
+#include "model/flops.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-#include "model/inference.h"
-
 typedef struct counter {
     const sg_inference *inference;
+    const sg_table_use *table_uses;
     sg_arena arena;
     sg_bound_parameter *parameters;
     void *zeros;
@@ -60,7 +59,7 @@ static sg_error *lower_known(counter *c, double *flops, sg_ir **ir) {
                                    .parameters = c->parameters,
                                    .inputs = inputs,
                                    .outputs = outputs,
-                                   .table_uses = model->tables.uses};
+                                   .table_uses = c->table_uses};
     for (int32_t n = 0; n < graph->node_count; n++) {
         const sg_graph_node *node = &graph->nodes[n];
         SG_TRY(sg_names_add(&c->by_address, (const char *)&node->name, sizeof node->name, node));
@@ -68,7 +67,7 @@ static sg_error *lower_known(counter *c, double *flops, sg_ir **ir) {
         if (node->op_name && !isnan(flops[n]) && node->output_count && is_tensor(c, node->first_entry))
             outputs[request.output_count++] = node->first_entry;
         /* A size that depends on data lowers to its largest value, but a reader may have fixed another. */
-        bool is_given = model->input_of[n] != SG_NO_PORT || sg_graph_node_is(node, SG_OP_DATA_SHAPED);
+        bool is_given = model->input_of[n] != SG_NOT_AN_INPUT || sg_graph_node_is(node, SG_OP_DATA_SHAPED);
         if (!isnan(flops[n]) && !is_given) continue;
         for (int32_t entry = node->first_entry; entry < node->first_entry + node->output_count; entry++)
             if (is_tensor(c, entry) && sg_shape_known(&sg_solver_type(request.solver, entry)->shape))
@@ -77,9 +76,9 @@ static sg_error *lower_known(counter *c, double *flops, sg_ir **ir) {
     return sg_lower(&request, ir);
 }
 
-sg_error *sg_inference_flops(const sg_inference *inference, double *flops) {
+sg_error *sg_count_flops(const sg_inference *inference, const sg_table_use *table_uses, double *flops) {
     SG_TRY(sg_inference_check_complete(inference));
-    counter c = {inference};
+    counter c = {inference, table_uses};
     sg_ir *ir = NULL;
     sg_error *error = bind_parameters(&c);
     if (!error) error = lower_known(&c, flops, &ir);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "model/compiled/compiled.h"
 #include "model/misfits.h"
-#include "runtime/compiled/compiled.h"
 
 static sg_error *overlay(sg_arena *arena, const sg_statement **stated, const sg_type *type,
                          const char *origin) {
@@ -60,9 +60,9 @@ static sg_error *state_facts(const sg_model *model, sg_arena *arena, const sg_st
 }
 
 static sg_error *state_compiled_facts(sg_model *model) {
-    size_t count = 0;
-    const sg_fact *facts = sg_compiled_facts(model->compiled, &count);
-    SG_TRY(state_facts(model, &model->arena, model->stated, facts, count, "the compiled file"));
+    const sg_compiled *file = model->compiled;
+    SG_TRY(
+        state_facts(model, &model->arena, model->stated, file->facts, file->fact_count, "the compiled file"));
     const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
     for (const sg_listed *input = inputs->at; input < inputs->at + inputs->count; input++)
         if (model->stated[input->entry]) ((sg_statement *)model->stated[input->entry])->shape_yields = true;

@@ -1,26 +1,21 @@
-/* From files or bytes to a model. */
+#include "model/load.h"
+
 #include <stdlib.h>
 
 #include "base/system/fork.h"
 #include "dialects/mxnet/ops/registry.h"
 #include "dialects/tensorflow/ops/registry.h"
 #include "formats/download.h"
+#include "model/compiled/compiled.h"
 #include "model/inference.h"
 #include "model/locate.h"
 #include "model/misfits.h"
-#include "model/options.h"
 #include "model/roles.h"
 #include "model/shapes_file.h"
 #include "model/support.h"
 #include "model/synthetic/random_weights.h"
 #include "model/synthetic/zero_weights.h"
-#include "runtime/compiled/compiled.h"
 
-/* A plan's share of the weights is not in its bytes, and some weights depend on shapes, so the number of
- * plans has a bound too. */
-enum { DEFAULT_PLAN_CACHE_BYTES = 256 << 20, MOST_PLANS = 256 };
-
-/* One call of sg_model_load or sg_model_load_memory. */
 typedef struct loading {
     sg_model *model;
     sg_load_options options;
@@ -137,16 +132,7 @@ static sg_error *settle(sg_model *model, const sg_load_options *options) {
     if (options->random_weights && model->unsupported.count == 0)
         SG_TRY(sg_make_random_weights(model, options->weights_seed));
     if (options->zero_missing_weights && model->unsupported.count == 0) SG_TRY(sg_make_zero_weights(model));
-    for (int32_t n = 0; n < model->graph->node_count; n++)
-        if (model->parameters[n].tensor)
-            model->parameter_bytes += sg_tensor_bytes(model->parameters[n].tensor);
-    SG_TRY(sg_stages_make(model->graph, model->input_of, (int32_t)model->lists[SG_LIST_INPUTS].count,
-                          &model->arena, &model->stages));
-    SG_TRY(sg_targets_create(model->compiled, &model->targets));
-    SG_TRY(sg_tables_make(model));
-    return sg_plan_cache_create(options->plan_cache_bytes ? options->plan_cache_bytes
-                                                          : DEFAULT_PLAN_CACHE_BYTES,
-                                MOST_PLANS, &model->plans);
+    return NULL;
 }
 
 static sg_error *open_if_compiled(loading *l) {
@@ -188,56 +174,24 @@ static sg_error *load(loading *l) {
     SG_TRY(remember_options(l->model, &l->options));
     SG_TRY(read_graph(l));
     SG_TRY(read_weights(l));
-    SG_TRY(settle(l->model, &l->options));
-    sg_folder_trim(l->model->folder);
-    return NULL;
+    return settle(l->model, &l->options);
 }
 
-static sg_error *begin(loading *l, const sg_load_options *options) {
-    SG_TRY(sg_options_read(options, &l->options, sizeof l->options));
-    l->model = calloc(1, sizeof *l->model);
-    return l->model ? NULL : sg_out_of_memory();
+static sg_error *locate(loading *l, const sg_model_origin *origin) {
+    if (origin->sections) return sg_compiled_from_sections(origin->sections, &l->model->compiled);
+    if (origin->path) return sg_locate_path(origin->path, &l->files);
+    if (sg_sgm_recognise(origin->graph.bytes, origin->graph.size))
+        return sg_compiled_open(&origin->graph, "the buffer", SG_SGM_COPY, &l->model->compiled);
+    return sg_locate_memory(origin->graph.bytes, origin->graph.size, &l->files);
 }
 
-/* `error` is that of locating the files. */
-static sg_error *finish(loading *l, sg_error *error, sg_model **model) {
-    l->model->folder = l->files.folder;
-    if (!error) error = SG_WITHOUT_FORKS(load(l));
-    if (error) sg_model_free(l->model);
-    *model = error ? NULL : l->model;
-    return error;
-}
-
-sg_error *sg_model_load(const char *path, const sg_load_options *options, sg_model **model) {
-    *model = NULL;
-    loading l = {0};
-    SG_TRY(begin(&l, options));
-    return finish(&l, sg_locate_path(path, &l.files), model);
-}
-
-sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void *params, size_t params_bytes,
-                               const sg_load_options *options, sg_model **model) {
-    *model = NULL;
-    loading l = {.given_weights = {.bytes = params, .size = params_bytes}};
-    SG_TRY(begin(&l, options));
-    if (!sg_sgm_recognise(graph, graph_bytes))
-        return finish(&l, sg_locate_memory(graph, graph_bytes, &l.files), model);
-    sg_opened bytes = {.bytes = graph, .size = graph_bytes};
-    return finish(&l, sg_compiled_open(&bytes, "the buffer", SG_SGM_COPY, &l.model->compiled), model);
+sg_error *sg_model_read(const sg_model_origin *origin, const sg_load_options *options, sg_model *model) {
+    loading l = {.model = model, .options = *options, .given_weights = origin->weights};
+    sg_error *error = locate(&l, origin);
+    model->folder = l.files.folder;
+    return error ? error : SG_WITHOUT_FORKS(load(&l));
 }
 
 const char *sg_model_source(const sg_model *model, size_t index) {
     return sg_folder_source(model->folder, index);
-}
-
-sg_error *sg_model_load_compiled(sg_compiled *compiled, sg_model **model) {
-    *model = NULL;
-    loading l = {0};
-    sg_error *error = begin(&l, NULL);
-    if (error) {
-        sg_compiled_free(compiled);
-        return error;
-    }
-    l.model->compiled = compiled;
-    return finish(&l, NULL, model);
 }

@@ -6,14 +6,13 @@ library_sources += files(
   'misfits.c',
   'model.c',
   'operators.c',
-  'options.c',
   'roles.c',
   'shapes_file.c',
   'support.c',
   'synthetic/moments.c',
   'synthetic/random_fill.c',
   'synthetic/random_inputs.c',
-  'synthetic/random_keys.c',
   'synthetic/random_weights.c',
   'synthetic/zero_weights.c',
 )
+subdir('compiled')

@@ -4,15 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/system/fork.h"
 #include "base/text/nearest.h"
-#include "runtime/compiled/compiled.h"
+#include "model/compiled/compiled.h"
 
-void sg_model_free(sg_model *model) {
-    if (!model || !sg_hold_forks()) return;
-    sg_plan_cache_free(model->plans);
-    sg_targets_free(model->targets);
-    sg_tables_release(&model->tables);
+void sg_model_release(sg_model *model) {
     sg_tensor_file_free(model->weights);
     sg_names_release(&model->variables);
     sg_graph_free(model->graph);
@@ -24,8 +19,6 @@ void sg_model_free(sg_model *model) {
     free(model->notes.at);
     free(model->unsupported.at);
     sg_arena_release(&model->arena);
-    free(model);
-    sg_allow_forks(NULL);
 }
 
 sg_error *sg_strings_add(sg_strings *strings, const char *string) {

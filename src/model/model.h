@@ -1,5 +1,5 @@
-/* The inside of sg_model. It is filled in at load, step by step, and immutable after that; its targets and
- * plans have their own locks. */
+/* The description of a loaded model: its graph, its parameters and what was stated about them. Loading fills
+ * it in step by step. After that it is immutable and shared by threads. It owns all that it points to. */
 #ifndef SG_MODEL_MODEL_H
 #define SG_MODEL_MODEL_H
 
@@ -7,12 +7,9 @@
 #include "formats/folder.h"
 #include "formats/tensors/tensor_file.h"
 #include "ops/lowering.h"
-#include "runtime/device.h"
-#include "runtime/plan/plan_cache.h"
-#include "runtime/plan/stages.h"
-#include "runtime/tables.h"
 
 #define SG_NOT_NEEDED (-1)
+#define SG_NOT_AN_INPUT (-1)
 enum { SG_LIST_COUNT = SG_LIST_ENTRIES + 1 };
 
 typedef struct sg_listed {
@@ -46,22 +43,20 @@ struct sg_model {
     sg_names variables; /* to nodes of `source` */
     int32_t *selected;  /* by node of `source`: the same node in `graph`, or SG_NOT_NEEDED */
     sg_listing lists[SG_LIST_COUNT];
-    int32_t *input_of;              /* by node: its position among the inputs, or SG_NO_PORT */
+    int32_t *input_of;              /* by node: its position among the inputs, or SG_NOT_AN_INPUT */
     sg_bound_parameter *parameters; /* by node */
     const sg_statement **stated;    /* by entry: the load options' facts */
     sg_tensor_file *weights;        /* owns the parameters' tensors, made-up ones too */
     const char *weights_name;       /* for messages; NULL if there is no weights file */
     sg_strings surplus;             /* the arrays in it that no variable is named after */
-    size_t parameter_bytes;
     sg_strings notes, unsupported;
     sg_strings chosen_outputs; /* as the load options named them */
     bool pooling_rounds_up;
     bool has_shapes_file;
-    sg_stages stages;
-    sg_tables tables;
-    sg_targets *targets;
-    sg_plan_cache *plans;
 };
+
+/* Frees what the model owns, but not the struct. The model may be only partly loaded. */
+void sg_model_release(sg_model *model);
 
 /* Borrows the string. NULL stands for one that could not be allocated. */
 sg_error *sg_strings_add(sg_strings *strings, const char *string);

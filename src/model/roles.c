@@ -191,7 +191,7 @@ static sg_error *list_variables(const settler *s) {
     model->input_of = SG_NEW(&model->arena, int32_t, model->graph->node_count);
     model->parameters = SG_NEW(&model->arena, sg_bound_parameter, model->graph->node_count);
     if (!model->input_of || !model->parameters) return sg_out_of_memory();
-    for (int32_t n = 0; n < model->graph->node_count; n++) model->input_of[n] = SG_NO_PORT;
+    for (int32_t n = 0; n < model->graph->node_count; n++) model->input_of[n] = SG_NOT_AN_INPUT;
 
     for (int32_t n = 0; n < model->source->node_count; n++) {
         const sg_graph_node *node = &model->source->nodes[n];

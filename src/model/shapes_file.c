@@ -23,7 +23,7 @@ static sg_error *state_shape(sg_model *model, const cJSON *item, const char *ori
         return SG_ADD_NOTE(model, "%s gives a shape for '%s', which the graph lacks", origin,
                            name->valuestring);
     int32_t node = model->selected[variable->read_number];
-    if (node == SG_NOT_NEEDED || model->input_of[node] == SG_NO_PORT) return NULL;
+    if (node == SG_NOT_NEEDED || model->input_of[node] == SG_NOT_AN_INPUT) return NULL;
     const sg_statement **stated = &model->stated[model->graph->nodes[node].first_entry];
     if (*stated && (*stated)->type.shape.rank != SG_UNKNOWN) return NULL;
     sg_statement *made = SG_NEW(&model->arena, sg_statement, 1);

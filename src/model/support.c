@@ -87,7 +87,6 @@ static sg_error *refuse_operators(const sg_strings *names) {
 
 sg_error *sg_check_runnable(const sg_model *model) {
     if (model->unsupported.count) return refuse_operators(&model->unsupported);
-    SG_TRY(sg_tables_check(&model->tables));
     const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
     for (size_t i = 0; i < parameters->count; i++)
         if (!sg_model_bound(model, parameters->at[i].entry)->tensor)

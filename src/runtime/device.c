@@ -5,13 +5,13 @@
 #include <string.h>
 
 #include "base/system/fork.h"
-#include "runtime/compiled/compiled.h"
 
 struct sg_targets {
     pthread_mutex_t lock;
     sg_target *first;
     sg_compiled *compiled;
     const char *arch;
+    sg_part_writer *writer;
 };
 
 sg_error *sg_targets_create(sg_compiled *compiled, sg_targets **targets) {
@@ -21,7 +21,8 @@ sg_error *sg_targets_create(sg_compiled *compiled, sg_targets **targets) {
     return NULL;
 }
 
-void sg_targets_pretend(sg_targets *targets, const char *arch) {
+void sg_targets_prepare_to_save(sg_targets *targets, const char *arch, sg_part_writer *writer) {
+    targets->writer = writer;
     targets->arch = arch;
 }
 
@@ -80,7 +81,9 @@ static sg_error *find_or_open(sg_targets *targets, const sg_target *wanted, cons
     }
     bool is_reference = target->backend == &sg_reference_backend;
     error = sg_weights_create(is_reference ? &sg_reference_backend : &sg_cpu_backend, &target->weights);
-    if (!error && targets->compiled) error = sg_compiled_attach(targets->compiled, target);
+    target->store = (sg_file_store){.compiled = targets->compiled, .writer = targets->writer};
+    if (!error && targets->compiled)
+        error = sg_file_store_open(&target->store, target->backend, target->device, target->weights);
     if (error) {
         close_target(target);
         return error;

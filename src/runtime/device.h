@@ -4,6 +4,7 @@
 
 #include "codegen/backend.h"
 #include "codegen/budget.h"
+#include "runtime/compiled/store.h"
 #include "runtime/host/steps.h"
 
 /* An open device with the model's weights as packed for it. Shared by threads. */
@@ -12,6 +13,7 @@ typedef struct sg_target {
     int index;
     sg_device *device;
     sg_weights *weights;
+    sg_file_store store; /* unused unless the model comes from a compiled file */
     unsigned fork_generation;
     struct sg_target *next;
 } sg_target;
@@ -19,12 +21,12 @@ typedef struct sg_target {
 /* Safe on any thread. Freed after all that was made on its targets. */
 typedef struct sg_targets sg_targets;
 
-struct sg_compiled;
-
 /* `compiled` may be NULL, and outlives the targets. */
-sg_error *sg_targets_create(struct sg_compiled *compiled, sg_targets **targets);
-/* Before any is opened: a GPU is taken to have this architecture, and can be planned for but not run on. */
-void sg_targets_pretend(sg_targets *targets, const char *arch);
+sg_error *sg_targets_create(sg_compiled *compiled, sg_targets **targets);
+/* Applies to the targets that are opened later. With `arch`, a GPU is taken to have that architecture, and
+ * can be planned for but not run on. With `writer`, the backends' parts go there. Both are borrowed, and may
+ * be NULL. */
+void sg_targets_prepare_to_save(sg_targets *targets, const char *arch, sg_part_writer *writer);
 void sg_targets_free(sg_targets *targets);
 /* Opens "cpu", "cuda:1" and so on, on first use. The target is owned by `targets`. */
 sg_error *sg_targets_open(sg_targets *targets, const char *name, const sg_target **target);

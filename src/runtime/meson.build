@@ -1,4 +1,6 @@
 library_sources += files(
+  'compiled/save.c',
+  'compiled/store.c',
   'device.c',
   'host/fingerprint.c',
   'host/hash_map.c',
@@ -6,15 +8,18 @@ library_sources += files(
   'host/summary.c',
   'host/table.c',
   'host/vocabulary.c',
+  'options.c',
   'plan/plan.c',
   'plan/plan_cache.c',
   'plan/routine.c',
   'plan/stage_graph.c',
   'plan/stages.c',
+  'random_inputs.c',
+  'runtime.c',
   'session/cores.c',
   'session/executor.c',
-  'session/footprint.c',
   'session/memory.c',
+  'session/output_ranges.c',
   'session/ports.c',
   'session/recycler.c',
   'session/run.c',
@@ -22,4 +27,3 @@ library_sources += files(
   'session/tensors.c',
   'tables.c',
 )
-subdir('compiled')

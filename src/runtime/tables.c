@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/model.h"
 #include "model/support.h"
 #include "runtime/host/table.h"
 #include "runtime/session/executor.h"
@@ -16,6 +15,8 @@ enum { NEEDS_INPUT = 1, NEEDS_UNSUPPORTED = 2 };
 typedef struct maker {
     sg_model *model;
     const sg_graph *source;
+    sg_targets *targets;
+    sg_tables *tables;
     sg_table_use *uses;
     sg_arena scratch;
     sg_names shared;  /* to the first node with that container and shared name */
@@ -44,7 +45,7 @@ static sg_error *join_table(maker *m, const sg_graph_node *first, const sg_graph
 
 /* Leaves the node without a table unless the outputs use it, or use one that it shares. */
 static sg_error *find_table(maker *m, const sg_graph_node *node, bool create) {
-    sg_tables *tables = &m->model->tables;
+    sg_tables *tables = m->tables;
     sg_table_facts facts;
     sg_error *error = sg_table_facts_of(m->source, node, &facts);
     if (error && create) return error;
@@ -158,7 +159,7 @@ static sg_error *initialise(maker *m, initialisation *job) {
     SG_TRY(sg_graph_select(m->source, m->heads, m->head_count, &job->graph));
     SG_TRY(sg_add_unsupported(m->model, job->graph));
     SG_TRY(lower_initialisers(m, job));
-    SG_TRY(sg_targets_open(m->model->targets, "reference", &job->queue.target));
+    SG_TRY(sg_targets_open(m->targets, "reference", &job->queue.target));
     const sg_target *target = job->queue.target;
     SG_TRY(sg_routine_compile(
         target, job->ir, &(sg_compile_options){.threads = 1, .weights = target->weights}, &job->routine));
@@ -190,7 +191,7 @@ static sg_error *run_initialisers(maker *m) {
 /* ---- The set ---- */
 
 static sg_error *make(maker *m) {
-    sg_tables *tables = &m->model->tables;
+    sg_tables *tables = m->tables;
     const sg_graph *source = m->source;
     m->uses = tables->uses = SG_NEW(&m->model->arena, sg_table_use, source->node_count);
     m->needs = SG_NEW(&m->scratch, uint8_t, source->node_count);
@@ -211,33 +212,24 @@ static sg_error *make(maker *m) {
     return NULL;
 }
 
-sg_error *sg_tables_make(sg_model *model) {
+sg_error *sg_tables_make(sg_model *model, sg_targets *targets, sg_tables *tables) {
     const sg_graph *graph = model->graph;
     bool any = false;
     for (int32_t n = 0; n < graph->node_count; n++) any |= sg_uses_table(&graph->nodes[n]);
     if (!any) return NULL;
-    maker m = {model, model->source};
+    maker m = {model, model->source, targets, tables};
     sg_error *error = make(&m);
     sg_names_release(&m.shared);
     sg_names_release(&m.awaited);
     sg_arena_release(&m.scratch);
     if (!error || sg_error_code(error) == SG_ERR_MEMORY) return error;
-    model->tables.fault = error;
+    tables->fault = error;
     if (model->unsupported.count) return NULL;
     return SG_ADD_NOTE(model, "the model cannot run: %s", sg_error_message(error));
-}
-
-sg_error *sg_tables_check(const sg_tables *tables) {
-    return tables->fault ? sg_fail(sg_error_code(tables->fault), "%s", sg_error_message(tables->fault))
-                         : NULL;
 }
 
 void sg_tables_release(sg_tables *tables) {
     for (size_t i = 0; i < tables->count; i++) sg_table_free(tables->owned[i]);
     free(tables->owned);
     sg_error_free(tables->fault);
-}
-
-bool sg_model_has_effects(const sg_model *model) {
-    return model->tables.written_by_runs;
 }

@@ -3,7 +3,8 @@
 #ifndef SG_RUNTIME_TABLES_H
 #define SG_RUNTIME_TABLES_H
 
-#include "ops/lowering.h"
+#include "model/model.h"
+#include "runtime/device.h"
 
 typedef struct sg_tables {
     sg_table_use *uses; /* by node of the source graph */
@@ -14,10 +15,9 @@ typedef struct sg_tables {
     bool written_by_runs;
 } sg_tables;
 
-/* Fills model->tables. Initialisers run on the reference backend, which starts no threads. */
-sg_error *sg_tables_make(sg_model *model);
-/* A copy of the fault, if there is one. */
-sg_error *sg_tables_check(const sg_tables *tables);
+/* Fills in a zeroed `tables`, and may add notes and unsupported operators to the model. Initialisers run on
+ * the reference backend, which starts no threads. */
+sg_error *sg_tables_make(sg_model *model, sg_targets *targets, sg_tables *tables);
 void sg_tables_release(sg_tables *tables);
 
 #endif

@@ -321,7 +321,7 @@ class BuildIdentity(ProgramTest):
         seen = set()
         for name, text in (("ir/a.c", "1"), ("ir/a.c", "2"), ("ir/a.h", ""), ("codegen/a.cuh", "")):
             self.write(f"src/{name}", text)
-            script = ROOT / "src/runtime/compiled/build_id.py"
+            script = ROOT / "src/model/compiled/build_id.py"
             self.call(f"{script} id.c id.d .", program=sys.executable)
             self.assertIn(f"src/{name}", (self.folder / "id.d").read_text())
             seen.add((self.folder / "id.c").read_text())

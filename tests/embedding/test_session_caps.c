@@ -49,7 +49,7 @@ static double last_value(const sg_session *session) {
 
 static size_t held_bytes(const sg_session *session) {
     size_t bytes = session->arena_bytes;
-    for (int32_t i = 0; i < session->model->stages.port_count; i++)
+    for (int32_t i = 0; i < session->runtime->stages.port_count; i++)
         if (session->ports[i].buffer) bytes += sg_tensor_bytes(session->ports[i].buffer);
     for (int32_t i = 0; i < session->binding_count; i++)
         if (session->bindings[i].executor) bytes += sg_executor_bytes(session->bindings[i].executor);

@@ -1,14 +1,12 @@
-/* Made-up inputs. What an input is for shows in the slot that it reaches, perhaps through views and casts. */
+/* The purpose of an input shows in the operand slot that it reaches, perhaps through views and casts. */
+#include "model/synthetic/random_inputs.h"
+
 #include <stdlib.h>
 
-#include "model/inference.h"
-#include "model/synthetic/random_fill.h"
-#include "model/synthetic/random_keys.h"
-
-/* Each is the least that any user allows, or INT64_MAX. */
 typedef struct limits {
-    int64_t rows, steps;
-    sg_table *table; /* in which the input is looked up; may be NULL */
+    int64_t rows, steps; /* the least that any consumer allows, or INT64_MAX */
+    const sg_table_use *uses;
+    struct sg_table *table;
 } limits;
 
 static int64_t dim_at(const sg_inference *inference, int32_t entry, int64_t axis) {
@@ -24,8 +22,7 @@ static void note_use(const sg_inference *inference, const sg_graph_node *user, i
     if (role == SG_SLOT_INDEX && user->input_count > 1)
         found->rows = sg_min(found->rows, dim_at(inference, user->inputs[input == 0], axis));
     if (role == SG_SLOT_LENGTH) found->steps = sg_min(found->steps, dim_at(inference, user->inputs[0], axis));
-    const sg_table_use *uses = inference->model->tables.uses;
-    if (input == 1 && uses && !found->table) found->table = uses[user->read_number].table;
+    if (input == 1 && found->uses && !found->table) found->table = found->uses[user->read_number].table;
     if (role == SG_SLOT_LABEL) found->rows = sg_min(found->rows, 2);
 }
 
@@ -60,19 +57,17 @@ static sg_spread choose_spread(sg_dtype dtype, limits found) {
     return (sg_spread){0, dtype == SG_UINT8 ? 256 : 2, .whole = true};
 }
 
-sg_error *sg_inference_random_input(const sg_inference *inference, size_t input, uint64_t seed,
-                                    sg_tensor **tensor) {
+sg_error *sg_find_input_domain(const sg_inference *inference, const sg_table_use *table_uses, size_t input,
+                               sg_input_domain *domain) {
     const sg_listing *inputs = &inference->model->lists[SG_LIST_INPUTS];
-    *tensor = NULL;
     if (input >= inputs->count) return sg_fail(SG_ERR_INVALID, "the model has no input %zu", input);
     const sg_listed *listed = &inputs->at[input];
     const sg_type *type = sg_solver_type(inference->solver, listed->entry);
     if (!sg_shape_known(&type->shape) || !sg_dtype_is_numeric(sg_stored_dtype(type->dtype)))
         return sg_fail(SG_ERR_INVALID, "cannot make up the input '%s', which is only known as %s %s",
                        listed->name, sg_dtype_name(type->dtype), sg_shape_text(&type->shape).chars);
-    limits found = {INT64_MAX, INT64_MAX};
+    limits found = {INT64_MAX, INT64_MAX, table_uses};
     SG_TRY(find_limits(inference, listed->entry, &found));
-    SG_TRY(sg_random_keys(found.table, type, seed, listed->name, tensor));
-    if (*tensor) return NULL;
-    return sg_random_tensor(type, seed, listed->name, choose_spread(type->dtype, found), tensor);
+    *domain = (sg_input_domain){listed->name, type, choose_spread(type->dtype, found), found.table};
+    return NULL;
 }

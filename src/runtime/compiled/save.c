@@ -12,9 +12,7 @@
 #include "formats/file.h"
 #include "ir/passes/passes.h"
 #include "model/inference.h"
-#include "model/options.h"
-#include "model/support.h"
-#include "runtime/compiled/state.h"
+#include "runtime/options.h"
 #include "runtime/session/session.h"
 
 typedef struct saving {
@@ -108,41 +106,37 @@ static sg_error *plan(saving *s, const sg_model *model, sg_dump *dump) {
     for (size_t i = 0; i < inputs->count; i++)
         session->port_types[i] = *sg_solver_type(s->inference->solver, inputs->at[i].entry);
     sg_pinned_plan *pinned = NULL;
-    sg_error *error =
-        sg_plan_pin(&(sg_plan_request){model, &session->settings, 0, session->port_types}, &pinned);
+    sg_error *error = sg_plan_pin(
+        &(sg_plan_request){session->runtime, &session->settings, 0, session->port_types}, &pinned);
     if (!error) {
         const sg_program_report *report = &((const sg_plan *)sg_pinned_plan_get(pinned))->routine->report;
         s->report.step_count = (size_t)report->step_count;
         s->report.arena_bytes = report->arena_bytes;
-        sg_plan_cache_unpin(model->plans, pinned);
+        sg_plan_cache_unpin(session->runtime->plans, pinned);
     }
     sg_session_free(session);
     return error;
 }
 
-static sg_error *load_draft(saving *s, sg_sections *written, sg_model **draft) {
-    sg_compiled *compiled = NULL;
-    sg_error *error = sg_compiled_draft(&s->sections, written, &compiled);
-    if (!error) return sg_model_load_compiled(compiled, draft);
-    sg_compiled_free(compiled);
+/* Loads the portable part as a second model, and plans on that if `plans` is set. */
+static sg_error *reload(saving *s, bool plans, sg_part_writer *writer, sg_dump *dump) {
+    sg_model *model;
+    SG_TRY(sg_runtime_load(&(sg_model_origin){.sections = &s->sections}, NULL, &model));
+    sg_targets_prepare_to_save(sg_runtime_of(model)->targets, s->options.arch, writer);
+    sg_error *error = plans ? plan(s, model, dump) : NULL;
+    sg_model_free(model);
     return error;
 }
 
 static sg_error *add_target_parts(saving *s, bool plans) {
-    sg_model *draft = NULL;
-    sg_error *error = NULL;
-    /* The winners are remembered, so the second plan stores them and none of the losers. */
-    if (plans && s->target.tune) {
-        error = load_draft(s, NULL, &draft);
-        if (!error) error = plan(s, draft, NULL);
-        sg_model_free(draft);
-        draft = NULL;
-    }
+    /* Tuning remembers its winners, so the second plan stores them and none of the losers. */
+    if (plans && s->target.tune) SG_TRY(reload(s, true, NULL, NULL));
     size_t portable_count = s->sections.count;
-    if (!error) error = load_draft(s, s->options.portable_only ? NULL : &s->sections, &draft);
-    if (!error && s->options.arch) sg_targets_pretend(draft->targets, s->options.arch);
-    if (!error && plans) error = plan(s, draft, s->options.emit_folder ? &s->dump : NULL);
-    sg_model_free(draft);
+    sg_part_writer writer = {PTHREAD_MUTEX_INITIALIZER, &s->sections};
+    sg_error *error =
+        reload(s, plans, s->options.portable_only ? NULL : &writer, s->options.emit_folder ? &s->dump : NULL);
+    pthread_mutex_destroy(&writer.lock);
+    sg_names_release(&writer.labels);
     for (size_t i = portable_count; i < s->sections.count; i++)
         s->report.target_bytes += s->sections.at[i].bytes;
     return error;
@@ -198,7 +192,7 @@ static sg_error *read_options(saving *s, const sg_save_options *options) {
 static sg_error *save(saving *s, const char *path, const sg_save_options *options) {
     SG_TRY(read_options(s, options));
     SG_TRY(check_is_no_source(s->model, path));
-    SG_TRY(sg_check_runnable(s->model));
+    SG_TRY(sg_runtime_check(sg_runtime_of(s->model)));
     SG_TRY(sg_model_infer(s->model, NULL, 0, &s->inference));
     if (s->options.arch || s->options.emit_folder) SG_TRY(sg_inference_check_complete(s->inference));
     bool plans = sg_inference_complete(s->inference) && (!s->options.portable_only || s->options.emit_folder);

@@ -6,7 +6,7 @@
 #include "ir/describe.h"
 #include "ir/passes/passes.h"
 #include "model/inference.h"
-#include "runtime/compiled/compiled.h"
+#include "runtime/compiled/store.h"
 #include "runtime/plan/stage_graph.h"
 
 static sg_hash hash_type(sg_hash key, const sg_type *type) {
@@ -22,7 +22,7 @@ static sg_hash hash_values(sg_hash key, const sg_values *values) {
 }
 
 sg_hash sg_plan_shape_key(const sg_plan_request *request) {
-    const sg_stage *stage = &request->model->stages.at[request->stage];
+    const sg_stage *stage = &request->runtime->stages.at[request->stage];
     if (request->stage == 0) {
         sg_hash key = {0};
         for (int32_t port = 0; port < stage->first_port; port++)
@@ -66,7 +66,7 @@ static sg_error *lower(const sg_plan_request *request, const sg_graph *graph, co
                                     .counted_count = stage->counted_count,
                                     .kept = stage->kept,
                                     .kept_count = stage->kept_count,
-                                    .table_uses = request->model->tables.uses,
+                                    .table_uses = request->runtime->tables.uses,
                                     .strict_indices = request->settings->strict_indices,
                                     .deadline = request->settings->compile.deadline};
     sg_dtype *given = SG_NEW(&plan->arena, sg_dtype, stage->input_count);
@@ -82,7 +82,7 @@ static sg_error *lower(const sg_plan_request *request, const sg_graph *graph, co
 /* When `converting`, a uint8 input has the dtype that it would have without the tensor. */
 static sg_error *infer_model(const sg_plan_request *request, bool converting, sg_inference *inference,
                              sg_plan *plan) {
-    const sg_model *model = request->model;
+    const sg_model *model = &request->runtime->model;
     const sg_listing *inputs = &model->lists[SG_LIST_INPUTS];
     for (size_t i = 0; i < inputs->count; i++) {
         sg_type type = request->port_types[i];
@@ -97,7 +97,7 @@ static sg_error *infer_model(const sg_plan_request *request, bool converting, sg
             return sg_fail(SG_ERR_INVALID, "the input '%s' is uint8, but the model takes %s",
                            inputs->at[i].name, sg_dtype_name(taken));
     }
-    if (model->stages.count == 1) return NULL;
+    if (request->runtime->stages.count == 1) return NULL;
     plan->entry_types = SG_NEW(&plan->arena, sg_type, model->graph->entry_count);
     if (!plan->entry_types) return sg_out_of_memory();
     for (int32_t entry = 0; entry < model->graph->entry_count; entry++)
@@ -106,12 +106,13 @@ static sg_error *infer_model(const sg_plan_request *request, bool converting, sg
 }
 
 static sg_error *lower_model(const sg_plan_request *request, bool converting, sg_plan *plan) {
-    const sg_model *model = request->model;
+    const sg_model *model = &request->runtime->model;
     sg_inference *inference;
     SG_TRY(sg_inference_create(model, &inference));
     sg_error *error = infer_model(request, converting, inference, plan);
     if (!error)
-        error = lower(request, model->graph, model->stages.at, model->parameters, inference->solver, plan);
+        error = lower(request, model->graph, request->runtime->stages.at, model->parameters,
+                      inference->solver, plan);
     sg_inference_free(inference);
     return error;
 }
@@ -123,11 +124,12 @@ static bool is_declared_float(const sg_model *model, int32_t entry) {
 
 /* A graph that can compute in uint8 does so, as in its framework, unless it asks for floats. */
 static sg_error *lower_first_stage(const sg_plan_request *request, sg_plan *plan) {
-    const sg_listing *inputs = &request->model->lists[SG_LIST_INPUTS];
+    const sg_listing *inputs = &request->runtime->model.lists[SG_LIST_INPUTS];
     bool has_uint8 = false;
     for (size_t i = 0; i < inputs->count; i++) {
         if (request->port_types[i].dtype != SG_UINT8) continue;
-        if (request->settings->convert_uint8 || is_declared_float(request->model, inputs->at[i].entry))
+        if (request->settings->convert_uint8 ||
+            is_declared_float(&request->runtime->model, inputs->at[i].entry))
             return lower_model(request, true, plan);
         has_uint8 = true;
     }
@@ -138,11 +140,12 @@ static sg_error *lower_first_stage(const sg_plan_request *request, sg_plan *plan
     return lower_model(request, true, plan);
 }
 
-static sg_error *infer_stage(const sg_plan_request *request, const sg_stage_graph *part, sg_solver *solver) {
-    const sg_stage *stage = &part->stage;
+static sg_error *infer_stage(const sg_plan_request *request, const sg_stage_graph *subgraph,
+                             sg_solver *solver) {
+    const sg_stage *stage = &subgraph->stage;
     for (int32_t i = 0; i < stage->input_count; i++) {
         int32_t port = stage->input_ports[i];
-        const sg_listing *inputs = &request->model->lists[SG_LIST_INPUTS];
+        const sg_listing *inputs = &request->runtime->model.lists[SG_LIST_INPUTS];
         /* An input of the model may be converted. */
         const sg_type *type = (size_t)port < inputs->count
                                   ? &request->first->entry_types[inputs->at[port].entry]
@@ -150,22 +153,23 @@ static sg_error *infer_stage(const sg_plan_request *request, const sg_stage_grap
         SG_TRY(sg_solver_give(solver, i, type, "the data of this run", true));
         if (request->port_values[port]) SG_TRY(sg_solver_give_values(solver, i, request->port_values[port]));
     }
-    for (int32_t entry = stage->input_count; entry < part->graph.entry_count; entry++)
-        SG_TRY(sg_solver_give(solver, entry, &request->first->entry_types[part->model_entry[entry]],
+    for (int32_t entry = stage->input_count; entry < subgraph->graph.entry_count; entry++)
+        SG_TRY(sg_solver_give(solver, entry, &request->first->entry_types[subgraph->model_entry[entry]],
                               "the rest of the model", true));
     sg_solver_set_deadline(solver, request->settings->compile.deadline);
     return sg_solver_run(solver);
 }
 
 static sg_error *lower_later_stage(const sg_plan_request *request, sg_plan *plan) {
-    sg_stage_graph part;
+    sg_stage_graph subgraph;
     sg_solver *solver = NULL;
-    sg_error *error = sg_stage_graph_make(request->model, request->stage, &part);
-    if (!error) error = sg_solver_create(&part.graph, &solver);
-    if (!error) error = infer_stage(request, &part, solver);
-    if (!error) error = lower(request, &part.graph, &part.stage, part.parameters, solver, plan);
+    sg_error *error =
+        sg_stage_graph_make(&request->runtime->model, &request->runtime->stages, request->stage, &subgraph);
+    if (!error) error = sg_solver_create(&subgraph.graph, &solver);
+    if (!error) error = infer_stage(request, &subgraph, solver);
+    if (!error) error = lower(request, &subgraph.graph, &subgraph.stage, subgraph.parameters, solver, plan);
     sg_solver_free(solver);
-    sg_stage_graph_release(&part);
+    sg_stage_graph_release(&subgraph);
     return error;
 }
 
@@ -238,9 +242,9 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     plan->shape_key = sg_plan_shape_key(request);
     plan->target = settings->target;
     const int64_t choices[] = {settings->compile.precision, settings->passes};
-    sg_error *error = sg_compiled_read_ahead(sg_weights_store(settings->compile.weights),
-                                             sg_hash_bytes(plan->shape_key, choices, sizeof choices),
-                                             settings->compile.threads, make_ir, &(ir_order){request, plan});
+    sg_error *error = sg_file_store_read_ahead(
+        sg_weights_store(settings->compile.weights), sg_hash_bytes(plan->shape_key, choices, sizeof choices),
+        settings->compile.threads, make_ir, &(ir_order){request, plan});
     if (!error) error = compile(settings, plan);
     if (error) {
         destroy_plan(plan);
@@ -261,7 +265,7 @@ sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
                              settings->convert_uint8,    settings->compile.shares_cores};
     sg_hash key = sg_hash_bytes(sg_plan_shape_key(request), words, sizeof words);
     sg_plan_maker maker = {make_plan, destroy_plan, (void *)request, settings->compile.deadline};
-    sg_error *error = sg_plan_cache_pin(request->model->plans, key, &maker, pinned);
+    sg_error *error = sg_plan_cache_pin(request->runtime->plans, key, &maker, pinned);
     if (sg_error_code(error) != SG_ERR_DEADLINE) return error;
     /* The node that planning had come to is no news. */
     sg_error *stopped = sg_deadline_check(settings->compile.deadline);

@@ -2,8 +2,8 @@
 #ifndef SG_RUNTIME_PLAN_PLAN_H
 #define SG_RUNTIME_PLAN_PLAN_H
 
-#include "model/model.h"
 #include "runtime/plan/routine.h"
+#include "runtime/runtime.h"
 
 typedef struct sg_plan_settings {
     const sg_target *target;
@@ -17,7 +17,7 @@ typedef struct sg_plan_settings {
 typedef struct sg_plan sg_plan;
 
 typedef struct sg_plan_request {
-    const sg_model *model;
+    const sg_runtime *runtime;
     const sg_plan_settings *settings;
     int32_t stage;
     const sg_type *port_types; /* known for the model's inputs and for the results of earlier stages */

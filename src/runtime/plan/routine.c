@@ -10,34 +10,34 @@ typedef struct cutter {
     const sg_compile_options *options;
     sg_routine *routine;
     /* By value. */
-    sg_value *home;      /* itself, or what it is a reshape of; only homes cross a cut */
-    int32_t *last_use;   /* a node, or the node count for an output */
-    int32_t *taken_by;   /* 1 + the latest part that has it as an input */
-    bool *stored;        /* an earlier part leaves it in memory */
-    sg_part **host_part; /* that yields it, if one does */
+    sg_value *root;            /* itself, or what it is a reshape of; only roots cross a cut */
+    int32_t *last_use;         /* a node, or the node count for an output */
+    int32_t *taken_by;         /* 1 + the latest segment that has it as an input */
+    bool *stored;              /* an earlier segment leaves it in memory */
+    sg_segment **host_segment; /* that yields it, if one does */
     sg_value *inputs, *outputs;
 } cutter;
 
-static sg_part *next_part(sg_routine *routine) {
-    return &routine->parts[routine->part_count++];
+static sg_segment *next_segment(sg_routine *routine) {
+    return &routine->segments[routine->segment_count++];
 }
 
 static void *keep(const cutter *c, const int32_t *numbers, int32_t count) {
     return sg_arena_copy(&c->routine->arena, numbers, (size_t)count, sizeof *numbers);
 }
 
-static void need_on_device(cutter *c, sg_value home) {
-    if (c->host_part[home]) c->host_part[home]->read_on_device = true;
+static void need_on_device(cutter *c, sg_value root) {
+    if (c->host_segment[root]) c->host_segment[root]->read_on_device = true;
 }
 
 static void take_input(cutter *c, sg_value value, int32_t *count) {
     if (value == SG_NO_VALUE) return;
-    int32_t part = c->routine->part_count + 1;
-    sg_value home = c->home[value];
-    if (!c->stored[home] || c->routine->ir->values[home].constant) return;
-    if (c->taken_by[home] != part) c->inputs[(*count)++] = home;
-    c->taken_by[home] = part;
-    need_on_device(c, home);
+    int32_t segment = c->routine->segment_count + 1;
+    sg_value root = c->root[value];
+    if (!c->stored[root] || c->routine->ir->values[root].constant) return;
+    if (c->taken_by[root] != segment) c->inputs[(*count)++] = root;
+    c->taken_by[root] = segment;
+    need_on_device(c, root);
 }
 
 /* Returns whether there is a check among the nodes. */
@@ -52,63 +52,63 @@ static bool take_inputs(cutter *c, int32_t begin, int32_t end, int32_t *count) {
     return checks;
 }
 
-static void store_output(cutter *c, sg_value home, int32_t *count) {
-    if (!c->stored[home]) c->outputs[(*count)++] = home;
-    c->stored[home] = true;
+static void store_output(cutter *c, sg_value root, int32_t *count) {
+    if (!c->stored[root]) c->outputs[(*count)++] = root;
+    c->stored[root] = true;
 }
 
 static bool is_ready_for(const cutter *c, const sg_node *control, int input) {
-    sg_value home = c->home[control->inputs[input]];
-    return c->stored[home] || (control->prim == SG_PRIM_HOST && sg_starts_on_host(c->routine->ir, home));
+    sg_value root = c->root[control->inputs[input]];
+    return c->stored[root] || (control->prim == SG_PRIM_HOST && sg_starts_on_host(c->routine->ir, root));
 }
 
-static sg_error *compile_stretch(cutter *c, int32_t begin, int32_t end, sg_part stretch) {
-    sg_part *part = next_part(c->routine);
-    *part = stretch;
-    part->inputs = keep(c, c->inputs, part->input_count);
-    if (!part->inputs || !part->outputs) return sg_out_of_memory();
-    SG_TRY(sg_ir_extract_stretch(c->routine->ir, begin, end, part->inputs, part->input_count, part->outputs,
-                                 part->output_count, &part->extracted));
-    return c->routine->backend->compile(c->target->device, part->extracted, c->options, &part->program);
+static sg_error *compile_program(cutter *c, int32_t begin, int32_t end, sg_segment program) {
+    sg_segment *segment = next_segment(c->routine);
+    *segment = program;
+    segment->inputs = keep(c, c->inputs, segment->input_count);
+    if (!segment->inputs || !segment->outputs) return sg_out_of_memory();
+    SG_TRY(sg_ir_extract_stretch(c->routine->ir, begin, end, segment->inputs, segment->input_count,
+                                 segment->outputs, segment->output_count, &segment->extracted));
+    return c->routine->backend->compile(c->target->device, segment->extracted, c->options, &segment->program);
 }
 
 /* The nodes from `begin` to the control node `end`, less the control nodes among them. */
-static sg_error *add_stretch(cutter *c, int32_t begin, int32_t end) {
+static sg_error *add_program(cutter *c, int32_t begin, int32_t end) {
     const sg_ir *ir = c->routine->ir;
-    sg_part part = {0};
-    take_inputs(c, begin, end, &part.input_count);
+    sg_segment segment = {0};
+    take_inputs(c, begin, end, &segment.input_count);
     for (const sg_node *node = &ir->nodes[begin]; node < &ir->nodes[end]; node++)
         for (sg_value v = node->first_output; v < node->first_output + node->output_count; v++)
-            if (c->last_use[v] >= end && !ir->values[v].constant) store_output(c, v, &part.output_count);
-    /* Later stretches fold their own constants, but a control node reads its operands from memory. */
+            if (c->last_use[v] >= end && !ir->values[v].constant) store_output(c, v, &segment.output_count);
+    /* Later programs fold their own constants, but a control node reads its operands from memory. */
     const sg_node *control = &ir->nodes[end];
     for (int i = 0; i < control->input_count; i++)
-        if (!is_ready_for(c, control, i)) store_output(c, c->home[control->inputs[i]], &part.output_count);
-    part.outputs = keep(c, c->outputs, part.output_count);
-    return compile_stretch(c, begin, end, part);
+        if (!is_ready_for(c, control, i)) store_output(c, c->root[control->inputs[i]], &segment.output_count);
+    segment.outputs = keep(c, c->outputs, segment.output_count);
+    return compile_program(c, begin, end, segment);
 }
 
-/* A host step writes its result straight to the first output that it is. The last stretch writes the rest. */
-static sg_error *add_last_stretch(cutter *c, int32_t begin) {
+/* A host step writes its result straight to the first output that it is. The last program writes the rest. */
+static sg_error *add_last_program(cutter *c, int32_t begin) {
     const sg_ir *ir = c->routine->ir;
     sg_value *outputs = SG_NEW(&c->routine->arena, sg_value, ir->output_count);
-    int32_t *places = SG_NEW(&c->routine->arena, int32_t, ir->output_count);
-    if (!outputs || !places) return sg_out_of_memory();
-    sg_part part = {.outputs = outputs, .places = places};
-    bool checks = take_inputs(c, begin, ir->node_count, &part.input_count);
+    int32_t *output_index = SG_NEW(&c->routine->arena, int32_t, ir->output_count);
+    if (!outputs || !output_index) return sg_out_of_memory();
+    sg_segment segment = {.outputs = outputs, .output_index = output_index};
+    bool checks = take_inputs(c, begin, ir->node_count, &segment.input_count);
     for (int32_t i = 0; i < ir->output_count; i++) {
-        sg_part *host = c->host_part[c->home[ir->outputs[i]]];
-        if (host && !host->places && !sg_is_string_constant(host->control)) {
+        sg_segment *host = c->host_segment[c->root[ir->outputs[i]]];
+        if (host && !host->output_index && !sg_is_string_constant(host->control)) {
             host->read_on_device = true;
-            host->places = keep(c, &i, 1);
-            if (!host->places) return sg_out_of_memory();
+            host->output_index = keep(c, &i, 1);
+            if (!host->output_index) return sg_out_of_memory();
         } else {
-            take_input(c, ir->outputs[i], &part.input_count);
-            outputs[part.output_count] = ir->outputs[i];
-            places[part.output_count++] = i;
+            take_input(c, ir->outputs[i], &segment.input_count);
+            outputs[segment.output_count] = ir->outputs[i];
+            output_index[segment.output_count++] = i;
         }
     }
-    return part.output_count || checks ? compile_stretch(c, begin, ir->node_count, part) : NULL;
+    return segment.output_count || checks ? compile_program(c, begin, ir->node_count, segment) : NULL;
 }
 
 static double bytes_of(const sg_ir *ir, const sg_value *values, int32_t count) {
@@ -120,69 +120,70 @@ static double bytes_of(const sg_ir *ir, const sg_value *values, int32_t count) {
     return bytes;
 }
 
-static sg_error *describe_host_step(cutter *c, sg_part *part) {
+static sg_error *describe_host_step(cutter *c, sg_segment *segment) {
     const sg_ir *ir = c->routine->ir;
-    const sg_node *node = part->control;
+    const sg_node *node = segment->control;
     sg_step_report *step = SG_NEW(&c->routine->arena, sg_step_report, 1);
     if (!step) return sg_out_of_memory();
     *step = (sg_step_report){node->source, sg_prim_name(node->prim), sg_host_kind_name(node->attrs.host.kind),
-                             .bytes = bytes_of(ir, part->inputs, part->input_count) +
-                                      bytes_of(ir, part->outputs, part->output_count)};
-    part->report = (sg_program_report){!sg_is_string_constant(node), step};
-    if (node->output_count) c->host_part[node->first_output] = part;
+                             .bytes = bytes_of(ir, segment->inputs, segment->input_count) +
+                                      bytes_of(ir, segment->outputs, segment->output_count)};
+    segment->report = (sg_program_report){!sg_is_string_constant(node), step};
+    if (node->output_count) c->host_segment[node->first_output] = segment;
     return NULL;
 }
 
 static sg_error *add_control(cutter *c, const sg_node *node) {
-    sg_part *part = next_part(c->routine);
+    sg_segment *segment = next_segment(c->routine);
     sg_value *inputs = SG_NEW(&c->routine->arena, sg_value, node->input_count);
     sg_value *outputs = SG_NEW(&c->routine->arena, sg_value, node->output_count);
     if (!inputs || !outputs) return sg_out_of_memory();
-    for (int i = 0; i < node->input_count; i++) inputs[i] = c->home[node->inputs[i]];
+    for (int i = 0; i < node->input_count; i++) inputs[i] = c->root[node->inputs[i]];
     for (int i = 0; i < node->output_count; i++) {
         outputs[i] = node->first_output + i;
         c->stored[outputs[i]] = true;
     }
-    *part = (sg_part){.control = node,
-                      .inputs = inputs,
-                      .outputs = outputs,
-                      .input_count = node->input_count,
-                      .output_count = node->output_count};
-    if (node->prim == SG_PRIM_HOST) return describe_host_step(c, part);
+    *segment = (sg_segment){.control = node,
+                            .inputs = inputs,
+                            .outputs = outputs,
+                            .input_count = node->input_count,
+                            .output_count = node->output_count};
+    if (node->prim == SG_PRIM_HOST) return describe_host_step(c, segment);
     for (int i = 0; i < node->input_count; i++) need_on_device(c, inputs[i]);
     for (int i = 0; i < SG_NESTED_COUNT && sg_node_nested(node, i); i++)
-        SG_TRY(sg_routine_compile(c->target, sg_node_nested(node, i), c->options, &part->nested[i]));
+        SG_TRY(sg_routine_compile(c->target, sg_node_nested(node, i), c->options, &segment->nested[i]));
     return NULL;
 }
 
-static void find_homes_and_uses(cutter *c) {
+static void find_roots_and_uses(cutter *c) {
     const sg_ir *ir = c->routine->ir;
     for (sg_value v = 0; v < ir->value_count; v++) {
         const sg_node *node = sg_ir_producer(ir, v);
-        c->home[v] = node->prim == SG_PRIM_RESHAPE ? c->home[node->inputs[0]] : v;
+        c->root[v] = node->prim == SG_PRIM_RESHAPE ? c->root[node->inputs[0]] : v;
     }
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];
         for (int i = 0; i < node->input_count && node->prim != SG_PRIM_RESHAPE; i++)
-            if (node->inputs[i] != SG_NO_VALUE) c->last_use[c->home[node->inputs[i]]] = n;
+            if (node->inputs[i] != SG_NO_VALUE) c->last_use[c->root[node->inputs[i]]] = n;
     }
-    for (int i = 0; i < ir->output_count; i++) c->last_use[c->home[ir->outputs[i]]] = ir->node_count;
+    for (int i = 0; i < ir->output_count; i++) c->last_use[c->root[ir->outputs[i]]] = ir->node_count;
     for (int i = 0; i < ir->input_count; i++) c->stored[ir->inputs[i]] = true;
 }
 
-/* A stretch is put off until a control node needs one of its values, or must follow one of its checks. */
+/* A program is put off until a control node needs one of its values, or must follow one of its checks. */
 static sg_error *cut(cutter *c, sg_arena *scratch) {
     const sg_ir *ir = c->routine->ir;
-    c->home = SG_NEW(scratch, sg_value, ir->value_count);
+    c->root = SG_NEW(scratch, sg_value, ir->value_count);
     c->last_use = SG_NEW(scratch, int32_t, ir->value_count);
     c->taken_by = SG_NEW(scratch, int32_t, ir->value_count);
     c->stored = SG_NEW(scratch, bool, ir->value_count);
-    c->host_part = SG_NEW(scratch, sg_part *, ir->value_count);
+    c->host_segment = SG_NEW(scratch, sg_segment *, ir->value_count);
     c->inputs = SG_NEW(scratch, sg_value, ir->value_count);
     c->outputs = SG_NEW(scratch, sg_value, ir->value_count);
-    if (!c->home || !c->last_use || !c->taken_by || !c->stored || !c->host_part || !c->inputs || !c->outputs)
+    if (!c->root || !c->last_use || !c->taken_by || !c->stored || !c->host_segment || !c->inputs ||
+        !c->outputs)
         return sg_out_of_memory();
-    find_homes_and_uses(c);
+    find_roots_and_uses(c);
 
     int32_t begin = 0;
     bool checks = false;
@@ -193,29 +194,29 @@ static sg_error *cut(cutter *c, sg_arena *scratch) {
         bool waits = checks && (node->prim != SG_PRIM_HOST || sg_node_is_effect(node));
         for (int i = 0; i < node->input_count; i++) waits |= !is_ready_for(c, node, i);
         if (waits) {
-            SG_TRY(add_stretch(c, begin, n));
+            SG_TRY(add_program(c, begin, n));
             begin = n + 1;
             checks = false;
         }
         SG_TRY(add_control(c, node));
     }
-    return add_last_stretch(c, begin);
+    return add_last_program(c, begin);
 }
 
-static sg_error *compile_parts(const sg_target *target, const sg_compile_options *options,
-                               sg_routine *routine) {
+static sg_error *compile_segments(const sg_target *target, const sg_compile_options *options,
+                                  sg_routine *routine) {
     const sg_ir *ir = routine->ir;
     int32_t controls = 0;
     for (int32_t n = 0; n < ir->node_count; n++) controls += sg_prim_cuts(ir->nodes[n].prim);
-    routine->parts = SG_NEW(&routine->arena, sg_part, 2 * controls + 1);
-    if (!routine->parts) return sg_out_of_memory();
+    routine->segments = SG_NEW(&routine->arena, sg_segment, 2 * controls + 1);
+    if (!routine->segments) return sg_out_of_memory();
     routine->is_cut = controls > 0;
     if (!routine->is_cut) {
-        sg_part *whole = next_part(routine);
-        *whole = (sg_part){.inputs = ir->inputs,
-                           .outputs = ir->outputs,
-                           .input_count = ir->input_count,
-                           .output_count = ir->output_count};
+        sg_segment *whole = next_segment(routine);
+        *whole = (sg_segment){.inputs = ir->inputs,
+                              .outputs = ir->outputs,
+                              .input_count = ir->input_count,
+                              .output_count = ir->output_count};
         return routine->backend->compile(target->device, ir, options, &whole->program);
     }
     sg_arena scratch = {0};
@@ -224,40 +225,43 @@ static sg_error *compile_parts(const sg_target *target, const sg_compile_options
     return error;
 }
 
-/* A loop or branch has a report for each of its nested routines, and any other part has one; NULL past those.
+/* A loop or branch has a report for each of its nested routines, and any other segment has one; NULL past
+ * those.
  */
-static const sg_program_report *part_report(const sg_routine *routine, const sg_part *part, int index) {
-    if (!part->control) return index == 0 ? routine->backend->report(part->program) : NULL;
-    if (part->control->prim == SG_PRIM_HOST) return index == 0 ? &part->report : NULL;
-    return index < SG_NESTED_COUNT && part->nested[index] ? &part->nested[index]->report : NULL;
+static const sg_program_report *segment_report(const sg_routine *routine, const sg_segment *segment,
+                                               int index) {
+    if (!segment->control) return index == 0 ? routine->backend->report(segment->program) : NULL;
+    if (segment->control->prim == SG_PRIM_HOST) return index == 0 ? &segment->report : NULL;
+    return index < SG_NESTED_COUNT && segment->nested[index] ? &segment->nested[index]->report : NULL;
 }
 
-static double part_flops(const sg_routine *routine, const sg_part *part) {
-    if (!part->nested[0]) {
-        const sg_program_report *report = part_report(routine, part, 0);
+static double segment_flops(const sg_routine *routine, const sg_segment *segment) {
+    if (!segment->nested[0]) {
+        const sg_program_report *report = segment_report(routine, segment, 0);
         double flops = 0;
         for (int32_t i = 0; i < report->step_count; i++) flops += report->steps[i].flops;
         return flops;
     }
-    double first = part->nested[0]->flops, second = part->nested[1] ? part->nested[1]->flops : 0;
-    if (part->control->prim == SG_PRIM_IF) return fmax(first, second);
-    return (first + second) * (double)part->control->attrs.loop.trips;
+    double first = segment->nested[0]->flops, second = segment->nested[1] ? segment->nested[1]->flops : 0;
+    if (segment->control->prim == SG_PRIM_IF) return fmax(first, second);
+    return (first + second) * (double)segment->control->attrs.loop.trips;
 }
 
 static sg_error *gather_report(sg_routine *routine) {
     sg_program_report *total = &routine->report;
     const sg_program_report *report;
     size_t step_count = 0;
-    for (int32_t p = 0; p < routine->part_count; p++)
-        for (int i = 0; (report = part_report(routine, &routine->parts[p], i)); i++)
+    for (int32_t p = 0; p < routine->segment_count; p++)
+        for (int i = 0; (report = segment_report(routine, &routine->segments[p], i)); i++)
             step_count += (size_t)report->step_count;
     sg_step_report *steps = SG_NEW(&routine->arena, sg_step_report, step_count);
     if (!steps) return sg_out_of_memory();
     total->steps = steps;
-    for (sg_part *part = routine->parts; part < routine->parts + routine->part_count; part++) {
-        part->first_step = total->step_count;
-        routine->flops += part_flops(routine, part);
-        for (int i = 0; (report = part_report(routine, part, i)); i++) {
+    for (sg_segment *segment = routine->segments; segment < routine->segments + routine->segment_count;
+         segment++) {
+        segment->first_step = total->step_count;
+        routine->flops += segment_flops(routine, segment);
+        for (int i = 0; (report = segment_report(routine, segment, i)); i++) {
             for (int32_t s = 0; s < report->step_count; s++) steps[total->step_count++] = report->steps[s];
             if (total->arena_bytes < report->arena_bytes) total->arena_bytes = report->arena_bytes;
             total->own_bytes += report->own_bytes;
@@ -272,7 +276,7 @@ sg_error *sg_routine_compile(const sg_target *target, const sg_ir *ir, const sg_
     if (!*routine) return sg_out_of_memory();
     (*routine)->backend = target->backend;
     (*routine)->ir = ir;
-    sg_error *error = compile_parts(target, options, *routine);
+    sg_error *error = compile_segments(target, options, *routine);
     if (!error) error = gather_report(*routine);
     if (error) {
         sg_routine_free(*routine);
@@ -283,11 +287,11 @@ sg_error *sg_routine_compile(const sg_target *target, const sg_ir *ir, const sg_
 
 void sg_routine_free(sg_routine *routine) {
     if (!routine) return;
-    for (int32_t p = 0; p < routine->part_count; p++) {
-        sg_part *part = &routine->parts[p];
-        for (int i = 0; i < SG_NESTED_COUNT; i++) sg_routine_free(part->nested[i]);
-        if (part->program) routine->backend->free_program(part->program);
-        if (part->extracted) sg_ir_free(part->extracted);
+    for (int32_t p = 0; p < routine->segment_count; p++) {
+        sg_segment *segment = &routine->segments[p];
+        for (int i = 0; i < SG_NESTED_COUNT; i++) sg_routine_free(segment->nested[i]);
+        if (segment->program) routine->backend->free_program(segment->program);
+        if (segment->extracted) sg_ir_free(segment->extracted);
     }
     sg_arena_release(&routine->arena);
     free(routine);

@@ -5,6 +5,7 @@
 
 typedef struct cutter {
     const sg_model *model;
+    const sg_stages *stages;
     int32_t index;
     const sg_stage *stage;
     sg_stage_graph *made;
@@ -22,7 +23,7 @@ static sg_error *add_member(cutter *c, int32_t node) {
 
 static sg_error *add_if_unstaged(cutter *c, int32_t node) {
     const int32_t *key = &c->model->graph->nodes[node].read_number;
-    if (c->model->stages.stage_of[node] != SG_NO_STAGE ||
+    if (c->stages->stage_of[node] != SG_NO_STAGE ||
         sg_names_find(&c->unstaged, (const char *)key, sizeof *key))
         return NULL;
     SG_TRY(sg_names_add(&c->unstaged, (const char *)key, sizeof *key, key));
@@ -47,7 +48,7 @@ static sg_error *find_members(cutter *c) {
             SG_TRY(add_if_unstaged(c, graph->entry_node[node->inputs[i]]));
         /* A constant may pass on an order between two nodes of the stage. */
         for (int i = 0; i < node->control_count; i++)
-            if (c->model->stages.earliest[node->controls[i]] == c->index)
+            if (c->stages->earliest[node->controls[i]] == c->index)
                 SG_TRY(add_if_unstaged(c, node->controls[i]));
     }
     if (c->count) qsort(c->members, c->count, sizeof *c->members, ascending);
@@ -135,11 +136,12 @@ static sg_error *cut(cutter *c) {
     return own->nodes && own->inputs && own->outputs && own->counted && own->kept ? NULL : sg_out_of_memory();
 }
 
-sg_error *sg_stage_graph_make(const sg_model *model, int32_t stage, sg_stage_graph *made) {
+sg_error *sg_stage_graph_make(const sg_model *model, const sg_stages *stages, int32_t stage,
+                              sg_stage_graph *made) {
     const sg_graph *whole = model->graph;
     *made = (sg_stage_graph){
         {.dialect = whole->dialect, .version = whole->version, .numpy_shapes = whole->numpy_shapes}};
-    cutter c = {model, stage, &model->stages.at[stage], made};
+    cutter c = {model, stages, stage, &stages->at[stage], made};
     sg_error *error = cut(&c);
     free(c.members);
     sg_names_release(&c.unstaged);

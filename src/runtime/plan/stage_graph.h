@@ -4,7 +4,7 @@
 #ifndef SG_RUNTIME_PLAN_STAGE_GRAPH_H
 #define SG_RUNTIME_PLAN_STAGE_GRAPH_H
 
-#include "model/model.h"
+#include "runtime/plan/stages.h"
 
 typedef struct sg_stage_graph {
     sg_graph graph;                 /* its arena holds all of this */
@@ -14,7 +14,8 @@ typedef struct sg_stage_graph {
 } sg_stage_graph;
 
 /* Release it, also after a failure. */
-sg_error *sg_stage_graph_make(const sg_model *model, int32_t stage, sg_stage_graph *made);
+sg_error *sg_stage_graph_make(const sg_model *model, const sg_stages *stages, int32_t stage,
+                              sg_stage_graph *made);
 void sg_stage_graph_release(sg_stage_graph *made);
 
 #endif

@@ -43,7 +43,7 @@ static void number_stages(splitter *s, int32_t *sizes) {
     s->stages->count = 1;
     for (int32_t n = 0; n < graph->node_count; n++) {
         const sg_graph_node *node = &graph->nodes[n];
-        bool is_input = s->input_of[n] != SG_NO_PORT;
+        bool is_input = s->input_of[n] != SG_NOT_AN_INPUT;
         bool staged = is_input || sg_graph_node_is(node, SG_OP_DATA_SHAPED | SG_OP_EFFECT | SG_OP_ON_HOST);
         int32_t stage = 0;
         for (int i = 0; i < node->input_count; i++) {
@@ -55,7 +55,7 @@ static void number_stages(splitter *s, int32_t *sizes) {
             int32_t earlier = node->controls[i];
             stage = sg_max(stage, s->stages->earliest[earlier]);
             s->kept[earlier] =
-                s->stages->stage_of[earlier] != SG_NO_STAGE && s->input_of[earlier] == SG_NO_PORT;
+                s->stages->stage_of[earlier] != SG_NO_STAGE && s->input_of[earlier] == SG_NOT_AN_INPUT;
         }
         if (sizes) {
             sizes[n] = 1;
@@ -71,7 +71,7 @@ static void number_stages(splitter *s, int32_t *sizes) {
 
 static void note_read(splitter *s, int32_t stage, int32_t entry) {
     int32_t producer = s->graph->entry_node[entry], from = s->stages->stage_of[producer];
-    bool is_input = s->input_of[producer] != SG_NO_PORT;
+    bool is_input = s->input_of[producer] != SG_NOT_AN_INPUT;
     if (from == SG_NO_STAGE || (from == stage && !is_input)) return;
     if (!is_input && !s->output_index[entry]) s->output_index[entry] = ++s->stages->at[from].output_count;
     s->crossings[++s->crossing_count] = (crossing){entry, s->first_crossing[stage]};
@@ -98,7 +98,7 @@ static void find_crossings(splitter *s) {
 
 static int32_t port_of(const splitter *s, int32_t entry) {
     int32_t input = s->input_of[s->graph->entry_node[entry]];
-    if (input != SG_NO_PORT) return input;
+    if (input != SG_NOT_AN_INPUT) return input;
     return s->stages->at[stage_of_entry(s, entry)].first_port + s->output_index[entry] - 1;
 }
 

@@ -6,7 +6,7 @@
 #ifndef SG_RUNTIME_PLAN_STAGES_H
 #define SG_RUNTIME_PLAN_STAGES_H
 
-#include "graph/graph.h"
+#include "model/model.h"
 
 #define SG_NO_PORT (-1)
 #define SG_NO_STAGE (-1)
@@ -30,8 +30,7 @@ typedef struct sg_stages {
     int32_t *count_ports; /* by port: where its number of real rows is, or SG_NO_PORT if all are real */
 } sg_stages;
 
-/* `input_of` gives each node's position among the model's inputs, or SG_NO_PORT. The result lives in `arena`.
- */
+/* `input_of` is as in sg_model. The result lives in `arena`. */
 sg_error *sg_stages_make(const sg_graph *graph, const int32_t *input_of, int32_t input_count, sg_arena *arena,
                          sg_stages *stages);
 

@@ -7,24 +7,24 @@
 
 #include <stdlib.h>
 
-typedef struct bound_part {
+typedef struct bound_segment {
     sg_instance *instance;
     sg_executor *nested[SG_NESTED_COUNT];
     const void **inputs; /* of the program or the nested routines */
     void **outputs;
-    void *verdict;  /* where a loop's condition leaves its bool */
-    void *zeros;    /* on the host, for the rows that a loop leaves out */
-    void **fetched; /* by input of a host step: where a device's value is copied to, or NULL */
-} bound_part;
+    void *condition; /* where a loop's condition leaves its bool */
+    void *zeros;     /* on the host, for the rows that a loop leaves out */
+    void **fetched;  /* by input of a host step: where a device's value is copied to, or NULL */
+} bound_segment;
 
 struct sg_executor {
     sg_arena arena;
     sg_queue *queue;
     const sg_routine *routine;
-    bound_part *parts;
+    bound_segment *segments;
     void **addresses;      /* by value, for those that cross a cut; NULL if nothing is cut */
     void **host_addresses; /* likewise, for the results of host steps; the same array on a CPU */
-    double *part_ms;
+    double *segment_ms;
     sg_tensor **buffers;
     size_t buffer_count, buffer_capacity, bytes;
 };
@@ -34,8 +34,8 @@ static size_t value_bytes(const sg_ir *ir, sg_value value) {
     return (size_t)sg_shape_count(&type->shape) * sg_dtype_size(type->dtype);
 }
 
-static bool is_host_step(const sg_part *part) {
-    return part->control && part->control->prim == SG_PRIM_HOST;
+static bool is_host_step(const sg_segment *segment) {
+    return segment->control && segment->control->prim == SG_PRIM_HOST;
 }
 
 static bool on_gpu(const sg_executor *e) {
@@ -64,74 +64,75 @@ static sg_error *send(sg_executor *e, sg_value value) {
                          SG_MEMORY_HOST, value_bytes(e->routine->ir, value));
 }
 
-static sg_error *bind_string_constant(sg_executor *e, const sg_part *part) {
-    sg_value value = part->outputs[0];
-    e->host_addresses[value] = (void *)part->control->attrs.host.handles;
-    if (!on_gpu(e) || !part->read_on_device) return NULL;
+static sg_error *bind_string_constant(sg_executor *e, const sg_segment *segment) {
+    sg_value value = segment->outputs[0];
+    e->host_addresses[value] = (void *)segment->control->attrs.host.handles;
+    if (!on_gpu(e) || !segment->read_on_device) return NULL;
     SG_TRY(add_buffer(e, e->routine->ir, value, &e->addresses[value]));
     SG_TRY(send(e, value));
     return sg_queue_wait(e->queue);
 }
 
-static sg_error *bind_host_step(sg_executor *e, const sg_part *part, bound_part *bound) {
+static sg_error *bind_host_step(sg_executor *e, const sg_segment *segment, bound_segment *bound) {
     const sg_ir *ir = e->routine->ir;
-    if (sg_is_string_constant(part->control)) return bind_string_constant(e, part);
-    bound->fetched = SG_NEW(&e->arena, void *, part->input_count);
+    if (sg_is_string_constant(segment->control)) return bind_string_constant(e, segment);
+    bound->fetched = SG_NEW(&e->arena, void *, segment->input_count);
     if (!bound->fetched) return sg_out_of_memory();
-    for (int i = 0; on_gpu(e) && i < part->input_count; i++)
-        if (!sg_starts_on_host(ir, part->inputs[i]))
-            SG_TRY(hold(e, sg_ir_type(ir, part->inputs[i]), true, &bound->fetched[i]));
-    if (part->output_count == 0) return NULL;
-    sg_value result = part->outputs[0];
+    for (int i = 0; on_gpu(e) && i < segment->input_count; i++)
+        if (!sg_starts_on_host(ir, segment->inputs[i]))
+            SG_TRY(hold(e, sg_ir_type(ir, segment->inputs[i]), true, &bound->fetched[i]));
+    if (segment->output_count == 0) return NULL;
+    sg_value result = segment->outputs[0];
     if (on_gpu(e)) SG_TRY(hold(e, sg_ir_type(ir, result), true, &e->host_addresses[result]));
-    bool needs_workspace = !part->places && (!on_gpu(e) || part->read_on_device);
+    bool needs_workspace = !segment->output_index && (!on_gpu(e) || segment->read_on_device);
     return needs_workspace ? add_buffer(e, ir, result, &e->addresses[result]) : NULL;
 }
 
-static sg_error *bind_loop(sg_executor *e, const sg_part *part, bound_part *bound) {
-    const sg_loop_attrs *loop = &part->control->attrs.loop;
-    for (int i = 0; i < part->output_count; i++)
+static sg_error *bind_loop(sg_executor *e, const sg_segment *segment, bound_segment *bound) {
+    const sg_loop_attrs *loop = &segment->control->attrs.loop;
+    for (int i = 0; i < segment->output_count; i++)
         SG_TRY(add_buffer(e, loop->body, loop->body->outputs[i], &bound->outputs[i]));
     for (int i = loop->carried; i < loop->carried + loop->scanned; i++)
         SG_TRY(add_buffer(e, loop->body, loop->body->inputs[i], (void **)&bound->inputs[i]));
     if (!loop->condition) return NULL;
     size_t largest = 1;
-    for (int i = loop->carried; i < part->output_count; i++)
-        largest = (size_t)sg_max((int64_t)largest, (int64_t)value_bytes(e->routine->ir, part->outputs[i]));
+    for (int i = loop->carried; i < segment->output_count; i++)
+        largest = (size_t)sg_max((int64_t)largest, (int64_t)value_bytes(e->routine->ir, segment->outputs[i]));
     bound->zeros = calloc(1, largest);
     if (!bound->zeros) return sg_out_of_memory();
-    return add_buffer(e, loop->condition, loop->condition->outputs[0], &bound->verdict);
+    return add_buffer(e, loop->condition, loop->condition->outputs[0], &bound->condition);
 }
 
-static sg_error *bind_part(sg_executor *e, const sg_part *part, bound_part *bound) {
+static sg_error *bind_segment(sg_executor *e, const sg_segment *segment, bound_segment *bound) {
     const sg_routine *routine = e->routine;
-    bound->inputs = SG_NEW(&e->arena, const void *, part->input_count);
-    bound->outputs = SG_NEW(&e->arena, void *, part->output_count);
+    bound->inputs = SG_NEW(&e->arena, const void *, segment->input_count);
+    bound->outputs = SG_NEW(&e->arena, void *, segment->output_count);
     if (!bound->inputs || !bound->outputs) return sg_out_of_memory();
-    if (is_host_step(part)) return bind_host_step(e, part, bound);
-    if (routine->is_cut && !part->places)
-        for (int i = 0; i < part->output_count; i++)
-            SG_TRY(add_buffer(e, routine->ir, part->outputs[i], &e->addresses[part->outputs[i]]));
-    if (!part->control)
-        return routine->backend->instantiate(e->queue->stream, part->program, &bound->instance);
-    for (int i = 0; i < SG_NESTED_COUNT && part->nested[i]; i++) {
-        SG_TRY(sg_executor_create(e->queue, part->nested[i], &bound->nested[i]));
+    if (is_host_step(segment)) return bind_host_step(e, segment, bound);
+    if (routine->is_cut && !segment->output_index)
+        for (int i = 0; i < segment->output_count; i++)
+            SG_TRY(add_buffer(e, routine->ir, segment->outputs[i], &e->addresses[segment->outputs[i]]));
+    if (!segment->control)
+        return routine->backend->instantiate(e->queue->stream, segment->program, &bound->instance);
+    for (int i = 0; i < SG_NESTED_COUNT && segment->nested[i]; i++) {
+        SG_TRY(sg_executor_create(e->queue, segment->nested[i], &bound->nested[i]));
         e->bytes += bound->nested[i]->bytes;
     }
-    return part->control->prim == SG_PRIM_LOOP ? bind_loop(e, part, bound) : NULL;
+    return segment->control->prim == SG_PRIM_LOOP ? bind_loop(e, segment, bound) : NULL;
 }
 
-static sg_error *bind_parts(sg_executor *e) {
+static sg_error *bind_segments(sg_executor *e) {
     const sg_routine *routine = e->routine;
-    e->parts = SG_NEW(&e->arena, bound_part, routine->part_count);
-    e->part_ms = SG_NEW(&e->arena, double, routine->report.step_count);
-    if (!e->parts || !e->part_ms) return sg_out_of_memory();
+    e->segments = SG_NEW(&e->arena, bound_segment, routine->segment_count);
+    e->segment_ms = SG_NEW(&e->arena, double, routine->report.step_count);
+    if (!e->segments || !e->segment_ms) return sg_out_of_memory();
     if (routine->is_cut) {
         e->addresses = SG_NEW(&e->arena, void *, routine->ir->value_count);
         e->host_addresses = on_gpu(e) ? SG_NEW(&e->arena, void *, routine->ir->value_count) : e->addresses;
         if (!e->addresses || !e->host_addresses) return sg_out_of_memory();
     }
-    for (int32_t p = 0; p < routine->part_count; p++) SG_TRY(bind_part(e, &routine->parts[p], &e->parts[p]));
+    for (int32_t p = 0; p < routine->segment_count; p++)
+        SG_TRY(bind_segment(e, &routine->segments[p], &e->segments[p]));
     return NULL;
 }
 
@@ -140,7 +141,7 @@ sg_error *sg_executor_create(sg_queue *queue, const sg_routine *routine, sg_exec
     if (!*executor) return sg_out_of_memory();
     (*executor)->queue = queue;
     (*executor)->routine = routine;
-    sg_error *error = bind_parts(*executor);
+    sg_error *error = bind_segments(*executor);
     if (error) {
         sg_executor_free(*executor);
         *executor = NULL;
@@ -150,8 +151,8 @@ sg_error *sg_executor_create(sg_queue *queue, const sg_routine *routine, sg_exec
 
 void sg_executor_free(sg_executor *executor) {
     if (!executor) return;
-    for (int32_t p = 0; executor->parts && p < executor->routine->part_count; p++) {
-        bound_part *bound = &executor->parts[p];
+    for (int32_t p = 0; executor->segments && p < executor->routine->segment_count; p++) {
+        bound_segment *bound = &executor->segments[p];
         for (int i = 0; i < SG_NESTED_COUNT; i++) sg_executor_free(bound->nested[i]);
         if (bound->instance) executor->routine->backend->free_instance(bound->instance);
         free(bound->zeros);
@@ -179,73 +180,73 @@ static sg_error *read_bool(sg_executor *e, const void *address, bool *value) {
     return NULL;
 }
 
-static sg_error *run_nested(const sg_part *part, bound_part *bound, int which, const void *const *inputs,
-                            void *const *outputs, double *step_ms) {
-    if (step_ms) step_ms += part->first_step + (which ? part->nested[0]->report.step_count : 0);
+static sg_error *run_nested(const sg_segment *segment, bound_segment *bound, int which,
+                            const void *const *inputs, void *const *outputs, double *step_ms) {
+    if (step_ms) step_ms += segment->first_step + (which ? segment->nested[0]->report.step_count : 0);
     return sg_executor_run(bound->nested[which], inputs, outputs, step_ms);
 }
 
-static sg_error *run_if(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
+static sg_error *run_if(sg_executor *e, const sg_segment *segment, bound_segment *bound, double *step_ms) {
     bool holds;
-    for (int i = 0; i < part->input_count; i++) bound->inputs[i] = e->addresses[part->inputs[i]];
-    for (int i = 0; i < part->output_count; i++) bound->outputs[i] = e->addresses[part->outputs[i]];
+    for (int i = 0; i < segment->input_count; i++) bound->inputs[i] = e->addresses[segment->inputs[i]];
+    for (int i = 0; i < segment->output_count; i++) bound->outputs[i] = e->addresses[segment->outputs[i]];
     SG_TRY(read_bool(e, bound->inputs[0], &holds));
-    return run_nested(part, bound, holds ? SG_IF_THEN : SG_IF_ELSE, bound->inputs + 1, bound->outputs,
+    return run_nested(segment, bound, holds ? SG_IF_THEN : SG_IF_ELSE, bound->inputs + 1, bound->outputs,
                       step_ms);
 }
 
-static sg_error *run_trip(sg_executor *e, const sg_part *part, bound_part *bound, size_t trip, bool *ran,
-                          double *step_ms) {
-    const sg_loop_attrs *loop = &part->control->attrs.loop;
+static sg_error *run_trip(sg_executor *e, const sg_segment *segment, bound_segment *bound, size_t trip,
+                          bool *ran, double *step_ms) {
+    const sg_loop_attrs *loop = &segment->control->attrs.loop;
     const sg_ir *body = loop->body;
     for (int i = loop->carried; i < loop->carried + loop->scanned; i++) {
         size_t bytes = value_bytes(body, body->inputs[i]);
-        const char *rows = e->addresses[part->inputs[i]];
+        const char *rows = e->addresses[segment->inputs[i]];
         if (bytes) SG_TRY(copy_within(e, (void *)bound->inputs[i], rows + trip * bytes, bytes));
     }
     *ran = true;
     if (loop->condition) {
-        SG_TRY(run_nested(part, bound, SG_LOOP_CONDITION, bound->inputs, &bound->verdict, step_ms));
-        SG_TRY(read_bool(e, bound->verdict, ran));
+        SG_TRY(run_nested(segment, bound, SG_LOOP_CONDITION, bound->inputs, &bound->condition, step_ms));
+        SG_TRY(read_bool(e, bound->condition, ran));
         if (!*ran) return NULL;
     }
-    SG_TRY(run_nested(part, bound, SG_LOOP_BODY, bound->inputs, bound->outputs, step_ms));
-    for (int i = 0; i < part->output_count; i++) {
+    SG_TRY(run_nested(segment, bound, SG_LOOP_BODY, bound->inputs, bound->outputs, step_ms));
+    for (int i = 0; i < segment->output_count; i++) {
         size_t bytes = value_bytes(body, body->outputs[i]);
-        char *result = e->addresses[part->outputs[i]];
+        char *result = e->addresses[segment->outputs[i]];
         SG_TRY(copy_within(e, result + (i < loop->carried ? 0 : trip * bytes), bound->outputs[i], bytes));
     }
     return NULL;
 }
 
-static sg_error *run_loop(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
-    const sg_loop_attrs *loop = &part->control->attrs.loop;
+static sg_error *run_loop(sg_executor *e, const sg_segment *segment, bound_segment *bound, double *step_ms) {
+    const sg_loop_attrs *loop = &segment->control->attrs.loop;
     for (int i = 0; i < loop->carried; i++) {
-        void *state = e->addresses[part->outputs[i]];
-        SG_TRY(copy_within(e, state, e->addresses[part->inputs[i]],
-                           value_bytes(e->routine->ir, part->inputs[i])));
+        void *state = e->addresses[segment->outputs[i]];
+        SG_TRY(copy_within(e, state, e->addresses[segment->inputs[i]],
+                           value_bytes(e->routine->ir, segment->inputs[i])));
         bound->inputs[i] = state;
     }
-    for (int i = loop->carried + loop->scanned; i < part->input_count; i++)
-        bound->inputs[i] = e->addresses[part->inputs[i]];
+    for (int i = loop->carried + loop->scanned; i < segment->input_count; i++)
+        bound->inputs[i] = e->addresses[segment->inputs[i]];
 
     size_t done = 0, trips = (size_t)loop->trips;
     for (bool ran = true; ran && done < trips; done += ran)
-        SG_TRY(run_trip(e, part, bound, done, &ran, step_ms));
+        SG_TRY(run_trip(e, segment, bound, done, &ran, step_ms));
 
-    for (int i = loop->carried; i < part->output_count && done < trips; i++) {
+    for (int i = loop->carried; i < segment->output_count && done < trips; i++) {
         size_t bytes = value_bytes(loop->body, loop->body->outputs[i]);
-        char *rows = e->addresses[part->outputs[i]];
+        char *rows = e->addresses[segment->outputs[i]];
         SG_TRY(sg_queue_copy(e->queue, rows + done * bytes, e->routine->backend->memory, bound->zeros,
                              SG_MEMORY_HOST, (trips - done) * bytes));
     }
     return NULL;
 }
 
-static sg_error *fetch_inputs(sg_executor *e, const sg_part *part, bound_part *bound) {
+static sg_error *fetch_inputs(sg_executor *e, const sg_segment *segment, bound_segment *bound) {
     const sg_ir *ir = e->routine->ir;
-    for (int i = 0; i < part->input_count; i++) {
-        sg_value x = part->inputs[i];
+    for (int i = 0; i < segment->input_count; i++) {
+        sg_value x = segment->inputs[i];
         const sg_node *producer = sg_ir_producer(ir, x);
         if (bound->fetched[i])
             SG_TRY(sg_queue_copy(e->queue, bound->fetched[i], SG_MEMORY_HOST, e->addresses[x],
@@ -258,27 +259,28 @@ static sg_error *fetch_inputs(sg_executor *e, const sg_part *part, bound_part *b
 }
 
 /* It always waits for the device, so that no effect happens after a check that has failed there. */
-static sg_error *run_host_step(sg_executor *e, const sg_part *part, bound_part *bound, double *step_ms) {
-    if (sg_is_string_constant(part->control)) return NULL;
+static sg_error *run_host_step(sg_executor *e, const sg_segment *segment, bound_segment *bound,
+                               double *step_ms) {
+    if (sg_is_string_constant(segment->control)) return NULL;
     SG_TRY(sg_deadline_check(&e->queue->deadline));
     double start = step_ms ? sg_now_ms() : 0;
-    SG_TRY(fetch_inputs(e, part, bound));
+    SG_TRY(fetch_inputs(e, segment, bound));
     SG_TRY(sg_queue_wait(e->queue));
-    void *result = part->output_count ? e->host_addresses[part->outputs[0]] : NULL;
-    SG_TRY(sg_host_step_run(&e->queue->store, e->routine->ir, part->control, bound->inputs, result));
-    if (on_gpu(e) && part->read_on_device) SG_TRY(send(e, part->outputs[0]));
-    if (step_ms) step_ms[part->first_step] += sg_now_ms() - start;
+    void *result = segment->output_count ? e->host_addresses[segment->outputs[0]] : NULL;
+    SG_TRY(sg_host_step_run(&e->queue->store, e->routine->ir, segment->control, bound->inputs, result));
+    if (on_gpu(e) && segment->read_on_device) SG_TRY(send(e, segment->outputs[0]));
+    if (step_ms) step_ms[segment->first_step] += sg_now_ms() - start;
     return NULL;
 }
 
 static sg_error *run_program(sg_executor *e, int32_t p, const void *const *inputs, void *const *outputs,
                              double *step_ms) {
     const sg_backend *backend = e->routine->backend;
-    const sg_part *part = &e->routine->parts[p];
+    const sg_segment *segment = &e->routine->segments[p];
     SG_TRY(sg_deadline_check(&e->queue->deadline));
-    SG_TRY(backend->run(e->parts[p].instance, inputs, outputs, step_ms ? e->part_ms : NULL));
-    for (int32_t s = 0; step_ms && s < backend->report(part->program)->step_count; s++)
-        step_ms[part->first_step + s] += e->part_ms[s];
+    SG_TRY(backend->run(e->segments[p].instance, inputs, outputs, step_ms ? e->segment_ms : NULL));
+    for (int32_t s = 0; step_ms && s < backend->report(segment->program)->step_count; s++)
+        step_ms[segment->first_step + s] += e->segment_ms[s];
     return NULL;
 }
 
@@ -289,21 +291,23 @@ sg_error *sg_executor_run(sg_executor *executor, const void *const *inputs, void
     if (!addresses) return run_program(executor, 0, inputs, outputs, step_ms);
 
     for (int i = 0; i < routine->ir->input_count; i++) addresses[routine->ir->inputs[i]] = (void *)inputs[i];
-    for (int32_t p = 0; p < routine->part_count; p++) {
-        const sg_part *part = &routine->parts[p];
-        bound_part *bound = &executor->parts[p];
-        if (is_host_step(part)) {
-            if (part->places) addresses[part->outputs[0]] = outputs[part->places[0]];
-            SG_TRY(run_host_step(executor, part, bound, step_ms));
+    for (int32_t p = 0; p < routine->segment_count; p++) {
+        const sg_segment *segment = &routine->segments[p];
+        bound_segment *bound = &executor->segments[p];
+        if (is_host_step(segment)) {
+            if (segment->output_index) addresses[segment->outputs[0]] = outputs[segment->output_index[0]];
+            SG_TRY(run_host_step(executor, segment, bound, step_ms));
             continue;
         }
-        if (part->control) {
-            SG_TRY((part->control->prim == SG_PRIM_LOOP ? run_loop : run_if)(executor, part, bound, step_ms));
+        if (segment->control) {
+            SG_TRY((segment->control->prim == SG_PRIM_LOOP ? run_loop : run_if)(executor, segment, bound,
+                                                                                step_ms));
             continue;
         }
-        for (int i = 0; i < part->input_count; i++) bound->inputs[i] = addresses[part->inputs[i]];
-        for (int i = 0; i < part->output_count; i++)
-            bound->outputs[i] = part->places ? outputs[part->places[i]] : addresses[part->outputs[i]];
+        for (int i = 0; i < segment->input_count; i++) bound->inputs[i] = addresses[segment->inputs[i]];
+        for (int i = 0; i < segment->output_count; i++)
+            bound->outputs[i] =
+                segment->output_index ? outputs[segment->output_index[i]] : addresses[segment->outputs[i]];
         SG_TRY(run_program(executor, p, bound->inputs, bound->outputs, step_ms));
     }
     return NULL;

@@ -1,4 +1,4 @@
-/* A routine bound to a session's queue: it runs the stretches, and the loops, branches and host steps between
+/* A routine bound to a session's queue: it runs the programs, and the loops, branches and host steps between
  * them. It borrows both, and is used by one thread at a time. */
 #ifndef SG_RUNTIME_SESSION_EXECUTOR_H
 #define SG_RUNTIME_SESSION_EXECUTOR_H

@@ -23,7 +23,7 @@ static size_t binding_bytes(const sg_binding *binding) {
 
 /* A stage's ports run up to the next one's. Those of the first begin with the model's inputs. */
 static sg_port_state *first_port_of(const sg_session *session, int32_t stage) {
-    const sg_stages *stages = &session->model->stages;
+    const sg_stages *stages = &session->runtime->stages;
     return &session->ports[stage == 0              ? 0
                            : stage < stages->count ? stages->at[stage].first_port
                                                    : stages->port_count];
@@ -56,7 +56,7 @@ static void count_stages(sg_session *session, int32_t begin, int32_t end) {
 
 static size_t kept_bytes(const sg_session *session) {
     size_t bytes = sg_bytes_add(larger(session->needed_arena, session->arena_bytes), session->usage.kept);
-    for (int32_t spare = session->model->stages.count; spare < session->binding_count; spare++)
+    for (int32_t spare = session->runtime->stages.count; spare < session->binding_count; spare++)
         bytes = sg_bytes_add(bytes, binding_bytes(&session->bindings[spare]));
     return bytes;
 }
@@ -83,8 +83,8 @@ static void shed(sg_session *session, int32_t stage) {
         session->settings.target->backend->release_arena(session->queue.stream);
         session->arena_bytes = 0;
     }
-    drop_large_buffers(session, stage, session->model->stages.count);
-    count_stages(session, stage, session->model->stages.count);
+    drop_large_buffers(session, stage, session->runtime->stages.count);
+    count_stages(session, stage, session->runtime->stages.count);
 }
 
 static sg_error *create_executor(sg_session *session, sg_binding *binding, size_t taken) {
@@ -96,7 +96,7 @@ static sg_error *create_executor(sg_session *session, sg_binding *binding, size_
 
 /* Only the first stage looks at all the others, so that a run of many takes linear time. */
 static sg_error *fit_under_cap(sg_session *session, int32_t stage, sg_binding *binding) {
-    const sg_stages *stages = &session->model->stages;
+    const sg_stages *stages = &session->runtime->stages;
     const sg_ir *ir = binding->plan->ir;
     size_t cap = session->settings.memory_cap;
     int32_t first_result = stages->at[stage].first_port;
@@ -141,7 +141,7 @@ void sg_session_release(sg_session *session) {
     session->has_results = false;
     session->current_count = 0;
     for (int32_t i = 0; i < session->binding_count; i++) sg_session_unbind(session, &session->bindings[i]);
-    for (int32_t i = 0; session->ports && i <= session->model->stages.port_count; i++) {
+    for (int32_t i = 0; session->ports && i <= session->runtime->stages.port_count; i++) {
         sg_tensor_free(session->ports[i].buffer);
         sg_tensor_free(session->ports[i].other_buffer);
         sg_tensor_free(session->ports[i].host_buffer);
@@ -174,7 +174,7 @@ void sg_session_trim(sg_session *session) {
 
 void sg_model_trim(const sg_model *model) {
     if (!sg_hold_forks()) return;
-    sg_plan_cache_trim(model->plans);
+    sg_plan_cache_trim(sg_runtime_of(model)->plans);
     return_freed_pages();
     sg_allow_forks(NULL);
 }

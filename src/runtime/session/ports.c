@@ -52,15 +52,15 @@ static sg_error *upload_input(sg_session *session, int32_t port, const sg_tensor
 }
 
 static sg_port_state *port_of_head(const sg_session *session, size_t head) {
-    return &session->ports[session->model->stages.head_ports[head]];
+    return &session->ports[session->runtime->stages.head_ports[head]];
 }
 
 /* The port of an output that the run may write over the input with, or NULL. */
 static sg_port_state *overwriter_of(const sg_session *session, const sg_tensor *input) {
     size_t head = ((uintptr_t)input - (uintptr_t)session->results) / sizeof *session->results;
     if (head < (size_t)session->model->graph->head_count) return port_of_head(session, head);
-    const sg_span *span = sg_footprint_find(&session->footprint, input);
-    return span ? port_of_head(session, (size_t)span->head) : NULL;
+    const sg_output_range *range = sg_output_ranges_find(&session->output_ranges, input);
+    return range ? port_of_head(session, (size_t)range->head) : NULL;
 }
 
 static bool needs_copy(const sg_session *session, const sg_tensor *input) {
@@ -81,9 +81,9 @@ static sg_error *check_inputs(sg_session *session, const sg_run_tensors *tensors
         const sg_tensor *input = tensors->inputs[i];
         if (!input) return sg_fail(SG_ERR_INVALID, "the input '%s' was not given", expected->at[i].name);
         SG_TRY(sg_error_context(sg_session_check_source(session, input), "input '%s'", expected->at[i].name));
-        /* The footprint is still that of the run before, which may be filling this input. */
+        /* The output ranges are still those of the run before, which may be filling this input. */
         if (session->queue.unfinished && input->memory == SG_MEMORY_HOST &&
-            sg_footprint_find(&session->footprint, input))
+            sg_output_ranges_find(&session->output_ranges, input))
             SG_TRY(sg_queue_wait(&session->queue));
     }
     return NULL;
@@ -91,21 +91,21 @@ static sg_error *check_inputs(sg_session *session, const sg_run_tensors *tensors
 
 static sg_error *take_destinations(sg_session *session, const sg_run_tensors *tensors) {
     const sg_listing *heads = &session->model->lists[SG_LIST_OUTPUTS];
-    sg_footprint *footprint = &session->footprint;
-    footprint->count = 0;
+    sg_output_ranges *ranges = &session->output_ranges;
+    ranges->count = 0;
     if (tensors->outputs && tensors->output_count != heads->count)
         return sg_fail(SG_ERR_INVALID, "the model has %zu outputs, but %zu were given", heads->count,
                        tensors->output_count);
     for (size_t h = 0; h < heads->count; h++) {
         sg_port_state *port = port_of_head(session, h);
         port->destination = tensors->outputs ? tensors->outputs[h] : NULL;
-        sg_footprint_add(footprint, port->destination, (int32_t)h);
+        sg_output_ranges_add(ranges, port->destination, (int32_t)h);
         const sg_tensor *own[] = {port->buffer, port->host_buffer};
         for (size_t i = 0; i < SG_COUNT_OF(own); i++)
             if (own[i] && !(port->destination && port->destination->data == own[i]->data))
-                sg_footprint_add(footprint, own[i], (int32_t)h);
+                sg_output_ranges_add(ranges, own[i], (int32_t)h);
     }
-    const sg_span *clash = sg_footprint_sort(footprint);
+    const sg_output_range *clash = sg_output_ranges_sort(ranges);
     if (!clash) return NULL;
     return sg_fail(SG_ERR_INVALID, "the memory for the output '%s' overlaps that for '%s'",
                    heads->at[clash[0].head].name, heads->at[clash[1].head].name);
@@ -156,7 +156,7 @@ static sg_error *place_inputs(sg_session *session, const sg_tensor *const *input
 }
 
 static sg_error *place_random_key(sg_session *session, const void **address) {
-    int32_t port = session->model->stages.port_count;
+    int32_t port = session->runtime->stages.port_count;
     sg_port_state *state = &session->ports[port];
     state->number = (int64_t)sg_hash_int((sg_hash){session->seed}, (int64_t)session->run_count).low;
     SG_TRY(upload_input(session, port, &(sg_tensor){{SG_INT64, SG_SCALAR_SHAPE}, &state->number}));
@@ -182,7 +182,7 @@ static sg_error *place_export(sg_session *session, int32_t port, const sg_tensor
 
 /* Cuts the results of data-shaped nodes down to their real rows. */
 static sg_error *trim_rows(sg_session *session, const sg_stage *stage, const sg_plan *plan) {
-    const int32_t *count_ports = session->model->stages.count_ports;
+    const int32_t *count_ports = session->runtime->stages.count_ports;
     int32_t first_count = stage->first_port + stage->output_count;
     for (int32_t port = first_count; port < first_count + stage->counted_count; port++) {
         sg_port_state *state = &session->ports[port];
@@ -204,7 +204,7 @@ static sg_error *trim_rows(sg_session *session, const sg_stage *stage, const sg_
 }
 
 static sg_error *run_stage(sg_session *session, int32_t index, bool profile) {
-    const sg_stage *stage = &session->model->stages.at[index];
+    const sg_stage *stage = &session->runtime->stages.at[index];
     sg_binding *binding = &session->bindings[index];
     const sg_ir *ir = binding->plan->ir;
     for (int32_t i = 0; i < stage->input_count; i++)
@@ -249,7 +249,7 @@ static sg_error *deliver_strings(sg_session *session, sg_result *result, sg_port
 }
 
 static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
-    int32_t port = session->model->stages.head_ports[head];
+    int32_t port = session->runtime->stages.head_ports[head];
     sg_port_state *state = &session->ports[port];
     sg_result *result = &session->results[head];
     sg_tensor *tensor = &result->tensor;
@@ -274,7 +274,7 @@ static sg_error *deliver(sg_session *session, int32_t head, bool on_device) {
 sg_error *sg_ports_run(sg_session *session, const sg_run_tensors *tensors, const sg_run_options *options) {
     const sg_model *model = session->model;
     SG_TRY(place_inputs(session, tensors->inputs, tensors->input_count));
-    for (int32_t stage = 0; stage < model->stages.count; stage++) {
+    for (int32_t stage = 0; stage < session->runtime->stages.count; stage++) {
         if (stage > 0) SG_TRY(sg_session_bind(session, stage));
         SG_TRY(run_stage(session, stage, options->profile));
     }

@@ -5,8 +5,7 @@
 #include "base/system/fork.h"
 #include "base/text/nearest.h"
 #include "ir/passes/passes.h"
-#include "model/options.h"
-#include "model/support.h"
+#include "runtime/options.h"
 
 enum {
     SPARE_BINDINGS = 7,  /* further shapes that a session can alternate between without binding again */
@@ -19,7 +18,7 @@ static sg_error *refuse_pass(const char *name) {
     return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'%s", name, sg_nearest_hint(&nearest).chars);
 }
 
-static sg_error *read_settings(const sg_model *model, const sg_session_options *options,
+static sg_error *read_settings(const sg_runtime *runtime, const sg_session_options *options,
                                sg_plan_settings *settings) {
     if ((unsigned)options->precision > SG_PRECISION_BF16)
         return sg_fail(SG_ERR_INVALID, "there is no precision %d", (int)options->precision);
@@ -32,8 +31,8 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
         if (!pass) return refuse_pass(options->disabled_passes[i]);
         disabled |= pass;
     }
-    SG_TRY(sg_check_runnable(model));
-    SG_TRY(sg_targets_open(model->targets, options->device ? options->device : "cpu", &settings->target));
+    SG_TRY(sg_runtime_check(runtime));
+    SG_TRY(sg_targets_open(runtime->targets, options->device ? options->device : "cpu", &settings->target));
     settings->compile =
         (sg_compile_options){.precision = options->precision,
                              .threads = options->threads ? options->threads : sg_default_threads(),
@@ -53,7 +52,7 @@ static sg_error *read_settings(const sg_model *model, const sg_session_options *
 }
 
 static sg_error *equip(sg_session *session) {
-    const sg_stages *stages = &session->model->stages;
+    const sg_stages *stages = &session->runtime->stages;
     const sg_target *target = session->settings.target;
     int32_t binding_count = stages->count + SPARE_BINDINGS;
     session->bindings = SG_NEW(&session->arena, sg_binding, binding_count);
@@ -62,9 +61,9 @@ static sg_error *equip(sg_session *session) {
     session->port_values = SG_NEW(&session->arena, const sg_values *, stages->port_count);
     session->ports = SG_NEW(&session->arena, sg_port_state, stages->port_count + 1);
     session->results = SG_NEW(&session->arena, sg_result, session->model->graph->head_count);
-    session->footprint.spans =
-        SG_NEW(&session->arena, sg_span, 3 * (size_t)session->model->graph->head_count);
-    if (!session->footprint.spans || !session->bindings || !session->usages || !session->port_types ||
+    session->output_ranges.at =
+        SG_NEW(&session->arena, sg_output_range, 3 * (size_t)session->model->graph->head_count);
+    if (!session->output_ranges.at || !session->bindings || !session->usages || !session->port_types ||
         !session->port_values || !session->ports || !session->results)
         return sg_out_of_memory();
     session->binding_count = binding_count;
@@ -85,10 +84,11 @@ static sg_error *create(const sg_model *model, const sg_session_options *options
     sg_session_options all;
     sg_plan_settings settings = {0};
     SG_TRY(sg_options_read(options, &all, sizeof all));
-    SG_TRY(read_settings(model, &all, &settings));
+    SG_TRY(read_settings(sg_runtime_of(model), &all, &settings));
     sg_session *made = malloc(sizeof *made);
     if (!made) return sg_out_of_memory();
-    *made = (sg_session){.model = model, .settings = settings, .seed = all.seed};
+    *made =
+        (sg_session){.runtime = sg_runtime_of(model), .model = model, .settings = settings, .seed = all.seed};
     sg_error *error = equip(made);
     if (error)
         sg_session_free(made);
@@ -104,7 +104,7 @@ sg_error *sg_session_create(const sg_model *model, const sg_session_options *opt
 
 void sg_session_unbind(const sg_session *session, sg_binding *binding) {
     if (!sg_target_is_lost(session->settings.target)) sg_executor_free(binding->executor);
-    if (binding->pinned) sg_plan_cache_unpin(session->model->plans, binding->pinned);
+    if (binding->pinned) sg_plan_cache_unpin(session->runtime->plans, binding->pinned);
     sg_arena_release(&binding->arena);
     *binding = (sg_binding){0};
 }
@@ -138,7 +138,7 @@ static bool has_key(const sg_binding *binding, sg_hash key) {
 
 /* Swaps it for the spare one with that key. Without such a one, it comes back free. */
 static void make_spare(sg_session *session, sg_binding *binding, sg_hash key) {
-    sg_binding *spares = session->bindings + session->model->stages.count, *chosen = spares;
+    sg_binding *spares = session->bindings + session->runtime->stages.count, *chosen = spares;
     for (sg_binding *b = spares; b < spares + SPARE_BINDINGS && !has_key(chosen, key); b++)
         if (has_key(b, key) || b->last_use < chosen->last_use) chosen = b;
     if (!has_key(chosen, key) && !binding->pinned) return;
@@ -153,7 +153,7 @@ static size_t end_of_steps(const sg_binding *binding) {
 }
 
 sg_error *sg_session_bind(sg_session *session, int32_t stage) {
-    sg_plan_request request = {session->model,      &session->settings,   stage,
+    sg_plan_request request = {session->runtime,    &session->settings,   stage,
                                session->port_types, session->port_values, session->bindings[0].plan};
     sg_hash key = sg_plan_shape_key(&request);
     sg_binding *binding = &session->bindings[stage];
@@ -198,7 +198,7 @@ const char *sg_session_note(const sg_session *session, size_t index) {
 const sg_run_report *sg_session_report(sg_session *session) {
     if (session->current_count == 0) return NULL;
     sg_run_report *total = &session->report;
-    *total = (sg_run_report){.parameter_bytes = session->model->parameter_bytes,
+    *total = (sg_run_report){.parameter_bytes = session->runtime->parameter_bytes,
                              .device_ms =
                                  session->has_results && session->queue.timed ? session->queue.device_ms : -1,
                              .threads = session->settings.compile.threads};

@@ -6,7 +6,7 @@
 
 #include "runtime/plan/plan.h"
 #include "runtime/session/executor.h"
-#include "runtime/session/footprint.h"
+#include "runtime/session/output_ranges.h"
 #include "runtime/session/recycler.h"
 
 /* A pinned plan with what one session needs to run it. */
@@ -53,7 +53,8 @@ typedef struct sg_usage {
 
 struct sg_session {
     sg_arena arena;
-    const sg_model *model;
+    const sg_runtime *runtime;
+    const sg_model *model; /* the runtime's */
     sg_plan_settings settings;
     sg_queue queue;
     size_t arena_bytes;      /* the most that the stream's arena may have grown to */
@@ -67,8 +68,8 @@ struct sg_session {
     sg_type *port_types;
     const sg_values **port_values;
     sg_port_state *ports;
-    sg_result *results;     /* by head */
-    sg_footprint footprint; /* of the latest run: each head's destination and two buffers */
+    sg_result *results;             /* by head */
+    sg_output_ranges output_ranges; /* of the latest run: each head's destination and two buffers */
     bool has_results, profiled;
     sg_run_report report;
 };

@@ -55,7 +55,7 @@ sg_error *sg_session_reserve_host_buffer(const sg_session *session, sg_port_stat
 }
 
 static sg_port_state *port_of(const sg_session *session, size_t head) {
-    return &session->ports[session->model->stages.head_ports[head]];
+    return &session->ports[session->runtime->stages.head_ports[head]];
 }
 
 static bool holds(const sg_tensor *buffer, const sg_tensor *result) {

@@ -1,6 +1,6 @@
 /* Reads the public option structs, which begin with their size. A pure function. */
-#ifndef SG_MODEL_OPTIONS_H
-#define SG_MODEL_OPTIONS_H
+#ifndef SG_RUNTIME_OPTIONS_H
+#define SG_RUNTIME_OPTIONS_H
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "model/options.h"
+#include "runtime/options.h"
 
 #include <string.h>
 

@@ -8,7 +8,7 @@ import hashlib
 import sys
 from pathlib import Path
 
-LAYERS = ["common", "base", "formats", "graph", "infer", "ir", "ops", "codegen", "model", "runtime"]
+LAYERS = ["base", "formats", "graph", "infer", "ir", "ops", "dialects", "codegen", "model", "runtime"]
 FOLDERS = ["include", *(f"src/{layer}" for layer in LAYERS)]
 SUFFIXES = {".c", ".h", ".cuh", ".py", ".build"}
 
@@ -22,7 +22,7 @@ def main() -> None:
         content = path.read_bytes()
         digest.update(f"{path.relative_to(root)}\0{len(content)}\0".encode() + content)
     output.write_text(
-        f'#include "runtime/compiled/build_id.h"\nconst char sg_build_id[] = "{digest.hexdigest()}";\n'
+        f'#include "model/compiled/build_id.h"\nconst char sg_build_id[] = "{digest.hexdigest()}";\n'
     )
     names = [str(path).replace(" ", "\\ ") for path in [output, *sources]]
     depfile.write_text(f"{names[0]}: {' '.join(names[1:])}\n")

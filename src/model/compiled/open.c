@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "ir/passes/passes.h"
-#include "runtime/compiled/state.h"
+#include "model/compiled/compiled.h"
 
 bool sg_compiled_intact(const sg_compiled *compiled, const sg_section *section) {
     atomic_uchar *verdict = &compiled->verdicts[section - compiled->file.sections];
@@ -56,9 +56,8 @@ static sg_error *read_sections(sg_compiled *c) {
 }
 
 static sg_error *create(const char *name, sg_compiled **compiled) {
-    *compiled = malloc(sizeof **compiled);
+    *compiled = calloc(1, sizeof **compiled);
     if (!*compiled) return sg_out_of_memory();
-    **compiled = (sg_compiled){.writing = PTHREAD_MUTEX_INITIALIZER};
     (*compiled)->name = sg_arena_string(&(*compiled)->arena, name);
     return (*compiled)->name ? NULL : sg_out_of_memory();
 }
@@ -71,22 +70,19 @@ sg_error *sg_compiled_open(const sg_opened *opened, const char *name, sg_sgm_acc
     return sg_error_context(error ? error : read_sections(*compiled), "%s", name);
 }
 
-sg_error *sg_compiled_draft(const sg_sections *portable, sg_sections *written, sg_compiled **compiled) {
+sg_error *sg_compiled_from_sections(const sg_sections *portable, sg_compiled **compiled) {
     SG_TRY(create("the compiled file", compiled));
     sg_sgm *file = &(*compiled)->file;
     file->sections = calloc(portable->count, sizeof *file->sections);
     if (!file->sections) return sg_out_of_memory();
     for (; file->count < portable->count; file->count++)
         file->sections[file->count] = portable->at[file->count];
-    (*compiled)->written = written;
     return read_sections(*compiled);
 }
 
 void sg_compiled_free(sg_compiled *compiled) {
     if (!compiled) return;
-    pthread_mutex_destroy(&compiled->writing);
     sg_names_release(&compiled->parts);
-    sg_names_release(&compiled->written_parts);
     sg_sgm_close(&compiled->file);
     sg_arena_release(&compiled->arena);
     free(compiled);
@@ -123,11 +119,6 @@ sg_error *sg_compiled_complete_options(sg_compiled *compiled, sg_load_options *o
     return NULL;
 }
 
-const sg_fact *sg_compiled_facts(const sg_compiled *compiled, size_t *count) {
-    *count = compiled->fact_count;
-    return compiled->facts;
-}
-
 /* ---- Weights ---- */
 
 static sg_error *wrap_weight(const sg_compiled *c, const sg_section *section, const sg_fact *fact,
@@ -138,7 +129,7 @@ static sg_error *wrap_weight(const sg_compiled *c, const sg_section *section, co
     if (!sg_dtype_is_numeric(type.dtype) || !sg_shape_known(&type.shape) ||
         sg_size_mul(count, (int64_t)sg_dtype_size(type.dtype)) != (int64_t)section->bytes)
         return sg_sgm_damaged("the weight '%s' does not have the size of its type", fact->name);
-    /* What a target part stands in for may never be read. */
+    /* A weight that a target part replaces may never be read at all. */
     bool can_wait = c->checks_late && c->parts.count && sg_is_large_weight(&type);
     if (!can_wait) SG_TRY(check_section(c, section, fact->name));
     return sg_tensor_wrap(type.dtype, fact->rank, fact->dims, (void *)section->data, SG_MEMORY_HOST, tensor);
@@ -177,7 +168,7 @@ sg_error *sg_compiled_weights(sg_compiled *compiled, sg_tensor_file **weights, c
 
 const sg_section *sg_compiled_section_at(const sg_compiled *compiled, const void *data) {
     if (!compiled->checks_late) return NULL;
-    /* The last that begins there, since those before it are empty. */
+    /* Several sections may begin at one address, and all but the last of them are empty. */
     const sg_section *sections = compiled->file.sections;
     size_t after = 0;
     for (size_t end = compiled->file.count; after < end;) {

@@ -1,9 +1,10 @@
-#include "model/synthetic/random_keys.h"
-
+/* Makes up an input. One that is looked up in a static table gets keys that the table holds. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "model/synthetic/random_fill.h"
+#include "model/synthetic/random_inputs.h"
+#include "runtime/host/table.h"
+#include "runtime/runtime.h"
 
 enum { MADE_UP_WORDS = 10000 };
 
@@ -37,17 +38,24 @@ static sg_error *draw(const sg_tensor *keys, const sg_type *type, uint64_t seed,
     return error;
 }
 
-sg_error *sg_random_keys(sg_table *table, const sg_type *type, uint64_t seed, const char *name,
-                         sg_tensor **tensor) {
+sg_error *sg_inference_random_input(const sg_inference *inference, size_t input, uint64_t seed,
+                                    sg_tensor **tensor) {
+    *tensor = NULL;
+    sg_input_domain domain;
+    SG_TRY(sg_find_input_domain(inference, sg_runtime_of(inference->model)->tables.uses, input, &domain));
+    sg_dtype dtype = domain.type->dtype;
     sg_tensor *keys = NULL, *values = NULL;
     sg_error *error = NULL;
-    *tensor = NULL;
     /* A static table's keys are read without its lock, and are the same at every call. */
-    if (table && sg_table_is_sealed(table) && sg_table_describe(table)->key.dtype == type->dtype)
-        error = sg_table_export(table, &keys, &values);
-    bool has_keys = !error && keys && sg_tensor_count(keys) > 0;
-    if (has_keys || (!error && type->dtype == SG_STRING))
-        error = draw(has_keys ? keys : NULL, type, seed, name, tensor);
+    if (domain.table && sg_table_is_sealed(domain.table) &&
+        sg_table_describe(domain.table)->key.dtype == dtype)
+        error = sg_table_export(domain.table, &keys, &values);
+    if (!error) {
+        bool has_keys = keys && sg_tensor_count(keys) > 0;
+        error = has_keys || dtype == SG_STRING
+                    ? draw(has_keys ? keys : NULL, domain.type, seed, domain.name, tensor)
+                    : sg_random_tensor(domain.type, seed, domain.name, domain.spread, tensor);
+    }
     sg_tensor_free(keys);
     sg_tensor_free(values);
     return error;

@@ -1,8 +1,10 @@
-/* Sections and their labels, as docs/sgm.md specifies them. */
+#include "model/compiled/sections.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/compiled/state.h"
+#include "base/system/memory.h"
+#include "base/text/text.h"
 
 bool sg_section_is(const sg_section *section, const char *type) {
     return strcmp(section->type, type) == 0;

@@ -1,0 +1,43 @@
+/* The types and labels of a compiled file's sections, as docs/sgm.md specifies them. A list is used by one
+ * thread at a time. The functions on a single section are pure. */
+#ifndef SG_MODEL_COMPILED_SECTIONS_H
+#define SG_MODEL_COMPILED_SECTIONS_H
+
+#include "base/arena.h"
+#include "base/tensor.h"
+#include "formats/sgm.h"
+
+#define SG_SECTION_GRAPH "graph"
+#define SG_SECTION_FILE "file"
+#define SG_SECTION_WEIGHT "weight"
+#define SG_SECTION_UNUSED_WEIGHT "unused-weight"
+#define SG_SECTION_INPUT "input"
+#define SG_SECTION_OUTPUT "output"
+#define SG_SECTION_FACT "fact"
+#define SG_SECTION_POOLING "pool-rounds-up"
+#define SG_SECTION_TARGET "target"
+#define SG_SECTION_PART "part"
+
+/* A zeroed list is empty. It owns the labels that sg_sections_add copies, and borrows the data. */
+typedef struct sg_sections {
+    sg_arena arena;
+    sg_section *at;
+    size_t count, capacity;
+} sg_sections;
+
+/* Computes the checksum, and marks the section as required unless it belongs to the target parts. */
+sg_error *sg_sections_add(sg_sections *list, const char *type, const void *label, size_t label_bytes,
+                          const void *data, size_t bytes);
+/* The same, with a label made from a name, or from a name and a tensor type. */
+sg_error *sg_sections_add_named(sg_sections *list, const char *type, const char *name, const void *data,
+                                size_t bytes);
+sg_error *sg_sections_add_typed(sg_sections *list, const char *type, const char *name, const sg_type *fact,
+                                const void *data, size_t bytes);
+void sg_sections_release(sg_sections *list);
+
+bool sg_section_is(const sg_section *section, const char *type);
+/* These decode a label. The results point into it. */
+sg_error *sg_section_name(const sg_section *section, const char **name);
+sg_error *sg_section_fact(const sg_section *section, sg_fact *fact);
+
+#endif
