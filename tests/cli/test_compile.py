@@ -319,10 +319,11 @@ class BuildIdentity(ProgramTest):
     def test_it_changes_with_any_source(self):
         (self.folder / "src").mkdir()
         seen = set()
-        for name, text in (("ir/a.c", "1"), ("ir/a.c", "2"), ("ir/a.h", ""), ("codegen/a.cuh", "")):
+        others = ("ir/a.h", "codegen/a.cuh", "dialects/mxnet/a.c", "model/a.c")
+        for name, text in (("ir/a.c", "1"), ("ir/a.c", "2"), *((name, "") for name in others)):
             self.write(f"src/{name}", text)
             script = ROOT / "src/model/compiled/build_id.py"
             self.call(f"{script} id.c id.d .", program=sys.executable)
             self.assertIn(f"src/{name}", (self.folder / "id.d").read_text())
             seen.add((self.folder / "id.c").read_text())
-        self.assertEqual(len(seen), 4)
+        self.assertEqual(len(seen), 6)
