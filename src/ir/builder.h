@@ -1,6 +1,7 @@
-/* Builds an IR. Every call derives its result's type and checks its operands. The first error sticks: later
- * calls return SG_NO_VALUE, whose type reads as a float32 scalar, so a lowering needs no checks between its
- * lines. A negative axis counts from the end. Arguments are copied unless stated. One thread at a time. */
+/* Builds an IR. Every call derives its result's type and checks its operands. The builder keeps the first
+ * error. Later calls then return SG_NO_VALUE, whose type reads as a float32 scalar, so a lowering need not
+ * check each call. A negative axis counts from the end. Arguments are copied unless stated. One thread at a
+ * time. */
 #ifndef SG_IR_BUILDER_H
 #define SG_IR_BUILDER_H
 
@@ -9,21 +10,21 @@
 typedef struct sg_builder sg_builder;
 
 sg_error *sg_builder_create(sg_builder **b);
-/* Always frees the builder. Returns the error that stuck, if any, after the name of its source. */
+/* Always frees the builder. Returns the first error, if any, prefixed with the name of its source node. */
 sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, sg_ir **ir);
 void sg_builder_free(sg_builder *b);
-/* Names the nodes made from now on. Borrowed: it must outlive the IR. */
+/* Names the graph node that the following IR nodes come from. `source` must outlive the IR. */
 void sg_builder_set_source(sg_builder *b, const char *source);
 void sg_builder_fail(sg_builder *b, sg_code code, const char *format, ...) SG_PRINTF(3, 4);
 /* Consumes `error`, which may be NULL. */
 void sg_builder_adopt_error(sg_builder *b, sg_error *error);
 bool sg_builder_failed(const sg_builder *b);
-/* Zeroed working memory, freed with the builder. NULL, with the error set, when there is none. */
+/* Zeroed working memory, freed with the builder. NULL, with the error set, if memory runs out. */
 void *sg_builder_scratch(sg_builder *b, size_t count, size_t size);
 
 sg_shape sg_shape_of(const sg_builder *b, sg_value x);
 int sg_rank_of(const sg_builder *b, sg_value x);
-/* 1 if there is no such axis. */
+/* Returns 1 if there is no such axis. */
 int64_t sg_dim_of(const sg_builder *b, sg_value x, int axis);
 int64_t sg_count_of(const sg_builder *b, sg_value x);
 sg_dtype sg_dtype_of(const sg_builder *b, sg_value x);
@@ -32,11 +33,11 @@ sg_dtype sg_dtype_of(const sg_builder *b, sg_value x);
 
 /* The next input of the IR. */
 sg_value sg_input(sg_builder *b, const sg_type *type);
-/* The bytes are borrowed, and `name`, unique in the model, stands for them in identities. Strings
- * become int64 handles. */
+/* The bytes are borrowed. `name` must be unique in the model, because it is hashed in place of the bytes.
+ * Strings become int64 handles. */
 sg_value sg_parameter(sg_builder *b, const sg_tensor *tensor, const char *name);
 sg_value sg_constant(sg_builder *b, sg_dtype dtype, sg_shape shape, const void *data);
-/* Of rank 0. */
+/* A constant of rank 0. */
 sg_value sg_literal(sg_builder *b, sg_dtype dtype, sg_number value);
 sg_value sg_scalar(sg_builder *b, sg_dtype dtype, double value);
 sg_value sg_scalar_like(sg_builder *b, sg_value x, double value);
@@ -55,7 +56,7 @@ sg_value sg_binary(sg_builder *b, sg_fn fn, sg_value x, sg_value y);
 /* fn(x, value in x's dtype) */
 sg_value sg_with_scalar(sg_builder *b, sg_fn fn, sg_value x, double value);
 sg_value sg_select(sg_builder *b, sg_value condition, sg_value if_true, sg_value if_false);
-/* To bool, it means "is not zero". */
+/* A cast to bool tests for "is not zero". */
 sg_value sg_cast(sg_builder *b, sg_value x, sg_dtype dtype);
 sg_value sg_add(sg_builder *b, sg_value x, sg_value y);
 sg_value sg_sub(sg_builder *b, sg_value x, sg_value y);
@@ -80,7 +81,7 @@ sg_value sg_swap_axes(sg_builder *b, sg_value x, int first, int second);
 sg_value sg_move_axis(sg_builder *b, sg_value x, int from, int to);
 /* As in NumPy: it may add leading axes. */
 sg_value sg_broadcast(sg_builder *b, sg_value x, sg_shape shape);
-/* x's elements laid along one axis of `like`, with size 1 on the others. */
+/* Reshapes x to the rank of `like`, with its elements on one axis and size 1 on the others. */
 sg_value sg_along_axis(sg_builder *b, sg_value x, sg_value like, int axis);
 /* Starts at 0 and steps by 1 on every axis. */
 static inline sg_slice_attrs sg_whole_slice(void) {
@@ -137,11 +138,11 @@ sg_value sg_nms(sg_builder *b, sg_value boxes, sg_value valid, sg_value classes,
 
 /* ---- Effects and control. Nested IRs are copied. ---- */
 
-/* The run's error names the source node and gives `message`. */
+/* Fails the run unless `ok` is all true. The error names the source node and gives `message`. */
 void sg_check(sg_builder *b, sg_value ok, const char *message);
 void sg_loop(sg_builder *b, const sg_loop_attrs *attrs, const sg_value *inputs, int count, sg_value *results);
 void sg_if(sg_builder *b, const sg_if_attrs *attrs, const sg_value *inputs, int count, sg_value *results);
-/* `result` is NULL for a kind that has none. */
+/* `result` is the result's type, or NULL for a kind that has no result. */
 sg_value sg_on_host(sg_builder *b, const sg_host_attrs *attrs, const sg_value *inputs, int count,
                     const sg_type *result);
 

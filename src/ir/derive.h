@@ -9,9 +9,9 @@ int sg_node_own_inputs(const sg_node *node);
 int sg_node_result_count(const sg_node *node);
 bool sg_prim_takes_epilogue(sg_prim prim);
 
-/* Checks a node whose inputs are values of `ir`, and gives its results' types. results[0] arrives with what
- * inputs and attributes cannot tell: a source's type, and the shape of a map, reshape, broadcast, slice, pad,
- * resampling or region pooling. */
+/* Checks a node whose inputs are values of `ir`, and gives its results' types. On entry, results[0] must hold
+ * what does not follow from the inputs and attributes: a source's type, and the shape of a map, reshape,
+ * broadcast, slice, pad, resampling or region pooling. */
 sg_error *sg_node_derive(const sg_ir *ir, const sg_node *node, sg_type *results);
 
 #endif

@@ -150,7 +150,7 @@ sg_hash sg_node_hash(const sg_ir *ir, const sg_node *node) {
 }
 
 bool sg_node_is_constant(const sg_ir *ir, const sg_node *node) {
-    if (node->prim == SG_PRIM_INPUT || sg_prim_cuts(node->prim)) return false;
+    if (node->prim == SG_PRIM_INPUT || sg_prim_is_control(node->prim)) return false;
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i] != SG_NO_VALUE && !ir->values[node->inputs[i]].constant) return false;
     return true;

@@ -1,4 +1,4 @@
-/* What tells one node from another, for the printer and for hashes. Pure functions. */
+/* Lists and hashes a node's attributes, for printing and for finding equal nodes. Pure functions. */
 #ifndef SG_IR_DESCRIBE_H
 #define SG_IR_DESCRIBE_H
 
@@ -18,14 +18,14 @@ typedef struct sg_fields {
 
 /* The node's numeric attributes. */
 void sg_node_fields(const sg_ir *ir, const sg_node *node, sg_fields *fields);
-/* Of the primitive, its attributes and expressions, and its first result's type: all but the inputs and
- * nested IRs. */
+/* Hashes the primitive, its attributes and expressions, and its first result's type. The inputs and nested
+ * IRs are left out. */
 sg_hash sg_node_hash(const sg_ir *ir, const sg_node *node);
-/* What the constant flag and the identity of the node's result must be, given its inputs'. */
+/* These two compute the fields `constant` and `identity` of a result's sg_value_info from its inputs. */
 bool sg_node_is_constant(const sg_ir *ir, const sg_node *node);
 sg_hash sg_node_identity(const sg_ir *ir, const sg_node *node, int result);
 
-/* A loop's body and condition, or both branches; NULL where there is none. */
+/* `which` is 0 or 1: a loop's body or condition, or the then or else branch. NULL if absent. */
 const sg_ir *sg_node_nested(const sg_node *node, int which);
 void sg_node_set_nested(sg_node *node, int which, const sg_ir *nested);
 

@@ -1,4 +1,5 @@
-/* The builder's lower level, for code that copies or rewrites IR. Errors stick as in builder.h. */
+/* The builder's lower level, for code that copies or rewrites IR. Errors, ownership and threading are as in
+ * builder.h. */
 #ifndef SG_IR_EMIT_H
 #define SG_IR_EMIT_H
 
@@ -6,7 +7,7 @@
 
 /* The IR so far. Pointers to its nodes and values last until the next node is added. */
 const sg_ir *sg_builder_ir(const sg_builder *b);
-/* False once the builder has failed, which a value that it does not know makes it do. */
+/* Returns false if the builder has failed. A value that it does not know makes it fail. */
 bool sg_builder_accepts(sg_builder *b, const sg_value *values, int count);
 /* The axis counted from the front, or 0 after an error. */
 int sg_builder_axis(sg_builder *b, int axis, int rank);
@@ -14,21 +15,20 @@ int sg_builder_axis(sg_builder *b, int axis, int rank);
 /* Adds a deep copy of the node's primitive, inputs, expression and attributes, exactly as they are, and
  * returns its first result. `given` is what sg_node_derive needs in advance, or NULL. */
 sg_value sg_emit(sg_builder *b, const sg_node *node, const sg_type *given);
-/* A copy of a node of `ir`, with its source, that reads renamed[v] in place of v. Stores its results there.
- */
+/* Copies a node of `ir`, reading renamed[v] in place of each input v, and adds its results to `renamed`. */
 void sg_emit_copy(sg_builder *b, const sg_ir *ir, const sg_node *node, sg_value *renamed);
 
-/* A map over operands that broadcast to `shape`, computed on the smallest shape that will do. Uniform
- * operands become literals, and repeated and unread ones are dropped. */
+/* A map over operands that broadcast to `shape`, computed on the smallest possible shape and then broadcast.
+ * Uniform operands become literals, and repeated and unread ones are dropped. */
 sg_value sg_map(sg_builder *b, const sg_expr *expr, const sg_value *operands, int count, sg_shape shape);
-/* What `x` is a broadcast of, or `x`. */
+/* If `x` is a broadcast, the value that it repeats; otherwise `x`. */
 sg_value sg_unbroadcast(const sg_ir *ir, sg_value x);
 /* The shape that both broadcast to. */
 sg_shape sg_common_shape(sg_builder *b, sg_shape first, sg_shape second);
 /* Whether `x` is filled with one literal. */
 bool sg_is_literal(const sg_ir *ir, sg_value x, sg_number *literal);
 
-/* A deep copy, dead nodes included. */
+/* A deep copy, dead nodes included, which the caller frees. */
 sg_error *sg_ir_copy(const sg_ir *ir, sg_ir **copy);
 
 #endif

@@ -1,7 +1,7 @@
-/* Writes expressions. A builder is a plain value that starts zeroed; one thread at a time.
+/* Builds scalar expressions. A builder starts zeroed and owns no memory. One thread at a time.
  *
- * Each call returns the number of an instruction, reusing an equal one. When the builder is full,
- * `overflowed` sticks and the numbers mean nothing, so check once at the end. */
+ * Each call adds an instruction, or finds an equal one, and returns its index. Once the builder is full,
+ * `overflowed` stays set and the indices are meaningless, so check it once at the end. */
 #ifndef SG_IR_EXPR_H
 #define SG_IR_EXPR_H
 
@@ -16,14 +16,13 @@ typedef struct sg_expr_builder {
 
 int sg_expr_operand(sg_expr_builder *builder, sg_dtype dtype, int operand);
 int sg_expr_literal(sg_expr_builder *builder, sg_dtype dtype, sg_number value);
-/* `x` itself if it has that dtype. */
+/* Returns `x` if it already has that dtype. */
 int sg_expr_cast(sg_expr_builder *builder, int x, sg_dtype dtype);
 /* `args` has as many instructions as the function takes. */
 int sg_expr_apply(sg_expr_builder *builder, sg_fn fn, const int *args);
 int sg_expr_unary(sg_expr_builder *builder, sg_fn fn, int x);
 int sg_expr_binary(sg_expr_builder *builder, sg_fn fn, int x, int y);
-/* Copies `expr` with instruction operands[i] in place of its operand i. An absent `expr` yields operands[0].
- */
+/* Inlines `expr`, with instruction operands[i] as its operand i. An empty `expr` yields operands[0]. */
 int sg_expr_splice(sg_expr_builder *builder, const sg_expr *expr, const int *operands);
 /* Drops what `result` does not need, which renumbers the rest. The expression points into the builder. */
 sg_expr sg_expr_finish(sg_expr_builder *builder, int result);

@@ -20,8 +20,8 @@ sg_error *sg_ir_copy(const sg_ir *ir, sg_ir **copy) {
     return finish(b, renamed, ir->outputs, ir->output_count, copy);
 }
 
-/* A plan takes a part for each weight and each stretch, so the work here must follow the part's size and not
- * the IR's. Hence sets, whose keys are the bytes of a number. */
+/* A plan extracts a subgraph for each weight and each program, so the work must be proportional to the
+ * subgraph and not to the IR. That is why these are hash sets, keyed by the bytes of a number. */
 typedef struct extraction {
     const sg_ir *ir;
     sg_builder *b;
@@ -77,11 +77,11 @@ static void copy_kept(const extraction *e, const sg_value *inputs, int input_cou
 
 sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count, const sg_value *outputs,
                         int output_count, sg_ir **part) {
-    return sg_ir_extract_stretch(ir, 0, 0, inputs, input_count, outputs, output_count, part);
+    return sg_ir_extract_range(ir, 0, 0, inputs, input_count, outputs, output_count, part);
 }
 
-sg_error *sg_ir_extract_stretch(const sg_ir *ir, int32_t begin, int32_t end, const sg_value *inputs,
-                                int input_count, const sg_value *outputs, int output_count, sg_ir **part) {
+sg_error *sg_ir_extract_range(const sg_ir *ir, int32_t begin, int32_t end, const sg_value *inputs,
+                              int input_count, const sg_value *outputs, int output_count, sg_ir **part) {
     sg_builder *b;
     *part = NULL;
     SG_TRY(sg_builder_create(&b));

@@ -1,5 +1,5 @@
-/* The reference interpreter: slow, obvious loops that accumulate in double. It is the oracle for the backends
- * and never a step of their plans. Safe on any thread. */
+/* The reference interpreter: slow, obvious loops that accumulate in double. The backends are tested against
+ * it, and never call it in a run. Safe on any thread. */
 #ifndef SG_IR_INTERPRETER_H
 #define SG_IR_INTERPRETER_H
 

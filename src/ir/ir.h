@@ -38,9 +38,9 @@ typedef struct sg_node {
 typedef struct sg_value_info {
     sg_type type;
     int32_t node;
-    bool constant;        /* depends on no input, loop or branch, so it is computed once, with the plan */
-    sg_hash identity;     /* of a constant's expression: equal identities mean equal contents */
-    int64_t stored_count; /* of a constant: about how many of its elements stem from stored ones */
+    bool constant;        /* depends on no input, loop or branch, so it is computed once, in planning */
+    sg_hash identity;     /* a constant's hash: equal identities mean equal contents */
+    int64_t stored_count; /* roughly how many of a constant's elements come from stored tensors */
 } sg_value_info;
 
 struct sg_ir {
@@ -61,15 +61,15 @@ const char *sg_host_kind_name(sg_host_kind kind);
 /* Multiply-adds count as two; 0 for primitives that only move data. */
 double sg_node_flops(const sg_ir *ir, const sg_node *node);
 
-/* A copy that computes `outputs` from `inputs` (and from constants). */
+/* Copies the subgraph that computes `outputs` from `inputs` and constants. The caller frees it. */
 sg_error *sg_ir_extract(const sg_ir *ir, const sg_value *inputs, int input_count, const sg_value *outputs,
                         int output_count, sg_ir **part);
-/* Likewise, with the checks among the nodes [begin, end). */
-sg_error *sg_ir_extract_stretch(const sg_ir *ir, int32_t begin, int32_t end, const sg_value *inputs,
-                                int input_count, const sg_value *outputs, int output_count, sg_ir **part);
+/* The same, and it also keeps the checks among the nodes [begin, end). */
+sg_error *sg_ir_extract_range(const sg_ir *ir, int32_t begin, int32_t end, const sg_value *inputs,
+                              int input_count, const sg_value *outputs, int output_count, sg_ir **part);
 
-/* The runtime runs these itself, between the stretches that a backend runs. */
-static inline bool sg_prim_cuts(sg_prim prim) {
+/* Loops, branches and host steps. The runtime runs them itself, between a backend's programs. */
+static inline bool sg_prim_is_control(sg_prim prim) {
     return prim >= SG_PRIM_LOOP && prim <= SG_PRIM_HOST;
 }
 

@@ -1,6 +1,6 @@
-/* The primitives and their exact meaning. Plain values. Axes are never negative. Unless stated, a primitive's
- * data inputs and its result have one dtype. [S] stands for one to three spatial axes. SOFTMAX, NORMALIZE and
- * the layers, other than MATMUL and POOL, take floats only. */
+/* The primitives and their exact meaning. The structs are plain values that own no memory. Axes are never
+ * negative. Unless stated, a primitive's data inputs and its result have one dtype. [S] stands for one to
+ * three spatial axes. SOFTMAX, NORMALIZE and the layers, other than MATMUL and POOL, take floats only. */
 #ifndef SG_IR_PRIMITIVES_H
 #define SG_IR_PRIMITIVES_H
 
@@ -54,7 +54,7 @@ typedef enum sg_prim {
 
     SG_PRIM_CHECK, /* (bool ok) -> nothing: the run fails unless every element is true */
 
-    /* The runtime runs these between stretches of other primitives, so backends never see them. */
+    /* The runtime runs these itself, between a backend's programs, so backends never see them. */
     SG_PRIM_LOOP,
     SG_PRIM_IF,
     SG_PRIM_HOST, /* work on strings and tables: see sg_host_kind */
@@ -82,7 +82,7 @@ typedef struct sg_conv_attrs {
     int64_t groups;
 } sg_conv_attrs;
 
-/* MAX and MIN let NaN win. Over nothing they give the dtype's lowest and highest. */
+/* MAX and MIN propagate NaN. Over no elements they give the dtype's lowest and highest values. */
 typedef enum sg_reduction { SG_REDUCE_SUM, SG_REDUCE_PRODUCT, SG_REDUCE_MAX, SG_REDUCE_MIN } sg_reduction;
 
 typedef enum sg_pool_kind {
@@ -191,7 +191,7 @@ typedef enum sg_host_kind {
     /* Effects. They are never merged or dropped, and keep their order among themselves and with checks. */
     SG_HOST_FIND,   /* (keys, defaults) -> values; there is one default, or one for each key */
     SG_HOST_SIZE,   /* () -> int64 */
-    SG_HOST_EXPORT, /* () -> int64: the number of rows that it leaves with the run as `entry` and the next */
+    SG_HOST_EXPORT, /* () -> int64: the number of rows it exports, as graph entries `entry` and `entry` + 1 */
     /* These have no result. */
     SG_HOST_INSERT,    /* (keys, values) */
     SG_HOST_REMOVE,    /* (keys) */
@@ -201,7 +201,7 @@ typedef enum sg_host_kind {
     SG_HOST_KIND_COUNT
 } sg_host_kind;
 
-/* What a line gives, where it is not one of its columns. */
+/* Values of key_index and value_index that do not name a column. */
 enum { SG_LINE_NUMBER = -1, SG_WHOLE_LINE = -2 };
 
 typedef struct sg_text_file_attrs {
@@ -211,9 +211,9 @@ typedef struct sg_text_file_attrs {
     const char *delimiter;
 } sg_text_file_attrs;
 
-enum { SG_MOST_SUMMARISED = 64 };
+enum { SG_MAX_SUMMARISED = 64 };
 
-/* All that it points to is borrowed. */
+/* All its pointers are borrowed. */
 typedef struct sg_host_attrs {
     sg_host_kind kind;
     struct sg_table *table; /* the runtime's */
@@ -222,7 +222,7 @@ typedef struct sg_host_attrs {
         int64_t buckets;
         int32_t entry;
         struct {
-            int width; /* the least; -1 for none */
+            int width; /* the minimum; -1 for none */
             char fill; /* a flag of printf, or 0 */
         } as_string;
         struct {

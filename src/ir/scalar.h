@@ -106,8 +106,8 @@ typedef struct sg_expr {
     const sg_instruction *at;
 } sg_expr;
 
-/* The slow, exact way: one element, in double and int64, with each result rounded to the type it is computed
- * in. */
+/* Evaluates one element for the reference interpreter, in double and int64, with each result rounded to the
+ * type it is computed in. */
 sg_number sg_expr_evaluate(const sg_expr *expr, const sg_number *operands);
 
 #endif

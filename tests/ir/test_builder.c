@@ -124,7 +124,7 @@ START_TEST(a_stretch_keeps_its_own_checks) {
     sg_check(b, sg_not(b, middle), "after");
     sg_value y = sg_mul(b, middle, middle);
     sg_ir *whole = finish_ir(b, &y, 1), *part;
-    ASSERT_OK(sg_ir_extract_stretch(whole, second_half, whole->node_count, &middle, 1, &y, 1, &part));
+    ASSERT_OK(sg_ir_extract_range(whole, second_half, whole->node_count, &middle, 1, &y, 1, &part));
     ASSERT_OK(sg_ir_verify(part));
     ck_assert_int_eq(part->node_count, 4);
     ck_assert_str_eq(part->nodes[2].attrs.check.message, "after");

@@ -328,7 +328,7 @@ static void assert_attention_copies_nothing(int64_t batch) {
     while (node->prim != SG_PRIM_ATTENTION) node++;
     ck_assert_int_eq(node->input_count, 4);
     for (int i = 0; i < 4; i++) {
-        sg_arrangement view = sg_arrangement_behind(optimized, node->inputs[i]);
+        sg_arrangement view = sg_arrangement_of(optimized, node->inputs[i]);
         ck_assert(sg_arrangement_is_strided(&view));
         if (i == 3)
             ck_assert_int_eq(sg_shape_count(&sg_ir_type(optimized, view.base)->shape), batch * TOKENS);

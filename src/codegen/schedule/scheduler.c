@@ -40,7 +40,7 @@ static sg_error *gather_needs(sg_scheduler *scheduler) {
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];
         if (!sg_node_is_live(ir, node) || sg_prim_is_view(node->prim) || sg_is_assembly(node)) continue;
-        if (sg_prim_cuts(node->prim))
+        if (sg_prim_is_control(node->prim))
             return sg_fail(SG_ERR_UNSUPPORTED, "a backend cannot run the primitive %s",
                            sg_prim_name(node->prim));
         sg_need *needs = SG_NEW(&scheduler->arena, sg_need, node->input_count + node->output_count);

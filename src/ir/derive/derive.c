@@ -178,7 +178,7 @@ static sg_error *derive_host(const subject *s) {
     sg_host_kind kind = s->attrs->host.kind;
     int inputs = s->node->input_count;
     REQUIRE((unsigned)kind < SG_HOST_KIND_COUNT, "there is no such kind");
-    REQUIRE(host_kinds[kind].inputs == ANY ? inputs <= SG_MOST_SUMMARISED : inputs == host_kinds[kind].inputs,
+    REQUIRE(host_kinds[kind].inputs == ANY ? inputs <= SG_MAX_SUMMARISED : inputs == host_kinds[kind].inputs,
             "%d inputs are the wrong number", inputs);
     REQUIRE(s->attrs->host.table || kind < SG_HOST_FIND || kind == SG_HOST_ASSERT, "there is no table");
     return NULL;

@@ -1,10 +1,11 @@
-/* What the typing rules are written with. Only derive.c and derive_layers.c include this. */
+/* Helpers for the typing rules. Only this folder includes it. Pure functions. */
 #ifndef SG_IR_DERIVE_RULES_H
 #define SG_IR_DERIVE_RULES_H
 
 #include "ir/expr.h"
 #include "ir/ir.h"
 
+/* The node that is being typed, and `y`, its results' types. All is borrowed. */
 typedef struct subject {
     const sg_ir *ir;
     const sg_node *node;
@@ -51,7 +52,7 @@ static inline sg_error *expect_axes(const subject *s, sg_axes axes) {
     return NULL;
 }
 
-/* The input is like input 0, except for its dtype and its size along `axis`. */
+/* Checks that the input is like input 0, except for its dtype and its size along `axis`. */
 static inline sg_error *expect_other_axes(const subject *s, int input, sg_dtype dtype, int axis) {
     sg_shape shape = *shape_of(s, 0);
     SG_TRY(expect_rank(s, input, shape.rank));
@@ -59,7 +60,7 @@ static inline sg_error *expect_other_axes(const subject *s, int input, sg_dtype 
     return expect(s, input, dtype, shape);
 }
 
-/* `element` tells whether operand 0 is an element of the given dtype rather than an input. */
+/* With `element`, operand 0 is an element of `type`, as in an epilogue, and not an input. */
 static inline sg_error *check_expr(const subject *s, const sg_expr *expr, bool element, const sg_type *type) {
     sg_dtype operands[SG_MAX_OPERANDS] = {type->dtype};
     int count = element;

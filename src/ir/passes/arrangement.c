@@ -68,7 +68,7 @@ static sg_arrangement whole(const sg_ir *ir, sg_value x) {
     return a;
 }
 
-sg_arrangement sg_arrangement_behind(const sg_ir *ir, sg_value x) {
+sg_arrangement sg_arrangement_of(const sg_ir *ir, sg_value x) {
     const sg_node *chain[SG_LONGEST_VIEW_CHAIN];
     int length = 0;
     for (; length < SG_LONGEST_VIEW_CHAIN && sg_shape_count(&sg_ir_type(ir, x)->shape) > 0; length++) {

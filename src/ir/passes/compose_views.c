@@ -25,7 +25,7 @@ static void prepare(sg_rewrite *rw) {
 
 static sg_value composed(sg_rewrite *rw, sg_value x) {
     if (sg_builder_failed(rw->b)) return x;
-    sg_arrangement a = sg_arrangement_behind(rw->fresh, x);
+    sg_arrangement a = sg_arrangement_of(rw->fresh, x);
     return sg_arrangement_emit(rw->b, &a);
 }
 
@@ -71,7 +71,7 @@ static bool can_fuse_with(const sg_rewrite *rw, sg_value old, const sg_arrangeme
     sg_prim prim = sg_ir_producer(rw->fresh, operand->base)->prim;
     return (prim == SG_PRIM_MAP || sg_prim_takes_epilogue(prim)) &&
            !sg_is_constant(rw->fresh, operand->base) && !sg_arrangement_repeats(operand) &&
-           !escapes[sg_arrangement_behind(rw->ir, old).base];
+           !escapes[sg_arrangement_of(rw->ir, old).base];
 }
 
 /* Computes the map in the shape of the latest producer that it could fuse with. */
@@ -110,7 +110,7 @@ static bool replace_map(sg_rewrite *rw, const sg_node *map, const sg_shape *shap
     bool all_broadcast = true;
     for (int i = 0; i < map->input_count; i++) {
         values[i] = rw->renamed[map->inputs[i]];
-        operands[i] = sg_arrangement_behind(rw->fresh, values[i]);
+        operands[i] = sg_arrangement_of(rw->fresh, values[i]);
         all_broadcast &= sg_unbroadcast(rw->fresh, values[i]) != values[i];
     }
     if (move_to_producer(rw, map, operands) || split_merged_axes(rw, map, operands)) return true;

@@ -1,4 +1,4 @@
-/* Follows the work of each graph node through the passes, so that a profile can name all that a step does.
+/* Tracks each graph node through the passes, so that a profile can list all the nodes fused into a step.
  * One thread at a time. */
 #ifndef SG_IR_PASSES_LINEAGE_H
 #define SG_IR_PASSES_LINEAGE_H
@@ -11,7 +11,7 @@ typedef struct sg_lineage {
     struct sg_descent *descents; /* one for each of the first IR's nodes that computes something */
 } sg_lineage;
 
-/* After an error too, the caller releases the arena. */
+/* The caller releases the arena, also after an error. */
 sg_error *sg_lineage_begin(const sg_ir *ir, sg_lineage *lineage);
 /* `heirs` gives, for each node of the IR before a pass, the new node that does its work, or -1. */
 void sg_lineage_follow(sg_lineage *lineage, const int32_t *heirs);

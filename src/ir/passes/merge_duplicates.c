@@ -25,7 +25,7 @@ static sg_hash key_of(const sg_rewrite *rw, const sg_node *node) {
 }
 
 static bool replace(sg_rewrite *rw, const sg_node *node) {
-    if (sg_prim_cuts(node->prim)) return false;
+    if (sg_prim_is_control(node->prim)) return false;
     entry *table = rw->state;
     sg_hash key = key_of(rw, node);
     size_t capacity = capacity_for(rw->ir), at = key.low % capacity;

@@ -25,15 +25,15 @@ typedef enum sg_pass {
     SG_PASS_ALL = (1 << 13) - 1,
 } sg_pass;
 
-/* No pass reads such a constant, not even a part of it. Only the weight store does, so a compiled file can
- * leave it unread and unchecked until then. */
+/* No pass reads any element of such a constant. Only the weight store does, so a compiled file can put off
+ * reading it and verifying its checksum. */
 static inline bool sg_is_large_weight(const sg_type *type) {
     return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 1 << 16;
 }
 
 /* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */
 sg_error *sg_optimize(sg_ir **ir, unsigned passes);
-/* Also ends at the deadline, and calls `watch` with the IR that each pass leaves. Either may be NULL. */
+/* The same, but it stops at the deadline, and calls `watch` after each pass. Either may be NULL. */
 sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
                               sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
                               void *context);

@@ -1,6 +1,7 @@
-/* What the passes share. A pass walks the live nodes of an IR in order and builds a new one: it replaces the
- * nodes that it has a better form for, and the rest are copied. What a replacement leaves unused is dead, so
- * the next walk skips it. Errors stick in the builder. An sg_rewrite is valid only during its walk. */
+/* The framework of the passes. A pass walks the live nodes of an IR in order and builds a new IR. It replaces
+ * the nodes that it can improve, and the rest are copied. A node that a replacement leaves unused is dead,
+ * and the next pass skips it. The builder keeps the first error. An sg_rewrite belongs to one walk on one
+ * thread, and is invalid afterwards. */
 #ifndef SG_IR_PASSES_REWRITE_H
 #define SG_IR_PASSES_REWRITE_H
 
@@ -10,12 +11,12 @@
 #include "ir/passes/lineage.h"
 
 typedef struct sg_rewrite {
-    const sg_ir *ir; /* the old one */
+    const sg_ir *ir; /* the old IR */
     sg_builder *b;
-    const sg_ir *fresh; /* the new one so far */
-    sg_value *renamed;  /* by old value */
-    bool *live;         /* by old node */
-    int32_t *reader;    /* by old value: see sg_sole_reader */
+    const sg_ir *fresh; /* the new IR so far */
+    sg_value *renamed;  /* for each old value, the new one */
+    bool *live;         /* for each old node */
+    int32_t *reader;    /* for each old value: see sg_sole_reader */
     void *state;        /* the pass's own */
 } sg_rewrite;
 
@@ -23,11 +24,11 @@ typedef struct sg_rewrite {
 
 typedef struct sg_rewriter {
     const char *name;
-    uint64_t needs;       /* the pass is skipped unless the IR has one of these primitives; 0 for never */
+    uint64_t needs;       /* the pass runs only if the IR has one of these primitives; 0 for always */
     bool constants_first; /* constants move to the front, so that a replacement can use later ones */
     size_t value_state;   /* `state` starts as this many zeroed bytes for each old value */
     void (*prepare)(sg_rewrite *rw); /* optional */
-    /* Optional. False to have the node copied; else it has renamed the node's results. */
+    /* Optional. Returns true once it has set `renamed` for the results, or false to have the node copied. */
     bool (*replace)(sg_rewrite *rw, const sg_node *node);
 } sg_rewriter;
 
@@ -39,13 +40,13 @@ extern const sg_rewriter sg_compose_views, sg_drop_dead, sg_find_attention, sg_f
 sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage,
                         const sg_deadline *deadline);
 
-/* Renames the node's first result; always true. */
+/* Replaces the node's first result by a new value. Returns true, for `replace` to return. */
 bool sg_replace(sg_rewrite *rw, const sg_node *node, sg_value value);
 /* Emits a copy of an old node with one result and at most two inputs, which are new values. */
 sg_value sg_emit_with_inputs(sg_rewrite *rw, const sg_node *node, sg_value first, sg_value second);
 /* The only live node that reads an old value; NULL if there are more, or if it is an output. */
 const sg_node *sg_sole_reader(const sg_rewrite *rw, sg_value value);
-/* What `x` is a view of, or `x`. It looks through no more views than a composed chain has. */
+/* The value that `x` is a view of, or `x`. It follows at most SG_LONGEST_VIEW_CHAIN views. */
 sg_value sg_view_root(const sg_ir *ir, sg_value x);
 
 static inline bool sg_is_constant(const sg_ir *ir, sg_value value) {
@@ -64,8 +65,7 @@ bool sg_match_simple_map(const sg_ir *ir, const sg_node *node, sg_simple_map *ma
 /* The map's constant as a new value. */
 sg_value sg_simple_map_constant(sg_rewrite *rw, const sg_simple_map *map);
 
-/* An expression builder with the new values that its operands stand for. Too many of them make the builder
- * overflow. */
+/* A fused expression, and the new values that are its operands. Too many operands set `overflowed`. */
 typedef struct sg_fusion {
     sg_expr_builder builder;
     int count;
@@ -74,7 +74,7 @@ typedef struct sg_fusion {
 
 /* The instruction that reads `value`. */
 int sg_fusion_read(sg_rewrite *rw, sg_fusion *fusion, sg_value value);
-/* Adds an old map, with instruction `instruction` in place of its input `value`. */
+/* Inlines an old map, with instruction `instruction` in place of its input `value`. */
 int sg_fusion_extend(sg_rewrite *rw, sg_fusion *fusion, const sg_node *map, sg_value value, int instruction);
 
 #endif

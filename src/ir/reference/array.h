@@ -1,5 +1,5 @@
-/* The inside of the reference interpreter: strided host arrays, and a function per family of primitives. An
- * array borrows its data. */
+/* The internals of the reference interpreter: strided host arrays, and a function per family of primitives.
+ * An array borrows its data. No function keeps state, so any thread may call them. */
 #ifndef SG_IR_REFERENCE_ARRAY_H
 #define SG_IR_REFERENCE_ARRAY_H
 
@@ -27,12 +27,12 @@ sg_array sg_array_dense(const sg_type *type, void *data);
 sg_array sg_array_slice(const sg_array *array, const sg_slice_attrs *slice, const sg_shape *shape);
 sg_number sg_array_get(const sg_array *array, const sg_index *index);
 void sg_array_set(const sg_array *array, const sg_index *index, sg_number number);
-/* Of one shape and dtype. */
+/* Both have the same shape and dtype. */
 void sg_array_copy(const sg_array *to, const sg_array *from);
 /* The elements in row-major order; NULL if memory ran out. */
 sg_number *sg_array_numbers(const sg_array *array, sg_arena *arena);
 
-/* One node's evaluation. The results are dense and zeroed, and not all of them are empty. */
+/* One node's evaluation. The results start dense and zeroed, and at least one has elements. */
 typedef struct sg_evaluation {
     const sg_node *node;
     const sg_array *x; /* an absent input has no dtype */
@@ -40,7 +40,7 @@ typedef struct sg_evaluation {
     sg_arena *scratch; /* released afterwards */
 } sg_evaluation;
 
-/* An expression over `element`, if not NULL, and the node's operands at `index`. */
+/* Evaluates an expression on the node's operands at `index`. `element`, if not NULL, is operand 0. */
 sg_number sg_evaluate_at(const sg_evaluation *e, const sg_expr *expr, const sg_number *element,
                          const sg_index *index);
 /* One step of a reduction; a sum or product of reals stays in double. */

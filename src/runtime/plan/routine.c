@@ -45,7 +45,7 @@ static bool take_inputs(cutter *c, int32_t begin, int32_t end, int32_t *count) {
     const sg_ir *ir = c->routine->ir;
     bool checks = false;
     for (const sg_node *node = &ir->nodes[begin]; node < &ir->nodes[end]; node++) {
-        if (sg_prim_cuts(node->prim) || node->prim == SG_PRIM_RESHAPE) continue;
+        if (sg_prim_is_control(node->prim) || node->prim == SG_PRIM_RESHAPE) continue;
         for (int i = 0; i < node->input_count; i++) take_input(c, node->inputs[i], count);
         checks |= node->prim == SG_PRIM_CHECK;
     }
@@ -67,8 +67,8 @@ static sg_error *compile_program(cutter *c, int32_t begin, int32_t end, sg_segme
     *segment = program;
     segment->inputs = keep(c, c->inputs, segment->input_count);
     if (!segment->inputs || !segment->outputs) return sg_out_of_memory();
-    SG_TRY(sg_ir_extract_stretch(c->routine->ir, begin, end, segment->inputs, segment->input_count,
-                                 segment->outputs, segment->output_count, &segment->extracted));
+    SG_TRY(sg_ir_extract_range(c->routine->ir, begin, end, segment->inputs, segment->input_count,
+                               segment->outputs, segment->output_count, &segment->extracted));
     return c->routine->backend->compile(c->target->device, segment->extracted, c->options, &segment->program);
 }
 
@@ -190,7 +190,7 @@ static sg_error *cut(cutter *c, sg_arena *scratch) {
     for (int32_t n = 0; n < ir->node_count; n++) {
         const sg_node *node = &ir->nodes[n];
         checks |= node->prim == SG_PRIM_CHECK;
-        if (!sg_prim_cuts(node->prim)) continue;
+        if (!sg_prim_is_control(node->prim)) continue;
         bool waits = checks && (node->prim != SG_PRIM_HOST || sg_node_is_effect(node));
         for (int i = 0; i < node->input_count; i++) waits |= !is_ready_for(c, node, i);
         if (waits) {
@@ -207,7 +207,7 @@ static sg_error *compile_segments(const sg_target *target, const sg_compile_opti
                                   sg_routine *routine) {
     const sg_ir *ir = routine->ir;
     int32_t controls = 0;
-    for (int32_t n = 0; n < ir->node_count; n++) controls += sg_prim_cuts(ir->nodes[n].prim);
+    for (int32_t n = 0; n < ir->node_count; n++) controls += sg_prim_is_control(ir->nodes[n].prim);
     routine->segments = SG_NEW(&routine->arena, sg_segment, 2 * controls + 1);
     if (!routine->segments) return sg_out_of_memory();
     routine->is_cut = controls > 0;

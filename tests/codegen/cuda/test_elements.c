@@ -26,9 +26,9 @@ START_TEST(casts_saturate_wrap_and_round) {
     static const sg_dtype sources[] = {SG_FLOAT32, SG_FLOAT64, SG_INT64, SG_UINT64};
     for (size_t i = 0; i < SG_COUNT_OF(sources); i++) {
         for (sg_dtype to = SG_FLOAT32; to <= SG_BOOL; to++) {
-            sg_expr_builder draft = {0};
-            sg_expr cast =
-                sg_expr_finish(&draft, sg_expr_cast(&draft, sg_expr_operand(&draft, sources[i], 0), to));
+            sg_expr_builder builder = {0};
+            sg_expr cast = sg_expr_finish(
+                &builder, sg_expr_cast(&builder, sg_expr_operand(&builder, sources[i], 0), to));
             TRY("map", (sg_node){SG_PRIM_MAP, .expr = cast}, (operand){to, SG_SHAPE(200)},
                 INPUTS({sources[i], SG_SHAPE(200), .filling = SPECIAL, .low = -300, .high = 300}));
         }
@@ -38,9 +38,9 @@ START_TEST(casts_saturate_wrap_and_round) {
 
 START_TEST(literals_keep_their_bits) {
     for (sg_dtype dtype = SG_FLOAT32; dtype <= SG_BOOL; dtype++) {
-        sg_expr_builder draft = {0};
+        sg_expr_builder builder = {0};
         sg_number value = sg_dtype_is_unsigned(dtype) ? sg_dtype_highest(dtype) : sg_dtype_lowest(dtype);
-        sg_expr fill = sg_expr_finish(&draft, sg_expr_literal(&draft, dtype, value));
+        sg_expr fill = sg_expr_finish(&builder, sg_expr_literal(&builder, dtype, value));
         TRY("map", (sg_node){SG_PRIM_MAP, .expr = fill}, (operand){dtype, SG_SHAPE(4099)}, NULL, 0);
     }
     run_trials();

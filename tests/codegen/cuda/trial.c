@@ -70,12 +70,12 @@ static int64_t place_of(const sg_view *view, int64_t element) {
 }
 
 sg_expr applied(sg_fn fn, sg_dtype dtype) {
-    static sg_expr_builder draft;
-    draft = (sg_expr_builder){0};
+    static sg_expr_builder builder;
+    builder = (sg_expr_builder){0};
     int args[3];
     for (int i = 0; i < sg_fn_describe(fn)->operand_count; i++)
-        args[i] = sg_expr_operand(&draft, fn == SG_FN_SELECT && i == 0 ? SG_BOOL : dtype, i);
-    return sg_expr_finish(&draft, sg_expr_apply(&draft, fn, args));
+        args[i] = sg_expr_operand(&builder, fn == SG_FN_SELECT && i == 0 ? SG_BOOL : dtype, i);
+    return sg_expr_finish(&builder, sg_expr_apply(&builder, fn, args));
 }
 
 void queue_trial(const char *file, int line, const char *implementation, sg_node node, operand result,

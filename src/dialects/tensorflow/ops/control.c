@@ -7,8 +7,8 @@ void sg_tf_yields_nothing(sg_infer *in) {
 }
 
 void sg_tf_check_summarised(sg_infer *in) {
-    if (sg_input_count(in) > SG_MOST_SUMMARISED)
-        sg_refuse(in, "it has more than %d inputs", SG_MOST_SUMMARISED);
+    if (sg_input_count(in) > SG_MAX_SUMMARISED)
+        sg_refuse(in, "it has more than %d inputs", SG_MAX_SUMMARISED);
 }
 
 sg_host_attrs sg_tf_summary(sg_host_kind kind, const sg_call *call, int64_t summarize) {

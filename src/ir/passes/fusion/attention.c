@@ -61,7 +61,7 @@ static void prepare(sg_rewrite *rw) {
 /* A number that q or k is multiplied by costs a step there, and nothing on the scores. */
 static sg_value move_factor(sg_rewrite *rw, sg_value x, sg_fusion *fusion, int *score) {
     if (sg_builder_failed(rw->b)) return x;
-    sg_arrangement a = sg_arrangement_behind(rw->fresh, x);
+    sg_arrangement a = sg_arrangement_of(rw->fresh, x);
     sg_simple_map map;
     if (!sg_match_simple_map(rw->fresh, sg_ir_producer(rw->fresh, a.base), &map) ||
         map.constant != SG_NO_VALUE || (map.fn != SG_FN_MUL && (map.fn != SG_FN_DIV || map.swapped)))
@@ -90,7 +90,7 @@ static void split_batch(sg_rewrite *rw, sg_value *inputs, int count, sg_shape sc
     sg_shape batch = scores;
     batch.rank -= 2;
     for (int i = 0; i < count; i++) {
-        views[i] = sg_arrangement_behind(rw->fresh, inputs[i]);
+        views[i] = sg_arrangement_of(rw->fresh, inputs[i]);
         if (i >= OWN_INPUTS) views[i].shape = scores;
         sg_arrangement_split(&views[i], sg_shape_count(&views[i].shape) / sg_shape_count(&batch),
                              SG_MAX_RANK - 2, &batch);

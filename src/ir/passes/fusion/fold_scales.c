@@ -61,7 +61,7 @@ static void prepare(sg_rewrite *rw) {
 static bool read_terms(const sg_ir *ir, const sg_node *layer, const sg_simple_map *map, terms *t) {
     *t = (terms){&map->literal, SG_FLOAT64, 1, 0};
     if (map->constant == SG_NO_VALUE) return true;
-    sg_arrangement a = sg_arrangement_behind(ir, sg_unbroadcast(ir, map->constant));
+    sg_arrangement a = sg_arrangement_of(ir, sg_unbroadcast(ir, map->constant));
     const sg_node *source = sg_ir_producer(ir, a.base);
     const sg_type *type = sg_ir_type(ir, a.base);
     int64_t count = sg_shape_count(&a.shape);

@@ -14,22 +14,22 @@
 
 enum { X, WEIGHT, BIAS, RESIDUAL, RESULT };
 
-static sg_expr_builder draft;
+static sg_expr_builder builder;
 static sg_node node;
 static sg_view views[RESULT + 1];
 static sg_step step;
 static sg_cuda_kernel kernel;
 
 static int operand(int input) {
-    return sg_expr_operand(&draft, SG_FLOAT32, input == RESULT ? 0 : input - 1);
+    return sg_expr_operand(&builder, SG_FLOAT32, input == RESULT ? 0 : input - 1);
 }
 
 static int add(int x, int y) {
-    return sg_expr_binary(&draft, SG_FN_ADD, x, y);
+    return sg_expr_binary(&builder, SG_FN_ADD, x, y);
 }
 
 static int bound(sg_fn fn, int x, double value) {
-    return sg_expr_binary(&draft, fn, x, sg_expr_literal(&draft, SG_FLOAT32, (sg_number){.real = value}));
+    return sg_expr_binary(&builder, fn, x, sg_expr_literal(&builder, SG_FLOAT32, (sg_number){.real = value}));
 }
 
 static int whole_sum(void) {
@@ -37,7 +37,7 @@ static int whole_sum(void) {
 }
 
 static void set_epilogue(int result) {
-    node.expr = sg_expr_finish(&draft, result);
+    node.expr = sg_expr_finish(&builder, result);
 }
 
 static sg_view with_unit(sg_shape shape, sg_dtype dtype, int axis) {
@@ -47,7 +47,7 @@ static sg_view with_unit(sg_shape shape, sg_dtype dtype, int axis) {
 
 /* float16 activations and float32 constants, with axis 1 innermost, and relu(product + bias + residual). */
 static void make_step(sg_prim prim, sg_shape x, sg_shape weight, sg_shape result) {
-    draft = (sg_expr_builder){0};
+    builder = (sg_expr_builder){0};
     kernel = (sg_cuda_kernel){0};
     node = (sg_node){.prim = prim, .input_count = RESULT, .operand_start = BIAS};
     node.attrs.conv = (sg_conv_attrs){{x.rank - 2, {3, 3, 3}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}}, 1};
@@ -58,7 +58,7 @@ static void make_step(sg_prim prim, sg_shape x, sg_shape weight, sg_shape result
     views[RESIDUAL] = views[RESULT] = with_unit(result, SG_FLOAT16, 1);
     step = (sg_step){
         .node = &node, .input_count = RESULT, .output_count = 1, .inputs = views, .outputs = &views[RESULT]};
-    set_epilogue(sg_expr_unary(&draft, SG_FN_RELU, whole_sum()));
+    set_epilogue(sg_expr_unary(&builder, SG_FN_RELU, whole_sum()));
 }
 
 static void make_matmul(void) {
@@ -90,17 +90,17 @@ END_TEST
 START_TEST(other_epilogues_are_refused) {
     make_matmul();
     const int refused[] = {
-        add(sg_expr_unary(&draft, SG_FN_RELU, operand(RESULT)), operand(RESIDUAL)),
+        add(sg_expr_unary(&builder, SG_FN_RELU, operand(RESULT)), operand(RESIDUAL)),
         add(operand(RESULT), operand(RESULT)),
         add(operand(BIAS), operand(RESIDUAL)),
         add(add(operand(RESULT), operand(BIAS)), operand(BIAS)),
         add(whole_sum(), operand(RESIDUAL)),
-        sg_expr_binary(&draft, SG_FN_MUL, operand(RESULT), operand(BIAS)),
+        sg_expr_binary(&builder, SG_FN_MUL, operand(RESULT), operand(BIAS)),
         bound(SG_FN_MIN, whole_sum(), 6),
         bound(SG_FN_MIN, bound(SG_FN_MAX, whole_sum(), 6), 0),
     };
     for (size_t i = 0; i < SG_COUNT_OF(refused); i++) {
-        sg_expr_builder copy = draft;
+        sg_expr_builder copy = builder;
         node.expr = sg_expr_finish(&copy, refused[i]);
         sg_fused_epilogue epilogue;
         ck_assert_msg(!sg_match_epilogue(&step, 1, &epilogue), "epilogue %zu", i);
@@ -157,7 +157,7 @@ END_TEST
 
 START_TEST(a_step_that_no_library_takes_opens_none) {
     make_matmul();
-    set_epilogue(sg_expr_unary(&draft, SG_FN_GELU, whole_sum()));
+    set_epilogue(sg_expr_unary(&builder, SG_FN_GELU, whole_sum()));
     const sg_cuda_target target = {.arch = 90, .precision = SG_PRECISION_TF32};
     for (const sg_cuda_library *const *library = sg_cuda_libraries; *library; library++) {
         void *call = &call;
