@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-/* Such as "0.1.0"; static. */
+/* Returns a static string, such as "0.1.0". */
 SG_API const char *sg_version(void);
 
 /* ---- Errors: immutable, so any thread may read one. ---- */
@@ -36,13 +36,13 @@ typedef enum sg_code {
     SG_ERR_MEMORY = 4, /* host or device memory ran out; the objects involved stay usable */
     SG_ERR_DEVICE = 5, /* a device or one of its libraries is missing or failed */
     SG_ERR_INTERNAL = 6,
-    SG_ERR_LIMIT = 7,    /* a stated limit, or a session's memory cap, would be passed */
+    SG_ERR_LIMIT = 7,    /* a documented limit, or a session's memory cap, would be exceeded */
     SG_ERR_DEADLINE = 8, /* a run took longer than it was given, or was interrupted */
 } sg_code;
 
-/* SG_OK for NULL. */
+/* Returns SG_OK for NULL. */
 SG_API sg_code sg_error_code(const sg_error *error);
-/* Owned by the error. */
+/* The string is owned by the error. */
 SG_API const char *sg_error_message(const sg_error *error);
 SG_API void sg_error_free(sg_error *error);
 
@@ -67,7 +67,7 @@ typedef enum sg_dtype {
     SG_RESOURCE = 15,
 } sg_dtype;
 
-/* NumPy's name for the type; static. */
+/* NumPy's name for the type, as a static string. */
 SG_API const char *sg_dtype_name(sg_dtype dtype);
 /* SG_DTYPE_UNKNOWN if there is no such type. */
 SG_API sg_dtype sg_dtype_from_name(const char *name);
@@ -80,7 +80,7 @@ typedef struct sg_tensor sg_tensor;
 
 #define SG_UNKNOWN (-1) /* a rank or a dimension that is not known */
 
-/* Where a tensor's bytes lie. */
+/* Where a tensor's bytes are stored. */
 typedef enum sg_memory { SG_MEMORY_HOST = 0, SG_MEMORY_CUDA = 1 } sg_memory;
 
 /* A zero-filled host tensor that owns its bytes. */
@@ -88,11 +88,12 @@ SG_API sg_error *sg_tensor_create(sg_dtype dtype, int rank, const int64_t *dims,
 /* A tensor over the caller's bytes, which are not copied and must outlive it. */
 SG_API sg_error *sg_tensor_wrap(sg_dtype dtype, int rank, const int64_t *dims, void *data, sg_memory memory,
                                 sg_tensor **tensor);
-/* A host tensor with a copy of the strings, which are any bytes. Without `lengths`, each ends at a NUL. */
+/* A host tensor with a copy of the strings, which may hold any bytes. If `lengths` is NULL, each ends at a
+ * NUL. */
 SG_API sg_error *sg_tensor_create_strings(int rank, const int64_t *dims, const char *const *strings,
                                           const size_t *lengths, sg_tensor **tensor);
-/* A new host tensor with a numeric host tensor's values. Reals are rounded to a real dtype; any other value
- * that would change is an error that names it. */
+/* Converts a numeric host tensor into a new one. Floating-point values are rounded when the new dtype is
+ * floating-point too. In any other conversion, a value that would change is an error that names it. */
 SG_API sg_error *sg_tensor_convert(const sg_tensor *from, sg_dtype dtype, sg_tensor **tensor);
 SG_API void sg_tensor_free(sg_tensor *tensor);
 
@@ -140,8 +141,8 @@ SG_API const sg_tensor *sg_tensor_file_tensor(const sg_tensor_file *file, size_t
 SG_API sg_error *sg_tensor_file_write(const char *path, const char *const *names,
                                       const sg_tensor *const *tensors, size_t count);
 
-/* ---- The rows of a .npy file or of a .npz file's arrays, read in bounded memory by one thread at a time.
- * Compressed arrays are first unpacked into a nameless file under $TMPDIR. ---- */
+/* ---- Row readers: read the arrays of a .npy or .npz file a few rows at a time, in bounded memory. One
+ * thread at a time. Compressed arrays are first unpacked into an anonymous file under $TMPDIR. ---- */
 
 typedef struct sg_row_reader sg_row_reader;
 
@@ -149,7 +150,8 @@ SG_API sg_error *sg_row_reader_open(const char *path, sg_row_reader **reader);
 SG_API void sg_row_reader_free(sg_row_reader *reader);
 /* Owned by the reader; NULL past the end. The array of a .npy file is named "". */
 SG_API const char *sg_row_reader_name(const sg_row_reader *reader, size_t array);
-/* The next two are about the selected array, which at first is array 0. Each array keeps its place. */
+/* Selects the array that _count and _next work on; at first that is array 0. Each array keeps its own read
+ * position. */
 SG_API sg_error *sg_row_reader_select(sg_row_reader *reader, size_t array);
 /* The length of the array's first axis. */
 SG_API int64_t sg_row_reader_count(const sg_row_reader *reader);
@@ -157,7 +159,7 @@ SG_API int64_t sg_row_reader_count(const sg_row_reader *reader);
 SG_API sg_error *sg_row_reader_next(sg_row_reader *reader, int64_t most, sg_tensor **rows);
 
 /* ---- Models: shared by threads, and immutable except for their lookup tables, which have their own locks. A
- * model outlives all that is made from it, host tensors aside. ---- */
+ * model must outlive everything that is made from it, except host tensors. ---- */
 
 typedef struct sg_model sg_model;
 
@@ -172,7 +174,7 @@ typedef struct sg_fact {
 typedef struct sg_load_options {
     size_t size;
     const char *params_path; /* default: found beside the graph */
-    /* Nodes or entries ("fc1", "fc1_output", "split:1") to compute in place of the heads. */
+    /* Nodes or entries ("fc1", "fc1_output", "split:1") to compute in place of the graph's own outputs. */
     const char *const *outputs;
     size_t output_count;
     /* Variables that are inputs, or parameters, whatever the file suggests. A name may hold * and ?. */
@@ -180,21 +182,21 @@ typedef struct sg_load_options {
     size_t input_count;
     const char *const *parameters;
     size_t parameter_count;
-    /* Shapes and dtypes of variables, in place of those in the graph's file; a run's inputs replace them in
-     * turn. A fact without a name is about the only input. */
+    /* Shapes and dtypes of variables. They override those in the graph's file, and the inputs of a run
+     * override them. If the model has one input, its fact needs no name. */
     const sg_fact *facts;
     size_t fact_count;
     size_t plan_cache_bytes; /* for plans that no session is using; default: 256 MiB */
-    /* Makes up well-scaled values for parameters that have none. The facts must settle their shapes. */
+    /* Makes up well-scaled values for parameters that have none. The facts must determine their shapes. */
     uint64_t weights_seed;
     bool random_weights;
-    bool ignore_weights;    /* read no weights file beside the graph, and do without absent shards */
-    bool pooling_rounds_up; /* for files from before `pooling_convention` */
-    bool keep_label_heads;  /* keep the heads of a training graph that need a label, which becomes an input */
-    bool zero_missing_weights; /* a parameter without a value is zero; the facts must settle its shape */
+    bool ignore_weights;       /* read no weights file beside the graph, and allow missing shards */
+    bool pooling_rounds_up;    /* for MXNet files older than the attribute `pooling_convention` */
+    bool keep_label_heads;     /* keep a training graph's outputs that need a label, and make it an input */
+    bool zero_missing_weights; /* a parameter without a value is zero; the facts must determine its shape */
     /* By default a .sgm file is mapped only where it cannot change, and is otherwise read into memory. */
     bool copy_file; /* always read it into memory, even if `map_file` is set */
-    bool map_file;  /* always map it: the caller sees to it that it is not written to while in use */
+    bool map_file;  /* always map it; the caller must ensure that nobody writes to it while in use */
 } sg_load_options;
 
 /* `path` is a graph's JSON file, its weights, an MXNet prefix, a folder, an archive or a .sgm file. Missing
@@ -205,19 +207,19 @@ SG_API sg_error *sg_model_load(const char *path, const sg_load_options *options,
 SG_API sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void *params,
                                       size_t params_bytes, const sg_load_options *options, sg_model **model);
 SG_API void sg_model_free(sg_model *model);
-/* Gives back the plans that no session is using, and the weights that only they had packed. Any thread. */
+/* Frees the plans that no session is using, and the packed weights that only those plans used. Any thread. */
 SG_API void sg_model_trim(const sg_model *model);
 
 /* The real path of a file that the model was loaded from. Owned by the model; NULL past the end. */
 SG_API const char *sg_model_source(const sg_model *model, size_t index);
-/* "mxnet" or "tensorflow"; static. */
+/* A static string: "mxnet" or "tensorflow". */
 SG_API const char *sg_model_dialect(const sg_model *model);
 /* Whether a run writes to a lookup table, and so may change the results of later ones. */
 SG_API bool sg_model_has_effects(const sg_model *model);
 
-/* A model's named tensors. Only what the outputs need is listed, except that, unless other outputs were
- * chosen, the arguments and auxiliary states are the file's: a label keeps its place there, and nothing is
- * inferred of it. */
+/* The lists of a model's named tensors. They hold only what the outputs need, with one exception. Unless
+ * other outputs were chosen, the arguments and auxiliary states are all those of the file. So a label keeps
+ * its position among the arguments, though nothing is inferred about it. */
 typedef enum sg_list {
     SG_LIST_INPUTS = 0,
     SG_LIST_PARAMETERS = 1,
@@ -230,14 +232,15 @@ typedef enum sg_list {
 /* Strings and tensors from a model are owned by it, and are NULL past the end. */
 SG_API size_t sg_model_count(const sg_model *model, sg_list list);
 SG_API const char *sg_model_name(const sg_model *model, sg_list list, size_t index);
-/* Where the item stands in SG_LIST_ENTRIES. SIZE_MAX past the end, and for one that no output needs. */
+/* The item's position in SG_LIST_ENTRIES. SIZE_MAX past the end, and for an item that no output needs. */
 SG_API size_t sg_model_entry(const sg_model *model, sg_list list, size_t index);
-/* The first of that name. */
+/* Finds the first item with that name. */
 SG_API sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, size_t *index);
 /* By position in SG_LIST_PARAMETERS; NULL if it has no value, or a damaged one in a .sgm file. */
 SG_API const sg_tensor *sg_model_parameter(const sg_model *model, size_t index);
 
-/* Choices that a user should hear of, such as a head dropped. A .sgm file's model may gain more in use. */
+/* Notes on choices that the user should know about, such as an output that was dropped. A model from a .sgm
+ * file may gain more notes while it is used. */
 SG_API size_t sg_model_note_count(const sg_model *model);
 SG_API const char *sg_model_note(const sg_model *model, size_t index);
 /* The distinct operators that the outputs need and symgraph lacks. */
@@ -248,9 +251,9 @@ SG_API const char *sg_model_unsupported(const sg_model *model, size_t index);
 SG_API size_t sg_model_node_count(const sg_model *model);
 SG_API const char *sg_model_node_name(const sg_model *model, size_t node);
 SG_API const char *sg_model_node_operator(const sg_model *model, size_t node);
-/* The number of a node's outputs, which stand in SG_LIST_ENTRIES from `*first_entry` on. */
+/* The number of a node's outputs, which are consecutive in SG_LIST_ENTRIES from `*first_entry` on. */
 SG_API size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry);
-/* A node's inputs, as positions in SG_LIST_ENTRIES, and the nodes that it follows by control edges alone.
+/* A node's inputs, as positions in SG_LIST_ENTRIES, and the nodes that precede it only by a control edge.
  * SIZE_MAX past the end. */
 SG_API size_t sg_model_node_input_count(const sg_model *model, size_t node);
 SG_API size_t sg_model_node_input(const sg_model *model, size_t node, size_t index);
@@ -266,7 +269,7 @@ typedef struct sg_inference sg_inference;
 SG_API sg_error *sg_model_infer(const sg_model *model, const sg_fact *facts, size_t fact_count,
                                 sg_inference **inference);
 SG_API void sg_inference_free(sg_inference *inference);
-/* Whether everything is known, sizes that depend on data aside. */
+/* Whether every shape and dtype is known, except sizes that depend on data. */
 SG_API bool sg_inference_complete(const sg_inference *inference);
 /* NULL if it is complete; otherwise an error that names the inputs whose shapes would complete it. */
 SG_API sg_error *sg_inference_check_complete(const sg_inference *inference);
@@ -276,12 +279,13 @@ SG_API sg_fact sg_inference_get(const sg_inference *inference, sg_list list, siz
 /* Fills `flops`, which has room for sg_model_node_count items, with each node's arithmetic before
  * optimisation; a multiply-add is two. NaN where a shape depends on data. It needs a complete inference. */
 SG_API sg_error *sg_inference_flops(const sg_inference *inference, double *flops);
-/* A new host tensor of seeded, sensible values for an input whose shape is known: indices lie within their
- * table, and sequence lengths are full. */
+/* Makes a host tensor of seeded random values for an input whose shape is known. Indices are within range,
+ * and sequence lengths are the full length. */
 SG_API sg_error *sg_inference_random_input(const sg_inference *inference, size_t input, uint64_t seed,
                                            sg_tensor **tensor);
 
-/* ---- Sessions: each is used by one thread at a time. Those of a model share its weights and plans. ---- */
+/* ---- Sessions: each is used by one thread at a time. The sessions of a model share its weights and plans.
+ * ---- */
 
 typedef struct sg_session sg_session;
 
@@ -298,7 +302,7 @@ typedef struct sg_session_options {
     const char *device; /* "cpu" (the default), "cuda", "cuda:N" or "reference" */
     sg_precision precision;
     int threads;   /* default: the cores that affinity and the cgroup quota allow */
-    uint64_t seed; /* of random operators: the nth run of sessions with one seed gives the same values */
+    uint64_t seed; /* for random operators: sessions with equal seeds draw equal values in their nth run */
     /* Optimisations to switch off, such as "fuse-maps", "winograd", or "all". */
     const char *const *disabled_passes;
     size_t disabled_pass_count;
@@ -317,16 +321,16 @@ SG_API int sg_default_threads(void);
 SG_API sg_error *sg_session_create(const sg_model *model, const sg_session_options *options,
                                    sg_session **session);
 SG_API void sg_session_free(sg_session *session);
-/* Gives back the session's working memory and results, and lets go of its plans. It stays usable. */
+/* Frees the session's working memory and results, and releases its plans. The session stays usable. */
 SG_API void sg_session_trim(sg_session *session);
-/* What a user should hear of the options, such as a precision that the device lacks. Owned by the session. */
+/* Notes on options that were not followed, such as a precision the device lacks. Owned by the session. */
 SG_API size_t sg_session_note_count(const sg_session *session);
 SG_API const char *sg_session_note(const sg_session *session, size_t index);
 
 typedef struct sg_run_options {
     size_t size;
-    /* From the start of the call. Once it has passed, the run ends with SG_ERR_DEADLINE, also while it plans.
-     * What a GPU has been given still finishes first. Default: none. */
+    /* Counted from the start of the call. Once it has passed, the run ends with SG_ERR_DEADLINE, even during
+     * planning. Work that is already queued on a GPU finishes first. Default: none. */
     double timeout_ms;
     bool outputs_on_device; /* the session's own outputs stay in the device's memory */
     bool time_device;       /* measure sg_run_report.device_ms */
@@ -337,10 +341,9 @@ typedef struct sg_run_options {
  * call: a plan is made for each new set, and cached. `outputs` follow SG_LIST_OUTPUTS; where it, or an item
  * of it, is NULL, the session uses a tensor of its own. The caller's must have the result's dtype and shape.
  *
- * Tensors may lie on the host or on the session's device. Those in the
- * device's memory are used without a copy (on a GPU, if aligned to 16 bytes). An input may overlap an output
- * or a result of the latest run, and is then copied. A repeated run allocates nothing. After an error the
- * session can be used again.
+ * Tensors may be on the host or on the session's device. Those in the device's memory are used without a copy
+ * (on a GPU, if aligned to 16 bytes). An input may overlap an output or a result of the latest run, and is
+ * then copied. A repeated run allocates nothing. After an error the session can be used again.
  *
  * A uint8 tensor may be given for a float input, and is converted on the device. No other dtype is. */
 SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
@@ -349,27 +352,27 @@ SG_API sg_error *sg_session_run(sg_session *session, const sg_tensor *const *inp
 /* As sg_session_run, but it queues the run on `stream`, a cudaStream_t or CUstream of the session's GPU, and
  * does not wait for it. NULL is the legacy default stream. On other devices it is sg_session_run.
  *
- * Host inputs must be ready at the call, and have been read when it returns; their upload overlaps the run
- * before. All other tensors are read and written in the stream's order, and their bytes must stay allocated
- * until the run has finished. The session's own results stay on the GPU.
+ * Host inputs must be ready at the call, and have been read when it returns. Their upload overlaps the
+ * previous run. All other tensors are read and written in the stream's order, and their bytes must stay
+ * allocated until the run has finished. The session's own results stay on the GPU.
  *
- * When it succeeds, at most this run and the one before it are unfinished. It waits for this one too if the
- * host has work to do after it, such as filling an output that is not pinned, or reporting a check. So it
- * returns every error itself, but for a fault of the GPU, which later calls on the session or stream return.
+ * When it succeeds, at most this run and the one before it are unfinished. It waits for this run too if the
+ * host has work to do after it, such as filling an output that is not pinned, or reporting a failed check. So
+ * it returns every error itself, except a GPU fault, which later calls on the session or the stream return.
  */
 SG_API sg_error *sg_session_enqueue(sg_session *session, const sg_tensor *const *inputs, size_t input_count,
                                     sg_tensor *const *outputs, size_t output_count,
                                     const sg_run_options *options, void *stream);
 /* Waits for the enqueued runs. Running, preparing, copying, trimming and freeing do so too. */
 SG_API sg_error *sg_session_wait(sg_session *session);
-/* Makes the plan for such inputs without running it, as far as no shape depends on data. It has no timeout,
- * but counts as a run for sg_session_interrupt. */
+/* Makes the plan for inputs of these shapes and dtypes without running it, up to the first shape that depends
+ * on data. It has no timeout, but counts as a run for sg_session_interrupt. */
 SG_API sg_error *sg_session_prepare(sg_session *session, const sg_tensor *const *inputs, size_t input_count);
 /* Ends the session's run with SG_ERR_DEADLINE, and returns at once. Safe on any thread and in a signal
- * handler, while the session exists. It is never lost: if no run is in progress, or that one finishes first,
- * it ends the next. Several calls before a run ends count as one. */
+ * handler, while the session exists. An interruption is never lost: if no run is in progress, or that one
+ * finishes first, it ends the next. Several calls before a run ends count as one. */
 SG_API void sg_session_interrupt(sg_session *session);
-/* Withdraws an interruption that has not ended a run. Not during a run. */
+/* Withdraws an interruption that has not ended a run. Do not call it during a run. */
 SG_API void sg_session_clear_interrupt(sg_session *session);
 /* Whether the session's GPU is unusable until the process ends: after a fault that CUDA does not recover
  * from, whoever caused it, or in a forked child. It does not wait. Any thread, also during a run. */
@@ -379,21 +382,23 @@ SG_API bool sg_session_device_lost(const sg_session *session);
  * failed, or if the result was taken. */
 SG_API const sg_tensor *sg_session_output(const sg_session *session, size_t index);
 
-/* As sg_session_output, but the caller comes to own the result, which is not copied if the session holds it,
- * but for the first time that it lies in pinned memory. Free one in a device's memory before the model. */
+/* As sg_session_output, but the caller owns the result. A result in the session's own buffer is handed over
+ * without a copy. The exception is a buffer in pinned memory: it is copied, and that output is not pinned in
+ * later runs. Free a result in a device's memory before the model. */
 SG_API sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **tensor);
 
 /* An uninitialised tensor in the memory of the session's device. Free it before the model. */
 SG_API sg_error *sg_session_create_tensor(sg_session *session, sg_dtype dtype, int rank, const int64_t *dims,
                                           sg_tensor **tensor);
-/* An uninitialised host tensor, which a GPU copies to and from at the speed of the bus; on other devices an
- * ordinary one. Free it before the model. A forked child cannot read it. */
+/* An uninitialised host tensor, in pinned memory, which a GPU copies to and from at full speed. On other
+ * devices it is an ordinary tensor. Free it before the model. A forked child cannot read it. */
 SG_API sg_error *sg_session_create_pinned_tensor(sg_session *session, sg_dtype dtype, int rank,
                                                  const int64_t *dims, sg_tensor **tensor);
-/* Between tensors of one dtype and shape, each on the host or on the session's device. Waits. */
+/* Copies between tensors of the same dtype and shape, each on the host or on the session's device, and waits
+ * for the copy. */
 SG_API sg_error *sg_session_copy(sg_session *session, sg_tensor *to, const sg_tensor *from);
 
-/* The plan that was last run or prepared. */
+/* Describes the plan that was last run or prepared. */
 typedef struct sg_run_report {
     size_t step_count;
     size_t arena_bytes;     /* working memory of one session */
@@ -421,14 +426,16 @@ SG_API const sg_step_info *sg_session_step(sg_session *session, size_t index);
 
 typedef struct sg_save_options {
     size_t size;
-    /* The sessions to prepare for, at the shapes that the model was loaded with. May be NULL. */
+    /* The options of the sessions to prepare for, at the shapes the model was loaded with. May be NULL. */
     const sg_session_options *target;
-    const char *arch;        /* such as "sm_90": compile for that GPU, which need not be present */
-    const char *emit_folder; /* gets the IR after each pass, the steps, the memory plan and the CUDA source */
-    bool portable_only;      /* store the graph and the weights alone */
+    const char *arch; /* such as "sm_90": compile for that GPU, which need not be present */
+    const char
+        *emit_folder;   /* receives the IR after each pass, the steps, the memory plan and the CUDA source */
+    bool portable_only; /* store the graph and the weights alone */
 } sg_save_options;
 
-/* The caller sets `size`. Without known shapes nothing is planned, and only `file_bytes` is not 0. */
+/* The caller sets `size`. If the shapes are not known, nothing is planned, and every result but `file_bytes`
+ * is 0. */
 typedef struct sg_save_report {
     size_t size;
     size_t step_count, arena_bytes;

@@ -11,9 +11,9 @@
 typedef struct tensor_object {
     PyObject ob_base;
     sg_tensor *tensor;
-    struct DLManagedTensorVersioned *managed; /* owns `tensor` once that has been described for DLPack */
+    struct DLManagedTensorVersioned *managed; /* owns `tensor` after its first export through DLPack */
     Py_buffer borrowed;
-    PyObject *model; /* whose device holds the bytes */
+    PyObject *model; /* kept alive while its device holds the bytes */
 } tensor_object;
 
 typedef struct model_object {
@@ -30,9 +30,9 @@ extern PyTypeObject tensor_type, model_type, session_type;
         PyEval_RestoreThread(saved); \
     } while (0)
 
-/* Consumes the error, and returns NULL. */
+/* Raises the error as an exception, frees it, and returns NULL. */
 PyObject *raise_error(sg_error *error);
-/* Text from a model need not be UTF-8. */
+/* These accept bytes that are not UTF-8, as text from a model may be. */
 PyObject *decode_text(const char *text, size_t length);
 PyObject *decode_name(const char *name);
 
@@ -44,20 +44,21 @@ const char *read_text(call_memory *memory, PyObject *text, size_t *length);
 const char **read_names(call_memory *memory, PyObject *list, size_t *count);
 const int64_t *read_dims(call_memory *memory, PyObject *tuple, int *rank);
 bool read_dtype(const char *name, sg_dtype *dtype);
-/* (device, precision, threads, seed, disabled passes, memory cap, strict indices, tune) */
+/* The tuple is (device, precision, threads, seed, disabled passes, memory cap, strict indices, tune). */
 bool read_session_options(call_memory *memory, PyObject *tuple, sg_session_options *options);
 
 PyObject *dims_tuple(int rank, const int64_t *dims);
 /* Consumes `item`. If that is NULL or cannot be added, `*list` is dropped and becomes NULL. */
 void append_item(PyObject **list, PyObject *item);
 PyObject *string_list(const sg_tensor *tensor);
-/* Consumes `error`, or else `tensor`. `model` is NULL for ordinary host memory. */
+/* Raises `error` if there is one, and otherwise returns an object that owns `tensor`. `model` is NULL for
+ * ordinary host memory. */
 PyObject *adopt_tensor(sg_error *error, sg_tensor *tensor, PyObject *model);
 
-/* With the GIL, on the main thread: from now on SIGINT interrupts the session too. False, and nothing
- * changes, unless Python would answer SIGINT with KeyboardInterrupt. */
+/* Makes SIGINT interrupt the session too. Call it on the main thread, with the GIL. It does nothing and
+ * returns false unless Python would answer SIGINT with KeyboardInterrupt. */
 bool watch_ctrl_c(sg_session *session);
-/* After the run. Returns whether SIGINT came, and leaves no interruption pending. */
+/* Call it after the run. Returns whether SIGINT arrived, and leaves no interruption pending. */
 bool unwatch_ctrl_c(void);
 
 PyObject *tensor_from_buffer(PyObject *module, PyObject *args);

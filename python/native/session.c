@@ -16,7 +16,7 @@ static void forget_runs(session_object *self) {
 
 static void session_free(PyObject *object) {
     session_object *self = (session_object *)object;
-    /* Only in a forked child, whose parent was running it on another thread: its state is half made. */
+    /* Only in a forked child, whose parent was running it on another thread: its state is inconsistent. */
     if (!self->busy) {
         sg_session_free(self->session);
         forget_runs(self);

@@ -21,7 +21,7 @@ static void on_sigint(int number) {
     handling--;
 }
 
-/* A program's own handler may only take a note, and then the run must go on. */
+/* A program's own handler might only set a flag, in which case the run must go on. */
 static bool raises_keyboard_interrupt(void) {
     static PyObject *get_handler, *default_handler;
     if (!default_handler) {

@@ -27,7 +27,7 @@ int mx_dtype_from_code(int code, sg_dtype *dtype);
 /* -1 for a dtype that MXNet lacks. */
 int mx_dtype_code(sg_dtype dtype);
 
-/* Replaces `*dims`, which the caller frees, by the tensor's. */
+/* Replaces `*dims` by the tensor's dimensions as 32-bit numbers. The caller frees the array. */
 int mx_narrow_dims(const sg_tensor *tensor, uint32_t **dims);
 
 #endif

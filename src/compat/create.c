@@ -71,7 +71,7 @@ static int load(request *r) {
     /* Of nodes with one name, MXNet takes the first. */
     for (uint32_t i = 0; i < r->output_count; i++)
         MX_TRY(mx_names_add(&r->entries, "%s_output@1", r->output_names[i]));
-    /* Without the dtypes, which yield to those of stored values. */
+    /* The facts have no dtypes, since those of stored values take precedence. */
     sg_load_options options = {.outputs = (const char *const *)r->entries.at,
                                .output_count = r->output_count,
                                .facts = r->facts,

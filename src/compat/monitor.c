@@ -19,7 +19,7 @@ void mx_monitor_reset(mx_monitor *monitor) {
     monitor->network = NULL;
 }
 
-/* Names may repeat, so each gets its number among its namesakes. */
+/* Names may repeat, so each gets its number among the nodes of the same name. */
 static int add_entry(const sg_model *model, size_t entry, mx_names *names) {
     const char *name = sg_model_name(model, SG_LIST_ENTRIES, entry);
     size_t number = 1;

@@ -1,5 +1,6 @@
-/* A model that predictors share, with what it takes to load it again in another form: MXNet lets a caller
- * overwrite any weight and watch any node, long after loading. Immutable, and safe on any thread. */
+/* A model that predictors share, with what is needed to load it again with other inputs or outputs. MXNet
+ * lets a caller overwrite any weight and watch any node long after loading. It is reference-counted,
+ * immutable and safe on any thread. */
 #ifndef SG_COMPAT_NETWORK_H
 #define SG_COMPAT_NETWORK_H
 
@@ -21,15 +22,16 @@ typedef struct mx_network {
     sg_model *model;
     sg_model *outline; /* the whole graph, without weights */
     char *json;
-    mx_names outputs; /* if they were chosen */
+    mx_names outputs; /* empty unless the caller chose them */
     char device[32];
 } mx_network;
 
-/* Of `options`, only the facts, the inputs and the outputs count. Facts about anything but an argument of the
- * graph are left out. */
+/* Only the facts, the inputs and the outputs of `options` are used. Facts about anything but an argument of
+ * the graph are left out. */
 int mx_network_load(const char *json, const void *params, size_t params_size, const char *device,
                     const sg_load_options *options, mx_network **network);
-/* The same graph and weights with further inputs, or else, if `options` names any, other outputs. */
+/* Loads the same graph and weights again: with other outputs if `options` names any, and otherwise with more
+ * inputs. */
 int mx_network_reload(const mx_network *network, const sg_load_options *options, mx_network **reloaded);
 mx_network *mx_network_retain(mx_network *network);
 void mx_network_release(mx_network *network);

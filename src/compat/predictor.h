@@ -8,7 +8,7 @@ typedef struct mx_monitor {
     PredMonitorCallback callback;
     void *context;
     bool with_variables;
-    /* With every node as an output; made by the first forward pass that needs them. */
+    /* A second model and session with every node as an output. The first monitored run makes them. */
     mx_network *network;
     sg_session *session;
 } mx_monitor;
@@ -21,12 +21,12 @@ typedef struct mx_predictor {
     mx_monitor monitor;
 } mx_predictor;
 
-/* A predictor on the network of `source`, of which only that need be set. Facts about its inputs settle their
- * shapes and dtypes, a parameter with a fact of known rank becomes an input, and other facts are ignored. An
- * input starts with the values that it has in `source`, as far as they go. */
+/* Makes a predictor that shares `source->network`. The other fields of `source` may be zero. A fact about an
+ * input sets its shape and dtype, and a fact of known rank turns a parameter into an input. Other facts are
+ * ignored. Each input starts with as many of its values in `source` as fit. */
 int mx_predictor_derive(const mx_predictor *source, const sg_fact *facts, size_t fact_count,
                         mx_predictor **predictor);
-/* Of an input or a parameter; NULL if it has none. */
+/* The value of an input or a parameter, or NULL. The predictor owns it. */
 const sg_tensor *mx_predictor_value(const mx_predictor *predictor, const char *name);
 
 /* Computes every node from the predictor's inputs, and hands the results to its callback. */

@@ -1,5 +1,5 @@
-/* Gathers what is known of a model's entries, from its load options, its weights and a caller, and solves.
- * One thread at a time until it is solved; immutable after that. */
+/* Infers a model's shapes and dtypes from its load options, its weights and a caller's facts. An inference
+ * borrows its model. It is used by one thread at a time until it is solved, and is immutable after that. */
 #ifndef SG_MODEL_INFERENCE_H
 #define SG_MODEL_INFERENCE_H
 
@@ -13,11 +13,11 @@ struct sg_inference {
     bool complete; /* set by sg_model_infer */
 };
 
-/* At load: fills in the model's `stated`. */
+/* During loading: fills in the model's `stated` from its compiled file, if any, and then from `facts`. */
 sg_error *sg_state_load_facts(sg_model *model, const sg_fact *facts, size_t count);
 
 sg_error *sg_inference_create(const sg_model *model, sg_inference **inference);
-/* A known shape or dtype replaces what was stated of the entry before. `origin` is static. */
+/* A known shape or dtype replaces what was stated for the entry before. `origin` is a static string. */
 sg_error *sg_inference_state(sg_inference *inference, int32_t entry, const sg_type *type, const char *origin);
 sg_error *sg_inference_solve(sg_inference *inference);
 

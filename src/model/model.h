@@ -27,28 +27,28 @@ typedef struct sg_strings {
     size_t count, capacity;
 } sg_strings;
 
-/* What a caller said of an entry. */
+/* The shape and dtype that a caller or a file stated for an entry. */
 typedef struct sg_statement {
     sg_type type;
-    const char *origin;
-    bool shape_yields; /* an input's shape that is only a default, and is dropped in a conflict */
+    const char *origin; /* who stated it, for messages */
+    bool shape_yields;  /* the shape is only a default for an input, and is dropped in a conflict */
 } sg_statement;
 
 struct sg_model {
     sg_arena arena;
     struct sg_compiled *compiled; /* NULL unless the model comes from a compiled file */
-    sg_folder *folder;  /* the files around the graph; the first that it keeps is the graph's JSON */
-    sg_graph *source;   /* as read */
-    sg_graph *graph;    /* what the outputs need; nodes and entries below are its own */
-    sg_names variables; /* to nodes of `source` */
-    int32_t *selected;  /* by node of `source`: the same node in `graph`, or SG_NOT_NEEDED */
+    sg_folder *folder;            /* the model's files; the first file that it keeps is the graph */
+    sg_graph *source;             /* the whole graph, as read */
+    sg_graph *graph;              /* the nodes that the outputs need; the fields below use its numbers */
+    sg_names variables;           /* from a variable's name to its node in `source` */
+    int32_t *selected;            /* by node of `source`: the same node in `graph`, or SG_NOT_NEEDED */
     sg_listing lists[SG_LIST_COUNT];
     int32_t *input_of;              /* by node: its position among the inputs, or SG_NOT_AN_INPUT */
     sg_bound_parameter *parameters; /* by node */
     const sg_statement **stated;    /* by entry: the load options' facts */
     sg_tensor_file *weights;        /* owns the parameters' tensors, made-up ones too */
     const char *weights_name;       /* for messages; NULL if there is no weights file */
-    sg_strings surplus;             /* the arrays in it that no variable is named after */
+    sg_strings surplus;             /* the arrays in the weights file that match no variable */
     sg_strings notes, unsupported;
     sg_strings chosen_outputs; /* as the load options named them */
     bool pooling_rounds_up;
@@ -58,14 +58,15 @@ struct sg_model {
 /* Frees what the model owns, but not the struct. The model may be only partly loaded. */
 void sg_model_release(sg_model *model);
 
-/* Borrows the string. NULL stands for one that could not be allocated. */
+/* Borrows the string. A NULL string, as from a failed allocation, gives an out-of-memory error. */
 sg_error *sg_strings_add(sg_strings *strings, const char *string);
 #define SG_ADD_NOTE(model, ...) sg_strings_add(&(model)->notes, sg_arena_format(&(model)->arena, __VA_ARGS__))
 /* A node of `source`; NULL if there is no such variable. */
 const sg_graph_node *sg_model_variable(const sg_model *model, const char *name);
 /* The variable's name in that of a stored weight. */
 const char *sg_weight_variable(const char *stored_name);
-/* At load: makes the tensor a parameter's value. The model takes it, also after a failure. */
+/* During loading: makes the tensor a parameter's value. The model owns it from then on, even if the call
+ * fails. */
 sg_error *sg_model_adopt_value(sg_model *model, int32_t entry, sg_tensor *tensor);
 /* Appends "'a', 'b' and 3 more". */
 void sg_listing_describe(const sg_listing *listing, sg_text *text);
@@ -74,8 +75,8 @@ static inline const sg_graph_node *sg_entry_node(const sg_graph *graph, int32_t 
     return &graph->nodes[graph->entry_node[entry]];
 }
 
-/* Its name is NULL unless the entry is a parameter. Unlike sg_model_parameter, it does not touch the values.
- */
+/* The result's name is NULL unless the entry is a parameter. Unlike sg_model_parameter, this does not read
+ * the value to verify its checksum. */
 static inline sg_bound_parameter *sg_model_bound(const sg_model *model, int32_t entry) {
     return &model->parameters[model->graph->entry_node[entry]];
 }

@@ -4,9 +4,9 @@
 
 #include "model/model.h"
 
-/* At load: adds what the graph needs to `unsupported`. */
+/* During loading: adds the graph's unsupported operators to the model's `unsupported`. */
 sg_error *sg_add_unsupported(sg_model *model, const sg_graph *graph);
-/* Fails, naming all of them, if the model needs unsupported operators or lacks weights. Any thread. */
+/* Fails if the model lacks weights or needs unsupported operators, and names them all. Any thread. */
 sg_error *sg_check_runnable(const sg_model *model);
 
 #endif

@@ -7,7 +7,7 @@
 #include "runtime/compiled/store.h"
 #include "runtime/host/steps.h"
 
-/* An open device with the model's weights as packed for it. Shared by threads. */
+/* A target is an open device together with the model's weights, packed for it. Shared by threads. */
 typedef struct sg_target {
     const sg_backend *backend;
     int index;
@@ -18,7 +18,7 @@ typedef struct sg_target {
     struct sg_target *next;
 } sg_target;
 
-/* Safe on any thread. Freed after all that was made on its targets. */
+/* A model's targets. Safe on any thread. Free it after everything that was made on a target. */
 typedef struct sg_targets sg_targets;
 
 /* `compiled` may be NULL, and outlives the targets. */
@@ -31,16 +31,17 @@ void sg_targets_free(sg_targets *targets);
 /* Opens "cpu", "cuda:1" and so on, on first use. The target is owned by `targets`. */
 sg_error *sg_targets_open(sg_targets *targets, const char *name, const sg_target **target);
 
-/* A GPU does not survive a fork. In the child nothing on it may be touched, not even to free it. */
+/* A GPU does not survive a fork. In the child its target is lost: nothing on it may be touched, not even to
+ * free it. The check fails for a lost target. */
 bool sg_target_is_lost(const sg_target *target);
 sg_error *sg_target_check(const sg_target *target);
 
-/* An uninitialised tensor in the target's memory. */
+/* Makes an uninitialised tensor in the target's memory. The caller frees it. */
 sg_error *sg_target_allocate(const sg_target *target, const sg_type *type, sg_tensor **tensor);
-/* Likewise on the host, pinned for the target if that is a GPU. */
+/* The same in host memory, which is pinned if the target is a GPU. */
 sg_error *sg_target_allocate_pinned(const sg_target *target, const sg_type *type, sg_tensor **tensor);
 
-/* One thread at a time. */
+/* A backend's stream, with the state of the call that is using it. One thread at a time. */
 typedef struct sg_queue {
     const sg_target *target;
     sg_stream *stream;
@@ -48,11 +49,11 @@ typedef struct sg_queue {
     bool unfinished;      /* a run may still be in progress on a caller's stream */
     double device_ms;     /* each wait adds to it while the queue is timed */
     sg_deadline deadline; /* of the call in progress */
-    sg_budget workspaces; /* for the executor that is being created */
+    sg_budget workspaces; /* limits the buffers of the executor that is being created */
     sg_host_store store;
 } sg_queue;
 
-/* Between host memory and the target's; both sides stay valid until the next wait. */
+/* Queues a copy. Each side is in host memory or in the target's, and must stay valid until the next wait. */
 sg_error *sg_queue_copy(sg_queue *queue, void *to, sg_memory to_memory, const void *from,
                         sg_memory from_memory, size_t bytes);
 sg_error *sg_queue_wait(sg_queue *queue);

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 
-/* Fills all `size` bytes of `options`, with zeros where `given` is NULL or from an older header. A newer
- * header's fields must be zero. A field added later must start past the old struct's sizeof, since an old
- * caller's tail padding may hold anything. */
+/* Copies `given`, which may be NULL, into the `size` bytes of `options`. Fields that a caller with an older
+ * header lacks become zero. Fields from a newer header are refused unless they are zero. A field added later
+ * must start past the old struct's sizeof, since an old caller's tail padding may hold anything. */
 sg_error *sg_options_read(const void *given, void *options, size_t size);
 
 #endif

@@ -1,5 +1,5 @@
-/* A model's lookup tables: made and initialised at load, for the nodes that its outputs need. The set is
- * immutable after that. */
+/* The lookup tables that a model's outputs need. They are made and initialised during loading. After that the
+ * set is immutable and shared by threads, and each table has its own lock. */
 #ifndef SG_RUNTIME_TABLES_H
 #define SG_RUNTIME_TABLES_H
 
@@ -10,7 +10,8 @@ typedef struct sg_tables {
     sg_table_use *uses; /* by node of the source graph */
     struct sg_table **owned;
     size_t count, capacity;
-    /* Why they cannot be used. That is no error until a session is created, so the model can be inspected. */
+    /* Why the tables cannot be used, or NULL. Loading does not fail for this, so that the model can still be
+     * inspected. */
     sg_error *fault;
     bool written_by_runs;
 } sg_tables;

@@ -58,7 +58,7 @@ static sg_error *add_files(saving *s) {
     return NULL;
 }
 
-/* Without its name, other outputs would take such a weight for an input. */
+/* The name is stored so that a load with other outputs does not mistake the weight for an input. */
 static sg_error *add_unused_weight(saving *s, const char *stored_name) {
     const sg_model *model = s->model;
     const sg_graph_node *variable = sg_model_variable(model, sg_weight_variable(stored_name));
@@ -90,7 +90,7 @@ static sg_error *add_portable_part(saving *s) {
     const sg_tensor_file *weights = s->model->weights;
     for (const sg_named_tensor *w = weights->at; w && w < weights->at + weights->count; w++)
         if (!w->tensor) SG_TRY(add_unused_weight(s, w->name));
-    /* What every load reads lies together. */
+    /* Small weights come first, so that what every load reads is contiguous. */
     SG_TRY(add_weights(s, false));
     return add_weights(s, true);
 }

@@ -121,7 +121,7 @@ INLINE size_t prepare_batch(const sg_hash_map *map, sg_keys keys, size_t first, 
 
 INLINE size_t next_with_tag_or_free(const sg_hash_map *map, size_t at, uint64_t tag) {
     for (;; at = (at + 1) & (map->capacity - 1)) {
-        /* One branch for both ends, since which of them comes is a toss-up. */
+        /* One branch tests for both a match and a free slot, since which comes first is unpredictable. */
         uint64_t held = map->slots[at].tag, difference = held ^ tag;
         if ((held < difference ? held : difference) == 0) return at;
     }
@@ -364,7 +364,7 @@ static int compare_items(const void *first, const void *second) {
     return order ? order : (length_a > length_b) - (length_a < length_b);
 }
 
-/* The slots' order would differ from load to load, and tell of the secret. */
+/* The slots' order would differ from load to load, and leak the secret. */
 void sg_hash_map_list(const sg_hash_map *map, sg_map_item *items) {
     size_t count = 0;
     for (size_t at = 0; at <= map->capacity; at++) {

@@ -1,5 +1,6 @@
-/* Keys to rows of values, by open addressing. Each map hashes with its own random secret, so keys cannot be
- * crafted to collide. It owns copies of all strings. Threads may share one that nobody is changing. */
+/* A hash map from keys to rows of values, with open addressing. Each map hashes with its own random secret,
+ * so keys cannot be crafted to collide. It owns copies of all strings. Threads may share one that nobody is
+ * changing. */
 #ifndef SG_RUNTIME_HOST_HASH_MAP_H
 #define SG_RUNTIME_HOST_HASH_MAP_H
 
@@ -17,28 +18,28 @@ typedef struct sg_row_layout {
     bool strings; /* the row is an array of sg_string */
 } sg_row_layout;
 
-/* A zeroed one may be released. */
+/* A zeroed map may be released. */
 typedef struct sg_hash_map {
     struct sg_map_slot *slots;
     size_t capacity, count;
-    int shift; /* from a hash to a slot */
+    int shift; /* a hash shifted right by this is a slot number */
     bool string_keys, has_zero;
     sg_row_layout row;
     uint64_t secret[2];
 } sg_hash_map;
 
-/* With room for `expected` keys. */
+/* Makes an empty map with room for `expected` keys. */
 sg_error *sg_hash_map_init(sg_hash_map *map, bool string_keys, sg_row_layout row, size_t expected);
 void sg_hash_map_release(sg_hash_map *map);
 
-/* A key's last row stays. After a failure, the keys before the one that failed are in. */
+/* A repeated key keeps its last row. After a failure, the keys before the one that failed are in the map. */
 sg_error *sg_hash_map_insert(sg_hash_map *map, sg_keys keys, const void *rows);
 void sg_hash_map_remove(sg_hash_map *map, sg_keys keys);
-/* A key i that is absent gets the row at `defaults` + i * `default_stride` bytes. Strings in `rows` last
+/* If key i is absent, it gets the row at `defaults` + i * `default_stride` bytes. Strings in `rows` last
  * until the map changes. Allocates nothing. */
 void sg_hash_map_find(const sg_hash_map *map, sg_keys keys, const void *defaults, size_t default_stride,
                       void *rows);
-/* The first key that is absent or has another row, or `keys.count`. */
+/* The position of the first key that is absent or has a different row, or else `keys.count`. */
 size_t sg_hash_map_first_difference(const sg_hash_map *map, sg_keys keys, const void *rows);
 
 /* Valid until the map changes. */

@@ -117,7 +117,7 @@ static sg_error *format(const step *s) {
     return yield_text(s, text, 0);
 }
 
-/* A scalar string is a sentence, and needs no quotes. */
+/* A scalar string is part of the message, and needs no quotes. */
 static sg_error *assertion(const step *s) {
     if (*(const uint8_t *)s->inputs[0]) return NULL;
     sg_text *text = fresh_text(s);
@@ -164,7 +164,7 @@ static sg_error *export(const step *s) {
     while (known < store->export_capacity) store->exports[known++] = NULL;
     sg_tensor **pair = &store->exports[s->attrs->entry];
     SG_TRY(sg_table_export(s->attrs->table, &pair[0], &pair[1]));
-    /* The tensors go with this stage, but later ones read their strings. */
+    /* The tensors are freed after this stage, but later ones read their strings. */
     for (int i = 0; i < 2; i++)
         if (pair[i]->type.dtype == SG_STRING)
             SG_TRY(sg_string_pool_copy(&store->strings, pair[i]->data, pair[i]->data,

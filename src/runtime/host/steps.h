@@ -1,11 +1,12 @@
-/* Runs the host primitive. */
+/* Runs host steps: the work on strings and lookup tables that no backend does. */
 #ifndef SG_RUNTIME_HOST_STEPS_H
 #define SG_RUNTIME_HOST_STEPS_H
 
 #include "formats/folder.h"
 #include "ir/ir.h"
 
-/* What the host steps of a run leave for its later steps. A zeroed one is empty. One thread at a time. */
+/* Owns the results that a run's host steps keep for its later steps. A zeroed store is empty. One thread at a
+ * time. */
 typedef struct sg_host_store {
     sg_string_pool strings;
     sg_text text;        /* working memory */
@@ -16,7 +17,7 @@ typedef struct sg_host_store {
 
 void sg_host_store_release(sg_host_store *store);
 void sg_host_store_drop_exports(sg_host_store *store);
-/* What an export has left as this entry, or NULL. Owned by the store. */
+/* The keys or values that a table export produced for this entry, or NULL. The store owns them. */
 const sg_tensor *sg_host_store_export(const sg_host_store *store, int32_t entry);
 
 /* `inputs` and `result` are dense and on the host. Strings in the result last until the store's pool is

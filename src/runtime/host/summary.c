@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The digits that the type always keeps, if they give the value back, and else those that always do. */
+/* The number of digits that the type always preserves, if those round-trip, and otherwise enough to. */
 static int digits_for(sg_dtype dtype, double value) {
     char chars[48];
     bool wide = dtype == SG_FLOAT64;

@@ -5,9 +5,10 @@
 #include "base/tensor.h"
 #include "base/text/text.h"
 
-/* A string is quoted and escaped. */
+/* Appends one element. A string is quoted and escaped. */
 void sg_summarise_element(sg_text *text, const sg_tensor *tensor, int64_t index);
-/* In nested brackets, with `edge` items at each end of an axis, or all if it is negative. */
+/* Appends the tensor in nested brackets. It shows `edge` items at each end of an axis, or all if `edge` is
+ * negative. */
 void sg_summarise(sg_text *text, const sg_tensor *tensor, int64_t edge);
 
 #endif

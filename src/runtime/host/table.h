@@ -1,6 +1,6 @@
 /* A lookup table. It belongs to a model, and any thread may use it: each call is atomic. Tensors are on the
- * host and have the table's dtypes; keys end in its key shape, and values in its value shape. Errors name the
- * table. */
+ * host and have the table's dtypes; the last axes of keys and values are the table's key shape and value
+ * shape. Errors name the table. */
 #ifndef SG_RUNTIME_HOST_TABLE_H
 #define SG_RUNTIME_HOST_TABLE_H
 
@@ -18,13 +18,15 @@ bool sg_table_is_sealed(const sg_table *table);
 /* Fails for a static table that has had no import. */
 sg_error *sg_table_check_initialised(const sg_table *table);
 
-/* `pool` is the run's. It takes working memory, and the strings that must outlast a change of the table. */
+/* `pool` belongs to the run. It provides working memory, and holds copies of strings that must outlast a
+ * change of the table. */
 sg_error *sg_table_find(sg_table *table, const sg_tensor *keys, const sg_tensor *defaults, void *values,
                         sg_string_pool *pool);
 sg_error *sg_table_insert(sg_table *table, const sg_tensor *keys, const sg_tensor *values,
                           sg_string_pool *pool);
 sg_error *sg_table_remove(sg_table *table, const sg_tensor *keys, sg_string_pool *pool);
-/* Replaces the contents. A static table takes one import; a later one must agree with it. */
+/* Replaces the contents. A static table is filled by its first import, and a later import must agree with
+ * that one. */
 sg_error *sg_table_import(sg_table *table, const sg_tensor *keys, const sg_tensor *values,
                           sg_string_pool *pool);
 sg_error *sg_table_size(sg_table *table, int64_t *size);

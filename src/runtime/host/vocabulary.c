@@ -9,7 +9,7 @@
 
 static const char separators[] = "/\\";
 
-/* The end of the path that neither starts at a root nor climbs. */
+/* The longest suffix of the path that is relative and has no "..". */
 static const char *descending_end(const char *path) {
     const char *end = path;
     for (const char *at = path;; at++) {

@@ -7,8 +7,8 @@
 #include "formats/folder.h"
 #include "ir/primitives.h"
 
-/* An export names the file where it lay on the exporting machine. This takes the longest end of that path
- * that is a file of the folder, or else the file of that name under assets/. */
+/* A graph holds the path that the file had on the exporting machine. This opens the longest suffix of that
+ * path that exists in the folder, or else the file of the same name under assets/. */
 sg_error *sg_vocabulary_open(sg_folder *folder, const char *path, sg_contents *file);
 /* New tensors with an element for each line. The caller frees them, also after a failure. */
 sg_error *sg_vocabulary_parse(const sg_contents *file, const sg_text_file_attrs *attrs,

@@ -52,7 +52,7 @@ static sg_error *describe_outputs(const sg_stage *stage, const sg_solver *solver
     return NULL;
 }
 
-/* `stage` and `parameters` go by the numbers of `graph`, which the solver has solved. */
+/* `stage` and `parameters` use the node and entry numbers of `graph`, which the solver has solved. */
 static sg_error *lower(const sg_plan_request *request, const sg_graph *graph, const sg_stage *stage,
                        const sg_bound_parameter *parameters, const sg_solver *solver, sg_plan *plan) {
     sg_lowering_request lowering = {.graph = graph,
@@ -183,7 +183,7 @@ static void destroy_plan(void *item) {
     free(plan);
 }
 
-/* Half of the largest computed value, since it may be stored in 16 bits. */
+/* Half the size of the largest computed value, since it may be stored in 16 bits. */
 static size_t least_bytes(const sg_ir *ir) {
     int64_t least = 0;
     for (const sg_value_info *value = ir->values; value < ir->values + ir->value_count; value++) {
@@ -267,7 +267,7 @@ sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
     sg_plan_maker maker = {make_plan, destroy_plan, (void *)request, settings->compile.deadline};
     sg_error *error = sg_plan_cache_pin(request->runtime->plans, key, &maker, pinned);
     if (sg_error_code(error) != SG_ERR_DEADLINE) return error;
-    /* The node that planning had come to is no news. */
+    /* The node at which planning stopped would tell the user nothing. */
     sg_error *stopped = sg_deadline_check(settings->compile.deadline);
     if (!stopped) return error;
     sg_error_free(error);

@@ -1,4 +1,5 @@
-/* One stage of a model, compiled for one set of shapes and settings. Immutable and shared by threads. */
+/* A plan is one stage of a model, compiled for one set of shapes and settings. The plan cache owns it. It is
+ * immutable and shared by threads. */
 #ifndef SG_RUNTIME_PLAN_PLAN_H
 #define SG_RUNTIME_PLAN_PLAN_H
 
@@ -10,8 +11,8 @@ typedef struct sg_plan_settings {
     sg_compile_options compile;
     unsigned passes;
     bool strict_indices, convert_uint8;
-    size_t memory_cap; /* SIZE_MAX for none; it may refuse a plan, but never changes one */
-    const char *note;  /* static: why an option was not followed; or NULL */
+    size_t memory_cap; /* SIZE_MAX for none; a plan may be refused for it, but never depends on it */
+    const char *note;  /* a static string that says why an option was not followed, or NULL */
 } sg_plan_settings;
 
 typedef struct sg_plan sg_plan;
@@ -21,9 +22,10 @@ typedef struct sg_plan_request {
     const sg_plan_settings *settings;
     int32_t stage;
     const sg_type *port_types; /* known for the model's inputs and for the results of earlier stages */
-    /* For a later stage. */
-    const sg_values *const *port_values; /* what the plans before it inferred; NULL for a model's input */
-    const sg_plan *first;                /* of the first stage in this run */
+    /* The rest is only for stages after the first. */
+    const sg_values *const
+        *port_values;     /* by port: values inferred by earlier plans; NULL for a model's input */
+    const sg_plan *first; /* the first stage's plan in this run */
 } sg_plan_request;
 
 struct sg_plan {
@@ -32,18 +34,18 @@ struct sg_plan {
     const sg_target *target;
     sg_ir *ir;
     sg_routine *routine;
-    sg_type *output_types;    /* the IR's, but with strings as such */
-    sg_values *output_values; /* such as a Shape's, which a later Reshape needs */
-    int32_t *output_entries;  /* as its host steps number them */
-    sg_type *entry_types; /* in the first of several stages: what the inputs settle, by entry of the model */
+    sg_type *output_types;    /* the IR's, except that strings have the string dtype, not int64 */
+    sg_values *output_values; /* inferred values, such as a shape that a later stage reshapes to */
+    int32_t *output_entries;  /* the outputs' entry numbers, as the plan's host steps use them */
+    sg_type *entry_types;     /* by entry of the model; only in the first of several stages */
     double compile_ms;
-    size_t least_bytes;    /* no backend can run it in less */
-    size_t constant_bytes; /* of those that grow with shapes; see budget.h */
+    size_t least_bytes;    /* a lower bound on the memory that any backend needs to run it */
+    size_t constant_bytes; /* of the constants whose size depends on shapes; see budget.h */
 };
 
-/* Tells apart the requests that have one model and one set of settings. Allocates nothing. */
+/* Identifies a request among those with the same model and settings. Allocates nothing. */
 sg_hash sg_plan_shape_key(const sg_plan_request *request);
-/* Through the model's cache; sg_pinned_plan_get then gives an sg_plan. */
+/* Finds the plan in the cache, or makes it. sg_pinned_plan_get then returns an sg_plan. */
 sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned);
 
 #endif

@@ -1,5 +1,5 @@
-/* A model's plans, least recently used first out. Safe on any thread: a plan is made outside the lock, so
- * only those who want that very plan wait for it. */
+/* A least-recently-used cache that owns a model's plans. Safe on any thread. A plan is made outside the lock,
+ * so only threads that want the same plan wait for it. */
 #ifndef SG_RUNTIME_PLAN_PLAN_CACHE_H
 #define SG_RUNTIME_PLAN_PLAN_CACHE_H
 
@@ -19,7 +19,7 @@ typedef struct sg_plan_maker {
 
 /* Plans that nobody has pinned are dropped while the cache is over either limit. */
 sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, sg_plan_cache **cache);
-/* After all were unpinned. */
+/* All plans must have been unpinned. */
 void sg_plan_cache_free(sg_plan_cache *cache);
 
 /* Finds or makes the plan for `key`. A failure is not remembered. */

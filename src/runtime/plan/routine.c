@@ -10,11 +10,11 @@ typedef struct cutter {
     const sg_compile_options *options;
     sg_routine *routine;
     /* By value. */
-    sg_value *root;            /* itself, or what it is a reshape of; only roots cross a cut */
+    sg_value *root;            /* the value that it is a reshape of, or itself; only roots cross a cut */
     int32_t *last_use;         /* a node, or the node count for an output */
     int32_t *taken_by;         /* 1 + the latest segment that has it as an input */
     bool *stored;              /* an earlier segment leaves it in memory */
-    sg_segment **host_segment; /* that yields it, if one does */
+    sg_segment **host_segment; /* the host step that produces it, or NULL */
     sg_value *inputs, *outputs;
 } cutter;
 
@@ -72,7 +72,7 @@ static sg_error *compile_program(cutter *c, int32_t begin, int32_t end, sg_segme
     return c->routine->backend->compile(c->target->device, segment->extracted, c->options, &segment->program);
 }
 
-/* The nodes from `begin` to the control node `end`, less the control nodes among them. */
+/* The nodes from `begin` to the control node `end`, without the control nodes among them. */
 static sg_error *add_program(cutter *c, int32_t begin, int32_t end) {
     const sg_ir *ir = c->routine->ir;
     sg_segment segment = {0};
@@ -88,7 +88,7 @@ static sg_error *add_program(cutter *c, int32_t begin, int32_t end) {
     return compile_program(c, begin, end, segment);
 }
 
-/* A host step writes its result straight to the first output that it is. The last program writes the rest. */
+/* A host step whose result is an output writes it there directly. The last program writes the rest. */
 static sg_error *add_last_program(cutter *c, int32_t begin) {
     const sg_ir *ir = c->routine->ir;
     sg_value *outputs = SG_NEW(&c->routine->arena, sg_value, ir->output_count);
@@ -226,8 +226,7 @@ static sg_error *compile_segments(const sg_target *target, const sg_compile_opti
 }
 
 /* A loop or branch has a report for each of its nested routines, and any other segment has one; NULL past
- * those.
- */
+ * those. */
 static const sg_program_report *segment_report(const sg_routine *routine, const sg_segment *segment,
                                                int index) {
     if (!segment->control) return index == 0 ? routine->backend->report(segment->program) : NULL;

@@ -1,6 +1,7 @@
-/* A whole IR, compiled. Backends take straight-line primitives only, so an IR is cut at its loops, branches
- * and host steps into segments: the programs become programs, and each nested IR becomes a routine of its
- * own, once, however often it runs. Values that cross a cut lie in a workspace, which their reshapes share.
+/* A routine is a compiled IR. Backends compile only straight-line primitives, so the IR is cut into segments
+ * at its control nodes: loops, branches and host steps. A segment is either one control node or one backend
+ * program. Each nested IR is compiled once, into a routine of its own. A value that passes between segments
+ * is kept in a workspace buffer, which its reshapes share.
  *
  * A routine borrows its IR, is immutable and is shared by threads. */
 #ifndef SG_RUNTIME_PLAN_ROUTINE_H
@@ -15,15 +16,15 @@ enum { SG_LOOP_BODY = 0, SG_LOOP_CONDITION = 1, SG_IF_THEN = 0, SG_IF_ELSE = 1, 
 typedef struct sg_segment {
     const sg_node *control; /* a LOOP, an IF or a HOST; NULL for a program */
     sg_routine *nested[SG_NESTED_COUNT];
-    sg_ir *extracted; /* NULL when the program is the whole IR */
+    sg_ir *extracted; /* the program's own IR; NULL if that is the whole IR */
     sg_program *program;
     const sg_value *inputs, *outputs; /* of the routine's IR */
     int32_t input_count, output_count;
-    int32_t first_step;
+    int32_t first_step; /* in the routine's report */
     /* For each output, the routine's output that it is written to; NULL if they all go to workspaces. */
     const int32_t *output_index;
-    bool read_on_device;      /* a HOST's result */
-    sg_program_report report; /* a HOST's */
+    bool read_on_device;      /* for a host step: the device needs its result */
+    sg_program_report report; /* for a host step */
 } sg_segment;
 
 struct sg_routine {
@@ -32,17 +33,17 @@ struct sg_routine {
     const sg_ir *ir;
     sg_segment *segments;
     int32_t segment_count;
-    bool is_cut;
+    bool is_cut;              /* it has a control node */
     sg_program_report report; /* of all segments together, nested ones included */
-    double flops;             /* of all trips, and of the costlier branch */
+    double flops;             /* counts all iterations of a loop, and the costlier side of a branch */
 };
 
-/* String constants stand among the segments, but are no steps. */
+/* A string constant is a segment, but has nothing to run and is not reported as a step. */
 static inline bool sg_is_string_constant(const sg_node *node) {
     return node->prim == SG_PRIM_HOST && node->attrs.host.kind == SG_HOST_STRINGS;
 }
 
-/* A host step reads such a value where it lies, so it costs no program and no copy. */
+/* Whether the value is already in host memory, so a host step can read it without a program or a copy. */
 static inline bool sg_starts_on_host(const sg_ir *ir, sg_value value) {
     sg_prim prim = sg_ir_producer(ir, value)->prim;
     return prim == SG_PRIM_CONSTANT || prim == SG_PRIM_HOST;

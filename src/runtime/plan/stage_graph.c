@@ -1,4 +1,4 @@
-/* Nothing here may be as long as the model's graph, so nodes and entries are looked up, not indexed. */
+/* No array here may grow with the whole graph, so nodes and entries are looked up, not indexed. */
 #include "runtime/plan/stage_graph.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-/* A later stage as a graph of its own, so that inferring and lowering it costs nothing for the rest of the
- * model. Its first nodes are variables that stand for the stage's inputs. It borrows from the model, and is
- * used by one thread at a time. */
+/* Copies one stage into a graph of its own, so that the time to infer and lower it does not depend on the
+ * size of the whole model. Its first nodes are variables that stand for the stage's inputs. It borrows from
+ * the model, and is used by one thread at a time. */
 #ifndef SG_RUNTIME_PLAN_STAGE_GRAPH_H
 #define SG_RUNTIME_PLAN_STAGE_GRAPH_H
 
@@ -10,10 +10,10 @@ typedef struct sg_stage_graph {
     sg_graph graph;                 /* its arena holds all of this */
     sg_stage stage;                 /* with this graph's numbers for nodes and entries */
     sg_bound_parameter *parameters; /* by node */
-    int32_t *model_entry;           /* by entry */
+    int32_t *model_entry;           /* by entry: its number in the model's graph */
 } sg_stage_graph;
 
-/* Release it, also after a failure. */
+/* The caller releases `made`, also after a failure. */
 sg_error *sg_stage_graph_make(const sg_model *model, const sg_stages *stages, int32_t stage,
                               sg_stage_graph *made);
 void sg_stage_graph_release(sg_stage_graph *made);

@@ -3,11 +3,11 @@
  * that needs it lowers it again, so that weights stay constants. */
 #include "runtime/plan/stages.h"
 
-/* Each stage lowers the constants that it reads, so that they stay constants there. With more stages than a
- * few, those of this many nodes are instead computed once and handed on, or the work would be quadratic. */
+/* Each stage lowers the constants that it reads, so that they stay constants there. In a model with many
+ * stages that would take quadratic time, so there a constant of many nodes is computed once and passed on. */
 enum { FEW_STAGES = 8, LONG_CONSTANT = 64 };
 
-/* A stage's reading of an entry that it does not compute. */
+/* An entry that a stage reads but does not compute. */
 typedef struct crossing {
     int32_t entry, next;
 } crossing;

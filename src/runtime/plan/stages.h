@@ -1,8 +1,8 @@
-/* Cuts a graph into stages after each node whose shape depends on data; most graphs have one stage. A stage
- * is planned once the row counts of the earlier ones are known.
+/* Cuts a graph into stages after each node whose output shape depends on data. Most graphs have one stage. A
+ * stage is planned once the earlier ones have run, and so their results' row counts are known.
  *
- * Tensors are handed from stage to stage through numbered ports: first the model's inputs, then each stage's
- * results. Made at load, and immutable after that. */
+ * A port is a numbered place for a tensor that enters or leaves a stage. The model's inputs have the first
+ * ports, and each stage's results follow. Stages are made during loading, and are immutable after that. */
 #ifndef SG_RUNTIME_PLAN_STAGES_H
 #define SG_RUNTIME_PLAN_STAGES_H
 
@@ -12,22 +12,22 @@
 #define SG_NO_STAGE (-1)
 
 typedef struct sg_stage {
-    int32_t *nodes;                /* all that belong to it */
-    int32_t *inputs, *input_ports; /* entries, and where each comes from */
+    int32_t *nodes;                /* all nodes of the stage */
+    int32_t *inputs, *input_ports; /* entries, and the port that each is read from */
     int32_t *outputs;              /* entries */
-    int32_t *counted;              /* the data-shaped nodes */
+    int32_t *counted;              /* the nodes whose row count depends on data */
     int32_t *kept;                 /* nodes that run here though no output may need their data */
     int32_t node_count, input_count, output_count, counted_count, kept_count;
-    int32_t first_port; /* of the outputs, which are followed by a row count for each counted node */
+    int32_t first_port; /* its ports hold the outputs, and then a row count for each counted node */
 } sg_stage;
 
 typedef struct sg_stages {
     sg_stage *at;
     int32_t count, port_count;
     int32_t *stage_of;    /* by node; SG_NO_STAGE if each stage that needs it computes it */
-    int32_t *earliest;    /* by node: its stage, or else the stage that its readers must wait for */
-    int32_t *head_ports;  /* each head has a port of its own */
-    int32_t *count_ports; /* by port: where its number of real rows is, or SG_NO_PORT if all are real */
+    int32_t *earliest;    /* by node: its stage or, without one, the first stage that may read it */
+    int32_t *head_ports;  /* by output of the model; no two share a port */
+    int32_t *count_ports; /* by port: the port with its row count, or SG_NO_PORT if it has no padding rows */
 } sg_stages;
 
 /* `input_of` is as in sg_model. The result lives in `arena`. */

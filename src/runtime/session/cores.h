@@ -1,4 +1,4 @@
-/* How many threads are worth starting. Safe on any thread. */
+/* Reads the CPU quota that limits how many threads are worth starting. Safe on any thread. */
 #ifndef SG_RUNTIME_SESSION_CORES_H
 #define SG_RUNTIME_SESSION_CORES_H
 

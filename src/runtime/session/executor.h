@@ -1,5 +1,5 @@
-/* A routine bound to a session's queue: it runs the programs, and the loops, branches and host steps between
- * them. It borrows both, and is used by one thread at a time. */
+/* An executor runs a routine's segments on a session's queue, and owns the buffers between them. It borrows
+ * the routine and the queue, and is used by one thread at a time. */
 #ifndef SG_RUNTIME_SESSION_EXECUTOR_H
 #define SG_RUNTIME_SESSION_EXECUTOR_H
 
@@ -9,12 +9,12 @@ typedef struct sg_executor sg_executor;
 
 sg_error *sg_executor_create(sg_queue *queue, const sg_routine *routine, sg_executor **executor);
 void sg_executor_free(sg_executor *executor);
-/* The memory that it holds beside the stream's arena. */
+/* The memory that it holds in addition to the stream's arena. */
 size_t sg_executor_bytes(const sg_executor *executor);
 
 /* Buffers are as for a backend's `run`, and the caller waits for the queue. Each step's time is added to
- * `step_ms`, which may be NULL. It allocates only for tables that change or are exported, and for more
- * strings than an earlier run has made. */
+ * `step_ms`, which may be NULL. A run allocates only when it changes or exports a table, or makes more
+ * strings than any earlier run. */
 sg_error *sg_executor_run(sg_executor *executor, const void *const *inputs, void *const *outputs,
                           double *step_ms);
 

@@ -112,7 +112,7 @@ static sg_error *fit_under_cap(sg_session *session, int32_t stage, sg_binding *b
            least = larger(needed, binding->plan->least_bytes);
     if (least > cap) return sg_over_cap(least, cap);
 
-    /* A later stage could not take back what is too much in these. */
+    /* A later stage could not shrink these buffers, since they will be in use. */
     if (stage + 1 < stages->count) {
         drop_large_buffers(session, stage, stage + 1);
         count_stage(session, stage);

@@ -4,7 +4,7 @@
 
 #include "runtime/session/session.h"
 
-/* The caller's, as sg_session_run takes them. */
+/* The caller's tensors, as sg_session_run takes them. */
 typedef struct sg_run_tensors {
     const sg_tensor *const *inputs;
     size_t input_count;
@@ -14,7 +14,7 @@ typedef struct sg_run_tensors {
 
 /* Checks the tensors, and gives the first stage a plan for them. */
 sg_error *sg_ports_bind(sg_session *session, const sg_run_tensors *tensors);
-/* After that: queues all stages and copies. Work may be queued after an error too. */
+/* Follows sg_ports_bind, and queues all stages and copies. Some work may be queued even if it fails. */
 sg_error *sg_ports_run(sg_session *session, const sg_run_tensors *tensors, const sg_run_options *options);
 
 #endif

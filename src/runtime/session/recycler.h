@@ -1,5 +1,5 @@
-/* Makes host tensors, and keeps the bytes of the latest one that was freed for the next. Large blocks from
- * malloc are fresh pages each time, and faulting those in takes longer than filling them.
+/* Allocates host tensors, and reuses the memory of the one that was freed last. malloc maps fresh pages for
+ * each large block, and faulting them in takes longer than filling them.
  *
  * One thread at a time. Its tensors may outlive it, and be freed on any thread. */
 #ifndef SG_RUNTIME_SESSION_RECYCLER_H

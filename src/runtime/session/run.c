@@ -7,7 +7,7 @@ typedef struct run_request {
     sg_run_tensors tensors;
     sg_run_options options;
     bool borrows;
-    void *stream; /* that it borrows */
+    void *stream; /* the caller's, if `borrows` is set */
 } run_request;
 
 static sg_error *queue_run_on_callers_stream(sg_session *session, const run_request *request) {
@@ -41,7 +41,7 @@ static sg_error *begin_call(sg_session *session, const sg_run_options *given, ru
     return error && session->queue.unfinished ? sg_session_drain(session, error) : error;
 }
 
-/* An interruption is used up by the call that it ends. */
+/* The call that an interruption ends also clears it. */
 static sg_error *end_call(sg_session *session, sg_error *error) {
     if (sg_error_code(error) == SG_ERR_DEADLINE) sg_session_clear_interrupt(session);
     return error;

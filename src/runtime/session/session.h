@@ -1,6 +1,7 @@
-/* The inside of sg_session: session.c keeps its plans and reports on them, run.c runs it, ports.c moves
- * tensors through them, tensors.c hands tensors to the caller, and memory.c keeps it within
- * its cap. Ownership and threading are as in the public header. */
+/* The inside of sg_session. Ownership and threading are as in the public header.
+ *
+ * session.c binds plans and reports on them, run.c holds the calls that run, ports.c moves a run's tensors,
+ * tensors.c hands tensors to the caller, and memory.c enforces the memory cap. */
 #ifndef SG_RUNTIME_SESSION_SESSION_H
 #define SG_RUNTIME_SESSION_SESSION_H
 
@@ -9,11 +10,11 @@
 #include "runtime/session/output_ranges.h"
 #include "runtime/session/recycler.h"
 
-/* A pinned plan with what one session needs to run it. */
+/* A binding is a pinned plan together with what one session needs to run it. */
 typedef struct sg_binding {
     sg_hash key;
     uint64_t last_use;
-    size_t first_step;      /* among those of all stages */
+    size_t first_step;      /* its first step's position among the steps of all stages */
     sg_pinned_plan *pinned; /* NULL in a free binding */
     const sg_plan *plan;
     sg_executor *executor;
@@ -24,18 +25,18 @@ typedef struct sg_binding {
     sg_step_info *steps;
 } sg_binding;
 
-/* Where one port's tensor lies during a run. */
+/* Where one port's tensor is during a run. A head is an output of the model. */
 typedef struct sg_port_state {
     void *data;              /* in the device's memory */
-    sg_tensor *buffer;       /* the session's own bytes there, kept between runs */
-    sg_tensor *other_buffer; /* an input's, which the run before may be reading */
+    sg_tensor *buffer;       /* the session's own device memory for it, kept between runs */
+    sg_tensor *other_buffer; /* an input's second buffer, which the previous run may still be reading */
     sg_tensor *destination;  /* the caller's tensor, if the port is a head's */
     sg_tensor *host_buffer;  /* for a head's result that a GPU made; kept between runs */
     sg_recycler *recycler;   /* of host buffers that the caller has taken and freed */
     int64_t number;          /* on the host: a row count, or the random key */
     size_t needed_bytes;     /* of `buffer` in this run; kept up to date under a cap */
     bool is_head;
-    bool is_pinned; /* `host_buffer` is */
+    bool is_pinned; /* `host_buffer` is in pinned memory */
     bool is_taken;  /* the caller has taken a pinned result, and will probably take the next ones */
     bool fed_back;  /* its latest result is an input that has not been copied yet */
 } sg_port_state;
@@ -46,7 +47,7 @@ typedef struct sg_result {
     bool taken;
 } sg_result;
 
-/* Bytes that the current run needs, and the same with what earlier runs have left. */
+/* `needed` counts the bytes that the current run needs. `kept` adds what earlier runs left allocated. */
 typedef struct sg_usage {
     size_t needed, kept;
 } sg_usage;
@@ -58,42 +59,43 @@ struct sg_session {
     sg_plan_settings settings;
     sg_queue queue;
     size_t arena_bytes;      /* the most that the stream's arena may have grown to */
-    size_t needed_arena;     /* by the current bindings */
+    size_t needed_arena;     /* the arena bytes that the current bindings need */
     sg_usage *usages, usage; /* by stage, and their sum; kept up to date under a cap */
     uint64_t seed, run_count, clock;
-    sg_binding *bindings; /* each stage's latest, and then some spare ones */
+    sg_binding *bindings; /* each stage's current binding, and then spare ones for other shapes */
     int32_t binding_count;
-    int32_t current_count; /* of the stages that the latest run came to */
-    /* By port; one more holds the random key. */
+    int32_t current_count; /* the number of stages that the latest run reached */
+    /* By port. `port_types` and `ports` have one more item, for the random key. */
     sg_type *port_types;
     const sg_values **port_values;
     sg_port_state *ports;
     sg_result *results;             /* by head */
-    sg_output_ranges output_ranges; /* of the latest run: each head's destination and two buffers */
+    sg_output_ranges output_ranges; /* of the latest run: each head's destination and own buffers */
     bool has_results, profiled;
     sg_run_report report;
 };
 
-/* Makes the binding for `port_types` the stage's current one, and the last of them. Only runs on a caller's
- * stream may be unfinished. */
+/* Finds or makes the stage's binding for `port_types`, and makes that stage the last current one. No work may
+ * be unfinished, except runs on a caller's stream. */
 sg_error *sg_session_bind(sg_session *session, int32_t stage);
 void sg_session_unbind(const sg_session *session, sg_binding *binding);
-/* Makes room for the last current binding, and gives it an executor if it has none. */
+/* Fits the last current binding under the memory cap, and gives it an executor if it has none. */
 sg_error *sg_session_fit(sg_session *session);
-/* Lets go of all bindings, buffers and results. */
+/* Releases all bindings, buffers and results. */
 void sg_session_release(sg_session *session);
 
 static inline sg_memory sg_session_memory(const sg_session *session) {
     return session->settings.target->backend->memory;
 }
 
-/* Whether the session's device can copy from the tensor, and whether a result of this type can go into it. */
+/* The first fails unless the session's device can read the tensor. The second fails unless a result of this
+ * type can be written to it. */
 sg_error *sg_session_check_source(const sg_session *session, const sg_tensor *tensor);
 sg_error *sg_session_check_destination(const sg_session *session, const sg_tensor *to, const sg_type *type);
-/* Makes the port's host buffer large enough. No queued work may use the present one. */
+/* Makes the port's host buffer large enough. No queued work may be using the old buffer. */
 sg_error *sg_session_reserve_host_buffer(const sg_session *session, sg_port_state *port, const sg_type *type);
-/* Returns `error`, or else the queue's. It waits also after an error, since queued work may still use the
- * caller's memory. */
+/* Waits for the queue, and returns `error`, or else the queue's error. It waits even after an error, since
+ * queued work may still use the caller's memory. */
 sg_error *sg_session_drain(sg_session *session, sg_error *error);
 
 #endif

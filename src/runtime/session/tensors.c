@@ -74,7 +74,7 @@ const sg_tensor *sg_session_output(const sg_session *session, size_t index) {
     return is_gone ? NULL : &session->results[index].tensor;
 }
 
-/* Of a result that lies in the caller's own tensor, or in pinned memory. */
+/* Copies a result that cannot be handed over, since it is in the caller's own tensor or in pinned memory. */
 static sg_error *duplicate(sg_session *session, const sg_tensor *result, sg_tensor **copy) {
     const sg_shape *shape = &result->type.shape;
     SG_TRY(result->memory == SG_MEMORY_HOST

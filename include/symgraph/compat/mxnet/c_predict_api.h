@@ -4,9 +4,9 @@
  * A call returns 0, or -1 after an error. A handle is used by one thread at a time; different handles may be
  * used at once, and freed in any order. No argument is needed after its call.
  *
- * Shapes come as two arrays: input i has the dimensions from shape_data[shape_starts[i]] up to, but without,
- * shape_data[shape_starts[i + 1]]. A device type is 1 for the CPU and 2 for a GPU. A dtype is 0 float32,
- * 1 float64, 2 float16, 3 uint8, 4 int32, 5 int8, 6 int64 or 7 bool. */
+ * Shapes come as two arrays: input i has the dimensions from shape_data[shape_starts[i]] up to, but not
+ * including, shape_data[shape_starts[i + 1]]. A device type is 1 for the CPU and 2 for a GPU. A dtype is 0
+ * float32, 1 float64, 2 float16, 3 uint8, 4 int32, 5 int8, 6 int64 or 7 bool. */
 #ifndef MXNET_C_PREDICT_API_H_
 #define MXNET_C_PREDICT_API_H_
 
@@ -30,12 +30,12 @@ typedef void *NDArrayHandle;
 /* The message of the calling thread's latest error, valid until its next one. */
 MXNET_DLL const char *MXGetLastError(void);
 
-/* From the text of a -symbol.json file and the bytes of a .params file. Variables that the latter lacks start
- * as zeros. */
+/* Creates a predictor from the text of a -symbol.json file and the bytes of a .params file. Variables that
+ * the .params file lacks start as zeros. */
 MXNET_DLL int MXPredCreate(const char *symbol_json, const void *params, int params_size, int device_type,
                            int device_id, uint32_t input_count, const char **input_names,
                            const uint32_t *shape_starts, const uint32_t *shape_data, PredictorHandle *out);
-/* Also names the dtypes of inputs that are not float32. */
+/* As MXPredCreate, but also takes the dtypes of inputs that are not float32. */
 MXNET_DLL int MXPredCreateEx(const char *symbol_json, const void *params, int params_size, int device_type,
                              int device_id, uint32_t input_count, const char **input_names,
                              const uint32_t *shape_starts, const uint32_t *shape_data, uint32_t dtype_count,
@@ -51,12 +51,12 @@ MXNET_DLL int MXPredCreateMultiThread(const char *symbol_json, const void *param
                                       int device_type, int device_id, uint32_t input_count,
                                       const char **input_names, const uint32_t *shape_starts,
                                       const uint32_t *shape_data, int thread_count, PredictorHandle *out);
-/* A further handle, for other shapes, that shares the weights. */
+/* Creates another handle, for other shapes, that shares the weights. */
 MXNET_DLL int MXPredReshape(uint32_t input_count, const char **input_names, const uint32_t *shape_starts,
                             const uint32_t *shape_data, PredictorHandle handle, PredictorHandle *out);
 MXNET_DLL int MXPredFree(PredictorHandle handle);
 
-/* `*dims` is valid until the next call of this on the handle. */
+/* `*dims` is valid until this function is next called on the handle. */
 MXNET_DLL int MXPredGetOutputShape(PredictorHandle handle, uint32_t index, uint32_t **dims, uint32_t *rank);
 /* Writes to dtypes[index], not to dtypes[0]. */
 MXNET_DLL int MXPredGetOutputType(PredictorHandle handle, uint32_t index, int *dtypes);
@@ -67,7 +67,7 @@ MXNET_DLL int MXPredSetInput(PredictorHandle handle, const char *name, const flo
 MXNET_DLL int MXPredGetOutput(PredictorHandle handle, uint32_t index, float *data, uint32_t count);
 
 MXNET_DLL int MXPredForward(PredictorHandle handle);
-/* Step 0 does all the work, and leaves no steps. */
+/* Step 0 runs the whole graph, and sets `*steps_left` to 0. */
 MXNET_DLL int MXPredPartialForward(PredictorHandle handle, int step, int *steps_left);
 
 /* `array` is a `const sg_tensor *` on the host, valid during the call. */
