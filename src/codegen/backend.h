@@ -102,7 +102,7 @@ typedef struct sg_backend {
     void (*set_deadline)(sg_stream *stream, const sg_deadline *deadline);
 
     /* Optional: how many threads `copy` may use on the host; one unless it is told. */
-    void (*allow_copy_threads)(sg_stream *stream, int threads, bool was_stated);
+    void (*allow_copy_threads)(sg_stream *stream, int threads);
 
     /* Optional: by the device's clock, the time from the first to the last work before the latest `finish`.
      * Measured only after `time_stream` has switched it on. */

@@ -33,6 +33,7 @@ sg_cuda_target sg_cuda_usual_card(int arch) {
     sg_cuda_target card = sg_cuda_architecture_of(arch)->usual_card;
     if (card.arch != arch) card.shared_bytes = LEAST_SHARED_BYTES;
     card.arch = arch;
+    card.chains_layers = sg_cuda_architecture_of(arch)->calibrated;
     return card;
 }
 

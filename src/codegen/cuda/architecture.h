@@ -11,7 +11,7 @@ typedef struct sg_cuda_target {
     int shared_bytes; /* the most that a block can opt in to */
     int megahertz;
     int l2_bytes;
-    bool experimental; /* prefers what has never run on a GPU to what has, wherever it should be faster */
+    bool chains_layers; /* by default, where the cost model that finds them worthwhile is calibrated */
     sg_precision precision;
 } sg_cuda_target;
 

@@ -139,9 +139,9 @@ static sg_error *time_stream(sg_stream *stream, bool on) {
     return NULL;
 }
 
-static void allow_copy_threads(sg_stream *stream, int threads, bool was_stated) {
+static void allow_copy_threads(sg_stream *stream, int threads) {
     sg_cuda_stream *own = (sg_cuda_stream *)stream;
-    if (own && (was_stated || own->device->target.experimental)) own->staging.threads = threads;
+    if (own) own->staging.threads = threads;
 }
 
 static double device_ms(const sg_stream *stream) {

@@ -86,16 +86,11 @@ static bool take_best_guess(const sg_cuda_chooser *chooser, const sg_step *step,
     return false;
 }
 
-/* On a card where other kernels have run, an unproven one must first win at tuning, which checks it. */
-static const sg_cuda_candidate *pick(const sg_cuda_target *target, const sg_cuda_candidates *candidates,
-                                     const char *winner) {
+static const sg_cuda_candidate *pick(const sg_cuda_candidates *candidates, const char *winner) {
     const sg_cuda_candidate *end = candidates->at + candidates->count;
     for (const sg_cuda_candidate *candidate = candidates->at; candidate < end; candidate++)
         if (strcmp(candidate->name, winner) == 0) return candidate;
-    bool takes_unproven = target->experimental || !sg_cuda_architecture_of(target->arch)->calibrated;
-    for (const sg_cuda_candidate *candidate = candidates->at; candidate < end; candidate++)
-        if (takes_unproven || !candidate->unproven) return candidate;
-    return NULL;
+    return candidates->count ? candidates->at : NULL;
 }
 
 sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
@@ -111,7 +106,7 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
     if (strcmp(winner, action->kernel.implementation) == 0) return NULL;
     bool in_library = *winner ? find_in_libraries(chooser, step, winner, action)
                               : libraries_go_first(chooser) && take_best_guess(chooser, step, action);
-    const sg_cuda_candidate *chosen = in_library ? NULL : pick(&chooser->target, &candidates, winner);
+    const sg_cuda_candidate *chosen = in_library ? NULL : pick(&candidates, winner);
     if (!chosen) return NULL;
     sg_cuda_kernel_release(&action->kernel);
     return sg_cuda_generate(&job, chosen, &action->kernel);

@@ -38,7 +38,7 @@ static sg_error *prepare(sg_cuda_instance *instance) {
                                             i,
                                             step->after_count,
                                             step->after};
-        if (target->experimental && i + PREFETCH_DISTANCE < schedule->step_count)
+        if (i + PREFETCH_DISTANCE < schedule->step_count)
             instance->calls[i].upcoming =
                 sg_cuda_weights_of(&instance->program->actions[i + PREFETCH_DISTANCE], target);
     }

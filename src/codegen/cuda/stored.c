@@ -7,7 +7,7 @@
 enum { LEAST_SHARED_BYTES = 48 << 10, MOST_MULTIPROCESSORS = 4096 };
 
 typedef struct card {
-    int32_t multiprocessors, shared_bytes, megahertz, l2_bytes, experimental;
+    int32_t multiprocessors, shared_bytes, megahertz, l2_bytes;
 } card;
 
 static sg_hash hash_types(sg_hash hash, const sg_ir *ir, const sg_value *values, int32_t count) {
@@ -39,13 +39,11 @@ bool sg_cuda_recall_card(const sg_store *store, const sg_ir *ir, sg_cuda_target 
     target->shared_bytes = found->shared_bytes;
     target->megahertz = found->megahertz;
     target->l2_bytes = found->l2_bytes;
-    target->experimental = found->experimental != 0;
     return true;
 }
 
 sg_error *sg_cuda_keep_card(const sg_store *store, const sg_ir *ir, const sg_cuda_target *target) {
-    card kept = {target->multiprocessors, target->shared_bytes, target->megahertz, target->l2_bytes,
-                 target->experimental};
+    card kept = {target->multiprocessors, target->shared_bytes, target->megahertz, target->l2_bytes};
     return store ? store->keep(store, card_key(ir, target), &kept, sizeof kept) : NULL;
 }
 

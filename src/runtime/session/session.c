@@ -75,8 +75,7 @@ static sg_error *equip(sg_session *session) {
     if (target->backend->set_deadline)
         target->backend->set_deadline(session->queue.stream, &session->queue.deadline);
     if (target->backend->allow_copy_threads)
-        target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads,
-                                            !session->settings.compile.shares_cores);
+        target->backend->allow_copy_threads(session->queue.stream, session->settings.compile.threads);
     return NULL;
 }
 

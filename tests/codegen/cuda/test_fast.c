@@ -32,7 +32,7 @@ static void open_bench(const fast_case *c, bench *b) {
     *b = (bench){.c = c, .options = {.precision = c->precision, .threads = THREADS}};
     ASSERT_OK(build_fast_case(c, &b->ir));
     ASSERT_OK(cuda->open(0, &b->device));
-    ((sg_cuda_device *)b->device)->target.experimental = true;
+    ((sg_cuda_device *)b->device)->target.chains_layers = true;
     if (c->multiprocessors) ((sg_cuda_device *)b->device)->target.multiprocessors = c->multiprocessors;
     ASSERT_OK(cuda->create_stream(b->device, &b->stream));
     ASSERT_OK(sg_weights_create(&sg_reference_backend, &b->options.weights));
@@ -197,13 +197,8 @@ START_TEST(a_recurrent_layer_is_tuned) {
     open_bench(c, &b);
     snprintf(b.chooser.device->name, sizeof b.chooser.device->name, "%s",
              log_path); /* no winner has it yet */
-    b.chooser.device->target.experimental = false;
     sg_program *program;
     sg_instance *instance;
-    ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
-    for (int32_t i = 0; i < cuda->report(program)->step_count; i++)
-        ck_assert_ptr_null(strstr(cuda->report(program)->steps[i].implementation, "clusters"));
-    cuda->free_program(program);
     b.options.tune = true;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
     ASSERT_OK(cuda->instantiate(b.stream, program, &instance));
@@ -273,7 +268,7 @@ END_TEST
 static int try_library(const sg_cuda_library *library, const fast_case *c) {
     bench b;
     open_bench(c, &b);
-    b.chooser.device->target.experimental = false; /* no library takes a chain */
+    b.chooser.device->target.chains_layers = false; /* no library takes a chain */
     sg_program *first;
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &first));
     const sg_schedule *schedule = ((sg_cuda_program *)first)->schedule;

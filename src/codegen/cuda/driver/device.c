@@ -4,11 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool experiments_are_on(void) {
-    const char *wish = secure_getenv("SYMGRAPH_CUDA_EXPERIMENTAL");
-    return wish && strcmp(wish, "1") == 0;
-}
-
 static sg_error *describe(sg_cuda_device *device) {
     const sg_cuda_driver *cu = device->cu;
     int major = 0, minor = 0, kilohertz = 0;
@@ -27,7 +22,7 @@ static sg_error *describe(sg_cuda_device *device) {
         SG_TRY(sg_cuda_check(cu->device_attribute(facts[i].value, facts[i].attribute, device->handle),
                              "describe the GPU"));
     device->target.arch = major * 10 + minor;
-    device->target.experimental = experiments_are_on();
+    device->target.chains_layers = sg_cuda_architecture_of(device->target.arch)->calibrated;
     device->target.megahertz = (int)sg_max(kilohertz / 1000, 1);
     return sg_cuda_check(cu->device_name(device->name, sizeof device->name, device->handle), "name the GPU");
 }
@@ -46,6 +41,7 @@ static sg_error *pretend(sg_cuda_device *device) {
         return sg_fail(SG_ERR_INVALID, "%s: a GPU of sm_%d cannot run the kernels for %s", variable,
                        own->arch, name);
     own->arch = card.arch;
+    own->chains_layers = card.chains_layers;
     if (own->shared_bytes > card.shared_bytes) own->shared_bytes = card.shared_bytes;
     device->pretends = true;
     return NULL;
@@ -91,7 +87,6 @@ sg_error *sg_cuda_device_imagine(const char *arch, sg_cuda_device **device) {
     *device = calloc(1, sizeof **device);
     if (!*device) return sg_out_of_memory();
     (*device)->target = sg_cuda_usual_card((int)strtol(number, NULL, 10));
-    (*device)->target.experimental = experiments_are_on();
     return NULL;
 }
 

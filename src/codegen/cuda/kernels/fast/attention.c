@@ -174,18 +174,28 @@ static bool applies(const sg_cuda_job *job) {
     return sg_cuda_uses_tensor_cores(job->target, dtype);
 }
 
+/* In cycles, for heads of 64 elements. */
+static const struct {
+    double head, chunk_latency, key_latency, key_copy, key_of_block, key_of_warp, merge_of_share,
+        merge_of_sum;
+} cost = {64, 900, 12, 24, 4, 2.5, 20, 0.25};
+
 /* One block's chunks in a row, and its multiprocessor's work for all the blocks that it gets. */
 static double estimate(const sg_cuda_target *target, const attention_sizes *sizes,
                        const sg_cuda_candidate *choice) {
-    enum { CHUNK_LATENCY = 900, FITTED_HEAD = 64 };
     double blocks =
         ceil((double)(query_blocks(sizes, choice->warps) * choice->split) / target->multiprocessors);
     double chunks = (double)chunk_count(sizes, choice);
-    double keys = choice->tile_n * (double)sizes->key_size / FITTED_HEAD;
-    double alone = chunks * (CHUNK_LATENCY + keys * (12 + 8.0 / choice->warps));
-    double shared = blocks * chunks * keys * (4 + 2.5 * choice->warps);
-    return sg_cuda_microseconds(target, alone + shared) +
-           (choice->split > 1 ? sg_cuda_microseconds(target, 20.0 * choice->split) : 0);
+    double keys = choice->tile_n * (double)sizes->key_size / cost.head;
+    double alone = chunks * (cost.chunk_latency + keys * (cost.key_latency + cost.key_copy / choice->warps));
+    double shared = blocks * chunks * keys * (cost.key_of_block + cost.key_of_warp * choice->warps);
+    /* A large block has the multiprocessor to itself, so nothing hides its first copies. */
+    if (choice->warps > 4) shared += blocks * cost.chunk_latency;
+    double microseconds = sg_cuda_microseconds(target, alone + shared);
+    if (choice->split == 1) return microseconds;
+    double sums = (double)(sizes->items * sizes->queries * sizes->value_size) / target->multiprocessors;
+    return microseconds +
+           sg_cuda_microseconds(target, choice->split * (cost.merge_of_share + sums * cost.merge_of_sum));
 }
 
 /* Without a split, and with the one that about fills the GPU. */
@@ -195,29 +205,36 @@ static void offer_splits(const sg_cuda_target *target, const attention_sizes *si
     choice.microseconds = estimate(target, sizes, &choice);
     sg_offer(candidates, choice, "mma attention %dx%d", 16 * choice.warps, choice.tile_n);
 
-    int64_t filling = 2 * target->multiprocessors / query_blocks(sizes, choice.warps);
-    choice.split = (int)sg_min(sg_max(filling, 1), MOST_SPLIT);
+    int64_t blocks = query_blocks(sizes, choice.warps);
+    if (2 * blocks > target->multiprocessors) return;
+    choice.split = (int)sg_min(2 * target->multiprocessors / blocks, MOST_SPLIT);
     choice.split = (int)sg_ceil_div(sizes->keys, chunk_count(sizes, &choice) * choice.tile_n);
     if (choice.split == 1) return;
-    choice.unproven = true;
     choice.microseconds = estimate(target, sizes, &choice);
     sg_offer(candidates, choice, "mma attention %dx%d split %d", 16 * choice.warps, choice.tile_n,
              choice.split);
 }
 
+/* How many groups of 16 rows each part has, if the rows are cut into the fewest parts of `most` groups. */
+static int even_share(int64_t rows, int most) {
+    int64_t groups = sg_ceil_div(rows, 16);
+    return (int)sg_ceil_div(groups, sg_ceil_div(groups, most));
+}
+
 void sg_offer_attention(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     if (!applies(job)) return;
     attention_sizes sizes = sizes_of(job->step);
-    bool usual_heads =
-        (sizes.key_size | sizes.value_size) % 16 == 0 && sg_max(sizes.key_size, sizes.value_size) <= 128;
-    for (int warps = 1; warps <= 8; warps *= 2)
-        for (int chunk = 16; chunk <= 128 && (chunk <= 32 || chunk / 2 < sizes.keys); chunk *= 2) {
-            sg_cuda_candidate choice = {.generate = generate,
-                                        .tile_n = chunk,
-                                        .warps = warps,
-                                        .unproven = chunk < 32 || !usual_heads};
-            if (shared_bytes(job->step, &sizes, &choice) <= job->target->shared_bytes &&
+    for (int most_warps = 1; most_warps <= 8; most_warps *= 2) {
+        int warps = even_share(sizes.queries, most_warps);
+        /* Further warps than the queries need still help to copy. */
+        if (sizes.queries <= 16 * most_warps) warps = most_warps;
+        for (int most_groups = 1, tried = 0; most_groups <= 8; most_groups *= 2) {
+            int chunk = 16 * even_share(sizes.keys, most_groups);
+            sg_cuda_candidate choice = {.generate = generate, .tile_n = chunk, .warps = warps};
+            if (chunk != tried && shared_bytes(job->step, &sizes, &choice) <= job->target->shared_bytes &&
                 (sizes.value_columns + chunk) / 2 <= MOST_SUMS)
                 offer_splits(job->target, &sizes, choice, candidates);
+            tried = chunk;
         }
+    }
 }

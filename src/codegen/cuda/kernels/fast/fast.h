@@ -26,7 +26,6 @@ typedef struct sg_cuda_job {
 typedef struct sg_cuda_candidate {
     char name[56];       /* tells it from the step's other candidates */
     double microseconds; /* a model's estimate, which only orders candidates */
-    bool unproven;       /* it has never run on a GPU */
     sg_error *(*generate)(const sg_cuda_job *job, const struct sg_cuda_candidate *candidate,
                           sg_cuda_kernel *kernel);
     /* The generator's own choices. */

@@ -109,6 +109,5 @@ void sg_offer_rnn(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     if (inputs[SG_RNN_INPUT_WEIGHT] == SG_NO_VALUE && inputs[SG_RNN_PROJECTION] == SG_NO_VALUE &&
         weight->constant && sg_cuda_uses_tensor_cores(job->target, weight->dtype) &&
         lay_out(job->target, step, &p))
-        sg_offer(candidates, (sg_cuda_candidate){.unproven = true, .generate = generate},
-                 "rnn in clusters of %d", p.blocks);
+        sg_offer(candidates, (sg_cuda_candidate){.generate = generate}, "rnn in clusters of %d", p.blocks);
 }

@@ -5,6 +5,7 @@
 #include "codegen/cuda/kernels/fast/families.h"
 
 enum { SHORTEST_ROW = 64, LONGEST_ROW = 1536 };
+enum { WIDEST_NARROW_ROW = 24 /* in loads of 16 bytes */, RESIDENT_WARPS = 64 };
 
 static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choice, sg_cuda_kernel *kernel) {
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
@@ -44,6 +45,8 @@ void sg_offer_row_norm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
         return;
     /* Few rows are spread over the whole GPU; many share blocks. */
     double rows_each = (double)sg_shape_product(&data->shape, 0, last) / job->target->multiprocessors;
+    /* The general kernel gives a narrow row only a part of a warp, which pays once the GPU is full. */
+    if (columns / width <= WIDEST_NARROW_ROW && rows_each > RESIDENT_WARPS) return;
     for (int warps = 1; warps <= 8; warps *= 2) {
         sg_cuda_candidate choice = {.microseconds = 2 + fabs(warps - fmin(rows_each, 4)) / 10,
                                     .generate = generate,

@@ -155,7 +155,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
                   {"SPLIT", choice->split}, {"BLOCKS", launch->grid[0]}, {"STAGES", p.stages},
                   {"WINDOWED", is_windowed(&gemm)}, {"TRADES_REGISTERS", p.trades_registers},
                   {"KEEPS_WEIGHTS", choice->keeps_weights}, {"PAIRED", choice->paired},
-                  {"ALTERNATES", p.tiles > p.blocks && job->target->experimental});
+                  {"ALTERNATES", p.tiles > p.blocks});
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, p.threads, choice->blocks_per_multiprocessor, 1);
     sg_text_add(source, "    sg_wgmma_gemm<P, Tail>::run(&map0, %s, ", sg_gemm_packed_factor(&gemm));
@@ -186,7 +186,6 @@ static void offer(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_candidate
     plan p;
     if (!make_plan(job->target, gemm, &choice, &p)) return;
     choice.microseconds = estimate(job, &choice, &p);
-    choice.unproven = choice.paired || choice.keeps_weights;
     sg_offer(candidates, choice, "wgmma %dx%d teams %d split %d resident %d%s", choice.tile_m, choice.tile_n,
              choice.teams, choice.split, choice.blocks_per_multiprocessor,
              choice.paired          ? " paired"
