@@ -1,5 +1,6 @@
-/* The container of a compiled file: a table of typed and checksummed sections, as docs/sgm.md specifies it.
- * What the sections mean is the runtime's business. An open file is immutable, so threads may share it. */
+/* The container of a compiled file: a table of typed and checksummed sections, as docs/sgm-format.md
+ * specifies it. What the sections mean is the runtime's business. An open file is immutable, so threads may
+ * share it. */
 #ifndef SG_FORMATS_SGM_H
 #define SG_FORMATS_SGM_H
 

@@ -1,4 +1,4 @@
-"""Reads and writes the container of a compiled file from docs/sgm.md alone, so that tests can forge one."""
+"""Reads and writes the .sgm container from docs/sgm-format.md alone, so that tests can forge a file."""
 
 import ctypes
 import struct

@@ -10,7 +10,7 @@
 #include "formats/sgm.h"
 #include "fuzz.h"
 
-/* Positions from docs/sgm.md. */
+/* Positions from docs/sgm-format.md. */
 enum { HEADER = 64, FILE_BYTES = 16, TABLE_BYTES = 24, TABLE_CHECKSUM = 32, HEADER_CHECKSUM = 56 };
 enum { ENTRY = 48, LABEL_BYTES = 20, OFFSET = 24, BYTES = 32, CHECKSUM = 40 };
 enum {

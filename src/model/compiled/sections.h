@@ -1,5 +1,5 @@
-/* The types and labels of a compiled file's sections, as docs/sgm.md specifies them. A list is used by one
- * thread at a time. The functions on a single section are pure. */
+/* The types and labels of a compiled file's sections, as docs/sgm-format.md specifies them. A list is used by
+ * one thread at a time. The functions on a single section are pure. */
 #ifndef SG_MODEL_COMPILED_SECTIONS_H
 #define SG_MODEL_COMPILED_SECTIONS_H
 
