@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "codegen/cpu/choices.h"
+#include "codegen/cpu/denormals.h"
 #include "codegen/cpu/kernels/conv/conv.h"
 #include "codegen/cpu/onednn/onednn.h"
 #include "codegen/dump.h"
@@ -114,13 +115,21 @@ static sg_error *fetch_constants(sg_program *program, const sg_cpu_planner *plan
     if (!program->constants) return sg_out_of_memory();
     for (int32_t i = 0; i < schedule->step_count; i++) {
         const sg_step *step = &schedule->steps[i];
+        sg_cpu_task *task = &program->tasks[i];
         for (int32_t j = 0; j < step->input_count; j++) {
-            int32_t id = step->inputs[j].buffer;
-            if (id == SG_NO_BUFFER || schedule->buffers[id].kind != SG_BUFFER_CONSTANT) continue;
-            if (program->constants[id] || program->tasks[i].packed & 1U << j) continue;
-            SG_TRY(at_node(sg_cpu_hold(planner, &program->tasks[i], schedule->buffers[id].index, NULL,
-                                       &program->constants[id]),
-                           step->node));
+            const sg_view *view = &step->inputs[j];
+            int32_t id = view->buffer;
+            if (id == SG_NO_BUFFER || schedule->buffers[id].kind != SG_BUFFER_CONSTANT ||
+                task->packed & 1U << j)
+                continue;
+            const void **data = &program->constants[id];
+            if (!*data)
+                SG_TRY(
+                    at_node(sg_cpu_hold(planner, task, schedule->buffers[id].index, NULL, data), step->node));
+            /* A kernel that reads a converted copy sees other values. */
+            if (*data && task->in[j].buffer == id)
+                sg_cpu_scan_constant(task, j,
+                                     (const char *)*data + view->offset * sg_view_element_size(view));
         }
     }
     return NULL;

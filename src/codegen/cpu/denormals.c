@@ -84,6 +84,16 @@ static void search_pieces(const void *context, int64_t begin, int64_t end, int t
     }
 }
 
+void sg_cpu_scan_constant(sg_cpu_task *task, int input, const char *data) {
+    watched **link = &task->watched;
+    while (*link && (*link)->input != input) link = &(*link)->next;
+    if (!*link) return;
+    atomic_bool found = false;
+    search_pieces(&(search){&(*link)->grid, (char *)data, &found}, 0, (*link)->grid.piece_count, 0);
+    if (found) task->flushes = false;
+    *link = (*link)->next;
+}
+
 sg_float_mode sg_cpu_kernel_mode(const sg_cpu_call *call) {
     if (!call->task->flushes) return SG_MODE_IEEE;
     atomic_bool found = false;

@@ -11,6 +11,8 @@ void sg_cpu_keep_denormals_of(sg_cpu_task *task, const float *values, int64_t co
 
 /* Once a kernel has taken the step: finds the other operands, which each run looks through. */
 sg_error *sg_cpu_plan_denormals(const sg_cpu_planner *planner, sg_cpu_task *task);
+/* Scans a constant operand now, so that no run has to. `data` is the address that the kernel will get. */
+void sg_cpu_scan_constant(sg_cpu_task *task, int input, const char *data);
 /* The mode for this call of the kernel. */
 sg_float_mode sg_cpu_kernel_mode(const sg_cpu_call *call);
 

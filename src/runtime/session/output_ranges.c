@@ -8,7 +8,9 @@ static sg_output_range range_of(const sg_tensor *tensor, int32_t head) {
 }
 
 void sg_output_ranges_add(sg_output_ranges *ranges, const sg_tensor *tensor, int32_t head) {
-    if (tensor && sg_tensor_count(tensor) > 0) ranges->at[ranges->count++] = range_of(tensor, head);
+    if (!tensor) return;
+    sg_output_range range = range_of(tensor, head);
+    if (range.start != range.end) ranges->at[ranges->count++] = range;
 }
 
 static int by_start(const void *left, const void *right) {
@@ -17,7 +19,7 @@ static int by_start(const void *left, const void *right) {
 }
 
 const sg_output_range *sg_output_ranges_sort(sg_output_ranges *ranges) {
-    qsort(ranges->at, ranges->count, sizeof *ranges->at, by_start);
+    if (ranges->count > 1) qsort(ranges->at, ranges->count, sizeof *ranges->at, by_start);
     for (size_t i = 1; i < ranges->count; i++)
         if (ranges->at[i].start < ranges->at[i - 1].end) return &ranges->at[i - 1];
     return NULL;

@@ -63,8 +63,8 @@ static sg_port_state *overwriter_of(const sg_session *session, const sg_tensor *
     return range ? port_of_head(session, (size_t)range->head) : NULL;
 }
 
-static bool needs_copy(const sg_session *session, const sg_tensor *input) {
-    return !usable_in_place(session, input) || overwriter_of(session, input);
+static bool needs_copy(const sg_session *session, const sg_port_state *port, const sg_tensor *input) {
+    return port->overwriter || !usable_in_place(session, input);
 }
 
 static void forget_feedback(sg_session *session) {
@@ -117,10 +117,11 @@ sg_error *sg_ports_bind(sg_session *session, const sg_run_tensors *tensors) {
     forget_feedback(session);
     for (size_t i = 0; i < tensors->input_count; i++) {
         const sg_tensor *input = tensors->inputs[i];
+        sg_port_state *state = &session->ports[i];
         session->port_types[i] = input->type;
-        session->ports[i].needed_bytes = needs_copy(session, input) ? sg_tensor_bytes(input) : 0;
-        sg_port_state *overwriter = overwriter_of(session, input);
-        if (overwriter) overwriter->fed_back = true;
+        state->overwriter = overwriter_of(session, input);
+        state->needed_bytes = needs_copy(session, state, input) ? sg_tensor_bytes(input) : 0;
+        if (state->overwriter) state->overwriter->fed_back = true;
     }
     return sg_session_bind(session, 0);
 }
@@ -136,9 +137,9 @@ static sg_error *copy_strings_in(sg_session *session, int32_t port, const sg_ten
 }
 
 static sg_error *place_input(sg_session *session, int32_t port, const sg_tensor *input) {
-    const sg_port_state *overwriter = overwriter_of(session, input);
+    const sg_port_state *overwriter = session->ports[port].overwriter;
     if (input->type.dtype == SG_STRING && overwriter) return copy_strings_in(session, port, input);
-    if (!needs_copy(session, input)) {
+    if (!needs_copy(session, &session->ports[port], input)) {
         session->ports[port].data = input->data;
         return NULL;
     }

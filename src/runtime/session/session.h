@@ -33,8 +33,9 @@ typedef struct sg_port_state {
     sg_tensor *destination;  /* the caller's tensor, if the port is a head's */
     sg_tensor *host_buffer;  /* for a head's result that a GPU made; kept between runs */
     sg_recycler *recycler;   /* of host buffers that the caller has taken and freed */
-    int64_t number;          /* on the host: a row count, or the random key */
-    size_t needed_bytes;     /* of `buffer` in this run; kept up to date under a cap */
+    struct sg_port_state *overwriter; /* for an input: the head's port that this run may write over it */
+    int64_t number;                   /* on the host: a row count, or the random key */
+    size_t needed_bytes;              /* of `buffer` in this run; kept up to date under a cap */
     bool is_head;
     bool is_pinned; /* `host_buffer` is in pinned memory */
     bool is_taken;  /* the caller has taken a pinned result, and will probably take the next ones */
