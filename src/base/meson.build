@@ -16,6 +16,8 @@ library_sources += files(
   'system/scratch.c',
   'system/thread_pool.c',
   'tensor.c',
+  'text/decode.c',
+  'text/dims.c',
   'text/nearest.c',
   'text/text.c',
 )

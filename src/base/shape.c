@@ -1,7 +1,6 @@
 #include "base/shape.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/dtype.h"
 #include "base/limits.h"
@@ -65,18 +64,4 @@ sg_error *sg_type_bytes(const sg_type *type, size_t *bytes) {
     int64_t size = sg_shape_count(&type->shape) * element;
     *bytes = (size_t)size;
     return NULL;
-}
-
-sg_shape_string sg_shape_text(const sg_shape *shape) {
-    sg_shape_string text = {"?"};
-    if (shape->rank < 0) return text;
-    char *at = text.chars;
-    *at++ = '(';
-    for (int i = 0; i < shape->rank; i++) {
-        const char *separator = i ? ", " : "";
-        at += shape->dim[i] < 0 ? sprintf(at, "%s?", separator)
-                                : sprintf(at, "%s%" PRId64, separator, shape->dim[i]);
-    }
-    sprintf(at, "%s", shape->rank == 1 ? ",)" : ")");
-    return text;
 }

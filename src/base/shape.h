@@ -3,6 +3,7 @@
 #define SG_BASE_SHAPE_H
 
 #include "base/error.h"
+#include "base/text/dims.h"
 
 enum { SG_MAX_RANK = 12 };
 
@@ -37,10 +38,9 @@ int64_t sg_shape_count(const sg_shape *shape);
 sg_error *sg_type_bytes(const sg_type *type, size_t *bytes);
 
 /* "(1, ?, 3)", "(5,)", "()" or "?", for messages: sg_shape_text(&shape).chars. */
-typedef struct sg_shape_string {
-    char chars[SG_MAX_RANK * 22 + 4];
-} sg_shape_string;
-sg_shape_string sg_shape_text(const sg_shape *shape);
+static inline sg_dims_string sg_shape_text(const sg_shape *shape) {
+    return sg_dims_text(SG_DIMS_TUPLE, shape->rank, shape->dim);
+}
 
 /* Arithmetic on sizes: SG_UNKNOWN when an operand is negative or the result overflows. */
 int64_t sg_size_add(int64_t a, int64_t b);

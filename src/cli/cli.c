@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -98,19 +97,6 @@ double printable(double value) {
 
 const char *describe_dtype(sg_dtype dtype) {
     return dtype == SG_DTYPE_UNKNOWN ? "?" : sg_dtype_name(dtype);
-}
-
-shape_text describe_shape(int rank, const int64_t *dims) {
-    shape_text text;
-    size_t room = sizeof text.chars, used = 0;
-    strcpy(text.chars, rank == 0 ? "scalar" : "unknown");
-    for (int i = 0; i < rank && used < room; i++) {
-        const char *separator = i ? "x" : "";
-        used += (size_t)(dims[i] < 0
-                             ? snprintf(text.chars + used, room - used, "%s?", separator)
-                             : snprintf(text.chars + used, room - used, "%s%" PRId64, separator, dims[i]));
-    }
-    return text;
 }
 
 sg_fact fact_of(const char *name, const sg_tensor *tensor) {

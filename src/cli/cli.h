@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "base/text/dims.h"
 #include "formats/json/tensor.h"
 #include "symgraph/symgraph.h"
 
@@ -51,10 +52,9 @@ double printable(double value);
 /* NumPy's name, or "?". */
 const char *describe_dtype(sg_dtype dtype);
 /* "1x3x?x224", "scalar" or "unknown" */
-typedef struct shape_text {
-    char chars[320];
-} shape_text;
-shape_text describe_shape(int rank, const int64_t *dims);
+static inline sg_dims_string describe_shape(int rank, const int64_t *dims) {
+    return sg_dims_text(SG_DIMS_OPTION, rank, dims);
+}
 sg_fact fact_of(const char *name, const sg_tensor *tensor);
 
 /* Milliseconds since the process started. The first call must come early in main. */

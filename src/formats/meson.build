@@ -4,7 +4,6 @@ library_sources += files(
   'file.c',
   'folder.c',
   'foreign.c',
-  'json/buffer.c',
   'json/number.c',
   'json/reader.c',
   'json/tensor.c',

@@ -5,6 +5,7 @@ serve_library = static_library(
   'http/linger.c',
   'http/loop.c',
   'http/overflow.c',
+  'http/prometheus.c',
   'http/routes.c',
   'log.c',
   'models/batch_check.c',
@@ -17,7 +18,7 @@ serve_library = static_library(
   'protocol/request.c',
   'protocol/shapes.c',
   'protocol/signature.c',
-  'server.c',
+  'serve.c',
   include_directories: private_includes,
   dependencies: [rows_dep, dependency('libmicrohttpd', version: '>= 0.9.75'), dependency('zlib'),
                  dependency('threads')])

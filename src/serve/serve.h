@@ -1,39 +1,13 @@
-/* A server for version 2 of the Open Inference Protocol, on the library's public API alone.
+/* A server for version 2 of the Open Inference Protocol. It reaches models through the public API alone.
  *
- *   server.c  accepts connections, and deals them to the loops
- *   loop.c    a thread with a libmicrohttpd daemon; http.c takes its requests, and routes.c answers them
- *   pool.c    the sessions, the queues and the workers; execute.c runs a request or a batch */
+ *   serve.c    starts and stops it, accepts connections and hands them to the event loops
+ *   http/      the event loops, each a thread with a libmicrohttpd daemon, and the routes
+ *   models/    the sessions, the queues and the workers, which run a request or a batch
+ *   protocol/  requests and replies, to and from bytes */
 #ifndef SG_SERVE_SERVE_H
 #define SG_SERVE_SERVE_H
 
-#include "symgraph/symgraph.h"
-
-typedef struct serve_options {
-    const char *host;
-    int port;     /* 0 lets the system choose */
-    int sessions; /* 0: by the cores */
-    int max_connections, max_queue, idle_seconds;
-    size_t max_body, max_buffered, max_memory;
-    size_t min_rate; /* bytes a second, of a client that sends or reads a body */
-    double run_seconds, drain_seconds;
-} serve_options;
-
-typedef struct serve_model {
-    const char *name;
-    const sg_model *model;
-    const sg_fact *shapes; /* stated by the user, and then required of requests */
-    size_t shape_count;
-    const sg_tensor *const *sample; /* inputs to warm up and check with; NULL to have them made up */
-    int max_batch;
-    double max_delay_ms;
-} serve_model;
-
-#define SERVE_DEFAULTS \
-    { \
-        .host = "127.0.0.1", .port = 8000, .max_connections = 1024, .max_queue = 256, .idle_seconds = 60, \
-        .max_body = 64 << 20, .max_buffered = 1 << 30, .max_memory = 1 << 30, .min_rate = 16 << 10, \
-        .run_seconds = 60, .drain_seconds = 0.1 \
-    }
+#include "serve/options.h"
 
 /* Serves until SIGTERM or SIGINT, and drains. False if it could not start; it has then logged why. */
 bool serve(const serve_options *options, const sg_session_options *sessions, const serve_model *models,

@@ -4,7 +4,7 @@
 
 #include "serve/models/pool.h"
 
-struct server {
+typedef struct server {
     serve_options options;
     served_model *models;
     size_t model_count;
@@ -14,6 +14,6 @@ struct server {
     atomic_int connections;
     atomic_uint_least64_t refused_connections;
     atomic_size_t buffered_bytes;
-};
+} server;
 
 #endif

@@ -47,7 +47,7 @@ END_TEST
 START_TEST(sizes_are_checked) {
     sg_shape huge = SG_SHAPE(1LL << 40, 1LL << 40), partial = SG_SHAPE(2, SG_UNKNOWN);
     ck_assert_int_eq(sg_shape_count(&huge), SG_UNKNOWN);
-    sg_shape_string text = sg_shape_text(&partial);
+    sg_dims_string text = sg_shape_text(&partial);
     ck_assert_str_eq(text.chars, "(2, ?)");
     sg_tensor *tensor;
     ASSERT_FAILS(sg_tensor_create(SG_FLOAT32, 2, huge.dim, &tensor), SG_ERR_LIMIT, "too large");

@@ -197,13 +197,20 @@ class JsonSpellings(ModelTest):
         graph["nodes"][5]["name"] = "größe😀"
         text = json.dumps(graph, sort_keys=True, indent=1, ensure_ascii=False).replace("\n", "\r\n")
         for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
-            for mark in ("", "\ufeff"):
+            for mark in ("", "\ufeff") if encoding == "utf-8" else ("\ufeff",):
                 with self.subTest(encoding=encoding, mark=mark):
                     self.write("net-symbol.json", (mark + text).encode(encoding))
                     self.assert_runs("net")
                     self.assertEqual(self.json("inspect net")["outputs"][0]["name"], "größe😀_output")
         self.write("net-symbol.json", text.encode("utf-16")[:-1])
         self.refuses("inspect net", "UTF-16", "cut short")
+        for encoding in ("utf-16-le", "utf-16-be"):
+            self.write("net-symbol.json", text.encode(encoding))
+            self.refuses("inspect net", "UTF-16 needs a byte order mark")
+
+    def test_a_name_that_is_not_utf8(self):
+        self.write("net-symbol.json", DENSE.replace('"data"', '"größe"').encode("latin-1"))
+        self.assertEqual(self.json("inspect net")["inputs"][0]["name"], "gr\ufffd\ufffde")
 
     def test_inputs_too(self):
         for encoding in ("utf-8-sig", "utf-16"):

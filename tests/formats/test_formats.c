@@ -23,7 +23,7 @@ static const sg_tensor *tensor_at(const sg_tensor_file *file, size_t index, cons
     const sg_tensor *tensor = sg_tensor_file_tensor(file, index);
     ck_assert_str_eq(sg_tensor_file_name(file, index), name);
     ck_assert_int_eq(sg_tensor_dtype(tensor), dtype);
-    sg_shape_string text = sg_shape_text(&tensor->type.shape);
+    sg_dims_string text = sg_shape_text(&tensor->type.shape);
     ck_assert_str_eq(text.chars, shape);
     return tensor;
 }

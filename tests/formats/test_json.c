@@ -138,15 +138,15 @@ static void check_tensor(const char *given, sg_dtype dtype, const char *wanted) 
     json_reader measuring = json_begin(text, size, &fault), reader = measuring;
     json_shape shape;
     sg_tensor *tensor = NULL;
-    byte_buffer out = {0};
+    sg_text out = {0};
     if (json_measure_tensor(&measuring, &shape) && json_finish(&measuring) &&
         json_read_tensor(&reader, dtype, &shape, &tensor))
         json_elements(&(json_writer){.text = &out}, NULL, tensor);
-    buffer_append(&out, "", 1);
-    ck_assert_msg(tensor ? strcmp(out.bytes, wanted) == 0 : strstr(fault.message, wanted) != NULL,
-                  "%s gave %s%s", given, out.bytes, fault.message);
+    sg_text_append(&out, "", 1);
+    ck_assert_msg(tensor ? strcmp(out.chars, wanted) == 0 : strstr(fault.message, wanted) != NULL,
+                  "%s gave %s%s", given, out.chars, fault.message);
     sg_tensor_free(tensor);
-    free(out.bytes);
+    free(out.chars);
     free(text);
 }
 
@@ -193,11 +193,11 @@ START_TEST(strings_keep_every_byte) {
                  "[\"é€😀\",\"é€😀\",\"NaN\"]");
     check_tensor("\"a\\udcff\"", SG_STRING, "[\"a\\udcff\"]");
     check_tensor("[\"a\", 1]", SG_STRING, "element 1 is not a string");
-    byte_buffer out = {0};
+    sg_text out = {0};
     json_string(&(json_writer){.text = &out}, NULL, "a\xff\xc3");
-    buffer_append(&out, "", 1);
-    ck_assert_str_eq(out.bytes, "\"a\\ufffd\\ufffd\"");
-    free(out.bytes);
+    sg_text_append(&out, "", 1);
+    ck_assert_str_eq(out.chars, "\"a\\ufffd\\ufffd\"");
+    free(out.chars);
 }
 END_TEST
 

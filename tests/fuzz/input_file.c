@@ -56,7 +56,7 @@ static bool read_table(const char *path, sg_dtype dtype, size_t name_count, bool
     csv_request request = {dialect, (const char *[]){"a", "b"}, name_count, .text = dtype == SG_STRING};
     skipped_rows skipped = {skips};
     sg_tensor *rows;
-    bool read = open_csv_table(&table, decode_text(open_file(path)), "table", &request) && table.field_count;
+    bool read = open_csv_table(&table, open_text_file(path), "table", &request) && table.field_count;
     for (size_t i = 0; i < table.field_count; i++) table.fields[i].elements.dtype = dtype;
     for (size_t turn = 0;
          read && (read = read_csv_rows(&table, turn % table.field_count, 3, &skipped, &rows)) && rows;

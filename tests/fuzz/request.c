@@ -15,7 +15,7 @@ static bool follow_path(const uint8_t *data, size_t size) {
     reply answer = {0};
     bool found = route(&(server){.models = models, .model_count = 2}, "POST", path, &answer).model != NULL;
     found |= route_is_probe("GET", path);
-    free(answer.body.bytes);
+    free(answer.body.chars);
     free(path);
     return found;
 }
@@ -36,15 +36,15 @@ bool fuzz_target(const uint8_t *data, size_t size) {
     request_body body = {.json_size = ALL_JSON, .compressed = size > 1 && *start == 0x1f};
     if (zero && !body.compressed) {
         body.json_size = (size_t)(zero - start);
-        buffer_append(&body.data, start, body.json_size);
+        sg_text_append(&body.data, start, body.json_size);
         start = zero + 1;
     }
-    buffer_append(&body.data, start, (size_t)(end - start));
+    sg_text_append(&body.data, start, (size_t)(end - start));
     infer_request request = {0};
     reply refusal = {0};
     bool parsed = body_parse(&body, 1 << 20, &model, &request, &refusal);
     for (size_t i = 0; parsed && i < request.input_count; i++) read_tensor(request.inputs[i]);
     request_release(&request);
-    free(refusal.body.bytes);
+    free(refusal.body.chars);
     return parsed;
 }

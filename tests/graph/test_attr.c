@@ -119,7 +119,7 @@ START_TEST(shapes_follow_the_mode) {
         for (int numpy = 0; numpy < 2; numpy++) {
             sg_shape shape;
             ASSERT_OK(sg_attr_parse(ROW(SG_ATTR_SHAPE, "None"), cases[i][0], numpy, &arena, &shape));
-            sg_shape_string text = sg_shape_text(&shape);
+            sg_dims_string text = sg_shape_text(&shape);
             ck_assert_str_eq(text.chars, cases[i][1 + numpy]);
         }
     }

@@ -28,7 +28,7 @@ static void give(const char *name, sg_dtype dtype, sg_shape shape) {
 }
 
 static void assert_type(const sg_type *type, sg_dtype dtype, const char *shape) {
-    sg_shape_string text = sg_shape_text(&type->shape);
+    sg_dims_string text = sg_shape_text(&type->shape);
     ck_assert_str_eq(text.chars, shape);
     ck_assert_str_eq(sg_dtype_name(type->dtype), sg_dtype_name(dtype));
 }

@@ -135,7 +135,7 @@ static sg_error *hide_each(const trial *t) {
                 t->given[i].shape = SG_UNKNOWN_SHAPE;
             else
                 t->given[i].shape.dim[axis] = SG_UNKNOWN;
-            sg_shape_string shown = sg_shape_text(&t->given[i].shape);
+            sg_dims_string shown = sg_shape_text(&t->given[i].shape);
             SG_TRY(sg_error_context(try_facts(t, judge_consistent), "with %s as %s", variable->name,
                                     shown.chars));
         }

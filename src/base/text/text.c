@@ -7,13 +7,17 @@
 
 #include "base/arena.h"
 
-static bool make_room(sg_text *text, size_t length) {
-    if (!text->failed) text->failed = !SG_RESERVE(text->chars, text->capacity, text->length + length + 1);
-    return !text->failed;
+char *sg_text_reserve(sg_text *text, size_t length) {
+    enum { FIRST_CAPACITY = 256 };
+    size_t needed = text->length + length + 1;
+    text->failed =
+        text->failed || length > SIZE_MAX / 4 ||
+        !SG_RESERVE(text->chars, text->capacity, needed < FIRST_CAPACITY ? FIRST_CAPACITY : needed);
+    return text->failed ? NULL : text->chars + text->length;
 }
 
-void sg_text_append(sg_text *text, const char *chars, size_t length) {
-    if (!make_room(text, length)) return;
+void sg_text_append(sg_text *text, const void *chars, size_t length) {
+    if (!sg_text_reserve(text, length)) return;
     if (length) memcpy(text->chars + text->length, chars, length);
     text->length += length;
     text->chars[text->length] = '\0';
@@ -25,7 +29,7 @@ void sg_text_add(sg_text *text, const char *format, ...) {
     int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
     if (length < 0) text->failed = true;
-    if (length < 0 || !make_room(text, (size_t)length)) return;
+    if (length < 0 || !sg_text_reserve(text, (size_t)length)) return;
     va_start(arguments, format);
     vsnprintf(text->chars + text->length, (size_t)length + 1, format, arguments);
     va_end(arguments);

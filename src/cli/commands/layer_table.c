@@ -31,7 +31,7 @@ static void put_layer(table *t, const layer_list *layers, const layer *l) {
     number_text parameters = describe_count(l->parameters), flops = describe_flops(l->flops);
     for (size_t i = 0; i == 0 || i < l->output_count; i++) {
         const char *cells[COLUMNS] = {"", "", "", "()", "", ""};
-        shape_text dims;
+        sg_dims_string dims;
         if (l->output_count) {
             sg_fact fact = sg_inference_get(layers->job->inference, SG_LIST_ENTRIES, l->first_entry + i);
             dims = describe_shape(fact.rank, fact.dims);

@@ -39,7 +39,7 @@ sg_error *infer_from_feeds(const sg_model *model, source *const *feeds, int64_t 
 
 static bool open_csv(source *s, const csv_request *request) {
     s->csv = allocate(1, sizeof *s->csv);
-    return open_csv_table(s->csv, decode_text(open_file(s->path)), s->path, request);
+    return open_csv_table(s->csv, open_text_file(s->path), s->path, request);
 }
 
 /* The header of a CSV file without a name says which inputs it feeds, one column each. */

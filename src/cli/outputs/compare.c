@@ -26,8 +26,8 @@ static deviation measure_strings(const char *name, const sg_tensor *actual, cons
 }
 
 static deviation measure(const char *name, const sg_tensor *actual, const sg_tensor *expected) {
-    shape_text shape = describe_shape(sg_tensor_rank(actual), sg_tensor_dims(actual));
-    shape_text expected_shape = describe_shape(sg_tensor_rank(expected), sg_tensor_dims(expected));
+    sg_dims_string shape = describe_shape(sg_tensor_rank(actual), sg_tensor_dims(actual));
+    sg_dims_string expected_shape = describe_shape(sg_tensor_rank(expected), sg_tensor_dims(expected));
     if (strcmp(shape.chars, expected_shape.chars) != 0) {
         fail("%s: the shape is %s, but %s was expected", name, shape.chars, expected_shape.chars);
         return unbounded;

@@ -9,7 +9,7 @@
 
 json_reader json_begin(const char *text, size_t size, json_fault *fault) {
     if (!text) text = "";
-    return (json_reader){text, text, text + size, fault};
+    return (json_reader){text, text, text + size, fault, .depth_limit = JSON_MOST_DEPTH};
 }
 
 bool json_fail(json_reader *reader, const char *format, ...) {
@@ -27,13 +27,18 @@ bool json_fail_for_memory(json_reader *reader) {
     return json_fail(reader, "out of memory");
 }
 
-static bool malformed(json_reader *reader, const char *cause) {
-    if (reader->fault->happened) return false;
+json_position json_locate(const json_reader *reader, const char *at) {
     size_t line = 1;
     const char *line_start = reader->start;
-    for (const char *end; (end = memchr(line_start, '\n', (size_t)(reader->at - line_start))); line++)
+    for (const char *end; (end = memchr(line_start, '\n', (size_t)(at - line_start))); line++)
         line_start = end + 1;
-    return json_fail(reader, "not valid JSON at line %zu, column %td: %s", line, reader->at - line_start + 1,
+    return (json_position){line, (size_t)(at - line_start) + 1};
+}
+
+static bool malformed(json_reader *reader, const char *cause) {
+    if (reader->fault->happened) return false;
+    json_position position = json_locate(reader, reader->at);
+    return json_fail(reader, "not valid JSON at line %zu, column %zu: %s", position.line, position.column,
                      reader->at == reader->end ? "it ends too early" : cause);
 }
 
@@ -91,20 +96,28 @@ static size_t unescape(const char **at, const char *end, char *out) {
     return sg_utf8_encode((uint32_t)code, out);
 }
 
+/* Most bytes of a string need no closer look. */
+static const char *skip_plain_ascii(const char *at, const char *end) {
+    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\') at++;
+    return at;
+}
+
 static bool read_string(json_reader *reader, json_span *string) {
     const char *first = ++reader->at;
-    while (reader->at < reader->end && (unsigned char)*reader->at >= ' ' && *reader->at != '"') {
+    while ((reader->at = skip_plain_ascii(reader->at, reader->end)) < reader->end && *reader->at != '"') {
         if (*reader->at == '\\') {
             char bytes[4];
             if (!unescape(&reader->at, reader->end, bytes)) return malformed(reader, "an invalid escape");
-            continue;
+        } else if (reader->takes_any_bytes) {
+            reader->at++;
+        } else {
+            if ((unsigned char)*reader->at < ' ') return malformed(reader, "a control character in a string");
+            size_t length = sg_utf8_length(reader->at, reader->end);
+            if (!length) return malformed(reader, "a string is not UTF-8");
+            reader->at += length;
         }
-        size_t length = (unsigned char)*reader->at < 0x80 ? 1 : sg_utf8_length(reader->at, reader->end);
-        if (!length) return malformed(reader, "a string is not UTF-8");
-        reader->at += length;
     }
-    if (reader->at == reader->end || *reader->at != '"')
-        return malformed(reader, "a control character in a string");
+    if (reader->at == reader->end) return malformed(reader, "a string does not end");
     *string = (json_span){first, (size_t)(reader->at++ - first)};
     return true;
 }
@@ -139,8 +152,8 @@ static json_kind read_value(json_reader *reader, json_value *value) {
     char first = peek(reader);
     if (first == '"') return read_string(reader, &value->string) ? JSON_STRING : JSON_FAULT;
     if (first == '{' || first == '[') {
-        if (reader->depth == JSON_MOST_DEPTH) {
-            json_fail(reader, "the JSON nests deeper than %d levels", JSON_MOST_DEPTH);
+        if (reader->depth == reader->depth_limit) {
+            json_fail(reader, "the JSON nests deeper than %d levels", reader->depth_limit);
             return JSON_FAULT;
         }
         reader->at++;
@@ -215,10 +228,21 @@ static size_t decode_one(const char **at, const char *end, char *out) {
     return 1;
 }
 
-void json_decode(json_span string, byte_buffer *out) {
-    if (!buffer_reserve(out, string.length)) return; /* no escape is shorter than its bytes */
-    for (const char *at = string.chars, *end = at + string.length; at < end;)
-        out->size += decode_one(&at, end, out->bytes + out->size);
+size_t json_decode_into(json_span string, char *out) {
+    const char *at = string.chars, *end = at + string.length;
+    char *to = out;
+    for (const char *escape; (escape = memchr(at, '\\', (size_t)(end - at))); at = escape) {
+        to = mempcpy(to, at, (size_t)(escape - at));
+        to += unescape(&escape, end, to);
+    }
+    to = mempcpy(to, at, (size_t)(end - at));
+    *to = '\0';
+    return (size_t)(to - out);
+}
+
+void json_decode(json_span string, sg_text *out) {
+    char *room = sg_text_reserve(out, string.length);
+    if (room) out->length += json_decode_into(string, room);
 }
 
 bool json_equals(json_span string, const char *text) {

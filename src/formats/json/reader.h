@@ -6,7 +6,7 @@
 #ifndef SG_FORMATS_JSON_READER_H
 #define SG_FORMATS_JSON_READER_H
 
-#include "formats/json/buffer.h"
+#include "base/text/text.h"
 #include "formats/json/number.h"
 
 enum { JSON_MOST_DEPTH = 64, JSON_FAULT_CHARS = 512 };
@@ -20,7 +20,8 @@ typedef struct json_fault {
 typedef struct json_reader {
     const char *start, *at, *end;
     json_fault *fault;
-    int depth;
+    int depth, depth_limit;
+    bool takes_any_bytes; /* in strings: also control characters, and bytes that are not UTF-8 */
     bool just_entered;
 } json_reader;
 
@@ -58,6 +59,12 @@ bool json_finish(json_reader *reader);
 bool json_fail(json_reader *reader, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool json_fail_for_memory(json_reader *reader);
 
+/* Both count from 1. */
+typedef struct json_position {
+    size_t line, column;
+} json_position;
+json_position json_locate(const json_reader *reader, const char *at);
+
 /* Reads a scalar, or enters an object or a list. */
 json_kind json_read(json_reader *reader, json_value *value);
 /* The same, but another kind is a fault, which calls the value `what`. */
@@ -70,7 +77,9 @@ bool json_skip(json_reader *reader);
 bool json_skip_null(json_reader *reader);
 
 /* Appends the string's bytes. \udc80 to \udcff alone stand for the bytes 0x80 to 0xff, as in Python. */
-void json_decode(json_span string, byte_buffer *out);
+void json_decode(json_span string, sg_text *out);
+/* The same into room for `string.length` bytes and a NUL, which is always enough. Returns the length. */
+size_t json_decode_into(json_span string, char *out);
 bool json_equals(json_span string, const char *text);
 /* For "%.*s" in a message: a length that keeps it short. */
 int json_shown(json_span string);

@@ -11,7 +11,7 @@ typedef struct filling {
     int64_t next;
     sg_tensor *tensor;
     void *data;
-    byte_buffer chars;
+    sg_text chars;
     size_t *lengths;
 } filling;
 
@@ -124,9 +124,9 @@ static bool store(filling *f, const json_value *value) {
     if (f->dtype == SG_STRING) {
         if (value->kind != JSON_STRING)
             return json_fail(f->reader, "element %" PRId64 " is not a string", f->next);
-        size_t before = f->chars.size;
+        size_t before = f->chars.length;
         json_decode(value->string, &f->chars);
-        f->lengths[f->next] = f->chars.size - before;
+        f->lengths[f->next] = f->chars.length - before;
     } else if (value->kind != JSON_NUMBER) {
         if (!named_value(value, &named))
             return json_fail(f->reader, "element %" PRId64 " is not a number", f->next);
@@ -168,13 +168,13 @@ static bool read_strings(filling *f, const json_shape *shape, int64_t count) {
     size_t *lengths = f->lengths = calloc((size_t)count + 1, sizeof *lengths);
     bool ok = strings && lengths && fill_either_way(f, shape, count) && !f->chars.failed;
     if (ok) {
-        for (int64_t i = 0; i < count; i++) strings[i] = i ? strings[i - 1] + lengths[i - 1] : f->chars.bytes;
+        for (int64_t i = 0; i < count; i++) strings[i] = i ? strings[i - 1] + lengths[i - 1] : f->chars.chars;
         ok = json_check(f->reader,
                         sg_tensor_create_strings(shape->rank, shape->dims, strings, lengths, &f->tensor));
     }
     free(strings);
     free(lengths);
-    free(f->chars.bytes);
+    free(f->chars.chars);
     return ok || json_fail_for_memory(f->reader);
 }
 

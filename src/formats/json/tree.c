@@ -1,127 +1,112 @@
 #include "formats/json/tree.h"
 
-#include <errno.h>
-#include <iconv.h>
+#include <float.h>
 #include <math.h>
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/limits.h"
-#include "base/system/fork.h"
-#include "base/text/thread_locale.h"
-#include "formats/file.h"
+#include "base/text/decode.h"
 #include "formats/foreign.h"
+#include "formats/json/reader.h"
 
-static sg_error *syntax_error(const char *json, size_t length, const char *at, const char *what) {
+static sg_error *syntax_error(const json_reader *reader, const char *at, const char *what) {
     enum { MOST_SHOWN = 24 };
-    size_t line = 1, column = 1;
-    for (const char *c = json; c < at && c < json + length; c++) {
-        line += *c == '\n';
-        column = *c == '\n' ? 1 : column + 1;
-    }
+    json_position position = json_locate(reader, at);
     int shown = 0;
-    while (shown < MOST_SHOWN && at + shown < json + length && at[shown] >= ' ' && at[shown] <= '~') shown++;
-    return sg_fail(SG_ERR_INVALID, "%s at line %zu, column %zu%s%.*s", what, line, column, shown ? ": " : "",
-                   shown, at);
+    while (shown < MOST_SHOWN && at + shown < reader->end && at[shown] >= ' ' && at[shown] <= '~') shown++;
+    return sg_fail(SG_ERR_INVALID, "%s at line %zu, column %zu%s%.*s", what, position.line, position.column,
+                   shown ? ": " : "", shown, at);
 }
 
-/* cJSON would cut a string there, and so change a name or a value without a word. */
-static const char *find_escaped_zero(const char *at, const char *end) {
-    static const char zero[] = "\\u0000";
-    for (; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at += at + 1 < end ? 2 : 1)
-        if ((size_t)(end - at) >= strlen(zero) && memcmp(at, zero, strlen(zero)) == 0) return at;
-    return NULL;
+static sg_error *reader_error(const json_reader *reader) {
+    bool is_cut = *reader->start == '{' && (reader->end[-1] != '}' || reader->at >= reader->end - 1);
+    const char *what = is_cut ? "the JSON is cut short or invalid" : "invalid JSON";
+    if (reader->at < reader->end && !*reader->at)
+        what = "not JSON that can be read: a zero character (UTF-16 needs a byte order mark)";
+    return syntax_error(reader, reader->at, what);
 }
 
-static bool is_padding(char c) {
-    return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == '\0';
+static sg_error *copy_string(const json_reader *reader, json_span string, char **copy) {
+    *copy = cJSON_malloc(string.length + 1);
+    if (!*copy) return sg_out_of_memory();
+    size_t length = json_decode_into(string, *copy);
+    /* The tree holds C strings, so a zero would silently change a name or a value. */
+    if (strlen(*copy) == length) return NULL;
+    return syntax_error(reader, string.chars, "not JSON that can be read: a zero character in the string");
 }
 
-/* Returns the closing quote, or `end`. */
-static const char *skip_string(const char *opening, const char *end) {
-    for (const char *at = opening + 1; (at = memchr(at, '"', (size_t)(end - at))); at++) {
-        const char *before = at - 1;
-        while (*before == '\\') before--;
-        if ((at - before) % 2) return at;
+static sg_error *fill_number(const json_reader *reader, const json_number *number, cJSON *node) {
+    node->type = cJSON_Number;
+    cJSON_SetNumberHelper(node, number_to_double(number));
+    json_span text = {number->text, (size_t)(number->end - number->text)};
+    bool is_long_integer = text.length > DBL_DIG && !memchr(text.chars, '.', text.length);
+    return is_long_integer ? copy_string(reader, text, &node->valuestring) : NULL;
+}
+
+/* Reads the next value into a null node. The depth limit bounds the recursion. */
+static sg_error *fill_node(json_reader *reader, cJSON *node) {
+    json_value value;
+    switch (json_read(reader, &value)) {
+    case JSON_FAULT: return reader_error(reader);
+    case JSON_NULL: return NULL;
+    case JSON_TRUE: node->type = cJSON_True; return NULL;
+    case JSON_FALSE: node->type = cJSON_False; return NULL;
+    case JSON_NOT_FINITE:
+        node->type = cJSON_Number;
+        node->valuedouble = value.not_finite;
+        return NULL;
+    case JSON_NUMBER: return fill_number(reader, &value.number, node);
+    case JSON_STRING: node->type = cJSON_String; return copy_string(reader, value.string, &node->valuestring);
+    case JSON_LIST: node->type = cJSON_Array; break;
+    case JSON_OBJECT: node->type = cJSON_Object; break;
     }
-    return end;
+    if (reader->depth > SG_MAX_JSON_DEPTH)
+        return sg_fail(SG_ERR_LIMIT, "the JSON nests deeper than the limit of %d", SG_MAX_JSON_DEPTH);
+    json_span key = {0};
+    while (value.kind == JSON_LIST ? json_next_item(reader) : json_next_member(reader, &key)) {
+        cJSON *child = cJSON_CreateNull();
+        if (!cJSON_AddItemToArray(node, child)) return sg_out_of_memory();
+        if (key.chars) SG_TRY(copy_string(reader, key, &child->string));
+        SG_TRY(fill_node(reader, child));
+    }
+    return reader->fault->happened ? reader_error(reader) : NULL;
 }
 
-/* cJSON recurses, and its tree takes some 40 times the room of a short value's text. */
-static sg_error *check_limits(const char *json, const char *end) {
-    int64_t values = 0, depth = 0;
-    for (const char *at = json; at < end; at++) {
-        if (*at == '"' && (at = skip_string(at, end)) == end) break;
-        bool opens = *at == '[' || *at == '{';
-        values += opens || *at == ',';
-        depth += opens - (*at == ']' || *at == '}');
-        if (depth > SG_MAX_JSON_DEPTH)
-            return sg_fail(SG_ERR_LIMIT, "the JSON nests deeper than the limit of %d", SG_MAX_JSON_DEPTH);
-    }
+/* A node takes some 40 times the room of a short value's text, so this is checked before any is made. Each
+ * value follows a comma or an opening bracket. Those inside strings count too, which errs on the safe side.
+ */
+static sg_error *check_value_count(const char *text, size_t size) {
+    size_t values = 0;
+    for (size_t i = 0; size > SG_MAX_JSON_VALUES && i < size; i++)
+        values += (text[i] == ',') | (text[i] == '[') | (text[i] == '{');
     if (values <= SG_MAX_JSON_VALUES) return NULL;
     return sg_fail(SG_ERR_LIMIT, "the JSON has more than the limit of %d values", SG_MAX_JSON_VALUES);
 }
 
-/* cJSON passes over a byte order mark itself. */
-static sg_error *parse_utf8(const char *json, size_t length, cJSON **tree) {
-    static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER; /* cJSON writes a global as it parses */
-    while (length && is_padding(json[length - 1])) length--;
-    if (!length) return sg_fail(SG_ERR_INVALID, "the file is empty");
-    const char *end = json + length, *zero = memchr(json, '\0', length), *stop = json;
-    if (!zero) zero = find_escaped_zero(json, end);
-    if (zero) return syntax_error(json, length, zero, "not JSON that can be read: a zero character");
-    SG_TRY(check_limits(json, end));
-    if (!sg_hold_forks()) return sg_fork_refusal();
-    locale_t before = sg_enter_locale("C");
-    pthread_mutex_lock(&parser_lock);
-    errno = 0;
-    *tree = cJSON_ParseWithLengthOpts(json, length, &stop, false);
-    bool out_of_memory = !*tree && errno == ENOMEM;
-    pthread_mutex_unlock(&parser_lock);
-    sg_leave_locale(before);
-    sg_allow_forks(NULL);
-    if (out_of_memory) return sg_out_of_memory();
-    if (*tree) return stop == end ? NULL : syntax_error(json, length, stop, "more text follows the JSON");
-    bool cut = *json == '{' && (end[-1] != '}' || stop >= end - 1);
-    return syntax_error(json, length, stop, cut ? "the JSON is cut short or invalid" : "invalid JSON");
-}
-
-/* By the byte order mark, or by the first character, which is ASCII. */
-static const char *utf16_of(const char *bytes, size_t size) {
-    if (size < 2) return NULL;
-    if (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "{\0", 2) == 0) return "UTF-16LE";
-    return memcmp(bytes, "\xFE\xFF", 2) == 0 || memcmp(bytes, "\0{", 2) == 0 ? "UTF-16BE" : NULL;
-}
-
-sg_error *sg_json_decode(const char **text, size_t *size, char **decoded) {
-    *decoded = NULL;
-    const char *encoding = utf16_of(*text, *size);
-    if (!encoding) return NULL;
-    iconv_t decoder = iconv_open("UTF-8", encoding);
-    if ((intptr_t)decoder == -1) return sg_file_error("decode UTF-16");
-    size_t room = *size / 2 * 3;
-    char *in = (char *)*text, *out = *decoded = malloc(room);
-    sg_error *error = out ? NULL : sg_out_of_memory();
-    if (out && iconv(decoder, &in, size, &out, &room) == (size_t)-1)
-        error = sg_fail(SG_ERR_INVALID, "the UTF-16 text is cut short or invalid at byte %td", in - *text);
-    iconv_close(decoder);
-    *text = *decoded;
-    *size = (size_t)(out - *decoded);
-    return error;
+static sg_error *parse_utf8(const char *text, size_t size, cJSON **tree) {
+    while (size && strchr(" \t\n\r", text[size - 1])) size--; /* which also drops padding with zeros */
+    if (!size) return sg_fail(SG_ERR_INVALID, "the file is empty");
+    SG_TRY(check_value_count(text, size));
+    json_fault fault = {0};
+    json_reader reader = json_begin(text, size, &fault);
+    reader.depth_limit = SG_MAX_JSON_DEPTH + 1; /* fill_node refuses first, with the code for a limit */
+    reader.takes_any_bytes = true;              /* MXNet writes the bytes of a name as they are */
+    *tree = cJSON_CreateNull();
+    SG_TRY(*tree ? fill_node(&reader, *tree) : sg_out_of_memory());
+    return json_finish(&reader) ? NULL : syntax_error(&reader, reader.at, "more text follows the JSON");
 }
 
 sg_error *sg_json_parse(const char *text, size_t size, cJSON **tree) {
     *tree = NULL;
-    char *decoded;
-    sg_error *error = sg_json_decode(&text, &size, &decoded);
+    sg_text decoded = {0};
+    sg_error *error = sg_decode_text(&text, &size, &decoded);
     if (!error) error = parse_utf8(text, size, tree);
     sg_error *foreign = sg_error_code(error) == SG_ERR_INVALID ? sg_file_check_foreign(text, size) : NULL;
     if (foreign) {
         sg_error_free(error);
         error = foreign;
     }
-    free(decoded);
+    sg_text_release(&decoded);
     if (!error) return NULL;
     cJSON_Delete(*tree);
     *tree = NULL;

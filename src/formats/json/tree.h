@@ -1,4 +1,4 @@
-/* From a file's bytes to a JSON tree. Safe on any thread. */
+/* Parses a JSON file with reader.h into a tree of cJSON's nodes. Safe on any thread. */
 #ifndef SG_FORMATS_JSON_TREE_H
 #define SG_FORMATS_JSON_TREE_H
 
@@ -6,12 +6,10 @@
 
 #include "base/shape.h"
 
-/* UTF-8 or UTF-16, with or without a byte order mark, in any locale. The caller deletes the tree, which is
+/* The text is decoded as base/text/decode.h says, and the locale plays no part. An integer that a double may
+ * not hold exactly also keeps its digits, in the node's `valuestring`. The caller deletes the tree, which is
  * NULL after a failure. */
 sg_error *sg_json_parse(const char *text, size_t size, cJSON **tree);
-/* For a reader that also looks at the text: makes it UTF-8. The caller frees `*decoded`, also after a
- * failure. */
-sg_error *sg_json_decode(const char **text, size_t *size, char **decoded);
 
 /* NULL unless `object` is one and has that key. */
 const cJSON *sg_json_member(const cJSON *object, const char *key);

@@ -10,7 +10,7 @@ static void put(json_writer *json, const char *bytes, size_t count) {
     if (json->stream)
         fwrite(bytes, 1, count, json->stream);
     else
-        buffer_append(json->text, bytes, count);
+        sg_text_append(json->text, bytes, count);
 }
 
 static void put_separator(json_writer *json, const char *with_space) {

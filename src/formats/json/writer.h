@@ -5,13 +5,13 @@
 
 #include <stdio.h>
 
-#include "formats/json/buffer.h"
+#include "base/text/text.h"
 #include "symgraph/symgraph.h"
 
 /* With a stream it writes one line with spaces; without one it appends compact text to `text`. */
 typedef struct json_writer {
     FILE *stream;
-    byte_buffer *text;
+    sg_text *text;
     int depth;
     bool needs_comma;
 } json_writer;

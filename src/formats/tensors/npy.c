@@ -199,7 +199,7 @@ sg_error *sg_npy_read(sg_source *source, sg_tensor **tensor) {
 /* ---- Writing ---- */
 
 typedef struct preamble {
-    char bytes[sizeof(sg_shape_string) + 3 * HEADER_ALIGNMENT];
+    char bytes[sizeof(sg_dims_string) + 3 * HEADER_ALIGNMENT];
     size_t length, item_bytes;
     sg_npy_strings strings;
 } preamble;

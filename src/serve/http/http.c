@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 #include "serve/clock.h"
-#include "serve/http/loop.h"
+#include "serve/http/loop_state.h"
 #include "serve/http/routes.h"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
@@ -105,7 +105,7 @@ static bool read_body_headers(exchange *e) {
 
 static void hand_back(task *done) {
     exchange *e = (exchange *)done;
-    loop_resume(e->loop, e->connection);
+    loop_post(e->loop, (message){RESUME, .connection = e->connection});
 }
 
 static enum MHD_Result take_headers(exchange *e, const char *method, const char *path) {
@@ -125,7 +125,7 @@ static enum MHD_Result take_headers(exchange *e, const char *method, const char 
     if (length_text && read_length(length_text, &length) && length > s->options.max_body)
         return refuse_as_too_large(e);
     /* Pages that are only reserved cost no memory. */
-    if (to.model && read_body_headers(e)) buffer_reserve(&e->task.body.data, length);
+    if (to.model && read_body_headers(e)) sg_text_reserve(&e->task.body.data, length);
     return MHD_YES;
 }
 
@@ -146,7 +146,7 @@ static enum MHD_Result take_piece(exchange *e, const char *piece, size_t size) {
                     options->max_buffered);
         return refuse_at_once(e);
     }
-    buffer_append(&e->task.body.data, piece, size);
+    sg_text_append(&e->task.body.data, piece, size);
     if (e->task.body.data.failed) reply_error(&e->task.reply, STATUS_UNAVAILABLE, "out of memory");
     return MHD_YES;
 }
@@ -159,13 +159,13 @@ static enum MHD_Result respond(exchange *e) {
     reply *r = &e->task.reply;
     request_release(&e->task.request);
     if (r->body.failed) reply_error(r, STATUS_UNAVAILABLE, "out of memory");
-    charge(e, r->body.size);
-    set_deadline(e, now_seconds() + time_allowed(e, r->body.size));
+    charge(e, r->body.length);
+    set_deadline(e, now_seconds() + time_allowed(e, r->body.length));
     count_response(e);
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(r->body.size, r->body.bytes, MHD_RESPMEM_MUST_FREE);
+        MHD_create_response_from_buffer(r->body.length, r->body.chars, MHD_RESPMEM_MUST_FREE);
     if (!response) return MHD_NO;
-    r->body.bytes = NULL;
+    r->body.chars = NULL;
     char json_size[NUMBER_CHARS + 1] = {0};
     number_format_integer(r->json_size, false, json_size);
     bool ok = add_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,

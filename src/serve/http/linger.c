@@ -20,14 +20,14 @@ static void close_at(lingering *list, size_t index) {
 }
 
 void linger_refuse(lingering *list, int socket, const reply *refusal) {
-    byte_buffer text = {0};
-    buffer_print(&text,
-                 "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: "
-                 "%zu\r\n\r\n",
-                 refusal->status, MHD_get_reason_phrase_for(refusal->status), refusal->body.size);
-    buffer_append(&text, refusal->body.bytes, refusal->body.size);
-    if (!text.failed) send(socket, text.bytes, text.size, MSG_NOSIGNAL);
-    free(text.bytes);
+    sg_text text = {0};
+    sg_text_add(&text,
+                "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: "
+                "%zu\r\n\r\n",
+                refusal->status, MHD_get_reason_phrase_for(refusal->status), refusal->body.length);
+    sg_text_append(&text, refusal->body.chars, refusal->body.length);
+    if (!text.failed) send(socket, text.chars, text.length, MSG_NOSIGNAL);
+    free(text.chars);
     shutdown(socket, SHUT_WR);
     if (list->count == MOST_LINGERING) close_at(list, 0);
     list->sockets[list->count] = socket;

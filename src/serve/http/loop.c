@@ -19,17 +19,6 @@ static const double grace_seconds = 1;
 /* How often the queued requests are checked for clients that have gone, and for the drain's limit. */
 static const double sweep_seconds = 0.02;
 
-typedef struct message {
-    enum { SERVE_SOCKET, OVERFLOW_SOCKET, RESUME, DRAIN } kind;
-    int socket;
-    struct MHD_Connection *connection;
-} message;
-
-/* A pipe keeps so short a write whole. */
-static void post(loop *l, message m) {
-    while (write(l->mailbox[1], &m, sizeof m) < 0 && errno == EINTR) continue;
-}
-
 static void count_connections(loop *l, int change) {
     l->connections += change;
     l->server->connections += change;
@@ -38,20 +27,11 @@ static void count_connections(loop *l, int change) {
 void loop_add(loop *l, int socket) {
     bool has_room = l->server->connections < l->server->options.max_connections;
     if (has_room) count_connections(l, 1);
-    post(l, (message){has_room ? SERVE_SOCKET : OVERFLOW_SOCKET, socket});
-}
-
-void loop_resume(loop *l, struct MHD_Connection *connection) {
-    post(l, (message){RESUME, .connection = connection});
+    loop_post(l, (message){has_room ? SERVE_SOCKET : OVERFLOW_SOCKET, socket});
 }
 
 void loop_drain(loop *l) {
-    post(l, (message){DRAIN});
-}
-
-/* The daemon does not tell when they begin, so a silence that is allowed comes first. */
-double loop_headers_due(const loop *l) {
-    return now_seconds() + 2.0 * l->server->options.idle_seconds;
+    loop_post(l, (message){DRAIN});
 }
 
 static void note_connection(void *argument, struct MHD_Connection *connection, void **context,

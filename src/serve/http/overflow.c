@@ -38,7 +38,7 @@ static void answer_at(overflow *list, size_t index) {
         list->server->refused_connections++;
     }
     linger_refuse(list->answered, c->socket, &answer);
-    free(answer.body.bytes);
+    free(answer.body.chars);
     memmove(c, c + 1, (--list->count - index) * sizeof *c);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "formats/json/writer.h"
+#include "serve/http/prometheus.h"
 
 /* Passes the path's next segment if that spells `word`. */
 static bool take(const char **path, const char *word) {
@@ -57,7 +58,7 @@ static void reply_state(reply *out, const char *model, const char *key, bool sta
 
 /* Only a new process gets a GPU back after a fault. All sessions are on one device. */
 static bool is_live(const server *s) {
-    return !sg_session_device_lost(s->models->seats->session);
+    return !sg_session_device_lost(s->models->instances->session);
 }
 
 static bool is_ready(const server *s) {
@@ -96,7 +97,7 @@ static void reply_model_names(const server *s, reply *out) {
 }
 
 static void reply_metrics(const server *s, reply *out) {
-    metrics_write(s, &out->body);
+    prometheus_write(s, &out->body);
     out->content_type = "text/plain; version=0.0.4; charset=utf-8";
     out->status = STATUS_OK;
 }

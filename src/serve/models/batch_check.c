@@ -73,7 +73,7 @@ static bool find_row_shapes(checker *c) {
             return refuse(c, "give the shape of '%s' with --shape, or a sample with --input", input->name);
         if (input->shape.rank < 1 || input->shape.dims[0] != SG_UNKNOWN)
             return refuse(c, "the input '%s', %s, has no free first axis", input->name,
-                          shape_spell(&input->shape).chars);
+                          shape_text(&input->shape).chars);
         if (c->guess.shapes[i].dims[0] == 0) return refuse(c, "the sample of '%s' is empty", input->name);
     }
     guess_rows(c, 1);
@@ -112,9 +112,9 @@ static sg_error *run_trial(void *context, sg_tensor *const *inputs, const sg_ten
     /* Extreme values could keep a loop going for good, but the first runs also make plans. */
     enum { LEAST_SECONDS = 60 };
     double seconds = model->options->run_seconds;
-    sg_error *error = model_run(model, model->seats, inputs,
+    sg_error *error = model_run(model, model->instances, inputs,
                                 seconds > 0 && seconds < LEAST_SECONDS ? LEAST_SECONDS : seconds);
-    memcpy(outputs, model->seats->results, model->ports.outputs.count * sizeof *outputs);
+    memcpy(outputs, model->instances->results, model->ports.outputs.count * sizeof *outputs);
     return error;
 }
 

@@ -1,5 +1,5 @@
 /* Whether requests may share a run. Only shapes that passed the check at start-up ever do. The check uses the
- * model's first seat, before any other thread starts; the rest is safe on any thread. */
+ * model's first instance, before any other thread starts; the rest is safe on any thread. */
 #ifndef SG_SERVE_MODELS_BATCH_CHECK_H
 #define SG_SERVE_MODELS_BATCH_CHECK_H
 

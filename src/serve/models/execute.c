@@ -31,8 +31,8 @@ bool task_parse(task *t) {
 }
 
 void task_release(task *t) {
-    free(t->body.data.bytes);
-    free(t->reply.body.bytes);
+    free(t->body.data.chars);
+    free(t->reply.body.chars);
     request_release(&t->request);
 }
 
@@ -47,14 +47,14 @@ bool task_any_wanted(const task *first) {
     return first;
 }
 
-static void trim(seat *s) {
+static void trim(instance *s) {
     sg_session_trim(s->session);
     s->held_bytes = 0;
     s->smaller_runs = 0;
 }
 
 /* Only once the results have been read. */
-static void trim_if_oversized(const served_model *model, seat *s) {
+static void trim_if_oversized(const served_model *model, instance *s) {
     const sg_run_report *report = sg_session_report(s->session);
     size_t used = report ? report->arena_bytes : 0;
     for (size_t i = 0; i < model->ports.outputs.count; i++) used += sg_tensor_bytes(s->results[i]);
@@ -64,7 +64,7 @@ static void trim_if_oversized(const served_model *model, seat *s) {
     if (s->smaller_runs >= (int64_t)TRIMMED_AFTER_RUNS * model->given.max_batch) trim(s);
 }
 
-static sg_error *timed_run(served_model *model, seat *s, sg_tensor *const *inputs, double seconds) {
+static sg_error *timed_run(served_model *model, instance *s, sg_tensor *const *inputs, double seconds) {
     double start = now_seconds();
     sg_error *error = model_run(model, s, inputs, seconds);
     metrics_time(&model->metrics, RUN_TIME, now_seconds() - start);
@@ -81,7 +81,7 @@ static void answer(task *t, const sg_tensor *const *results) {
                   model->options->max_buffered);
 }
 
-static void conclude(task *t, seat *s, sg_error *error) {
+static void conclude(task *t, instance *s, sg_error *error) {
     if (sg_error_code(error) == SG_ERR_DEADLINE && task_give_up(t)) {
         sg_error_free(error);
         return;
@@ -94,7 +94,7 @@ static void conclude(task *t, seat *s, sg_error *error) {
     trim_if_oversized(t->model, s);
 }
 
-bool execute_within(task *t, seat *s, double seconds) {
+bool execute_within(task *t, instance *s, double seconds) {
     double allowed = t->model->options->run_seconds;
     sg_error *error =
         timed_run(t->model, s, t->request.inputs, allowed > 0 && allowed < seconds ? allowed : seconds);
@@ -137,7 +137,7 @@ static void answer_from_batch(task *t, const sg_tensor *const *results, int64_t 
 }
 
 /* False, with no reply given, if the run fails or its outputs are not rows as they were at the check. */
-static bool execute_batch(task *first, seat *s) {
+static bool execute_batch(task *first, instance *s) {
     served_model *model = first->model;
     size_t task_count = 0;
     int64_t rows = 0;
@@ -159,7 +159,7 @@ static bool execute_batch(task *first, seat *s) {
     return ok;
 }
 
-void execute(task *first, seat *s) {
+void execute(task *first, instance *s) {
     if (first->next && task_any_wanted(first) && execute_batch(first, s)) return;
     for (task *t = first; t; t = t->next)
         if (!task_give_up(t))

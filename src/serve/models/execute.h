@@ -30,8 +30,8 @@ bool task_give_up(task *t);
 bool task_any_wanted(const task *first);
 
 /* Gives the reply, unless the run takes longer than `seconds` or than the server allows. */
-bool execute_within(task *t, seat *s, double seconds);
+bool execute_within(task *t, instance *s, double seconds);
 /* Gives the replies of a list of tasks that share a run, or of a single one. */
-void execute(task *first, seat *s);
+void execute(task *first, instance *s);
 
 #endif

@@ -1,13 +1,15 @@
-/* Counters that any thread may add to, and their text for Prometheus. */
+/* Counters that any thread may add to. */
 #ifndef SG_SERVE_MODELS_METRICS_H
 #define SG_SERVE_MODELS_METRICS_H
 
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "formats/json/buffer.h"
-
 enum { TIME_BOUNDS = 16, COUNTED_STATUSES = 9 };
+
+/* The upper bounds of a histogram's buckets in seconds, and the HTTP statuses that have a counter. */
+extern const double time_bounds[TIME_BOUNDS];
+extern const unsigned counted_statuses[COUNTED_STATUSES];
 
 typedef struct histogram {
     atomic_uint_least64_t buckets[TIME_BOUNDS + 1], nanoseconds;
@@ -31,8 +33,5 @@ typedef struct model_metrics {
 
 void metrics_time(model_metrics *metrics, timing which, double seconds);
 void metrics_count_response(model_metrics *metrics, unsigned status);
-
-typedef struct server server;
-void metrics_write(const server *s, byte_buffer *out);
 
 #endif

@@ -4,9 +4,8 @@
 
 #include "rows/tensors.h"
 #include "serve/log.h"
-#include "serve/models/batch_check.h"
 
-sg_error *model_run(const served_model *model, seat *s, sg_tensor *const *inputs, double seconds) {
+sg_error *model_run(const served_model *model, instance *s, sg_tensor *const *inputs, double seconds) {
     sg_run_options options = {.size = sizeof options, .timeout_ms = 1e3 * seconds};
     sg_error *error = sg_session_run(s->session, (const sg_tensor *const *)inputs, model->ports.inputs.count,
                                      NULL, 0, &options);
@@ -38,7 +37,7 @@ sg_error *model_make_up_inputs(const shape_guess *guess, sg_tensor **inputs) {
 static sg_error *run_everywhere(served_model *model, sg_tensor *const *inputs) {
     sg_error *error = NULL;
     for (int i = 0; !error && i < model->options->sessions; i++)
-        error = model_run(model, &model->seats[i], inputs, 0);
+        error = model_run(model, &model->instances[i], inputs, 0);
     return error;
 }
 
@@ -54,8 +53,7 @@ static void warm_up_on_made_up_inputs(served_model *model, const shape_guess *gu
     sg_error_free(error);
 }
 
-/* So that the first requests wait for no plan, and for no weights to be packed. */
-static bool warm_up(served_model *model) {
+bool model_warm_up(served_model *model) {
     const serve_model *given = &model->given;
     if (sg_model_has_effects(given->model)) return true;
     if (given->sample)
@@ -70,16 +68,17 @@ static bool warm_up(served_model *model) {
     return ok;
 }
 
-static bool open_seats(served_model *model, sg_session_options options) {
-    model->seats = calloc((size_t)model->options->sessions, sizeof *model->seats);
-    if (!log_allocation(model->seats)) return false;
-    for (seat *s = model->seats; s < model->seats + model->options->sessions; s++, options.seed++) {
+static bool open_instances(served_model *model, sg_session_options options) {
+    model->instances = calloc((size_t)model->options->sessions, sizeof *model->instances);
+    if (!log_allocation(model->instances)) return false;
+    for (instance *s = model->instances; s < model->instances + model->options->sessions;
+         s++, options.seed++) {
         s->results = calloc(sg_model_count(model->given.model, SG_LIST_OUTPUTS) + 1, sizeof *s->results);
         if (!log_allocation(s->results) ||
             !log_check(model->given.name, sg_session_create(model->given.model, &options, &s->session)))
             return false;
     }
-    const sg_session *first = model->seats->session;
+    const sg_session *first = model->instances->session;
     for (size_t i = 0; i < sg_session_note_count(first); i++)
         log_line("note: model '%s': %s", model->given.name, sg_session_note(first, i));
     return true;
@@ -89,16 +88,15 @@ bool model_open(served_model *model, const serve_model *given, const serve_optio
                 const sg_session_options *sessions) {
     model->given = *given;
     model->options = options;
-    return open_seats(model, *sessions) && signature_make(given, &model->ports) &&
-           (given->max_batch <= 1 || batch_check(model, sessions->precision)) && warm_up(model);
+    return open_instances(model, *sessions) && signature_make(given, &model->ports);
 }
 
 void model_close(served_model *model) {
-    for (int i = 0; model->seats && i < model->options->sessions; i++) {
-        sg_session_free(model->seats[i].session);
-        free(model->seats[i].results);
+    for (int i = 0; model->instances && i < model->options->sessions; i++) {
+        sg_session_free(model->instances[i].session);
+        free(model->instances[i].results);
     }
-    free(model->seats);
+    free(model->instances);
     free(model->input_rows);
     free(model->output_rows);
     signature_release(&model->ports);

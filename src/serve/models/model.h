@@ -1,37 +1,38 @@
-/* A model that is being served. After model_open only its metrics change, and each seat, by whoever holds it.
- */
+/* A model that is being served. Once the server has started, only its metrics and its instances change. An
+ * instance is used by one thread at a time. */
 #ifndef SG_SERVE_MODELS_MODEL_H
 #define SG_SERVE_MODELS_MODEL_H
 
 #include "serve/models/metrics.h"
 #include "serve/protocol/signature.h"
 
-/* A session, and what goes with it. */
-typedef struct seat {
+/* One session of the model, with the outputs of its last run. */
+typedef struct instance {
     sg_session *session;
     const sg_tensor **results;
     size_t held_bytes; /* the most working memory since it was last trimmed */
-    int smaller_runs;  /* in a row, that needed much less */
-} seat;
+    int smaller_runs;  /* the number of consecutive runs that needed much less than that */
+} instance;
 
 typedef struct served_model {
     serve_model given;
     const serve_options *options;
     signature ports;
-    seat *seats; /* options->sessions of them */
+    instance *instances; /* options->sessions of them */
     /* With batching, the shapes that were checked: of each input and each output, for one row. */
     json_shape *input_rows, *output_rows;
     model_metrics metrics;
 } served_model;
 
-/* Creates the sessions, warms them up, and checks batching if it is wanted. Logs a failure. Close the model,
- * also after one. */
+/* Creates the sessions. Logs a failure. Close the model, also after one. */
 bool model_open(served_model *model, const serve_model *given, const serve_options *options,
                 const sg_session_options *sessions);
+/* Runs each session once, so that the first requests do not wait for compilation. Logs a failure. */
+bool model_warm_up(served_model *model);
 void model_close(served_model *model);
 
-/* Leaves the outputs in the seat's results, until its next run. */
-sg_error *model_run(const served_model *model, seat *s, sg_tensor *const *inputs, double seconds);
+/* Leaves the outputs in the instance's results, until its next run. */
+sg_error *model_run(const served_model *model, instance *s, sg_tensor *const *inputs, double seconds);
 /* The given sample's shapes, or else those stated. Logs a failure. */
 bool model_sample_shapes(const served_model *model, json_shape *shapes);
 /* Seeded values at the guess's shapes. */

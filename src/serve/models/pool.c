@@ -38,7 +38,7 @@ struct pool {
     pthread_cond_t wake;
     lane *lanes; /* by model */
     size_t waiting;
-    /* A slot is the right to use the seat of that number, of any model. */
+    /* A slot is the right to use the instance of that number, of any model. */
     int *free_slots;
     size_t free_count;
     assignment *assignments; /* by slot */
@@ -150,11 +150,11 @@ static void work_on(pool *p, task *first) {
          goes_back = !was_parsed && valid && first->rows;
     for (task *t = first; t && !goes_back; t = t->next)
         metrics_time(&t->model->metrics, QUEUE_TIME, taken - t->queued_at);
-    if (valid && !goes_back) execute(first, &first->model->seats[slot]);
+    if (valid && !goes_back) execute(first, &first->model->instances[slot]);
     bool quick = now_seconds() - taken < quick_seconds;
     pthread_mutex_lock(&p->lock);
     p->assignments[slot].first = NULL;
-    sg_session_clear_interrupt(first->model->seats[slot].session); /* one may have come after the run */
+    sg_session_clear_interrupt(first->model->instances[slot].session); /* one may have come after the run */
     p->free_slots[p->free_count++] = slot;
     if (goes_back) {
         task **at = &lane_of(p, first)->first;
@@ -196,7 +196,7 @@ static bool run_directly(pool *p, task *t) {
     int slot = p->free_slots[--p->free_count];
     pthread_mutex_unlock(&p->lock);
     double start = now_seconds();
-    bool done = execute_within(t, &t->model->seats[slot], most_direct_seconds);
+    bool done = execute_within(t, &t->model->instances[slot], most_direct_seconds);
     bool quick = now_seconds() - start < 2 * quick_seconds;
     t->model->metrics.tallies[DIRECT_RUNS] += done;
     pthread_mutex_lock(&p->lock);
@@ -225,7 +225,7 @@ bool pool_submit(pool *p, task *t) {
 }
 
 static void interrupt(const pool *p, int slot) {
-    sg_session_interrupt(p->assignments[slot].first->model->seats[slot].session);
+    sg_session_interrupt(p->assignments[slot].first->model->instances[slot].session);
 }
 
 bool pool_drop(pool *p, task *t) {

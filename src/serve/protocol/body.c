@@ -8,37 +8,37 @@
 enum { SMALL_BYTES = 32 << 10, INFLATE_STEP = 64 << 10, GZIP_OR_ZLIB = MAX_WBITS + 32 };
 
 bool body_is_small(const request_body *body) {
-    return !body->compressed && body->data.size <= SMALL_BYTES;
+    return !body->compressed && body->data.length <= SMALL_BYTES;
 }
 
 /* Stops soon after `most_bytes`. Returns zlib's last result. */
-static int inflate_all(z_stream *stream, const byte_buffer *packed, size_t most_bytes, byte_buffer *out) {
+static int inflate_all(z_stream *stream, const sg_text *packed, size_t most_bytes, sg_text *out) {
     int result = Z_OK;
-    for (size_t taken = 0; result == Z_OK && out->size <= most_bytes;) {
-        size_t step = packed->size - taken < INFLATE_STEP ? packed->size - taken : INFLATE_STEP;
-        stream->next_in = step ? (const Bytef *)packed->bytes + taken : NULL;
+    for (size_t taken = 0; result == Z_OK && out->length <= most_bytes;) {
+        size_t step = packed->length - taken < INFLATE_STEP ? packed->length - taken : INFLATE_STEP;
+        stream->next_in = step ? (const Bytef *)packed->chars + taken : NULL;
         stream->avail_in = (uInt)step;
-        stream->next_out = (Bytef *)buffer_reserve(out, INFLATE_STEP);
+        stream->next_out = (Bytef *)sg_text_reserve(out, INFLATE_STEP);
         stream->avail_out = INFLATE_STEP;
         if (!stream->next_out) return Z_MEM_ERROR;
         result = inflate(stream, Z_NO_FLUSH);
         taken += step - stream->avail_in;
-        out->size += INFLATE_STEP - stream->avail_out;
-        if (result == Z_STREAM_END && taken < packed->size)
+        out->length += INFLATE_STEP - stream->avail_out;
+        if (result == Z_STREAM_END && taken < packed->length)
             result = inflateReset(stream); /* a further member */
     }
     return result;
 }
 
-static bool inflate_body(byte_buffer *data, size_t most_bytes, reply *out) {
+static bool inflate_body(sg_text *data, size_t most_bytes, reply *out) {
     z_stream stream = {0};
-    byte_buffer inflated = {0};
+    sg_text inflated = {0};
     int result = inflateInit2(&stream, GZIP_OR_ZLIB);
     if (result == Z_OK) result = inflate_all(&stream, data, most_bytes, &inflated);
     inflateEnd(&stream);
-    free(data->bytes);
+    free(data->chars);
     *data = inflated;
-    if (data->size > most_bytes)
+    if (data->length > most_bytes)
         return reply_error(out, STATUS_TOO_LARGE, "the inflated body passes the limit of %zu bytes",
                            most_bytes);
     if (result == Z_MEM_ERROR) return reply_error(out, STATUS_UNAVAILABLE, "out of memory");
@@ -48,14 +48,14 @@ static bool inflate_body(byte_buffer *data, size_t most_bytes, reply *out) {
 
 bool body_parse(request_body *body, size_t most_bytes, const signature *model, infer_request *request,
                 reply *out) {
-    byte_buffer *data = &body->data;
+    sg_text *data = &body->data;
     json_fault fault = {0};
     bool ok = !body->compressed || inflate_body(data, most_bytes, out);
-    size_t json_size = body->json_size == ALL_JSON ? data->size : body->json_size;
-    if (ok && !request_parse(model, data->bytes, data->size, json_size, request, &fault))
+    size_t json_size = body->json_size == ALL_JSON ? data->length : body->json_size;
+    if (ok && !request_parse(model, data->chars, data->length, json_size, request, &fault))
         ok = reply_error(out, fault.out_of_memory ? STATUS_UNAVAILABLE : STATUS_BAD_REQUEST, "%s",
                          fault.message);
-    free(data->bytes);
-    *data = (byte_buffer){0};
+    free(data->chars);
+    *data = (sg_text){0};
     return ok;
 }

@@ -7,7 +7,7 @@
 #define ALL_JSON SIZE_MAX
 
 typedef struct request_body {
-    byte_buffer data;
+    sg_text data;
     size_t json_size; /* once it is inflated; or ALL_JSON */
     bool compressed;  /* with gzip or deflate */
 } request_body;

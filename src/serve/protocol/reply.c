@@ -14,7 +14,7 @@ bool reply_error(reply *out, unsigned status, const char *format, ...) {
     va_start(values, format);
     vsnprintf(message, sizeof message, format, values);
     va_end(values);
-    free(out->body.bytes);
+    free(out->body.chars);
     *out = (reply){status};
     json_writer json = {.text = &out->body};
     json_open(&json, NULL, '{');
@@ -52,16 +52,16 @@ static size_t binary_size(const sg_tensor *tensor) {
     return size;
 }
 
-static void append_binary(byte_buffer *body, const sg_tensor *tensor) {
+static void append_binary(sg_text *body, const sg_tensor *tensor) {
     if (sg_tensor_dtype(tensor) != SG_STRING) {
-        buffer_append(body, sg_tensor_data(tensor), sg_tensor_bytes(tensor));
+        sg_text_append(body, sg_tensor_data(tensor), sg_tensor_bytes(tensor));
         return;
     }
     for (int64_t i = 0, count = sg_tensor_count(tensor); i < count; i++) {
         size_t length;
         const char *bytes = sg_tensor_string(tensor, i, &length);
-        buffer_append(body, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
-        buffer_append(body, bytes, length);
+        sg_text_append(body, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
+        sg_text_append(body, bytes, length);
     }
 }
 
@@ -120,14 +120,14 @@ void reply_results(reply *out, const char *model, const port_list *outputs, cons
     json_open(&json, NULL, '{');
     json_string(&json, "model_name", model);
     json_string(&json, "model_version", MODEL_VERSION);
-    if (request->id.bytes) json_bytes(&json, "id", request->id.bytes, request->id.size);
+    if (request->id.chars) json_bytes(&json, "id", request->id.chars, request->id.length);
     json_open(&json, "outputs", '[');
     for (const wanted_output *wanted = first; wanted < end; wanted++)
         write_result(&json, wanted->alias ? wanted->alias : outputs->at[wanted->index].name,
                      results[wanted->index], wanted->form);
     json_close(&json, ']');
     json_close(&json, '}');
-    size_t json_size = out->body.size;
+    size_t json_size = out->body.length;
     for (const wanted_output *wanted = first; wanted < end; wanted++) {
         if (wanted->form != AS_BINARY) continue;
         append_binary(&out->body, results[wanted->index]);

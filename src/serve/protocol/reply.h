@@ -24,7 +24,7 @@ typedef struct reply {
     unsigned status;
     const char *content_type; /* NULL for JSON */
     const char *allow;        /* with STATUS_WRONG_METHOD */
-    byte_buffer body;
+    sg_text body;
     size_t json_size; /* 0 unless there are binary tensors, which follow the JSON */
 } reply;
 

@@ -65,18 +65,17 @@ static bool next_parameter(json_reader *json, const char *name, unsigned *seen) 
 }
 
 static const port *find_by_alias(const port_list *ports, json_span name, char **alias) {
-    byte_buffer text = {0};
+    sg_text text = {0};
     json_decode(name, &text);
-    buffer_append(&text, "", 1);
     size_t index = 0;
-    bool asks = ports->model && !text.failed && strlen(text.bytes) + 1 == text.size;
-    sg_error *unknown = asks ? sg_model_find(ports->model, ports->list, text.bytes, &index) : NULL;
+    bool asks = ports->model && !text.failed && strlen(text.chars) == text.length;
+    sg_error *unknown = asks ? sg_model_find(ports->model, ports->list, text.chars, &index) : NULL;
     bool found = asks && !unknown;
     sg_error_free(unknown);
     if (found && alias)
-        *alias = text.bytes;
+        *alias = text.chars;
     else
-        free(text.bytes);
+        free(text.chars);
     return found ? &ports->at[index] : NULL;
 }
 
@@ -169,8 +168,8 @@ static bool check_description(json_reader *json, const input_draft *input) {
     if (!json_equals(given, datatype))
         return json_fail(json, "its datatype must be %s, not %.*s", datatype, json_shown(given), given.chars);
     return shape_fits(&input->shape, &input->port->required) ||
-           json_fail(json, "its shape must be %s, not %s", shape_spell(&input->port->shape).chars,
-                     shape_spell(&input->shape).chars);
+           json_fail(json, "its shape must be %s, not %s", shape_text(&input->port->shape).chars,
+                     shape_text(&input->shape).chars);
 }
 
 static bool read_data(json_reader *json, input_draft *input) {
@@ -302,7 +301,7 @@ static bool settle_raw_shape(json_reader *json, const port *input, size_t size, 
         if (free_dim && input->dtype != SG_STRING)
             return json_fail(
                 json, "a body without JSON cannot settle the shape %s of '%s': give the server its --shape",
-                shape_spell(&input->shape).chars, input->name);
+                shape_text(&input->shape).chars, input->name);
         *(free_dim = dim) = 1;
     }
     bool fits = json_shape_count(shape, &count) &&
@@ -313,7 +312,7 @@ static bool settle_raw_shape(json_reader *json, const port *input, size_t size, 
            json_fail(json,
                      "with an Inference-Header-Content-Length of 0 the body is '%s', but its %zu bytes do "
                      "not make %s %s",
-                     input->name, size, datatype_name(input->dtype), shape_spell(&input->shape).chars);
+                     input->name, size, datatype_name(input->dtype), shape_text(&input->shape).chars);
 }
 
 /* The binary extension's raw form: the body is the only input, and all outputs go back in binary. */
@@ -368,6 +367,6 @@ void request_release(infer_request *request) {
     free(request->inputs);
     for (size_t i = 0; i < request->output_count; i++) free(request->outputs[i].alias);
     free(request->outputs);
-    free(request->id.bytes);
+    free(request->id.chars);
     *request = (infer_request){0};
 }

@@ -12,7 +12,7 @@ typedef struct wanted_output {
 
 /* A zeroed one is empty. It does not point into the body. */
 typedef struct infer_request {
-    byte_buffer id;     /* its bytes are NULL if there is none */
+    sg_text id;         /* `chars` is NULL if there is none */
     sg_tensor **inputs; /* in the signature's order */
     size_t input_count;
     wanted_output *outputs;

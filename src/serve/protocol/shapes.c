@@ -1,7 +1,5 @@
 #include "serve/protocol/shapes.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "serve/log.h"
@@ -27,14 +25,6 @@ bool shape_fits(const json_shape *shape, const json_shape *pattern) {
     for (int i = 0; i < pattern->rank; i++)
         if (pattern->dims[i] != SG_UNKNOWN && pattern->dims[i] != shape->dims[i]) return false;
     return true;
-}
-
-shape_spelling shape_spell(const json_shape *shape) {
-    shape_spelling text = {"["};
-    char *at = text.chars + 1;
-    for (int i = 0; i < shape->rank; i++) at += sprintf(at, "%s%" PRId64, i ? ", " : "", shape->dims[i]);
-    *at = ']';
-    return text;
 }
 
 bool guess_make(const sg_model *model, shape_guess *guess) {

@@ -2,6 +2,7 @@
 #ifndef SG_SERVE_PROTOCOL_SHAPES_H
 #define SG_SERVE_PROTOCOL_SHAPES_H
 
+#include "base/text/dims.h"
 #include "formats/json/tensor.h"
 
 json_shape shape_from(int rank, const int64_t *dims);
@@ -11,10 +12,9 @@ bool shape_is_known(const json_shape *shape, int first_axis);
 /* `pattern` may have unknown parts. */
 bool shape_fits(const json_shape *shape, const json_shape *pattern);
 /* "[-1, 3]" */
-typedef struct shape_spelling {
-    char chars[JSON_MOST_AXES * 22 + 3];
-} shape_spelling;
-shape_spelling shape_spell(const json_shape *shape);
+static inline sg_dims_string shape_text(const json_shape *shape) {
+    return sg_dims_text(SG_DIMS_JSON, shape->rank, shape->dims);
+}
 
 /* Shapes of all inputs, to infer with in place of those that the model was loaded with. */
 typedef struct shape_guess {

@@ -2,8 +2,8 @@
 #ifndef SG_SERVE_PROTOCOL_SIGNATURE_H
 #define SG_SERVE_PROTOCOL_SIGNATURE_H
 
+#include "serve/options.h"
 #include "serve/protocol/shapes.h"
-#include "serve/serve.h"
 
 typedef struct port {
     const char *name; /* a repeated one gets a suffix */

@@ -20,8 +20,8 @@ static int next_mark(json_rows *r) {
 }
 
 static void put(json_rows *r, int c) {
-    if (r->text.size == r->text.capacity && !buffer_reserve(&r->text, 1)) out_of_memory();
-    r->text.bytes[r->text.size++] = (char)c;
+    if (r->text.length + 1 >= r->text.capacity && !sg_text_reserve(&r->text, 1)) out_of_memory();
+    r->text.chars[r->text.length++] = (char)c;
 }
 
 static bool refuse(const json_rows *r, const char *cause) {
@@ -31,7 +31,7 @@ static bool refuse(const json_rows *r, const char *cause) {
 
 /* Only finds where the row ends. The JSON reader then judges it. */
 static bool fetch_row(json_rows *r) {
-    r->text.size = 0;
+    r->text.length = 0;
     if (r->list_ended)
         return (next_mark(r) == EOF && !ferror(r->stream)) || refuse(r, "more follows the list");
     put(r, '[');
@@ -50,7 +50,7 @@ static bool fetch_row(json_rows *r) {
 }
 
 bool open_json_rows(json_rows *reader, const char *path) {
-    *reader = (json_rows){path, .stream = decode_text(open_file(path))};
+    *reader = (json_rows){path, .stream = open_text_file(path)};
     if (!reader->stream) return false;
     int first = next_mark(reader);
     if (first != '[') {
@@ -60,11 +60,11 @@ bool open_json_rows(json_rows *reader, const char *path) {
     }
     if (!fetch_row(reader)) return false;
     json_fault fault = {0};
-    json_reader json = json_begin(reader->text.bytes, reader->text.size, &fault);
+    json_reader json = json_begin(reader->text.chars, reader->text.length, &fault);
     if (!json_measure_tensor(&json, &reader->shape)) return fail("%s, row 0: %s", path, fault.message);
     if (!reader->shape.dims[0]) return fail("%s holds no rows", path);
     int64_t width;
-    if (!json_shape_count(&reader->shape, &width) || (uint64_t)width > reader->text.size)
+    if (!json_shape_count(&reader->shape, &width) || (uint64_t)width > reader->text.length)
         return fail("%s, row 0: its lists differ in length", path);
     reader->shape.dims[0] = SG_UNKNOWN;
     return true;
@@ -72,7 +72,7 @@ bool open_json_rows(json_rows *reader, const char *path) {
 
 static bool append_row(const json_rows *r, const json_shape *one, element_list *elements) {
     json_fault fault = {0};
-    json_reader json = json_begin(r->text.bytes, r->text.size, &fault);
+    json_reader json = json_begin(r->text.chars, r->text.length, &fault);
     sg_tensor *row;
     bool ok = json_read_tensor(&json, elements->dtype, one, &row) && json_finish(&json);
     if (ok) append_tensor(elements, row);
@@ -88,7 +88,7 @@ bool read_json_rows(json_rows *reader, int64_t most, sg_dtype dtype, skipped_row
     shape.dims[0] = 1;
     *rows = NULL;
     bool ok = json_shape_count(&shape, &width);
-    for (; ok && count < most && reader->text.size; count++) {
+    for (; ok && count < most && reader->text.length; count++) {
         ok = append_row(reader, &shape, &elements) || skip_row(skipped, reader->next_row);
         if (ok) pad_elements(&elements, (size_t)((count + 1) * width));
         reader->next_row++;
@@ -102,5 +102,5 @@ bool read_json_rows(json_rows *reader, int64_t most, sg_dtype dtype, skipped_row
 
 void close_json_rows(json_rows *reader) {
     if (reader->stream) fclose(reader->stream);
-    free(reader->text.bytes);
+    free(reader->text.chars);
 }

@@ -10,7 +10,7 @@ typedef struct json_rows {
     uint64_t bytes_read;
 
     FILE *stream;
-    byte_buffer text; /* the next row, as a list of one; empty after the last */
+    sg_text text; /* the next row, as a list of one; empty after the last */
     int64_t next_row;
     bool list_ended;
 } json_rows;

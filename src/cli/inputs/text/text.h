@@ -1,19 +1,19 @@
-/* Text files as UTF-8, whether they are that or UTF-16, and without their byte order mark. */
+/* Opens and reads input files. The caller closes each stream and frees each text. */
 #ifndef SG_CLI_INPUTS_TEXT_TEXT_H
 #define SG_CLI_INPUTS_TEXT_TEXT_H
 
 #include "cli/cli.h"
 
-/* Takes the stream, and closes it with the result. Reading invalid UTF-16 fails with EILSEQ. */
-FILE *decode_text(FILE *bytes);
-/* "-" is standard input. NULL, reported, on failure. */
+/* "-" is standard input. A failure is reported, and gives NULL. */
 FILE *open_file(const char *path);
-/* To the end, and then closes the stream. A zero follows the last byte. NULL, reported, on failure, and for a
- * stream that is NULL. */
+/* The same, decoded by sg_decode_stream. */
+FILE *open_text_file(const char *path);
+/* Reads to the end, adds a NUL and closes the stream. A failure is reported, and gives NULL, as does a NULL
+ * stream. */
 char *read_all(FILE *stream, const char *path, size_t *size);
-/* NULL, reported, on failure. */
+/* A failure is reported, and gives NULL. */
 char *read_text_file(const char *path);
-/* Fails, by name, on what a failed download leaves. */
+/* Fails if the bytes are what a failed download leaves, and says what they are. */
 bool check_download(const char *path, const void *bytes, size_t size);
 
 #endif

@@ -58,7 +58,7 @@ static bool scan_real(const cJSON *json, double *value) {
 }
 
 static bool scan_integer(const cJSON *json, bool is_unsigned, int64_t *value) {
-    const char *text = cJSON_GetStringValue(json);
+    const char *text = json->valuestring; /* of a string, or of a long integer */
     if (text && *text && !(is_unsigned && strchr(text, '-'))) {
         char *end;
         errno = 0;

@@ -1,4 +1,4 @@
-#include "serve/server.h"
+#include "serve/serve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +16,7 @@
 #include "base/text/utf8.h"
 #include "serve/http/loop.h"
 #include "serve/log.h"
+#include "serve/models/batch_check.h"
 
 /* More sessions than this only queue up on a GPU, and hold its memory. */
 enum { MOST_LOOPS = 16, MOST_GPU_SESSIONS = 4 };
@@ -154,8 +155,10 @@ static bool open_models(server *s, const serve_model *models, size_t count,
     s->models = calloc(count, sizeof *s->models);
     if (!log_allocation(s->models)) return false;
     for (size_t i = 0; i < count; i++) {
-        if (!check_name(models, i) ||
-            !model_open(&s->models[s->model_count++], &models[i], &s->options, sessions))
+        if (!check_name(models, i)) return false;
+        served_model *model = &s->models[s->model_count++];
+        if (!model_open(model, &models[i], &s->options, sessions) ||
+            (models[i].max_batch > 1 && !batch_check(model, sessions->precision)) || !model_warm_up(model))
             return false;
         if (models[i].max_batch > 1)
             log_line("model '%s' is ready, with batches of up to %d rows", models[i].name,

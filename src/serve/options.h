@@ -1,0 +1,34 @@
+/* What the server is started with. It borrows all that these point to, and changes none of it. */
+#ifndef SG_SERVE_OPTIONS_H
+#define SG_SERVE_OPTIONS_H
+
+#include "symgraph/symgraph.h"
+
+typedef struct serve_options {
+    const char *host;
+    int port;     /* 0 lets the system choose */
+    int sessions; /* 0: by the cores */
+    int max_connections, max_queue, idle_seconds;
+    size_t max_body, max_buffered, max_memory;
+    size_t min_rate; /* bytes a second, of a client that sends or reads a body */
+    double run_seconds, drain_seconds;
+} serve_options;
+
+typedef struct serve_model {
+    const char *name;
+    const sg_model *model;
+    const sg_fact *shapes; /* stated by the user, and then required of requests */
+    size_t shape_count;
+    const sg_tensor *const *sample; /* inputs to warm up and check with; NULL to have them made up */
+    int max_batch;
+    double max_delay_ms;
+} serve_model;
+
+#define SERVE_DEFAULTS \
+    { \
+        .host = "127.0.0.1", .port = 8000, .max_connections = 1024, .max_queue = 256, .idle_seconds = 60, \
+        .max_body = 64 << 20, .max_buffered = 1 << 30, .max_memory = 1 << 30, .min_rate = 16 << 10, \
+        .run_seconds = 60, .drain_seconds = 0.1 \
+    }
+
+#endif
