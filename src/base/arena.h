@@ -8,12 +8,13 @@ typedef struct sg_arena {
     struct sg_arena_block *newest;
 } sg_arena;
 
-/* Zeroed and aligned for any type. NULL only when memory runs out, also for a count of 0. */
+/* The memory is zeroed, and aligned for any type. These return NULL only when memory runs out, never because
+ * the count is 0. */
 void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size);
 void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t size);
 char *sg_arena_string(sg_arena *arena, const char *text);
 char *sg_arena_format(sg_arena *arena, const char *format, ...) SG_PRINTF(2, 3);
-/* All that it has taken from the heap. */
+/* The number of bytes that the arena has taken from the heap. */
 size_t sg_arena_bytes(const sg_arena *arena);
 void sg_arena_release(sg_arena *arena);
 

@@ -1,4 +1,5 @@
-/* DLPack's binary interface, as far as dense host and CUDA tensors need it. */
+/* The structs of DLPack's binary interface, as far as dense host and CUDA tensors need them. Whoever receives
+ * a managed tensor calls its deleter once. */
 #ifndef SG_BASE_DLPACK_H
 #define SG_BASE_DLPACK_H
 

@@ -1,4 +1,5 @@
-/* 128-bit content hashes (xxHash), wide enough to stand for what was hashed. Pure functions. */
+/* 128-bit content hashes (xxHash), wide enough that equal hashes are taken to mean equal content. Pure
+ * functions. */
 #ifndef SG_BASE_HASH_H
 #define SG_BASE_HASH_H
 

@@ -1,5 +1,5 @@
-/* Bounds on what a model may ask for, set well above real use; docs/limits.md states them. Passing one is
- * SG_ERR_LIMIT. The rank's is in shape.h, and those of archives are with their reader. */
+/* Limits on what a model may ask for, set well above real use; docs/limits.md states them. Exceeding one
+ * gives SG_ERR_LIMIT. The limit on ranks is in shape.h, and the limits on archives are in their reader. */
 #ifndef SG_BASE_LIMITS_H
 #define SG_BASE_LIMITS_H
 
@@ -15,7 +15,8 @@ enum {
     SG_MAX_PRIMITIVES = 1 << 22,
 };
 
-/* Of a tensor that is made or computed with. It also leaves index arithmetic room not to overflow. */
+/* The largest tensor that may be created or computed with. The limit also keeps index arithmetic from
+ * overflowing. */
 #define SG_MAX_TENSOR_BYTES ((int64_t)1 << 40)
 
 #endif

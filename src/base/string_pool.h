@@ -36,7 +36,7 @@ static inline bool sg_string_equal(sg_string a, sg_string b) {
     return difference == 0;
 }
 
-/* A string's own copy takes this many bytes, and stands wherever words may. */
+/* The size of a self-contained copy of the string. Such a copy must be aligned to 8 bytes. */
 static inline size_t sg_string_record_bytes(sg_string string) {
     return (1 + sg_string_word_count(sg_string_length(string))) * sizeof(uint64_t);
 }

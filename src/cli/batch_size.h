@@ -4,7 +4,8 @@
 
 #include "cli/job.h"
 
-/* Given the wanted `batch`, sets that, `batch_is_fixed`, `batch_is_reduced` and `outputs_lack_rows`. */
+/* Starts from the job's `batch`, adjusts it, and sets `batch_is_fixed`, `batch_is_reduced` and
+ * `outputs_lack_rows`. */
 bool settle_batch_size(job *j);
 /* Reports that the rows affect each other. */
 bool refuse_to_cut(const job *j, const char *reason);

@@ -1,5 +1,5 @@
-/* What the commands share. The program uses the library through its public header alone. A function that
- * returns false has told the user why. */
+/* What the commands share. The program reaches models through the public API alone. A function that returns
+ * false has already told the user why. Except in `bench` and `serve`, everything runs on the main thread. */
 #ifndef SG_CLI_CLI_H
 #define SG_CLI_CLI_H
 
@@ -29,7 +29,8 @@ bool check(sg_error *error);
 
 /* Frees the error unreported. */
 bool succeeds(sg_error *error);
-/* A passing line on standard error, which is a terminal. The next one, or any message, takes its place. */
+/* A status line on standard error, which must be a terminal. The next status, or any message, overwrites it.
+ */
 void show_status(const char *format, ...) PRINTF_LIKE;
 void clear_status(void);
 
@@ -47,7 +48,7 @@ void print_bytes(FILE *stream, const char *bytes, size_t size);
 void print_text(FILE *stream, const char *text, int width);
 int text_width(const char *text);
 
-/* Without the sign that printf would show of a NaN. */
+/* Clears the sign of a NaN, which printf would show. */
 double printable(double value);
 /* NumPy's name, or "?". */
 const char *describe_dtype(sg_dtype dtype);

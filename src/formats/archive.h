@@ -6,14 +6,14 @@
 
 bool sg_is_archive(const sg_file_start *start);
 
-/* What an archive, with all those inside it, may still unpack to. */
+/* How many more bytes and files an archive may unpack to, including the archives inside it. */
 typedef struct sg_unpack_budget {
     uint64_t bytes, files;
 } sg_unpack_budget;
 
 sg_unpack_budget sg_unpack_budget_for(uint64_t archive_bytes);
 
-/* Adds the regular files to a folder of blocks. A link to one of them becomes a copy; other links, and names
+/* Adds the regular files to an in-memory folder. A link to one of them becomes a copy. Other links, and names
  * with "..", are left out. */
 sg_error *sg_archive_unpack(const sg_opened *archive, sg_unpack_budget *budget, sg_folder *folder);
 

@@ -1,4 +1,4 @@
-/* What a failed download leaves in place of a file. A pure function. */
+/* Recognises what a failed download leaves in place of a file. A pure function. */
 #ifndef SG_FORMATS_DOWNLOAD_H
 #define SG_FORMATS_DOWNLOAD_H
 

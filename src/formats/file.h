@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-/* Has `write` fill a temporary file, which then takes the place of `path`: that is whole or as it was. A pipe
- * or a device is written directly. Errors name the path. */
+/* Calls `write` on a temporary file, which then replaces `path`, so `path` is either complete or unchanged. A
+ * pipe or a device is written directly. Errors name the path. */
 sg_error *sg_file_replace(const char *path, sg_error *(*write)(FILE *stream, const void *content),
                           const void *content);
 

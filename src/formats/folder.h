@@ -20,18 +20,18 @@ typedef struct sg_contents {
 
 /* "" is the working directory. */
 sg_error *sg_folder_on_disk(const char *path, sg_folder **folder);
-/* The blocks' bytes are borrowed, and their names copied. Messages call a file `label`/name, or by its name
- * alone if the label is "". */
+/* A folder in memory. It borrows the blocks' bytes and copies their names. Messages call a file `label`/name,
+ * or by its name alone if the label is "". */
 sg_error *sg_folder_of_blocks(const char *label, const sg_contents *blocks, size_t count, sg_folder **folder);
 /* Adds a file to a folder of blocks, for the caller to fill; it is aligned as a tensor's data is. It replaces
  * one of the same name. */
 sg_error *sg_folder_add(sg_folder *folder, const char *name, size_t size, void **bytes);
 void sg_folder_free(sg_folder *folder);
 
-/* Lets a file that the user meant be a link to anywhere, and other files be links to its neighbours there, as
- * in a download cache. */
+/* Allows a file that the user named to be a symbolic link to anywhere. Other files may then be links into the
+ * same target folder, as they are in a download cache. */
 sg_error *sg_folder_trust(sg_folder *folder, const char *name);
-/* Makes the subfolder that holds this file the whole of a folder of blocks. `*name` follows the change. */
+/* Narrows an in-memory folder to the subfolder that holds this file, and updates `*name` to match. */
 sg_error *sg_folder_descend_to(sg_folder *folder, const char **name);
 
 /* ---- Reading ---- */
@@ -40,27 +40,28 @@ sg_error *sg_folder_descend_to(sg_folder *folder, const char **name);
 size_t sg_folder_count(const sg_folder *folder);
 const char *sg_folder_name(const sg_folder *folder, size_t index);
 bool sg_folder_has(const sg_folder *folder, const char *name);
-/* What stands before a name in a message: "%s%s". */
+/* The prefix that messages put before a file's name. */
 const char *sg_folder_label(const sg_folder *folder);
 
-/* A whole file, which the folder owns and from now on keeps. The block's name is the canonical one. */
+/* Reads a whole file. The folder owns the bytes, and keeps them until it is freed. The block's name is the
+ * canonical one. */
 sg_error *sg_folder_read(sg_folder *folder, const char *name, sg_contents *block);
 /* For weights, which go straight to their place and are not kept. The caller closes `opened`. */
 sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened);
 
-/* What sg_folder_read has given out, in that order: with the weights, all that a compiled file must store. */
+/* The files that sg_folder_read has returned, in that order. A compiled file stores these and the weights. */
 size_t sg_folder_kept_count(const sg_folder *folder);
 sg_contents sg_folder_kept(const sg_folder *folder, size_t index);
 /* Frees the bytes that the folder owns and does not keep; those files are then gone. */
 void sg_folder_trim(sg_folder *folder);
 
-/* ---- Sources: the real paths of the files on disk that a model comes from. What is read whole is one. ----
- */
+/* ---- Sources: the real paths of the files that a model was loaded from ---- */
 
-/* One of the folder's own files, or a path to any other. What is no file on disk is passed over. */
+/* sg_folder_read records its files itself. These record another file of the folder, or any path. Anything
+ * that is not a file on disk is ignored. */
 sg_error *sg_folder_note_source(sg_folder *folder, const char *name);
 sg_error *sg_folder_note_outside_source(sg_folder *folder, const char *path);
-/* For the folder in an archive or a compiled file, which takes the place of the one around it. */
+/* Copies the sources of the outer folder to the folder of an archive or a compiled file that lies in it. */
 sg_error *sg_folder_inherit_sources(sg_folder *folder, const sg_folder *outer);
 /* NULL past the end. */
 const char *sg_folder_source(const sg_folder *folder, size_t index);

@@ -22,9 +22,9 @@ sg_error *sg_archive_walk(const sg_opened *archive, uint64_t most_bytes, sg_memb
                           void *context);
 /* The next bytes of the current member; `reader` is an sg_archive_reader. */
 sg_error *sg_archive_read(void *reader, void *bytes, size_t length);
-/* How far it has come in the archive's bytes. */
+/* The number of the archive's bytes that have been consumed. */
 uint64_t sg_archive_position(const sg_archive_reader *reader);
-/* After a member's last byte, where its checksum is compared. */
+/* Call this after reading a member's last byte. It verifies the checksum. */
 sg_error *sg_archive_end_member(sg_archive_reader *reader);
 
 #define SG_ZIP_MAGIC "PK\3\4"

@@ -20,8 +20,9 @@ sg_error *sg_opened_from_path(const char *path, sg_opened *opened);
 void sg_opened_close(sg_opened *opened);
 /* Fails if the range passes the end. */
 sg_error *sg_opened_read(const sg_opened *opened, uint64_t offset, void *to, size_t length);
-/* Whether the system lets nobody write to the stream's file. Permissions do not count, since they bind
- * neither the owner nor root; nor does a read-only mount, since the file may have a writable one too. */
+/* Whether the system guarantees that nobody can write to the stream's file. Permissions are no guarantee,
+ * because the owner and root can bypass them. Nor is a read-only mount, because a writable one may exist too.
+ */
 bool sg_opened_cannot_change(const sg_opened *opened);
 
 /* Enough of a file's start to tell its format, and zeros past its end. */

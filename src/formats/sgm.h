@@ -43,7 +43,7 @@ void sg_sgm_close(sg_sgm *file);
 uint64_t sg_section_checksum(const sg_section *section);
 /* Reads the whole section. */
 bool sg_sgm_intact(const sg_sgm *file, const sg_section *section);
-/* Gives back the memory of a mapped section, which stays readable. */
+/* Releases the resident pages of a mapped section. It stays readable. */
 void sg_sgm_evict(const sg_sgm *file, const sg_section *section);
 /* An error that says that the file is damaged, and where. */
 SG_NEVER_NULL sg_error *sg_sgm_damaged(const char *format, ...) SG_PRINTF(1, 2);

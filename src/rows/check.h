@@ -10,12 +10,12 @@ enum { ROWS_MOST_SAMPLES = 16 };
 typedef struct rows_trial {
     size_t input_count, output_count;
     const char *const *output_names;
-    /* By input, all with as many rows. The first ROWS_MOST_SAMPLES are tried, but not those that fail alone.
-     */
+    /* One tensor for each input, all with the same number of rows. The first ROWS_MOST_SAMPLES rows are
+     * tried, except those that fail even when run alone. */
     const sg_tensor *const *samples;
     const int64_t *sizes; /* of the batches that will be run, rising, and each above 1 */
     size_t size_count;
-    bool fixed_size; /* the model takes one size only, so a row is alone when its copies fill the batch */
+    bool fixed_size; /* the batch size is fixed, so a row is run "alone" by filling the batch with it */
     sg_precision precision;
     /* Leaves host tensors in `outputs`, which stay valid until the next call. */
     sg_error *(*run)(void *context, sg_tensor *const *inputs, const sg_tensor **outputs);
@@ -34,9 +34,9 @@ typedef struct rows_finding {
 } rows_finding;
 
 rows_finding rows_check(const rows_trial *trial);
-/* For rows that will run alone, since the outputs lie in some other way: whether they mix, or only must run
- * alone. It tries pairs, and uses no `sizes`. An output that does not grow with the rows, such as a total,
- * does not count. */
+/* The check for a model whose outputs do not have the rows on their first axis. Its rows always run alone, so
+ * this only tells ROWS_MIX from ROWS_MUST_RUN_ALONE. It tries pairs of rows and ignores `sizes`. It also
+ * ignores an output that does not grow with the rows, such as a total. */
 rows_finding rows_check_any_layout(const rows_trial *trial);
 
 #endif

@@ -12,7 +12,8 @@ sg_tensor *rows_pick(const sg_tensor *from, const int64_t *numbers, int64_t rows
 /* Whether they agree in all axes but the first. Both have one. */
 bool rows_alike(const sg_tensor *a, const sg_tensor *b);
 
-/* A zeroed list of tensors, and its end. NULL if memory runs out. */
+/* Allocate and free an array of tensor pointers, which start as NULL. The first returns NULL if memory runs
+ * out. */
 sg_tensor **tensors_make(size_t count);
 void tensors_free(sg_tensor **tensors, size_t count);
 

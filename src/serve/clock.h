@@ -1,4 +1,4 @@
-/* A clock that never jumps. Safe on any thread. */
+/* The monotonic clock. Safe on any thread. */
 #ifndef SG_SERVE_CLOCK_H
 #define SG_SERVE_CLOCK_H
 

@@ -7,7 +7,7 @@
 typedef struct serve_options {
     const char *host;
     int port;     /* 0 lets the system choose */
-    int sessions; /* 0: by the cores */
+    int sessions; /* 0 derives it from the number of cores */
     int max_connections, max_queue, idle_seconds;
     size_t max_body, max_buffered, max_memory;
     size_t min_rate; /* bytes a second, of a client that sends or reads a body */

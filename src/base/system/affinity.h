@@ -5,8 +5,8 @@
 #include <sched.h>
 #include <stdbool.h>
 
-/* The calling thread's affinity mask. If an OpenMP runtime of the host has bound the thread to one place, as
- * OMP_PROC_BIND makes it do, this is the mask from before. False if the system cannot say. */
+/* The calling thread's affinity mask. If the host program's OpenMP runtime has pinned the thread, as with
+ * OMP_PROC_BIND, this is the mask from before the pinning. Returns false if the system cannot tell. */
 bool sg_usable_cores(cpu_set_t *cores);
 
 #endif

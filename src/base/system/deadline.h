@@ -14,10 +14,10 @@ typedef struct sg_deadline {
     atomic_bool interrupted;
 } sg_deadline;
 
-/* Of a clock that never jumps. */
+/* Milliseconds on the monotonic clock. */
 double sg_now_ms(void);
 
-/* It reads the clock only if there is a time. Once true, it stays true until the work has ended. */
+/* Reads the clock only if a time is set. Once true, it stays true until the work has ended. */
 static inline bool sg_deadline_passed(const sg_deadline *deadline) {
     return deadline && (atomic_load_explicit(&deadline->interrupted, memory_order_relaxed) ||
                         (deadline->at_ms != 0 && sg_now_ms() >= deadline->at_ms));

@@ -1,15 +1,15 @@
-/* Keeps fork() from copying the library in the middle of a call, so that a child inherits no held lock and
- * no half-made object. Every public call that takes a lock, or enters oneDNN or CUDA, holds forks off while
- * it works. Holds nest, and any number of threads may have one. */
+/* Keeps fork() from copying the library in the middle of a call, so that a child inherits no held lock and no
+ * half-made object. Every public call that takes a lock, or enters oneDNN or CUDA, takes a hold, and fork()
+ * waits until all holds are released. Holds nest, and any number of threads may have one. */
 #ifndef SG_BASE_SYSTEM_FORK_H
 #define SG_BASE_SYSTEM_FORK_H
 
 #include "base/error.h"
 
-/* False in the child of a fork that gave up waiting. Nothing that needs a hold may be touched there, not even
- * to free it. */
+/* Takes a hold. Returns false in the child of a fork that timed out while it waited. That child may not touch
+ * anything that needs a hold, not even to free it. */
 bool sg_hold_forks(void);
-/* After a hold that was granted. Returns its argument. */
+/* Releases a hold that was granted, and returns its argument. */
 sg_error *sg_allow_forks(sg_error *result);
 SG_NEVER_NULL sg_error *sg_fork_refusal(void);
 
@@ -20,9 +20,9 @@ SG_NEVER_NULL sg_error *sg_fork_refusal(void);
 #define SG_WITHOUT_FORKS(call) (sg_hold_forks() ? (call) : sg_certain_error(sg_fork_refusal()))
 #endif
 
-/* One more in a child than in its parent. */
+/* A counter that is one higher in a child process than in its parent. */
 unsigned sg_fork_generation(void);
-/* For a GPU that an earlier generation has opened. */
+/* The error for using a GPU that was opened before a fork. */
 SG_NEVER_NULL sg_error *sg_device_lost_in_fork(void);
 
 #endif

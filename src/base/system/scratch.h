@@ -1,4 +1,4 @@
-/* Files for what need not fit in memory. Safe on any thread. */
+/* Temporary files for data that need not fit in memory. Safe on any thread. */
 #ifndef SG_BASE_SYSTEM_SCRATCH_H
 #define SG_BASE_SYSTEM_SCRATCH_H
 

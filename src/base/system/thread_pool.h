@@ -19,16 +19,16 @@ typedef void sg_pool_body(const void *context, int64_t item, int thread);
  * order, one at a time. Item 0 runs on the calling thread. */
 void sg_parallel_for(int threads, int64_t count, sg_pool_body *body, const void *context);
 
-/* Workers that one thread has borrowed for a series of jobs, so that the same part of each job meets the same
- * cache. It starts zeroed, and only that thread uses it. */
+/* A team is the workers that one thread has borrowed for a series of jobs. The same part of each job goes to
+ * the same worker, whose cache is then warm. A team starts zeroed, and only the borrowing thread uses it. */
 typedef struct sg_team {
     struct sg_worker *workers;
     int worker_count;
 } sg_team;
 
-/* Borrows or returns workers. The result is the number of threads that the team now has, the caller
- * included, from 1 to `threads`. For a job that `is_brief`, it leaves out workers that missed their last
- * offer and have not had a core since, as they would miss this one too. */
+/* Borrows or returns workers. The result is the number of threads that the team now has, the caller included,
+ * from 1 to `threads`. If the job `is_brief`, it leaves out workers that were too late for their last job and
+ * have not been scheduled since, because they would be late again. */
 int sg_team_resize(sg_team *team, int threads, bool is_brief);
 /* Calls `body` for each item below `parts`, which is at most the team's size: on the thread of that number,
  * or on the caller if that thread is late. */

@@ -1,4 +1,4 @@
-/* The name that a mistyped one most likely stands for. Pure functions. */
+/* Suggests the name that a mistyped one most likely stands for. Pure functions. */
 #ifndef SG_BASE_TEXT_NEAREST_H
 #define SG_BASE_TEXT_NEAREST_H
 

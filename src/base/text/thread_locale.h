@@ -1,10 +1,12 @@
-/* Shields a library that heeds the locale from the host program's, on the calling thread alone. */
+/* Switches the calling thread's locale, so that the host program's locale cannot affect a library that we
+ * call. */
 #ifndef SG_BASE_TEXT_THREAD_LOCALE_H
 #define SG_BASE_TEXT_THREAD_LOCALE_H
 
 #include <locale.h>
 
-/* The "C" locale, with the character set of the one named. Nothing changes if that is missing. */
+/* Enters the "C" locale, with the character set of the named one, and returns what sg_leave_locale needs.
+ * Nothing changes if the named locale is not installed. */
 static inline locale_t sg_enter_locale(const char *name) {
     locale_t entered = newlocale(LC_CTYPE_MASK, name, (locale_t)0);
     return entered ? uselocale(entered) : (locale_t)0;

@@ -34,7 +34,7 @@ static inline size_t sg_utf8_length(const char *at, const char *end) {
     return sg_utf8_decode(at, end, &code);
 }
 
-/* The same, but 0 also for a character that would steer a terminal, or reorder or break the line. */
+/* The same, but also 0 for a terminal control character, a line separator or a bidirectional override. */
 static inline size_t sg_utf8_harmless_length(const char *at, const char *end) {
     uint32_t code;
     size_t length = sg_utf8_decode(at, end, &code);

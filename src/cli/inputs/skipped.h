@@ -11,12 +11,12 @@ typedef struct skipped_rows {
     size_t count, capacity;
 } skipped_rows;
 
-/* For a row whose fault has been reported. False unless that is allowed. */
+/* Records a row whose error has been reported. Returns false unless skipping is allowed. */
 bool skip_row(skipped_rows *skipped, int64_t row);
 /* Sorts the list from that position on, and drops repeats. */
 void sort_skipped(skipped_rows *skipped, size_t from);
-/* The numbers of the rows from `first` up to `end` that are left, by the sorted list from position `from` on.
- * The caller frees them. */
+/* The numbers of the rows from `first` up to `end` that were not skipped. It reads the sorted list from
+ * position `from` on. The caller frees the result. */
 int64_t *kept_rows(const skipped_rows *skipped, size_t from, int64_t first, int64_t end, int64_t *count);
 
 #endif

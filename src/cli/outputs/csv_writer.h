@@ -22,9 +22,9 @@ typedef struct csv_writer {
 
 /* "-" is standard output. Close the writer, also after a failure. */
 bool open_csv_writer(csv_writer *writer, const char *path);
-/* In both, the results have a tensor for each output, and files for all the inputs' rows. Here each tensor
- * holds `held` rows, of which the first `count` are written; `rows` has their numbers, or is NULL for 0 and
- * so on. */
+/* Both writers need results with a tensor for each output, and with the files of all input rows. Here each
+ * tensor holds `held` rows, of which the first `count` are written. `rows` has their numbers, or is NULL to
+ * count from 0. */
 bool write_csv_rows(csv_writer *writer, const results *r, int64_t held, int64_t count, const int64_t *rows);
 /* All the rows at once, from finished spools. */
 bool write_csv_spools(csv_writer *writer, const results *r, const spool *spools);

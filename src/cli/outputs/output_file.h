@@ -1,4 +1,4 @@
-/* Text that the program writes to a file: that is whole or as it was, whatever ends the program. */
+/* A text file that the program writes. However the program ends, the file is either complete or unchanged. */
 #ifndef SG_CLI_OUTPUTS_OUTPUT_FILE_H
 #define SG_CLI_OUTPUTS_OUTPUT_FILE_H
 
@@ -13,7 +13,7 @@ typedef struct output_file {
 
 /* "-" is standard output. */
 bool open_output(output_file *file, const char *path);
-/* Fails once a write has. */
+/* Fails if any write so far has failed. */
 bool check_output(const output_file *file);
 /* Puts the file in place if `ok`, and otherwise drops it. Returns whether it did. Accepts a zeroed one. */
 bool close_output(output_file *file, bool ok);

@@ -7,7 +7,7 @@
 #include "cli/outputs/ranking.h"
 #include "cli/outputs/spool.h"
 
-/* What a result is. */
+/* Which output, and which of its rows, a result comes from. */
 typedef struct result_origin {
     size_t output; /* SIZE_MAX for a list of the rows, which only a file gets */
     int64_t place; /* among the rows, where an output has a result for each; otherwise SG_UNKNOWN */
@@ -27,8 +27,8 @@ typedef struct results {
 
 /* One for each output, without tensors yet. */
 results begin_results(const sg_model *model);
-/* Takes the tensors of finished spools. An output whose rows differ in shape gives way to NAME/ROW for each.
- */
+/* Borrows the tensors of finished spools. An output whose rows differ in shape is replaced by one result for
+ * each row, named NAME/ROW. */
 void take_spools(results *r, const spool *spools);
 void add_row_list(results *r, const char *name, const sg_tensor *list);
 void release_results(results *r);
@@ -36,7 +36,7 @@ void release_results(results *r);
 void write_results_json(const results *r);
 void print_results(const results *r);
 
-/* One numeric element, in few digits that read back exactly. */
+/* One numeric element, in a short spelling that reads back exactly. */
 typedef struct element_text {
     char chars[NUMBER_CHARS + 1];
 } element_text;

@@ -6,9 +6,9 @@
 #include "cli/cli.h"
 #include "formats/json/tensor.h"
 
-/* Rows of one shape that follow each other. */
+/* Consecutive rows of one shape. */
 typedef struct spool_stretch {
-    json_shape shape; /* of one row as a run of it alone gives it */
+    json_shape shape; /* the shape that the output has when one row runs alone */
     bool has_row_axis;
     int64_t rows;
 } spool_stretch;

@@ -25,8 +25,8 @@ bool number_to_magnitude(const json_number *number, uint64_t *magnitude);
 
 enum { NUMBER_CHARS = 32 };
 
-/* Each writes at most NUMBER_CHARS bytes, without a NUL, and returns their number. A real must be finite, and
- * gets few digits that read back as the same value. */
+/* Each writes at most NUMBER_CHARS bytes, without a NUL, and returns their number. A floating-point value
+ * must be finite. It gets a short spelling that reads back as the same value. */
 size_t number_format_integer(uint64_t magnitude, bool negative, char *out);
 size_t number_format_float(float value, char *out);
 size_t number_format_double(double value, char *out);

@@ -1,8 +1,7 @@
-/* Reads JSON value by value, without a tree. The first fault sticks, and every later call then fails. A
- * reader owns nothing and points into the text, so a copy of it can come back to a value later. One thread at
- * a time.
+/* Reads JSON value by value, without a tree. After the first error, every later call fails. A reader owns
+ * nothing and points into the text, so a copy of it can come back to a value later. One thread at a time.
  *
- * Beyond the standard it takes NaN, Infinity and -Infinity, as Python writes them. */
+ * It also accepts NaN, Infinity and -Infinity, as Python writes them. */
 #ifndef SG_FORMATS_JSON_READER_H
 #define SG_FORMATS_JSON_READER_H
 
@@ -11,7 +10,7 @@
 
 enum { JSON_MOST_DEPTH = 64, JSON_FAULT_CHARS = 512 };
 
-/* Where the copies of a reader report. Start with a zeroed one. */
+/* The first error of a reader and of all its copies. Start with a zeroed one. */
 typedef struct json_fault {
     bool happened, out_of_memory;
     char message[JSON_FAULT_CHARS];
@@ -81,7 +80,7 @@ void json_decode(json_span string, sg_text *out);
 /* The same into room for `string.length` bytes and a NUL, which is always enough. Returns the length. */
 size_t json_decode_into(json_span string, char *out);
 bool json_equals(json_span string, const char *text);
-/* For "%.*s" in a message: a length that keeps it short. */
+/* The length to print with "%.*s", so that a message stays short. */
 int json_shown(json_span string);
 
 #endif

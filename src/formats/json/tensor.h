@@ -20,12 +20,12 @@ static inline bool is_real(sg_dtype dtype) {
 
 /* False if the product of the dimensions does not fit. */
 bool json_shape_count(const json_shape *shape, int64_t *count);
-/* Passes the next value, and gives the shape that its first items suggest. */
+/* Skips the next value, and gives the shape that the first item at each depth implies. */
 bool json_measure_tensor(json_reader *reader, json_shape *shape);
 /* The next value, as one flat list or as lists that nest by the shape. Nothing is allocated for a shape that
  * the text is too short to fill. The caller frees the tensor, which is NULL after a fault. */
 bool json_read_tensor(json_reader *reader, sg_dtype dtype, const json_shape *shape, sg_tensor **tensor);
-/* Makes the library's error, if there is one, the reader's fault, and frees it. */
+/* Records a library error, if there is one, as the reader's error, and frees it. */
 bool json_check(json_reader *reader, sg_error *error);
 
 #endif

@@ -11,7 +11,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensor files are read
 #define SG_PARAMS_MAGIC "\x12\x01\0\0\0\0\0\0"
 #define SG_NPY_MAGIC "\x93NUMPY"
 
-/* Bytes of a known length, read in order straight to where they belong. */
+/* A stream of known length, which is read sequentially and without an intermediate copy. */
 typedef struct sg_source {
     sg_error *(*read)(void *from, void *bytes, size_t length);
     void *from;
@@ -77,7 +77,8 @@ sg_error *sg_npy_check_end(const sg_npy_header *h, uint64_t bytes_left);
 sg_error *sg_npy_write(const sg_sink *sink, const sg_tensor *tensor);
 uint64_t sg_npy_size(const sg_tensor *tensor);
 
-/* Arrays that are left on disk. A zeroed list is empty; its owner frees the names and closes `unpacked`. */
+/* Where arrays lie in a file, for reading them by rows. A zeroed list is empty. Its owner frees the names and
+ * closes `unpacked`. */
 typedef struct sg_npy_place {
     char *name;
     sg_npy_header header;
@@ -94,7 +95,8 @@ typedef struct sg_npy_places {
 
 /* Copies the name. */
 sg_error *sg_npy_places_add(sg_npy_places *places, const char *name, size_t name_length, sg_npy_place place);
-/* Fails unless the array's elements are just so many bytes, or with `at_most` no more. */
+/* Fails unless the array's elements take exactly the bytes that remain, or with `at_most` no more than those.
+ */
 sg_error *sg_npy_check_size(const sg_npy_header *h, const sg_source *elements, bool at_most);
 
 /* Reads the whole archive once, in bounded memory, and verifies its checksums. */

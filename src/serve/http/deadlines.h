@@ -1,5 +1,5 @@
-/* A client that trickles is never idle, and would hold its connection, its buffer and a drain for good. So
- * each connection has a time by which its client must be done. One thread at a time. */
+/* A client that sends very slowly never counts as idle, so it could hold a connection and its buffer forever,
+ * and block a shutdown. Each connection therefore has a deadline. One thread at a time. */
 #ifndef SG_SERVE_HTTP_DEADLINES_H
 #define SG_SERVE_HTTP_DEADLINES_H
 

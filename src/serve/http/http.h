@@ -13,11 +13,12 @@ enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, c
 void http_complete(void *argument, struct MHD_Connection *connection, void **context,
                    enum MHD_RequestTerminationCode reason);
 
-/* Drops the loop's queued requests whose clients have gone. Those that came after `latest` are left alone. */
+/* Drops the loop's queued requests whose clients have disconnected. Requests that came after `latest` are not
+ * checked. */
 struct loop;
 void http_drop_orphans(struct loop *l, double latest);
 
-/* The daemon keeps it. */
+/* The connection's socket, which the daemon still owns. */
 int http_socket(struct MHD_Connection *connection);
 
 #endif

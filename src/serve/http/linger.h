@@ -1,5 +1,6 @@
-/* Refuses a client that may still be sending. Closing its socket at once would reset the connection, and it
- * might never read why; so what it sends is thrown away for a short while first. One thread at a time. */
+/* Refuses a client that may still be sending. Closing its socket at once would reset the connection, and the
+ * client might never read the refusal. So its data is discarded for a short while first. One thread at a
+ * time. */
 #ifndef SG_SERVE_HTTP_LINGER_H
 #define SG_SERVE_HTTP_LINGER_H
 

@@ -1,4 +1,5 @@
-/* The protocol's paths. A name in one is only ever compared with those of the models. Safe on any thread. */
+/* Maps the protocol's URLs to replies. A name in a URL is only compared with the models' names, and never
+ * used as a file's path. Safe on any thread. */
 #ifndef SG_SERVE_HTTP_ROUTES_H
 #define SG_SERVE_HTTP_ROUTES_H
 

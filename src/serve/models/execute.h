@@ -5,13 +5,14 @@
 #include "serve/models/model.h"
 #include "serve/protocol/body.h"
 
-/* One thread at a time: a loop's, until the pool takes it, and again once it is handed back. */
+/* One inference request. It belongs to its event loop's thread, except from when the pool takes it until a
+ * worker hands it back. */
 typedef struct task {
     served_model *model;
     request_body body;
     bool parsed;
     infer_request request;
-    int64_t rows;       /* that it would add to a batch; 0 if it runs alone */
+    int64_t rows;       /* the rows that it would add to a batch; 0 if it runs alone */
     uint64_t shape_key; /* never 0 */
     reply reply;
     double queued_at;
@@ -20,18 +21,19 @@ typedef struct task {
     void (*hand_back)(struct task *done); /* called by a worker */
 } task;
 
-/* False if that gave the reply. */
+/* Parses the body. On failure it fills in the reply and returns false. */
 bool task_parse(task *t);
 void task_release(task *t);
 
-/* Gives the reply of an abandoned task. False for any other. */
+/* If the task is abandoned, fills in its reply and returns true. */
 bool task_give_up(task *t);
 /* Whether some task of the list is not abandoned. */
 bool task_any_wanted(const task *first);
 
-/* Gives the reply, unless the run takes longer than `seconds` or than the server allows. */
+/* Runs the task and fills in its reply. Returns false if the run was stopped because it took longer than
+ * `seconds` or than the server allows. */
 bool execute_within(task *t, instance *s, double seconds);
-/* Gives the replies of a list of tasks that share a run, or of a single one. */
+/* Runs a list of tasks as one batch, or a single task, and fills in the replies. */
 void execute(task *first, instance *s);
 
 #endif

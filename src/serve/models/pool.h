@@ -17,7 +17,7 @@ bool pool_submit(pool *p, task *t);
 /* For a task that was queued, and whose client has gone. True if it was still waiting: it then has its reply,
  * and is not handed back. Otherwise its run is interrupted, unless others share that. */
 bool pool_drop(pool *p, task *t);
-/* From now on no batch waits to fill. */
+/* Starts the shutdown: from now on, a batch runs without waiting to fill. */
 void pool_hurry(pool *p);
 /* After pool_hurry, interrupts the runs that have outlasted the drain's limit. Their models run no more. */
 void pool_end_long_runs(pool *p);

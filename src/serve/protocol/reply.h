@@ -19,7 +19,7 @@ enum {
 
 #define MODEL_VERSION "1"
 
-/* A zeroed one is not yet given. Its owner frees the body's bytes. */
+/* A status of 0 means that there is no reply yet. The owner frees the body. */
 typedef struct reply {
     unsigned status;
     const char *content_type; /* NULL for JSON */

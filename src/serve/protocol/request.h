@@ -19,9 +19,9 @@ typedef struct infer_request {
     size_t output_count;
 } infer_request;
 
-/* The body's first `json_size` bytes are JSON, and binary tensors follow; without JSON it is the
- * only input. What is allocated is within a small
- * multiple of `size`. Release the request, also after a fault. */
+/* The body's first `json_size` bytes are JSON, and binary tensors follow. Without JSON, the body is the
+ * model's only input. It allocates no more than a small multiple of `size`. Release the request, also after
+ * an error. */
 bool request_parse(const signature *model, const char *body, size_t size, size_t json_size,
                    infer_request *request, json_fault *fault);
 void request_release(infer_request *request);

@@ -7,7 +7,7 @@
 
 json_shape shape_from(int rank, const int64_t *dims);
 json_shape shape_of(const sg_tensor *tensor);
-/* Whether all from that axis on is known. */
+/* Whether the rank and all dimensions from that axis on are known. */
 bool shape_is_known(const json_shape *shape, int first_axis);
 /* `pattern` may have unknown parts. */
 bool shape_fits(const json_shape *shape, const json_shape *pattern);

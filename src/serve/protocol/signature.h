@@ -9,14 +9,14 @@ typedef struct port {
     const char *name; /* a repeated one gets a suffix */
     sg_dtype dtype;
     json_shape shape;    /* SG_UNKNOWN where it is free */
-    json_shape required; /* of an input, by the user; the rest is for the model to judge */
+    json_shape required; /* the shape that --shape demands of an input; inference checks the rest */
 } port;
 
 typedef struct port_list {
     port *at;
     size_t count;
     char **names; /* which the ports borrow */
-    /* Knows their other names, such as the keys of a TensorFlow signature; may be NULL. */
+    /* For looking up other names of the ports, such as the keys of a TensorFlow signature. It may be NULL. */
     const sg_model *model;
     sg_list list;
 } port_list;

@@ -12,8 +12,8 @@ typedef struct image {
     unsigned char *samples;
 } image;
 
-/* Both need only so many of a file's first bytes. The second gives the name of a format that is not read, or
- * NULL. */
+/* Both look only at this many of a file's first bytes. The second gives the name of an unsupported image
+ * format, or NULL. */
 enum { IMAGE_START_BYTES = 32 };
 bool is_image(const void *bytes, size_t size);
 const char *other_image_format(const void *bytes, size_t size);

@@ -24,14 +24,14 @@ typedef struct csv_reader {
     char *block, *text;
     size_t at, filled, text_length, text_capacity, cell_capacity;
     int64_t lines_ended;
-    uint64_t bytes_before; /* the block */
+    uint64_t bytes_before; /* the bytes that were read before the current block */
 } csv_reader;
 
 /* Takes the stream of UTF-8; `path` is for messages. A separator of 0 is found from the first lines. Close
  * the reader, also after a failure. */
 bool csv_open(csv_reader *reader, FILE *stream, const char *path, char separator);
 bool csv_next(csv_reader *reader);
-/* Of UTF-8. */
+/* Counts bytes of the decoded text, not of the file. */
 uint64_t csv_bytes_read(const csv_reader *reader);
 /* Accepts a zeroed one. */
 void csv_close(csv_reader *reader);

@@ -23,7 +23,7 @@ typedef struct csv_request {
      * columns make one field. */
     const char *const *names;
     size_t name_count;
-    bool text; /* strings, among which a header does not stand out */
+    bool text; /* the values are strings, so a header cannot be told from the data */
 } csv_request;
 
 /* The columns that make one tensor. */
@@ -49,7 +49,7 @@ typedef struct csv_table {
     size_t columns;
     csv_gap *gaps; /* those before the reader's record */
     size_t gap_count, gap_capacity, gaps_taken;
-    int64_t rows_read, rows_waiting; /* the latter in the fields */
+    int64_t rows_read, rows_waiting; /* rows_waiting have been parsed into the fields, but not yet taken */
     char decimal, mark_seen;
     bool text, in_data, record_waits, may_be_header, noted_gap, noted_comment;
 } csv_table;

@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 
-/* Starts zeroed but for its dtype. */
+/* Start with a zeroed one, and set its dtype. */
 typedef struct element_list {
     sg_dtype dtype;
     size_t count;
@@ -14,7 +14,7 @@ typedef struct element_list {
 } element_list;
 
 void append_string(element_list *list, const char *bytes, size_t length);
-/* It has the list's dtype. */
+/* The tensor must have the list's dtype. */
 void append_tensor(element_list *list, const sg_tensor *tensor);
 /* Zeros or empty strings, until it has `count` elements. They hold the place of a skipped row. */
 void pad_elements(element_list *list, size_t count);
