@@ -5,8 +5,7 @@
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "base/string_pool.h"
-
-enum { SG_ALIGNMENT = 64 };
+#include "base/system/memory.h"
 
 struct sg_tensor {
     sg_type type;

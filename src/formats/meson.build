@@ -12,6 +12,7 @@ library_sources += files(
   'libarchive.c',
   'opened.c',
   'sgm.c',
+  'tensors/named_tensors.c',
   'tensors/npy.c',
   'tensors/npy_rows.c',
   'tensors/npy_strings.c',

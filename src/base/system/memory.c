@@ -1,9 +1,8 @@
 #include "base/system/memory.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-
-#include "base/tensor.h"
 
 enum { HUGE_PAGE = 2 << 20 };
 

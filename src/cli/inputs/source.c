@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text/decode.h"
 #include "cli/inputs/text/text.h"
 
 static bool is_named(const char *path, const char *pattern) {
@@ -25,7 +26,8 @@ source *add_source(source_list *list, source_kind kind, const char *name, const 
 /* ---- What a file is ---- */
 
 static bool starts_with_list(FILE *bytes) {
-    FILE *text = decode_text(bytes);
+    FILE *text = sg_decode_stream(bytes);
+    if (!text) out_of_memory();
     char first = 0;
     bool is_list = fscanf(text, " %c", &first) == 1 && first == '[';
     fclose(text);

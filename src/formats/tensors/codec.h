@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#include "formats/tensors/tensor_file.h"
+#include "formats/opened.h"
+#include "formats/tensors/named_tensors.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensor files are read as they lie in memory");
 

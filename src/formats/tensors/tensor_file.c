@@ -1,10 +1,10 @@
 /* The public tensor file: tells the formats apart and hands over to their codecs. */
+#include "formats/tensors/tensor_file.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arena.h"
 #include "base/names.h"
-#include "base/system/fork.h"
 #include "formats/file.h"
 #include "formats/foreign.h"
 #include "formats/libarchive.h"
@@ -17,16 +17,6 @@ static sg_error *claim_name(sg_names *taken, const char *name) {
 }
 
 /* ---- Reading ---- */
-
-sg_error *sg_tensor_file_add(sg_tensor_file *file, const char *name, size_t name_length, sg_tensor *tensor) {
-    char *copy = SG_RESERVE(file->at, file->capacity, file->count + 1) ? strndup(name, name_length) : NULL;
-    if (!copy) {
-        sg_tensor_free(tensor);
-        return sg_out_of_memory();
-    }
-    file->at[file->count++] = (sg_named_tensor){copy, tensor};
-    return NULL;
-}
 
 bool sg_is_tensor_file(const sg_file_start *start) {
     return SG_STARTS_WITH(start, SG_PARAMS_MAGIC) || SG_STARTS_WITH(start, SG_NPY_MAGIC) ||
@@ -48,7 +38,7 @@ static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
         SG_TRY(sg_npy_read(&source, &tensor));
         return sg_tensor_file_add(file, "", 0, tensor);
     }
-    if (sg_is_safetensors(&start)) return SG_WITHOUT_FORKS(sg_safetensors_read(opened, file));
+    if (sg_is_safetensors(&start)) return sg_safetensors_read(opened, file);
     SG_TRY(sg_file_check_foreign(start.bytes, start.length));
     return sg_fail(SG_ERR_INVALID, "it is not a .params, .npy, .npz or safetensors file");
 }
@@ -78,28 +68,6 @@ sg_error *sg_tensor_file_read(const char *path, sg_tensor_file **file) {
     if (!error) error = sg_tensor_file_decode(&opened, file);
     sg_opened_close(&opened);
     return sg_error_context(error, "%s", path);
-}
-
-void sg_tensor_file_free(sg_tensor_file *file) {
-    if (!file) return;
-    for (size_t i = 0; i < file->count; i++) {
-        free(file->at[i].name);
-        sg_tensor_free(file->at[i].tensor);
-    }
-    free(file->at);
-    free(file);
-}
-
-size_t sg_tensor_file_count(const sg_tensor_file *file) {
-    return file->count;
-}
-
-const char *sg_tensor_file_name(const sg_tensor_file *file, size_t index) {
-    return index < file->count ? file->at[index].name : NULL;
-}
-
-const sg_tensor *sg_tensor_file_tensor(const sg_tensor_file *file, size_t index) {
-    return index < file->count ? file->at[index].tensor : NULL;
 }
 
 /* ---- Writing ---- */
