@@ -72,7 +72,7 @@ program_deps = [symgraph_portable_dep, declare_dependency(include_directories: p
 subdir('src/rows')
 subdir('src/serve')
 subdir('src/cli')
-symgraph_program = executable('symgraph', cli_sources, dependencies: program_deps, install: true,
+symgraph_program = executable('symgraph', 'src/cli/main.c', dependencies: program_deps, install: true,
                               install_rpath: program_rpath, build_rpath: onednn_build_rpath)
 meson.override_find_program('symgraph', symgraph_program)
 if meson.can_run_host_binaries()

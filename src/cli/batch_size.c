@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/inputs/fit.h"
+#include "cli/inputs/fit/feed_facts.h"
 
 enum { MOST_SEARCHED = 1024 };
 
@@ -105,7 +105,8 @@ bool refuse_to_cut(const job *j, const char *reason) {
 bool settle_batch_size(job *j) {
     bool any_file = false;
     for (size_t i = 0; i < j->input_count; i++) any_file |= is_from_file(j->feeds[i]);
-    if (!any_file) return fail("--%s needs an --input that has rows", j->args->batch ? "batch" : "skip-bad");
+    if (!any_file)
+        return fail("--%s needs an --input that has rows", j->options->inputs.batch ? "batch" : "skip-bad");
     if (sg_model_unsupported_count(j->model)) return true;
     /* Whatever is wrong at every size is for the caller to report. */
     if (!takes_rows(j, 1)) return !takes_rows(j, SG_UNKNOWN) || settle_fixed_size(j);

@@ -2,7 +2,7 @@
 #ifndef SG_CLI_BATCH_SIZE_H
 #define SG_CLI_BATCH_SIZE_H
 
-#include "cli/job.h"
+#include "cli/job_state.h"
 
 /* Starts from the job's `batch`, adjusts it, and sets `batch_is_fixed`, `batch_is_reduced` and
  * `outputs_lack_rows`. */

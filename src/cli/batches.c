@@ -164,7 +164,7 @@ static sg_error *run_rows(batcher *b, int64_t first, int64_t count, int64_t held
 /* A new session each time, so that random operators draw the same values. */
 static sg_error *run_trial(void *context, sg_tensor *const *inputs, const sg_tensor **outputs) {
     batcher *b = context;
-    sg_session_options options = session_options_of(b->job->args);
+    sg_session_options options = session_options_of(b->job->options);
     sg_session_free(b->trial_session);
     sg_error *error = sg_session_create(b->job->model, &options, &b->trial_session);
     return error ? error : run_in(b, b->trial_session, inputs, outputs);
@@ -199,7 +199,7 @@ static rows_finding try_size(batcher *b, int64_t size) {
     b->tried_size = size;
     rows_finding found = (j->batch_is_reduced ? rows_check_any_layout : rows_check)(
         &(rows_trial){b->fed_count, output_count, names, (const sg_tensor *const *)b->tried, &size, 1,
-                      j->batch_is_fixed, j->args->precision, run_trial, b});
+                      j->batch_is_fixed, j->options->session.precision, run_trial, b});
     sg_session_free(b->trial_session);
     b->trial_session = NULL;
     free(names);
@@ -285,7 +285,7 @@ static bool run_all(batcher *b) {
 }
 
 bool run_by_rows(job *j, sg_session *session, batch_receiver *receive, void *context, int64_t *total) {
-    if (!j->args->random_inputs && !check_all_given(j)) return false;
+    if (!j->options->inputs.make_up_missing && !check_all_given(j)) return false;
     batcher b = {j,
                  session,
                  receive,

@@ -12,15 +12,6 @@
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef struct arguments arguments;
-
-bool command_inspect(const arguments *args);
-bool command_run(const arguments *args);
-bool command_compile(const arguments *args);
-bool command_bench(const arguments *args);
-bool command_serve(const arguments *args);
-bool command_ops(const arguments *args);
-
 /* Both write a line to standard error. */
 void note(const char *format, ...) PRINTF_LIKE;
 bool fail(const char *format, ...) PRINTF_LIKE;

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "cli/batch_size.h"
-#include "cli/inputs/fit.h"
+#include "cli/inputs/fit/feed_facts.h"
+#include "cli/inputs/fit/fit.h"
 #include "cli/overwrites.h"
 
 /* ---- Loading ---- */
@@ -16,32 +17,32 @@ static bool is_catch_all(const source *s) {
 
 static sg_error *load(const job *j, const sg_fact *of_inputs, size_t count, bool random_weights,
                       sg_model **model) {
-    const arguments *args = j->args;
-    sg_fact *facts = allocate(args->shapes.count + args->dtypes.count + count, sizeof *facts);
-    const char **names = allocate(args->input_roles.count + j->sources.count, sizeof *names);
+    const model_options *given = &j->options->model;
+    sg_fact *facts = allocate(given->shapes.count + given->dtypes.count + count, sizeof *facts);
+    const char **names = allocate(given->roles.inputs.count + j->sources.count, sizeof *names);
     sg_load_options options = {.size = sizeof options,
-                               .params_path = args->params,
-                               .outputs = args->outputs.at,
-                               .output_count = args->outputs.count,
+                               .params_path = given->params,
+                               .outputs = given->outputs.at,
+                               .output_count = given->outputs.count,
                                .inputs = names,
-                               .parameters = args->parameter_roles.at,
-                               .parameter_count = args->parameter_roles.count,
+                               .parameters = given->roles.parameters.at,
+                               .parameter_count = given->roles.parameters.count,
                                .facts = facts,
-                               .weights_seed = args->weights_seed,
+                               .weights_seed = given->random_weights.value,
                                .random_weights = random_weights,
-                               .pooling_rounds_up = args->pooling_rounds_up,
+                               .pooling_rounds_up = given->pooling_rounds_up,
                                .ignore_weights = j->ignores_weights && !random_weights,
-                               .copy_file = args->copy_file,
-                               .map_file = args->map_file};
+                               .copy_file = given->copy_file,
+                               .map_file = given->map_file};
     /* A later fact replaces an earlier one. */
-    for (size_t i = 0; i < args->shapes.count; i++) facts[options.fact_count++] = args->shapes.at[i];
-    for (size_t i = 0; i < args->dtypes.count; i++) facts[options.fact_count++] = args->dtypes.at[i];
+    for (size_t i = 0; i < given->shapes.count; i++) facts[options.fact_count++] = given->shapes.at[i];
+    for (size_t i = 0; i < given->dtypes.count; i++) facts[options.fact_count++] = given->dtypes.at[i];
     for (size_t i = 0; i < count; i++) facts[options.fact_count++] = of_inputs[i];
     for (const source *s = j->sources.at; s < j->sources.at + j->sources.count; s++)
         if (s->name && !is_catch_all(s)) names[options.input_count++] = s->name;
-    for (size_t i = 0; i < args->input_roles.count; i++)
-        names[options.input_count++] = args->input_roles.at[i];
-    sg_error *error = sg_model_load(args->model, &options, model);
+    for (size_t i = 0; i < given->roles.inputs.count; i++)
+        names[options.input_count++] = given->roles.inputs.at[i];
+    sg_error *error = sg_model_load(j->purpose.model, &options, model);
     free(facts);
     free(names);
     return error;
@@ -63,7 +64,8 @@ static sg_error *load_at_given_shapes(job *j, bool random_weights) {
 static bool load_without_weights(job *j, sg_error *missing) {
     j->ignores_weights = true;
     if (!succeeds(load(j, NULL, 0, false, &j->model))) return check(missing);
-    if (!j->args->random_weights) note("going on without the weights: %s", sg_error_message(missing));
+    if (!j->options->model.random_weights.given)
+        note("going on without the weights: %s", sg_error_message(missing));
     sg_error_free(missing);
     return true;
 }
@@ -71,8 +73,7 @@ static bool load_without_weights(job *j, sg_error *missing) {
 /* First without the inputs' shapes, so that the model's own idea of them can be seen. */
 static bool load_unfed(job *j, bool random_weights) {
     sg_error *error = load(j, NULL, 0, random_weights && !j->sources.count, &j->model);
-    if (sg_error_code(error) == SG_ERR_IO &&
-        (j->args->command == INSPECT || (random_weights && j->sources.count)))
+    if (sg_error_code(error) == SG_ERR_IO && (!j->purpose.runs || (random_weights && j->sources.count)))
         return load_without_weights(j, error);
     if (sg_error_code(error) != SG_ERR_INVALID || !j->sources.count) return check(error);
     /* Those shapes show more of what is wrong with the weights, and let missing ones be made up. */
@@ -109,42 +110,32 @@ static bool infer(job *j, int64_t rows) {
     return check(infer_from_feeds(j->model, j->feeds, rows, &j->inference));
 }
 
-bool open_job(job *j, const arguments *args, bool will_run) {
-    *j = (job){.args = args};
-    bool random_weights = args->random_weights && will_run;
-    if (!open_sources(args, &j->sources)) return false;
-    if (args->preprocesses && !count_images(j))
-        return fail("--%s applies to images, and no input is one", args->preprocesses);
+bool open_job(job *j, const job_options *options, const job_purpose *purpose) {
+    *j = (job){options, *purpose};
+    if (!purpose->model) j->purpose.model = options->line.operands.at[0];
+    const input_options *inputs = &options->inputs;
+    const char *image_option = given_image_option(&inputs->preprocessing);
+    bool random_weights = options->model.random_weights.given && purpose->runs;
+    if (!open_sources(inputs, &j->sources)) return false;
+    if (image_option && !count_images(j))
+        return fail("--%s applies to images, and no input is one", image_option);
     if (!load_unfed(j, random_weights) || !check_overwrites(j)) return false;
     show_new_notes(j);
     j->input_count = sg_model_count(j->model, SG_LIST_INPUTS);
     j->feeds = allocate(j->input_count, sizeof *j->feeds);
     j->inputs = allocate(j->input_count, sizeof *j->inputs);
-    j->batch = args->batch ? args->batch : args->command == RUN && (args->skip_bad || count_images(j) > 1);
-    if (!fit_sources(j->model, args, j->batch, &j->sources, j->feeds)) return false;
+    j->batch =
+        inputs->batch ? inputs->batch : purpose->may_take_rows && (inputs->skip_bad || count_images(j) > 1);
+    if (!fit_sources(j->model, options, j->batch, &j->sources, j->feeds)) return false;
     if (j->batch && !settle_batch_size(j)) return false;
-    if (j->sources.count && (random_weights || args->command & (COMPILE | SERVE)) &&
-        !load_again(j, random_weights))
+    if (j->sources.count && (random_weights || purpose->fixes_shapes) && !load_again(j, random_weights))
         return false;
     show_new_notes(j);
     return infer(j, j->batch);
 }
 
-sg_session_options session_options_of(const arguments *args) {
-    sg_session_options options = {.size = sizeof options,
-                                  .device = args->device,
-                                  .precision = args->precision,
-                                  .threads = args->threads,
-                                  .seed = args->seed,
-                                  .disabled_passes = args->disabled_passes.at,
-                                  .disabled_pass_count = args->disabled_passes.count,
-                                  .strict_indices = args->strict_indices,
-                                  .tune = args->tune};
-    return options;
-}
-
 bool open_session(const job *j, sg_session **session) {
-    sg_session_options options = session_options_of(j->args);
+    sg_session_options options = session_options_of(j->options);
     if (!check(sg_session_create(j->model, &options, session))) return false;
     static size_t notes_shown; /* a command's sessions all have the same options */
     while (notes_shown < sg_session_note_count(*session))
@@ -177,7 +168,7 @@ static void set_input(job *j, size_t index, const sg_tensor *tensor) {
 sg_error *make_other_input(const job *j, const sg_inference *inference, size_t input, sg_tensor **made) {
     sg_fact fact = sg_inference_get(inference, SG_LIST_INPUTS, input);
     return j->feeds[input] ? sg_tensor_create(fact.dtype, fact.rank, fact.dims, made)
-                           : sg_inference_random_input(inference, input, j->args->seed, made);
+                           : sg_inference_random_input(inference, input, j->options->session.seed, made);
 }
 
 static bool make_other_inputs(job *j, bool make_up_missing) {

@@ -4,50 +4,27 @@
 
 #include "base/text/nearest.h"
 #include "cli/commands/commands.h"
+#include "cli/options/help.h"
+#include "cli/options/parser.h"
 #include "cli/outputs/output_file.h"
 
 enum { EXIT_USAGE = 2 };
 
-static const command commands[] = {
-    {"inspect", "show a model's layers, inputs and outputs, with their shapes",
-     "  symgraph inspect resnet-symbol.json --shape data=1x3x224x224\n"
-     "  symgraph inspect resnet --shape 'data=?x3x224x224' --all --json\n"
-     "  symgraph inspect model.tar.gz --dot - | dot -Tsvg > model.svg\n",
-     INSPECT, command_inspect},
-    {"run", "run a model on inputs from files",
-     "  symgraph run resnet --input cat.jpg --resize 224x224 --top 5 --labels synset.txt\n"
-     "  symgraph run mlp --input rows.csv --batch 256 --save scores.csv\n"
-     "  symgraph run lstm --input data=words.json --input 'l*_init_*=zeros' --save out.npz\n"
-     "  symgraph run resnet --input image.npy --device cuda --expect out.npz\n",
-     RUN, command_run},
-    {"compile", "write a model as one file that starts fast",
-     "  symgraph compile resnet --shape data=1x3x224x224 -o resnet.sgm\n"
-     "  symgraph compile resnet --shape data=1x3x224x224 --device cuda --arch sm_90 -o resnet.sgm\n",
-     COMPILE, command_compile},
-    {"bench", "time a model",
-     "  symgraph bench resnet --shape data=1x3x224x224 --threads 1\n"
-     "  symgraph bench resnet --shape data=32x3x224x224 --device cuda --precision f16 --profile trace.json\n",
-     BENCH, command_bench},
-    {"serve", "serve models over HTTP, with the Open Inference Protocol",
-     "  symgraph serve resnet.sgm --port 8000\n"
-     "  symgraph serve images=resnet --shape data=1x3x224x224 --max-batch 8 words=lstm.sgm --device cuda\n",
-     SERVE, command_serve},
-    {"ops", "list the operators that symgraph runs", "  symgraph ops\n  symgraph ops --all --json\n", OPS,
-     command_ops},
-};
+static const command *const commands[] = {&inspect_command, &run_command,   &compile_command,
+                                          &bench_command,   &serve_command, &ops_command};
 
-static int run_command(const command *c, int count, char **words) {
-    arguments args;
+static int execute(const command *c, int argc, char **argv) {
+    void *options;
     int status = EXIT_SUCCESS;
-    if (!parse_arguments(c->id, count, words, &args)) {
+    if (!parse_options(c, argc, argv, ALL_OPERANDS, &options)) {
         fprintf(stderr, "See `symgraph %s --help`.\n", c->name);
         status = EXIT_USAGE;
-    } else if (args.help) {
+    } else if (((command_line *)options)->help) {
         print_help(c);
-    } else if (!c->run(&args)) {
+    } else if (!c->run(options)) {
         status = EXIT_FAILURE;
     }
-    release_arguments(&args);
+    release_options(options);
     return status;
 }
 
@@ -57,10 +34,11 @@ static int dispatch(int argc, char **argv) {
         return EXIT_USAGE;
     }
     const char *name = argv[1];
-    for (const command *c = commands; c < commands + COUNT_OF(commands); c++) {
-        if (strcmp(name, c->name) == 0) return run_command(c, argc - 2, argv + 2);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const command *c = commands[i];
+        if (strcmp(name, c->name) == 0) return execute(c, argc - 1, argv + 1);
         if (argc == 3 && strcmp(name, "help") == 0 && strcmp(argv[2], c->name) == 0)
-            return run_command(c, 1, (char *[]){"--help"});
+            return execute(c, 2, (char *[]){argv[2], "--help", NULL});
     }
     if (strcmp(name, "--version") == 0) {
         printf("symgraph %s\n", sg_version());
@@ -70,7 +48,7 @@ static int dispatch(int argc, char **argv) {
         print_man_page(commands, COUNT_OF(commands));
     } else {
         sg_nearest nearest = {name};
-        for (size_t i = 0; i < COUNT_OF(commands); i++) sg_nearest_offer(&nearest, commands[i].name);
+        for (size_t i = 0; i < COUNT_OF(commands); i++) sg_nearest_offer(&nearest, commands[i]->name);
         sg_nearest_offer(&nearest, "--help");
         sg_nearest_offer(&nearest, "--version");
         fail("unknown command '%s'%s", name, sg_nearest_hint(&nearest).chars);

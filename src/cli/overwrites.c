@@ -18,7 +18,7 @@ static bool spares(const char *written, const char *read) {
 }
 
 static bool spares_all(const job *j, const char *written) {
-    bool ok = spares(written, j->args->expect) && spares(written, j->args->labels);
+    bool ok = spares(written, j->purpose.reads[0]) && spares(written, j->purpose.reads[1]);
     for (size_t i = 0; ok && sg_model_source(j->model, i); i++)
         ok = spares(written, sg_model_source(j->model, i));
     for (const source *s = j->sources.at; ok && s < j->sources.at + j->sources.count; s++) {
@@ -43,10 +43,6 @@ static bool spares_all_in(const job *j, const char *folder) {
 }
 
 bool check_overwrites(const job *j) {
-    const arguments *args = j->args;
     /* A job that appends to its own input through `>>` would never end. */
-    const char *written[] = {args->save, args->compiled_path, args->dot, args->profile, "-"};
-    for (size_t i = 0; i < COUNT_OF(written); i++)
-        if (!spares_all(j, written[i])) return false;
-    return spares_all_in(j, args->emit);
+    return spares_all(j, j->purpose.writes) && spares_all(j, "-") && spares_all_in(j, j->purpose.emit_folder);
 }

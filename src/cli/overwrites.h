@@ -2,7 +2,7 @@
 #ifndef SG_CLI_OVERWRITES_H
 #define SG_CLI_OVERWRITES_H
 
-#include "cli/job.h"
+#include "cli/job_state.h"
 
 /* Once the inputs are open and the model is loaded, and before anything is written. */
 bool check_overwrites(const job *j);

@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/commands/commands.h"
 #include "cli/inputs/images/preprocess.h"
 #include "cli/inputs/text/csv_table.h"
 #include "cli/inputs/text/json_rows.h"
 #include "cli/inputs/text/json_tensor.h"
 #include "cli/inputs/text/text.h"
-#include "cli/options/arguments.h"
+#include "cli/options/job_options.h"
+#include "cli/options/parser.h"
 #include "cli/outputs/ranking.h"
 #include "fuzz.h"
 
@@ -82,24 +84,25 @@ static bool read_file(const uint8_t *data, size_t size, csv_dialect dialect) {
     return read_table(path, dtype, size % 3, size % 7 == 0, dialect) || listed;
 }
 
-static bool read_command(command_set command, char *line, const uint8_t *file, size_t size) {
-    char *words[MOST_WORDS];
-    int count = 0;
+static bool read_command(const command *c, char *line, const uint8_t *file, size_t size) {
+    char *words[MOST_WORDS + 1] = {(char *)c->name};
+    int count = 1;
     while (line && count < MOST_WORDS) words[count++] = strsep(&line, " ");
-    arguments args;
-    bool read = parse_arguments(command, count, words, &args);
-    for (int i = 0; read && command == SERVE && i < args.model_count; i++) {
-        arguments one;
-        select_model(&args, i, &one);
-        release_arguments(&one);
+    void *options;
+    bool read = parse_options(c, count, words, ALL_OPERANDS, &options);
+    for (size_t i = 0; read && c == &serve_command && i < ((command_line *)options)->operands.count; i++) {
+        void *one;
+        parse_options(c, count, words, (int)i, &one);
+        release_options(one);
     }
-    if (read && command == RUN) read = read_file(file, size, args.csv);
-    release_arguments(&args);
+    if (read && c == &run_command) read = read_file(file, size, ((job_options *)options)->inputs.csv);
+    release_options(options);
     return read;
 }
 
 bool fuzz_target(const uint8_t *data, size_t size) {
-    static const command_set commands[] = {RUN, SERVE, COMPILE, BENCH, INSPECT, OPS};
+    static const command *const commands[] = {&run_command,   &serve_command,   &compile_command,
+                                              &bench_command, &inspect_command, &ops_command};
     const uint8_t *line_end = size && *data == '-' ? memchr(data, '\n', size) : NULL;
     if (!line_end) return read_file(data, size, (csv_dialect){0});
     size_t length = (size_t)(line_end - data);

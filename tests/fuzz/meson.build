@@ -7,7 +7,7 @@ fuzz_targets = {
   'stored_parts': {'sources': files('stored_parts.c'), 'c_args': have_cuda ? ['-DSG_HAVE_CUDA'] : [],
                    'link_args': ['-Wl,--wrap=sg_weights_use_store,--wrap=sg_cuda_compile_for']},
   'request': {'sources': files('request.c')},
-  'input_file': {'sources': files('input_file.c') + input_parser_sources},
+  'input_file': {'sources': files('input_file.c')},
 }
 
 fuzz_support = static_library('fuzz_support', 'fuzz.c', 'packing.c', include_directories: private_includes,

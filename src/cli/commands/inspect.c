@@ -1,8 +1,25 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/commands/commands.h"
 #include "cli/commands/layers.h"
 #include "formats/json/writer.h"
+
+typedef struct inspect_options {
+    job_options job;
+    const char *dot;
+    bool all;
+} inspect_options;
+
+#define AT(field) offsetof(inspect_options, field)
+
+/* clang-format off */
+static const option_spec option_table[] = {
+    {"all", NULL, NULL, AT(all), "list the parameters too; in JSON, every node"},
+    {"dot", "FILE", as_text, AT(dot), "draw the graph for Graphviz; - is standard output"},
+    {NULL},
+};
+/* clang-format on */
 
 static void write_facts(json_writer *json, const char *key, const job *j, sg_list list, size_t first,
                         size_t count) {
@@ -58,7 +75,7 @@ static void write_json(const layer_list *layers) {
     for (size_t i = 0; i < sg_model_unsupported_count(j->model); i++)
         json_string(&json, NULL, sg_model_unsupported(j->model, i));
     json_close(&json, ']');
-    if (j->args->all) {
+    if (layers->shows_all) {
         json_open(&json, "nodes", '[');
         for (size_t n = 0; n < layers->count; n++) write_node(&json, layers, n);
         json_close(&json, ']');
@@ -105,16 +122,38 @@ static void print_report(const layer_list *layers) {
     sg_error_free(incomplete);
 }
 
-bool command_inspect(const arguments *args) {
+static bool inspect_main(const void *parsed) {
+    const inspect_options *options = parsed;
     job j;
-    bool ok = open_job(&j, args, false);
+    bool ok = open_job(&j, &options->job, &(job_purpose){.writes = options->dot});
     if (ok) {
         layer_list layers = list_layers(&j);
-        ok = !args->dot || save_drawing(&layers, args->dot);
-        if (ok && !(args->dot && strcmp(args->dot, "-") == 0))
-            (args->json ? write_json : print_report)(&layers);
+        layers.shows_all = options->all;
+        ok = !options->dot || save_drawing(&layers, options->dot);
+        if (ok && !(options->dot && strcmp(options->dot, "-") == 0))
+            (options->job.json ? write_json : print_report)(&layers);
         release_layers(&layers);
     }
     close_job(&j);
     return ok;
 }
+
+static bool check_usage(const void *options) {
+    const inspect_options *o = options;
+    return check_stdout_is_free(&o->job, o->dot);
+}
+
+const command inspect_command = {
+    .name = "inspect",
+    .operands = "MODEL ",
+    .summary = "show a model's layers, inputs and outputs, with their shapes",
+    .details = MODEL_HELP,
+    .examples = "  symgraph inspect resnet-symbol.json --shape data=1x3x224x224\n"
+                "  symgraph inspect resnet --shape 'data=?x3x224x224' --all --json\n"
+                "  symgraph inspect model.tar.gz --dot - | dot -Tsvg > model.svg\n",
+    .tables = {option_table, one_model_option_table, model_option_table, device_option_table},
+    .size = sizeof(inspect_options),
+    .continue_value = continue_input,
+    .check = check_usage,
+    .run = inspect_main,
+};

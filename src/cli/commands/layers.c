@@ -52,7 +52,7 @@ void release_layers(layer_list *layers) {
 }
 
 bool is_shown(const layer_list *layers, const layer *l) {
-    return layers->job->args->all || !(l->is_parameter || (l->op && strcmp(l->op, "Const") == 0));
+    return layers->shows_all || !(l->is_parameter || (l->op && strcmp(l->op, "Const") == 0));
 }
 
 number_text describe_count(double count) {

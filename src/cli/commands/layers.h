@@ -20,11 +20,12 @@ typedef struct layer_list {
     size_t count;
     size_t *node_of; /* by entry */
     double parameters, flops;
+    bool shows_all;
 } layer_list;
 
 layer_list list_layers(const job *j);
 void release_layers(layer_list *layers);
-/* Whether it is shown without --all: parameters and constants are not. */
+/* Parameters and constants are shown only with `shows_all`. */
 bool is_shown(const layer_list *layers, const layer *l);
 
 /* "25,557,032" and "8.2 G"; "?" for NaN. */

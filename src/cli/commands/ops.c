@@ -1,7 +1,31 @@
 #include <string.h>
 
-#include "cli/options/arguments.h"
+#include "cli/commands/commands.h"
 #include "formats/json/writer.h"
+
+typedef struct ops_options {
+    command_line line;
+    bool all, json;
+} ops_options;
+
+#define AT(field) offsetof(ops_options, field)
+
+/* clang-format off */
+static const option_spec option_table[] = {
+    {"all", NULL, NULL, AT(all), "with attributes, and differences from the source"},
+    {"json", NULL, NULL, AT(json), "print one JSON object"},
+    {NULL},
+};
+/* clang-format on */
+
+/* Walks the dialects in alphabetical order, starting from "". NULL after the last. */
+static const char *next_dialect(const sg_operators *operators, const char *after) {
+    const char *next = NULL;
+    const sg_operator_info *op;
+    for (size_t i = 0; (op = sg_operators_get(operators, i)); i++)
+        if (strcmp(op->dialect, after) > 0 && (!next || strcmp(op->dialect, next) < 0)) next = op->dialect;
+    return next;
+}
 
 static void write_names(json_writer *json, const sg_operators *operators, const char *dialect) {
     const sg_operator_info *op;
@@ -37,8 +61,8 @@ static void write_details(json_writer *json, const sg_operator_info *op) {
 static void write_json(const sg_operators *operators, bool all) {
     json_writer json = {stdout};
     json_open(&json, NULL, '{');
-    write_names(&json, operators, "mxnet");
-    write_names(&json, operators, "tensorflow");
+    for (const char *dialect = ""; (dialect = next_dialect(operators, dialect));)
+        write_names(&json, operators, dialect);
     if (all) {
         json_open(&json, "operators", '[');
         for (size_t i = 0; i < sg_operators_count(operators); i++)
@@ -61,23 +85,31 @@ static void print_operator(const sg_operator_info *op, bool all) {
     if (all && op->differences) printf("    Differences: %s\n", op->differences);
 }
 
-static void print_dialect(const sg_operators *operators, const char *dialect, bool all) {
+static void print_operators(const sg_operators *operators, bool all) {
     const sg_operator_info *op;
-    printf("%s:\n", dialect);
-    for (size_t i = 0; (op = sg_operators_get(operators, i)); i++)
-        if (strcmp(op->dialect, dialect) == 0) print_operator(op, all);
+    for (const char *last = "", *dialect; (dialect = next_dialect(operators, last)); last = dialect) {
+        printf("%s%s:\n", *last ? "\n" : "", dialect);
+        for (size_t i = 0; (op = sg_operators_get(operators, i)); i++)
+            if (strcmp(op->dialect, dialect) == 0) print_operator(op, all);
+    }
 }
 
-bool command_ops(const arguments *args) {
+static bool ops_main(const void *parsed) {
+    const ops_options *options = parsed;
     sg_operators *operators;
     if (!check(sg_operators_list(&operators))) return false;
-    if (args->json) {
-        write_json(operators, args->all);
-    } else {
-        print_dialect(operators, "mxnet", args->all);
-        putchar('\n');
-        print_dialect(operators, "tensorflow", args->all);
-    }
+    (options->json ? write_json : print_operators)(operators, options->all);
     sg_operators_free(operators);
     return true;
 }
+
+const command ops_command = {
+    .name = "ops",
+    .operands = "",
+    .summary = "list the operators that symgraph runs",
+    .details = "",
+    .examples = "  symgraph ops\n  symgraph ops --all --json\n",
+    .tables = {option_table},
+    .size = sizeof(ops_options),
+    .run = ops_main,
+};

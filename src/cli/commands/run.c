@@ -5,12 +5,37 @@
 #include <sys/stat.h>
 
 #include "cli/batches.h"
+#include "cli/commands/commands.h"
 #include "cli/outputs/csv_writer.h"
 #include "cli/outputs/progress.h"
+
+typedef struct run_options {
+    job_options job;
+    const char *save, *expect, *labels;
+    double tolerance;
+    int top;
+} run_options;
+
+#define AT(field) offsetof(run_options, field)
+
+/* clang-format off */
+static const option_spec option_table[] = {
+    {"batch", "N", as_count, AT(job.inputs.batch), "run N rows or images at a time, and write CSV as it goes"},
+    {"skip-bad", NULL, NULL, AT(job.inputs.skip_bad), "go on past a row or an image that is at fault, and list it"},
+    {"random-inputs", NULL, NULL, AT(job.inputs.make_up_missing), "seeded values for the inputs that are not given"},
+    {"save", "OUT.npz", as_save, AT(save), "store the outputs, as .npz, .npy or .csv"},
+    {"expect", "REF.npz", as_text, AT(expect), "fail unless the outputs match these"},
+    {"tolerance", "X", as_tolerance, AT(tolerance), "of the relative L2 error (default 1e-4)"},
+    {"top", "K", as_count, AT(top), "show the K largest values of each row"},
+    {"labels", "FILE", as_text, AT(labels), "names for --top, one a line"},
+    {NULL},
+};
+/* clang-format on */
 
 enum { DEFAULT_TOP = 5 };
 
 typedef struct running {
+    const run_options *options;
     job job;
     sg_session *session;
     results results;
@@ -40,7 +65,7 @@ static int64_t rows_of(const results *r) {
 }
 
 static bool run_whole(running *r) {
-    if (!gather_inputs(&r->job, r->job.args->random_inputs) || !run_once(r)) return false;
+    if (!gather_inputs(&r->job, r->options->job.inputs.make_up_missing) || !run_once(r)) return false;
     int64_t rows = rows_of(&r->results);
     return !r->csv_path || write_csv_rows(&r->csv, &r->results, rows, rows, NULL);
 }
@@ -64,7 +89,7 @@ static double share_done(const job *j) {
 }
 
 static bool needs_all_rows(const running *r) {
-    return !r->job.args->batch || r->job.args->json || r->tensor_path || r->expected;
+    return !r->options->job.inputs.batch || r->options->job.json || r->tensor_path || r->expected;
 }
 
 /* A CSV file's header must then wait for the longest row. */
@@ -167,28 +192,28 @@ static bool run_batches(running *r) {
 /* ---- Before and after ---- */
 
 static bool prepare_outputs(running *r) {
-    const arguments *args = r->job.args;
+    const run_options *options = r->options;
     r->results = begin_results(r->job.model);
-    if (args->skip_bad) r->results.skipped = &r->job.sources.skipped;
+    if (options->job.inputs.skip_bad) r->results.skipped = &r->job.sources.skipped;
     ranking_style *style = &r->results.ranking;
-    style->top = args->top || !args->labels ? args->top : DEFAULT_TOP;
+    style->top = options->top || !options->labels ? options->top : DEFAULT_TOP;
     for (size_t i = 0; i < r->job.input_count && !style->file_count; i++) {
         style->files = r->job.feeds[i] ? r->job.feeds[i]->images : NULL;
         style->file_count = style->files ? r->job.feeds[i]->image_count : 0;
     }
-    if (args->save && fnmatch("@(*.csv|-)", args->save, FNM_CASEFOLD | FNM_EXTMATCH) == 0)
-        r->csv_path = args->save;
-    else if (args->batch && !args->save && !args->json && !args->expect)
+    if (options->save && fnmatch("@(*.csv|-)", options->save, FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+        r->csv_path = options->save;
+    else if (options->job.inputs.batch && !options->save && !options->job.json && !options->expect)
         r->csv_path = "-";
     else
-        r->tensor_path = args->save;
-    return (!args->expect || check(sg_tensor_file_read(args->expect, &r->expected))) &&
-           (!args->labels || read_labels(args->labels, &style->labels)) &&
+        r->tensor_path = options->save;
+    return (!options->expect || check(sg_tensor_file_read(options->expect, &r->expected))) &&
+           (!options->labels || read_labels(options->labels, &style->labels)) &&
            (!r->csv_path || open_csv_writer(&r->csv, r->csv_path));
 }
 
 static bool hand_over(running *r) {
-    const arguments *args = r->job.args;
+    const run_options *options = r->options;
     results *all = &r->results;
     const char *const *names = (const char *const *)all->names;
     bool prints = r->csv.file.stream != stdout && needs_all_rows(r);
@@ -196,15 +221,21 @@ static bool hand_over(running *r) {
         (r->tensor_path && !check(sg_tensor_file_write(r->tensor_path, names, all->tensors, all->count))))
         return false;
     bool matches = !r->expected || compare_outputs(names, all->tensors, all->count, r->expected,
-                                                   args->tolerance, all->deviations);
-    if (prints) (args->json ? write_results_json : print_results)(all);
-    return matches || fail("the outputs differ from %s", args->expect);
+                                                   options->tolerance, all->deviations);
+    if (prints) (options->job.json ? write_results_json : print_results)(all);
+    return matches || fail("the outputs differ from %s", options->expect);
 }
 
-bool command_run(const arguments *args) {
-    running r = {0};
-    bool ok = open_job(&r.job, args, true) && prepare_outputs(&r) && open_session(&r.job, &r.session) &&
-              (r.job.batch ? run_batches(&r) : run_whole(&r)) && hand_over(&r);
+static bool run_main(const void *parsed) {
+    const run_options *options = parsed;
+    running r = {options};
+    job_purpose purpose = {.runs = true,
+                           .may_take_rows = true,
+                           .reads = {options->expect, options->labels},
+                           .writes = options->save};
+    bool ok = open_job(&r.job, &options->job, &purpose) && prepare_outputs(&r) &&
+              open_session(&r.job, &r.session) && (r.job.batch ? run_batches(&r) : run_whole(&r)) &&
+              hand_over(&r);
     close_csv_writer(&r.csv, false);
     for (size_t i = 0; r.spools && i < sg_model_count(r.job.model, SG_LIST_OUTPUTS); i++)
         release_spool(&r.spools[i]);
@@ -220,3 +251,26 @@ bool command_run(const arguments *args) {
     close_job(&r.job);
     return ok;
 }
+
+static bool check_usage(const void *options) {
+    const run_options *o = options;
+    return check_stdout_is_free(&o->job, o->save);
+}
+
+const command run_command = {
+    .name = "run",
+    .operands = "MODEL ",
+    .summary = "run a model on inputs from files",
+    .details = MODEL_HELP INPUT_HELP,
+    .examples = "  symgraph run resnet --input cat.jpg --resize 224x224 --top 5 --labels synset.txt\n"
+                "  symgraph run mlp --input rows.csv --batch 256 --save scores.csv\n"
+                "  symgraph run lstm --input data=words.json --input 'l*_init_*=zeros' --save out.npz\n"
+                "  symgraph run resnet --input image.npy --device cuda --expect out.npz\n",
+    .tables = {option_table, input_option_table, one_model_option_table, model_option_table,
+               device_option_table, compiler_option_table},
+    .defaults = &(const run_options){.tolerance = 1e-4},
+    .size = sizeof(run_options),
+    .continue_value = continue_input,
+    .check = check_usage,
+    .run = run_main,
+};

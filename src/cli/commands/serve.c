@@ -2,10 +2,49 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/commands/commands.h"
 #include "cli/job.h"
+#include "cli/options/parser.h"
+#include "serve/serve.h"
+
+typedef struct serve_command_options {
+    job_options job;
+    serve_options server;
+    int max_batch;
+    double max_delay_ms;
+} serve_command_options;
+
+#define AT(field) offsetof(serve_command_options, field)
+
+/* clang-format off */
+static const option_spec per_model_option_table[] = {
+    {"input", "[NAME=]FILE", as_input, AT(job.inputs.files), "a sample for the warm-up and the batching check"},
+    {"max-batch", "ROWS", as_count, AT(max_batch), "let requests share a run, if a check allows it"},
+    {"max-delay", "MS", as_duration, AT(max_delay_ms), "the wait for a batch to fill (default 1)"},
+    {NULL},
+};
+
+static const option_spec option_table[] = {
+    {"host", "ADDRESS", as_text, AT(server.host), "to listen on (default 127.0.0.1)"},
+    {"port", "N", as_port, AT(server.port), "default 8000; 0 lets the system choose"},
+    {"sessions", "N", as_count, AT(server.sessions), "runs at once (default: the cores, over --threads)"},
+    {"threads", "N", as_count, AT(job.session.threads), "per session (default: the cores, over --sessions)"},
+    {"max-queue", "N", as_natural, AT(server.max_queue), "waiting requests per model (default 256)"},
+    {"max-connections", "N", as_count, AT(server.max_connections), "default 1024"},
+    {"max-body", "BYTES", as_bytes, AT(server.max_body), "of one request (default 64M)"},
+    {"max-buffered", "BYTES", as_bytes, AT(server.max_buffered), "of all bodies under way (default 1G)"},
+    {"max-memory", "BYTES", as_bytes, AT(server.max_memory), "of one run (default 1G)"},
+    {"idle-timeout", "SECONDS", as_count, AT(server.idle_seconds), "of a silent connection (default 60)"},
+    {"min-rate", "BYTES", as_bytes, AT(server.min_rate), "a second, at which a body must move (default 16K)"},
+    {"run-timeout", "SECONDS", as_duration, AT(server.run_seconds), "of one run (default 60; 0 for none)"},
+    {"drain-timeout", "SECONDS", as_duration, AT(server.drain_seconds), "of one run after SIGTERM (default 0.1)"},
+    {"seed", "N", as_seed, AT(job.session.seed), "of random operators and of made-up inputs"},
+    {NULL},
+};
+/* clang-format on */
 
 typedef struct loaded_model {
-    arguments args;
+    void *options; /* as they apply to this model */
     job job;
     char *name;
 } loaded_model;
@@ -39,39 +78,59 @@ static char *take_name(const char **word) {
     return name;
 }
 
-static bool load_model(const arguments *all, int index, loaded_model *loaded, serve_model *model) {
-    arguments *args = &loaded->args;
-    select_model(all, index, args);
-    loaded->name = take_name(&args->model);
-    args->copy_file = !args->map_file; /* so that damage shows at the start */
-    bool has_sample = args->inputs.count > 0;
-    if (!open_job(&loaded->job, args, true) || (has_sample && !gather_inputs(&loaded->job, true)))
+static bool load_model(const command_line *line, int index, loaded_model *loaded, serve_model *model) {
+    if (!parse_options(&serve_command, line->argc, line->argv, index, &loaded->options)) return false;
+    serve_command_options *options = loaded->options;
+    job_options *shared = &options->job;
+    job_purpose purpose = {line->operands.at[index], .runs = true, .fixes_shapes = true};
+    loaded->name = take_name(&purpose.model);
+    shared->model.copy_file = !shared->model.map_file; /* so that damage shows at the start */
+    bool has_sample = shared->inputs.files.count > 0;
+    if (!open_job(&loaded->job, shared, &purpose) || (has_sample && !gather_inputs(&loaded->job, true)))
         return false;
     *model = (serve_model){.name = loaded->name,
                            .model = loaded->job.model,
-                           .shapes = args->shapes.at,
-                           .shape_count = args->shapes.count,
+                           .shapes = shared->model.shapes.at,
+                           .shape_count = shared->model.shapes.count,
                            .sample = has_sample ? loaded->job.inputs : NULL,
-                           .max_batch = args->max_batch,
-                           .max_delay_ms = args->max_delay_ms};
+                           .max_batch = options->max_batch,
+                           .max_delay_ms = options->max_delay_ms};
     return true;
 }
 
-bool command_serve(const arguments *args) {
-    loaded_model *loaded = allocate((size_t)args->model_count, sizeof *loaded);
-    serve_model *models = allocate((size_t)args->model_count, sizeof *models);
+static bool serve_main(const void *parsed) {
+    const serve_command_options *options = parsed;
+    const command_line *line = &options->job.line;
+    loaded_model *loaded = allocate(line->operands.count, sizeof *loaded);
+    serve_model *models = allocate(line->operands.count, sizeof *models);
     bool ok = true;
-    int count = 0;
-    for (; ok && count < args->model_count; count++)
-        ok = load_model(args, count, &loaded[count], &models[count]);
-    sg_session_options sessions = session_options_of(args);
-    ok = ok && serve(&args->serve, &sessions, models, (size_t)count);
-    for (int i = 0; i < count; i++) {
+    size_t count = 0;
+    for (; ok && count < line->operands.count; count++)
+        ok = load_model(line, (int)count, &loaded[count], &models[count]);
+    sg_session_options sessions = session_options_of(&options->job);
+    ok = ok && serve(&options->server, &sessions, models, count);
+    for (size_t i = 0; i < count; i++) {
         close_job(&loaded[i].job);
-        release_arguments(&loaded[i].args);
+        release_options(loaded[i].options);
         free(loaded[i].name);
     }
     free(loaded);
     free(models);
     return ok;
 }
+
+const command serve_command = {
+    .name = "serve",
+    .operands = "[NAME=]MODEL... ",
+    .summary = "serve models over HTTP, with the Open Inference Protocol",
+    .details = MODEL_HELP,
+    .examples = "  symgraph serve resnet.sgm --port 8000\n"
+                "  symgraph serve images=resnet --shape data=1x3x224x224 --max-batch 8 words=lstm.sgm "
+                "--device cuda\n",
+    .tables = {per_model_option_table, model_option_table, option_table, device_option_table,
+               compiler_option_table},
+    .defaults = &(const serve_command_options){.server = SERVE_DEFAULTS, .max_batch = 1, .max_delay_ms = 1},
+    .size = sizeof(serve_command_options),
+    .per_operand_tables = 2,
+    .run = serve_main,
+};

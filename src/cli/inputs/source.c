@@ -140,10 +140,10 @@ static bool open_json(source *s) {
 
 /* ---- The option ---- */
 
-static bool add_path(source_list *list, const arguments *args, const char *name, const char *path) {
+static bool add_path(source_list *list, const input_options *options, const char *name, const char *path) {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return add_image_folder(list, name, path);
-    bool has_row_reader, by_rows = args->batch || args->skip_bad;
+    bool has_row_reader, by_rows = options->batch || options->skip_bad;
     switch (kind_of(path, &has_row_reader)) {
     case FROM_IMAGES: add_image(list, name, path); return true;
     case FROM_JSON:
@@ -155,20 +155,21 @@ static bool add_path(source_list *list, const arguments *args, const char *name,
 }
 
 /* A shell leaves NAME=*.jpg alone. */
-static bool add_matches(source_list *list, const arguments *args, const char *name, const char *pattern) {
-    if (access(pattern, F_OK) == 0 || !strpbrk(pattern, "*?[")) return add_path(list, args, name, pattern);
+static bool add_matches(source_list *list, const input_options *options, const char *name,
+                        const char *pattern) {
+    if (access(pattern, F_OK) == 0 || !strpbrk(pattern, "*?[")) return add_path(list, options, name, pattern);
     glob_t found;
     bool ok = glob(pattern, 0, NULL, &found) == 0 || fail("no file matches %s", pattern);
-    for (size_t i = 0; ok && i < found.gl_pathc; i++) ok = add_path(list, args, name, found.gl_pathv[i]);
+    for (size_t i = 0; ok && i < found.gl_pathc; i++) ok = add_path(list, options, name, found.gl_pathv[i]);
     globfree(&found);
     return ok;
 }
 
-bool open_sources(const arguments *args, source_list *list) {
-    *list = (source_list){allocate(0, sizeof *list->at), .skipped.allowed = args->skip_bad};
+bool open_sources(const input_options *options, source_list *list) {
+    *list = (source_list){allocate(0, sizeof *list->at), .skipped.allowed = options->skip_bad};
     char *name = NULL;
     bool ok = true;
-    for (const input_word *word = args->inputs.at; ok && word < args->inputs.at + args->inputs.count;
+    for (const input_word *word = options->files.at; ok && word < options->files.at + options->files.count;
          word++) {
         const char *equals = access(word->text, F_OK) == 0 ? NULL : strchr(word->text, '=');
         const char *path = equals ? equals + 1 : word->text;
@@ -179,7 +180,7 @@ bool open_sources(const arguments *args, source_list *list) {
         if (strcmp(path, "zeros") == 0)
             add_source(list, FROM_ZEROS, name ? name : "*", path);
         else
-            ok = add_matches(list, args, name, path);
+            ok = add_matches(list, options, name, path);
     }
     free(name);
     return ok;

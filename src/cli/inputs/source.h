@@ -1,11 +1,11 @@
 /* Where one input's values come from. A source is opened before the model is loaded, is then fitted to the
- * model (fit.h), and at last gives its values, whole or some rows at a time. */
+ * model (fit/fit.h), and at last gives its values, whole or some rows at a time. */
 #ifndef SG_CLI_INPUTS_SOURCE_H
 #define SG_CLI_INPUTS_SOURCE_H
 
 #include "cli/inputs/text/json_rows.h"
 #include "cli/inputs/text/json_tensor.h"
-#include "cli/options/arguments.h"
+#include "cli/options/job_options.h"
 
 typedef json_shape shape;
 
@@ -63,7 +63,7 @@ typedef struct source_list {
 } source_list;
 
 /* From every --input. Close the list, also after a failure. */
-bool open_sources(const arguments *args, source_list *list);
+bool open_sources(const input_options *options, source_list *list);
 source *add_source(source_list *list, source_kind kind, const char *name, const char *path);
 void close_sources(source_list *list);
 

@@ -1,4 +1,4 @@
-#include "cli/inputs/fitter.h"
+#include "cli/inputs/fit/fitter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,14 +27,14 @@ static const sg_fact **index_facts(const fitter *f, const fact_list *facts) {
     return by_input;
 }
 
-fitter make_fitter(const sg_model *model, const arguments *args, bool by_rows) {
-    fitter f = {model, args, by_rows, sg_model_count(model, SG_LIST_INPUTS)};
+fitter make_fitter(const sg_model *model, const job_options *options, bool by_rows) {
+    fitter f = {model, options, by_rows, sg_model_count(model, SG_LIST_INPUTS)};
     sg_error_free(sg_model_infer(model, NULL, 0, &f.unfed));
     f.by_name = allocate(f.input_count, sizeof *f.by_name);
     for (size_t i = 0; i < f.input_count; i++) f.by_name[i] = (named_input){input_name(&f, i), i};
     qsort(f.by_name, f.input_count, sizeof *f.by_name, by_name);
-    f.stated_shapes = index_facts(&f, &args->shapes);
-    f.stated_dtypes = index_facts(&f, &args->dtypes);
+    f.stated_shapes = index_facts(&f, &options->model.shapes);
+    f.stated_dtypes = index_facts(&f, &options->model.dtypes);
     return f;
 }
 

@@ -1,4 +1,4 @@
-#include "cli/options/option_values.h"
+#include "cli/options/values.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,6 +7,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "cli/inputs/images/preprocess.h"
+#include "cli/inputs/text/csv_table.h"
+#include "cli/options/parser.h"
 
 static bool read_number(const char *text, char **end, uint64_t most, uint64_t *number) {
     errno = 0;
@@ -19,59 +23,65 @@ static bool read_whole_number(const char *text, uint64_t most, uint64_t *number)
     return read_number(text, &end, most, number) && !*end;
 }
 
-const char *as_text(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_text(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     *(const char **)field = value;
     return *value ? NULL : "a name";
 }
 
-const char *as_item(char *value, void *field, arguments *args) {
-    string_list *list = field;
-    return as_text(value, &list->at[list->count++], args);
+const char *as_item(char *value, void *field, sg_arena *arena) {
+    append_name(arena, field, value);
+    return *value ? NULL : "a name";
 }
 
 /* Any other name gets .npz, but these would promise another format. */
-const char *as_save(char *value, void *field, arguments *args) {
+const char *as_save(char *value, void *field, sg_arena *arena) {
     bool misleads =
         fnmatch("*.@(json|txt|tsv|params|safetensors|jpg|jpeg|png)", value, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
-    return misleads ? "a .npz, .npy or .csv file" : as_text(value, field, args);
+    return misleads ? "a .npz, .npy or .csv file" : as_text(value, field, arena);
 }
 
-const char *as_natural(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_natural(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     uint64_t number;
     if (!read_whole_number(value, INT_MAX, &number)) return "a whole number";
     *(int *)field = (int)number;
     return NULL;
 }
 
-const char *as_count(char *value, void *field, arguments *args) {
-    return as_natural(value, field, args) || *(int *)field == 0 ? "a whole number above 0" : NULL;
+const char *as_count(char *value, void *field, sg_arena *arena) {
+    return as_natural(value, field, arena) || *(int *)field == 0 ? "a whole number above 0" : NULL;
 }
 
-const char *as_seed(char *value, void *field, arguments *args) {
-    args->random_weights |= field == &args->weights_seed;
+const char *as_seed(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     return read_whole_number(value, UINT64_MAX, field) ? NULL : "a whole number";
 }
 
-const char *as_tolerance(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_optional_seed(char *value, void *field, sg_arena *arena) {
+    optional_seed *seed = field;
+    seed->given = true;
+    return as_seed(value, &seed->value, arena);
+}
+
+const char *as_tolerance(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     char *end;
     double *tolerance = field;
     *tolerance = strtod(value, &end);
     return end != value && !*end && isfinite(*tolerance) && *tolerance >= 0 ? NULL : "a number, such as 1e-4";
 }
 
-const char *as_duration(char *value, void *field, arguments *args) {
-    return as_tolerance(value, field, args) || *(double *)field > 1e9 ? "a number, such as 2.5" : NULL;
+const char *as_duration(char *value, void *field, sg_arena *arena) {
+    return as_tolerance(value, field, arena) || *(double *)field > 1e9 ? "a number, such as 2.5" : NULL;
 }
 
-const char *as_port(char *value, void *field, arguments *args) {
-    return as_natural(value, field, args) || *(int *)field > UINT16_MAX ? "a number up to 65535" : NULL;
+const char *as_port(char *value, void *field, sg_arena *arena) {
+    return as_natural(value, field, arena) || *(int *)field > UINT16_MAX ? "a number up to 65535" : NULL;
 }
 
-const char *as_bytes(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_bytes(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     static const char units[] = "KMG", expected[] = "a size, such as 4096, 64K, 16M or 2G";
     uint64_t number;
     char *end;
@@ -82,10 +92,9 @@ const char *as_bytes(char *value, void *field, arguments *args) {
     return (*end && !unit) || number > SIZE_MAX / 4 >> shift ? expected : NULL;
 }
 
-const char *as_device(char *value, void *field, arguments *args) {
-    args->device_given = true;
+const char *as_device(char *value, void *field, sg_arena *arena) {
     bool known = fnmatch("@(cpu|reference|cuda|cuda:+([0-9]))", value, FNM_EXTMATCH) == 0;
-    return known ? as_text(value, field, args) : "cpu, cuda, cuda:N or reference";
+    return known ? as_text(value, field, arena) : "cpu, cuda, cuda:N or reference";
 }
 
 static const char *const precision_names[] = {[SG_PRECISION_F32] = "f32",
@@ -93,8 +102,8 @@ static const char *const precision_names[] = {[SG_PRECISION_F32] = "f32",
                                               [SG_PRECISION_F16] = "f16",
                                               [SG_PRECISION_BF16] = "bf16"};
 
-const char *as_precision(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_precision(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     for (size_t i = 0; i < COUNT_OF(precision_names); i++) {
         if (strcmp(value, precision_names[i]) != 0) continue;
         *(sg_precision *)field = (sg_precision)i;
@@ -111,18 +120,19 @@ static char *cut_name(char *text, const char **name) {
     return equals ? equals + 1 : text;
 }
 
-static sg_fact *next_fact(fact_list *list) {
+static sg_fact *next_fact(sg_arena *arena, fact_list *list) {
+    list->at = grow_list(arena, list->at, list->count, sizeof *list->at);
     sg_fact *fact = &list->at[list->count++];
     *fact = (sg_fact){.rank = SG_UNKNOWN};
     return fact;
 }
 
-const char *as_shape(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_shape(char *value, void *field, sg_arena *arena) {
     static const char expected[] = "a shape, such as data=1x3x224x224";
-    sg_fact *fact = next_fact(field);
+    sg_fact *fact = next_fact(arena, field);
     char *at = cut_name(value, &fact->name);
-    int64_t *dims = allocate(strlen(at), sizeof *dims);
+    int64_t *dims = SG_NEW(arena, int64_t, strlen(at));
+    if (!dims) out_of_memory();
     fact->dims = dims;
     for (fact->rank = 0; *at; fact->rank++) {
         uint64_t size = 0;
@@ -138,30 +148,34 @@ const char *as_shape(char *value, void *field, arguments *args) {
     return fact->name || fact->rank ? NULL : expected;
 }
 
-const char *as_dtype(char *value, void *field, arguments *args) {
-    (void)args;
-    sg_fact *fact = next_fact(field);
+const char *as_dtype(char *value, void *field, sg_arena *arena) {
+    sg_fact *fact = next_fact(arena, field);
     fact->dtype = sg_dtype_from_name(cut_name(value, &fact->name));
     return fact->dtype == SG_DTYPE_UNKNOWN ? "a NumPy dtype, such as data=float16" : NULL;
 }
 
-const char *as_role(char *value, void *field, arguments *args) {
-    (void)field;
+const char *as_role(char *value, void *field, sg_arena *arena) {
+    role_lists *roles = field;
     const char *name, *role = cut_name(value, &name);
-    if (name && strcmp(role, "input") == 0) return as_item(value, &args->input_roles, args);
-    if (name && strcmp(role, "parameter") == 0) return as_item(value, &args->parameter_roles, args);
+    if (name && strcmp(role, "input") == 0) return as_item(value, &roles->inputs, arena);
+    if (name && strcmp(role, "parameter") == 0) return as_item(value, &roles->parameters, arena);
     return "NAME=input or NAME=parameter";
 }
 
-const char *as_input(char *value, void *field, arguments *args) {
-    input_list *list = field;
-    return as_text(value, &list->at[list->count++].text, args);
+void append_input(sg_arena *arena, input_list *list, input_word word) {
+    list->at = grow_list(arena, list->at, list->count, sizeof *list->at);
+    list->at[list->count++] = word;
+}
+
+const char *as_input(char *value, void *field, sg_arena *arena) {
+    append_input(arena, field, (input_word){value});
+    return *value ? NULL : "a name";
 }
 
 /* ---- Images ---- */
 
-const char *as_extent(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_extent(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     enum { LONGEST_SIDE = 1 << 16 };
     uint64_t height, width;
     bool ok = read_number(value, &value, LONGEST_SIDE, &height);
@@ -172,11 +186,11 @@ const char *as_extent(char *value, void *field, arguments *args) {
     return ok && height && width ? NULL : "a height and a width, such as 224x224";
 }
 
-const char *as_resize(char *value, void *field, arguments *args) {
+const char *as_resize(char *value, void *field, sg_arena *arena) {
     static const char shorter[] = "short:";
     preprocessing *steps = field;
     bool keeps_ratio = strncmp(value, shorter, strlen(shorter)) == 0;
-    if (as_extent(value + (keeps_ratio ? strlen(shorter) : 0), &steps->resize, args) ||
+    if (as_extent(value + (keeps_ratio ? strlen(shorter) : 0), &steps->resize, arena) ||
         (keeps_ratio && steps->resize.height != steps->resize.width))
         return "a height and a width, such as 224x224, or the shorter side, such as short:256";
     steps->shorter_side = keeps_ratio ? steps->resize.height : 0;
@@ -191,28 +205,35 @@ static bool read_fraction(char **at, double *number) {
     return *at > start && isfinite(*number);
 }
 
-const char *as_scale(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_scale(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     bool ok = read_fraction(&value, field) && !*value && *(double *)field != 0;
     return ok ? NULL : "a factor, such as 0.017 or 1/255";
 }
 
-const char *as_channels(char *value, void *field, arguments *args) {
-    channel_values *values = field;
-    bool divides = values == &args->preprocessing.std;
-    for (values->count = 0; values->count < 3; value++) {
+static bool read_channels(char *text, bool may_be_zero, channel_values *values) {
+    for (values->count = 0; values->count < 3; text++) {
         double *number = &values->at[values->count++];
-        if (!read_fraction(&value, number) || (divides && *number == 0)) break;
-        if (!*value && values->count != 2) return NULL;
-        if (*value != ',') break;
+        if (!read_fraction(&text, number) || (!may_be_zero && *number == 0)) break;
+        if (*text != ',') return !*text && values->count != 2;
     }
-    return divides ? "one number or three, none of them 0" : "one number or three, such as 0.485,0.456,0.406";
+    return false;
+}
+
+const char *as_channels(char *value, void *field, sg_arena *arena) {
+    (void)arena;
+    return read_channels(value, true, field) ? NULL : "one number or three, such as 0.485,0.456,0.406";
+}
+
+const char *as_divisors(char *value, void *field, sg_arena *arena) {
+    (void)arena;
+    return read_channels(value, false, field) ? NULL : "one number or three, none of them 0";
 }
 
 /* ---- CSV ---- */
 
-const char *as_separator(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_separator(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     char *separator = field;
     if (strcmp(value, "tab") == 0 || strcmp(value, "\\t") == 0)
         *separator = '\t';
@@ -225,14 +246,14 @@ const char *as_separator(char *value, void *field, arguments *args) {
     return NULL;
 }
 
-const char *as_decimal(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_decimal(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     *(char *)field = *value;
     return strcmp(value, ".") == 0 || strcmp(value, ",") == 0 ? NULL : "a point or a comma";
 }
 
-const char *as_header(char *value, void *field, arguments *args) {
-    (void)args;
+const char *as_header(char *value, void *field, sg_arena *arena) {
+    (void)arena;
     *(csv_header *)field = strcmp(value, "yes") == 0 ? HEADER_PRESENT : HEADER_ABSENT;
     return strcmp(value, "yes") == 0 || strcmp(value, "no") == 0 ? NULL : "yes or no";
 }

@@ -2,8 +2,8 @@
  * and is taken back unless it mends that. */
 #include <stdlib.h>
 
-#include "cli/inputs/fit.h"
-#include "cli/inputs/fitter.h"
+#include "cli/inputs/fit/feed_facts.h"
+#include "cli/inputs/fit/fitter.h"
 
 static bool is_array(const source *s) {
     return s && (s->kind == FROM_TENSOR || s->kind == FROM_JSON);

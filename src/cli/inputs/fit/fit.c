@@ -1,0 +1,45 @@
+#include "cli/inputs/fit/fit.h"
+
+#include "cli/inputs/fit/fitter.h"
+
+static bool fit_source(const fitter *f, source *s, size_t input) {
+    sg_fact expected = expected_of(f, input);
+    fit_chosen_dtype(f, s, input, expected.dtype);
+    if (s->kind == FROM_IMAGES) return fit_images(f, s, &expected);
+    if (s->kind == FROM_CSV) return fit_csv(f, s, &expected);
+    return !f->by_rows || s->shape.rank > 0 || fail("%s holds a scalar, which has no rows", s->path);
+}
+
+static bool settle_source(const fitter *f, source *s, size_t input) {
+    /* Beside several images, JSON has been opened whole before it was known to be taken by rows. */
+    if ((s->kind == FROM_JSON || !f->by_rows) && !load_source(s)) return false;
+    const sg_fact *stated = f->stated_shapes[input];
+    /* A stated shape says how images and CSV are laid out, however many there are. */
+    bool any_rows = f->by_rows || s->image_count || s->csv;
+    return !stated || agrees(stated, &s->shape, any_rows ? 0 : -1) ||
+           fail("input '%s' has the shape %s, but --shape says %s", s->name,
+                describe_shape(s->shape.rank, s->shape.dims).chars,
+                describe_shape(stated->rank, stated->dims).chars);
+}
+
+static bool for_each_feed(const fitter *f, source *const *feeds,
+                          bool (*step)(const fitter *, source *, size_t)) {
+    for (size_t i = 0; i < f->input_count; i++)
+        if (is_from_file(feeds[i]) && !step(f, feeds[i], i)) return false;
+    return true;
+}
+
+bool fit_sources(const sg_model *model, const job_options *options, bool by_rows, source_list *sources,
+                 source **feeds) {
+    if (!sources->count) return true;
+    fitter f = make_fitter(model, options, by_rows);
+    bool ok = assign_feeds(&f, sources, feeds) && for_each_feed(&f, feeds, fit_source);
+    if (ok) fit_guessed_tables(&f, feeds);
+    ok = ok && (by_rows || add_batch_axes(&f, feeds));
+    if (ok) fit_other_dtypes(&f, feeds);
+    for (size_t i = 0; ok && i < f.input_count; i++)
+        if (feeds[i] && feeds[i]->csv) feeds[i]->csv->fields[feeds[i]->part].elements.dtype = feeds[i]->dtype;
+    ok = ok && for_each_feed(&f, feeds, settle_source);
+    release_fitter(&f);
+    return ok;
+}
