@@ -71,7 +71,31 @@ START_TEST(arena_and_text_grow) {
 }
 END_TEST
 
+START_TEST(dims_print_in_each_notation) {
+    static const struct {
+        int rank;
+        const char *tuple, *option, *json;
+    } cases[] = {{SG_UNKNOWN, "?", "unknown", "unknown"},
+                 {0, "()", "scalar", "[]"},
+                 {1, "(5,)", "5", "[5]"},
+                 {3, "(5, ?, 0)", "5x?x0", "[5, -1, 0]"}};
+    int64_t dims[100] = {5, SG_UNKNOWN, 0};
+    for (size_t i = 0; i < SG_COUNT_OF(cases); i++) {
+        sg_dims_string tuple = sg_dims_text(SG_DIMS_TUPLE, cases[i].rank, dims);
+        sg_dims_string option = sg_dims_text(SG_DIMS_OPTION, cases[i].rank, dims);
+        sg_dims_string json = sg_dims_text(SG_DIMS_JSON, cases[i].rank, dims);
+        ck_assert_str_eq(tuple.chars, cases[i].tuple);
+        ck_assert_str_eq(option.chars, cases[i].option);
+        ck_assert_str_eq(json.chars, cases[i].json);
+    }
+    for (size_t i = 0; i < SG_COUNT_OF(dims); i++) dims[i] = INT64_MAX;
+    sg_dims_string truncated = sg_dims_text(SG_DIMS_JSON, SG_COUNT_OF(dims), dims);
+    ck_assert_uint_eq(strlen(truncated.chars), sizeof truncated.chars - 1);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, dims_print_in_each_notation);
     tcase_add_test(tests, errors_gather_context);
     tcase_add_test(tests, every_float16_survives_a_round_trip);
     tcase_add_test(tests, narrow_floats_round_to_even);

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "formats/json/tensor.h"
+#include "formats/json/tree.h"
 #include "formats/json/writer.h"
 #include "support/testing.h"
 
@@ -255,7 +257,53 @@ START_TEST(lists_must_be_regular) {
 }
 END_TEST
 
+static cJSON *tree_of(const char *text) {
+    cJSON *tree;
+    ASSERT_OK(sg_json_parse(text, strlen(text), &tree));
+    return tree;
+}
+
+START_TEST(the_tree_is_the_one_that_cjson_makes) {
+    const char *text =
+        "{\"a\": [1, -2.5e3, true, false, null, {}, []], \"\": {\"\\u00e9\\n\": \"x\\ty\\\\\"}}";
+    cJSON *ours = tree_of(text), *theirs = cJSON_Parse(text);
+    ck_assert(cJSON_Compare(ours, theirs, true));
+    cJSON_Delete(ours);
+    cJSON_Delete(theirs);
+}
+END_TEST
+
+START_TEST(the_tree_keeps_long_integers_exact) {
+    cJSON *tree = tree_of("[9007199254740993, 0.12345678901234567, 7, -Infinity]");
+    ck_assert_str_eq(cJSON_GetArrayItem(tree, 0)->valuestring, "9007199254740993");
+    ck_assert_ptr_null(cJSON_GetArrayItem(tree, 1)->valuestring);
+    ck_assert_int_eq(cJSON_GetArrayItem(tree, 2)->valueint, 7);
+    ck_assert(cJSON_GetArrayItem(tree, 3)->valuedouble == -INFINITY);
+    cJSON_Delete(tree);
+}
+END_TEST
+
+START_TEST(the_tree_has_limits) {
+    char *text = malloc(SG_MAX_JSON_VALUES + 1);
+    cJSON *tree;
+    for (size_t depth = SG_MAX_JSON_DEPTH; depth <= SG_MAX_JSON_DEPTH + 1; depth++) {
+        memset(text, '[', depth);
+        memset(text + depth, ']', depth);
+        sg_error *error = sg_json_parse(text, 2 * depth, &tree);
+        ck_assert_int_eq(sg_error_code(error), depth > SG_MAX_JSON_DEPTH ? SG_ERR_LIMIT : SG_OK);
+        sg_error_free(error);
+        cJSON_Delete(tree);
+    }
+    memset(text, ',', SG_MAX_JSON_VALUES + 1);
+    ASSERT_FAILS(sg_json_parse(text, SG_MAX_JSON_VALUES + 1, &tree), SG_ERR_LIMIT, "values");
+    free(text);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, the_tree_is_the_one_that_cjson_makes);
+    tcase_add_test(tests, the_tree_keeps_long_integers_exact);
+    tcase_add_test(tests, the_tree_has_limits);
     tcase_add_test(tests, reals_at_the_edges_round_correctly);
     tcase_add_test(tests, random_reals_and_ties_round_correctly);
     tcase_add_test(tests, written_reals_read_back);
