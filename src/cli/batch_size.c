@@ -22,12 +22,13 @@ static bool takes_rows(const job *j, int64_t rows) {
 /* From the best to the worst. */
 typedef enum row_layout {
     IN_ROWS,        /* the first axis runs over the rows, and the others are known */
-    IN_UNEVEN_ROWS, /* but the others depend on the data */
+    IN_UNEVEN_ROWS, /* the first axis runs over the rows, but the others depend on the data */
     ROWS_BY_ROWS,   /* another axis grows with the rows too, as in a table of their distances */
     NOT_IN_ROWS,
 } row_layout;
 
-/* One output at two numbers of rows, which may be the same. A length can match one number by chance. */
+/* Compares one output at two batch sizes, which may be equal. One size is not enough, because a length can
+ * match it by chance. */
 static row_layout layout_of(sg_fact a, int64_t a_rows, sg_fact b, int64_t b_rows) {
     if (a.rank < 1 || b.rank != a.rank || a.dims[0] != a_rows || b.dims[0] != b_rows) return NOT_IN_ROWS;
     row_layout layout = IN_ROWS;
@@ -40,7 +41,8 @@ static row_layout layout_of(sg_fact a, int64_t a_rows, sg_fact b, int64_t b_rows
     return layout;
 }
 
-/* The worst of all outputs. The graph takes `rows`; if it does not take `other`, that says nothing. */
+/* The worst result of all outputs. The graph must accept `rows`. If it refuses `other`, that size is ignored.
+ */
 static row_layout layout_at(const job *j, int64_t rows, int64_t other) {
     sg_inference *a = try_rows(j, rows), *b = try_rows(j, other);
     row_layout worst = IN_ROWS;
@@ -74,7 +76,7 @@ static int64_t declared_size(const job *j) {
     return size;
 }
 
-/* A reshape may hold the size, and then only trying finds it. */
+/* The batch size may be fixed by a reshape, and can then only be found by trying sizes. */
 static bool find_fixed_size(job *j) {
     int64_t declared = declared_size(j);
     if (try_size(j, j->batch) || (declared && try_size(j, declared))) return true;

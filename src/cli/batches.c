@@ -99,7 +99,7 @@ static shape shape_of(const sg_tensor *tensor) {
     return s;
 }
 
-/* At these tensors' shapes, with another number of rows unless that is 0. */
+/* Infers from these tensors' shapes. `rows`, unless it is 0, replaces their first dimension. */
 static sg_error *infer_at(const batcher *b, sg_tensor *const *fed, int64_t rows, sg_inference **inference) {
     sg_fact *facts = allocate(b->fed_count, sizeof *facts);
     shape *shapes = allocate(b->fed_count, sizeof *shapes);
@@ -212,7 +212,7 @@ static bool was_tried(const batcher *b) {
     return alike;
 }
 
-/* After the first trial, only a full batch is worth another. */
+/* After the first trial, another is made only for a full batch. */
 static bool try_if_new(batcher *b) {
     const job *j = b->job;
     bool is_small = b->tried ? b->count < j->batch : b->count == 1 && !j->batch_is_fixed;
@@ -226,7 +226,8 @@ static bool try_if_new(batcher *b) {
     return true;
 }
 
-/* Rows that are to run alone, although batches were asked for, may be the steps of one sequence. */
+/* Batches were asked for, but the rows will run alone. That is wrong if they are the steps of one sequence,
+ * so check whether they affect each other. */
 static bool check_not_one_piece(batcher *b) {
     if (b->run_alone || sg_model_has_effects(b->job->model)) return true;
     b->run_alone = true;
@@ -248,8 +249,8 @@ static bool run_row(batcher *b, int64_t place) {
     return is_the_rows_fault && skip_row(&b->job->sources.skipped, row);
 }
 
-/* A short batch is padded to the size that was tried. The rows of one that fails run alone, to find the
- * guilty one. */
+/* A short batch is padded to the size that was tried. If a batch fails, its rows run alone, to find the one
+ * at fault. */
 static bool run_batch(batcher *b) {
     enum { MOST_PADDING = 4 }; /* times the rows */
     if (b->job->batch_is_reduced ? !check_not_one_piece(b) : b->job->batch > 1 && !try_if_new(b))

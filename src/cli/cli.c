@@ -111,7 +111,7 @@ static double read_clock(clockid_t clock) {
 
 double elapsed_ms(void) {
     static double start;
-    /* The processor time used so far stands for the loader's work before main. */
+    /* The CPU time used so far approximates how long the dynamic loader took before main. */
     if (start == 0) start = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_PROCESS_CPUTIME_ID);
     return read_clock(CLOCK_MONOTONIC) - start;
 }

@@ -10,7 +10,8 @@
 
 /* ---- Loading ---- */
 
-/* A lone star fills what is left, and makes no input of a parameter. */
+/* The pattern `*` fills the remaining inputs with zeros. Unlike a name, it does not turn a parameter into an
+ * input. */
 static bool is_catch_all(const source *s) {
     return s->kind == FROM_ZEROS && strcmp(s->name, "*") == 0;
 }
@@ -60,7 +61,7 @@ static sg_error *load_at_given_shapes(job *j, bool random_weights) {
     return error;
 }
 
-/* For a command that needs no weights, and found them missing or not downloaded. Takes that error. */
+/* Loads again without the weights, which were missing or not downloaded. It takes ownership of that error. */
 static bool load_without_weights(job *j, sg_error *missing) {
     j->ignores_weights = true;
     if (!succeeds(load(j, NULL, 0, false, &j->model))) return check(missing);
@@ -70,7 +71,7 @@ static bool load_without_weights(job *j, sg_error *missing) {
     return true;
 }
 
-/* First without the inputs' shapes, so that the model's own idea of them can be seen. */
+/* The first load leaves out the inputs' shapes, so that the model's own shapes can be seen. */
 static bool load_unfed(job *j, bool random_weights) {
     sg_error *error = load(j, NULL, 0, random_weights && !j->sources.count, &j->model);
     if (sg_error_code(error) == SG_ERR_IO && (!j->purpose.runs || (random_weights && j->sources.count)))

@@ -25,11 +25,12 @@ typedef struct unpacker {
     size_t link_count, link_capacity;
 } unpacker;
 
+/* JSON could contain tar's magic word "ustar" by chance, but no zero byte. */
 bool sg_is_archive(const sg_file_start *start) {
     return SG_STARTS_WITH(start, SG_ZIP_MAGIC) || SG_STARTS_WITH(start, SG_EMPTY_ZIP_MAGIC) ||
            SG_STARTS_WITH(start, SG_GZIP_MAGIC) ||
            (memcmp(start->bytes + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0 &&
-            memchr(start->bytes, '\0', TAR_MAGIC_AT)); /* JSON may speak of mustard */
+            memchr(start->bytes, '\0', TAR_MAGIC_AT));
 }
 
 sg_unpack_budget sg_unpack_budget_for(uint64_t archive_bytes) {

@@ -18,8 +18,8 @@
 #define MAGIC "\x89SGM\r\n\x1a\n"
 
 enum { VERSION = 1, DATA_ALIGNMENT = 64, ENTRY_ALIGNMENT = 8, FLAG_REQUIRED = 1 };
-/* A file that is written and read in whole huge pages lies in the page cache so, and is mapped with few
- * faults. */
+/* If a file is written and read in whole huge pages, the page cache holds it in huge pages, and mapping it
+ * takes few page faults. */
 enum { HUGE_PAGE = 2 << 20 };
 
 typedef struct header {

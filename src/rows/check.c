@@ -22,7 +22,7 @@ typedef struct checker {
     bool *varies;        /* by output: whether two rows have been seen to differ */
 } checker;
 
-/* The gravest finding stands, and of those the first. Returns false. */
+/* Keeps the most serious finding, and of equal ones the first. Returns false. */
 __attribute__((format(printf, 3, 4))) static bool conclude(checker *c, rows_verdict verdict,
                                                            const char *format, ...) {
     if (verdict <= c->finding.verdict) return false;
@@ -41,7 +41,8 @@ static bool allocated(checker *c, const void *made) {
 
 /* ---- Comparing rows ---- */
 
-/* Of the relative L2 error. Kernels, and with them the order of sums, change with the batch's size. */
+/* The tolerance for the relative L2 error. The kernels, and so the order of summation, change with the batch
+ * size. */
 static double tolerance_for(const checker *c, sg_dtype dtype) {
     bool coarse = dtype == SG_FLOAT16 || dtype == SG_BFLOAT16 || c->trial->precision != SG_PRECISION_F32;
     return coarse ? 1e-2 : 1e-4;
@@ -68,7 +69,8 @@ static bool same_reals(const sg_tensor *single, const sg_tensor *batch, int64_t 
     return error <= most_error;
 }
 
-/* A row that happens to lie near zero has the rounding errors of a usual one. */
+/* The error is measured against a typical row too, because a row near zero has rounding errors of the usual
+ * size. */
 static bool same_row(const checker *c, size_t output, const sg_tensor *single, const sg_tensor *batch,
                      int64_t row) {
     sg_dtype dtype = sg_tensor_dtype(single);
@@ -192,15 +194,15 @@ static void survey_samples(const checker *c) {
 
 /* ---- The checks ---- */
 
-/* Each round through the samples starts further on than the last, so that no shift of rows hides in a period.
- */
+/* Each round through the samples starts one further on. A periodic order could hide a model that shifts its
+ * rows. */
 static int64_t sample_at(const checker *c, int64_t position) {
     int64_t round = position / c->usable_count;
     return (position + round * (round + 1) / 2) % c->usable_count;
 }
 
-/* The row differs from itself alone. Among its own copies, at the same place and with the same kernels, it
- * can differ only through its neighbours. */
+/* The row's result differs from its result alone. Running it among its own copies keeps the position and the
+ * kernels, so a difference from that run can only come from the other rows. */
 static void blame(checker *c, int64_t size, int64_t row, size_t output) {
     const char *name = c->trial->output_names[output];
     conclude(c, ROWS_MUST_RUN_ALONE,
@@ -213,7 +215,7 @@ static void blame(checker *c, int64_t size, int64_t row, size_t output) {
     sg_tensor_free(among_others);
 }
 
-/* False if there is no use in going on. */
+/* Returns false if the check can stop. */
 static bool check_batch(checker *c, int64_t first, int64_t size) {
     for (int64_t row = 0; row < size; row++) c->picks[row] = c->usable[sample_at(c, first + row)];
     if (!fill_batch(c, size) || !run_batch(c, size)) return false;
@@ -244,7 +246,7 @@ static void make_others_wild(const checker *c, int64_t size, int64_t kept, doubl
     }
 }
 
-/* A run that fails harms nobody, since the rows of a batch that fails are run one by one. */
+/* A failed run is not a finding, because the rows of a batch that fails are run one by one. */
 static bool check_wild_batch(checker *c, int64_t size, int64_t kept, double value) {
     if (!fill_with_copies(c, c->usable[0], size)) return false;
     make_others_wild(c, size, kept, value);
@@ -264,8 +266,9 @@ static bool check_wild_batch(checker *c, int64_t size, int64_t kept, double valu
     return true;
 }
 
-/* A model may join its rows in a way that ordinary values do not show, as by a threshold on the batch's
- * maximum. A NaN spreads along every path of arithmetic, and huge values along those of comparisons. */
+/* A model may mix its rows in a way that ordinary values do not show, such as a threshold on the batch's
+ * maximum. So the other rows are filled with NaN, which spreads through arithmetic, and with huge values,
+ * which win comparisons. */
 static bool check_wild_neighbours(checker *c) {
     static const double wild_values[] = {NAN, 1e30, -1e30};
     int64_t size = c->trial->fixed_size ? c->trial->sizes[0] : 2;
@@ -312,7 +315,8 @@ static bool same_element(const sg_tensor *a, const sg_tensor *b, int64_t at, dou
     return x == y || (isnan(x) && isnan(y)) || fabs(x - y) <= most_error;
 }
 
-/* Wherever it lies, an element that belongs to one row is what it is when that row fills the batch. */
+/* If rows are independent, each element of a mixed batch equals the same element of a batch that holds only
+ * copies of one of its rows. */
 static bool has_mixed_element(const checker *c, size_t output) {
     const sg_tensor *both = c->outputs[output], *single = *alone_at(c, A_ALONE, output);
     const sg_tensor *a = *alone_at(c, A_AND_A, output), *b = *alone_at(c, B_AND_B, output);

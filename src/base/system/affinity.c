@@ -16,7 +16,7 @@ typedef struct runtimes {
     int count;
 } runtimes;
 
-/* What they say together. */
+/* The combined places of all OpenMP runtimes. */
 typedef struct places {
     cpu_set_t cores;
     int process_cores; /* how many the process had before it was bound */

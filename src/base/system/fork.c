@@ -6,7 +6,7 @@
 
 #include "base/system/thread_pool.h"
 
-/* A fork waits only so long, since the call that it waits for may depend on the forking thread. */
+/* A fork waits for a limited time, because the call that it waits for may depend on the forking thread. */
 enum { PATIENCE_SECONDS = 5, FORKING = 1 << 30 };
 
 /* The number of threads with a hold, plus FORKING. As one word it needs no ordering between holders, which
@@ -15,7 +15,7 @@ static atomic_uint state;
 static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER; /* held throughout a fork */
 static _Thread_local unsigned depth;
 static bool gave_up;
-/* Written only in a child that has one thread yet. */
+/* Written only in a new child process, while it still has one thread. */
 static bool inconsistent;
 static unsigned generation;
 

@@ -117,7 +117,7 @@ static worker *start_worker(void) {
     return w;
 }
 
-/* Finding the usable cores can take long, so it is done only when the caller's own mask is news. */
+/* Finding the usable cores can be slow, so it is repeated only when the caller's own mask has changed. */
 static void move_to_callers_cores(worker *workers) {
     cpu_set_t mask, cores;
     if (sched_getaffinity(0, sizeof mask, &mask) != 0) return;

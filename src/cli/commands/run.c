@@ -92,7 +92,7 @@ static bool needs_all_rows(const running *r) {
     return !r->options->job.inputs.batch || r->options->job.json || r->tensor_path || r->expected;
 }
 
-/* A CSV file's header must then wait for the longest row. */
+/* If the shapes may differ between rows, a CSV header cannot be written until the longest row is known. */
 static bool shapes_may_differ(const job *j) {
     for (size_t i = 0; i < j->input_count; i++) {
         const source *s = j->feeds[i];
@@ -143,7 +143,8 @@ static bool wants_list(const running *r, const char *name) {
     return r->tensor_path && !saves_npy(r);
 }
 
-/* Where a result's place no longer says which row it belongs to, a .npz file does. */
+/* When rows were skipped or differ in shape, a .npz file also lists the input rows or files that its results
+ * belong to. */
 static bool list_rows(running *r, int64_t count, bool uneven) {
     static const char rows_name[] = "input_rows", files_name[] = "input_files";
     if (r->results.skipped && wants_list(r, rows_name)) {

@@ -34,7 +34,8 @@ static bool starts_with_list(FILE *bytes) {
     return is_list;
 }
 
-/* By its content where that can be seen without using it up, and otherwise by its name. */
+/* A regular file is recognised by its content. A pipe is recognised by its name, because looking would
+ * consume it. */
 static source_kind kind_of(const char *path, bool *has_row_reader) {
     struct stat status;
     bool is_stdin = strcmp(path, "-") == 0;
@@ -48,7 +49,7 @@ static source_kind kind_of(const char *path, bool *has_row_reader) {
     if (length > 0 && (is_image(start, (size_t)length) || other_image_format(start, (size_t)length)))
         return FROM_IMAGES;
     bool as_image = is_named_as_image(path);
-    /* Each tensor format has a small number among its first bytes. */
+    /* Each binary tensor format has a zero byte near its start. */
     if (length > 0 && (is_numpy || !as_image) && memchr(start, '\0', (size_t)length) &&
         (unsigned char)*start < 0xFE)
         return FROM_TENSOR;

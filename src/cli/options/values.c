@@ -34,7 +34,8 @@ const char *as_item(char *value, void *field, sg_arena *arena) {
     return *value ? NULL : "a name";
 }
 
-/* Any other name gets .npz, but these would promise another format. */
+/* A name without a known ending is written as .npz. These endings are refused, because they suggest another
+ * format. */
 const char *as_save(char *value, void *field, sg_arena *arena) {
     bool misleads =
         fnmatch("*.@(json|txt|tsv|params|safetensors|jpg|jpeg|png)", value, FNM_CASEFOLD | FNM_EXTMATCH) == 0;

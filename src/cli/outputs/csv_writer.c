@@ -27,8 +27,8 @@ static void put_integer(csv_writer *w, int64_t number) {
     fprintf(w->file.stream, "%" PRId64, number);
 }
 
-/* Spreadsheets evaluate such a cell, quoted or not, and some trim it first. Leading apostrophes are passed
- * over, so that a reader can tell the one that is added. */
+/* Spreadsheets evaluate such a cell as a formula, quoted or not, and some trim it first. The check skips
+ * leading apostrophes, so that a reader can always remove the one that we add. */
 static bool looks_like_formula(const char *bytes, size_t length) {
     size_t at = 0;
     while (at < length && bytes[at] && strchr("' \n", bytes[at])) at++;

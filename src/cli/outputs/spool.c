@@ -12,7 +12,7 @@ static bool cannot_collect(void) {
     return fail("cannot collect the outputs in %s: %s", sg_scratch_folder(), strerror(errno));
 }
 
-/* Each after its length. */
+/* Each string is written after its length. */
 static void write_strings(FILE *file, const sg_tensor *tensor, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         size_t length = 0;

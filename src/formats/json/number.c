@@ -172,7 +172,7 @@ size_t number_format_integer(uint64_t magnitude, bool negative, char *out) {
 /* digits * 10^exponent, with an exponent only if it is very large or small. */
 static size_t format_decimal(uint64_t digits, int exponent, bool negative, char *out) {
     enum { MOST_WHOLE_DIGITS = 16, MOST_LEADING_ZEROS = 3 };
-    bool is_rounded = exponent > 0; /* written out, it would claim to be that very integer */
+    bool is_rounded = exponent > 0; /* without an exponent, it would read as an exact integer */
     char text[NUMBER_CHARS], *at = out;
     if (negative) *at++ = '-';
     if (digits == 0) { /* many readers take -0 for an integer, and lose the sign */

@@ -76,8 +76,8 @@ static bool store_integer(filling *f, const json_number *number) {
     return true;
 }
 
-/* Digits alone may be a key or a count. JavaScript writes a large real so too, in digits that only
- * suffice for a double. */
+/* A number without a point or an exponent may be an ID or a count, so it must not be rounded. But JavaScript
+ * also writes large doubles that way, with only enough digits to identify the double. */
 static bool changes_integer(const json_number *number, sg_dtype dtype, double stored) {
     for (const char *c = number->text; c < number->end; c++)
         if (*c == '.' || *c == 'e' || *c == 'E') return false;

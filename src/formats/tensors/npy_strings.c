@@ -7,7 +7,7 @@
 #include "base/text/utf8.h"
 #include "formats/tensors/codec.h"
 
-/* Strings of no width take no room in a file, so its size cannot vouch for their number. */
+/* Strings of zero width take no room, so the file's size does not limit their number. */
 enum { MOST_WITHOUT_WIDTH = 1 << 20 };
 
 size_t sg_npy_strings_item_bytes(sg_npy_strings layout) {

@@ -13,7 +13,8 @@ static const uint32_t V1_MARK = 0xF993FAC8, V2_MARK = 0xF993FAC9, V3_MARK = 0xF9
 /* Each is also the number of index arrays that it has. */
 enum storage { DENSE, ROW_SPARSE, CSR };
 
-/* A sparse array's size is not bounded by its file's, so all of a file's share an allowance. */
+/* The dense size of a sparse array is not bounded by the file's size, so all sparse arrays of a file share
+ * one limit. */
 enum { FREE_DENSE_BYTES = 1 << 30, MOST_DENSE_RATIO = 1000 };
 
 #define READ(source, variable) sg_source_read(source, &(variable), sizeof(variable))

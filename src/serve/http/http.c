@@ -44,8 +44,8 @@ static double time_allowed(const exchange *e, size_t bytes) {
     return options->idle_seconds + (double)bytes / (double)options->min_rate;
 }
 
-/* A late piece gets an answer that says so. This is for what never makes a piece, such as chunks' trailers.
- */
+/* take_piece refuses a body that comes too slowly, with a reply. This deadline catches slow data that never
+ * reaches it, such as the trailers of chunks. */
 static void await_piece(const exchange *e) {
     set_deadline(e, e->started + time_allowed(e, e->received) + e->loop->server->options.idle_seconds);
 }
@@ -54,7 +54,7 @@ static const char *header(const exchange *e, const char *name) {
     return MHD_lookup_connection_value(e->connection, MHD_HEADER_KIND, name);
 }
 
-/* One that is too large for the type comes out smaller, but still beyond any limit. */
+/* A number that is too large for the type is clamped, to a value that is still beyond any limit. */
 static bool read_length(const char *text, size_t *length) {
     size_t digits = strspn(text, "0123456789");
     unsigned long long number = strtoull(text, NULL, 10);
@@ -76,7 +76,7 @@ static void count_response(const exchange *e) {
     metrics_time(e->metrics, REQUEST_TIME, now_seconds() - e->started);
 }
 
-/* The daemon cannot respond in the middle of a body, so this goes round it. */
+/* The daemon cannot respond in the middle of a body, so this writes to the socket directly. */
 static enum MHD_Result refuse_at_once(exchange *e) {
     int copy = fcntl(http_socket(e->connection), F_DUPFD_CLOEXEC, 0);
     charge(e, 0);

@@ -19,7 +19,7 @@ static bool read_line(overflow_connection *c) {
     return size == 0 || c->length == sizeof c->line - 1 || memchr(c->line, '\n', c->length);
 }
 
-/* Leaves the reply ungiven for anything but a probe. */
+/* Fills in the reply only for a health probe. */
 static void answer_probe(server *s, char *line, reply *out) {
     const char *method = strsep(&line, " ");
     char *target = line ? strsep(&line, " ") : NULL;

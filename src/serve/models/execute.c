@@ -60,7 +60,7 @@ static void trim_if_oversized(const served_model *model, instance *s) {
     for (size_t i = 0; i < model->ports.outputs.count; i++) used += sg_tensor_bytes(s->results[i]);
     if (used > s->held_bytes) s->held_bytes = used;
     s->smaller_runs = s->held_bytes >= TRIMMED_BYTES && used < s->held_bytes / 8 ? s->smaller_runs + 1 : 0;
-    /* Batches swing between sizes all the time. */
+    /* Batch sizes vary all the time, so trimming would not last. */
     if (s->smaller_runs >= (int64_t)TRIMMED_AFTER_RUNS * model->given.max_batch) trim(s);
 }
 

@@ -8,8 +8,8 @@
 #include "serve/clock.h"
 #include "serve/log.h"
 
-/* A request that takes less than the first is not worth two changes of thread. One that was thought so quick
- * but takes the second goes to a worker after all. */
+/* A request that is faster than the first limit runs on the thread that read it, which saves two thread
+ * switches. If such a run exceeds the second limit, it is stopped and given to a worker. */
 static const double quick_seconds = 250e-6, most_direct_seconds = 2e-3;
 enum { QUICK_SHAPES = 61 };
 
@@ -137,7 +137,7 @@ static void abandon_all(task *first, const char *reason) {
     for (task *t = first; t; t = t->next) t->abandoned = reason;
 }
 
-/* Called with the lock, which it lets go of meanwhile. */
+/* Called with the lock held, which it releases during the run. */
 static void work_on(pool *p, task *first) {
     int slot = p->free_slots[--p->free_count];
     double taken = now_seconds();
@@ -186,8 +186,8 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Runs a quick task on the calling thread, if it passes nobody by that. The run may be cut short and
- * repeated, so it must have no effects. Called with the lock, which it lets go of meanwhile. */
+/* Runs a quick task on the calling thread, unless it would overtake a waiting one. The run may be stopped and
+ * repeated, so it must have no side effects. Called with the lock held, which it releases during the run. */
 static bool run_directly(pool *p, task *t) {
     double due = INFINITY;
     if (!t->parsed || t->rows || *quick_entry(p, t) != t->shape_key || !p->free_count || next_work(p, &due) ||

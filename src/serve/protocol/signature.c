@@ -34,7 +34,7 @@ static bool list_ports(const serve_model *model, const sg_inference *inference, 
     return true;
 }
 
-/* A shape without an unknown dimension leaves its first one open, since that is mostly the batch. */
+/* If a shape has no unknown dimension, its first one is left free, because that is usually the batch. */
 static void require_stated_shapes(const serve_model *model, port_list *inputs) {
     for (const sg_fact *fact = model->shapes; fact < model->shapes + model->shape_count; fact++) {
         size_t index = 0;

@@ -34,7 +34,7 @@ static sg_inference *infer_with_axis(const fitter *f, const source *s, int axis,
     return inference;
 }
 
-/* Whether no dimension does anything but stay or double. `*grows` is set if one doubles, or may. */
+/* Whether every dimension either stays the same or doubles. `*grows` is set if one doubles, or may double. */
 static bool keeps_or_doubles(sg_fact one, sg_fact two, bool *grows) {
     *grows |= one.rank == SG_UNKNOWN;
     for (int i = 0; i < one.rank && i < two.rank; i++) {
@@ -44,8 +44,8 @@ static bool keeps_or_doubles(sg_fact one, sg_fact two, bool *grows) {
     return one.rank == two.rank;
 }
 
-/* An axis of length 1 fits in many places by chance, as by broadcasting. A batch axis may also have length 2,
- * which the outputs then follow; only a first axis may be fixed. */
+/* An axis of length 1 fits in many places by chance, for example through broadcasting. So length 2 is tried
+ * as well, and the outputs must grow with it. Only a first axis may be fixed at 1. */
 static bool acts_as_batch(const fitter *f, const source *s, int axis, const sg_inference *one) {
     sg_inference *two = infer_with_axis(f, s, axis, 2);
     if (!two) return axis == 0;
@@ -114,7 +114,7 @@ static bool guess_axes(const fitter *f, source *const *feeds, const char *cause)
     return ok;
 }
 
-/* What the user has stated is no guess. */
+/* A shape from --shape is followed as it is. */
 static bool follow_stated_shape(const fitter *f, source *s, size_t input) {
     const sg_fact *stated = f->stated_shapes[input];
     return !stated || stated->rank != s->shape.rank + 1 ||

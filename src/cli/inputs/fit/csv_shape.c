@@ -51,7 +51,7 @@ static bool flat_rows_fit(const fitter *f, source *const *tables, size_t count, 
     return fit;
 }
 
-/* Inputs are mostly alike, so inference is asked about them all at once, and then about halves. */
+/* Inputs usually behave alike, so inference tries them all at once, and bisects only after a failure. */
 static void fit_flat_rows(const fitter *f, source *const *tables, size_t count) {
     if (flat_rows_fit(f, tables, count, false)) return;
     if (!flat_rows_fit(f, tables, 1, false) && flat_rows_fit(f, tables, count, true)) {

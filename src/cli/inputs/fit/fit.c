@@ -11,7 +11,7 @@ static bool fit_source(const fitter *f, source *s, size_t input) {
 }
 
 static bool settle_source(const fitter *f, source *s, size_t input) {
-    /* Beside several images, JSON has been opened whole before it was known to be taken by rows. */
+    /* If several images made the job run by rows, a JSON input was opened whole before that was known. */
     if ((s->kind == FROM_JSON || !f->by_rows) && !load_source(s)) return false;
     const sg_fact *stated = f->stated_shapes[input];
     /* A stated shape says how images and CSV are laid out, however many there are. */

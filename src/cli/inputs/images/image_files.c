@@ -43,13 +43,13 @@ static bool decode_file(const char *path, image *decoded) {
     return false;
 }
 
-/* A file that cannot be an image, although it looks like one, fails now and not hours into the job. */
+/* Checks each file at the start, so that one that is no image does not fail hours into the job. */
 static bool consider_file(source_list *list, const char *name, const FTSENT *entry, size_t *found) {
     char start[IMAGE_START_BYTES];
     FILE *file = entry->fts_info == FTS_F ? fopen(entry->fts_path, "rbe") : NULL;
     size_t length = file ? fread(start, 1, sizeof start, file) : 0;
     if (file) fclose(file);
-    /* macOS keeps a file's attributes in a hidden twin. */
+    /* macOS stores a file's attributes in a hidden file with the same ending. */
     bool named = entry->fts_name[0] != '.' && is_named_as_image(entry->fts_name);
     if (!named && !is_image(start, length) && !other_image_format(start, length)) return true;
     ++*found;

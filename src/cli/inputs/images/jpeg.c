@@ -50,7 +50,7 @@ static int orientation_of(const struct jpeg_decompress_struct *jpeg) {
     return 1;
 }
 
-/* In place. Inks are stored inverted, as Adobe's programs began to. */
+/* Converts CMYK in place. JPEG files store it inverted, by Adobe's convention. */
 static void inks_to_rgb(unsigned char *row, size_t width) {
     for (size_t x = 0; x < width; x++) {
         unsigned light = row[x * INKS + 3];
@@ -73,7 +73,7 @@ static bool decompress(decoding *d, const void *bytes, size_t size, image *decod
                        .orientation = orientation_of(jpeg)};
     jpeg_start_decompress(jpeg);
     size_t width = jpeg->output_width, stride = width * (size_t)decoded->channels;
-    decoded->samples = allocate(stride * jpeg->output_height + width, 1); /* a row of inks is longer */
+    decoded->samples = allocate(stride * jpeg->output_height + width, 1); /* a CMYK row is longer */
     while (jpeg->output_scanline < jpeg->output_height) {
         JSAMPROW row = decoded->samples + stride * jpeg->output_scanline;
         jpeg_read_scanlines(jpeg, &row, 1);

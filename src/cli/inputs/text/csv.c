@@ -9,7 +9,7 @@
 
 enum { BLOCK_BYTES = 1 << 16, SAMPLED_LINES = 20, MOST_RECORD_BYTES = 64 << 20, MOST_CELLS = 1 << 24 };
 
-/* The byte that is left stays, so that one can always look two ahead. */
+/* An unread byte is kept, so that the reader can always look two bytes ahead. */
 static void refill(csv_reader *r) {
     size_t left = r->filled - r->at;
     memmove(r->block, r->block + r->at, left);
@@ -37,7 +37,7 @@ static bool holds_only_numbers(const char *line, size_t length) {
     return strspn(line, "0123456789+-.eE,;|\t \"") >= length && strcspn(line, "0123456789") < length;
 }
 
-/* A comma comes late, since it may be the decimal mark. */
+/* The comma is tried late, because it may be the decimal mark. */
 static char separator_of(const char *line, size_t length) {
     static const char by_rank[] = ";|\t, ";
     const char *best = by_rank + strlen(by_rank), *end = line + length;
@@ -140,8 +140,8 @@ static bool read_cell(csv_reader *r) {
     return put(r, '\0');
 }
 
-/* After a carriage return. Python's csv module on Windows doubles that, unless its file is opened with care.
- */
+/* Call this after a carriage return. Python's csv module on Windows writes two, unless the file was opened
+ * with newline="". */
 static void pass_line_feed(csv_reader *r) {
     if (peek(r) == '\n')
         r->at++;

@@ -17,7 +17,8 @@ static bool refuse(const csv_table *t, const csv_cell *cell, const char *why) {
                     : "");
 }
 
-/* Semicolons separate cells just where a comma is the decimal mark. Elsewhere "1,234" could be either. */
+/* Spreadsheets use semicolons exactly where the comma is the decimal mark. With another separator, "1,234" is
+ * ambiguous. */
 static bool settle_mark(csv_table *t, const csv_cell *cell, const char *mark) {
     if (strpbrk(mark + 1, ".,") || (t->decimal && *mark != t->decimal))
         return refuse(t, cell, "is not a number; digits must not be grouped");
@@ -88,7 +89,7 @@ static bool append_record(csv_table *t) {
     return true;
 }
 
-/* Padding makes its empty strings. */
+/* The caller's padding supplies the empty strings. */
 static bool accept_gap(const csv_table *t, const csv_gap *gap) {
     for (size_t i = 0; i < t->field_count; i++)
         if (t->fields[i].row)

@@ -34,7 +34,8 @@ bool csv_read_word(const char *text, double *value) {
     return false;
 }
 
-/* Also in a spelling that will be refused, such as "12%" or "$3": such a line is no header. */
+/* This includes spellings that will be refused later, such as "12%" or "$3", because a line of those is data
+ * and not a header. */
 static bool looks_numeric(const char *text) {
     double ignored;
     bool digits = false;
@@ -61,7 +62,8 @@ static bool means_missing(const csv_cell *cell) {
         if (strcasecmp(cell->text, words[i]) == 0) return true;
     bool is_error =
         *cell->text == '#' && strchr("!?", cell->text[cell->length - 1]) && !strchr(cell->text, ' ');
-    return is_error || strcmp(cell->text, "NA") == 0 || strcmp(cell->text, "na") == 0; /* Na is sodium */
+    return is_error || strcmp(cell->text, "NA") == 0 ||
+           strcmp(cell->text, "na") == 0; /* "Na" may be a column's name */
 }
 
 static bool is_value(const csv_cell *cell) {
@@ -102,8 +104,8 @@ bool csv_next_record(csv_table *table) {
     return false;
 }
 
-/* A header names its columns, so it has neither one word throughout nor mostly words for a missing value.
- * Where only some columns are read, one such word is enough. */
+/* A line is data if it repeats one word throughout, or if most cells are words for a missing value. Where
+ * only some columns are read, one such cell is enough. */
 static bool lacks_values(const csv_table *t, const csv_request *request) {
     const csv_cell *cells = t->reader.cells;
     size_t count = csv_filled_count(t), filled = 0, missing = 0, same = 0;
@@ -231,7 +233,7 @@ static bool is_title(const csv_table *t, const csv_request *request) {
     return csv_filled_count(t) == 1 && !has_numbers(r) && !lacks_values(t, request);
 }
 
-/* Titles, which have one cell, and then a header. Ends on the first row of data. */
+/* Skips title lines, which have one cell, and then a header. It stops on the first row of data. */
 static bool pass_heading(csv_table *t, const csv_request *request) {
     const csv_reader *r = &t->reader;
     csv_header stated = request->dialect.header;
