@@ -41,6 +41,8 @@ size_t sg_proto_count(const cJSON *first) {
 }
 
 static sg_error *expected(const char *what, const cJSON *json) {
+    if (cJSON_IsNumber(json) && json->valuestring)
+        return sg_fail(SG_ERR_INVALID, "%.80s is not %s", json->valuestring, what);
     char *text = cJSON_PrintUnformatted(json);
     sg_error *error = text ? sg_fail(SG_ERR_INVALID, "%.80s is not %s", text, what) : sg_out_of_memory();
     cJSON_free(text);
