@@ -33,12 +33,24 @@ static sg_error *list_uses(sg_cuda_action *actions, size_t count, kernel_use *us
     return NULL;
 }
 
-static sg_error *find_function(const sg_cuda_driver *cu, CUmodule module, const kernel_use *use) {
+/* A multiprocessor must be idle to move the border between its cache and its shared memory. Short kernels all
+ * ask for the same border, so that one can start while the one before it runs. */
+static bool shares_multiprocessors(const sg_cuda_target *target, const sg_cuda_launch *launch) {
+    enum { MOST_BLOCKS_EACH = 4 };
+    int64_t blocks = (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    return target->arch >= 90 && blocks <= MOST_BLOCKS_EACH * target->multiprocessors;
+}
+
+static sg_error *find_function(const sg_cuda_device *device, CUmodule module, const kernel_use *use) {
+    const sg_cuda_driver *cu = device->cu;
     SG_TRY(sg_cuda_check(cu->module_function(use->function, module, "sg_kernel"), "find a kernel"));
-    return sg_cuda_check(cu->set_function_attribute(*use->function,
-                                                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                                    (int)use->launch->shared_bytes),
-                         "reserve shared memory");
+    CUresult result = cu->set_function_attribute(
+        *use->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)use->launch->shared_bytes);
+    if (result == CUDA_SUCCESS && shares_multiprocessors(&device->target, use->launch))
+        result =
+            cu->set_function_attribute(*use->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                       CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+    return sg_cuda_check(result, "reserve shared memory");
 }
 
 /* A driver may refuse a cubin from a newer toolkit, and then this machine's NVRTC makes another. */
@@ -100,7 +112,7 @@ static sg_error *load_uses(const sg_cuda_device *device, const sg_store *store, 
     }
     SG_TRY(load_modules(device, store, sources, compilation, arena, modules));
     for (size_t i = 0; i < count && device->cu; i++) {
-        SG_TRY(find_function(device->cu, modules->at[uses[i].module], &uses[i]));
+        SG_TRY(find_function(device, modules->at[uses[i].module], &uses[i]));
         sg_text_release(&uses[i].launch->source);
     }
     return NULL;
@@ -225,14 +237,6 @@ CUdeviceptr sg_cuda_operand_address(const sg_cuda_action *action, int which, CUd
         if (packing_of(action, which)) return base;
     }
     return base + (CUdeviceptr)view->offset * sg_dtype_size(view->dtype);
-}
-
-sg_cuda_range sg_cuda_weights_of(const sg_cuda_action *action, const sg_cuda_target *target) {
-    /* Several steps' weights share the cache with the activations. */
-    enum { WEIGHTS = 1, SHARE_OF_CACHE = 5 };
-    const sg_cuda_packing *packing = packing_of(action, WEIGHTS);
-    if (!packing || packing->bytes > (size_t)target->l2_bytes / SHARE_OF_CACHE) return (sg_cuda_range){0};
-    return (sg_cuda_range){sg_cuda_operand_address(action, WEIGHTS, 0), (uint32_t)packing->bytes / 16 * 16};
 }
 
 void sg_cuda_action_release(sg_cuda_action *action) {

@@ -33,14 +33,6 @@ sg_error *sg_cuda_load_constants(sg_cuda_device *device, const sg_ir *ir, const 
 void sg_cuda_action_release(sg_cuda_action *action);
 void sg_cuda_modules_release(const sg_cuda_device *device, sg_cuda_modules *modules);
 
-typedef struct sg_cuda_range {
-    CUdeviceptr address;
-    uint32_t bytes; /* a multiple of 16 */
-} sg_cuda_range;
-
-/* The packed weights of a loaded action, if they are worth prefetching; else an empty range. */
-sg_cuda_range sg_cuda_weights_of(const sg_cuda_action *action, const sg_cuda_target *target);
-
 /* The inputs, the outputs and the scratch buffer. */
 static inline int sg_cuda_pointer_count(const sg_step *step) {
     return step->input_count + step->output_count + 1;

@@ -10,7 +10,6 @@ typedef struct sg_cuda_target {
     int multiprocessors;
     int shared_bytes; /* the most that a block can opt in to */
     int megahertz;
-    int l2_bytes;
     bool chains_layers; /* by default, where the cost model that finds them worthwhile is calibrated */
     sg_precision precision;
 } sg_cuda_target;

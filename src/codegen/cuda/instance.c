@@ -3,9 +3,6 @@
 #include "codegen/cuda/launch.h"
 #include "codegen/cuda/program.h"
 
-/* In steps. The next one has already started when a step runs, and fetches its weights itself. */
-enum { PREFETCH_DISTANCE = 2 };
-
 static sg_error *watch_checks(sg_cuda_instance *instance) {
     const sg_schedule *schedule = instance->program->schedule;
     for (int32_t i = 0; i < schedule->step_count && !instance->watch.status; i++) {
@@ -22,7 +19,6 @@ static sg_error *watch_checks(sg_cuda_instance *instance) {
 
 static sg_error *prepare(sg_cuda_instance *instance) {
     const sg_schedule *schedule = instance->program->schedule;
-    const sg_cuda_target *target = &instance->stream->device->target;
     SG_TRY(watch_checks(instance));
     instance->calls = SG_NEW(&instance->arena, sg_cuda_call, schedule->step_count);
     instance->bases =
@@ -38,9 +34,6 @@ static sg_error *prepare(sg_cuda_instance *instance) {
                                             i,
                                             step->after_count,
                                             step->after};
-        if (i + PREFETCH_DISTANCE < schedule->step_count)
-            instance->calls[i].upcoming =
-                sg_cuda_weights_of(&instance->program->actions[i + PREFETCH_DISTANCE], target);
     }
     return sg_cuda_stream_reserve(instance->stream, schedule->arena_bytes);
 }

@@ -9,8 +9,7 @@ typedef struct {
     CUtensorMap maps[SG_CUDA_MAX_TENSOR_MAPS];
     CUdeviceptr status;
     int32_t number;
-    sg_cuda_range upcoming;
-    void *at[MOST_POINTERS + 4 + SG_CUDA_MAX_TENSOR_MAPS];
+    void *at[MOST_POINTERS + 2 + SG_CUDA_MAX_TENSOR_MAPS];
 } parameters;
 
 static sg_error *encode_map(const sg_cuda_driver *cu, const sg_cuda_tensor_map *map, CUdeviceptr address,
@@ -42,9 +41,6 @@ static sg_error *gather_parameters(const sg_cuda_driver *cu, const sg_cuda_call 
     gathered->number = call->number;
     *next++ = &gathered->status;
     *next++ = &gathered->number;
-    gathered->upcoming = call->upcoming;
-    *next++ = &gathered->upcoming.address;
-    *next++ = &gathered->upcoming.bytes;
     for (int i = 0; i < kernel->tensor_map_count; i++) {
         const sg_cuda_tensor_map *map = &kernel->tensor_maps[i];
         SG_TRY(encode_map(cu, map, call->pointers[map->operand], &gathered->maps[i]));

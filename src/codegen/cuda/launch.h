@@ -11,8 +11,7 @@ typedef struct sg_cuda_call {
     CUdeviceptr status;
     int32_t number; /* stored, plus 1, in the status word by a failed check */
     int32_t after_count;
-    const int32_t *after;   /* the calls that must finish first */
-    sg_cuda_range upcoming; /* a later step's weights, which its kernels prefetch; may be empty */
+    const int32_t *after; /* the calls that must finish first */
 } sg_cuda_call;
 
 sg_error *sg_cuda_enqueue(const sg_cuda_device *device, const sg_cuda_call *call, CUstream stream);

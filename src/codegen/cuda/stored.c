@@ -7,7 +7,7 @@
 enum { LEAST_SHARED_BYTES = 48 << 10, MOST_MULTIPROCESSORS = 4096 };
 
 typedef struct card {
-    int32_t multiprocessors, shared_bytes, megahertz, l2_bytes;
+    int32_t multiprocessors, shared_bytes, megahertz;
 } card;
 
 static sg_hash hash_types(sg_hash hash, const sg_ir *ir, const sg_value *values, int32_t count) {
@@ -31,19 +31,18 @@ bool sg_cuda_recall_card(const sg_store *store, const sg_ir *ir, sg_cuda_target 
     if (!found) return false;
     if (found->multiprocessors < 1 || found->multiprocessors > MOST_MULTIPROCESSORS ||
         found->shared_bytes < LEAST_SHARED_BYTES || found->shared_bytes > target->shared_bytes ||
-        found->megahertz < 1 || found->l2_bytes < 0) {
+        found->megahertz < 1) {
         store->reject(store);
         return false;
     }
     target->multiprocessors = found->multiprocessors;
     target->shared_bytes = found->shared_bytes;
     target->megahertz = found->megahertz;
-    target->l2_bytes = found->l2_bytes;
     return true;
 }
 
 sg_error *sg_cuda_keep_card(const sg_store *store, const sg_ir *ir, const sg_cuda_target *target) {
-    card kept = {target->multiprocessors, target->shared_bytes, target->megahertz, target->l2_bytes};
+    card kept = {target->multiprocessors, target->shared_bytes, target->megahertz};
     return store ? store->keep(store, card_key(ir, target), &kept, sizeof kept) : NULL;
 }
 

@@ -16,7 +16,6 @@ static sg_error *describe(sg_cuda_device *device) {
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &device->target.multiprocessors},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &device->target.shared_bytes},
         {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &kilohertz},
-        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &device->target.l2_bytes},
     };
     for (size_t i = 0; i < SG_COUNT_OF(facts); i++)
         SG_TRY(sg_cuda_check(cu->device_attribute(facts[i].value, facts[i].attribute, device->handle),

@@ -99,9 +99,8 @@ void sg_cuda_emit_signature(sg_text *source, const sg_step *step, int threads, i
     }
     for (int i = 0; i < step->output_count; i++)
         sg_text_add(source, "%s *out%d, ", sg_cuda_storage_type(step->outputs[i].dtype), i);
-    sg_text_add(source, "void *scratch, uint32_t *status, uint32_t step_number,\n"
-                        "    const char *upcoming, uint32_t upcoming_bytes");
+    sg_text_add(source, "void *scratch, uint32_t *status, uint32_t step_number");
     for (int i = 0; i < tensor_map_count; i++)
         sg_text_add(source, ", const __grid_constant__ sg_tensor_map map%d", i);
-    sg_text_add(source, ") {\n    sg_prefetch_weights(upcoming, upcoming_bytes);\n");
+    sg_text_add(source, ") {\n");
 }

@@ -21,9 +21,8 @@ void sg_cuda_emit_expr(sg_text *source, const char *name, const sg_expr *expr, i
 void sg_cuda_emit_expr_with(sg_text *source, const char *name, const sg_expr *expr, int operand_count,
                             const char *const *forms);
 
-/* The head of `sg_kernel`, with the prefetch that every kernel starts with:
- *     (const T *in0, .., T *out0, .., void *scratch, uint32_t *status, uint32_t step_number,
- *      const char *upcoming, uint32_t upcoming_bytes, map0, ..)
+/* The head of `sg_kernel`, up to its opening brace:
+ *     (const T *in0, .., T *out0, .., void *scratch, uint32_t *status, uint32_t step_number, map0, ..)
  * with each view's storage type, and void for an absent input. No pointer is restricted, since loads through
  * such a one may move ahead of sg_await_inputs(). `min_blocks` per multiprocessor may be 0 for no wish. */
 void sg_cuda_emit_signature(sg_text *source, const sg_step *step, int threads, int min_blocks,

@@ -87,19 +87,6 @@ SG_DEVICE void sg_release_dependents() {
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
-
-/* Has the first blocks bring a later step's weights into the L2 cache, so that it does not wait for them. */
-SG_DEVICE void sg_prefetch_weights(const char *weights, uint32_t bytes) {
-#if __CUDA_ARCH__ >= 900
-    constexpr uint32_t MOST_BLOCKS = 128, LINE = 128;
-    if (threadIdx.x != 0 || bytes == 0) return;
-    const uint32_t block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-    const uint32_t share = (bytes / LINE / min(gridDim.x * gridDim.y * gridDim.z, MOST_BLOCKS) + 1) * LINE;
-    if (block < MOST_BLOCKS && block * share < bytes)
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(weights + block * share),
-                     "r"(min(share, bytes - block * share)));
-#endif
-}
 #endif
 
 #include "scalar_math.h"

@@ -102,7 +102,6 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
         *pi = arch == 90 ? SHIM_MAX_SHARED : arch == 75 ? 64 << 10 : 163 << 10;
         break;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: *pi = 1500000; break;
-    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: *pi = 64 << 10; break;
     default: return shim_fail(CUDA_ERROR_INVALID_VALUE, "no device attribute %d", attrib);
     }
     return check_device(dev);

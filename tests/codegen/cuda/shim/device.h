@@ -201,11 +201,6 @@ inline float sg_smaller(float a, float b) {
 }
 inline void sg_await_inputs() {}
 inline void sg_release_dependents() {}
-/* Reads the ends, so that a range outside an allocation faults. */
-inline void sg_prefetch_weights(const volatile char *weights, unsigned bytes) {
-    if (bytes % 16) __builtin_trap();
-    if (bytes) (void)(weights[0] + weights[bytes - 1]);
-}
 
 #include "prelude.cuh"
 
