@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "first_result.h"
 #include "symgraph/symgraph.h"
@@ -20,7 +21,9 @@ void run_again(void) {
 const float *first_result(const request *r) {
     static sg_model *model;
     sg_session_options options = {.size = sizeof options, .threads = r->threads};
-    check(sg_model_load(r->model, NULL, &model));
+    sg_load_options loading = {.size = sizeof loading};
+    loading.map_file = r->settings[0] && strcmp(r->settings[0], "map") == 0;
+    check(sg_model_load(r->model, &loading, &model));
     check(sg_session_create(model, &options, &session));
     check(sg_tensor_wrap(SG_FLOAT32, r->rank, r->dims, r->input, SG_MEMORY_HOST, &input));
     const sg_tensor *inputs[] = {input};

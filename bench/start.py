@@ -157,6 +157,7 @@ def main() -> None:
             cpu.set_up(build / "symgraph", "compile", folder / "model", *settings, "-o", compiled)
             entrants = [Entrant(OURS, build / PROGRAMS[1], compiled)]
             entrants += [
+                Entrant("symgraph, .sgm, mapped", build / PROGRAMS[1], compiled, ["map"]),
                 Entrant("symgraph, .json and .params", build / PROGRAMS[1], folder / "model"),
                 *peers,
             ]
