@@ -113,10 +113,7 @@ static sg_error *add_last_program(cutter *c, int32_t begin) {
 
 static double bytes_of(const sg_ir *ir, const sg_value *values, int32_t count) {
     double bytes = 0;
-    for (const sg_value *value = values; value < values + count; value++) {
-        const sg_type *type = sg_ir_type(ir, *value);
-        bytes += (double)sg_shape_count(&type->shape) * (double)sg_dtype_size(type->dtype);
-    }
+    for (int32_t i = 0; i < count; i++) bytes += (double)sg_value_bytes(ir, values[i]);
     return bytes;
 }
 

@@ -38,6 +38,11 @@ struct sg_routine {
     double flops;             /* counts all iterations of a loop, and the costlier side of a branch */
 };
 
+static inline size_t sg_value_bytes(const sg_ir *ir, sg_value value) {
+    const sg_type *type = sg_ir_type(ir, value);
+    return (size_t)sg_shape_count(&type->shape) * sg_dtype_size(type->dtype);
+}
+
 /* A string constant is a segment, but has nothing to run and is not reported as a step. */
 static inline bool sg_is_string_constant(const sg_node *node) {
     return node->prim == SG_PRIM_HOST && node->attrs.host.kind == SG_HOST_STRINGS;

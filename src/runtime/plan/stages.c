@@ -184,10 +184,9 @@ static sg_error *split(splitter *s) {
     return list_outputs(s);
 }
 
-sg_error *sg_stages_make(const sg_graph *graph, const int32_t *input_of, int32_t input_count, sg_arena *arena,
-                         sg_stages *stages) {
-    *stages = (sg_stages){.port_count = input_count};
-    splitter s = {.graph = graph, .input_of = input_of, .arena = arena, .stages = stages};
+sg_error *sg_stages_make(const sg_model *model, sg_arena *arena, sg_stages *stages) {
+    *stages = (sg_stages){.port_count = (int32_t)model->lists[SG_LIST_INPUTS].count};
+    splitter s = {.graph = model->graph, .input_of = model->input_of, .arena = arena, .stages = stages};
     sg_error *error = split(&s);
     sg_arena_release(&s.scratch);
     return error;

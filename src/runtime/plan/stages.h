@@ -30,8 +30,7 @@ typedef struct sg_stages {
     int32_t *count_ports; /* by port: the port with its row count, or SG_NO_PORT if it has no padding rows */
 } sg_stages;
 
-/* `input_of` is as in sg_model. The result lives in `arena`. */
-sg_error *sg_stages_make(const sg_graph *graph, const int32_t *input_of, int32_t input_count, sg_arena *arena,
-                         sg_stages *stages);
+/* The result lives in `arena`. */
+sg_error *sg_stages_make(const sg_model *model, sg_arena *arena, sg_stages *stages);
 
 #endif

@@ -29,11 +29,6 @@ struct sg_executor {
     size_t buffer_count, buffer_capacity, bytes;
 };
 
-static size_t value_bytes(const sg_ir *ir, sg_value value) {
-    const sg_type *type = sg_ir_type(ir, value);
-    return (size_t)sg_shape_count(&type->shape) * sg_dtype_size(type->dtype);
-}
-
 static bool is_host_step(const sg_segment *segment) {
     return segment->control && segment->control->prim == SG_PRIM_HOST;
 }
@@ -61,7 +56,7 @@ static sg_error *add_buffer(sg_executor *e, const sg_ir *ir, sg_value value, voi
 
 static sg_error *send(sg_executor *e, sg_value value) {
     return sg_queue_copy(e->queue, e->addresses[value], e->routine->backend->memory, e->host_addresses[value],
-                         SG_MEMORY_HOST, value_bytes(e->routine->ir, value));
+                         SG_MEMORY_HOST, sg_value_bytes(e->routine->ir, value));
 }
 
 static sg_error *bind_string_constant(sg_executor *e, const sg_segment *segment) {
@@ -97,7 +92,8 @@ static sg_error *bind_loop(sg_executor *e, const sg_segment *segment, bound_segm
     if (!loop->condition) return NULL;
     size_t largest = 1;
     for (int i = loop->carried; i < segment->output_count; i++)
-        largest = (size_t)sg_max((int64_t)largest, (int64_t)value_bytes(e->routine->ir, segment->outputs[i]));
+        largest =
+            (size_t)sg_max((int64_t)largest, (int64_t)sg_value_bytes(e->routine->ir, segment->outputs[i]));
     bound->zeros = calloc(1, largest);
     if (!bound->zeros) return sg_out_of_memory();
     return add_buffer(e, loop->condition, loop->condition->outputs[0], &bound->condition);
@@ -200,7 +196,7 @@ static sg_error *run_trip(sg_executor *e, const sg_segment *segment, bound_segme
     const sg_loop_attrs *loop = &segment->control->attrs.loop;
     const sg_ir *body = loop->body;
     for (int i = loop->carried; i < loop->carried + loop->scanned; i++) {
-        size_t bytes = value_bytes(body, body->inputs[i]);
+        size_t bytes = sg_value_bytes(body, body->inputs[i]);
         const char *rows = e->addresses[segment->inputs[i]];
         if (bytes) SG_TRY(copy_within(e, (void *)bound->inputs[i], rows + trip * bytes, bytes));
     }
@@ -212,7 +208,7 @@ static sg_error *run_trip(sg_executor *e, const sg_segment *segment, bound_segme
     }
     SG_TRY(run_nested(segment, bound, SG_LOOP_BODY, bound->inputs, bound->outputs, step_ms));
     for (int i = 0; i < segment->output_count; i++) {
-        size_t bytes = value_bytes(body, body->outputs[i]);
+        size_t bytes = sg_value_bytes(body, body->outputs[i]);
         char *result = e->addresses[segment->outputs[i]];
         SG_TRY(copy_within(e, result + (i < loop->carried ? 0 : trip * bytes), bound->outputs[i], bytes));
     }
@@ -224,7 +220,7 @@ static sg_error *run_loop(sg_executor *e, const sg_segment *segment, bound_segme
     for (int i = 0; i < loop->carried; i++) {
         void *state = e->addresses[segment->outputs[i]];
         SG_TRY(copy_within(e, state, e->addresses[segment->inputs[i]],
-                           value_bytes(e->routine->ir, segment->inputs[i])));
+                           sg_value_bytes(e->routine->ir, segment->inputs[i])));
         bound->inputs[i] = state;
     }
     for (int i = loop->carried + loop->scanned; i < segment->input_count; i++)
@@ -235,7 +231,7 @@ static sg_error *run_loop(sg_executor *e, const sg_segment *segment, bound_segme
         SG_TRY(run_trip(e, segment, bound, done, &ran, step_ms));
 
     for (int i = loop->carried; i < segment->output_count && done < trips; i++) {
-        size_t bytes = value_bytes(loop->body, loop->body->outputs[i]);
+        size_t bytes = sg_value_bytes(loop->body, loop->body->outputs[i]);
         char *rows = e->addresses[segment->outputs[i]];
         SG_TRY(sg_queue_copy(e->queue, rows + done * bytes, e->routine->backend->memory, bound->zeros,
                              SG_MEMORY_HOST, (trips - done) * bytes));
@@ -250,7 +246,7 @@ static sg_error *fetch_inputs(sg_executor *e, const sg_segment *segment, bound_s
         const sg_node *producer = sg_ir_producer(ir, x);
         if (bound->fetched[i])
             SG_TRY(sg_queue_copy(e->queue, bound->fetched[i], SG_MEMORY_HOST, e->addresses[x],
-                                 e->routine->backend->memory, value_bytes(ir, x)));
+                                 e->routine->backend->memory, sg_value_bytes(ir, x)));
         bound->inputs[i] = bound->fetched[i]                    ? bound->fetched[i]
                            : producer->prim == SG_PRIM_CONSTANT ? producer->attrs.constant.data
                                                                 : e->host_addresses[x];

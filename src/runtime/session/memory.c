@@ -31,8 +31,7 @@ static sg_port_state *first_port_of(const sg_session *session, int32_t stage) {
 
 /* A result in a device's memory is counted again, for its copy on the host. */
 static size_t needed_copy(const sg_session *session, const sg_port_state *port) {
-    return port->is_head && session->settings.target->backend->memory != SG_MEMORY_HOST ? port->needed_bytes
-                                                                                        : 0;
+    return port->is_head && sg_session_memory(session) != SG_MEMORY_HOST ? port->needed_bytes : 0;
 }
 
 /* The limits on tensors and on entries keep these sums from overflowing. */

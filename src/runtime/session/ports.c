@@ -51,16 +51,12 @@ static sg_error *upload_input(sg_session *session, int32_t port, const sg_tensor
                                                    sg_tensor_bytes(tensor), SG_COPY_INPUT);
 }
 
-static sg_port_state *port_of_head(const sg_session *session, size_t head) {
-    return &session->ports[session->runtime->stages.head_ports[head]];
-}
-
 /* The port of an output that the run may write over the input with, or NULL. */
 static sg_port_state *overwriter_of(const sg_session *session, const sg_tensor *input) {
     size_t head = ((uintptr_t)input - (uintptr_t)session->results) / sizeof *session->results;
-    if (head < (size_t)session->model->graph->head_count) return port_of_head(session, head);
+    if (head < (size_t)session->model->graph->head_count) return sg_session_head_port(session, head);
     const sg_output_range *range = sg_output_ranges_find(&session->output_ranges, input);
-    return range ? port_of_head(session, (size_t)range->head) : NULL;
+    return range ? sg_session_head_port(session, (size_t)range->head) : NULL;
 }
 
 static bool needs_copy(const sg_session *session, const sg_port_state *port, const sg_tensor *input) {
@@ -69,7 +65,7 @@ static bool needs_copy(const sg_session *session, const sg_port_state *port, con
 
 static void forget_feedback(sg_session *session) {
     for (size_t h = 0; h < (size_t)session->model->graph->head_count; h++)
-        port_of_head(session, h)->fed_back = false;
+        sg_session_head_port(session, h)->fed_back = false;
 }
 
 static sg_error *check_inputs(sg_session *session, const sg_run_tensors *tensors) {
@@ -97,7 +93,7 @@ static sg_error *take_destinations(sg_session *session, const sg_run_tensors *te
         return sg_fail(SG_ERR_INVALID, "the model has %zu outputs, but %zu were given", heads->count,
                        tensors->output_count);
     for (size_t h = 0; h < heads->count; h++) {
-        sg_port_state *port = port_of_head(session, h);
+        sg_port_state *port = sg_session_head_port(session, h);
         port->destination = tensors->outputs ? tensors->outputs[h] : NULL;
         sg_output_ranges_add(ranges, port->destination, (int32_t)h);
         const sg_tensor *own[] = {port->buffer, port->host_buffer};

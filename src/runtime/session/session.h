@@ -85,6 +85,10 @@ sg_error *sg_session_fit(sg_session *session);
 /* Releases all bindings, buffers and results. */
 void sg_session_release(sg_session *session);
 
+static inline sg_port_state *sg_session_head_port(const sg_session *session, size_t head) {
+    return &session->ports[session->runtime->stages.head_ports[head]];
+}
+
 static inline sg_memory sg_session_memory(const sg_session *session) {
     return session->settings.target->backend->memory;
 }

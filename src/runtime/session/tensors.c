@@ -54,16 +54,12 @@ sg_error *sg_session_reserve_host_buffer(const sg_session *session, sg_port_stat
     return sg_recycler_allocate(port->recycler, type, &port->host_buffer);
 }
 
-static sg_port_state *port_of(const sg_session *session, size_t head) {
-    return &session->ports[session->runtime->stages.head_ports[head]];
-}
-
 static bool holds(const sg_tensor *buffer, const sg_tensor *result) {
     return buffer && buffer->data == result->data;
 }
 
 static bool lies_pinned(const sg_session *session, size_t head) {
-    const sg_port_state *port = port_of(session, head);
+    const sg_port_state *port = sg_session_head_port(session, head);
     return port->is_pinned && holds(port->host_buffer, &session->results[head].tensor);
 }
 
@@ -93,7 +89,7 @@ sg_error *sg_session_take_output(sg_session *session, size_t index, sg_tensor **
     if (!output)
         return sg_fail(SG_ERR_INVALID, "the session holds no result number %zu from its latest run", index);
     sg_result *result = &session->results[index];
-    sg_port_state *port = port_of(session, index);
+    sg_port_state *port = sg_session_head_port(session, index);
     sg_tensor **buffer = output->type.dtype == SG_STRING    ? &result->strings
                          : holds(port->host_buffer, output) ? &port->host_buffer
                                                             : &port->buffer;
