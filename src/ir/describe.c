@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-static sg_field *add(sg_fields *fields, const char *name, sg_dtype dtype, const void *items, int count) {
-    sg_field *field = &fields->at[fields->count++];
+static sg_listed_attr *add(sg_attr_listing *fields, const char *name, sg_dtype dtype, const void *items,
+                           int count) {
+    sg_listed_attr *field = &fields->at[fields->count++];
     field->name = name;
     field->count = count;
     field->dtype = dtype;
@@ -11,21 +12,21 @@ static sg_field *add(sg_fields *fields, const char *name, sg_dtype dtype, const 
     return field;
 }
 
-static void add_int(sg_fields *fields, const char *name, int64_t value) {
+static void add_int(sg_attr_listing *fields, const char *name, int64_t value) {
     add(fields, name, SG_INT64, &value, 1);
 }
 
-static void add_real(sg_fields *fields, const char *name, double value) {
+static void add_real(sg_attr_listing *fields, const char *name, double value) {
     add(fields, name, SG_FLOAT64, &value, 1);
 }
 
-static void add_axes(sg_fields *fields, sg_axes axes) {
-    sg_field *field = add(fields, "axes", SG_INT64, NULL, 0);
+static void add_axes(sg_attr_listing *fields, sg_axes axes) {
+    sg_listed_attr *field = add(fields, "axes", SG_INT64, NULL, 0);
     for (int i = 0; i < SG_MAX_RANK; i++)
         if (axes & SG_AXIS(i)) field->at[field->count++].integer = i;
 }
 
-static void add_window(sg_fields *fields, const sg_window *window) {
+static void add_window(sg_attr_listing *fields, const sg_window *window) {
     add(fields, "size", SG_INT64, window->size, window->rank);
     add(fields, "stride", SG_INT64, window->stride, window->rank);
     add(fields, "dilation", SG_INT64, window->dilation, window->rank);
@@ -33,7 +34,7 @@ static void add_window(sg_fields *fields, const sg_window *window) {
     add(fields, "pad_end", SG_INT64, window->pad_end, window->rank);
 }
 
-void sg_node_fields(const sg_ir *ir, const sg_node *node, sg_fields *fields) {
+void sg_node_fields(const sg_ir *ir, const sg_node *node, sg_attr_listing *fields) {
     const sg_prim_attrs *a = &node->attrs;
     const sg_type *y = node->output_count ? sg_ir_type(ir, node->first_output) : &(sg_type){0};
     fields->count = 0;
@@ -125,7 +126,7 @@ static sg_hash hash_expr(sg_hash hash, const sg_expr *expr) {
 }
 
 sg_hash sg_node_hash(const sg_ir *ir, const sg_node *node) {
-    sg_fields fields;
+    sg_attr_listing fields;
     sg_node_fields(ir, node, &fields);
     const sg_type *y = node->output_count ? sg_ir_type(ir, node->first_output) : &(sg_type){0};
     int64_t words[3 + (SG_COUNT_OF(fields.at) + 1) * SG_MAX_RANK];

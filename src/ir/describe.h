@@ -4,20 +4,20 @@
 
 #include "ir/ir.h"
 
-typedef struct sg_field {
+typedef struct sg_listed_attr {
     const char *name;
     int count;
     sg_dtype dtype;
     sg_number at[SG_MAX_RANK];
-} sg_field;
+} sg_listed_attr;
 
-typedef struct sg_fields {
+typedef struct sg_attr_listing {
     int count;
-    sg_field at[6];
-} sg_fields;
+    sg_listed_attr at[6];
+} sg_attr_listing;
 
 /* The node's numeric attributes. */
-void sg_node_fields(const sg_ir *ir, const sg_node *node, sg_fields *fields);
+void sg_node_fields(const sg_ir *ir, const sg_node *node, sg_attr_listing *fields);
 /* Hashes the primitive, its attributes and expressions, and its first result's type. The inputs and nested
  * IRs are left out. */
 sg_hash sg_node_hash(const sg_ir *ir, const sg_node *node);

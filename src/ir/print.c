@@ -60,9 +60,9 @@ static void print_node(sg_text *text, const sg_ir *ir, const sg_node *node) {
     sg_text_add(text, "%s", sg_prim_name(node->prim));
     if (node->prim == SG_PRIM_HOST) sg_text_add(text, " %s", sg_host_kind_name(node->attrs.host.kind));
     print_values(text, node->inputs, node->input_count);
-    sg_fields fields;
+    sg_attr_listing fields;
     sg_node_fields(ir, node, &fields);
-    for (const sg_field *field = fields.at; field < fields.at + fields.count; field++) {
+    for (const sg_listed_attr *field = fields.at; field < fields.at + fields.count; field++) {
         sg_text_add(text, " %s=", field->name);
         for (int i = 0; i < field->count; i++) {
             if (i) sg_text_add(text, ",");
