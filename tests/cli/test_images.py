@@ -176,6 +176,14 @@ class Many(ImageTest):
             found = self.data(f"plus.json --input data=photos --input k=offsets.csv --batch {size}")
             self.assertEqual(found[1::3], [5, 19, 27, 31, 42, 53])
 
+    def test_a_hidden_image_is_read(self):
+        self.write("photos/.first.png", plain(3))
+        self.write("photos/._b.png", b"\0\5\x16\7\0\2\0\0Mac OS X")
+        report = self.json("run mean.json --input photos")
+        self.assertEqual(report["outputs"][0]["data"], [3, 3, 3, 5, 5, 5, 1, 9, 2, 7, 7, 7])
+        self.write("photos/.first.png", "not an image")
+        self.refuses("run mean.json --input photos", ".first.png")
+
     def test_the_content_counts_in_a_folder(self):
         self.write("photos/d.jfif", (IMAGES / "colour.jpg").read_bytes())
         self.write("photos/e.webp", (IMAGES / "lossy.webp").read_bytes())

@@ -148,6 +148,24 @@ class Csv(ProgramTest):
         self.assertEqual(self.read("1,250\t2\n", "--decimal ,"), ([1, 2], [1.25, 2]))
         self.assertEqual(self.read("1,5\n", "--separator none"), ([1, 1], [1.5]))
 
+    def test_a_guessed_header_is_noted(self):
+        self.write("t.csv", "3D scans\nage,height,2nd\n1,2,3\n")
+        line = "run same.json --input t.csv"
+        self.assertIn("line 2 is taken for a header", self.call(line).stderr)
+        self.assertEqual(self.read("1st,2nd\n5,6\n", "--header yes"), ([1, 2], [5, 6]))
+        self.assertEqual(self.call(line + " --header yes").stderr, "")
+
+    def test_a_blank_line_cannot_shift_rows_against_another_file(self):
+        self.write("diff.json", symbol("a", "b", ("elemwise_sub", "d", [0, 1], {})))
+        self.write("a.csv", "10,20\n\n50,60\n")
+        self.write("b.csv", "1,2\n3,4\n\n")
+        line = "diff.json --input a=a.csv --input b=b.csv"
+        self.refuses("run " + line, "a.csv, line 2", "blank")
+        self.write("b.csv", "1,2\n3,4\n5,6\n")
+        self.assertEqual(self.data(line + " --skip-bad"), [9, 18, 45, 54])
+        self.write("t.csv", "a,b\n10,1\n\n30,2\n")
+        self.assertEqual(self.data("diff.json --input t.csv"), [9, 28])
+
     def test_columns_in_the_order_asked_for(self):
         text = "Report\nid,b,a,remark\nx7,2,1,fine\nx8,4,3,\n"
         self.assertEqual(self.read(text, "--columns a,B"), ([2, 2], [1, 2, 3, 4]))
@@ -172,6 +190,8 @@ class Csv(ProgramTest):
             ("#DIV/0!,#N/A\n1,2\n", "line 1", "#DIV/0!"),
             ("lost,lost\n1,2\n", "line 1", "'lost'"),
             ("NA\n1\n", "line 1", "'NA'"),
+            ("1O,2x\n1,2\n", "line 1", "'1O'", "--header yes"),
+            ("-.5x\n1\n", "line 1", "'-.5x'", "--header yes"),
             ('""\n1\n', "line 1", "empty"),
             ('a\n1\n""\n', "line 3", "empty"),
             ("a,b,c\n,,\n1,2,3\n", "line 2", "empty"),

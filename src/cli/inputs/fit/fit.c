@@ -22,6 +22,17 @@ static bool settle_source(const fitter *f, source *s, size_t input) {
                 describe_shape(stated->rank, stated->dims).chars);
 }
 
+static void prepare_tables(const fitter *f, source *const *feeds) {
+    size_t from_files = 0;
+    for (size_t i = 0; i < f->input_count; i++) from_files += is_from_file(feeds[i]);
+    for (size_t i = 0; i < f->input_count; i++) {
+        csv_table *table = feeds[i] ? feeds[i]->csv : NULL;
+        if (!table) continue;
+        table->fields[feeds[i]->part].elements.dtype = feeds[i]->dtype;
+        table->has_partner = from_files > table->field_count;
+    }
+}
+
 static bool for_each_feed(const fitter *f, source *const *feeds,
                           bool (*step)(const fitter *, source *, size_t)) {
     for (size_t i = 0; i < f->input_count; i++)
@@ -37,8 +48,7 @@ bool fit_sources(const sg_model *model, const job_options *options, bool by_rows
     if (ok) fit_guessed_tables(&f, feeds);
     ok = ok && (by_rows || add_batch_axes(&f, feeds));
     if (ok) fit_other_dtypes(&f, feeds);
-    for (size_t i = 0; ok && i < f.input_count; i++)
-        if (feeds[i] && feeds[i]->csv) feeds[i]->csv->fields[feeds[i]->part].elements.dtype = feeds[i]->dtype;
+    if (ok) prepare_tables(&f, feeds);
     ok = ok && for_each_feed(&f, feeds, settle_source);
     release_fitter(&f);
     return ok;

@@ -49,8 +49,8 @@ static bool consider_file(source_list *list, const char *name, const FTSENT *ent
     FILE *file = entry->fts_info == FTS_F ? fopen(entry->fts_path, "rbe") : NULL;
     size_t length = file ? fread(start, 1, sizeof start, file) : 0;
     if (file) fclose(file);
-    /* macOS stores a file's attributes in a hidden file with the same ending. */
-    bool named = entry->fts_name[0] != '.' && is_named_as_image(entry->fts_name);
+    /* macOS stores the attributes of a file NAME in a file ._NAME, which is no image. */
+    bool named = strncmp(entry->fts_name, "._", 2) != 0 && is_named_as_image(entry->fts_name);
     if (!named && !is_image(start, length) && !other_image_format(start, length)) return true;
     ++*found;
     add_image(list, name, entry->fts_path);

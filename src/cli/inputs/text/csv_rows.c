@@ -9,10 +9,15 @@
 
 /* ---- Cells ---- */
 
+static bool has_letter(const char *text) {
+    while (*text && !isalpha((unsigned char)*text)) text++;
+    return *text;
+}
+
 static bool refuse(const csv_table *t, const csv_cell *cell, const char *why) {
     return fail("%s, line %" PRId64 ", column %td: '%.60s' %s%s", t->reader.path, t->reader.line,
                 cell - t->reader.cells + 1, cell->text, why,
-                t->may_be_header && !t->rows_read && isalpha((unsigned char)*cell->text)
+                t->may_be_header && !t->rows_read && has_letter(cell->text)
                     ? "; if the line is a header, pass --header yes"
                     : "");
 }
@@ -91,6 +96,10 @@ static bool append_record(csv_table *t) {
 
 /* The caller's padding supplies the empty strings. */
 static bool accept_gap(const csv_table *t, const csv_gap *gap) {
+    if (!gap->has_cells && t->columns > 1)
+        return fail("%s, line %" PRId64 ": it is blank, so the later rows may not line up with those of the "
+                                        "other input files; delete the line",
+                    t->reader.path, gap->line);
     for (size_t i = 0; i < t->field_count; i++)
         if (t->fields[i].row)
             return fail("%s, line %" PRId64
@@ -99,13 +108,13 @@ static bool accept_gap(const csv_table *t, const csv_gap *gap) {
     return true;
 }
 
-/* A line of empty cells is a row, and so is a blank line in a table of one column. At the file's end neither
- * is, since spreadsheets leave such lines there. */
+/* A line of empty cells is a row. So is a blank line in a table of one column, or among rows that must line
+ * up with another file. At the file's end neither is, since spreadsheets leave such lines there. */
 static const csv_gap *next_gap(csv_table *t) {
     while (t->gaps_taken < t->gap_count) {
         const csv_gap *gap = &t->gaps[t->gaps_taken++];
         bool at_end = !t->reader.count;
-        if (!at_end && (gap->has_cells || t->columns == 1)) return gap;
+        if (!at_end && (gap->has_cells || t->columns == 1 || (t->has_partner && t->rows_read))) return gap;
         if (t->noted_gap || (at_end ? !gap->has_cells : !t->rows_read)) continue;
         note(at_end ? "%s: from line %" PRId64 " on it is empty, and gives no rows"
                     : "%s: line %" PRId64 " is blank, and gives no row",

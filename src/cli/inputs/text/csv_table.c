@@ -66,6 +66,11 @@ static bool means_missing(const csv_cell *cell) {
            strcmp(cell->text, "na") == 0; /* "Na" may be a column's name */
 }
 
+/* Such as "1O" or "-2x". A title such as "3D scans" has a blank. */
+static bool starts_like_number(const csv_cell *cell) {
+    return isdigit((unsigned char)cell->text[strspn(cell->text, "+-.")]) && !strchr(cell->text, ' ');
+}
+
 static bool is_value(const csv_cell *cell) {
     return looks_numeric(cell->text) || means_missing(cell);
 }
@@ -104,17 +109,19 @@ bool csv_next_record(csv_table *table) {
     return false;
 }
 
-/* A line is data if it repeats one word throughout, or if most cells are words for a missing value. Where
- * only some columns are read, one such cell is enough. */
-static bool lacks_values(const csv_table *t, const csv_request *request) {
+/* A line without numbers is still data if it repeats one word throughout, or if half its cells are damaged
+ * numbers or words for a missing value. Where only some columns are read, one such word is enough. */
+static bool is_bad_row(const csv_table *t, const csv_request *request) {
     const csv_cell *cells = t->reader.cells;
-    size_t count = csv_filled_count(t), filled = 0, missing = 0, same = 0;
+    size_t count = csv_filled_count(t), filled = 0, missing = 0, damaged = 0, same = 0;
     for (size_t i = 0; i < count; i++) {
         filled += cells[i].length > 0;
         missing += means_missing(&cells[i]);
+        damaged += starts_like_number(&cells[i]);
         same += strcmp(cells[i].text, cells->text) == 0;
     }
-    return 2 * missing >= filled || (missing && request->dialect.columns) || (count > 1 && same == count);
+    return 2 * (missing + damaged) >= filled || (missing && request->dialect.columns) ||
+           (count > 1 && same == count);
 }
 
 /* ---- Choosing columns ---- */
@@ -216,13 +223,17 @@ static bool choose_columns(csv_table *t, const csv_request *request, bool on_hea
 
 /* ---- Where the data starts ---- */
 
-static bool is_header(const csv_table *t, const csv_request *request) {
-    const csv_reader *r = &t->reader;
+/* The user says so, or has named columns. */
+static bool must_be_header(const csv_table *t, const csv_request *request) {
     const char *listed = request->dialect.columns;
-    if (t->field_count || request->dialect.header == HEADER_PRESENT) return true;
-    if (listed && listed[strspn(listed, "0123456789,-")]) return true;
+    return t->field_count || request->dialect.header == HEADER_PRESENT ||
+           (listed && listed[strspn(listed, "0123456789,-")]);
+}
+
+static bool looks_like_header(const csv_table *t, const csv_request *request) {
+    const csv_reader *r = &t->reader;
     if (t->text) return false;
-    return has_numbers(r) ? !r->cells[0].length && counts_from_zero(r, 1) : !lacks_values(t, request);
+    return has_numbers(r) ? !r->cells[0].length && counts_from_zero(r, 1) : !is_bad_row(t, request);
 }
 
 static bool is_title(const csv_table *t, const csv_request *request) {
@@ -230,7 +241,7 @@ static bool is_title(const csv_table *t, const csv_request *request) {
     csv_header stated = request->dialect.header;
     if (t->text || t->field_count || stated == HEADER_ABSENT || (stated == HEADER_PRESENT && r->count == 1))
         return false;
-    return csv_filled_count(t) == 1 && !has_numbers(r) && !lacks_values(t, request);
+    return csv_filled_count(t) == 1 && !has_numbers(r) && !is_bad_row(t, request);
 }
 
 /* Skips title lines, which have one cell, and then a header. It stops on the first row of data. */
@@ -247,7 +258,11 @@ static bool pass_heading(csv_table *t, const csv_request *request) {
     if (!r->count) return true;
     if (titles[1] && csv_filled_count(t) == 1 && !t->field_count)
         return fail("%s, line %" PRId64 ": it is not a number", r->path, titles[1]);
-    if (stated != HEADER_ABSENT && is_header(t, request)) return choose_columns(t, request, true);
+    if (stated != HEADER_ABSENT && must_be_header(t, request)) return choose_columns(t, request, true);
+    if (stated != HEADER_ABSENT && looks_like_header(t, request)) {
+        note("%s: line %" PRId64 " is taken for a header", r->path, r->line);
+        return choose_columns(t, request, true);
+    }
     if (titles[0]) note("%s: line %" PRId64 " is taken for a heading", r->path, titles[0]);
     if (stated == HEADER_UNSTATED && !t->text && r->count > 1 && counts_from_zero(r, 0))
         note("%s: line %" PRId64 " is taken for data; if it numbers the columns, pass --header yes", r->path,

@@ -50,6 +50,7 @@ typedef struct csv_table {
     csv_gap *gaps; /* those before the reader's record */
     size_t gap_count, gap_capacity, gaps_taken;
     int64_t rows_read, rows_waiting; /* rows_waiting have been parsed into the fields, but not yet taken */
+    bool has_partner;                /* set by the caller: its rows must line up with those of another file */
     char decimal, mark_seen;
     bool text, in_data, record_waits, may_be_header, noted_gap, noted_comment;
 } csv_table;
