@@ -156,7 +156,7 @@ class Batches(BatchTest):
         self.refuses(RUN + "rows.npz --batch 2", "rows.npz", "damaged")
         for text, part in [
             ("[[1, 2], [3]]", "row 1"),
-            ("[[1, 2], [3, 4],]", "row 2"),
+            ("[[1, 2], [3, 4],]", "row 2: not valid JSON: the list ends with a comma"),
             ("[[1, 2] [3, 4]]", "row 0"),
             ("[[1, 2], [3, 4]", "ends too early"),
             ("[[1, 2]] [[3, 4]]", "more follows"),

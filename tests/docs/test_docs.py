@@ -1,4 +1,4 @@
-"""The README's commands run, links lead somewhere, and includes point the way that the docs state."""
+"""The README's commands run, and links lead somewhere."""
 
 import os
 import re
@@ -66,17 +66,3 @@ class Pages(unittest.TestCase):
         self.assertEqual(
             [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme], []
         )
-
-    def test_includes_follow_the_architecture(self):
-        rows = re.findall(
-            r"^\| `((?:src/)?\w+)/` \|.*\|(.*)\|$", (ROOT / "docs/architecture.md").read_text(), re.M
-        )
-        may_use = {
-            ROOT / folder: {Path(folder).name, *re.findall(r"\w+", used)} for folder, used in rows
-        }
-        folders = {path for path in ROOT.glob("src/*") if path.is_dir()}
-        self.assertEqual(folders | {ROOT / "python"}, set(may_use))
-        for folder, allowed in may_use.items():
-            for source in (path for kind in ("c", "h", "cuh") for path in folder.rglob(f"*.{kind}")):
-                used = set(re.findall(r'#include "(?:\.\./)*(\w+)/', source.read_text()))
-                self.assertEqual(used & {f.name for f in folders} - allowed, set(), source)

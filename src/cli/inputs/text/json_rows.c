@@ -37,6 +37,7 @@ static bool fetch_row(json_rows *r) {
     put(r, '[');
     bool quoted = false, escaped = false;
     int c = next_mark(r);
+    if (c == ']' && r->next_row) return refuse(r, "the list ends with a comma");
     for (int64_t depth = 0; quoted || depth > 0 || (c != ',' && c != ']'); c = next_byte(r)) {
         if (c == EOF) return refuse(r, "it ends too early");
         put(r, c);
