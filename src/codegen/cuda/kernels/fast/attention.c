@@ -3,7 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "codegen/cuda/kernels/costs.h"
 #include "codegen/cuda/kernels/fast/families.h"
+#include "codegen/cuda/kernels/fast/tail.h"
+#include "codegen/cuda/kernels/tensor_cores.h"
 
 enum { LARGEST_HEAD = 256, FIRST_OPERAND = 3, MOST_SPLIT = 32, MERGING_THREADS = 64 };
 /* What a thread has for its sums and scores. */
@@ -174,28 +177,26 @@ static bool applies(const sg_cuda_job *job) {
     return sg_cuda_uses_tensor_cores(job->target, dtype);
 }
 
-/* In cycles, for heads of 64 elements. */
-static const struct {
-    double head, chunk_latency, key_latency, key_copy, key_of_block, key_of_warp, merge_of_share,
-        merge_of_sum;
-} cost = {64, 900, 12, 24, 4, 2.5, 20, 0.25};
-
 /* One block's chunks in a row, and its multiprocessor's work for all the blocks that it gets. */
 static double estimate(const sg_cuda_target *target, const attention_sizes *sizes,
                        const sg_cuda_candidate *choice) {
     double blocks =
         ceil((double)(query_blocks(sizes, choice->warps) * choice->split) / target->multiprocessors);
     double chunks = (double)chunk_count(sizes, choice);
-    double keys = choice->tile_n * (double)sizes->key_size / cost.head;
-    double alone = chunks * (cost.chunk_latency + keys * (cost.key_latency + cost.key_copy / choice->warps));
-    double shared = blocks * chunks * keys * (cost.key_of_block + cost.key_of_warp * choice->warps);
+    double keys = choice->tile_n * (double)sizes->key_size / sg_attention_cost.head;
+    double alone =
+        chunks * (sg_attention_cost.chunk_latency +
+                  keys * (sg_attention_cost.key_latency + sg_attention_cost.key_copy / choice->warps));
+    double shared = blocks * chunks * keys *
+                    (sg_attention_cost.key_of_block + sg_attention_cost.key_of_warp * choice->warps);
     /* A large block has the multiprocessor to itself, so nothing hides its first copies. */
-    if (choice->warps > 4) shared += blocks * cost.chunk_latency;
+    if (choice->warps > 4) shared += blocks * sg_attention_cost.chunk_latency;
     double microseconds = sg_cuda_microseconds(target, alone + shared);
     if (choice->split == 1) return microseconds;
     double sums = (double)(sizes->items * sizes->queries * sizes->value_size) / target->multiprocessors;
     return microseconds +
-           sg_cuda_microseconds(target, choice->split * (cost.merge_of_share + sums * cost.merge_of_sum));
+           sg_cuda_microseconds(target, choice->split * (sg_attention_cost.merge_of_share +
+                                                         sums * sg_attention_cost.merge_of_sum));
 }
 
 /* Without a split, and with the one that about fills the GPU. */

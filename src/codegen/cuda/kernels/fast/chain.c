@@ -1,6 +1,7 @@
 /* Candidates from device/fast_chain.cuh. A chained step has its last node's inputs, and then those of the
  * earlier nodes but for their first. */
 #include "codegen/cuda/kernels/fast/chain.h"
+#include "codegen/cuda/kernels/fast/families.h"
 
 enum { FRAGMENT_BYTES = 512 };
 enum { ELEMENT, COLUMNS, CHANNELS, PADDED_CHANNELS, TAPS_Y, TAPS_X, PADDED_TAPS_X, GROUP_STEP, DEPTH_STEP };

@@ -2,6 +2,7 @@
  * value has a place. */
 #include <math.h>
 
+#include "codegen/cuda/kernels/costs.h"
 #include "codegen/cuda/kernels/fast/chain.h"
 
 enum { MOST_TAPS = 49, MOST_REACH = 16, MOST_K_STEPS = 40, MOST_OUTPUTS = 512 };
@@ -111,12 +112,11 @@ bool sg_chain_of(const sg_cuda_target *target, const sg_ir *ir, const sg_node *c
 /* A rough time for a layer as a step of its own. */
 static double microseconds_alone(const sg_cuda_target *target, const sg_ir *ir, const sg_node *node,
                                  int element_bytes) {
-    enum { LATENCY = 700, BYTES_PER_CYCLE = 10, FLOPS_PER_CYCLE = 2000 }; /* of a multiprocessor */
     double elements = (double)(sg_shape_count(shape_of(ir, node->inputs[0])) +
                                sg_shape_count(shape_of(ir, node->first_output)));
-    double cycles = fmax(elements * element_bytes / BYTES_PER_CYCLE,
-                         sg_node_flops(ir, node) * element_bytes / 2 / FLOPS_PER_CYCLE);
-    return sg_cuda_microseconds(target, LATENCY + cycles / target->multiprocessors);
+    double cycles = fmax(elements * element_bytes / sg_chain_cost.layer_bytes_per_cycle,
+                         sg_node_flops(ir, node) * element_bytes / 2 / sg_chain_cost.layer_flops_per_cycle);
+    return sg_cuda_microseconds(target, sg_chain_cost.layer_latency + cycles / target->multiprocessors);
 }
 
 int sg_worthwhile_chain(const sg_cuda_target *target, const sg_ir *ir, const sg_node *const *nodes,

@@ -1,6 +1,7 @@
 /* How a chain's work is laid out in a block, and what that costs. */
 #include <math.h>
 
+#include "codegen/cuda/kernels/costs.h"
 #include "codegen/cuda/kernels/fast/chain.h"
 
 enum {
@@ -10,7 +11,6 @@ enum {
     MOST_PROJECTED = 12, /* bands by groups in a warp, of 8 registers each */
     MOST_FILTERED = 8,   /* pixels in a thread, of 4 registers each */
     WORKING_REGISTERS = 44,
-    RESERVED_SHARED_BYTES = 1024, /* by the system, per block */
 };
 
 /* Of one slab: the instructions of the busiest warp and of all together, and the cycles of shared memory and
@@ -55,8 +55,8 @@ static work plan_expansion(const sg_chain *chain, const sg_cuda_candidate *choic
     for (int groups = 1; groups <= 4; groups++)
         for (int bands = 1; bands * groups <= 6 && all_groups % groups == 0; bands++) {
             work part = product_part(bands, groups, (double)chain->k_steps);
-            part.instructions +=
-                24 + 6 * bands + 2 * bands * groups * (1 + 4 * epilogue_instructions(chain->expansion));
+            part.instructions += sg_chain_cost.part_instructions + sg_chain_cost.band_instructions * bands +
+                                 2 * bands * groups * (1 + 4 * epilogue_instructions(chain->expansion));
             part.shared += 8 * bands * groups;
             int64_t parts = sg_ceil_div(p->halo_y * p->halo_x, BAND * bands) * (all_groups / groups);
             work all = in_parts((double)parts, choice->warps, part);
@@ -77,7 +77,8 @@ static work plan_filter(const sg_chain *chain, const sg_cuda_candidate *choice, 
         for (int x = 1; x * y <= MOST_FILTERED && choice->tile_m % y == 0; x++) {
             if (choice->tile_n % x != 0) continue;
             double loads = fmin(span_of(&windows->y, y) * span_of(&windows->x, x), x * y * taps);
-            work part = {.instructions = 24 + weights + loads * (widens ? 5 : 1) +
+            work part = {.instructions = sg_chain_cost.part_instructions + weights +
+                                         loads * (widens ? 5 : 1) +
                                          x * y * (4 * (taps + epilogue_instructions(chain->filter)) + 4),
                          .shared = 4 * (loads / (1 + widens) + weights / 2 + x * y),
                          .registers = 4 * (x * y + (int)fmin(weights, 15) + span_of(&windows->x, x))};
@@ -142,20 +143,17 @@ static void lay_out_shared_memory(const sg_chain *chain, const sg_cuda_candidate
     p->barrier_at = reserve(p, 8);
 }
 
-/* In cycles. */
-enum { LOAD_LATENCY = 900, PHASE_LATENCY = 120, CLUSTER_LATENCY = 700, BLOCK_INSTRUCTIONS = 250 };
-static const double cycles_per_instruction = 2.5; /* of a warp alone */
-static const double l2_bytes_per_cycle = 40;
-
 static double estimate(const sg_cuda_target *target, const sg_chain *chain, const sg_cuda_candidate *choice,
                        const sg_chain_plan *p, const work *phases) {
-    double slabs = (double)p->slabs, alone = LOAD_LATENCY, instructions = BLOCK_INSTRUCTIONS * choice->warps;
+    double slabs = (double)p->slabs, alone = sg_chain_cost.load_latency,
+           instructions = sg_chain_cost.warp_instructions * choice->warps;
     double shared = 0, products = 0;
     for (const work *phase = phases; phase < phases + 3; phase++) {
         if (!phase->registers) continue;
-        alone += slabs *
-                 (PHASE_LATENCY + fmax(fmax(phase->longest * cycles_per_instruction, phase->instructions / 3),
-                                       fmax(phase->shared, phase->products)));
+        alone += slabs * (sg_chain_cost.phase_latency +
+                          fmax(fmax(phase->longest * sg_core_cost.cycles_per_instruction,
+                                    phase->instructions / sg_core_cost.instructions_per_cycle),
+                               fmax(phase->shared, phase->products)));
         instructions += slabs * phase->instructions;
         shared += slabs * phase->shared;
         products += slabs * phase->products;
@@ -164,16 +162,18 @@ static double estimate(const sg_cuda_target *target, const sg_chain *chain, cons
     double weight_bytes = slabs * (p->operands_at - p->first_weights_at);
     double result_bytes = choice->tile_m * choice->tile_n *
                           (chain->projection ? 4.0 * (double)chain->outputs : 2.0 * slabs * choice->width);
-    double moving = (image_bytes + weight_bytes + result_bytes) / l2_bytes_per_cycle;
-    alone += (image_bytes + result_bytes + weight_bytes / 4) / l2_bytes_per_cycle;
+    double moving = (image_bytes + weight_bytes + result_bytes) / sg_core_cost.l2_bytes_per_cycle;
+    alone += (image_bytes + result_bytes + weight_bytes / 4) / sg_core_cost.l2_bytes_per_cycle;
     int64_t blocks = p->tiles * choice->split, places = (int64_t)target->multiprocessors * p->resident;
     if (chain->projection && choice->split > 1) {
-        alone += CLUSTER_LATENCY;
+        alone += sg_chain_cost.cluster_latency;
         places = sg_max(sg_resident_clusters(target, p->resident, choice->split), 1) * choice->split;
     }
-    double busy = fmax(fmax(instructions / 3, moving), fmax(shared, products));
+    double busy =
+        fmax(fmax(instructions / sg_core_cost.instructions_per_cycle, moving), fmax(shared, products));
     double each = ceil((double)blocks / target->multiprocessors), waves = (double)sg_ceil_div(blocks, places);
-    return sg_cuda_microseconds(target, hypot(waves * alone, (each - waves > 0 ? each : 0) * busy));
+    double cycles = hypot(waves * alone, (each - waves > 0 ? each : 0) * busy);
+    return sg_cuda_microseconds(target, p->resident == 1 ? cycles * sg_chain_cost.alone_factor : cycles);
 }
 
 bool sg_plan_chain(const sg_cuda_target *target, const sg_chain *chain, const sg_cuda_candidate *choice,
@@ -200,8 +200,9 @@ bool sg_plan_chain(const sg_cuda_target *target, const sg_chain *chain, const sg
     int registers =
         WORKING_REGISTERS + phases[2].registers + (int)sg_max(phases[0].registers, phases[1].registers);
     int64_t wanted = sg_max(sg_ceil_div(p.tiles * choice->split, target->multiprocessors), 2);
-    p.resident = (int)sg_min(
-        (target->shared_bytes + RESERVED_SHARED_BYTES) / (p.shared_bytes + RESERVED_SHARED_BYTES), wanted);
+    p.resident = (int)sg_min((target->shared_bytes + SG_RESERVED_SHARED_BYTES) /
+                                 (p.shared_bytes + SG_RESERVED_SHARED_BYTES),
+                             wanted);
     while (p.resident > 0 && sg_thread_registers(p.resident * choice->warps) < registers) p.resident--;
     if (p.resident == 0) return false;
     p.microseconds = estimate(target, chain, choice, &p, phases);

@@ -1,22 +1,11 @@
 /* Candidates from device/fast_depthwise.cuh. A tile is a thread's patch of outputs. */
 #include <math.h>
 
+#include "codegen/cuda/kernels/costs.h"
+#include "codegen/cuda/kernels/fast/families.h"
 #include "codegen/cuda/kernels/fast/gemm.h"
 
-enum { MOST_REGISTERS = 190 };
-
-static void pack_taps(const int64_t *plan, const sg_tensor *dense, void *packed) {
-    int64_t channels = plan[0], taps = plan[1];
-    for (int64_t i = 0; i < channels * taps; i++)
-        ((float *)packed)[i % taps * channels + i / taps] = (float)sg_tensor_get(dense, i);
-}
-
-sg_cuda_packing sg_depthwise_packing(int64_t channels, int64_t taps) {
-    return (sg_cuda_packing){.name = "depthwise taps",
-                             .plan = {channels, taps},
-                             .bytes = (size_t)(channels * taps) * sizeof(float),
-                             .pack = pack_taps};
-}
+enum { MOST_REGISTERS = 190, LARGEST_SPAN = 256 /* in pixels */ };
 
 static int64_t thread_count(const sg_gemm *gemm, const sg_cuda_candidate *choice) {
     return gemm->items * sg_ceil_div(gemm->y.out, choice->tile_m) * sg_ceil_div(gemm->x.out, choice->tile_n) *
@@ -60,13 +49,17 @@ static void offer_patch(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_can
     double outputs = choice.tile_m * choice.tile_n, taps = (double)gemm->taps;
     if (choice.width * (taps + pixels * gemm->element_bytes / 4) > MOST_REGISTERS ||
         choice.tile_m > gemm->y.out || choice.tile_n > gemm->x.out ||
-        span(&gemm->y, choice.tile_m) * span(&gemm->x, choice.tile_n) > 256)
+        span(&gemm->y, choice.tile_m) * span(&gemm->x, choice.tile_n) > LARGEST_SPAN)
         return;
-    double instructions = 40 + 3 * pixels + choice.width * (outputs * (taps + 4) + pixels + taps / 2);
+    double instructions =
+        sg_depthwise_cost.thread_instructions + sg_depthwise_cost.load_instructions * pixels +
+        choice.width * (outputs * (taps + sg_depthwise_cost.store_instructions) + pixels + taps / 2);
     double bytes = choice.width * (pixels * gemm->element_bytes + taps * 4);
     double warps = ceil((double)thread_count(gemm, &choice) / 32 / job->target->multiprocessors);
-    choice.microseconds = sg_cuda_microseconds(
-        job->target, fmax(warps * instructions / 3, warps * bytes / 3) + 2 * instructions);
+    double busy = warps * fmax(instructions / sg_core_cost.instructions_per_cycle,
+                               bytes / sg_depthwise_cost.thread_bytes_per_cycle);
+    choice.microseconds =
+        sg_cuda_microseconds(job->target, busy + sg_depthwise_cost.cycles_per_instruction * instructions);
     sg_offer(candidates, choice, "depthwise %dx%d by %d", choice.tile_m, choice.tile_n, choice.width);
 }
 

@@ -56,14 +56,9 @@ static void pack_weights(const int64_t *plan, const sg_tensor *dense, void *pack
                         packed_position(column, width), (char *)packed + group * group_bytes);
 }
 
-static int64_t packed_rows(const sg_gemm *gemm, int64_t padded_channels) {
-    return gemm->groups * gemm->batches * sg_gemm_k_tiles(gemm, padded_channels) *
-           sg_round_up(gemm->n, SG_GEMM_COLUMN_BLOCK);
-}
-
 /* The last tile of a row may read past it. */
 static size_t packed_bytes(const sg_gemm *gemm, int64_t padded_channels) {
-    return (size_t)(packed_rows(gemm, padded_channels) + WIDEST_TILE) * SG_GEMM_DEPTH_BYTES;
+    return (size_t)(sg_gemm_packed_rows(gemm, padded_channels) + WIDEST_TILE) * SG_GEMM_DEPTH_BYTES;
 }
 
 static sg_cuda_packing weight_packing(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels) {
@@ -86,10 +81,6 @@ static sg_cuda_packing weight_packing(const sg_step *step, const sg_gemm *gemm, 
     return packing;
 }
 
-bool sg_gemm_factor_fits(const sg_gemm *gemm) {
-    return gemm->batches <= UINT16_MAX && packed_rows(gemm, gemm->channels) <= INT32_MAX / PIECES_PER_ROW;
-}
-
 static sg_error *pack_in_each_run(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels,
                                   sg_cuda_kernel *kernel) {
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
@@ -97,7 +88,7 @@ static sg_error *pack_in_each_run(const sg_step *step, const sg_gemm *gemm, int6
     const sg_view *factor = &step->inputs[1];
     int last = factor->shape.rank - 1;
     kernel->scratch_bytes = packed_bytes(gemm, padded_channels);
-    launch->grid[0] = (uint32_t)(packed_rows(gemm, padded_channels) / SG_GEMM_COLUMN_BLOCK);
+    launch->grid[0] = (uint32_t)(sg_gemm_packed_rows(gemm, padded_channels) / SG_GEMM_COLUMN_BLOCK);
     launch->block[0] = PACKING_THREADS;
 
     sg_text *source = &launch->source;
@@ -124,4 +115,17 @@ sg_error *sg_gemm_pack_factor(const sg_step *step, const sg_gemm *gemm, int64_t 
 
 const char *sg_gemm_packed_factor(const sg_gemm *gemm) {
     return gemm->packs_in_each_run ? "scratch" : "in1";
+}
+
+static void pack_taps(const int64_t *plan, const sg_tensor *dense, void *packed) {
+    int64_t channels = plan[0], taps = plan[1];
+    for (int64_t i = 0; i < channels * taps; i++)
+        ((float *)packed)[i % taps * channels + i / taps] = (float)sg_tensor_get(dense, i);
+}
+
+sg_cuda_packing sg_depthwise_packing(int64_t channels, int64_t taps) {
+    return (sg_cuda_packing){.name = "depthwise taps",
+                             .plan = {channels, taps},
+                             .bytes = (size_t)(channels * taps) * sizeof(float),
+                             .pack = pack_taps};
 }

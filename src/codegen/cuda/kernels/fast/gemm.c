@@ -57,6 +57,12 @@ static bool lay_rows(const sg_view *view, int depth_axis, sg_gemm *gemm) {
     return true;
 }
 
+/* Whether a kernel's grid and indices reach all of the packed second factor, in pieces of 16 bytes. */
+static bool factor_fits(const sg_gemm *gemm) {
+    return gemm->batches <= UINT16_MAX &&
+           sg_gemm_packed_rows(gemm, gemm->channels) <= INT32_MAX / (SG_GEMM_DEPTH_BYTES / 16);
+}
+
 static bool matmul_of(const sg_step *step, sg_gemm *gemm) {
     const sg_view *a = &step->inputs[0], *b = &step->inputs[1];
     int last = a->shape.rank - 1;
@@ -72,7 +78,7 @@ static bool matmul_of(const sg_step *step, sg_gemm *gemm) {
                       .n = b->shape.dim[last],
                       .batches = one_factor ? 1 : sg_shape_product(&a->shape, 0, last - 1),
                       .packs_in_each_run = !one_factor || !b->constant};
-    if (gemm->packs_in_each_run && !(sg_repays_packing(&a->shape, &b->shape) && sg_gemm_factor_fits(gemm)))
+    if (gemm->packs_in_each_run && !(sg_repays_packing(&a->shape, &b->shape) && factor_fits(gemm)))
         return false;
     return lay_rows(a, last, gemm);
 }
@@ -83,6 +89,12 @@ static bool is_pointwise(const sg_gemm_axis *axis) {
 
 bool sg_gemm_is_pointwise(const sg_gemm *gemm) {
     return is_pointwise(&gemm->x) && is_pointwise(&gemm->y) && is_pointwise(&gemm->z);
+}
+
+bool sg_is_depthwise(const sg_ir *ir, const sg_node *node) {
+    if (node->prim != SG_PRIM_CONV || node->attrs.conv.groups == 1) return false;
+    const sg_shape *weight = &sg_ir_type(ir, node->inputs[1])->shape;
+    return weight->dim[1] == 1 && weight->dim[0] == node->attrs.conv.groups;
 }
 
 bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
@@ -102,6 +114,11 @@ bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
 
 int64_t sg_gemm_k_tiles(const sg_gemm *gemm, int64_t padded_channels) {
     return sg_ceil_div(gemm->taps * padded_channels * gemm->element_bytes, SG_GEMM_DEPTH_BYTES);
+}
+
+int64_t sg_gemm_packed_rows(const sg_gemm *gemm, int64_t padded_channels) {
+    return gemm->groups * gemm->batches * sg_gemm_k_tiles(gemm, padded_channels) *
+           sg_round_up(gemm->n, SG_GEMM_COLUMN_BLOCK);
 }
 
 void sg_emit_windows(sg_text *source, const sg_gemm *gemm) {

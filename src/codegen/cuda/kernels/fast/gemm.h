@@ -3,7 +3,9 @@
 #ifndef SG_CODEGEN_CUDA_KERNELS_FAST_GEMM_H
 #define SG_CODEGEN_CUDA_KERNELS_FAST_GEMM_H
 
-#include "codegen/cuda/kernels/fast/families.h"
+#include "codegen/cuda/kernels/fast/tail.h"
+#include "codegen/cuda/kernels/occupancy.h"
+#include "codegen/cuda/kernels/tensor_cores.h"
 
 enum { SG_GEMM_DEPTH_BYTES = 128 }; /* of a tile */
 enum { SG_GEMM_COLUMN_BLOCK = 32 }; /* packed columns come in multiples of it */
@@ -28,18 +30,22 @@ sg_gemm sg_gemm_windows(const sg_step *step);
 /* Likewise, of a convolution or a pool. */
 sg_gemm sg_gemm_windows_over(const sg_node *node, const sg_view *image, const sg_shape *result);
 bool sg_gemm_is_pointwise(const sg_gemm *gemm);
+bool sg_is_depthwise(const sg_ir *ir, const sg_node *node);
 /* False if the tensor cores cannot take the step. */
 bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm);
 /* The depth in tiles when each tap's channels are padded to `padded_channels`. */
 int64_t sg_gemm_k_tiles(const sg_gemm *gemm, int64_t padded_channels);
 
-/* Whether a kernel's grid and indices reach all of the packed second factor. */
-bool sg_gemm_factor_fits(const sg_gemm *gemm);
+/* The rows of the packed second factor, each of one tile's depth. */
+int64_t sg_gemm_packed_rows(const sg_gemm *gemm, int64_t padded_channels);
 /* Asks for the second factor to be packed: by the host, or by a launch that it adds. */
 sg_error *sg_gemm_pack_factor(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels,
                               sg_cuda_kernel *kernel);
 /* The kernel's parameter that then points to it; static. */
 const char *sg_gemm_packed_factor(const sg_gemm *gemm);
+
+/* Packs a depthwise convolution's weights as [tap][channel], in float32. */
+sg_cuda_packing sg_depthwise_packing(int64_t channels, int64_t taps);
 
 /* Members of P that describe the image and its windows. */
 void sg_emit_windows(sg_text *source, const sg_gemm *gemm);

@@ -1,7 +1,11 @@
 /* Candidates from device/fast_mma_gemm.cuh. */
 #include <math.h>
 
+#include "codegen/cuda/kernels/costs.h"
+#include "codegen/cuda/kernels/fast/families.h"
 #include "codegen/cuda/kernels/fast/gemm.h"
+
+enum { HALVES_PER_DEPTH = SG_GEMM_DEPTH_BYTES / 2 };
 
 static const struct tiling {
     int m, n, warps_m, warps_n;
@@ -76,9 +80,12 @@ static double estimate(const sg_cuda_job *job, const sg_gemm *gemm, const struct
     double copies = tiling->m * 16.0 / chunk_bytes(job->step, gemm) + tiling->n;
     double tiles = ceil((double)(tile_count(gemm, tiling->m, tiling->n) * gemm->groups * gemm->batches) /
                         job->target->multiprocessors);
-    double shared = tiles * (k_tiles * fmax(area * 64 / rate, copies * 2.4) + area / 12 + 60);
-    double alone = k_tiles * (150 + area / warps / 4 + copies * 3 / warps) + area / warps / 4;
-    return sg_cuda_microseconds(job->target, 175 + fmax(shared, alone));
+    double shared = tiles * (k_tiles * fmax(area * HALVES_PER_DEPTH / rate, copies * sg_mma_cost.row) +
+                             area / sg_mma_cost.stores_per_cycle + sg_mma_cost.tile_start);
+    double results = area / warps / sg_mma_cost.warp_results_per_cycle;
+    double alone =
+        k_tiles * (sg_mma_cost.step_latency + results + copies * sg_mma_cost.warp_row / warps) + results;
+    return sg_cuda_microseconds(job->target, sg_mma_cost.start + fmax(shared, alone));
 }
 
 void sg_offer_mma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {

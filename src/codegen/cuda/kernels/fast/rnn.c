@@ -1,6 +1,9 @@
 /* The candidate from device/fast_rnn.cuh. */
 #include "codegen/cuda/kernels/general/rnn.h"
 #include "codegen/cuda/kernels/fast/families.h"
+#include "codegen/cuda/kernels/fast/tail.h"
+#include "codegen/cuda/kernels/occupancy.h"
+#include "codegen/cuda/kernels/tensor_cores.h"
 
 enum { WARP_UNITS = 8, MOST_ROWS = 8, MOST_WARPS = 12, CHUNK_BYTES = 128, FRAGMENT_BYTES = 16 * SG_WARP };
 enum { WORKING_REGISTERS = 88, BARRIER_BYTES = 16 };

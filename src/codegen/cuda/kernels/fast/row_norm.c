@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "codegen/cuda/kernels/fast/families.h"
+#include "codegen/cuda/kernels/fast/tail.h"
 
 enum { SHORTEST_ROW = 64, LONGEST_ROW = 1536 };
-enum { WIDEST_NARROW_ROW = 24 /* in loads of 16 bytes */, RESIDENT_WARPS = 64 };
+enum { WIDEST_NARROW_ROW = 24 /* in loads of 16 bytes */, RESIDENT_WARPS = 64, USUAL_WARPS = 4 };
 
 static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choice, sg_cuda_kernel *kernel) {
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
@@ -43,15 +44,16 @@ void sg_offer_row_norm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     if (columns < SHORTEST_ROW || columns > LONGEST_ROW || columns % width != 0 ||
         !sg_view_has_runs(data, last, width))
         return;
-    /* Few rows are spread over the whole GPU; many share blocks. */
     double rows_each = (double)sg_shape_product(&data->shape, 0, last) / job->target->multiprocessors;
     /* The general kernel gives a narrow row only a part of a warp, which pays once the GPU is full. */
     if (columns / width <= WIDEST_NARROW_ROW && rows_each > RESIDENT_WARPS) return;
+    /* Few rows are spread over the whole GPU, and many share blocks. The estimate only ranks the choices. */
     for (int warps = 1; warps <= 8; warps *= 2) {
-        sg_cuda_candidate choice = {.microseconds = 2 + fabs(warps - fmin(rows_each, 4)) / 10,
-                                    .generate = generate,
-                                    .warps = warps,
-                                    .width = width};
+        sg_cuda_candidate choice = {
+            .microseconds = sg_cuda_microseconds(job->target, fabs(warps - fmin(rows_each, USUAL_WARPS))),
+            .generate = generate,
+            .warps = warps,
+            .width = width};
         sg_offer(candidates, choice, "row norm by %d", warps);
     }
 }

@@ -1,7 +1,8 @@
-/* The generated structs that the fast kernels' templates are given. */
+#include "codegen/cuda/kernels/fast/tail.h"
+
 #include <inttypes.h>
 
-#include "codegen/cuda/kernels/fast/families.h"
+#include "codegen/cuda/kernels/tensor_cores.h"
 
 void sg_emit_sizes(sg_text *source, const sg_named_size *sizes) {
     for (; sizes->name; sizes++)

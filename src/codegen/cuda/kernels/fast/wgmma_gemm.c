@@ -1,15 +1,17 @@
 /* Candidates from device/fast_wgmma_gemm.cuh. */
 #include <math.h>
 
+#include "codegen/cuda/kernels/costs.h"
+#include "codegen/cuda/kernels/fast/families.h"
 #include "codegen/cuda/kernels/fast/gemm.h"
 
 enum {
+    WGMMA_ROWS = 64,
     BARRIER_BYTES = 512,
     MOST_STAGES = 24,
     FEWEST_STAGES_BESIDE_WEIGHTS = 4,
     BOOKKEEPING_REGISTERS = 40,
     TRADED_REGISTERS = 232,
-    RESERVED_SHARED_BYTES = 1024, /* by the system, per block */
 };
 
 static const struct tiling {
@@ -81,7 +83,7 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     int fixed_bytes =
         BARRIER_BYTES + (choice->split > 1 ? (int)sg_round_up(shares, choice->split) * share_bytes : 0);
     int room =
-        (target->shared_bytes + RESERVED_SHARED_BYTES) / resident - RESERVED_SHARED_BYTES - fixed_bytes;
+        (target->shared_bytes + SG_RESERVED_SHARED_BYTES) / resident - SG_RESERVED_SHARED_BYTES - fixed_bytes;
     int64_t loads = p.k_share * sg_ceil_div(p.tiles, p.blocks);
     int64_t kept_bytes = p.k_tiles * choice->tile_n * SG_GEMM_DEPTH_BYTES,
             image_bytes = choice->tile_m * SG_GEMM_DEPTH_BYTES;
@@ -164,20 +166,33 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     return NULL;
 }
 
+/* The cycles of one tile's depth: in the tensor cores, in reading shared memory, or in filling it. */
+static double cycles_per_step(const sg_cuda_candidate *choice, bool gpu_is_full) {
+    double weight_rows = choice->keeps_weights ? 0 : choice->tile_n;
+    double filling = gpu_is_full
+                         ? choice->tile_m * sg_wgmma_cost.image_row + weight_rows * sg_wgmma_cost.weight_row
+                         : (choice->tile_m + weight_rows) * sg_wgmma_cost.row_alone;
+    double reading = (double)choice->tile_m / WGMMA_ROWS * (WGMMA_ROWS + choice->tile_n);
+    return fmax(choice->tile_m * choice->tile_n / sg_wgmma_cost.area_per_cycle, fmax(reading, filling));
+}
+
 static double estimate(const sg_cuda_job *job, const sg_cuda_candidate *choice, const plan *p) {
     double area = choice->tile_m * choice->tile_n;
     double tiles = ceil((double)(p->all_tiles * choice->split) / job->target->multiprocessors);
-    double per_k = fmax(fmax(area / 32, choice->tile_m / 64.0 * (64 + choice->tile_n)),
-                        (choice->tile_m + (choice->keeps_weights ? 0 : choice->tile_n)) * 2.1);
-    double products =
-        (double)p->k_share * fmax(per_k, 1000.0 / p->stages / fmin(tiles, choice->blocks_per_multiprocessor));
-    double epilogue = area / choice->split / 14 + 100;
+    double loads_in_flight = p->stages * fmin(tiles, choice->blocks_per_multiprocessor);
+    double products = (double)p->k_share *
+                      fmax(cycles_per_step(choice, tiles > 1), sg_wgmma_cost.load_latency / loads_in_flight);
+    double epilogue = area / choice->split / sg_wgmma_cost.stores_per_cycle + sg_wgmma_cost.epilogue_latency;
     bool overlaps = choice->teams > 1 || (choice->blocks_per_multiprocessor > 1 && tiles > 1);
     double cycles = overlaps ? tiles * fmax(products, epilogue) + fmin(products, epilogue)
                              : tiles * (products + epilogue);
-    if (choice->paired) cycles += 50;
-    if (choice->keeps_weights) cycles -= 50;
-    if (choice->split > 1) cycles += 800 + tiles * area / 6;
+    if (choice->paired) cycles += sg_wgmma_cost.pairing;
+    if (choice->keeps_weights) cycles += sg_wgmma_cost.keeping;
+    if (2 * p->shared_bytes + SG_RESERVED_SHARED_BYTES > job->target->shared_bytes &&
+        cycles < sg_wgmma_cost.short_kernel)
+        cycles += sg_wgmma_cost.late_start;
+    if (choice->split > 1)
+        cycles += sg_wgmma_cost.cluster_latency + tiles * area / sg_wgmma_cost.cluster_sums_per_cycle;
     return sg_cuda_microseconds(job->target, cycles);
 }
 

@@ -1,42 +1,6 @@
 /* The layouts and storage that let the fast kernels apply. */
 #include "codegen/cuda/kernels/fast/chain.h"
-
-/* The first architecture on which our kernels give the tensor cores such operands, float32 meaning TF32. */
-static int oldest_architecture(sg_dtype operands) {
-    return operands == SG_FLOAT16 ? 75 : 80;
-}
-
-sg_error *sg_cuda_check_precision(const sg_cuda_target *target) {
-    sg_dtype operands = sg_cuda_operand_dtype(target, SG_FLOAT32);
-    if (target->precision == SG_PRECISION_F32 || target->arch >= oldest_architecture(operands)) return NULL;
-    return sg_fail(SG_ERR_UNSUPPORTED,
-                   "that precision needs a GPU of sm_%d or later, and this one is sm_%d: use %s",
-                   oldest_architecture(operands), target->arch,
-                   target->arch >= oldest_architecture(SG_FLOAT16) ? "f16 or f32" : "f32");
-}
-
-sg_dtype sg_cuda_operand_dtype(const sg_cuda_target *target, sg_dtype dtype) {
-    if (dtype != SG_FLOAT32) return dtype;
-    if (target->precision == SG_PRECISION_F16) return SG_FLOAT16;
-    return target->precision == SG_PRECISION_BF16 ? SG_BFLOAT16 : SG_FLOAT32;
-}
-
-bool sg_cuda_uses_tensor_cores(const sg_cuda_target *target, sg_dtype dtype) {
-    if (target->arch < oldest_architecture(sg_cuda_operand_dtype(target, dtype))) return false;
-    return dtype == SG_FLOAT16 || dtype == SG_BFLOAT16 ||
-           (dtype == SG_FLOAT32 && target->precision != SG_PRECISION_F32);
-}
-
-bool sg_is_depthwise(const sg_ir *ir, const sg_node *node) {
-    if (node->prim != SG_PRIM_CONV || node->attrs.conv.groups == 1) return false;
-    const sg_shape *weight = &sg_ir_type(ir, node->inputs[1])->shape;
-    return weight->dim[1] == 1 && weight->dim[0] == node->attrs.conv.groups;
-}
-
-bool sg_repays_packing(const sg_shape *left, const sg_shape *right) {
-    int last = left->rank - 1;
-    return left->dim[last - 1] >= 32 && left->dim[last] >= 32 && right->dim[last] >= 32;
-}
+#include "codegen/cuda/kernels/fast/fast.h"
 
 /* Rows of `depth` elements, which asynchronous copies fetch in pieces of 16 bytes, or 8 if that is all of
  * one. */

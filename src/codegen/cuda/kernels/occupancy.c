@@ -1,15 +1,12 @@
-/* What the GPU's make-up means for the fast kernels. */
-#include <string.h>
-
-#include "codegen/cuda/kernels/fast/families.h"
+#include "codegen/cuda/kernels/occupancy.h"
 
 /* Each quarter of a multiprocessor has 512 registers per lane for its share of the warps. */
 int sg_thread_registers(int warps) {
     return (int)sg_min(248, 512 / sg_ceil_div(warps, 4) / 8 * 8);
 }
 
-/* Each must lie within one group of multiprocessors, and groups differ in size, so large clusters leave some
- * idle: of an H100's 132, only 120 can be counted on. */
+/* A cluster must lie within one group of multiprocessors, and groups differ in size, so large clusters leave
+ * some idle: of an H100's 132, only 120 can be counted on. */
 int64_t sg_resident_clusters(const sg_cuda_target *target, int resident, int size) {
     enum { USABLE = 120, ALL = 132 };
     int group = sg_cuda_architecture_of(target->arch)->cluster_group;
@@ -21,16 +18,4 @@ int64_t sg_resident_clusters(const sg_cuda_target *target, int resident, int siz
 void sg_form_clusters(sg_cuda_launch *launch, int size) {
     launch->grid[1] = launch->cluster[1] = (uint32_t)size;
     launch->cluster[0] = launch->cluster[2] = 1;
-}
-
-void sg_store_operand(sg_dtype element, float value, char *to) {
-    if (element == SG_FLOAT32) {
-        uint32_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        if (value == value) bits = (bits + 0x1000U) & 0xFFFFE000U;
-        memcpy(to, &bits, sizeof bits);
-    } else {
-        uint16_t bits = element == SG_FLOAT16 ? sg_float_to_float16(value) : sg_float_to_bfloat16(value);
-        memcpy(to, &bits, sizeof bits);
-    }
 }
