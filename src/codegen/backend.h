@@ -7,6 +7,7 @@
 #define SG_CODEGEN_BACKEND_H
 
 #include "base/system/deadline.h"
+#include "codegen/switches.h"
 #include "codegen/weights.h"
 
 typedef struct sg_device sg_device;
@@ -21,7 +22,8 @@ typedef struct sg_compile_options {
     bool tune;                   /* time the candidates for each step, and remember the winners */
     sg_weights *weights;         /* outlives the program */
     struct sg_dump *dump;        /* optional: is shown what was compiled */
-    unsigned skipped_passes;     /* the sg_pass set that is switched off; a backend heeds its own */
+    unsigned switched_off;       /* a set of sg_switch */
+    sg_budget *budget;           /* optional: caps the computed constants, and is not kept in the program */
     const sg_deadline *deadline; /* optional: ends the compilation, and is not kept in the program */
 } sg_compile_options;
 

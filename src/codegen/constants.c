@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "codegen/budget.h"
 
 typedef struct expression {
     sg_arena arena;
@@ -14,6 +13,7 @@ typedef struct expression {
     size_t leaf_count, leaf_capacity;
     sg_ir *part;
     const sg_deadline *deadline;
+    sg_budget *budget;
     const void **inputs;
     int64_t stored_count;   /* of its leaves */
     size_t generated_bytes; /* likewise */
@@ -77,7 +77,7 @@ static sg_error *cut_out(const sg_ir *ir, sg_value root, expression *e) {
         e->stored_count += leaf->stored_count;
         if (leaf->stored_count == 0) e->generated_bytes = sg_bytes_add(e->generated_bytes, bytes);
     }
-    SG_TRY(sg_budget_borrow(e->generated_bytes, e->stored_count));
+    SG_TRY(sg_budget_borrow(e->budget, e->generated_bytes, e->stored_count));
     for (size_t i = 0; i < e->leaf_count; i++) {
         const sg_node *node = sg_ir_producer(ir, e->leaves[i]);
         if (node->prim == SG_PRIM_CONSTANT) {
@@ -99,12 +99,16 @@ static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const ex
     sg_program *program = NULL;
     sg_stream *stream = NULL;
     sg_instance *instance = NULL;
-    const sg_compile_options options = {
-        .precision = SG_PRECISION_F32, .threads = 1, .weights = weights, .deadline = e->deadline};
+    const sg_compile_options options = {.precision = SG_PRECISION_F32,
+                                        .threads = 1,
+                                        .weights = weights,
+                                        .budget = e->budget,
+                                        .deadline = e->deadline};
     SG_TRY(backend->open(0, &device));
     sg_error *error = backend->compile(device, e->part, &options, &program);
     if (!error)
-        error = sg_budget_borrow(sg_bytes_add(e->generated_bytes, backend->report(program)->arena_bytes),
+        error = sg_budget_borrow(e->budget,
+                                 sg_bytes_add(e->generated_bytes, backend->report(program)->arena_bytes),
                                  e->stored_count);
     if (!error) error = backend->create_stream(device, &stream);
     if (!error && backend->set_deadline) backend->set_deadline(stream, e->deadline);
@@ -119,8 +123,8 @@ static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const ex
 }
 
 static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir, sg_value value,
-                         const sg_deadline *deadline, void *result) {
-    expression e = {.deadline = deadline};
+                         const sg_deadline *deadline, sg_budget *budget, void *result) {
+    expression e = {.deadline = deadline, .budget = budget};
     sg_error *error = cut_out(ir, value, &e);
     if (!error) error = run_on(evaluator, weights, &e, result);
     if (e.part) sg_ir_free(e.part);
@@ -154,7 +158,8 @@ const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value) {
 }
 
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
-                               sg_value value, const sg_deadline *deadline, sg_tensor **tensor) {
+                               sg_value value, const sg_deadline *deadline, sg_budget *budget,
+                               sg_tensor **tensor) {
     const sg_type *type = sg_ir_type(ir, value);
     size_t bytes = 0;
     SG_TRY(sg_type_bytes(type, &bytes));
@@ -171,7 +176,8 @@ sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights,
     else if (node->input_count == 0)
         error = generate(node, type, deadline, (*tensor)->data);
     else
-        error = compute(evaluator, weights, ir, before_reshapes(ir, value), deadline, (*tensor)->data);
+        error =
+            compute(evaluator, weights, ir, before_reshapes(ir, value), deadline, budget, (*tensor)->data);
     if (!error) return NULL;
     sg_tensor_free(*tensor);
     *tensor = NULL;

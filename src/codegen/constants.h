@@ -5,10 +5,11 @@
 #include "codegen/backend.h"
 
 /* A dense, row-major host tensor that may outlive the IR. A parameter's bytes are not copied, so the
- * tensor is read-only. `evaluator` computes expressions, and is never asked about a constant. `deadline` may
- * be NULL. */
+ * tensor is read-only. `evaluator` computes expressions, and is never asked about a constant. `deadline` and
+ * `budget` may be NULL. */
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
-                               sg_value value, const sg_deadline *deadline, sg_tensor **tensor);
+                               sg_value value, const sg_deadline *deadline, sg_budget *budget,
+                               sg_tensor **tensor);
 /* The node that yields the value's bytes, seen through reshapes. */
 const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value);
 /* Calls `visit` with the bytes of each parameter that the constant is computed from, until one call fails. */

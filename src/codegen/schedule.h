@@ -72,13 +72,12 @@ typedef enum sg_layout {
     SG_LAYOUT_CHANNELS_LAST, /* dense, with axis 1 innermost */
     SG_LAYOUT_UNIT_CHANNELS, /* axis 1 has stride 1; other strides are free but not negative */
     SG_LAYOUT_UNIT_LAST,     /* the last axis has stride 1; likewise */
-    SG_LAYOUT_MATRIX,        /* one of the last two axes has stride 1, the other steps past it; likewise */
 } sg_layout;
 
 typedef struct sg_need {
     sg_layout layout;
     sg_dtype dtype; /* how it must be stored; SG_DTYPE_UNKNOWN for any way */
-    /* With UNIT_* and MATRIX: the offset and the other strides are multiples of this many elements. A buffer
+    /* With UNIT_*: the offset and the other strides are multiples of this many elements. A buffer
      * made to meet it gets gaps, which may be read but hold no defined values, and are never written. 0
      * means 1. */
     int alignment;

@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "codegen/budget.h"
 #include "codegen/constants.h"
 
 struct sg_weight {
@@ -159,8 +158,8 @@ static void drop_data(sg_weight *weight) {
 
 static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
     sg_tensor *dense = NULL;
-    SG_TRY(
-        sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, packing->deadline, &dense));
+    SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, packing->deadline,
+                                packing->budget, &dense));
     if (!packing->pack) {
         weight->unpacked = dense;
         weight->data = dense->data;
@@ -211,7 +210,7 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
     *weight = NULL;
     if (!ir->values[value].constant) return sg_fail(SG_ERR_INTERNAL, "a weight must be a constant");
     SG_TRY(sg_deadline_check(packing->deadline));
-    SG_TRY(sg_budget_hold(ir, value));
+    SG_TRY(sg_budget_hold(packing->budget, ir, value));
     bool exists = false;
     SG_TRY(hold_or_claim(weights, key_of(ir, value, packing->key), packing->deadline, weight, &exists));
     if (exists) return NULL;

@@ -4,8 +4,8 @@
 #define SG_CODEGEN_WEIGHTS_H
 
 #include "base/system/deadline.h"
+#include "codegen/budget.h"
 #include "codegen/store.h"
-#include "ir/ir.h"
 
 struct sg_backend;
 typedef struct sg_weights sg_weights;
@@ -27,6 +27,7 @@ typedef struct sg_packing {
      * given to free(). */
     sg_error *(*upload)(void *context, const void *packed, size_t bytes, void **uploaded);
     const sg_deadline *deadline; /* optional: ends the computing of the weight, or the wait for it */
+    sg_budget *budget;           /* optional: is charged for the weight */
 } sg_packing;
 
 /* Constant expressions are computed by `evaluator`, a backend whose memory is the host's. */

@@ -350,13 +350,13 @@ START_TEST(layouts_are_recognised) {
         int64_t stride[3];
         const char *has; /* by sg_layout */
     } cases[] = {
-        {{12, 4, 1}, "1110011"}, {{12, 1, 3}, "1101101"}, {{1, 2, 6}, "1100000"},   {{40, 8, 1}, "1000011"},
-        {{0, 1, 5}, "1000101"},  {{4, 0, 1}, "1000010"},  {{-12, 4, 1}, "1000000"}, {{24, 8, 2}, "1000000"},
+        {{12, 4, 1}, "111001"}, {{12, 1, 3}, "110110"}, {{1, 2, 6}, "110000"},   {{40, 8, 1}, "100001"},
+        {{0, 1, 5}, "100010"},  {{4, 0, 1}, "100001"},  {{-12, 4, 1}, "100000"}, {{24, 8, 2}, "100000"},
     };
     for (size_t i = 0; i < SG_COUNT_OF(cases); i++) {
         sg_view view = {.shape = SG_SHAPE(2, 3, 4)};
         memcpy(view.stride, cases[i].stride, sizeof cases[i].stride);
-        for (int layout = 0; layout <= SG_LAYOUT_MATRIX; layout++)
+        for (int layout = 0; layout <= SG_LAYOUT_UNIT_LAST; layout++)
             ck_assert_msg(sg_view_meets(&view, &(sg_need){(sg_layout)layout}) ==
                               (cases[i].has[layout] == '1'),
                           "case %zu, layout %d", i, layout);

@@ -165,7 +165,7 @@ static void random_needs(void *context, const sg_ir *ir, const sg_node *node, sg
         sg_need *need = is_input ? &inputs[i] : &outputs[i - node->input_count];
         sg_value value = is_input ? node->inputs[i] : node->first_output + i - node->input_count;
         if (below(&state, 1 + seed % 5) != 0) continue;
-        need->layout = (sg_layout)below(&state, SG_LAYOUT_MATRIX + 1);
+        need->layout = (sg_layout)below(&state, SG_LAYOUT_UNIT_LAST + 1);
         need->alignment = 2 * below(&state, 3);
         need->packed = ir->values[value].constant && below(&state, 4) == 0;
         need->overwritable = is_input && below(&state, 2);

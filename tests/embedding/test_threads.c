@@ -100,14 +100,15 @@ static sem_t stalled, may_go_on;
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 __typeof__(sg_evaluate_constant) __real_sg_evaluate_constant, __wrap_sg_evaluate_constant;
 sg_error *__wrap_sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
-                                      sg_value value, const sg_deadline *deadline, sg_tensor **tensor) {
+                                      sg_value value, const sg_deadline *deadline, sg_budget *budget,
+                                      sg_tensor **tensor) {
     atomic_fetch_add_explicit(&evaluations, 1, memory_order_relaxed);
     if (stalls) {
         stalls = false;
         sem_post(&stalled);
         sem_wait(&may_go_on);
     }
-    return __real_sg_evaluate_constant(evaluator, weights, ir, value, deadline, tensor);
+    return __real_sg_evaluate_constant(evaluator, weights, ir, value, deadline, budget, tensor);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

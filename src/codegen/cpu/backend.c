@@ -166,7 +166,8 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
                       ir,
                       options->weights,
                       .bf16 = options->precision == SG_PRECISION_BF16,
-                      .skipped_passes = options->skipped_passes,
+                      .switched_off = options->switched_off,
+                      .budget = options->budget,
                       .deadline = options->deadline},
                      program,
                      options};

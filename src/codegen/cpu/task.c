@@ -58,6 +58,7 @@ sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value
     sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
     if (packing) form = (sg_packing){packing->key, pack, &p, .flat_bytes = packing->bytes};
     form.deadline = planner->deadline;
+    form.budget = planner->budget;
     held *latest = SG_NEW(planner->target.arena, held, 1);
     if (!latest) return sg_out_of_memory();
     SG_TRY(sg_weights_acquire(planner->weights, planner->ir, value, &form, &latest->weight));

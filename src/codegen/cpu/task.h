@@ -8,6 +8,7 @@
 
 #include "codegen/cpu/map.h"
 #include "codegen/cpu/threads/work_stealing.h"
+#include "codegen/switches.h"
 #include "codegen/weights.h"
 
 enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3, SG_NO_INPUT = -1 };
@@ -19,7 +20,8 @@ typedef struct sg_cpu_planner {
     const sg_ir *ir;
     sg_weights *weights;
     bool bf16; /* layers should multiply in bfloat16 */
-    unsigned skipped_passes;
+    unsigned switched_off;
+    sg_budget *budget;
     const sg_deadline *deadline;
 } sg_cpu_planner;
 

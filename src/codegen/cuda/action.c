@@ -187,7 +187,8 @@ static sg_error *acquire_constants(sg_cuda_device *device, const sg_ir *ir, cons
                               release_constant,
                               device,
                               .upload = upload_constant,
-                              .deadline = options->deadline};
+                              .deadline = options->deadline,
+                              .budget = options->budget};
         if (job.packing) {
             packing.key = sg_hash_bytes(sg_hash_string(packing.key, job.packing->name), job.packing->plan,
                                         sizeof job.packing->plan);
@@ -206,17 +207,15 @@ typedef struct constants_job {
     const sg_buffer *buffers;
     sg_cuda_action *actions;
     const sg_compile_options *options;
-    sg_budget *budget;
     sg_error *_Atomic *first_error;
 } constants_job;
 
 static void load_constants_of(const void *context, int64_t index, int thread) {
     const constants_job *job = context;
     if (*job->first_error) return;
-    if (thread > 0) sg_budget_use(job->budget);
+    (void)thread;
     sg_error *error =
         acquire_constants(job->device, job->ir, job->buffers, &job->actions[index], job->options);
-    if (thread > 0) sg_budget_use(NULL);
     if (error && !atomic_compare_exchange_strong(job->first_error, &(sg_error *){NULL}, error))
         sg_error_free(error);
 }
@@ -224,9 +223,8 @@ static void load_constants_of(const void *context, int64_t index, int thread) {
 sg_error *sg_cuda_load_constants(sg_cuda_device *device, const sg_ir *ir, const sg_buffer *buffers,
                                  sg_cuda_action *actions, size_t count, const sg_compile_options *options) {
     sg_error *_Atomic first_error = NULL;
-    sg_parallel_for(
-        options->threads, (int64_t)count, load_constants_of,
-        &(constants_job){device, ir, buffers, actions, options, sg_budget_in_use(), &first_error});
+    sg_parallel_for(options->threads, (int64_t)count, load_constants_of,
+                    &(constants_job){device, ir, buffers, actions, options, &first_error});
     return first_error;
 }
 

@@ -7,7 +7,6 @@
 #include "codegen/cuda/kernels/fast/fast.h"
 #include "codegen/cuda/stored.h"
 #include "codegen/dump.h"
-#include "ir/passes/passes.h"
 
 static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *step, size_t *bytes) {
     (void)ir;
@@ -21,7 +20,7 @@ static sg_error *scratch_bytes(void *context, const sg_ir *ir, const sg_step *st
 static sg_error *make_schedule(sg_cuda_program *program, sg_cuda_chooser *chooser) {
     sg_policy policy = sg_cuda_policy(&chooser->target);
     policy.deadline = chooser->options->deadline;
-    if (chooser->target.chains_layers && !(chooser->options->skipped_passes & SG_PASS_CHAIN_LAYERS))
+    if (chooser->target.chains_layers && !(chooser->options->switched_off & SG_SWITCH_CHAIN_LAYERS))
         sg_cuda_allow_chains(&policy, chooser->ir);
     if (chooser->options->tune) {
         /* The winners decide the scratch sizes, so they are found on a schedule without any. */

@@ -7,8 +7,7 @@ static bool moves_along(const sg_view *view, int axis) {
 }
 
 static int alignment_of(const sg_need *need) {
-    bool may_have_gaps = need->layout == SG_LAYOUT_UNIT_CHANNELS || need->layout == SG_LAYOUT_UNIT_LAST ||
-                         need->layout == SG_LAYOUT_MATRIX;
+    bool may_have_gaps = need->layout == SG_LAYOUT_UNIT_CHANNELS || need->layout == SG_LAYOUT_UNIT_LAST;
     return may_have_gaps && need->alignment > 1 ? need->alignment : 1;
 }
 
@@ -140,11 +139,6 @@ static bool has_unit_axis(const sg_view *view, int unit, int alignment) {
     return view->offset % alignment == 0;
 }
 
-static bool is_matrix(const sg_view *view, int unit, int other, int alignment) {
-    return has_unit_axis(view, unit, alignment) &&
-           (view->shape.dim[other] == 1 || view->stride[other] >= view->shape.dim[unit]);
-}
-
 bool sg_view_meets(const sg_view *view, const sg_need *need) {
     if (need->dtype != SG_DTYPE_UNKNOWN && need->dtype != view->dtype) return false;
     if (need->layout == SG_LAYOUT_STRIDED || sg_shape_count(&view->shape) == 0) return true;
@@ -154,9 +148,6 @@ bool sg_view_meets(const sg_view *view, const sg_need *need) {
     if (need->layout == SG_LAYOUT_DENSE || need->layout == SG_LAYOUT_ROW_MAJOR ||
         need->layout == SG_LAYOUT_CHANNELS_LAST)
         return lies_as(view, &plain);
-    if (need->layout == SG_LAYOUT_MATRIX && rank >= 2)
-        return is_matrix(view, rank - 1, rank - 2, plain.alignment) ||
-               is_matrix(view, rank - 2, rank - 1, plain.alignment);
     return has_unit_axis(view, rank > 0 ? plain.order[rank - 1] : 0, plain.alignment);
 }
 
@@ -164,9 +155,6 @@ void sg_view_tidy(sg_view *view, const sg_need *need) {
     if (need->layout == SG_LAYOUT_STRIDED || need->layout == SG_LAYOUT_DENSE) return;
     int rank = view->shape.rank;
     sg_axis_order plain = sg_axis_order_for(rank, need);
-    if (need->layout == SG_LAYOUT_MATRIX && rank >= 2 &&
-        !is_matrix(view, rank - 1, rank - 2, plain.alignment))
-        plain = sg_with_innermost(rank, rank - 2, plain.alignment);
     int64_t extent = 1;
     for (int i = rank - 1; i >= 0; i--) {
         int axis = plain.order[i];

@@ -34,24 +34,15 @@ static const struct stage {
     {SG_PASS_DROP_DEAD, &sg_drop_dead},
 };
 
-static const struct {
-    const char *name;
-    unsigned passes;
-} other_names[] = {
-    {"winograd", SG_PASS_WINOGRAD}, {"chain-layers", SG_PASS_CHAIN_LAYERS}, {"all", SG_PASS_ALL}};
-
 const char *sg_pass_name(size_t index) {
     if (index < SG_COUNT_OF(stages)) return stages[index].rewriter->name;
-    index -= SG_COUNT_OF(stages);
-    return index < SG_COUNT_OF(other_names) ? other_names[index].name : NULL;
+    return index == SG_COUNT_OF(stages) ? "all" : NULL;
 }
 
 unsigned sg_pass_from_name(const char *name) {
     for (size_t i = 0; i < SG_COUNT_OF(stages); i++)
         if (strcmp(stages[i].rewriter->name, name) == 0) return stages[i].pass;
-    for (size_t i = 0; i < SG_COUNT_OF(other_names); i++)
-        if (strcmp(other_names[i].name, name) == 0) return other_names[i].passes;
-    return 0;
+    return strcmp(name, "all") == 0 ? SG_PASS_ALL : 0;
 }
 
 /* Appends the values that nothing reads to the outputs, where no pass drops them. */

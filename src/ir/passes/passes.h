@@ -16,13 +16,9 @@ typedef enum sg_pass {
     SG_PASS_ATTENTION = 1 << 7,
     SG_PASS_MERGE_MATMULS = 1 << 8,   /* sibling products of one input, such as Q, K and V */
     SG_PASS_HOIST_RNN_INPUT = 1 << 9, /* an RNN's input product becomes one matmul over all steps */
-    /* These leave the IR alone: they are choices of the CPU backend, which can be switched off like passes.
-     */
-    SG_PASS_WINOGRAD = 1 << 10,
-    SG_PASS_CHAIN_LAYERS = 1 << 11,
-    /* Not where weights are stored in float16, in which the scaled ones may be subnormal. */
-    SG_PASS_FOLD_INPUT_SCALES = 1 << 12,
-    SG_PASS_ALL = (1 << 13) - 1,
+    /* Not for backends that store weights in float16, where the scaled weights could become subnormal. */
+    SG_PASS_FOLD_INPUT_SCALES = 1 << 10,
+    SG_PASS_ALL = (1 << 11) - 1,
 } sg_pass;
 
 /* No pass reads any element of such a constant. Only the weight store does, so a compiled file can put off

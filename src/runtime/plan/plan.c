@@ -203,9 +203,9 @@ static sg_error *compile(const sg_plan_settings *settings, sg_plan *plan) {
     plan->least_bytes = least_bytes(plan->ir);
     if (plan->least_bytes > settings->memory_cap) return sg_over_cap(plan->least_bytes, settings->memory_cap);
     sg_budget constants = {settings->memory_cap};
-    sg_budget_use(&constants);
-    sg_error *error = sg_routine_compile(settings->target, plan->ir, &settings->compile, &plan->routine);
-    sg_budget_use(NULL);
+    sg_compile_options options = settings->compile;
+    options.budget = &constants;
+    sg_error *error = sg_routine_compile(settings->target, plan->ir, &options, &plan->routine);
     plan->constant_bytes = constants.spent;
     return error;
 }
@@ -241,7 +241,7 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
     if (!plan) return sg_out_of_memory();
     plan->shape_key = sg_plan_shape_key(request);
     plan->target = settings->target;
-    const int64_t choices[] = {settings->compile.precision, settings->passes};
+    const int64_t choices[] = {settings->compile.precision, settings->passes, settings->compile.switched_off};
     sg_error *error = sg_file_store_read_ahead(
         sg_weights_store(settings->compile.weights), sg_hash_bytes(plan->shape_key, choices, sizeof choices),
         settings->compile.threads, make_ir, &(ir_order){request, plan});
@@ -259,10 +259,15 @@ static sg_error *make_plan(void *context, void **item, size_t *bytes) {
 
 sg_error *sg_plan_pin(const sg_plan_request *request, sg_pinned_plan **pinned) {
     const sg_plan_settings *settings = request->settings;
-    const int64_t words[] = {(intptr_t)settings->target, settings->compile.precision,
-                             settings->compile.threads,  settings->compile.tune,
-                             settings->passes,           settings->strict_indices,
-                             settings->convert_uint8,    settings->compile.shares_cores};
+    const int64_t words[] = {(intptr_t)settings->target,
+                             settings->compile.precision,
+                             settings->compile.threads,
+                             settings->compile.tune,
+                             settings->passes,
+                             settings->strict_indices,
+                             settings->convert_uint8,
+                             settings->compile.shares_cores,
+                             settings->compile.switched_off};
     sg_hash key = sg_hash_bytes(sg_plan_shape_key(request), words, sizeof words);
     sg_plan_maker maker = {make_plan, destroy_plan, (void *)request, settings->compile.deadline};
     sg_error *error = sg_plan_cache_pin(request->runtime->plans, key, &maker, pinned);

@@ -1,6 +1,7 @@
 #include "runtime/session/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/system/fork.h"
 #include "base/text/nearest.h"
@@ -15,7 +16,15 @@ enum {
 static sg_error *refuse_pass(const char *name) {
     sg_nearest nearest = {name};
     for (size_t i = 0; sg_pass_name(i); i++) sg_nearest_offer(&nearest, sg_pass_name(i));
+    for (size_t i = 0; i < SG_COUNT_OF(sg_switch_names); i++) sg_nearest_offer(&nearest, sg_switch_names[i]);
     return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'%s", name, sg_nearest_hint(&nearest).chars);
+}
+
+static unsigned switches_named(const char *name) {
+    unsigned switches = 0;
+    for (size_t i = 0; i < SG_COUNT_OF(sg_switch_names); i++)
+        if (strcmp(name, sg_switch_names[i]) == 0 || strcmp(name, "all") == 0) switches |= 1U << i;
+    return switches;
 }
 
 static sg_error *read_settings(const sg_runtime *runtime, const sg_session_options *options,
@@ -25,11 +34,13 @@ static sg_error *read_settings(const sg_runtime *runtime, const sg_session_optio
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return sg_fail(SG_ERR_INVALID, "cannot use %d threads: the limit is %d", options->threads,
                        MOST_THREADS);
-    unsigned disabled = 0;
+    unsigned disabled = 0, switched_off = 0;
     for (size_t i = 0; i < options->disabled_pass_count; i++) {
-        unsigned pass = sg_pass_from_name(options->disabled_passes[i]);
-        if (!pass) return refuse_pass(options->disabled_passes[i]);
-        disabled |= pass;
+        const char *name = options->disabled_passes[i];
+        unsigned passes = sg_pass_from_name(name), switches = switches_named(name);
+        if (!passes && !switches) return refuse_pass(name);
+        disabled |= passes;
+        switched_off |= switches;
     }
     SG_TRY(sg_runtime_check(runtime));
     SG_TRY(sg_targets_open(runtime->targets, options->device ? options->device : "cpu", &settings->target));
@@ -44,7 +55,7 @@ static sg_error *read_settings(const sg_runtime *runtime, const sg_session_optio
         settings->note = backend->precision_lack(settings->target->device, options->precision);
     if (settings->note) settings->compile.precision = SG_PRECISION_F32;
     settings->passes = backend->passes & ~disabled;
-    settings->compile.skipped_passes = ~settings->passes;
+    settings->compile.switched_off = switched_off;
     settings->strict_indices = options->strict_indices;
     settings->convert_uint8 = options->convert_uint8;
     settings->memory_cap = options->memory_cap_bytes ? options->memory_cap_bytes : SIZE_MAX;

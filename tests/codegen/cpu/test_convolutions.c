@@ -1,6 +1,5 @@
 /* Our own convolutions and pooling, against the reference interpreter. */
 
-#include "ir/passes/passes.h"
 #include "layers.h"
 
 static sg_value channels_last(sg_value y) {
@@ -319,10 +318,9 @@ static int count_steps(const loaded *program, const char *part) {
 START_TEST(winograd_and_chains_can_be_switched_off) {
     sg_ir *ir = small_network();
     bench on = open_bench();
-    loaded program =
-        load_with(&on, ir,
-                  (sg_compile_options){
-                      .threads = 1, .skipped_passes = sg_pass_from_name(_i ? "chain-layers" : "winograd")});
+    loaded program = load_with(
+        &on, ir,
+        (sg_compile_options){.threads = 1, .switched_off = _i ? SG_SWITCH_CHAIN_LAYERS : SG_SWITCH_WINOGRAD});
     ck_assert_int_eq(count_steps(&program, "winograd"), _i ? 3 : 0);
     ck_assert_int_eq(count_steps(&program, ">"), _i ? 0 : 1);
     check_loaded(&program, ir);

@@ -1,7 +1,6 @@
 /* oneDNN's steps, tile by tile. The linker has convolutions ask it for float32, so that they run on any
  * processor. */
 #include "codegen/cpu/onednn/onednn.h"
-#include "ir/passes/passes.h"
 #include "layers.h"
 
 sg_cpu_kernel __wrap_sg_onednn_conv_bf16; /* NOLINT(bugprone-reserved-identifier): the linker's name */
@@ -22,7 +21,7 @@ static void check_tiles(sg_value y, bool has_bf16_form) {
     bool narrows = has_bf16_form && !sg_onednn_bf16_lack();
     for (int i = 0; i < (narrows ? 4 : 2); i++) {
         sg_compile_options options = {i < 2 ? SG_PRECISION_F32 : SG_PRECISION_BF16, i % 2 ? 7 : 1,
-                                      .skipped_passes = SG_PASS_CHAIN_LAYERS};
+                                      .switched_off = SG_SWITCH_CHAIN_LAYERS};
         loaded program = load_with(&on, ir, options);
         ASSERT_RAN(steps_of(&program), i < 2 ? "oneDNN" : "in bf16");
         check_loaded(&program, ir);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "codegen/cpu/kernels/conv/patches.h"
-#include "ir/passes/passes.h"
 
 enum {
     CACHE_FLOATS = 96 << 10,
@@ -184,7 +183,7 @@ static bool chaining_pays(const sg_layer *stencil, int threads) {
 int sg_cpu_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
     const sg_ir *ir = planner->ir;
     sg_layer first = sg_layer_of(planner, nodes[0]);
-    if (planner->skipped_passes & SG_PASS_CHAIN_LAYERS || planner->bf16 || !first.kind) return 1;
+    if (planner->switched_off & SG_SWITCH_CHAIN_LAYERS || planner->bf16 || !first.kind) return 1;
     bool has_front = first.kind == SG_LAYER_DENSE;
     if (has_front && (!passes_on(ir, &first) || sg_winograd_takes(planner, &first))) return 1;
     sg_layer stencil = has_front ? sg_layer_of(planner, nodes[1]) : first;

@@ -6,7 +6,6 @@
  *
  * A tile that holds an outlier, a NaN or an infinity is computed by the direct kernel's product. */
 #include "codegen/cpu/kernels/conv/patches.h"
-#include "ir/passes/passes.h"
 
 /* With fewer channels, the transforms cost more than the products save. */
 enum { LEAST_CHANNELS = 16 };
@@ -183,7 +182,7 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
 }
 
 bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer) {
-    return !(planner->skipped_passes & SG_PASS_WINOGRAD) && layer->kind == SG_LAYER_DENSE &&
+    return !(planner->switched_off & SG_SWITCH_WINOGRAD) && layer->kind == SG_LAYER_DENSE &&
            suits(&layer->down) && suits(&layer->across) && layer->down.stride == layer->across.stride &&
            sg_min(layer->inputs, layer->outputs) >= LEAST_CHANNELS &&
            cost_of(layer, choose_form(layer)) < sg_layer_cycles(layer) * SG_PRODUCTS_PER_CYCLE;
