@@ -1,5 +1,6 @@
 library_sources += files(
   'budget.c',
+  'chooser.c',
   'constants.c',
   'dump.c',
   'host.c',

@@ -6,7 +6,6 @@
 
 #include "codegen/cpu/choices.h"
 #include "codegen/cpu/denormals.h"
-#include "codegen/cpu/kernels/conv/conv.h"
 #include "codegen/cpu/onednn/onednn.h"
 #include "codegen/dump.h"
 #include "codegen/host.h"
@@ -52,7 +51,7 @@ static sg_error *open_device(int index, sg_device **device) {
     return NULL;
 }
 
-/* oneDNN plays no part, since the key of a weight that it packs spells out the layout. */
+/* oneDNN's version is left out, because the key of each weight that it packs describes the layout. */
 static void describe(const sg_device *device, sg_text *text) {
     struct utsname system = {0};
     uname(&system);
@@ -102,8 +101,7 @@ static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, s
     if (!SG_RESERVE(program->tasks, program->task_capacity, program->task_count + 1))
         return sg_out_of_memory();
     sg_cpu_task *task = &program->tasks[program->task_count++];
-    SG_TRY(at_node(sg_cpu_task_create(&c->planner, step, sg_cpu_candidates(step->node->prim), task),
-                   step->node));
+    SG_TRY(at_node(sg_cpu_build_step(&c->planner, step, task), step->node));
     program->shares_cores |= c->options->shares_cores && task->any_parallel;
     *scratch_bytes = (size_t)task->scratch_bytes;
     return NULL;
@@ -163,6 +161,7 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     *compiled = NULL;
     if (!program) return sg_out_of_memory();
     compilation c = {{{&program->arena, device->simd, options->threads},
+                      sg_cpu_costs_of(device->simd),
                       ir,
                       options->weights,
                       .bf16 = options->precision == SG_PRECISION_BF16,
@@ -271,7 +270,7 @@ static sg_error *run_step(run_state *state, int32_t index) {
     SG_TRY(at_node(
         sg_cpu_task_run(&state->run, &program->tasks[index], data, address_of(state, step->scratch, 0)),
         step->node));
-    /* A step that was stopped has said nothing, and has left its results unfinished. */
+    /* A step that was stopped returns no error, though its results are unfinished. */
     return sg_deadline_check(state->run.deadline);
 }
 

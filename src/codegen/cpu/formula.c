@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "codegen/cpu/costs.h"
+
 enum {
     /* An instruction takes at most a widening, a cast, and the two loops of a rounding. */
     MAX_VALUES = 4 * SG_MAX_INSTRUCTIONS + SG_MAX_OPERANDS + 4,
@@ -175,12 +177,12 @@ static void assign_registers(compiler *c, sg_formula *f) {
     f->result = register_of[f->result];
 }
 
-static double cycles_of(const sg_expr *expr) {
-    double cycles = 0.25;
+static double cycles_of(const sg_cpu_costs *costs, const sg_expr *expr) {
+    double cycles = costs->map;
     for (int i = 0; i < expr->count; i++) {
         sg_fn fn = expr->at[i].fn;
         bool costly = fn == SG_FN_MOD || fn == SG_FN_POW || (fn >= SG_FN_SIGMOID && fn <= SG_FN_LOG_GAMMA);
-        cycles += costly ? 3 : 0.125;
+        cycles += costly ? costs->costly_function : costs->cheap_function;
     }
     return cycles;
 }
@@ -205,7 +207,7 @@ const sg_formula *sg_formula_create(sg_arena *arena, const sg_simd *simd, const 
     int64_t fitting = WORKSPACE_BYTES / (sg_max(f->register_count, 1) * (int64_t)c.widest);
     f->tile = sg_min(MAX_TILE, fitting / TILE_MULTIPLE * TILE_MULTIPLE);
     f->register_bytes = (size_t)f->tile * c.widest;
-    f->cycles = cycles_of(expr);
+    f->cycles = cycles_of(sg_cpu_costs_of(simd), expr);
     return f->sources && f->operations ? f : NULL;
 }
 

@@ -4,7 +4,7 @@
 
 #include "codegen/cpu/formula.h"
 #include "codegen/cpu/grid.h"
-#include "codegen/cpu/threads/run.h"
+#include "codegen/cpu/threads/parallel.h"
 
 /* What compiled steps are made with. */
 typedef struct sg_cpu_target {

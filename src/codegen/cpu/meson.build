@@ -1,6 +1,7 @@
 library_sources += files(
   'backend.c',
   'choices.c',
+  'costs.c',
   'denormals.c',
   'formula.c',
   'grid.c',
@@ -32,6 +33,9 @@ library_sources += files(
   'kernels/dense/layer_norm.c',
   'kernels/dense/product.c',
   'kernels/dense/weights.c',
+  'kernels/rnn/cell.c',
+  'kernels/rnn/dense.c',
+  'kernels/rnn/general.c',
   'kernels/rnn/rnn.c',
   'onednn/conv.c',
   'onednn/epilogue.c',
@@ -40,6 +44,7 @@ library_sources += files(
   'onednn/packing.c',
   'onednn/primitive.c',
   'onednn/tiles.c',
+  'threads/parallel.c',
   'threads/run.c',
   'threads/work_stealing.c',
 )

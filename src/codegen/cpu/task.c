@@ -16,12 +16,10 @@ typedef struct sg_cpu_stage {
     sg_cpu_map map;
 } stage;
 
-void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
-                  double cycles) {
+void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count) {
     task->body = body;
     task->item_count = count;
-    task->cycles = cycles;
-    task->threads = count > 1 ? sg_threads_for(planner->target.threads, cycles) : 1;
+    task->threads = count > 1 ? sg_threads_for(planner->target.threads, task->cycles) : 1;
 }
 
 typedef struct sg_cpu_held {
@@ -127,18 +125,24 @@ void sg_cpu_restage_channels_last(sg_view *view, sg_dtype dtype) {
     restage(view, dtype, order, false);
 }
 
-int64_t sg_cpu_restage_rows(sg_cpu_task *task) {
-    sg_dtype dtype = sg_working_dtype(task->in->dtype);
-    const sg_prim_attrs *attrs = &task->node->attrs;
-    sg_axes axes = task->node->prim == SG_PRIM_SOFTMAX ? SG_AXIS(attrs->softmax.axis) : attrs->normalize.axes;
+static sg_axes row_axes(const sg_node *node) {
+    return node->prim == SG_PRIM_SOFTMAX ? SG_AXIS(node->attrs.softmax.axis) : node->attrs.normalize.axes;
+}
+
+int64_t sg_cpu_row_length(const sg_cpu_planner *planner, const sg_node *node) {
+    const sg_shape *shape = sg_cpu_shape(planner, node->first_output);
+    int64_t length = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (row_axes(node) & SG_AXIS(axis)) length *= shape->dim[axis];
+    return length;
+}
+
+void sg_cpu_restage_rows(sg_cpu_task *task) {
+    sg_dtype dtype = sg_cpu_working_dtype(task);
     int order[SG_MAX_RANK] = {0};
-    sg_cpu_axis_order(task->out, axes, order);
+    sg_cpu_axis_order(task->out, row_axes(task->node), order);
     restage(task->in, dtype, order, false);
     restage(task->out, dtype, order, false);
-    int64_t columns = 1;
-    for (int axis = 0; axis < task->out->shape.rank; axis++)
-        if (axes & SG_AXIS(axis)) columns *= task->out->shape.dim[axis];
-    return columns;
 }
 
 /* Reserves the view's place, and returns it and its original without the axes that only repeat. */
@@ -169,31 +173,30 @@ static sg_error *stage_output(const sg_cpu_planner *planner, const sg_step *step
     return sg_cpu_map_create(&planner->target, &task->epilogue, views, count, &s->map);
 }
 
-sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
-                             sg_cpu_kernel *const *candidates, sg_cpu_task *task) {
+sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step, const sg_cpu_kernel *kernel,
+                             double cycles, sg_cpu_task *task) {
     int inputs = step->input_count, outputs = step->output_count;
     *task = (sg_cpu_task){0};
     sg_view *views = SG_NEW(planner->target.arena, sg_view, inputs + outputs);
     stage *stages = SG_NEW(planner->target.arena, stage, inputs + outputs);
     if (!views || !stages) return sg_out_of_memory();
-    for (; !task->implementation && *candidates; candidates++) {
-        for (int i = 0; i < inputs + outputs; i++)
-            views[i] = i < inputs ? step->inputs[i] : step->outputs[i - inputs];
-        *task = (sg_cpu_task){.node = step->node,
-                              .simd = planner->target.simd,
-                              .input_count = inputs,
-                              .output_count = outputs,
-                              .in = views,
-                              .out = views + inputs,
-                              .threads = 1,
-                              .flushes = sg_is_product(step->node->prim),
-                              .epilogue = step->node->expr,
-                              .overwritten_input = step->overwritten_input,
-                              .stages = stages};
-        SG_TRY((*candidates)(planner, task));
-    }
-    if (!task->implementation)
-        return sg_fail(SG_ERR_INTERNAL, "the CPU has no kernel for %s", sg_prim_name(step->node->prim));
+
+    for (int i = 0; i < inputs + outputs; i++)
+        views[i] = i < inputs ? step->inputs[i] : step->outputs[i - inputs];
+    *task = (sg_cpu_task){.node = step->node,
+                          .simd = planner->target.simd,
+                          .input_count = inputs,
+                          .output_count = outputs,
+                          .in = views,
+                          .out = views + inputs,
+                          .cycles = cycles,
+                          .threads = 1,
+                          .flushes = sg_is_product(step->node->prim),
+                          .epilogue = step->node->expr,
+                          .overwritten_input = step->overwritten_input,
+                          .stages = stages};
+    SG_TRY(kernel->build(planner, task));
+    if (!task->implementation) return NULL;
     SG_TRY(sg_cpu_plan_denormals(planner, task));
     if (task->overwritten_input >= 0) task->out->buffer = RESTAGED;
     for (int i = 0; i < inputs; i++) SG_TRY(stage_input(planner, step, task, i));

@@ -1,11 +1,21 @@
-/* A task is one step of the schedule, compiled. It has a kernel, the copies that bring operands into the form
- * that the kernel wants, and a map for the part of the epilogue that the kernel leaves.
+/* What a CPU kernel is, and the task that it makes of one step of the schedule.
  *
- * A task belongs to its program and is immutable once made. What a run changes lies in the step's scratch
- * buffer. */
+ * 1. Offer. From the IR's node alone, a kernel says whether it applies, which layouts it wants and what it
+ *    would cost. An offer is pure: it allocates, loads and packs nothing, and may be asked for many times.
+ * 2. Choice. choices.h picks an offer, and the schedule lays out the operands as that offer wants.
+ * 3. Build. The winner gets a task whose views are the step's. It restages the views that it cannot use as
+ *    they are, makes its plan, holds its packed weights, reserves scratch memory, and sets `implementation`
+ *    and either `run` or a body (sg_cpu_share). It must cope with any layouts, since it may be the runner-up.
+ *    Only a library's kernel may still decline, by leaving `implementation` NULL before it holds a weight.
+ * 4. Run. The task copies restaged inputs to the scratch buffer, calls the kernel, and then copies restaged
+ *    outputs back and applies what the kernel left of the epilogue.
+ *
+ * A task and its plan belong to the program's arena. They are immutable once built, and several threads may
+ * run one task at once. All that a run changes lies in its outputs and its scratch buffer. */
 #ifndef SG_CODEGEN_CPU_TASK_H
 #define SG_CODEGEN_CPU_TASK_H
 
+#include "codegen/cpu/costs.h"
 #include "codegen/cpu/map.h"
 #include "codegen/cpu/threads/work_stealing.h"
 #include "codegen/switches.h"
@@ -15,16 +25,19 @@ enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3, SG_NO_INPUT 
 
 typedef struct sg_cpu_task sg_cpu_task;
 
+/* What one compilation gives to every kernel. */
 typedef struct sg_cpu_planner {
     sg_cpu_target target;
+    const sg_cpu_costs *costs;
     const sg_ir *ir;
     sg_weights *weights;
-    bool bf16; /* layers should multiply in bfloat16 */
-    unsigned switched_off;
+    bool bf16;             /* layers should multiply in bfloat16 */
+    unsigned switched_off; /* a set of sg_switch */
     sg_budget *budget;
     const sg_deadline *deadline;
 } sg_cpu_planner;
 
+/* One run of a task. */
 typedef struct sg_cpu_call {
     const sg_cpu_task *task;
     char *const *in, *const *out; /* each view's first element; the outputs follow the inputs */
@@ -38,21 +51,23 @@ struct sg_cpu_task {
     int input_count, output_count;
     sg_view *in, *out; /* as the kernel sees them; the outputs follow the inputs */
 
-    /* Set by the kernel that takes the step. */
-    const char *implementation;
+    double cycles; /* the winning offer's estimate */
+
+    /* Set by the kernel's `build`. */
+    const char *implementation; /* its name in a profile */
     void *plan;
     void (*release)(void *plan); /* for a kernel that holds more than arena memory */
     size_t outside_bytes;        /* what `plan` holds beside the arena, weights aside */
     sg_error *(*run)(const sg_cpu_call *call);
     sg_parallel_body *body; /* without `run`: called over `item_count` items, with the call as its context */
     int64_t item_count;
-    double cycles; /* of all the items */
     int threads;
-    bool flushes;          /* denormals while the kernel runs, as a product does at first; see denormals.h */
+    bool flushes;          /* the kernel runs with denormals flushed; preset for products (denormals.h) */
     uint32_t packed;       /* bit i: the kernel holds input i in its own form and does not read its buffer */
-    sg_expr epilogue;      /* what the kernel leaves of the node's */
-    int overwritten_input; /* the step's; a kernel that can write over this input sets it to -1 */
+    sg_expr epilogue;      /* preset to the node's; the kernel removes the part that it applies itself */
+    int overwritten_input; /* the input that the result lies on; a kernel that is safe in place sets -1 */
 
+    /* Private to task.c and denormals.c, but for reading. */
     int64_t scratch_bytes; /* SG_UNKNOWN after an overflow */
     struct sg_cpu_stage *stages;
     struct sg_cpu_held *held;
@@ -60,19 +75,52 @@ struct sg_cpu_task {
     bool any_parallel;
 };
 
-/* Takes the step by setting `implementation`, or leaves it to the next candidate. It may restage views
- * either way, and sets `release` only when it takes the step. */
-typedef sg_error *sg_cpu_kernel(const sg_cpu_planner *planner, sg_cpu_task *task);
+typedef struct sg_cpu_offer {
+    bool applies;
+    double cycles;           /* estimated, for one core */
+    sg_layout input, output; /* of the first input and the first output */
+    bool adds_in_place;      /* the result may take the place of a residual (sg_residual_input) */
+    bool preferred; /* it computes in the precision that the user asked for, so costs do not decide */
+} sg_cpu_offer;
 
-/* `candidates` ends with NULL. After an error too, the task must be released. */
-sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step,
-                             sg_cpu_kernel *const *candidates, sg_cpu_task *task);
+typedef struct sg_cpu_kernel {
+    const char *name;
+    sg_cpu_offer (*offer)(const sg_cpu_planner *planner, const sg_node *node);
+    sg_error *(*build)(const sg_cpu_planner *planner, sg_cpu_task *task);
+    bool is_library;
+} sg_cpu_kernel;
+
+/* Leaves the task's `implementation` NULL if the kernel declines. Release the task after an error too. */
+sg_error *sg_cpu_task_create(const sg_cpu_planner *planner, const sg_step *step, const sg_cpu_kernel *kernel,
+                             double cycles, sg_cpu_task *task);
 void sg_cpu_task_release(sg_cpu_task *task);
 /* `data` has the first element of each of the step's inputs and outputs. If the run is stopped, the outputs
  * hold anything, and there is no error. */
 sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch);
 
-/* ---- For kernels ---- */
+/* ---- For offers ---- */
+
+static inline const sg_shape *sg_cpu_shape(const sg_cpu_planner *planner, sg_value value) {
+    return &sg_ir_type(planner->ir, value)->shape;
+}
+
+static inline double sg_cpu_elements(const sg_cpu_planner *planner, sg_value value) {
+    return (double)sg_shape_count(sg_cpu_shape(planner, value));
+}
+
+/* The node's arithmetic, at `rate` multiply-adds in a cycle. */
+static inline double sg_cpu_cycles_at(const sg_cpu_planner *planner, const sg_node *node, double rate) {
+    return sg_node_flops(planner->ir, node) / (2 * rate);
+}
+
+static inline bool sg_cpu_works_in_float32(const sg_cpu_planner *planner, const sg_node *node) {
+    return sg_working_dtype(sg_ir_type(planner->ir, node->inputs[0])->dtype) == SG_FLOAT32;
+}
+
+/* For SOFTMAX and NORMALIZE: the number of elements that are normalised together. */
+int64_t sg_cpu_row_length(const sg_cpu_planner *planner, const sg_node *node);
+
+/* ---- For building and running ---- */
 
 /* Gives the task a zeroed plan in `name`, or returns an error from the kernel. */
 #define SG_CPU_PLAN(type, name) \
@@ -93,21 +141,20 @@ static inline const float *sg_cpu_floats(const sg_cpu_call *call, int input) {
     return input == SG_NO_INPUT ? NULL : (const float *)call->in[input];
 }
 
-/* Shares `count` items of `cycles` in all among the threads. */
-void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count,
-                  double cycles);
+/* Has `body` run over `count` items, on several threads if the task's cycles repay that. */
+void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count);
 
 static inline sg_workload sg_cpu_workload(const sg_cpu_task *task) {
     return (sg_workload){task->threads, task->item_count, task->cycles};
 }
 
-/* For a long loop within one item: whether the run is stopped, asked once in each `period` of rounds. */
+/* For a long loop within one item: checks every `period` rounds whether the run has been stopped. */
 static inline bool sg_cpu_stops_at(const sg_cpu_call *call, int64_t round, int64_t period) {
     return round % period == period - 1 && sg_run_is_stopped(call->run);
 }
 
-/* A form of a constant that computes in float32. It must not depend on the input's shape or on the threads,
- * so that all plans share it. */
+/* How a kernel packs a constant, which it gets as float32. The packing must not depend on the input's shape
+ * or on the threads, so that all plans share it. */
 typedef struct sg_cpu_packing {
     sg_hash key;
     size_t bytes;
@@ -115,8 +162,8 @@ typedef struct sg_cpu_packing {
     const void *context;
 } sg_cpu_packing;
 
-/* Acquires a weight until the task is released, for a kernel that takes the step. Without a packing, its
- * bytes stay as they are. */
+/* Holds a constant from the weight store until the task is released. Without a packing, its bytes stay as
+ * they are. */
 sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                       const sg_cpu_packing *packing, const void **data);
 
@@ -136,8 +183,8 @@ void sg_cpu_restage_dtype(sg_view *view, sg_dtype dtype);
 /* Dense, with the axes in `order` from the outermost; NULL means row-major. */
 void sg_cpu_restage_dense(sg_view *view, sg_dtype dtype, const int *order);
 void sg_cpu_restage_channels_last(sg_view *view, sg_dtype dtype);
-/* For SOFTMAX and NORMALIZE: the input and the result become dense rows, whose length this returns. */
-int64_t sg_cpu_restage_rows(sg_cpu_task *task);
+/* For SOFTMAX and NORMALIZE: the input and the result become dense rows. */
+void sg_cpu_restage_rows(sg_cpu_task *task);
 
 /* The view's axes by falling stride, except that those in `innermost` come last. */
 void sg_cpu_axis_order(const sg_view *view, sg_axes innermost, int *order);

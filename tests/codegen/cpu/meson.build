@@ -3,7 +3,7 @@ foreach name : ['maps', 'axes', 'layers', 'convolutions', 'dense', 'packings', '
 endforeach
 check_programs += {'cpu_threads': files('test_threads.c')}
 test('cpu_onednn', executable('test_cpu_onednn', 'test_onednn.c', 'harness.c', dependencies: test_dep,
-                              link_args: '-Wl,--wrap=sg_onednn_conv_bf16'), timeout: 600)
+                              link_args: '-Wl,--wrap=sg_onednn_conv'), timeout: 600)
 
 # The same cases with AVX-512's 16 lanes as generic vectors, which any processor runs. The linker takes these
 # tables of loops in place of the baseline's.

@@ -3,12 +3,21 @@
 #include "codegen/cpu/onednn/onednn.h"
 #include "layers.h"
 
-sg_cpu_kernel __wrap_sg_onednn_conv_bf16; /* NOLINT(bugprone-reserved-identifier): the linker's name */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
+extern const sg_cpu_kernel __real_sg_onednn_conv, __wrap_sg_onednn_conv;
 
-sg_error *__wrap_sg_onednn_conv_bf16(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    if (planner->bf16 && !sg_onednn_bf16_lack()) return sg_onednn_conv(planner, task, SG_BFLOAT16);
-    return sg_onednn_conv(planner, task, SG_FLOAT32);
+static sg_cpu_offer offer_in_any_precision(const sg_cpu_planner *planner, const sg_node *node) {
+    sg_cpu_planner in_bf16 = *planner;
+    in_bf16.bf16 = true;
+    return __real_sg_onednn_conv.offer(&in_bf16, node);
 }
+
+static sg_error *build(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    return __real_sg_onednn_conv.build(planner, task);
+}
+
+const sg_cpu_kernel __wrap_sg_onednn_conv = {"oneDNN", offer_in_any_precision, build, true};
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* Small integers are exact in bfloat16 too. */
 static sg_value integers(sg_shape shape, bool constant) {

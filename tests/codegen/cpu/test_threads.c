@@ -1,6 +1,7 @@
 /* How work and cores are shared among threads. */
 #include <unistd.h>
 
+#include "codegen/cpu/threads/parallel.h"
 #include "codegen/cpu/threads/work_stealing.h"
 #include "support/testing.h"
 

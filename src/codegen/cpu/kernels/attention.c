@@ -145,7 +145,12 @@ static void reserve_panels(sg_cpu_task *task, attention_plan *plan) {
         task, task->threads, sg_size_mul(sg_round_up(plan->width, panel), plan->keys), sizeof(float));
 }
 
-sg_error *sg_cpu_attention(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_attention(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, sg_cpu_cycles_at(planner, node, planner->costs->general_rate),
+                          .output = SG_LAYOUT_UNIT_LAST};
+}
+
+static sg_error *build_attention(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(attention_plan, plan);
     const sg_attention_attrs *attrs = &task->node->attrs.attention;
     sg_view *y = task->out;
@@ -168,7 +173,6 @@ sg_error *sg_cpu_attention(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(compile(planner, task, &attrs->weight, &plan->weight));
 
     int64_t batches = sg_shape_product(&y->shape, 0, last - 1);
-    task->cycles = sg_node_flops(planner->ir, task->node) / 16;
     task->threads = sg_threads_for(planner->target.threads, task->cycles);
     int64_t parts = task->threads > 1 ? sg_ceil_div(2 * task->threads, batches) : 1;
     plan->part_rows = sg_round_up(sg_ceil_div(plan->queries, parts), ROW_MULTIPLE);
@@ -184,3 +188,5 @@ sg_error *sg_cpu_attention(const sg_cpu_planner *planner, sg_cpu_task *task) {
     task->implementation = "blocked attention";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_attention = {"blocked attention", offer_attention, build_attention};

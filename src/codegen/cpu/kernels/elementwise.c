@@ -3,6 +3,13 @@
 
 #include "codegen/cpu/kernels/kernels.h"
 
+/* A map that the schedule made has no shapes in the IR, so a map estimates its own work when it is built. */
+static sg_cpu_offer offer_without_estimate(const sg_cpu_planner *planner, const sg_node *node) {
+    (void)planner;
+    (void)node;
+    return (sg_cpu_offer){true};
+}
+
 static sg_error *run_map(const sg_cpu_call *call) {
     char *data[1 + SG_MAX_OPERANDS] = {call->out[0]};
     for (int i = 0; i < call->task->input_count; i++) data[1 + i] = call->in[i];
@@ -10,7 +17,7 @@ static sg_error *run_map(const sg_cpu_call *call) {
     return NULL;
 }
 
-sg_error *sg_cpu_elementwise(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_error *build_map(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(sg_cpu_map, map);
     sg_view views[1 + SG_MAX_OPERANDS] = {task->out[0]};
     for (int i = 0; i < task->input_count; i++) views[1 + i] = task->in[i];
@@ -23,6 +30,8 @@ sg_error *sg_cpu_elementwise(const sg_cpu_planner *planner, sg_cpu_task *task) {
     task->overwritten_input = -1;
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_elementwise = {"map", offer_without_estimate, build_map};
 
 enum { IOTA_TILE = 512 };
 
@@ -45,15 +54,21 @@ static void count_up(const void *context, int64_t begin, int64_t end, int thread
     }
 }
 
-sg_error *sg_cpu_iota(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_iota(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, planner->costs->iota * sg_cpu_elements(planner, node->first_output)};
+}
+
+static sg_error *build_iota(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(iota_plan, plan);
     plan->store = sg_formula_conversion(planner->target.arena, task->simd, task->out->dtype, SG_INT64);
     if (!plan->store) return sg_out_of_memory();
     int64_t count = task->out->shape.dim[0];
-    sg_cpu_share(planner, task, count_up, count, (double)count);
+    sg_cpu_share(planner, task, count_up, count);
     task->implementation = "iota";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_iota = {"iota", offer_iota, build_iota};
 
 static sg_error *run_check(const sg_cpu_call *call) {
     size_t count = (size_t)sg_shape_count(&call->task->in->shape);
@@ -61,7 +76,7 @@ static sg_error *run_check(const sg_cpu_call *call) {
     return sg_fail(SG_ERR_INVALID, "%s", call->task->node->attrs.check.message);
 }
 
-sg_error *sg_cpu_check(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_error *build_check(const sg_cpu_planner *planner, sg_cpu_task *task) {
     (void)planner;
     int order[SG_MAX_RANK];
     sg_cpu_axis_order(task->in, 0, order);
@@ -70,3 +85,5 @@ sg_error *sg_cpu_check(const sg_cpu_planner *planner, sg_cpu_task *task) {
     task->run = run_check;
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_check = {"check", offer_without_estimate, build_check};

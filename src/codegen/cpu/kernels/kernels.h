@@ -1,15 +1,18 @@
-/* Our own kernels. Each takes every step of its primitive, whatever the dtype, unless stated. */
+/* Our general kernels. Each applies to every node of its primitive, whatever the dtype. Constant data. */
 #ifndef SG_CODEGEN_CPU_KERNELS_KERNELS_H
 #define SG_CODEGEN_CPU_KERNELS_KERNELS_H
 
 #include "codegen/cpu/task.h"
 
-sg_cpu_kernel sg_cpu_elementwise, sg_cpu_iota, sg_cpu_check;
-sg_cpu_kernel sg_cpu_gather, sg_cpu_scatter;
-sg_cpu_kernel sg_cpu_reduce, sg_cpu_arg_reduce, sg_cpu_scan, sg_cpu_sort;
-sg_cpu_kernel sg_cpu_rows; /* SOFTMAX and NORMALIZE */
-sg_cpu_kernel sg_cpu_matmul, sg_cpu_conv /* and DECONV */, sg_cpu_pool;
-sg_cpu_kernel sg_cpu_resample, sg_cpu_roi_pool, sg_cpu_nms;
-sg_cpu_kernel sg_cpu_rnn, sg_cpu_attention;
+extern const sg_cpu_kernel sg_cpu_elementwise, sg_cpu_iota, sg_cpu_check;
+extern const sg_cpu_kernel sg_cpu_gather, sg_cpu_scatter;
+extern const sg_cpu_kernel sg_cpu_reduce, sg_cpu_arg_reduce, sg_cpu_scan, sg_cpu_sort;
+extern const sg_cpu_kernel sg_cpu_rows; /* SOFTMAX and NORMALIZE */
+extern const sg_cpu_kernel sg_cpu_matmul, sg_cpu_conv /* and DECONV */, sg_cpu_pool;
+extern const sg_cpu_kernel sg_cpu_resample, sg_cpu_roi_pool, sg_cpu_nms;
+extern const sg_cpu_kernel sg_cpu_rnn, sg_cpu_attention;
+
+/* The offer of sg_cpu_matmul, which oneDNN's products start from. */
+sg_cpu_offer sg_cpu_offer_matmul(const sg_cpu_planner *planner, const sg_node *node);
 
 #endif

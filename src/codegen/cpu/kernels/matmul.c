@@ -31,7 +31,15 @@ static void multiply_blocks(const void *context, int64_t begin, int64_t end, int
     }
 }
 
-sg_error *sg_cpu_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) {
+sg_cpu_offer sg_cpu_offer_matmul(const sg_cpu_planner *planner, const sg_node *node) {
+    double cycles = sg_cpu_cycles_at(planner, node, planner->costs->general_rate) +
+                    sg_cpu_elements(planner, node->inputs[1]) / planner->costs->weights_per_cycle;
+    if (planner->ir->values[node->inputs[1]].constant)
+        return (sg_cpu_offer){true, cycles, SG_LAYOUT_ROW_MAJOR, SG_LAYOUT_ROW_MAJOR};
+    return (sg_cpu_offer){true, cycles, SG_LAYOUT_STRIDED, SG_LAYOUT_UNIT_LAST};
+}
+
+static sg_error *build_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(matmul_plan, plan);
     sg_view *c = task->out;
     sg_dtype dtype = sg_cpu_working_dtype(task);
@@ -44,8 +52,9 @@ sg_error *sg_cpu_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) {
     int64_t bands = sg_shape_product(&c->shape, 0, last - 1) * plan->down;
     plan->block_columns = bands < 4 * planner->target.threads ? NARROW_COLUMNS : BLOCK_COLUMNS;
     plan->across = sg_ceil_div(c->shape.dim[last], plan->block_columns);
-    sg_cpu_share(planner, task, multiply_blocks, bands * plan->across,
-                 sg_node_flops(planner->ir, task->node) / 16);
+    sg_cpu_share(planner, task, multiply_blocks, bands * plan->across);
     task->implementation = "gemm";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_matmul = {"gemm", sg_cpu_offer_matmul, build_matmul};

@@ -69,14 +69,24 @@ static void suppress(const void *context, int64_t begin, int64_t end, int thread
     }
 }
 
-sg_error *sg_cpu_nms(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static int64_t most_kept(const sg_node *node, int64_t boxes) {
+    return node->attrs.nms.keep_at_most > 0 ? sg_min(node->attrs.nms.keep_at_most, boxes) : boxes;
+}
+
+static sg_cpu_offer offer_nms(const sg_cpu_planner *planner, const sg_node *node) {
+    const int64_t *dim = sg_cpu_shape(planner, node->first_output)->dim;
+    double pairs = (double)dim[0] * (double)dim[1] * (double)most_kept(node, dim[1]);
+    return (sg_cpu_offer){true, planner->costs->nms_pair * pairs};
+}
+
+static sg_error *build_nms(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(nms_plan, plan);
     sg_cpu_restage_dense(task->in, SG_FLOAT32, NULL);
-    int64_t items = task->out->shape.dim[0], boxes = task->out->shape.dim[1];
-    int64_t at_most = task->node->attrs.nms.keep_at_most;
-    plan->limit = at_most > 0 ? sg_min(at_most, boxes) : boxes;
-    sg_cpu_share(planner, task, suppress, items, (double)items * (double)boxes * (double)plan->limit);
+    plan->limit = most_kept(task->node, task->out->shape.dim[1]);
+    sg_cpu_share(planner, task, suppress, task->out->shape.dim[0]);
     plan->kept = sg_cpu_reserve(task, task->threads, plan->limit, sizeof(kept_box));
     task->implementation = "nms";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_nms = {"nms", offer_nms, build_nms};

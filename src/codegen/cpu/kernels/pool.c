@@ -40,7 +40,15 @@ static void pool_pixels(const void *context, int64_t begin, int64_t end, int thr
     }
 }
 
-sg_error *sg_cpu_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_pool(const sg_cpu_planner *planner, const sg_node *node) {
+    const sg_window *window = &node->attrs.pool.window;
+    double taps = sg_cpu_elements(planner, node->first_output);
+    for (int i = 0; i < window->rank; i++) taps *= (double)window->size[i];
+    return (sg_cpu_offer){true, planner->costs->pool_tap * taps, SG_LAYOUT_CHANNELS_LAST,
+                          SG_LAYOUT_CHANNELS_LAST};
+}
+
+static sg_error *build_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(pool_plan, plan);
     sg_dtype dtype = sg_cpu_working_dtype(task);
     sg_number_store(dtype, &plan->lowest, 0, sg_dtype_lowest(task->in->dtype));
@@ -48,13 +56,13 @@ sg_error *sg_cpu_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_cpu_restage_channels_last(task->out, dtype);
     sg_window_axes(&task->node->attrs.pool.window, task->in, task->out, plan->axes);
     int64_t count = sg_shape_count(&task->out->shape);
-    double cycles = (double)count / 4;
-    for (int i = 0; i < SG_MAX_SPATIAL; i++) cycles *= (double)plan->axes[i].size;
     int64_t channels = task->out->shape.dim[1], pixels = count / channels;
-    int64_t wanted = sg_ceil_div(sg_threads_for(planner->target.threads, cycles), pixels);
+    int64_t wanted = sg_ceil_div(sg_threads_for(planner->target.threads, task->cycles), pixels);
     plan->slice = sg_round_up(sg_ceil_div(channels, wanted), SLICE_MULTIPLE);
     plan->slices = sg_ceil_div(channels, plan->slice);
-    sg_cpu_share(planner, task, pool_pixels, pixels * plan->slices, cycles);
+    sg_cpu_share(planner, task, pool_pixels, pixels * plan->slices);
     task->implementation = "pool";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_pool = {"pool", offer_pool, build_pool};

@@ -136,14 +136,17 @@ static sg_error *plan_tiles(const sg_cpu_planner *planner, sg_cpu_task *task, sg
     return made ? NULL : sg_out_of_memory();
 }
 
-sg_error *sg_cpu_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_reduce(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, planner->costs->reduce * sg_cpu_elements(planner, node->inputs[0])};
+}
+
+static sg_error *build_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_dtype dtype = task->in->dtype;
     SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, sg_total_dtype(dtype)));
     reduce_plan *plan = task->plan;
     plan->start = start_of(task->node->attrs.reduce.kind, dtype, plan->tile_count == 0);
-    double cycles = (double)sg_shape_count(&task->in->shape) / 2;
-    sg_cpu_share(planner, task, reduce_bundles, plan->lines.bundle_count, cycles);
-    plan->parts = sg_threads_for(planner->target.threads, cycles);
+    sg_cpu_share(planner, task, reduce_bundles, plan->lines.bundle_count);
+    plan->parts = sg_threads_for(planner->target.threads, task->cycles);
     if (plan->lines.bundle_count < plan->parts) {
         task->threads = plan->parts;
         task->run = run_in_parts;
@@ -153,6 +156,8 @@ sg_error *sg_cpu_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     task->implementation = "reduce";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_reduce = {"reduce", offer_reduce, build_reduce};
 
 /* Of one long line: each tile's best, and then the best of those. */
 static int64_t find_along(const sg_cpu_call *call, sg_block line) {
@@ -209,11 +214,16 @@ static void find_extremes(const void *context, int64_t begin, int64_t end, int t
     }
 }
 
-sg_error *sg_cpu_arg_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_arg_reduce(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, planner->costs->arg_reduce * sg_cpu_elements(planner, node->inputs[0])};
+}
+
+static sg_error *build_arg_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, SG_INT64));
     const reduce_plan *plan = task->plan;
-    sg_cpu_share(planner, task, find_extremes, plan->lines.bundle_count,
-                 (double)sg_shape_count(&task->in->shape));
+    sg_cpu_share(planner, task, find_extremes, plan->lines.bundle_count);
     task->implementation = "arg-reduce";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_arg_reduce = {"arg reduce", offer_arg_reduce, build_arg_reduce};

@@ -48,21 +48,26 @@ static void resample_rows(const void *context, int64_t begin, int64_t end, int t
 }
 
 /* Items are the rows of the result's images. */
-static void share_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body,
-                       double cycles_each) {
+static void share_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body) {
     sg_dtype dtype = sg_cpu_working_dtype(task);
     sg_cpu_restage_channels_last(task->in, dtype);
     sg_cpu_restage_channels_last(task->out, dtype);
     const sg_shape *shape = &task->out->shape;
-    sg_cpu_share(planner, task, body, shape->dim[0] * shape->dim[2],
-                 cycles_each * (double)sg_shape_count(shape));
+    sg_cpu_share(planner, task, body, shape->dim[0] * shape->dim[2]);
 }
 
-sg_error *sg_cpu_resample(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    share_rows(planner, task, resample_rows, 1);
+static sg_cpu_offer offer_resample(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, planner->costs->resample * sg_cpu_elements(planner, node->first_output),
+                          SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST};
+}
+
+static sg_error *build_resample(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    share_rows(planner, task, resample_rows);
     task->implementation = "bilinear";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_resample = {"resample", offer_resample, build_resample};
 
 /* `box` is (x1, y1, x2, y2), and `bin` is (row, column). */
 static void pool_pixels(const source *s, char *y, const float *box, const int64_t *bin) {
@@ -127,9 +132,16 @@ static void pool_regions(const void *context, int64_t begin, int64_t end, int th
     }
 }
 
-sg_error *sg_cpu_roi_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_roi_pool(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, planner->costs->roi_pool * sg_cpu_elements(planner, node->first_output),
+                          SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST};
+}
+
+static sg_error *build_roi_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_cpu_restage_dense(&task->in[1], SG_FLOAT32, NULL);
-    share_rows(planner, task, pool_regions, 4);
+    share_rows(planner, task, pool_regions);
     task->implementation = "regions";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_roi_pool = {"roi pool", offer_roi_pool, build_roi_pool};

@@ -19,11 +19,20 @@ static void run_rows(const void *context, int64_t begin, int64_t end, int thread
         loops->normalize(y, x, end - begin, columns, task->node->attrs.normalize.epsilon);
 }
 
-sg_error *sg_cpu_rows(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_rows(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true,
+                          planner->costs->softmax_or_normalize * sg_cpu_elements(planner, node->first_output),
+                          .output = SG_LAYOUT_DENSE};
+}
+
+static sg_error *build_rows(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(rows_plan, plan);
-    plan->columns = sg_cpu_restage_rows(task);
+    sg_cpu_restage_rows(task);
+    plan->columns = sg_cpu_row_length(planner, task->node);
     int64_t count = sg_shape_count(&task->out->shape);
-    sg_cpu_share(planner, task, run_rows, count / plan->columns, 2 * (double)count);
+    sg_cpu_share(planner, task, run_rows, count / plan->columns);
     task->implementation = "rows";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_rows = {"rows", offer_rows, build_rows};

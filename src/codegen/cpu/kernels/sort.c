@@ -157,7 +157,11 @@ static void sort_lines(const void *context, int64_t begin, int64_t end, int thre
     }
 }
 
-sg_error *sg_cpu_sort(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_sort(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, planner->costs->sort * sg_cpu_elements(planner, node->inputs[0])};
+}
+
+static sg_error *build_sort(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(sort_plan, plan);
     const sg_view *x = task->in;
     int axis = task->node->attrs.sort.axis;
@@ -166,8 +170,10 @@ sg_error *sg_cpu_sort(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_lines_create((const sg_view *[]){x, &task->out[0], &task->out[1]}, 3, SG_AXIS(axis), &plan->lines);
     int64_t spare = wanted <= INSERTION_LIMIT / 4 ? wanted : sg_max(wanted, SPARE_ENTRIES);
     plan->capacity = wanted + sg_min(length - wanted, spare);
-    sg_cpu_share(planner, task, sort_lines, plan->lines.bundle_count, 8 * (double)sg_shape_count(&x->shape));
+    sg_cpu_share(planner, task, sort_lines, plan->lines.bundle_count);
     plan->entries = sg_cpu_reserve(task, task->threads, plan->capacity, 2 * sizeof(entry));
     task->implementation = plan->capacity < length ? "top-k" : "sort";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_sort = {"sort", offer_sort, build_sort};

@@ -111,8 +111,8 @@ static void cut_into_bands(convolution *c, int64_t band_positions) {
     c->layer.bands = sg_ceil_div(images, c->band_images) * sg_ceil_div(height, c->band_rows);
 }
 
-sg_error *sg_onednn_conv(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
-    if (!sg_onednn_suits(task)) return NULL;
+static sg_error *build_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    sg_dtype factors = planner->bf16 ? SG_BFLOAT16 : SG_FLOAT32;
     convolution *c = SG_NEW(planner->target.arena, convolution, 1);
     if (!c) return sg_out_of_memory();
     *c =
@@ -126,7 +126,6 @@ sg_error *sg_onednn_conv(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dt
     c->layer.weights.block_step = c->layer.block_columns * depth * (int64_t)sizeof(float);
     while (c->axis < c->attrs->window.rank - 1 && c->x.dim[2 + c->axis] == 1 && c->y.dim[2 + c->axis] == 1)
         c->axis++;
-    task->cycles = sg_node_flops(planner->ir, task->node) / 8;
     task->threads = sg_threads_for(planner->target.threads, task->cycles);
     sg_cpu_restage_channels_last(task->in, factors);
     int64_t positions = sg_shape_count(&c->y) / columns;
@@ -153,9 +152,17 @@ static bool is_moderate(const sg_window *window) {
 /* With fewer channels to add up, as in a first or a depthwise layer, nothing would be gained. */
 enum { LEAST_BF16_CHANNELS = 8 };
 
-sg_error *sg_onednn_conv_bf16(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    if (!planner->bf16 || task->in[1].shape.dim[1] < LEAST_BF16_CHANNELS ||
-        !planner->ir->values[task->node->inputs[1]].constant || !is_moderate(&task->node->attrs.conv.window))
-        return NULL;
-    return sg_onednn_conv(planner, task, SG_BFLOAT16);
+static sg_cpu_offer offer_conv(const sg_cpu_planner *planner, const sg_node *node) {
+    if (!planner->bf16 || sg_cpu_shape(planner, node->inputs[1])->dim[1] < LEAST_BF16_CHANNELS ||
+        !planner->ir->values[node->inputs[1]].constant || !is_moderate(&node->attrs.conv.window) ||
+        !sg_onednn_suits(planner, node))
+        return (sg_cpu_offer){0};
+    return (sg_cpu_offer){true,
+                          sg_cpu_cycles_at(planner, node, planner->costs->window_rate),
+                          SG_LAYOUT_UNIT_CHANNELS,
+                          SG_LAYOUT_UNIT_CHANNELS,
+                          .adds_in_place = true,
+                          .preferred = true};
 }
+
+const sg_cpu_kernel sg_onednn_conv = {"oneDNN", offer_conv, build_conv, .is_library = true};

@@ -1,12 +1,10 @@
 /* Matrix products. A band is some rows of one matrix of the batch. */
+#include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/onednn/tiles.h"
 #include "ir/emit.h"
 
-/* For one matrix that is not constant. Smaller ones run as fast in our own kernel, which takes any strides.
- */
-static const double least_unpacked_flops = 1 << 26;
-/* Of one constant matrix. The rows play no part, or a layer would have a packing for each kernel. */
-enum { LEAST_WEIGHTS = 1 << 16, LEAST_BF16_WEIGHTS = 1024, USUAL_ROWS = 256 };
+/* The weights are packed as oneDNN wants them for this many rows. */
+enum { USUAL_ROWS = 256 };
 /* With longer sums, even a small tile could outlast a deadline. Our own kernel cuts them. */
 enum { LONGEST_SUM = 1 << 18 };
 
@@ -126,30 +124,49 @@ static void plan_variable(sg_cpu_task *task, product *p) {
     find_matrices(p, &weights->shape, &weights->shape);
 }
 
-static bool has_constant(const sg_cpu_planner *planner, const sg_cpu_task *task) {
-    return planner->ir->values[task->node->inputs[1]].constant;
+static bool has_constant(const sg_cpu_planner *planner, const sg_node *node) {
+    return planner->ir->values[node->inputs[1]].constant;
 }
 
-static sg_error *take(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
-    const sg_shape *shape = &task->out->shape, *weights = &task->in[1].shape;
+/* With constant weights the rows are ignored, so that a layer has one kernel and one packing for all shapes.
+ */
+static sg_cpu_offer offer_if_large(const sg_cpu_planner *planner, const sg_node *node,
+                                   int64_t least_weights) {
+    const sg_shape *weights = sg_cpu_shape(planner, node->inputs[1]);
+    int last = weights->rank - 1;
+    double matrices = (double)sg_shape_product(sg_cpu_shape(planner, node->first_output), 0, last - 1);
+    bool is_large = has_constant(planner, node)
+                        ? sg_shape_product(weights, last - 1, last + 1) >= least_weights
+                        : sg_node_flops(planner->ir, node) >= planner->costs->onednn_least_flops * matrices;
+    sg_cpu_offer offer = sg_cpu_offer_matmul(planner, node);
+    offer.applies = is_large && weights->dim[last - 1] <= LONGEST_SUM && sg_onednn_suits(planner, node);
+    return offer;
+}
+
+static sg_cpu_offer offer_float32(const sg_cpu_planner *planner, const sg_node *node) {
+    return offer_if_large(planner, node, planner->costs->onednn_least_weights);
+}
+
+static sg_cpu_offer offer_bf16(const sg_cpu_planner *planner, const sg_node *node) {
+    sg_cpu_offer offer = offer_if_large(planner, node, planner->costs->onednn_least_bf16_weights);
+    offer.applies &=
+        planner->bf16 && has_constant(planner, node) && sg_cpu_shape(planner, node->first_output)->rank == 2;
+    offer.preferred = true;
+    return offer;
+}
+
+static sg_error *build(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
+    const sg_shape *shape = &task->out->shape;
     int last = shape->rank - 1;
-    int64_t matrices = sg_shape_product(shape, 0, last - 1), depth = weights->dim[last - 1];
-    double flops = sg_node_flops(planner->ir, task->node);
-    int64_t least_weights = factors == SG_BFLOAT16 ? LEAST_BF16_WEIGHTS : LEAST_WEIGHTS;
-    bool is_small = has_constant(planner, task)
-                        ? sg_shape_product(weights, last - 1, last + 1) < least_weights
-                        : flops < least_unpacked_flops * (double)matrices;
-    if (is_small || depth > LONGEST_SUM || !sg_onednn_suits(task)) return NULL;
+    int64_t matrices = sg_shape_product(shape, 0, last - 1), depth = task->in->shape.dim[last];
     product *p = SG_NEW(planner->target.arena, product, 1);
     if (!p) return sg_out_of_memory();
     *p = (product){{factors, last, .constant = SG_NO_VALUE, .band_at = band_at, block, describe},
                    shape->dim[last - 1],
                    depth};
-    /* With few rows, reading the weights takes longer than the arithmetic. */
-    task->cycles = flops / 16 + (double)sg_shape_count(weights) / 8;
     task->threads = sg_threads_for(planner->target.threads, task->cycles);
     sg_cpu_restage_dense(task->in, factors, NULL);
-    if (has_constant(planner, task))
+    if (has_constant(planner, task->node))
         plan_constant(planner->ir, task, p);
     else
         plan_variable(task, p);
@@ -157,12 +174,13 @@ static sg_error *take(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype
     return sg_onednn_take(planner, task, &p->layer);
 }
 
-sg_error *sg_onednn_matmul_bf16(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    return planner->bf16 && has_constant(planner, task) && task->out->shape.rank == 2
-               ? take(planner, task, SG_BFLOAT16)
-               : NULL;
+static sg_error *build_float32(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    return build(planner, task, SG_FLOAT32);
 }
 
-sg_error *sg_onednn_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    return take(planner, task, SG_FLOAT32);
+static sg_error *build_bf16(const sg_cpu_planner *planner, sg_cpu_task *task) {
+    return build(planner, task, SG_BFLOAT16);
 }
+
+const sg_cpu_kernel sg_onednn_matmul = {"oneDNN", offer_float32, build_float32, .is_library = true};
+const sg_cpu_kernel sg_onednn_matmul_bf16 = {"oneDNN", offer_bf16, build_bf16, .is_library = true};

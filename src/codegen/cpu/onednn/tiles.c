@@ -104,13 +104,13 @@ static sg_error *run_tiles(const sg_cpu_call *call) {
 
 /* ---- Planning ---- */
 
-bool sg_onednn_suits(const sg_cpu_task *task) {
-    for (int i = 0; i < task->input_count + task->output_count; i++) {
-        if (i < task->input_count && task->node->inputs[i] == SG_NO_VALUE) continue;
-        int64_t count = sg_shape_count(&task->in[i].shape);
+bool sg_onednn_suits(const sg_cpu_planner *planner, const sg_node *node) {
+    for (int i = 0; i <= node->input_count; i++) {
+        sg_value value = i < node->input_count ? node->inputs[i] : node->first_output;
+        int64_t count = value == SG_NO_VALUE ? 1 : sg_shape_count(sg_cpu_shape(planner, value));
         if (count == 0 || count > most_elements) return false;
     }
-    return sg_lane_of(sg_cpu_working_dtype(task)) == SG_LANE_FLOAT;
+    return sg_cpu_works_in_float32(planner, node);
 }
 
 int64_t sg_onednn_block_columns(int64_t columns, int64_t depth) {

@@ -38,16 +38,16 @@ struct sg_onednn_layer {
                               dnnl_primitive_desc_t *descriptor);
 };
 
-/* False for a step that is empty, or too large for oneDNN. */
-bool sg_onednn_suits(const sg_cpu_task *task);
+/* False for a node that is empty, too large for oneDNN, or not computed in float32. */
+bool sg_onednn_suits(const sg_cpu_planner *planner, const sg_node *node);
 /* The width of a block of constant weights. It does not follow the input's shape, as a layer has one packing.
  */
 int64_t sg_onednn_block_columns(int64_t columns, int64_t depth);
 /* How many positions a band should have, when each sum has `depth` terms. */
 int64_t sg_onednn_band_positions(const sg_cpu_task *task, int64_t positions, int64_t columns,
                                  int64_t block_columns, int64_t depth);
-/* Takes the step, unless oneDNN cannot be loaded or has only reference code for one of its tiles. The task's
- * threads and cycles are set already. */
+/* Builds the task, unless oneDNN cannot be loaded or has only reference code for one of its tiles. The task's
+ * threads are set already. */
 sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_onednn_layer *layer);
 
 #endif

@@ -1,4 +1,6 @@
-/* The threads of one run, and its parallel loops. Only the thread that began a run starts its loops. */
+/* The threading state of one run of a program: the workers that it has borrowed from the pool, its deadline
+ * and its floating-point mode. It is passed to every parallel loop. Only the thread that began a run starts
+ * its loops. */
 #ifndef SG_CODEGEN_CPU_THREADS_RUN_H
 #define SG_CODEGEN_CPU_THREADS_RUN_H
 
@@ -33,14 +35,7 @@ typedef struct sg_workload {
     double cycles; /* of all the items, roughly; 0 if unknown */
 } sg_workload;
 
-/* Gives each thread an equal range of the items, in one call or several.
- *
- * `thread` is below the loop's count of threads, and no two calls at a time share it. A loop may get fewer
- * threads, so a result must not depend on how the items are split. All compute in the caller's mode. */
-typedef void sg_parallel_body(const void *context, int64_t begin, int64_t end, int thread);
-void sg_parallel(sg_cpu_run *run, sg_workload work, sg_parallel_body *body, const void *context);
-
-/* ---- For other kinds of loop ---- */
+/* ---- For the loops in parallel.h and work_stealing.h ---- */
 
 /* Borrows the threads that the loop can have now, and returns their number. */
 int sg_loop_threads(sg_cpu_run *run, sg_workload work);

@@ -180,12 +180,11 @@ static bool chaining_pays(const sg_layer *stencil, int threads) {
            rows >= LEAST_THREAD_ROWS && rows * stencil->across.y_size >= LEAST_THREAD_PIXELS;
 }
 
-int sg_cpu_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
+int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
     const sg_ir *ir = planner->ir;
     sg_layer first = sg_layer_of(planner, nodes[0]);
-    if (planner->switched_off & SG_SWITCH_CHAIN_LAYERS || planner->bf16 || !first.kind) return 1;
     bool has_front = first.kind == SG_LAYER_DENSE;
-    if (has_front && (!passes_on(ir, &first) || sg_winograd_takes(planner, &first))) return 1;
+    if (has_front && !passes_on(ir, &first)) return 1;
     sg_layer stencil = has_front ? sg_layer_of(planner, nodes[1]) : first;
     if (!is_stencil(&stencil) || !reaches_input(&stencil.down) ||
         !chaining_pays(&stencil, planner->target.threads))
@@ -216,8 +215,7 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, in
     plan->band_rows =
         sg_min(sg_max(fitting, sg_ceil_div(LEAST_BAND_PIXELS, stencil->across.y_size)), down->y_size);
     task->run = run_chain;
-    sg_cpu_share(planner, task, NULL, stencil->images * down->y_size,
-                 sg_layer_cycles(&plan->front) + sg_layer_cycles(stencil) + sg_layer_cycles(&plan->back));
+    sg_cpu_share(planner, task, NULL, stencil->images * down->y_size);
     plan->after = sg_cpu_reserve(task, task->threads, plan->band_rows * after, sizeof(float));
     if (!plan->front.kind) return NULL;
     plan->slice = task->simd->layers->panel_width;
@@ -243,9 +241,20 @@ static void find_layers(const sg_cpu_planner *planner, const sg_node *node, sg_l
     if (input != node->inputs[0]) plan->front = sg_layer_of(planner, sg_ir_producer(ir, input));
 }
 
-sg_error *sg_cpu_stencil_chain(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_stencil(const sg_cpu_planner *planner, const sg_node *node) {
+    sg_layer last = sg_layer_of(planner, node);
+    if (!last.kind || (!is_stencil(&last) && last.node->inputs[0] == node->inputs[0]))
+        return (sg_cpu_offer){0};
+    chain_plan plan = {0};
+    find_layers(planner, node, last, &plan);
+    const sg_cpu_costs *costs = planner->costs;
+    return sg_layer_offer(plan.front.kind ? &plan.front : &plan.stencil,
+                          sg_layer_cycles(costs, &plan.front) + sg_layer_cycles(costs, &plan.stencil) +
+                              sg_layer_cycles(costs, &plan.back));
+}
+
+static sg_error *build_stencil(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_layer last = sg_layer_of(planner, task->node);
-    if (!last.kind || (!is_stencil(&last) && last.node->inputs[0] == task->node->inputs[0])) return NULL;
     SG_CPU_PLAN(chain_plan, plan);
     find_layers(planner, task->node, last, plan);
     task->implementation = name_of(plan);
@@ -263,3 +272,5 @@ sg_error *sg_cpu_stencil_chain(const sg_cpu_planner *planner, sg_cpu_task *task)
     }
     return plan_bands(planner, task, x_channel);
 }
+
+const sg_cpu_kernel sg_cpu_stencil = {"stencil", offer_stencil, build_stencil};

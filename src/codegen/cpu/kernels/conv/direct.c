@@ -215,7 +215,6 @@ static int64_t band_rows_of(const sg_layer *layer, const direct_plan *plan, int 
 static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_layer *whole,
                             sg_image_strides x, int64_t x_channel) {
     direct_plan *plan = task->plan;
-    double cycles = sg_layer_cycles(whole);
     plan->group_panels = sg_ceil_div(group_outputs(whole), task->simd->layers->panel_width);
     plan->panels = whole->lanewise ? 1 : whole->groups * plan->group_panels;
     plan->streams = sg_layer_is_pointwise(whole) && whole->groups == 1 && whole->across.y_size == 1 &&
@@ -223,7 +222,7 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, co
                     whole->down.y_size * whole->inputs >= 2 * CACHED_FLOATS;
     int64_t band_floats = 0, result_floats = 0;
     for (sg_subconv *p = plan->parts; p < plan->parts + plan->part_count; p++) {
-        p->band_rows = band_rows_of(&p->layer, plan, sg_threads_for(planner->target.threads, cycles));
+        p->band_rows = band_rows_of(&p->layer, plan, sg_threads_for(planner->target.threads, task->cycles));
         plan->planes = sg_max(plan->planes, p->layer.deep.y_size);
         plan->bands = sg_max(plan->bands, sg_ceil_div(p->layer.down.y_size, p->band_rows));
         if (!writes_in_place(p))
@@ -235,7 +234,7 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, co
     }
     task->run = run_direct;
     sg_cpu_share(planner, task, NULL,
-                 whole->images * plan->planes * plan->bands * plan->part_count * plan->panels, cycles);
+                 whole->images * plan->planes * plan->bands * plan->part_count * plan->panels);
     plan->band = sg_cpu_reserve(task, task->threads, band_floats, sizeof(float));
     plan->results = sg_cpu_reserve(task, task->threads, result_floats, sizeof(float));
     return NULL;
@@ -247,9 +246,13 @@ static const char *name_of(const sg_layer *layer) {
     return sg_layer_is_pointwise(layer) ? "pointwise conv" : "direct conv";
 }
 
-sg_error *sg_cpu_direct_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_direct(const sg_cpu_planner *planner, const sg_node *node) {
+    sg_layer layer = sg_layer_of(planner, node);
+    return layer.kind ? sg_layer_offer(&layer, sg_layer_cycles(planner->costs, &layer)) : (sg_cpu_offer){0};
+}
+
+static sg_error *build_direct(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_layer layer = sg_layer_of(planner, task->node);
-    if (!layer.kind) return NULL;
     SG_CPU_PLAN(direct_plan, plan);
     task->implementation = name_of(&layer);
     int64_t x_channel;
@@ -260,3 +263,5 @@ sg_error *sg_cpu_direct_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(sg_split_layer(planner, task, &layer, y, &plan->parts, &plan->part_count));
     return plan_bands(planner, task, &layer, x, x_channel);
 }
+
+const sg_cpu_kernel sg_cpu_direct_conv = {"direct conv", offer_direct, build_direct};

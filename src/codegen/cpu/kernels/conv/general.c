@@ -89,7 +89,12 @@ static const sg_formula *multiply_add(const sg_cpu_target *target, sg_dtype dtyp
                              (sg_dtype[]){dtype, dtype, dtype, dtype});
 }
 
-sg_error *sg_cpu_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_conv(const sg_cpu_planner *planner, const sg_node *node) {
+    return (sg_cpu_offer){true, sg_cpu_cycles_at(planner, node, planner->costs->window_rate),
+                          SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST};
+}
+
+static sg_error *build_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(conv_plan, plan);
     const sg_conv_attrs *attrs = &task->node->attrs.conv;
     sg_view *x = &task->in[0], *w = &task->in[1], *y = task->out;
@@ -116,8 +121,9 @@ sg_error *sg_cpu_conv(const sg_cpu_planner *planner, sg_cpu_task *task) {
         plan->depthwise = multiply_add(&planner->target, dtype);
         if (!plan->depthwise) return sg_out_of_memory();
     }
-    sg_cpu_share(planner, task, convolve_rows, y->shape.dim[0] * plan->axes[0].y_size * plan->axes[1].y_size,
-                 sg_node_flops(planner->ir, task->node) / 8);
+    sg_cpu_share(planner, task, convolve_rows, y->shape.dim[0] * plan->axes[0].y_size * plan->axes[1].y_size);
     task->implementation = plan->depthwise ? "depthwise by taps" : "gemm by taps";
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_conv = {"gemm by taps", offer_conv, build_conv};

@@ -8,7 +8,6 @@ enum {
     FEW_CHANNELS = 4,
     MOST_PHASES = 4096,
     FARTHEST_STEP = 1 << 20, /* so that no stride in floats overflows */
-    REGROUPING_COST = 6,     /* of one value, in the time of as many products */
 };
 
 static bool is_constant_by_channel(const sg_ir *ir, sg_value value) {
@@ -53,7 +52,7 @@ static bool suits_stencil(const sg_window *window, bool pools) {
     return window->rank == 2;
 }
 
-/* The padding plays no part, since it may follow from the input's shape. */
+/* The padding is ignored because it may depend on the input's shape, and a layer must have one packing. */
 static bool has_moderate_steps(const sg_window *window, bool transposed) {
     int64_t phases = 1;
     for (int i = 0; i < window->rank; i++) {
@@ -80,16 +79,18 @@ static sg_layer_kind kind_of(const sg_ir *ir, const sg_layer *layer, const sg_wi
     return depthwise && suits_stencil(window, false) ? SG_LAYER_DEPTHWISE : SG_LAYER_GENERAL;
 }
 
-/* Counts the products of one pixel either way, idle lanes included. A depthwise layer is always lanewise, so
- * that it has one packing for the stencil and the direct kernel. */
-static bool is_faster_lanewise(const sg_layer *layer, int64_t lanes) {
+/* Compares the multiply-adds for one pixel in the two packings, idle lanes included. A depthwise layer is
+ * always lanewise, so that it has one packing for the stencil and the direct kernel. */
+static bool is_faster_lanewise(const sg_cpu_planner *planner, const sg_layer *layer) {
+    int64_t lanes = planner->target.simd->layers->lanes;
     int64_t groups = layer->groups, inputs = layer->inputs / groups, outputs = layer->outputs / groups;
     if (groups == 1 || inputs * outputs == 1) return groups > 1;
     double depth = (double)(sg_layer_taps(layer) * inputs);
     int64_t regrouped = (inputs > 1 ? layer->inputs : 0) + (outputs > 1 ? layer->outputs : 0);
     /* A tile that is one vector wide waits for its own sums. */
     int64_t group_lanes = sg_max(sg_round_up(outputs, lanes), lanes * 3 / 2);
-    return depth * (double)(outputs * sg_round_up(groups, lanes)) + (double)(REGROUPING_COST * regrouped) <
+    return depth * (double)(outputs * sg_round_up(groups, lanes)) +
+               planner->costs->regroup_value * (double)regrouped <
            depth * (double)(groups * group_lanes);
 }
 
@@ -126,7 +127,7 @@ sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
     layer.groups = pools ? layer.inputs : node->attrs.conv.groups;
     layer.kind = kind_of(ir, &layer, window);
     if (!layer.kind) return layer;
-    layer.lanewise = is_faster_lanewise(&layer, planner->target.simd->layers->lanes);
+    layer.lanewise = is_faster_lanewise(planner, &layer);
     read_epilogue(ir, &layer);
     return layer;
 }
@@ -140,26 +141,22 @@ bool sg_layer_is_pointwise(const sg_layer *layer) {
            maps_one_to_one(&layer->deep) && maps_one_to_one(&layer->down) && maps_one_to_one(&layer->across);
 }
 
-double sg_layer_cycles(const sg_layer *layer) {
+double sg_layer_cycles(const sg_cpu_costs *costs, const sg_layer *layer) {
     if (!layer->kind) return 0;
     int64_t pixels = layer->kind == SG_LAYER_TRANSPOSED
                          ? layer->deep.x_size * layer->down.x_size * layer->across.x_size
                          : layer->deep.y_size * layer->down.y_size * layer->across.y_size;
     int64_t inputs = sg_max(layer->inputs / layer->groups, layer->lanewise ? 2 : 1);
     return (double)(layer->images * pixels) * (double)layer->outputs *
-           (double)(sg_layer_taps(layer) * inputs) / SG_PRODUCTS_PER_CYCLE;
+           (double)(sg_layer_taps(layer) * inputs) / costs->packed_rate;
 }
 
-void sg_cpu_conv_needs(const sg_cpu_planner *planner, const sg_node *node, sg_need *input, sg_need *output) {
-    sg_layer layer = sg_layer_of(planner, node);
-    if (!layer.kind) return;
-    input->layout = output->layout = SG_LAYOUT_UNIT_CHANNELS;
-    /* In a chain, the layer that reads the step's input is another. */
-    const sg_node *first = layer.node;
-    while (first->inputs[0] != node->inputs[0]) first = sg_ir_producer(planner->ir, first->inputs[0]);
-    layer = sg_layer_of(planner, first);
-    if (first->prim == SG_PRIM_CONV && layer.groups == 1 && layer.inputs <= FEW_CHANNELS)
-        input->layout = SG_LAYOUT_STRIDED;
+/* An input with few channels, such as an image, is rearranged band by band, so it may have any strides. */
+sg_cpu_offer sg_layer_offer(const sg_layer *first, double cycles) {
+    bool any_strides =
+        first->node->prim == SG_PRIM_CONV && first->groups == 1 && first->inputs <= FEW_CHANNELS;
+    return (sg_cpu_offer){true, cycles, any_strides ? SG_LAYOUT_STRIDED : SG_LAYOUT_UNIT_CHANNELS,
+                          SG_LAYOUT_UNIT_CHANNELS, .adds_in_place = true};
 }
 
 /* ---- Weights ---- */

@@ -20,30 +20,29 @@ typedef struct sg_layer_axis {
     int64_t size, stride, dilation, pad, x_size, y_size;
 } sg_layer_axis;
 
-enum { SG_PRODUCTS_PER_CYCLE = 16 };
-
 typedef struct sg_layer {
     sg_layer_kind kind;
     const sg_node *node;
     int64_t images, inputs, outputs, groups;
-    sg_layer_axis deep, down, across; /* a lone axis runs down; those that are absent have size 1 */
+    sg_layer_axis deep, down, across; /* a 1-D layer uses `down`; absent axes have size 1 */
     bool lanewise;                    /* a vector holds one channel of many groups, not many of one */
 
     /* The start of the epilogue that the loops apply: a constant bias, an addend, a clamp or leak. */
     int bias_input, addend_input, slope_input, post_op_count;
     bool whole_epilogue;
-    sg_finish finish; /* has its vectors after sg_layer_hold_finish, and never the addend */
+    sg_finish finish; /* sg_layer_hold_finish sets its bias and slopes; each run sets the addend */
 
     const float *weights;
-    int64_t plane_taps; /* that they have for each tap in depth */
+    int64_t plane_taps; /* how many taps the packed weights have for each tap in depth */
 } sg_layer;
 
 /* `node` may be a step's, whose first input a chain has replaced. */
 sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node);
 bool sg_layer_is_pointwise(const sg_layer *layer);
-bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer);
-/* A rough cost of the direct form. */
-double sg_layer_cycles(const sg_layer *layer);
+/* The estimate for computing every product, as the direct kernel and the stencil do. */
+double sg_layer_cycles(const sg_cpu_costs *costs, const sg_layer *layer);
+/* The offer for a step whose input this layer reads. */
+sg_cpu_offer sg_layer_offer(const sg_layer *first, double cycles);
 
 static inline int64_t sg_layer_taps(const sg_layer *layer) {
     return layer->deep.size * layer->down.size * layer->across.size;

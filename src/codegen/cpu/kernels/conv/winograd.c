@@ -132,23 +132,24 @@ static int64_t block_count(const sg_layer *layer, sg_winograd_form form) {
     return sg_ceil_div(tile_count(layer, form), most);
 }
 
-/* In multiply-adds. At each of its points, transforming a filter costs as much as multiplying it with three
- * tiles. Fewer than four tiles cannot fill the pipeline. Every form streams the same bytes of weights. */
-static double cost_of(const sg_layer *layer, sg_winograd_form form) {
-    const double filter_cost = 3, input_cost = 7, output_cost = 6;
-    double tiles = (double)tile_count(layer, form), inputs = (double)layer->inputs,
-           outputs = (double)layer->outputs;
+/* Every form streams the same bytes of weights, so only the arithmetic is counted. */
+static double cycles_of(const sg_cpu_costs *costs, const sg_layer *layer, sg_winograd_form form) {
+    int64_t tiles = tile_count(layer, form);
+    double inputs = (double)layer->inputs, outputs = (double)layer->outputs;
     double side = sg_winograd_side(form), filter_side = sg_winograd_tile(form) + 2;
-    double filters = filter_cost * filter_side * filter_side * (double)block_count(layer, form);
-    return (filters + side * side * (tiles < 4 ? 4 : tiles)) * inputs * outputs +
-           side * side * tiles * (input_cost * inputs + output_cost * outputs);
+    double filters = costs->winograd_filter * filter_side * filter_side * (double)block_count(layer, form);
+    double products = side * side * (double)sg_max(tiles, costs->winograd_least_tiles);
+    double transforms =
+        side * side * (double)tiles * (costs->winograd_input * inputs + costs->winograd_output * outputs);
+    return ((filters + products) * inputs * outputs + transforms) / costs->packed_rate;
 }
 
 /* The form does not depend on the thread count, so neither do the results. */
-static sg_winograd_form choose_form(const sg_layer *layer) {
+static sg_winograd_form choose_form(const sg_cpu_costs *costs, const sg_layer *layer) {
     if (layer->down.stride == 2) return SG_WINOGRAD_4X4_STRIDE_2;
-    return cost_of(layer, SG_WINOGRAD_4X4) < cost_of(layer, SG_WINOGRAD_2X2) ? SG_WINOGRAD_4X4
-                                                                             : SG_WINOGRAD_2X2;
+    bool large_tiles_win =
+        cycles_of(costs, layer, SG_WINOGRAD_4X4) < cycles_of(costs, layer, SG_WINOGRAD_2X2);
+    return large_tiles_win ? SG_WINOGRAD_4X4 : SG_WINOGRAD_2X2;
 }
 
 static bool suits(const sg_layer_axis *axis) {
@@ -159,8 +160,7 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
     winograd_plan *plan = task->plan;
     const sg_layer *layer = &plan->layer;
     int64_t width = task->simd->layers->winograd_width;
-    double cycles = cost_of(layer, plan->shape.form) / SG_PRODUCTS_PER_CYCLE;
-    int threads = sg_threads_for(planner->target.threads, cycles);
+    int threads = sg_threads_for(planner->target.threads, task->cycles);
     plan->tiles = tile_count(layer, plan->shape.form);
     plan->blocks = block_count(layer, plan->shape.form);
     plan->panels = sg_ceil_div(layer->outputs, width);
@@ -169,9 +169,10 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
     if (plan->tiles / even_blocks >= LEAST_THREAD_TILES)
         plan->blocks = even_blocks;
     else if (plan->blocks * plan->panels < threads)
-        plan->blocks = sg_min(sg_ceil_div(threads, plan->panels), sg_ceil_div(plan->tiles, 4));
+        plan->blocks = sg_min(sg_ceil_div(threads, plan->panels),
+                              sg_ceil_div(plan->tiles, planner->costs->winograd_least_tiles));
     plan->shares_spectra = plan->blocks < threads;
-    sg_cpu_share(planner, task, NULL, plan->blocks * plan->panels, cycles);
+    sg_cpu_share(planner, task, NULL, plan->blocks * plan->panels);
     task->run = run_winograd;
     int64_t block_tiles = sg_ceil_div(plan->tiles, plan->blocks);
     int copies = plan->shares_spectra ? (int)plan->blocks : task->threads;
@@ -181,19 +182,20 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
                                 sizeof(float));
 }
 
-bool sg_winograd_takes(const sg_cpu_planner *planner, const sg_layer *layer) {
-    return !(planner->switched_off & SG_SWITCH_WINOGRAD) && layer->kind == SG_LAYER_DENSE &&
-           suits(&layer->down) && suits(&layer->across) && layer->down.stride == layer->across.stride &&
-           sg_min(layer->inputs, layer->outputs) >= LEAST_CHANNELS &&
-           cost_of(layer, choose_form(layer)) < sg_layer_cycles(layer) * SG_PRODUCTS_PER_CYCLE;
+static sg_cpu_offer offer_winograd(const sg_cpu_planner *planner, const sg_node *node) {
+    sg_layer layer = sg_layer_of(planner, node);
+    if (planner->switched_off & SG_SWITCH_WINOGRAD || layer.kind != SG_LAYER_DENSE || !suits(&layer.down) ||
+        !suits(&layer.across) || layer.down.stride != layer.across.stride ||
+        sg_min(layer.inputs, layer.outputs) < LEAST_CHANNELS)
+        return (sg_cpu_offer){0};
+    return sg_layer_offer(&layer, cycles_of(planner->costs, &layer, choose_form(planner->costs, &layer)));
 }
 
-sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_error *build_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_layer layer = sg_layer_of(planner, task->node);
-    if (!sg_winograd_takes(planner, &layer)) return NULL;
     SG_CPU_PLAN(winograd_plan, plan);
     static const char *const names[] = {"winograd F(2x2)", "winograd F(4x4)", "winograd F(4x4), stride 2"};
-    sg_winograd_form form = choose_form(&layer);
+    sg_winograd_form form = choose_form(planner->costs, &layer);
     int tile = sg_winograd_tile(form);
     task->implementation = names[form];
     plan->shape = (sg_winograd){.form = form,
@@ -221,3 +223,5 @@ sg_error *sg_cpu_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
     share_blocks(planner, task);
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_winograd = {"winograd", offer_winograd, build_winograd};

@@ -7,8 +7,7 @@
 #include "codegen/cpu/simd/dense/dense.h"
 #include "codegen/cpu/task.h"
 
-sg_cpu_kernel sg_cpu_dense; /* MATMUL */
-sg_cpu_kernel sg_cpu_layer_norm;
+extern const sg_cpu_kernel sg_cpu_dense /* MATMUL */, sg_cpu_dense_rnn, sg_cpu_layer_norm;
 
 /* ---- weights.c ---- */
 
@@ -32,6 +31,8 @@ sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_va
 
 /* ---- product.c ---- */
 
+/* The estimate for so many rows of x and so many weights. */
+double sg_dense_cycles(const sg_cpu_costs *costs, int64_t rows, double weights);
 /* Whether so many rows of x are multiplied faster as panels. */
 bool sg_dense_wants_panels(const sg_simd *simd, int64_t rows, int64_t inputs);
 /* Whether so many weights, which one thread reads again and again, exceed its own cache. */
@@ -49,7 +50,7 @@ typedef struct sg_dense_plan {
 
 sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value weights,
                                bool by_output, int64_t rows, sg_dense_plan *plan);
-/* Of `whole`, only x, y, their strides, the finish and the activation count. */
+/* Reads only x, y, their strides, the finish and the activation from `whole`. */
 void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole);
 
 #endif

@@ -55,8 +55,7 @@ static sg_error *plan_short_sums(const sg_cpu_planner *planner, sg_cpu_task *tas
     const int64_t *dim = task->in[1].shape.dim;
     sg_panel_source source = {
         0, task->simd->layers->panel_width, 1, 0, dim[1], 1, {1, 1, 1, dim[0]}, {0, 0, 0, dim[1]}};
-    sg_cpu_share(planner, task, multiply_short_rows, task->out->shape.dim[0],
-                 sg_node_flops(planner->ir, task->node) / 16);
+    sg_cpu_share(planner, task, multiply_short_rows, task->out->shape.dim[0]);
     task->implementation = "dense short sums";
     return sg_hold_panels(planner, task, task->node->inputs[1], &source, 1, &plan->panels);
 }
@@ -67,11 +66,20 @@ static int64_t row_stride_of(sg_view *matrix) {
     return matrix->stride[0];
 }
 
-sg_error *sg_cpu_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
+static sg_cpu_offer offer_dense(const sg_cpu_planner *planner, const sg_node *node) {
+    const sg_shape *x = sg_cpu_shape(planner, node->inputs[0]);
+    if (!planner->ir->values[node->inputs[1]].constant || x->rank != 2 ||
+        !sg_cpu_works_in_float32(planner, node) || x->dim[1] == 0)
+        return (sg_cpu_offer){0};
+    double cycles =
+        x->dim[1] < SG_DENSE_LEAST_DEPTH
+            ? sg_cpu_cycles_at(planner, node, planner->costs->general_rate)
+            : sg_dense_cycles(planner->costs, x->dim[0], sg_cpu_elements(planner, node->inputs[1]));
+    return (sg_cpu_offer){true, cycles, SG_LAYOUT_ROW_MAJOR, SG_LAYOUT_ROW_MAJOR};
+}
+
+static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_value weights = task->node->inputs[1];
-    if (!planner->ir->values[weights].constant || task->out->shape.rank != 2 ||
-        sg_cpu_working_dtype(task) != SG_FLOAT32 || task->in->shape.dim[1] == 0)
-        return NULL;
     bool is_short = task->in->shape.dim[1] < SG_DENSE_LEAST_DEPTH;
     SG_CPU_PLAN(layer_plan, plan);
     sg_dense_product *product = &plan->product;
@@ -94,3 +102,5 @@ sg_error *sg_cpu_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     task->run = run_layer;
     return NULL;
 }
+
+const sg_cpu_kernel sg_cpu_dense = {"dense", offer_dense, build_dense};

@@ -8,10 +8,19 @@ enum {
     ITEMS_PER_THREAD = 12, /* so that little time is lost at the end */
     LEAST_OWN_ROWS = 48,   /* to repay reading all the weights */
     MOST_BAND_FLOATS = 1 << 20,
+    /* Panels pay when they are nearly full, or with short sums already for a few rows. */
+    WIDEST_PANEL = 32,
+    MOST_IDLE_ROWS = 2,
+    LEAST_PANEL_ROWS = 4,
 };
 
+double sg_dense_cycles(const sg_cpu_costs *costs, int64_t rows, double weights) {
+    return weights * (double)sg_max(rows, costs->least_rows) / costs->packed_rate;
+}
+
 bool sg_dense_wants_panels(const sg_simd *simd, int64_t rows, int64_t inputs) {
-    return rows >= (inputs < SHORT_SUM ? 4 : sg_min(simd->dense->panel_rows, 32) - 2);
+    return rows >= (inputs < SHORT_SUM ? LEAST_PANEL_ROWS
+                                       : sg_min(simd->dense->panel_rows, WIDEST_PANEL) - MOST_IDLE_ROWS);
 }
 
 bool sg_dense_streams(int64_t weights) {
@@ -31,8 +40,7 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
                                bool by_output, int64_t rows, sg_dense_plan *plan) {
     const int64_t *dim = sg_ir_type(planner->ir, weights)->shape.dim;
     int64_t inputs = dim[by_output], outputs = dim[!by_output];
-    /* With few rows, reading the weights takes longer than the arithmetic. */
-    double cycles = (double)inputs * (double)outputs * (double)sg_max(rows, 3) / 16;
+    double cycles = sg_dense_cycles(planner->costs, rows, sg_cpu_elements(planner, weights));
     *plan = (sg_dense_plan){.rows = rows,
                             .threads = sg_threads_for(planner->target.threads, cycles),
                             .cycles = cycles,

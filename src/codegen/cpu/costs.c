@@ -1,0 +1,42 @@
+#include "codegen/cpu/costs.h"
+
+/* The last row serves every processor that has none of its own. Its figures were chosen on AVX2. */
+static const sg_cpu_costs tables[] = {
+    {
+        .packed_rate = 16,
+        .general_rate = 8,
+        .window_rate = 4,
+        .weights_per_cycle = 8,
+        .least_rows = 3,
+        .regroup_value = 6,
+        .winograd_filter = 3,
+        .winograd_input = 7,
+        .winograd_output = 6,
+        .winograd_least_tiles = 4,
+        .map = 0.25,
+        .cheap_function = 0.125,
+        .costly_function = 3,
+        .iota = 1,
+        .gather = 0.5,
+        .softmax_or_normalize = 2,
+        .layer_norm = 1,
+        .resample = 1,
+        .roi_pool = 4,
+        .scatter = 1,
+        .reduce = 0.5,
+        .arg_reduce = 1,
+        .scan = 3,
+        .sort = 8,
+        .pool_tap = 0.25,
+        .nms_pair = 1,
+        .onednn_least_flops = 1 << 26,
+        .onednn_least_weights = 1 << 16,
+        .onednn_least_bf16_weights = 1024,
+    },
+};
+
+const sg_cpu_costs *sg_cpu_costs_of(const sg_simd *simd) {
+    const sg_cpu_costs *row = tables;
+    while (row->simd && row->simd != simd) row++;
+    return row;
+}

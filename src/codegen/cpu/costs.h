@@ -1,0 +1,38 @@
+/* The constants of the CPU kernels' cost models, in one table for each kind of processor. Estimates rank a
+ * step's kernels, and decide whether a step is worth several threads. They are rough. Constant data. */
+#ifndef SG_CODEGEN_CPU_COSTS_H
+#define SG_CODEGEN_CPU_COSTS_H
+
+#include "codegen/cpu/simd/simd.h"
+
+typedef struct sg_cpu_costs {
+    const sg_simd *simd; /* the instruction set that the row is for; NULL for any */
+
+    /* Multiply-adds in one cycle of one core. */
+    double packed_rate;  /* our float32 loops, with constant weights in the layout that they want */
+    double general_rate; /* a matrix product of any operands, ours or oneDNN's */
+    double window_rate;  /* a convolution as a small product for each tap, or oneDNN's */
+
+    /* With few rows, a product takes as long as reading its weights. */
+    double weights_per_cycle; /* for a general product */
+    int64_t least_rows;       /* a packed product with fewer rows is no faster */
+
+    /* In the time of one multiply-add. */
+    double regroup_value; /* moving a value between channel order and group order */
+    double winograd_filter, winograd_input, winograd_output; /* each transform, for one point */
+    int64_t winograd_least_tiles; /* fewer tiles cannot fill the pipeline, so they are no faster */
+
+    /* Cycles for one element of the result. A map pays for its memory traffic and for each function. */
+    double map, cheap_function, costly_function, iota, gather, softmax_or_normalize, layer_norm, resample,
+        roi_pool;
+    /* Cycles for one element of the input. */
+    double scatter, reduce, arg_reduce, scan, sort, pool_tap, nms_pair;
+
+    /* oneDNN makes no offer for a smaller matrix product, which our general kernel runs as fast. */
+    double onednn_least_flops;                               /* of one matrix that is not constant */
+    int64_t onednn_least_weights, onednn_least_bf16_weights; /* of one constant matrix */
+} sg_cpu_costs;
+
+const sg_cpu_costs *sg_cpu_costs_of(const sg_simd *simd);
+
+#endif
