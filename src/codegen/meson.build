@@ -6,6 +6,7 @@ library_sources += files(
   'host.c',
   'reference.c',
   'schedule.c',
+  'tuning.c',
   'weights.c',
   'schedule/assembly.c',
   'schedule/chains.c',

@@ -1,4 +1,6 @@
 check_programs += {
+  'chooser': files('test_chooser.c'),
+
   'schedule': files('schedule_checker.c', 'test_schedule.c'),
   'schedule_random': files('schedule_checker.c', 'test_schedule_random.c'),
   'weights': files('test_weights.c'),

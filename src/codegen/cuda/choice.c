@@ -1,8 +1,10 @@
 #include "codegen/cuda/choice.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "codegen/chooser.h"
 #include "codegen/cuda/jit/cache.h"
 #include "codegen/cuda/stored.h"
 
@@ -48,21 +50,19 @@ sg_error *sg_cuda_library_action(const sg_cuda_chooser *chooser, const sg_step *
     return error;
 }
 
-/* A library that has gone or changed since it won is no error: the step falls back on a generated kernel. */
-static bool find_in_libraries(const sg_cuda_chooser *chooser, const sg_step *step, const char *winner,
-                              sg_cuda_action *action) {
-    for (const sg_cuda_library *const *library = chooser->libraries; *library; library++) {
-        if (strncmp(winner, (*library)->name, strlen((*library)->name)) != 0) continue;
-        for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES; choice++) {
-            sg_cuda_action found;
-            sg_error_free(sg_cuda_library_action(chooser, step, *library, choice, &found));
-            if (!found.library_call) break;
-            bool wins = strcmp(found.kernel.implementation, winner) == 0;
-            sg_cuda_action_release(wins ? action : &found);
-            if (!wins) continue;
-            *action = found;
-            return true;
-        }
+/* Replaces `action` by the library's implementation of that name or, without a name, by its best guess. A
+ * library that is missing, or has changed since it won, only declines. */
+static bool take_from_library(const sg_cuda_chooser *chooser, const sg_step *step,
+                              const sg_cuda_library *library, const char *name, sg_cuda_action *action) {
+    for (int choice = 0; choice < SG_CUDA_LIBRARY_CHOICES; choice++) {
+        sg_cuda_action found;
+        sg_error_free(sg_cuda_library_action(chooser, step, library, choice, &found));
+        if (!found.library_call) break;
+        bool wins = !*name || strcmp(found.kernel.implementation, name) == 0;
+        sg_cuda_action_release(wins ? action : &found);
+        if (!wins) continue;
+        *action = found;
+        return true;
     }
     return false;
 }
@@ -72,25 +72,6 @@ static bool libraries_go_first(const sg_cuda_chooser *chooser) {
     const sg_store *store = sg_weights_store(chooser->options->weights);
     return !sg_cuda_architecture_of(chooser->target.arch)->calibrated && !chooser->follows_file &&
            !(store && store->is_being_written);
-}
-
-static bool take_best_guess(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
-    for (const sg_cuda_library *const *library = chooser->libraries; *library; library++) {
-        sg_cuda_action found;
-        sg_error_free(sg_cuda_library_action(chooser, step, *library, 0, &found));
-        if (!found.library_call) continue;
-        sg_cuda_action_release(action);
-        *action = found;
-        return true;
-    }
-    return false;
-}
-
-static const sg_cuda_candidate *pick(const sg_cuda_candidates *candidates, const char *winner) {
-    const sg_cuda_candidate *end = candidates->at + candidates->count;
-    for (const sg_cuda_candidate *candidate = candidates->at; candidate < end; candidate++)
-        if (strcmp(candidate->name, winner) == 0) return candidate;
-    return candidates->count ? candidates->at : NULL;
 }
 
 sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg_cuda_action *action) {
@@ -103,11 +84,24 @@ sg_error *sg_cuda_choose(const sg_cuda_chooser *chooser, const sg_step *step, sg
 
     char winner[sizeof action->kernel.implementation] = "";
     SG_TRY(recall_winner(chooser, &action->kernel, winner));
-    if (strcmp(winner, action->kernel.implementation) == 0) return NULL;
-    bool in_library = *winner ? find_in_libraries(chooser, step, winner, action)
-                              : libraries_go_first(chooser) && take_best_guess(chooser, step, action);
-    const sg_cuda_candidate *chosen = in_library ? NULL : pick(&candidates, winner);
-    if (!chosen) return NULL;
+
+    /* The general kernel and the libraries have no estimates. In this order, a library is reached only if it
+     * is remembered or preferred. */
+    sg_kernel_offer offers[SG_CUDA_MOST_CANDIDATES + 1 + SG_CUDA_MOST_LIBRARIES];
+    int general = candidates.count, count = general + 1;
+    for (int i = 0; i < general; i++)
+        offers[i] = (sg_kernel_offer){candidates.at[i].name, candidates.at[i].microseconds};
+    offers[general] = (sg_kernel_offer){action->kernel.implementation, INFINITY};
+    bool preferred = !*winner && libraries_go_first(chooser);
+    for (const sg_cuda_library *const *library = chooser->libraries; *library; library++)
+        offers[count++] = (sg_kernel_offer){(*library)->name, INFINITY, .is_library = true, preferred};
+
+    sg_choice choice = {offers, count, winner};
+    int chosen = sg_best_offer(&choice);
+    for (; chosen > general; chosen = sg_next_offer(&choice, chosen))
+        if (take_from_library(chooser, step, chooser->libraries[chosen - general - 1], winner, action))
+            return NULL;
+    if (chosen == general) return NULL;
     sg_cuda_kernel_release(&action->kernel);
-    return sg_cuda_generate(&job, chosen, &action->kernel);
+    return sg_cuda_generate(&job, &candidates.at[chosen], &action->kernel);
 }

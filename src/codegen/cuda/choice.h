@@ -1,6 +1,7 @@
-/* Which implementation a step gets: the winner that tuning stored for such a step on such a GPU, else the
- * most promising generated kernel. Where our cost models are not calibrated, a library's best guess comes
- * before that. One thread at a time, with the device's context current. */
+/* Gathers a step's offers for the shared chooser (codegen/chooser.h), and builds its pick: the winner that
+ * tuning stored for such a step on such a GPU, else the generated kernel with the lowest estimate. Where our
+ * cost models are not calibrated, a library's best guess comes before that. One thread at a time, with the
+ * device's context current. */
 #ifndef SG_CODEGEN_CUDA_CHOICE_H
 #define SG_CODEGEN_CUDA_CHOICE_H
 
@@ -13,7 +14,7 @@ typedef struct sg_cuda_chooser {
     sg_cuda_device *device;
     const sg_ir *ir;
     const sg_compile_options *options;
-    const sg_cuda_library *const *libraries; /* ends with NULL */
+    const sg_cuda_library *const *libraries; /* ends with NULL, after at most SG_CUDA_MOST_LIBRARIES */
     bool follows_file; /* the winners are those of the compiled file, which has their cubins */
 } sg_cuda_chooser;
 

@@ -9,3 +9,5 @@ const sg_cuda_library *const sg_cuda_libraries[] = {
 #endif
     NULL,
 };
+
+_Static_assert(SG_COUNT_OF(sg_cuda_libraries) <= SG_CUDA_MOST_LIBRARIES + 1, "too many libraries");

@@ -22,6 +22,8 @@ typedef struct sg_cuda_library {
     void (*release)(void *call);
 } sg_cuda_library;
 
+enum { SG_CUDA_MOST_LIBRARIES = 2 };
+
 extern const sg_cuda_library sg_cudnn_library, sg_cublaslt_library;
 /* Those that this build has headers for; ends with NULL. */
 extern const sg_cuda_library *const sg_cuda_libraries[];
