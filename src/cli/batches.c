@@ -93,12 +93,6 @@ static bool read_batch(batcher *b, bool *ended) {
 
 /* ---- One run ---- */
 
-static shape shape_of(const sg_tensor *tensor) {
-    shape s = {sg_tensor_rank(tensor)};
-    memcpy(s.dims, sg_tensor_dims(tensor), (size_t)s.rank * sizeof *s.dims);
-    return s;
-}
-
 /* Infers from these tensors' shapes. `rows`, unless it is 0, replaces their first dimension. */
 static sg_error *infer_at(const batcher *b, sg_tensor *const *fed, int64_t rows, sg_inference **inference) {
     sg_fact *facts = allocate(b->fed_count, sizeof *facts);

@@ -9,12 +9,9 @@
 #include "formats/json/tensor.h"
 #include "symgraph/symgraph.h"
 
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-
 /* Both write a line to standard error. */
-void note(const char *format, ...) PRINTF_LIKE;
-bool fail(const char *format, ...) PRINTF_LIKE;
+void note(const char *format, ...) SG_PRINTF(1, 2);
+bool fail(const char *format, ...) SG_PRINTF(1, 2);
 /* Reports and frees the error, if there is one. */
 bool check(sg_error *error);
 
@@ -22,14 +19,14 @@ bool check(sg_error *error);
 bool succeeds(sg_error *error);
 /* A status line on standard error, which must be a terminal. The next status, or any message, overwrites it.
  */
-void show_status(const char *format, ...) PRINTF_LIKE;
+void show_status(const char *format, ...) SG_PRINTF(1, 2);
 void clear_status(void);
 
 _Noreturn void out_of_memory(void);
 /* These end the program when memory runs out. The caller frees the result. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
-char *format_text(const char *format, ...) PRINTF_LIKE __attribute__((returns_nonnull));
+char *format_text(const char *format, ...) SG_PRINTF(1, 2) __attribute__((returns_nonnull));
 
 /* Names come from files, so control characters and bytes that are not UTF-8 are spelled as "\x1b". The caller
  * frees the result. */

@@ -30,11 +30,11 @@ static int execute(const command *c, int argc, char **argv) {
 
 static int dispatch(int argc, char **argv) {
     if (argc < 2) {
-        print_overview(stderr, commands, COUNT_OF(commands));
+        print_overview(stderr, commands, SG_COUNT_OF(commands));
         return EXIT_USAGE;
     }
     const char *name = argv[1];
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(commands); i++) {
         const command *c = commands[i];
         if (strcmp(name, c->name) == 0) return execute(c, argc - 1, argv + 1);
         if (argc == 3 && strcmp(name, "help") == 0 && strcmp(argv[2], c->name) == 0)
@@ -43,12 +43,12 @@ static int dispatch(int argc, char **argv) {
     if (strcmp(name, "--version") == 0) {
         printf("symgraph %s\n", sg_version());
     } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-        print_overview(stdout, commands, COUNT_OF(commands));
+        print_overview(stdout, commands, SG_COUNT_OF(commands));
     } else if (strcmp(name, "--man") == 0) {
-        print_man_page(commands, COUNT_OF(commands));
+        print_man_page(commands, SG_COUNT_OF(commands));
     } else {
         sg_nearest nearest = {name};
-        for (size_t i = 0; i < COUNT_OF(commands); i++) sg_nearest_offer(&nearest, commands[i]->name);
+        for (size_t i = 0; i < SG_COUNT_OF(commands); i++) sg_nearest_offer(&nearest, commands[i]->name);
         sg_nearest_offer(&nearest, "--help");
         sg_nearest_offer(&nearest, "--version");
         fail("unknown command '%s'%s", name, sg_nearest_hint(&nearest).chars);

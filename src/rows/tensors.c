@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/json/tensor.h"
-
 /* Where rows are gathered: into a tensor's bytes, or as strings. */
 typedef struct gathering {
     json_shape shape;
@@ -78,4 +76,14 @@ sg_tensor **tensors_make(size_t count) {
 void tensors_free(sg_tensor **tensors, size_t count) {
     for (size_t i = 0; tensors && i < count; i++) sg_tensor_free(tensors[i]);
     free(tensors);
+}
+
+json_shape shape_from(int rank, const int64_t *dims) {
+    json_shape shape = {.rank = rank <= JSON_MOST_AXES ? rank : SG_UNKNOWN};
+    for (int i = 0; i < shape.rank; i++) shape.dims[i] = dims[i];
+    return shape;
+}
+
+json_shape shape_of(const sg_tensor *tensor) {
+    return shape_from(sg_tensor_rank(tensor), sg_tensor_dims(tensor));
 }

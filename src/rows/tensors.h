@@ -2,7 +2,7 @@
 #ifndef SG_ROWS_TENSORS_H
 #define SG_ROWS_TENSORS_H
 
-#include "symgraph/symgraph.h"
+#include "formats/json/tensor.h"
 
 /* A new tensor of `rows` rows: those of the parts, from row `first` on, and again from the start when they
  * run out. No part is empty, and they differ in their first axis alone. NULL if memory runs out. */
@@ -11,6 +11,10 @@ sg_tensor *rows_take(const sg_tensor *const *parts, size_t part_count, int64_t f
 sg_tensor *rows_pick(const sg_tensor *from, const int64_t *numbers, int64_t rows);
 /* Whether they agree in all axes but the first. Both have one. */
 bool rows_alike(const sg_tensor *a, const sg_tensor *b);
+
+/* A rank above JSON_MOST_AXES becomes unknown. */
+json_shape shape_from(int rank, const int64_t *dims);
+json_shape shape_of(const sg_tensor *tensor);
 
 /* Allocate and free an array of tensor pointers, which start as NULL. The first returns NULL if memory runs
  * out. */

@@ -14,6 +14,7 @@ WAYS_IN = ("src/cli", "src/serve", "src/rows", "src/compat", "python")
 SHARED_HELPERS = (
     "base/arena.h",
     "base/dlpack.h",
+    "base/names.h",
     "base/system/replacement.h",
     "base/system/scratch.h",
     "base/text/",

@@ -75,7 +75,7 @@ static bool read_file(const uint8_t *data, size_t size, csv_dialect dialect) {
     static const sg_dtype dtypes[] = {SG_FLOAT32, SG_INT64, SG_STRING, SG_UINT8, SG_FLOAT16};
     if (is_image(data, size)) return read_image(data, size);
     const char *path = as_file(data, size);
-    sg_dtype dtype = dtypes[size % COUNT_OF(dtypes)];
+    sg_dtype dtype = dtypes[size % SG_COUNT_OF(dtypes)];
     bool listed = read_lists(path, dtype);
     read_list_rows(path, dtype, size % 2);
     label_list labels = {0};
@@ -107,7 +107,7 @@ bool fuzz_target(const uint8_t *data, size_t size) {
     if (!line_end) return read_file(data, size, (csv_dialect){0});
     size_t length = (size_t)(line_end - data);
     bool read = false;
-    for (size_t i = 0; i < COUNT_OF(commands) && !read; i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(commands) && !read; i++) {
         char *line = strndup((const char *)data, length);
         read = read_command(commands[i], line, line_end + 1, size - length - 1);
         free(line);

@@ -57,7 +57,7 @@ static char *name_from_path(const char *path) {
     while (end > 0 && path[end - 1] == '/') end--;
     size_t start = end;
     while (start > 0 && path[start - 1] != '/') start--;
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(endings); i++) {
         size_t length = strlen(endings[i]);
         if (end - start > length && memcmp(path + end - length, endings[i], length) == 0)
             return format_text("%.*s", (int)(end - start - length), path + start);

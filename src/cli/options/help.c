@@ -95,7 +95,7 @@ void print_man_page(const command *const *commands, size_t count) {
     puts(".SH COMMANDS");
     for (size_t i = 0; i < count; i++) put_command(commands[i]);
     puts(".SH ENVIRONMENT");
-    for (size_t i = 0; i < COUNT_OF(environment); i++)
+    for (size_t i = 0; i < SG_COUNT_OF(environment); i++)
         printf(".TP\n.B %s\n%s\n", environment[i].name, environment[i].help);
     puts(".SH EXIT STATUS");
     put_roff(status_help);

@@ -105,7 +105,7 @@ static const char *const precision_names[] = {[SG_PRECISION_F32] = "f32",
 
 const char *as_precision(char *value, void *field, sg_arena *arena) {
     (void)arena;
-    for (size_t i = 0; i < COUNT_OF(precision_names); i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(precision_names); i++) {
         if (strcmp(value, precision_names[i]) != 0) continue;
         *(sg_precision *)field = (sg_precision)i;
         return NULL;

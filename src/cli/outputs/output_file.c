@@ -42,7 +42,7 @@ static void clean_up_and_end(int number) {
 
 void clean_up_on_signals(void) {
     static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(endings); i++) {
         struct sigaction before;
         /* One that is ignored, as under nohup, stays so. */
         if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)

@@ -4,16 +4,6 @@
 
 #include "serve/log.h"
 
-json_shape shape_from(int rank, const int64_t *dims) {
-    json_shape shape = {.rank = rank <= JSON_MOST_AXES ? rank : SG_UNKNOWN};
-    for (int i = 0; i < shape.rank; i++) shape.dims[i] = dims[i];
-    return shape;
-}
-
-json_shape shape_of(const sg_tensor *tensor) {
-    return shape_from(sg_tensor_rank(tensor), sg_tensor_dims(tensor));
-}
-
 bool shape_is_known(const json_shape *shape, int first_axis) {
     for (int i = first_axis; i < shape->rank; i++)
         if (shape->dims[i] == SG_UNKNOWN) return false;

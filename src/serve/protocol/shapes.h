@@ -3,10 +3,8 @@
 #define SG_SERVE_PROTOCOL_SHAPES_H
 
 #include "base/text/dims.h"
-#include "formats/json/tensor.h"
+#include "rows/tensors.h"
 
-json_shape shape_from(int rank, const int64_t *dims);
-json_shape shape_of(const sg_tensor *tensor);
 /* Whether the rank and all dimensions from that axis on are known. */
 bool shape_is_known(const json_shape *shape, int first_axis);
 /* `pattern` may have unknown parts. */

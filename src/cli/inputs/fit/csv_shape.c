@@ -35,7 +35,7 @@ static bool flat_rows_fit(const fitter *f, source *const *tables, size_t count, 
     sg_fact *facts = allocate(count, sizeof *facts);
     int64_t(*dims)[2] = allocate(count, sizeof *dims);
     bool fit = false;
-    for (size_t t = 0; t < COUNT_OF(tried_rows) && !fit; t++) {
+    for (size_t t = 0; t < SG_COUNT_OF(tried_rows) && !fit; t++) {
         for (size_t i = 0; i < count; i++) {
             dims[i][0] = tried_rows[t];
             dims[i][1] = tables[i]->shape.dims[1];

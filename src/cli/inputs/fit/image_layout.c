@@ -62,7 +62,7 @@ bool fit_images(const fitter *f, source *s, const sg_fact *expected) {
     if (!peek_image(s, f->options->inputs.skip_bad)) return false;
     size_t best = 0;
     int best_rating = MISFIT;
-    for (size_t i = 0; i < COUNT_OF(ways) && (best_rating < GIVES_ONE_ROW || expected->rank > 0); i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(ways) && (best_rating < GIVES_ONE_ROW || expected->rank > 0); i++) {
         adopt_layout(f, s, expected, ways[i].layout, ways[i].channels);
         int rating = rate_layout(f, s, expected);
         if (rating > best_rating) best = i;

@@ -37,7 +37,7 @@ static const image_format formats[] = {
 };
 
 static const image_format *format_of(const char *bytes, size_t size) {
-    for (const image_format *f = formats; f < formats + COUNT_OF(formats); f++) {
+    for (const image_format *f = formats; f < formats + SG_COUNT_OF(formats); f++) {
         size_t at = 0;
         while (at < f->length && at < size && (f->start[at] == '?' || f->start[at] == bytes[at])) at++;
         if (at == f->length) return f;

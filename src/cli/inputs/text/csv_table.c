@@ -26,7 +26,7 @@ bool csv_read_word(const char *text, double *value) {
         const char *word;
         double value;
     } words[] = {{"true", 1}, {"false", 0}, {"nan", NAN}, {"inf", INFINITY}, {"infinity", INFINITY}};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
+    for (size_t i = 0; i < SG_COUNT_OF(words); i++) {
         if (strcasecmp(text + (*text == '-' || *text == '+'), words[i].word) != 0) continue;
         *value = *text == '-' ? -words[i].value : words[i].value;
         return true;
@@ -58,7 +58,7 @@ static bool means_missing(const csv_cell *cell) {
     static const char *const words[] = {"N/A",  "#N/A", "#NA", "<NA>",    "N.A.",    "NaT",
                                         "null", "none", "nil", "missing", "unknown", "undefined",
                                         "\\N",  "?",    "-",   "--",      "."};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
+    for (size_t i = 0; i < SG_COUNT_OF(words); i++)
         if (strcasecmp(cell->text, words[i]) == 0) return true;
     bool is_error =
         *cell->text == '#' && strchr("!?", cell->text[cell->length - 1]) && !strchr(cell->text, ' ');

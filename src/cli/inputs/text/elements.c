@@ -3,26 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static char *extend(element_list *list, size_t size) {
-    if (list->size + size >= list->capacity)
-        list->bytes = reallocate(list->bytes, list->capacity = 2 * (list->size + size) + 1, 1);
-    list->size += size;
-    return list->bytes + list->size - size;
-}
-
 void append_string(element_list *list, const char *bytes, size_t length) {
     if (list->count == list->length_capacity)
         list->lengths =
             reallocate(list->lengths, list->length_capacity = 2 * list->count + 1, sizeof *list->lengths);
     list->lengths[list->count++] = length;
-    char *to = extend(list, length);
-    if (length) memcpy(to, bytes, length);
+    sg_text_append(&list->bytes, bytes, length);
 }
 
 void append_tensor(element_list *list, const sg_tensor *tensor) {
     int64_t count = sg_tensor_count(tensor);
     if (list->dtype != SG_STRING && count) {
-        memcpy(extend(list, sg_tensor_bytes(tensor)), sg_tensor_data(tensor), sg_tensor_bytes(tensor));
+        sg_text_append(&list->bytes, sg_tensor_data(tensor), sg_tensor_bytes(tensor));
         list->count += (size_t)count;
     }
     for (int64_t i = 0; list->dtype == SG_STRING && i < count; i++) {
@@ -35,29 +27,34 @@ void append_tensor(element_list *list, const sg_tensor *tensor) {
 void pad_elements(element_list *list, size_t count) {
     while (list->dtype == SG_STRING && list->count < count) append_string(list, "", 0);
     size_t size = (count - list->count) * sg_dtype_size(list->dtype);
-    memset(extend(list, size), 0, size);
+    char *room = sg_text_reserve(&list->bytes, size);
+    if (!room) out_of_memory();
+    memset(room, 0, size);
+    list->bytes.length += size;
     list->count = count;
 }
 
 static bool make_strings(const element_list *list, int rank, const int64_t *dims, sg_tensor **tensor) {
     const char **strings = allocate(list->count, sizeof *strings);
-    for (size_t i = 0, at = 0; i < list->count; at += list->lengths[i++]) strings[i] = list->bytes + at;
+    for (size_t i = 0, at = 0; i < list->count; at += list->lengths[i++]) strings[i] = list->bytes.chars + at;
     bool ok = check(sg_tensor_create_strings(rank, dims, strings, list->lengths, tensor));
     free(strings);
     return ok;
 }
 
 bool take_elements(element_list *list, int rank, const int64_t *dims, sg_tensor **tensor) {
+    if (list->bytes.failed) out_of_memory();
     bool strings = list->dtype == SG_STRING;
     bool ok = strings ? make_strings(list, rank, dims, tensor)
                       : check(sg_tensor_create(list->dtype, rank, dims, tensor));
-    if (ok && !strings && list->size) memcpy(sg_tensor_data(*tensor), list->bytes, list->size);
+    if (ok && !strings && list->bytes.length)
+        memcpy(sg_tensor_data(*tensor), list->bytes.chars, list->bytes.length);
     release_elements(list);
     return ok;
 }
 
 void release_elements(element_list *list) {
-    free(list->bytes);
+    sg_text_release(&list->bytes);
     free(list->lengths);
     *list = (element_list){list->dtype};
 }

@@ -8,8 +8,7 @@
 typedef struct element_list {
     sg_dtype dtype;
     size_t count;
-    char *bytes;
-    size_t size, capacity;
+    sg_text bytes;
     size_t *lengths, length_capacity; /* of strings */
 } element_list;
 
