@@ -197,6 +197,9 @@ typedef struct sg_load_options {
     /* By default a .sgm file is mapped only where it cannot change, and is otherwise read into memory. */
     bool copy_file; /* always read it into memory, even if `map_file` is set */
     bool map_file;  /* always map it; the caller must ensure that nobody writes to it while in use */
+    /* For a model that will be described and not run. The weights file beside the graph is not opened if the
+     * graph declares the shape and dtype of every parameter. */
+    bool describe_only;
 } sg_load_options;
 
 /* `path` is a graph's JSON file, its weights, an MXNet prefix, a folder, an archive or a .sgm file. Missing
@@ -214,6 +217,10 @@ SG_API void sg_model_trim(const sg_model *model);
 SG_API const char *sg_model_source(const sg_model *model, size_t index);
 /* A static string: "mxnet" or "tensorflow". */
 SG_API const char *sg_model_dialect(const sg_model *model);
+/* The layout that images usually have in that dialect. A static string: "NCHW" or "NHWC". */
+SG_API const char *sg_model_image_layout(const sg_model *model);
+/* Whether that dialect fixes the dtypes of inputs. If not, a graph may also run on inputs of other dtypes. */
+SG_API bool sg_model_has_fixed_dtypes(const sg_model *model);
 /* Whether a run writes to a lookup table, and so may change the results of later ones. */
 SG_API bool sg_model_has_effects(const sg_model *model);
 
@@ -251,6 +258,8 @@ SG_API const char *sg_model_unsupported(const sg_model *model, size_t index);
 SG_API size_t sg_model_node_count(const sg_model *model);
 SG_API const char *sg_model_node_name(const sg_model *model, size_t node);
 SG_API const char *sg_model_node_operator(const sg_model *model, size_t node);
+/* Whether the graph's own files give the node's value. */
+SG_API bool sg_model_node_is_constant(const sg_model *model, size_t node);
 /* The number of a node's outputs, which are consecutive in SG_LIST_ENTRIES from `*first_entry` on. */
 SG_API size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry);
 /* A node's inputs, as positions in SG_LIST_ENTRIES, and the nodes that precede it only by a control edge.

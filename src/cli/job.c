@@ -34,7 +34,8 @@ static sg_error *load(const job *j, const sg_fact *of_inputs, size_t count, bool
                                .pooling_rounds_up = given->pooling_rounds_up,
                                .ignore_weights = j->ignores_weights && !random_weights,
                                .copy_file = given->copy_file,
-                               .map_file = given->map_file};
+                               .map_file = given->map_file,
+                               .describe_only = !j->purpose.runs};
     /* A later fact replaces an earlier one. */
     for (size_t i = 0; i < given->shapes.count; i++) facts[options.fact_count++] = given->shapes.at[i];
     for (size_t i = 0; i < given->dtypes.count; i++) facts[options.fact_count++] = given->dtypes.at[i];

@@ -1,2 +1,4 @@
+library_sources += files('dialects.c')
+
 subdir('mxnet')
 subdir('tensorflow')

@@ -1,6 +1,6 @@
 /* Attribute schemas: each row parses one of a node's attributes into a field of the operator's own struct.
- * The macro's field name is the attribute's name. Schemas are static and immutable; parsed lists and strings
- * live as long as the graph. */
+ * The macro's field name is the attribute's name. Schemas are static and immutable; parsed lists, strings and
+ * tensors live as long as the graph. */
 #ifndef SG_GRAPH_ATTR_H
 #define SG_GRAPH_ATTR_H
 
@@ -8,7 +8,7 @@
 
 #define SG_NONE INT64_MIN /* "None" where an integer may stand; for a real it is NaN */
 
-/* The most elements of a tensor whose values inference follows: the paddings of any rank. */
+/* Inference follows the values of tensors up to this many elements, which is enough for any paddings. */
 enum { SG_MAX_VALUES = 2 * SG_MAX_RANK };
 
 typedef struct sg_ints {
@@ -31,8 +31,10 @@ typedef enum sg_attr_kind {
     SG_ATTR_REALS,    /* sg_reals */
     SG_ATTR_SHAPE,    /* sg_shape, with the file's way of writing "unknown" translated */
     SG_ATTR_STRING,   /* const char * */
-    SG_ATTR_ENUMS,    /* sg_ints: positions in `choices`; TensorFlow's alone, and empty by default */
-    SG_ATTR_IGNORED,  /* accepted and dropped: it has no effect at inference */
+    SG_ATTR_ENUMS,   /* sg_ints: positions in `choices`. As text it can only be its default, the empty list */
+    SG_ATTR_TENSOR,  /* const sg_tensor *, which the graph owns. As text it can only be "None", which is NULL
+                      */
+    SG_ATTR_IGNORED, /* accepted and dropped: it has no effect at inference */
 } sg_attr_kind;
 
 typedef struct sg_attr {
@@ -44,7 +46,7 @@ typedef struct sg_attr {
     bool has_min, has_max; /* bounds on an integer or on a list's items */
     bool nested;           /* a list may hold lists, whose items join it */
     size_t offset;
-    const char *fallback; /* the default, spelled as in a file; SG_REQUIRED if there is none */
+    const char *fallback; /* the default as text, for sg_attr_parse; SG_REQUIRED if there is none */
     const char *choices;  /* of an enum, separated by '|' */
     int64_t min, max;
 } sg_attr;
@@ -66,6 +68,7 @@ typedef struct sg_attr {
 #define SG_REALS(type, field, ...) SG_ATTR_ROW(SG_ATTR_REALS, type, field, __VA_ARGS__)
 #define SG_DIMS(type, field, ...) SG_ATTR_ROW(SG_ATTR_SHAPE, type, field, __VA_ARGS__)
 #define SG_TEXT(type, field, ...) SG_ATTR_ROW(SG_ATTR_STRING, type, field, __VA_ARGS__)
+#define SG_TENSOR(type, field, ...) SG_ATTR_ROW(SG_ATTR_TENSOR, type, field, __VA_ARGS__)
 #define SG_ENUMS(type, field, names) SG_ATTR_ROW(SG_ATTR_ENUMS, type, field, "[]", .choices = (names))
 #define SG_IGNORED(attr_name) \
     { .name = #attr_name, .kind = SG_ATTR_IGNORED, .fallback = "" }

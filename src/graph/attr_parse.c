@@ -7,12 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text/nearest.h"
-
 #include "base/dtype.h"
-#include "formats/mxnet_dtype.h"
 
-/* Part of a string that goes on to a terminating zero. */
+/* Part of a zero-terminated string, so strtod and strtoll may read past its end. */
 typedef struct span {
     const char *begin, *end;
 } span;
@@ -31,7 +28,7 @@ static span trimmed(const char *begin, const char *end) {
     return (span){begin, end};
 }
 
-/* In any case; `word` is lower-case letters. */
+/* Ignores case; `word` is lower-case letters. */
 static bool spells(span text, const char *word) {
     for (; text.begin < text.end; text.begin++, word++)
         if ((*text.begin | ' ') != *word) return false;
@@ -58,10 +55,6 @@ static bool scan_real(span text, double *value) {
     freelocale(plain);
     if (end == text.begin) return false;
     return end == text.end || (end + 1 == text.end && (*end == 'f' || *end == 'L'));
-}
-
-bool sg_scan_real(const char *text, double *value) {
-    return scan_real((span){text, strchr(text, '\0')}, value);
 }
 
 /* Python 2 writes 8L, and R writes 1e+05. */
@@ -135,17 +128,11 @@ static sg_error *parse_choice(const sg_attr *row, span text, int *position) {
 }
 
 static sg_error *parse_dtype(span text, sg_dtype *dtype) {
-    int64_t code;
     *dtype = SG_DTYPE_UNKNOWN;
     if (is_none(text)) return NULL;
-    if (scan_integer(text, &code)) {
-        if (code == -1) return NULL;
-        *dtype = sg_dtype_from_mxnet(code);
-    } else {
-        char name[16] = {0};
-        if ((size_t)length_of(text) < sizeof name) memcpy(name, text.begin, (size_t)length_of(text));
-        *dtype = sg_dtype_from_name(name);
-    }
+    char name[16] = {0};
+    if ((size_t)length_of(text) < sizeof name) memcpy(name, text.begin, (size_t)length_of(text));
+    *dtype = sg_dtype_from_name(name);
     return sg_dtype_is_numeric(*dtype) ? NULL : expected("a dtype", text);
 }
 
@@ -182,7 +169,7 @@ static sg_error *blank_inner_brackets(span *text, sg_arena *arena) {
 
 static sg_error *parse_list(const sg_attr *row, span text, sg_arena *arena, void *field) {
     bool integers = row->kind == SG_ATTR_INTS;
-    /* MXNet takes None for any list, and means "not given". */
+    /* None for a list that cannot be None means "not given". */
     if (is_none(text) && !allows_none(row) && row->fallback)
         text = trimmed(row->fallback, strchr(row->fallback, '\0'));
     if (row->nested) SG_TRY(blank_inner_brackets(&text, arena));
@@ -228,6 +215,7 @@ static sg_error *parse_value(const sg_attr *row, const char *text, bool numpy_sh
     case SG_ATTR_REALS: return parse_list(row, value, arena, field);
     case SG_ATTR_SHAPE: return parse_shape(value, numpy_shapes, field);
     case SG_ATTR_STRING: *(const char **)field = text; break;
+    case SG_ATTR_TENSOR: return is_none(value) ? NULL : expected("a tensor", value);
     case SG_ATTR_ENUMS:
     case SG_ATTR_IGNORED: break;
     }
@@ -254,43 +242,5 @@ sg_error *sg_attrs_create(const sg_op *op, sg_arena *arena, char **fields) {
     *fields = sg_arena_alloc(arena, 1, op->attrs_size);
     if (!*fields) return sg_out_of_memory();
     if (op->preset) memcpy(*fields, op->preset, op->attrs_size);
-    return NULL;
-}
-
-static sg_error *find_text(const sg_graph_node *node, const sg_attr *row, const char **text) {
-    const char *given = NULL;
-    for (int32_t i = 0; i < node->raw_count; i++) {
-        const sg_raw_attr *raw = &node->raw[i];
-        if (strcmp(raw->key, row->name) != 0) continue;
-        if (given && strcmp(given, raw->value) != 0)
-            return sg_fail(SG_ERR_INVALID, "attribute '%s' is both '%.80s' and '%.80s'", row->name, given,
-                           raw->value);
-        given = raw->value;
-    }
-    *text = given;
-    return NULL;
-}
-
-sg_error *sg_attrs_parse(const sg_graph_node *node, bool (*is_hint)(const char *key), bool numpy_shapes,
-                         sg_arena *arena, const void **attrs) {
-    const sg_op *op = node->op;
-    for (int32_t i = 0; op->schema && i < node->raw_count; i++) {
-        const char *key = node->raw[i].key;
-        if (sg_schema_row(op->schema, key) || is_hint(key)) continue;
-        sg_nearest nearest = {key};
-        for (const sg_attr *row = op->schema; row->name; row++) sg_nearest_offer(&nearest, row->name);
-        return sg_fail(SG_ERR_INVALID, "unknown attribute '%s'%s", key, sg_nearest_hint(&nearest).chars);
-    }
-    *attrs = op->preset;
-    if (!op->attrs_size) return NULL;
-    char *fields;
-    SG_TRY(sg_attrs_create(op, arena, &fields));
-    for (const sg_attr *row = op->schema; row && row->name; row++) {
-        const char *text = NULL;
-        SG_TRY(find_text(node, row, &text));
-        SG_TRY(text ? sg_attr_parse(row, text, numpy_shapes, arena, fields + row->offset)
-                    : sg_attr_default(row, numpy_shapes, arena, fields + row->offset));
-    }
-    *attrs = fields;
     return NULL;
 }

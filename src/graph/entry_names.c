@@ -3,19 +3,12 @@
 #include <string.h>
 
 #include "base/text/nearest.h"
-#include "graph/graph.h"
+#include "graph/dialect.h"
 
 const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *arena) {
     const sg_graph_node *node = &graph->nodes[graph->entry_node[entry]];
-    if (!node->op_name || node->refusal || sg_graph_node_is(node, SG_OP_EFFECT)) return node->name;
-    int32_t output = entry - node->first_entry;
-    if (graph->dialect == SG_TENSORFLOW) return sg_arena_format(arena, "%s:%d", node->name, output);
-    const char *separator = *node->name ? "_" : "";
-    const char *const *names = node->signature.output_names;
-    for (int32_t i = 0; names && names[i]; i++)
-        if (i == output) return sg_arena_format(arena, "%s%s%s", node->name, separator, names[i]);
-    return node->output_count == 1 ? sg_arena_format(arena, "%s%soutput", node->name, separator)
-                                   : sg_arena_format(arena, "%s%soutput%d", node->name, separator, output);
+    if (!node->op_name || node->is_stand_in || sg_graph_node_is(node, SG_OP_EFFECT)) return node->name;
+    return graph->dialect->output_name(node, entry - node->first_entry, arena);
 }
 
 /* The ways to name an entry, in the order in which they are tried. */

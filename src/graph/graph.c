@@ -13,24 +13,6 @@ void sg_graph_free(sg_graph *graph) {
     free(graph);
 }
 
-const char *sg_dialect_name(sg_dialect dialect) {
-    return dialect == SG_TENSORFLOW ? "tensorflow" : "mxnet";
-}
-
-sg_error *sg_index_operators(sg_op_families families, sg_names *operators) {
-    for (; families && *families; families++) {
-        for (const sg_op *op = *families; op->name; op++) {
-            SG_TRY(sg_names_add(operators, op->name, strlen(op->name), op));
-            for (const char *alias = op->aliases; alias && *alias; alias += strspn(alias, " ")) {
-                size_t length = strcspn(alias, " ");
-                SG_TRY(sg_names_add(operators, alias, length, op));
-                alias += length;
-            }
-        }
-    }
-    return NULL;
-}
-
 const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind) {
     const sg_attr *row = sg_schema_row(node->op ? node->op->schema : NULL, name);
     return row && row->kind == kind ? (const char *)node->attrs + row->offset : NULL;
@@ -45,7 +27,7 @@ sg_error *sg_graph_node_context(sg_error *error, const sg_graph_node *node) {
 static const sg_slot *slot_of(const sg_graph_node *node, int input) {
     const sg_slot *slots = node->signature.slots;
     for (int i = 0; slots && slots[i].name; i++)
-        if (i == input) return &slots[i];
+        if (!sg_graph_omits(node, i) && input-- == 0) return &slots[i];
     return NULL;
 }
 
@@ -57,6 +39,14 @@ const sg_graph_node *sg_graph_origin(const sg_graph *graph, int32_t entry) {
         node = &graph->nodes[graph->entry_node[entry]];
     }
     return node;
+}
+
+int32_t sg_graph_slot_entry(const sg_graph_node *node, int slot) {
+    if (slot >= sg_graph_slot_count(node) || sg_graph_omits(node, slot)) return -1;
+    int input = slot;
+    for (int i = 0; node->omitted && i < slot && i < SG_MAX_OPTIONAL_SLOTS; i++)
+        input -= sg_graph_omits(node, i);
+    return node->inputs[input];
 }
 
 sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input) {

@@ -10,32 +10,41 @@
 
 typedef struct sg_graph sg_graph;
 
-typedef enum sg_dialect { SG_MXNET, SG_TENSORFLOW } sg_dialect;
+typedef struct sg_dialect sg_dialect;
 
+/* An attribute of a file that holds them as text. */
 typedef struct sg_raw_attr {
     const char *key, *value;
 } sg_raw_attr;
 
+/* Why a node cannot be used. It is reported only when a selection needs the node. */
+typedef struct sg_node_fault {
+    sg_code code;
+    const char *message;
+} sg_node_fault;
+
 typedef struct sg_graph_node {
     const char *name;
     const char *op_name; /* as in the file; NULL for a variable */
-    const sg_op *op;     /* NULL for a variable or an unsupported operator */
+    const sg_op *op;     /* NULL for a variable, an unsupported operator or a node that could not be read */
     const void *attrs;   /* the descriptor's struct */
     sg_signature signature;
     const sg_type *declared; /* a variable's shape and dtype in the file; NULL if it has neither */
-    /* Of a Const, which is a variable unless it is a scalar or a few integers. */
+    /* The value of a constant in the file. Such a node is a variable, unless it is a scalar or a few
+     * integers. */
     const sg_tensor *value;
-    bool value_is_absent; /* a Const whose shard is absent, and which is therefore a variable */
+    bool value_is_absent; /* a constant whose file is missing, and which is therefore a variable */
     int32_t first_entry;
     int32_t input_count, output_count, control_count, subgraph_count, raw_count;
-    const int32_t *inputs;   /* entries; a cut loss label is not among them */
+    const int32_t *inputs;   /* entries; omitted inputs and cut loss labels are not among them */
+    uint32_t omitted;        /* bit i is set if the node leaves out its optional slot i */
     const int32_t *controls; /* nodes that must run first */
     sg_graph *const *subgraphs;
     const sg_raw_attr *raw;
-    int32_t read_number; /* this node's number in the graph that was read, which a selection keeps */
-    bool in_label_slot;  /* a variable that some node has in a label slot, cut or not */
-    /* Set on a stand-in for another node's training-only output: why it cannot be selected. */
-    const char *refusal;
+    int32_t read_number;        /* this node's number in the graph that was read, which a selection keeps */
+    bool in_label_slot;         /* a variable that some node has in a label slot, cut or not */
+    bool is_stand_in;           /* it holds the place of an output that another node has only in training */
+    const sg_node_fault *fault; /* NULL for a sound node, and for every node of a selection */
 } sg_graph_node;
 
 /* A further name of an entry, from a model's signature. */
@@ -46,48 +55,28 @@ typedef struct sg_alias {
 
 struct sg_graph {
     sg_arena arena;
-    sg_dialect dialect;
+    const sg_dialect *dialect;
     int32_t node_count, entry_count, head_count;
     sg_graph_node *nodes;
     int32_t *entry_node; /* the node that yields each entry */
     int32_t *heads;      /* entries */
-    int version;         /* of the framework that wrote the file */
+    int version;         /* of the file's format or operator set; it chooses among descriptors */
     bool numpy_shapes;   /* scalars and empty tensors exist */
 
     /* A selection has none of these. */
+    const char *file_name; /* for messages; may be NULL */
     int32_t *initialisers; /* the nodes that fill a table, whether or not an edge leads to them */
     sg_alias *aliases;
     int32_t initialiser_count, alias_count;
-    sg_tensor **tensors; /* the nodes' values */
+    sg_tensor **tensors; /* the nodes' values and tensor-valued attributes */
     size_t tensor_count, tensor_capacity;
 };
 
-typedef struct sg_read_options {
-    sg_op_families mxnet_ops;
-    bool pooling_rounds_up; /* for files from before `pooling_convention` */
-    sg_op_families tensorflow_ops;
-    struct sg_folder *folder; /* for weight shards, whose bytes the graph may borrow; may be NULL */
-    bool may_lack_shards;
-    /* Patterns of names. A PlaceholderWithDefault that matches one is a variable. */
-    const char *const *inputs;
-    size_t input_count;
-} sg_read_options;
-
-/* Reads a graph in any dialect. Unsupported operators are no error here. The nodes are those that the heads
- * reach before loss labels are cut, so the variables stand in the order of MXNet's list_inputs(); select the
- * heads to get the graph that must run. Variables of one name become one node, except in a nested graph.
- * A TensorFlow graph keeps all its nodes. */
-sg_error *sg_graph_read(const char *json, size_t length, const sg_read_options *options, sg_graph **graph);
 void sg_graph_free(sg_graph *graph);
 
-/* "mxnet" or "tensorflow". */
-const char *sg_dialect_name(sg_dialect dialect);
-/* Adds each descriptor under its name and its aliases. */
-sg_error *sg_index_operators(sg_op_families families, sg_names *operators);
-
-/* A new graph of the nodes that these entries need, by data or control, with them as its heads and in
+/* A new graph whose heads are these entries. It has the nodes that they need, by data or control edges, in
  * the same order as in `graph`. Unlike a graph that was read, it borrows names and attributes from `graph`,
- * which must outlive it. Fails if an output that only training has is needed. */
+ * which must outlive it. Fails if a node with a fault is needed. */
 sg_error *sg_graph_select(const sg_graph *graph, const int32_t *heads, int32_t head_count,
                           sg_graph **selected);
 
@@ -97,15 +86,27 @@ const char *sg_graph_entry_name(const sg_graph *graph, int32_t entry, sg_arena *
 sg_error *sg_graph_find_entry(const sg_graph *graph, const char *name, int32_t *entry);
 /* The node that yields the entry, seen through a bounded number of identities. */
 const sg_graph_node *sg_graph_origin(const sg_graph *graph, int32_t entry);
+/* The entry in a slot of the operator; -1 if the node omits it or has no such slot. */
+int32_t sg_graph_slot_entry(const sg_graph_node *node, int slot);
+/* The role of the slot that `inputs[input]` stands in. */
 sg_slot_role sg_graph_slot_role(const sg_graph_node *node, int input);
-/* NULL for an input past the end of the operator's slots. */
+/* Its name; NULL for an input past the end of the operator's slots. */
 const char *sg_graph_slot_name(const sg_graph_node *node, int input);
-/* NULL if the file gave no such attribute. */
+/* NULL if the file gave no such attribute as text. */
 const char *sg_graph_raw_attr(const sg_graph_node *node, const char *key);
 /* The field that the attribute was parsed into; NULL if the operator has none of that name and kind. */
 const void *sg_graph_parsed_attr(const sg_graph_node *node, const char *name, sg_attr_kind kind);
 /* Consumes `error`, which may be NULL, and puts the node's name and operator in front. */
 sg_error *sg_graph_node_context(sg_error *error, const sg_graph_node *node);
+
+/* The inputs as the operator's hooks count them, with the omitted ones. */
+static inline int sg_graph_slot_count(const sg_graph_node *node) {
+    return node->input_count + (node->omitted ? __builtin_popcount(node->omitted) : 0);
+}
+
+static inline bool sg_graph_omits(const sg_graph_node *node, int slot) {
+    return slot >= 0 && slot < SG_MAX_OPTIONAL_SLOTS && node->omitted >> slot & 1;
+}
 
 /* Whether its operator has one of these sg_op_flags. */
 static inline bool sg_graph_node_is(const sg_graph_node *node, unsigned flags) {

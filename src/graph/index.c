@@ -1,5 +1,6 @@
-/* Turns a parsed graph into the indexed graph: one pass in topological order that numbers nodes and entries,
- * holds each node to its operator's signature, and cuts loss labels. */
+/* Turns a parsed graph into the indexed graph. One pass in topological order numbers nodes and entries,
+ * checks each node against its operator's signature, and cuts loss labels. What is wrong with a single node
+ * becomes that node's fault, so only a selection that needs the node fails. */
 #include "graph/parsed.h"
 
 #include <stdlib.h>
@@ -7,7 +8,8 @@
 
 #include "base/names.h"
 
-/* Each output repeats its node's name, so a short file could ask for any amount. */
+/* Each output's name repeats its node's, so without these limits a short file could use any amount of memory.
+ */
 enum { MOST_NAME_BYTES = 4096, MOST_ENTRY_NAME_BYTES = 512 << 20 };
 
 typedef struct indexer {
@@ -16,15 +18,15 @@ typedef struct indexer {
     sg_graph_node *nodes;
     size_t capacity, entry_name_bytes;
     int32_t node_count, entry_count;
-    int32_t *number;       /* of each parsed node, once it is placed */
-    int32_t *outputs_used; /* of each parsed node: one more than the highest that an edge names */
+    int32_t *number;       /* by parsed node, once it is placed */
+    int32_t *outputs_used; /* by parsed node: one more than the highest that an edge names */
     sg_names variables;    /* to their place in `number` */
 } indexer;
 
 static sg_error *append(indexer *x, const sg_graph_node *node) {
-    if (node->output_count > SG_MAX_OUTPUTS || node->output_count > SG_MAX_ENTRIES - x->entry_count)
-        return sg_fail(SG_ERR_LIMIT, "%d outputs pass the limit of %d for a node or %d for a graph",
-                       node->output_count, SG_MAX_OUTPUTS, SG_MAX_ENTRIES);
+    if (node->output_count > SG_MAX_ENTRIES - x->entry_count)
+        return sg_fail(SG_ERR_LIMIT, "%d more outputs pass the limit of %d for a graph", node->output_count,
+                       SG_MAX_ENTRIES);
     size_t name_bytes = strlen(node->name);
     x->entry_name_bytes += name_bytes * (size_t)node->output_count;
     if (name_bytes > MOST_NAME_BYTES || x->entry_name_bytes > MOST_ENTRY_NAME_BYTES)
@@ -42,14 +44,16 @@ static sg_error *append(indexer *x, const sg_graph_node *node) {
 
 /* A node that holds the place of an output that inference lacks, so that only selecting it is an error. */
 static sg_error *add_stand_in(indexer *x, sg_graph_node source, int32_t output) {
-    sg_graph_node node = {.op_name = source.op_name, .output_count = 1};
-    node.name = sg_arena_format(x->arena, "%s:%d", source.name, output);
-    node.refusal = sg_arena_format(
+    sg_graph_node node = {.op_name = source.op_name, .output_count = 1, .is_stand_in = true};
+    sg_node_fault fault = {SG_ERR_UNSUPPORTED};
+    fault.message = sg_arena_format(
         x->arena, "output %d of node '%s' (%s) is needed, but it has only %d outside training", output,
         source.name, source.op_name, source.output_count);
+    node.name = sg_arena_format(x->arena, "%s:%d", source.name, output);
+    node.fault = sg_arena_copy(x->arena, &fault, 1, sizeof fault);
     node.input_count = source.output_count > 0;
     node.inputs = sg_arena_copy(x->arena, &source.first_entry, 1, sizeof(int32_t));
-    return node.name && node.refusal && node.inputs ? append(x, &node) : sg_out_of_memory();
+    return node.name && fault.message && node.fault && node.inputs ? append(x, &node) : sg_out_of_memory();
 }
 
 static sg_error *entry_of(indexer *x, sg_edge edge, int32_t *entry) {
@@ -65,24 +69,53 @@ static sg_error *entry_of(indexer *x, sg_edge edge, int32_t *entry) {
     return add_stand_in(x, *source, edge.output);
 }
 
-static sg_error *apply_signature(sg_graph_node *node, int32_t given) {
+static int32_t given_inputs(const sg_parsed_node *parsed) {
+    int32_t count = 0;
+    for (int32_t i = 0; i < parsed->edge_count; i++) count += parsed->edges[i].node != SG_OMITTED;
+    return count;
+}
+
+/* An optional input is omitted by an SG_OMITTED edge, or by a list of edges that ends before it. */
+static sg_error *find_omitted(const sg_parsed_node *parsed, sg_graph_node *node) {
+    const sg_slot *slot = node->signature.slots;
+    for (int32_t i = 0; i < sg_max(node->signature.input_count, parsed->edge_count); i++) {
+        bool is_named = slot && slot->name;
+        bool is_optional =
+            is_named && slot->optional && i < sg_min(SG_MAX_OPTIONAL_SLOTS, node->signature.input_count);
+        bool is_listed = i < parsed->edge_count,
+             is_omitted = is_listed && parsed->edges[i].node == SG_OMITTED;
+        if (!is_named && !is_listed) break;
+        if (is_omitted && !is_optional)
+            return sg_fail(SG_ERR_INVALID, "it omits input %d, which it needs", i);
+        if (is_optional && (is_omitted || !is_listed)) node->omitted |= 1U << i;
+        if (is_named) slot++;
+    }
+    return NULL;
+}
+
+static sg_error *apply_signature(sg_parsed_node *parsed) {
+    sg_graph_node *node = &parsed->node;
     const sg_op *op = node->op;
     sg_signature *signature = &node->signature;
     *signature = (sg_signature){.output_count = 1, .slots = op->slots};
     while (op->slots && op->slots[signature->input_count].name) signature->input_count++;
-    if (op->signature) op->signature(node->attrs, given, signature);
+    if (op->signature) op->signature(node->attrs, parsed->edge_count, signature);
     if (signature->input_count < 0 || signature->output_count < 0)
         return sg_fail(SG_ERR_INVALID, "its attributes give it a negative number of inputs or outputs");
+    if (signature->output_count > SG_MAX_OUTPUTS)
+        return sg_fail(SG_ERR_LIMIT, "%d outputs pass the limit of %d for a node", signature->output_count,
+                       SG_MAX_OUTPUTS);
+    SG_TRY(find_omitted(parsed, node));
+    node->input_count = signature->input_count - __builtin_popcount(node->omitted);
 
     /* Old files leave out auxiliary states, and a loss needs no label. */
-    int32_t least = signature->input_count;
+    int32_t least = node->input_count, given = given_inputs(parsed);
     while (least > given && (sg_graph_slot_role(node, least - 1) == SG_SLOT_AUXILIARY ||
                              sg_graph_slot_role(node, least - 1) == SG_SLOT_LOSS_LABEL))
         least--;
     if (given != least)
         return sg_fail(SG_ERR_INVALID, "it takes %d input%s with these attributes, but has %d",
-                       signature->input_count, signature->input_count == 1 ? "" : "s", given);
-    node->input_count = signature->input_count;
+                       signature->input_count, signature->input_count == 1 ? "" : "s", parsed->edge_count);
     while (node->input_count && sg_graph_slot_role(node, node->input_count - 1) == SG_SLOT_LOSS_LABEL)
         node->input_count--;
     node->output_count = signature->output_count;
@@ -97,19 +130,26 @@ static sg_error *add_missing_variable(indexer *x, const sg_graph_node *node, int
     return variable.name ? append(x, &variable) : sg_out_of_memory();
 }
 
+/* After a failure, the node has the inputs before the faulty one. */
 static sg_error *connect_inputs(indexer *x, const sg_parsed_node *parsed, sg_graph_node *node) {
-    int32_t *inputs = SG_NEW(x->arena, int32_t, sg_max(parsed->edge_count, node->input_count));
+    int32_t wanted = node->input_count, count = 0;
+    int32_t *inputs = SG_NEW(x->arena, int32_t, sg_max(parsed->edge_count, wanted));
     if (!inputs) return sg_out_of_memory();
+    node->inputs = inputs;
     for (int32_t i = 0; i < parsed->edge_count; i++) {
-        SG_TRY(sg_error_context(entry_of(x, parsed->edges[i], &inputs[i]), "input %d", i));
+        if (parsed->edges[i].node == SG_OMITTED) continue;
+        node->input_count = count;
+        SG_TRY(sg_error_context(entry_of(x, parsed->edges[i], &inputs[count]), "input %d", i));
         sg_graph_node *source = &x->nodes[x->number[parsed->edges[i].node]];
-        sg_slot_role role = sg_graph_slot_role(node, i);
+        sg_slot_role role = sg_graph_slot_role(node, count++);
         if (!source->op_name && (role == SG_SLOT_LABEL || role == SG_SLOT_LOSS_LABEL))
             source->in_label_slot = true;
     }
-    for (int32_t i = parsed->edge_count; i < node->input_count; i++)
-        SG_TRY(add_missing_variable(x, node, i, &inputs[i]));
-    node->inputs = inputs;
+    for (; count < wanted; count++) {
+        node->input_count = count;
+        SG_TRY(add_missing_variable(x, node, count, &inputs[count]));
+    }
+    node->input_count = wanted;
     return NULL;
 }
 
@@ -133,46 +173,59 @@ static sg_error *merge_variable(indexer *x, int32_t position, bool *merged) {
     return NULL;
 }
 
+static sg_error *describe(const indexer *x, sg_parsed_node *parsed) {
+    SG_TRY(x->parsed->resolve(x->parsed->reader, parsed));
+    if (parsed->node.op) return apply_signature(parsed);
+    if (parsed->node.op_name || !parsed->edge_count) return NULL;
+    return sg_fail(SG_ERR_INVALID, "a variable cannot have inputs");
+}
+
+/* A node without a descriptor takes its inputs and outputs from the file's edges. */
+static void take_ports_from_file(const indexer *x, int32_t position) {
+    sg_parsed_node *parsed = &x->parsed->nodes[position];
+    sg_graph_node *node = &parsed->node;
+    int64_t outputs = sg_max(sg_min(parsed->listed_outputs, SG_MAX_OUTPUTS), x->outputs_used[position]);
+    node->op = NULL;
+    node->omitted = 0;
+    node->input_count = given_inputs(parsed);
+    node->output_count = node->op_name ? (int32_t)sg_max(1, outputs) : 1;
+    node->signature = (sg_signature){node->input_count, node->output_count};
+}
+
 static sg_error *place(indexer *x, int32_t position) {
     sg_parsed_node *parsed = &x->parsed->nodes[position];
     sg_graph_node *node = &parsed->node;
-    SG_TRY(x->parsed->resolve(x->parsed->reader, parsed));
-    if (node->op) {
-        SG_TRY(apply_signature(node, parsed->edge_count));
-    } else if (node->op_name) {
-        node->input_count = parsed->edge_count;
-        node->output_count = (int32_t)sg_max(1, sg_max(parsed->listed_outputs, x->outputs_used[position]));
-        node->signature = (sg_signature){node->input_count, node->output_count};
-    } else {
-        if (parsed->edge_count) return sg_fail(SG_ERR_INVALID, "a variable cannot have inputs");
-        bool merged = false;
-        if (x->parsed->merge_variables && !node->control_count) SG_TRY(merge_variable(x, position, &merged));
+    if (!node->fault) SG_TRY(sg_graph_defer_error(describe(x, parsed), node, x->arena));
+    if (!node->op_name && !node->fault && !node->control_count && x->parsed->merge_variables) {
+        bool merged;
+        SG_TRY(merge_variable(x, position, &merged));
         if (merged) return NULL;
-        node->output_count = 1;
     }
-    SG_TRY(connect_inputs(x, parsed, node));
+    if (!node->op || node->fault) take_ports_from_file(x, position);
+    SG_TRY(sg_graph_defer_error(connect_inputs(x, parsed, node), node, x->arena));
+    if (node->fault) node->op = NULL;
     SG_TRY(connect_controls(x, node));
     x->number[position] = x->node_count;
-    return append(x, node);
+    return sg_graph_node_context(append(x, node), node);
 }
 
 static void note_uses(indexer *x, const sg_edge *edges, int32_t count) {
     for (int32_t i = 0; i < count; i++) {
+        if (edges[i].node == SG_OMITTED) continue;
         int32_t *used = &x->outputs_used[edges[i].node];
-        *used = (int32_t)sg_max(*used, sg_min(edges[i].output, SG_MAX_OUTPUTS) + 1);
+        *used = (int32_t)sg_max(*used, sg_min(edges[i].output, SG_MAX_OUTPUTS - 1) + 1);
     }
 }
 
 static sg_error *index_in_order(indexer *x, int32_t *order, sg_graph *graph) {
     const sg_parsed_graph *parsed = x->parsed;
     int32_t count = 0;
-    SG_TRY(sg_graph_sort(parsed, order, &count));
+    SG_TRY(sg_graph_sort(parsed, x->arena, order, &count));
     for (int32_t i = 0; i < count; i++)
         note_uses(x, parsed->nodes[order[i]].edges, parsed->nodes[order[i]].edge_count);
     note_uses(x, parsed->heads, parsed->head_count);
     if (!SG_RESERVE(x->nodes, x->capacity, count + 1)) return sg_out_of_memory();
-    for (int32_t i = 0; i < count; i++)
-        SG_TRY(sg_graph_node_context(place(x, order[i]), &parsed->nodes[order[i]].node));
+    for (int32_t i = 0; i < count; i++) SG_TRY(place(x, order[i]));
 
     graph->head_count = parsed->head_count;
     graph->heads = SG_NEW(x->arena, int32_t, parsed->head_count);
@@ -184,11 +237,6 @@ static sg_error *index_in_order(indexer *x, int32_t *order, sg_graph *graph) {
     graph->entry_count = x->entry_count;
     graph->nodes = sg_arena_copy(x->arena, x->nodes, (size_t)x->node_count, sizeof *x->nodes);
     return graph->nodes ? sg_graph_index_entries(graph, x->arena) : sg_out_of_memory();
-}
-
-sg_error *sg_graph_check_size(int64_t node_count) {
-    if (node_count <= SG_MAX_NODES) return NULL;
-    return sg_fail(SG_ERR_LIMIT, "%lld nodes pass the limit of %d", (long long)node_count, SG_MAX_NODES);
 }
 
 sg_error *sg_graph_index(const sg_parsed_graph *parsed, sg_arena *arena, sg_graph *graph) {

@@ -4,6 +4,7 @@ library_sources += files(
   'graph.c',
   'index.c',
   'order.c',
+  'parsed.c',
   'read.c',
   'select.c',
 )

@@ -14,39 +14,67 @@ struct sg_call;
 typedef enum sg_slot_role {
     SG_SLOT_DATA,
     SG_SLOT_WEIGHT,
-    SG_SLOT_AUXILIARY, /* a weight that MXNet lists apart from the arguments */
+    SG_SLOT_AUXILIARY, /* a weight that training does not learn by gradients, such as a running mean */
     SG_SLOT_LABEL,
     SG_SLOT_LOSS_LABEL, /* a label that the forward pass ignores: the edge is cut, and hooks never see it */
     SG_SLOT_INDEX,      /* indexes the first axis of the operator's table */
     SG_SLOT_LENGTH,     /* sequence lengths */
+    SG_SLOT_TABLE,      /* the handle of a lookup table; only the first slot has this role */
 } sg_slot_role;
+
+enum { SG_MAX_OPTIONAL_SLOTS = 32 };
 
 typedef struct sg_slot {
     const char *name;
     sg_slot_role role;
+    /* A node may omit this input, wherever it stands among the first SG_MAX_OPTIONAL_SLOTS. The other inputs
+     * keep their slots' numbers in the hooks. */
+    bool optional;
 } sg_slot;
 
 /* The inputs and outputs that a node has, given its attributes. */
 typedef struct sg_signature {
     int input_count;      /* slots in the file, loss labels included; they come last */
-    int output_count;     /* the outputs that MXNet shows; training-only ones do not exist here */
+    int output_count;     /* without those that only training has */
     const sg_slot *slots; /* ends with {0}; inputs past the end are data without a name */
-    /* Suffixes of list_outputs(), ending with NULL. Without them: "output", or "output0", ... for several. */
+    /* For the dialect's `output_name` hook; ends with NULL. May be NULL. */
     const char *const *output_names;
 } sg_signature;
 
 #define SG_SLOTS(...) ((const sg_slot[]){__VA_ARGS__, {0}})
 
 typedef enum sg_op_flags {
-    SG_OP_EFFECT = 1,      /* control-only: its one entry, a bool scalar, only says that it is done */
+    SG_OP_EFFECT = 1, /* runs for its side effect; its one entry is a bool scalar that control edges use */
     SG_OP_DATA_SHAPED = 2, /* the first dimension of its outputs depends on data: see sg_call.row_count */
     SG_OP_INITIALISER = 4, /* listed in sg_graph.initialisers */
     SG_OP_RESOURCE = 8,    /* yields a table's handle, which is no default output */
-    SG_OP_TRAINING_OUTPUTS = 16, /* in TensorFlow it has more outputs, which only training uses */
+    SG_OP_TRAINING_OUTPUTS = 16, /* the framework gives it more outputs, which only training uses */
     SG_OP_MOVES_STRINGS = 32,    /* `lower` may be given strings, which it sees as int64 handles */
     SG_OP_ON_HOST = 64,          /* lowers to a host step */
     SG_OP_IDENTITY = 128,        /* each output is the input of its number */
 } sg_op_flags;
+
+/* How an operator changes the magnitude of its input. Made-up weights are scaled from this. */
+typedef enum sg_scaling_kind {
+    SG_SCALING_KEEPS, /* the output is like the first input; a layer with a weight slot has variance 1 */
+    SG_SCALING_RELU,  /* or a leaky one, whose weight is its slope */
+    SG_SCALING_SIGMOID,
+    SG_SCALING_TANH,
+    SG_SCALING_SUM,     /* of the inputs, or of the one input and `constant` */
+    SG_SCALING_PRODUCT, /* likewise */
+    SG_SCALING_CONCAT,
+    SG_SCALING_MAX_POOL,
+    SG_SCALING_UNIT,            /* the output is taken to have variance 1, whatever the input */
+    SG_SCALING_UNIT_RELU,       /* likewise, followed by a ReLU */
+    SG_SCALING_MATMUL,          /* the second input may be a weight of shape (inputs, outputs) */
+    SG_SCALING_TRANSPOSED_CONV, /* its fan-in depends on how much it enlarges the input */
+    SG_SCALING_RECURRENT,       /* `constant` is the size of its state */
+} sg_scaling_kind;
+
+typedef struct sg_scaling {
+    sg_scaling_kind kind;
+    double constant;
+} sg_scaling;
 
 typedef struct sg_op {
     const char *name;
@@ -61,9 +89,15 @@ typedef struct sg_op {
     /* Optional. `signature` arrives filled from `slots`; `given` is the number of inputs in the file. */
     void (*signature)(const void *attrs, int given, sg_signature *signature);
     void (*infer)(struct sg_infer *in, const void *attrs);
-    /* NULL for one that is known only as a consumer of labels, and cannot run. */
+    /* NULL for a training operator that cannot run. It is described only so that its labels are known. */
     void (*lower)(struct sg_builder *b, const struct sg_call *call);
     unsigned flags;
+    /* The first and last sg_graph.version that the descriptor holds for; 0 leaves that end open. Descriptors
+     * may share a name if their ranges do not overlap. */
+    int first_version, last_version;
+    sg_scaling_kind scaling;
+    /* In place of `scaling`, where that depends on the attributes. */
+    sg_scaling (*scaling_of)(const void *attrs, int input_count);
     const char *differences; /* deliberate differences from the source framework, for the docs; may be NULL */
 } sg_op;
 

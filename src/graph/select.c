@@ -17,15 +17,18 @@ static sg_error *mark_needed(const sg_graph *graph, const int32_t *heads, int32_
             return sg_fail(SG_ERR_INVALID, "the graph has no entry %d", heads[i]);
         needed[graph->entry_node[heads[i]]] = 1;
     }
+    const sg_node_fault *first_fault = NULL;
     for (int32_t n = graph->node_count - 1; n >= 0; n--) {
         const sg_graph_node *node = &graph->nodes[n];
         if (!needed[n]) continue;
-        if (node->refusal) return sg_fail(SG_ERR_UNSUPPORTED, "%s", node->refusal);
+        if (node->fault) first_fault = node->fault;
         ++*count;
         for (int32_t i = 0; i < node->input_count; i++) needed[graph->entry_node[node->inputs[i]]] = 1;
         for (int32_t i = 0; i < node->control_count; i++) needed[node->controls[i]] = 1;
     }
-    return NULL;
+    if (!first_fault) return NULL;
+    sg_error *error = sg_fail(first_fault->code, "%s", first_fault->message);
+    return graph->file_name ? sg_error_context(error, "%s", graph->file_name) : error;
 }
 
 static sg_error *copy_needed(const sg_graph *graph, const int32_t *heads, int32_t *number,

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "base/text/text.h"
+#include "graph/dialect.h"
+#include "infer/solver.h"
 #include "infer/state.h"
 
 enum { NAMES_SHOWN = 8 };
@@ -77,13 +79,11 @@ static sg_error *check_entries(const sg_solver *solver, const bool *waits) {
     if (worst == UNSUPPORTED)
         return sg_graph_node_context(sg_fail(SG_ERR_UNSUPPORTED, "the operator is not supported"), node);
     if (worst != RESULT) return name_inputs(solver, waits, worst);
-    const char *cause = graph->dialect == SG_TENSORFLOW
-                            ? ". An axis, a size or a shape must be a constant, or follow from shapes"
-                            : "";
+    const char *hint = graph->dialect->undetermined_hint;
     return sg_graph_node_context(
-        sg_fail(SG_ERR_INVALID, "the inputs do not determine output %d: its shape is %s and its dtype %s%s",
+        sg_fail(SG_ERR_INVALID, "the inputs do not determine output %d: its shape is %s and its dtype %s%s%s",
                 first - node->first_entry, sg_shape_text(&type->shape).chars, sg_dtype_name(type->dtype),
-                cause),
+                hint ? ". " : "", hint ? hint : ""),
         node);
 }
 

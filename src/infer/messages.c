@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/text/text.h"
+#include "infer/rules.h"
+#include "infer/solver.h"
 #include "infer/state.h"
 
 enum { NEIGHBOURS_SHOWN = 3 };
@@ -72,9 +74,16 @@ static void add_value(sg_text *text, const sg_traced_type *fact, int part) {
         sg_text_add(text, "shape %s", sg_shape_text(&fact->type.shape).chars);
 }
 
+/* The position of an input port among the node's `inputs`, which lack the omitted ones. */
+static int input_at(const sg_infer *in, sg_port port) {
+    int input = port;
+    for (int i = 0; i < port; i++) input -= sg_is_omitted(in, i);
+    return input;
+}
+
 /* "input 1 (weight, 'fc_weight')" */
 static void add_port(sg_text *text, const sg_infer *in, sg_port port) {
-    const char *slot = port < 0 ? NULL : sg_graph_slot_name(in->node, port);
+    const char *slot = port < 0 ? NULL : sg_graph_slot_name(in->node, input_at(in, port));
     sg_text_add(text, "%s %d (", port < 0 ? "output" : "input", port < 0 ? SG_OUT(port) : port);
     if (slot) sg_text_add(text, "%s, ", slot);
     add_entry_name(text, in->solver, sg_port_entry(in, port));
@@ -95,14 +104,15 @@ static void add_port_fact(sg_text *text, const sg_infer *in, sg_port port, int p
 
 /* The facts from which a rule may have worked out a value for `port`. */
 static void add_grounds(sg_text *text, const sg_infer *in, sg_port port, int part) {
-    int shown = 0, inputs = in->node->input_count;
+    int shown = 0, inputs = sg_input_count(in);
     for (int i = 0; i < inputs + in->node->output_count && shown < NEIGHBOURS_SHOWN; i++) {
         sg_port other = i < inputs ? SG_IN(i) : SG_OUT(i - inputs);
+        if (sg_is_omitted(in, other)) continue;
         const sg_traced_type *fact = port_fact(in, other);
         if (other == port || (part == SG_PART_DTYPE ? !fact->type.dtype : fact->type.shape.rank < 0))
             continue;
         /* Weights and results follow from the data, so they are grounds only when there is nothing else. */
-        sg_slot_role role = other < 0 ? SG_SLOT_WEIGHT : sg_graph_slot_role(in->node, other);
+        sg_slot_role role = other < 0 ? SG_SLOT_WEIGHT : sg_graph_slot_role(in->node, input_at(in, other));
         if (shown && (role == SG_SLOT_WEIGHT || role == SG_SLOT_AUXILIARY)) continue;
         sg_text_add(text, shown++ ? ", and " : ", given that ");
         add_port_fact(text, in, other, part == SG_PART_DTYPE ? part : SG_PART_NONE);

@@ -1,4 +1,6 @@
 /* Statements that relate several ports, made of those in rules.c. */
+#include "infer/rules.h"
+#include "infer/solver.h"
 #include "infer/state.h"
 
 /* ---- One dtype ---- */

@@ -1,6 +1,8 @@
 /* The helpers that read and state single facts. relations.c builds on them. */
 #include <inttypes.h>
 
+#include "infer/rules.h"
+#include "infer/solver.h"
 #include "infer/state.h"
 
 static const sg_traced_type nothing_known = {.type.shape.rank = SG_UNKNOWN};
@@ -10,9 +12,10 @@ static const sg_traced_type *fact_at(const sg_infer *in, sg_port port) {
     return entry < 0 ? &nothing_known : &in->solver->entries[entry].fact;
 }
 
-/* The state of a port's entry, for a statement about it; NULL if the node has failed. */
+/* The state of a port's entry, for a statement about it; NULL if the node has failed or omits it. */
 static sg_entry_state *open_port(sg_infer *in, sg_port port) {
     int32_t entry = sg_port_entry(in, port);
+    if (sg_is_omitted(in, port)) return NULL;
     if (entry < 0 && !in->error)
         in->error = sg_fail(SG_ERR_INVALID, "it lacks %s %d", port < 0 ? "output" : "input",
                             port < 0 ? SG_OUT(port) : port);
@@ -47,7 +50,11 @@ static int port_axis(sg_infer *in, sg_port port, int axis) {
 /* ---- Queries ---- */
 
 int sg_input_count(const sg_infer *in) {
-    return in->node->input_count;
+    return sg_graph_slot_count(in->node);
+}
+
+bool sg_is_omitted(const sg_infer *in, sg_port port) {
+    return sg_graph_omits(in->node, port);
 }
 
 int sg_output_count(const sg_infer *in) {

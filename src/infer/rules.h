@@ -9,18 +9,16 @@
 
 #include "base/dtype.h"
 #include "graph/graph.h"
+#include "infer/port.h"
 #include "infer/values.h"
 
 typedef struct sg_infer sg_infer;
 
-/* One of the node's inputs or outputs. */
-typedef int32_t sg_port;
-#define SG_IN(index) ((sg_port)(index))
-#define SG_OUT(index) ((sg_port)(-1 - (index)))
-
 /* ---- Queries. A negative axis counts from the end, here and below. ---- */
 
+/* Omitted inputs count too. Nothing is known of one, and statements about it have no effect. */
 int sg_input_count(const sg_infer *in);
+bool sg_is_omitted(const sg_infer *in, sg_port port);
 int sg_output_count(const sg_infer *in);
 /* Without NumPy shapes there are no scalars: what would be one has shape (1,). */
 bool sg_numpy_shapes(const sg_infer *in);
@@ -47,9 +45,9 @@ sg_axes sg_resolve_axis_set(sg_infer *in, sg_ints axes, int rank);
 
 /* The rank may be SG_UNKNOWN; one above SG_MAX_RANK passes a limit. */
 void sg_has_rank(sg_infer *in, sg_port port, int rank);
-/* Only checks: it cannot fix the rank. */
+/* Only checks the rank, and does not set it. */
 void sg_min_rank(sg_infer *in, sg_port port, int rank);
-/* Waits for the rank to be known. */
+/* Has no effect until the rank is known. */
 void sg_has_dim(sg_infer *in, sg_port port, int axis, int64_t size);
 void sg_has_shape(sg_infer *in, sg_port port, sg_shape shape);
 void sg_has_dtype(sg_infer *in, sg_port port, sg_dtype dtype);
@@ -72,17 +70,18 @@ void sg_axis_broadcasts(sg_infer *in, const sg_port *operands, int count, sg_por
 /* Defaults apply only once nothing more follows from facts; float32 is the last resort. */
 void sg_dtype_defaults_to(sg_infer *in, sg_port port, sg_port like);
 void sg_dtype_defaults(sg_infer *in, sg_port port, sg_dtype dtype);
-/* For what MXNet assumes though other shapes would fit too, such as PReLU's slopes. Waits to be fully known.
- */
+/* For a shape that the framework assumes although others would fit, such as that of PReLU's slopes. It has no
+ * effect until `shape` is fully known. */
 void sg_shape_defaults(sg_infer *in, sg_port port, sg_shape shape);
 
-/* Small tensors carry their values. Those of a Const are known from the start. */
+/* Small tensors carry their values. Those of a constant are known from the start. */
 sg_values sg_known_values(const sg_infer *in, sg_port port);
 void sg_has_values(sg_infer *in, sg_port port, sg_values values);
-/* The tensor of the Const that yields this input, if one does so directly; otherwise NULL. */
+/* The tensor of the constant that yields this input, if one does so directly; otherwise NULL. */
 const sg_tensor *sg_known_constant(const sg_infer *in, sg_port port);
 
-/* The node is invalid, or valid but not supported. The solver adds the node's name and operator. */
+/* sg_reject is for an invalid node, and sg_refuse for a valid one that is not supported. The solver adds the
+ * node's name and operator. */
 void sg_reject(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
 void sg_refuse(sg_infer *in, const char *format, ...) SG_PRINTF(2, 3);
 /* Likewise; consumes `error`, which may be NULL. */

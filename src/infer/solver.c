@@ -4,6 +4,7 @@
  * rule drives; its defaults wait in the root's queues. */
 #include <stdlib.h>
 
+#include "infer/solver.h"
 #include "infer/state.h"
 
 static const sg_type unknown_type = {.shape = {.rank = SG_UNKNOWN}};
@@ -57,7 +58,7 @@ static sg_error *assume_given(sg_solver *solver, bool replacing) {
     return NULL;
 }
 
-/* What is known by now was given to replace the file's word. */
+/* What is known at this point was given by the caller, and replaces what the file declares. */
 static sg_error *assume_declared(sg_solver *solver) {
     for (int32_t n = 0; n < solver->graph->node_count; n++) {
         const sg_graph_node *node = &solver->graph->nodes[n];

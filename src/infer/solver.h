@@ -28,8 +28,8 @@ sg_error *sg_solver_run(sg_solver *solver);
 /* Valid until the solver runs again or is freed. */
 const sg_type *sg_solver_type(const sg_solver *solver, int32_t entry);
 sg_values sg_solver_values(const sg_solver *solver, int32_t entry);
-/* NULL when every entry is known, those that wait for a data-dependent size aside. Otherwise the error names
- * the inputs whose shapes would complete the result. */
+/* NULL when every entry is known, apart from those that wait for a data-dependent size. Otherwise the error
+ * names the inputs whose shapes would complete the result. */
 sg_error *sg_solver_check_complete(const sg_solver *solver);
 /* The facts of a node's nested graph, owned by the parent; NULL if its rule has not asked for them. */
 const sg_solver *sg_solver_nested(const sg_solver *solver, int32_t node, int subgraph);

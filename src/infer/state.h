@@ -1,10 +1,15 @@
-/* The solver's inside, shared by the files of this folder. One thread at a time. */
+/* The solver's internals, shared by the files of this folder. One thread at a time. */
 #ifndef SG_INFER_STATE_H
 #define SG_INFER_STATE_H
 
-#include "infer/rules.h"
-#include "infer/solver.h"
+#include "base/system/deadline.h"
+#include "graph/graph.h"
+#include "infer/port.h"
+#include "infer/values.h"
 #include "infer/worklist.h"
+
+typedef struct sg_solver sg_solver;
+typedef struct sg_infer sg_infer;
 
 /* Where a value first appeared; copying a value keeps its origin. */
 typedef struct sg_origin {
@@ -81,18 +86,19 @@ struct sg_solver {
     int32_t parent_node;
     sg_entry_state *entries;
     sg_node_state *nodes;
-    /* An entry's consumers run from its `first_consumer` to the next's. */
+    /* Entry e is consumed by consumers[first_consumer[e]] up to, but not including, first_consumer[e + 1]. */
     int32_t *first_consumer, *consumers;
     sg_worklist worklist;
     bool learned; /* set by every refinement */
 
-    /* These are the root's alone. The arena holds all that is above, for nested solvers too. */
+    /* Only the root solver uses the fields below. Its arena also holds the arrays above, for nested solvers
+     * too. */
     sg_arena arena;
     const sg_deadline *deadline;
     sg_given *given;
     size_t given_count, given_capacity;
     sg_default_queue defaults[SG_DEFAULT_KIND_COUNT];
-    bool postpones, has_postponed; /* the rules of wide nodes, while defaults are applied */
+    bool postpones, has_postponed; /* whether rules of nodes with many inputs wait while defaults apply */
     sg_postponed_rule *postponed;
     size_t postponed_count, postponed_capacity;
 };
@@ -110,7 +116,7 @@ struct sg_infer {
 sg_traced_type sg_traced_from(const sg_type *type, sg_origin origin);
 /* The first part that both know and on which they differ, or SG_PART_NONE. */
 int sg_traced_clash(const sg_traced_type *a, const sg_traced_type *b);
-/* Adds a fact that does not clash, and queues the entry's neighbours if that was news. */
+/* Adds a fact that does not clash, and queues the entry's neighbours if anything was new. */
 sg_error *sg_entry_refine(sg_solver *solver, int32_t entry, const sg_traced_type *fact);
 void sg_entry_wake(sg_solver *solver, int32_t entry);
 /* Adds a fact that no rule of this graph stated; a clash is an error. */
@@ -137,9 +143,9 @@ sg_error *sg_assumption_conflict(const sg_solver *solver, int32_t entry, const s
 /* Consumes the error, and appends the nearest conflict hint at or before the node. */
 sg_error *sg_add_hint(sg_error *error, const sg_solver *solver, int32_t node);
 
-/* -1 if the node has no such port. */
+/* -1 if the node has no such port, or omits that input. */
 static inline int32_t sg_port_entry(const sg_infer *in, sg_port port) {
-    if (port >= 0) return port < in->node->input_count ? in->node->inputs[port] : -1;
+    if (port >= 0) return sg_graph_slot_entry(in->node, port);
     return SG_OUT(port) < in->node->output_count ? in->node->first_entry + SG_OUT(port) : -1;
 }
 

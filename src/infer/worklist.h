@@ -1,6 +1,6 @@
 /* The nodes whose rules must run. They are taken in sweeps, up the topological order and down again, so that
- * a fact crosses the whole graph in one sweep either way, and a node with many neighbours runs once a sweep
- * and not once for each. One thread at a time. */
+ * a fact crosses the whole graph in one sweep in either direction, and a node with many neighbours runs once
+ * per sweep and not once per neighbour. One thread at a time. */
 #ifndef SG_INFER_WORKLIST_H
 #define SG_INFER_WORKLIST_H
 

@@ -124,7 +124,7 @@ static sg_error *solve(sg_inference *inference) {
 }
 
 sg_error *sg_inference_solve(sg_inference *inference) {
-    return sg_explain_conflict(inference, solve(inference));
+    return sg_explain_conflict(inference->model, inference->stated, solve(inference));
 }
 
 static sg_error *drop_yielding_shapes(sg_inference *inference) {

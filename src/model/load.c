@@ -3,9 +3,8 @@
 #include <stdlib.h>
 
 #include "base/system/fork.h"
-#include "dialects/mxnet/ops/registry.h"
-#include "dialects/tensorflow/ops/registry.h"
 #include "formats/download.h"
+#include "graph/dialect.h"
 #include "model/compiled/compiled.h"
 #include "model/inference.h"
 #include "model/locate.h"
@@ -28,19 +27,21 @@ static bool needs_no_weights(const loading *l) {
 }
 
 static sg_error *read_graph(const loading *l) {
-    sg_contents json;
-    SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &json));
-    /* TensorFlow's weights lie in shards, so those that a compiled file holds apart were made up or given. */
+    sg_contents file;
+    SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &file));
+    const char *name =
+        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), l->files.graph);
+    if (!name) return sg_out_of_memory();
+    /* Weights that a compiled file holds apart from the graph may have been made up for absent shards. */
     bool holds_made_up = l->model->compiled && sg_compiled_has_weights(l->model->compiled);
-    sg_read_options reading = {.mxnet_ops = sg_mxnet_ops,
-                               .pooling_rounds_up = l->options.pooling_rounds_up,
-                               .tensorflow_ops = sg_tf_ops,
+    sg_read_options reading = {.dialects = sg_dialects,
+                               .file_name = name,
                                .folder = l->files.folder,
-                               .may_lack_shards = needs_no_weights(l) || holds_made_up,
+                               .may_lack_weights = needs_no_weights(l) || holds_made_up,
+                               .pooling_rounds_up = l->options.pooling_rounds_up,
                                .inputs = l->options.inputs,
                                .input_count = l->options.input_count};
-    return sg_error_context(sg_graph_read(json.bytes, json.size, &reading, &l->model->source), "%s%s",
-                            sg_folder_label(l->files.folder), l->files.graph);
+    return sg_graph_read(file.bytes, file.size, &reading, &l->model->source);
 }
 
 /* What a failed download leaves counts as no file. */
@@ -68,30 +69,6 @@ static sg_error *read_weights_beside_graph(loading *l) {
     sg_error *error = decode_weights(l, &opened);
     sg_opened_close(&opened);
     return sg_error_context(error, "%s%s", sg_folder_label(files->folder), files->weights);
-}
-
-static sg_error *read_weights(loading *l) {
-    const char *path = l->options.params_path;
-    if (l->given_weights.bytes) {
-        if (path) return sg_fail(SG_ERR_INVALID, "the weights are given both as bytes and by a path");
-        l->model->weights_name = "the weights buffer";
-        return sg_error_context(sg_tensor_file_decode(&l->given_weights, &l->model->weights), "%s",
-                                l->model->weights_name);
-    }
-    if (path) {
-        l->model->weights_name = sg_arena_string(&l->model->arena, path);
-        if (!l->model->weights_name) return sg_out_of_memory();
-        SG_TRY(sg_folder_note_outside_source(l->files.folder, path));
-        return sg_tensor_file_read(path, &l->model->weights);
-    }
-    if (l->options.ignore_weights) return NULL;
-    if (l->model->compiled) {
-        SG_TRY(sg_compiled_weights(l->model->compiled, &l->model->weights, &l->model->weights_name));
-        /* TensorFlow's steps on the host read constants without the weight store. */
-        return l->model->source->dialect == SG_MXNET ? NULL
-                                                     : sg_compiled_check_parameters(l->model->compiled);
-    }
-    return l->files.weights && l->model->source->dialect == SG_MXNET ? read_weights_beside_graph(l) : NULL;
 }
 
 static sg_error *list_entries(sg_model *model) {
@@ -133,6 +110,65 @@ static sg_error *settle(sg_model *model, const sg_load_options *options) {
         SG_TRY(sg_make_random_weights(model, options->weights_seed));
     if (options->zero_missing_weights && model->unsupported.count == 0) SG_TRY(sg_make_zero_weights(model));
     return NULL;
+}
+
+/* Only what the graph declares counts: a parameter's shape that follows from the caller's facts must be
+ * checked against the weights. Of several inputs, one without stated facts may be a parameter that only the
+ * weights show. */
+static bool is_described(const sg_model *model) {
+    const sg_listing *inputs = &model->lists[SG_LIST_INPUTS], *parameters = &model->lists[SG_LIST_PARAMETERS];
+    for (size_t i = 0; inputs->count > 1 && i < inputs->count; i++)
+        if (!model->stated[inputs->at[i].entry]) return false;
+    for (size_t i = 0; i < parameters->count; i++) {
+        const sg_type *declared = sg_entry_node(model->graph, parameters->at[i].entry)->declared;
+        if (!declared || !declared->dtype || !sg_shape_known(&declared->shape)) return false;
+    }
+    return true;
+}
+
+/* Settles a scratch model without weights. If that fails, the real load reports why. */
+static sg_error *description_needs_weights(const loading *l, bool *needed) {
+    sg_model trial = {.folder = l->model->folder, .source = l->model->source};
+    sg_error *error = settle(&trial, &l->options);
+    *needed = error || !is_described(&trial);
+    trial.folder = NULL;
+    trial.source = NULL;
+    sg_model_release(&trial);
+    if (sg_error_code(error) == SG_ERR_MEMORY) return error;
+    sg_error_free(error);
+    return NULL;
+}
+
+static sg_error *read_weights(loading *l) {
+    const char *path = l->options.params_path;
+    if (l->given_weights.bytes) {
+        if (path) return sg_fail(SG_ERR_INVALID, "the weights are given both as bytes and by a path");
+        l->model->weights_name = "the weights buffer";
+        return sg_error_context(sg_tensor_file_decode(&l->given_weights, &l->model->weights), "%s",
+                                l->model->weights_name);
+    }
+    if (path) {
+        l->model->weights_name = sg_arena_string(&l->model->arena, path);
+        if (!l->model->weights_name) return sg_out_of_memory();
+        SG_TRY(sg_folder_note_outside_source(l->files.folder, path));
+        return sg_tensor_file_read(path, &l->model->weights);
+    }
+    if (l->options.ignore_weights) return NULL;
+    bool has_weights_file = l->model->source->dialect->has_weights_file;
+    if (l->model->compiled) {
+        SG_TRY(sg_compiled_weights(l->model->compiled, &l->model->weights, &l->model->weights_name));
+        /* Host steps read a graph's constants without the weight store, which checks them on first use. */
+        return has_weights_file ? NULL : sg_compiled_check_parameters(l->model->compiled);
+    }
+    if (!l->files.weights || !has_weights_file) return NULL;
+    bool needed = true;
+    if (l->options.describe_only && !l->options.random_weights && !l->files.names_weights)
+        SG_TRY(description_needs_weights(l, &needed));
+    if (needed) return read_weights_beside_graph(l);
+    return SG_ADD_NOTE(l->model,
+                       "did not read %s%s, so shapes and dtypes are the graph's own; name the file "
+                       "(--params) to check them against it",
+                       sg_folder_label(l->files.folder), l->files.weights);
 }
 
 static sg_error *open_if_compiled(loading *l) {

@@ -1,20 +1,22 @@
 #include "model/locate.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/text/text.h"
-#include "dialects/tensorflow/reader/advice.h"
 #include "formats/archive.h"
 #include "formats/tensors/tensor_file.h"
+#include "graph/dialect.h"
 #include "model/shapes_file.h"
 
 enum { MOST_NESTING = 4, MOST_LISTED = 8, NO_EPOCH = -1 };
 
-static const char symbol_suffix[] = "-symbol.json", json_suffix[] = ".json";
+static const char json_suffix[] = ".json";
 /* The most wanted first. */
 static const char *const weights_suffixes[] = {".params", ".safetensors", ".npz"};
 
@@ -64,15 +66,21 @@ static bool is_side_file(const char *base) {
     return sg_ends_with(base, "-shapes.json") || sg_ends_with(base, "-signature.json");
 }
 
-/* A telling name is better than any other JSON, and then the shallowest is. */
+/* The row of the first dialect whose graphs usually have this name, or -1. */
+static long dialect_by_name(const char *name) {
+    for (long row = 0; sg_dialects[row]; row++)
+        if (fnmatch(sg_dialects[row]->graph_pattern, base_name(name), 0) == 0) return row;
+    return -1;
+}
+
+/* A dialect's usual name ranks before any other JSON file, and among those the shallowest ranks first. */
 static long rank_as_graph(const char *name) {
-    enum { VAGUE = 1 << 20, COMPILED = 1 << 21 };
+    enum { MOST_DIALECTS = 16, VAGUE = 1 << 20, COMPILED = 1 << 21 };
     const char *base = base_name(name);
     long depth = 0;
     for (const char *c = name; c < base; c++) depth += *c == '/';
     if (is_hidden(name) || is_side_file(base)) return -1;
-    if (sg_ends_with(base, "symbol.json")) return 2 * depth;
-    if (strcmp(base, "model.json") == 0) return 2 * depth + 1;
+    if (dialect_by_name(name) >= 0) return MOST_DIALECTS * depth + dialect_by_name(name);
     if (sg_ends_with(base, json_suffix)) return VAGUE + depth;
     return sg_ends_with(base, ".sgm") ? COMPILED + depth : -1;
 }
@@ -104,8 +112,16 @@ static weights_name parse_weights_name(const char *name) {
     return w;
 }
 
+/* The dialect's suffix that a graph's name ends with, or NULL. */
+static const char *suffix_of_graph(const char *name) {
+    for (const sg_dialect *const *dialect = sg_dialects; *dialect; dialect++)
+        if ((*dialect)->graph_suffix && sg_ends_with(name, (*dialect)->graph_suffix))
+            return (*dialect)->graph_suffix;
+    return NULL;
+}
+
 static size_t prefix_of_graph(const char *name) {
-    if (sg_ends_with(name, symbol_suffix)) return strlen(name) - strlen(symbol_suffix);
+    if (suffix_of_graph(name)) return strlen(name) - strlen(suffix_of_graph(name));
     return strlen(name) - (sg_ends_with(name, json_suffix) ? strlen(json_suffix) : 0);
 }
 
@@ -203,13 +219,28 @@ static sg_error *search_inner_archive(sg_model_files *files, const char *name, s
     return error;
 }
 
+static sg_error *no_graph(const sg_folder *folder, const char *where) {
+    const sg_dialect *const *dialect;
+    for (size_t i = 0; i < sg_folder_count(folder); i++)
+        for (dialect = sg_dialects; *dialect; dialect++)
+            if ((*dialect)->advise_on_file_name)
+                SG_TRY(sg_error_context((*dialect)->advise_on_file_name(sg_folder_name(folder, i)), "%s",
+                                        where));
+    sg_text names = {0};
+    for (dialect = sg_dialects; *dialect; dialect++)
+        sg_text_add(&names, "%s%s", dialect == sg_dialects ? "" : " or ", (*dialect)->graph_pattern);
+    sg_error *error = sg_fail(SG_ERR_IO, "%s holds no graph (%s)", where, sg_text_chars(&names));
+    sg_text_release(&names);
+    return error;
+}
+
 static sg_error *search_folder(sg_model_files *files, const char *where, sg_unpack_budget *budget,
                                int depth) {
     choice graphs = choose_graph(files->folder), archives = {0};
-    bool telling = graphs.count && (sg_ends_with(graphs.names[0], "symbol.json") ||
-                                    strcmp(base_name(graphs.names[0]), "model.json") == 0);
+    bool has_usual_name = graphs.count && dialect_by_name(graphs.names[0]) >= 0;
     /* Beside an archive inside an archive, other JSON is about the model. */
-    for (size_t i = 0; !telling && (budget || !graphs.count) && i < sg_folder_count(files->folder); i++) {
+    for (size_t i = 0; !has_usual_name && (budget || !graphs.count) && i < sg_folder_count(files->folder);
+         i++) {
         bool is_archive;
         SG_TRY(is_archive_member(files->folder, sg_folder_name(files->folder, i), &is_archive));
         if (is_archive) consider(&archives, sg_folder_name(files->folder, i), 0);
@@ -217,10 +248,7 @@ static sg_error *search_folder(sg_model_files *files, const char *where, sg_unpa
     if (archives.count > 1) return too_many(files->folder, where, "archives", &archives);
     if (archives.count) return search_inner_archive(files, archives.names[0], budget, depth);
     if (graphs.count > 1) return too_many(files->folder, where, "graphs", &graphs);
-    for (size_t i = 0; !graphs.count && i < sg_folder_count(files->folder); i++)
-        SG_TRY(sg_error_context(sg_tf_advise_on_name(sg_folder_name(files->folder, i)), "%s", where));
-    if (!graphs.count)
-        return sg_fail(SG_ERR_IO, "%s holds no graph (*%s or model.json)", where, symbol_suffix);
+    if (!graphs.count) return no_graph(files->folder, where);
     files->graph = graphs.names[0];
     SG_TRY(sg_folder_descend_to(files->folder, &files->graph));
     choose_weights(files);
@@ -237,21 +265,29 @@ static sg_error *open_parent(const char *path, sg_model_files *files) {
     return error;
 }
 
+/* For messages: the suffix of the first dialect that has one. */
+static const char *usual_suffix(void) {
+    for (const sg_dialect *const *dialect = sg_dialects; *dialect; dialect++)
+        if ((*dialect)->graph_suffix) return (*dialect)->graph_suffix;
+    return json_suffix;
+}
+
 static sg_error *find_graph_of(const char *weights_path, sg_model_files *files) {
     SG_TRY(open_parent(weights_path, files));
     files->weights = base_name(weights_path);
+    files->names_weights = true;
     weights_name w = parse_weights_name(files->weights);
     choice graphs = {0};
     for (size_t i = 0; i < sg_folder_count(files->folder); i++) {
         const char *name = sg_folder_name(files->folder, i);
         size_t prefix = prefix_of_graph(name);
-        if (sg_ends_with(name, json_suffix) && (prefix == w.stem || prefix == w.prefix) &&
+        if (prefix < strlen(name) && (prefix == w.stem || prefix == w.prefix) &&
             strncmp(name, files->weights, prefix) == 0)
-            consider(&graphs, name, 2 * (prefix != w.stem) + !sg_ends_with(name, symbol_suffix));
+            consider(&graphs, name, 2 * (prefix != w.stem) + !suffix_of_graph(name));
     }
     if (!graphs.count)
         return sg_fail(SG_ERR_IO, "%s holds weights, and their graph %.*s%s is not beside it", weights_path,
-                       (int)w.prefix, files->weights, symbol_suffix);
+                       (int)w.prefix, files->weights, usual_suffix());
     files->graph = graphs.names[0];
     return NULL;
 }
@@ -300,12 +336,18 @@ static sg_error *locate_prefix(const char *graph_path, sg_model_files *files) {
     return NULL;
 }
 
-static sg_error *locate(const char *path, const char *as_prefix, sg_model_files *files) {
+static sg_error *locate(const char *path, sg_model_files *files) {
     struct stat status;
     int missing = stat(path, &status) == 0 ? 0 : errno;
     if (!missing && !S_ISDIR(status.st_mode)) return locate_file(path, files);
     /* A prefix may also be the name of a folder beside the graph. */
-    if (stat(as_prefix, &status) == 0) return locate_prefix(as_prefix, files);
+    for (const sg_dialect *const *dialect = sg_dialects; *dialect; dialect++) {
+        char graph[PATH_MAX];
+        const char *suffix = (*dialect)->graph_suffix;
+        if (suffix && snprintf(graph, sizeof graph, "%s%s", path, suffix) < PATH_MAX &&
+            stat(graph, &status) == 0)
+            return locate_prefix(graph, files);
+    }
     if (!missing) {
         SG_TRY(sg_folder_on_disk(path, &files->folder));
         return search_folder(files, path, NULL, 0);
@@ -313,15 +355,12 @@ static sg_error *locate(const char *path, const char *as_prefix, sg_model_files 
     char reason[128];
     if (missing != ENOENT || sg_ends_with(path, json_suffix))
         return sg_fail(SG_ERR_IO, "cannot open %s: %s", path, strerror_r(missing, reason, sizeof reason));
-    return sg_fail(SG_ERR_IO, "cannot open %s: there is no such file or folder, nor %s", path, as_prefix);
+    return sg_fail(SG_ERR_IO, "cannot open %s: there is no such file or folder, nor %s%s", path, path,
+                   usual_suffix());
 }
 
 sg_error *sg_locate_path(const char *path, sg_model_files *files) {
-    sg_text as_prefix = {0};
-    sg_text_add(&as_prefix, "%s%s", path, symbol_suffix);
-    sg_error *error = as_prefix.failed ? sg_out_of_memory() : locate(path, as_prefix.chars, files);
-    sg_text_release(&as_prefix);
-    SG_TRY(error);
+    SG_TRY(locate(path, files));
     SG_TRY(sg_folder_note_source(files->folder, files->graph));
     if (files->weights) SG_TRY(sg_folder_note_source(files->folder, files->weights));
     return sg_folder_trust(files->folder, files->graph);

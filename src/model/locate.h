@@ -7,12 +7,13 @@
 /* Zeroed before use. The caller frees the folder, also after a failure. */
 typedef struct sg_model_files {
     sg_folder *folder;   /* the graph lies at its top */
-    const char *graph;   /* a graph's JSON or a compiled file; it lives as long as the folder or the path */
+    const char *graph;   /* a graph's file or a compiled file; it lives as long as the folder or the path */
     const char *weights; /* NULL if there are none */
+    bool names_weights;  /* the user named the weights file */
     int epoch_count;     /* how many the weights were chosen from */
 } sg_model_files;
 
-/* `path` is a graph, its weights, an MXNet prefix, a folder or an archive. */
+/* `path` is a graph, its weights, the prefix of both, a folder or an archive. */
 sg_error *sg_locate_path(const char *path, sg_model_files *files);
 /* A graph or an archive. The bytes are not needed after the call. */
 sg_error *sg_locate_memory(const void *bytes, size_t size, sg_model_files *files);

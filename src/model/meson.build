@@ -9,7 +9,7 @@ library_sources += files(
   'roles.c',
   'shapes_file.c',
   'support.c',
-  'synthetic/moments.c',
+  'synthetic/activation_stats.c',
   'synthetic/random_fill.c',
   'synthetic/random_inputs.c',
   'synthetic/random_weights.c',

@@ -70,10 +70,9 @@ static sg_error *report(const sg_model *model, sg_text *text, findings *misshape
     return error;
 }
 
-sg_error *sg_explain_conflict(const sg_inference *inference, sg_error *conflict) {
-    const sg_model *model = inference->model;
+sg_error *sg_explain_conflict(const sg_model *model, const sg_statement *const *stated, sg_error *conflict) {
     if (sg_error_code(conflict) != SG_ERR_INVALID || !model->weights_name) return conflict;
-    findings misshapen = find_misshapen(model, inference->stated);
+    findings misshapen = find_misshapen(model, stated);
     if (!misshapen.count) return conflict;
     sg_text text = {0};
     sg_text_add(&text, "%s", sg_error_message(conflict));

@@ -1,13 +1,14 @@
-/* Says at once all that is wrong between a weights file and a graph. Safe on any thread. */
+/* Reports in one message all the mismatches between a weights file and a graph. Safe on any thread. */
 #ifndef SG_MODEL_MISFITS_H
 #define SG_MODEL_MISFITS_H
 
-#include "model/inference.h"
+#include "model/model.h"
 
 /* At load, once the facts are stated. Fails if a parameter lacks a value and may not, and notes arrays that
  * are surplus. */
 sg_error *sg_check_weights(sg_model *model, bool may_lack);
-/* Consumes the error of a failed inference, and adds the parameters that do not fit, if that is its cause. */
-sg_error *sg_explain_conflict(const sg_inference *inference, sg_error *conflict);
+/* Consumes the error of a failed inference, and adds the parameters that do not fit, if they are its cause.
+ * `stated` holds that inference's facts, by entry. */
+sg_error *sg_explain_conflict(const sg_model *model, const sg_statement *const *stated, sg_error *conflict);
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text/nearest.h"
+#include "graph/dialect.h"
 #include "model/compiled/compiled.h"
 
 void sg_model_release(sg_model *model) {
@@ -29,15 +30,24 @@ sg_error *sg_strings_add(sg_strings *strings, const char *string) {
 
 const sg_graph_node *sg_model_variable(const sg_model *model, const char *name) {
     size_t length = strlen(name);
-    if (model->source->dialect == SG_TENSORFLOW && sg_ends_with(name, ":0")) {
-        const sg_graph_node *node = sg_names_find(&model->variables, name, length - 2);
+    const char *suffix = model->source->dialect->first_output_suffix;
+    if (suffix && sg_ends_with(name, suffix)) {
+        const sg_graph_node *node = sg_names_find(&model->variables, name, length - strlen(suffix));
         if (node) return node;
     }
     return sg_names_find(&model->variables, name, length);
 }
 
 const char *sg_model_dialect(const sg_model *model) {
-    return sg_dialect_name(model->source->dialect);
+    return model->source->dialect->name;
+}
+
+const char *sg_model_image_layout(const sg_model *model) {
+    return model->source->dialect->image_layout;
+}
+
+bool sg_model_has_fixed_dtypes(const sg_model *model) {
+    return model->source->dialect->has_fixed_dtypes;
 }
 
 const char *sg_weight_variable(const char *stored_name) {
@@ -94,8 +104,7 @@ sg_error *sg_model_find(const sg_model *model, sg_list list, const char *name, s
     const sg_listing *listing = &model->lists[list];
     for (*index = 0; *index < listing->count; ++*index)
         if (strcmp(listing->at[*index].name, name) == 0) return NULL;
-    if (model->source->dialect == SG_TENSORFLOW) {
-        /* A tensor answers to "name", to "name:0" and to its key in the signature. */
+    if (model->source->dialect->first_output_suffix) {
         int32_t entry;
         sg_error *absent = sg_graph_find_entry(model->source, name, &entry);
         if (sg_error_code(absent) == SG_ERR_MEMORY) return absent;
@@ -156,6 +165,10 @@ const char *sg_model_node_name(const sg_model *model, size_t node) {
 
 const char *sg_model_node_operator(const sg_model *model, size_t node) {
     return node_at(model, node)->op_name;
+}
+
+bool sg_model_node_is_constant(const sg_model *model, size_t node) {
+    return node_at(model, node)->value != NULL;
 }
 
 size_t sg_model_node_outputs(const sg_model *model, size_t node, size_t *first_entry) {

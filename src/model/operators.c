@@ -3,9 +3,7 @@
 #include <string.h>
 
 #include "base/arena.h"
-#include "dialects/mxnet/ops/registry.h"
-#include "dialects/tensorflow/ops/registry.h"
-#include "graph/graph.h"
+#include "graph/dialect.h"
 
 struct sg_operators {
     sg_arena arena;
@@ -15,9 +13,10 @@ struct sg_operators {
 
 static const char *type_name(const sg_attr *attr) {
     static const char *const names[] = {
-        [SG_ATTR_BOOL] = "bool",   [SG_ATTR_INT] = "int",       [SG_ATTR_REAL] = "real",
-        [SG_ATTR_DTYPE] = "dtype", [SG_ATTR_INTS] = "ints",     [SG_ATTR_REALS] = "reals",
-        [SG_ATTR_SHAPE] = "shape", [SG_ATTR_STRING] = "string", [SG_ATTR_IGNORED] = "ignored"};
+        [SG_ATTR_BOOL] = "bool",      [SG_ATTR_INT] = "int",       [SG_ATTR_REAL] = "real",
+        [SG_ATTR_DTYPE] = "dtype",    [SG_ATTR_INTS] = "ints",     [SG_ATTR_REALS] = "reals",
+        [SG_ATTR_SHAPE] = "shape",    [SG_ATTR_STRING] = "string", [SG_ATTR_TENSOR] = "tensor",
+        [SG_ATTR_IGNORED] = "ignored"};
     return attr->choices ? attr->choices : names[attr->kind];
 }
 
@@ -51,14 +50,15 @@ static int by_name(const void *a, const void *b) {
     return order ? order : strcmp(x->dialect, y->dialect);
 }
 
-static bool describe_dialect(sg_operators *list, sg_dialect dialect, sg_op_families families) {
-    for (; *families; families++) {
+static bool describe_dialect(sg_operators *list, const sg_dialect *dialect) {
+    for (sg_op_families families = dialect->operators; *families; families++) {
         for (const sg_op *op = *families; op->name; op++) {
-            if (!op->lower) continue; /* known only so that a training graph's other heads can run */
+            if (!op->lower) continue;       /* known only so that a training graph's other heads can run */
+            if (op->last_version) continue; /* the list has each operator's newest form */
             if (!SG_RESERVE(list->at, list->capacity, list->count + 1)) return false;
             sg_operator_info *info = &list->at[list->count++];
             *info = (sg_operator_info){
-                .dialect = sg_dialect_name(dialect), .name = op->name, .differences = op->differences};
+                .dialect = dialect->name, .name = op->name, .differences = op->differences};
             if (!describe_attributes(&list->arena, op->schema, info)) return false;
             if (op->aliases && !split_aliases(&list->arena, op->aliases, info)) return false;
         }
@@ -67,8 +67,8 @@ static bool describe_dialect(sg_operators *list, sg_dialect dialect, sg_op_famil
 }
 
 static bool describe_all(sg_operators *list) {
-    if (!describe_dialect(list, SG_MXNET, sg_mxnet_ops) || !describe_dialect(list, SG_TENSORFLOW, sg_tf_ops))
-        return false;
+    for (const sg_dialect *const *dialect = sg_dialects; *dialect; dialect++)
+        if (!describe_dialect(list, *dialect)) return false;
     if (list->count) qsort(list->at, list->count, sizeof *list->at, by_name);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text/nearest.h"
+#include "graph/dialect.h"
 
 typedef enum role { ROLE_OPEN, ROLE_INPUT, ROLE_PARAMETER } role;
 
@@ -22,11 +23,6 @@ typedef struct settler {
 } settler;
 
 enum { WEIGHT_SLOTS = 1 << SG_SLOT_WEIGHT | 1 << SG_SLOT_AUXILIARY };
-
-static bool is_weight_name(const char *name) {
-    return sg_ends_with(name, "_weight") || sg_ends_with(name, "_bias") || sg_ends_with(name, "gamma") ||
-           sg_ends_with(name, "beta");
-}
 
 static variable *find_variable(const settler *s, const char *name) {
     const sg_graph_node *node = sg_model_variable(s->model, name);
@@ -119,8 +115,9 @@ static sg_error *apply_choices(const settler *s) {
 
 static bool is_absent_label(const settler *s, const sg_graph_node *node) {
     const variable *v = &s->variables[node->read_number];
-    return s->model->source->dialect == SG_MXNET && !s->options->keep_label_heads && !node->op_name &&
-           !v->named && !v->stored && (node->in_label_slot || sg_ends_with(node->name, "label"));
+    const sg_dialect *dialect = s->model->source->dialect;
+    return !s->options->keep_label_heads && !node->op_name && !v->named && !v->stored && dialect->is_label &&
+           dialect->is_label(node);
 }
 
 /* Keeps the heads that need no label, or all if that leaves none. */
@@ -170,9 +167,9 @@ static sg_error *select_heads(settler *s) {
 static bool is_parameter(const settler *s, const sg_graph_node *node) {
     const variable *v = &s->variables[node->read_number];
     if (v->chosen != ROLE_OPEN) return v->chosen == ROLE_PARAMETER;
-    if (s->model->source->dialect == SG_TENSORFLOW) return v->stored || node->value || node->value_is_absent;
-    if (v->stored || v->slots & WEIGHT_SLOTS) return true;
-    return !s->model->weights_name && (sg_graph_raw_attr(node, "__init__") || is_weight_name(node->name));
+    if (v->stored || node->value || node->value_is_absent || v->slots & WEIGHT_SLOTS) return true;
+    const sg_dialect *dialect = s->model->source->dialect;
+    return !s->model->weights_name && dialect->looks_like_parameter && dialect->looks_like_parameter(node);
 }
 
 static void append(sg_model *model, sg_list list, const char *name, int32_t entry) {

@@ -1,6 +1,9 @@
 #include "model/support.h"
 
+#include <fnmatch.h>
 #include <string.h>
+
+#include "graph/dialect.h"
 
 static sg_error *collect(sg_model *model, const sg_graph *graph, sg_names *seen) {
     for (const sg_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
@@ -26,58 +29,26 @@ sg_error *sg_add_unsupported(sg_model *model, const sg_graph *graph) {
     return error;
 }
 
-static bool is_one_of(const char *name, const char *const *names, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0) return true;
-    return false;
-}
-
-static bool is_quantised(const char *name) {
-    return strstr(name, "quantize") || strstr(name, "_sg_mkldnn_") || strstr(name, "_sg_onednn_");
-}
-
-static bool is_factorisation(const char *name) {
-    static const char *const methods[] = {"potrf", "potri",   "gelqf",     "syevd",       "inverse",
-                                          "det",   "slogdet", "svd",       "qr",          "eig",
-                                          "eigh",  "eigvals", "inv",       "eigvalsh",    "solve",
-                                          "pinv",  "lstsq",   "tensorinv", "tensorsolve", "cholesky"};
-    const char *method = strrchr(name, '_');
-    if (!strstr(name, "linalg_") && !strstr(name, "_npi_")) return false;
-    return is_one_of(method + 1, methods, SG_COUNT_OF(methods));
-}
-
-static bool is_custom(const char *name) {
-    return strcmp(name, "Custom") == 0;
-}
-
-static bool is_unfrozen(const char *name) {
-    static const char *const names[] = {"Variable", "VariableV2", "VarHandleOp", "ReadVariableOp",
-                                        "ResourceGather"};
-    return is_one_of(name, names, SG_COUNT_OF(names));
-}
-
-static bool any(const sg_strings *names, bool (*holds)(const char *name)) {
+static bool any_matches(const sg_strings *names, const char *pattern) {
+    enum { LONGEST_NAME = 200 }; /* matching backtracks, and no operator that has advice is near this */
     for (size_t i = 0; i < names->count; i++)
-        if (holds(names->at[i])) return true;
+        if (strlen(names->at[i]) <= LONGEST_NAME && fnmatch(pattern, names->at[i], FNM_EXTMATCH) == 0)
+            return true;
     return false;
 }
 
-static sg_error *refuse_operators(const sg_strings *names) {
+static sg_error *refuse_operators(const sg_dialect *dialect, const sg_strings *names) {
     sg_text text = {0};
     sg_text_add(&text, "unsupported operator%s: ", names->count > 1 ? "s" : "");
     for (size_t i = 0; i < names->count; i++) sg_text_add(&text, "%s%s", i ? ", " : "", names->at[i]);
-    if (any(names, is_factorisation)) sg_text_add(&text, ". symgraph does not compute matrix factorisations");
-    if (any(names, is_custom))
-        sg_text_add(&text, ". Custom stands for code that is not in the model's files");
-    if (any(names, is_unfrozen))
-        sg_text_add(
-            &text,
-            ". The graph is not frozen: pass its function through TensorFlow's "
-            "convert_variables_to_constants_v2, or convert the SavedModel with tensorflowjs_converter");
-    else if (any(names, is_quantised))
-        sg_text_add(&text, ". The graph is quantised or fused for one backend, which symgraph does not run: "
-                           "export the floating-point model that it was made from");
-    else
+    bool has_remedy = false;
+    for (const sg_op_advice *advice = dialect->op_advice; advice && advice->pattern && !has_remedy;
+         advice++) {
+        if (!any_matches(names, advice->pattern)) continue;
+        sg_text_add(&text, ". %s", advice->text);
+        has_remedy = advice->is_remedy;
+    }
+    if (!has_remedy)
         sg_text_add(&text, ". Choosing an earlier output (--output) cuts the graph before %s",
                     names->count > 1 ? "them" : "it");
     sg_error *error = text.failed ? sg_out_of_memory() : sg_fail(SG_ERR_UNSUPPORTED, "%s", text.chars);
@@ -86,7 +57,7 @@ static sg_error *refuse_operators(const sg_strings *names) {
 }
 
 sg_error *sg_check_runnable(const sg_model *model) {
-    if (model->unsupported.count) return refuse_operators(&model->unsupported);
+    if (model->unsupported.count) return refuse_operators(model->source->dialect, &model->unsupported);
     const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
     for (size_t i = 0; i < parameters->count; i++)
         if (!sg_model_bound(model, parameters->at[i].entry)->tensor)

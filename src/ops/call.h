@@ -10,7 +10,7 @@
 typedef struct sg_call {
     const void *attrs;
     int input_count, output_count;
-    const sg_value *x;
+    const sg_value *x;      /* SG_NO_VALUE for an omitted input */
     sg_value *y;            /* for the hook to fill */
     const sg_type *y_types; /* as inferred */
     bool numpy_shapes;
@@ -18,13 +18,13 @@ typedef struct sg_call {
     /* An SG_OP_DATA_SHAPED operator yields as many rows as there can be, the real ones first, and stores
      * their number here as an int64 scalar. The plan is cut there. */
     sg_value *row_count;
-    struct sg_table *table; /* that the first input is a handle of; that input has no value */
+    struct sg_table *table; /* the table whose handle is the first input; that input has no value */
     struct sg_lowering *lowering;
 } sg_call;
 
 /* What inference knew of the values of a small input. */
 sg_values sg_call_values(const sg_call *call, int input);
-/* The tensor of the small Const that yields an input, if one does so directly; otherwise NULL. */
+/* The tensor of the small constant that yields an input, if one does so directly; otherwise NULL. */
 const sg_tensor *sg_call_constant(const sg_call *call, int input);
 
 /* Whether the input's int64 values are handles of strings. */
@@ -42,7 +42,7 @@ sg_value sg_call_random_key(sg_builder *b, const sg_call *call);
 
 /* ---- For operators with nested graphs ---- */
 
-/* Such an input need not be passed to a nested IR, which can hold it as a constant. */
+/* Whether the input is a parameter. A nested IR holds that as a constant, so it need not be passed in. */
 bool sg_call_is_parameter(const sg_call *call, int input);
 /* Whether nested graphs must be given a random key. */
 bool sg_call_nests_random(const sg_call *call);

@@ -50,7 +50,7 @@ static void check_result(sg_builder *b, const sg_graph_node *node, int output, c
                     sg_dtype_name(sg_dtype_of(b, value)), sg_shape_text(&shape).chars);
 }
 
-/* A hook may work through a size before the builder sees it, so the limit is held here. */
+/* A hook may loop over a size before the builder sees it, so the limit on sizes is checked here. */
 static void check_settled(sg_builder *b, const sg_graph_node *node, int output, const sg_type *inferred) {
     sg_type type = *inferred;
     size_t bytes;
@@ -70,7 +70,7 @@ static sg_type stored_type(const lowering *l, int32_t entry) {
     return (sg_type){sg_stored_dtype(dtype_at(l, entry)), sg_solver_type(l->solver, entry)->shape};
 }
 
-/* Arithmetic on handles would make up addresses. */
+/* Strings and tables are handles in the IR, and arithmetic on one would produce an invalid address. */
 static bool may_see_dtype(const sg_graph_node *node, sg_dtype dtype, bool is_table_slot) {
     if (dtype == SG_RESOURCE) return is_table_slot || sg_graph_node_is(node, SG_OP_IDENTITY);
     return dtype != SG_STRING || sg_graph_node_is(node, SG_OP_MOVES_STRINGS);
@@ -95,7 +95,7 @@ static void call_hook(sg_builder *b, lowering *l, sg_call call, sg_type *y_types
     }
     if (sg_builder_failed(b)) return;
     call.attrs = node->attrs;
-    call.input_count = node->input_count;
+    call.input_count = sg_graph_slot_count(node);
     call.output_count = node->output_count;
     call.y_types = y_types;
     call.numpy_shapes = l->graph->numpy_shapes;
@@ -122,7 +122,8 @@ static void lower_node(sg_builder *b, lowering *l, sg_value *x, sg_type *y_types
     if (use.done) l->values[node->first_entry] = sg_done(b);
     if (sg_builder_failed(b) || use.done) return;
 
-    for (int i = 0; i < node->input_count; i++) x[i] = l->values[node->inputs[i]];
+    for (int i = 0; i < sg_graph_slot_count(node); i++)
+        x[i] = sg_graph_omits(node, i) ? SG_NO_VALUE : l->values[sg_graph_slot_entry(node, i)];
     sg_call call = {
         .x = x, .y = &l->values[node->first_entry], .row_count = &l->row_counts[l->node], .table = use.table};
     call_hook(b, l, call, y_types);
@@ -132,8 +133,8 @@ static void need_entry(const lowering *l, int32_t entry, bool *needed) {
     if (l->values[entry] == SG_NO_VALUE) needed[l->graph->entry_node[entry]] = true;
 }
 
-/* Each run of host steps cuts the plan, so nodes go in waves: the device's are even and the host's odd. A
- * node takes the first wave of its kind that none of its predecessors passes. */
+/* Each group of host steps cuts the plan, so nodes are grouped into waves: even ones for the device and odd
+ * ones for the host. A node joins the first wave of its kind that is not earlier than any predecessor's. */
 static int32_t *order_in_waves(sg_builder *b, const sg_graph *graph) {
     size_t count = (size_t)graph->node_count;
     int32_t *wave = sg_builder_scratch(b, count, sizeof *wave),
@@ -167,7 +168,7 @@ static void lower_entries(sg_builder *b, lowering *l, const int32_t *entries, in
         const sg_graph_node *node = &graph->nodes[n];
         if (!needed[n]) continue;
         for (int i = 0; i < node->input_count; i++) need_entry(l, node->inputs[i], needed);
-        most_inputs = sg_max(most_inputs, node->input_count);
+        most_inputs = sg_max(most_inputs, sg_graph_slot_count(node));
         most_outputs = sg_max(most_outputs, node->output_count);
     }
 
@@ -244,21 +245,26 @@ sg_value sg_lower_alone(sg_builder *b, const sg_infer *in, const sg_value *x) {
     return y;
 }
 
+/* -1 for an omitted input. */
+static int32_t entry_at(const lowering *l, int64_t input) {
+    return sg_graph_slot_entry(&l->graph->nodes[l->node], (int)input);
+}
+
 sg_values sg_call_values(const sg_call *call, int input) {
-    const lowering *l = call->lowering;
-    return sg_solver_values(l->solver, l->graph->nodes[l->node].inputs[input]);
+    int32_t entry = entry_at(call->lowering, input);
+    return entry < 0 ? SG_NO_VALUES : sg_solver_values(call->lowering->solver, entry);
 }
 
 const sg_tensor *sg_call_constant(const sg_call *call, int input) {
     const sg_graph *graph = call->lowering->graph;
-    const sg_graph_node *source =
-        &graph->nodes[graph->entry_node[graph->nodes[call->lowering->node].inputs[input]]];
-    return source->op ? source->value : NULL;
+    int32_t entry = entry_at(call->lowering, input);
+    const sg_graph_node *source = entry < 0 ? NULL : &graph->nodes[graph->entry_node[entry]];
+    return source && source->op ? source->value : NULL;
 }
 
 bool sg_call_has_strings(const sg_call *call, int input) {
-    const lowering *l = call->lowering;
-    return dtype_at(l, l->graph->nodes[l->node].inputs[input]) == SG_STRING;
+    int32_t entry = entry_at(call->lowering, input);
+    return entry >= 0 && dtype_at(call->lowering, entry) == SG_STRING;
 }
 
 sg_value sg_call_equal(sg_builder *b, const sg_call *call) {
@@ -288,11 +294,11 @@ sg_value sg_call_random_key(sg_builder *b, const sg_call *call) {
 }
 
 static const sg_bound_parameter *parameter_at(const lowering *l, int64_t input) {
-    return &l->parameters[l->graph->entry_node[l->graph->nodes[l->node].inputs[input]]];
+    return &l->parameters[l->graph->entry_node[entry_at(l, input)]];
 }
 
 bool sg_call_is_parameter(const sg_call *call, int input) {
-    return parameter_at(call->lowering, input)->tensor != NULL;
+    return entry_at(call->lowering, input) >= 0 && parameter_at(call->lowering, input)->tensor;
 }
 
 bool sg_call_nests_random(const sg_call *call) {

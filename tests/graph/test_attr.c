@@ -75,8 +75,6 @@ START_TEST(choices_and_dtypes) {
     ck_assert_int_eq(parsed(ROW(SG_ATTR_ENUM, "None", .choices = "NCHW"), "None").choice, -1);
     assert_refused(row, "None", "'None' is not one of max|maximum|avg");
     ck_assert_int_eq(parsed(dtype, "float16").dtype, SG_FLOAT16);
-    ck_assert_int_eq(parsed(dtype, "6").dtype, SG_INT64);
-    ck_assert_int_eq(parsed(dtype, "-1").dtype, SG_DTYPE_UNKNOWN);
     assert_refused(dtype, "13", "is not a dtype");
     assert_refused(dtype, "resource", "is not a dtype");
 }

@@ -37,18 +37,25 @@ static const sg_op ops[] = {
     {0},
 };
 static const sg_op *const families[] = {ops, NULL};
-static const sg_read_options options = {families};
 
 static sg_graph *graph_of(const char *text) {
     sg_graph *graph;
-    ASSERT_OK(read_symbol(text, &options, &graph));
+    ASSERT_OK(read_symbol(text, families, false, &graph));
     return graph;
 }
 
+/* Reads the graph and selects its heads, as a load does. */
+static sg_error *load_heads(const char *text) {
+    sg_graph *graph, *selected;
+    SG_TRY(read_symbol(text, families, false, &graph));
+    sg_error *error = sg_graph_select(graph, graph->heads, graph->head_count, &selected);
+    sg_graph_free(selected);
+    sg_graph_free(graph);
+    return error;
+}
+
 static void assert_invalid(const char *text, const char *part) {
-    sg_graph *graph;
-    ASSERT_FAILS(read_symbol(text, &options, &graph), SG_ERR_INVALID, part);
-    ck_assert_ptr_null(graph);
+    ASSERT_FAILS(load_heads(text), SG_ERR_INVALID, part);
 }
 
 static void assert_entries(const sg_graph *graph, const char *expected) {
@@ -138,6 +145,15 @@ START_TEST(bad_attributes_are_named) {
                    "variable 'x': attribute '__shape__'");
 }
 
+START_TEST(a_dtype_may_be_a_number) {
+    sg_graph *graph = graph_of(
+        SYMBOL(DECLARED("x", "'__dtype__':'6'") DECLARED("y", "'__dtype__':'-1'"), "[0,0],[1,0]", ""));
+    ck_assert_int_eq(graph->nodes[0].declared->dtype, SG_INT64);
+    ck_assert_int_eq(graph->nodes[1].declared->dtype, SG_DTYPE_UNKNOWN);
+    sg_graph_free(graph);
+    assert_invalid(SYMBOL(DECLARED("x", "'__dtype__':'13'"), "[0,0]", ""), "'13' is not a dtype");
+}
+
 START_TEST(old_files_are_upgraded) {
     sg_graph *graph = graph_of(UNARY("argmax", "'axis':'-1'", VERSION(904)));
     ck_assert_int_eq(last_attrs(graph)->axis, SG_NONE);
@@ -158,7 +174,7 @@ START_TEST(pooling_rounds_up_only_where_the_file_is_silent) {
     for (int rounds_up = 0; rounds_up < 2; rounds_up++) {
         for (int stated = 0; stated < 2; stated++) {
             sg_graph *graph;
-            ASSERT_OK(read_symbol(files[stated], &(sg_read_options){families, rounds_up}, &graph));
+            ASSERT_OK(read_symbol(files[stated], families, rounds_up, &graph));
             ck_assert_int_eq(last_attrs(graph)->pooling_convention, rounds_up && !stated);
             sg_graph_free(graph);
         }
@@ -255,10 +271,9 @@ START_TEST(bad_structure_is_named) {
     assert_invalid(UNARY("null", "", ""), "variable 'n': a variable cannot have inputs");
     assert_invalid(SYMBOL("{'op':'null','name':'x','atrs':{}},", "[0,0]", ""), "unknown field 'atrs'");
     assert_invalid(SYMBOL("{'op':'null'},", "[0,0]", ""), "node 0 has no 'name'");
-    assert_invalid("[1]", "not an MXNet symbol");
-    sg_graph *graph;
-    ASSERT_FAILS(read_symbol(UNARY("split", "'num_outputs':'2000000000'", ""), &options, &graph),
-                 SG_ERR_LIMIT, "limit");
+    assert_invalid("[1]", "not a graph");
+    assert_invalid("{'nodes':1}", "not an MXNet symbol");
+    ASSERT_FAILS(load_heads(UNARY("split", "'num_outputs':'2000000000'", "")), SG_ERR_LIMIT, "limit");
 }
 
 START_TEST(bad_text_is_located) {
@@ -290,6 +305,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, attributes_come_from_any_field_and_hints_are_dropped);
     tcase_add_test(tests, an_operator_without_a_schema_takes_any_attribute);
     tcase_add_test(tests, bad_attributes_are_named);
+    tcase_add_test(tests, a_dtype_may_be_a_number);
     tcase_add_test(tests, old_files_are_upgraded);
     tcase_add_test(tests, pooling_rounds_up_only_where_the_file_is_silent);
     tcase_add_test(tests, loss_labels_are_cut_but_listed);

@@ -1,7 +1,6 @@
 /* Seeded properties of inference on random graphs. A graph grows by trying random nodes and keeping those
  * that inference accepts with every variable known; that full solution is then held against partial ones. */
 #include "base/text/text.h"
-#include "dialects/mxnet/ops/registry.h"
 #include "infer/solver.h"
 #include "support/symbols.h"
 
@@ -125,7 +124,7 @@ static sg_error *solve(sample *s, const sg_type *given, sg_type *found) {
     sg_graph *graph;
     sg_solver *solver;
     write_shuffled(s, heads, &json);
-    ASSERT_OK(read_symbol(sg_text_chars(&json), &(sg_read_options){sg_mxnet_ops}, &graph));
+    ASSERT_OK(read_symbol(sg_text_chars(&json), sg_mxnet_dialect.operators, false, &graph));
     ASSERT_OK(sg_solver_create(graph, &solver));
     sg_error *error = NULL;
     for (int i = 0; !error && i < s->count; i++)

@@ -1,6 +1,5 @@
 /* The solver, on MXNet's operators. Each rule has its own cases in tests/ops. */
 #include "base/text/text.h"
-#include "dialects/mxnet/ops/registry.h"
 #include "infer/rules.h"
 #include "infer/solver.h"
 #include "infer/worklist.h"
@@ -10,12 +9,12 @@ static sg_graph *graph;
 static sg_solver *solver;
 
 static void open_with(sg_op_families ops, const char *text) {
-    ASSERT_OK(read_symbol(text, &(sg_read_options){ops}, &graph));
+    ASSERT_OK(read_symbol(text, ops, false, &graph));
     ASSERT_OK(sg_solver_create(graph, &solver));
 }
 
 static void open_graph(const char *text) {
-    open_with(sg_mxnet_ops, text);
+    open_with(sg_mxnet_dialect.operators, text);
 }
 
 static void close_graph(void) {

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "graph/graph.h"
+#include "graph/dialect.h"
 #include "support/testing.h"
 
 #define VARIABLE(name) "{'op':'null','name':'" name "','inputs':[]},"
@@ -25,9 +25,18 @@ static inline char *symbol_json(const char *text) {
     return json;
 }
 
-static inline sg_error *read_symbol(const char *text, const sg_read_options *options, sg_graph **graph) {
+extern const sg_dialect sg_mxnet_dialect;
+
+/* Reads MXNet's format, with these operators in place of MXNet's own. */
+static inline sg_error *read_symbol(const char *text, sg_op_families operators, bool pooling_rounds_up,
+                                    sg_graph **graph) {
+    static sg_dialect dialect;
+    dialect = sg_mxnet_dialect;
+    dialect.operators = operators;
+    sg_read_options options = {(const sg_dialect *[]){&dialect, NULL},
+                               .pooling_rounds_up = pooling_rounds_up};
     char *json = symbol_json(text);
-    sg_error *error = sg_graph_read(json, strlen(json), options, graph);
+    sg_error *error = sg_graph_read(json, strlen(json), &options, graph);
     free(json);
     return error;
 }

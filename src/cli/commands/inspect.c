@@ -110,7 +110,7 @@ static void print_report(const layer_list *layers) {
     printf("Parameters: %zu", parameters);
     if (parameters && !isnan(layers->parameters))
         printf(", with %s values", describe_count(layers->parameters).chars);
-    puts(parameters && !sg_model_parameter(j->model, 0) ? " (no weights were found)" : "");
+    puts(parameters && !sg_model_parameter(j->model, 0) ? " (no weights were read)" : "");
     for (size_t i = 0; i < unsupported; i++) {
         fputs(i ? ", " : "Unsupported operators: ", stdout);
         print_text(stdout, sg_model_unsupported(j->model, i), 0);

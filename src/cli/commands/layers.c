@@ -37,6 +37,7 @@ layer_list list_layers(const job *j) {
     for (size_t n = 0; n < count; n++) {
         layer *l = &layers.at[n];
         *l = (layer){sg_model_node_name(j->model, n), sg_model_node_operator(j->model, n)};
+        l->is_constant = sg_model_node_is_constant(j->model, n);
         l->output_count = sg_model_node_outputs(j->model, n, &l->first_entry);
         for (size_t i = 0; i < l->output_count || i == 0; i++) layers.node_of[l->first_entry + i] = n;
         layers.flops += l->flops = !l->op ? 0 : known ? flops[n] : NAN;
@@ -52,7 +53,7 @@ void release_layers(layer_list *layers) {
 }
 
 bool is_shown(const layer_list *layers, const layer *l) {
-    return layers->shows_all || !(l->is_parameter || (l->op && strcmp(l->op, "Const") == 0));
+    return layers->shows_all || !(l->is_parameter || (l->op && l->is_constant));
 }
 
 number_text describe_count(double count) {

@@ -8,7 +8,7 @@
 typedef struct layer {
     const char *name, *op; /* a variable has no operator */
     size_t first_entry, output_count;
-    bool is_parameter;
+    bool is_parameter, is_constant;
     double values;     /* of a parameter */
     double parameters; /* the values of the parameters that this node is the first to use */
     double flops;

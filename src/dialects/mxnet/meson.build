@@ -1,4 +1,6 @@
 library_sources += files(
+  'attrs.c',
+  'dialect.c',
   'ops/activation.c',
   'ops/assemble.c',
   'ops/attention.c',
@@ -30,7 +32,6 @@ library_sources += files(
   'ops/rearrange.c',
   'ops/reduce.c',
   'ops/regions.c',
-  'ops/registry.c',
   'ops/repeat.c',
   'ops/reshape.c',
   'ops/resize.c',

@@ -5,15 +5,11 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "base/text/text.h"
+#include "dialects/mxnet/attrs.h"
 #include "formats/json/tree.h"
-#include "graph/attr_parse.h"
 #include "graph/parsed.h"
 
-enum {
-    UNSTATED_VERSION = 800,
-    OPTIONAL_AXIS_VERSION = 905, /* before it, argmin and argmax wrote "no axis" as -1 */
-};
+enum { UNSTATED_VERSION = 800 };
 
 typedef struct reader {
     const sg_read_options *options;
@@ -37,59 +33,13 @@ static bool read_index(const cJSON *json, int32_t *index) {
     return true;
 }
 
-/* ---- Operators and attributes ---- */
+/* ---- Operators and nested graphs ---- */
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* Keys that steer training, placement or speed, and never a result. */
-static bool is_hint(const char *key) {
-    /* These also come with an input's name in front: weight_lr_mult. */
-    static const char *const endings[] = {"lr_mult",         "wd_mult",      "ctx_group",
-                                          "force_mirroring", "mirror_stage", "profiler_scope"};
-    for (size_t i = 0; i < SG_COUNT_OF(endings); i++)
-        if (sg_ends_with(key, endings[i])) return true;
-    return (starts_with(key, "__") && sg_ends_with(key + 2, "__")) || strcmp(key, "workspace") == 0 ||
-           starts_with(key, "cudnn_") || starts_with(key, "cublas_");
-}
-
-/* Drops the attribute `key`, and adds it anew unless `value` is NULL. */
-static sg_error *replace_attr(reader *r, sg_graph_node *node, const char *key, const char *value) {
-    sg_raw_attr *raw = SG_NEW(r->arena, sg_raw_attr, node->raw_count + 1);
-    if (!raw) return sg_out_of_memory();
-    int32_t count = 0;
-    for (int32_t i = 0; i < node->raw_count; i++)
-        if (strcmp(node->raw[i].key, key) != 0) raw[count++] = node->raw[i];
-    if (value) raw[count++] = (sg_raw_attr){key, value};
-    node->raw = raw;
-    node->raw_count = count;
+/* All of a nested graph runs, so any fault in it is its owner's. */
+static sg_error *first_fault(const sg_graph *graph) {
+    for (const sg_graph_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node->fault && !node->is_stand_in) return sg_fail(node->fault->code, "%s", node->fault->message);
     return NULL;
-}
-
-static sg_error *upgrade_attrs(reader *r, sg_graph_node *node) {
-    const char *op = node->op_name;
-    if (r->root->version < OPTIONAL_AXIS_VERSION && (!strcmp(op, "argmax") || !strcmp(op, "argmin"))) {
-        const char *axis = sg_graph_raw_attr(node, "axis");
-        if (axis && strcmp(axis, "-1") == 0) return replace_attr(r, node, "axis", NULL);
-    }
-    if (r->options->pooling_rounds_up && (!strcmp(op, "Pooling") || !strcmp(op, "Pooling_v1")) &&
-        !sg_graph_raw_attr(node, "pooling_convention"))
-        return replace_attr(r, node, "pooling_convention", "full");
-    return NULL;
-}
-
-static sg_error *read_declared_type(reader *r, sg_graph_node *node) {
-    static const sg_attr shape_row = {"__shape__", SG_ATTR_SHAPE}, dtype_row = {"__dtype__", SG_ATTR_DTYPE};
-    const char *shape = sg_graph_raw_attr(node, shape_row.name);
-    const char *dtype = sg_graph_raw_attr(node, dtype_row.name);
-    if (!shape && !dtype) return NULL;
-    sg_type *type = SG_NEW(r->arena, sg_type, 1);
-    if (!type) return sg_out_of_memory();
-    node->declared = type;
-    bool numpy_shapes = r->root->numpy_shapes;
-    SG_TRY(sg_attr_parse(&shape_row, shape ? shape : "None", numpy_shapes, r->arena, &type->shape));
-    return sg_attr_parse(&dtype_row, dtype ? dtype : "None", numpy_shapes, r->arena, &type->dtype);
 }
 
 static sg_error *read_subgraphs(reader *r, const cJSON *list, sg_graph_node *node) {
@@ -102,10 +52,12 @@ static sg_error *read_subgraphs(reader *r, const cJSON *list, sg_graph_node *nod
     for (const cJSON *json = list->child; json; json = json->next) {
         sg_graph *nested = SG_NEW(r->arena, sg_graph, 1);
         if (!nested) return sg_out_of_memory();
-        *nested = (sg_graph){.version = r->root->version, .numpy_shapes = r->root->numpy_shapes};
+        *nested = (sg_graph){
+            .dialect = r->root->dialect, .version = r->root->version, .numpy_shapes = r->root->numpy_shapes};
         r->nesting++;
         sg_error *error = read_graph(r, json, nested);
         r->nesting--;
+        if (!error) error = first_fault(nested);
         if (error) return sg_error_context(error, "subgraph %d", node->subgraph_count);
         subgraphs[node->subgraph_count++] = nested;
     }
@@ -115,11 +67,11 @@ static sg_error *read_subgraphs(reader *r, const cJSON *list, sg_graph_node *nod
 static sg_error *resolve(void *context, sg_parsed_node *parsed) {
     reader *r = context;
     sg_graph_node *node = &parsed->node;
-    if (!node->op_name) return read_declared_type(r, node);
+    if (!node->op_name) return sg_mxnet_read_declared_type(r->root, node);
     node->op = sg_names_find(&r->operators, node->op_name, strlen(node->op_name));
     if (!node->op) return NULL;
-    SG_TRY(upgrade_attrs(r, node));
-    SG_TRY(sg_attrs_parse(node, is_hint, r->root->numpy_shapes, r->arena, &node->attrs));
+    SG_TRY(sg_mxnet_upgrade_attrs(r->root, r->options->pooling_rounds_up, node));
+    SG_TRY(sg_mxnet_parse_attrs(r->root, node));
     return parsed->source ? read_subgraphs(r, parsed->source, node) : NULL;
 }
 
@@ -190,7 +142,7 @@ static sg_error *read_raw_attrs(const cJSON *json, sg_arena *arena, sg_graph_nod
 
 static sg_error *read_node_body(const cJSON *json, sg_arena *arena, sg_arena *scratch,
                                 sg_parsed_node *parsed) {
-    for (cJSON *field = json->child; field; field = field->next) {
+    for (const cJSON *field = json->child; field; field = field->next) {
         if (is_named(field, "inputs"))
             SG_TRY(read_edges(field, "input", scratch, &parsed->edges, &parsed->edge_count));
         else if (is_named(field, "control_deps"))
@@ -215,7 +167,9 @@ static sg_error *read_node(const cJSON *json, int32_t position, sg_arena *arena,
     node->name = sg_arena_string(arena, name);
     node->op_name = is_variable ? NULL : sg_arena_string(arena, op);
     if (!node->name || (!is_variable && !node->op_name)) return sg_out_of_memory();
-    return sg_graph_node_context(read_node_body(json, arena, scratch, parsed), node);
+    SG_TRY(sg_graph_defer_error(read_node_body(json, arena, scratch, parsed), node, arena));
+    if (node->fault) parsed->edge_count = node->control_count = 0;
+    return NULL;
 }
 
 /* MXNet never reads node_row_ptr, so hand-edited files leave it stale; one that does not fit is passed over.
@@ -242,7 +196,13 @@ static sg_error *parse_graph(reader *r, const cJSON *json, sg_arena *scratch, sg
     return parsed->head_count ? NULL : sg_fail(SG_ERR_INVALID, "the graph has no heads");
 }
 
+static sg_error *check_entry_count(const reader *r) {
+    if (r->entry_count <= SG_MAX_ENTRIES) return NULL;
+    return sg_fail(SG_ERR_LIMIT, "the nested graphs' outputs pass the limit of %d", SG_MAX_ENTRIES);
+}
+
 static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph) {
+    SG_TRY(check_entry_count(r));
     sg_arena scratch = {0};
     /* A nested graph's variables are bound by position. */
     sg_parsed_graph parsed = {.merge_variables = !r->nesting, .resolve = resolve, .reader = r};
@@ -250,8 +210,7 @@ static sg_error *read_graph(reader *r, const cJSON *json, sg_graph *graph) {
     if (!error) error = sg_graph_index(&parsed, r->arena, graph);
     sg_arena_release(&scratch);
     r->entry_count += graph->entry_count;
-    if (error || r->entry_count <= SG_MAX_ENTRIES) return error;
-    return sg_fail(SG_ERR_LIMIT, "the nested graphs' outputs pass the limit of %d", SG_MAX_ENTRIES);
+    return error ? error : check_entry_count(r);
 }
 
 /* Written as ["int", 10901]. */
@@ -261,14 +220,15 @@ static sg_error *read_graph_attr(const cJSON *json, const char *key, int32_t *va
     return sg_fail(SG_ERR_INVALID, "the graph's '%s' is not of the form [\"int\", number]", key);
 }
 
-sg_error *sg_mxnet_json_read(const cJSON *json, const sg_read_options *options, sg_graph *graph) {
+sg_error *sg_mxnet_read(const sg_graph_file *file, const sg_read_options *options, sg_graph *graph) {
+    const cJSON *json = file->json;
     int32_t version = UNSTATED_VERSION, numpy_shapes = 0;
     SG_TRY(read_graph_attr(json, "mxnet_version", &version));
     SG_TRY(read_graph_attr(json, "is_np_shape", &numpy_shapes));
     graph->version = version;
     graph->numpy_shapes = numpy_shapes != 0;
     reader r = {.options = options, .root = graph, .arena = &graph->arena};
-    sg_error *error = sg_index_operators(options->mxnet_ops, &r.operators);
+    sg_error *error = sg_index_operators(graph->dialect->operators, version, &r.operators);
     if (!error) error = read_graph(&r, json, graph);
     sg_names_release(&r.operators);
     return error;

@@ -1,12 +1,12 @@
-/* MXNet's symbol JSON, of every vintage. Safe on any thread. */
+/* MXNet's symbol JSON, from every release. Safe on any thread. */
 #ifndef SG_DIALECTS_MXNET_SYMBOL_JSON_H
 #define SG_DIALECTS_MXNET_SYMBOL_JSON_H
 
-#include <cJSON.h>
+#include "graph/dialect.h"
 
-#include "graph/graph.h"
-
-/* Fills a zeroed graph, which the caller frees also after a failure. It keeps no pointer into `json`. */
-sg_error *sg_mxnet_json_read(const cJSON *json, const sg_read_options *options, sg_graph *graph);
+/* The dialect's `read` hook. The graph has the nodes that the heads reach before loss labels are cut, so its
+ * variables stand in the order of MXNet's list_inputs(). Variables of one name become one node, except in a
+ * nested graph. */
+sg_error *sg_mxnet_read(const sg_graph_file *file, const sg_read_options *options, sg_graph *graph);
 
 #endif

@@ -1,4 +1,5 @@
 library_sources += files(
+  'dialect.c',
   'ops/assemble.c',
   'ops/control.c',
   'ops/elementwise.c',
@@ -9,7 +10,6 @@ library_sources += files(
   'ops/operands.c',
   'ops/rearrange.c',
   'ops/reduce.c',
-  'ops/registry.c',
   'ops/resize.c',
   'ops/shapes.c',
   'ops/slices.c',
@@ -18,8 +18,8 @@ library_sources += files(
   'ops/windows.c',
   'reader/advice.c',
   'reader/attrs.c',
-  'reader/functions.c',
   'reader/graph_def.c',
+  'reader/node_defs.c',
   'reader/nodes.c',
   'reader/proto.c',
   'reader/shards.c',

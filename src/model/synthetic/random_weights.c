@@ -1,4 +1,4 @@
-/* One sweep forecasts each activation's size and scales every layer so that its output has variance 1, for
+/* One sweep estimates each activation's size and scales every layer so that its output has variance 1, for
  * inputs of variance 1. A fixed gain would not do: activations would double with each residual block, or
  * halve with each rectifier, and a comparison in float16 would then mean nothing. */
 #include "model/synthetic/random_weights.h"
@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "model/inference.h"
-#include "model/synthetic/moments.h"
+#include "model/synthetic/activation_stats.h"
 #include "model/synthetic/random_fill.h"
 
 static const double small = 0.1;
@@ -16,7 +16,7 @@ typedef struct maker {
     sg_model *model;
     const sg_solver *solver;
     uint64_t seed;
-    sg_moments *moments; /* by entry */
+    sg_stats *stats; /* by entry */
 } maker;
 
 static const sg_shape *shape_of(const maker *m, int32_t entry) {
@@ -29,7 +29,7 @@ static double row_length(const sg_shape *shape) {
 
 /* How many products make one output element. */
 static double fan_in(const maker *m, const sg_graph_node *layer, const sg_shape *weight) {
-    if (!sg_node_is(layer, "Deconvolution UpSampling")) return row_length(weight);
+    if (sg_node_scaling(layer).kind != SG_SCALING_TRANSPOSED_CONV) return row_length(weight);
     int64_t in = sg_shape_count(shape_of(m, layer->inputs[0])),
             out = sg_shape_count(shape_of(m, layer->first_entry));
     return in > 0 && out > 0 ? row_length(weight) * (double)in / (double)out : row_length(weight);
@@ -44,13 +44,11 @@ static sg_spread by_name(const char *name, const sg_shape *shape) {
 
 static sg_spread in_layer(const maker *m, const sg_graph_node *layer, const char *slot,
                           const sg_shape *shape) {
-    sg_moments x = m->moments[layer->inputs[0]];
+    sg_stats x = m->stats[layer->inputs[0]];
     if (sg_graph_slot_role(layer, 0) == SG_SLOT_INDEX) return sg_spread_around(0, 1);
-    if (sg_node_is(layer, "LeakyReLU")) return sg_spread_around(0.25, small / 2);
-    if (sg_node_is(layer, "RNN")) {
-        const int64_t *units = sg_graph_parsed_attr(layer, "state_size", SG_ATTR_INT);
-        return sg_spread_around(0, 1 / sqrt(units ? (double)sg_max(*units, 1) : 1));
-    }
+    sg_scaling scaling = sg_node_scaling(layer);
+    if (scaling.kind == SG_SCALING_RELU) return sg_spread_around(0.25, small / 2);
+    if (scaling.kind == SG_SCALING_RECURRENT) return sg_spread_around(0, 1 / sqrt(fmax(scaling.constant, 1)));
     if (sg_ends_with(slot, "mean")) return sg_spread_around(x.mean, small * sqrt(x.variance));
     if (sg_ends_with(slot, "var")) return sg_spread_around(x.variance, small * x.variance);
     if (!strstr(slot, "weight") && shape->rank < 2) return by_name(slot, shape);
@@ -63,9 +61,9 @@ static sg_spread choose_spread(const maker *m, const sg_graph_node *user, int in
     sg_slot_role role = sg_graph_slot_role(user, input);
     if (slot && input > 0 && (role == SG_SLOT_WEIGHT || role == SG_SLOT_AUXILIARY))
         return in_layer(m, user, slot, shape);
-    if (input == 1 && shape->rank == 2 && sg_node_is(user, "dot _np_dot _npi_matmul")) {
+    if (input == 1 && shape->rank == 2 && sg_node_scaling(user).kind == SG_SCALING_MATMUL) {
         double terms = (double)sg_max(shape->dim[0], 1);
-        return sg_spread_around(0, 1 / sqrt(terms * sg_mean_square(m->moments[user->inputs[0]])));
+        return sg_spread_around(0, 1 / sqrt(terms * sg_mean_square(m->stats[user->inputs[0]])));
     }
     return by_name(sg_entry_node(m->model->graph, user->inputs[input])->name, shape);
 }
@@ -83,7 +81,7 @@ static sg_error *make_value(maker *m, int32_t entry, sg_spread spread) {
                          "parameter '%s'", name));
     SG_TRY(sg_model_adopt_value(m->model, entry, tensor));
     double width = spread.high - spread.low;
-    m->moments[entry] = (sg_moments){spread.low + width / 2, width * width / 12};
+    m->stats[entry] = (sg_stats){spread.low + width / 2, width * width / 12};
     return NULL;
 }
 
@@ -104,8 +102,8 @@ static sg_error *sweep(maker *m) {
         for (int i = 0; i < node->input_count; i++)
             if (lacks_value(m->model, node->inputs[i]))
                 SG_TRY(make_value(m, node->inputs[i], choose_spread(m, node, i)));
-        sg_moments moments = sg_forecast_moments(node, m->moments);
-        for (int i = 0; i < node->output_count; i++) m->moments[node->first_entry + i] = moments;
+        sg_stats stats = sg_estimate_stats(node, m->stats);
+        for (int i = 0; i < node->output_count; i++) m->stats[node->first_entry + i] = stats;
     }
     for (int32_t entry = 0; entry < graph->entry_count; entry++)
         if (lacks_value(m->model, entry))
@@ -125,8 +123,8 @@ sg_error *sg_make_random_weights(sg_model *model, uint64_t seed) {
     sg_inference *inference;
     SG_TRY(sg_model_infer(model, NULL, 0, &inference));
     maker m = {model, inference->solver, seed,
-               SG_NEW(&inference->arena, sg_moments, model->graph->entry_count)};
-    sg_error *error = m.moments ? check_shapes(&m) : sg_out_of_memory();
+               SG_NEW(&inference->arena, sg_stats, model->graph->entry_count)};
+    sg_error *error = m.stats ? check_shapes(&m) : sg_out_of_memory();
     if (!error) error = sweep(&m);
     sg_inference_free(inference);
     return error;

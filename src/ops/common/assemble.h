@@ -9,15 +9,16 @@ void sg_infer_concat(sg_infer *in, int count, int64_t axis);
 /* All inputs are joined along a new axis. */
 void sg_infer_stack(sg_infer *in, int64_t axis);
 
-/* How a part of less than `rank` gains axes of size 1: after its own, and before a vector's `vector_axis`. */
+/* Raises a part of a lower rank to `rank` by adding axes of size 1 after its own. A vector's one axis becomes
+ * `vector_axis`. */
 typedef struct sg_promotion {
     int rank, vector_axis;
 } sg_promotion;
 
 /* The axis of a part of this rank that becomes `axis`, or SG_UNKNOWN if promotion adds that one. */
 int sg_unpromoted_axis(sg_promotion promotion, int rank, int axis);
-/* The size of `whole` is the sum of its `count` parts': the first inputs if it is the output, and vice versa.
- */
+/* Along `axis`, the size of `whole` is the sum of those of its `count` parts. The parts are the first inputs
+ * if `whole` is the output, and the first outputs if it is an input. */
 void sg_sum_of_parts(sg_infer *in, sg_port whole, int count, int axis, sg_promotion promotion);
 sg_value sg_stack(sg_builder *b, const sg_value *parts, int count, int axis);
 

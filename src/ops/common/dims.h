@@ -12,10 +12,10 @@ int sg_rank_exceeds(sg_infer *in, sg_port big, sg_port small, int extra);
 void sg_same_dims(sg_infer *in, sg_port a, int first_a, sg_port b, int first_b, int count);
 /* The ranks agree, and so do the dimensions outside `free_axes`. */
 void sg_same_dims_except(sg_infer *in, sg_port a, sg_port b, sg_axes free_axes);
-/* `small` is `big` without those of its axes. */
+/* `small` is `big` with these axes removed. */
 void sg_lacks_axes(sg_infer *in, sg_port big, sg_port small, sg_axes axes);
-/* SG_UNKNOWN if an operand is. An overflow rejects the node: as an unknown size, a reader could make it any.
- */
+/* SG_UNKNOWN if an operand is. An overflow rejects the node, since an unknown result could later be given any
+ * size. */
 int64_t sg_checked_add(sg_infer *in, int64_t a, int64_t b);
 int64_t sg_checked_mul(sg_infer *in, int64_t a, int64_t b);
 /* big = small * factor */

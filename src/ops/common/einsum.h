@@ -5,7 +5,7 @@
 #include "ops/common/dims.h"
 
 typedef struct sg_einsum_attrs {
-    int64_t num_args; /* MXNet's alone */
+    int64_t num_args; /* for a dialect whose files count the operands; the hooks ignore it */
     const char *subscripts;
 } sg_einsum_attrs;
 

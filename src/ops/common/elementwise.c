@@ -114,3 +114,23 @@ void sg_infer_predicate(sg_infer *in, const void *attrs) {
 void sg_lower_predicate(sg_builder *b, const sg_call *call) {
     call->y[0] = apply_unary(b, call->attrs, call->x[0]);
 }
+
+sg_scaling sg_unary_scaling(const void *attrs, int input_count) {
+    (void)input_count;
+    const sg_unary_attrs *a = attrs;
+    if (a->formula) return (sg_scaling){a->formula == sg_softsign ? SG_SCALING_TANH : SG_SCALING_KEEPS};
+    if (a->fn == SG_FN_RELU) return (sg_scaling){SG_SCALING_RELU};
+    if (a->fn == SG_FN_SIGMOID) return (sg_scaling){SG_SCALING_SIGMOID};
+    return (sg_scaling){a->fn == SG_FN_TANH || a->fn == SG_FN_ERF ? SG_SCALING_TANH : SG_SCALING_KEEPS};
+}
+
+sg_scaling sg_binary_scaling(const void *attrs, int input_count) {
+    const sg_binary_attrs *a = attrs;
+    bool by_scalar = input_count == 1 && !a->swapped;
+    if (a->formula) return (sg_scaling){SG_SCALING_KEEPS};
+    if (a->fn == SG_FN_ADD) return (sg_scaling){SG_SCALING_SUM, a->scalar};
+    if (a->fn == SG_FN_MUL) return (sg_scaling){SG_SCALING_PRODUCT, a->scalar};
+    if (a->fn == SG_FN_SUB && by_scalar) return (sg_scaling){SG_SCALING_SUM, -a->scalar};
+    if (a->fn == SG_FN_DIV && by_scalar) return (sg_scaling){SG_SCALING_PRODUCT, 1 / a->scalar};
+    return (sg_scaling){SG_SCALING_KEEPS};
+}

@@ -18,12 +18,18 @@ typedef struct sg_binary_attrs {
     bool is_int;
 } sg_binary_attrs;
 
+/* The `scaling_of` hooks over these two structs. */
+sg_scaling sg_unary_scaling(const void *attrs, int input_count);
+sg_scaling sg_binary_scaling(const void *attrs, int input_count);
+
 #define SG_UNARY_PRESET(...) \
-    .attrs_size = sizeof(sg_unary_attrs), .preset = &(const sg_unary_attrs) { \
+    .attrs_size = sizeof(sg_unary_attrs), .scaling_of = sg_unary_scaling, \
+    .preset = &(const sg_unary_attrs) { \
         __VA_ARGS__ \
     }
 #define SG_BINARY_PRESET(...) \
-    .attrs_size = sizeof(sg_binary_attrs), .preset = &(const sg_binary_attrs) { \
+    .attrs_size = sizeof(sg_binary_attrs), .scaling_of = sg_binary_scaling, \
+    .preset = &(const sg_binary_attrs) { \
         __VA_ARGS__ \
     }
 

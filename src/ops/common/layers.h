@@ -8,7 +8,7 @@
 #define SG_POSITIVE SG_BETWEEN(1, INT32_MAX)
 #define SG_NOT_NEGATIVE SG_BETWEEN(0, INT32_MAX)
 
-/* MXNet's `layout` attribute: the position in this list, or -1 for None. */
+/* A `layout` below is a position in this list, or -1 for the channels-first layout of any rank. */
 #define SG_LAYOUT_NAMES "NCW|NCHW|NCDHW|NWC|NHWC|NDHWC"
 
 /* Where the channels and the first spatial axis lie. Weights follow the data's layout. */

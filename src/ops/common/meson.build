@@ -7,5 +7,6 @@ library_sources += files(
   'layers.c',
   'norms.c',
   'reduce.c',
+  'tables.c',
   'views.c',
 )

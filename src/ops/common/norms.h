@@ -1,4 +1,4 @@
-/* Formulas that add up powers. A square leaves float32's range long before its root does, so they work in
+/* Formulas that add up powers. A sum of squares overflows float32 long before its root would, so they work in
  * float64, and the caller narrows their results. */
 #ifndef SG_OPS_COMMON_NORMS_H
 #define SG_OPS_COMMON_NORMS_H

@@ -18,7 +18,7 @@ void sg_infer_span(sg_infer *in, int axis, sg_span r, sg_port part, int part_axi
 void sg_infer_transpose(sg_infer *in, sg_ints axes);
 sg_value sg_transpose(sg_builder *b, sg_value x, sg_ints axes);
 
-/* Trades the channels of an image for square blocks of pixels, or the reverse. */
+/* Depth-to-space, or space-to-depth, with square blocks. */
 typedef struct sg_blocks {
     int64_t side;
     bool to_space, channels_last;
@@ -29,7 +29,7 @@ void sg_lower_blocks(sg_builder *b, const sg_call *call, sg_blocks blocks);
 /* The input's axis has size 1 or the output's. */
 void sg_axis_stretches(sg_infer *in, int axis);
 void sg_lower_broadcast(sg_builder *b, const sg_call *call);
-/* Makes one axis `times` as long: the whole axis again and again, or each of its positions. */
+/* Makes one axis `times` as long, by tiling the whole axis or by repeating each of its positions. */
 sg_value sg_lengthen(sg_builder *b, sg_value x, int axis, int64_t times, bool each_position);
 /* A negative item of `reps` is not known yet. */
 void sg_infer_tile(sg_infer *in, sg_ints reps);

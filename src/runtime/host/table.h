@@ -4,7 +4,7 @@
 #ifndef SG_RUNTIME_HOST_TABLE_H
 #define SG_RUNTIME_HOST_TABLE_H
 
-#include "dialects/tensorflow/ops/tables.h"
+#include "ops/common/tables.h"
 
 typedef struct sg_table sg_table;
 

@@ -3,9 +3,9 @@
 #define SG_RUNTIME_HOST_VOCABULARY_H
 
 #include "base/text/text.h"
-#include "dialects/tensorflow/ops/tables.h"
 #include "formats/folder.h"
 #include "ir/primitives.h"
+#include "ops/common/tables.h"
 
 /* A graph holds the path that the file had on the exporting machine. This opens the longest suffix of that
  * path that exists in the folder, or else the file of the same name under assets/. */

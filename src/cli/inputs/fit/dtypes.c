@@ -4,10 +4,8 @@
 
 #include "cli/inputs/fit/fitter.h"
 
-/* An MXNet graph is mostly untyped. A placeholder has one dtype. */
 static bool could_keep_dtype(const fitter *f, const source *s) {
-    return strcmp(sg_model_dialect(f->model), "mxnet") == 0 &&
-           accepts(f, (sg_fact){s->name, s->dtype, SG_UNKNOWN});
+    return !sg_model_has_fixed_dtypes(f->model) && accepts(f, (sg_fact){s->name, s->dtype, SG_UNKNOWN});
 }
 
 static void convert_to(const fitter *f, source *s, sg_dtype dtype) {

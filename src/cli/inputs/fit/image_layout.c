@@ -52,8 +52,8 @@ static int rate_layout(const fitter *f, const source *s, const sg_fact *expected
 }
 
 bool fit_images(const fitter *f, source *s, const sg_fact *expected) {
-    bool last = strcmp(sg_model_dialect(f->model), "tensorflow") == 0;
-    const char *usual = last ? "NHWC" : "NCHW", *other = last ? "NCHW" : "NHWC";
+    const char *usual = sg_model_image_layout(f->model),
+               *other = strcmp(usual, "NHWC") == 0 ? "NCHW" : "NHWC";
     const struct {
         const char *layout;
         int channels;

@@ -132,12 +132,19 @@ static void dropout_lower(sg_builder *b, const sg_call *call) {
                            sg_with_scalar(b, SG_FN_DIV, x, 1 - a->p), sg_scalar_like(b, x, 0));
 }
 
+static sg_scaling activation_scaling(const void *attrs, int input_count) {
+    (void)input_count;
+    int kind = ((const activation_attrs *)attrs)->act_type;
+    if (kind == SIGMOID) return (sg_scaling){SG_SCALING_SIGMOID};
+    return (sg_scaling){kind == TANH || kind == SOFTSIGN ? SG_SCALING_TANH : SG_SCALING_RELU};
+}
+
 const sg_op sg_mxnet_activation_ops[] = {
     {"Activation", "_npx_activation", SG_ATTRS(activation_attrs, activation_schema), .slots = sg_data_slot,
-     .infer = sg_infer_float_map, .lower = activation_lower},
+     .infer = sg_infer_float_map, .lower = activation_lower, .scaling_of = activation_scaling},
     {"LeakyReLU", "_npx_leaky_relu", SG_ATTRS(leaky_attrs, leaky_schema),
      .slots = SG_SLOTS({"data"}, {"gamma", SG_SLOT_WEIGHT}), .signature = leaky_signature,
-     .infer = leaky_infer, .lower = leaky_lower,
+     .infer = leaky_infer, .lower = leaky_lower, .scaling = SG_SCALING_RELU,
      .differences = "With act_type=rrelu, the mask holds the mean slope; MXNet leaves it undefined."},
     {"Dropout", "_npx_dropout", SG_ATTRS(dropout_attrs, dropout_schema), .slots = sg_data_slot,
      .infer = dropout_infer, .lower = dropout_lower,

@@ -183,7 +183,8 @@ static void pad_lower(sg_builder *b, const sg_call *call) {
 
 const sg_op sg_mxnet_assemble_ops[] = {
     {"Concat", "concat _sparse_concat", SG_ATTRS(join_attrs, concat_schema),
-     .signature = sg_variadic_signature, .infer = concat_infer, .lower = concat_lower},
+     .signature = sg_variadic_signature, .infer = concat_infer, .lower = concat_lower,
+     .scaling = SG_SCALING_CONCAT},
     {"_rnn_param_concat", "_npi_rnn_param_concat", SG_ATTRS(join_attrs, concat_schema),
      .signature = sg_variadic_signature, .infer = rnn_parameters_infer, .lower = concat_lower},
     {"stack", "_npi_stack", SG_ATTRS(join_attrs, stack_schema), .signature = sg_variadic_signature,

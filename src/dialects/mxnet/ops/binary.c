@@ -72,7 +72,8 @@ static const sg_attr add_n_schema[] = {SG_NUM_ARGS(add_n_attrs), {0}};
 
 const sg_op sg_mxnet_binary_ops[] = {
     {"add_n", "ElementWiseSum _sparse_ElementWiseSum _sparse_add_n", SG_ATTRS(add_n_attrs, add_n_schema),
-     .signature = sg_variadic_signature, .infer = sg_infer_all_alike, .lower = sg_lower_sum},
+     .signature = sg_variadic_signature, .infer = sg_infer_all_alike, .lower = sg_lower_sum,
+     .scaling = SG_SCALING_SUM},
 
     ALIKE("elemwise_add", "_Plus _add _plus _sparse_elemwise_add", SG_FN_ADD),
     ALIKE("elemwise_sub", "_Minus _minus _sub _sparse_elemwise_sub", SG_FN_SUB),

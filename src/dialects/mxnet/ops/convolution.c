@@ -175,7 +175,7 @@ const sg_op sg_mxnet_convolution_ops[] = {
      .differences = "Channels-last layouts, float16 and float64 run on every device."},
     {"Convolution_v1", SG_ATTRS(conv_attrs, conv_schema), HOOKS},
     {"Deconvolution", "_npx_deconvolution", SG_ATTRS(conv_attrs, deconv_schema), HOOKS,
-     .preset = &(const conv_attrs){.transposed = true},
+     .preset = &(const conv_attrs){.transposed = true}, .scaling = SG_SCALING_TRANSPOSED_CONV,
      .differences = "Channels-last layouts run on every device. Dilation follows the definition, "
                     "as in MXNet with oneDNN; without it, MXNet gives other values."},
     {0},

@@ -260,7 +260,7 @@ const sg_op sg_mxnet_normalization_ops[] = {
     {"CuDNNBatchNorm", BATCH_NORM(batch_norm_schema), .differences = "Runs on every device."},
     {"_contrib_SyncBatchNorm", BATCH_NORM(sync_batch_norm_schema)},
     {"_contrib_BatchNormWithReLU", BATCH_NORM(batch_norm_schema),
-     .preset = &(const norm_attrs){.then_relu = true},
+     .preset = &(const norm_attrs){.then_relu = true}, .scaling = SG_SCALING_UNIT_RELU,
      .differences = "The ReLU is applied on every device; MXNet applies it only through oneDNN."},
     {"LayerNorm", "_npx_layer_norm", SG_ATTRS(norm_attrs, layer_norm_schema), .slots = norm_slots,
      .signature = norm_signature, .infer = layer_norm_infer, .lower = layer_norm_lower},

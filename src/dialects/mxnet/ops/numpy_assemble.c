@@ -213,7 +213,7 @@ const sg_op sg_mxnet_numpy_assemble_ops[] = {
     STACKING("_npi_vstack", sg_variadic_signature, 0, 2, 1),
     STACKING("_npi_column_stack", sg_variadic_signature, 1, 2, 0),
     {"_npi_concatenate", SG_ATTRS(join_attrs, concatenate_schema), .signature = variadic_to_out,
-     .infer = concatenate_infer, .lower = concatenate_lower},
+     .infer = concatenate_infer, .lower = concatenate_lower, .scaling = SG_SCALING_CONCAT},
     FIXED_SPLIT("_npi_hsplit", 1, 1),
     FIXED_SPLIT("_npi_dsplit", 2, 3),
     {"_npi_pad", SG_ATTRS(pad_attrs, pad_schema), .slots = sg_data_slot, .infer = pad_infer,

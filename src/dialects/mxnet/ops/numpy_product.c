@@ -101,9 +101,10 @@ static const sg_attr einsum_schema[] = {
                                         .lower = tensordot_lower
 
 const sg_op sg_mxnet_numpy_product_ops[] = {
-    {"_np_dot", "_npi_dot", .slots = sg_operand_slots, .infer = dot_infer, .lower = dot_lower},
+    {"_np_dot", "_npi_dot", .slots = sg_operand_slots, .infer = dot_infer, .lower = dot_lower,
+     .scaling = SG_SCALING_MATMUL},
     {"_npi_matmul", .slots = sg_operand_slots, .signature = sg_output_is_out, .infer = matmul_infer,
-     .lower = matmul_lower},
+     .lower = matmul_lower, .scaling = SG_SCALING_MATMUL},
     {"_npi_tensordot", TENSORDOT(listed_schema)},
     {"_npi_tensordot_int_axes", TENSORDOT(counted_schema)},
     {"_npi_einsum", SG_ATTRS(sg_einsum_attrs, einsum_schema), .signature = sg_variadic_signature,

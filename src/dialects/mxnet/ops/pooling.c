@@ -215,14 +215,20 @@ static void adaptive_lower(sg_builder *b, const sg_call *call) {
     sg_yield(b, call, average_bins(b, average_bins(b, sg_widen(b, call->x[0]), 2, rows), 3, columns));
 }
 
+static sg_scaling pool_scaling(const void *attrs, int input_count) {
+    (void)input_count;
+    return (sg_scaling){((const pool_attrs *)attrs)->pool_type == MAX ? SG_SCALING_MAX_POOL
+                                                                      : SG_SCALING_KEEPS};
+}
+
 const sg_op sg_mxnet_pooling_ops[] = {
     {"Pooling", "_npx_pooling", SG_ATTRS(pool_attrs, pool_schema), .slots = sg_data_slot, .infer = pool_infer,
-     .lower = pool_lower,
+     .lower = pool_lower, .scaling_of = pool_scaling,
      .differences = "Without pooling_convention, sizes round down as in MXNet 1.9.1; --pooling-rounds-up "
                     "restores the rounding of files from before that attribute."},
     {"Pooling_v1", SG_ATTRS(pool_attrs, pool_v1_schema),
      .preset = &(const pool_attrs){.layout = -1, .v1 = true}, .slots = sg_data_slot, .infer = pool_infer,
-     .lower = pool_lower},
+     .lower = pool_lower, .scaling_of = pool_scaling},
     {"_contrib_AdaptiveAvgPooling2D", SG_ATTRS(adaptive_attrs, adaptive_schema), .slots = sg_data_slot,
      .infer = adaptive_infer, .lower = adaptive_lower},
     {0},

@@ -123,12 +123,13 @@ static void batched_lower(sg_builder *b, const sg_call *call) {
 
 const sg_op sg_mxnet_product_ops[] = {
     {"dot", "_sparse_dot", SG_ATTRS(product_attrs, dot_schema), .slots = sg_operand_slots, .infer = dot_infer,
-     .lower = dot_lower},
+     .lower = dot_lower, .scaling = SG_SCALING_MATMUL},
     {"batch_dot", "_npx_batch_dot", SG_ATTRS(product_attrs, dot_schema),
-     .preset = &(const product_attrs){.alpha = 1, .axis = -2}, .slots = sg_operand_slots, BATCHED},
+     .preset = &(const product_attrs){.alpha = 1, .axis = -2}, .slots = sg_operand_slots, BATCHED,
+     .scaling = SG_SCALING_UNIT},
     {"_linalg_gemm", "linalg_gemm", SG_ATTRS(product_attrs, gemm_schema),
      .slots = SG_SLOTS({"A"}, {"B"}, {"C"}), BATCHED},
     {"_linalg_gemm2", "linalg_gemm2", SG_ATTRS(product_attrs, gemm2_schema), .slots = SG_SLOTS({"A"}, {"B"}),
-     BATCHED},
+     BATCHED, .scaling = SG_SCALING_UNIT},
     {0},
 };

@@ -228,7 +228,7 @@ static void crop_lower(sg_builder *b, const sg_call *call) {
 
 const sg_op sg_mxnet_resize_ops[] = {
     {"UpSampling", SG_ATTRS(upsampling_attrs, upsampling_schema), .signature = upsampling_signature,
-     .infer = upsampling_infer, .lower = upsampling_lower,
+     .infer = upsampling_infer, .lower = upsampling_lower, .scaling = SG_SCALING_TRANSPOSED_CONV,
      .differences = "The channels come from the data, not from num_filter."},
     {"_contrib_BilinearResize2D", SG_ATTRS(resize_attrs, resize_schema),
      .slots = SG_SLOTS({"data"}, {"like"}), .signature = resize_signature, .infer = resize_infer,

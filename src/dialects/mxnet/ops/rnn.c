@@ -191,11 +191,16 @@ static void rnn_lower(sg_builder *b, const sg_call *call) {
         call->y[1 + i] = sg_concat(b, &last_states[i * count], count, 0);
 }
 
+static sg_scaling rnn_scaling(const void *attrs, int input_count) {
+    (void)input_count;
+    return (sg_scaling){SG_SCALING_RECURRENT, (double)((const rnn_attrs *)attrs)->state_size};
+}
+
 const sg_op sg_mxnet_rnn_ops[] = {
     {"RNN", "_npx_rnn", SG_ATTRS(rnn_attrs, rnn_schema),
      .slots = SG_SLOTS({"data"}, {"parameters", SG_SLOT_WEIGHT}, {"state"}, {"state_cell"},
                        {"sequence_length", SG_SLOT_LENGTH}),
-     .signature = rnn_signature, .infer = rnn_infer, .lower = rnn_lower,
+     .signature = rnn_signature, .infer = rnn_infer, .lower = rnn_lower, .scaling_of = rnn_scaling,
      .differences =
          "Sequence lengths and state clipping, which MXNet has only with cuDNN, run on every "
          "device. Lengths may have any numeric dtype; one out of range is an error. At most 65,536 layers."},

@@ -140,7 +140,7 @@ static void head_lower(sg_builder *b, const sg_call *call) {
                                              .infer = softmax_infer, .lower = softmax_lower
 
 const sg_op sg_mxnet_softmax_ops[] = {
-    {"softmax", "_npx_softmax", SOFTMAX,
+    {"softmax", "_npx_softmax", SOFTMAX, .scaling = SG_SCALING_UNIT,
      .differences = "Lengths may have any numeric dtype, and one past the axis' size masks nothing."},
     {"log_softmax", "_npx_log_softmax", SOFTMAX, .preset = &(const softmax_attrs){.log = true}},
     {"softmin", SOFTMAX, .preset = &(const softmax_attrs){.negates = true}},

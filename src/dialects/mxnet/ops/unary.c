@@ -144,6 +144,11 @@ static void cast_lower(sg_builder *b, const sg_call *call) {
 /* Those that MXNet also registers for sparse arrays. */
 #define SPARSE_TOO(op_name, ...) UNARY(op_name, "_sparse_" op_name, __VA_ARGS__)
 
+static sg_scaling clip_scaling(const void *attrs, int input_count) {
+    (void)input_count;
+    return (sg_scaling){((const clip_attrs *)attrs)->a_min == 0 ? SG_SCALING_RELU : SG_SCALING_KEEPS};
+}
+
 const sg_op sg_mxnet_unary_ops[] = {
     SPARSE_TOO("abs", SG_FN_ABS),
     SPARSE_TOO("arccos", SG_FN_ACOS),
@@ -190,9 +195,10 @@ const sg_op sg_mxnet_unary_ops[] = {
     SPARSE_TOO("trunc", SG_FN_TRUNC),
     SPARSE_TOO("_contrib_round_ste", SG_FN_ROUND),
     SPARSE_TOO("_contrib_sign_ste", .formula = sg_sign),
-    {"clip", "_npi_clip _sparse_clip", SG_ATTRS(clip_attrs, clip_schema), LIKE_INPUT, .lower = clip_lower},
+    {"clip", "_npi_clip _sparse_clip", SG_ATTRS(clip_attrs, clip_schema), LIKE_INPUT, .lower = clip_lower,
+     .scaling_of = clip_scaling},
     {"hard_sigmoid", SG_ATTRS(hard_sigmoid_attrs, hard_sigmoid_schema), LIKE_INPUT,
-     .lower = hard_sigmoid_lower},
+     .lower = hard_sigmoid_lower, .scaling = SG_SCALING_SIGMOID},
     {"smooth_l1", "_npx_smooth_l1", SG_ATTRS(sg_binary_attrs, sg_scalar_schema), LIKE_INPUT,
      .lower = smooth_l1_lower},
     {"Cast", "cast _npi_cast _npx_cast", SG_ATTRS(cast_attrs, cast_schema), .slots = sg_data_slot,

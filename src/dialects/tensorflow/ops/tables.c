@@ -1,82 +1,26 @@
 /* Lookup tables. A handle is a scalar resource, and its facts are those of the node that it comes from. The
  * operators without "V2", whose handles are pairs of strings in TensorFlow, are read as their successors. */
-#include "dialects/tensorflow/ops/tables.h"
-
 #include <inttypes.h>
 #include <string.h>
 
 #include "dialects/tensorflow/ops/control.h"
 #include "ops/common/dims.h"
+#include "ops/common/tables.h"
 
 /* ---- Tables ---- */
 
-typedef struct {
-    sg_table_kind kind;
-    const char *container, *shared_name;
-    bool use_node_name_sharing;
-    sg_dtype key_dtype, value_dtype;
-    sg_shape value_shape;
-} table_attrs;
-
 #define TABLE_ROWS \
-    SG_TEXT(table_attrs, container, ""), SG_TEXT(table_attrs, shared_name, ""), \
-        SG_FLAG(table_attrs, use_node_name_sharing, "False"), SG_DTYPE(table_attrs, key_dtype, SG_REQUIRED), \
-        SG_DTYPE(table_attrs, value_dtype, SG_REQUIRED)
+    SG_TEXT(sg_table_attrs, container, ""), SG_TEXT(sg_table_attrs, shared_name, ""), \
+        SG_FLAG(sg_table_attrs, use_node_name_sharing, "False"), \
+        SG_DTYPE(sg_table_attrs, key_dtype, SG_REQUIRED), SG_DTYPE(sg_table_attrs, value_dtype, SG_REQUIRED)
 
 static const sg_attr scalars_schema[] = {TABLE_ROWS, {0}};
-static const sg_attr tensors_schema[] = {TABLE_ROWS, SG_DIMS(table_attrs, value_shape, "()"), {0}};
+static const sg_attr tensors_schema[] = {TABLE_ROWS, SG_DIMS(sg_table_attrs, value_shape, "()"), {0}};
 static const sg_attr dense_schema[] = {TABLE_ROWS,
-                                       SG_DIMS(table_attrs, value_shape, "()"),
+                                       SG_DIMS(sg_table_attrs, value_shape, "()"),
                                        SG_IGNORED(initial_num_buckets),
                                        SG_IGNORED(max_load_factor),
                                        {0}};
-
-static sg_error *read_reserved_keys(const sg_graph *graph, const sg_graph_node *node, sg_table_facts *facts) {
-    for (int i = 0; i < node->input_count; i++) {
-        const char *slot = sg_graph_slot_name(node, i);
-        const sg_tensor *key = facts->reserved[i] = sg_graph_origin(graph, node->inputs[i])->value;
-        if (!key) return sg_fail(SG_ERR_UNSUPPORTED, "its %s is not a constant", slot);
-        if (i == 0) facts->key.shape = key->type.shape;
-        if (key->type.dtype != facts->key.dtype || !sg_shape_equal(&key->type.shape, &facts->key.shape))
-            return sg_fail(SG_ERR_INVALID, "its %s is %s %s, but its keys are %s %s", slot,
-                           sg_dtype_name(key->type.dtype), sg_shape_text(&key->type.shape).chars,
-                           sg_dtype_name(facts->key.dtype), sg_shape_text(&facts->key.shape).chars);
-    }
-    if (facts->key.shape.rank <= 1 && sg_shape_count(&facts->key.shape) > 0) return NULL;
-    return sg_fail(SG_ERR_INVALID, "a key is a scalar or a vector with elements, and not of shape %s",
-                   sg_shape_text(&facts->key.shape).chars);
-}
-
-sg_error *sg_table_facts_of(const sg_graph *graph, const sg_graph_node *node, sg_table_facts *facts) {
-    const table_attrs *a = node->attrs;
-    *facts = (sg_table_facts){a->kind,
-                              {a->key_dtype},
-                              {a->value_dtype, a->value_shape},
-                              .container = a->container,
-                              .shared_name =
-                                  !*a->shared_name && a->use_node_name_sharing ? node->name : a->shared_name};
-    if (a->key_dtype != SG_INT32 && a->key_dtype != SG_INT64 && a->key_dtype != SG_STRING)
-        return sg_fail(SG_ERR_UNSUPPORTED, "keys are int32, int64 or strings, not %s",
-                       sg_dtype_name(a->key_dtype));
-    if (!sg_dtype_is_numeric(sg_stored_dtype(a->value_dtype)))
-        return sg_fail(SG_ERR_UNSUPPORTED, "values are numbers or strings, not %s",
-                       sg_dtype_name(a->value_dtype));
-    if (a->value_shape.rank > 1 || !sg_shape_known(&a->value_shape))
-        return sg_fail(SG_ERR_INVALID,
-                       "a value is a scalar or a vector of a known length, and not of shape %s",
-                       sg_shape_text(&a->value_shape).chars);
-    return read_reserved_keys(graph, node, facts);
-}
-
-/* A dense table makes vectors of scalars. */
-static sg_shape exported_shape(const sg_table_facts *facts, const sg_type *row) {
-    return facts->kind == SG_TABLE_DENSE && row->shape.rank == 0 ? SG_SHAPE(1) : row->shape;
-}
-
-sg_type sg_table_rows(const sg_table_facts *facts, const sg_type *row, int64_t count) {
-    sg_shape shape = exported_shape(facts, row);
-    return (sg_type){row->dtype, shape.rank ? SG_SHAPE(count, shape.dim[0]) : SG_SHAPE(count)};
-}
 
 static void table_infer(sg_infer *in, const void *attrs) {
     (void)attrs;
@@ -96,11 +40,6 @@ typedef struct {
 } use_attrs;
 
 enum { HANDLE, KEYS, VALUES, DEFAULT = VALUES, FILENAME = KEYS };
-
-bool sg_uses_table(const sg_graph_node *node) {
-    const char *slot = node->input_count ? sg_graph_slot_name(node, HANDLE) : NULL;
-    return sg_graph_node_is(node, SG_OP_ON_HOST) && slot && strcmp(slot, "table_handle") == 0;
-}
 
 /* False if the handle comes from no table, or from one whose own rule reports a fault. */
 static bool table_facts(sg_infer *in, const use_attrs *a, sg_table_facts *facts) {
@@ -170,8 +109,8 @@ static void insert_infer(sg_infer *in, const void *attrs) {
     sg_tf_yields_nothing(in);
     if (!table_facts(in, a, &t)) return;
     if (a->kind == SG_HOST_IMPORT) {
-        t.key.shape = exported_shape(&t, &t.key);
-        t.value.shape = exported_shape(&t, &t.value);
+        t.key.shape = sg_table_row_shape(&t, &t.key);
+        t.value.shape = sg_table_row_shape(&t, &t.value);
     }
     if (a->static_only) sg_has_rank(in, SG_IN(KEYS), 1);
     pair_up(in, SG_IN(KEYS), &t.key, SG_IN(VALUES), &t.value);
@@ -227,8 +166,8 @@ static void use_lower(sg_builder *b, const sg_call *call) {
     call->y[0] = sg_done(b);
 }
 
-/* A mutable table's size has no bound, so the rows pass the plan by: the runtime hands them to the next
- * stage. */
+/* A mutable table's size has no bound, so the exported rows have no buffer in the plan. The runtime hands
+ * them straight to the next stage. */
 static void export_lower(sg_builder *b, const sg_call *call) {
     sg_host_attrs host = {SG_HOST_EXPORT, call->table, .entry = sg_call_first_entry(call)};
     *call->row_count = sg_on_host(b, &host, NULL, 0, &(sg_type){SG_INT64, SG_SCALAR_SHAPE});
@@ -248,15 +187,15 @@ static void table_lower(sg_builder *b, const sg_call *call) {
 static const sg_attr no_schema[] = {{0}};
 
 #define TABLE(table_kind, schema) \
-    SG_ATTRS(table_attrs, schema), .preset = &(const table_attrs){table_kind}, .infer = table_infer, \
-                                   .lower = table_lower, .flags = SG_OP_RESOURCE
+    SG_ATTRS(sg_table_attrs, schema), .preset = &(const sg_table_attrs){table_kind}, .infer = table_infer, \
+                                      .lower = table_lower, .flags = SG_OP_RESOURCE
 #define USE(schema, more_flags, ...) \
     SG_ATTRS(use_attrs, schema), .preset = &(const use_attrs){__VA_ARGS__}, \
                                  .flags = SG_OP_ON_HOST | SG_OP_MOVES_STRINGS | (more_flags)
 #define INITIALISER (SG_OP_EFFECT | SG_OP_INITIALISER)
 
-static const sg_slot handle_slot[] = {{"table_handle"}, {0}};
-static const sg_slot pair_slots[] = {{"table_handle"}, {"keys"}, {"values"}, {0}};
+static const sg_slot handle_slot[] = {{"table_handle", SG_SLOT_TABLE}, {0}};
+static const sg_slot pair_slots[] = {{"table_handle", SG_SLOT_TABLE}, {"keys"}, {"values"}, {0}};
 
 const sg_op sg_tf_tables_ops[] = {
     {"HashTableV2", "HashTable", TABLE(SG_TABLE_STATIC, scalars_schema)},
@@ -266,7 +205,7 @@ const sg_op sg_tf_tables_ops[] = {
      .slots = SG_SLOTS({"empty_key"}, {"deleted_key"}),
      .differences = "The empty and deleted keys must be constants."},
     {"LookupTableFindV2", "LookupTableFind", USE(no_schema, 0, SG_HOST_FIND),
-     .slots = SG_SLOTS({"table_handle"}, {"keys"}, {"default_value"}), .infer = find_infer,
+     .slots = SG_SLOTS({"table_handle", SG_SLOT_TABLE}, {"keys"}, {"default_value"}), .infer = find_infer,
      .lower = use_lower},
     {"LookupTableSizeV2", "LookupTableSize", USE(no_schema, 0, SG_HOST_SIZE), .slots = handle_slot,
      .infer = size_infer, .lower = use_lower,
@@ -278,14 +217,14 @@ const sg_op sg_tf_tables_ops[] = {
      USE(no_schema, SG_OP_EFFECT, SG_HOST_INSERT, .mutable_only = true), .slots = pair_slots,
      .infer = insert_infer, .lower = use_lower},
     {"LookupTableRemoveV2", NULL, USE(no_schema, SG_OP_EFFECT, SG_HOST_REMOVE, .mutable_only = true),
-     .slots = SG_SLOTS({"table_handle"}, {"keys"}), .infer = remove_infer, .lower = use_lower},
+     .slots = SG_SLOTS({"table_handle", SG_SLOT_TABLE}, {"keys"}), .infer = remove_infer, .lower = use_lower},
     {"LookupTableImportV2", "LookupTableImport", USE(no_schema, INITIALISER, SG_HOST_IMPORT),
      .slots = pair_slots, .infer = insert_infer, .lower = use_lower},
     {"InitializeTableV2", "InitializeTable", USE(no_schema, INITIALISER, SG_HOST_IMPORT, .static_only = true),
      .slots = pair_slots, .infer = insert_infer, .lower = use_lower},
     {"InitializeTableFromTextFileV2", "InitializeTableFromTextFile",
      USE(file_schema, INITIALISER, SG_HOST_READ_FILE, .static_only = true),
-     .slots = SG_SLOTS({"table_handle"}, {"filename"}), .infer = file_infer, .lower = use_lower,
-     .differences = "The file is read at load, and only from inside the model's folder."},
+     .slots = SG_SLOTS({"table_handle", SG_SLOT_TABLE}, {"filename"}), .infer = file_infer,
+     .lower = use_lower, .differences = "The file is read at load, and only from inside the model's folder."},
     {0},
 };

@@ -58,31 +58,42 @@ static bool is_text_field(const char *at, const char *end, const char *name) {
 
 /* Moves past the tag of field 1 and its length. False if that is not there, or is longer than the rest. */
 static bool enter_first_field(sg_bytes *rest) {
-    size_t tag, length;
-    return sg_proto_take_varint(rest, &tag) && tag == '\n' && sg_proto_take_varint(rest, &length) &&
+    uint64_t tag, length;
+    return sg_take_varint(rest, &tag) && tag == '\n' && sg_take_varint(rest, &length) &&
            length <= rest->length;
 }
 
-sg_error *sg_tf_advise_on_bytes(const char *bytes, size_t length) {
+typedef sg_error *refusal(void);
+
+/* NULL if the bytes are none of these forms. */
+static refusal *refusal_of(const char *bytes, size_t length) {
     const char *end = bytes + length, *text = skip_blanks_and_comments(bytes, end);
-    if (begins_with(bytes, end, "\x89HDF")) return refuse_keras();
+    if (begins_with(bytes, end, "\x89HDF")) return refuse_keras;
     if (begins_with(bytes, end, "\x08\x01\x12") || is_text_field(text, end, "saved_model_schema_version") ||
         is_text_field(text, end, "meta_info_def"))
-        return refuse_saved_model();
-    if (is_text_field(text, end, "node") || is_text_field(text, end, "versions")) return refuse_text();
+        return refuse_saved_model;
+    if (is_text_field(text, end, "node") || is_text_field(text, end, "versions")) return refuse_text;
     /* A GraphDef starts with a node, and that with its name. */
     sg_bytes rest = {bytes, length};
     bool has_node = enter_first_field(&rest);
-    return has_node && enter_first_field(&rest) ? refuse_binary() : NULL;
+    return has_node && enter_first_field(&rest) ? refuse_binary : NULL;
 }
 
-sg_error *sg_tf_advise_on_json(const cJSON *json) {
-    const cJSON *topology = sg_proto_field(json, "model_topology");
-    if (sg_proto_field(json, "class_name") || sg_proto_field(topology, "class_name") ||
-        sg_proto_field(topology, "model_config"))
+bool sg_tf_is_other_form(const char *bytes, size_t length) {
+    return refusal_of(bytes, length) != NULL;
+}
+
+sg_error *sg_tf_advise_on_bytes(const char *bytes, size_t length) {
+    return refusal_of(bytes, length)();
+}
+
+sg_error *sg_tf_advise_on_model(sg_cursor model) {
+    sg_cursor topology = sg_cursor_field(model, TFJS("model_topology"));
+    if (sg_proto_has(model, TFJS("class_name")) || sg_proto_has(topology, TFJS("class_name")) ||
+        sg_proto_has(topology, TFJS("model_config")))
         return refuse_keras();
-    return sg_proto_field(json, "meta_graphs") || sg_proto_field(json, "graph_def") ? refuse_saved_model()
-                                                                                    : NULL;
+    bool is_saved = sg_proto_has(model, TFJS("meta_graphs")) || sg_proto_has(model, TFJS("graph_def"));
+    return is_saved ? refuse_saved_model() : NULL;
 }
 
 sg_error *sg_tf_advise_on_name(const char *name) {

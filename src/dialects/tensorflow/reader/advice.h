@@ -1,17 +1,17 @@
-/* Recognises the forms of a TensorFlow model that symgraph does not read, and says how to convert them. Each
- * call gives NULL for anything else. Pure functions. */
+/* Recognises the forms of a TensorFlow model that symgraph does not read. The caller owns the errors, which
+ * say how to convert them. Pure functions. */
 #ifndef SG_DIALECTS_TENSORFLOW_READER_ADVICE_H
 #define SG_DIALECTS_TENSORFLOW_READER_ADVICE_H
 
-#include <cJSON.h>
+#include "formats/message.h"
 
-#include "base/error.h"
-
-/* Binary and text protobufs, and Keras's HDF5. */
+/* Whether the bytes are a binary or text protobuf, or Keras's HDF5. */
+bool sg_tf_is_other_form(const char *bytes, size_t length);
+/* The error for bytes of such a form. */
 sg_error *sg_tf_advise_on_bytes(const char *bytes, size_t length);
-/* Keras layers models, and a MetaGraphDef or SavedModel as JSON. */
-sg_error *sg_tf_advise_on_json(const cJSON *json);
-/* For a folder that holds no graph: by the name of one of its files. */
+/* An error for a Keras layers model, or for a MetaGraphDef or SavedModel as JSON; otherwise NULL. */
+sg_error *sg_tf_advise_on_model(sg_cursor model);
+/* An error if the name of a file shows any of these forms; otherwise NULL. */
 sg_error *sg_tf_advise_on_name(const char *name);
 
 #endif

@@ -4,57 +4,64 @@
 #include "dialects/tensorflow/reader/reader.h"
 #include "graph/attr_parse.h"
 
-static const cJSON *attrs_of(const cJSON *node) {
-    return sg_proto_field(node, "attr");
+static sg_error *read_integer(const sg_attr *row, sg_cursor value, int64_t *result) {
+    SG_TRY(sg_cursor_integer(value, SG_INT64, result));
+    return sg_attr_check_bounds(row, *result);
 }
 
-const cJSON *sg_tf_attr(const cJSON *node, const char *key) {
-    return cJSON_GetObjectItemCaseSensitive(attrs_of(node), key);
-}
-
-static sg_error *read_integer(const sg_attr *row, const cJSON *json, int64_t *value) {
-    SG_TRY(sg_proto_integer(json, SG_INT64, value));
-    return sg_attr_check_bounds(row, *value);
-}
-
-/* An attribute is a float32, printed with as few digits as tell it from the next. */
-static sg_error *read_real(const cJSON *json, double *value) {
-    SG_TRY(sg_proto_real(json, value));
-    *value = (float)*value;
+/* An attribute is a float32, and JSON has only the digits that identify it. */
+static sg_error *read_real(sg_cursor value, double *result) {
+    SG_TRY(sg_cursor_real(value, result));
+    *result = (float)*result;
     return NULL;
 }
 
-static sg_error *read_text(const cJSON *json, sg_arena *arena, const char **text) {
+static sg_error *read_text(sg_tf_reader *r, sg_cursor value, const char **text) {
     sg_bytes bytes;
-    SG_TRY(sg_proto_bytes(json, arena, &bytes));
-    *text = bytes.at;
-    return strlen(bytes.at) == bytes.length ? NULL : sg_fail(SG_ERR_INVALID, "it holds a zero byte");
+    SG_TRY(sg_cursor_bytes(value, &r->scratch, &bytes));
+    char *copy = SG_NEW(&r->graph->arena, char, bytes.length + 1);
+    if (!copy) return sg_out_of_memory();
+    *text = memcpy(copy, bytes.at, bytes.length);
+    return strlen(copy) == bytes.length ? NULL : sg_fail(SG_ERR_INVALID, "it holds a zero byte");
 }
 
-static sg_error *read_choice(const sg_attr *row, const cJSON *json, sg_arena *arena, void *field) {
+static sg_error *read_choice(sg_tf_reader *r, const sg_attr *row, sg_cursor value, int *position) {
     const char *text;
-    SG_TRY(read_text(json, arena, &text));
-    if (sg_attr_choose(row, text, field)) return NULL;
+    SG_TRY(read_text(r, value, &text));
+    if (sg_attr_choose(row, text, position)) return NULL;
     return sg_fail(SG_ERR_UNSUPPORTED, "%s %.40s", row->name, text);
 }
 
-static sg_error *read_list(const sg_attr *row, const cJSON *list, sg_arena *arena, void *field) {
-    const char *member = row->kind == SG_ATTR_INTS ? "i" : row->kind == SG_ATTR_REALS ? "f" : "s";
-    if (!cJSON_IsObject(list)) return sg_fail(SG_ERR_INVALID, "'list' is not an object");
-    for (const cJSON *other = list->child; other; other = other->next)
-        if (other->child && strcmp(other->string, member) != 0)
-            return sg_fail(SG_ERR_INVALID, "it is a list of '%s', not of '%s'", other->string, member);
-    const cJSON *item;
-    SG_TRY(sg_proto_items(list, member, &item));
-    int count = (int)sg_proto_count(item);
-    void *items = sg_arena_alloc(arena, (size_t)count, sizeof(int64_t));
+static sg_error *read_tensor(sg_tf_reader *r, sg_cursor value, const sg_tensor **field) {
+    sg_tensor *tensor;
+    SG_TRY(sg_proto_tensor(value, &r->filled_bytes, &tensor));
+    *field = tensor;
+    return sg_graph_adopt_tensor(r->graph, tensor);
+}
+
+static sg_error *check_item_type(sg_cursor list, sg_field wanted) {
+    const sg_field types[] = {ATTR_S, ATTR_I, ATTR_F, ATTR_B, ATTR_TYPE, ATTR_SHAPE, ATTR_TENSOR, LIST_FUNC};
+    if (!sg_cursor_is_message(list)) return sg_fail(SG_ERR_INVALID, "'list' is not an object");
+    for (size_t i = 0; i < SG_COUNT_OF(types); i++)
+        if (types[i].number != wanted.number && sg_cursor_size(sg_cursor_field(list, types[i])))
+            return sg_fail(SG_ERR_INVALID, "it is a list of '%s', not of '%s'", types[i].name, wanted.name);
+    return NULL;
+}
+
+static sg_error *read_list(sg_tf_reader *r, const sg_attr *row, sg_cursor list, void *field) {
+    sg_field member = row->kind == SG_ATTR_INTS ? ATTR_I : row->kind == SG_ATTR_REALS ? ATTR_F : ATTR_S;
+    sg_cursor item;
+    SG_TRY(check_item_type(list, member));
+    SG_TRY(sg_cursor_items(list, member, &item));
+    int count = (int)sg_cursor_count(item);
+    void *items = sg_arena_alloc(&r->graph->arena, (size_t)count, sizeof(int64_t));
     if (!items) return sg_out_of_memory();
-    for (int i = 0; item; item = item->next, i++) {
+    for (int i = 0; i < count; item = sg_cursor_next(item), i++) {
         if (row->kind == SG_ATTR_INTS) SG_TRY(read_integer(row, item, (int64_t *)items + i));
         if (row->kind == SG_ATTR_REALS) SG_TRY(read_real(item, (double *)items + i));
         if (row->kind != SG_ATTR_ENUMS) continue;
         int position = 0;
-        SG_TRY(read_choice(row, item, arena, &position));
+        SG_TRY(read_choice(r, row, item, &position));
         ((int64_t *)items)[i] = position;
     }
     if (row->kind == SG_ATTR_REALS)
@@ -64,53 +71,58 @@ static sg_error *read_list(const sg_attr *row, const cJSON *list, sg_arena *aren
     return NULL;
 }
 
-static sg_error *read_value(const sg_attr *row, const cJSON *attr, sg_arena *arena, void *field) {
-    static const char *const members[] = {
-        [SG_ATTR_BOOL] = "b",     [SG_ATTR_INT] = "i",       [SG_ATTR_REAL] = "f",
-        [SG_ATTR_ENUM] = "s",     [SG_ATTR_DTYPE] = "type",  [SG_ATTR_INTS] = "list",
-        [SG_ATTR_REALS] = "list", [SG_ATTR_SHAPE] = "shape", [SG_ATTR_STRING] = "s",
-        [SG_ATTR_ENUMS] = "list"};
-    const cJSON *json = sg_proto_field(attr, members[row->kind]);
-    if (!json) return sg_fail(SG_ERR_INVALID, "it is not of the form {\"%s\": ...}", members[row->kind]);
+static sg_error *read_value(sg_tf_reader *r, const sg_attr *row, sg_cursor attr, void *field) {
+    const sg_field members[] = {
+        [SG_ATTR_BOOL] = ATTR_B,     [SG_ATTR_INT] = ATTR_I,        [SG_ATTR_REAL] = ATTR_F,
+        [SG_ATTR_ENUM] = ATTR_S,     [SG_ATTR_DTYPE] = ATTR_TYPE,   [SG_ATTR_INTS] = ATTR_LIST,
+        [SG_ATTR_REALS] = ATTR_LIST, [SG_ATTR_SHAPE] = ATTR_SHAPE,  [SG_ATTR_STRING] = ATTR_S,
+        [SG_ATTR_ENUMS] = ATTR_LIST, [SG_ATTR_TENSOR] = ATTR_TENSOR};
+    sg_cursor value = sg_cursor_field(attr, members[row->kind]);
+    if (!sg_cursor_present(value))
+        return sg_fail(SG_ERR_INVALID, "it is not of the form {\"%s\": ...}", members[row->kind].name);
     switch (row->kind) {
-    case SG_ATTR_BOOL: return sg_proto_bool(json, field);
-    case SG_ATTR_INT: return read_integer(row, json, field);
-    case SG_ATTR_REAL: return read_real(json, field);
-    case SG_ATTR_ENUM: return read_choice(row, json, arena, field);
-    case SG_ATTR_DTYPE: return sg_proto_dtype(json, field);
-    case SG_ATTR_SHAPE: return sg_proto_shape(json, field);
-    case SG_ATTR_STRING: return read_text(json, arena, field);
-    default: return read_list(row, json, arena, field);
+    case SG_ATTR_BOOL: return sg_cursor_bool(value, field);
+    case SG_ATTR_INT: return read_integer(row, value, field);
+    case SG_ATTR_REAL: return read_real(value, field);
+    case SG_ATTR_ENUM: return read_choice(r, row, value, field);
+    case SG_ATTR_DTYPE: return sg_proto_dtype(value, field);
+    case SG_ATTR_SHAPE: return sg_proto_shape(value, field);
+    case SG_ATTR_STRING: return read_text(r, value, field);
+    case SG_ATTR_TENSOR: return read_tensor(r, value, field);
+    default: return read_list(r, row, value, field);
     }
 }
 
-/* Most dtype attributes repeat what inference finds, and names with an underscore are the runtime's notes. */
-static bool needs_no_row(const cJSON *attr) {
-    const cJSON *list = sg_proto_field(attr, "list");
-    return attr->string[0] == '_' || sg_proto_field(attr, "type") || sg_proto_field(list, "type") ||
-           (list && !list->child);
+/* Most dtype attributes repeat what inference finds, and TensorFlow's runtime keeps its own notes under names
+ * that start with an underscore. */
+static bool needs_no_row(sg_cursor attr) {
+    sg_cursor list = sg_cursor_field(attr, ATTR_LIST);
+    return *sg_cursor_name(attr) == '_' || sg_proto_has(attr, ATTR_TYPE) || sg_proto_has(list, ATTR_TYPE) ||
+           (sg_cursor_present(list) && !sg_cursor_size(list));
 }
 
-static sg_error *read_row(const cJSON *node, const sg_attr *row, sg_arena *arena, void *field) {
-    const cJSON *attr = sg_tf_attr(node, row->name);
+static sg_error *read_row(sg_tf_reader *r, const sg_tf_node_def *node, const sg_attr *row, void *field) {
     if (row->kind == SG_ATTR_IGNORED) return NULL;
-    if (!attr || (cJSON_IsObject(attr) && !attr->child)) return sg_attr_default(row, true, arena, field);
-    sg_error *error = read_value(row, attr, arena, field);
+    sg_cursor attr = sg_cursor_find(node->attrs, row->name);
+    if (!sg_cursor_present(attr) || (sg_cursor_is_message(attr) && !sg_cursor_size(attr)))
+        return sg_attr_default(row, true, &r->graph->arena, field);
+    sg_error *error = read_value(r, row, attr, field);
     if (sg_error_code(error) == SG_ERR_UNSUPPORTED) return error;
     return sg_error_context(error, "attribute '%s'", row->name);
 }
 
-sg_error *sg_tf_attrs_parse(const cJSON *node, const sg_op *op, sg_arena *arena, const void **attrs) {
-    const cJSON *all = attrs_of(node);
-    for (const cJSON *attr = all && op->schema ? all->child : NULL; attr; attr = attr->next)
-        if (!sg_schema_row(op->schema, attr->string) && !needs_no_row(attr))
-            return sg_fail(SG_ERR_UNSUPPORTED, "attribute %.40s", attr->string);
+sg_error *sg_tf_attrs_parse(sg_tf_reader *r, const sg_tf_node_def *node, const sg_op *op,
+                            const void **attrs) {
+    SG_FOR_ITEMS (attr, node->attrs) {
+        if (op->schema && !sg_schema_row(op->schema, sg_cursor_name(attr)) && !needs_no_row(attr))
+            return sg_fail(SG_ERR_UNSUPPORTED, "attribute %.40s", sg_cursor_name(attr));
+    }
     *attrs = op->preset;
     if (!op->attrs_size) return NULL;
     char *fields;
-    SG_TRY(sg_attrs_create(op, arena, &fields));
+    SG_TRY(sg_attrs_create(op, &r->graph->arena, &fields));
     *attrs = fields;
     for (const sg_attr *row = op->schema; row && row->name; row++)
-        SG_TRY(read_row(node, row, arena, fields + row->offset));
+        SG_TRY(read_row(r, node, row, fields + row->offset));
     return NULL;
 }

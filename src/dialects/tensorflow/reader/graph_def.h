@@ -1,16 +1,13 @@
-/* The reader of a GraphDef in protobuf's JSON mapping, bare or inside a TensorFlow.js graph model. Safe on
- * any thread. */
+/* Reads a GraphDef, bare or inside a TensorFlow.js graph model. Safe on any thread. */
 #ifndef SG_DIALECTS_TENSORFLOW_READER_GRAPH_DEF_H
 #define SG_DIALECTS_TENSORFLOW_READER_GRAPH_DEF_H
 
-#include <cJSON.h>
-
-#include "graph/graph.h"
+#include "formats/message.h"
+#include "graph/dialect.h"
 
 /* Also true of a kind of TensorFlow model that the reader refuses with advice. */
-bool sg_is_tensorflow_json(const cJSON *json);
-/* Fills in a zeroed graph, which the caller frees, after an error too. Function calls are expanded in `json`.
- */
-sg_error *sg_tensorflow_json_read(cJSON *json, const sg_read_options *options, sg_graph *graph);
+bool sg_tf_is_model(sg_cursor model);
+/* As the dialect's `read` hook. The graph keeps all the file's nodes, and no pointer into the document. */
+sg_error *sg_tf_read_model(sg_cursor model, const sg_read_options *options, sg_graph *graph);
 
 #endif

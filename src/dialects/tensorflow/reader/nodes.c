@@ -6,48 +6,37 @@
 /* Up to this version of GraphDef, a placeholder without dimensions could have any shape. */
 enum { LAST_VERSION_WITHOUT_SCALARS = 21 };
 
-static sg_error *make_placeholder(sg_tf_reader *r, const sg_tf_node *source, sg_graph_node *node) {
+static sg_error *read_declared_type(sg_tf_reader *r, const sg_tf_node *source, sg_graph_node *node) {
     sg_type *type = SG_NEW(&r->graph->arena, sg_type, 1);
     if (!type) return sg_out_of_memory();
-    const cJSON *dtype = sg_proto_field(sg_tf_attr(source->json, "dtype"), "type");
-    const cJSON *shape = sg_proto_field(sg_tf_attr(source->json, "shape"), "shape");
+    sg_cursor dtype = sg_tf_attr(source->def, "dtype", ATTR_TYPE);
+    sg_cursor shape = sg_tf_attr(source->def, "shape", ATTR_SHAPE);
     SG_TRY(sg_proto_dtype(dtype, &type->dtype));
     SG_TRY(sg_proto_shape(shape, &type->shape));
     bool is_old = r->graph->version > 0 && r->graph->version <= LAST_VERSION_WITHOUT_SCALARS;
-    if (!shape || (is_old && type->shape.rank == 0)) type->shape = SG_UNKNOWN_SHAPE;
+    if (!sg_cursor_present(shape) || (is_old && type->shape.rank == 0)) type->shape = SG_UNKNOWN_SHAPE;
     node->declared = type;
-    node->op_name = NULL;
     return NULL;
 }
 
 /* A name that the manifest has twice is first the main graph's, and then the initialiser's. */
 static const sg_sharded_weight *find_weight(const sg_tf_reader *r, const sg_tf_node *source) {
-    size_t length = strlen(source->name);
-    const sg_sharded_weight *weight =
-        source->scope == &r->main_scope ? NULL : sg_names_find(&r->repeated_weights, source->name, length);
-    return weight ? weight : sg_names_find(&r->weights, source->name, length);
+    size_t length = strlen(source->def->name);
+    const sg_sharded_weight *weight = source->scope == &r->main_scope
+                                          ? NULL
+                                          : sg_names_find(&r->repeated_weights, source->def->name, length);
+    return weight ? weight : sg_names_find(&r->weights, source->def->name, length);
 }
 
 static sg_error *read_tensor(sg_tf_reader *r, const sg_tf_node *source, sg_tensor **tensor) {
-    const cJSON *json = sg_proto_field(sg_tf_attr(source->json, "value"), "tensor");
+    sg_cursor message = sg_tf_attr(source->def, "value", ATTR_TENSOR);
     const sg_sharded_weight *weight = find_weight(r, source);
     sg_type type;
-    SG_TRY(sg_proto_tensor_type(json, &type));
+    SG_TRY(sg_proto_tensor_type(message, &type));
     if (weight) return sg_shards_read(weight, type.dtype, tensor);
-    if (r->has_manifest && sg_shape_count(&type.shape) && !sg_proto_tensor_has_values(json))
+    if (r->has_manifest && sg_shape_count(&type.shape) && !sg_proto_tensor_has_values(message))
         return sg_fail(SG_ERR_INVALID, "the weights manifest does not list it");
-    return sg_proto_tensor(json, &r->filled_bytes, tensor);
-}
-
-static sg_error *read_constant(sg_tf_reader *r, const sg_tf_node *source, const sg_tensor **value) {
-    sg_graph *graph = r->graph;
-    if (!SG_RESERVE(graph->tensors, graph->tensor_capacity, graph->tensor_count + 1))
-        return sg_out_of_memory();
-    sg_tensor **tensor = &graph->tensors[graph->tensor_count];
-    SG_TRY(read_tensor(r, source, tensor));
-    *value = *tensor;
-    graph->tensor_count++;
-    return NULL;
+    return sg_proto_tensor(message, &r->filled_bytes, tensor);
 }
 
 /* Axes, shapes and coefficients stay in the graph, where rules and passes see their values. */
@@ -59,7 +48,7 @@ static bool is_weight(const sg_tensor *value) {
 static sg_error *make_absent_constant(sg_tf_reader *r, const sg_tf_node *source, sg_graph_node *node) {
     sg_type *type = SG_NEW(&r->graph->arena, sg_type, 1);
     if (!type) return sg_out_of_memory();
-    SG_TRY(sg_proto_tensor_type(sg_proto_field(sg_tf_attr(source->json, "value"), "tensor"), type));
+    SG_TRY(sg_proto_tensor_type(sg_tf_attr(source->def, "value", ATTR_TENSOR), type));
     node->declared = type;
     node->op_name = NULL;
     node->value_is_absent = true;
@@ -69,8 +58,12 @@ static sg_error *make_absent_constant(sg_tf_reader *r, const sg_tf_node *source,
 static sg_error *make_constant(sg_tf_reader *r, const sg_tf_node *source, const sg_op *op,
                                sg_graph_node *node) {
     const sg_sharded_weight *weight = find_weight(r, source);
-    if (weight && sg_shards_is_absent(weight)) return make_absent_constant(r, source, node);
-    SG_TRY(read_constant(r, source, &node->value));
+    if (weight && sg_shards_is_absent(weight) && r->options->may_lack_weights)
+        return make_absent_constant(r, source, node);
+    sg_tensor *value;
+    SG_TRY(read_tensor(r, source, &value));
+    SG_TRY(sg_graph_adopt_tensor(r->graph, value));
+    node->value = value;
     node->declared = &node->value->type;
     if (is_weight(node->value)) {
         node->op_name = NULL;
@@ -81,12 +74,25 @@ static sg_error *make_constant(sg_tf_reader *r, const sg_tf_node *source, const 
     return NULL;
 }
 
+bool sg_tf_is_source(const sg_op *op) {
+    return strcmp(op->name, "Placeholder") == 0 || strcmp(op->name, "Const") == 0;
+}
+
+/* A faulty placeholder is a variable too, so that naming it as an input leads to its fault. */
+static sg_error *make_input(sg_tf_reader *r, const sg_tf_node *source, sg_graph_node *node) {
+    sg_error *error = read_declared_type(r, source, node);
+    if (sg_error_code(error) == SG_ERR_UNSUPPORTED) return error;
+    SG_TRY(sg_graph_defer_error(error, node, &r->graph->arena));
+    node->op_name = NULL;
+    return NULL;
+}
+
 static sg_error *make_node(sg_tf_reader *r, const sg_tf_node *source, sg_graph_node *node) {
     const sg_op *op = sg_names_find(&r->operators, node->op_name, strlen(node->op_name));
     if (!op || source->joined) return NULL;
-    if (source->is_fed || strcmp(op->name, "Placeholder") == 0) return make_placeholder(r, source, node);
+    if (source->is_fed || strcmp(op->name, "Placeholder") == 0) return make_input(r, source, node);
     if (strcmp(op->name, "Const") == 0) return make_constant(r, source, op, node);
-    SG_TRY(sg_tf_attrs_parse(source->json, op, &r->graph->arena, &node->attrs));
+    SG_TRY(sg_tf_attrs_parse(r, source->def, op, &node->attrs));
     node->op = op;
     return NULL;
 }
@@ -97,7 +103,8 @@ sg_error *sg_tf_resolve(void *reader, sg_parsed_node *parsed) {
     sg_error *error = make_node(r, parsed->source, node);
     parsed->listed_outputs = node->op && node->op->flags & SG_OP_TRAINING_OUTPUTS ? 0 : 1;
     if (sg_error_code(error) != SG_ERR_UNSUPPORTED) return error;
-    /* The outputs may do without this node, so it is only listed, with what it asked for. */
+    /* The outputs may not need this node, so it becomes an unsupported operator whose name says what is
+     * missing. */
     const char *listed = sg_arena_format(&r->graph->arena, "%s (%s)", node->op_name, sg_error_message(error));
     sg_error_free(error);
     if (!listed) return sg_out_of_memory();

@@ -1,44 +1,28 @@
-/* Protobuf's JSON mapping of TensorFlow's scalars, dtypes, shapes and tensors. A NULL `json` is an absent
- * field, which has protobuf's default. Safe on any thread, with an arena that no other is using. */
+/* Reads TensorFlow's dtypes, shapes and tensors from their messages. One thread at a time. */
 #ifndef SG_DIALECTS_TENSORFLOW_READER_PROTO_H
 #define SG_DIALECTS_TENSORFLOW_READER_PROTO_H
 
-#include <cJSON.h>
-
-#include "base/arena.h"
 #include "base/tensor.h"
+#include "dialects/tensorflow/reader/fields.h"
 
-/* Any bytes. Those that sg_proto_bytes gives are followed by a zero. */
-typedef struct sg_bytes {
-    const char *at;
-    size_t length;
-} sg_bytes;
+/* The string in a field; NULL if it holds none. */
+static inline const char *sg_proto_text(sg_cursor message, sg_field field) {
+    return sg_cursor_text(sg_cursor_field(message, field));
+}
 
-/* By its name in the .proto file or that name in camelCase. NULL if it is absent or null, or if `message` is
- * no object. */
-const cJSON *sg_proto_field(const cJSON *message, const char *name);
-/* NULL unless the field is a string. */
-const char *sg_proto_text(const cJSON *message, const char *name);
-/* Gives the first item of a repeated field, or NULL. */
-sg_error *sg_proto_items(const cJSON *message, const char *name, const cJSON **first);
-size_t sg_proto_count(const cJSON *first);
+static inline bool sg_proto_has(sg_cursor message, sg_field field) {
+    return sg_cursor_present(sg_cursor_field(message, field));
+}
 
-sg_error *sg_proto_bool(const cJSON *json, bool *value);
-/* Also checks that the value lies in the range of `dtype`. */
-sg_error *sg_proto_integer(const cJSON *json, sg_dtype dtype, int64_t *value);
-sg_error *sg_proto_real(const cJSON *json, double *value);
-/* From base64. */
-sg_error *sg_proto_bytes(const cJSON *json, sg_arena *arena, sg_bytes *bytes);
-/* Of the binary format, and of up to five bytes; moves `rest` past it. False if there is none. */
-bool sg_proto_take_varint(sg_bytes *rest, size_t *value);
 /* SG_ERR_UNSUPPORTED for a dtype that symgraph lacks. */
-sg_error *sg_proto_dtype(const cJSON *json, sg_dtype *dtype);
-sg_error *sg_proto_shape(const cJSON *json, sg_shape *shape);
+sg_error *sg_proto_dtype(sg_cursor value, sg_dtype *dtype);
+sg_error *sg_proto_shape(sg_cursor message, sg_shape *shape);
 
 /* A TensorProto's dtype and shape. */
-sg_error *sg_proto_tensor_type(const cJSON *json, sg_type *type);
-bool sg_proto_tensor_has_values(const cJSON *json);
-/* A new tensor. Repeating the last value of a short list adds to `*filled_bytes`, which has a limit. */
-sg_error *sg_proto_tensor(const cJSON *json, size_t *filled_bytes, sg_tensor **tensor);
+sg_error *sg_proto_tensor_type(sg_cursor message, sg_type *type);
+bool sg_proto_tensor_has_values(sg_cursor message);
+/* A new tensor, which the caller owns. A short list of values is filled up with its last one. That adds to
+ * `*filled_bytes`, which has a limit. */
+sg_error *sg_proto_tensor(sg_cursor message, size_t *filled_bytes, sg_tensor **tensor);
 
 #endif

@@ -2,13 +2,14 @@
 #ifndef SG_DIALECTS_TENSORFLOW_READER_READER_H
 #define SG_DIALECTS_TENSORFLOW_READER_READER_H
 
+#include "dialects/tensorflow/reader/node_defs.h"
 #include "dialects/tensorflow/reader/shards.h"
+#include "graph/dialect.h"
 #include "graph/parsed.h"
 
 /* What a parsed node's `source` points to. */
 typedef struct sg_tf_node {
-    const cJSON *json;
-    const char *name; /* as in the file */
+    const sg_tf_node_def *def;
     sg_parsed_node *parsed;
     const sg_names *scope; /* in which its inputs are named */
     /* Set on a node of the main graph that only stands for an output of the model's initialiser. */
@@ -22,6 +23,7 @@ typedef struct sg_tf_reader {
     sg_graph *graph;
     sg_arena scratch;
     sg_parsed_graph parsed;
+    sg_tf_node_defs main_defs, initialiser_defs;
     sg_names operators;
     sg_names main_scope, initialiser_scope, graph_names; /* to sg_tf_node */
     sg_names weights, repeated_weights;                  /* to sg_sharded_weight */
@@ -32,9 +34,9 @@ typedef struct sg_tf_reader {
 /* The parsed graph's `resolve` hook. */
 sg_error *sg_tf_resolve(void *reader, sg_parsed_node *parsed);
 
-/* The AttrValue of a NodeDef, or NULL. */
-const cJSON *sg_tf_attr(const cJSON *node, const char *key);
-/* Makes the operator's attribute struct from a NodeDef. */
-sg_error *sg_tf_attrs_parse(const cJSON *node, const sg_op *op, sg_arena *arena, const void **attrs);
+/* Makes the operator's attribute struct from a NodeDef's attributes. */
+sg_error *sg_tf_attrs_parse(sg_tf_reader *r, const sg_tf_node_def *node, const sg_op *op, const void **attrs);
+/* Whether the node's operator is Const or Placeholder, by any of their names. */
+bool sg_tf_is_source(const sg_op *op);
 
 #endif

@@ -7,14 +7,15 @@
 #include "formats/download.h"
 
 /* A place in a group's stream. */
-typedef struct cursor {
+typedef struct position {
     const sg_contents *shard; /* NULL if the group is absent */
     size_t offset;            /* in that shard */
     size_t left;              /* in the group */
-} cursor;
+    const char *absence;      /* why the group is absent */
+} position;
 
 struct sg_sharded_weight {
-    cursor start;
+    position start;
     size_t bytes;
     sg_type type;    /* as stored; complex numbers have no dtype */
     bool is_scaled;  /* the value is stored * scale + min */
@@ -22,12 +23,12 @@ struct sg_sharded_weight {
     double scale, min;
 };
 
-static void leave_finished_shards(cursor *c) {
+static void leave_finished_shards(position *c) {
     for (; c->left && c->offset == c->shard->size; c->shard++) c->offset = 0;
 }
 
 /* Copies the bytes unless `to` is NULL. */
-static sg_error *take(cursor *c, size_t size, void *to) {
+static sg_error *take(position *c, size_t size, void *to) {
     if (size > c->left)
         return sg_fail(SG_ERR_INVALID, "it needs %zu more bytes, but the shards have only %zu left", size,
                        c->left);
@@ -44,20 +45,20 @@ static sg_error *take(cursor *c, size_t size, void *to) {
 
 /* ---- The manifest ---- */
 
-static sg_error *read_shape(const cJSON *json, sg_shape *shape) {
-    const cJSON *dim;
-    SG_TRY(sg_proto_items(json, "shape", &dim));
+static sg_error *read_shape(sg_cursor entry, sg_shape *shape) {
+    sg_cursor dim;
+    SG_TRY(sg_cursor_items(entry, TFJS("shape"), &dim));
     int64_t dims[SG_MAX_RANK];
     int rank = 0;
-    for (; dim; dim = dim->next, rank++)
-        if (rank < SG_MAX_RANK) SG_TRY(sg_proto_integer(dim, SG_INT64, &dims[rank]));
+    for (; sg_cursor_present(dim); dim = sg_cursor_next(dim), rank++)
+        if (rank < SG_MAX_RANK) SG_TRY(sg_cursor_integer(dim, SG_INT64, &dims[rank]));
     SG_TRY(sg_shape_from_dims(rank, dims, shape));
     if (sg_shape_count(shape) >= 0) return NULL;
     return sg_fail(SG_ERR_INVALID, "a tensor cannot have the shape %s", sg_shape_text(shape).chars);
 }
 
-static sg_error *read_quantisation(const cJSON *json, sg_sharded_weight *weight) {
-    const char *name = sg_proto_text(json, "dtype");
+static sg_error *read_quantisation(sg_cursor entry, sg_sharded_weight *weight) {
+    const char *name = sg_proto_text(entry, TFJS("dtype"));
     sg_dtype stored = name ? sg_dtype_from_name(name) : SG_DTYPE_UNKNOWN;
     if (!sg_dtype_is_numeric(weight->type.dtype) ||
         (stored != SG_UINT8 && stored != SG_UINT16 && stored != SG_FLOAT16))
@@ -66,14 +67,15 @@ static sg_error *read_quantisation(const cJSON *json, sg_sharded_weight *weight)
     weight->is_scaled = stored != SG_FLOAT16;
     weight->type.dtype = stored;
     if (!weight->is_scaled) return NULL;
-    const cJSON *scale = sg_proto_field(json, "scale"), *min = sg_proto_field(json, "min");
-    if (!scale || !min) return sg_fail(SG_ERR_INVALID, "its quantisation lacks 'scale' or 'min'");
-    SG_TRY(sg_proto_real(scale, &weight->scale));
-    return sg_proto_real(min, &weight->min);
+    sg_cursor scale = sg_cursor_field(entry, TFJS("scale")), min = sg_cursor_field(entry, TFJS("min"));
+    if (!sg_cursor_present(scale) || !sg_cursor_present(min))
+        return sg_fail(SG_ERR_INVALID, "its quantisation lacks 'scale' or 'min'");
+    SG_TRY(sg_cursor_real(scale, &weight->scale));
+    return sg_cursor_real(min, &weight->min);
 }
 
-/* Each follows its length. */
-static sg_error *skip_strings(cursor *c, int64_t count) {
+/* Each string follows its 32-bit length. */
+static sg_error *skip_strings(position *c, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         uint32_t length = 0;
         SG_TRY(take(c, sizeof length, &length));
@@ -82,16 +84,16 @@ static sg_error *skip_strings(cursor *c, int64_t count) {
     return NULL;
 }
 
-static sg_error *locate_weight(const cJSON *json, cursor *c, sg_sharded_weight *weight) {
-    const char *dtype = sg_proto_text(json, "dtype");
-    const cJSON *quantisation = sg_proto_field(json, "quantization");
+static sg_error *locate_weight(sg_cursor entry, position *c, sg_sharded_weight *weight) {
+    const char *dtype = sg_proto_text(entry, TFJS("dtype"));
+    sg_cursor quantisation = sg_cursor_field(entry, TFJS("quantization"));
     if (!dtype) return sg_fail(SG_ERR_INVALID, "it has no 'dtype' string");
     bool is_complex = strcmp(dtype, "complex64") == 0;
     weight->type.dtype = sg_dtype_from_name(dtype);
     if (!is_complex && (!weight->type.dtype || weight->type.dtype == SG_RESOURCE))
         return sg_fail(SG_ERR_INVALID, "'%.40s' is not a dtype", dtype);
-    SG_TRY(read_shape(json, &weight->type.shape));
-    if (quantisation) SG_TRY(read_quantisation(quantisation, weight));
+    SG_TRY(read_shape(entry, &weight->type.shape));
+    if (sg_cursor_present(quantisation)) SG_TRY(read_quantisation(quantisation, weight));
     weight->start = *c;
     if (!c->shard) return NULL;
     if (weight->type.dtype == SG_STRING) {
@@ -110,17 +112,17 @@ static sg_error *read_shard(sg_folder *folder, const char *name, sg_contents *sh
     return what ? sg_fail(SG_ERR_IO, "%s%s: it is %s", sg_folder_label(folder), name, what) : NULL;
 }
 
-/* `seen` keeps a small file from standing for a large stream, by being listed again and again. */
-static sg_error *open_group(const cJSON *group, sg_folder *folder, sg_arena *arena, sg_names *seen,
-                            cursor *c) {
-    const cJSON *path;
-    SG_TRY(sg_proto_items(group, "paths", &path));
-    sg_contents *shard = SG_NEW(arena, sg_contents, sg_proto_count(path));
+/* `seen` refuses a shard that is listed twice, which would let a small file stand for a huge stream. */
+static sg_error *open_group(sg_cursor group, sg_folder *folder, sg_arena *arena, sg_names *seen,
+                            position *c) {
+    sg_cursor path;
+    SG_TRY(sg_cursor_items(group, TFJS("paths"), &path));
+    sg_contents *shard = SG_NEW(arena, sg_contents, sg_cursor_count(path));
     if (!shard) return sg_out_of_memory();
-    *c = (cursor){shard};
-    for (; path; path = path->next, shard++) {
-        if (!cJSON_IsString(path)) return sg_fail(SG_ERR_INVALID, "a shard's path is not a string");
-        SG_TRY(read_shard(folder, path->valuestring, shard));
+    *c = (position){shard};
+    for (; sg_cursor_present(path); path = sg_cursor_next(path), shard++) {
+        if (!sg_cursor_text(path)) return sg_fail(SG_ERR_INVALID, "a shard's path is not a string");
+        SG_TRY(read_shard(folder, sg_cursor_text(path), shard));
         if (sg_names_find(seen, shard->name, strlen(shard->name)))
             return sg_fail(SG_ERR_INVALID, "the shard %s is listed twice", shard->name);
         SG_TRY(sg_names_add(seen, shard->name, strlen(shard->name), shard));
@@ -130,16 +132,16 @@ static sg_error *open_group(const cJSON *group, sg_folder *folder, sg_arena *are
     return NULL;
 }
 
-static sg_error *index_group(const cJSON *group, cursor c, sg_arena *arena, sg_names *weights,
+static sg_error *index_group(sg_cursor group, position c, sg_arena *arena, sg_names *weights,
                              sg_names *repeats) {
-    const cJSON *json;
-    SG_TRY(sg_proto_items(group, "weights", &json));
-    for (; json; json = json->next) {
-        const char *name = sg_proto_text(json, "name");
+    sg_cursor entry;
+    SG_TRY(sg_cursor_items(group, TFJS("weights"), &entry));
+    for (; sg_cursor_present(entry); entry = sg_cursor_next(entry)) {
+        const char *name = sg_proto_text(entry, TFJS("name"));
         if (!name) return sg_fail(SG_ERR_INVALID, "a weight has no 'name' string");
         sg_sharded_weight *weight = SG_NEW(arena, sg_sharded_weight, 1);
         if (!weight) return sg_out_of_memory();
-        SG_TRY(sg_error_context(locate_weight(json, &c, weight), "weight '%s'", name));
+        SG_TRY(sg_error_context(locate_weight(entry, &c, weight), "weight '%s'", name));
         SG_TRY(sg_names_add(sg_names_find(weights, name, strlen(name)) ? repeats : weights, name,
                             strlen(name), weight));
     }
@@ -149,17 +151,18 @@ static sg_error *index_group(const cJSON *group, cursor c, sg_arena *arena, sg_n
                    c.shard->name);
 }
 
-sg_error *sg_shards_index(const cJSON *manifest, sg_folder *folder, bool may_lack, sg_arena *arena,
-                          sg_names *weights, sg_names *repeats) {
+sg_error *sg_shards_index(sg_cursor model, sg_folder *folder, sg_arena *arena, sg_names *weights,
+                          sg_names *repeats) {
     sg_names seen = {0};
-    sg_error *error = cJSON_IsArray(manifest) ? NULL : sg_fail(SG_ERR_INVALID, "it is not a list");
-    for (const cJSON *group = manifest->child; !error && group; group = group->next) {
-        cursor start;
+    sg_cursor group;
+    sg_error *error = sg_cursor_items(model, TFJS("weights_manifest"), &group);
+    for (; !error && sg_cursor_present(group); group = sg_cursor_next(group)) {
+        position start = {0};
         error = open_group(group, folder, arena, &seen, &start);
-        if (may_lack && sg_error_code(error) == SG_ERR_IO) {
+        if (sg_error_code(error) == SG_ERR_IO) {
+            start = (position){.absence = sg_arena_string(arena, sg_error_message(error))};
             sg_error_free(error);
-            error = NULL;
-            start = (cursor){0};
+            error = start.absence ? NULL : sg_out_of_memory();
         }
         if (!error) error = index_group(group, start, arena, weights, repeats);
     }
@@ -177,7 +180,7 @@ static sg_error *read_strings(const sg_sharded_weight *weight, sg_tensor **tenso
     SG_TRY(sg_tensor_allocate(&weight->type, tensor));
     char *bytes = calloc(weight->bytes + 1, 1);
     if (!bytes) return sg_out_of_memory();
-    cursor c = weight->start;
+    position c = weight->start;
     sg_error *error = NULL;
     for (int64_t i = 0; !error && i < sg_tensor_count(*tensor); i++) {
         uint32_t length = 0;
@@ -191,7 +194,7 @@ static sg_error *read_strings(const sg_sharded_weight *weight, sg_tensor **tenso
 
 static sg_error *read_stored(const sg_sharded_weight *weight, sg_tensor **tensor) {
     const sg_type *type = &weight->type;
-    cursor c = weight->start;
+    position c = weight->start;
     if (type->dtype == SG_STRING) return read_strings(weight, tensor);
     if (weight->bytes && type->dtype != SG_BOOL && weight->bytes <= c.shard->size - c.offset) {
         char *bytes = (char *)c.shard->bytes + c.offset;
@@ -218,6 +221,8 @@ static sg_error *restore_scale(const sg_sharded_weight *weight, const sg_tensor 
 
 sg_error *sg_shards_read(const sg_sharded_weight *weight, sg_dtype dtype, sg_tensor **tensor) {
     *tensor = NULL;
+    if (sg_shards_is_absent(weight))
+        return sg_fail(SG_ERR_IO, "the weights manifest: %s", weight->start.absence);
     if (!weight->type.dtype || (weight->type.dtype == SG_STRING) != (dtype == SG_STRING))
         return sg_fail(SG_ERR_INVALID, "the manifest's dtype does not fit %s", sg_dtype_name(dtype));
     sg_tensor *stored = NULL;

@@ -1,0 +1,109 @@
+/* MXNet's operators and conventions. */
+#include "base/text/text.h"
+#include "dialects/mxnet/symbol_json.h"
+#include "formats/json/tree.h"
+
+/* One line per family: X(name) stands for its array `sg_mxnet_<name>_ops`. */
+/* clang-format off */
+#define FAMILIES(X) \
+    X(activation) \
+    X(assemble) \
+    X(attention) \
+    X(binary) \
+    X(boxes) \
+    X(control_flow) \
+    X(convolution) \
+    X(coordinates) \
+    X(creation) \
+    X(deformable_regions) \
+    X(dense) \
+    X(heads) \
+    X(image) \
+    X(indexing) \
+    X(multibox) \
+    X(normalization) \
+    X(numpy_assemble) \
+    X(numpy_creation) \
+    X(numpy_elementwise) \
+    X(numpy_product) \
+    X(numpy_rearrange) \
+    X(numpy_reduce) \
+    X(ordering) \
+    X(patches) \
+    X(pooling) \
+    X(product) \
+    X(random) \
+    X(rearrange) \
+    X(reduce) \
+    X(regions) \
+    X(repeat) \
+    X(reshape) \
+    X(resize) \
+    X(rnn) \
+    X(sampling) \
+    X(sequence) \
+    X(slice) \
+    X(softmax) \
+    X(unary)
+
+/* clang-format on */
+
+#define DECLARE(name) extern const sg_op sg_mxnet_##name##_ops[];
+FAMILIES(DECLARE)
+
+#define LIST(name) sg_mxnet_##name##_ops,
+static const sg_op *const operators[] = {FAMILIES(LIST) NULL};
+
+static bool recognises(const sg_graph_file *file) {
+    return sg_json_member(file->json, "nodes") != NULL;
+}
+
+/* As list_outputs() names them: by the signature's suffixes, or "output", or "output0" and so on for several.
+ */
+static const char *output_name(const sg_graph_node *node, int output, sg_arena *arena) {
+    const char *separator = *node->name ? "_" : "";
+    const char *const *names = node->signature.output_names;
+    for (int i = 0; names && names[i]; i++)
+        if (i == output) return sg_arena_format(arena, "%s%s%s", node->name, separator, names[i]);
+    return node->output_count == 1 ? sg_arena_format(arena, "%s%soutput", node->name, separator)
+                                   : sg_arena_format(arena, "%s%soutput%d", node->name, separator, output);
+}
+
+static bool looks_like_parameter(const sg_graph_node *variable) {
+    const char *name = variable->name;
+    return sg_graph_raw_attr(variable, "__init__") || sg_ends_with(name, "_weight") ||
+           sg_ends_with(name, "_bias") || sg_ends_with(name, "gamma") || sg_ends_with(name, "beta");
+}
+
+static bool is_label(const sg_graph_node *variable) {
+    return variable->in_label_slot || sg_ends_with(variable->name, "label");
+}
+
+static const sg_op_advice op_advice[] = {
+    {"*@(linalg|_npi)_?(*_)@(potrf|potri|gelqf|syevd|inverse|det|slogdet|svd|qr|eig|eigh|eigvals|inv|"
+     "eigvalsh|"
+     "solve|pinv|lstsq|tensorinv|tensorsolve|cholesky)",
+     "symgraph does not compute matrix factorisations"},
+    {"Custom", "Custom stands for code that is not in the model's files"},
+    {"*@(quantize|_sg_mkldnn_|_sg_onednn_)*",
+     "The graph is quantised or fused for one backend, which symgraph does not run: export the "
+     "floating-point "
+     "model that it was made from",
+     .is_remedy = true},
+    {0},
+};
+
+const sg_dialect sg_mxnet_dialect = {
+    .name = "mxnet",
+    .operators = operators,
+    .graph_pattern = "*symbol.json",
+    .graph_suffix = "-symbol.json",
+    .recognises = recognises,
+    .read = sg_mxnet_read,
+    .has_weights_file = true,
+    .output_name = output_name,
+    .looks_like_parameter = looks_like_parameter,
+    .is_label = is_label,
+    .image_layout = "NCHW",
+    .op_advice = op_advice,
+};
