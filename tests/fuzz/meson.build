@@ -5,7 +5,7 @@ fuzz_targets = {
   'tensor_file': {'sources': files('tensor_file.c')},
   'package': {'sources': files('package.c')},
   'stored_parts': {'sources': files('stored_parts.c'), 'c_args': have_cuda ? ['-DSG_HAVE_CUDA'] : [],
-                   'link_args': ['-Wl,--wrap=sg_weights_use_store,--wrap=sg_cuda_compile_for']},
+                   'link_args': ['-Wl,--wrap=sg_weights_use_store,--wrap=sg_cuda_compile']},
   'request': {'sources': files('request.c')},
   'input_file': {'sources': files('input_file.c')},
 }

@@ -74,9 +74,9 @@ void __wrap_sg_weights_use_store(sg_weights *weights, const sg_store *store) {
 
 #ifdef SG_HAVE_CUDA
 /* The kernels are chosen and written by now, and NVRTC would take seconds over them. */
-__typeof__(sg_cuda_compile_for) __wrap_sg_cuda_compile_for;
-sg_error *__wrap_sg_cuda_compile_for(const sg_cuda_compilation *compilation, const char *const *sources,
-                                     size_t count, sg_cubin *cubins) {
+__typeof__(sg_cuda_compile) __wrap_sg_cuda_compile;
+sg_error *__wrap_sg_cuda_compile(const sg_cuda_compilation *compilation, const char *const *sources,
+                                 size_t count, sg_cubin *cubins) {
     (void)compilation, (void)sources, (void)count, (void)cubins;
     return sg_fail(SG_ERR_DEADLINE, "planned");
 }

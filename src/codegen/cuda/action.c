@@ -83,7 +83,7 @@ static sg_error *load_modules(const sg_cuda_device *device, const sg_store *stor
         places[missing] = &modules->at[i];
         sources[missing++] = sources[i];
     }
-    SG_TRY(sg_cuda_compile_for(compilation, sources, missing, cubins));
+    SG_TRY(sg_cuda_compile(compilation, sources, missing, cubins));
     sg_error *error = NULL;
     for (size_t i = 0; i < missing; i++) {
         CUmodule module = NULL;

@@ -22,7 +22,7 @@ typedef struct sg_cuda_graph sg_cuda_graph;
  * before it still runs. */
 sg_error *sg_cuda_graph_create(const sg_cuda_device *device, const sg_cuda_call *calls, int32_t count,
                                sg_cuda_graph **graph);
-/* Takes up a call's changed pointers; launches that are already queued keep the old ones. */
+/* Updates the graph with a call's changed pointers; launches that are already queued keep the old ones. */
 sg_error *sg_cuda_graph_patch(sg_cuda_graph *graph, int32_t call);
 sg_error *sg_cuda_graph_launch(const sg_cuda_graph *graph, CUstream stream);
 void sg_cuda_graph_free(sg_cuda_graph *graph);

@@ -7,8 +7,9 @@
 #include "codegen/cuda/kernels/kernel.h"
 #include "codegen/store.h"
 
-/* Kernels are sized for a card, and are right on any other of its architecture. So an IR that the file was
- * compiled for is planned for the card of that time, and finds its cubins. False if there is no such record.
+/* Kernels are sized for a card, and are right on any other of its architecture. This sets `target` to the
+ * card that the file was compiled for, so that planning finds the stored cubins. False if there is no such
+ * record.
  */
 bool sg_cuda_recall_card(const sg_store *store, const sg_ir *ir, sg_cuda_target *target);
 sg_error *sg_cuda_keep_card(const sg_store *store, const sg_ir *ir, const sg_cuda_target *target);

@@ -16,7 +16,7 @@
 
 #include "base/text/text.h"
 #include "codegen/cuda/driver/driver.h"
-#include "codegen/cuda/jit/compiler.h"
+#include "cubins.h"
 
 /* NVRTC takes as long to start as to compile a small kernel, so it gets several at a time. */
 enum { SKIPPED = 77, KERNELS_PER_UNIT = 24 };
@@ -63,7 +63,7 @@ static sg_error *compile_for_real(sg_text *sources, size_t count) {
     sg_error *error = NULL;
     size_t unit_count = join_sources(sources, count, units);
     for (int arch = 80; arch <= 90 && !error; arch += 10) {
-        error = sg_cuda_compile(arch, units, unit_count, (int)sysconf(_SC_NPROCESSORS_ONLN), cubins);
+        error = compile_cubins(arch, units, unit_count, (int)sysconf(_SC_NPROCESSORS_ONLN), cubins);
         for (size_t i = 0; i < unit_count; i++) free(cubins[i].bytes);
     }
     if (!error) printf("NVRTC compiled %zu kernels for sm_80 and sm_90\n", count);
@@ -104,7 +104,7 @@ static int run_on_shim(char **command) {
     if (posix_spawnp(&child, command[0], NULL, NULL, command, environ) == 0) waitpid(child, &status, 0);
     sg_error *unavailable = wish && strcmp(wish, "0") == 0
                                 ? sg_fail(SG_ERR_DEVICE, "SYMGRAPH_TEST_NVRTC is 0")
-                                : sg_cuda_compiler_version(&version);
+                                : nvrtc_version(&version);
     int checked = check_sources(folder, status == 0 && !unavailable);
     if (unavailable) report(0, "The kernels were not compiled for a GPU: ", unavailable);
     rmdir(folder);

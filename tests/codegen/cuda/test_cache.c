@@ -10,7 +10,7 @@
 
 #include "codegen/cuda/jit/background.h"
 #include "codegen/cuda/jit/cache.h"
-#include "codegen/cuda/jit/compiler.h"
+#include "cubins.h"
 #include "support/testing.h"
 
 #define KERNEL(body) \
@@ -134,7 +134,7 @@ START_TEST(memory_stands_in_for_a_folder_that_cannot_be_written) {
 
 static sg_hash compile(int arch, const char *source) {
     sg_cubin cubin;
-    ASSERT_OK(sg_cuda_compile(arch, &source, 1, 1, &cubin));
+    ASSERT_OK(compile_cubins(arch, &source, 1, 1, &cubin));
     ck_assert_mem_eq(cubin.bytes, "\177ELF", 4);
     sg_hash hash = sg_hash_bytes((sg_hash){0}, cubin.bytes, cubin.length);
     free(cubin.bytes);
@@ -164,7 +164,7 @@ START_TEST(cubins_are_kept_by_source_and_architecture) {
 START_TEST(a_batch_may_repeat_sources) {
     const char *sources[] = {KERNEL("*y = 1;"), KERNEL("*y = 2;"), KERNEL("*y = 1;"), KERNEL("*y = 1;")};
     sg_cubin cubins[SG_COUNT_OF(sources)];
-    ASSERT_OK(sg_cuda_compile(80, sources, SG_COUNT_OF(sources), 3, cubins));
+    ASSERT_OK(compile_cubins(80, sources, SG_COUNT_OF(sources), 3, cubins));
     ck_assert_uint_eq(list("a/b/*"), 2);
     for (size_t i = 0; i < SG_COUNT_OF(sources); i++) {
         ck_assert(sg_hash_equal(sg_hash_bytes((sg_hash){0}, cubins[i].bytes, cubins[i].length),
@@ -176,27 +176,27 @@ START_TEST(a_batch_may_repeat_sources) {
 START_TEST(errors_carry_the_log_and_leave_nothing) {
     const char *sources[] = {KERNEL("*y = 1;"), KERNEL("*y = misspelt;")};
     sg_cubin cubins[2];
-    ASSERT_FAILS(sg_cuda_compile(80, sources, 2, 2, cubins), SG_ERR_INTERNAL, "misspelt");
+    ASSERT_FAILS(compile_cubins(80, sources, 2, 2, cubins), SG_ERR_INTERNAL, "misspelt");
     ck_assert(!cubins[0].bytes && !cubins[1].bytes);
-    ASSERT_FAILS(sg_cuda_compile(11, sources, 1, 1, cubins), SG_ERR_INVALID, "no architecture 'sm_11'");
+    ASSERT_FAILS(compile_cubins(11, sources, 1, 1, cubins), SG_ERR_INVALID, "no architecture 'sm_11'");
 }
 
 START_TEST(a_gpu_that_is_newer_than_nvrtc_gets_ptx_if_its_driver_can_read_that) {
     const char *source = KERNEL("*y = 1;");
     sg_cubin code;
     int version;
-    ASSERT_OK(sg_cuda_compiler_version(&version));
-    ASSERT_OK(sg_cuda_compile_for(&(sg_cuda_compilation){{990, version}, 1}, &source, 1, &code));
+    ASSERT_OK(nvrtc_version(&version));
+    ASSERT_OK(sg_cuda_compile(&(sg_cuda_compilation){{990, version}, 1}, &source, 1, &code));
     const char *target = strstr(code.bytes, ".target sm_");
     ck_assert_ptr_nonnull(target);
     char *suffix;
     ck_assert_int_ge(strtol(target + strlen(".target sm_"), &suffix, 10), 90);
     ck_assert_int_eq(*suffix, '\n');
     free(code.bytes);
-    ASSERT_FAILS(sg_cuda_compile_for(&(sg_cuda_compilation){{990, 11080}, 1}, &source, 1, &code),
-                 SG_ERR_DEVICE, "driver is for CUDA 11.8");
-    ASSERT_FAILS(sg_cuda_compile_for(&(sg_cuda_compilation){{70, 11080}, 1}, &source, 1, &code),
-                 SG_ERR_DEVICE, "sm_70 needs the NVRTC of CUDA 12");
+    ASSERT_FAILS(sg_cuda_compile(&(sg_cuda_compilation){{990, 11080}, 1}, &source, 1, &code), SG_ERR_DEVICE,
+                 "driver is for CUDA 11.8");
+    ASSERT_FAILS(sg_cuda_compile(&(sg_cuda_compilation){{70, 11080}, 1}, &source, 1, &code), SG_ERR_DEVICE,
+                 "sm_70 needs the NVRTC of CUDA 12");
 }
 
 typedef struct stall {
@@ -234,8 +234,8 @@ START_TEST(attempts_that_are_stopped_still_fill_the_cache) {
     sg_cubin cubins[3];
     int stopped = 0;
     for (sg_error *error;
-         (error = sg_cuda_compile_for(&(sg_cuda_compilation){{80}, 1, &(sg_deadline){sg_now_ms() + 2}},
-                                      sources, 3, cubins));
+         (error = sg_cuda_compile(&(sg_cuda_compilation){{80}, 1, &(sg_deadline){sg_now_ms() + 2}}, sources,
+                                  3, cubins));
          stopped++) {
         ck_assert(sg_error_code(error) == SG_ERR_DEADLINE && !cubins[0].bytes && !cubins[1].bytes &&
                   !cubins[2].bytes);
@@ -260,7 +260,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, memory_stands_in_for_a_folder_that_cannot_be_written);
     tcase_add_test(tests, a_deadline_leaves_work_that_cannot_be_stopped_to_end_by_itself);
     int version;
-    sg_error *missing = sg_cuda_compiler_version(&version);
+    sg_error *missing = nvrtc_version(&version);
     if (missing) {
         printf("The compiler's tests are skipped: %s\n", sg_error_message(missing));
         sg_error_free(missing);

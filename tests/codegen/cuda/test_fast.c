@@ -7,8 +7,8 @@
 
 #include "codegen/cuda/choice.h"
 #include "codegen/cuda/jit/cache.h"
-#include "codegen/cuda/jit/compiler.h"
 #include "codegen/cuda/program.h"
+#include "cubins.h"
 #include "fast_cases.h"
 #include "support/ir_runs.h"
 #include "support/testing.h"
@@ -122,7 +122,7 @@ static void compile_in_parallel(const sg_cuda_job *job, const sg_cuda_candidates
         ASSERT_OK(sg_cuda_generate(job, &candidates->at[i], &kernels[i]));
         sources[i] = sg_text_chars(&kernels[i].launches[kernels[i].launch_count - 1].source);
     }
-    ASSERT_OK(sg_cuda_compile(job->target->arch, sources, (size_t)candidates->count, THREADS, cubins));
+    ASSERT_OK(compile_cubins(job->target->arch, sources, (size_t)candidates->count, THREADS, cubins));
     for (int i = 0; i < candidates->count; i++) {
         sg_cuda_kernel_release(&kernels[i]);
         free(cubins[i].bytes);

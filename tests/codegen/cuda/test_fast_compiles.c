@@ -2,8 +2,8 @@
  * no GPU. */
 #include <stdlib.h>
 
-#include "codegen/cuda/jit/compiler.h"
 #include "codegen/cuda/kernels/fast/fast.h"
+#include "cubins.h"
 #include "fast_cases.h"
 #include "support/testing.h"
 
@@ -29,7 +29,7 @@ static unsigned compile_forms(const sg_cuda_job *job, const char *const *forms, 
             const sg_cuda_launch *product = &kernel.launches[kernel.launch_count - 1];
             ck_assert_int_le(product->shared_bytes, job->target->shared_bytes);
             const char *source = sg_text_chars(&product->source);
-            ASSERT_OK(sg_cuda_compile(job->target->arch, &source, 1, 1, &cubin));
+            ASSERT_OK(compile_cubins(job->target->arch, &source, 1, 1, &cubin));
             ck_assert_uint_gt(cubin.length, 0);
             free(cubin.bytes);
             sg_cuda_kernel_release(&kernel);

@@ -7,14 +7,14 @@
 #include "codegen/cuda/kernels/kernel.h"
 
 typedef struct sg_cuda_device {
-    const sg_cuda_driver *cu; /* NULL if the GPU is only imagined */
+    const sg_cuda_driver *cu; /* NULL when compiling for a GPU that is not there */
     CUdevice handle;
     CUcontext context;
     CUstream uploads;
     sg_cuda_target target; /* without a precision */
     char name[128];
-    int driver_version; /* 0 if the GPU is only imagined */
-    bool pretends;      /* to be of `target`'s architecture, and so takes only PTX */
+    int driver_version; /* 0 without a driver */
+    bool pretends;      /* the GPU is newer than `target` says, so it gets PTX */
 } sg_cuda_device;
 
 sg_error *sg_cuda_device_open(int index, sg_cuda_device **device);

@@ -5,7 +5,7 @@
 #include "codegen/cuda/driver/device.h"
 #include "codegen/cuda/driver/staging.h"
 
-/* Where a program's failed check shows. While its work is queued it is linked into the stream. */
+/* Where a program reports a failed check. The stream lists it while the program's work is queued. */
 typedef struct sg_cuda_watch {
     struct sg_cuda_watch *next;
     bool linked;
@@ -19,7 +19,7 @@ typedef struct sg_cuda_overlap {
     CUevent latest_run, earlier_run; /* recorded at their ends */
     bool borrowing;
     bool uploading;  /* there are uploads that the host has not waited for */
-    bool unfinished; /* `latest_run` may be */
+    bool unfinished; /* `latest_run` may still be pending */
 } sg_cuda_overlap;
 
 typedef struct sg_cuda_stream {
@@ -31,7 +31,7 @@ typedef struct sg_cuda_stream {
 
     sg_cuda_staging staging;
     bool staged;      /* `handle` has copies through the staging memory */
-    bool downloading; /* also straight into pinned memory */
+    bool downloading; /* `handle` has copies to the host, staged or not */
     sg_cuda_overlap overlap;
 
     sg_cuda_watch *watches;

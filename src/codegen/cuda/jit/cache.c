@@ -18,10 +18,10 @@
 #include "base/arena.h"
 
 #define SUFFIX ".sgcache"
-#define DRAFT_SUFFIX ".XXXXXX"
+#define TEMPORARY_SUFFIX ".XXXXXX"
 
 enum { MEGABYTE = 1 << 20, DEFAULT_MEGABYTES = 512, MEMORY_BYTES = 128 * MEGABYTE, KEY_DIGITS = 32 };
-enum { NAME_SIZE = KEY_DIGITS + sizeof SUFFIX + sizeof DRAFT_SUFFIX, FOLDER_SIZE = PATH_MAX - NAME_SIZE };
+enum { NAME_SIZE = KEY_DIGITS + sizeof SUFFIX + sizeof TEMPORARY_SUFFIX, FOLDER_SIZE = PATH_MAX - NAME_SIZE };
 
 static const char *setting(const char *name) {
     const char *value = secure_getenv(name);
@@ -86,17 +86,17 @@ static bool write_all(int file, const void *bytes, size_t length) {
 }
 
 static bool store_on_disk(sg_hash key, const void *bytes, size_t length) {
-    char path[PATH_MAX], draft[PATH_MAX];
-    if (!find_entry(key, "", path) || !find_entry(key, DRAFT_SUFFIX, draft)) return false;
+    char path[PATH_MAX], temporary[PATH_MAX];
+    if (!find_entry(key, "", path) || !find_entry(key, TEMPORARY_SUFFIX, temporary)) return false;
     make_parents(path);
-    int file = mkostemp(draft, O_CLOEXEC);
+    int file = mkostemp(temporary, O_CLOEXEC);
     if (file < 0) return false;
     sg_hash checksum = sg_hash_bytes(key, bytes, length);
     /* The folder decides who may read: one filled while an image is built serves its other users. */
     fchmod(file, 0644);
     bool written = write_all(file, &checksum, sizeof checksum) && write_all(file, bytes, length);
-    if (close(file) == 0 && written && rename(draft, path) == 0) return true;
-    unlink(draft);
+    if (close(file) == 0 && written && rename(temporary, path) == 0) return true;
+    unlink(temporary);
     return false;
 }
 
@@ -159,7 +159,7 @@ static int newest_first(const void *left, const void *right) {
     return (a->used_ns < b->used_ns) - (a->used_ns > b->used_ns);
 }
 
-/* Drafts count too, so those of a writer that died age out. Other files are not ours to remove. */
+/* Temporary files count too, so those of a writer that died age out. Other files are not ours to remove. */
 static bool is_entry(const char *name) {
     return strlen(name) < NAME_SIZE && strspn(name, "0123456789abcdef") == KEY_DIGITS &&
            strncmp(name + KEY_DIGITS, SUFFIX, strlen(SUFFIX)) == 0;

@@ -34,13 +34,6 @@ typedef struct batch {
     atomic_bool failed;
 } batch;
 
-sg_error *sg_cuda_compiler_version(int *version) {
-    const sg_nvrtc *nvrtc;
-    sg_error *error = sg_nvrtc_any(&nvrtc);
-    *version = error ? 0 : nvrtc->version;
-    return error;
-}
-
 static sg_error *compile_error(const batch *work, nvrtcProgram program, nvrtcResult result) {
     const sg_nvrtc *nvrtc = work->choice.nvrtc;
     if (result == NVRTC_ERROR_OUT_OF_MEMORY) return sg_out_of_memory();
@@ -184,8 +177,8 @@ static sg_error *fill_in(const sg_cuda_compilation *compilation, const char *con
     return error;
 }
 
-sg_error *sg_cuda_compile_for(const sg_cuda_compilation *compilation, const char *const *sources,
-                              size_t count, sg_cubin *cubins) {
+sg_error *sg_cuda_compile(const sg_cuda_compilation *compilation, const char *const *sources, size_t count,
+                          sg_cubin *cubins) {
     for (size_t i = 0; i < count; i++) cubins[i] = (sg_cubin){0};
     sg_error *error = count ? fill_in(compilation, sources, count, cubins) : NULL;
     for (size_t i = 0; error && i < count; i++) {

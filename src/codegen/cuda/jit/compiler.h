@@ -24,16 +24,7 @@ typedef struct sg_cuda_compilation {
 
 /* Compiles what the cache lacks. After an error no cubin is left to free. Architecture 90 is compiled as
  * sm_90a. If a driver will load them, the results may be PTX, which ends with a NUL. */
-sg_error *sg_cuda_compile_for(const sg_cuda_compilation *compilation, const char *const *sources,
-                              size_t count, sg_cubin *cubins);
-
-/* Always to cubins. */
-static inline sg_error *sg_cuda_compile(int arch, const char *const *sources, size_t count, int threads,
-                                        sg_cubin *cubins) {
-    return sg_cuda_compile_for(&(sg_cuda_compilation){{arch}, threads}, sources, count, cubins);
-}
-
-/* The error says what is missing if NVRTC cannot be used. */
-sg_error *sg_cuda_compiler_version(int *version);
+sg_error *sg_cuda_compile(const sg_cuda_compilation *compilation, const char *const *sources, size_t count,
+                          sg_cubin *cubins);
 
 #endif

@@ -49,7 +49,7 @@ static sg_nvrtc_choice offer(const sg_nvrtc *nvrtc, sg_code_target target) {
 }
 
 typedef struct search {
-    sg_code_target target; /* without an architecture, any NVRTC ends the search */
+    sg_code_target target;
     sg_nvrtc_choice best;
     sg_error *error;
 } search;
@@ -143,14 +143,5 @@ sg_error *sg_nvrtc_choose(sg_code_target target, sg_nvrtc_choice *choice) {
     if (!s.error && !s.best.nvrtc) s.error = refuse(target);
     pthread_mutex_unlock(&lock);
     *choice = s.best;
-    return s.error;
-}
-
-sg_error *sg_nvrtc_any(const sg_nvrtc **nvrtc) {
-    search s = {0};
-    pthread_mutex_lock(&lock);
-    search_installed(&s);
-    *nvrtc = opened;
-    pthread_mutex_unlock(&lock);
     return s.error;
 }

@@ -34,7 +34,5 @@ typedef struct sg_nvrtc_choice {
 /* A cubin from the first NVRTC that knows the architecture, or else PTX for the nearest older one. The error
  * names the toolkit that is needed. */
 sg_error *sg_nvrtc_choose(sg_code_target target, sg_nvrtc_choice *choice);
-/* The first that is found. */
-sg_error *sg_nvrtc_any(const sg_nvrtc **nvrtc);
 
 #endif

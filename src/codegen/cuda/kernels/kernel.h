@@ -3,8 +3,8 @@
  *
  * Shapes and strides are compiled in. Pointers are parameters, so steps that differ only in their buffers
  * share a cubin. Every launch of a step takes the same ones, in this order: each input, each output (all at
- * the view's first element), the scratch buffer, the status word, the step's number, the address and size of
- * a later step's weights, and then its tensor maps.
+ * the view's first element), the scratch buffer, the status word, the step's number, and then its tensor
+ * maps.
  *
  * A kernel may start while the one before it still runs. Every thread therefore calls sg_await_inputs()
  * before it touches any memory but constants, and before it returns. */
@@ -40,7 +40,7 @@ typedef struct sg_cuda_tensor_map {
 enum { SG_CUDA_MAX_TENSOR_MAPS = 1, SG_CUDA_MOST_PACKED = 12 };
 
 typedef struct sg_cuda_launch {
-    sg_text source; /* defines the kernel `sg_kernel`; the compiler supplies the headers in device/ */
+    sg_text source; /* defines the kernel `sg_kernel`; the compiler supplies the .cuh headers */
     uint32_t grid[3], block[3];
     uint32_t cluster[3];   /* zeros for none */
     uint32_t shared_bytes; /* dynamic */
