@@ -1,4 +1,5 @@
-/* Settles, at load, which heads a model computes and which of its variables are inputs or parameters. */
+/* Decides, during loading, which heads a model computes and which of its variables are inputs or parameters.
+ */
 #ifndef SG_MODEL_ROLES_H
 #define SG_MODEL_ROLES_H
 

@@ -8,8 +8,8 @@
 /* In the order in which they are looked for; ends with NULL. */
 extern const char *const sg_shapes_file_names[];
 
-/* At load, after the caller's facts are stated. The file's shapes hold for the inputs whose shapes those
- * leave open, unless the two conflict. */
+/* At load, after the caller's facts are stated. The file's shapes apply to the inputs that those facts leave
+ * open, unless the two conflict. */
 sg_error *sg_state_file_shapes(sg_model *model);
 
 #endif

@@ -1,4 +1,5 @@
-/* Joining, splitting and padding tensors. */
+/* Joining, splitting and padding tensors. The functions keep no state and work on a hook's solver or builder.
+ */
 #ifndef SG_OPS_COMMON_ASSEMBLE_H
 #define SG_OPS_COMMON_ASSEMBLE_H
 

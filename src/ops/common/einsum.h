@@ -1,4 +1,5 @@
-/* NumPy's einsum over all inputs, as hooks. */
+/* NumPy's einsum over all inputs, as hooks. The functions keep no state and work on a hook's solver or
+ * builder. */
 #ifndef SG_OPS_COMMON_EINSUM_H
 #define SG_OPS_COMMON_EINSUM_H
 

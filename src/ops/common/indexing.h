@@ -1,4 +1,5 @@
-/* Formulas over indices and masks that several families share. */
+/* Formulas over indices and masks that several families share. The functions keep no state and work on a
+ * hook's solver or builder. */
 #ifndef SG_OPS_COMMON_INDEXING_H
 #define SG_OPS_COMMON_INDEXING_H
 
@@ -7,7 +8,8 @@
 /* bool: low <= x < high */
 sg_value sg_within(sg_builder *b, sg_value x, int64_t low, int64_t high);
 
-/* Where the true items of a mask go when they move to the front of its last axis, in order. */
+/* Stream compaction: the position of each true item of a mask, once those are moved in order to the front of
+ * its last axis. */
 typedef struct sg_compaction {
     sg_value slots; /* int64, of the mask's shape; -1 for a false item, which sg_scatter skips */
     sg_value count; /* int64, with size 1 on the last axis */
@@ -22,8 +24,8 @@ void sg_lower_nonzero(sg_builder *b, const sg_call *call);
 void sg_check_between(sg_builder *b, sg_value x, int64_t low, int64_t high, const char *what);
 /* Fails the run unless 0 <= index < size. */
 void sg_check_index(sg_builder *b, sg_value index, int64_t size);
-/* The output is input 0 with an axis replaced by those of input 1, apart from the batch axes that both lead
- * with. */
+/* The output is input 0 with an axis replaced by those of input 1, apart from the leading batch axes that the
+ * two share. */
 void sg_infer_take(sg_infer *in, int64_t along, int batch_axes);
 
 /* A tensor seen as rows, and the row that each tuple of indices addresses. */

@@ -1,5 +1,6 @@
 /* Formulas that add up powers. A sum of squares overflows float32 long before its root would, so they work in
- * float64, and the caller narrows their results. */
+ * float64, and the caller narrows their results. The functions keep no state and work on a hook's solver or
+ * builder. */
 #ifndef SG_OPS_COMMON_NORMS_H
 #define SG_OPS_COMMON_NORMS_H
 

@@ -1,4 +1,5 @@
-/* The shape rule and the formulas that reductions of every dialect share. */
+/* The shape rule and the formulas that reductions of every dialect share. The functions keep no state and
+ * work on a hook's solver or builder. */
 #ifndef SG_OPS_COMMON_REDUCE_H
 #define SG_OPS_COMMON_REDUCE_H
 

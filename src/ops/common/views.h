@@ -1,4 +1,5 @@
-/* Slicing, reordering and repeating the first input into the first output. */
+/* Slicing, reordering and repeating the first input into the first output. The functions keep no state and
+ * work on a hook's solver or builder. */
 #ifndef SG_OPS_COMMON_VIEWS_H
 #define SG_OPS_COMMON_VIEWS_H
 

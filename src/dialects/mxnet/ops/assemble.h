@@ -1,4 +1,5 @@
-/* The split that MXNet's classic and NumPy operators share. */
+/* The split that MXNet's classic and NumPy operators share. The functions keep no state and work on a hook's
+ * solver or builder. */
 #ifndef SG_DIALECTS_MXNET_OPS_ASSEMBLE_H
 #define SG_DIALECTS_MXNET_OPS_ASSEMBLE_H
 

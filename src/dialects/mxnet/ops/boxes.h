@@ -1,5 +1,6 @@
 /* Boxes as detection operators hold them. Each coordinate is its own value, with size 1 on the last axis, so
- * formulas run along the boxes. Index 0 is x and 1 is y. */
+ * a formula applies to all boxes at once. Index 0 is x and 1 is y. The functions keep no state and work on a
+ * hook's solver or builder. */
 #ifndef SG_DIALECTS_MXNET_OPS_BOXES_H
 #define SG_DIALECTS_MXNET_OPS_BOXES_H
 

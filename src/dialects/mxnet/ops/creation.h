@@ -1,4 +1,5 @@
-/* Tensors made from attributes or from random numbers: what MXNet's classic and NumPy operators share. */
+/* Tensors made from attributes or from random numbers: what MXNet's classic and NumPy operators share. The
+ * functions keep no state and work on a hook's solver or builder. */
 #ifndef SG_DIALECTS_MXNET_OPS_CREATION_H
 #define SG_DIALECTS_MXNET_OPS_CREATION_H
 

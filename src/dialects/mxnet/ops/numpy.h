@@ -1,4 +1,4 @@
-/* NumPy mode's rules for dtypes. */
+/* NumPy mode's rules for dtypes. The functions keep no state and work on a hook's solver or builder. */
 #ifndef SG_DIALECTS_MXNET_OPS_NUMPY_H
 #define SG_DIALECTS_MXNET_OPS_NUMPY_H
 

@@ -1,4 +1,5 @@
-/* Products that contract axes, as one matrix product. */
+/* Products that contract axes, as one matrix product. The functions keep no state and work on a hook's solver
+ * or builder. */
 #ifndef SG_DIALECTS_MXNET_OPS_PRODUCT_H
 #define SG_DIALECTS_MXNET_OPS_PRODUCT_H
 

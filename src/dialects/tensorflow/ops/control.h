@@ -1,11 +1,12 @@
-/* What control-only and string operators share. */
+/* What control-only and string operators share. The functions keep no state and work on a hook's solver or
+ * builder. */
 #ifndef SG_DIALECTS_TENSORFLOW_OPS_CONTROL_H
 #define SG_DIALECTS_TENSORFLOW_OPS_CONTROL_H
 
 #include "infer/rules.h"
 #include "ops/call.h"
 
-/* States the entry that stands for the completion of an operator with SG_OP_EFFECT. */
+/* The rule for the one entry of an operator with SG_OP_EFFECT, which is a bool scalar. */
 void sg_tf_yields_nothing(sg_infer *in);
 /* Refuses more inputs than a host step can summarise. */
 void sg_tf_check_summarised(sg_infer *in);

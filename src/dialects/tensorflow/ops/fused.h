@@ -1,5 +1,6 @@
 /* The steps that TensorFlow's optimiser and the TensorFlow.js converter fuse behind a product or a
- * convolution. They are lowered one by one, and the passes fuse them again. */
+ * convolution. They are lowered one by one, and the passes fuse them again. The functions keep no state and
+ * work on a hook's solver or builder. */
 #ifndef SG_DIALECTS_TENSORFLOW_OPS_FUSED_H
 #define SG_DIALECTS_TENSORFLOW_OPS_FUSED_H
 

@@ -9,7 +9,7 @@
 
 /* Rejects a dtype that is no integer. */
 void sg_tf_integer_only(sg_infer *in, sg_port port);
-/* What is known of an integer input, be it only the number of its values. */
+/* What is known of an integer input, which may be only the number of its values. */
 sg_values sg_tf_partial(sg_infer *in, sg_port port);
 /* False until all the values are known. */
 bool sg_tf_known(sg_infer *in, sg_port port, sg_values *values);
@@ -17,7 +17,7 @@ bool sg_tf_known(sg_infer *in, sg_port port, sg_values *values);
 int64_t sg_tf_scalar(sg_infer *in, sg_port port);
 /* Likewise for a size, which may not be negative; SG_UNKNOWN until it is known. */
 int64_t sg_tf_size(sg_infer *in, sg_port port);
-/* The output has the shape that an input spells. */
+/* The output has the shape that an input's values give. */
 void sg_tf_shaped_by(sg_infer *in, sg_port sizes);
 
 /* ---- Carrying values. Each does nothing unless the tensors are small and of known shapes. ---- */

@@ -26,7 +26,7 @@ static sg_error *read_text(sg_tf_reader *r, sg_cursor value, const char **text) 
 }
 
 static sg_error *read_choice(sg_tf_reader *r, const sg_attr *row, sg_cursor value, int *position) {
-    const char *text;
+    const char *text = "";
     SG_TRY(read_text(r, value, &text));
     if (sg_attr_choose(row, text, position)) return NULL;
     return sg_fail(SG_ERR_UNSUPPORTED, "%s %.40s", row->name, text);
