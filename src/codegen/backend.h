@@ -18,10 +18,10 @@ typedef struct sg_instance sg_instance;
 typedef struct sg_compile_options {
     sg_precision precision;
     int threads;                 /* at least 1 */
-    bool shares_cores;           /* with other runs that do, each taking its part of `threads` */
+    bool shares_cores;           /* concurrent runs that set this divide `threads` among them */
     bool tune;                   /* time the candidates for each step, and remember the winners */
     sg_weights *weights;         /* outlives the program */
-    struct sg_dump *dump;        /* optional: is shown what was compiled */
+    struct sg_dump *dump;        /* optional: receives listings of what was compiled */
     unsigned switched_off;       /* a set of sg_switch */
     sg_budget *budget;           /* optional: caps the computed constants, and is not kept in the program */
     const sg_deadline *deadline; /* optional: ends the compilation, and is not kept in the program */
@@ -64,7 +64,8 @@ typedef struct sg_backend {
     void (*close)(sg_device *device);
     /* Optional: whether a fault has made the device unusable for the rest of the process. Any thread. */
     bool (*has_failed)(const sg_device *device);
-    /* Appends all about the machine that stored parts depend on. Without it, a backend has no store. */
+    /* Appends the facts about the machine that a compiled file's target parts depend on. A backend without
+     * this stores none. */
     void (*describe)(const sg_device *device, sg_text *text);
 
     /* Optional: NULL if the device has the precision, or else a static note that float32 takes its place. */
@@ -92,10 +93,10 @@ typedef struct sg_backend {
     sg_error *(*copy)(sg_stream *stream, void *to, const void *from, size_t bytes, sg_copy_kind kind);
     sg_error *(*finish)(sg_stream *stream);
 
-    /* Optional. Between these two, one run is queued on a stream of the caller's, behind the runs before it.
-     * The first waits until only the latest of those is unfinished. The second waits until the host's inputs
-     * have been read, and is a `finish` if the host has more to do, such as reporting a check. Work on the
-     * stream itself must follow a `finish`. */
+    /* Optional. Between these two calls, one run is queued on the caller's stream, behind earlier runs.
+     * `borrow_stream` waits until at most the latest earlier run is unfinished. `give_back_stream` waits
+     * until the host's inputs have been read, or acts as `finish` if the host has more to do, such as
+     * reporting a check. Call `finish` before queueing work on the session's own stream again. */
     sg_error *(*borrow_stream)(sg_stream *stream, void *borrowed);
     sg_error *(*give_back_stream)(sg_stream *stream);
 
@@ -103,7 +104,7 @@ typedef struct sg_backend {
      * its time may change between runs. */
     void (*set_deadline)(sg_stream *stream, const sg_deadline *deadline);
 
-    /* Optional: how many threads `copy` may use on the host; one unless it is told. */
+    /* Optional: sets how many threads `copy` may use on the host. The default is one. */
     void (*allow_copy_threads)(sg_stream *stream, int threads);
 
     /* Optional: by the device's clock, the time from the first to the last work before the latest `finish`.

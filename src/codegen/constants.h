@@ -5,7 +5,7 @@
 #include "codegen/backend.h"
 
 /* A dense, row-major host tensor that may outlive the IR. A parameter's bytes are not copied, so the
- * tensor is read-only. `evaluator` computes expressions, and is never asked about a constant. `deadline` and
+ * tensor is read-only. `evaluator` computes the expression, with its leaves given as inputs. `deadline` and
  * `budget` may be NULL. */
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
                                sg_value value, const sg_deadline *deadline, sg_budget *budget,

@@ -42,16 +42,16 @@ typedef struct sg_view {
 } sg_view;
 
 typedef struct sg_step {
-    /* The IR's node, or a map that the schedule made; of such a map only prim, source and expr count. */
+    /* The IR's node, or a map that the schedule made; such a map has only prim, source and expr. */
     const sg_node *node;
     int32_t input_count, output_count;
     sg_view *inputs, *outputs; /* in the node's order */
     int32_t scratch;           /* an arena buffer that only this step uses, or SG_NO_BUFFER */
-    /* The input on whose very elements the result lies, or -1. Only a map's, or one that is `overwritable`.
+    /* The input that the result overwrites in place, or -1. It is a map's input or an `overwritable` one.
      */
     int32_t overwritten_input;
-    /* The earlier steps that must finish first, because of data or of reused memory, latest first. None
-     * implies another, unless it lies about a thousand steps back. */
+    /* The earlier steps that must finish first, because of data or of reused memory, latest first. Waits that
+     * follow from other waits are left out, within the last thousand steps or so. */
     int32_t after_count;
     const int32_t *after;
 } sg_step;
@@ -97,12 +97,12 @@ typedef struct sg_policy {
     /* float16 or bfloat16: store float32 activations so, where they leave or enter a conv, deconv, matmul or
      * attention, or only pass between those. Never indices, coordinates or the IR's inputs and outputs. */
     sg_dtype narrow_storage;
-    /* Independent steps run at once, so memory is not reused where that would put them in a row. */
+    /* Independent steps run concurrently, so memory is not reused where that would serialise them. */
     bool concurrent;
     size_t buffer_alignment;
     /* Optional: how many of these nodes, from the first, the backend runs as one step. Each is the first
      * input of the next and has no other reader, and all but the last have only constants as their other
-     * inputs. The step's node is a copy of the last one that reads the first one's input. */
+     * inputs. The step's node is a copy of the last node, changed to read the first node's input. */
     int (*chain_length)(void *context, const sg_ir *ir, const sg_node *const *nodes, int count);
     /* That copy also gets the earlier nodes' other inputs, in order, after its own. */
     bool chains_keep_inputs;

@@ -1,6 +1,7 @@
-/* What a backend sees of a compiled file, for one device: parts that were costly to make, each under a key
- * that stands for all that it depends on within one build, model and kind of machine. A file may hold any
- * bytes under any key, so whoever finds a part checks whatever could crash the host. Safe on any thread. */
+/* A compiled file as a backend sees it for one device: a key-value store of parts that were costly to make,
+ * such as packed weights. A key must cover all that its part depends on, given the build, the model and the
+ * kind of machine. A file may hold any bytes under any key, so the reader of a part must check whatever could
+ * crash the host. Safe on any thread. */
 #ifndef SG_CODEGEN_STORE_H
 #define SG_CODEGEN_STORE_H
 
@@ -13,7 +14,7 @@ struct sg_store {
     /* NULL if the part is absent or damaged. Its bytes are read-only, aligned and padded to SG_ALIGNMENT, and
      * live as long as the store. */
     const void *(*find)(const sg_store *store, sg_hash key, size_t *bytes);
-    /* Has the user told that a part was of no use. */
+    /* Adds a note for the user that a stored part could not be used. */
     void (*reject)(const sg_store *store);
     /* Copies a part if a file is being written, and else does nothing. */
     sg_error *(*keep)(const sg_store *store, sg_hash key, const void *data, size_t bytes);

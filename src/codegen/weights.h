@@ -19,9 +19,9 @@ typedef struct sg_packing {
     void *context;                              /* used during sg_weights_acquire only */
     void (*release)(void *owner, void *packed); /* NULL stands for free() */
     void *owner;                                /* outlives the weight */
-    /* Unless 0, the size of what `pack` makes, which may then come from a compiled file. So it must be a
-     * block of host memory that is never written, that holds numbers alone (no pointers, offsets or sizes),
-     * and whose layout follows from the key and the instruction set. */
+    /* Optional: the size of what `pack` makes. Setting it allows the packed form to be read from a compiled
+     * file, so that form must be a block of host memory that is never written, that holds numbers alone (no
+     * pointers, offsets or sizes), and whose layout follows from the key and the instruction set. */
     size_t flat_bytes;
     /* Optional: copies the packed bytes to a device. `release` then frees that copy, and what `pack` made is
      * given to free(). */
@@ -44,7 +44,7 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
                              sg_weight **weight);
 void *sg_weight_data(const sg_weight *weight);
 void sg_weight_release(sg_weight *weight);
-/* Of all that are held. Only tests ask, to show that plans share them. */
+/* The size of all weights that are held. Tests use it to show that plans share them. */
 size_t sg_weights_bytes(sg_weights *weights);
 
 #endif

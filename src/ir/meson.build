@@ -2,7 +2,7 @@ library_sources += files(
   'describe.c',
   'expr.c',
   'extract.c',
-  'ir.c',
+  'flops.c',
   'print.c',
   'scalar.c',
   'verify.c',

@@ -1,4 +1,4 @@
-/* A scalar expression compiled to a row of vector loops, which run tile by tile inside the L1 cache.
+/* A scalar expression compiled to a sequence of vector loops, which run tile by tile inside the L1 cache.
  * A formula lives in the arena that it was made in and is immutable, so threads may share it. */
 #ifndef SG_CODEGEN_CPU_FORMULA_H
 #define SG_CODEGEN_CPU_FORMULA_H
@@ -15,7 +15,7 @@ const sg_formula *sg_formula_create(sg_arena *arena, const sg_simd *simd, const 
 /* A formula that only converts. */
 const sg_formula *sg_formula_conversion(sg_arena *arena, const sg_simd *simd, sg_dtype to, sg_dtype from);
 
-/* `blocks` is the result and then each operand. The result may be the very block of an operand. */
+/* `blocks` is the result and then each operand. The result may be an operand, in place. */
 void sg_formula_apply(const sg_formula *formula, const sg_block *blocks, int64_t rows, int64_t columns);
 /* A rough cost for each element. */
 double sg_formula_cycles(const sg_formula *formula);

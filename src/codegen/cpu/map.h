@@ -6,7 +6,7 @@
 #include "codegen/cpu/grid.h"
 #include "codegen/cpu/threads/parallel.h"
 
-/* What compiled steps are made with. */
+/* The program's arena, the processor's loops, and the number of threads that a run may use. */
 typedef struct sg_cpu_target {
     sg_arena *arena;
     const sg_simd *simd;

@@ -8,6 +8,7 @@ library_sources += files(
   'map.c',
   'panels.c',
   'post_ops.c',
+  'stages.c',
   'task.c',
   'kernels/attention.c',
   'kernels/elementwise.c',

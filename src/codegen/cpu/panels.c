@@ -10,19 +10,19 @@ typedef struct packer {
     int64_t count;
 } packer;
 
-int64_t sg_panel_rows(const sg_panel_source *source) {
+static int64_t rows_of(const sg_panel_source *source) {
     int64_t rows = 1;
     for (int i = 0; i <= LAST; i++) rows *= source->count[i];
     return rows;
 }
 
 int64_t sg_panel_floats(const sg_panel_source *source) {
-    return sg_panel_rows(source) * sg_round_up(source->columns, source->width);
+    return rows_of(source) * sg_round_up(source->columns, source->width);
 }
 
 static void fill_panel(const sg_simd *simd, const sg_panel_source *s, const float *first, int64_t columns,
                        float *panel) {
-    int64_t rows = sg_panel_rows(s), run = s->count[LAST];
+    int64_t rows = rows_of(s), run = s->count[LAST];
     if (columns < s->width) memset(panel, 0, (size_t)(rows * s->width) * sizeof(float));
     for (int64_t row = 0; row < rows; row += run) {
         const float *from = first;
@@ -42,7 +42,7 @@ static sg_error *fill_panels(const void *context, const float *dense, void *pack
                 fill_panel(p->simd, s,
                            dense + s->first + matrix * s->matrix_stride + column * s->column_stride,
                            sg_min(s->width, s->columns - column), panel);
-                panel += sg_panel_rows(s) * s->width;
+                panel += rows_of(s) * s->width;
             }
     return NULL;
 }

@@ -16,7 +16,6 @@ typedef struct sg_panel_source {
     int64_t count[SG_ROW_INDICES], stride[SG_ROW_INDICES];
 } sg_panel_source;
 
-int64_t sg_panel_rows(const sg_panel_source *source);
 /* Of one matrix, once it is packed. */
 int64_t sg_panel_floats(const sg_panel_source *source);
 

@@ -1,4 +1,5 @@
-/* Reads the start of an epilogue as a chain of steps that a layer's kernel may apply before it stores. */
+/* Reads the start of an epilogue as a chain of steps that a layer's kernel may apply before it stores.
+ * Safe on any thread. */
 #ifndef SG_CODEGEN_CPU_POST_OPS_H
 #define SG_CODEGEN_CPU_POST_OPS_H
 

@@ -23,6 +23,9 @@
 
 enum { SG_CPU_MAX_VIEWS = SG_RNN_INPUT_COUNT + SG_MAX_OPERANDS + 3, SG_NO_INPUT = -1 };
 
+/* The `buffer` of a view that was restaged into the scratch buffer. */
+enum { SG_RESTAGED = SG_NO_BUFFER - 1 };
+
 typedef struct sg_cpu_task sg_cpu_task;
 
 /* What one compilation gives to every kernel. */
@@ -67,7 +70,7 @@ struct sg_cpu_task {
     sg_expr epilogue;      /* preset to the node's; the kernel removes the part that it applies itself */
     int overwritten_input; /* the input that the result lies on; a kernel that is safe in place sets -1 */
 
-    /* Private to task.c and denormals.c, but for reading. */
+    /* Kernels leave these alone. */
     int64_t scratch_bytes; /* SG_UNKNOWN after an overflow */
     struct sg_cpu_stage *stages;
     struct sg_cpu_held *held;

@@ -6,7 +6,7 @@
 
 enum {
     WINDOW_WORDS = 16,
-    /* The first step to wait for a larger group stands in for it from then on. */
+    /* Later waits for a larger group become waits for the first step that waited for it. */
     LARGE_GROUP = 64,
 };
 

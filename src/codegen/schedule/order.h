@@ -22,11 +22,12 @@ typedef struct sg_order {
 void sg_order_release(sg_order *order);
 /* Copies `events`. */
 sg_error *sg_order_group(sg_order *order, const sg_event *events, int32_t count, sg_event *group);
-/* The event holds no step later than `step`. */
+/* Makes `step` wait for the event, which must contain no later step. */
 sg_error *sg_order_wait(sg_order *order, int32_t step, sg_event event);
 /* Sets every step's `after` from the waits so far, in memory from `arena`. */
 sg_error *sg_order_resolve(sg_order *order, sg_step *steps, int32_t step_count, sg_arena *arena);
-/* Whether the two could run at once, as last resolved. Steps that lie very far apart count as in a row. */
+/* Whether the two steps may run concurrently, by the latest sg_order_resolve. Steps that lie very far apart
+ * count as ordered. */
 bool sg_order_side_by_side(const sg_order *order, int32_t earlier, int32_t later);
 
 #endif

@@ -1,8 +1,8 @@
-/* A schedule in the making, and the phases that make it, in their order. One thread at a time.
+/* The scheduler's working state, and its phases in the order that they run. One thread at a time.
  *
- * A root is a value that owns its elements: any but the result of a view. Storage, layout and placement
- * decide where each root lies, and can only make a schedule faster or slower: `steps` copies whatever then
- * does not lie as it must. */
+ * A root is a value that owns its elements, which is any value but the result of a view. A value's home is
+ * the view at which it is computed. The storage, layout and placement phases pick the roots' homes. They
+ * affect only speed, because steps.c adds a copy wherever an operand does not lie as its consumer needs. */
 #ifndef SG_CODEGEN_SCHEDULE_SCHEDULER_H
 #define SG_CODEGEN_SCHEDULE_SCHEDULER_H
 
@@ -13,7 +13,7 @@ typedef struct sg_use {
     int32_t node, input;
 } sg_use;
 
-/* Elements in a buffer, and when they are there. */
+/* A view, and the event after which its elements are valid. */
 typedef struct sg_holding {
     sg_view view;
     sg_event written;
@@ -27,7 +27,7 @@ typedef struct sg_value_plan {
     sg_use *uses;
     sg_dtype storage;
     int wish_count, moves_tried;
-    sg_axis_order wishes[SG_MAX_WISHES]; /* that would suit its consumers */
+    sg_axis_order wishes[SG_MAX_WISHES]; /* the axis orders that its consumers prefer */
     sg_holding home;                     /* a proposal until its view has a buffer */
     sg_value next_view;                  /* while a chain of views is followed */
 } sg_value_plan;
@@ -48,7 +48,7 @@ typedef struct sg_scheduler {
     sg_schedule *schedule;
     size_t step_capacity, buffer_capacity;
     sg_value_plan *values;
-    /* For each node that a backend runs, of its inputs and then its results; else NULL. */
+    /* By node: the needs of its inputs and then of its results. NULL for a node that no kernel runs. */
     sg_need **needs;
     sg_order order;
     sg_copy_series series[SG_OPEN_SERIES]; /* the latest, which further copies may join */
@@ -58,6 +58,7 @@ typedef struct sg_scheduler {
     sg_view *trial_views;
 } sg_scheduler;
 
+/* Pad, concat and update, which assemble their result from parts. */
 static inline bool sg_is_assembly(const sg_node *node) {
     return node->prim >= SG_PRIM_PAD && node->prim <= SG_PRIM_UPDATE;
 }
@@ -81,10 +82,10 @@ sg_error *sg_join_chains(sg_scheduler *scheduler);
  * become the IR's inputs and then its outputs. */
 sg_error *sg_scheduler_begin(sg_scheduler *scheduler);
 void sg_scheduler_release(sg_scheduler *scheduler);
-/* Whether a run has to compute it, or to show its input another way: not so for constants and empty results.
+/* False for constants and empty results, which need neither a step nor a view.
  */
 bool sg_node_is_live(const sg_ir *ir, const sg_node *node);
-/* What its producer asks of a root's home. */
+/* The layout and dtype in which a root's producer must write it. */
 sg_need sg_home_need(const sg_scheduler *scheduler, sg_value root);
 sg_view sg_output_view(const sg_scheduler *scheduler, int32_t output);
 sg_error *sg_add_buffer(sg_scheduler *scheduler, sg_buffer buffer, int32_t *index);
@@ -103,7 +104,8 @@ sg_error *sg_choose_storage(sg_scheduler *scheduler);
 sg_error *sg_choose_layouts(sg_scheduler *scheduler);
 /* For a reshape that has to move its elements: a view that can be written in its input's shape. */
 sg_view sg_layout_for_reshape(sg_scheduler *scheduler, sg_value value);
-/* Gives every live root a home: in an output or in the whole that it is a part of, or a buffer of its own. */
+/* Gives every live root a home: in an output, in the result of a concat, pad or update, or in its own buffer.
+ */
 sg_error *sg_place_roots(sg_scheduler *scheduler);
 
 /* ---- assembly.c ---- */
@@ -126,7 +128,7 @@ sg_error *sg_add_copy_to_series(sg_scheduler *scheduler, const sg_holding *from,
 /* ---- steps.c ---- */
 
 sg_error *sg_make_steps(sg_scheduler *scheduler);
-/* Brings a value to `target`, if it is not there already, and not before `not_before`. */
+/* Copies a value to `target` after the event `not_before`, unless it lies there already. */
 sg_error *sg_deliver(sg_scheduler *scheduler, sg_value value, sg_view target, const char *source,
                      sg_event not_before, sg_event *written);
 

@@ -8,14 +8,14 @@
 
 typedef struct sg_segment {
     int64_t offset, bytes;
-    /* Of a free segment, when its last users are done. Of one just taken, the same for all that lay there. */
+    /* The event after which the earlier users of these addresses have finished. */
     sg_event vacated;
-    int32_t last_buffer; /* of a recently freed one */
+    int32_t last_buffer; /* the buffer that a recently freed segment held */
     /* The rest is private. */
     enum { SG_SEGMENT_TAKEN, SG_SEGMENT_RECENT, SG_SEGMENT_SETTLED } state;
     struct sg_segment *below, *above; /* by address */
     struct sg_segment *newer, *older; /* in its free list */
-    int64_t judged_in, searched_in;   /* requests */
+    int64_t judged_in, searched_in;   /* the numbers of the requests that last looked at it */
     bool usable;
 } sg_segment;
 

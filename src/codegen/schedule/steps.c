@@ -141,7 +141,7 @@ static sg_error *find_operand(sg_scheduler *scheduler, sg_value value, const sg_
     if (!found) {
         found = SG_NEW(&scheduler->arena, sg_holding, 1);
         if (!found) return sg_out_of_memory();
-        /* A constant can be had in row-major order without a step. */
+        /* The weight store provides any constant in row-major order, so that needs no step. */
         if (info->constant) SG_TRY(hold_constant(scheduler, value, found));
         if (!info->constant || !serves(scheduler, &found->view, need))
             SG_TRY(copy_for(scheduler, home, need, source, found));

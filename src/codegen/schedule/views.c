@@ -70,7 +70,7 @@ sg_view sg_view_slice(const sg_view *whole, const sg_slice_attrs *slice, const s
     return part;
 }
 
-/* Deals the old axes out to the new ones from the inside. Old axes may join only if one continues the other.
+/* Maps the old axes onto the new ones, innermost first. Two old axes merge only if they are contiguous.
  */
 static bool reshape(const sg_view *from, sg_view *to) {
     int old_axis = from->shape.rank;

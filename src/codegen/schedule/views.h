@@ -13,7 +13,7 @@ typedef struct sg_axis_order {
 sg_axis_order sg_row_major(int rank);
 /* The other axes keep their order. */
 sg_axis_order sg_with_innermost(int rank, int innermost, int alignment);
-/* The plainest one that meets the need. */
+/* The order nearest to row-major that meets the need. */
 sg_axis_order sg_axis_order_for(int rank, const sg_need *need);
 /* The view's order without its gaps. Axes along which it does not move keep their logical place. */
 sg_axis_order sg_axis_order_of(const sg_view *view);
@@ -30,7 +30,7 @@ bool sg_view_forward(const sg_ir *ir, const sg_node *node, const sg_view *input,
 bool sg_view_backward(const sg_ir *ir, const sg_node *node, const sg_view *result, sg_view *input);
 
 bool sg_view_meets(const sg_view *view, const sg_need *need);
-/* Gives axes of size 1 the strides that the need, which the view meets, leads a backend to expect. */
+/* For a view that meets the need: gives axes of size 1 the strides that a backend expects of that layout. */
 void sg_view_tidy(sg_view *view, const sg_need *need);
 /* Whether both lay the same elements at the same places of their buffers. */
 bool sg_views_congruent(const sg_view *a, const sg_view *b);

@@ -289,3 +289,14 @@ sg_value sg_iota(sg_builder *b, sg_dtype dtype, int64_t count) {
 sg_value sg_iota_like(sg_builder *b, sg_value x, int axis) {
     return sg_along_axis(b, sg_iota(b, SG_INT64, sg_dim_of(b, x, axis)), x, axis);
 }
+
+void sg_ir_free(sg_ir *ir) {
+    if (!ir) return;
+    for (int32_t i = 0; i < ir->node_count; i++)
+        for (int which = 0; which < 2; which++) sg_ir_free((sg_ir *)sg_node_nested(&ir->nodes[i], which));
+    free(ir->nodes);
+    free(ir->values);
+    free(ir->inputs);
+    sg_arena_release(&ir->arena);
+    free(ir);
+}

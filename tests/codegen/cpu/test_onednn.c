@@ -1,5 +1,7 @@
 /* oneDNN's steps, tile by tile. The linker has convolutions ask it for float32, so that they run on any
  * processor. */
+#include <stdlib.h>
+
 #include "codegen/cpu/onednn/onednn.h"
 #include "layers.h"
 
@@ -103,7 +105,36 @@ START_TEST(nan_survives_activations) {
 }
 END_TEST
 
+#ifdef __x86_64__
+/* oneDNN's offers win in bfloat16, but held to AVX2 it has no fast code for them. */
+START_TEST(the_next_offer_is_built_when_onednn_declines) {
+    setenv("ONEDNN_MAX_CPU_ISA", "AVX2", true);
+    begin();
+    sg_value image = conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 32, 16, 16)), 32, 3, 1, 1);
+    sg_value rows =
+        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(2, 64)), weight(SG_FLOAT32, SG_SHAPE(64, 64), 0.2));
+    sg_ir *ir = finish((sg_value[]){image, rows}, 2);
+    bench on = open_bench();
+    loaded in_float32 = load_with(&on, ir, (sg_compile_options){SG_PRECISION_F32, 1});
+    ASSERT_RAN(steps_of(&in_float32), "oneDNN");
+    unload(&in_float32);
+    loaded program = load_with(&on, ir, (sg_compile_options){SG_PRECISION_BF16, 1});
+    ASSERT_RAN(steps_of(&program), "winograd");
+    ASSERT_RAN(steps_of(&program), "dense dots");
+    /* Only the winners packed: the filters, their bias and the matrix. */
+    ck_assert_uint_eq(sg_weights_bytes(on.weights), (32 * 32 * 9 + 32 + 64 * 64) * sizeof(float));
+    check_loaded(&program, ir);
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+#endif
+
 void add_tests(TCase *tests) {
+#ifdef __x86_64__
+    tcase_add_test(tests, the_next_offer_is_built_when_onednn_declines);
+#endif
     tcase_add_loop_test(tests, convolutions_match_across_bands_and_blocks, 0, SG_COUNT_OF(convolutions));
     tcase_add_loop_test(tests, products_match_across_bands_and_blocks, 0, SG_COUNT_OF(products));
     tcase_add_loop_test(tests, nan_survives_activations, 0, 6);

@@ -1,5 +1,5 @@
-/* Operations along axes see their operands as lines, side by side, and work on tiles of lines by positions.
- * Immutable once made. */
+/* For operations along axes, such as a reduction or a scan. A line is the elements that one result depends
+ * on. Kernels work on tiles of several lines by several positions. Immutable once made. */
 #ifndef SG_CODEGEN_CPU_KERNELS_LINES_H
 #define SG_CODEGEN_CPU_KERNELS_LINES_H
 

@@ -39,8 +39,8 @@ typedef struct sg_openmp_limits {
     int threads[SG_OPENMP_RUNTIMES];
 } sg_openmp_limits;
 
-/* Between these two, oneDNN makes primitives for one thread and runs them on the calling one. It would
- * otherwise count on a whole team from OpenMP, which the host's settings can deny it. */
+/* Between these two, oneDNN makes primitives for one thread and runs them on the calling one. Otherwise it
+ * would rely on a full OpenMP team, which the host's settings may not provide. */
 sg_openmp_limits sg_onednn_enter(void);
 void sg_onednn_leave(sg_openmp_limits before);
 

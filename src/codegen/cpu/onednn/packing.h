@@ -1,5 +1,5 @@
 /* Constant weights in oneDNN's layouts, a block of columns at a time. oneDNN picks a layout by the shape, so
- * a layer is stored in the one that it picks for a usual shape. Where it insists on another, the step
+ * a layer is stored in the one that it picks for a typical shape. Where it insists on another, the step
  * rearranges the weights in its scratch memory as it runs. Safe on any thread, between sg_onednn_enter and
  * sg_onednn_leave. */
 #ifndef SG_CODEGEN_CPU_ONEDNN_PACKING_H

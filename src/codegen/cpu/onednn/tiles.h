@@ -31,7 +31,7 @@ struct sg_onednn_layer {
     sg_onednn_band (*band_at)(const sg_onednn_layer *layer, int64_t index);
     /* A block of the weights before packing. */
     sg_view (*block)(const sg_onednn_layer *layer, int64_t columns);
-    /* A tile with dense float32 sums. Without a shape, it has a usual one that follows from the layer alone.
+    /* A tile with dense float32 sums. A NULL shape means a typical one that depends only on the layer.
      */
     dnnl_status_t (*describe)(const sg_onednn_layer *layer, const sg_band_shape *shape, int64_t columns,
                               const_dnnl_memory_desc_t weights, const_dnnl_primitive_attr_t attributes,

@@ -136,7 +136,7 @@ SG_INLINE void OF_LANE(pool_pixel)(T *y, const T *x, int64_t stride, int64_t cha
     }
 }
 
-/* Two or three. One at a time, each sum would wait for the one
+/* Adds two or three pixels at once. One at a time, each sum would wait for the one
  * before it to pass through memory. */
 SG_INLINE void OF_LANE(add_pixels)(T *y, const T *x, int64_t step, int64_t channels, int64_t count) {
 #pragma omp simd

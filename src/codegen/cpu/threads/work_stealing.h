@@ -1,5 +1,5 @@
-/* A parallel loop in which a slow core holds nobody up: a thread that has finished its items steals the far
- * half of what another has left. */
+/* A parallel loop with work stealing, so that a slow core does not delay the step. A thread that has finished
+ * its items takes the second half of another thread's remaining items. */
 #ifndef SG_CODEGEN_CPU_THREADS_WORK_STEALING_H
 #define SG_CODEGEN_CPU_THREADS_WORK_STEALING_H
 

@@ -15,13 +15,13 @@ typedef struct sg_fused_epilogue {
 /* False if the step's epilogue has another form. A bias varies along `bias_axis` alone. */
 bool sg_match_epilogue(const sg_step *step, int bias_axis, sg_fused_epilogue *epilogue);
 
-/* Each has a constant input packed in `dtype`, and makes `view`, which starts as the step's, show the packed
- * form. For an input that cannot be packed, they change nothing. */
+/* These ask for a constant input to be packed in `dtype`, and change `view` from the step's to the packed
+ * form's. For an input that cannot be packed, they change nothing. */
 void sg_pack_bias(sg_cuda_kernel *kernel, int input, int axis, sg_dtype dtype, sg_view *view);
 void sg_pack_weight(sg_cuda_kernel *kernel, int input, int unit_axis, int alignment, sg_dtype dtype,
                     sg_view *view);
 
-/* What the address of the view's first element is surely a multiple of, up to 16. */
+/* The guaranteed alignment of the view's first element in bytes, up to 16. */
 int sg_view_alignment(const sg_view *view);
 /* Whether it is a float that tensor cores take. */
 bool sg_is_product_dtype(sg_dtype dtype);

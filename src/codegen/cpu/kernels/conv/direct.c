@@ -182,7 +182,7 @@ static sg_error *run_direct(const sg_cpu_call *call) {
 
 /* ---- Planning ---- */
 
-static bool runs_on(const sg_layer *layer, const sg_image_strides *strides) {
+static bool is_evenly_spaced(const sg_layer *layer, const sg_image_strides *strides) {
     return strides->row == layer->across.y_size * strides->pixel &&
            strides->plane == layer->down.y_size * strides->row &&
            (layer->images == 1 || strides->image == layer->deep.y_size * strides->plane);
@@ -190,7 +190,8 @@ static bool runs_on(const sg_layer *layer, const sg_image_strides *strides) {
 
 /* A pointwise layer whose pixels are evenly spaced through the whole batch becomes one column of pixels. */
 static void flatten(sg_layer *layer, sg_image_strides *x, sg_image_strides *y, sg_image_strides *addend) {
-    if (!sg_layer_is_pointwise(layer) || !runs_on(layer, x) || !runs_on(layer, y) || !runs_on(layer, addend))
+    if (!sg_layer_is_pointwise(layer) || !is_evenly_spaced(layer, x) || !is_evenly_spaced(layer, y) ||
+        !is_evenly_spaced(layer, addend))
         return;
     layer->down.x_size = layer->down.y_size *= layer->images * layer->deep.y_size * layer->across.y_size;
     layer->images = layer->deep.x_size = layer->deep.y_size = layer->across.x_size = layer->across.y_size = 1;

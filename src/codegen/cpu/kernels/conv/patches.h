@@ -47,7 +47,8 @@ int64_t sg_patches_floats(const sg_patches *patches);
 /* Prepares the scratch memory for the band's product. */
 void sg_patches_stage(const sg_simd *simd, const sg_layer *layer, const sg_patches *patches,
                       const sg_band *band);
-/* That product for the first matrix of the weights, but for `c` and an addend. It may have no segments. */
+/* The band's product with the first matrix of the weights. The caller sets `c` and any addend. It may have no
+ * segments. */
 sg_packed_product sg_patches_product(const sg_simd *simd, const sg_layer *layer, const sg_patches *patches,
                                      const sg_band *band);
 /* The part of a product from `column`, which starts a panel, that has at most `most` columns; `c` stays. */

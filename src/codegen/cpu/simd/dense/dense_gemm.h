@@ -62,7 +62,7 @@ INLINE void dot_tile(int rows, bool prefetches, const sg_dense_product *p, const
                      float *to) {
     const float *w[DOT_COLUMNS];
     point_to_rows(DOT_COLUMNS, w, p, column, 0);
-    /* A single row takes its vectors in turns, to hide the latency of its sums. */
+    /* A single row alternates between several accumulators, to hide their latency. */
     int turns = rows == 1 ? 2 : 1, lines = prefetches ? turns * LANES * DOT_COLUMNS / LINE_FLOATS : 0;
     vector sums[DOT_ROWS][DOT_COLUMNS] = {0};
     int64_t k = 0, depth = p->k, x_row = p->x_row;
@@ -238,7 +238,7 @@ static const float *slab_at(const sg_dense_product *p, int64_t row, int64_t firs
 
 static void multiply_block(stretch *s, int64_t first_row, int64_t end_row, float *sums) {
     const sg_dense_product *p = s->product;
-    /* A lone panel passes each weight once, and then it is better that they are read in long runs. */
+    /* With a single panel each weight is read once, so long contiguous reads are faster. */
     int64_t slab_depth = end_row - first_row > PANEL_WIDTH ? SLAB_DEPTH : 4 * SLAB_DEPTH;
     int64_t most = sg_round_up(sg_ceil_div(p->k, sg_ceil_div(p->k, slab_depth)), LINE_FLOATS);
     s->weight_rows_per_tile = sg_ceil_div(TILE_ROWS, sg_ceil_div(end_row - first_row, PANEL_WIDTH));

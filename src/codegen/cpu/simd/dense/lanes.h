@@ -1,4 +1,5 @@
-/* What crosses the lanes of a vector: transposes and totals. AVX-512 does these eight lanes at a time. */
+/* Operations across the lanes of a vector: transposes and totals. AVX-512 does these eight lanes at a time.
+ */
 #ifndef SG_CODEGEN_CPU_SIMD_DENSE_LANES_H
 #define SG_CODEGEN_CPU_SIMD_DENSE_LANES_H
 

@@ -37,7 +37,7 @@ INLINE float largest_in(const float *x, int64_t count) {
     return largest;
 }
 
-/* Each pass takes several rows, so that one row's total is not waited for. */
+/* Each pass takes several rows, to hide the latency of each row's sum. */
 static void softmax(float *x, int64_t rows, int64_t columns, float scale) {
     enum { GROUP = 8 };
     scale *= (float)M_LOG2E;

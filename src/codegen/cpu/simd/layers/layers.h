@@ -37,7 +37,7 @@ typedef struct sg_packed_product {
     const float *a;
     int64_t a_row;
     const int64_t *row_offsets; /* optional: where each row of a starts, in place of `a_row` */
-    /* Optional: a row is made of this many runs of `depth` floats, at these offsets from its start. */
+    /* Optional: a row is made of this many segments of `depth` floats, at these offsets from its start. */
     int64_t segments;
     const int64_t *segment_offsets;
     const float *b; /* within the first of the panels, each `b_rows` by `panel_width` */
@@ -49,9 +49,10 @@ typedef struct sg_packed_product {
     bool streams; /* b stays in the cache, so what is fetched ahead is the following rows of a */
 } sg_packed_product;
 
-/* For each of n lanes, a product of its own with `outputs` columns. Where `of_one` has a float, these have n
- * adjacent ones. Panels are `lanes` wide, and each output has its own matrix of them and its own n biases and
- * slopes. There are always segment offsets, and there is no addend. */
+/* n independent products, one in each vector lane, each with `outputs` columns. `of_one` describes one of
+ * them, and each of its floats stands for n adjacent floats. Panels are `lanes` wide, and each output has its
+ * own matrix of them and its own n biases and slopes. There are always segment offsets, and there is no
+ * addend. */
 typedef struct sg_lanewise_product {
     sg_packed_product of_one;
     int64_t a_step; /* along the depth */

@@ -87,7 +87,8 @@ INLINE bool is_plainly_even(sg_winograd_form form, bool whole, const sg_winograd
         high += energy;
     }
     UNROLLED for (int i = 0; i < 4; i++) low[i] = low[i] * (float)MOST_POINTS_TO_PIXEL - high;
-    /* Each margin must be finite and not negative. One more in a full exponent carries into the sign. */
+    /* Each margin must be finite and not negative. Adding one to the exponent of an infinity or a NaN carries
+     * into the sign bit. */
     union {
         float values[4];
         uint64_t pairs[2];

@@ -18,7 +18,7 @@ typedef struct stencil_row {
     activation end;
 } stencil_row;
 
-/* NaN wins: a lane of all ones is one. */
+/* NaN propagates, because a lane with all bits set is a NaN. */
 INLINE vector larger(vector most, vector x) {
     return (vector)((lane_mask)at_least(x, most) | (x != x)); // NOLINT(misc-redundant-expression)
 }

@@ -173,7 +173,8 @@ INLINE vector activate(const activation *by, vector x) {
     return by->leaks ? leak(by->slope, x) : clamp(by->range, x);
 }
 
-/* Hides how a value steps. The compiler would otherwise keep every multiple of the step, in memory. */
+/* Hides from the compiler that a value grows by a fixed step. It would otherwise keep every multiple of the
+ * step, in memory. */
 #define KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
 
 INLINE float *opaque(const float *pointer) {

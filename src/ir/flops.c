@@ -1,19 +1,5 @@
-#include "ir/ir.h"
-
-#include <stdlib.h>
-
+/* Counts the arithmetic of nodes. */
 #include "ir/describe.h"
-
-void sg_ir_free(sg_ir *ir) {
-    if (!ir) return;
-    for (int32_t i = 0; i < ir->node_count; i++)
-        for (int which = 0; which < 2; which++) sg_ir_free((sg_ir *)sg_node_nested(&ir->nodes[i], which));
-    free(ir->nodes);
-    free(ir->values);
-    free(ir->inputs);
-    sg_arena_release(&ir->arena);
-    free(ir);
-}
 
 static double count_of(const sg_ir *ir, sg_value value) {
     return value == SG_NO_VALUE ? 0 : (double)sg_shape_count(&sg_ir_type(ir, value)->shape);
