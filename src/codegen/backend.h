@@ -7,9 +7,11 @@
 #define SG_CODEGEN_BACKEND_H
 
 #include "base/system/deadline.h"
+#include "codegen/budget.h"
+#include "codegen/store.h"
 #include "codegen/switches.h"
-#include "codegen/weights.h"
 
+typedef struct sg_weights sg_weights;
 typedef struct sg_device sg_device;
 typedef struct sg_program sg_program;
 typedef struct sg_stream sg_stream;

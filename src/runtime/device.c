@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system/fork.h"
+#include "codegen/weights.h"
 
 struct sg_targets {
     pthread_mutex_t lock;

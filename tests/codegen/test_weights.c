@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "codegen/backend.h"
+#include "codegen/weights.h"
 #include "ir/builder.h"
 #include "support/testing.h"
 

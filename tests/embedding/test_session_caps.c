@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/dlpack.h"
+#include "codegen/weights.h"
 #include "network.h"
 #include "runtime/session/session.h"
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "codegen/constants.h"
+#include "codegen/weights.h"
 #include "network.h"
 #include "runtime/session/session.h"
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "codegen/weights.h"
 #include "ir/emit.h"
 #include "ir/interpreter.h"
 #include "ir/passes/passes.h"

@@ -68,7 +68,7 @@ if get_option('libfuzzer')
   loop_args += ['-fno-sanitize=fuzzer-no-link', '-Wno-pass-failed']
 endif
 foreach name, args : instruction_sets
-  loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/dense/dense.c', 'simd/layers/layers.c',
+  loops = static_library('cpu_loops_' + name, 'simd/loops.c', 'simd/dense/dense_loops.c', 'simd/layers/layer_loops.c',
                          c_args: ['-DSG_ISA=' + name, loop_args, args],
                          include_directories: private_includes, gnu_symbol_visibility: 'hidden',
                          override_options: for_speed ? ['optimization=3'] : ['optimization=1'])

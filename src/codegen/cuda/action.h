@@ -5,6 +5,7 @@
 
 #include "codegen/cuda/driver/device.h"
 #include "codegen/cuda/libraries/library.h"
+#include "codegen/weights.h"
 
 /* Starts zeroed, and is released by its owner also after an error. */
 typedef struct sg_cuda_action {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system/thread_pool.h"
+#include "codegen/weights.h"
 
 static sg_compiled *file_of(const sg_store *store) {
     return ((const sg_file_store *)store)->compiled;

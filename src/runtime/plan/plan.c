@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "codegen/dump.h"
+#include "codegen/weights.h"
 #include "ir/describe.h"
 #include "ir/passes/passes.h"
 #include "model/inference.h"

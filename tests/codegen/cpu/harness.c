@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "codegen/cpu/simd/simd.h"
+#include "codegen/weights.h"
 #include "ir/interpreter.h"
 #include "ir/passes/passes.h"
 

@@ -8,7 +8,7 @@ test('cpu_onednn', executable('test_cpu_onednn', 'test_onednn.c', 'harness.c', d
 # The same cases with AVX-512's 16 lanes as generic vectors, which any processor runs. The linker takes these
 # tables of loops in place of the baseline's.
 simd = meson.project_source_root() / 'src/codegen/cpu/simd'
-sixteen_lanes = static_library('loops_16_lanes', simd / 'layers/layers.c', simd / 'dense/dense.c',
+sixteen_lanes = static_library('loops_16_lanes', simd / 'layers/layer_loops.c', simd / 'dense/dense_loops.c',
                                include_directories: private_includes,
                                c_args: ['-DSG_ISA=baseline', '-DSG_LANES=16', '-DSG_SMALL_CODE', '-Wno-psabi', loop_args])
 foreach name : ['convolutions', 'dense']

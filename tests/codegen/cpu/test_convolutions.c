@@ -1,5 +1,6 @@
 /* Our own convolutions and pooling, against the reference interpreter. */
 
+#include "codegen/weights.h"
 #include "layers.h"
 
 static sg_value channels_last(sg_value y) {

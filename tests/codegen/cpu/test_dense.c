@@ -1,6 +1,7 @@
 /* The loops that read weights in place: dense and recurrent layers. Also attention and layer normalisation.
  */
 #include "codegen/cpu/threads/parallel.h"
+#include "codegen/weights.h"
 #include "layers.h"
 
 static sg_value rows_of_weights(sg_dtype dtype, int64_t outputs, int64_t inputs) {

@@ -1,6 +1,7 @@
 /* A layer has one packing, whatever the shapes and the threads that it is planned for. */
 #include <stdlib.h>
 
+#include "codegen/weights.h"
 #include "layers.h"
 
 typedef enum ending { PLAIN, PRELU, SWISH } ending;

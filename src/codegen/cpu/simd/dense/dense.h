@@ -1,6 +1,6 @@
-/* The float32 loops of dense and recurrent layers, attention and layer normalisation. dense.c is compiled
- * once for each instruction set, and sg_simd points to the table. The loops use one thread and allocate
- * nothing. Strides count floats. */
+/* The float32 loops of dense and recurrent layers, attention and layer normalisation. dense_loops.c is
+ * compiled once for each instruction set, and sg_simd points to the table. The loops use one thread and
+ * allocate nothing. Strides count floats. */
 #ifndef SG_CODEGEN_CPU_SIMD_DENSE_DENSE_H
 #define SG_CODEGEN_CPU_SIMD_DENSE_DENSE_H
 

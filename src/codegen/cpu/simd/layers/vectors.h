@@ -1,4 +1,4 @@
-/* Vectors of floats for layers.c. A test may set SG_LANES to a width that the processor lacks. */
+/* Vectors of floats for layer_loops.c. A test may set SG_LANES to a width that the processor lacks. */
 #ifndef SG_CODEGEN_CPU_SIMD_LAYERS_VECTORS_H
 #define SG_CODEGEN_CPU_SIMD_LAYERS_VECTORS_H
 
