@@ -1,4 +1,4 @@
-"""The README's commands run, and the docs' links and paths lead somewhere."""
+"""The README's commands run, and the docs' links, paths and names lead somewhere."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("SYMGRAPH_PROGRAM", ROOT / "build/symgraph")).resolve()
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+SOURCES = {".c", ".h", ".cuh", ".py"}
 
 
 def anchors(page):
@@ -70,6 +71,20 @@ class Pages(unittest.TestCase):
                 path for path in paths if not re.search("[A-Z]{2}", path) and not (ROOT / path).exists()
             ]
             self.assertEqual(missing, [], page.name)
+
+    def test_the_names_that_pages_mention_exist(self):
+        pattern = r"\b(?:sg|SG|SYMGRAPH)_\w+"
+        folders = ("include", "src", "python", "tests", "bench")
+        sources = [
+            path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in SOURCES
+        ]
+        sources += (ROOT / "scripts").iterdir()
+        known = {name for path in sources if path.is_file() for name in re.findall(pattern, path.read_text())}
+        for page in PAGES:
+            prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+            # `sg_cpu_restage_*` and `sg_tf_FAMILY_ops` are patterns.
+            names = {name for name in re.findall(pattern, prose) if not re.search("FAMILY|_$", name)}
+            self.assertEqual(names - known, set(), page.name)
 
     def test_the_readme_lists_every_page(self):
         readme = (ROOT / "README.md").read_text()
