@@ -48,4 +48,5 @@ CASES = [
     op("elemwise_add", op("Embedding", x(2, 4).inferred(), w(5, 3), **TABLE), x(2, 4, 3)),
     op("FullyConnected", x(2, 0), w(3, 0), w(3), num_hidden=3).numpy().oracle(lambda a, m, c: a @ m.T + c),
     op("Embedding", x(0, 2), w(5, 3), **TABLE).strict().empty(0, 2, 3),
+    op("_contrib_SparseEmbedding", given([1, 7]), w(5, 3), **TABLE).fails("from 0 to 4"),
 ]

@@ -85,4 +85,12 @@ CASES = [
         pooled_size=22,
         trans_std=0.1,
     ),
+    pool("_contrib_ROIAlign", 1, [[-1, 0, 0, 3, 3]], pooled_size=(2, 2), spatial_scale=1),
+    pool("_contrib_ROIAlign", 1, [[2, 0, 0, 3, 3]], pooled_size=(2, 2), spatial_scale=1).fails("image"),
+    *(
+        pool(
+            "_contrib_PSROIPooling", 4, [[image, 0, 0, 3, 3]], pooled_size=2, output_dim=1, spatial_scale=1
+        ).fails("image")
+        for image in (-1, 2)
+    ),
 ]

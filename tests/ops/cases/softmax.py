@@ -57,4 +57,8 @@ CASES = [
     op("softmax", given([[3e38, 2e38], [1e6, 1e6 + 0.25]]), temperature=0.3),
     op("softmax", given([[1e6, 1e6 + 0.25, 3e38]]), given([2], "int32"), temperature=0.3, **MASKED),
     op("log", op("softmax", given([0, -90]))).oracle(lambda data: data),
+    *(
+        op("softmax", x(2, 3), given([n, 3], "int32"), **MASKED).fails("length", "from 0 to 3")
+        for n in (-1, 4)
+    ),
 ]

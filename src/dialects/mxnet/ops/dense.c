@@ -57,6 +57,7 @@ static void dense_lower(sg_builder *b, const sg_call *call) {
 typedef struct {
     int64_t input_dim, output_dim;
     sg_dtype dtype;
+    bool checks_indices;
 } embedding_attrs;
 
 static const sg_attr embedding_schema[] = {
@@ -81,7 +82,7 @@ static void embedding_infer(sg_infer *in, const void *attrs) {
 
 static void embedding_lower(sg_builder *b, const sg_call *call) {
     const embedding_attrs *a = call->attrs;
-    if (call->strict_indices) sg_check_index(b, call->x[0], a->input_dim);
+    if (a->checks_indices || call->strict_indices) sg_check_index(b, call->x[0], a->input_dim);
     call->y[0] = sg_take(b, call->x[1], call->x[0], 0);
 }
 
@@ -94,7 +95,8 @@ const sg_op sg_mxnet_dense_ops[] = {
      .slots = SG_SLOTS({"data"}, {"weight", SG_SLOT_WEIGHT}, {"bias", SG_SLOT_WEIGHT}),
      .signature = dense_signature, .infer = dense_infer, .lower = dense_lower},
     {"Embedding", "_npx_embedding _sparse_Embedding", EMBEDDING},
-    {"_contrib_SparseEmbedding", EMBEDDING,
-     .differences = "The weight is held dense, and indices are clipped as in Embedding."},
+    {"_contrib_SparseEmbedding", EMBEDDING, .preset = &(const embedding_attrs){.checks_indices = true},
+     .differences =
+         "The weight is held dense. An index out of range is an error, as with MXNet's sparse weight."},
     {0},
 };

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "dialects/mxnet/ops/boxes.h"
+#include "ops/common/indexing.h"
 #include "ops/common/layers.h"
 
 typedef struct {
@@ -208,6 +209,14 @@ static void pool_lower(sg_builder *b, const sg_call *call) {
     const pool_attrs *a = call->attrs;
     sg_roi_attrs roi = {a->kind, (float)a->spatial_scale, .shift = a->aligned ? 0.5 : 0,
                         .samples = sg_max(a->sample_ratio, 0), .groups = {groups(a, 0), groups(a, 1)}};
+    /* MXNet gives zeros for any absent image in ROIPooling, and for a negative one in ROIAlign. Otherwise it
+     * reads out of bounds. */
+    if (a->kind != SG_ROI_MAX) {
+        sg_value image = sg_cast(b, sg_column(b, call->x[1], 0), SG_INT64);
+        int64_t last = sg_dim_of(b, call->x[0], 0) - 1;
+        if (a->kind == SG_ROI_ALIGN) image = sg_binary(b, SG_FN_MAX, image, sg_int64(b, 0));
+        sg_check_between(b, image, 0, last, "a region's image");
+    }
     call->y[0] = sg_roi_pool(b, call->x[0], call->x[1], bins(a, 0), bins(a, 1), &roi);
 }
 
@@ -220,14 +229,15 @@ static void pool_lower(sg_builder *b, const sg_call *call) {
 #define POOL(attr_schema, ...) \
     SG_ATTRS(pool_attrs, attr_schema), .preset = &(const pool_attrs){__VA_ARGS__}, \
                                        .slots = SG_SLOTS({"data"}, {"rois"}), .infer = pool_infer, \
-                                       .lower = pool_lower, \
-                                       .differences = "A region whose image is out of range gives zeros."
+                                       .lower = pool_lower
 
 const sg_op sg_mxnet_regions_ops[] = {
     {"_contrib_Proposal", "Proposal", PROPOSAL},
     {"_contrib_MultiProposal", PROPOSAL},
     {"ROIPooling", "_npx_roi_pooling", POOL(max_pool_schema, SG_ROI_MAX)},
-    {"_contrib_ROIAlign", POOL(align_schema, SG_ROI_ALIGN)},
-    {"_contrib_PSROIPooling", POOL(sensitive_schema, SG_ROI_MEAN, .position_sensitive = true)},
+    {"_contrib_ROIAlign", POOL(align_schema, SG_ROI_ALIGN),
+     .differences = "An image index past the batch is an error; MXNet does not check."},
+    {"_contrib_PSROIPooling", POOL(sensitive_schema, SG_ROI_MEAN, .position_sensitive = true),
+     .differences = "An image index out of range is an error; MXNet does not check."},
     {0},
 };

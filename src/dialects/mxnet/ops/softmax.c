@@ -1,6 +1,7 @@
 /* The softmax family, with the loss heads that are a softmax at inference. */
 #include <math.h>
 
+#include "ops/common/indexing.h"
 #include "ops/common/layers.h"
 
 typedef struct {
@@ -48,7 +49,9 @@ static void softmax_infer(sg_infer *in, const void *attrs) {
 static sg_value within_length(sg_builder *b, sg_value x, sg_value length, int axis) {
     sg_shape per_row = sg_shape_of(b, x);
     per_row.dim[axis] = 1;
-    return sg_less(b, sg_iota_like(b, x, axis), sg_reshape(b, sg_cast(b, length, SG_INT64), per_row));
+    length = sg_cast(b, length, SG_INT64);
+    sg_check_between(b, length, 0, sg_dim_of(b, x, axis), "a length");
+    return sg_less(b, sg_iota_like(b, x, axis), sg_reshape(b, length, per_row));
 }
 
 static sg_value masked(sg_builder *b, sg_value x, sg_value counts) {
@@ -141,7 +144,8 @@ static void head_lower(sg_builder *b, const sg_call *call) {
 
 const sg_op sg_mxnet_softmax_ops[] = {
     {"softmax", "_npx_softmax", SOFTMAX, .scaling = SG_SCALING_UNIT,
-     .differences = "Lengths may have any numeric dtype, and one past the axis' size masks nothing."},
+     .differences = "Lengths may have any numeric dtype. One below 0 or past the axis' size is an error; "
+                    "MXNet does not check."},
     {"log_softmax", "_npx_log_softmax", SOFTMAX, .preset = &(const softmax_attrs){.log = true}},
     {"softmin", SOFTMAX, .preset = &(const softmax_attrs){.negates = true}},
     {"SoftmaxActivation", SG_ATTRS(activation_attrs, activation_schema), .slots = sg_data_slot,
