@@ -97,7 +97,7 @@ static sg_error *apply_signature(sg_parsed_node *parsed) {
     sg_graph_node *node = &parsed->node;
     const sg_op *op = node->op;
     sg_signature *signature = &node->signature;
-    *signature = (sg_signature){.output_count = 1, .slots = op->slots};
+    *signature = (sg_signature){0, op->output_count ? op->output_count : 1, op->slots, op->output_names};
     while (op->slots && op->slots[signature->input_count].name) signature->input_count++;
     if (op->signature) op->signature(node->attrs, parsed->edge_count, signature);
     if (signature->input_count < 0 || signature->output_count < 0)

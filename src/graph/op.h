@@ -41,6 +41,7 @@ typedef struct sg_signature {
     const char *const *output_names;
 } sg_signature;
 
+#define SG_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define SG_SLOTS(...) ((const sg_slot[]){__VA_ARGS__, {0}})
 
 typedef enum sg_op_flags {
@@ -85,8 +86,11 @@ typedef struct sg_op {
     /* Copied into the attribute struct before parsing. Fields outside the schema keep these values, which is
      * how a table row tells shared hooks which operator it is. May be NULL. */
     const void *preset;
-    const sg_slot *slots; /* with one output, the signature, unless `signature` changes it */
-    /* Optional. `signature` arrives filled from `slots`; `given` is the number of inputs in the file. */
+    const sg_slot *slots;
+    int output_count; /* 0 stands for 1 */
+    const char *const *output_names;
+    /* Optional. `signature` arrives filled from the three fields above; `given` is the number of inputs in
+     * the file. */
     void (*signature)(const void *attrs, int given, sg_signature *signature);
     void (*infer)(struct sg_infer *in, const void *attrs);
     /* NULL for a training operator that cannot run. It is described only so that its labels are known. */

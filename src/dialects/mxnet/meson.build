@@ -38,7 +38,6 @@ library_sources += files(
   'ops/rnn.c',
   'ops/sampling.c',
   'ops/sequence.c',
-  'ops/signatures.c',
   'ops/slice.c',
   'ops/softmax.c',
   'ops/unary.c',

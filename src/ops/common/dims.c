@@ -125,10 +125,11 @@ sg_axes sg_axes_of(sg_ints axes, int rank) {
     return set;
 }
 
-void sg_two_outputs(const void *attrs, int given, sg_signature *signature) {
-    (void)attrs;
-    (void)given;
-    signature->output_count = 2;
+const char *const sg_numbered_output[] = {"output0", NULL};
+
+void sg_variadic_signature(const void *attrs, int given, sg_signature *signature) {
+    int64_t num_args = *(const int64_t *)attrs;
+    signature->input_count = (int)(num_args == SG_NONE ? sg_max(given, 1) : num_args);
 }
 
 void sg_infer_like_input(sg_infer *in, const void *attrs) {

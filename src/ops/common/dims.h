@@ -38,8 +38,10 @@ static inline int sg_wrap_axis(int64_t axis, int rank) {
 }
 sg_axes sg_axes_of(sg_ints axes, int rank);
 
-/* A `signature` hook. */
-void sg_two_outputs(const void *attrs, int given, sg_signature *signature);
+/* The `signature` hook of an operator with any number of inputs, whose attributes start with `int64_t
+ * num_args`. */
+void sg_variadic_signature(const void *attrs, int given, sg_signature *signature);
+#define SG_NUM_ARGS(type) SG_INT(type, num_args, "None", SG_BETWEEN(1, INT32_MAX))
 /* The `infer` hook of an operator whose output has its first input's shape and dtype. */
 void sg_infer_like_input(sg_infer *in, const void *attrs);
 /* Likewise, and all its inputs are alike. */
@@ -49,6 +51,8 @@ void sg_lower_reshape(sg_builder *b, const sg_call *call);
 /* Stores the first output, in the inferred shape and dtype. */
 void sg_yield(sg_builder *b, const sg_call *call, sg_value y);
 
+/* The name of a single output that the framework numbers, because it has further, hidden ones. */
+extern const char *const sg_numbered_output[];
 extern const sg_slot sg_data_slot[], sg_operand_slots[];
 
 #endif

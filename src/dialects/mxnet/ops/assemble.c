@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "dialects/mxnet/ops/signatures.h"
-
 typedef struct {
     int64_t num_args, dim, axis;
 } join_attrs;
@@ -70,7 +68,7 @@ void sg_split_signature(const void *attrs, int given, sg_signature *signature) {
 /* SliceChannel numbers even a single output. */
 static void slice_channel_signature(const void *attrs, int given, sg_signature *signature) {
     sg_split_signature(attrs, given, signature);
-    if (signature->output_count == 1) sg_numbered_output(attrs, given, signature);
+    if (signature->output_count == 1) signature->output_names = sg_numbered_output;
 }
 
 /* Where a part starts; the one after the last starts at the end. SG_UNKNOWN if that takes an unknown size. An

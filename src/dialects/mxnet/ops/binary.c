@@ -1,7 +1,6 @@
 /* Arithmetic, comparisons and logic: between tensors of one shape, between tensors that broadcast, and with a
  * scalar. */
 #include "dialects/mxnet/ops/elementwise.h"
-#include "dialects/mxnet/ops/signatures.h"
 
 const sg_attr sg_scalar_schema[] = {
     SG_REAL(sg_binary_attrs, scalar, "1"),

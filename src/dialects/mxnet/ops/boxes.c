@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "dialects/mxnet/ops/signatures.h"
 #include "ops/common/layers.h"
 
 sg_value sg_column(sg_builder *b, sg_value rows, int64_t column) {
@@ -242,7 +241,7 @@ static void decode_lower(sg_builder *b, const sg_call *call) {
 
 const sg_op sg_mxnet_boxes_ops[] = {
     {"_contrib_box_nms", "_contrib_box_non_maximum_suppression", SG_ATTRS(nms_attrs, nms_schema),
-     .slots = sg_data_slot, .signature = sg_numbered_output, .infer = nms_infer, .lower = nms_lower},
+     .slots = sg_data_slot, .output_names = sg_numbered_output, .infer = nms_infer, .lower = nms_lower},
     {"_contrib_box_iou", SG_ATTRS(box_attrs, iou_schema), .slots = sg_operand_slots, .infer = iou_infer,
      .lower = iou_lower},
     {"_contrib_box_decode", SG_ATTRS(box_attrs, decode_schema), .slots = SG_SLOTS({"data"}, {"anchors"}),

@@ -27,12 +27,6 @@ static const sg_attr sparse_regulariser_schema[] = {
 static const sg_attr multiplier_schema[] = {SG_IGNORED(scalar), SG_IGNORED(is_int), {0}};
 static const sg_attr storage_schema[] = {SG_IGNORED(stype), {0}};
 
-static void make_loss_signature(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"loss", NULL};
-    (void)attrs, (void)given;
-    signature->output_names = names;
-}
-
 static const sg_attr box_target_schema[] = {
     SG_IGNORED(overlap_threshold),
     SG_IGNORED(ignore_label),
@@ -42,13 +36,6 @@ static const sg_attr box_target_schema[] = {
     SG_IGNORED(variances),
     {0},
 };
-
-static void box_target_signature(const void *attrs, int given, sg_signature *signature) {
-    static const char *const names[] = {"loc_target", "loc_mask", "cls_target", NULL};
-    (void)attrs, (void)given;
-    signature->output_count = 3;
-    signature->output_names = names;
-}
 
 static void box_target_infer(sg_infer *in, const void *attrs) {
     const sg_port anchors = SG_IN(0), labels = SG_IN(1), scores = SG_IN(2), classes = SG_OUT(2);
@@ -113,7 +100,7 @@ const sg_op sg_mxnet_heads_ops[] = {
     {"MAERegressionOutput", "_sparse_MAERegressionOutput", HEAD(NULL, sg_lower_reshape)},
     {"SVMOutput", HEAD(svm_schema, sg_lower_reshape)},
     {"MakeLoss", .schema = make_loss_schema, IDENTITY},
-    {"make_loss", "_sparse_make_loss", .signature = make_loss_signature, IDENTITY},
+    {"make_loss", "_sparse_make_loss", .output_names = SG_NAMES("loss"), IDENTITY},
     {"BlockGrad", "stop_gradient _sparse_stop_gradient", IDENTITY},
     {"_copy", "identity", IDENTITY},
     {"_contrib_gradientmultiplier", .schema = multiplier_schema, IDENTITY},
@@ -125,8 +112,8 @@ const sg_op sg_mxnet_heads_ops[] = {
      .slots = SG_SLOTS({"data"}, {"moving_avg", SG_SLOT_AUXILIARY}), .infer = sparse_regulariser_infer,
      .lower = sg_lower_reshape},
     {"_contrib_MultiBoxTarget", "MultiBoxTarget _npx_multibox_target", .schema = box_target_schema,
-     .slots = SG_SLOTS({"anchor"}, {"label", SG_SLOT_LABEL}, {"cls_pred"}), .signature = box_target_signature,
-     .infer = box_target_infer},
+     .slots = SG_SLOTS({"anchor"}, {"label", SG_SLOT_LABEL}, {"cls_pred"}), .output_count = 3,
+     .output_names = SG_NAMES("loc_target", "loc_mask", "cls_target"), .infer = box_target_infer},
     {"CTCLoss", "ctc_loss _contrib_CTCLoss _contrib_ctc_loss", SG_ATTRS(ctc_attrs, ctc_schema),
      .slots = SG_SLOTS({"data"}, {"label", SG_SLOT_LABEL}, {"data_lengths", SG_SLOT_LENGTH},
                        {"label_lengths", SG_SLOT_LABEL}),

@@ -268,7 +268,7 @@ const sg_op sg_mxnet_normalization_ops[] = {
      .infer = group_norm_infer, .lower = group_norm_lower},
     {"InstanceNorm", SG_ATTRS(norm_attrs, instance_norm_schema), .preset = &(const norm_attrs){.axis = 1},
      .slots = norm_slots, .infer = instance_norm_infer, .lower = instance_norm_lower},
-    {"moments", SG_ATTRS(moments_attrs, moments_schema), .slots = sg_data_slot, .signature = sg_two_outputs,
+    {"moments", SG_ATTRS(moments_attrs, moments_schema), .slots = sg_data_slot, .output_count = 2,
      .infer = moments_infer, .lower = moments_lower},
     {"L2Normalization", SG_ATTRS(l2_attrs, l2_schema), .slots = sg_data_slot, .infer = l2_infer,
      .lower = l2_lower},

@@ -1,16 +1,10 @@
 /* NumPy mode's joins, splits and padding. */
 #include "dialects/mxnet/ops/assemble.h"
-#include "dialects/mxnet/ops/signatures.h"
 
 typedef struct {
     int64_t num_args, axis;
     sg_promotion promotion;
 } join_attrs;
-
-static void variadic_to_out(const void *attrs, int given, sg_signature *signature) {
-    sg_variadic_signature(attrs, given, signature);
-    sg_output_is_out(attrs, given, signature);
-}
 
 /* ---- dstack and its siblings ---- */
 
@@ -196,8 +190,9 @@ static void pad_lower(sg_builder *b, const sg_call *call) {
 }
 
 /* clang-format off */
-#define STACKING(op_name, ports, along, rank, vector_axis) \
-    {op_name, SG_ATTRS(join_attrs, stacking_schema), .signature = (ports), \
+#define STACKING(op_name, names, along, rank, vector_axis) \
+    {op_name, SG_ATTRS(join_attrs, stacking_schema), .signature = sg_variadic_signature, \
+     .output_names = (names), \
      .preset = &(const join_attrs){.axis = (along), .promotion = {rank, vector_axis}}, \
      .infer = stacking_infer, .lower = stacking_lower, \
      .differences = "The inputs keep their own shapes, where MXNet's inference gives them the promoted ones."}
@@ -208,12 +203,13 @@ static void pad_lower(sg_builder *b, const sg_call *call) {
 /* clang-format on */
 
 const sg_op sg_mxnet_numpy_assemble_ops[] = {
-    STACKING("_npi_dstack", variadic_to_out, 2, 3, 1),
-    STACKING("_npi_hstack", variadic_to_out, 1, 1, 0),
-    STACKING("_npi_vstack", sg_variadic_signature, 0, 2, 1),
-    STACKING("_npi_column_stack", sg_variadic_signature, 1, 2, 0),
-    {"_npi_concatenate", SG_ATTRS(join_attrs, concatenate_schema), .signature = variadic_to_out,
-     .infer = concatenate_infer, .lower = concatenate_lower, .scaling = SG_SCALING_CONCAT},
+    STACKING("_npi_dstack", SG_NAMES("out"), 2, 3, 1),
+    STACKING("_npi_hstack", SG_NAMES("out"), 1, 1, 0),
+    STACKING("_npi_vstack", NULL, 0, 2, 1),
+    STACKING("_npi_column_stack", NULL, 1, 2, 0),
+    {"_npi_concatenate", SG_ATTRS(join_attrs, concatenate_schema), .signature = sg_variadic_signature,
+     .output_names = SG_NAMES("out"), .infer = concatenate_infer, .lower = concatenate_lower,
+     .scaling = SG_SCALING_CONCAT},
     FIXED_SPLIT("_npi_hsplit", 1, 1),
     FIXED_SPLIT("_npi_dsplit", 2, 3),
     {"_npi_pad", SG_ATTRS(pad_attrs, pad_schema), .slots = sg_data_slot, .infer = pad_infer,

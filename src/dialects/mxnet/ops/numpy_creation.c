@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "dialects/mxnet/ops/creation.h"
-#include "dialects/mxnet/ops/signatures.h"
 
 typedef struct {
     double fill_value;
@@ -47,8 +46,9 @@ static const sg_attr normal_schema[] = {
     PARAMETER_ROW("loc", first), PARAMETER_ROW("scale", second), SAMPLE_ROWS, {0}};
 
 static void random_signature(const void *attrs, int given, sg_signature *signature) {
+    (void)given;
     const random_attrs *a = attrs;
-    if (a->draw == sg_draw_normal) sg_numbered_output(attrs, given, signature);
+    if (a->draw == sg_draw_normal) signature->output_names = sg_numbered_output;
     signature->input_count = !!isnan(a->first) + !!isnan(a->second);
 }
 

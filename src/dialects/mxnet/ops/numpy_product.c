@@ -1,6 +1,5 @@
 /* NumPy mode's dot, matmul, tensordot and einsum. */
 #include "dialects/mxnet/ops/product.h"
-#include "dialects/mxnet/ops/signatures.h"
 #include "ops/common/einsum.h"
 #include "ops/common/layers.h"
 
@@ -103,7 +102,7 @@ static const sg_attr einsum_schema[] = {
 const sg_op sg_mxnet_numpy_product_ops[] = {
     {"_np_dot", "_npi_dot", .slots = sg_operand_slots, .infer = dot_infer, .lower = dot_lower,
      .scaling = SG_SCALING_MATMUL},
-    {"_npi_matmul", .slots = sg_operand_slots, .signature = sg_output_is_out, .infer = matmul_infer,
+    {"_npi_matmul", .slots = sg_operand_slots, .output_names = SG_NAMES("out"), .infer = matmul_infer,
      .lower = matmul_lower, .scaling = SG_SCALING_MATMUL},
     {"_npi_tensordot", TENSORDOT(listed_schema)},
     {"_npi_tensordot_int_axes", TENSORDOT(counted_schema)},

@@ -4,7 +4,6 @@
 
 #include "dialects/mxnet/ops/elementwise.h"
 #include "dialects/mxnet/ops/numpy.h"
-#include "dialects/mxnet/ops/signatures.h"
 #include "ops/common/norms.h"
 #include "ops/common/reduce.h"
 
@@ -267,7 +266,7 @@ const sg_op sg_mxnet_numpy_reduce_ops[] = {
     {"_npi_mean", SG_ATTRS(reduce_attrs, sum_schema), HOOKS(mean_infer, mean_lower)},
     {"_npi_std", SPREAD(true)},
     {"_npi_var", SPREAD(false)},
-    {"_npi_norm", SG_ATTRS(reduce_attrs, norm_schema), .signature = sg_numbered_output,
+    {"_npi_norm", SG_ATTRS(reduce_attrs, norm_schema), .output_names = sg_numbered_output,
      HOOKS(norm_infer, norm_lower), .differences = "Spectral and nuclear norms are refused."},
     {"_npi_argmax", POSITION(SG_REDUCE_MAX)},
     {"_npi_argmin", POSITION(SG_REDUCE_MIN)},

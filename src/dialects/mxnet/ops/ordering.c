@@ -1,7 +1,6 @@
 /* sort, argsort and topk, of which the first two are topk of everything. */
 #include <inttypes.h>
 
-#include "dialects/mxnet/ops/signatures.h"
 #include "ops/common/dims.h"
 
 enum { VALUES, INDICES, MASK, BOTH };
@@ -28,9 +27,10 @@ static const sg_attr topk_schema[] = {
 };
 
 static void order_signature(const void *attrs, int given, sg_signature *signature) {
+    (void)given;
     const order_attrs *a = attrs;
     if (a->ret_typ == BOTH) signature->output_count = 2;
-    if (a->ret_typ == VALUES) sg_numbered_output(attrs, given, signature);
+    if (a->ret_typ == VALUES) signature->output_names = sg_numbered_output;
 }
 
 static void order_shape(sg_infer *in, const order_attrs *a) {

@@ -165,8 +165,8 @@ const sg_op sg_tf_reduce_ops[] = {
      .lower = cumsum_lower},
     SOFTMAX("Softmax", false),
     SOFTMAX("LogSoftmax", true),
-    {"TopKV2", SG_ATTRS(top_attrs, top_schema), .slots = SG_SLOTS({"input"}, {"k"}),
-     .signature = sg_two_outputs, .infer = top_infer, .lower = top_lower,
+    {"TopKV2", SG_ATTRS(top_attrs, top_schema), .slots = SG_SLOTS({"input"}, {"k"}), .output_count = 2,
+     .infer = top_infer, .lower = top_lower,
      .differences = "The result is always sorted, and NaN is the largest."},
     {0},
 };

@@ -211,7 +211,7 @@ const sg_op sg_tf_tables_ops[] = {
      .infer = size_infer, .lower = use_lower,
      .differences = "A table that was never initialised is an error, not empty."},
     {"LookupTableExportV2", "LookupTableExport", USE(no_schema, SG_OP_DATA_SHAPED, SG_HOST_EXPORT),
-     .slots = handle_slot, .signature = sg_two_outputs, .infer = export_infer, .lower = export_lower,
+     .slots = handle_slot, .output_count = 2, .infer = export_infer, .lower = export_lower,
      .differences = "Rows come in the order of their keys, and a dense table's free buckets are left out."},
     {"LookupTableInsertV2", "LookupTableInsert",
      USE(no_schema, SG_OP_EFFECT, SG_HOST_INSERT, .mutable_only = true), .slots = pair_slots,
