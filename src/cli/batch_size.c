@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "cli/inputs/fit/feed_facts.h"
-
 enum { MOST_SEARCHED = 1024 };
 
 /* NULL if the graph does not take that many rows. */

@@ -32,20 +32,6 @@ typedef struct batcher {
     bool run_alone;
 } batcher;
 
-static sg_tensor *made(sg_tensor *tensor) {
-    if (!tensor) out_of_memory();
-    return tensor;
-}
-
-static sg_tensor **make_tensors(size_t count) {
-    return allocate(count, sizeof(sg_tensor *));
-}
-
-static void replace(sg_tensor **tensor, sg_tensor *by) {
-    sg_tensor_free(*tensor);
-    *tensor = by;
-}
-
 static source *feed_at(const batcher *b, size_t i) {
     return b->job->feeds[b->fed[i]];
 }
@@ -63,7 +49,7 @@ static bool read_batch(batcher *b, bool *ended) {
     size_t skipped_before = skipped->count;
     int64_t count = 0;
     for (size_t i = 0; i < b->fed_count; i++) {
-        replace(&b->batch[i], NULL);
+        tensor_replace(&b->batch[i], NULL);
         if (!take_rows(feed_at(b, i),
                        i == 0  ? b->job->batch
                        : count ? count
@@ -83,7 +69,7 @@ static bool read_batch(batcher *b, bool *ended) {
         int64_t *places = allocate((size_t)b->count, sizeof *places);
         for (int64_t i = 0; i < b->count; i++) places[i] = b->rows[i] - b->total;
         for (size_t i = 0; i < b->fed_count; i++)
-            replace(&b->batch[i], made(rows_pick(b->batch[i], places, b->count)));
+            tensor_replace(&b->batch[i], or_exit(rows_pick(b->batch[i], places, b->count)));
         free(places);
     }
     b->total += count;
@@ -122,7 +108,7 @@ static sg_error *make_others(batcher *b, sg_tensor *const *fed) {
     if (!error) error = sg_inference_check_complete(inference);
     for (size_t i = 0; !error && i < j->input_count; i++) {
         if (is_from_file(j->feeds[i])) continue;
-        replace(&b->others[i], NULL);
+        tensor_replace(&b->others[i], NULL);
         error = make_other_input(j, inference, i, &b->others[i]);
         b->inputs[i] = b->others[i];
     }
@@ -145,8 +131,8 @@ static sg_error *run_rows(batcher *b, int64_t first, int64_t count, int64_t held
     if (count == b->count && count == held) return run_in(b, b->session, b->batch, b->outputs);
     int64_t *places = allocate((size_t)held, sizeof *places);
     for (int64_t i = 0; i < held; i++) places[i] = first + i % count;
-    sg_tensor **part = make_tensors(b->fed_count);
-    for (size_t i = 0; i < b->fed_count; i++) part[i] = made(rows_pick(b->batch[i], places, held));
+    sg_tensor **part = or_exit(tensors_make(b->fed_count));
+    for (size_t i = 0; i < b->fed_count; i++) part[i] = or_exit(rows_pick(b->batch[i], places, held));
     sg_error *error = run_in(b, b->session, part, b->outputs);
     tensors_free(part, b->fed_count);
     free(places);
@@ -170,12 +156,12 @@ static sg_tensor **make_samples(const batcher *b) {
     sg_inference *inference;
     sg_error_free(
         infer_at(b, b->batch, b->job->batch_is_fixed ? b->job->batch : MADE_UP_SAMPLES, &inference));
-    sg_tensor **samples = make_tensors(b->fed_count);
+    sg_tensor **samples = or_exit(tensors_make(b->fed_count));
     for (size_t i = 0; i < b->fed_count; i++) {
-        sg_tensor *parts[2] = {made(rows_pick(b->batch[i], places, real))};
+        sg_tensor *parts[2] = {or_exit(rows_pick(b->batch[i], places, real))};
         if (inference) sg_error_free(sg_inference_random_input(inference, b->fed[i], 0, &parts[1]));
         samples[i] =
-            made(rows_take((const sg_tensor *const *)parts, parts[1] ? 2 : 1, 0, real + MADE_UP_SAMPLES));
+            or_exit(rows_take((const sg_tensor *const *)parts, parts[1] ? 2 : 1, 0, real + MADE_UP_SAMPLES));
         sg_tensor_free(parts[0]);
         sg_tensor_free(parts[1]);
     }
@@ -286,10 +272,10 @@ bool run_by_rows(job *j, sg_session *session, batch_receiver *receive, void *con
                  receive,
                  context,
                  .fed = allocate(j->input_count, sizeof *b.fed),
-                 .batch = make_tensors(j->input_count),
+                 .batch = or_exit(tensors_make(j->input_count)),
                  .inputs = allocate(j->input_count, sizeof *b.inputs),
                  .outputs = allocate(sg_model_count(j->model, SG_LIST_OUTPUTS), sizeof *b.outputs),
-                 .others = make_tensors(j->input_count),
+                 .others = or_exit(tensors_make(j->input_count)),
                  .others_fit = allocate(j->input_count, sizeof *b.others_fit)};
     for (int images = 1; images >= 0; images--)
         for (size_t i = 0; i < j->input_count; i++)

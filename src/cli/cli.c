@@ -1,9 +1,9 @@
 #include "cli/cli.h"
+#include "base/system/deadline.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 _Noreturn void out_of_memory(void) {
@@ -11,16 +11,21 @@ _Noreturn void out_of_memory(void) {
     exit(EXIT_FAILURE);
 }
 
+void *or_exit(void *allocated) {
+    if (!allocated) out_of_memory();
+    return allocated;
+}
+
 void *allocate(size_t count, size_t size) {
-    void *items = calloc(count ? count : 1, size);
-    if (!items) out_of_memory();
-    return items;
+    return or_exit(calloc(count ? count : 1, size));
 }
 
 void *reallocate(void *items, size_t count, size_t size) {
-    items = reallocarray(items, count, size);
-    if (!items) out_of_memory();
-    return items;
+    return or_exit(reallocarray(items, count, size));
+}
+
+void *grow(void *items, size_t count, size_t size) {
+    return count & (count - 1) ? items : reallocate(items, 2 * count + 1, size);
 }
 
 char *format_text(const char *format, ...) {
@@ -103,15 +108,9 @@ sg_fact fact_of(const char *name, const sg_tensor *tensor) {
     return (sg_fact){name, sg_tensor_dtype(tensor), sg_tensor_rank(tensor), sg_tensor_dims(tensor)};
 }
 
-static double read_clock(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 double elapsed_ms(void) {
     static double start;
     /* The CPU time used so far approximates how long the dynamic loader took before main. */
-    if (start == 0) start = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    return read_clock(CLOCK_MONOTONIC) - start;
+    if (start == 0) start = sg_now_ms() - 1e3 * (double)clock() / CLOCKS_PER_SEC;
+    return sg_now_ms() - start;
 }

@@ -24,9 +24,12 @@ void clear_status(void);
 
 _Noreturn void out_of_memory(void);
 /* These end the program when memory runs out. The caller frees the result. */
+void *or_exit(void *allocated) __attribute__((returns_nonnull));
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 void *reallocate(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) SG_PRINTF(1, 2) __attribute__((returns_nonnull));
+/* Makes room for one more item. The array doubles whenever `count` is a power of two. */
+void *grow(void *items, size_t count, size_t size);
 
 /* Names come from files, so control characters and bytes that are not UTF-8 are spelled as "\x1b". The caller
  * frees the result. */

@@ -6,18 +6,7 @@
 #include "cli/cli.h"
 
 char *escape_bytes(const char *bytes, size_t size) {
-    enum { ESCAPE_CHARS = 4 };
-    char *text = allocate(size + 1, ESCAPE_CHARS), *to = text;
-    for (size_t at = 0; at < size;) {
-        size_t length = sg_utf8_harmless_length(bytes + at, bytes + size);
-        if (length) {
-            to = mempcpy(to, bytes + at, length);
-            at += length;
-        } else {
-            to += snprintf(to, ESCAPE_CHARS + 1, "\\x%02x", (unsigned char)bytes[at++]);
-        }
-    }
-    return text;
+    return sg_utf8_escape(bytes, size, allocate(size + 1, SG_ESCAPE_CHARS));
 }
 
 void print_bytes(FILE *stream, const char *bytes, size_t size) {

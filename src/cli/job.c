@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cli/batch_size.h"
-#include "cli/inputs/fit/feed_facts.h"
 #include "cli/inputs/fit/fit.h"
 #include "cli/overwrites.h"
 
@@ -55,7 +54,7 @@ static sg_error *load_at_given_shapes(job *j, bool random_weights) {
     sg_fact *facts = allocate(j->sources.count, sizeof *facts);
     size_t count = 0;
     for (const source *s = j->sources.at; s < j->sources.at + j->sources.count; s++)
-        if (s->tensor || s->json || s->rows || s->json_rows.stream)
+        if (s->tensor || s->rows || s->json_rows.path)
             facts[count++] = (sg_fact){s->name, SG_DTYPE_UNKNOWN, s->shape.rank, s->shape.dims};
     sg_error *error = load(j, facts, count, random_weights, &j->model);
     free(facts);

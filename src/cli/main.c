@@ -4,7 +4,6 @@
 
 #include "base/text/nearest.h"
 #include "cli/commands/commands.h"
-#include "cli/options/help.h"
 #include "cli/options/parser.h"
 #include "cli/outputs/output_file.h"
 

@@ -27,8 +27,7 @@ typedef struct unpacker {
 
 /* JSON could contain tar's magic word "ustar" by chance, but no zero byte. */
 bool sg_is_archive(const sg_file_start *start) {
-    return SG_STARTS_WITH(start, SG_ZIP_MAGIC) || SG_STARTS_WITH(start, SG_EMPTY_ZIP_MAGIC) ||
-           SG_STARTS_WITH(start, SG_GZIP_MAGIC) ||
+    return sg_is_zip(start) || SG_STARTS_WITH(start, SG_GZIP_MAGIC) ||
            (memcmp(start->bytes + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0 &&
             memchr(start->bytes, '\0', TAR_MAGIC_AT));
 }

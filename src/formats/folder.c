@@ -10,7 +10,7 @@
 
 #include "base/arena.h"
 #include "base/names.h"
-#include "base/tensor.h"
+#include "base/system/memory.h"
 #include "base/text/text.h"
 #include "formats/file.h"
 

@@ -31,4 +31,8 @@ sg_error *sg_archive_end_member(sg_archive_reader *reader);
 #define SG_EMPTY_ZIP_MAGIC "PK\5\6"
 #define SG_GZIP_MAGIC "\x1F\x8B"
 
+static inline bool sg_is_zip(const sg_file_start *start) {
+    return SG_STARTS_WITH(start, SG_ZIP_MAGIC) || SG_STARTS_WITH(start, SG_EMPTY_ZIP_MAGIC);
+}
+
 #endif

@@ -1,6 +1,5 @@
 library_sources += files(
   'archive.c',
-  'download.c',
   'file.c',
   'folder.c',
   'foreign.c',

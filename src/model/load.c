@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/system/fork.h"
-#include "formats/download.h"
+#include "formats/foreign.h"
 #include "graph/dialect.h"
 #include "model/compiled/compiled.h"
 #include "model/inference.h"

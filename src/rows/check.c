@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/json/tensor.h"
 #include "rows/tensors.h"
 
 typedef struct checker {
@@ -50,7 +49,7 @@ static double tolerance_for(const checker *c, sg_dtype dtype) {
 
 static double norm_of(const sg_tensor *single) {
     double norm = 0;
-    for (int64_t i = 0; is_real(sg_tensor_dtype(single)) && i < sg_tensor_count(single); i++) {
+    for (int64_t i = 0; sg_dtype_is_float(sg_tensor_dtype(single)) && i < sg_tensor_count(single); i++) {
         double value = sg_tensor_get(single, i);
         if (isfinite(value)) norm += value * value;
     }
@@ -76,7 +75,7 @@ static bool same_row(const checker *c, size_t output, const sg_tensor *single, c
     sg_dtype dtype = sg_tensor_dtype(single);
     int64_t count = sg_tensor_count(single);
     double tolerance = tolerance_for(c, dtype);
-    if (is_real(dtype))
+    if (sg_dtype_is_float(dtype))
         return same_reals(single, batch, row * count,
                           tolerance * tolerance * fmax(norm_of(single), c->usual_norms[output] / 100));
     size_t size = sg_tensor_bytes(single), other_size;

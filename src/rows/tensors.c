@@ -69,6 +69,11 @@ bool rows_alike(const sg_tensor *a, const sg_tensor *b) {
                   (size_t)(sg_tensor_rank(a) - 1) * sizeof(int64_t)) == 0;
 }
 
+void tensor_replace(sg_tensor **tensor, sg_tensor *by) {
+    sg_tensor_free(*tensor);
+    *tensor = by;
+}
+
 sg_tensor **tensors_make(size_t count) {
     return calloc(count + 1, sizeof(sg_tensor *));
 }

@@ -21,4 +21,7 @@ json_shape shape_of(const sg_tensor *tensor);
 sg_tensor **tensors_make(size_t count);
 void tensors_free(sg_tensor **tensors, size_t count);
 
+/* Frees the old tensor. Either may be NULL. */
+void tensor_replace(sg_tensor **tensor, sg_tensor *by);
+
 #endif

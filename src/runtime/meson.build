@@ -8,7 +8,6 @@ library_sources += files(
   'host/summary.c',
   'host/table.c',
   'host/vocabulary.c',
-  'options.c',
   'plan/plan.c',
   'plan/plan_cache.c',
   'plan/routine.c',

@@ -2,12 +2,10 @@
 #ifndef SG_SERVE_CLOCK_H
 #define SG_SERVE_CLOCK_H
 
-#include <time.h>
+#include "base/system/deadline.h"
 
 static inline double now_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return sg_now_ms() / 1e3;
 }
 
 #endif

@@ -7,23 +7,12 @@
 #include "base/text/utf8.h"
 
 bool log_line(const char *format, ...) {
-    char text[2048];
+    char text[2048], shown[SG_ESCAPE_CHARS * sizeof text];
     va_list values;
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    flockfile(stderr);
-    fputs("symgraph: ", stderr);
-    for (const char *at = text, *end = text + strlen(text); at < end;) {
-        size_t length = sg_utf8_harmless_length(at, end);
-        if (length)
-            fwrite(at, 1, length, stderr);
-        else
-            fprintf(stderr, "\\x%02x", (unsigned char)*at);
-        at += length ? length : 1;
-    }
-    fputc('\n', stderr);
-    funlockfile(stderr);
+    fprintf(stderr, "symgraph: %s\n", sg_utf8_escape(text, strlen(text), shown));
     return false;
 }
 

@@ -57,7 +57,7 @@ static void share_cores(serve_options *options, sg_session_options *sessions) {
 }
 
 static void make_room_for_connections(serve_options *options, int loop_count) {
-    enum { OTHER_FILES = 128, FILES_PER_LOOP = MOST_LINGERING + MOST_OVERFLOW + 8 };
+    enum { OTHER_FILES = 128, FILES_PER_LOOP = 2 * MOST_HELD + 8 };
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
     rlim_t others = OTHER_FILES + (rlim_t)loop_count * FILES_PER_LOOP,

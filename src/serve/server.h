@@ -16,4 +16,7 @@ typedef struct server {
     atomic_size_t buffered_bytes;
 } server;
 
+/* http/prometheus.c: the server's metrics in Prometheus's text format. */
+void prometheus_write(const server *s, sg_text *out);
+
 #endif

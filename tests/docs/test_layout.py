@@ -15,10 +15,11 @@ SHARED_HELPERS = (
     "base/arena.h",
     "base/dlpack.h",
     "base/names.h",
+    "base/system/deadline.h",
     "base/system/replacement.h",
     "base/system/scratch.h",
     "base/text/",
-    "formats/download.h",
+    "formats/foreign.h",
     "formats/json/",
 )
 # In these, a .c file and its header count as one unit, which is the stricter check for cycles.

@@ -7,7 +7,6 @@
 #include "cli/inputs/images/preprocess.h"
 #include "cli/inputs/text/csv_table.h"
 #include "cli/inputs/text/json_rows.h"
-#include "cli/inputs/text/json_tensor.h"
 #include "cli/inputs/text/text.h"
 #include "cli/options/job_options.h"
 #include "cli/options/parser.h"
@@ -29,14 +28,14 @@ static bool read_image(const uint8_t *data, size_t size) {
 }
 
 static bool read_lists(const char *path, sg_dtype dtype) {
-    json_file *file = open_json_file(path);
+    json_rows file;
     sg_tensor *tensor;
-    bool read = file && read_json_tensor(file, "input", dtype, &tensor);
+    bool read = open_json_whole(&file, path) && read_json_whole(&file, "input", dtype, &tensor);
     if (read) {
         read_tensor(tensor);
         sg_tensor_free(tensor);
     }
-    close_json_file(file);
+    close_json_rows(&file);
     return read;
 }
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <time.h>
 
+#include "base/system/deadline.h"
 #include "base/system/thread_pool.h"
 
 /* A fork waits for a limited time, because the call that it waits for may depend on the forking thread. */
@@ -52,16 +53,10 @@ sg_error *sg_device_lost_in_fork(void) {
                    "it: fork before creating a CUDA session");
 }
 
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 static bool holders_leave(void) {
-    double end = seconds() + PATIENCE_SECONDS;
+    double end = sg_now_ms() + 1e3 * PATIENCE_SECONDS;
     while (atomic_load(&state) != FORKING) {
-        if (depth > 0 || seconds() > end) return false;
+        if (depth > 0 || sg_now_ms() > end) return false;
         nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
     }
     return true;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 static inline bool sg_is_character(uint32_t code) {
     return code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
@@ -57,6 +58,21 @@ static inline size_t sg_utf8_encode(uint32_t code, char *out) {
     for (size_t i = length - 1; i > 0; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3F));
     out[0] = (char)(length == 1 ? code : (0xFF00U >> length) | code);
     return length;
+}
+
+enum { SG_ESCAPE_CHARS = 4 };
+
+/* Copies the bytes, spelling those that are not harmless as "\x1b", and adds a NUL. `out` has room for
+ * SG_ESCAPE_CHARS times `size`, plus one. Returns `out`. */
+static inline char *sg_utf8_escape(const char *bytes, size_t size, char *out) {
+    char *to = out;
+    for (size_t at = 0; at < size;) {
+        size_t length = sg_utf8_harmless_length(bytes + at, bytes + size);
+        if (!length) to += snprintf(to, SG_ESCAPE_CHARS + 1, "\\x%02x", (unsigned char)bytes[at++]);
+        while (length--) *to++ = bytes[at++];
+    }
+    *to = '\0';
+    return out;
 }
 
 #endif

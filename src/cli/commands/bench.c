@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "cli/commands/commands.h"
-#include "cli/commands/profile.h"
+#include "cli/commands/timing.h"
 #include "cli/job.h"
 #include "formats/json/writer.h"
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static double count_values(sg_fact fact) {
     double count = fact.rank == SG_UNKNOWN ? NAN : 1;

@@ -1,4 +1,5 @@
-#include "cli/commands/profile.h"
+/* --profile: times each step of a session. */
+#include "cli/commands/timing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,8 +42,10 @@ static void print_table(sg_session *session, size_t step_count, const double *st
     fprintf(stderr, "%5s %9.4f\n", "all", total);
 }
 
-static void write_trace(FILE *stream, sg_session *session, size_t step_count, const double *step_ms) {
-    json_writer json = {stream};
+static bool save_trace(const char *path, sg_session *session, size_t step_count, const double *step_ms) {
+    output_file file;
+    if (!open_output(&file, path)) return false;
+    json_writer json = {file.stream};
     double start_ms = 0;
     json_open(&json, NULL, '{');
     json_open(&json, "traceEvents", '[');
@@ -68,12 +71,6 @@ static void write_trace(FILE *stream, sg_session *session, size_t step_count, co
     }
     json_close(&json, ']');
     json_close(&json, '}');
-}
-
-static bool save_trace(const char *path, sg_session *session, size_t step_count, const double *step_ms) {
-    output_file file;
-    if (!open_output(&file, path)) return false;
-    write_trace(file.stream, session, step_count, step_ms);
     return close_output(&file, true);
 }
 

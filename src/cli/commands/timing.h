@@ -22,4 +22,8 @@ bool time_runs(const workload *workloads, int count, const sg_run_options *optio
 /* Sorts the samples. */
 double median_of(double *samples, size_t count);
 
+/* profile.c: each step's median time, as a table on standard error and as a Chrome trace. The session has run
+ * before. */
+bool profile_steps(const workload *load, int runs, const char *trace_path);
+
 #endif

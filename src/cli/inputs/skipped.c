@@ -4,9 +4,7 @@
 
 bool skip_row(skipped_rows *skipped, int64_t row) {
     if (!skipped->allowed) return false;
-    if (skipped->count == skipped->capacity)
-        skipped->at =
-            reallocate(skipped->at, skipped->capacity = 2 * skipped->count + 1, sizeof *skipped->at);
+    skipped->at = grow(skipped->at, skipped->count, sizeof *skipped->at);
     skipped->at[skipped->count++] = row;
     return true;
 }

@@ -8,7 +8,7 @@
 typedef struct skipped_rows {
     bool allowed;
     int64_t *at;
-    size_t count, capacity;
+    size_t count;
 } skipped_rows;
 
 /* Records a row whose error has been reported. Returns false unless skipping is allowed. */

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/text/decode.h"
-#include "cli/inputs/text/text.h"
+#include "rows/tensors.h"
 
 static bool is_named(const char *path, const char *pattern) {
     return fnmatch(pattern, path, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
@@ -17,8 +17,7 @@ static bool is_named(const char *path, const char *pattern) {
 
 source *add_source(source_list *list, source_kind kind, const char *name, const char *path) {
     source added = {kind, name ? format_text("%s", name) : NULL, format_text("%s", path)};
-    if (!(list->count & (list->count - 1)))
-        list->at = reallocate(list->at, 2 * list->count + 1, sizeof *list->at);
+    list->at = grow(list->at, list->count, sizeof *list->at);
     list->at[list->count] = added;
     return &list->at[list->count++];
 }
@@ -26,8 +25,7 @@ source *add_source(source_list *list, source_kind kind, const char *name, const 
 /* ---- What a file is ---- */
 
 static bool starts_with_list(FILE *bytes) {
-    FILE *text = sg_decode_stream(bytes);
-    if (!text) out_of_memory();
+    FILE *text = or_exit(sg_decode_stream(bytes));
     char first = 0;
     bool is_list = fscanf(text, " %c", &first) == 1 && first == '[';
     fclose(text);
@@ -64,8 +62,7 @@ static source_kind kind_of(const char *path, bool *has_row_reader) {
 
 static void describe_tensor(source *s, const sg_tensor *tensor) {
     s->dtype = sg_tensor_dtype(tensor);
-    s->shape.rank = sg_tensor_rank(tensor);
-    memcpy(s->shape.dims, sg_tensor_dims(tensor), (size_t)s->shape.rank * sizeof *s->shape.dims);
+    s->shape = shape_of(tensor);
 }
 
 /* The source that a file's array becomes; NULL if the option names another. */
@@ -127,16 +124,10 @@ static bool add_rows(source_list *list, const char *name, const char *path) {
     return refuse_arrays(name, path);
 }
 
-static bool open_json_by_rows(source *s) {
-    bool ok = open_json_rows(&s->json_rows, s->path);
+static bool open_json(source *s) {
+    bool ok = (s->kind == FROM_JSON ? open_json_whole : open_json_rows)(&s->json_rows, s->path);
     s->shape = s->json_rows.shape;
     return ok;
-}
-
-static bool open_json(source *s) {
-    s->json = open_json_file(s->path);
-    if (s->json) s->shape = s->json->shape;
-    return s->json;
 }
 
 /* ---- The option ---- */
@@ -147,9 +138,7 @@ static bool add_path(source_list *list, const input_options *options, const char
     bool has_row_reader, by_rows = options->batch || options->skip_bad;
     switch (kind_of(path, &has_row_reader)) {
     case FROM_IMAGES: add_image(list, name, path); return true;
-    case FROM_JSON:
-        return by_rows ? open_json_by_rows(add_source(list, FROM_JSON_ROWS, name, path))
-                       : open_json(add_source(list, FROM_JSON, name, path));
+    case FROM_JSON: return open_json(add_source(list, by_rows ? FROM_JSON_ROWS : FROM_JSON, name, path));
     case FROM_CSV: add_source(list, FROM_CSV, name, path); return true;
     default: return (by_rows && has_row_reader ? add_rows : add_tensors)(list, name, path);
     }
@@ -198,7 +187,6 @@ void close_sources(source_list *list) {
             sg_row_reader_free(s->rows);
         }
         close_json_rows(&s->json_rows);
-        close_json_file(s->json);
         sg_tensor_free(s->owned);
         sg_tensor_file_free(s->file);
         free(s->path);
@@ -206,4 +194,32 @@ void close_sources(source_list *list) {
     }
     free(list->at);
     free(list->skipped.at);
+}
+
+/* ---- Inference ---- */
+
+feed_facts facts_of_feeds(const sg_model *model, source *const *feeds, int64_t rows) {
+    size_t inputs = sg_model_count(model, SG_LIST_INPUTS);
+    feed_facts facts = {allocate(inputs, sizeof(sg_fact)), allocate(inputs, sizeof(shape))};
+    for (size_t i = 0; i < inputs; i++) {
+        if (!is_from_file(feeds[i])) continue;
+        shape *s = &facts.shapes[facts.count];
+        *s = feeds[i]->shape;
+        if (rows) s->dims[0] = rows;
+        facts.at[facts.count++] = (sg_fact){feeds[i]->name, feeds[i]->dtype, s->rank, s->dims};
+    }
+    return facts;
+}
+
+void release_feed_facts(feed_facts *facts) {
+    free(facts->at);
+    free(facts->shapes);
+}
+
+sg_error *infer_from_feeds(const sg_model *model, source *const *feeds, int64_t rows,
+                           sg_inference **inference) {
+    feed_facts facts = facts_of_feeds(model, feeds, rows);
+    sg_error *error = sg_model_infer(model, facts.at, facts.count, inference);
+    release_feed_facts(&facts);
+    return error;
 }

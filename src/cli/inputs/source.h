@@ -4,7 +4,6 @@
 #define SG_CLI_INPUTS_SOURCE_H
 
 #include "cli/inputs/text/json_rows.h"
-#include "cli/inputs/text/json_tensor.h"
 #include "cli/options/job_options.h"
 
 typedef json_shape shape;
@@ -34,7 +33,6 @@ typedef struct source {
     const sg_tensor *tensor; /* in `file` or `owned` */
     sg_tensor_file *file;    /* NULL where an earlier source owns it */
     sg_tensor *owned;
-    json_file *json;
     json_rows json_rows;
     sg_row_reader *rows;
     csv_table *csv;
@@ -66,6 +64,19 @@ typedef struct source_list {
 bool open_sources(const input_options *options, source_list *list);
 source *add_source(source_list *list, source_kind kind, const char *name, const char *path);
 void close_sources(source_list *list);
+
+/* What inference is told of the sources that feed a model. */
+typedef struct feed_facts {
+    sg_fact *at;
+    shape *shapes;
+    size_t count;
+} feed_facts;
+
+/* Of the inputs that are fed from files. `rows`, unless 0, replaces their first dimension. */
+feed_facts facts_of_feeds(const sg_model *model, source *const *feeds, int64_t rows);
+void release_feed_facts(feed_facts *facts);
+sg_error *infer_from_feeds(const sg_model *model, source *const *feeds, int64_t rows,
+                           sg_inference **inference);
 
 /* ---- image_files.c ---- */
 

@@ -1,20 +1,8 @@
 /* From a fitted source to tensors. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "cli/inputs/source.h"
 #include "rows/tensors.h"
-
-static void replace(sg_tensor **tensor, sg_tensor *by) {
-    sg_tensor_free(*tensor);
-    *tensor = by;
-}
-
-static sg_tensor *copy_rows(const sg_tensor *from, int64_t first, int64_t rows) {
-    sg_tensor *copy = rows_take(&from, 1, first, rows);
-    if (!copy) out_of_memory();
-    return copy;
-}
 
 /* A new tensor of the same elements. */
 static bool copy_in_shape(const sg_tensor *from, const shape *to, sg_tensor **tensor) {
@@ -26,7 +14,7 @@ static bool copy_in_shape(const sg_tensor *from, const shape *to, sg_tensor **te
 /* ---- Dtypes ---- */
 
 static bool convert_row(const source *from, const sg_tensor *rows, int64_t row, element_list *converted) {
-    sg_tensor *single = copy_rows(rows, row, 1), *result;
+    sg_tensor *single = or_exit(rows_take(&rows, 1, row, 1)), *result;
     int64_t number = from->rows_taken + row;
     sg_error *error = sg_tensor_convert(single, from->dtype, &result);
     if (error)
@@ -63,7 +51,7 @@ static bool convert(const source *from, skipped_rows *skipped, sg_tensor **tenso
         !error || (skipped ? convert_by_rows(from, *tensor, skipped, &converted)
                            : fail("input '%s': %s: %s", from->name, from->path, sg_error_message(error)));
     sg_error_free(error);
-    if (ok) replace(tensor, converted);
+    if (ok) tensor_replace(tensor, converted);
     return ok;
 }
 
@@ -71,7 +59,7 @@ static bool convert(const source *from, skipped_rows *skipped, sg_tensor **tenso
 
 bool load_source(source *from) {
     if (from->kind == FROM_JSON) {
-        if (!read_json_tensor(from->json, from->name, from->dtype, &from->owned)) return false;
+        if (!read_json_whole(&from->json_rows, from->name, from->dtype, &from->owned)) return false;
     } else if (from->kind == FROM_CSV) {
         if (!read_csv_rows(from->csv, from->part, INT64_MAX, &(skipped_rows){0}, &from->owned)) return false;
         if (from->shape.dims[0] == SG_UNKNOWN) from->shape.dims[0] = sg_tensor_dims(from->owned)[0];
@@ -106,7 +94,7 @@ static bool read_rows(source *from, int64_t most, bool may_stop, skipped_rows *s
     int64_t left = (from->images ? (int64_t)from->image_count : from->shape.dims[0]) - from->rows_taken;
     int64_t rows = most < left ? most : left;
     if (rows && from->images) return read_images(from, rows, may_stop, skipped, tensor);
-    if (rows) *tensor = copy_rows(from->tensor, from->rows_taken, rows);
+    if (rows) *tensor = or_exit(rows_take(&from->tensor, 1, from->rows_taken, rows));
     return true;
 }
 
@@ -121,6 +109,6 @@ bool take_rows(source *from, int64_t most, bool may_stop, skipped_rows *skipped,
     if (wanted.rank == sg_tensor_rank(*tensor)) return true;
     sg_tensor *fitted = NULL;
     bool ok = copy_in_shape(*tensor, &wanted, &fitted);
-    replace(tensor, fitted);
+    tensor_replace(tensor, fitted);
     return ok;
 }

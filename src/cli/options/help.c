@@ -1,6 +1,5 @@
-#include "cli/options/help.h"
+/* --help and the man page. */
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/options/job_options.h"

@@ -24,11 +24,6 @@ const option_spec *option_at(const command *c, int index) {
     return locate(c, index, &table);
 }
 
-static void *or_exit(void *allocated) {
-    if (!allocated) out_of_memory();
-    return allocated;
-}
-
 void *grow_list(sg_arena *arena, void *items, size_t count, size_t size) {
     if (count & (count - 1)) return items; /* the capacity is the next power of two */
     void *larger = or_exit(sg_arena_alloc(arena, count ? 2 * count : 1, size));

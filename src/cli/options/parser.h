@@ -2,6 +2,8 @@
 #ifndef SG_CLI_OPTIONS_PARSER_H
 #define SG_CLI_OPTIONS_PARSER_H
 
+#include <stdio.h>
+
 #include "cli/options/command.h"
 
 enum { ALL_OPERANDS = -1 };
@@ -17,5 +19,10 @@ const option_spec *option_at(const command *c, int index);
 /* Returns an arena's array with room for one more item. It may have moved. */
 void *grow_list(sg_arena *arena, void *items, size_t count, size_t size);
 void append_name(sg_arena *arena, string_list *list, const char *name);
+
+/* help.c: --help, and the man page in roff. */
+void print_overview(FILE *stream, const command *const *commands, size_t count);
+void print_help(const command *c);
+void print_man_page(const command *const *commands, size_t count);
 
 #endif

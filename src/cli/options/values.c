@@ -132,8 +132,7 @@ const char *as_shape(char *value, void *field, sg_arena *arena) {
     static const char expected[] = "a shape, such as data=1x3x224x224";
     sg_fact *fact = next_fact(arena, field);
     char *at = cut_name(value, &fact->name);
-    int64_t *dims = SG_NEW(arena, int64_t, strlen(at));
-    if (!dims) out_of_memory();
+    int64_t *dims = or_exit(SG_NEW(arena, int64_t, strlen(at)));
     fact->dims = dims;
     for (fact->rank = 0; *at; fact->rank++) {
         uint64_t size = 0;

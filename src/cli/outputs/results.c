@@ -13,10 +13,9 @@ results begin_results(const sg_model *model) {
     results r = {model,
                  count,
                  allocate(count, sizeof *r.tensors),
-                 distinct_names(model, SG_LIST_OUTPUTS),
+                 or_exit(distinct_names(model, SG_LIST_OUTPUTS)),
                  allocate(count, sizeof *r.origins),
                  allocate(count, sizeof *r.deviations)};
-    if (!r.names) out_of_memory();
     for (size_t i = 0; i < count; i++) r.origins[i] = (result_origin){i, SG_UNKNOWN};
     return r;
 }
@@ -72,7 +71,7 @@ element_text describe_element(const sg_tensor *tensor, int64_t index) {
     double value = sg_tensor_get(tensor, index);
     if (dtype == SG_UINT64)
         number_format_integer(((const uint64_t *)sg_tensor_data(tensor))[index], false, text.chars);
-    else if (!is_real(dtype))
+    else if (!sg_dtype_is_float(dtype))
         snprintf(text.chars, sizeof text.chars, "%" PRId64,
                  dtype == SG_INT64 ? ((const int64_t *)sg_tensor_data(tensor))[index] : (int64_t)value);
     else if (!isfinite(value))
@@ -126,7 +125,7 @@ static void print_values(const sg_tensor *tensor, int64_t first, int64_t count) 
             fputs("  \"", stdout);
             print_bytes(stdout, bytes, length);
             putchar('"');
-        } else if (is_real(sg_tensor_dtype(tensor))) {
+        } else if (sg_dtype_is_float(sg_tensor_dtype(tensor))) {
             printf("  %.6g", printable(sg_tensor_get(tensor, at)));
         } else {
             printf("  %s", describe_element(tensor, at).chars);

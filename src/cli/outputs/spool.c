@@ -30,13 +30,12 @@ static void add_stretch(spool *s, const spool_stretch *added) {
         last->rows += added->rows;
         return;
     }
-    if (!(count & (count - 1))) s->stretches = reallocate(s->stretches, 2 * count + 1, sizeof *s->stretches);
+    s->stretches = grow(s->stretches, count, sizeof *s->stretches);
     s->stretches[s->stretch_count++] = *added;
 }
 
 bool spool_rows(spool *s, const sg_tensor *tensor, int64_t rows, bool is_one_row) {
-    spool_stretch added = {{sg_tensor_rank(tensor)}, !is_one_row, rows};
-    memcpy(added.shape.dims, sg_tensor_dims(tensor), (size_t)added.shape.rank * sizeof(int64_t));
+    spool_stretch added = {shape_of(tensor), !is_one_row, rows};
     if (!is_one_row) added.shape.dims[0] = 1;
     int64_t count = 0;
     json_shape_count(&added.shape, &count);

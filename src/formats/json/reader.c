@@ -222,12 +222,6 @@ bool json_skip_null(json_reader *reader) {
     return peek(reader) == 'n' && take_word(reader, "null");
 }
 
-static size_t decode_one(const char **at, const char *end, char *out) {
-    if (**at == '\\') return unescape(at, end, out);
-    *out = *(*at)++;
-    return 1;
-}
-
 size_t json_decode_into(json_span string, char *out) {
     const char *at = string.chars, *end = at + string.length;
     char *to = out;
@@ -247,8 +241,12 @@ void json_decode(json_span string, sg_text *out) {
 
 bool json_equals(json_span string, const char *text) {
     for (const char *at = string.chars, *end = at + string.length; at < end;) {
-        char bytes[4];
-        size_t count = decode_one(&at, end, bytes);
+        char bytes[4] = {*at};
+        size_t count = 1;
+        if (*at == '\\')
+            count = unescape(&at, end, bytes);
+        else
+            at++;
         for (size_t i = 0; i < count; i++, text++)
             if (!*text || *text != bytes[i]) return false;
     }

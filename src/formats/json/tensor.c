@@ -1,18 +1,17 @@
 #include "formats/json/tensor.h"
+#include "base/tensor.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* The elements so far. Numbers go straight into the tensor; strings are gathered first. */
+/* A tensor that is being filled. */
 typedef struct filling {
     json_reader *reader;
     sg_dtype dtype;
     int64_t next;
     sg_tensor *tensor;
-    void *data;
-    sg_text chars;
-    size_t *lengths;
+    sg_text chars; /* the latest string, decoded */
 } filling;
 
 bool json_check(json_reader *reader, sg_error *error) {
@@ -59,8 +58,7 @@ static bool refuse_number(const filling *f, const json_number *number, const cha
 
 static bool store_integer(filling *f, const json_number *number) {
     uint64_t magnitude;
-    bool is_signed =
-        f->dtype == SG_INT8 || f->dtype == SG_INT16 || f->dtype == SG_INT32 || f->dtype == SG_INT64;
+    bool is_signed = sg_dtype_is_integer(f->dtype) && !sg_dtype_is_unsigned(f->dtype);
     size_t size = sg_dtype_size(f->dtype);
     uint64_t most = f->dtype == SG_BOOL ? 1 : UINT64_MAX >> (64 - 8 * size + is_signed);
     if (number->negative) most = is_signed ? most + 1 : 0;
@@ -68,10 +66,10 @@ static bool store_integer(filling *f, const json_number *number) {
         return refuse_number(f, number, "cannot be read exactly as");
     uint64_t bits = number->negative ? 0 - magnitude : magnitude;
     switch (size) {
-    case 1: ((uint8_t *)f->data)[f->next] = (uint8_t)bits; break;
-    case 2: ((uint16_t *)f->data)[f->next] = (uint16_t)bits; break;
-    case 4: ((uint32_t *)f->data)[f->next] = (uint32_t)bits; break;
-    default: ((uint64_t *)f->data)[f->next] = bits;
+    case 1: ((uint8_t *)f->tensor->data)[f->next] = (uint8_t)bits; break;
+    case 2: ((uint16_t *)f->tensor->data)[f->next] = (uint16_t)bits; break;
+    case 4: ((uint32_t *)f->tensor->data)[f->next] = (uint32_t)bits; break;
+    default: ((uint64_t *)f->tensor->data)[f->next] = bits;
     }
     return true;
 }
@@ -90,7 +88,7 @@ static bool changes_integer(const json_number *number, sg_dtype dtype, double st
 static bool store_real(filling *f, const json_number *number) {
     double stored;
     if (f->dtype == SG_FLOAT32) {
-        stored = ((float *)f->data)[f->next] = number_to_float(number);
+        stored = ((float *)f->tensor->data)[f->next] = number_to_float(number);
     } else {
         sg_tensor_set(f->tensor, f->next, number_to_double(number));
         stored = sg_tensor_get(f->tensor, f->next);
@@ -124,18 +122,21 @@ static bool store(filling *f, const json_value *value) {
     if (f->dtype == SG_STRING) {
         if (value->kind != JSON_STRING)
             return json_fail(f->reader, "element %" PRId64 " is not a string", f->next);
-        size_t before = f->chars.length;
+        f->chars.length = 0;
         json_decode(value->string, &f->chars);
-        f->lengths[f->next] = f->chars.length - before;
+        if (f->chars.failed) return json_fail_for_memory(f->reader);
+        if (!json_check(f->reader, sg_tensor_set_string(f->tensor, f->next, f->chars.chars, f->chars.length)))
+            return false;
     } else if (value->kind != JSON_NUMBER) {
         if (!named_value(value, &named))
             return json_fail(f->reader, "element %" PRId64 " is not a number", f->next);
-        if (!is_real(f->dtype) && !isfinite(named))
+        if (!sg_dtype_is_float(f->dtype) && !isfinite(named))
             return json_fail(f->reader,
                              "element %" PRId64 " is not finite, so it cannot be read exactly as %s", f->next,
                              sg_dtype_name(f->dtype));
         sg_tensor_set(f->tensor, f->next, named);
-    } else if (is_real(f->dtype) ? !store_real(f, &value->number) : !store_integer(f, &value->number)) {
+    } else if (sg_dtype_is_float(f->dtype) ? !store_real(f, &value->number)
+                                           : !store_integer(f, &value->number)) {
         return false;
     }
     f->next++;
@@ -159,44 +160,18 @@ static bool is_flat_list(json_reader reader) {
            (!json_next_item(&reader) || json_read(&reader, &value) != JSON_LIST);
 }
 
-static bool fill_either_way(filling *f, const json_shape *shape, int64_t count) {
-    return is_flat_list(*f->reader) ? fill(f, 1, &count) : fill(f, shape->rank, shape->dims);
-}
-
-static bool read_strings(filling *f, const json_shape *shape, int64_t count) {
-    const char **strings = calloc((size_t)count + 1, sizeof *strings);
-    size_t *lengths = f->lengths = calloc((size_t)count + 1, sizeof *lengths);
-    bool ok = strings && lengths && fill_either_way(f, shape, count) && !f->chars.failed;
-    if (ok) {
-        for (int64_t i = 0; i < count; i++) strings[i] = i ? strings[i - 1] + lengths[i - 1] : f->chars.chars;
-        ok = json_check(f->reader,
-                        sg_tensor_create_strings(shape->rank, shape->dims, strings, lengths, &f->tensor));
-    }
-    free(strings);
-    free(lengths);
-    free(f->chars.chars);
-    return ok || json_fail_for_memory(f->reader);
-}
-
-static bool read_numbers(filling *f, const json_shape *shape, int64_t count) {
-    if (!sg_dtype_size(f->dtype))
-        return json_fail(f->reader, "JSON cannot hold the dtype %s", sg_dtype_name(f->dtype));
-    if (!json_check(f->reader, sg_tensor_create(f->dtype, shape->rank, shape->dims, &f->tensor)))
-        return false;
-    f->data = sg_tensor_data(f->tensor);
-    return fill_either_way(f, shape, count);
-}
-
 bool json_read_tensor(json_reader *reader, sg_dtype dtype, const json_shape *shape, sg_tensor **tensor) {
     filling f = {reader, dtype};
     int64_t count;
     *tensor = NULL;
     if (!json_shape_count(shape, &count) || count > (reader->end - reader->at + 1) / 2)
         return misfits(reader);
-    if (!(dtype == SG_STRING ? read_strings : read_numbers)(&f, shape, count)) {
-        sg_tensor_free(f.tensor);
-        return false;
-    }
-    *tensor = f.tensor;
-    return true;
+    if (dtype != SG_STRING && !sg_dtype_size(dtype))
+        return json_fail(reader, "JSON cannot hold the dtype %s", sg_dtype_name(dtype));
+    if (!json_check(reader, sg_tensor_create(dtype, shape->rank, shape->dims, &f.tensor))) return false;
+    bool ok = is_flat_list(*reader) ? fill(&f, 1, &count) : fill(&f, shape->rank, shape->dims);
+    sg_text_release(&f.chars);
+    if (!ok) sg_tensor_free(f.tensor);
+    *tensor = ok ? f.tensor : NULL;
+    return ok;
 }

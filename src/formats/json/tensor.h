@@ -14,10 +14,6 @@ typedef struct json_shape {
     int64_t dims[JSON_MOST_AXES];
 } json_shape;
 
-static inline bool is_real(sg_dtype dtype) {
-    return dtype == SG_FLOAT32 || dtype == SG_FLOAT64 || dtype == SG_FLOAT16 || dtype == SG_BFLOAT16;
-}
-
 /* False if the product of the dimensions does not fit. */
 bool json_shape_count(const json_shape *shape, int64_t *count);
 /* Skips the next value, and gives the shape that the first item at each depth implies. */

@@ -26,12 +26,12 @@ typedef struct sg_sink {
 
 /* ---- source.c ---- */
 
-typedef struct sg_cursor {
+typedef struct sg_file_cursor {
     const sg_opened *opened;
     uint64_t at;
-} sg_cursor;
+} sg_file_cursor;
 
-/* An sg_source's `read` for a FILE, which buffers short reads, and for an sg_cursor. */
+/* An sg_source's `read` for a FILE, which buffers short reads, and for an sg_file_cursor. */
 sg_error *sg_read_from_stream(void *stream, void *bytes, size_t length);
 sg_error *sg_read_at_cursor(void *cursor, void *bytes, size_t length);
 /* Fails unless `count` items of `size` bytes remain. Call it before allocating for them. */

@@ -78,8 +78,7 @@ static sg_error *open_reader(sg_row_reader *r) {
     sg_file_start start = {0};
     if (!is_pipe) SG_TRY(sg_opened_start(&r->file, &start));
     SG_TRY(sg_file_check_foreign(start.bytes, start.length));
-    if (!SG_STARTS_WITH(&start, SG_ZIP_MAGIC) && !SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC))
-        return open_npy(r, is_pipe);
+    if (!sg_is_zip(&start)) return open_npy(r, is_pipe);
     SG_TRY(sg_npz_locate(&r->file, &r->arrays));
     return r->arrays.count ? NULL : sg_fail(SG_ERR_INVALID, "it holds no arrays");
 }
@@ -130,8 +129,8 @@ static sg_error *read_rows(sg_row_reader *reader, int64_t most, sg_tensor **rows
     uint64_t size = sg_npy_element_size(&part), before = (uint64_t)array->next_row * size;
     const sg_opened *file = array->is_unpacked ? &reader->arrays.unpacked : &reader->file;
     column_runs runs = {file, array->data_at + before, (uint64_t)count * size, (uint64_t)total * size};
-    sg_cursor cursor = {file, array->data_at + before * (uint64_t)sg_shape_product(&part.type.shape, 1,
-                                                                                   part.type.shape.rank)};
+    sg_file_cursor cursor = {file, array->data_at + before * (uint64_t)sg_shape_product(
+                                                                 &part.type.shape, 1, part.type.shape.rank)};
     sg_source by_runs = {read_runs, &runs, file->size}, by_cursor = {sg_read_at_cursor, &cursor, file->size};
     SG_TRY(sg_npy_read_elements(part.column_major     ? &by_runs
                                 : reader->stream.read ? &reader->stream

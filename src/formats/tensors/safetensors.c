@@ -54,7 +54,7 @@ static sg_error *read_tensor(const cJSON *entry, data_area *area, sg_tensor_file
                        (uint64_t)end - area->size);
     if (bytes > area->unclaimed) return sg_fail(SG_ERR_INVALID, "tensors overlap");
     area->unclaimed -= bytes;
-    sg_cursor cursor = {area->opened, area->start + (uint64_t)begin};
+    sg_file_cursor cursor = {area->opened, area->start + (uint64_t)begin};
     sg_tensor *tensor = NULL;
     SG_TRY(sg_source_read_tensor(&(sg_source){sg_read_at_cursor, &cursor, bytes}, &type, &tensor));
     return sg_tensor_file_add(file, entry->string, strlen(entry->string), tensor);
@@ -74,7 +74,7 @@ static sg_error *read_header(sg_source *source, cJSON **header) {
 }
 
 sg_error *sg_safetensors_read(const sg_opened *opened, sg_tensor_file *file) {
-    sg_cursor cursor = {opened};
+    sg_file_cursor cursor = {opened};
     sg_source source = {sg_read_at_cursor, &cursor, opened->size};
     cJSON *header = NULL;
     sg_error *error = sg_error_context(read_header(&source, &header), "the safetensors header");

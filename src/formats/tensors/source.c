@@ -9,7 +9,7 @@ sg_error *sg_read_from_stream(void *stream, void *bytes, size_t length) {
 }
 
 sg_error *sg_read_at_cursor(void *cursor, void *bytes, size_t length) {
-    sg_cursor *c = cursor;
+    sg_file_cursor *c = cursor;
     c->at += length;
     return sg_opened_read(c->opened, c->at - length, bytes, length);
 }

@@ -24,15 +24,14 @@ bool sg_is_tensor_file(const sg_file_start *start) {
 }
 
 static sg_error *decode(const sg_opened *opened, sg_tensor_file *file) {
-    sg_cursor cursor = {opened};
+    sg_file_cursor cursor = {opened};
     sg_source source = opened->stream ? (sg_source){sg_read_from_stream, opened->stream, opened->size}
                                       : (sg_source){sg_read_at_cursor, &cursor, opened->size};
     sg_file_start start;
     SG_TRY(sg_opened_start(opened, &start));
     if (!start.length) return sg_fail(SG_ERR_INVALID, "the file is empty");
     if (SG_STARTS_WITH(&start, SG_PARAMS_MAGIC)) return sg_params_read(&source, file);
-    if (SG_STARTS_WITH(&start, SG_ZIP_MAGIC) || SG_STARTS_WITH(&start, SG_EMPTY_ZIP_MAGIC))
-        return sg_npz_read(opened, file);
+    if (sg_is_zip(&start)) return sg_npz_read(opened, file);
     if (SG_STARTS_WITH(&start, SG_NPY_MAGIC)) {
         sg_tensor *tensor = NULL;
         SG_TRY(sg_npy_read(&source, &tensor));

@@ -2,7 +2,6 @@
  * So the file is known to open, and its target parts are just those that a fresh process will ask for,
  * whatever the first model has packed or read from a file. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -12,7 +11,7 @@
 #include "formats/file.h"
 #include "ir/passes/passes.h"
 #include "model/inference.h"
-#include "runtime/options.h"
+#include "runtime/runtime.h"
 #include "runtime/session/session.h"
 
 typedef struct saving {

@@ -1,6 +1,6 @@
 /* The public calls that run a session: their options, their deadline, and the waits around them. */
 #include "base/system/fork.h"
-#include "runtime/options.h"
+#include "runtime/runtime.h"
 #include "runtime/session/ports.h"
 
 typedef struct run_request {

@@ -6,7 +6,7 @@
 #include "base/system/fork.h"
 #include "base/text/nearest.h"
 #include "ir/passes/passes.h"
-#include "runtime/options.h"
+#include "runtime/runtime.h"
 
 enum {
     SPARE_BINDINGS = 7,  /* further shapes that a session can alternate between without binding again */

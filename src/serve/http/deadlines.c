@@ -6,26 +6,26 @@
 
 #include "serve/clock.h"
 
-struct deadline {
+struct socket_deadline {
     int socket;
     double due;
-    deadline *previous, *next;
+    socket_deadline *previous, *next;
 };
 
-deadline *deadline_add(deadline_list *list, int socket) {
-    deadline *d = malloc(sizeof *d);
+socket_deadline *deadline_add(deadline_list *list, int socket) {
+    socket_deadline *d = malloc(sizeof *d);
     if (!d) return NULL;
-    *d = (deadline){socket, INFINITY, .next = list->first};
+    *d = (socket_deadline){socket, INFINITY, .next = list->first};
     if (d->next) d->next->previous = d;
     return list->first = d;
 }
 
-void deadline_set(deadline_list *list, deadline *d, double due) {
+void deadline_set(deadline_list *list, socket_deadline *d, double due) {
     if (d) d->due = due;
     list->earliest = fmin(list->earliest, due);
 }
 
-void deadline_remove(deadline_list *list, deadline *d) {
+void deadline_remove(deadline_list *list, socket_deadline *d) {
     if (!d) return;
     *(d->previous ? &d->previous->next : &list->first) = d->next;
     if (d->next) d->next->previous = d->previous;
@@ -42,7 +42,7 @@ void deadlines_enforce(deadline_list *list) {
     double now = now_seconds();
     if (now < list->earliest) return;
     list->earliest = INFINITY;
-    for (deadline *d = list->first; d; d = d->next) {
+    for (socket_deadline *d = list->first; d; d = d->next) {
         if (d->due <= now) {
             cut_off(d->socket);
             d->due = INFINITY;

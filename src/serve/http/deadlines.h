@@ -3,19 +3,19 @@
 #ifndef SG_SERVE_HTTP_DEADLINES_H
 #define SG_SERVE_HTTP_DEADLINES_H
 
-typedef struct deadline deadline;
+typedef struct socket_deadline socket_deadline;
 
 /* A zeroed one is empty. */
 typedef struct deadline_list {
-    deadline *first;
+    socket_deadline *first;
     double earliest; /* none is due before this */
 } deadline_list;
 
 /* It borrows the socket, and is not yet due at any time. NULL if memory runs out. */
-deadline *deadline_add(deadline_list *list, int socket);
+socket_deadline *deadline_add(deadline_list *list, int socket);
 /* Both accept NULL. `due` is by now_seconds, or infinite. */
-void deadline_set(deadline_list *list, deadline *d, double due);
-void deadline_remove(deadline_list *list, deadline *d);
+void deadline_set(deadline_list *list, socket_deadline *d, double due);
+void deadline_remove(deadline_list *list, socket_deadline *d);
 /* Shuts down the sockets that are overdue, so that their owner sees them end. */
 void deadlines_enforce(deadline_list *list);
 

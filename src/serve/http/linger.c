@@ -12,14 +12,21 @@
 
 static const double linger_seconds = 2;
 
-static void close_at(lingering *list, size_t index) {
-    close(list->sockets[index]);
-    size_t after = --list->count - index;
-    memmove(list->sockets + index, list->sockets + index + 1, after * sizeof *list->sockets);
-    memmove(list->deadlines + index, list->deadlines + index + 1, after * sizeof *list->deadlines);
+void held_remove(held_sockets *list, size_t index) {
+    memmove(list->at + index, list->at + index + 1, (--list->count - index) * sizeof *list->at);
 }
 
-void linger_refuse(lingering *list, int socket, const reply *refusal) {
+void held_watch(const held_sockets *list, struct pollfd *watched, double *due) {
+    for (size_t i = 0; i < list->count; i++) watched[i] = (struct pollfd){list->at[i].socket, POLLIN};
+    if (list->count) *due = fmin(*due, list->at[0].due);
+}
+
+static void close_at(held_sockets *list, size_t index) {
+    close(list->at[index].socket);
+    held_remove(list, index);
+}
+
+void linger_refuse(held_sockets *list, int socket, const reply *refusal) {
     sg_text text = {0};
     sg_text_add(&text,
                 "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: "
@@ -29,21 +36,15 @@ void linger_refuse(lingering *list, int socket, const reply *refusal) {
     if (!text.failed) send(socket, text.chars, text.length, MSG_NOSIGNAL);
     free(text.chars);
     shutdown(socket, SHUT_WR);
-    if (list->count == MOST_LINGERING) close_at(list, 0);
-    list->sockets[list->count] = socket;
-    list->deadlines[list->count++] = now_seconds() + linger_seconds;
+    if (list->count == MOST_HELD) close_at(list, 0);
+    list->at[list->count++] = (held_socket){socket, now_seconds() + linger_seconds};
 }
 
-void linger_watch(const lingering *list, struct pollfd *watched, double *due) {
-    for (size_t i = 0; i < list->count; i++) watched[i] = (struct pollfd){list->sockets[i], POLLIN};
-    if (list->count) *due = fmin(*due, list->deadlines[0]);
-}
-
-void linger_tend(lingering *list) {
+void linger_tend(held_sockets *list) {
     for (size_t i = list->count; i-- > 0;) {
         char waste[64 << 10];
-        ssize_t size = recv(list->sockets[i], waste, sizeof waste, 0);
+        ssize_t size = recv(list->at[i].socket, waste, sizeof waste, 0);
         bool ended = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
-        if (ended || now_seconds() >= list->deadlines[i]) close_at(list, i);
+        if (ended || now_seconds() >= list->at[i].due) close_at(list, i);
     }
 }

@@ -8,20 +8,30 @@
 
 #include "serve/protocol/reply.h"
 
-enum { MOST_LINGERING = 32 };
+enum { MOST_HELD = 32 };
+
+/* A socket that the daemon does not serve, and the time at which it is given up. */
+typedef struct held_socket {
+    int socket;
+    double due;
+    char line[512]; /* for overflow.h: the start of its request */
+    size_t length;
+} held_socket;
 
 /* A zeroed one is empty. */
-typedef struct lingering {
-    int sockets[MOST_LINGERING]; /* the oldest first */
-    double deadlines[MOST_LINGERING];
+typedef struct held_sockets {
+    held_socket at[MOST_HELD]; /* the oldest first */
     size_t count;
-} lingering;
+} held_sockets;
+
+/* Leaves the socket open. */
+void held_remove(held_sockets *list, size_t index);
+/* Fills `count` items to poll, and lowers `*due` to the next deadline. */
+void held_watch(const held_sockets *list, struct pollfd *watched, double *due);
 
 /* Sends the refusal, and takes over the socket, which does not block. */
-void linger_refuse(lingering *list, int socket, const reply *refusal);
-/* Fills `count` items to poll, and lowers `*due` to the next deadline. */
-void linger_watch(const lingering *list, struct pollfd *watched, double *due);
+void linger_refuse(held_sockets *list, int socket, const reply *refusal);
 /* Throws away what has come, and closes the sockets that are done. */
-void linger_tend(lingering *list);
+void linger_tend(held_sockets *list);
 
 #endif

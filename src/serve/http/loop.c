@@ -72,22 +72,23 @@ static void read_mailbox(loop *l) {
 
 /* Whether there is mail. */
 static bool wait_for_events(loop *l) {
-    struct pollfd watched[2 + MOST_LINGERING + MOST_OVERFLOW] = {
+    struct pollfd watched[2 + 2 * MOST_HELD] = {
         {l->mailbox[0], POLLIN},
         {MHD_get_daemon_info(l->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN}};
     double now = now_seconds(), due = fmin(now + 3600, l->deadlines.earliest);
     MHD_UNSIGNED_LONG_LONG ms;
     if (MHD_get_timeout(l->daemon, &ms) == MHD_YES) due = fmin(due, now + (double)ms / 1e3);
     if (l->drain_deadline > 0 && !l->requests && l->connections) due = fmin(due, l->drain_deadline);
-    linger_watch(&l->refused, watched + 2, &due);
-    overflow_watch(&l->overflow, watched + 2 + l->refused.count, &due);
+    held_watch(&l->refused, watched + 2, &due);
+    held_watch(&l->overflow.waiting, watched + 2 + l->refused.count, &due);
     if (!LIST_EMPTY(&l->queued)) due = fmin(due, l->next_sweep);
-    return poll(watched, 2 + l->refused.count + l->overflow.count, (int)ceil(fmax(due - now, 0) * 1e3)) > 0 &&
+    return poll(watched, 2 + l->refused.count + l->overflow.waiting.count,
+                (int)ceil(fmax(due - now, 0) * 1e3)) > 0 &&
            watched[0].revents;
 }
 
 static bool has_drained(const loop *l) {
-    return l->drain_deadline > 0 && !l->requests && !l->refused.count && !l->overflow.count &&
+    return l->drain_deadline > 0 && !l->requests && !l->refused.count && !l->overflow.waiting.count &&
            (!l->connections || now_seconds() >= l->drain_deadline);
 }
 

@@ -27,7 +27,7 @@ typedef struct loop {
     size_t requests;         /* whose headers have come, and whose responses have not yet gone */
     double drain_deadline;   /* for idle connections; 0 until the drain */
     deadline_list deadlines; /* each is its connection's socket context */
-    lingering refused;
+    held_sockets refused;
     overflow overflow;
     LIST_HEAD(, exchange) queued; /* the requests that the pool has */
     double next_sweep;            /* when they are looked at again */

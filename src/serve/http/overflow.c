@@ -1,7 +1,6 @@
 #include "serve/http/overflow.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,7 +11,7 @@
 static const double patience_seconds = 1;
 
 /* Whether there is nothing more to wait for. */
-static bool read_line(overflow_connection *c) {
+static bool read_line(held_socket *c) {
     ssize_t size = recv(c->socket, c->line + c->length, sizeof c->line - 1 - c->length, 0);
     if (size < 0) return errno != EAGAIN && errno != EINTR;
     c->length += (size_t)size;
@@ -29,7 +28,7 @@ static void answer_probe(server *s, char *line, reply *out) {
 }
 
 static void answer_at(overflow *list, size_t index) {
-    overflow_connection *c = &list->at[index];
+    held_socket *c = &list->waiting.at[index];
     reply answer = {0};
     answer_probe(list->server, c->line, &answer);
     if (!answer.status) {
@@ -39,23 +38,18 @@ static void answer_at(overflow *list, size_t index) {
     }
     linger_refuse(list->answered, c->socket, &answer);
     free(answer.body.chars);
-    memmove(c, c + 1, (--list->count - index) * sizeof *c);
+    held_remove(&list->waiting, index);
 }
 
 void overflow_add(overflow *list, int socket) {
-    if (list->count == MOST_OVERFLOW) {
-        read_line(list->at);
+    if (list->waiting.count == MOST_HELD) {
+        read_line(list->waiting.at);
         answer_at(list, 0);
     }
-    list->at[list->count++] = (overflow_connection){socket, now_seconds() + patience_seconds};
-}
-
-void overflow_watch(const overflow *list, struct pollfd *watched, double *due) {
-    for (size_t i = 0; i < list->count; i++) watched[i] = (struct pollfd){list->at[i].socket, POLLIN};
-    if (list->count) *due = fmin(*due, list->at[0].due);
+    list->waiting.at[list->waiting.count++] = (held_socket){socket, now_seconds() + patience_seconds};
 }
 
 void overflow_tend(overflow *list) {
-    for (size_t i = list->count; i-- > 0;)
-        if (read_line(&list->at[i]) || now_seconds() >= list->at[i].due) answer_at(list, i);
+    for (size_t i = list->waiting.count; i-- > 0;)
+        if (read_line(&list->waiting.at[i]) || now_seconds() >= list->waiting.at[i].due) answer_at(list, i);
 }

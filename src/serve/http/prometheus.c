@@ -1,4 +1,4 @@
-#include "serve/http/prometheus.h"
+#include "serve/server.h"
 
 #include <inttypes.h>
 #include <stdio.h>

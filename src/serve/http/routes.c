@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "formats/json/writer.h"
-#include "serve/http/prometheus.h"
+#include "serve/server.h"
 
 /* Passes the path's next segment if that spells `word`. */
 static bool take(const char **path, const char *word) {

@@ -1,7 +1,6 @@
 #include "serve/protocol/request.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -334,11 +333,6 @@ static bool read_raw(parser *p) {
         &p->json, sg_tensor_create_strings(shape.rank, shape.dims, &p->binary, &length, p->request->inputs));
 }
 
-static bool read_described(parser *p) {
-    read_members(p);
-    return json_finish(&p->json);
-}
-
 bool request_parse(const signature *model, const char *body, size_t size, size_t json_size,
                    infer_request *request, json_fault *fault) {
     parser p = {json_begin(body, json_size <= size ? json_size : 0, fault), model, .request = request};
@@ -351,7 +345,9 @@ bool request_parse(const signature *model, const char *body, size_t size, size_t
                          size);
     p.binary = p.json.end;
     p.binary_size = size - json_size;
-    if (!(json_size == 0 && size > 0 ? read_raw(&p) : read_described(&p))) return false;
+    bool is_raw = json_size == 0 && size > 0;
+    if (!is_raw) read_members(&p);
+    if (!(is_raw ? read_raw(&p) : json_finish(&p.json))) return false;
     if (request->id.failed) return json_fail_for_memory(&p.json);
     for (size_t i = 0; i < request->input_count; i++)
         if (!request->inputs[i])

@@ -22,11 +22,6 @@ static bool split_by_column(const fitter *f, source_list *sources, size_t whole)
     return ok;
 }
 
-static bool refuse_nameless(const fitter *f) {
-    sg_inference *none;
-    return check(sg_model_infer(f->model, &(sg_fact){.rank = SG_UNKNOWN}, 1, &none));
-}
-
 /* An input that a file feeds keeps that file. */
 static void assign_zeros(const fitter *f, source *s, source **feeds) {
     size_t named = input_named(f, s->name);
@@ -54,7 +49,7 @@ bool assign_feeds(const fitter *f, source_list *sources, source **feeds) {
     for (size_t i = 0, given = sources->count; i < given && f->input_count != 1; i++) {
         if (sources->at[i].name) continue;
         if (sources->at[i].kind == FROM_CSV && !split_by_column(f, sources, i)) return false;
-        if (!sources->at[i].used) return refuse_nameless(f);
+        if (!sources->at[i].used) return check(conflict_in(f, &(sg_fact){.rank = SG_UNKNOWN}, 1));
     }
     for (source *s = sources->at; s < sources->at + sources->count; s++) {
         if (s->used) continue;

@@ -2,7 +2,6 @@
  * and is taken back unless it mends that. */
 #include <stdlib.h>
 
-#include "cli/inputs/fit/feed_facts.h"
 #include "cli/inputs/fit/fitter.h"
 
 static bool is_array(const source *s) {
@@ -12,9 +11,7 @@ static bool is_array(const source *s) {
 static sg_error *find_conflict(const fitter *f, source *const *feeds) {
     feed_facts facts = facts_of_feeds(f->model, feeds, 0);
     for (size_t i = 0; i < facts.count; i++) facts.at[i].dtype = SG_DTYPE_UNKNOWN; /* not settled yet */
-    sg_inference *inference;
-    sg_error *conflict = sg_model_infer(f->model, facts.at, facts.count, &inference);
-    sg_inference_free(inference);
+    sg_error *conflict = conflict_in(f, facts.at, facts.count);
     release_feed_facts(&facts);
     return conflict;
 }

@@ -42,9 +42,7 @@ static bool flat_rows_fit(const fitter *f, source *const *tables, size_t count, 
             facts[i] =
                 (sg_fact){tables[i]->name, SG_DTYPE_UNKNOWN, drop_axis && dims[i][1] == 1 ? 1 : 2, dims[i]};
         }
-        sg_inference *inference;
-        fit = succeeds(sg_model_infer(f->model, facts, count, &inference));
-        sg_inference_free(inference);
+        fit = succeeds(conflict_in(f, facts, count));
     }
     free(facts);
     free(dims);

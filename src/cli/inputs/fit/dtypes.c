@@ -1,6 +1,5 @@
 /* Chooses the dtype in which the model gets each source. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/inputs/fit/fitter.h"
 

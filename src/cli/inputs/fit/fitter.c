@@ -56,11 +56,15 @@ bool agrees(const sg_fact *known, const shape *s, int but_axis) {
     return known->rank == s->rank;
 }
 
-bool accepts(const fitter *f, sg_fact fact) {
+sg_error *conflict_in(const fitter *f, const sg_fact *facts, size_t count) {
     sg_inference *inference;
-    bool ok = succeeds(sg_model_infer(f->model, &fact, 1, &inference));
+    sg_error *conflict = sg_model_infer(f->model, facts, count, &inference);
     sg_inference_free(inference);
-    return ok;
+    return conflict;
+}
+
+bool accepts(const fitter *f, sg_fact fact) {
+    return succeeds(conflict_in(f, &fact, 1));
 }
 
 sg_fact shape_fact(const char *name, const shape *s) {

@@ -28,7 +28,9 @@ const char *input_name(const fitter *f, size_t input);
 /* SIZE_MAX if there is none. A name that is left out is that of the only input. */
 size_t input_named(const fitter *f, const char *name);
 sg_fact expected_of(const fitter *f, size_t input);
-/* Whether inference finds no conflict. Each call takes time in proportion to the graph. */
+/* The conflict that inference finds, and whether it finds none. Each takes time in proportion to the graph.
+ */
+sg_error *conflict_in(const fitter *f, const sg_fact *facts, size_t count);
 bool accepts(const fitter *f, sg_fact fact);
 /* Whether the shape matches what is known, ignoring `but_axis`, which may be -1. */
 bool agrees(const sg_fact *known, const shape *s, int but_axis);

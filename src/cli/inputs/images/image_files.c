@@ -27,8 +27,7 @@ void add_image(source_list *list, const char *name, const char *path) {
     source *s = list->at;
     while (s < list->at + list->count && !(s->kind == FROM_IMAGES && same_name(s->name, name))) s++;
     if (s == list->at + list->count) s = add_source(list, FROM_IMAGES, name, path);
-    if (!(s->image_count & (s->image_count - 1)))
-        s->images = reallocate(s->images, 2 * s->image_count + 1, sizeof *s->images);
+    s->images = grow(s->images, s->image_count, sizeof *s->images);
     s->images[s->image_count++] = format_text("%s", path);
 }
 
@@ -120,21 +119,13 @@ static bool place_image(source *from, extent size, float *values) {
     free(from->next_image.samples);
     from->next_image.samples = NULL;
     size_t count = (size_t)from->channels * (size_t)size.height * (size_t)size.width;
-    for (size_t i = 0; ok && !is_real(from->dtype) && i < count; i++) values[i] = rintf(values[i]);
+    for (size_t i = 0; ok && !sg_dtype_is_float(from->dtype) && i < count; i++) values[i] = rintf(values[i]);
     return ok;
 }
 
 static bool create_batch(source *from, int64_t rows, extent size, sg_tensor **tensor) {
     from->shape = shape_of_images(from, rows, size);
     return check(sg_tensor_create(SG_FLOAT32, from->shape.rank, from->shape.dims, tensor));
-}
-
-static bool keep_first(sg_tensor **tensor, int64_t rows) {
-    sg_tensor *fewer = rows_take((const sg_tensor *const *)tensor, 1, 0, rows);
-    if (!fewer) out_of_memory();
-    sg_tensor_free(*tensor);
-    *tensor = fewer;
-    return true;
 }
 
 bool read_images(source *from, int64_t rows, bool may_stop, skipped_rows *skipped, sg_tensor **tensor) {
@@ -145,8 +136,10 @@ bool read_images(source *from, int64_t rows, bool may_stop, skipped_rows *skippe
         if (good) {
             extent own = preprocessed_extent(&from->next_image, &from->steps);
             if (!*tensor && !create_batch(from, rows, size = own, tensor)) return false;
-            if (may_stop && (own.height != size.height || own.width != size.width))
-                return keep_first(tensor, i);
+            if (may_stop && (own.height != size.height || own.width != size.width)) {
+                tensor_replace(tensor, or_exit(rows_take((const sg_tensor *const *)tensor, 1, 0, i)));
+                return true;
+            }
             good = place_image(from, size,
                                (float *)sg_tensor_data(*tensor) + i * (sg_tensor_count(*tensor) / rows));
         }

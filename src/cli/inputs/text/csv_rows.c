@@ -54,7 +54,7 @@ static bool store_number(csv_table *t, const csv_cell *cell, sg_tensor *row, int
     char *text = cell->text, *end = text + cell->length, *mark = strpbrk(text, ".,");
     sg_dtype dtype = sg_tensor_dtype(row);
     bool plain = strspn(text, "+-.,0123456789eE") == cell->length;
-    bool rounds = is_real(dtype) && (!plain || mark || strpbrk(text, "eE"));
+    bool rounds = sg_dtype_is_float(dtype) && (!plain || mark || strpbrk(text, "eE"));
     double word = 0;
     if (!cell->length) return refuse(t, cell, "is empty; write nan for a missing value");
     if (!plain && !csv_read_word(text, &word)) return refuse(t, cell, "is not a number");
@@ -98,7 +98,7 @@ static bool append_record(csv_table *t) {
 static bool accept_gap(const csv_table *t, const csv_gap *gap) {
     if (!gap->has_cells && t->columns > 1)
         return fail("%s, line %" PRId64 ": it is blank, so the later rows may not line up with those of the "
-                                        "other input files; delete the line",
+                    "other input files; delete the line",
                     t->reader.path, gap->line);
     for (size_t i = 0; i < t->field_count; i++)
         if (t->fields[i].row)

@@ -87,8 +87,7 @@ static bool is_comment(const csv_table *t) {
 }
 
 static void add_gap(csv_table *t) {
-    if (t->gap_count == t->gap_capacity)
-        t->gaps = reallocate(t->gaps, t->gap_capacity = 2 * t->gap_count + 1, sizeof *t->gaps);
+    t->gaps = grow(t->gaps, t->gap_count, sizeof *t->gaps);
     t->gaps[t->gap_count++] = (csv_gap){t->reader.line, t->reader.count > 1};
 }
 

@@ -48,7 +48,7 @@ typedef struct csv_table {
     size_t *chosen, width; /* the columns that are read */
     size_t columns;
     csv_gap *gaps; /* those before the reader's record */
-    size_t gap_count, gap_capacity, gaps_taken;
+    size_t gap_count, gaps_taken;
     int64_t rows_read, rows_waiting; /* rows_waiting have been parsed into the fields, but not yet taken */
     bool has_partner;                /* set by the caller: its rows must line up with those of another file */
     char decimal, mark_seen;

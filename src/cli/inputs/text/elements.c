@@ -4,9 +4,7 @@
 #include <string.h>
 
 void append_string(element_list *list, const char *bytes, size_t length) {
-    if (list->count == list->length_capacity)
-        list->lengths =
-            reallocate(list->lengths, list->length_capacity = 2 * list->count + 1, sizeof *list->lengths);
+    list->lengths = grow(list->lengths, list->count, sizeof *list->lengths);
     list->lengths[list->count++] = length;
     sg_text_append(&list->bytes, bytes, length);
 }
@@ -27,9 +25,7 @@ void append_tensor(element_list *list, const sg_tensor *tensor) {
 void pad_elements(element_list *list, size_t count) {
     while (list->dtype == SG_STRING && list->count < count) append_string(list, "", 0);
     size_t size = (count - list->count) * sg_dtype_size(list->dtype);
-    char *room = sg_text_reserve(&list->bytes, size);
-    if (!room) out_of_memory();
-    memset(room, 0, size);
+    memset(or_exit(sg_text_reserve(&list->bytes, size)), 0, size);
     list->bytes.length += size;
     list->count = count;
 }

@@ -9,7 +9,7 @@ typedef struct element_list {
     sg_dtype dtype;
     size_t count;
     sg_text bytes;
-    size_t *lengths, length_capacity; /* of strings */
+    size_t *lengths; /* of strings */
 } element_list;
 
 void append_string(element_list *list, const char *bytes, size_t length);

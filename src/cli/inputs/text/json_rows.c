@@ -101,6 +101,23 @@ bool read_json_rows(json_rows *reader, int64_t most, sg_dtype dtype, skipped_row
     return ok;
 }
 
+bool open_json_whole(json_rows *reader, const char *path) {
+    *reader = (json_rows){path, .text.chars = read_text_file(path)};
+    if (!reader->text.chars) return false;
+    reader->text.length = strlen(reader->text.chars);
+    json_fault fault = {0};
+    json_reader json = json_begin(reader->text.chars, reader->text.length, &fault);
+    return (json_measure_tensor(&json, &reader->shape) && json_finish(&json)) ||
+           fail("%s: %s", path, fault.message);
+}
+
+bool read_json_whole(const json_rows *reader, const char *input, sg_dtype dtype, sg_tensor **tensor) {
+    json_fault fault = {0};
+    json_reader json = json_begin(reader->text.chars, reader->text.length, &fault);
+    return json_read_tensor(&json, dtype, &reader->shape, tensor) ||
+           fail("input '%s': %s: %s", input, reader->path, fault.message);
+}
+
 void close_json_rows(json_rows *reader) {
     if (reader->stream) fclose(reader->stream);
     free(reader->text.chars);

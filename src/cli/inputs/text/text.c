@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text/decode.h"
-#include "formats/download.h"
+#include "formats/foreign.h"
 
 enum { BLOCK_BYTES = 1 << 14 };
 

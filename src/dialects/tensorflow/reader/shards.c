@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/download.h"
+#include "formats/foreign.h"
 
 /* A place in a group's stream. */
 typedef struct position {
