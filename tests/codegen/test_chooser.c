@@ -55,13 +55,13 @@ START_TEST(the_fastest_kernel_that_agrees_wins) {
     enum { FAILS = -1 };
     struct {
         sg_prim prim;
-        measured kernels[3]; /* the reference, ours, and a library's, which is charged one microsecond more */
         int winner;
+        measured kernels[3]; /* the reference, ours, and a library's, which is charged one microsecond more */
     } cases[] = {
-        {SG_PRIM_CONV, {{0, 9}, {0, 5}, {0, 3}}, 2},   {SG_PRIM_CONV, {{0, 9}, {0, 5}, {0, 4.5}}, 1},
-        {SG_PRIM_CONV, {{0, 2}, {0, 5}, {0, 3}}, 0},   {SG_PRIM_CONV, {{0, 9}, {0, 5}, {1e-3, 1}}, 1},
-        {SG_PRIM_CONV, {{0, 9}, {0, 5}, {NAN, 1}}, 1}, {SG_PRIM_CONV, {{0, 9}, {1e-3, 5}, {0, 3}}, FAILS},
-        {SG_PRIM_RNN, {{0, 9}, {1e-3, 1}, {0, 3}}, 2},
+        {SG_PRIM_CONV, 2, {{0, 9}, {0, 5}, {0, 3}}},   {SG_PRIM_CONV, 1, {{0, 9}, {0, 5}, {0, 4.5}}},
+        {SG_PRIM_CONV, 0, {{0, 2}, {0, 5}, {0, 3}}},   {SG_PRIM_CONV, 1, {{0, 9}, {0, 5}, {1e-3, 1}}},
+        {SG_PRIM_CONV, 1, {{0, 9}, {0, 5}, {NAN, 1}}}, {SG_PRIM_CONV, FAILS, {{0, 9}, {1e-3, 5}, {0, 3}}},
+        {SG_PRIM_RNN, 2, {{0, 9}, {1e-3, 1}, {0, 3}}},
     };
     const sg_kernel_offer kernels[] = {{"general"}, {"tiled"}, {"vendor", .is_library = true}};
     for (size_t c = 0; c < SG_COUNT_OF(cases); c++) {

@@ -47,7 +47,7 @@ static void tear_down(void) {
 
 static void plan_unchecked(const sg_policy *policy, unsigned passes, const sg_value *outputs, int count) {
     ASSERT_OK(sg_builder_finish(b, outputs, count, &ir));
-    ASSERT_OK(sg_optimize(&ir, passes));
+    ASSERT_OK(sg_optimize(&ir, passes, NULL, NULL, NULL));
     ASSERT_OK(sg_schedule_create(ir, policy, &schedule));
 }
 

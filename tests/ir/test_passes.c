@@ -427,7 +427,7 @@ START_TEST(a_fused_node_names_all_its_sources) {
     y = sg_unary(at("relu"), SG_FN_RELU, y);
     sg_unary(at("unused"), SG_FN_EXP, y);
     finish(sg_softmax(at("softmax"), y, 2, false));
-    ASSERT_OK(sg_optimize(&original, SG_PASS_ALL));
+    ASSERT_OK(sg_optimize(&original, SG_PASS_ALL, NULL, NULL, NULL));
     sg_text names = {0};
     for (const sg_node *node = original->nodes; node < original->nodes + original->node_count; node++)
         if (node->sources) sg_text_add(&names, "%s: %s;", node->source, node->sources);

@@ -29,7 +29,7 @@ sg_ir *finish_ir(sg_builder *b, const sg_value *outputs, int count) {
 sg_ir *optimized_copy(const sg_ir *ir, unsigned passes) {
     sg_ir *copy;
     ASSERT_OK(sg_ir_copy(ir, &copy));
-    ASSERT_OK(sg_optimize(&copy, passes));
+    ASSERT_OK(sg_optimize(&copy, passes, NULL, NULL, NULL));
     ASSERT_OK(sg_ir_verify(copy));
     return copy;
 }

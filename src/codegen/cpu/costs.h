@@ -22,11 +22,9 @@ typedef struct sg_cpu_costs {
     double winograd_filter, winograd_input, winograd_output; /* each transform, for one point */
     int64_t winograd_least_tiles; /* fewer tiles cannot fill the pipeline, so they are no faster */
 
-    /* Cycles for one element of the result. A map pays for its memory traffic and for each function. */
-    double map, cheap_function, costly_function, iota, gather, softmax_or_normalize, layer_norm, resample,
-        roi_pool;
-    /* Cycles for one element of the input. */
-    double scatter, reduce, arg_reduce, scan, sort, pool_tap, nms_pair;
+    /* Cycles for one element. A map pays for its memory traffic and for each function. */
+    double element[SG_PRIM_COUNT]; /* in the general kernels that use sg_cpu_offer_by_size */
+    double map, cheap_function, costly_function, layer_norm, pool_tap, nms_pair;
 
     /* oneDNN makes no offer for a smaller matrix product, which our general kernel runs as fast. */
     double onednn_least_flops;                               /* of one matrix that is not constant */

@@ -98,8 +98,8 @@ sg_float_mode sg_cpu_kernel_mode(const sg_cpu_call *call) {
     if (!call->task->flushes) return SG_MODE_IEEE;
     atomic_bool found = false;
     for (const watched *w = call->task->watched; w; w = w->next) {
-        double cycles =
-            (double)sg_shape_count(&w->grid.views->shape) * sg_cpu_costs_of(call->task->simd)->reduce;
+        double cycles = (double)sg_shape_count(&w->grid.views->shape) *
+                        sg_cpu_costs_of(call->task->simd)->element[SG_PRIM_REDUCE];
         sg_parallel(call->run,
                     (sg_workload){sg_threads_for(call->task->threads, cycles), w->grid.piece_count, cycles},
                     search_pieces, &(search){&w->grid, call->in[w->input], &found});

@@ -5,6 +5,19 @@
 
 #include "base/system/memory.h"
 
+sg_cpu_offer sg_cpu_offer_by_size(const sg_cpu_planner *planner, const sg_node *node) {
+    sg_prim prim = node->prim;
+    bool reads_more = prim == SG_PRIM_REDUCE || prim == SG_PRIM_ARG_REDUCE || prim == SG_PRIM_SORT;
+    sg_value data = prim == SG_PRIM_SCATTER ? node->inputs[2]
+                    : reads_more            ? node->inputs[0]
+                                            : node->first_output;
+    sg_cpu_offer offer = {true, planner->costs->element[prim] * sg_cpu_elements(planner, data)};
+    if (prim == SG_PRIM_SOFTMAX || prim == SG_PRIM_NORMALIZE) offer.output = SG_LAYOUT_DENSE;
+    if (prim == SG_PRIM_RESAMPLE || prim == SG_PRIM_ROI_POOL)
+        offer.input = offer.output = SG_LAYOUT_CHANNELS_LAST;
+    return offer;
+}
+
 void sg_cpu_share(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body, int64_t count) {
     task->body = body;
     task->item_count = count;

@@ -4,9 +4,9 @@
  *    would cost. An offer is pure: it allocates, loads and packs nothing, and may be asked for many times.
  * 2. Choice. choices.h picks an offer, and the schedule lays out the operands as that offer wants.
  * 3. Build. The winner gets a task whose views are the step's. It restages the views that it cannot use as
- *    they are, makes its plan, holds its packed weights, reserves scratch memory, and sets `implementation`
- *    and either `run` or a body (sg_cpu_share). It must cope with any layouts, since it may be the runner-up.
- *    Only a library's kernel may still decline, by leaving `implementation` NULL before it holds a weight.
+ *    they are, makes its plan, holds its packed weights, reserves scratch memory, and sets either `run` or a
+ * body (sg_cpu_share). It must cope with any layouts, since it may be the runner-up. Only a library's kernel
+ * may still decline, by leaving `implementation` NULL before it holds a weight.
  * 4. Run. The task copies restaged inputs to the scratch buffer, calls the kernel, and then copies restaged
  *    outputs back and applies what the kernel left of the epilogue.
  *
@@ -57,7 +57,7 @@ struct sg_cpu_task {
     double cycles; /* the winning offer's estimate */
 
     /* Set by the kernel's `build`. */
-    const char *implementation; /* its name in a profile */
+    const char *implementation; /* its name in a profile; preset to the kernel's, except for a library */
     void *plan;
     void (*release)(void *plan); /* for a kernel that holds more than arena memory */
     size_t outside_bytes;        /* what `plan` holds beside the arena, weights aside */
@@ -120,6 +120,8 @@ static inline bool sg_cpu_works_in_float32(const sg_cpu_planner *planner, const 
     return sg_working_dtype(sg_ir_type(planner->ir, node->inputs[0])->dtype) == SG_FLOAT32;
 }
 
+/* The offer of a kernel that applies to every node of its primitive, in a time proportional to the data. */
+sg_cpu_offer sg_cpu_offer_by_size(const sg_cpu_planner *planner, const sg_node *node);
 /* For SOFTMAX and NORMALIZE: the number of elements that are normalised together. */
 int64_t sg_cpu_row_length(const sg_cpu_planner *planner, const sg_node *node);
 

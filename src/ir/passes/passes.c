@@ -64,20 +64,15 @@ static sg_error *optimize_nested(sg_node *node, unsigned passes, const sg_deadli
     for (int which = 0; which < 2; which++) {
         sg_ir *nested = (sg_ir *)sg_node_nested(node, which);
         if (!nested) continue;
-        sg_error *error = sg_optimize_watched(&nested, passes, deadline, NULL, NULL);
+        sg_error *error = sg_optimize(&nested, passes, deadline, NULL, NULL);
         sg_node_set_nested(node, which, nested);
         SG_TRY(error);
     }
     return NULL;
 }
 
-sg_error *sg_optimize(sg_ir **ir, unsigned passes) {
-    return sg_optimize_watched(ir, passes, NULL, NULL, NULL);
-}
-
-sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
-                              sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
-                              void *context) {
+sg_error *sg_optimize(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
+                      sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir), void *context) {
     if (passes == 0) return NULL;
     for (int32_t n = 0; n < (*ir)->node_count; n++)
         SG_TRY(optimize_nested(&(*ir)->nodes[n], passes, deadline));

@@ -27,12 +27,10 @@ static inline bool sg_is_large_weight(const sg_type *type) {
     return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 1 << 16;
 }
 
-/* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error. */
-sg_error *sg_optimize(sg_ir **ir, unsigned passes);
-/* The same, but it stops at the deadline, and calls `watch` after each pass. Either may be NULL. */
-sg_error *sg_optimize_watched(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
-                              sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir),
-                              void *context);
+/* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error.
+ * It stops at the deadline, and calls `watch` after each pass. Either may be NULL. */
+sg_error *sg_optimize(sg_ir **ir, unsigned passes, const sg_deadline *deadline,
+                      sg_error *(*watch)(void *context, const char *pass, const sg_ir *ir), void *context);
 /* By the name used on the command line, such as "fuse-maps", or "all"; 0 if there is none. */
 unsigned sg_pass_from_name(const char *name);
 /* Those names, some more than once; NULL past the end. */

@@ -221,8 +221,8 @@ static sg_error *make_ir(void *context) {
     const sg_plan_settings *settings = order->request->settings;
     SG_TRY((order->request->stage == 0 ? lower_first_stage : lower_later_stage)(order->request, order->plan));
     SG_TRY(sg_dump_ir(settings->compile.dump, "lowered", order->plan->ir));
-    return sg_optimize_watched(&order->plan->ir, settings->passes, settings->compile.deadline, sg_dump_ir,
-                               settings->compile.dump);
+    return sg_optimize(&order->plan->ir, settings->passes, settings->compile.deadline, sg_dump_ir,
+                       settings->compile.dump);
 }
 
 static size_t ir_bytes(const sg_ir *ir) {

@@ -13,7 +13,7 @@ enum {
     MOST_THREADS = 1024, /* against a mistyped count */
 };
 
-static sg_error *refuse_pass(const char *name) {
+SG_NEVER_NULL static sg_error *refuse_pass(const char *name) {
     sg_nearest nearest = {name};
     for (size_t i = 0; sg_pass_name(i); i++) sg_nearest_offer(&nearest, sg_pass_name(i));
     for (size_t i = 0; i < SG_COUNT_OF(sg_switch_names); i++) sg_nearest_offer(&nearest, sg_switch_names[i]);

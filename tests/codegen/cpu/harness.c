@@ -109,7 +109,7 @@ static void allocate_outputs(const sg_ir *ir, sg_tensor **outputs) {
 sg_ir *finish(const sg_value *outputs, int count) {
     sg_ir *ir;
     ASSERT_OK(sg_builder_finish(b, outputs, count, &ir));
-    ASSERT_OK(sg_optimize(&ir, sg_cpu_backend.passes));
+    ASSERT_OK(sg_optimize(&ir, sg_cpu_backend.passes, NULL, NULL, NULL));
     free_tensors(expected);
     return ir;
 }

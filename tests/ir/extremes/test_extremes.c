@@ -117,7 +117,8 @@ static void assert_has_step(const compiled_ir *compiled, const extreme_case *c) 
 static void try_case(const extreme_case *c, const sg_backend *backend, sg_precision precision) {
     const struct precision *p = &precisions[precision];
     sg_ir *oracle = build(c, p, 2), *ir = build(c, p, 1);
-    ASSERT_OK(sg_optimize(&ir, backend == &sg_reference_backend ? SG_PASS_ALL : backend->passes));
+    ASSERT_OK(
+        sg_optimize(&ir, backend == &sg_reference_backend ? SG_PASS_ALL : backend->passes, NULL, NULL, NULL));
     compiled_ir compiled = compile_ir(
         backend, ir, (sg_compile_options){precision, 2, .tune = getenv("SYMGRAPH_TEST_TUNE") != NULL});
     if (backend == &sg_cpu_backend && precision == SG_PRECISION_F32) assert_has_step(&compiled, c);

@@ -185,7 +185,6 @@ static sg_error *build_attention(const sg_cpu_planner *planner, sg_cpu_task *tas
     if (plan->packs) reserve_panels(task, plan);
     task->item_count = batches * plan->parts;
     task->run = run_attention;
-    task->implementation = "blocked attention";
     return NULL;
 }
 

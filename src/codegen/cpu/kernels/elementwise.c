@@ -35,14 +35,10 @@ const sg_cpu_kernel sg_cpu_elementwise = {"map", offer_without_estimate, build_m
 
 enum { IOTA_TILE = 512 };
 
-typedef struct iota_plan {
-    const sg_formula *store;
-} iota_plan;
-
 static void count_up(const void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const sg_cpu_call *call = context;
-    const iota_plan *plan = call->task->plan;
+    const sg_formula *store = call->task->plan;
     const sg_view *y = call->task->out;
     int64_t positions[IOTA_TILE];
     for (; begin < end; begin += IOTA_TILE) {
@@ -50,25 +46,18 @@ static void count_up(const void *context, int64_t begin, int64_t end, int thread
         for (int64_t i = 0; i < count; i++) positions[i] = begin + i;
         sg_block to =
             sg_block_at((sg_block){call->out[0], 0, y->stride[0]}, sg_dtype_size(y->dtype), 0, begin);
-        sg_formula_apply(plan->store, (sg_block[]){to, {(char *)positions, 0, 1}}, 1, count);
+        sg_formula_apply(store, (sg_block[]){to, {(char *)positions, 0, 1}}, 1, count);
     }
 }
 
-static sg_cpu_offer offer_iota(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->iota * sg_cpu_elements(planner, node->first_output)};
-}
-
 static sg_error *build_iota(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    SG_CPU_PLAN(iota_plan, plan);
-    plan->store = sg_formula_conversion(planner->target.arena, task->simd, task->out->dtype, SG_INT64);
-    if (!plan->store) return sg_out_of_memory();
-    int64_t count = task->out->shape.dim[0];
-    sg_cpu_share(planner, task, count_up, count);
-    task->implementation = "iota";
+    task->plan = (void *)sg_formula_conversion(planner->target.arena, task->simd, task->out->dtype, SG_INT64);
+    if (!task->plan) return sg_out_of_memory();
+    sg_cpu_share(planner, task, count_up, task->out->shape.dim[0]);
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_iota = {"iota", offer_iota, build_iota};
+const sg_cpu_kernel sg_cpu_iota = {"iota", sg_cpu_offer_by_size, build_iota};
 
 static sg_error *run_check(const sg_cpu_call *call) {
     size_t count = (size_t)sg_shape_count(&call->task->in->shape);
@@ -81,7 +70,6 @@ static sg_error *build_check(const sg_cpu_planner *planner, sg_cpu_task *task) {
     int order[SG_MAX_RANK];
     sg_cpu_axis_order(task->in, 0, order);
     sg_cpu_restage_dense(task->in, SG_BOOL, order);
-    task->implementation = "check";
     task->run = run_check;
     return NULL;
 }

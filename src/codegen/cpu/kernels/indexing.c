@@ -64,10 +64,6 @@ static void gather_pieces(const void *context, int64_t begin, int64_t end, int t
     }
 }
 
-static sg_cpu_offer offer_gather(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->gather * sg_cpu_elements(planner, node->first_output)};
-}
-
 static sg_error *build_gather(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(sg_grid, grid);
     sg_view views[] = {task->out[0], task->in[0], task->in[1]};
@@ -75,11 +71,10 @@ static sg_error *build_gather(const sg_cpu_planner *planner, sg_cpu_task *task) 
     views[1].stride[task->node->attrs.along.axis] = 0;
     if (!sg_grid_create(planner->target.arena, views, 3, grid)) return sg_out_of_memory();
     sg_cpu_share(planner, task, gather_pieces, grid->piece_count);
-    task->implementation = "gather";
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_gather = {"gather", offer_gather, build_gather};
+const sg_cpu_kernel sg_cpu_gather = {"gather", sg_cpu_offer_by_size, build_gather};
 
 typedef struct scatter_plan {
     sg_cpu_map copy;
@@ -111,10 +106,6 @@ static sg_error *run_scatter(const sg_cpu_call *call) {
     return NULL;
 }
 
-static sg_cpu_offer offer_scatter(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->scatter * sg_cpu_elements(planner, node->inputs[2])};
-}
-
 static sg_error *build_scatter(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(scatter_plan, plan);
     SG_TRY(sg_cpu_copy_create(&planner->target, task->out, task->in, &plan->copy));
@@ -124,8 +115,7 @@ static sg_error *build_scatter(const sg_cpu_planner *planner, sg_cpu_task *task)
     sg_cpu_share(planner, task, scatter_bundles, plan->lines.bundle_count);
     task->threads = (int)sg_max(task->threads, plan->copy.work.threads);
     task->run = run_scatter;
-    task->implementation = "scatter";
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_scatter = {"scatter", offer_scatter, build_scatter};
+const sg_cpu_kernel sg_cpu_scatter = {"scatter", sg_cpu_offer_by_size, build_scatter};

@@ -53,7 +53,6 @@ static sg_error *build_matmul(const sg_cpu_planner *planner, sg_cpu_task *task) 
     plan->block_columns = bands < 4 * planner->target.threads ? NARROW_COLUMNS : BLOCK_COLUMNS;
     plan->across = sg_ceil_div(c->shape.dim[last], plan->block_columns);
     sg_cpu_share(planner, task, multiply_blocks, bands * plan->across);
-    task->implementation = "gemm";
     return NULL;
 }
 

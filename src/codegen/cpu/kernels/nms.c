@@ -85,7 +85,6 @@ static sg_error *build_nms(const sg_cpu_planner *planner, sg_cpu_task *task) {
     plan->limit = most_kept(task->node, task->out->shape.dim[1]);
     sg_cpu_share(planner, task, suppress, task->out->shape.dim[0]);
     plan->kept = sg_cpu_reserve(task, task->threads, plan->limit, sizeof(kept_box));
-    task->implementation = "nms";
     return NULL;
 }
 

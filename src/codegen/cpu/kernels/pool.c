@@ -61,7 +61,6 @@ static sg_error *build_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     plan->slice = sg_round_up(sg_ceil_div(channels, wanted), SLICE_MULTIPLE);
     plan->slices = sg_ceil_div(channels, plan->slice);
     sg_cpu_share(planner, task, pool_pixels, pixels * plan->slices);
-    task->implementation = "pool";
     return NULL;
 }
 

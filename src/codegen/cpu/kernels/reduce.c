@@ -136,10 +136,6 @@ static sg_error *plan_tiles(const sg_cpu_planner *planner, sg_cpu_task *task, sg
     return made ? NULL : sg_out_of_memory();
 }
 
-static sg_cpu_offer offer_reduce(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->reduce * sg_cpu_elements(planner, node->inputs[0])};
-}
-
 static sg_error *build_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_dtype dtype = task->in->dtype;
     SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, sg_total_dtype(dtype)));
@@ -153,11 +149,10 @@ static sg_error *build_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) 
         plan->partial = sg_cpu_reserve(task, 1, plan->lines.bundle_count * plan->parts * plan->lines.width,
                                        sizeof(sg_number));
     }
-    task->implementation = "reduce";
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_reduce = {"reduce", offer_reduce, build_reduce};
+const sg_cpu_kernel sg_cpu_reduce = {"reduce", sg_cpu_offer_by_size, build_reduce};
 
 /* Of one long line: each tile's best, and then the best of those. */
 static int64_t find_along(const sg_cpu_call *call, sg_block line) {
@@ -214,10 +209,6 @@ static void find_extremes(const void *context, int64_t begin, int64_t end, int t
     }
 }
 
-static sg_cpu_offer offer_arg_reduce(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->arg_reduce * sg_cpu_elements(planner, node->inputs[0])};
-}
-
 static sg_error *build_arg_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, SG_INT64));
     const reduce_plan *plan = task->plan;
@@ -226,4 +217,4 @@ static sg_error *build_arg_reduce(const sg_cpu_planner *planner, sg_cpu_task *ta
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_arg_reduce = {"arg reduce", offer_arg_reduce, build_arg_reduce};
+const sg_cpu_kernel sg_cpu_arg_reduce = {"arg reduce", sg_cpu_offer_by_size, build_arg_reduce};

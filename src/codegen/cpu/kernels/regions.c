@@ -56,18 +56,13 @@ static void share_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_para
     sg_cpu_share(planner, task, body, shape->dim[0] * shape->dim[2]);
 }
 
-static sg_cpu_offer offer_resample(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->resample * sg_cpu_elements(planner, node->first_output),
-                          SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST};
-}
-
 static sg_error *build_resample(const sg_cpu_planner *planner, sg_cpu_task *task) {
     share_rows(planner, task, resample_rows);
     task->implementation = "bilinear";
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_resample = {"resample", offer_resample, build_resample};
+const sg_cpu_kernel sg_cpu_resample = {"resample", sg_cpu_offer_by_size, build_resample};
 
 /* `box` is (x1, y1, x2, y2), and `bin` is (row, column). */
 static void pool_pixels(const source *s, char *y, const float *box, const int64_t *bin) {
@@ -132,11 +127,6 @@ static void pool_regions(const void *context, int64_t begin, int64_t end, int th
     }
 }
 
-static sg_cpu_offer offer_roi_pool(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->roi_pool * sg_cpu_elements(planner, node->first_output),
-                          SG_LAYOUT_CHANNELS_LAST, SG_LAYOUT_CHANNELS_LAST};
-}
-
 static sg_error *build_roi_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_cpu_restage_dense(&task->in[1], SG_FLOAT32, NULL);
     share_rows(planner, task, pool_regions);
@@ -144,4 +134,4 @@ static sg_error *build_roi_pool(const sg_cpu_planner *planner, sg_cpu_task *task
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_roi_pool = {"roi pool", offer_roi_pool, build_roi_pool};
+const sg_cpu_kernel sg_cpu_roi_pool = {"roi pool", sg_cpu_offer_by_size, build_roi_pool};

@@ -49,10 +49,6 @@ static void scan_bundles(const void *context, int64_t begin, int64_t end, int th
     }
 }
 
-static sg_cpu_offer offer_scan(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->scan * sg_cpu_elements(planner, node->inputs[0])};
-}
-
 static sg_error *build_scan(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(scan_plan, plan);
     const sg_view *x = task->in, *y = task->out;
@@ -63,8 +59,7 @@ static sg_error *build_scan(const sg_cpu_planner *planner, sg_cpu_task *task) {
         sg_formula_conversion(planner->target.arena, task->simd, y->dtype, sg_total_dtype(x->dtype));
     if (!plan->load || !plan->store) return sg_out_of_memory();
     sg_cpu_share(planner, task, scan_bundles, plan->lines.bundle_count);
-    task->implementation = "scan";
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_scan = {"scan", offer_scan, build_scan};
+const sg_cpu_kernel sg_cpu_scan = {"scan", sg_cpu_offer_by_size, build_scan};

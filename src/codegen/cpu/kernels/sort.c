@@ -157,10 +157,6 @@ static void sort_lines(const void *context, int64_t begin, int64_t end, int thre
     }
 }
 
-static sg_cpu_offer offer_sort(const sg_cpu_planner *planner, const sg_node *node) {
-    return (sg_cpu_offer){true, planner->costs->sort * sg_cpu_elements(planner, node->inputs[0])};
-}
-
 static sg_error *build_sort(const sg_cpu_planner *planner, sg_cpu_task *task) {
     SG_CPU_PLAN(sort_plan, plan);
     const sg_view *x = task->in;
@@ -176,4 +172,4 @@ static sg_error *build_sort(const sg_cpu_planner *planner, sg_cpu_task *task) {
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_sort = {"sort", offer_sort, build_sort};
+const sg_cpu_kernel sg_cpu_sort = {"sort", sg_cpu_offer_by_size, build_sort};

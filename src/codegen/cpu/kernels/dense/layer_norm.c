@@ -40,7 +40,6 @@ static sg_error *build_layer_norm(const sg_cpu_planner *planner, sg_cpu_task *ta
     plan->shift = sg_take_operand(task, &chain, SG_POST_ADD, strides);
     SG_TRY(sg_leave_epilogue(planner, task, &chain, chain.taken));
     sg_cpu_share(planner, task, normalize_rows, count / columns);
-    task->implementation = "layer norm";
     return NULL;
 }
 

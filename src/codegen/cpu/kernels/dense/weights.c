@@ -1,25 +1,20 @@
 #include "codegen/cpu/kernels/dense/dense.h"
+#include "codegen/cpu/panels.h"
 
-typedef struct conversion {
-    const sg_simd *simd;
-    int64_t outputs, inputs;
-    bool by_output;
-} conversion;
-
-static sg_error *convert(const void *context, const float *dense, void *packed) {
-    const conversion *c = context;
-    sg_block from = {(char *)dense, c->by_output ? c->inputs : 1, c->by_output ? 1 : c->outputs};
-    c->simd->move(sizeof(float), &(sg_block){packed, c->inputs, 1}, &from, c->outputs, c->inputs);
-    return NULL;
-}
-
+/* One panel as wide as a row is the whole matrix, in float32 and with one output to a row. */
 static sg_error *hold_converted(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                                 bool by_output, const float **rows) {
-    const sg_shape *shape = &sg_ir_type(planner->ir, value)->shape;
-    conversion c = {task->simd, shape->dim[!by_output], shape->dim[by_output], by_output};
-    sg_cpu_packing packing = {sg_hash_string((sg_hash){0}, by_output ? "float32 rows" : "float32 columns"),
-                              (size_t)sg_shape_count(shape) * sizeof(float), convert, &c};
-    return sg_cpu_hold(planner, task, value, &packing, (const void **)rows);
+    int64_t outputs = sg_cpu_shape(planner, value)->dim[!by_output],
+            inputs = sg_cpu_shape(planner, value)->dim[by_output];
+    sg_panel_source source = {0,
+                              inputs,
+                              1,
+                              0,
+                              inputs,
+                              by_output ? 1 : outputs,
+                              {1, 1, 1, outputs},
+                              {0, 0, 0, by_output ? inputs : 1}};
+    return sg_hold_panels(planner, task, value, &source, 1, rows);
 }
 
 /* Where a slice starts if it is one stretch of its input, as an RNN's matrices are; or -1. */

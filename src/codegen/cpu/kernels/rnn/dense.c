@@ -110,7 +110,6 @@ static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
         own->panels = sg_cpu_reserve(
             task, plan->step_threads, sg_max(plan->units, plan->outputs),
             sg_size_mul(sg_round_up(plan->batch, task->simd->dense->panel_rows), sizeof(float)));
-    task->implementation = "dense rnn";
     return NULL;
 }
 

@@ -59,7 +59,6 @@ sg_error *sg_rnn_build_general(const sg_cpu_planner *planner, sg_cpu_task *task)
     sg_rnn_plan *plan = task->plan;
     plan->multiply_inputs = multiply_inputs;
     plan->multiply[SG_RNN_HIDDEN_WEIGHT] = plan->multiply[SG_RNN_PROJECTION] = multiply_state;
-    task->implementation = "rnn";
     return sg_rnn_plan_cell(planner, task);
 }
 
