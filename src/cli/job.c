@@ -6,6 +6,7 @@
 #include "cli/batch_size.h"
 #include "cli/inputs/fit/fit.h"
 #include "cli/overwrites.h"
+#include "rows/tensors.h"
 
 /* ---- Loading ---- */
 
@@ -106,11 +107,6 @@ static size_t count_images(const job *j) {
     return most;
 }
 
-static bool infer(job *j, int64_t rows) {
-    sg_inference_free(j->inference);
-    return check(infer_from_feeds(j->model, j->feeds, rows, &j->inference));
-}
-
 bool open_job(job *j, const job_options *options, const job_purpose *purpose) {
     *j = (job){options, *purpose};
     if (!purpose->model) j->purpose.model = options->line.operands.at[0];
@@ -132,7 +128,7 @@ bool open_job(job *j, const job_options *options, const job_purpose *purpose) {
     if (j->sources.count && (random_weights || purpose->fixes_shapes) && !load_again(j, random_weights))
         return false;
     show_new_notes(j);
-    return infer(j, j->batch);
+    return check(infer_from_feeds(j->model, j->feeds, j->batch, &j->inference));
 }
 
 bool open_session(const job *j, sg_session **session) {
@@ -161,46 +157,28 @@ bool check_all_given(const job *j) {
     return false;
 }
 
-static void set_input(job *j, size_t index, const sg_tensor *tensor) {
-    sg_tensor_free((sg_tensor *)j->inputs[index]);
-    j->inputs[index] = tensor;
-}
-
 sg_error *make_other_input(const job *j, const sg_inference *inference, size_t input, sg_tensor **made) {
     sg_fact fact = sg_inference_get(inference, SG_LIST_INPUTS, input);
     return j->feeds[input] ? sg_tensor_create(fact.dtype, fact.rank, fact.dims, made)
                            : sg_inference_random_input(inference, input, j->options->session.seed, made);
 }
 
-static bool make_other_inputs(job *j, bool make_up_missing) {
-    if (!make_up_missing && !check_all_given(j)) return false;
-    if (!check(sg_inference_check_complete(j->inference))) return false;
-    for (size_t i = 0; i < j->input_count; i++) {
-        if (is_from_file(j->feeds[i])) continue;
-        sg_tensor *made;
-        if (!check(make_other_input(j, j->inference, i, &made))) return false;
-        set_input(j, i, made);
-    }
-    return true;
-}
-
 bool gather_inputs(job *j, bool make_up_missing) {
-    bool ok = make_other_inputs(j, make_up_missing);
-    for (size_t i = 0; ok && i < j->input_count; i++) {
-        if (!is_from_file(j->feeds[i])) continue;
-        sg_tensor *taken = NULL;
-        ok = take_all(j->feeds[i], &taken);
-        set_input(j, i, taken);
-    }
+    if (!make_up_missing && !check_all_given(j)) return false;
+    sg_tensor **inputs = (sg_tensor **)j->inputs;
+    bool ok = check(sg_inference_check_complete(j->inference));
+    for (size_t i = 0; ok && i < j->input_count; i++)
+        if (!is_from_file(j->feeds[i])) ok = check(make_other_input(j, j->inference, i, &inputs[i]));
+    for (size_t i = 0; ok && i < j->input_count; i++)
+        if (is_from_file(j->feeds[i])) ok = take_all(j->feeds[i], &inputs[i]);
     return ok;
 }
 
 void close_job(job *j) {
     show_new_notes(j);
-    for (size_t i = 0; i < j->input_count; i++) set_input(j, i, NULL);
+    tensors_free((sg_tensor **)j->inputs, j->input_count);
     close_sources(&j->sources);
     sg_inference_free(j->inference);
     sg_model_free(j->model);
-    free(j->inputs);
     free(j->feeds);
 }

@@ -12,8 +12,7 @@
 #include "model/roles.h"
 #include "model/shapes_file.h"
 #include "model/support.h"
-#include "model/synthetic/random_weights.h"
-#include "model/synthetic/zero_weights.h"
+#include "model/synthetic/weights.h"
 
 typedef struct loading {
     sg_model *model;
@@ -26,11 +25,15 @@ static bool needs_no_weights(const loading *l) {
     return l->options.ignore_weights || l->options.random_weights;
 }
 
+/* A file's name as messages give it; NULL if memory runs out. */
+static const char *shown_name(const loading *l, const char *file) {
+    return sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), file);
+}
+
 static sg_error *read_graph(const loading *l) {
     sg_contents file;
     SG_TRY(sg_folder_read(l->files.folder, l->files.graph, &file));
-    const char *name =
-        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), l->files.graph);
+    const char *name = shown_name(l, l->files.graph);
     if (!name) return sg_out_of_memory();
     /* Weights that a compiled file holds apart from the graph may have been made up for absent shards. */
     bool holds_made_up = l->model->compiled && sg_compiled_has_weights(l->model->compiled);
@@ -57,18 +60,16 @@ static sg_error *decode_weights(loading *l, const sg_opened *opened) {
 
 static sg_error *read_weights_beside_graph(loading *l) {
     const sg_model_files *files = &l->files;
-    l->model->weights_name =
-        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(files->folder), files->weights);
-    if (!l->model->weights_name) return sg_out_of_memory();
+    const char *name = l->model->weights_name = shown_name(l, files->weights);
+    if (!name) return sg_out_of_memory();
     if (files->epoch_count > 1)
-        SG_TRY(SG_ADD_NOTE(l->model, "took %s, the last of %d epochs", l->model->weights_name,
-                           files->epoch_count));
+        SG_TRY(SG_ADD_NOTE(l->model, "took %s, the last of %d epochs", name, files->epoch_count));
     sg_opened opened;
     SG_TRY(sg_folder_trust(files->folder, files->weights));
     SG_TRY(sg_folder_open(files->folder, files->weights, &opened));
     sg_error *error = decode_weights(l, &opened);
     sg_opened_close(&opened);
-    return sg_error_context(error, "%s%s", sg_folder_label(files->folder), files->weights);
+    return sg_error_context(error, "%s", name);
 }
 
 static sg_error *list_entries(sg_model *model) {
@@ -178,8 +179,7 @@ static sg_error *open_if_compiled(loading *l) {
     sg_opened opened;
     sg_file_start start;
     SG_TRY(sg_folder_open(l->files.folder, l->files.graph, &opened));
-    const char *name =
-        sg_arena_format(&l->model->arena, "%s%s", sg_folder_label(l->files.folder), l->files.graph);
+    const char *name = shown_name(l, l->files.graph);
     sg_error *error = name ? sg_opened_start(&opened, &start) : sg_out_of_memory();
     if (!error && (sg_sgm_recognise(start.bytes, start.length) || sg_ends_with(name, ".sgm")))
         error = sg_compiled_open(&opened, name, access, &l->model->compiled);

@@ -12,7 +12,6 @@ library_sources += files(
   'synthetic/activation_stats.c',
   'synthetic/random_fill.c',
   'synthetic/random_inputs.c',
-  'synthetic/random_weights.c',
-  'synthetic/zero_weights.c',
+  'synthetic/weights.c',
 )
 subdir('compiled')

@@ -56,12 +56,7 @@ const char *sg_weight_variable(const char *stored_name) {
 }
 
 sg_error *sg_model_adopt_value(sg_model *model, int32_t entry, sg_tensor *tensor) {
-    sg_tensor_file *owner = model->weights;
-    if (!SG_RESERVE(owner->at, owner->capacity, owner->count + 1)) {
-        sg_tensor_free(tensor);
-        return sg_out_of_memory();
-    }
-    owner->at[owner->count++] = (sg_named_tensor){.tensor = tensor};
+    SG_TRY(sg_tensor_file_add(model->weights, "", 0, tensor));
     sg_model_bound(model, entry)->tensor = tensor;
     return NULL;
 }

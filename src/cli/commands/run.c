@@ -50,12 +50,6 @@ typedef struct running {
     sg_tensor *row_list, *file_list;
 } running;
 
-static bool run_once(running *r) {
-    if (!check(sg_session_run(r->session, r->job.inputs, r->job.input_count, NULL, 0, NULL))) return false;
-    for (size_t i = 0; i < r->results.count; i++) r->results.tensors[i] = sg_session_output(r->session, i);
-    return true;
-}
-
 /* The first dimension if all outputs share it; otherwise they make one row together. */
 static int64_t rows_of(const results *r) {
     int64_t rows = r->count && sg_tensor_rank(r->tensors[0]) ? sg_tensor_dims(r->tensors[0])[0] : 1;
@@ -65,7 +59,10 @@ static int64_t rows_of(const results *r) {
 }
 
 static bool run_whole(running *r) {
-    if (!gather_inputs(&r->job, r->options->job.inputs.make_up_missing) || !run_once(r)) return false;
+    if (!gather_inputs(&r->job, r->options->job.inputs.make_up_missing) ||
+        !check(sg_session_run(r->session, r->job.inputs, r->job.input_count, NULL, 0, NULL)))
+        return false;
+    for (size_t i = 0; i < r->results.count; i++) r->results.tensors[i] = sg_session_output(r->session, i);
     int64_t rows = rows_of(&r->results);
     return !r->csv_path || write_csv_rows(&r->csv, &r->results, rows, rows, NULL);
 }

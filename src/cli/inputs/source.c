@@ -44,8 +44,7 @@ static source_kind kind_of(const char *path, bool *has_row_reader) {
     bool is_numpy =
         strncmp(start, "\x93NUMPY", strlen("\x93NUMPY")) == 0 || strncmp(start, "PK", strlen("PK")) == 0;
     *has_row_reader = length > 0 ? is_numpy : !is_named(path, "*.npz");
-    if (length > 0 && (is_image(start, (size_t)length) || other_image_format(start, (size_t)length)))
-        return FROM_IMAGES;
+    if (length > 0 && is_any_image(start, (size_t)length)) return FROM_IMAGES;
     bool as_image = is_named_as_image(path);
     /* Each binary tensor format has a zero byte near its start. */
     if (length > 0 && (is_numpy || !as_image) && memchr(start, '\0', (size_t)length) &&

@@ -31,10 +31,10 @@ int64_t batch_rows_of(const served_model *model, sg_tensor *const *inputs) {
     return rows;
 }
 
-const port *batch_misshapen_output(const served_model *model, const sg_tensor *const *results, int64_t rows) {
+bool batch_results_fit(const served_model *model, const sg_tensor *const *results, int64_t rows) {
     for (size_t i = 0; i < model->ports.outputs.count; i++)
-        if (!has_rows(results[i], &model->output_rows[i], rows)) return &model->ports.outputs.at[i];
-    return NULL;
+        if (!has_rows(results[i], &model->output_rows[i], rows)) return false;
+    return true;
 }
 
 typedef struct checker {

@@ -13,7 +13,7 @@ bool batch_check(served_model *model, sg_precision precision);
 int64_t batch_size_for(const served_model *model, int64_t rows);
 /* The rows that these inputs would add to a batch; 0 if they must run alone. */
 int64_t batch_rows_of(const served_model *model, sg_tensor *const *inputs);
-/* The first output that does not consist of that many rows, or NULL. */
-const port *batch_misshapen_output(const served_model *model, const sg_tensor *const *results, int64_t rows);
+/* Whether each output consists of that many rows. */
+bool batch_results_fit(const served_model *model, const sg_tensor *const *results, int64_t rows);
 
 #endif

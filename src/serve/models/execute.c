@@ -146,7 +146,7 @@ static bool execute_batch(task *first, instance *s) {
     sg_tensor **inputs = tensors_make(model->ports.inputs.count);
     bool ok = inputs && join_inputs(first, task_count, size, inputs);
     sg_error *error = ok ? timed_run(model, s, inputs, model->options->run_seconds) : NULL;
-    ok = ok && !error && !batch_misshapen_output(model, s->results, size);
+    ok = ok && !error && batch_results_fit(model, s->results, size);
     sg_error_free(error);
     if (ok) {
         int64_t row = 0;

@@ -50,9 +50,8 @@ bool is_image(const void *bytes, size_t size) {
     return format && format->decode;
 }
 
-const char *other_image_format(const void *bytes, size_t size) {
-    const image_format *format = format_of(bytes, size);
-    return format && !format->decode ? format->name : NULL;
+bool is_any_image(const void *bytes, size_t size) {
+    return format_of(bytes, size);
 }
 
 bool decode_image(const char *path, const void *bytes, size_t size, image *decoded) {

@@ -12,11 +12,11 @@ typedef struct image {
     unsigned char *samples;
 } image;
 
-/* Both look only at this many of a file's first bytes. The second gives the name of an unsupported image
- * format, or NULL. */
+/* Both look only at this many of a file's first bytes. The second also accepts the formats that are not read.
+ */
 enum { IMAGE_START_BYTES = 32 };
 bool is_image(const void *bytes, size_t size);
-const char *other_image_format(const void *bytes, size_t size);
+bool is_any_image(const void *bytes, size_t size);
 /* `path` is for messages. The caller frees the samples, also after a failure. */
 bool decode_image(const char *path, const void *bytes, size_t size, image *decoded);
 

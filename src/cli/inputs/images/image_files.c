@@ -50,7 +50,7 @@ static bool consider_file(source_list *list, const char *name, const FTSENT *ent
     if (file) fclose(file);
     /* macOS stores the attributes of a file NAME in a file ._NAME, which is no image. */
     bool named = strncmp(entry->fts_name, "._", 2) != 0 && is_named_as_image(entry->fts_name);
-    if (!named && !is_image(start, length) && !other_image_format(start, length)) return true;
+    if (!named && !is_any_image(start, length)) return true;
     ++*found;
     add_image(list, name, entry->fts_path);
     if (list->skipped.allowed || is_image(start, length) || entry->fts_info == FTS_DEFAULT) return true;

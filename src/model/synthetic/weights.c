@@ -1,7 +1,7 @@
-/* One sweep estimates each activation's size and scales every layer so that its output has variance 1, for
- * inputs of variance 1. A fixed gain would not do: activations would double with each residual block, or
- * halve with each rectifier, and a comparison in float16 would then mean nothing. */
-#include "model/synthetic/random_weights.h"
+/* For random weights, one sweep estimates each activation's size and scales every layer so that its output
+ * has variance 1, for inputs of variance 1. A fixed gain would not do: activations would double with each
+ * residual block, or halve with each rectifier, and a comparison in float16 would then mean nothing. */
+#include "model/synthetic/weights.h"
 
 #include <math.h>
 #include <string.h>
@@ -111,10 +111,15 @@ static sg_error *sweep(maker *m) {
     return NULL;
 }
 
-sg_error *sg_make_random_weights(sg_model *model, uint64_t seed) {
-    const char *weights_name = model->weights_name;
+static size_t count_lacking(const sg_model *model) {
     size_t lacking = 0;
     for (int32_t entry = 0; entry < model->graph->entry_count; entry++) lacking += lacks_value(model, entry);
+    return lacking;
+}
+
+sg_error *sg_make_random_weights(sg_model *model, uint64_t seed) {
+    const char *weights_name = model->weights_name;
+    size_t lacking = count_lacking(model);
     if (weights_name && lacking == 0)
         return SG_ADD_NOTE(model, "made up no weights, since %s holds them all", weights_name);
     if (weights_name)
@@ -126,6 +131,36 @@ sg_error *sg_make_random_weights(sg_model *model, uint64_t seed) {
                SG_NEW(&inference->arena, sg_stats, model->graph->entry_count)};
     sg_error *error = m.stats ? check_shapes(&m) : sg_out_of_memory();
     if (!error) error = sweep(&m);
+    sg_inference_free(inference);
+    return error;
+}
+
+/* ---- Zeros ---- */
+
+static sg_error *make_zeros(sg_model *model, const sg_inference *inference, const sg_listed *parameter) {
+    const sg_type *type = sg_solver_type(inference->solver, parameter->entry);
+    if (!sg_shape_known(&type->shape)) {
+        SG_TRY(sg_inference_check_complete(inference));
+        return sg_fail(SG_ERR_INVALID, "its shape depends on data");
+    }
+    sg_tensor *zeros;
+    SG_TRY(sg_tensor_create(type->dtype, type->shape.rank, type->shape.dim, &zeros));
+    return sg_model_adopt_value(model, parameter->entry, zeros);
+}
+
+sg_error *sg_make_zero_weights(sg_model *model) {
+    const sg_listing *parameters = &model->lists[SG_LIST_PARAMETERS];
+    const sg_listed *end = parameters->at + parameters->count;
+    size_t lacking = count_lacking(model);
+    if (lacking == 0) return NULL;
+    SG_TRY(SG_ADD_NOTE(model, "filled %zu parameters that have no value with zeros", lacking));
+
+    sg_inference *inference;
+    SG_TRY(sg_model_infer(model, NULL, 0, &inference));
+    sg_error *error = NULL;
+    for (const sg_listed *p = parameters->at; p < end && !error; p++)
+        if (lacks_value(model, p->entry))
+            error = sg_error_context(make_zeros(model, inference, p), "cannot fill '%s' with zeros", p->name);
     sg_inference_free(inference);
     return error;
 }
