@@ -13,18 +13,21 @@ enum {
     MOST_THREADS = 1024, /* against a mistyped count */
 };
 
-SG_NEVER_NULL static sg_error *refuse_pass(const char *name) {
+static sg_error *refuse_pass(const char *name) {
     sg_nearest nearest = {name};
     for (size_t i = 0; sg_pass_name(i); i++) sg_nearest_offer(&nearest, sg_pass_name(i));
     for (size_t i = 0; i < SG_COUNT_OF(sg_switch_names); i++) sg_nearest_offer(&nearest, sg_switch_names[i]);
     return sg_fail(SG_ERR_INVALID, "there is no pass named '%s'%s", name, sg_nearest_hint(&nearest).chars);
 }
 
-static unsigned switches_named(const char *name) {
-    unsigned switches = 0;
+/* Adds the passes and the backends' switches of that name to the two sets. */
+static sg_error *disable(const char *name, unsigned *passes, unsigned *switches) {
+    unsigned named_passes = sg_pass_from_name(name), named_switches = 0;
     for (size_t i = 0; i < SG_COUNT_OF(sg_switch_names); i++)
-        if (strcmp(name, sg_switch_names[i]) == 0 || strcmp(name, "all") == 0) switches |= 1U << i;
-    return switches;
+        if (strcmp(name, sg_switch_names[i]) == 0 || strcmp(name, "all") == 0) named_switches |= 1U << i;
+    *passes |= named_passes;
+    *switches |= named_switches;
+    return named_passes || named_switches ? NULL : refuse_pass(name);
 }
 
 static sg_error *read_settings(const sg_runtime *runtime, const sg_session_options *options,
@@ -35,13 +38,8 @@ static sg_error *read_settings(const sg_runtime *runtime, const sg_session_optio
         return sg_fail(SG_ERR_INVALID, "cannot use %d threads: the limit is %d", options->threads,
                        MOST_THREADS);
     unsigned disabled = 0, switched_off = 0;
-    for (size_t i = 0; i < options->disabled_pass_count; i++) {
-        const char *name = options->disabled_passes[i];
-        unsigned passes = sg_pass_from_name(name), switches = switches_named(name);
-        if (!passes && !switches) return refuse_pass(name);
-        disabled |= passes;
-        switched_off |= switches;
-    }
+    for (size_t i = 0; i < options->disabled_pass_count; i++)
+        SG_TRY(disable(options->disabled_passes[i], &disabled, &switched_off));
     SG_TRY(sg_runtime_check(runtime));
     SG_TRY(sg_targets_open(runtime->targets, options->device ? options->device : "cpu", &settings->target));
     settings->compile =
