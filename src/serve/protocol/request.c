@@ -149,7 +149,7 @@ static bool read_binary(parser *p, sg_dtype dtype, const json_shape *shape, size
 enum { NAME, DATATYPE, SHAPE, DATA, PARAMETERS, DESCRIBED = 1 << NAME | 1 << DATATYPE | 1 << SHAPE };
 static const char *const input_members[] = {"name", "datatype", "shape", "data", "parameters", NULL};
 
-typedef struct input_draft {
+typedef struct pending_input {
     unsigned seen;
     const port *port;
     json_value datatype;
@@ -157,9 +157,9 @@ typedef struct input_draft {
     int64_t binary_size; /* negative if it is not given */
     json_reader data;    /* at the data, if that came before its description */
     sg_tensor *tensor;
-} input_draft;
+} pending_input;
 
-static bool check_description(json_reader *json, const input_draft *input) {
+static bool check_description(json_reader *json, const pending_input *input) {
     for (int member = NAME; member <= SHAPE; member++)
         if (!(input->seen >> member & 1)) return json_fail(json, "\"%s\" is missing", input_members[member]);
     json_span given = input->datatype.string;
@@ -171,12 +171,12 @@ static bool check_description(json_reader *json, const input_draft *input) {
                      shape_text(&input->shape).chars);
 }
 
-static bool read_data(json_reader *json, input_draft *input) {
+static bool read_data(json_reader *json, pending_input *input) {
     return check_description(json, input) &&
            json_read_tensor(json, input->port->dtype, &input->shape, &input->tensor);
 }
 
-static void read_input_member(parser *p, int member, input_draft *input) {
+static void read_input_member(parser *p, int member, pending_input *input) {
     json_reader *json = &p->json;
     if (member == NAME) {
         input->port = read_name(json, &p->model->inputs, "input", NULL);
@@ -196,7 +196,7 @@ static void read_input_member(parser *p, int member, input_draft *input) {
     }
 }
 
-static bool complete_input(parser *p, input_draft *input) {
+static bool complete_input(parser *p, pending_input *input) {
     json_reader *json = &p->json;
     if (json->fault->happened) return false;
     if (!input->port) return json_fail(json, "an input has no \"name\"");
@@ -210,7 +210,7 @@ static bool complete_input(parser *p, input_draft *input) {
 }
 
 static void read_input(parser *p) {
-    input_draft input = {.binary_size = -1};
+    pending_input input = {.binary_size = -1};
     enter(&p->json, JSON_OBJECT, "an input");
     for (int member; (member = next_known(&p->json, input_members, &input.seen)) != END;)
         read_input_member(p, member, &input);
