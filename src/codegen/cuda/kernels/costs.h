@@ -4,9 +4,9 @@
 #define SG_CODEGEN_CUDA_KERNELS_COSTS_H
 
 static const struct {
-    double area_per_cycle;        /* results of one tile's depth, from the tensor cores */
-    double row_alone;             /* to load a tile's row of 128 bytes while the L2 cache is idle */
-    double image_row, weight_row; /* likewise on a full GPU, where many blocks want the same weights */
+    double area_per_cycle;         /* results of one tile's depth, from the tensor cores */
+    double row;                    /* to load a tile's row of 128 bytes */
+    double window_row, weight_row; /* likewise for a convolution's windows on a full GPU */
     double load_latency;
     double stores_per_cycle, epilogue_latency;
     double cluster_latency, cluster_sums_per_cycle;
@@ -14,9 +14,9 @@ static const struct {
     /* A short kernel that takes over half the shared memory keeps the next one from starting early. */
     double short_kernel, late_start;
 } sg_wgmma_cost = {.area_per_cycle = 32,
-                   .row_alone = 2.1,
-                   .image_row = 2.7,
-                   .weight_row = 1.7,
+                   .row = 2.1,
+                   .window_row = 3.3,
+                   .weight_row = 1.4,
                    .load_latency = 1000,
                    .stores_per_cycle = 14,
                    .epilogue_latency = 100,

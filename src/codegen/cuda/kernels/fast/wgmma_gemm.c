@@ -167,21 +167,22 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
 }
 
 /* The cycles of one tile's depth: in the tensor cores, in reading shared memory, or in filling it. */
-static double cycles_per_step(const sg_cuda_candidate *choice, bool gpu_is_full) {
+static double cycles_per_step(const sg_cuda_candidate *choice, bool copies_many_windows) {
     double weight_rows = choice->keeps_weights ? 0 : choice->tile_n;
-    double filling = gpu_is_full
-                         ? choice->tile_m * sg_wgmma_cost.image_row + weight_rows * sg_wgmma_cost.weight_row
-                         : (choice->tile_m + weight_rows) * sg_wgmma_cost.row_alone;
+    double filling = copies_many_windows
+                         ? choice->tile_m * sg_wgmma_cost.window_row + weight_rows * sg_wgmma_cost.weight_row
+                         : (choice->tile_m + weight_rows) * sg_wgmma_cost.row;
     double reading = (double)choice->tile_m / WGMMA_ROWS * (WGMMA_ROWS + choice->tile_n);
     return fmax(choice->tile_m * choice->tile_n / sg_wgmma_cost.area_per_cycle, fmax(reading, filling));
 }
 
-static double estimate(const sg_cuda_job *job, const sg_cuda_candidate *choice, const plan *p) {
+static double estimate(const sg_cuda_job *job, const sg_gemm *gemm, const sg_cuda_candidate *choice,
+                       const plan *p) {
     double area = choice->tile_m * choice->tile_n;
     double tiles = ceil((double)(p->all_tiles * choice->split) / job->target->multiprocessors);
     double loads_in_flight = p->stages * fmin(tiles, choice->blocks_per_multiprocessor);
-    double products = (double)p->k_share *
-                      fmax(cycles_per_step(choice, tiles > 1), sg_wgmma_cost.load_latency / loads_in_flight);
+    double products = (double)p->k_share * fmax(cycles_per_step(choice, tiles > 1 && is_windowed(gemm)),
+                                                sg_wgmma_cost.load_latency / loads_in_flight);
     double epilogue = area / choice->split / sg_wgmma_cost.stores_per_cycle + sg_wgmma_cost.epilogue_latency;
     bool overlaps = choice->teams > 1 || (choice->blocks_per_multiprocessor > 1 && tiles > 1);
     double cycles = overlaps ? tiles * fmax(products, epilogue) + fmin(products, epilogue)
@@ -200,7 +201,7 @@ static void offer(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_candidate
                   sg_cuda_candidates *candidates) {
     plan p;
     if (!make_plan(job->target, gemm, &choice, &p)) return;
-    choice.microseconds = estimate(job, &choice, &p);
+    choice.microseconds = estimate(job, gemm, &choice, &p);
     sg_offer(candidates, choice, "wgmma %dx%d teams %d split %d resident %d%s", choice.tile_m, choice.tile_n,
              choice.teams, choice.split, choice.blocks_per_multiprocessor,
              choice.paired          ? " paired"
