@@ -1,5 +1,5 @@
-/* A host that opens the library as a plug-in, runs a model on two threads, and closes it while the pool's idle
- * worker still spins. Usage: unload LIBRARY MODEL */
+/* A host that opens the library as a plug-in, runs a model on two threads, and closes it while the pool's
+ * idle worker still spins. Usage: unload LIBRARY MODEL */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <sys/wait.h>

@@ -90,7 +90,8 @@ static void work_or_read(const void *context, int64_t item, int thread) {
 sg_error *sg_file_store_read_ahead(const sg_store *store, sg_hash plan_key, int threads,
                                    sg_error *(*work)(void *context), void *context) {
     enum { LEAST_BYTES = 4 << 20 }; /* less is not worth waking the threads for */
-    if (!store) return work(context);
+    /* Only a store that this file made lies in an sg_file_store. */
+    if (!store || store->find != find) return work(context);
     const sg_compiled *compiled = file_of(store);
     sg_hash mark = sg_hash_string(plan_key, "plan");
     SG_TRY(keep(store, mark, "", 0));

@@ -3,8 +3,8 @@
  *
  * SYMGRAPH_TEST_DEVICES lists the backends (default "reference,cpu"); the reference one tests the passes
  * alone. SYMGRAPH_TEST_PRECISIONS lists those to try where a device has them (default "f32,tf32,f16,bf16").
- * SYMGRAPH_TEST_SEEDS is FIRST,COUNT. SYMGRAPH_TEST_CASE picks one case by name. With SYMGRAPH_TEST_TUNE set,
- * the winners of tuning run. */
+ * SYMGRAPH_EXTREME_SEEDS is FIRST,COUNT. SYMGRAPH_TEST_CASE picks one case by name. With SYMGRAPH_TEST_TUNE
+ * set, the winners of tuning run. */
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -123,7 +123,7 @@ static void try_case(const extreme_case *c, const sg_backend *backend, sg_precis
         backend, ir, (sg_compile_options){precision, 2, .tune = getenv("SYMGRAPH_TEST_TUNE") != NULL});
     if (backend == &sg_cpu_backend && precision == SG_PRECISION_F32) assert_has_step(&compiled, c);
     char *rest;
-    long first = strtol(setting("SYMGRAPH_TEST_SEEDS", "0"), &rest, 10);
+    long first = strtol(setting("SYMGRAPH_EXTREME_SEEDS", "0"), &rest, 10);
     for (long number = first; number < first + (*rest ? strtol(rest + 1, NULL, 10) : 1); number++) {
         uint64_t seed = (uint64_t)(number * extreme_case_count + (c - extreme_cases));
         for (const struct extreme *e = extremes; e < extremes + SG_COUNT_OF(extremes); e++) {

@@ -36,7 +36,7 @@ test('cuda_extremes_sm90', on_cuda, args: ['shim', extremes],
      env: {'SYMGRAPH_TEST_PRECISIONS': 'f16', 'SYMGRAPH_TEST_NVRTC': '0', 'SYMGRAPH_SHIM_ARCH': '90',
            'SYMGRAPH_SHIM_MULTIPROCESSORS': '8'},
      depends: shim_libraries, suite: ['shim', 'slow'], timeout: 1800)
-test('gpu_extremes', on_cuda, args: ['gpu', extremes], env: {'SYMGRAPH_TEST_SEEDS': '0,4'}, suite: 'gpu', timeout: 1800)
+test('gpu_extremes', on_cuda, args: ['gpu', extremes], env: {'SYMGRAPH_EXTREME_SEEDS': '0,4'}, suite: 'gpu', timeout: 1800)
 test('gpu_extremes_tuned', on_cuda, args: ['gpu', extremes], env: {'SYMGRAPH_TEST_TUNE': '1'}, suite: 'gpu',
      timeout: 1800)
 # Too large for the shim and for the sanitizers.
