@@ -74,14 +74,13 @@ static const struct {
 static const struct {
     double head; /* the size that the costs of a key are for */
     double chunk_latency, key_latency, key_copy, key_of_block, key_of_warp;
-    double merge_of_teams, merge_of_share, merge_of_sum;
+    double merge_of_share, merge_of_sum;
 } sg_attention_cost = {.head = 64,
                        .chunk_latency = 900,
                        .key_latency = 12,
                        .key_copy = 24,
                        .key_of_block = 4,
                        .key_of_warp = 2.5,
-                       .merge_of_teams = 400,
                        .merge_of_share = 20,
                        .merge_of_sum = 0.25};
 

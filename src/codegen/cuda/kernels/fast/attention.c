@@ -1,4 +1,4 @@
-/* Candidates from device/fast_attention.cuh. `tile_m` is a block's queries, and `tile_n` a chunk's keys. */
+/* Candidates from device/fast_attention.cuh. `tile_n` is the number of keys in a chunk. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,13 +8,7 @@
 #include "codegen/cuda/kernels/fast/tail.h"
 #include "codegen/cuda/kernels/tensor_cores.h"
 
-enum {
-    LARGEST_HEAD = 256,
-    FIRST_OPERAND = 3,
-    MOST_SPLIT = 32,
-    MERGING_THREADS = 64,
-    LONGEST_TEAM_CHUNK = 256
-};
+enum { LARGEST_HEAD = 256, FIRST_OPERAND = 3, MOST_SPLIT = 32, MERGING_THREADS = 64 };
 /* What a thread has for its sums and scores. */
 enum { MOST_SUMS = 160 };
 
@@ -95,22 +89,14 @@ static void emit_mask(sg_text *source, const sg_step *step, const attention_size
     sg_text_add(source, "};\n");
 }
 
-/* Of one query's sums from a block or a team, with their peak and total. */
-static int64_t share_bytes(const attention_sizes *sizes) {
-    return (2 + sizes->value_size) * (int64_t)sizeof(float);
-}
-
 static int64_t shared_bytes(const sg_step *step, const attention_sizes *sizes,
                             const sg_cuda_candidate *choice) {
-    int64_t operands =
-        (choice->tile_m + choice->tile_n) * (sizes->key_bytes + 16) +
-        choice->tile_n * (sizes->value_columns * (int64_t)sg_dtype_size(step->inputs[0].dtype) + 16);
-    int64_t shares = choice->teams > 1 ? choice->tile_m * choice->teams : 0;
-    return sg_max(operands, shares * share_bytes(sizes));
+    return (16 * choice->warps + choice->tile_n) * (sizes->key_bytes + 16) +
+           choice->tile_n * (sizes->value_columns * (int64_t)sg_dtype_size(step->inputs[0].dtype) + 16);
 }
 
-static int64_t query_blocks(const attention_sizes *sizes, const sg_cuda_candidate *choice) {
-    return sizes->items * sg_ceil_div(sizes->queries, choice->tile_m);
+static int64_t query_blocks(const attention_sizes *sizes, int warps) {
+    return sizes->items * sg_ceil_div(sizes->queries, 16 * warps);
 }
 
 /* Of one block. */
@@ -128,7 +114,7 @@ static void emit_types(sg_text *source, const sg_cuda_job *job, const attention_
     SG_EMIT_SIZES(source, {"ITEMS", sizes->items}, {"QUERIES", sizes->queries}, {"KEYS", sizes->keys},
                   {"KEY_SIZE", sizes->key_size}, {"VALUE_SIZE", sizes->value_size},
                   {"K_STEP", k->stride[last - 1]}, {"V_STEP", v->stride[last - 1]}, {"WARPS", choice->warps},
-                  {"TEAMS", choice->teams}, {"CHUNK", choice->tile_n}, {"SPLIT", choice->split},
+                  {"CHUNK", choice->tile_n}, {"SPLIT", choice->split},
                   {"SHARE", chunk_count(sizes, choice) * choice->tile_n});
     sg_emit_offset(source, "q_offset", q, ~sizes->item_axes);
     sg_emit_offset(source, "q_row", q, ~sizes->query_axes);
@@ -143,7 +129,7 @@ static sg_error *add_merge(const sg_cuda_job *job, const attention_sizes *sizes,
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
     if (!launch) return sg_out_of_memory();
     int64_t rows = sizes->items * sizes->queries;
-    kernel->scratch_bytes = (size_t)(rows * choice->split * share_bytes(sizes));
+    kernel->scratch_bytes = (size_t)(rows * choice->split * (2 + sizes->value_size)) * sizeof(float);
     launch->grid[0] = (uint32_t)sg_ceil_div(rows * sizes->value_size / 2, MERGING_THREADS);
     launch->block[0] = MERGING_THREADS;
     emit_types(&launch->source, job, sizes, choice);
@@ -159,7 +145,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     if (!launch) return sg_out_of_memory();
     const sg_step *step = job->step;
     attention_sizes sizes = sizes_of(step);
-    launch->grid[0] = (uint32_t)query_blocks(&sizes, choice);
+    launch->grid[0] = (uint32_t)query_blocks(&sizes, choice->warps);
     launch->grid[1] = (uint32_t)choice->split;
     launch->block[0] = 32U * (uint32_t)choice->warps;
     launch->shared_bytes = (uint32_t)shared_bytes(step, &sizes, choice);
@@ -194,18 +180,17 @@ static bool applies(const sg_cuda_job *job) {
 /* One block's chunks in a row, and its multiprocessor's work for all the blocks that it gets. */
 static double estimate(const sg_cuda_target *target, const attention_sizes *sizes,
                        const sg_cuda_candidate *choice) {
-    double blocks = ceil((double)(query_blocks(sizes, choice) * choice->split) / target->multiprocessors);
+    double blocks =
+        ceil((double)(query_blocks(sizes, choice->warps) * choice->split) / target->multiprocessors);
     double chunks = (double)chunk_count(sizes, choice);
     double keys = choice->tile_n * (double)sizes->key_size / sg_attention_cost.head;
-    double warp_keys = keys / choice->teams;
-    double alone = chunks * (sg_attention_cost.chunk_latency + warp_keys * sg_attention_cost.key_latency +
-                             keys * sg_attention_cost.key_copy / choice->warps);
-    double shared =
-        blocks * chunks *
-        (keys * sg_attention_cost.key_of_block + warp_keys * sg_attention_cost.key_of_warp * choice->warps);
-    if (choice->teams > 1) shared += blocks * sg_attention_cost.merge_of_teams;
+    double alone =
+        chunks * (sg_attention_cost.chunk_latency +
+                  keys * (sg_attention_cost.key_latency + sg_attention_cost.key_copy / choice->warps));
+    double shared = blocks * chunks * keys *
+                    (sg_attention_cost.key_of_block + sg_attention_cost.key_of_warp * choice->warps);
     /* A large block has the multiprocessor to itself, so nothing hides its first copies. */
-    if (choice->tile_m > 64) shared += blocks * sg_attention_cost.chunk_latency;
+    if (choice->warps > 4) shared += blocks * sg_attention_cost.chunk_latency;
     double microseconds = sg_cuda_microseconds(target, alone + shared);
     if (choice->split == 1) return microseconds;
     double sums = (double)(sizes->items * sizes->queries * sizes->value_size) / target->multiprocessors;
@@ -219,40 +204,16 @@ static void offer_splits(const sg_cuda_target *target, const attention_sizes *si
                          sg_cuda_candidates *candidates) {
     choice.split = 1;
     choice.microseconds = estimate(target, sizes, &choice);
-    sg_offer(candidates, choice, "mma attention %dx%d", choice.tile_m, choice.tile_n);
+    sg_offer(candidates, choice, "mma attention %dx%d", 16 * choice.warps, choice.tile_n);
 
-    int64_t blocks = query_blocks(sizes, &choice);
+    int64_t blocks = query_blocks(sizes, choice.warps);
     if (2 * blocks > target->multiprocessors) return;
     choice.split = (int)sg_min(2 * target->multiprocessors / blocks, MOST_SPLIT);
     choice.split = (int)sg_ceil_div(sizes->keys, chunk_count(sizes, &choice) * choice.tile_n);
     if (choice.split == 1) return;
     choice.microseconds = estimate(target, sizes, &choice);
-    sg_offer(candidates, choice, "mma attention %dx%d split %d", choice.tile_m, choice.tile_n, choice.split);
-}
-
-static bool fits(const sg_cuda_job *job, const attention_sizes *sizes, const sg_cuda_candidate *choice) {
-    return shared_bytes(job->step, sizes, choice) <= job->target->shared_bytes &&
-           (sizes->value_columns + choice->tile_n / choice->teams) / 2 <= MOST_SUMS;
-}
-
-/* For so few queries that one warp's walk through the keys is the step's time. */
-static void offer_teams(const sg_cuda_job *job, const attention_sizes *sizes,
-                        sg_cuda_candidates *candidates) {
-    static const int shapes[][2] = {{1, 4}, {1, 8}, {2, 4}, {4, 2}}; /* a team's warps, and the teams */
-    for (size_t i = 0; i < SG_COUNT_OF(shapes); i++) {
-        int teams = shapes[i][1];
-        int64_t chunks = sg_ceil_div(sizes->keys, LONGEST_TEAM_CHUNK);
-        sg_cuda_candidate choice = {.generate = generate,
-                                    .tile_m = 16 * shapes[i][0],
-                                    .tile_n = (int)sg_round_up(sg_ceil_div(sizes->keys, chunks), 16 * teams),
-                                    .warps = shapes[i][0] * teams,
-                                    .teams = teams,
-                                    .split = 1};
-        if (query_blocks(sizes, &choice) > job->target->multiprocessors || !fits(job, sizes, &choice))
-            continue;
-        choice.microseconds = estimate(job->target, sizes, &choice);
-        sg_offer(candidates, choice, "mma attention %dx%d teams %d", choice.tile_m, choice.tile_n, teams);
-    }
+    sg_offer(candidates, choice, "mma attention %dx%d split %d", 16 * choice.warps, choice.tile_n,
+             choice.split);
 }
 
 /* How many groups of 16 rows each part has, if the rows are cut into the fewest parts of `most` groups. */
@@ -264,16 +225,15 @@ static int even_share(int64_t rows, int most) {
 void sg_offer_attention(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     if (!applies(job)) return;
     attention_sizes sizes = sizes_of(job->step);
-    offer_teams(job, &sizes, candidates);
     for (int most_warps = 1; most_warps <= 8; most_warps *= 2) {
         int warps = even_share(sizes.queries, most_warps);
         /* Further warps than the queries need still help to copy. */
         if (sizes.queries <= 16 * most_warps) warps = most_warps;
         for (int most_groups = 1, tried = 0; most_groups <= 8; most_groups *= 2) {
             int chunk = 16 * even_share(sizes.keys, most_groups);
-            sg_cuda_candidate choice = {
-                .generate = generate, .tile_m = 16 * warps, .tile_n = chunk, .warps = warps, .teams = 1};
-            if (chunk != tried && fits(job, &sizes, &choice))
+            sg_cuda_candidate choice = {.generate = generate, .tile_n = chunk, .warps = warps};
+            if (chunk != tried && shared_bytes(job->step, &sizes, &choice) <= job->target->shared_bytes &&
+                (sizes.value_columns + chunk) / 2 <= MOST_SUMS)
                 offer_splits(job->target, &sizes, choice, candidates);
             tried = chunk;
         }

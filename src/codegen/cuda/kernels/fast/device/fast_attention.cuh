@@ -3,14 +3,13 @@
  * bank conflicts.
  *
  * An item is one matrix of keys. Its QUERIES are those of all heads that share it. When there are too few
- * queries for the GPU, the keys are shared out: among a block's TEAMS of warps, which merge their sums in
- * shared memory, or among SPLIT blocks, whose sums a second launch merges. */
+ * queries for the GPU, SPLIT blocks share out the keys, and a second launch merges their sums. */
 #ifndef SG_FAST_ATTENTION_CUH
 #define SG_FAST_ATTENTION_CUH
 
 #include "fast_run.cuh"
 
-/* One query's share from one block or team: sums that are relative to `peak`. */
+/* One query's share from one block: sums that are relative to `peak`. */
 template <class P> struct alignas(8) sg_attention_share { float peak, total, sums[P::VALUE_SIZE]; };
 
 /* What the weights are relative to. A row may have no finite score yet. */
@@ -18,36 +17,13 @@ SG_DEVICE float sg_level_of(float peak) {
     return peak == __uint_as_float(0xFF800000u) ? 0 : peak;
 }
 
-/* Stores two neighbouring results from the shares of their query. */
-template <int COUNT, class P, class Tail>
-SG_DEVICE void sg_merge_shares(const sg_attention_share<P> *shares, int row, int column, const Tail &tail) {
-    float2 heads[COUNT], sums[COUNT];
-    float peak = __uint_as_float(0xFF800000u), total = 0, pair[2] = {};
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        heads[i] = *(const float2 *)&shares[i].peak;
-        sums[i] = *(const float2 *)&shares[i].sums[column];
-        peak = fmaxf(peak, heads[i].x);
-    }
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        const float decay = sg_quick_exp(heads[i].x - sg_level_of(peak));
-        total += heads[i].y * decay;
-        pair[0] += sums[i].x * decay;
-        pair[1] += sums[i].y * decay;
-    }
-    const float scale = 1 / total;
-    tail.store(row, column, {pair[0] * scale, pair[1] * scale}, {});
-}
-
 template <class P, class Mask, class Tail> struct sg_flash_attention {
     typedef typename P::element element;
     /* Heads are filled up with zeros to whole products. */
     static constexpr int KEY_BYTES = (P::KEY_SIZE * sizeof(element) + 31) / 32 * 32;
     static constexpr int COLUMNS = (P::VALUE_SIZE + 15) / 16 * 16, VALUE_BYTES = COLUMNS * sizeof(element);
-    static constexpr int KEY_PITCH = KEY_BYTES + 16, VALUE_PITCH = VALUE_BYTES + 16;
-    static constexpr int TEAM_WARPS = P::WARPS / P::TEAMS, BLOCK_QUERIES = 16 * TEAM_WARPS;
-    static constexpr int TEAM_KEYS = P::CHUNK / P::TEAMS, SHARES = P::SPLIT * P::TEAMS;
+    static constexpr int KEY_PITCH = KEY_BYTES + 16, VALUE_PITCH = VALUE_BYTES + 16,
+                         BLOCK_QUERIES = 16 * P::WARPS;
     static constexpr int QUERY_BLOCKS = (P::QUERIES + BLOCK_QUERIES - 1) / BLOCK_QUERIES;
 
     /* Rows past `available` and elements past SIZE are zeros. */
@@ -72,15 +48,16 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
             P::KEYS % P::CHUNK ? P::KEYS - first_key : P::CHUNK);
     }
 
-    static SG_DEVICE void score_chunk(float (&scores)[TEAM_KEYS / 2], unsigned queries, unsigned keys) {
+    static SG_DEVICE void score_chunk(float (&scores)[P::CHUNK / 2], unsigned queries, unsigned keys) {
         const unsigned lane = threadIdx.x % 32;
 #pragma unroll
         for (int depth = 0; depth < KEY_BYTES; depth += 32) {
             unsigned a[4], b[4];
-            sg_load_matrices<false>(a, queries + (lane % 16) * KEY_PITCH + depth + lane / 16 * 16);
+            sg_load_matrices<false>(a, queries + (threadIdx.x / 32 * 16 + lane % 16) * KEY_PITCH + depth +
+                                           lane / 16 * 16);
             sg_round_fragment<element>(a);
 #pragma unroll
-            for (int key = 0; key < TEAM_KEYS; key += 16) {
+            for (int key = 0; key < P::CHUNK; key += 16) {
                 sg_load_matrices<false>(b, keys + (key + lane / 16 * 8 + lane % 8) * KEY_PITCH + depth +
                                                lane / 8 % 2 * 16);
                 sg_round_fragment<element>(b);
@@ -90,12 +67,12 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
         }
     }
 
-    static SG_DEVICE void add_values(float (&sums)[COLUMNS / 2], const float (&weights)[TEAM_KEYS / 2],
+    static SG_DEVICE void add_values(float (&sums)[COLUMNS / 2], const float (&weights)[P::CHUNK / 2],
                                      unsigned values) {
         constexpr bool TF32 = sg_same<element, float>;
         const unsigned lane = threadIdx.x % 32;
 #pragma unroll
-        for (int key = 0; key < TEAM_KEYS; key += TF32 ? 8 : 16) {
+        for (int key = 0; key < P::CHUNK; key += TF32 ? 8 : 16) {
             /* In TF32 a thread has keys 2t and 2t + 1 where the product wants t and t + 4; any order will do.
              */
             unsigned a[4], b[4];
@@ -125,7 +102,7 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
     }
 
     /* Turns one of the thread's two rows of scores into weights relative to the row's new peak. */
-    static SG_DEVICE void weigh(float (&scores)[TEAM_KEYS / 2], float (&sums)[COLUMNS / 2], int half,
+    static SG_DEVICE void weigh(float (&scores)[P::CHUNK / 2], float (&sums)[COLUMNS / 2], int half,
                                 float &peak, float &total, const Mask &mask, int item, int query,
                                 int first_key) {
         const float nothing = __uint_as_float(0xFF800000u);
@@ -134,7 +111,7 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
         auto score_of = [&](int i) -> float & { return scores[i / 2 * 4 + half * 2 + i % 2]; };
         float highest = peak;
 #pragma unroll
-        for (int i = 0; i < TEAM_KEYS / 4; i++) {
+        for (int i = 0; i < P::CHUNK / 4; i++) {
             score_of(i) = exists(i) ? mask.score(score_of(i), item, query, key_of(i)) : nothing;
             highest = fmaxf(highest, score_of(i));
         }
@@ -148,7 +125,7 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
             for (int i = 0; i < COLUMNS / 4; i++) sums[i / 2 * 4 + half * 2 + i % 2] *= decay;
         }
 #pragma unroll
-        for (int i = 0; i < TEAM_KEYS / 4; i++) {
+        for (int i = 0; i < P::CHUNK / 4; i++) {
             float weight = sg_quick_exp(score_of(i) - level);
             total += weight;
             score_of(i) = exists(i) ? mask.weight(weight, item, query, key_of(i)) : 0;
@@ -156,32 +133,20 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
     }
 
     static SG_DEVICE void store(const float (&sums)[COLUMNS / 2], int half, float peak, float total, int row,
-                                const Tail &tail, sg_attention_share<P> *share) {
-        if (SHARES > 1 && threadIdx.x % 4 == 0) share->peak = peak, share->total = total;
-        const float scale = SHARES > 1 ? 1 : 1 / total;
+                                const Tail &tail, void *scratch) {
+        sg_attention_share<P> &share = ((sg_attention_share<P> *)scratch)[row * P::SPLIT + blockIdx.y];
+        if (P::SPLIT > 1 && threadIdx.x % 4 == 0) share.peak = peak, share.total = total;
+        const float scale = P::SPLIT > 1 ? 1 : 1 / total;
 #pragma unroll
         for (int first = 0; first < P::VALUE_SIZE; first += 8) {
             const int column = first + threadIdx.x % 4 * 2;
             const float pair[2] = {sums[first / 2 + half * 2] * scale,
                                    sums[first / 2 + half * 2 + 1] * scale};
             if (first + 8 > P::VALUE_SIZE && column >= P::VALUE_SIZE) break;
-            if constexpr (SHARES > 1)
-                *(float2 *)&share->sums[column] = {pair[0], pair[1]};
+            if constexpr (P::SPLIT > 1)
+                *(float2 *)&share.sums[column] = {pair[0], pair[1]};
             else
                 tail.store(row, column, pair, {});
-        }
-    }
-
-    static SG_DEVICE void merge_teams(const sg_attention_share<P> *shares, int item, int first_query,
-                                      const Tail &tail) {
-        constexpr int PAIRS = P::VALUE_SIZE / 2;
-        __syncthreads();
-#pragma unroll
-        for (int first = 0; first < BLOCK_QUERIES * PAIRS; first += 32 * P::WARPS) {
-            const int query = (first + threadIdx.x) / PAIRS, column = (first + threadIdx.x) % PAIRS * 2;
-            if (query < BLOCK_QUERIES && first_query + query < P::QUERIES)
-                sg_merge_shares<P::TEAMS>(shares + query * P::TEAMS, item * P::QUERIES + first_query + query,
-                                          column, tail);
         }
     }
 
@@ -190,9 +155,7 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
         const unsigned queries = sg_shared_base(), keys = queries + BLOCK_QUERIES * KEY_PITCH;
         const unsigned values = keys + P::CHUNK * KEY_PITCH;
         const int item = blockIdx.x / QUERY_BLOCKS, first_query = blockIdx.x % QUERY_BLOCKS * BLOCK_QUERIES;
-        const int team = P::TEAMS > 1 ? threadIdx.x / 32 / TEAM_WARPS : 0,
-                  band = threadIdx.x / 32 % TEAM_WARPS * 16;
-        const int own_query = band + threadIdx.x % 32 / 4, query = first_query + own_query;
+        const int query = first_query + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
         const int begin = P::SPLIT > 1 ? blockIdx.y * P::SHARE : 0, end = min(begin + P::SHARE, P::KEYS);
         k += P::k_offset(item);
         v += P::v_offset(item);
@@ -212,16 +175,16 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
             copy_chunk<VALUE_BYTES, P::VALUE_SIZE, P::V_STEP>(values, v, first_key);
             sg_await_copies<1>();
             __syncthreads();
-            float scores[TEAM_KEYS / 2] = {};
-            score_chunk(scores, queries + band * KEY_PITCH, keys + team * TEAM_KEYS * KEY_PITCH);
+            float scores[P::CHUNK / 2] = {};
+            score_chunk(scores, queries, keys);
 #pragma unroll
             for (int half = 0; half < 2; half++)
                 weigh(scores, sums, half, peaks[half], totals[half], mask, item,
-                      query + half * 8 < P::QUERIES ? query + half * 8 : 0, first_key + team * TEAM_KEYS);
+                      query + half * 8 < P::QUERIES ? query + half * 8 : 0, first_key);
             sg_await_copies<0>();
             __syncthreads();
             if (!is_last) copy_chunk<KEY_BYTES, P::KEY_SIZE, P::K_STEP>(keys, k, first_key + P::CHUNK);
-            add_values(sums, scores, values + team * TEAM_KEYS * VALUE_PITCH);
+            add_values(sums, scores, values);
             if (is_last) break;
             __syncthreads();
         }
@@ -231,28 +194,38 @@ template <class P, class Mask, class Tail> struct sg_flash_attention {
             totals[half] += __shfl_xor_sync(0xFFFFFFFF, totals[half], 1);
             totals[half] += __shfl_xor_sync(0xFFFFFFFF, totals[half], 2);
         }
-        SG_DYNAMIC_SHARED(sg_fast_shared);
-        auto *shares = (sg_attention_share<P> *)(P::TEAMS > 1 ? sg_fast_shared : scratch);
-        if constexpr (P::TEAMS > 1) __syncthreads();
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
-            const int row = item * P::QUERIES + query + half * 8;
-            const int share =
-                P::TEAMS > 1 ? (own_query + half * 8) * P::TEAMS + team : row * P::SPLIT + blockIdx.y;
+        for (int half = 0; half < 2; half++)
             if (query + half * 8 < P::QUERIES)
-                store(sums, half, peaks[half], totals[half], row, tail, shares + share);
-        }
-        if constexpr (P::TEAMS > 1) merge_teams(shares, item, first_query, tail);
+                store(sums, half, peaks[half], totals[half], item * P::QUERIES + query + half * 8, tail,
+                      scratch);
     }
 };
 
+/* A thread makes two neighbouring results from the shares of their query. */
 template <class P, class Tail> SG_DEVICE void sg_merge_attention(const void *scratch, const Tail &tail) {
     const unsigned id = blockIdx.x * blockDim.x + threadIdx.x;
     const int row = id / (P::VALUE_SIZE / 2), column = id % (P::VALUE_SIZE / 2) * 2;
     sg_await_inputs();
     sg_release_dependents();
-    if (row < P::ITEMS * P::QUERIES)
-        sg_merge_shares<P::SPLIT>((const sg_attention_share<P> *)scratch + row * P::SPLIT, row, column, tail);
+    if (row >= P::ITEMS * P::QUERIES) return;
+    const sg_attention_share<P> *shares = (const sg_attention_share<P> *)scratch + row * P::SPLIT;
+    float2 heads[P::SPLIT], sums[P::SPLIT];
+    float peak = __uint_as_float(0xFF800000u), total = 0, pair[2] = {};
+#pragma unroll
+    for (int i = 0; i < P::SPLIT; i++) {
+        heads[i] = *(const float2 *)&shares[i].peak;
+        sums[i] = *(const float2 *)&shares[i].sums[column];
+        peak = fmaxf(peak, heads[i].x);
+    }
+#pragma unroll
+    for (int i = 0; i < P::SPLIT; i++) {
+        const float decay = sg_quick_exp(heads[i].x - sg_level_of(peak));
+        total += heads[i].y * decay;
+        pair[0] += sums[i].x * decay;
+        pair[1] += sums[i].y * decay;
+    }
+    tail.store(row, column, {pair[0] / total, pair[1] / total}, {});
 }
 
 #endif
