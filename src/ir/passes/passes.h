@@ -18,7 +18,9 @@ typedef enum sg_pass {
     /* Not for backends that store weights in float16, where the scaled weights could become subnormal. */
     SG_PASS_FOLD_INPUT_SCALES = 1 << 10,
     SG_PASS_FOLD_QUANTIZATION = 1 << 11, /* only for backends that have the products of narrow operands */
-    SG_PASS_ALL = (1 << 12) - 1,
+    /* That pass also takes float16 and bfloat16 weights. Not for backends that multiply those as they are. */
+    SG_PASS_FOLD_HALF_WEIGHTS = 1 << 12,
+    SG_PASS_ALL = (1 << 13) - 1,
 } sg_pass;
 
 /* No pass reads any element of such a constant. Only the weight store does, so a compiled file can put off

@@ -81,7 +81,7 @@ sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lin
                         const sg_pass_options *options) {
     const sg_ir *old = *ir;
     if (!has_work(old, rewriter->needs) || (rewriter->applies && !rewriter->applies(old))) return NULL;
-    sg_rewrite rw = {old, .memo = options->memo};
+    sg_rewrite rw = {old, .memo = options->memo, .passes = options->passes};
     SG_TRY(sg_builder_create(&rw.b));
     sg_builder_expect(rw.b, old->value_count + old->value_count / 4);
     rw.fresh = sg_builder_ir(rw.b);

@@ -19,6 +19,7 @@ typedef struct sg_rewrite {
     int32_t *reader;      /* for each old value: see sg_sole_reader */
     void *state;          /* the pass's own */
     struct sg_memo *memo; /* optional */
+    unsigned passes;      /* the sg_pass set that is being run */
 } sg_rewrite;
 
 #define SG_PRIM_BIT(prim) ((uint64_t)1 << (prim))

@@ -16,6 +16,11 @@ static sg_value emit_narrow(sg_rewrite *rw, sg_prim prim, sg_prim_attrs attrs, c
     return sg_emit(rw->b, &node, NULL);
 }
 
+static bool match_weights(sg_rewrite *rw, sg_value value, sg_quantized *found) {
+    return (rw->passes & SG_PASS_FOLD_HALF_WEIGHTS ? sg_match_narrow : sg_match_dequantize)(rw->b, value,
+                                                                                            found);
+}
+
 /* ---- Integer products ---- */
 
 /* Leaves one scale and zero point for each position of `axis`, or with -1 for the whole tensor. The zero
@@ -121,7 +126,7 @@ static sg_value fold_product(sg_rewrite *rw, const sg_node *node) {
     sg_value weights = rw->renamed[node->inputs[1]];
     if (!sg_is_constant(rw->ir, node->inputs[1]) || (is_matmul && result->rank != 2)) return SG_NO_VALUE;
     sg_quantized w;
-    if (!sg_match_narrow(rw->b, weights, &w)) return SG_NO_VALUE;
+    if (!match_weights(rw, weights, &w)) return SG_NO_VALUE;
     sg_value y = sg_dtype_is_byte(sg_dtype_of(rw->b, w.codes)) ? integer_product(rw, node, w) : SG_NO_VALUE;
     return y == SG_NO_VALUE && is_matmul ? weight_only_product(rw, node, w) : y;
 }
@@ -161,8 +166,7 @@ static sg_value look_up_codes(sg_rewrite *rw, const sg_node *node) {
     const sg_type *result = sg_ir_type(rw->ir, node->first_output);
     sg_quantized table;
     if (result->shape.rank != 2 || node->attrs.along.axis != 0 || result->dtype != SG_FLOAT32 ||
-        !sg_is_constant(rw->ir, node->inputs[0]) ||
-        !sg_match_narrow(rw->b, rw->renamed[node->inputs[0]], &table))
+        !sg_is_constant(rw->ir, node->inputs[0]) || !match_weights(rw, rw->renamed[node->inputs[0]], &table))
         return SG_NO_VALUE;
     sg_value rows = sg_unbroadcast(rw->fresh, rw->renamed[node->inputs[1]]);
     if (sg_dim_of(rw->b, rows, 1) != 1) return SG_NO_VALUE;
