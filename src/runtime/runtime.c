@@ -13,11 +13,16 @@
  * is bounded too. */
 enum { DEFAULT_PLAN_CACHE_BYTES = 256 << 20, MOST_PLANS = 256 };
 
+static size_t stored_bytes(const sg_model *model, int32_t node) {
+    const sg_coded_weight *coded =
+        model->edit ? sg_recipe_weight(&model->compiled->recipe, model->graph->nodes[node].name) : NULL;
+    return coded ? sg_coded_weight_layout(coded).size : sg_tensor_bytes(model->parameters[node].tensor);
+}
+
 static sg_error *prepare(sg_runtime *runtime, size_t plan_cache_bytes) {
     sg_model *model = &runtime->model;
     for (int32_t n = 0; n < model->graph->node_count; n++)
-        if (model->parameters[n].tensor)
-            runtime->parameter_bytes += sg_tensor_bytes(model->parameters[n].tensor);
+        if (model->parameters[n].tensor) runtime->parameter_bytes += stored_bytes(model, n);
     SG_TRY(sg_targets_create(model->compiled, model->folder, &runtime->targets));
     SG_TRY(sg_tables_make(model, runtime->targets, &runtime->tables));
     SG_TRY(sg_stages_make(model, runtime->tables.uses, &model->arena, &runtime->stages));

@@ -99,6 +99,12 @@ class Modes(QuantizeTest):
         self.assertIsNone(self.quantize()["error"])
         self.assertIn("2 static int8", self.call("quantize m.onnx --input samples.npy -o q.sgm").stdout)
 
+    def test_bench_counts_the_codes_and_scales(self):
+        self.quantize()
+        self.assertEqual(
+            self.json("bench q.sgm --shape 1x64 --runs 1")["weight_bytes"], 2 * (WIDTH + 4) * WIDTH
+        )
+
     def test_products_run_in_int8_and_rows_stay_separate(self):
         for options in ("--input samples.npy", "--mode dynamic"):
             self.quantize(options)

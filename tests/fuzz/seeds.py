@@ -97,6 +97,14 @@ def tar_input(files):
     return b"".join(b"FILE %s\n%s" % (name.encode(), content) for name, content in files.items())
 
 
+def made_by(command, folder):
+    line = f"{command} --threads 1 -o net.sgm"
+    subprocess.run(
+        [Path(sys.argv[2]).resolve(), *line.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
+    )
+    return Path(folder, "net.sgm").read_bytes()
+
+
 def compiled():
     """Only a file from this build has its packed weights read."""
     graph = harness.symbol(
@@ -108,11 +116,37 @@ def compiled():
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "net.json").write_text(graph)
-        line = "compile net.json --random-weights 1 --shape data=1x4x6x6 --threads 1 -o net.sgm"
-        subprocess.run(
-            [Path(sys.argv[2]).resolve(), *line.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
+        return made_by("compile net.json --random-weights 1 --shape data=1x4x6x6", folder)
+
+
+def quantized():
+    """Each kind of coded weight, with inputs' scales and with holes in a file of weights."""
+    graph = json.loads(
+        harness.symbol(
+            "data",
+            "conv_weight",
+            ("Convolution", "conv", [0, 1], {"kernel": (2, 2), "num_filter": 8, "no_bias": True}),
+            ("relu", "relu", [2], {}),
+            "next_weight",
+            ("Convolution", "next", [3, 4], {"kernel": (1, 1), "num_filter": 8, "no_bias": True}),
+            "fc_weight",
+            ("FullyConnected", "fc", [5, 6], {"num_hidden": 3, "no_bias": True}),
         )
-        return Path(folder, "net.sgm").read_bytes()
+    )
+    declare(graph["nodes"][0], {"shape": (1, 8, 3, 3), "dtype": "float32"}, graph)
+
+    def waves(*shape):
+        return shape, [math.sin(i * i) * (1 + i // 9 % 8) for i in range(math.prod(shape))]
+
+    weights = {"conv": waves(8, 8, 2, 2), "next": waves(8, 8, 1, 1), "fc": waves(3, 32)}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "net-symbol.json").write_bytes(compact(graph))
+        Path(folder, "net-0000.params").write_bytes(
+            harness.params({f"arg:{name}_weight": values for name, values in weights.items()})
+        )
+        Path(folder, "x.npy").write_bytes(harness.npy(*waves(8, 8, 3, 3)))
+        for options in ("--input x.npy --tolerance 1", "--mode dynamic", "--bits 4"):
+            yield made_by(f"quantize net {options}", folder)
 
 
 def packages():
@@ -129,6 +163,7 @@ def packages():
     yield tar_input(model | shapes | {"a/b": b">../net-0001.params", "net-0002.params": b"=a/b"})
     yield zipped.getvalue()
     yield compiled()
+    yield from quantized()
     for name in ("weights", "stateful"):
         with zipfile.ZipFile(TESTS / f"cli/pytorch/{name}.pt2") as archive:
             yield tar_input({each: archive.read(each) for each in archive.namelist()})

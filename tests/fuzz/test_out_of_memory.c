@@ -88,6 +88,31 @@ START_TEST(a_model_is_compiled_and_run) {
 }
 END_TEST
 
+static sg_error *quantize_digits(const void *path) {
+    sg_model *model = NULL;
+    sg_tensor_file *images = NULL;
+    sg_error *error = sg_model_load(DIGITS, NULL, &model);
+    if (!error) error = sg_tensor_file_read(DIGITS "/samples/all.npy", &images);
+    if (!error) {
+        const sg_tensor *sample = sg_tensor_file_tensor(images, 0);
+        sg_quantize_options options = {sizeof options, .samples = &sample, .sample_count = 1,
+                                       .session = &one_thread};
+        error = sg_model_quantize(model, path, &options, NULL);
+    }
+    sg_tensor_file_free(images);
+    sg_model_free(model);
+    return error;
+}
+
+START_TEST(a_model_is_quantised_and_run) {
+    char path[] = "/tmp/symgraph-XXXXXX";
+    close(mkstemp(path));
+    sweep("quantising", quantize_digits, path);
+    sweep("the quantised file", run_digits, path);
+    unlink(path);
+}
+END_TEST
+
 #define COUNTER SG_SOURCE_ROOT "/tests/tensorflow/saved/tf2_counter"
 
 /* One signature has a variable that is state, and the other a table that an asset fills. */
@@ -152,6 +177,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_model_is_loaded_and_run);
     tcase_add_test(tests, a_model_is_compiled_and_run);
+    tcase_add_test(tests, a_model_is_quantised_and_run);
     tcase_add_loop_test(tests, a_saved_model_is_loaded_and_run, 0, 2);
     tcase_add_loop_test(tests, seeds_are_read_and_run, 0, SG_COUNT_OF(targets));
 }
