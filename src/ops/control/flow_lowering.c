@@ -149,7 +149,8 @@ static void lower_loop(sg_builder *b, const sg_call *call, operands *o) {
     add_key(b, o);
     if (!sg_is_scan(flow)) add_operand(o, GOES_ON, sg_scalar(b, SG_BOOL, 1));
     o->carried = o->count;
-    for (const sg_loop_scan *scan = flow->scans; scan < flow->scans + flow->scan_count; scan++) {
+    for (int32_t i = 0; i < flow->scan_count; i++) {
+        const sg_loop_scan *scan = &flow->scans[i];
         sg_value rows = sg_move_axis(b, call->x[scan->input], scan->axis, 0);
         add_operand(o, scan->input, scan->reverse ? sg_reverse(b, rows, SG_AXIS(0)) : rows);
     }

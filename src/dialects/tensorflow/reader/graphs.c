@@ -134,7 +134,6 @@ static sg_error *build_body(sg_tf_reader *r, const sg_tf_body *body, owner *o, s
 static sg_error *describe_flow(sg_tf_reader *r, const sg_tf_def *def, const sg_flow **described) {
     bool is_loop = sg_tf_is(def, "While StatelessWhile"), is_case = sg_tf_is(def, "Case StatelessCase");
     int32_t count = sg_tf_data_count(&def->bodies[is_loop ? SG_TF_STEP : 0].results);
-    static const sg_loop_scan no_scans[1];
     static const sg_loop_stack no_stacks[1];
     sg_flow *flow = SG_NEW(&r->graph->arena, sg_flow, 1);
     sg_loop_state *states = SG_NEW(&r->graph->arena, sg_loop_state, is_loop ? count : 0);
@@ -142,11 +141,7 @@ static sg_error *describe_flow(sg_tf_reader *r, const sg_tf_def *def, const sg_f
     *flow = (sg_flow){is_loop   ? SG_FLOW_LOOP
                       : is_case ? SG_FLOW_CASE
                                 : SG_FLOW_IF,
-                      count,
-                      is_loop,
-                      .states = states,
-                      .scans = no_scans,
-                      .stacks = no_stacks};
+                      count, is_loop, .states = states, .stacks = no_stacks};
     for (int32_t i = 0; is_loop && i < count; i++) states[flow->state_count++] = (sg_loop_state){i, i, i};
     *described = flow;
     return NULL;

@@ -31,7 +31,8 @@ static int scan_axis(const flow_run *r, const sg_loop_scan *scan) {
 
 /* The current row, as a view; false if the input is not scanned. */
 static bool find_row(const flow_run *r, int32_t input, sg_datum *row) {
-    for (const sg_loop_scan *scan = r->flow->scans; scan < r->flow->scans + r->flow->scan_count; scan++) {
+    for (int32_t i = 0; i < r->flow->scan_count; i++) {
+        const sg_loop_scan *scan = &r->flow->scans[i];
         if (scan->input != input) continue;
         const sg_datum *whole = &r->inputs[input].datum;
         int64_t index = scan->reverse && r->rows ? r->rows - 1 - r->trip : r->trip;
@@ -180,14 +181,15 @@ static sg_error *begin_empty_stacks(const flow_run *r) {
 /* ---- Loops ---- */
 
 static sg_error *count_rows(flow_run *r) {
-    for (const sg_loop_scan *scan = r->flow->scans; scan < r->flow->scans + r->flow->scan_count; scan++) {
+    for (int32_t i = 0; i < r->flow->scan_count; i++) {
+        const sg_loop_scan *scan = &r->flow->scans[i];
         SG_TRY(sg_datum_as_tensor(r->pool, &r->inputs[scan->input].datum));
         const sg_shape *shape = &r->inputs[scan->input].datum.type.shape;
         int axis = scan_axis(r, scan);
         if (axis < 0 || axis >= shape->rank)
             return sg_fail(SG_ERR_INVALID, "input %d has shape %s, and so no axis %d", scan->input,
                            sg_shape_text(shape).chars, scan->axis);
-        if (scan > r->flow->scans && shape->dim[axis] != r->rows)
+        if (i > 0 && shape->dim[axis] != r->rows)
             return sg_fail(SG_ERR_INVALID, "its scanned inputs have %" PRId64 " and %" PRId64 " rows",
                            r->rows, shape->dim[axis]);
         r->rows = shape->dim[axis];
