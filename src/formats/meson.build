@@ -9,6 +9,7 @@ library_sources += files(
   'images/preprocess.c',
   'images/webp.c',
   'json/message.c',
+  'json/floats.c',
   'json/number.c',
   'json/reader.c',
   'json/tensor.c',

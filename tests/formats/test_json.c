@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
+#include "formats/json/floats.h"
 #include "formats/json/tensor.h"
 #include "formats/json/tree.h"
 #include "formats/json/writer.h"
@@ -159,6 +160,49 @@ START_TEST(a_real_that_would_overflow_is_refused) {
     check_tensor("[1e309]", SG_FLOAT64, "is too large for float64");
 }
 
+/* Only what lies between commas, and well before the end, takes the quick way. */
+static void check_list(const char *items, const char *wanted) {
+    char text[512];
+    snprintf(text, sizeof text, "[%s]%200s", items, "");
+    check_tensor(text, SG_FLOAT32, wanted);
+}
+
+START_TEST(unusual_items_interrupt_a_run_of_floats) {
+    check_list("1, 2.5,-0.0, 4 ,\n5, NaN, true, 16777217.0, 7e-1, -0, 9999999, 0",
+               "[1,2.5,-0.0,4,5,\"NaN\",1,16777216,0.7,-0.0,9999999,0]");
+    check_list("1, 2, 16777217, 3", "element 2, 16777217, is an integer that would change");
+    check_list("[1, 2], [3, 4, 5, 6]", "the lists differ");
+    check_list("[1, 2, 3], [4, 5], [6, 7, 8]", "the lists differ");
+    const char *wrong[] = {"01", "1.", ".5", "-", "", "1.5x", "1.2.3", "1.:", "1./", "0.12345678901234567x"};
+    for (size_t i = 0; i < SG_COUNT_OF(wrong); i++) {
+        char text[256];
+        const char *at = text;
+        int length = snprintf(text, sizeof text, ",%s,1%200s", wrong[i], "");
+        ck_assert_msg(json_scan_floats(&at, text + length, 1, &(float){0}) == 0, "%s was taken", wrong[i]);
+    }
+}
+
+START_TEST(a_run_of_floats_rounds_correctly) {
+    uint64_t state = 3;
+    size_t taken = 0;
+    for (int i = 0; i < ROUNDS; i++) {
+        uint64_t bits = next_bits(&state), choice = next_bits(&state);
+        float low = ldexpf((float)(int32_t)bits, (int)(choice % 40) - 48), value;
+        double wanted = i % 2 ? low : ((double)low + nextafterf(low, INFINITY)) / 2;
+        char text[256];
+        const char *at = text;
+        int length = snprintf(text, sizeof text, ", %.*f,%128s", (int)(choice / 64 % 33), wanted, "");
+        if (!json_scan_floats(&at, text + length, 1, &value)) continue;
+        if (!same(value, strtof(text + 1, NULL)) || at != strrchr(text, ',')) ck_abort_msg("%s", text);
+        taken++;
+    }
+#ifdef __SSE2__
+    ck_assert_uint_gt(taken, ROUNDS / 2);
+#else
+    ck_assert_uint_eq(taken, 0);
+#endif
+}
+
 START_TEST(integers_are_exact_or_refused) {
     const char *limits = "[-9223372036854775808,9223372036854775807,9007199254740993]";
     check_tensor(limits, SG_INT64, limits);
@@ -310,6 +354,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, written_reals_read_back);
     tcase_add_test(tests, reals_are_written_briefly);
     tcase_add_test(tests, a_real_that_would_overflow_is_refused);
+    tcase_add_test(tests, a_run_of_floats_rounds_correctly);
+    tcase_add_test(tests, unusual_items_interrupt_a_run_of_floats);
     tcase_add_test(tests, integers_are_exact_or_refused);
     tcase_add_test(tests, strings_keep_every_byte);
     tcase_add_test(tests, malformed_text_is_refused);

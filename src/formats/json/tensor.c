@@ -1,5 +1,6 @@
 #include "formats/json/tensor.h"
 #include "base/tensor.h"
+#include "formats/json/floats.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -143,14 +144,24 @@ static bool store(filling *f, const json_value *value) {
     return true;
 }
 
+/* Most of a request is a long list of ordinary numbers. */
+static int64_t store_floats(filling *f, int64_t most) {
+    int64_t count = (int64_t)json_scan_floats(&f->reader->at, f->reader->end, (size_t)most,
+                                              (float *)f->tensor->data + f->next);
+    f->next += count;
+    return count;
+}
+
 static bool fill(filling *f, int rank, const int64_t *dims) {
     json_value value;
     if (json_read(f->reader, &value) == JSON_FAULT) return false;
     if (rank == 0) return store(f, &value);
     if (value.kind != JSON_LIST) return misfits(f->reader);
     int64_t length = 0;
-    for (; json_next_item(f->reader); length++)
+    for (; json_next_item(f->reader); length++) {
         if (length == dims[0] || !fill(f, rank - 1, dims + 1)) return misfits(f->reader);
+        if (rank == 1 && f->dtype == SG_FLOAT32) length += store_floats(f, dims[0] - length - 1);
+    }
     return length == dims[0] ? !f->reader->fault->happened : misfits(f->reader);
 }
 
