@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -92,8 +93,8 @@ static double count_elements(const exercise *e, sg_list list) {
 }
 
 /* Gives the inputs a size wherever the file leaves one open, as it does for a batch. */
-static sg_error *choose_open_sizes(exercise *e) {
-    enum { MOST_INPUTS = 8, SIZE = 2 };
+static sg_error *choose_open_sizes(exercise *e, int64_t size) {
+    enum { MOST_INPUTS = 8 };
     sg_fact facts[MOST_INPUTS];
     int64_t dims[MOST_INPUTS][SG_MAX_RANK];
     size_t count = 0;
@@ -101,7 +102,7 @@ static sg_error *choose_open_sizes(exercise *e) {
         sg_fact *fact = &facts[count];
         *fact = sg_inference_get(e->inference, SG_LIST_INPUTS, count);
         for (int axis = 0; axis < fact->rank; axis++)
-            dims[count][axis] = fact->dims[axis] < 0 ? SIZE : fact->dims[axis];
+            dims[count][axis] = fact->dims[axis] < 0 ? size : fact->dims[axis];
         fact->dims = dims[count];
     }
     sg_inference *chosen;
@@ -115,7 +116,13 @@ static sg_error *load(exercise *e, const void *data, size_t size, bool random_we
     sg_load_options options = {.size = sizeof options, .random_weights = random_weights};
     SG_TRY(sg_model_load_memory(data, size, NULL, 0, &options, &e->model));
     SG_TRY(sg_model_infer(e->model, NULL, 0, &e->inference));
-    if (!sg_inference_complete(e->inference)) SG_TRY(choose_open_sizes(e));
+    sg_error *error = sg_inference_complete(e->inference) ? NULL : choose_open_sizes(e, 2);
+    /* An exported program may have a lower bound. */
+    if (sg_error_code(error) == SG_ERR_INVALID) {
+        sg_error_free(error);
+        error = choose_open_sizes(e, 3);
+    }
+    SG_TRY(error);
     return sg_inference_check_complete(e->inference);
 }
 
@@ -157,10 +164,30 @@ static sg_error *load_with_weights(exercise *e, const void *data, size_t size, b
     return load(e, data, size, true);
 }
 
+/* What a compiled file stores for images and classes. */
+static sg_error *use_images_and_labels(const sg_model *model) {
+    enum { MOST_BYTES = 1 << 18 };
+    static uint8_t pixels[5][7][3];
+    for (size_t i = 0; i < sg_model_label_count(model); i++)
+        read_bytes(sg_model_label(model, i), strlen(sg_model_label(model, i)));
+    const sg_image_options *steps = sg_model_image_options(model);
+    if (!steps) return NULL;
+    size_t input;
+    sg_tensor *image, *values = NULL;
+    SG_TRY(sg_model_find(model, SG_LIST_INPUTS, steps->input, &input));
+    SG_TRY(sg_tensor_wrap(SG_UINT8, 3, (int64_t[]){5, 7, 3}, pixels, SG_MEMORY_HOST, &image));
+    sg_error *error = sg_model_read_images(model, input, image, MOST_BYTES, &values);
+    if (!error) read_tensor(values);
+    sg_tensor_free(values);
+    sg_tensor_free(image);
+    return error;
+}
+
 static sg_error *run(exercise *e, const void *data, size_t size, const sg_session_options *options) {
     bool loaded, small;
     SG_TRY(load_with_weights(e, data, size, &loaded, &small));
     if (!loaded) return NULL;
+    SG_TRY(use_images_and_labels(e->model));
     SG_TRY(sg_session_create(e->model, options, &e->session));
     SG_TRY(make_inputs(e, small));
     const sg_tensor *const *inputs = (const sg_tensor *const *)e->inputs;

@@ -107,7 +107,8 @@ static bool read_command(const command *c, char *line, const uint8_t *file, size
 
 bool fuzz_target(const uint8_t *data, size_t size) {
     static const command *const commands[] = {&run_command,   &serve_command,   &compile_command,
-                                              &bench_command, &inspect_command, &ops_command};
+                                              &bench_command, &inspect_command, &quantize_command,
+                                              &ops_command};
     const uint8_t *line_end = size && *data == '-' ? memchr(data, '\n', size) : NULL;
     if (!line_end) return read_file(data, size, (csv_dialect){0});
     size_t length = (size_t)(line_end - data);

@@ -21,7 +21,7 @@ enum {
     TAR_TYPE = 156,
     TAR_LINK = 157,
     TAR_MAGIC = 257,
-    MOST_FILES = 8
+    MOST_FILES = 32
 };
 
 static const char marker[] = "FILE ";

@@ -97,12 +97,18 @@ def tar_input(files):
     return b"".join(b"FILE %s\n%s" % (name.encode(), content) for name, content in files.items())
 
 
-def made_by(command, folder):
-    line = f"{command} --threads 1 -o net.sgm"
-    subprocess.run(
-        [Path(sys.argv[2]).resolve(), *line.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
-    )
-    return Path(folder, "net.sgm").read_bytes()
+def written(files, line):
+    """The file net.sgm that this command makes of the files."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        command = [Path(sys.argv[2]).resolve(), *line.split(), "-o", "net.sgm"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        return Path(folder, "net.sgm").read_bytes()
+
+
+def waves(*shape):
+    return shape, [math.sin(i * i) * (1 + i // 9 % 8) for i in range(math.prod(shape))]
 
 
 def compiled():
@@ -114,9 +120,11 @@ def compiled():
         "fc_weight",
         ("FullyConnected", "fc", [2, 3], {"num_hidden": 3, "no_bias": True}),
     )
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "net.json").write_text(graph)
-        return made_by("compile net.json --random-weights 1 --shape data=1x4x6x6", folder)
+    files = {"net.json": graph.encode(), "labels": b"cat\ndog\nbird\n"}
+    net = "net.json --random-weights 1 --threads 1"
+    yield written(files, f"compile {net} --shape data=1x4x6x6")
+    for steps in ("--resize short:8 --crop 6 --mean 1,2,3 --std 2 --labels labels", "--resize 6x6 --bgr"):
+        yield written(files, f"compile {net} --shape data=batch,3,6,6 {steps} --portable")
 
 
 def quantized():
@@ -135,18 +143,29 @@ def quantized():
     )
     declare(graph["nodes"][0], {"shape": (1, 8, 3, 3), "dtype": "float32"}, graph)
 
-    def waves(*shape):
-        return shape, [math.sin(i * i) * (1 + i // 9 % 8) for i in range(math.prod(shape))]
-
     weights = {"conv": waves(8, 8, 2, 2), "next": waves(8, 8, 1, 1), "fc": waves(3, 32)}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "net-symbol.json").write_bytes(compact(graph))
-        Path(folder, "net-0000.params").write_bytes(
-            harness.params({f"arg:{name}_weight": values for name, values in weights.items()})
-        )
-        Path(folder, "x.npy").write_bytes(harness.npy(*waves(8, 8, 3, 3)))
-        for options in ("--input x.npy --tolerance 1", "--mode dynamic", "--bits 4"):
-            yield made_by(f"quantize net {options}", folder)
+    files = {
+        "net-symbol.json": compact(graph),
+        "net-0000.params": harness.params({f"arg:{name}_weight": values for name, values in weights.items()}),
+        "x.npy": harness.npy(*waves(8, 8, 3, 3)),
+    }
+    for options in ("--input x.npy --tolerance 1", "--mode dynamic", "--bits 4"):
+        yield written(files, f"quantize net {options} --threads 1")
+
+
+def onnx_packages():
+    """With the weights in another file. Quantised, a file has holes where they lay."""
+    weights = struct.pack("<288f", *waves(288)[1])
+    layer = [onnx_files.node("y = MatMul x w")], [onnx_files.port("x", "batch", 32)]
+    outside = onnx_files.model(*layer, [onnx_files.external("w", [32, 8], "w.bin", offset=128, length=1024)])
+    inside = onnx_files.model(*layer, [onnx_files.tensor("w", [32, 8], weights[:1024])])
+    for files in (
+        {"net.onnx": onnx_files.binary(outside), "w.bin": weights},
+        {"net.json": compact(outside), "w.bin": weights},
+        {"net.onnx": onnx_files.binary(inside)},
+    ):
+        yield tar_input(files)
+        yield written(files, f"quantize {next(iter(files))} --bits 4 --threads 1")
 
 
 def packages():
@@ -162,11 +181,14 @@ def packages():
     yield tar_input(model | signature)
     yield tar_input(model | shapes | {"a/b": b">../net-0001.params", "net-0002.params": b"=a/b"})
     yield zipped.getvalue()
-    yield compiled()
+    yield from compiled()
     yield from quantized()
+    yield from onnx_packages()
     for name in ("weights", "stateful"):
         with zipfile.ZipFile(TESTS / f"cli/pytorch/{name}.pt2") as archive:
-            yield tar_input({each: archive.read(each) for each in archive.namelist()})
+            files = {each: archive.read(each) for each in archive.namelist()}
+        files |= {each: compact(json.loads(files[each])) for each in files if each.endswith(".json")}
+        yield tar_input(files)
     yield tar_input({"model.zip": zipped.getvalue()} | signature)
     with io.BytesIO() as packed:
         with tarfile.open(fileobj=packed, mode="w") as archive:
@@ -254,7 +276,45 @@ def requests():
         yield bytes([first]) + gzip.compress(text, mtime=0)
         text = json.dumps({"inputs": [a | {"parameters": {"binary_data_size": len(binary)}}, b]}).encode()
         yield bytes([first + 8]) + text + b"\0" + binary
-    yield from (b"/v2/models/net/infer", b"/v2/models/two%20words/versions/1/infer/")
+    yield from image_requests()
+    yield from invocations()
+    paths = ["net/infer", "two%20words/versions/20/infer/", "net/versions/1/ready"]
+    yield from (f"/v2/models/{path}".encode() for path in paths)
+    yield from (b"/v2/repository/models/two%20words/load", b"/v2/repository/index", b"/invocations")
+    yield from (b"#text/csv; charset=utf-8", b"#image/webp, application/*;q=0.5")
+    yield from (b'!{"ready": true}', b'!{"parameters": {"unload_dependents": false}}')
+    yield b".net/1\nnet/01\nnet/20\nnet/.3\nother/x\n.hidden/1"
+
+
+def image_requests():
+    """A float32 input takes images, and its scores may be asked for as classes."""
+    png = (TESTS / "cli/images/colour.png").read_bytes()
+    outputs = [{"name": "y", "parameters": {"classification": 2}}]
+    for datatype, shape, binary in [
+        ("BYTES", [1], struct.pack("<I", len(png)) + png),
+        ("UINT8", [2, 4, 3], bytes(range(24))),
+    ]:
+        a = {"name": "a", "shape": shape, "datatype": datatype}
+        a["parameters"] = {"binary_data_size": len(binary)}
+        yield b"\x10" + compact({"inputs": [a], "outputs": outputs}) + b"\0" + binary
+
+
+def invocations():
+    """SageMaker's bodies. The first byte also chooses the format."""
+    lists, table, array, image, two_inputs, strings = 0x90, 0xB0, 0xD0, 0xF0, 8, 2
+    for first, text in [
+        (lists, "[[1, 2.5], [3, 4]]"),
+        (lists + two_inputs, '{"a": [[1]], "b": [1, 2]}'),
+        (lists + strings, '["a", "\u00e9"]'),
+        (table, "1,2e3\r\n3,4\r\n"),
+        (table + two_inputs, "a,b_0,b_1\n1,2,3\n"),
+        (table + strings, '"a,""b"\nc\n'),
+    ]:
+        yield from (bytes([first]) + text.encode(encoding) for encoding in ("utf-8", "utf-16"))
+    yield bytes([array]) + harness.npy([2, 2], [1, 2, 3, 4], "<f8")
+    yield bytes([array + strings]) + (TESTS / "formats/files/text.npy").read_bytes()
+    for name in ("colour.png", "orientation6.jpg", "turned.webp"):
+        yield bytes([image]) + (TESTS / "cli/images" / name).read_bytes()
 
 
 def input_files():
@@ -275,6 +335,7 @@ def input_files():
         "--columns b,1-2 --separator ; --decimal , --header yes net --input x=a.csv b.csv --batch 2",
         "--resize short:8 --crop 4x4 --scale 1/255 --mean 1,2,3 --std=2 --tolerance 1e-3 --top 5 -- net",
         "--shape x=?x3,2 --dtype x=int8 --role w=input --device cuda:0 --precision f16 net -o out",
+        "--shape x=batch,3,side,side --mode static --bits 4 --samples 9 net -o out",
         "--port 80 --max-body 64K a=net --max-batch 8 --max-delay 2.5 b=net --random-weights 7",
     ]:
         yield line.encode() + b"\na;b\n1,5;2\n"

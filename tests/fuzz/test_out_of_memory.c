@@ -150,9 +150,11 @@ static sg_error *read_tensors(const void *file) {
     return NULL;
 }
 
-static const char *const targets[] = {"mxnet", "tensorflow", "pytorch", "onnx", "package", "tensor_file"};
+static const char *const targets[] = {"mxnet", "tensorflow", "saved_model", "pytorch",
+                                      "onnx",  "onnx_json",  "package",     "tensor_file"};
 
 START_TEST(seeds_are_read_and_run) {
+    enum { MOST_USUAL_BYTES = 64 << 10 }; /* a larger seed takes seconds */
     char pattern[512];
     snprintf(pattern, sizeof pattern, SG_SEEDS "/%s/*", targets[_i]);
     glob_t found;
@@ -163,7 +165,7 @@ START_TEST(seeds_are_read_and_run) {
         const char *path = found.gl_pathv[i];
         input_file file = read_input(path);
         scenario *run = strcmp(targets[_i], "tensor_file") == 0 ? read_tensors : run_seed;
-        if (accepted(run(&file))) {
+        if ((chosen || file.size <= MOST_USUAL_BYTES) && accepted(run(&file))) {
             sweep(path, run, &file);
             swept++;
         }
