@@ -158,8 +158,9 @@ static void drop_data(sg_weight *weight) {
 
 static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
     sg_tensor *dense = NULL;
-    SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, packing->deadline,
-                                packing->budget, &dense));
+    if (!packing->pack || !packing->has_source)
+        SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, packing->deadline,
+                                    packing->budget, &dense));
     if (!packing->pack) {
         weight->unpacked = dense;
         weight->data = dense->data;
@@ -201,7 +202,7 @@ static sg_error *build(sg_weight *weight, const sg_ir *ir, sg_value value, const
     SG_TRY(compute(weight, ir, value, packing));
     if (storable) SG_TRY(store->keep(store, weight->key, weight->data, weight->bytes));
     SG_TRY(upload(weight, packing));
-    bool used_in_place = weight->unpacked && !weight->unpacked->release;
+    bool used_in_place = packing->has_source || (weight->unpacked && !weight->unpacked->release);
     return store && !used_in_place ? sg_visit_parameters(ir, value, evict_parameter, store) : NULL;
 }
 
@@ -210,7 +211,7 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
     *weight = NULL;
     if (!ir->values[value].constant) return sg_fail(SG_ERR_INTERNAL, "a weight must be a constant");
     SG_TRY(sg_deadline_check(packing->deadline));
-    SG_TRY(sg_budget_hold(packing->budget, ir, value));
+    if (!packing->has_source) SG_TRY(sg_budget_hold(packing->budget, ir, value));
     bool exists = false;
     SG_TRY(hold_or_claim(weights, key_of(ir, value, packing->key), packing->deadline, weight, &exists));
     if (exists) return NULL;

@@ -25,6 +25,7 @@ typedef struct sg_packing {
     /* Optional: copies the packed bytes to a device. `release` then frees that copy, and what `pack` made is
      * given to free(). */
     sg_error *(*upload)(void *context, const void *packed, size_t bytes, void **uploaded);
+    bool has_source; /* the context holds the constant already, so it is not computed and `pack` gets NULL */
     const sg_deadline *deadline; /* optional: ends the computing of the weight, or the wait for it */
     sg_budget *budget;           /* optional: is charged for the weight */
 } sg_packing;

@@ -51,19 +51,30 @@
 /* clang-format on */
 
 /* The last row serves every processor that has none of its own. It ranks our kernels among themselves as on
- * AVX2, and leaves large products to oneDNN, which was tuned there. */
+ * AVX2, and leaves large products to oneDNN, which was tuned there. Only tests give it paired loops. */
 static const sg_cpu_costs tables[] = {
 #ifdef __x86_64__
     {&sg_simd_avx2, .is_calibrated = true, AVX2_RATES, SHARED_COSTS},
 #endif
 #if SG_HAVE_AVX512
+    {&sg_simd_avx512, .is_calibrated = true, AVX512_RATES, SHARED_COSTS, .paired_rate = 35},
     {&sg_simd_avx512, .is_calibrated = true, AVX512_RATES, SHARED_COSTS},
 #endif
-    {AVX2_RATES, SHARED_COSTS, .large_flops = 1 << 23, .large_result_flops = 64},
+    {AVX2_RATES, SHARED_COSTS, .paired_rate = 20, .large_flops = 1 << 23, .large_result_flops = 64},
 };
+
+/* AMD's Zen 5 is the first of its processors with VP2INTERSECT. Asking for the family would take a CPUID each
+ * time, which a virtual machine makes slow. */
+static bool has_separate_adders(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect");
+#else
+    return false;
+#endif
+}
 
 const sg_cpu_costs *sg_cpu_costs_of(const sg_simd *simd) {
     const sg_cpu_costs *row = tables;
-    while (row->simd && row->simd != simd) row++;
+    while (row->simd && (row->simd != simd || (row->paired_rate > 0 && !has_separate_adders()))) row++;
     return row;
 }

@@ -14,6 +14,8 @@ typedef struct sg_cpu_costs {
     double matmul_rate;  /* a matrix product of any operands, ours or oneDNN's */
     double window_rate;  /* a convolution as a small product for each tap */
 
+    double paired_rate; /* with paired terms, where there are such loops; 0 if they do not pay */
+
     /* With few rows, a product takes as long as reading its weights. */
     double weights_per_cycle; /* for a general product */
     int64_t least_rows;       /* a packed product with fewer rows is no faster */

@@ -40,7 +40,9 @@ typedef struct packer {
 } packer;
 
 static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
+    static const sg_tensor nothing = {.type.dtype = SG_FLOAT32};
     const packer *p = context;
+    if (!dense) dense = &nothing;
     sg_tensor *widened = NULL;
     sg_simd_map *widen = p->simd->widen[dense->type.dtype];
     if (widen && p->packing->fill) {
@@ -67,7 +69,9 @@ sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value
                       const sg_cpu_packing *packing, const void **data) {
     packer p = {task->simd, packing, planner->deadline};
     sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
-    if (packing) form = (sg_packing){packing->key, pack, &p, .flat_bytes = packing->bytes};
+    if (packing)
+        form = (sg_packing){packing->key, pack, &p, .flat_bytes = packing->bytes,
+                            .has_source = packing->has_source};
     form.deadline = planner->deadline;
     form.budget = planner->budget;
     held *latest = SG_NEW(planner->target.arena, held, 1);

@@ -308,6 +308,7 @@ const extreme_case extreme_cases[] = {
     {"tiny scale after a layer", tamed_conv, "conv", {4, {1, 64, 2, 2}}, {4, {8, 64, 1, 1}}, .kind = 1, .sums = true},
     {"few rows", dense, "dense dots", {2, {2, 301}}, {2, {50, 301}}, PRODUCT},
     {"many rows", dense, "dense panels", {2, {70, 40}}, {2, {36, 40}}, .kind = GELU, PRODUCT},
+    {"long sums, which some processors pair", dense, "dense p", {2, {33, 200}}, {2, {100, 200}}, PRODUCT, .only_cpu = true},
     {"short sums", dense, "dense short sums", {2, {9, 7}}, {2, {21, 7}}, .kind = TANH, PRODUCT},
     {"siblings", sibling_layers, "dense", {2, {6, 24}}, {2, {16, 24}}, PRODUCT},
     {"two inputs", two_inputs, "", {3, {2, 13, 19}}, {3, {2, 19, 21}}, PRODUCT},

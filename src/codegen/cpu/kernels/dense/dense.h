@@ -20,19 +20,22 @@ typedef struct sg_norm_plan {
 typedef struct sg_weight_block {
     const float *rows;
     int64_t first, count;
+    const sg_row_survey *surveys; /* for a paired product */
 } sg_weight_block;
 
 /* Merged layers keep their own matrices, so the blocks need not be adjacent. */
 typedef struct sg_dense_weights {
     int64_t inputs, outputs, block_count;
     sg_weight_block *blocks;
+    float
+        size; /* that is typical of the rows that can be paired; 0 unless most can, and they were surveyed */
 } sg_dense_weights;
 
 /* `value` is a constant [outputs, inputs], whose dense rows the task then holds. */
 sg_error *sg_hold_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, const float **rows);
 /* `value` is a constant [inputs, outputs], or with `by_output` the transpose. Blocks have `width` outputs. */
 sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
-                         int64_t width, sg_dense_weights *weights);
+                         int64_t width, bool surveys, sg_dense_weights *weights);
 
 /* ---- product.c ---- */
 
@@ -50,8 +53,12 @@ typedef struct sg_dense_plan {
     int threads;
     double cycles;
     bool has_panels;
-    sg_cpu_space panels, packed_band; /* for each thread: a band's panels, and its number */
+    sg_cpu_space panels, packed_band; /* for each thread: a band's panels, and what they hold */
 } sg_dense_plan;
+
+static inline bool sg_dense_is_paired(const sg_dense_plan *plan) {
+    return plan->weights.size > 0;
+}
 
 sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value weights,
                                bool by_output, int64_t rows, sg_dense_plan *plan);

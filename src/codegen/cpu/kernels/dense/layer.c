@@ -124,7 +124,9 @@ static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     }
 
     SG_TRY(sg_dense_plan_create(planner, task, weights, false, task->out->shape.dim[0], &plan->dense));
-    task->implementation = plan->dense.has_panels ? "dense panels" : "dense dots";
+    task->implementation = sg_dense_is_paired(&plan->dense) ? "dense pairs"
+                           : plan->dense.has_panels         ? "dense panels"
+                                                            : "dense dots";
     task->run = run_layer;
     return NULL;
 }

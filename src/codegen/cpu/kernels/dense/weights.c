@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "codegen/cpu/kernels/dense/dense.h"
 #include "codegen/cpu/panels.h"
 
@@ -53,8 +55,45 @@ static sg_error *hold_part(const sg_cpu_planner *planner, sg_cpu_task *task, sg_
     return hold_converted(planner, task, value, false, rows);
 }
 
+/* What is known of a matrix for paired products. */
+typedef struct matrix_survey {
+    float even_rows, log_sizes; /* their number, and the sum of the logarithms of their sizes */
+    sg_row_survey rows[];
+} matrix_survey;
+
+typedef struct surveyor {
+    const sg_cpu_planner *planner;
+    const float *rows;
+    int64_t outputs, inputs;
+} surveyor;
+
+static sg_error *fill_survey(const void *context, const float *dense, void *packed) {
+    (void)dense;
+    const surveyor *s = context;
+    matrix_survey *survey = packed;
+    double even_rows = 0, log_sizes = 0;
+    for (int64_t row = 0; row < s->outputs; row++) {
+        if (row % SG_DENSE_COLUMNS == 0) SG_TRY(sg_deadline_check(s->planner->deadline));
+        survey->rows[row] =
+            s->planner->target.simd->dense->paired->survey_weights(s->rows + row * s->inputs, s->inputs);
+        if (survey->rows[row].size == 0) continue;
+        even_rows++;
+        log_sizes += log2f(survey->rows[row].size);
+    }
+    *survey = (matrix_survey){(float)even_rows, (float)log_sizes};
+    return NULL;
+}
+
+static sg_error *hold_survey(sg_cpu_task *task, sg_value value, bool by_output, const surveyor *of,
+                             const matrix_survey **survey) {
+    sg_cpu_packing packing = {sg_hash_int(sg_hash_string((sg_hash){0}, "row surveys"), by_output),
+                              sizeof **survey + (size_t)of->outputs * sizeof(sg_row_survey), fill_survey, of,
+                              .has_source = true};
+    return sg_cpu_hold(of->planner, task, value, &packing, (const void **)survey);
+}
+
 sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
-                         int64_t width, sg_dense_weights *weights) {
+                         int64_t width, bool surveys, sg_dense_weights *weights) {
     const sg_ir *ir = planner->ir;
     const sg_node *node = sg_ir_producer(ir, value);
     const int64_t *dim = sg_ir_type(ir, value)->shape.dim;
@@ -64,15 +103,26 @@ sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_va
     *weights = (sg_dense_weights){.inputs = dim[by_output]};
     weights->blocks = SG_NEW(planner->target.arena, sg_weight_block, dim[output_axis] / width + part_count);
     if (!weights->blocks) return sg_out_of_memory();
+    float even_rows = 0, log_sizes = 0;
     for (int32_t i = 0; i < part_count; i++) {
         sg_value part = merged ? node->inputs[i] : value;
         int64_t outputs = sg_ir_type(ir, part)->shape.dim[output_axis];
         const float *rows = NULL;
-        if (outputs > 0) SG_TRY(hold_part(planner, task, part, by_output, &rows));
+        const matrix_survey *survey = NULL;
+        if (outputs == 0) continue;
+        SG_TRY(hold_part(planner, task, part, by_output, &rows));
+        if (surveys) {
+            SG_TRY(hold_survey(task, part, by_output, &(surveyor){planner, rows, outputs, weights->inputs},
+                               &survey));
+            even_rows += survey->even_rows;
+            log_sizes += survey->log_sizes;
+        }
         for (int64_t at = 0; at < outputs; at += width)
-            weights->blocks[weights->block_count++] = (sg_weight_block){
-                rows + at * weights->inputs, weights->outputs + at, sg_min(width, outputs - at)};
+            weights->blocks[weights->block_count++] =
+                (sg_weight_block){rows + at * weights->inputs, weights->outputs + at,
+                                  sg_min(width, outputs - at), survey ? survey->rows + at : NULL};
         weights->outputs += outputs;
     }
+    if (2 * even_rows > (float)weights->outputs) weights->size = exp2f(log_sizes / even_rows);
     return NULL;
 }

@@ -18,6 +18,10 @@ enum {
     SLAB_DEPTH = LANES == 16 ? 128 : 256, /* of a panel, which stays in the L1 cache while the weights pass */
 };
 
+INLINE int64_t result_row(const sg_dense_product *p, int64_t row) {
+    return p->rows ? p->rows[row] : row;
+}
+
 /* `sums` is [rows, COLUMNS], and belongs at this row and column of y. */
 static void finish_rows(const sg_dense_product *p, float *sums, int64_t row, int64_t rows, int64_t column,
                         int64_t columns) {
@@ -35,9 +39,9 @@ static void finish_rows(const sg_dense_product *p, float *sums, int64_t row, int
     }
     bounds range = bounds_of(finish);
     for (int64_t r = 0; r < rows; r++, sums += COLUMNS) {
-        float *y = p->y + (row + r) * p->y_row + column;
+        float *y = p->y + result_row(p, row + r) * p->y_row + column;
         const float *addend =
-            finish->addend ? finish->addend + (row + r) * finish->addend_row + column : NULL;
+            finish->addend ? finish->addend + result_row(p, row + r) * finish->addend_row + column : NULL;
         int64_t at = 0;
         for (; at + LANES <= columns; at += LANES) {
             vector result = load(sums + at) + bias[at / LANES];
@@ -198,9 +202,10 @@ INLINE void fetch_results(stretch *s) {
     for (int64_t end = sg_min(s->next_result + s->results_per_tile, s->end_result); s->next_result < end;
          s->next_result++)
         for (int64_t at = s->column; at < s->column + s->columns; at += LINE_FLOATS) {
-            prefetch_far((uintptr_t)(p->y + s->next_result * p->y_row + at));
+            int64_t row = result_row(p, s->next_result);
+            prefetch_far((uintptr_t)(p->y + row * p->y_row + at));
             if (p->finish.addend)
-                prefetch_far((uintptr_t)(p->finish.addend + s->next_result * p->finish.addend_row + at));
+                prefetch_far((uintptr_t)(p->finish.addend + row * p->finish.addend_row + at));
         }
 }
 
@@ -256,11 +261,12 @@ OUTLINE void multiply_panel(stretch *s, const float *panel, int64_t rows, float 
     }
 }
 
-static void finish_panel(const stretch *s, const float *transposed, int64_t row, int64_t rows) {
+static void finish_panel(const stretch *s, const float *transposed, int64_t width, int64_t row,
+                         int64_t rows) {
     _Alignas(LINE_BYTES) float sums[PANEL_WIDTH * COLUMNS];
     for (int64_t r = 0; r < rows; r += SQUARE)
         for (int64_t c = 0; c < sg_round_up(s->columns, LANES); c += SQUARE)
-            transpose_square(sums + r * COLUMNS + c, COLUMNS, transposed + c * PANEL_WIDTH + r, PANEL_WIDTH);
+            transpose_square(sums + r * COLUMNS + c, COLUMNS, transposed + c * width + r, width);
     finish_rows(s->product, sums, row, rows, s->column, s->columns);
 }
 
@@ -289,7 +295,7 @@ static void multiply_block(stretch *s, int64_t first_row, int64_t end_row, float
             s->next_result = row;
             s->end_result = last ? row + rows : row;
             multiply_panel(s, slab_at(p, row, s->first), rows, to);
-            if (last) finish_panel(s, to, row, rows);
+            if (last) finish_panel(s, to, PANEL_WIDTH, row, rows);
         }
     }
 }

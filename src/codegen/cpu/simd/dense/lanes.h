@@ -89,6 +89,29 @@ INLINE lane_mask lane_numbers(void) {
     return numbers;
 }
 
+#if SG_LANES == 16
+/* Four perfect shuffles transpose sixteen vectors. */
+INLINE void transpose_vectors(vector lines[LANES]) {
+#ifdef NATIVE
+    __m512i low = (__m512i)((lane_numbers() >> 1) + (lane_numbers() & 1) * LANES);
+    __m512i high = (__m512i)((lane_mask)low + LANES / 2);
+    UNROLLED for (int round = 0; round < 4; round++) {
+        vector old[LANES];
+        UNROLLED for (int i = 0; i < LANES; i++) old[i] = lines[i];
+        UNROLLED for (int i = 0; i < LANES; i++) lines[i] =
+            _mm512_permutex2var_ps(old[i / 2], i % 2 ? high : low, old[i / 2 + LANES / 2]);
+    }
+#else
+    for (int r = 0; r < LANES; r++)
+        for (int c = 0; c < r; c++) {
+            float below = lines[r][c];
+            lines[r][c] = lines[c][r];
+            lines[c][r] = below;
+        }
+#endif
+}
+#endif
+
 /* The `count` floats before `end`, fewer than a vector, among zeros. A whole vector must lie before `end`. */
 INLINE vector load_last(const float *end, int64_t count) {
     return (vector)((lane_mask)load(end - LANES) & (lane_numbers() >= (int32_t)(LANES - count)));
