@@ -20,6 +20,7 @@ library_sources += files(
   'passes/compose_views.c',
   'passes/drop_dead.c',
   'passes/fold_constants.c',
+  'passes/hoist_slices.c',
   'passes/lineage.c',
   'passes/memo.c',
   'passes/merge_duplicates.c',

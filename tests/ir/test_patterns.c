@@ -125,6 +125,57 @@ START_TEST(squeeze_excite_is_four_steps) {
 }
 END_TEST
 
+static sg_value by_heads(sg_value x) {
+    return sg_swap_axes(b, sg_reshape(b, x, SG_SHAPE(sg_dim_of(b, x, 0), TOKENS, HEADS, WIDTH / HEADS)), 1,
+                        2);
+}
+
+static sg_value encoder_layer(sg_value x) {
+    sg_value q = by_heads(dense(x, WIDTH)), k = by_heads(dense(x, WIDTH)), v = by_heads(dense(x, WIDTH));
+    sg_value scores =
+        sg_add(b, times(sg_matmul(b, q, sg_swap_axes(b, k, 2, 3)), 0.1), weights(SG_SHAPE(TOKENS, TOKENS)));
+    sg_value y = sg_swap_axes(b, sg_matmul(b, sg_softmax(b, scores, 3, false), v), 1, 2);
+    x = sg_normalize(b, sg_add(b, dense(sg_reshape(b, y, sg_shape_of(b, x)), WIDTH), x), SG_AXIS(2), 1e-5);
+    return sg_add(b, sg_add(b, dense(x, WIDTH), weights(SG_SHAPE(WIDTH))), x);
+}
+
+/* The rows that all products compute for one sequence, and the queries of its attention. */
+static int64_t rows_of_products(int64_t batch) {
+    int64_t rows = 0;
+    for (const sg_node *node = optimized->nodes; node < optimized->nodes + optimized->node_count; node++) {
+        if (node->prim == SG_PRIM_ATTENTION) rows += sg_ir_dim_from_end(optimized, node->first_output, 2);
+        if (node->prim == SG_PRIM_MATMUL)
+            rows += sg_shape_count(&sg_ir_type(optimized, node->first_output)->shape) / WIDTH / batch;
+    }
+    return rows;
+}
+
+/* The sum of two slices, each of which is {first token, tokens}; and the tokens that must be computed. */
+START_TEST(only_the_tokens_that_are_read_are_computed) {
+    const int64_t reads[][5] = {{0, 1, 0, 1, 1}, {4, 1, 4, 1, 1},      {2, 2, 2, 2, 2},
+                                {0, 1, 1, 1, 2}, {0, 1, 4, 1, TOKENS}, {1, 4, 1, 4, TOKENS}};
+    const int64_t *n = reads[_i / 2], batch = _i % 2 ? 3 : 1;
+    sg_value y = encoder_layer(input_of(b, SG_SHAPE(batch, TOKENS, WIDTH)));
+    finish(sg_concat(
+        b, (sg_value[]){sg_slice_axis(b, y, 1, n[0], n[1]), times(sg_slice_axis(b, y, 1, n[2], n[3]), 2)}, 2,
+        2));
+    expect_steps(0, n[4] < TOKENS
+                        ? "matmul matmul attention matmul.ADD normalize matmul.ADD.ADD map.MUL concat"
+                        : "matmul attention matmul.ADD normalize matmul.ADD.ADD map.MUL concat");
+    /* K and V have every token. Q, the attention and the two layers after it have those that are read. */
+    ck_assert_int_eq(rows_of_products(batch), 2 * TOKENS + 4 * n[4]);
+}
+END_TEST
+
+START_TEST(a_slice_stays_behind_what_mixes_its_axis) {
+    sg_value x = dense(tokens(), WIDTH);
+    x = _i ? sg_softmax(b, x, 1, false) : sg_normalize(b, x, SG_AXIS(1) | SG_AXIS(2), 1e-5);
+    finish(sg_slice_axis(b, dense(x, WIDTH), 1, 3, 1));
+    expect_steps(0, _i ? "matmul softmax matmul" : "matmul normalize matmul");
+    ck_assert_int_eq(rows_of_products(2), TOKENS + 1);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, rms_norm_is_one_step, 0, 4);
@@ -135,4 +186,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, grouped_queries_read_their_keys_in_place);
     tcase_add_test(tests, a_softmax_that_zeroes_empty_rows_is_still_attention);
     tcase_add_loop_test(tests, squeeze_excite_is_four_steps, 0, 2);
+    tcase_add_loop_test(tests, only_the_tokens_that_are_read_are_computed, 0, 12);
+    tcase_add_loop_test(tests, a_slice_stays_behind_what_mixes_its_axis, 0, 2);
 }

@@ -18,9 +18,11 @@ typedef enum sg_pass {
     /* Not for backends that store weights in float16, where the scaled weights could become subnormal. */
     SG_PASS_FOLD_INPUT_SCALES = 1 << 10,
     SG_PASS_FOLD_QUANTIZATION = 1 << 11, /* only for backends that have the products of narrow operands */
-    /* That pass also takes float16 and bfloat16 weights. Not for backends that multiply those as they are. */
-    SG_PASS_FOLD_HALF_WEIGHTS = 1 << 12,
-    SG_PASS_ALL = (1 << 13) - 1,
+    SG_PASS_HOIST_SLICES = 1 << 12,
+    /* fold-quantization also takes float16 and bfloat16 weights. Not for backends that multiply those as they
+       are. */
+    SG_PASS_FOLD_HALF_WEIGHTS = 1 << 13,
+    SG_PASS_ALL = (1 << 14) - 1,
 } sg_pass;
 
 /* No pass reads any element of such a constant. Only the weight store does, so a compiled file can put off
