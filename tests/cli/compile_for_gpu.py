@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import struct
 import tempfile
 import zipfile
@@ -11,7 +12,10 @@ from pathlib import Path
 from unittest import mock
 
 from harness import ROOT, npy
+from onnx_files import binary, model, port
+from onnx_files import node as onnx_node
 from test_compile import CompiledFileTest
+from test_quantize import FIRST, ROWS, SAMPLES, SECOND, WIDTH, matrix
 
 SHIM = Path(os.environ["SYMGRAPH_SHIM_FOLDER"])
 FIXTURE = ROOT / "tests/runtime/compiled/version1"
@@ -101,7 +105,30 @@ class CompileForGpu(CompiledFileTest):
                     tolerance = "--tolerance 3e-3" if options else ""
                     self.call(f"run out.sgm --device cuda --input x.npy --expect y.npz {options} {tolerance}")
 
-    def test_so_does_a_model_with_a_table(self):
+    def test_quantised_files_use_the_tensor_cores_and_agree_with_the_interpreter(self):
+        layers = [onnx_node(line) for line in ("h = MatMul x a", "r = Relu h", "y = MatMul r b")]
+        weights = [matrix("a", FIRST), matrix("b", SECOND)]
+        self.write("m.onnx", binary(model(layers, [port("x", "batch", WIDTH)], weights)))
+        self.write("x.npy", npy([ROWS, WIDTH], SAMPLES))
+        for mode, arch, options, kernel in (
+            ("--input x.npy", 75, "", "int8 mma"),
+            ("--input x.npy", 90, "", "int8 (wg)?mma"),
+            ("--mode dynamic", 80, "", "int8 mma"),
+            ("--mode weights", 80, "", "int8 weights, general"),
+            ("--bits 4", 80, HALF, "int4 weights, mma"),
+        ):
+            self.call(f"quantize m.onnx {mode} -o q.sgm")
+            self.call("run q.sgm --device reference --input x.npy --save y.npz")
+            line = f"q.sgm --shape {ROWS}x{WIDTH} --arch sm_{arch} {options.partition(' --tolerance')[0]}"
+            with self.machine(driver=False, nvrtc="shim"):
+                self.compile(f"{line} --emit steps")
+            self.assertEqual(
+                len(re.findall(f"runs as {kernel}", (self.folder / "steps/steps.txt").read_text())), 2
+            )
+            with self.machine(driver=True, nvrtc=None, arch=arch):
+                self.call(f"run out.sgm --device cuda --input x.npy --expect y.npz {options}")
+
+    def test_a_model_with_a_table_runs_without_nvrtc(self):
         case = json.loads(Path(f"{FIXTURE}-table.json").read_text())[0]
         self.write("table.sgm", Path(f"{FIXTURE}-table.sgm").read_bytes())
         self.write("words.json", json.dumps(case["words"]))

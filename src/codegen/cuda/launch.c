@@ -19,8 +19,9 @@ typedef struct {
 static sg_error *encode_map(const sg_cuda_driver *cu, const sg_cuda_tensor_map *map, CUdeviceptr address,
                             CUtensorMap *encoded) {
     /* As TFLOAT32 the copy engine rounds; the tensor cores would truncate, which biases every sum. */
-    CUtensorMapDataType type =
-        map->dtype == SG_FLOAT32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT16;
+    CUtensorMapDataType type = map->dtype == SG_FLOAT32       ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                               : sg_dtype_is_byte(map->dtype) ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                                                              : CU_TENSOR_MAP_DATA_TYPE_UINT16;
     void *data = sg_cuda_pointer(address);
     const cuuint64_t *dim = (const cuuint64_t *)map->dim, *stride = (const cuuint64_t *)map->stride_bytes + 1;
     CUresult result =

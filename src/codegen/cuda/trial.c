@@ -26,9 +26,11 @@ static sg_error *fill(sg_cuda_trial *trial, int operand, sg_dtype dtype, size_t 
     size_t size = sg_dtype_size(dtype), filled = bytes < PATTERN * size ? bytes : PATTERN * size;
     void *pattern = sg_arena_alloc(&trial->arena, PATTERN, size);
     if (!pattern) return sg_out_of_memory();
-    /* Integers are 0 or 1, unless they are the lengths of sequences. */
-    double end =
-        trial->step->node->prim == SG_PRIM_RNN ? (double)trial->step->outputs[0].shape.dim[0] + 1 : 2;
+    /* Integers are 0 or 1, unless they are the lengths of sequences or the codes of a product. */
+    sg_prim prim = trial->step->node->prim;
+    double end = prim == SG_PRIM_RNN           ? (double)trial->step->outputs[0].shape.dim[0] + 1
+                 : sg_is_integer_product(prim) ? 256
+                                               : 2;
     uint64_t state = (uint64_t)operand + 1;
     for (int64_t i = 0; i < PATTERN; i++) {
         state = state * 6364136223846793005U + 1442695040888963407U;

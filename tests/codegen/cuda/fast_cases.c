@@ -2,12 +2,17 @@
 
 #include <math.h>
 
+#include "codegen/backend.h"
 #include "ir/passes/passes.h"
+#include "ops/layers/quantize.h"
 
 void fill_seeded(sg_tensor *tensor, uint64_t seed) {
     for (int64_t i = 0; i < sg_tensor_count(tensor); i++) {
         seed = seed * 6364136223846793005U + 1442695040888963407U;
-        sg_tensor_set(tensor, i, (double)(seed >> 40) / (1 << 23) - 1);
+        if (sg_dtype_is_byte(tensor->type.dtype))
+            ((uint8_t *)tensor->data)[i] = (uint8_t)(seed >> 56);
+        else
+            sg_tensor_set(tensor, i, (double)(seed >> 40) / (1 << 23) - 1);
     }
 }
 
@@ -192,6 +197,54 @@ static sg_value recurrent(sg_builder *b, const fast_case *c) {
     return sg_concat(b, results, 2 + lstm, 0);
 }
 
+/* Whole numbers from `low` on, `count` of them. */
+static sg_value codes(sg_builder *b, sg_dtype dtype, sg_shape shape, int low, int count) {
+    sg_value values = sg_with_scalar(b, SG_FN_ADD, weight(b, shape, count / 2.0), low + count / 2.0);
+    return sg_cast(b, sg_clamp(b, sg_unary(b, SG_FN_FLOOR, values), low, low + count - 1), dtype);
+}
+
+static sg_value scales(sg_builder *b, sg_shape shape, double typical) {
+    return sg_with_scalar(b, SG_FN_ADD, weight(b, shape, typical / 2), typical);
+}
+
+static sg_value dequantised_weights(sg_builder *b, const fast_case *c) {
+    sg_dtype dtype = c->codes.weights;
+    int block = c->codes.block, zero = c->codes.weight_zero, count = block ? 16 : 256;
+    sg_shape each = block ? SG_SHAPE(c->weight.dim[0], c->weight.dim[1] / block) : SG_SHAPE(c->weight.dim[0]);
+    sg_value w = codes(b, dtype, c->weight, dtype == SG_INT8 ? -count / 2 : 0, count),
+             scale =
+                 scales(b, each, 4 / (count * sqrt((double)sg_shape_product(&c->weight, 1, c->weight.rank))));
+    return sg_dequantize(b, w, sg_spread_parameter(b, scale, w, block != 0, block),
+                         sg_spread_parameter(b, zero ? codes(b, dtype, each, zero - 2, 5) : SG_NO_VALUE, w,
+                                             block != 0, block));
+}
+
+static sg_value dequantised_input(sg_builder *b, const fast_case *c, sg_shape shape, bool dynamic) {
+    if (!c->codes.image) return input(b, shape);
+    sg_value x = sg_input(b, &(sg_type){c->codes.image, shape});
+    sg_value zero = dynamic
+                        ? sg_input(b, &(sg_type){c->codes.image, shape.rank == 2 ? SG_SHAPE(shape.dim[0], 1)
+                                                                                 : SG_SCALAR_SHAPE})
+                        : sg_scalar(b, c->codes.image, c->codes.image_zero);
+    return sg_dequantize(b, x, sg_scalar(b, SG_FLOAT32, 0.01), zero);
+}
+
+/* A convolution or a dense layer, with a bias and a residual. */
+static sg_value quantised(sg_builder *b, const fast_case *c) {
+    sg_conv_attrs attrs = window_of(c);
+    sg_value x = dequantised_input(b, c, c->data, c->codes.dynamic), w = dequantised_weights(b, c);
+    sg_value y = c->data.rank == 2 ? sg_matmul(b, x, sg_swap_axes(b, w, 0, 1)) : sg_conv(b, x, w, &attrs);
+    y = sg_add(b, y, sg_along_axis(b, weight(b, SG_SHAPE(c->weight.dim[0]), 1), y, 1));
+    y = sg_add(b, y, dequantised_input(b, c, sg_shape_of(b, y), false));
+    sg_dtype dtype = c->codes.result;
+    if (!dtype) return y;
+    return sg_quantize(b, y, sg_scalar(b, SG_FLOAT32, 0.03),
+                       sg_scalar(b, dtype, dtype == SG_UINT8 ? 120 : -3), dtype,
+                       (double)sg_dtype_lowest(dtype).integer, (double)sg_dtype_highest(dtype).integer);
+}
+
+#define S8 SG_INT8
+#define U8 SG_UINT8
 #define F16 SG_PRECISION_F16
 #define BF16 SG_PRECISION_BF16
 #define TF32 SG_PRECISION_TF32
@@ -216,6 +269,19 @@ const fast_case fast_cases[] = {
     {"gram", gram, "mma", {3, {2, 70, 100}}, .precision = TF32},
     {"depthwise", conv, "depthwise", {4, {2, 12, 9, 7}}, {4, {12, 1, 3, 3}}, .precision = F32, .pad = 1, .groups = 12},
     {"depthwise strided", conv, "depthwise", {4, {1, 8, 6, 9}}, {4, {8, 1, 5, 3}}, .precision = F16, .stride = 2, .pad = 2, .dilation = 2, .groups = 8},
+    {"int8 3x3", quantised, "int8 mma", {4, {2, 72, 7, 6}}, {4, {72, 72, 3, 3}}, .pad = 1, .codes = {S8, S8, S8, -128}},
+    {"int8 without zero points", quantised, "int8 mma", {4, {1, 48, 9, 8}}, {4, {40, 48, 3, 3}}, .stride = 2, .pad = 1, .codes = {U8, S8, U8}},
+    {"int8 stem", quantised, "int8 mma", {4, {1, 3, 14, 12}}, {4, {21, 3, 7, 7}}, .stride = 2, .pad = 3, .codes = {U8, U8, U8, 114, 128}},
+    {"int8 1x1", quantised, "int8 mma", {4, {2, 150, 6, 6}}, {4, {64, 150, 1, 1}}, .precision = F16, .codes = {S8, S8, SG_INT16, 9}},
+    {"int8 grouped", quantised, "int8 mma", {5, {1, 24, 3, 4, 4}}, {5, {24, 8, 2, 3, 2}}, .pad = 1, .dilation = 2, .groups = 3, .codes = {S8, U8, 0, 0, 125, true}},
+    {"int8 dynamic", quantised, "int8 mma", {2, {70, 300}}, {2, {45, 300}}, .codes = {U8, S8, .dynamic = true}},
+    {"int8 one row", quantised, "int8 mma", {2, {1, 700}}, {2, {50, 700}}, .codes = {S8, S8, U8, 0, 4}},
+    {"int8 depthwise", quantised, "int8 depthwise", {4, {2, 16, 7, 6}}, {4, {16, 1, 3, 3}}, .pad = 1, .groups = 16, .codes = {U8, U8, U8, 200, 128}},
+    {"int8 depthwise strided", quantised, "int8 depthwise", {4, {1, 6, 8, 9}}, {4, {6, 1, 5, 3}}, .stride = 2, .pad = 2, .groups = 6, .codes = {S8, S8}},
+    {"int8 weights", quantised, "int8 weights, mma", {2, {33, 100}}, {2, {45, 100}}, .precision = TF32, .codes = {0, S8}},
+    {"int4 weights", quantised, "int4 weights, mma", {2, {40, 96}}, {2, {48, 96}}, .precision = F16, .codes = {0, U8, .weight_zero = 8, .block = 32}},
+    {"many int8 windows", quantised, "int8 mma", {4, {4, 40, 30, 31}}, {4, {136, 40, 3, 3}}, .pad = 1, .codes = {U8, S8, U8, 77}, .large = true},
+    {"many int8 tiles", quantised, "int8 mma", {2, {4000, 272}}, {2, {264, 272}}, .multiprocessors = 8, .codes = {S8, S8, S8, -128}, .large = true},
     {"layer norm", layer_norm, "row norm", {3, {2, 5, 200}}, .precision = F32},
     {"attention", attention, "attention", {4, {2, 2, 21, 32}}, {4, {2, 2, 75, 16}}, .precision = F16},
     {"attention in TF32", attention, "attention", {4, {1, 2, 17, 16}}, {4, {1, 2, 40, 32}}, .precision = TF32},
@@ -263,5 +329,5 @@ sg_error *build_fast_case(const fast_case *c, sg_ir **ir) {
     sg_builder_set_source(b, c->name);
     sg_value result = c->build(b, c);
     SG_TRY(sg_builder_finish(b, &result, 1, ir));
-    return sg_optimize(ir, SG_PASS_ALL & ~SG_PASS_FOLD_QUANTIZATION, NULL, NULL, NULL);
+    return sg_optimize(ir, sg_cuda_backend.passes, NULL, NULL, NULL);
 }

@@ -16,15 +16,22 @@ typedef struct fast_case {
     struct {
         int size, stride, outputs;
     } chain;
+    /* Of a quantised layer. Its result must be exact, unless only its weights are narrow. */
+    struct {
+        sg_dtype image, weights, result; /* without a result's dtype, it stays in floats */
+        int image_zero, weight_zero;     /* the weights' differ by column, unless they are 0 */
+        bool dynamic;                    /* the image's zero points are an input, one for each row */
+        int block;                       /* of 4-bit weights */
+    } codes;
     bool only_sm90; /* and `family` is for that */
-    /* Only for a GPU, and too slow for the interpreter: the CPU backend is its oracle. */
+    /* Only for a GPU. Unless it is quantised, the CPU backend is its oracle. */
     bool large;
 } fast_case;
 
 extern const fast_case fast_cases[];
 extern const int fast_case_count;
 
-/* Seeded values in [-1, 1). */
+/* Seeded values in [-1, 1), or any bytes. */
 void fill_seeded(sg_tensor *tensor, uint64_t seed);
 /* Optimised. */
 sg_error *build_fast_case(const fast_case *c, sg_ir **ir);

@@ -1,5 +1,6 @@
 /* Every candidate of the fast kernels against the interpreter, on a GPU or through the host shim. On a GPU,
  * those of cuDNN and cuBLASLt too. */
+#include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,8 +46,10 @@ static void open_bench(const fast_case *c, bench *b) {
         ASSERT_OK(cuda->copy(b->stream, b->inputs[i], inputs.at[i]->data, bytes, SG_COPY_TO_DEVICE));
     }
     ASSERT_OK(cuda->finish(b->stream));
-    b->expected =
-        (c->large ? run_on_backend(&sg_cpu_backend, b->ir, &inputs, 1) : interpret_ir(b->ir, &inputs)).at[0];
+    /* The CPU's kernels round a quantisation differently. */
+    b->expected = (c->large && !c->codes.image ? run_on_backend(&sg_cpu_backend, b->ir, &inputs, 1)
+                                               : interpret_ir(b->ir, &inputs))
+                      .at[0];
     ASSERT_OK(sg_tensor_allocate(&b->expected->type, &b->got));
     for (size_t i = 0; i < SG_COUNT_OF(b->outputs); i++)
         ASSERT_OK(cuda->allocate(b->device, sg_tensor_bytes(b->got), &b->outputs[i]));
@@ -86,13 +89,12 @@ static void run_and_compare(const bench *b, sg_instance *instance, void *output,
     ASSERT_OK(cuda->copy(b->stream, b->got->data, output, bytes, SG_COPY_TO_HOST));
     ASSERT_OK(sg_error_context(cuda->finish(b->stream), "%s, %s", b->c->name, name));
     double difference = 0, size = 0;
-    const float *got = b->got->data, *expected = b->expected->data;
-    for (size_t i = 0; i < bytes / sizeof *got; i++) {
-        difference += (got[i] - expected[i]) * (got[i] - expected[i]);
-        size += expected[i] * expected[i];
+    for (int64_t i = 0; i < sg_tensor_count(b->got); i++) {
+        difference += pow(sg_tensor_get(b->got, i) - sg_tensor_get(b->expected, i), 2);
+        size += pow(sg_tensor_get(b->expected, i), 2);
     }
-    ck_assert_msg(sqrt(difference / size) < tolerances[b->c->precision], "%s, %s: relative error %g",
-                  b->c->name, name, sqrt(difference / size));
+    ck_assert_msg(sqrt(difference / size) <= (b->c->codes.image ? 0 : tolerances[b->c->precision]),
+                  "%s, %s: relative error %g", b->c->name, name, sqrt(difference / size));
 }
 
 /* Stores `name` as the step's winner and runs the case; on a GPU once more, into another buffer. */
@@ -325,13 +327,13 @@ START_TEST(a_library_agrees_with_the_interpreter) {
 }
 END_TEST
 
-/* SYMGRAPH_TEST_CASE picks one case by name. A library, which need not be installed, runs only by name. With
- * SYMGRAPH_TEST_KERNELS set, the kernels are those for many shapes. */
+/* SYMGRAPH_TEST_CASE picks cases by a pattern. A library, which need not be installed, runs only by name.
+ * With SYMGRAPH_TEST_KERNELS set, the kernels are those for many shapes. */
 void add_tests(TCase *tests) {
     const char *only = getenv("SYMGRAPH_TEST_CASE");
     bool any_size = getenv("SYMGRAPH_TEST_KERNELS") != NULL;
     for (int i = 0; i < fast_case_count; i++)
-        if (only ? strcmp(only, fast_cases[i].name) == 0 : !fast_cases[i].large || on_a_gpu())
+        if (only ? fnmatch(only, fast_cases[i].name, 0) == 0 : !fast_cases[i].large || on_a_gpu())
             tcase_add_loop_test(tests,
                                 any_size ? kernels_for_any_size_agree_with_the_interpreter
                                          : every_candidate_agrees_with_the_interpreter,

@@ -7,13 +7,17 @@
 #include "fast_cases.h"
 #include "support/testing.h"
 
-enum { FORM_COUNT = 7 };
+enum { FORM_COUNT = 11 };
 
 static const struct card_forms {
     int arch;
     const char *forms[FORM_COUNT];
-} cards[] = {{75, {"mma 16", "mma 64", "mma 128x128", "attention", "split", "depthwise", "row norm"}},
-             {90, {"wgmma", "teams 2", "split 3", "rnn", "paired", "kept", "chain"}}};
+} cards[] = {{75,
+              {"mma 16", "mma 64", "mma 128x128", "attention", "split", "depthwise", "row norm",
+               "int8 mma 64", "int8 mma 128x128", "int8 depthwise", "int4 weights"}},
+             {90,
+              {"wgmma", "teams 2", "split 3", "rnn", "paired", "kept", "int8 wgmma 64x32",
+               "int8 wgmma 128x256", "int8 mma", "int4 weights", "chain"}}};
 
 /* Compiles the best candidate whose name has each of these parts, and says which parts occurred. */
 static unsigned compile_forms(const sg_cuda_job *job, const char *const *forms, unsigned wanted) {

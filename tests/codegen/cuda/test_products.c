@@ -80,6 +80,72 @@ START_TEST(transposed_convolutions) {
     run_trials();
 }
 
+static operand codes(sg_dtype dtype, sg_shape shape, layout order) {
+    double low = dtype == SG_INT8 ? -128 : 0;
+    return (operand){dtype, shape, order, .filling = WHOLE, .low = low, .high = low + 256};
+}
+
+/* The low byte of a sum. */
+static sg_expr cast_to_byte(void) {
+    static sg_expr_builder builder;
+    sg_expr_begin(&builder);
+    return sg_expr_finish(&builder, sg_expr_cast(&builder, sg_expr_operand(&builder, SG_INT32, 0), SG_UINT8));
+}
+
+START_TEST(integer_products) {
+    static const struct {
+        const char *name;
+        int64_t rows, depth, columns;
+    } sizes[] = {{"product_tiled", 36, 24, 44},
+                 {"product_narrow", 3, 200, 12},
+                 {"product_tiled_split", 20, 600, 21},
+                 {"product_narrow_split", 1, 3000, 16}};
+    for (size_t i = 0; i < SG_COUNT_OF(sizes); i++) {
+        sg_dtype x = i % 2 ? SG_INT8 : SG_UINT8, w = i / 2 ? SG_UINT8 : SG_INT8;
+        int64_t rows = sizes[i].rows, depth = sizes[i].depth, columns = sizes[i].columns;
+        TRY(sizes[i].name, (sg_node){SG_PRIM_INT_MATMUL, .expr = i % 3 ? cast_to_byte() : (sg_expr){0}},
+            (operand){0},
+            INPUTS(codes(x, SG_SHAPE(rows, depth), i ? ROW_MAJOR : SCATTERED),
+                   codes(w, SG_SHAPE(depth, columns), i == 1 ? COLUMN_MAJOR : ROW_MAJOR),
+                   codes(w, SG_SHAPE(1, columns), SCATTERED), codes(x, SG_SHAPE(rows, 1), SCATTERED)));
+    }
+    for (size_t i = 0; i < SG_COUNT_OF(layers); i++) {
+        sg_dtype x = i % 2 ? SG_INT8 : SG_UINT8, w = i % 3 ? SG_INT8 : SG_UINT8;
+        operand weights = codes(w, layers[i].weight, i == 1 ? SCATTERED : ROW_MAJOR);
+        weights.constant = i != 1 && i != 3;
+        TRY(NULL,
+            (sg_node){SG_PRIM_INT_CONV, .expr = i % 2 ? cast_to_byte() : (sg_expr){0},
+                      .attrs.conv = layers[i].attrs},
+            (operand){.layout = CHANNELS_LAST},
+            INPUTS(codes(x, layers[i].x, i == 1 ? ROW_MAJOR : CHANNELS_LAST), weights,
+                   codes(w, SG_SHAPE(layers[i].weight.dim[0]), SCATTERED),
+                   codes(x, SG_SCALAR_SHAPE, ROW_MAJOR)));
+    }
+    run_trials();
+}
+
+START_TEST(products_with_narrow_weights) {
+    static const struct {
+        int64_t rows, blocks, block, columns;
+        sg_dtype dtype;
+        bool nibbles;
+        layout left;
+    } cases[] = {{1, 4, 32, 20, SG_UINT8, true}, {33, 3, 16, 24, SG_UINT8, true},
+                 {2, 5, 6, 9, SG_UINT8, true},   {3, 2, 18, 8, SG_UINT8, true, SCATTERED},
+                 {2, 4, 3, 8, SG_UINT8, true},   {4, 1, 200, 12, SG_INT8},
+                 {20, 30, 20, 21, SG_INT8},      {2, 1, 40, 8, SG_BFLOAT16}};
+    for (size_t i = 0; i < SG_COUNT_OF(cases); i++) {
+        int64_t depth = cases[i].blocks * cases[i].block, columns = cases[i].columns;
+        operand weights = {cases[i].dtype, SG_SHAPE(depth, columns), .high = cases[i].nibbles ? 16 : 0,
+                           .constant = i != 6};
+        TRY(NULL, (sg_node){SG_PRIM_DEQUANT_MATMUL, .attrs.dequant = {cases[i].nibbles}}, (operand){0},
+            INPUTS({F32(cases[i].rows, depth), cases[i].left}, weights,
+                   {F32(cases[i].blocks, columns), COLUMN_MAJOR, .high = 15},
+                   {F32(cases[i].blocks, columns), cases[i].left}));
+    }
+    run_trials();
+}
+
 START_TEST(attention) {
     sg_node plain = {SG_PRIM_ATTENTION}, masked = plain;
     TRY("attention", plain, (operand){0}, INPUTS({F32(2, 70, 24)}, {F32(2, 130, 24)}, {F32(2, 130, 72)}));
@@ -144,6 +210,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, matrix_products);
     tcase_add_test(tests, convolutions);
     tcase_add_test(tests, transposed_convolutions);
+    tcase_add_test(tests, integer_products);
+    tcase_add_test(tests, products_with_narrow_weights);
     tcase_add_test(tests, attention);
     tcase_add_test(tests, recurrent_layers);
 }

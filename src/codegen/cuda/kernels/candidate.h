@@ -14,7 +14,7 @@ typedef struct sg_cuda_job {
 } sg_cuda_job;
 
 typedef struct sg_cuda_candidate {
-    char name[56];       /* tells it from the step's other candidates */
+    char name[72];       /* tells it from the step's other candidates */
     double microseconds; /* a model's estimate, which only orders candidates */
     sg_error *(*generate)(const sg_cuda_job *job, const struct sg_cuda_candidate *candidate,
                           sg_cuda_kernel *kernel);

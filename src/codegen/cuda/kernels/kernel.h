@@ -50,7 +50,7 @@ typedef struct sg_cuda_launch {
 
 /* Starts zeroed, and is released by its owner also after an error. */
 typedef struct sg_cuda_kernel {
-    char implementation[64];
+    char implementation[88];
     sg_cuda_launch *launches; /* run one after the other */
     size_t launch_count, launch_capacity;
     size_t scratch_bytes;                         /* not initialised */

@@ -187,6 +187,12 @@ template <> struct sg_compute_of<sg_bfloat> { typedef float type; };
 template <> struct sg_compute_of<sg_bool> { typedef bool type; };
 template <class Storage> using sg_compute = typename sg_compute_of<Storage>::type;
 
+template <class T> struct sg_sum_type { typedef float type; };
+template <> struct sg_sum_type<int8_t> { typedef int32_t type; };
+template <> struct sg_sum_type<uint8_t> { typedef int32_t type; };
+/* What the fast kernels add up products of such elements in. */
+template <class T> using sg_sum_of = typename sg_sum_type<T>::type;
+
 template <class Storage> SG_DEVICE sg_compute<Storage> sg_widen(Storage stored) {
     if constexpr (sg_same<Storage, sg_half>)
         return sg_half_bits_to_float(stored.bits);

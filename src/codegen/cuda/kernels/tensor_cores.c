@@ -4,7 +4,7 @@
 
 /* The first architecture on which our kernels give the tensor cores such operands, float32 meaning TF32. */
 static int oldest_architecture(sg_dtype operands) {
-    return operands == SG_FLOAT16 ? 75 : 80;
+    return operands == SG_FLOAT16 || operands == SG_INT8 ? 75 : 80;
 }
 
 sg_error *sg_cuda_check_precision(const sg_cuda_target *target) {
@@ -26,6 +26,10 @@ bool sg_cuda_uses_tensor_cores(const sg_cuda_target *target, sg_dtype dtype) {
     if (target->arch < oldest_architecture(sg_cuda_operand_dtype(target, dtype))) return false;
     return dtype == SG_FLOAT16 || dtype == SG_BFLOAT16 ||
            (dtype == SG_FLOAT32 && target->precision != SG_PRECISION_F32);
+}
+
+bool sg_cuda_has_integer_cores(const sg_cuda_target *target) {
+    return target->arch >= oldest_architecture(SG_INT8);
 }
 
 bool sg_repays_packing(const sg_shape *left, const sg_shape *right) {

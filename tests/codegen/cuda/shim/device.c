@@ -135,7 +135,9 @@ static CUresult encode(CUtensorMap *encoded, sg_shim_tensor_map map, CUtensorMap
                        const cuuint64_t *dim, const cuuint64_t *stride, const cuuint32_t *step,
                        cuuint32_t channels, CUtensorMapSwizzle swizzle) {
     _Static_assert(sizeof map <= sizeof *encoded, "it is stored in the opaque bytes");
-    map.element_bytes = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 ? 4 : 2;
+    map.element_bytes = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 ? 4
+                        : type == CU_TENSOR_MAP_DATA_TYPE_UINT16 ? 2
+                                                                 : 1;
     bool valid = (uintptr_t)map.data % 16 == 0 && (uintptr_t)encoded % 64 == 0 && map.rows <= 256 &&
                  map.rank <= 4 && swizzle == CU_TENSOR_MAP_SWIZZLE_128B &&
                  channels * map.element_bytes == 128;

@@ -78,8 +78,8 @@ inline void sg_copy_windows(unsigned to, const sg_tensor_map *opaque, int channe
     }
 }
 
-template <class T, int COUNT>
-void sg_wgmma(float (&sums)[COUNT], unsigned long long a, unsigned long long b, int accumulate) {
+template <class A, class B, int COUNT>
+void sg_wgmma(sg_sum_of<A> (&sums)[COUNT], unsigned long long a, unsigned long long b, int accumulate) {
     auto word = [](unsigned long long tile, int row, int number) {
         unsigned start = (tile & 0x3FFF) * 16, group_bytes = (tile >> 32 & 0x3FFF) * 16;
         return *(const unsigned *)sg_shim_swizzled(start + row / 8 * group_bytes + row % 8 * 128 +
@@ -89,8 +89,8 @@ void sg_wgmma(float (&sums)[COUNT], unsigned long long a, unsigned long long b, 
     for (int i = 0; i < COUNT; i++) {
         if (!accumulate) sums[i] = 0;
         for (int k = 0; k < 8; k++)
-            sums[i] += sg_shim_product<T>(word(a, first_row + i / 2 % 2 * 8, k),
-                                          word(b, i / 4 * 8 + lane % 4 * 2 + i % 2, k));
+            sums[i] += sg_shim_dot<A, B>(word(a, first_row + i / 2 % 2 * 8, k),
+                                         word(b, i / 4 * 8 + lane % 4 * 2 + i % 2, k));
     }
 }
 
@@ -106,7 +106,7 @@ template <int REGISTERS> void sg_give_registers() {}
 template <int REGISTERS> void sg_take_registers() {}
 inline void sg_wgmma_fence() {}
 inline void sg_wgmma_commit() {}
-inline void sg_pin(float &) {}
+template <class T> void sg_pin(T &) {}
 
 inline void sg_cluster_sync() {
     sg_shim->barrier(1, 0);

@@ -66,15 +66,30 @@ template <bool TRANSPOSED> void sg_load_matrices(unsigned (&m)[4], unsigned row)
         m[i] = element(i, lane / 4, lane % 4 * 2) | element(i, lane / 4, lane % 4 * 2 + 1) << 16;
 }
 
-template <class T> float sg_shim_product(unsigned a, unsigned b) {
-    if constexpr (sg_same<T, float>)
+/* The products of two words' elements, added up. */
+template <class A, class B> sg_sum_of<A> sg_shim_dot(unsigned a, unsigned b) {
+    if constexpr (sizeof(A) == 1)
+        return (A)a * (B)b + (A)(a >> 8) * (B)(b >> 8) + (A)(a >> 16) * (B)(b >> 16) +
+               (A)(a >> 24) * (B)(b >> 24);
+    else if constexpr (sg_same<A, float>)
         return __uint_as_float(a & ~0x1FFFU) * __uint_as_float(b & ~0x1FFFU);
     else
-        return sg_widen(T{(uint16_t)a}) * sg_widen(T{(uint16_t)b}) +
-               sg_widen(T{(uint16_t)(a >> 16)}) * sg_widen(T{(uint16_t)(b >> 16)});
+        return sg_widen(A{(uint16_t)a}) * sg_widen(B{(uint16_t)b}) +
+               sg_widen(A{(uint16_t)(a >> 16)}) * sg_widen(B{(uint16_t)(b >> 16)});
 }
 
 #if __CUDA_ARCH__ < 800
+template <class A, class B> void sg_small_mma(int32_t *sums, unsigned a, unsigned b) {
+    struct {
+        unsigned a, b;
+    } mine = {a, b}, all[SG_SHIM_WARP];
+    sg_shim_exchange(mine, all);
+    unsigned lane = sg_shim_lane();
+    for (int i = 0; i < 2; i++)
+        for (int word = 0; word < 4; word++)
+            sums[i] += sg_shim_dot<A, B>(all[lane / 4 * 4 + word].a, all[(lane % 4 * 2 + i) * 4 + word].b);
+}
+
 inline void sg_shallow_mma(float *sums, unsigned a0, unsigned a1, unsigned b) {
     struct {
         unsigned a[2], b;
@@ -83,11 +98,12 @@ inline void sg_shallow_mma(float *sums, unsigned a0, unsigned a1, unsigned b) {
     unsigned lane = sg_shim_lane();
     for (int i = 0; i < 4; i++)
         for (int word = 0; word < 4; word++)
-            sums[i] += sg_shim_product<sg_half>(all[lane / 4 * 4 + word].a[i / 2],
-                                                all[(lane % 4 * 2 + i % 2) * 4 + word].b);
+            sums[i] += sg_shim_dot<sg_half, sg_half>(all[lane / 4 * 4 + word].a[i / 2],
+                                                     all[(lane % 4 * 2 + i % 2) * 4 + word].b);
 }
 #else
-template <class T> void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+template <class A, class B = A>
+void sg_mma(sg_sum_of<A> *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
     struct {
         unsigned a[4], b[2];
     } mine = {{a[0], a[1], a[2], a[3]}, {b0, b1}}, all[SG_SHIM_WARP];
@@ -95,8 +111,8 @@ template <class T> void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0,
     unsigned lane = sg_shim_lane();
     for (int i = 0; i < 4; i++)
         for (int word = 0; word < 8; word++)
-            sums[i] += sg_shim_product<T>(all[lane / 4 * 4 + word % 4].a[word / 4 * 2 + i / 2],
-                                          all[(lane % 4 * 2 + i % 2) * 4 + word % 4].b[word / 4]);
+            sums[i] += sg_shim_dot<A, B>(all[lane / 4 * 4 + word % 4].a[word / 4 * 2 + i / 2],
+                                         all[(lane % 4 * 2 + i % 2) * 4 + word % 4].b[word / 4]);
 }
 
 inline unsigned sg_round_to_tf32(unsigned bits) {

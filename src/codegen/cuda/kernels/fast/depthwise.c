@@ -15,7 +15,7 @@ static int64_t thread_count(const sg_gemm *gemm, const sg_cuda_candidate *choice
 static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choice, sg_cuda_kernel *kernel) {
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
     if (!launch) return sg_out_of_memory();
-    sg_gemm gemm = sg_gemm_windows(job->step);
+    sg_gemm gemm = sg_gemm_windows(job);
     int threads = 32 * choice->warps;
     launch->grid[0] = (uint32_t)sg_ceil_div(thread_count(&gemm, choice), threads);
     launch->block[0] = (uint32_t)threads;
@@ -23,6 +23,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_text *source = &launch->source;
     sg_text_add(source, "#include \"fast_depthwise.cuh\"\nstruct P {\n");
     sg_emit_windows(source, job, &gemm);
+    sg_emit_zero_points(source, job, &gemm);
     bool exact = job->target->sizing == SG_SIZING_EXACT;
     int64_t runs = gemm.groups / choice->width, across = sg_ceil_div(gemm.x.out, choice->tile_n),
             down = sg_ceil_div(gemm.y.out, choice->tile_m);
@@ -36,7 +37,7 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     sg_text_add(source, "};\n");
     sg_emit_tail(source, job, 1, choice->width);
     sg_cuda_emit_signature(source, job->step, threads, 0, 0);
-    sg_text_add(source, "    sg_depthwise<P>(in0, in1, ");
+    sg_text_add(source, "    sg_depthwise<P>(in0, in1, %s, ", sg_zero_points_value(&gemm));
     sg_emit_tail_value(source, job);
     sg_text_add(source, ");\n}\n");
     return NULL;
@@ -75,17 +76,18 @@ static void offer_patch(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_can
                                bytes / sg_depthwise_cost.thread_bytes_per_cycle);
     choice.microseconds =
         sg_cuda_microseconds(job->target, busy + sg_depthwise_cost.cycles_per_instruction * instructions);
-    sg_offer(candidates, choice, "depthwise %dx%d by %d", choice.tile_m, choice.tile_n, choice.width);
+    sg_offer(candidates, choice, "%sdepthwise %dx%d by %d", sg_narrow_prefix(job->step), choice.tile_m,
+             choice.tile_n, choice.width);
 }
 
 void sg_offer_depthwise(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
     static const int patches[][2] = {{1, 1}, {1, 2}, {2, 2}, {2, 4}, {4, 2}, {4, 4}, {7, 1}, {7, 2}};
     const sg_step *step = job->step;
     if (!sg_is_depthwise(job->ir, step->node) || step->node->attrs.conv.window.rank > 2 ||
-        !step->inputs[1].constant)
+        !sg_has_constant_weights(step))
         return;
-    sg_gemm gemm = sg_gemm_windows(step);
-    for (int width = 2; width * gemm.element_bytes <= 16; width *= 2) {
+    sg_gemm gemm = sg_gemm_windows(job);
+    for (int width = 2; width <= sg_gemm_run_width(&gemm); width *= 2) {
         if (gemm.groups % width != 0 || !sg_view_has_runs(&step->inputs[0], 1, width)) return;
         for (size_t i = 0; i < SG_COUNT_OF(patches); i++)
             offer_patch(job, &gemm,

@@ -1,6 +1,7 @@
 /* The second factor as the tensor cores take it: [group or batch][depth tile][column][128 bytes], each row as
  * shared memory holds it, so that any tile is one plain copy. Within a block, columns stand in the order that
  * fast_tile.cuh expects. The host packs constant weights once, and a kernel packs an activation in each run.
+ * That kernel also expands narrow weights, which so stay narrow in memory.
  */
 #include "codegen/cuda/kernels/fast/gemm.h"
 
@@ -21,7 +22,8 @@ enum {
     OFFSET,
     GROUP_STEP,
     COLUMN_STEP,
-    CHANNEL_STEP
+    CHANNEL_STEP,
+    RUN_WIDTH
 };
 
 static int64_t packed_position(int64_t column, int64_t width) {
@@ -29,8 +31,10 @@ static int64_t packed_position(int64_t column, int64_t width) {
     return column - within + held / 2 * 8 + thread * 2 + held % 2;
 }
 
-static void pack_column(const int64_t *plan, const sg_tensor *dense, int64_t first, int64_t row,
-                        char *packed) {
+/* Returns the column's sum if it is of bytes. */
+static uint32_t pack_column(const int64_t *plan, const sg_tensor *dense, int64_t first, int64_t row,
+                            char *packed) {
+    uint32_t sum = 0;
     sg_dtype element = (sg_dtype)plan[ELEMENT], dtype = dense->type.dtype;
     size_t size = sg_dtype_size(element), rows = (size_t)sg_round_up(plan[COLUMNS], SG_GEMM_COLUMN_BLOCK);
     for (int64_t tap = 0; tap < plan[TAPS]; tap++)
@@ -38,27 +42,44 @@ static void pack_column(const int64_t *plan, const sg_tensor *dense, int64_t fir
             int64_t from = first + channel * plan[CHANNEL_STEP] + tap;
             size_t depth = (size_t)(tap * plan[PADDED_CHANNELS] + channel) * size;
             size_t swizzled = depth % SG_GEMM_DEPTH_BYTES ^ (size_t)row % 8 * 16;
-            sg_store_operand(
-                element,
-                dtype == SG_FLOAT32 ? ((const float *)dense->data)[from]
-                                    : (float)sg_number_load(dtype, dense->data, from).real,
-                packed + (depth / SG_GEMM_DEPTH_BYTES * rows + (size_t)row) * SG_GEMM_DEPTH_BYTES + swizzled);
+            char *to =
+                packed + (depth / SG_GEMM_DEPTH_BYTES * rows + (size_t)row) * SG_GEMM_DEPTH_BYTES + swizzled;
+            if (sg_dtype_is_byte(dtype)) {
+                *to = ((const char *)dense->data)[from];
+                sum += (uint32_t)(dtype == SG_INT8 ? (int8_t)*to : (uint8_t)*to);
+            } else {
+                sg_store_operand(element,
+                                 dtype == SG_FLOAT32 ? ((const float *)dense->data)[from]
+                                                     : (float)sg_number_load(dtype, dense->data, from).real,
+                                 to);
+            }
         }
+    return sum;
 }
 
 static void pack_weights(const int64_t *plan, const sg_tensor *dense, void *packed) {
-    int64_t width = 16 / (int64_t)sg_dtype_size((sg_dtype)plan[ELEMENT]);
     int64_t group_bytes =
         plan[K_TILES] * sg_round_up(plan[COLUMNS], SG_GEMM_COLUMN_BLOCK) * SG_GEMM_DEPTH_BYTES;
+    uint32_t *sums =
+        (uint32_t *)((char *)packed + plan[GROUPS] * group_bytes + WIDEST_TILE * SG_GEMM_DEPTH_BYTES);
     for (int64_t group = 0; group < plan[GROUPS]; group++)
-        for (int64_t column = 0; column < plan[COLUMNS]; column++)
-            pack_column(plan, dense, plan[OFFSET] + group * plan[GROUP_STEP] + column * plan[COLUMN_STEP],
-                        packed_position(column, width), (char *)packed + group * group_bytes);
+        for (int64_t column = 0; column < plan[COLUMNS]; column++) {
+            uint32_t sum =
+                pack_column(plan, dense, plan[OFFSET] + group * plan[GROUP_STEP] + column * plan[COLUMN_STEP],
+                            packed_position(column, plan[RUN_WIDTH]), (char *)packed + group * group_bytes);
+            if (sg_dtype_is_byte(dense->type.dtype)) *sums++ = sum;
+        }
 }
 
-/* The last tile of a row may read past it. */
+int64_t sg_gemm_stored_rows(const sg_gemm *gemm, int64_t padded_channels) {
+    return sg_gemm_packed_rows(gemm, padded_channels) + WIDEST_TILE;
+}
+
 static size_t packed_bytes(const sg_gemm *gemm, int64_t padded_channels) {
-    return (size_t)(sg_gemm_packed_rows(gemm, padded_channels) + WIDEST_TILE) * SG_GEMM_DEPTH_BYTES;
+    int64_t sums =
+        sg_gemm_is_integer(gemm) ? sg_round_up(gemm->groups * gemm->n, sg_gemm_run_width(gemm)) : 0;
+    return (size_t)sg_gemm_stored_rows(gemm, padded_channels) * SG_GEMM_DEPTH_BYTES +
+           (size_t)sums * sizeof(int32_t);
 }
 
 static sg_cuda_packing weight_packing(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels) {
@@ -68,10 +89,11 @@ static sg_cuda_packing weight_packing(const sg_step *step, const sg_gemm *gemm, 
         .plan = {gemm->element, gemm->groups, gemm->n, gemm->channels, padded_channels, gemm->taps,
                  k_tiles, [GROUP_STEP] = gemm->n * gemm->channels * gemm->taps,
                  [COLUMN_STEP] = gemm->transposed ? gemm->taps : gemm->channels * gemm->taps,
-                 [CHANNEL_STEP] = gemm->transposed ? gemm->n * gemm->taps : gemm->taps},
+                 [CHANNEL_STEP] = gemm->transposed ? gemm->n * gemm->taps : gemm->taps,
+                 sg_gemm_run_width(gemm)},
         .bytes = packed_bytes(gemm, padded_channels),
         .pack = pack_weights};
-    if (step->node->prim == SG_PRIM_MATMUL) {
+    if (step->node->prim == SG_PRIM_MATMUL || step->node->prim == SG_PRIM_INT_MATMUL) {
         const sg_view *b = &step->inputs[1];
         packing.from_buffer = true;
         packing.plan[OFFSET] = b->offset;
@@ -81,12 +103,29 @@ static sg_cuda_packing weight_packing(const sg_step *step, const sg_gemm *gemm, 
     return packing;
 }
 
+/* These two add the members of P that their kind of factor needs, and return its value. */
+static const char *describe_plain_factor(sg_text *source, const sg_view *factor) {
+    int last = factor->shape.rank - 1;
+    SG_EMIT_SIZES(source, {"COLUMN_STEP", factor->stride[last]}, {"DEPTH_STEP", factor->stride[last - 1]});
+    sg_emit_offset(source, "batch_offset", factor, SG_AXIS(last) | SG_AXIS(last - 1));
+    return "sg_plain_factor<P>{in1}";
+}
+
+static const char *describe_narrow_factor(sg_text *source, const sg_step *step) {
+    SG_EMIT_SIZES(source, {"DEPTH_STEP", 1}, {"BLOCK", sg_weight_block(step)},
+                  {"NIBBLES", sg_packs_nibbles(step)});
+    sg_emit_offset(source, "zero_at", &step->inputs[SG_NARROW_W_ZERO], 0);
+    sg_emit_offset(source, "scale_at", &step->inputs[SG_NARROW_W_SCALE], 0);
+    return "sg_narrow_factor<P>{in1, in2, in3}";
+}
+
 static sg_error *pack_in_each_run(const sg_step *step, const sg_gemm *gemm, int64_t padded_channels,
                                   sg_cuda_kernel *kernel) {
     sg_cuda_launch *launch = sg_cuda_add_launch(kernel);
     if (!launch) return sg_out_of_memory();
     const sg_view *factor = &step->inputs[1];
-    int last = factor->shape.rank - 1;
+    bool expands = step->node->prim == SG_PRIM_DEQUANT_MATMUL;
+    if (expands) kernel->packing[SG_NARROW_W] = sg_narrow_weight_packing(step);
     kernel->scratch_bytes = packed_bytes(gemm, padded_channels);
     launch->grid[0] = (uint32_t)(sg_gemm_packed_rows(gemm, padded_channels) / SG_GEMM_COLUMN_BLOCK);
     launch->block[0] = PACKING_THREADS;
@@ -95,14 +134,14 @@ static sg_error *pack_in_each_run(const sg_step *step, const sg_gemm *gemm, int6
     sg_text_add(source,
                 "#include \"fast_factor.cuh\"\nstruct P {\n    typedef %s stored;\n    typedef %s element;\n",
                 sg_cuda_storage_type(factor->dtype), sg_cuda_storage_type(gemm->element));
-    SG_EMIT_SIZES(source, {"N", gemm->n}, {"DEPTH", gemm->channels}, {"COLUMN_STEP", factor->stride[last]},
-                  {"DEPTH_STEP", factor->stride[last - 1]},
+    SG_EMIT_SIZES(source, {"N", gemm->n}, {"DEPTH", gemm->channels},
                   {"PACKED_N", sg_round_up(gemm->n, SG_GEMM_COLUMN_BLOCK)},
                   {"K_TILES", sg_gemm_k_tiles(gemm, padded_channels)}, {"THREADS", PACKING_THREADS});
-    sg_emit_offset(source, "batch_offset", factor, SG_AXIS(last) | SG_AXIS(last - 1));
+    const char *value =
+        expands ? describe_narrow_factor(source, step) : describe_plain_factor(source, factor);
     sg_text_add(source, "};\n");
     sg_cuda_emit_signature(source, step, PACKING_THREADS, 0, 0);
-    sg_text_add(source, "    sg_pack_factor<P>(in1, scratch);\n}\n");
+    sg_text_add(source, "    sg_pack_factor<P>(%s, scratch);\n}\n", value);
     return sg_text_error(source);
 }
 
@@ -113,14 +152,12 @@ sg_error *sg_gemm_pack_factor(const sg_step *step, const sg_gemm *gemm, int64_t 
     return NULL;
 }
 
-const char *sg_gemm_packed_factor(const sg_gemm *gemm) {
-    return gemm->packs_in_each_run ? "scratch" : "in1";
-}
-
 static void pack_taps(const int64_t *plan, const sg_tensor *dense, void *packed) {
     int64_t channels = plan[0], taps = plan[1];
+    sg_dtype dtype = sg_dtype_is_byte(dense->type.dtype) ? SG_INT32 : SG_FLOAT32;
     for (int64_t i = 0; i < channels * taps; i++)
-        ((float *)packed)[i % taps * channels + i / taps] = (float)sg_tensor_get(dense, i);
+        sg_number_store(dtype, packed, i % taps * channels + i / taps,
+                        sg_number_from_double(sg_tensor_get(dense, i), dtype));
 }
 
 sg_cuda_packing sg_depthwise_packing(int64_t channels, int64_t taps) {

@@ -20,7 +20,8 @@ void sg_cuda_list_candidates(const sg_cuda_job *job, sg_cuda_candidates *candida
     for (int i = 0; i < step->output_count; i++)
         if (!fits_31_bits(&step->outputs[i])) return;
     sg_dtype result = step->outputs[0].dtype;
-    if (!sg_dtype_is_float(result) || result == SG_FLOAT64) return;
+    if (!sg_is_integer_product(step->node->prim) && (!sg_dtype_is_float(result) || result == SG_FLOAT64))
+        return;
     for (int i = 0; i < step->input_count; i++)
         if (step->inputs[i].buffer == SG_NO_BUFFER ? step->node->inputs[i] != SG_NO_VALUE
                                                    : !fits_31_bits(&step->inputs[i]))

@@ -1,9 +1,25 @@
 #include "codegen/cuda/kernels/fast/gemm.h"
 
+#include "ir/passes/quantization/ranges.h"
+
 static const sg_gemm_axis single_position = {.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
 
-sg_gemm sg_gemm_windows(const sg_step *step) {
-    return sg_gemm_windows_over(step->node, &step->inputs[0], &step->outputs[0].shape);
+static bool has_zero_point(const sg_cuda_job *job, sg_narrow_input which) {
+    const sg_node *node = job->step->node;
+    return sg_is_integer_product(node->prim) &&
+           !sg_interval_within(sg_interval_of(job->ir, node->inputs[which]), (sg_interval){0, 0});
+}
+
+static void find_zero_points(const sg_cuda_job *job, sg_gemm *gemm) {
+    gemm->image_zero = has_zero_point(job, SG_NARROW_X_ZERO);
+    gemm->weight_zero = has_zero_point(job, SG_NARROW_W_ZERO);
+}
+
+sg_gemm sg_gemm_windows(const sg_cuda_job *job) {
+    const sg_step *step = job->step;
+    sg_gemm gemm = sg_gemm_windows_over(step->node, &step->inputs[0], &step->outputs[0].shape);
+    find_zero_points(job, &gemm);
+    return gemm;
 }
 
 sg_gemm sg_gemm_windows_over(const sg_node *node, const sg_view *image, const sg_shape *result) {
@@ -65,7 +81,9 @@ static bool factor_fits(const sg_gemm *gemm) {
            sg_gemm_packed_rows(gemm, gemm->channels) <= INT32_MAX / (SG_GEMM_DEPTH_BYTES / 16);
 }
 
-static bool matmul_of(const sg_step *step, sg_gemm *gemm) {
+static bool matmul_of(const sg_cuda_job *job, sg_gemm *gemm) {
+    const sg_step *step = job->step;
+    bool expands = step->node->prim == SG_PRIM_DEQUANT_MATMUL;
     const sg_view *a = &step->inputs[0], *b = &step->inputs[1];
     int last = a->shape.rank - 1;
     bool one_factor = true;
@@ -79,7 +97,10 @@ static bool matmul_of(const sg_step *step, sg_gemm *gemm) {
                       .m = sg_shape_product(&a->shape, one_factor ? 0 : last - 1, last),
                       .n = b->shape.dim[last],
                       .batches = one_factor ? 1 : sg_shape_product(&a->shape, 0, last - 1),
-                      .packs_in_each_run = !one_factor || !b->constant};
+                      .packs_in_each_run = !one_factor || !b->constant || expands};
+    find_zero_points(job, gemm);
+    /* The depth and the columns are compiled in, and those of an activation may change. */
+    if (gemm->packs_in_each_run && !expands && job->target->sizing != SG_SIZING_EXACT) return false;
     if (gemm->packs_in_each_run && !(sg_repays_packing(&a->shape, &b->shape) && factor_fits(gemm)))
         return false;
     return lay_rows(a, last, gemm);
@@ -94,26 +115,36 @@ bool sg_gemm_is_pointwise(const sg_gemm *gemm) {
 }
 
 bool sg_is_depthwise(const sg_ir *ir, const sg_node *node) {
-    if (node->prim != SG_PRIM_CONV || node->attrs.conv.groups == 1) return false;
+    if ((node->prim != SG_PRIM_CONV && node->prim != SG_PRIM_INT_CONV) || node->attrs.conv.groups == 1)
+        return false;
     const sg_shape *weight = &sg_ir_type(ir, node->inputs[1])->shape;
     return weight->dim[1] == 1 && weight->dim[0] == node->attrs.conv.groups;
+}
+
+bool sg_has_constant_weights(const sg_step *step) {
+    return step->inputs[1].constant &&
+           (!sg_is_integer_product(step->node->prim) || step->inputs[SG_NARROW_W_ZERO].constant);
+}
+
+static bool suits_tensor_cores(const sg_cuda_job *job) {
+    const sg_step *step = job->step;
+    if (sg_is_integer_product(step->node->prim)) return sg_cuda_has_integer_cores(job->target);
+    sg_dtype dtype = sg_ir_type(job->ir, step->node->inputs[0])->dtype;
+    return sg_cuda_uses_tensor_cores(job->target, dtype) &&
+           step->inputs[0].dtype == sg_cuda_operand_dtype(job->target, dtype);
 }
 
 bool sg_gemm_of(const sg_cuda_job *job, sg_gemm *gemm) {
     const sg_step *step = job->step;
     sg_prim prim = step->node->prim;
-    if (prim != SG_PRIM_MATMUL && prim != SG_PRIM_CONV && prim != SG_PRIM_DECONV) return false;
-    sg_dtype dtype = sg_ir_type(job->ir, step->node->inputs[0])->dtype;
-    if (!sg_cuda_uses_tensor_cores(job->target, dtype) ||
-        step->inputs[0].dtype != sg_cuda_operand_dtype(job->target, dtype))
+    bool is_matmul = prim == SG_PRIM_MATMUL || prim == SG_PRIM_INT_MATMUL || prim == SG_PRIM_DEQUANT_MATMUL;
+    if (!is_matmul && prim != SG_PRIM_CONV && prim != SG_PRIM_INT_CONV && prim != SG_PRIM_DECONV)
         return false;
-    /* The depth and the columns are compiled in, and those of an activation may change. */
-    if (prim == SG_PRIM_MATMUL)
-        return matmul_of(step, gemm) && (job->target->sizing == SG_SIZING_EXACT || !gemm->packs_in_each_run);
-    if (!step->inputs[1].constant) return false;
-    *gemm = sg_gemm_windows(step);
+    if (!suits_tensor_cores(job) || (prim != SG_PRIM_MATMUL && !sg_has_constant_weights(step))) return false;
+    if (is_matmul) return matmul_of(job, gemm);
+    *gemm = sg_gemm_windows(job);
     if (sg_gemm_is_pointwise(gemm)) lay_rows(&step->inputs[0], 1, gemm);
-    return gemm->groups == 1 || (gemm->groups <= UINT16_MAX && gemm->n * gemm->element_bytes % 16 == 0);
+    return gemm->groups == 1 || (gemm->groups <= UINT16_MAX && gemm->n % sg_gemm_run_width(gemm) == 0);
 }
 
 int64_t sg_gemm_k_tiles(const sg_gemm *gemm, int64_t padded_channels) {
@@ -173,6 +204,20 @@ void sg_emit_constant_windows(sg_text *source, const sg_gemm *gemm) {
     emit_windows(source, gemm, true, true);
 }
 
+void sg_emit_zero_points(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm) {
+    const sg_view *inputs = job->step->inputs;
+    sg_text_add(source, "    typedef %s weight;\n",
+                sg_cuda_storage_type(sg_gemm_is_integer(gemm) ? inputs[SG_NARROW_W].dtype : gemm->element));
+    SG_EMIT_SIZES(source, {"IMAGE_ZERO", gemm->image_zero}, {"WEIGHT_ZERO", gemm->weight_zero},
+                  {"ALL_COLUMNS", gemm->groups * gemm->n});
+    if (gemm->image_zero) sg_emit_offset(source, "image_zero_at", &inputs[SG_NARROW_X_ZERO], 0);
+    if (gemm->weight_zero) sg_emit_offset(source, "weight_zero_at", &inputs[SG_NARROW_W_ZERO], 0);
+}
+
+const char *sg_zero_points_value(const sg_gemm *gemm) {
+    return sg_gemm_is_integer(gemm) ? "{in2, in3}" : "{}";
+}
+
 /* What sg_window_corner divides a row's number by. */
 static void emit_row_divisors(sg_text *source, const sg_gemm *gemm) {
     int64_t plane = gemm->x.out * gemm->y.out;
@@ -189,13 +234,15 @@ void sg_begin_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm,
     int64_t used_bytes = ((gemm->taps - 1) * padded_channels + gemm->channels) * gemm->element_bytes;
     /* Constants are mostly the same for a thread's two rows. */
     int for_activations = sums * sg_tail_bytes(job, false) / 4,
-        for_constants = sums * sg_tail_bytes(job, true) / 8;
+        for_constants = sums * (sg_tail_bytes(job, true) + 4 * gemm->image_zero) / 8;
     bool early_activations = for_activations <= spare_registers;
     if (early_activations) spare_registers -= for_activations;
 
     sg_text_add(source, "struct P {\n");
     sg_emit_windows(source, job, gemm);
     emit_row_divisors(source, gemm);
+    sg_emit_zero_points(source, job, gemm);
+    if (gemm->image_zero) SG_EMIT_SIZES(source, {"STORED_ROWS", sg_gemm_stored_rows(gemm, padded_channels)});
     SG_EMIT_VARYING(source, {"M", gemm->m});
     SG_EMIT_SIZES(
         source, {"WHOLE_TILES", job->target->sizing == SG_SIZING_EXACT && gemm->m % candidate->tile_m == 0},
@@ -210,5 +257,14 @@ void sg_begin_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm,
 
 void sg_end_gemm(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm) {
     sg_text_add(source, "};\n");
-    sg_emit_tail(source, job, gemm->column_axis, 16 / gemm->element_bytes);
+    sg_emit_tail(source, job, gemm->column_axis, sg_gemm_run_width(gemm));
+    sg_text_add(source, "typedef %s GemmTail;\n",
+                sg_gemm_is_integer(gemm) ? "sg_centring_tail<P, Tail>" : "Tail");
+}
+
+void sg_emit_gemm_arguments(sg_text *source, const sg_cuda_job *job, const sg_gemm *gemm) {
+    sg_text_add(source, "%s, %s", gemm->packs_in_each_run ? "scratch" : "in1",
+                sg_gemm_is_integer(gemm) ? "GemmTail{" : "");
+    sg_emit_tail_value(source, job);
+    if (sg_gemm_is_integer(gemm)) sg_text_add(source, ", %s, in1}", sg_zero_points_value(gemm));
 }

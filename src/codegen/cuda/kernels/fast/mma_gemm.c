@@ -67,8 +67,8 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *candi
                   {"CHUNK_BYTES", chunk_bytes(job->step, &gemm)});
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, threads, 0, 0);
-    sg_text_add(source, "    sg_mma_gemm<P>(in0, %s, ", sg_gemm_packed_factor(&gemm));
-    sg_emit_tail_value(source, job);
+    sg_text_add(source, "    sg_mma_gemm<P>(in0, ");
+    sg_emit_gemm_arguments(source, job, &gemm);
     sg_text_add(source, ");\n}\n");
     return NULL;
 }
@@ -106,6 +106,6 @@ void sg_offer_mma_gemm(const sg_cuda_job *job, sg_cuda_candidates *candidates) {
                                        .generate = generate,
                                        .tile_m = tiling->m,
                                        .tile_n = tiling->n};
-        sg_offer(candidates, candidate, "mma %dx%d", tiling->m, tiling->n);
+        sg_offer(candidates, candidate, "%smma %dx%d", sg_narrow_prefix(job->step), tiling->m, tiling->n);
     }
 }

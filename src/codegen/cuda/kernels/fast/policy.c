@@ -4,12 +4,15 @@
 
 /* Rows of `depth` elements, which asynchronous copies fetch in pieces of 16 bytes, or 8 if that is all of
  * one. */
+static sg_need aligned_rows(sg_layout layout, sg_dtype stored, int64_t depth) {
+    int size = (int)sg_dtype_size(stored);
+    return (sg_need){.layout = layout, .dtype = stored, .alignment = (depth * size <= 8 ? 8 : 16) / size};
+}
+
 static sg_need tensor_core_operand(const sg_cuda_target *target, sg_layout layout, sg_dtype dtype,
                                    int64_t depth) {
     if (!sg_cuda_uses_tensor_cores(target, dtype)) return (sg_need){.layout = layout};
-    sg_dtype stored = sg_cuda_operand_dtype(target, dtype);
-    int size = (int)sg_dtype_size(stored);
-    return (sg_need){.layout = layout, .dtype = stored, .alignment = (depth * size <= 8 ? 8 : 16) / size};
+    return aligned_rows(layout, sg_cuda_operand_dtype(target, dtype), depth);
 }
 
 static void chain_needs(const sg_cuda_target *target, const sg_chain *chain, const sg_ir *ir,
@@ -44,12 +47,21 @@ static void operand_needs(void *context, const sg_ir *ir, const sg_node *node, s
         outputs[0].layout = SG_LAYOUT_UNIT_CHANNELS;
         break;
     case SG_PRIM_MATMUL:
+    case SG_PRIM_DEQUANT_MATMUL:
         inputs[1].packed = ir->values[node->inputs[1]].constant;
-        if (inputs[1].packed || (sg_cuda_uses_tensor_cores(target, data->dtype) &&
-                                 sg_repays_packing(&data->shape, &sg_ir_type(ir, node->inputs[1])->shape)))
+        if ((inputs[1].packed && node->prim == SG_PRIM_MATMUL) ||
+            (sg_cuda_uses_tensor_cores(target, data->dtype) &&
+             sg_repays_packing(&data->shape, &sg_ir_type(ir, node->inputs[1])->shape)))
             inputs[0] = tensor_core_operand(target, SG_LAYOUT_UNIT_LAST, data->dtype,
                                             data->shape.dim[data->shape.rank - 1]);
         outputs[0].layout = SG_LAYOUT_UNIT_LAST;
+        break;
+    case SG_PRIM_INT_CONV:
+    case SG_PRIM_INT_MATMUL:
+        inputs[0].layout = outputs[0].layout = SG_LAYOUT_UNIT_CHANNELS;
+        if (sg_cuda_has_integer_cores(target) && !sg_is_depthwise(ir, node))
+            inputs[0] = aligned_rows(SG_LAYOUT_UNIT_CHANNELS, data->dtype, data->shape.dim[1]);
+        inputs[1].packed = ir->values[node->inputs[1]].constant;
         break;
     case SG_PRIM_ATTENTION:
         for (int i = 0; i < 3 && sg_cuda_uses_tensor_cores(target, data->dtype); i++)

@@ -115,8 +115,11 @@ static void emit_members(sg_text *source, const sg_cuda_job *job, const sg_epilo
         sg_cuda_uses_tensor_cores(job->target, sg_ir_type(job->ir, step->node->first_output)->dtype);
     sg_cuda_emit_expr_with(source, "epilogue", &epilogue->expr, 1 + end - first,
                            is_rounded ? quick_forms : exact_forms);
-    sg_text_add(source, "    static SG_DEVICE void apply(const float (&values)[WIDTH], const operands &o, "
-                        "float (&results)[WIDTH]) {\n#pragma unroll\n"
+    bool is_integer = sg_is_integer_product(step->node->prim);
+    sg_text_add(source, "    typedef %s sum;\n    typedef %s result;\n", is_integer ? "int32_t" : "float",
+                sg_cuda_compute_type(step->outputs[0].dtype));
+    sg_text_add(source, "    static SG_DEVICE void apply(const sum (&values)[WIDTH], const operands &o, "
+                        "result (&results)[WIDTH]) {\n#pragma unroll\n"
                         "        for (int i = 0; i < WIDTH; i++) results[i] = epilogue(values[i]");
     for (int i = first; i < end; i++) sg_text_add(source, ", sg_widen(o.x%c.get(i))", 'a' + i);
     sg_text_add(source, ");\n    }\n");
@@ -136,9 +139,9 @@ void sg_emit_tail(sg_text *source, const sg_cuda_job *job, int column_axis, int 
     SG_EMIT_SIZES(source, {"WIDTH", width});
     emit_matrix(source, "out", true, &job->step->outputs[0], column_axis, width);
     emit_members(source, job, &epilogue, column_axis, width);
-    sg_text_add(source, "    SG_DEVICE void store(int row, int column, const float (&values)[WIDTH], const "
+    sg_text_add(source, "    SG_DEVICE void store(int row, int column, const sum (&values)[WIDTH], const "
                         "operands &o) const {\n"
-                        "        float results[WIDTH];\n        apply(values, o, results);\n"
+                        "        result results[WIDTH];\n        apply(values, o, results);\n"
                         "        out_columns::store(out + out_row(row), column, results);\n    }\n};\n");
 }
 

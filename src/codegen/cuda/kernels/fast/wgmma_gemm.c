@@ -51,9 +51,15 @@ static bool copy_engine_walks(const sg_gemm_axis *axis) {
            axis->pad_end <= 127;
 }
 
+/* The copy engine pads with zeros alone, and the kernel does not add up the image's rows. */
+static bool takes_zero_points(const sg_gemm *gemm) {
+    bool padded = gemm->x.pad_begin || gemm->x.pad_end || gemm->y.pad_begin || gemm->y.pad_end;
+    return !gemm->weight_zero && !(gemm->image_zero && padded);
+}
+
 static bool applies(const sg_cuda_job *job, const sg_gemm *gemm) {
-    return job->target->arch == 90 && gemm->groups == 1 && !gemm->transposed && gemm->z.in == 1 &&
-           gemm->z.out == 1 && gemm->z.taps == 1 && gemm->z.pad_begin == 0 &&
+    return job->target->arch == 90 && takes_zero_points(gemm) && gemm->groups == 1 && !gemm->transposed &&
+           gemm->z.in == 1 && gemm->z.out == 1 && gemm->z.taps == 1 && gemm->z.pad_begin == 0 &&
            (gemm->items == 1 || gemm->item_step > 0) && copy_engine_walks(&gemm->x) &&
            copy_engine_walks(&gemm->y) &&
            sg_view_has_runs(&job->step->inputs[0], gemm->column_axis, 16 / gemm->element_bytes);
@@ -78,7 +84,7 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     int registers = p.trades_registers ? TRADED_REGISTERS : sg_thread_registers(p.threads / 32 * resident);
     p.spare_registers = registers - p.sums - BOOKKEEPING_REGISTERS;
 
-    int share_bytes = 32 * 4 * 16 / gemm->element_bytes,
+    int share_bytes = 32 * 4 * sg_gemm_run_width(gemm),
         stage_bytes = (choice->tile_m + choice->tile_n) * SG_GEMM_DEPTH_BYTES;
     int shares = choice->tile_m * choice->tile_n * 4 / share_bytes;
     int fixed_bytes =
@@ -105,7 +111,7 @@ static bool make_plan(const sg_cuda_target *target, const sg_gemm *gemm, const s
     if (p.spare_registers < 0 || p.stages < (exact ? sg_min(loads, 3) : 3)) return false;
     if (!exact) return true;
     if (choice->teams > 1 && p.tiles < 3 * p.blocks / 2) return false;
-    if (choice->split > 1 && (p.k_tiles < choice->split || p.sums > 64 ||
+    if (choice->split > 1 && (sg_gemm_is_integer(gemm) || p.k_tiles < choice->split || p.sums > 64 ||
                               p.all_tiles > sg_resident_clusters(target, resident, choice->split)))
         return false;
     /* A smaller share of the multiprocessor changes nothing once everything fits in it. */
@@ -164,8 +170,8 @@ static sg_error *generate(const sg_cuda_job *job, const sg_cuda_candidate *choic
     SG_EMIT_VARYING(source, {"BLOCKS", launch->grid[0]}, {"ALTERNATES", p.tiles > p.blocks});
     sg_end_gemm(source, job, &gemm);
     sg_cuda_emit_signature(source, job->step, p.threads, choice->blocks_per_multiprocessor, 1);
-    sg_text_add(source, "    sg_wgmma_gemm<P, Tail>::run(&map0, %s, ", sg_gemm_packed_factor(&gemm));
-    sg_emit_tail_value(source, job);
+    sg_text_add(source, "    sg_wgmma_gemm<P, GemmTail>::run(&map0, ");
+    sg_emit_gemm_arguments(source, job, &gemm);
     sg_text_add(source, ", step_number);\n}\n");
     return NULL;
 }
@@ -206,8 +212,8 @@ static void offer(const sg_cuda_job *job, const sg_gemm *gemm, sg_cuda_candidate
     plan p;
     if (!make_plan(job->target, gemm, &choice, &p)) return;
     choice.microseconds = estimate(job, gemm, &choice, &p);
-    sg_offer(candidates, choice, "wgmma %dx%d teams %d split %d resident %d%s", choice.tile_m, choice.tile_n,
-             choice.teams, choice.split, choice.blocks_per_multiprocessor,
+    sg_offer(candidates, choice, "%swgmma %dx%d teams %d split %d resident %d%s", sg_narrow_prefix(job->step),
+             choice.tile_m, choice.tile_n, choice.teams, choice.split, choice.blocks_per_multiprocessor,
              choice.paired          ? " paired"
              : choice.keeps_weights ? " kept"
                                     : "");

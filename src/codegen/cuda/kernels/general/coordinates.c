@@ -73,9 +73,10 @@ int sg_widest_vector(const sg_access *access, int limit) {
 sg_matrix sg_matrix_of(const sg_generator *g, int operand, sg_group depth, sg_group lines, sg_group batch) {
     const sg_view *view = &g->views[operand];
     bool along_depth = sg_group_distance(view, depth) <= sg_group_distance(view, lines);
-    sg_access access = sg_access_of(
-        g, operand, SG_COORDINATES(along_depth ? depth : lines, along_depth ? lines : depth, batch));
-    return (sg_matrix){access, along_depth, sg_widest_vector(&access, 4)};
+    sg_coordinates coordinates =
+        *SG_COORDINATES(along_depth ? depth : lines, along_depth ? lines : depth, batch);
+    sg_access access = sg_access_of(g, operand, &coordinates);
+    return (sg_matrix){access, along_depth, sg_widest_vector(&access, 4), coordinates};
 }
 
 int64_t sg_power_of_two(int64_t size) {

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "codegen/cuda/kernels/narrow_weights.h"
+
 /* Leaves room for the positions that threads past a tensor's end compute. */
 #define NARROW_LIMIT (INT32_MAX - (1 << 26))
 
@@ -102,7 +104,8 @@ static void add_pointer(sg_generator *g, int operand, sg_dtype dtype) {
 }
 
 void sg_pass_parameter(sg_generator *g, const char *name) {
-    sg_text_add(&g->arguments, "%s%s", g->arguments.length ? ", " : "", name);
+    bool is_first = g->arguments.length == 0 || g->arguments.chars[g->arguments.length - 1] == '(';
+    sg_text_add(&g->arguments, "%s%s", is_first ? "" : ", ", name);
 }
 
 void sg_pass_access(sg_generator *g, const sg_access *access, int vector) {
@@ -178,7 +181,8 @@ void sg_launch_items(sg_generator *g, sg_template call, int64_t items) {
 }
 
 void sg_name_implementation(sg_generator *g, const char *name) {
-    snprintf(g->kernel->implementation, sizeof g->kernel->implementation, "general:%s", name);
+    snprintf(g->kernel->implementation, sizeof g->kernel->implementation, "%sgeneral:%s",
+             sg_narrow_prefix(g->step), name);
 }
 
 void sg_need_scratch(sg_generator *g, int64_t count, size_t size) {
@@ -216,6 +220,9 @@ static void (*const generators[SG_PRIM_COUNT])(sg_generator *) = {
     [SG_PRIM_RNN] = sg_generate_rnn,
     [SG_PRIM_ATTENTION] = sg_generate_attention,
     [SG_PRIM_NMS] = sg_generate_nms,
+    [SG_PRIM_INT_MATMUL] = sg_generate_matmul,
+    [SG_PRIM_INT_CONV] = sg_generate_conv,
+    [SG_PRIM_DEQUANT_MATMUL] = sg_generate_matmul,
     [SG_PRIM_CHECK] = sg_generate_check,
 };
 

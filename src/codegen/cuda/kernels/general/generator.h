@@ -86,9 +86,19 @@ typedef struct sg_matrix {
     sg_access access;
     bool along_depth;
     int vector;
+    sg_coordinates coordinates; /* of the access */
 } sg_matrix;
 
 sg_matrix sg_matrix_of(const sg_generator *g, int operand, sg_group depth, sg_group lines, sg_group batch);
+
+/* ---- Narrow products ---- */
+
+/* In an integer product, gives each zero point the shape of its factor. */
+void sg_spread_zero_points(sg_generator *g);
+/* The right factor of a DEQUANT_MATMUL. Its scales and zero points get the same coordinates. */
+sg_matrix sg_narrow_weights_of(sg_generator *g);
+/* As sg_pass_matrix for any product, with the factor's zero points and scales if it has such. */
+void sg_pass_factor(sg_generator *g, const char *name, const sg_matrix *factor);
 
 /* ---- Sizes ---- */
 
@@ -136,6 +146,7 @@ void sg_pass_tensor(sg_generator *g, int operand, const sg_coordinates *coordina
 void sg_pass_matrix(sg_generator *g, const char *name, const sg_matrix *matrix);
 /* The first output with the node's expression and that one's operands. */
 void sg_pass_result(sg_generator *g, const sg_coordinates *coordinates, int vector);
+/* It may also open a call, which takes the next arguments. */
 void sg_pass_parameter(sg_generator *g, const char *name);
 
 /* ---- Launches, each of which uses up the plan and the arguments ---- */

@@ -119,12 +119,13 @@ static void generate_product(sg_generator *g, product *p) {
                                             {"product_tiled", "product_tiled_split"}};
     sg_name_implementation(g, names[p->tiled][p->splits > 1]);
     int64_t results = p->rows * p->columns * p->batches;
-    if (p->splits > 1) sg_need_scratch(g, results * p->splits, sg_compute_size(g->views->dtype));
+    sg_dtype sums = sg_is_integer_product(g->node->prim) ? SG_INT32 : g->views->dtype;
+    if (p->splits > 1) sg_need_scratch(g, results * p->splits, sg_compute_size(sums));
     for (int launch = 0; launch < (p->splits > 1 ? 2 : 1); launch++) {
         define_product(g, p);
         sg_define_stage(g, p->splits, launch);
-        sg_pass_matrix(g, "left", &p->left);
-        sg_pass_matrix(g, "right", &p->right);
+        sg_pass_factor(g, "left", &p->left);
+        sg_pass_factor(g, "right", &p->right);
         sg_pass_result(g, &p->result, p->result_vector);
         sg_pass_parameter(g, "scratch");
         if (launch == 0)
@@ -138,13 +139,16 @@ void sg_generate_matmul(sg_generator *g) {
     const sg_view *y = &g->views[g->output];
     int column = y->shape.rank - 1, row = column - 1;
     sg_group batch = sg_group_by_stride(y, SG_ALL_AXES(row));
+    sg_spread_zero_points(g);
     product p = {{"product.cuh", "sg_matmul"},
                  y->shape.dim[row],
                  y->shape.dim[column],
                  g->views->shape.dim[column],
                  sg_group_size(y, batch),
                  sg_matrix_of(g, 0, SG_GROUP(column), SG_GROUP(row), batch),
-                 sg_matrix_of(g, 1, SG_GROUP(row), SG_GROUP(column), batch),
+                 g->node->prim == SG_PRIM_DEQUANT_MATMUL
+                     ? sg_narrow_weights_of(g)
+                     : sg_matrix_of(g, 1, SG_GROUP(row), SG_GROUP(column), batch),
                  *SG_COORDINATES(SG_GROUP(column), SG_GROUP(row), batch)};
     generate_product(g, &p);
 }
@@ -237,8 +241,12 @@ static void pack_constant_weights(sg_generator *g) {
 
 void sg_generate_conv(sg_generator *g) {
     const sg_conv_attrs *conv = &g->node->attrs.conv;
+    sg_spread_zero_points(g);
     sg_add_spatial_axes(g);
-    for (int i = 0; i <= g->output; i++) split_into_groups(&g->views[i], i == 1 ? 0 : GROUP, conv->groups);
+    for (int i = 0; i <= g->output; i++) {
+        bool of_weights = i == 1 || (i == SG_NARROW_W_ZERO && g->node->prim == SG_PRIM_INT_CONV);
+        split_into_groups(&g->views[i], of_weights ? 0 : GROUP, conv->groups);
+    }
     pack_constant_weights(g);
     const sg_view *x = g->views, *y = &g->views[g->output];
     product p = {{"convolution.cuh", "sg_conv"},
@@ -248,7 +256,8 @@ void sg_generate_conv(sg_generator *g) {
     p.channels_last = sg_group_by_stride(x, ~SG_AXIS(IMAGE)).axis[0] == CHANNEL;
     p.batches_adjoin =
         sg_group_distance(y, SG_GROUP(GROUP)) < sg_group_distance(y, SG_GROUP(WIDE, HIGH, DEEP));
-    p.left = (sg_matrix){sg_access_of(g, 0, PIXEL_COORDINATES(CHANNEL, GROUP, IMAGE)), p.channels_last, 1};
+    sg_coordinates pixels = *PIXEL_COORDINATES(CHANNEL, GROUP, IMAGE);
+    p.left = (sg_matrix){sg_access_of(g, 0, &pixels), p.channels_last, 1, pixels};
     if (p.channels_last) p.left.vector = sg_widest_vector(&p.left.access, 4);
     if (g->node->prim == SG_PRIM_DECONV)
         describe_transposed(g, &p);

@@ -6,6 +6,7 @@
 
 #include "codegen/cuda/kernels/emit.h"
 #include "codegen/cuda/kernels/interpreter/device/interpreted_step.cuh"
+#include "codegen/cuda/kernels/narrow_weights.h"
 
 enum { THREADS = 128, MOST_BLOCKS = 1 << 16 };
 
@@ -133,6 +134,7 @@ static int64_t describe_nms(const sg_nms_attrs *nms, sg_interpreted_step *s) {
 static bool describe_primitive(const sg_step *step, sg_interpreted_step *s, int64_t *scratch_words) {
     const sg_prim_attrs *a = &step->node->attrs;
     sg_prim prim = step->node->prim;
+    if (sg_is_integer_product(prim)) s->variant = SG_STEP_INTEGER_FACTORS;
     switch (prim) {
     case SG_PRIM_MAP: s->kind = SG_STEP_MAP; break;
     case SG_PRIM_CHECK:
@@ -166,10 +168,17 @@ static bool describe_primitive(const sg_step *step, sg_interpreted_step *s, int6
         s->reals[0] = a->normalize.epsilon;
         s->flags[0] = a->normalize.uncentred;
         break;
-    case SG_PRIM_MATMUL: s->kind = SG_STEP_MATMUL; break;
+    case SG_PRIM_MATMUL:
+    case SG_PRIM_INT_MATMUL: s->kind = SG_STEP_MATMUL; break;
+    case SG_PRIM_DEQUANT_MATMUL:
+        s->kind = SG_STEP_MATMUL;
+        s->variant = SG_STEP_NARROW_WEIGHTS;
+        s->counts[0] = sg_weight_block(step);
+        break;
     case SG_PRIM_CONV:
+    case SG_PRIM_INT_CONV:
     case SG_PRIM_DECONV:
-        s->kind = prim == SG_PRIM_CONV ? SG_STEP_CONV : SG_STEP_DECONV;
+        s->kind = prim == SG_PRIM_DECONV ? SG_STEP_DECONV : SG_STEP_CONV;
         describe_window(&a->conv.window, s);
         s->counts[0] = a->conv.groups;
         break;

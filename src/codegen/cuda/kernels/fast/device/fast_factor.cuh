@@ -5,7 +5,32 @@
 
 #include "fast_run.cuh"
 
-template <class P> SG_DEVICE void sg_pack_factor(const typename P::stored *factor, void *packed) {
+template <class P> struct sg_plain_factor {
+    const typename P::stored *data;
+
+    SG_DEVICE float at(int batch, int column, int depth) const {
+        return sg_widen(data[P::batch_offset(batch) + column * P::COLUMN_STEP + depth * P::DEPTH_STEP]);
+    }
+};
+
+/* Narrow weights, as narrow_weights.h lays them out. */
+template <class P> struct sg_narrow_factor {
+    const typename P::stored *codes;
+    const float *zeros, *scales;
+
+    SG_DEVICE float at(int, int column, int depth) const {
+        const unsigned place = column * P::DEPTH + depth,
+                       parameter = (unsigned)depth / P::BLOCK * P::N + column;
+        float code;
+        if constexpr (P::NIBBLES)
+            code = codes[place / 2] >> place % 2 * 4 & 15;
+        else
+            code = sg_widen(codes[place]);
+        return (code - zeros[P::zero_at(parameter)]) * scales[P::scale_at(parameter)];
+    }
+};
+
+template <class P, class Factor> SG_DEVICE void sg_pack_factor(Factor factor, void *packed) {
     constexpr int WIDTH = 16 / sizeof(typename P::element), PIECES = 8;
     const unsigned id = blockIdx.x * P::THREADS + threadIdx.x, slab = id / (PIECES * P::PACKED_N);
     const int piece = P::DEPTH_STEP == 1 ? id % PIECES : id / P::PACKED_N % PIECES;
@@ -14,13 +39,11 @@ template <class P> SG_DEVICE void sg_pack_factor(const typename P::stored *facto
     sg_await_inputs();
     sg_release_dependents();
 
-    factor += P::batch_offset(slab / P::K_TILES);
     float values[WIDTH];
 #pragma unroll
     for (int i = 0; i < WIDTH; i++) {
-        values[i] = column < P::N && first + i < P::DEPTH
-                        ? sg_widen(factor[column * P::COLUMN_STEP + (first + i) * P::DEPTH_STEP])
-                        : 0;
+        values[i] =
+            column < P::N && first + i < P::DEPTH ? factor.at(slab / P::K_TILES, column, first + i) : 0;
         if constexpr (sg_same<typename P::element, float>)
             values[i] = __uint_as_float(sg_round_to_tf32(__float_as_uint(values[i])));
     }

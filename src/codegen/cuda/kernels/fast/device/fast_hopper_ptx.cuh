@@ -135,9 +135,13 @@ SG_DEVICE void sg_pin(float &sum) {
     asm volatile("" : "+f"(sum)::"memory");
 }
 
+SG_DEVICE void sg_pin(int32_t &sum) {
+    asm volatile("" : "+r"(sum)::"memory");
+}
+
 /* clang-format off */
-#define SG_BIND4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define SG_BIND16(i) SG_BIND4(i), SG_BIND4(i + 4), SG_BIND4(i + 8), SG_BIND4(i + 12)
+#define SG_BIND4(as, i) as(sums[i]), as(sums[i + 1]), as(sums[i + 2]), as(sums[i + 3])
+#define SG_BIND16(as, i) SG_BIND4(as, i), SG_BIND4(as, i + 4), SG_BIND4(as, i + 8), SG_BIND4(as, i + 12)
 #define SG_SUMS_32 "%3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18"
 #define SG_SUMS_64 SG_SUMS_32 ", %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34"
 #define SG_SUMS_96 SG_SUMS_64 ", %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50"
@@ -146,27 +150,32 @@ SG_DEVICE void sg_pin(float &sum) {
 #define SG_SUMS_192 SG_SUMS_160 ", %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98"
 #define SG_SUMS_224 SG_SUMS_192 ", %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114"
 #define SG_SUMS_256 SG_SUMS_224 ", %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, %129, %130"
-#define SG_BIND_32 SG_BIND16(0)
-#define SG_BIND_64 SG_BIND_32, SG_BIND16(16)
-#define SG_BIND_96 SG_BIND_64, SG_BIND16(32)
-#define SG_BIND_128 SG_BIND_96, SG_BIND16(48)
-#define SG_BIND_160 SG_BIND_128, SG_BIND16(64)
-#define SG_BIND_192 SG_BIND_160, SG_BIND16(80)
-#define SG_BIND_224 SG_BIND_192, SG_BIND16(96)
-#define SG_BIND_256 SG_BIND_224, SG_BIND16(112)
+#define SG_BIND_32(as) SG_BIND16(as, 0)
+#define SG_BIND_64(as) SG_BIND_32(as), SG_BIND16(as, 16)
+#define SG_BIND_96(as) SG_BIND_64(as), SG_BIND16(as, 32)
+#define SG_BIND_128(as) SG_BIND_96(as), SG_BIND16(as, 48)
+#define SG_BIND_160(as) SG_BIND_128(as), SG_BIND16(as, 64)
+#define SG_BIND_192(as) SG_BIND_160(as), SG_BIND16(as, 80)
+#define SG_BIND_224(as) SG_BIND_192(as), SG_BIND16(as, 96)
+#define SG_BIND_256(as) SG_BIND_224(as), SG_BIND16(as, 112)
 
 /* sums[64 x N] = a[64 x 32 bytes] * b[N x 32 bytes] + (accumulate ? sums : 0). The inputs are bound as outputs so
  * that their numbers come first and do not depend on N. */
-#define SG_WGMMA(N, types, modes) \
+#define SG_WGMMA(N, types, modes, as) \
     asm volatile("{.reg .pred keep; setp.ne.b32 keep, %2, 0;\n" \
-                 "wgmma.mma_async.sync.aligned.m64n" #N types " {" SG_SUMS_##N "}, %0, %1, keep, " modes ";}" \
-                 : "+l"(a), "+l"(b), "+r"(accumulate), SG_BIND_##N)
+                 "wgmma.mma_async.sync.aligned.m64n" #N types " {" SG_SUMS_##N "}, %0, %1, keep" modes ";}" \
+                 : "+l"(a), "+l"(b), "+r"(accumulate), SG_BIND_##N(as))
+#define SG_BYTE_WGMMA(types, N) SG_WGMMA(N, "k32.s32." types, "", "+r")
 #define SG_DEFINE_WGMMA(N) \
-    template <class T> \
+    template <class T, class> \
     SG_DEVICE void sg_wgmma(float (&sums)[N / 2], unsigned long long a, unsigned long long b, int accumulate) { \
-        if constexpr (sg_same<T, float>) SG_WGMMA(N, "k8.f32.tf32.tf32", "1, 1"); \
-        else if constexpr (sg_same<T, sg_bfloat>) SG_WGMMA(N, "k16.f32.bf16.bf16", "1, 1, 0, 0"); \
-        else SG_WGMMA(N, "k16.f32.f16.f16", "1, 1, 0, 0"); \
+        if constexpr (sg_same<T, float>) SG_WGMMA(N, "k8.f32.tf32.tf32", ", 1, 1", "+f"); \
+        else if constexpr (sg_same<T, sg_bfloat>) SG_WGMMA(N, "k16.f32.bf16.bf16", ", 1, 1, 0, 0", "+f"); \
+        else SG_WGMMA(N, "k16.f32.f16.f16", ", 1, 1, 0, 0", "+f"); \
+    } \
+    template <class A, class B> \
+    SG_DEVICE void sg_wgmma(int32_t (&sums)[N / 2], unsigned long long a, unsigned long long b, int accumulate) { \
+        SG_WITH_BYTE_TYPES(SG_BYTE_WGMMA, N); \
     }
 SG_DEFINE_WGMMA(32) SG_DEFINE_WGMMA(64) SG_DEFINE_WGMMA(96) SG_DEFINE_WGMMA(128)
 SG_DEFINE_WGMMA(160) SG_DEFINE_WGMMA(192) SG_DEFINE_WGMMA(256)

@@ -1,6 +1,7 @@
 /* Matmul, and convolution and transposed convolution with constant weights, as an implicit GEMM on the tensor
  * cores of sm_75 and later. Threads gather the image's windows with asynchronous copies into a ring of STAGES
- * tiles, each 128 bytes deep and swizzled so that ldmatrix meets no bank conflict. */
+ * tiles, each 128 bytes deep and swizzled so that ldmatrix meets no bank conflict. The elements are floats,
+ * or the bytes of an integer product. */
 #ifndef SG_FAST_MMA_GEMM_CUH
 #define SG_FAST_MMA_GEMM_CUH
 
@@ -11,8 +12,12 @@ template <class P> struct sg_window_gather {
     static constexpr int THREADS = 32 * P::WARPS_M * P::WARPS_N, CHUNKS = 128 / P::CHUNK_BYTES;
     static constexpr int CHUNK = P::CHUNK_BYTES / sizeof(element), ROWS = P::TILE_M * CHUNKS / THREADS;
 
+    /* An integer convolution's padding stands for its zero point. */
+    static constexpr bool FILLS = P::IMAGE_ZERO && (P::PADDED_X || P::PADDED_Y || P::PADDED_Z);
+
     sg_window_corner<P> corners[ROWS];
-    sg_copy<P::CHUNK_BYTES> copies[ROWS];
+    sg_copy<P::CHUNK_BYTES, P::CHANNELS * sizeof(element) % 4> copies[ROWS];
+    unsigned padding;
 
     SG_DEVICE void locate(int first_row) {
 #pragma unroll
@@ -51,8 +56,11 @@ template <class P> struct sg_window_gather {
             unsigned offset = (unsigned)at.item * P::STEP_ITEM() + (unsigned)at.z * P::STEP_Z() +
                               (unsigned)at.y * P::STEP_Y() + (unsigned)at.x * P::STEP_X() + channel;
             unsigned row = threadIdx.x / CHUNKS + i * (THREADS / CHUNKS);
-            copies[i].start(tile + row * 128 + ((chunk * P::CHUNK_BYTES) ^ (row % 8 * 16)),
-                            image + (inside ? offset : 0), inside ? bytes : 0);
+            unsigned to = tile + row * 128 + ((chunk * P::CHUNK_BYTES) ^ (row % 8 * 16));
+            if (FILLS && !inside)
+                copies[i].fill(to, padding, bytes);
+            else
+                copies[i].start(to, image + (inside ? offset : 0), inside ? bytes : 0);
         }
     }
 };
@@ -64,6 +72,8 @@ template <class Copy, int COUNT> SG_DEVICE void sg_land(Copy (&copies)[COUNT]) {
 
 template <class P, class Tail>
 SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights, const Tail &tail) {
+    typedef typename P::element element;
+    typedef typename P::weight weight;
     constexpr int THREADS = 32 * P::WARPS_M * P::WARPS_N, TILES_N = (P::N + P::TILE_N - 1) / P::TILE_N;
     constexpr int WARP_M = P::TILE_M / P::WARPS_M, WARP_N = P::TILE_N / P::WARPS_N, BANDS = WARP_M / 16;
     constexpr int IMAGE_BYTES = P::TILE_M * 128, STAGE_BYTES = IMAGE_BYTES + P::TILE_N * 128;
@@ -96,6 +106,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
     tile.start(tail, first_row + warp_row, first_column + warp_column);
     sg_await_inputs();
     sg_release_dependents();
+    if constexpr (sg_window_gather<P>::FILLS) gather.padding = (uint8_t)tail.zeros.image(0) * 0x01010101u;
 #pragma unroll
     for (int k_tile = 0; k_tile < AHEAD; k_tile++) {
         gather.copy(image, k_tile, ring + k_tile * STAGE_BYTES);
@@ -104,7 +115,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
     }
     tile.inputs_are_ready(tail);
 
-    float sums[BANDS][WARP_N / 2] = {};
+    sg_sum_of<element> sums[BANDS][WARP_N / 2] = {}, row_sums[BANDS][4] = {};
     /* One step takes 32 bytes of depth. */
     auto multiply = [&](unsigned stage, int step) {
         unsigned a[BANDS][4], b[4];
@@ -112,7 +123,9 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
         for (int band = 0; band < BANDS; band++) {
             sg_load_matrices<false>(a[band], stage + (warp_row + band * 16 + lane % 16) * 128 +
                                                  ((step * 2 + lane / 16) ^ lane % 8) * 16);
-            sg_round_fragment<typename P::element>(a[band]);
+            sg_round_fragment<element>(a[band]);
+            if constexpr (P::WEIGHT_ZERO)
+                sg_mma<element, weight>(row_sums[band], a[band], 0x01010101, 0x01010101);
         }
 #pragma unroll
         for (int column = 0; column < WARP_N; column += 16) {
@@ -121,8 +134,8 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
                                            ((step * 2 + lane / 8 % 2) ^ lane % 8) * 16);
 #pragma unroll
             for (int band = 0; band < BANDS; band++) {
-                sg_mma<typename P::element>(&sums[band][column / 2], a[band], b[0], b[1]);
-                sg_mma<typename P::element>(&sums[band][column / 2 + 4], a[band], b[2], b[3]);
+                sg_mma<element, weight>(&sums[band][column / 2], a[band], b[0], b[1]);
+                sg_mma<element, weight>(&sums[band][column / 2 + 4], a[band], b[2], b[3]);
             }
         }
     };
@@ -143,6 +156,7 @@ SG_DEVICE void sg_mma_gemm(const typename P::element *image, const void *weights
         for (int step = P::LAST_STEPS; step < 4; step++) multiply(stage, step);
         if (k_tile + AHEAD < P::K_TILES) sg_land(weight_copies), sg_land(gather.copies);
     }
+    if constexpr (P::WEIGHT_ZERO) tile.subtract_weight_zeros(tail, row_sums, sums);
     tile.finish(tail, sums);
 }
 

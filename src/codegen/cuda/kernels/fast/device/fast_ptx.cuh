@@ -7,6 +7,17 @@
 
 #ifndef SG_HOST_SHIM
 
+/* Expands `instruction` for a shape, with the names of the types A and B, which are bytes. */
+#define SG_WITH_BYTE_TYPES(instruction, shape) \
+    if constexpr (sg_same<A, int8_t> && sg_same<B, int8_t>) \
+        instruction("s8.s8", shape); \
+    else if constexpr (sg_same<A, int8_t>) \
+        instruction("s8.u8", shape); \
+    else if constexpr (sg_same<B, int8_t>) \
+        instruction("u8.s8", shape); \
+    else \
+        instruction("u8.u8", shape)
+
 /* The start of the block's dynamic shared memory. */
 SG_DEVICE unsigned sg_shared_base() {
     SG_DYNAMIC_SHARED(sg_fast_shared);
@@ -50,19 +61,27 @@ template <int PENDING> SG_DEVICE void sg_await_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
 
-#define SG_MMA(types) \
+#define SG_MMA(types, sum) \
     asm("mma.sync.aligned.m16n8" types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+        : sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3]) \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+#define SG_BYTE_MMA(types, depth) SG_MMA(depth ".row.col.s32." types ".s32", "+r")
 
 /* sums[16 x 8] += a[16 x 32 bytes] * b[32 bytes x 8] */
-template <class T> SG_DEVICE void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+template <class T, class = T>
+SG_DEVICE void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
     if constexpr (sg_same<T, float>)
-        SG_MMA("k8.row.col.f32.tf32.tf32.f32");
+        SG_MMA("k8.row.col.f32.tf32.tf32.f32", "+f");
     else if constexpr (sg_same<T, sg_bfloat>)
-        SG_MMA("k16.row.col.f32.bf16.bf16.f32");
+        SG_MMA("k16.row.col.f32.bf16.bf16.f32", "+f");
     else
-        SG_MMA("k16.row.col.f32.f16.f16.f32");
+        SG_MMA("k16.row.col.f32.f16.f16.f32", "+f");
+}
+
+/* These sums wrap around. */
+template <class A, class B>
+SG_DEVICE void sg_mma(int32_t *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    SG_WITH_BYTE_TYPES(SG_BYTE_MMA, "k32");
 }
 
 SG_DEVICE unsigned sg_round_to_tf32(unsigned bits) {
@@ -89,6 +108,16 @@ SG_DEVICE void sg_shallow_mma(float *sums, unsigned a0, unsigned a1, unsigned b)
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a0), "r"(a1), "r"(b));
+}
+
+#define SG_SMALL_MMA(types, shape) \
+    asm("mma.sync.aligned." shape ".row.col.s32." types ".s32 {%0, %1}, {%2}, {%3}, {%0, %1};" \
+        : "+r"(sums[0]), "+r"(sums[1]) \
+        : "r"(a), "r"(b))
+
+/* sums[8 x 8] += a[8 x 16] * b[16 x 8] */
+template <class A, class B> SG_DEVICE void sg_small_mma(int32_t *sums, unsigned a, unsigned b) {
+    SG_WITH_BYTE_TYPES(SG_SMALL_MMA, "m8n8k16");
 }
 #endif
 
@@ -126,17 +155,30 @@ SG_DEVICE float sg_quick_exp2(float x) {
 
 #endif
 
+/* Of a piece's word, the bits that lie within its first `valid` bytes. A word that is valid in part has PART
+ * such bytes. */
+template <int PART> SG_DEVICE unsigned sg_valid_bits(int word, int valid) {
+    return valid >= 4 * word + 4 ? ~0U : valid > 4 * word ? (1U << PART * 8) - 1 : 0;
+}
+
 /* A copy into shared memory. It has arrived after start(), land(), sg_commit_copies() and sg_await_copies().
- * Before sm_80 it passes through registers, and what lies between the first two calls hides its load. */
+ * Before sm_80 it passes through registers, and what lies between the first two calls hides its load.
+ * fill() may stand for start(), and repeats one word. */
 #if __CUDA_ARCH__ >= 800
-template <int BYTES> struct sg_copy {
+template <int BYTES, int PART = 2> struct sg_copy {
     SG_DEVICE void start(unsigned to, const void *from, int valid) {
         sg_copy_async<BYTES>(to, from, valid);
+    }
+    SG_DEVICE void fill(unsigned to, unsigned word, int valid) {
+        unsigned words[BYTES / 4];
+#pragma unroll
+        for (int i = 0; i < BYTES / 4; i++) words[i] = word & sg_valid_bits<PART>(i, valid);
+        sg_store_shared(to, words);
     }
     SG_DEVICE void land() {}
 };
 #else
-template <int BYTES> struct sg_copy {
+template <int BYTES, int PART = 2> struct sg_copy {
     sg_piece<unsigned, BYTES / 4> words;
     unsigned address;
     int valid_bytes;
@@ -146,10 +188,15 @@ template <int BYTES> struct sg_copy {
         address = to;
         valid_bytes = valid;
     }
+    SG_DEVICE void fill(unsigned to, unsigned word, int valid) {
+#pragma unroll
+        for (int i = 0; i < BYTES / 4; i++) words.at[i] = word;
+        address = to;
+        valid_bytes = valid;
+    }
     SG_DEVICE void land() {
 #pragma unroll
-        for (int i = 0; i < BYTES / 4; i++)
-            words.at[i] &= valid_bytes >= 4 * i + 4 ? ~0U : valid_bytes > 4 * i ? 0xFFFFU : 0;
+        for (int i = 0; i < BYTES / 4; i++) words.at[i] &= sg_valid_bits<PART>(i, valid_bytes);
         sg_store_shared(address, words.at);
     }
 };
@@ -157,10 +204,17 @@ template <int BYTES> struct sg_copy {
 SG_DEVICE void sg_commit_copies() {}
 template <int PENDING> SG_DEVICE void sg_await_copies() {}
 
-template <class T> SG_DEVICE void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+template <class T, class = T>
+SG_DEVICE void sg_mma(float *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
     static_assert(sg_same<T, sg_half>);
     sg_shallow_mma(sums, a[0], a[1], b0);
     sg_shallow_mma(sums, a[2], a[3], b1);
+}
+
+template <class A, class B>
+SG_DEVICE void sg_mma(int32_t *sums, const unsigned (&a)[4], unsigned b0, unsigned b1) {
+#pragma unroll
+    for (int i = 0; i < 4; i++) sg_small_mma<A, B>(sums + i % 2 * 2, a[i], i < 2 ? b0 : b1);
 }
 
 template <class T> SG_DEVICE unsigned sg_pair_of(T *, float low, float high) {

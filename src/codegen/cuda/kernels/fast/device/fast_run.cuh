@@ -13,9 +13,12 @@ template <class T, int WIDTH> struct alignas(sizeof(T) * WIDTH < 16 ? sizeof(T) 
     SG_DEVICE void set(int i, T value) {
         at[i] = value;
     }
-    SG_DEVICE void assign(const float (&values)[WIDTH]) {
+    SG_DEVICE void assign(const sg_compute<T> (&values)[WIDTH]) {
 #pragma unroll
-        for (int i = 0; i < WIDTH; i++) at[i] = values[i];
+        for (int i = 0; i < WIDTH; i++) at[i] = sg_narrow<T>(values[i]);
+    }
+    SG_DEVICE T stored(int i) const {
+        return at[i];
     }
 };
 
@@ -38,6 +41,29 @@ template <class T, int WIDTH> struct alignas(2 * WIDTH) sg_paired_run {
     }
 };
 
+/* Likewise, bytes stay in words. */
+template <class T, int WIDTH> struct alignas(WIDTH) sg_byte_run {
+    static constexpr int PER_WORD = WIDTH < 4 ? WIDTH : 4;
+    typename sg_word_of<PER_WORD>::type words[WIDTH / PER_WORD];
+
+    SG_DEVICE T get(int i) const {
+        return (T)(words[i / PER_WORD] >> i % PER_WORD * 8);
+    }
+    SG_DEVICE void set(int i, T value) {
+        words[i / PER_WORD] = (i % PER_WORD ? words[i / PER_WORD] : 0) | (unsigned)(uint8_t)value
+                                                                             << i % PER_WORD * 8;
+    }
+    SG_DEVICE void assign(const T (&values)[WIDTH]) {
+#pragma unroll
+        for (int i = 0; i < WIDTH; i++) set(i, values[i]);
+    }
+    SG_DEVICE T stored(int i) const {
+        return get(i);
+    }
+};
+
+template <int WIDTH> struct sg_run<int8_t, WIDTH> : sg_byte_run<int8_t, WIDTH> {};
+template <int WIDTH> struct sg_run<uint8_t, WIDTH> : sg_byte_run<uint8_t, WIDTH> {};
 template <int WIDTH> struct sg_run<sg_half, WIDTH> : sg_paired_run<sg_half, WIDTH> {};
 template <int WIDTH> struct sg_run<sg_bfloat, WIDTH> : sg_paired_run<sg_bfloat, WIDTH> {};
 
@@ -56,7 +82,7 @@ template <class T, int WIDTH, int COLUMNS, class Stride, bool WHOLE> struct sg_c
         return values;
     }
 
-    static SG_DEVICE void store(T *row, int column, const float (&values)[WIDTH]) {
+    static SG_DEVICE void store(T *row, int column, const sg_compute<T> (&values)[WIDTH]) {
         run rounded;
         rounded.assign(values);
         if constexpr (WHOLE) {
@@ -65,10 +91,7 @@ template <class T, int WIDTH, int COLUMNS, class Stride, bool WHOLE> struct sg_c
 #pragma unroll
             for (int i = 0; i < WIDTH; i++) {
                 if (COLUMNS % WIDTH != 0 && column + i >= COLUMNS) continue;
-                if constexpr (sizeof(T) == 2)
-                    row[(column + i) * Stride::narrow()] = rounded.stored(i);
-                else
-                    row[(column + i) * Stride::narrow()] = rounded.get(i);
+                row[(column + i) * Stride::narrow()] = rounded.stored(i);
             }
         }
     }

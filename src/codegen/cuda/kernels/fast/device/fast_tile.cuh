@@ -2,11 +2,11 @@
  *
  * The tensor cores give a thread two columns out of every eight. The packed weights have their columns
  * shuffled so that those are WIDTH neighbours in the result, which makes every access of the epilogue a
- * 16-byte one. */
+ * 16-byte one, or an 8-byte one for bytes. */
 #ifndef SG_FAST_TILE_CUH
 #define SG_FAST_TILE_CUH
 
-#include "fast_run.cuh"
+#include "fast_zero_points.cuh"
 
 template <class P> SG_DEVICE int sg_batch() {
     return P::BATCHES > 1 ? blockIdx.z : 0;
@@ -20,7 +20,8 @@ template <class P> SG_DEVICE bool sg_has_row(int row) {
 template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_warp_tile {
     static constexpr int WIDTH = Tail::WIDTH, BLOCKS = COLUMNS / (4 * WIDTH), RUNS = BANDS * 2 * BLOCKS;
     typedef typename Tail::operands operands;
-    typedef float sums[BANDS][COLUMNS / 2];
+    typedef sg_sum_of<typename P::element> sum;
+    typedef sum sums[BANDS][COLUMNS / 2];
 
     /* Runs that share their columns are neighbours, so that they share the loads of a bias. */
     static SG_DEVICE int row_of(int run) {
@@ -31,10 +32,14 @@ template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_
         return (run / (2 * BANDS) * 4 + threadIdx.x % 4) * WIDTH;
     }
 
-    static SG_DEVICE void pick(const sums &all, int run, float (&values)[WIDTH]) {
+    /* Where in its band's sums a run has its ith. */
+    static SG_DEVICE int place_of(int run, int i) {
+        return run / (2 * BANDS) * 2 * WIDTH + i / 2 * 4 + run % 2 * 2 + i % 2;
+    }
+
+    static SG_DEVICE void pick(const sums &all, int run, sum (&values)[WIDTH]) {
 #pragma unroll
-        for (int i = 0; i < WIDTH; i++)
-            values[i] = all[run / 2 % BANDS][run / (2 * BANDS) * 2 * WIDTH + i / 2 * 4 + run % 2 * 2 + i % 2];
+        for (int i = 0; i < WIDTH; i++) values[i] = all[run / 2 % BANDS][place_of(run, i)];
     }
 
     /* Past the edges these load from a place that exists, which keeps them free of branches. */
@@ -47,7 +52,7 @@ template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_
                (P::GROUPS > 1 ? blockIdx.z * P::N : 0);
     }
 
-    static SG_DEVICE void store(const Tail &tail, int row, int column, const float (&values)[WIDTH],
+    static SG_DEVICE void store(const Tail &tail, int row, int column, const sum (&values)[WIDTH],
                                 const operands &fetched) {
         if (sg_has_row<P>(row) && (P::N % P::TILE_N == 0 || column < P::N))
             tail.store(row + sg_batch<P>() * P::M(), safe_column(column), values, fetched);
@@ -74,6 +79,18 @@ template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_
         if constexpr (P::EARLY_ACTIVATIONS) fetch<false>(tail, 0, RUNS);
     }
 
+    /* `row_sums` is the product of the bands and a matrix of ones. */
+    SG_DEVICE void subtract_weight_zeros(const Tail &tail, const sum (&row_sums)[BANDS][4], sums &all) const {
+#pragma unroll
+        for (int run = 0; run < RUNS; run++)
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) {
+                sum &own = all[run / 2 % BANDS][place_of(run, i)];
+                own = sg_less_product(own, row_sums[run / 2 % BANDS][run % 2 * 2],
+                                      tail.zeros.weight(safe_column(first_column + column_of(run)) + i));
+            }
+    }
+
     SG_DEVICE void finish(const Tail &tail, const sums &all) {
         /* No load can pass a store, so each batch's loads are issued while the batch before it is stored. */
         constexpr int BATCH = RUNS % 4 == 0 ? 4 : 2;
@@ -84,7 +101,7 @@ template <class P, class Tail, int BANDS, int BAND_STEP, int COLUMNS> struct sg_
             if (next == 0) continue;
 #pragma unroll
             for (int run = next - BATCH; run < next; run++) {
-                float values[WIDTH];
+                sum values[WIDTH];
                 pick(all, run, values);
                 store(tail, first_row + row_of(run), first_column + column_of(run), values, fetched[run]);
             }

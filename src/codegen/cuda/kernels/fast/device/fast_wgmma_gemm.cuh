@@ -167,8 +167,9 @@ template <class P, class Tail> struct sg_wgmma_gemm {
             for (int step = 0; step < (P::PADDED_CHANNELS == DEPTH ? P::LAST_STEPS : 4); step++)
 #pragma unroll
                 for (int band = 0; band < BANDS; band++)
-                    sg_wgmma<typename P::element>(sums[band], a + (band * 64 * 128 + step * 32) / 16,
-                                                  b + step * 32 / 16, step > 0 || k > 0);
+                    sg_wgmma<typename P::element, typename P::weight>(sums[band],
+                                                                      a + (band * 64 * 128 + step * 32) / 16,
+                                                                      b + step * 32 / 16, step > 0 || k > 0);
             sg_wgmma_commit();
             sg_wgmma_await<1>();
             if (k > 0) release(previous, nth * k_count() + k - 1);

@@ -3,6 +3,7 @@
 #ifndef SG_PRODUCT_CUH
 #define SG_PRODUCT_CUH
 
+#include "narrow.cuh"
 #include "team.cuh"
 #include "tile.cuh"
 
@@ -49,14 +50,16 @@ SG_DEVICE void sg_tiled_product(ReadLeft read_left, ReadRight read_right, const 
     auto row = [&](int i) { return first_row + Left::line_of(threadIdx.x / sg_tile_side, i); };
 #pragma unroll
     for (int first = 0; first < P::thread_rows; first += Left::chunk) {
-        sg_values<T, vector> values[Left::chunk][vectors];
+        /* An integer product's epilogue may change the type. */
+        sg_values<T, vector> own;
+        decltype(result.finish(own, batch, batch, batch)) values[Left::chunk][vectors];
 #pragma unroll
         for (int i = 0; i < Left::chunk; i++)
 #pragma unroll
             for (int j = 0; j < vectors; j++) {
 #pragma unroll
-                for (int v = 0; v < vector; v++) values[i][j].at[v] = sums[first + i][j * vector + v];
-                values[i][j] = result.finish(values[i][j], sg_at_most(column(j), P::columns() - vector),
+                for (int v = 0; v < vector; v++) own.at[v] = sums[first + i][j * vector + v];
+                values[i][j] = result.finish(own, sg_at_most(column(j), P::columns() - vector),
                                              sg_at_most(row(first + i), P::rows() - 1), batch);
             }
 #pragma unroll

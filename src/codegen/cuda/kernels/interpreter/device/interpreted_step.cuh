@@ -33,6 +33,8 @@ enum { SG_STEP_SUM, SG_STEP_PRODUCT, SG_STEP_MAX, SG_STEP_MIN };
 enum { SG_STEP_POOL_MAX, SG_STEP_POOL_SUM, SG_STEP_POOL_MEAN, SG_STEP_POOL_MEAN_PADDED };
 enum { SG_STEP_ROI_MAX, SG_STEP_ROI_MEAN, SG_STEP_ROI_ALIGN };
 enum { SG_STEP_RELU, SG_STEP_TANH, SG_STEP_LSTM, SG_STEP_GRU };
+/* In a product, it says what the factors are. */
+enum { SG_STEP_PLAIN_FACTORS, SG_STEP_INTEGER_FACTORS, SG_STEP_NARROW_WEIGHTS };
 
 /* `code` has an sg_fn in its low 8 bits, then 6 for the dtype, and 6 for each of three arguments. */
 typedef struct sg_step_expr {

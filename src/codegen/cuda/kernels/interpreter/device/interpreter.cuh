@@ -111,7 +111,31 @@ template <class T> struct sg_interpreter : sg_numbers<T> {
 
     /* ---- Products and windows ---- */
 
+    enum { WEIGHT_ZERO = 2, IMAGE_ZERO = 3, WEIGHT_SCALE = 3 };
+
+    /* A factor's element less its zero point. A double holds the sums of integers exactly. */
+    SG_CALLED double centred(int factor, const sg_index &index, const sg_index &parameter) const {
+        auto as_real = [&](int operand, const sg_index &at) {
+            return numbers::cast(get(operand, at), step.dtypes[operand], T::FLOAT64).real;
+        };
+        return as_real(factor, index) - as_real(factor ? WEIGHT_ZERO : IMAGE_ZERO, parameter);
+    }
+
+    /* counts[0] holds the rows in a block of narrow weights. */
+    SG_DEVICE sg_number narrow_matmul(int64_t row, int64_t column) const {
+        const bool is_integer = step.variant == SG_STEP_INTEGER_FACTORS;
+        double sum = 0;
+        for (int64_t k = 0; k < step.first.dim[1]; k++) {
+            const sg_index block = {{is_integer ? 0 : k / step.counts[0], column}};
+            const double weight = centred(1, {{k, column}}, block);
+            sum += is_integer ? centred(0, {{row, k}}, {{row}}) * weight
+                              : real(0, row, k) * (float)(weight * get(WEIGHT_SCALE, block).real);
+        }
+        return is_integer ? sg_integer((int64_t)sum) : sg_number{sum};
+    }
+
     SG_DEVICE sg_number matmul(const sg_index &index) const {
+        if (step.variant != SG_STEP_PLAIN_FACTORS) return narrow_matmul(index.at[0], index.at[1]);
         const int last = (int)step.result.rank - 1;
         sg_index left = index, right = index;
         sg_number sum = {};
@@ -147,7 +171,8 @@ template <class T> struct sg_interpreter : sg_numbers<T> {
     SG_DEVICE sg_number convolve(const sg_index &index) const {
         const int64_t channels = step.first.dim[1] / step.counts[0],
                       filters = step.result.dim[1] / step.counts[0];
-        const bool transposed = step.kind == SG_STEP_DECONV;
+        const bool transposed = step.kind == SG_STEP_DECONV,
+                   is_integer = step.variant == SG_STEP_INTEGER_FACTORS;
         sg_index tap = {}, source = index;
         double sum = 0;
         for (int64_t number = 0; number < tap_count(); number++) {
@@ -156,10 +181,11 @@ template <class T> struct sg_interpreter : sg_numbers<T> {
                 source.at[1] = index.at[1] / filters * channels + channel;
                 tap.at[0] = transposed ? source.at[1] : index.at[1];
                 tap.at[1] = transposed ? index.at[1] % filters : channel;
-                sum += get(0, source).real * get(1, tap).real;
+                sum += is_integer ? centred(0, source, {}) * centred(1, tap, {{tap.at[0]}})
+                                  : get(0, source).real * get(1, tap).real;
             }
         }
-        return {sum};
+        return is_integer ? sg_integer((int64_t)sum) : sg_number{sum};
     }
 
     /* counts[0] holds the result for a window of padding alone. */
