@@ -91,6 +91,8 @@ typedef struct sg_backend {
     /* The IR must outlive the program. */
     sg_error *(*compile)(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
                          sg_program **program);
+    /* Optional: whether a new shape is to be compiled without `any_size` on this device. */
+    bool (*specialises_new_shapes)(const sg_device *device);
     /* Optional, for a program that was compiled with `any_size`. The first call starts to build, in the
      * background, what compiling its IR without that would wait for. Returns whether that is ready. Any
      * thread.

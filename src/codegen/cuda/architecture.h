@@ -27,10 +27,14 @@ typedef struct sg_cuda_architecture { // NOLINT(clang-analyzer-optin.performance
     int mma_rate;
     /* A cluster lies within one group of this many multiprocessors. 0 where we form no clusters. */
     int cluster_group;
+    /* Groups differ in size, so large clusters can count on only this many of the usual card's. */
+    int clustered_multiprocessors;
     /* From the end of one kernel to the start of the next in a graph. */
     double launch_microseconds;
     /* Our cost models were fitted on such a card. Elsewhere NVIDIA's libraries go first. */
     bool calibrated;
+    /* Specialised kernels have run on such a card, and those for any size have not. */
+    bool specialises;
 } sg_cuda_architecture;
 
 /* The row of the newest architecture that is no newer than `arch`, or the oldest row; static. */

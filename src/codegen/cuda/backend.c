@@ -57,6 +57,10 @@ static bool has_failed(const sg_device *device) {
     return result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY;
 }
 
+static bool specialises_new_shapes(const sg_device *device) {
+    return ((const sg_cuda_device *)device)->specialises;
+}
+
 static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
                          sg_program **program) {
     sg_cuda_device *gpu = (sg_cuda_device *)device;
@@ -218,6 +222,7 @@ const sg_backend sg_cuda_backend = {
     .has_failed = has_failed,
     .describe = describe,
     .compile = compile,
+    .specialises_new_shapes = specialises_new_shapes,
     .specialise = specialise,
     .report = report,
     .free_program = free_program,

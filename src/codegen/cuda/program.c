@@ -96,7 +96,9 @@ static sg_error *load_kernels(sg_cuda_program *program, const sg_cuda_chooser *c
     }
     const sg_store *store = sg_weights_store(options->weights);
     SG_TRY(sg_cuda_load_kernels(program->device, store, program->actions, count, options, &program->modules));
-    return options->expects_other_sizes ? sg_cuda_expect_other_sizes(*chooser) : NULL;
+    return options->expects_other_sizes && !program->device->specialises
+               ? sg_cuda_expect_other_sizes(*chooser)
+               : NULL;
 }
 
 static sg_error *compile(sg_cuda_program *program, sg_cuda_chooser *chooser) {

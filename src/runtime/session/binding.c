@@ -56,8 +56,11 @@ static bool has_stated_shapes(const sg_session *session) {
 
 /* A range will be used many times, so it gets the fastest plan unless that would wait for a compiler. */
 static sg_shape_kind kind_of_shape(const sg_session *session, const sg_plan_request *request) {
-    if (request->space)
-        return session->settings.target->backend->specialise ? SG_SHAPE_NEW : SG_SHAPE_EXPECTED;
+    const sg_target *target = session->settings.target;
+    const sg_backend *backend = target->backend;
+    if (backend->specialises_new_shapes && backend->specialises_new_shapes(target->device))
+        return SG_SHAPE_EXPECTED;
+    if (request->space) return backend->specialise ? SG_SHAPE_NEW : SG_SHAPE_EXPECTED;
     int32_t stage = request->stage;
     bool is_first = !session->bindings[stage].pinned;
     return is_first || session->prepares || (stage == 0 && has_stated_shapes(session)) ? SG_SHAPE_EXPECTED

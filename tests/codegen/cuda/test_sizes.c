@@ -53,6 +53,7 @@ static bench open_bench(const char *graph, sg_load_options *options, sg_precisio
     close(mkstemp(b.log));
     setenv("SYMGRAPH_SHIM_COMPILATIONS", b.log, true);
     setenv("SYMGRAPH_CACHE_DIR", "/dev/null/cache", true);
+    setenv("SYMGRAPH_CUDA_ANY_SIZE", "1", false);
     options->random_weights = true;
     b.model = load(graph, options);
     b.gpu = open_session(b.model, SESSION_OPTIONS(.device = "cuda", .precision = precision));
@@ -195,7 +196,26 @@ START_TEST(with_named_dimensions_the_second_size_compiles_nothing_either) {
 }
 END_TEST
 
+/* A kernel that has never run on a GPU is not the default on a card where another has. */
+START_TEST(sm_90_specialises_new_sizes_unless_it_is_asked_not_to) {
+    static const struct {
+        const char *arch, *wish;
+        bool any_size;
+    } cases[] = {{"90", "", false}, {"90", "1", true}, {"80", "", true}, {"80", "0", false}};
+    setenv("SYMGRAPH_SHIM_ARCH", cases[_i].arch, true);
+    setenv("SYMGRAPH_CUDA_ANY_SIZE", cases[_i].wish, true);
+    bench b = open_bench(sequences, LOAD_OPTIONS(.facts = &FACT("data", 1, 8, 64), .fact_count = 1),
+                         SG_PRECISION_F32);
+    run_at(&b, SG_SHAPE(1, 8, 64));
+    run_at(&b, SG_SHAPE(1, 20, 64));
+    ck_assert_int_eq(steps_with(&b, "any size") > 0, cases[_i].any_size);
+    close_bench(&b);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    if (on_the_shim())
+        tcase_add_loop_test(tests, sm_90_specialises_new_sizes_unless_it_is_asked_not_to, 0, 4);
     tcase_add_loop_test(tests, after_the_second_size_no_size_compiles, 0, 2);
     tcase_add_loop_test(tests, sizes_at_which_the_plan_is_another_are_right, 0, 2);
     tcase_add_loop_test(tests, new_lengths_share_the_kernels_of_attention, 0, 2);

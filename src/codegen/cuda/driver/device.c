@@ -26,6 +26,17 @@ static sg_error *describe(sg_cuda_device *device) {
     return sg_cuda_check(cu->device_name(device->name, sizeof device->name, device->handle), "name the GPU");
 }
 
+static sg_error *choose_for_new_sizes(sg_cuda_device *device) {
+    static const char variable[] = "SYMGRAPH_CUDA_ANY_SIZE";
+    const char *wish = secure_getenv(variable);
+    device->specialises = sg_cuda_architecture_of(device->target.arch)->specialises;
+    if (!wish || !*wish) return NULL;
+    device->specialises = strcmp(wish, "0") == 0;
+    return device->specialises || strcmp(wish, "1") == 0
+               ? NULL
+               : sg_fail(SG_ERR_INVALID, "%s must be 0 or 1, not '%s'", variable, wish);
+}
+
 /* So that the kernels for older GPUs can be tried on a newer one. */
 static sg_error *pretend(sg_cuda_device *device) {
     static const char variable[] = "SYMGRAPH_CUDA_ARCH";
@@ -55,6 +66,7 @@ static sg_error *connect_to(sg_cuda_device *device, int index) {
         return sg_fail(SG_ERR_DEVICE, "there is no GPU number %d: the driver shows %d", index, count);
     SG_TRY(sg_cuda_check(cu->device(&device->handle, index), "find the GPU"));
     SG_TRY(describe(device));
+    SG_TRY(choose_for_new_sizes(device));
     SG_TRY(pretend(device));
     SG_TRY(sg_cuda_check(cu->version(&device->driver_version), "tell its version"));
     SG_TRY(sg_cuda_check(cu->retain_context(&device->context, device->handle), "open the GPU"));

@@ -14,6 +14,7 @@ typedef struct sg_cuda_device {
     char name[128];
     int driver_version;        /* 0 without a driver */
     bool pretends;             /* the GPU is newer than `target` says, so it gets PTX */
+    bool specialises;          /* each new shape gets kernels of its own, and waits for them */
     struct sg_cuda_pool *pool; /* the backend's; it has its own lock */
 } sg_cuda_device;
 

@@ -6,13 +6,14 @@ int sg_thread_registers(int warps) {
 }
 
 /* A cluster must lie within one group of multiprocessors, and groups differ in size, so large clusters leave
- * some idle: of an H100's 132, only 120 can be counted on. */
+ * some idle. */
 int64_t sg_resident_clusters(const sg_cuda_target *target, int resident, int size) {
-    enum { USABLE = 120, ALL = 132 };
-    int group = sg_cuda_architecture_of(target->arch)->cluster_group;
+    const sg_cuda_architecture *architecture = sg_cuda_architecture_of(target->arch);
+    int group = architecture->cluster_group;
     if (size <= 2 || target->multiprocessors < 2 * group)
         return (int64_t)target->multiprocessors * resident / size;
-    return (int64_t)(group * resident / size) * target->multiprocessors * USABLE / (ALL * group);
+    return (int64_t)(group * resident / size) * target->multiprocessors *
+           architecture->clustered_multiprocessors / (architecture->usual_card.multiprocessors * group);
 }
 
 void sg_form_clusters(sg_cuda_launch *launch, int size) {
