@@ -120,6 +120,13 @@ class Layouts(ImageTest):
         self.assertEqual(self.output("same.json --input two.png"), ([1, 3, 1, 1], [25, 35, 45]))
         self.assertIn("resized to the model's 1x1", self.call("run same.json --input two.png").stderr)
 
+    def test_a_crop_without_resizing(self):
+        self.write("grid.png", png(5, 3, [range(50 * y, 50 * y + 15) for y in range(3)]))
+        expected = [(50 + 3 * x + 2 - c - mean) / 2 for c, mean in enumerate((1, 2, 4)) for x in (1, 2)]
+        self.assertEqual(
+            self.data("same.json --input grid.png --crop 1x2 --bgr --mean 1,2,4 --std 2"), expected
+        )
+
     def test_what_does_not_fit(self):
         self.write("wide.png", plain(1, width=5))
         self.refuses("run net --input wide.png", "wide.png", "--resize")

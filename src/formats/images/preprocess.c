@@ -111,6 +111,29 @@ static float mix_columns(const filter *across, int x, const float *row, int stri
     return sum;
 }
 
+static float normalise(const sg_image_options *steps, int channel, float value) {
+    double scale = steps->scale != 0 ? steps->scale : 1,
+           std = steps->std[channel] != 0 ? steps->std[channel] : 1;
+    return (float)((value * scale - steps->mean[channel]) / std);
+}
+
+/* Where no pixels are mixed, each value is one of 256. */
+static void look_up(const sg_image *from, const sg_image_options *steps, int channels, bool channels_last,
+                    float *values) {
+    sg_extent kept = sg_preprocessed_extent(from, steps);
+    size_t pixels = (size_t)kept.height * (size_t)kept.width,
+           pixel_step = channels_last ? (size_t)channels : 1;
+    ptrdiff_t top = (from->height - kept.height) / 2, left = (from->width - kept.width) / 2;
+    for (int c = 0; c < channels; c++) {
+        float table[UCHAR_MAX + 1], *to = values + (size_t)c * (channels_last ? 1 : pixels);
+        for (int i = 0; i <= UCHAR_MAX; i++) table[i] = normalise(steps, c, (float)i);
+        const unsigned char *source = from->samples + (steps->bgr ? channels - 1 - c : c);
+        for (ptrdiff_t y = top; y < top + kept.height; y++)
+            for (ptrdiff_t x = left; x < left + kept.width; x++, to += pixel_step)
+                *to = table[source[(y * from->width + x) * channels]];
+    }
+}
+
 /* `scratch` has room for two rows of three channels. */
 static void fill(const sg_image *from, const sg_image_options *steps, const filter *down,
                  const filter *across, int channels, bool channels_last, float *scratch, float *values) {
@@ -118,16 +141,14 @@ static void fill(const sg_image *from, const sg_image_options *steps, const filt
     float *row = scratch, *mixed = scratch + 3 * (size_t)upright_extent(from).width;
     size_t pixels = (size_t)kept.height * (size_t)kept.width,
            pixel_step = channels_last ? (size_t)channels : 1;
-    double scale = steps->scale != 0 ? steps->scale : 1;
     for (int y = 0; y < kept.height; y++) {
         mix_rows(from, down, y, channels, row, mixed);
         for (int c = 0; c < channels; c++) {
             const float *source = mixed + (steps->bgr ? channels - 1 - c : c);
-            double mean = steps->mean[c], std = steps->std[c] != 0 ? steps->std[c] : 1;
             float *to = values + (size_t)c * (channels_last ? 1 : pixels) +
                         (size_t)y * (size_t)kept.width * pixel_step;
             for (int x = 0; x < kept.width; x++, to += pixel_step)
-                *to = (float)((mix_columns(across, x, source, channels) * scale - mean) / std);
+                *to = normalise(steps, c, mix_columns(across, x, source, channels));
         }
     }
 }
@@ -142,6 +163,11 @@ sg_error *sg_preprocess_image(const sg_image *from, const sg_image_options *step
     if (channels == 1 && (differ(steps->mean) || differ(steps->std)))
         return sg_fail(SG_ERR_INVALID,
                        "the model takes grey images, so the mean and std take one value each");
+    if (resized.height == size.height && resized.width == size.width && from->orientation == 1 &&
+        !from->deep && from->channels == channels) {
+        look_up(from, steps, channels, channels_last, values);
+        return NULL;
+    }
     filter down = make_filter(size.height, resized.height, kept.height, steps->antialias);
     filter across = make_filter(size.width, resized.width, kept.width, steps->antialias);
     float *scratch = calloc((size_t)size.width, 6 * sizeof *scratch);
