@@ -93,8 +93,8 @@ static double count_elements(const exercise *e, sg_list list) {
 }
 
 /* Gives the inputs a size wherever the file leaves one open, as it does for a batch. */
-static sg_error *choose_open_sizes(exercise *e, int64_t size) {
-    enum { MOST_INPUTS = 8 };
+static sg_error *choose_open_sizes(exercise *e) {
+    enum { MOST_INPUTS = 8, SIZE = 2 };
     sg_fact facts[MOST_INPUTS];
     int64_t dims[MOST_INPUTS][SG_MAX_RANK];
     size_t count = 0;
@@ -102,7 +102,7 @@ static sg_error *choose_open_sizes(exercise *e, int64_t size) {
         sg_fact *fact = &facts[count];
         *fact = sg_inference_get(e->inference, SG_LIST_INPUTS, count);
         for (int axis = 0; axis < fact->rank; axis++)
-            dims[count][axis] = fact->dims[axis] < 0 ? size : fact->dims[axis];
+            dims[count][axis] = fact->dims[axis] < 0 ? SIZE : fact->dims[axis];
         fact->dims = dims[count];
     }
     sg_inference *chosen;
@@ -116,13 +116,7 @@ static sg_error *load(exercise *e, const void *data, size_t size, bool random_we
     sg_load_options options = {.size = sizeof options, .random_weights = random_weights};
     SG_TRY(sg_model_load_memory(data, size, NULL, 0, &options, &e->model));
     SG_TRY(sg_model_infer(e->model, NULL, 0, &e->inference));
-    sg_error *error = sg_inference_complete(e->inference) ? NULL : choose_open_sizes(e, 2);
-    /* An exported program may have a lower bound. */
-    if (sg_error_code(error) == SG_ERR_INVALID) {
-        sg_error_free(error);
-        error = choose_open_sizes(e, 3);
-    }
-    SG_TRY(error);
+    if (!sg_inference_complete(e->inference)) SG_TRY(choose_open_sizes(e));
     return sg_inference_check_complete(e->inference);
 }
 

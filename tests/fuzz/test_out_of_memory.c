@@ -138,6 +138,40 @@ START_TEST(a_saved_model_is_loaded_and_run) {
 }
 END_TEST
 
+#define PROGRAM SG_SOURCE_ROOT "/tests/cli/pytorch/weights"
+
+/* Its weights are strided views, and it has constants and guards. */
+static sg_error *run_exported_program(const void *unused) {
+    (void)unused;
+    enum { INPUTS = 6 };
+    sg_model *model = NULL;
+    sg_session *session = NULL;
+    sg_tensor_file *file = NULL;
+    const sg_tensor *inputs[INPUTS] = {0};
+    sg_error *error = sg_model_load(PROGRAM ".pt2", NULL, &model);
+    if (!error) error = sg_session_create(model, &one_thread, &session);
+    if (!error) error = sg_tensor_file_read(PROGRAM "-inputs.npz", &file);
+    for (size_t i = 0, index; !error && i < INPUTS; i++) {
+        error = sg_model_find(model, SG_LIST_INPUTS, sg_tensor_file_name(file, i), &index);
+        if (!error) inputs[index] = sg_tensor_file_tensor(file, i);
+    }
+    if (!error) error = sg_session_run(session, inputs, INPUTS, NULL, 0, NULL);
+    sg_tensor_file_free(file);
+    sg_session_free(session);
+    sg_model_free(model);
+    return error;
+}
+
+START_TEST(an_exported_program_is_loaded_and_run) {
+    sweep("the .pt2 file", run_exported_program, NULL);
+}
+END_TEST
+
+START_TEST(external_data_is_loaded_and_run) {
+    sweep("the ONNX model", run_digits, SG_SOURCE_ROOT "/tests/fuzz/external/model.json");
+}
+END_TEST
+
 static sg_error *run_seed(const void *file) {
     return exercise_package(((const input_file *)file)->data, ((const input_file *)file)->size, &one_thread);
 }
@@ -180,6 +214,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_model_is_loaded_and_run);
     tcase_add_test(tests, a_model_is_compiled_and_run);
     tcase_add_test(tests, a_model_is_quantised_and_run);
+    tcase_add_test(tests, an_exported_program_is_loaded_and_run);
+    tcase_add_test(tests, external_data_is_loaded_and_run);
     tcase_add_loop_test(tests, a_saved_model_is_loaded_and_run, 0, 2);
     tcase_add_loop_test(tests, seeds_are_read_and_run, 0, SG_COUNT_OF(targets));
 }
