@@ -121,7 +121,9 @@ static sg_error *parse_json(const signature *model, const char *text, size_t siz
 
 static sg_error *read_table(csv_table *table, const signature *model, infer_request *request) {
     if (model->inputs.count > 1 && table->fields->name == SIZE_MAX)
-        return sg_fail(SG_ERR_INVALID, "the model has several inputs, so the first line must name them");
+        return sg_fail(SG_ERR_INVALID,
+                       "the model has several inputs, such as '%s', so the first line must name them",
+                       model->inputs.at->name);
     for (csv_field *f = table->fields; f < table->fields + table->field_count; f++) {
         if (f->name == SIZE_MAX) f->name = 0;
         f->elements.dtype = model->inputs.at[f->name].dtype;

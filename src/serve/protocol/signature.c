@@ -39,7 +39,8 @@ static bool list_ports(const serve_model *model, const sg_inference *inference, 
 
 /* If a shape has no unknown dimension, its first one is left free, because that is usually the batch. */
 static void require_stated_shapes(const serve_model *model, port_list *inputs) {
-    for (const sg_fact *fact = model->shapes; fact < model->shapes + model->shape_count; fact++) {
+    for (size_t stated = 0; stated < model->shape_count; stated++) {
+        const sg_fact *fact = &model->shapes[stated];
         size_t index = 0;
         sg_error *is_no_input =
             fact->name ? sg_model_find(model->model, SG_LIST_INPUTS, fact->name, &index) : NULL;
