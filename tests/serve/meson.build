@@ -8,6 +8,8 @@ test('serve_clients', clients_python, args: ['-B', files('clients.py')], env: se
      timeout: 600)
 test('serve_soak', python, args: ['-B', files('soak.py')], env: serving, depends: symgraph_program, suite: 'slow',
      timeout: 1200)
+test('serve_soak_versions', python, args: ['-B', files('soak_versions.py')], env: serving, depends: symgraph_program,
+     suite: 'slow', timeout: 1200)
 if have_shim
   on_device = [python.full_path(), '-B', files('on_device.py')]
   test('cuda_serve', on_cuda, args: ['shim'] + on_device, env: serving, depends: [symgraph_program, shim_libraries],

@@ -127,8 +127,7 @@ class Server:
     @property
     def sanitized(self):
         """A sanitizer holds on to freed memory, and finds leaks itself when the server ends."""
-        libraries = Path(f"/proc/{self.process.pid}/maps").read_text()
-        return "libasan" in libraries or "libtsan" in libraries
+        return re.search(rb"__[at]san_init", PROGRAM.read_bytes()) is not None
 
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE

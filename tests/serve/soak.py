@@ -2,13 +2,10 @@
 
 import collections
 import gzip
-import json
-import random
-import socket
-import struct
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
+from lean_client import Client, encode
 from serving import JSON_SIZE, ServerTest, binary_tensor, dense, pack, raw_request, tensor
 
 CLIENTS, ROUNDS, REQUESTS = 20, 10, 100000
@@ -20,10 +17,6 @@ SERVED = (
     f"net --output fc many=net --output fc --shape 1x2 {BATCHED} rows.json --shape 1 {BATCHED} "
     "same.json --dtype int64 words.json outer.json"
 )
-
-
-def encode(*inputs, **members):
-    return json.dumps({"inputs": inputs, **members}).encode()
 
 
 def good_request(choose):
@@ -73,39 +66,7 @@ def bad_request(choose):
     return requests.get(kind, lambda: raw_request("net", body[:at]))(), {400}
 
 
-class Client:
-    """Leaner than http.client, which would take most of the time."""
-
-    def __init__(self, server, seed):
-        self.server, self.choose, self.statuses = server, random.Random(seed), collections.Counter()
-        self.connect()
-
-    def connect(self):
-        self.connection = self.server.connect()
-        self.stream = self.connection.makefile("rb")
-
-    def close(self):
-        self.stream.close()
-        self.connection.close()
-
-    def exchange(self, request):
-        self.connection.sendall(request)
-        status = int(self.stream.readline().split()[1])
-        headers = dict(line.strip().split(b": ") for line in iter(self.stream.readline, b"\r\n"))
-        answer = json.loads(self.stream.read(int(headers[b"Content-Length"])))
-        if headers.get(b"Connection") == b"close":
-            self.close()
-            self.connect()
-        self.statuses[status] += 1
-        assert status == 200 or list(answer) == ["error"], answer
-        return status, answer
-
-    def abandon(self, request):
-        """Sends a part or all, and resets the connection."""
-        with self.server.connect() as connection:
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            connection.sendall(request[: self.choose.randrange(2 * len(request))])
-
+class MixedClient(Client):
     def send(self, count):
         for _ in range(count):
             if self.choose.random() < 0.01:
@@ -124,7 +85,7 @@ class Client:
 class Soak(ServerTest):
     def test_mixed_requests(self):
         server = self.serve(f"{SERVED} {OPTIONS}")
-        clients = [Client(server, seed) for seed in range(CLIENTS)]
+        clients = [MixedClient(server, seed) for seed in range(CLIENTS)]
         memory = []
         with ThreadPoolExecutor(CLIENTS) as threads:
             for _ in range(ROUNDS):
