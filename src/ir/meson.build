@@ -44,6 +44,7 @@ library_sources += files(
   'passes/fusion/patterns.c',
   'passes/quantization/fold_quantization.c',
   'passes/quantization/forms.c',
+  'passes/quantization/narrow_weights.c',
   'passes/quantization/ranges.c',
   'reference/along_axes.c',
   'reference/array.c',

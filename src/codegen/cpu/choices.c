@@ -31,7 +31,7 @@ static const sg_cpu_kernel *const kernels_of[SG_PRIM_COUNT][SG_CPU_MOST_KERNELS]
     [SG_PRIM_ATTENTION] = {&sg_cpu_attention, &sg_onednn_attention},
     [SG_PRIM_RESAMPLE] = {&sg_cpu_resample, &sg_onednn_resample},
     [SG_PRIM_ROI_POOL] = {&sg_cpu_roi_pool},
-    [SG_PRIM_RNN] = {&sg_cpu_banded_rnn, &sg_cpu_dense_rnn, &sg_onednn_rnn, &sg_cpu_rnn},
+    [SG_PRIM_RNN] = {&sg_cpu_narrow_rnn, &sg_cpu_banded_rnn, &sg_cpu_dense_rnn, &sg_onednn_rnn, &sg_cpu_rnn},
     [SG_PRIM_NMS] = {&sg_cpu_nms},
     [SG_PRIM_INT_MATMUL] = {&sg_cpu_int_product},
     [SG_PRIM_INT_CONV] = {&sg_cpu_int_chain, &sg_cpu_int_depthwise, &sg_cpu_int_product},

@@ -7,54 +7,74 @@ enum { LAST = SG_ROW_INDICES - 1 };
 typedef struct packer {
     const sg_simd *simd;
     const sg_panel_source *sources;
-    int64_t count;
+    int64_t count, element_size;
     const sg_deadline *deadline;
 } packer;
 
-static int64_t rows_of(const sg_panel_source *source) {
+int64_t sg_panel_rows(const sg_panel_source *source) {
     int64_t rows = 1;
     for (int i = 0; i <= LAST; i++) rows *= source->count[i];
     return rows;
 }
 
 int64_t sg_panel_floats(const sg_panel_source *source) {
-    return rows_of(source) * sg_round_up(source->columns, source->width);
+    return sg_panel_rows(source) * sg_round_up(source->columns, source->width);
 }
 
-static void fill_panel(const sg_simd *simd, const sg_panel_source *s, const float *first, int64_t columns,
-                       float *panel) {
-    int64_t rows = rows_of(s), run = s->count[LAST];
-    if (columns < s->width) memset(panel, 0, (size_t)(rows * s->width) * sizeof(float));
+static void fill_panel(const packer *p, const sg_panel_source *s, const char *first, int64_t columns,
+                       char *panel) {
+    int64_t rows = sg_panel_rows(s), run = s->count[LAST], size = p->element_size;
+    if (columns < s->width) memset(panel, 0, (size_t)(rows * s->width * size));
     for (int64_t row = 0; row < rows; row += run) {
-        const float *from = first;
+        const char *from = first;
         for (int64_t i = LAST - 1, rest = row / run; i >= 0; rest /= s->count[i--])
-            from += rest % s->count[i] * s->stride[i];
-        simd->move(sizeof(float), &(sg_block){(char *)(panel + row * s->width), s->width, 1},
-                   &(sg_block){(char *)from, s->stride[LAST], s->column_stride}, run, columns);
+            from += rest % s->count[i] * s->stride[i] * size;
+        p->simd->move((size_t)size, &(sg_block){panel + row * s->width * size, s->width, 1},
+                      &(sg_block){(char *)from, s->stride[LAST], s->column_stride}, run, columns);
     }
 }
 
-static sg_error *fill_panels(const void *context, const float *dense, void *packed) {
+static void fill_panels(const void *context, const void *dense, void *packed) {
     const packer *p = context;
-    float *panel = packed;
+    char *panel = packed;
     for (const sg_panel_source *s = p->sources; s < p->sources + p->count; s++)
         for (int64_t matrix = 0; matrix < s->matrices; matrix++)
             for (int64_t column = 0; column < s->columns; column += s->width) {
-                SG_TRY(sg_deadline_check(p->deadline));
-                fill_panel(p->simd, s,
-                           dense + s->first + matrix * s->matrix_stride + column * s->column_stride,
+                if (sg_deadline_passed(p->deadline)) return;
+                int64_t first = s->first + matrix * s->matrix_stride + column * s->column_stride;
+                fill_panel(p, s, (const char *)dense + first * p->element_size,
                            sg_min(s->width, s->columns - column), panel);
-                panel += rows_of(s) * s->width;
+                panel += sg_panel_rows(s) * s->width * p->element_size;
             }
+}
+
+static sg_error *fill_floats(const void *context, const float *dense, void *packed) {
+    fill_panels(context, dense, packed);
     return NULL;
+}
+
+static sg_cpu_packing packing_of(const char *name, const packer *p) {
+    sg_hash key = sg_hash_string((sg_hash){0}, name);
+    sg_cpu_packing packing = {sg_hash_bytes(key, p->sources, (size_t)p->count * sizeof *p->sources),
+                              .context = p};
+    for (const sg_panel_source *s = p->sources; s < p->sources + p->count; s++)
+        packing.bytes += (size_t)(s->matrices * sg_panel_floats(s) * p->element_size);
+    return packing;
 }
 
 sg_error *sg_hold_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                          const sg_panel_source *sources, int64_t count, const float **panels) {
-    sg_hash key = sg_hash_string((sg_hash){0}, "float32 panels");
-    sg_cpu_packing packing = {sg_hash_bytes(key, sources, (size_t)count * sizeof *sources), 0, fill_panels,
-                              &(packer){task->simd, sources, count, planner->deadline}};
-    for (int64_t i = 0; i < count; i++)
-        packing.bytes += (size_t)(sources[i].matrices * sg_panel_floats(&sources[i])) * sizeof(float);
+    packer p = {task->simd, sources, count, sizeof(float), planner->deadline};
+    sg_cpu_packing packing = packing_of("float32 panels", &p);
+    packing.fill = fill_floats;
     return sg_cpu_hold(planner, task, value, &packing, (const void **)panels);
+}
+
+sg_error *sg_hold_unwidened_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                                   const sg_panel_source *sources, int64_t count, const void **panels) {
+    packer p = {task->simd, sources, count, (int64_t)sg_dtype_size(sg_ir_type(planner->ir, value)->dtype),
+                planner->deadline};
+    sg_cpu_packing packing = packing_of("unwidened panels", &p);
+    packing.fill_narrow = fill_panels;
+    return sg_cpu_hold(planner, task, value, &packing, panels);
 }

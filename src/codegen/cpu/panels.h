@@ -16,8 +16,12 @@ typedef struct sg_panel_source {
 } sg_panel_source;
 
 /* Of one matrix, once it is packed. */
+int64_t sg_panel_rows(const sg_panel_source *source);
 int64_t sg_panel_floats(const sg_panel_source *source);
 
 /* Packs the sources one after the other, as one weight that the task holds. */
 sg_error *sg_hold_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                          const sg_panel_source *sources, int64_t count, const float **panels);
+/* Likewise, but the panels keep the constant's dtype. */
+sg_error *sg_hold_unwidened_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                                   const sg_panel_source *sources, int64_t count, const void **panels);

@@ -58,6 +58,8 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
     if (!error && !p->packing->fill) p->packing->fill_narrow(p->packing->context, dense->data, block);
     if (!error && p->packing->fill)
         error = p->packing->fill(p->packing->context, (widened ? widened : dense)->data, block);
+    /* A packing may stop at the deadline. */
+    if (!error) error = sg_deadline_check(p->deadline);
     sg_tensor_free(widened);
     if (error) free(block);
     *packed = error ? NULL : block;

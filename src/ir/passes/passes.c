@@ -36,6 +36,7 @@ static const struct stage {
     {SG_PASS_HOIST_SLICES, &sg_hoist_slices},
     {SG_PASS_COMPOSE_VIEWS, &sg_compose_views},
     {SG_PASS_MERGE_MATMULS, &sg_merge_matmuls},
+    {SG_PASS_FOLD_HALF_WEIGHTS, &sg_keep_weights_narrow},
     {SG_PASS_FOLD_CONSTANTS, &sg_fold_constants},
     /* First each layer takes its own bias, before two branches can end up in one map. Then maps that read a
      * result twice, such as x * sigmoid(x), become one reader, and so an epilogue. */

@@ -1,4 +1,5 @@
-foreach name : ['maps', 'axes', 'layers', 'convolutions', 'dense', 'packings', 'backend', 'denormals', 'deadlines', 'narrow']
+foreach name : ['maps', 'axes', 'layers', 'convolutions', 'dense', 'packings', 'backend', 'denormals', 'deadlines', 'narrow',
+                'narrow_weights']
   check_programs += {'cpu_' + name: files('test_' + name + '.c', 'harness.c')}
 endforeach
 if have_onednn

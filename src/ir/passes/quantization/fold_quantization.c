@@ -209,12 +209,5 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
     return value != SG_NO_VALUE && sg_replace(rw, node, value);
 }
 
-/* Most models have nothing narrow, and are spared the copy. */
-static bool has_narrow_values(const sg_ir *ir) {
-    for (sg_value v = 0; v < ir->value_count; v++)
-        if (ir->values[v].type.dtype != SG_BOOL && sg_dtype_size(ir->values[v].type.dtype) <= 2) return true;
-    return false;
-}
-
 const sg_rewriter sg_fold_quantization = {"fold-quantization", .replace = replace,
-                                          .applies = has_narrow_values};
+                                          .applies = sg_has_narrow_values};

@@ -67,13 +67,94 @@ static sg_value parameter_view(sg_builder *b, sg_node view, sg_shape shape, sg_v
     return sg_broadcast(b, view_like(b, view, part, parameter), shape);
 }
 
-static bool match_through_views(sg_builder *b, sg_value value, int depth, bool takes_halves,
-                                sg_quantized *found) {
-    if (sg_builder_failed(b) || depth > SG_LONGEST_VIEW_CHAIN || sg_count_of(b, value) == 0) return false;
+/* The shape of a parameter without the axes along which its views show it to be uniform. */
+static sg_shape varying_shape(const sg_builder *b, sg_value parameter, sg_shape whole) {
+    sg_shape shape = whole;
+    for (int axis = 0; axis < whole.rank; axis++)
+        if (sg_parameter_block_size(b, parameter, whole, axis) == whole.dim[axis]) shape.dim[axis] = 1;
+    return shape;
+}
+
+static sg_value without_repeats(sg_builder *b, sg_value parameter, sg_shape whole) {
+    if (sg_builder_failed(b)) return SG_NO_VALUE;
+    sg_value once = sg_parameter_by_block(b, parameter, whole, varying_shape(b, parameter, whole));
+    return once == SG_NO_VALUE ? parameter : once;
+}
+
+/* `fn` is MUL or DIV. */
+static void rescale(sg_builder *b, sg_quantized *q, sg_fn fn, sg_value factor) {
+    sg_shape whole = sg_shape_of(b, q->codes);
+    sg_value scale =
+        without_repeats(b, q->scale == SG_NO_VALUE ? sg_scalar(b, SG_FLOAT32, 1) : q->scale, whole);
+    q->scale = sg_broadcast(b, sg_binary(b, fn, scale, without_repeats(b, plain_parameter(b, factor), whole)),
+                            whole);
+}
+
+typedef struct matcher {
+    sg_builder *b;
+    bool takes_weights; /* see sg_match_narrow */
+    int nodes_left;     /* which keeps a pass's time linear */
+} matcher;
+
+enum { MOST_NODES = 64, MOST_PARTS = 4 };
+
+static bool match(matcher *m, sg_value value, sg_quantized *found);
+
+/* The parts' parameters are joined without their repeats. */
+static sg_value join_parameters(sg_builder *b, const sg_value *codes, sg_value *parameters, int count,
+                                int axis, sg_shape whole) {
+    for (int i = 0; i < count; i++) {
+        sg_value once = without_repeats(b, parameters[i], sg_shape_of(b, codes[i]));
+        if (sg_builder_failed(b)) return SG_NO_VALUE;
+        sg_shape shape = sg_shape_of(b, once);
+        shape.dim[axis] = sg_dim_of(b, codes[i], axis);
+        if (sg_shape_count(&shape) != shape.dim[axis]) return SG_NO_VALUE;
+        parameters[i] = sg_broadcast(b, once, shape);
+    }
+    return sg_broadcast(b, sg_concat(b, parameters, count, axis), whole);
+}
+
+static bool match_parts(matcher *m, sg_node concat, sg_quantized *found) {
+    sg_builder *b = m->b;
+    sg_value codes[MOST_PARTS], zeros[MOST_PARTS], scales[MOST_PARTS];
+    int count = concat.input_count, axis = concat.attrs.along.axis;
+    if (count > MOST_PARTS) return false;
+    for (int i = 0; i < count; i++) {
+        if (!match(m, concat.inputs[i], found)) return false;
+        codes[i] = found->codes;
+        zeros[i] = found->zero;
+        scales[i] = found->scale == SG_NO_VALUE ? sg_scalar(b, SG_FLOAT32, 1) : found->scale;
+        if (sg_dtype_of(b, codes[i]) != sg_dtype_of(b, codes[0])) return false;
+    }
+    sg_shape whole = sg_shape_of(b, concat.first_output);
+    *found =
+        (sg_quantized){sg_concat(b, codes, count, axis), join_parameters(b, codes, zeros, count, axis, whole),
+                       join_parameters(b, codes, scales, count, axis, whole)};
+    return found->zero != SG_NO_VALUE && found->scale != SG_NO_VALUE;
+}
+
+/* A weight with further factors, as a folded BatchNorm or weight normalisation leaves it. */
+static bool match_rescaled(matcher *m, sg_value value, sg_quantized *found) {
+    sg_value args[2] = {0};
+    bool multiplies = match_call(m->b, value, SG_FN_MUL, args);
+    if (!multiplies && !match_call(m->b, value, SG_FN_DIV, args)) return false;
+    for (int i = 0; i <= multiplies; i++) {
+        if (sg_count_of(m->b, sg_view_root(sg_builder_ir(m->b), args[i])) < sg_count_of(m->b, value) ||
+            !match(m, args[i], found))
+            continue;
+        rescale(m->b, found, multiplies ? SG_FN_MUL : SG_FN_DIV, args[!i]);
+        return true;
+    }
+    return false;
+}
+
+static bool match(matcher *m, sg_value value, sg_quantized *found) {
+    sg_builder *b = m->b;
+    if (sg_builder_failed(b) || --m->nodes_left < 0 || sg_count_of(b, value) == 0) return false;
     sg_node node = *sg_ir_producer(sg_builder_ir(b), value);
     sg_value args[2] = {0};
     if (sg_prim_is_view(node.prim)) {
-        if (!match_through_views(b, node.inputs[0], depth + 1, takes_halves, found)) return false;
+        if (!match(m, node.inputs[0], found) || sg_builder_failed(b)) return false;
         sg_shape shape = sg_shape_of(b, value);
         found->codes = view_like(b, node, shape, found->codes);
         found->zero = parameter_view(b, node, shape, found->zero);
@@ -83,21 +164,24 @@ static bool match_through_views(sg_builder *b, sg_value value, int depth, bool t
     sg_dtype dtype = sg_dtype_of(b, value);
     if (dtype == SG_INT32 || dtype == SG_FLOAT64)
         return match_call(b, value, SG_FN_CAST, args) && sg_dtype_of(b, args[0]) == SG_FLOAT32 &&
-               match_through_views(b, args[0], depth + 1, false, found) && found->scale == SG_NO_VALUE;
+               match(m, args[0], found) && found->scale == SG_NO_VALUE &&
+               sg_dtype_is_byte(sg_dtype_of(b, found->codes));
     if (dtype != SG_FLOAT32) return false;
-    if (!match_call(b, value, SG_FN_MUL, args)) return match_codes(b, value, takes_halves, found);
-    if (!match_codes(b, args[0], takes_halves, found)) return false;
+    if (node.prim == SG_PRIM_CONCAT) return m->takes_weights && match_parts(m, node, found);
+    if (match_codes(b, value, m->takes_weights, found)) return true;
+    if (!match_call(b, value, SG_FN_MUL, args) || !match_codes(b, args[0], m->takes_weights, found))
+        return m->takes_weights && match_rescaled(m, value, found);
     found->scale = plain_parameter(b, args[1]);
     return true;
 }
 
 bool sg_match_dequantize(sg_builder *b, sg_value value, sg_quantized *found) {
-    return match_through_views(b, value, 0, false, found) && !sg_builder_failed(b);
+    return match(&(matcher){b, false, SG_LONGEST_VIEW_CHAIN + 1}, value, found) && !sg_builder_failed(b);
 }
 
 bool sg_match_narrow(sg_builder *b, sg_value value, sg_quantized *found) {
     if (!is_half(sg_dtype_of(b, value)))
-        return match_through_views(b, value, 0, true, found) && !sg_builder_failed(b);
+        return match(&(matcher){b, true, MOST_NODES}, value, found) && !sg_builder_failed(b);
     *found = (sg_quantized){value, sg_scalar(b, SG_FLOAT32, 0), SG_NO_VALUE};
     return !sg_builder_failed(b);
 }
@@ -166,4 +250,10 @@ sg_value sg_parameter_by_block(sg_builder *b, sg_value parameter, sg_shape whole
     a.count = count;
     a.shape = blocks;
     return sg_arrangement_emit(b, &a);
+}
+
+bool sg_has_narrow_values(const sg_ir *ir) {
+    for (sg_value v = 0; v < ir->value_count; v++)
+        if (ir->values[v].type.dtype != SG_BOOL && sg_dtype_size(ir->values[v].type.dtype) <= 2) return true;
+    return false;
 }

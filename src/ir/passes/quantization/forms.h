@@ -15,7 +15,8 @@ typedef struct sg_quantized {
 
 /* Whether `value` is such a tensor, or a view of one, in float32 or cast to int32 or float64. */
 bool sg_match_dequantize(sg_builder *b, sg_value value, sg_quantized *found);
-/* Likewise, but the codes may also be float16 or bfloat16, and `value` may be such a tensor itself. */
+/* Likewise for a weight. The codes may also be float16 or bfloat16, and `value` may be such a tensor itself.
+ * It may have further factors, or be joined from a few such tensors, as a recurrent layer's gates are. */
 bool sg_match_narrow(sg_builder *b, sg_value value, sg_quantized *found);
 /* Whether `value` quantises a float32 tensor, which `real` gets, and so fills the range of its dtype. */
 bool sg_match_quantize(sg_builder *b, sg_value value, sg_quantized *found, sg_value *real);
@@ -26,3 +27,6 @@ sg_value sg_emit_dequantize(sg_builder *b, const sg_quantized *q);
 sg_value sg_parameter_by_block(sg_builder *b, sg_value parameter, sg_shape whole, sg_shape blocks);
 /* The most positions along an axis for which that holds. */
 int64_t sg_parameter_block_size(const sg_builder *b, sg_value parameter, sg_shape whole, int axis);
+
+/* Most models have nothing narrow, and are spared the copy that a pass makes. */
+bool sg_has_narrow_values(const sg_ir *ir);

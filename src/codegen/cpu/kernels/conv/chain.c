@@ -84,7 +84,7 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
             sg_packed_product part = sg_product_columns(front, channel, plan->slice);
             part.c = rows + kept * s.x_row;
             part.c_row = plan->slice;
-            simd->layers->multiply(&part);
+            sg_multiply_panels(call, &plan->front.narrow, &part, channel, at.thread);
         }
         s.x = rows;
         s.y = whole->y + channel;
@@ -142,7 +142,7 @@ static void run_band(const sg_cpu_call *call, band at) {
     else
         slide(call, &s);
     if (!plan->back.kind) return;
-    call->task->simd->layers->multiply(&(sg_packed_product){
+    sg_packed_product back = {
         .m = at.rows * across->y_size,
         .n = plan->back.outputs,
         .depth = layer->outputs,
@@ -153,7 +153,8 @@ static void run_band(const sg_cpu_call *call, band at) {
         .b_width = plan->back.panel_width,
         .c = y,
         .c_row = plan->y.pixel,
-        .finish = sg_layer_finish(call, &plan->back, &plan->addend, (sg_row_place){at.image, 0, at.row})});
+        .finish = sg_layer_finish(call, &plan->back, &plan->addend, (sg_row_place){at.image, 0, at.row})};
+    sg_multiply_panels(call, &plan->back.narrow, &back, 0, at.thread);
 }
 
 static void run_rows(const void *context, sg_item_range range) {

@@ -22,6 +22,7 @@ typedef struct job {
     const sg_subconv *part;
     sg_packed_product product;
     float *y, *results;
+    int thread;
 } job;
 
 static int64_t group_outputs(const sg_layer *layer) {
@@ -72,11 +73,11 @@ static sg_packed_product slab_of(sg_packed_product p, int64_t first, int64_t mos
     return p;
 }
 
-static void multiply_slabs(const job *j, const sg_packed_product *p) {
+static void multiply_slabs(const job *j, const sg_packed_product *p, int64_t output) {
     int64_t most = slab_pixels(p, 1);
     for (int64_t at = 0; at < p->m && (at == 0 || !sg_run_is_stopped(j->call->run)); at += most) {
         sg_packed_product slab = slab_of(*p, at, most);
-        j->call->task->simd->layers->multiply(&slab);
+        sg_multiply_panels(j->call, &j->part->layer.narrow, &slab, output, j->thread);
     }
 }
 
@@ -104,7 +105,7 @@ static void multiply_panels(const job *j, int64_t panel, int64_t end) {
         p.finish = sg_finish_from(p.finish, first);
         p.c = in_place ? j->y + first + column : j->results;
         p.c_row = in_place ? pixel_step(j->part) : p.n;
-        multiply_slabs(j, &p);
+        multiply_slabs(j, &p, first + column);
         if (!in_place) spread_results(j, first + column, p.n);
     }
 }
@@ -154,9 +155,12 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
     band.rows = sg_min(part->band_rows, layer->down.y_size - band.first.row);
     if (band.rows <= 0 || band.first.plane >= layer->deep.y_size) return;
     if (panel == 0 || !range.continues) sg_patches_stage(simd, layer, &part->patches, &band);
-    job j = {call, part, sg_patches_product(layer, &part->patches, &band),
+    job j = {call,
+             part,
+             sg_patches_product(layer, &part->patches, &band),
              (float *)call->out[0] + part->y_offset + sg_row_offset(&part->y, band.first),
-             (float *)sg_cpu_space_at(call, plan->results, range.thread)};
+             (float *)sg_cpu_space_at(call, plan->results, range.thread),
+             range.thread};
     j.product.finish = sg_layer_finish(call, layer, &plan->addend, band.first);
     j.product.segment_rows = part->segment_rows;
     j.product.streams = plan->streams;

@@ -198,7 +198,8 @@ sg_panel_source sg_layer_weights(const sg_layer *layer) {
 
 sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
     sg_panel_source source = sg_layer_weights(layer);
-    return sg_hold_panels(planner, task, layer->node->inputs[1], &source, 1, &layer->weights);
+    return sg_hold_layer_panels(planner, task, layer->node, 1, &source, 1,
+                                layer->lanewise ? NULL : &layer->narrow, &layer->weights);
 }
 
 static sg_error *hold_vector(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_layer *layer,

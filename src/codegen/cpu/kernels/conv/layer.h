@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen/cpu/kernels/conv/conv.h"
-#include "codegen/cpu/panels.h"
+#include "codegen/cpu/kernels/narrow/widening.h"
 #include "codegen/cpu/post_ops.h"
 
 typedef enum sg_layer_kind {
@@ -31,7 +31,8 @@ typedef struct sg_layer {
     bool whole_epilogue;
     sg_finish finish; /* sg_layer_hold_finish sets its bias and slopes; each run sets the addend */
 
-    const float *weights;
+    const float *weights; /* unless lanewise, for sg_multiply_panels and sg_widen_panel alone */
+    sg_narrow_panels narrow;
     int64_t panel_width;
     int64_t plane_taps; /* how many taps the packed weights have for each tap in depth */
 } sg_layer;

@@ -62,7 +62,7 @@ typedef struct class_weights {
     int64_t *offsets;
 } class_weights;
 
-static sg_error *hold_classes(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_layer *whole,
+static sg_error *hold_classes(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *whole,
                               class_weights *weights) {
     int64_t count = tap_classes(&whole->deep) * tap_classes(&whole->down) * tap_classes(&whole->across);
     sg_panel_source *sources = SG_NEW(planner->target.arena, sg_panel_source, count);
@@ -81,7 +81,8 @@ static sg_error *hold_classes(const sg_cpu_planner *planner, sg_cpu_task *task, 
         }
         weights->offsets[i + 1] = weights->offsets[i] + s->matrices * sg_panel_floats(s);
     }
-    return sg_hold_panels(planner, task, whole->node->inputs[1], sources, count, &weights->panels);
+    return sg_hold_layer_panels(planner, task, whole->node, 1, sources, count,
+                                whole->lanewise ? NULL : &whole->narrow, &weights->panels);
 }
 
 static const float *weights_of_class(const sg_layer *whole, const class_weights *weights,
@@ -175,7 +176,7 @@ sg_error *sg_split_layer(const sg_cpu_planner *planner, sg_cpu_task *task, const
     bool transposed = whole->kind == SG_LAYER_TRANSPOSED;
     sg_layer held = *whole;
     class_weights classes = {0};
-    SG_TRY(transposed ? hold_classes(planner, task, whole, &classes)
+    SG_TRY(transposed ? hold_classes(planner, task, &held, &classes)
                       : sg_layer_hold_weights(planner, task, &held));
     pieces lists[AXES];
     for (int at = DEEP; at < AXES; at++) SG_TRY(find_pieces(arena, whole, at, &lists[at]));

@@ -5,6 +5,8 @@
  * all inputs together and then divide the panels. Neither changes a result.
  *
  * A tile that holds an outlier, a NaN or an infinity is computed by the direct kernel's product. */
+#include <stdlib.h>
+
 #include "codegen/cpu/kernels/conv/patches.h"
 
 /* With fewer channels, the transforms cost more than the products save. */
@@ -44,13 +46,13 @@ static void transform_tiles(const void *context, sg_item_range range) {
 /* `count` adjacent results whose windows have the same taps inside the image, for the outputs from `column`.
  */
 static void convolve_directly(const sg_cpu_call *call, sg_row_place at, int64_t left, int64_t count,
-                              int64_t column) {
+                              int64_t column, const float *filters) {
     const winograd_plan *plan = call->task->plan;
     const sg_layer *layer = &plan->layer;
     const sg_winograd *w = &plan->shape;
     const sg_layer_loops *loops = call->task->simd->layers;
     sg_tap_range down = sg_taps_inside(&layer->down, at.row), across = sg_taps_inside(&layer->across, left);
-    int64_t stride = layer->down.stride, offsets[9], rows[9], taps = 0, within = column % loops->panel_width;
+    int64_t stride = layer->down.stride, offsets[9], rows[9], taps = 0;
     for (int64_t r = down.first; r < down.first + down.count; r++)
         for (int64_t c = across.first; c < across.first + across.count; c++, taps++) {
             offsets[taps] = (at.row * stride - w->pad_top + r) * w->x.row +
@@ -66,7 +68,7 @@ static void convolve_directly(const sg_cpu_call *call, sg_row_place at, int64_t 
                                          .a_row = stride * w->x.pixel,
                                          .segments = taps,
                                          .segment_offsets = offsets,
-                                         .b = layer->weights + (column - within) * 9 * w->inputs + within,
+                                         .b = filters,
                                          .b_rows = 9 * w->inputs,
                                          .segment_rows = rows,
                                          .c = (float *)call->out[0] + sg_row_offset(&w->y, at) +
@@ -80,7 +82,8 @@ static bool have_same_taps(const sg_layer_axis *axis, int64_t one, int64_t other
     return a.first == b.first && a.count == b.count;
 }
 
-static void convolve_uneven_tile(const sg_cpu_call *call, int64_t tile, int64_t column) {
+static void convolve_uneven_tile(const sg_cpu_call *call, int64_t tile, int64_t column,
+                                 const float *filters) {
     const winograd_plan *plan = call->task->plan;
     const sg_winograd *w = &plan->shape;
     int64_t size = sg_winograd_tile(w->form), line = tile / w->tiles_across;
@@ -88,8 +91,20 @@ static void convolve_uneven_tile(const sg_cpu_call *call, int64_t tile, int64_t 
     for (int64_t end = sg_min(left + size, w->y_width), next = left; left < end; left = next) {
         while (next < end && have_same_taps(&plan->layer.across, left, next)) next++;
         for (int64_t row = top; row < sg_min(top + size, w->y_height); row++)
-            convolve_directly(call, (sg_row_place){line / w->tiles_down, 0, row}, left, next - left, column);
+            convolve_directly(call, (sg_row_place){line / w->tiles_down, 0, row}, left, next - left, column,
+                              filters);
     }
+}
+
+/* Of the `winograd_width` outputs from `column` on, within their panel. */
+static const float *filters_of(const sg_cpu_call *call, int64_t column, int thread) {
+    const sg_layer *layer = &((const winograd_plan *)call->task->plan)->layer;
+    int64_t within = column % layer->panel_width, rows = 9 * layer->inputs;
+    const float *filters = layer->weights + (column - within) * rows + within;
+    if (!layer->narrow.loops) return filters;
+    float *widened = (float *)sg_cpu_space_at(call, layer->narrow.widened, thread);
+    sg_widen_panel(&layer->narrow, widened, filters, rows, column, call->task->simd->layers->winograd_width);
+    return widened;
 }
 
 /* An item is one panel of one block. */
@@ -103,11 +118,13 @@ static void compute_panels(const void *context, sg_item_range range) {
         int64_t panel = item % plan->panels;
         if (!plan->shares_spectra && (panel == 0 || (item == range.begin && !range.continues)))
             loops->winograd_inputs(&plan->shape, (const float *)call->in[0], &block, 0, block.count);
-        loops->winograd_outputs(&plan->shape, &block, plan->layer.weights, panel * loops->winograd_width,
-                                &finish, (float *)sg_cpu_space_at(call, plan->sums, range.thread),
+        int64_t column = panel * loops->winograd_width;
+        const float *filters = filters_of(call, column, range.thread);
+        loops->winograd_outputs(&plan->shape, &block, filters, column, &finish,
+                                (float *)sg_cpu_space_at(call, plan->sums, range.thread),
                                 (float *)call->out[0]);
         for (int64_t i = 0; i < block.count; i++)
-            if (block.uneven[i]) convolve_uneven_tile(call, block.first + i, panel * loops->winograd_width);
+            if (block.uneven[i]) convolve_uneven_tile(call, block.first + i, column, filters);
     }
 }
 
@@ -184,6 +201,17 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
         sg_cpu_reserve_private(task, sg_spectrum_floats(&plan->shape, block_tiles, width), sizeof(float));
 }
 
+static sg_error *find_gains(const sg_layer_loops *loops, const sg_layer *layer, const sg_winograd *shape,
+                            float *gains) {
+    int64_t rows = 9 * layer->inputs, columns = sg_round_up(layer->outputs, layer->panel_width);
+    float *widened = layer->narrow.loops ? malloc((size_t)(rows * columns) * sizeof *widened) : NULL;
+    if (layer->narrow.loops && !widened) return sg_out_of_memory();
+    if (widened) sg_widen_matrix(&layer->narrow, widened, rows, layer->outputs);
+    loops->winograd_gains(shape, widened ? widened : layer->weights, gains);
+    free(widened);
+    return NULL;
+}
+
 static sg_cpu_offer offer_winograd(const sg_cpu_planner *planner, const sg_node *node) {
     sg_layer layer = sg_layer_of(planner, node);
     if (planner->switched_off & SG_SWITCH_WINOGRAD || layer.kind != SG_LAYER_DENSE || !suits(&layer.down) ||
@@ -219,7 +247,7 @@ static sg_error *build_winograd(const sg_cpu_planner *planner, sg_cpu_task *task
     const sg_layer_loops *loops = task->simd->layers;
     float *gains = SG_NEW(planner->target.arena, float, sg_round_up(layer.inputs, loops->lanes));
     if (!gains) return sg_out_of_memory();
-    loops->winograd_gains(&plan->shape, layer.weights, gains);
+    SG_TRY(find_gains(loops, &layer, &plan->shape, gains));
     plan->shape.gains = gains;
     plan->layer = layer;
     share_blocks(planner, task);

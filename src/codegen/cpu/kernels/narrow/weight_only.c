@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/kernels/narrow/layer.h"
 #include "codegen/cpu/kernels/narrow/narrow.h"
+#include "codegen/cpu/kernels/narrow/widening.h"
 
 enum { BLOCK_ROWS = 22 * SG_TILE_ROWS };
 static const double cycles_per_weight = 0.12;
@@ -13,7 +14,6 @@ typedef struct weight_only_plan {
     sg_weight_only_product product; /* without its addresses */
     sg_block_epilogue epilogue;
     int64_t n, width, panels, panel_bytes, blocks, block_rows;
-    uint8_t flip; /* makes signed bytes unsigned */
     const char *weights;
     const float *zeros, *scales;
     sg_cpu_space results, expanded;
@@ -27,8 +27,8 @@ static void pack_weights(const void *context, const void *dense, void *packed) {
         for (int64_t k = 0; k < plan.product.k; k++) {
             int64_t first = k * plan.n + column;
             const uint8_t *codes = (const uint8_t *)dense + first;
-            if (plan.product.format == SG_WEIGHTS_UINT8)
-                for (int64_t j = 0; j < count; j++) panel[k * plan.width + j] = codes[j] ^ plan.flip;
+            if (plan.product.format <= SG_WEIGHTS_UINT8)
+                for (int64_t j = 0; j < count; j++) panel[k * plan.width + j] = codes[j];
             else if (plan.product.format == SG_WEIGHTS_NIBBLES)
                 for (int64_t j = 0; j < count; j++)
                     panel[k / 2 * plan.width + j] |= (uint8_t)(codes[j] << k % 2 * 4);
@@ -39,30 +39,23 @@ static void pack_weights(const void *context, const void *dense, void *packed) {
     }
 }
 
-typedef struct parameter_packing {
-    const weight_only_plan *plan;
-    float shift;
-} parameter_packing;
-
 /* Each panel's blocks lie together. */
 static sg_error *pack_parameters(const void *context, const float *dense, void *packed) {
-    const parameter_packing *p = context;
-    const weight_only_plan *plan = p->plan;
+    const weight_only_plan *plan = context;
     float *to = packed;
     for (int64_t first = 0; first < plan->n; first += plan->width)
         for (int64_t block = 0; block < plan->blocks; block++)
             for (int64_t j = first; j < first + plan->width; j++)
-                *to++ = j < plan->n ? dense[block * plan->n + j] + p->shift : 0;
+                *to++ = j < plan->n ? dense[block * plan->n + j] : 0;
     return NULL;
 }
 
-static sg_error *hold_parameters(const sg_cpu_planner *planner, sg_cpu_task *task, int input, uint8_t shift,
+static sg_error *hold_parameters(const sg_cpu_planner *planner, sg_cpu_task *task, int input,
                                  const float **packed) {
     const weight_only_plan *plan = task->plan;
-    sg_hash key =
-        sg_hash_int(sg_hash_int(sg_hash_string((sg_hash){0}, "parameters by panel"), plan->width), shift);
+    sg_hash key = sg_hash_int(sg_hash_string((sg_hash){0}, "parameters by panel"), plan->width);
     sg_cpu_packing packing = {key, (size_t)(plan->panels * plan->blocks * plan->width) * sizeof(float),
-                              pack_parameters, &(parameter_packing){plan, shift}};
+                              pack_parameters, plan};
     task->packed |= 1U << input;
     return sg_cpu_hold(planner, task, task->node->inputs[input], &packing, (const void **)packed);
 }
@@ -101,13 +94,6 @@ static sg_cpu_offer offer_weight_only(const sg_cpu_planner *planner, const sg_no
 }
 
 static sg_error *build_weight_only(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    static const struct {
-        const char *name;
-        int64_t bits;
-    } formats[] = {[SG_WEIGHTS_UINT8] = {"dense, int8 weights", 8},
-                   [SG_WEIGHTS_NIBBLES] = {"dense, int4 weights", 4},
-                   [SG_WEIGHTS_FLOAT16] = {"dense, float16 weights", 16},
-                   [SG_WEIGHTS_BFLOAT16] = {"dense, bfloat16 weights", 16}};
     SG_CPU_PLAN(weight_only_plan, plan);
     sg_view *x = task->in;
     if (x->dtype != SG_FLOAT32 || x->stride[1] != 1) sg_cpu_restage_dense(x, SG_FLOAT32, NULL);
@@ -115,6 +101,7 @@ static sg_error *build_weight_only(const sg_cpu_planner *planner, sg_cpu_task *t
     sg_weight_format format = dtype == SG_FLOAT16                 ? SG_WEIGHTS_FLOAT16
                               : dtype == SG_BFLOAT16              ? SG_WEIGHTS_BFLOAT16
                               : task->node->attrs.dequant.nibbles ? SG_WEIGHTS_NIBBLES
+                              : dtype == SG_INT8                  ? SG_WEIGHTS_INT8
                                                                   : SG_WEIGHTS_UINT8;
     int64_t m = x->shape.dim[0], k = x->shape.dim[1], n = task->out->shape.dim[1],
             width = SG_BLOCK_VECTORS * planner->narrow->lanes;
@@ -126,20 +113,20 @@ static sg_error *build_weight_only(const sg_cpu_planner *planner, sg_cpu_task *t
         .n = n,
         .width = width,
         .panels = sg_ceil_div(n, width),
-        .panel_bytes = k * width * formats[format].bits / 8,
+        .panel_bytes = k * width * (int64_t)sg_dtype_size(dtype) / (format == SG_WEIGHTS_NIBBLES ? 2 : 1),
         .blocks = blocks,
-        .block_rows = sg_ceil_div(sg_ceil_div(m, sg_ceil_div(m, BLOCK_ROWS)), SG_TILE_ROWS) * SG_TILE_ROWS,
-        .flip = dtype == SG_INT8 ? 0x80 : 0};
+        .block_rows = sg_ceil_div(sg_ceil_div(m, sg_ceil_div(m, BLOCK_ROWS)), SG_TILE_ROWS) * SG_TILE_ROWS};
     SG_TRY(sg_plan_block_epilogue(planner, task, &plan->epilogue));
     task->threads = sg_threads_for(planner->target.threads, task->cycles);
     task->item_count = sg_ceil_div(m, plan->block_rows) * plan->panels;
     plan->results = sg_cpu_reserve_private(task, plan->block_rows * width, sizeof(float));
     plan->expanded = sg_cpu_reserve_private(task, SG_EXPANDED_ROWS * width, sizeof(float));
-    task->implementation = formats[format].name;
+    task->implementation = sg_arena_format(planner->target.arena, "dense, %s", sg_weight_format_name(format));
+    if (!task->implementation) return sg_out_of_memory();
     task->run = run_weight_only;
-    SG_TRY(hold_parameters(planner, task, SG_NARROW_W_ZERO, plan->flip, &plan->zeros));
-    SG_TRY(hold_parameters(planner, task, SG_NARROW_W_SCALE, 0, &plan->scales));
-    return sg_hold_int_weights(planner, task, formats[format].name, plan->panels * plan->panel_bytes,
+    SG_TRY(hold_parameters(planner, task, SG_NARROW_W_ZERO, &plan->zeros));
+    SG_TRY(hold_parameters(planner, task, SG_NARROW_W_SCALE, &plan->scales));
+    return sg_hold_int_weights(planner, task, task->implementation, plan->panels * plan->panel_bytes,
                                pack_weights, plan, (const void **)&plan->weights);
 }
 

@@ -2,14 +2,22 @@
  * other, so a thread takes a band of them through all the time steps. The gates then never leave the cache,
  * threads never wait for each other, and a sequence that has ended costs nothing. */
 #include "codegen/cpu/kernels/dense/dense.h"
-#include "codegen/cpu/panels.h"
+#include "codegen/cpu/kernels/narrow/widening.h"
 
 enum { LEAST_SEQUENCES = 12, MOST_WEIGHTS = 512 << 10, TILE_ROWS = 6, MOST_BAND_ROWS = 48 };
+
+/* Every time step reads all the weights, so narrow ones are widened once in a run, into the scratch buffer.
+ */
+typedef struct matrix {
+    const float *panels;
+    sg_narrow_panels narrow;
+    sg_cpu_space widened;
+} matrix;
 
 typedef struct bands_plan {
     int64_t steps, batch, inputs, units, width, band_rows;
     bool is_lstm;
-    const float *input_weights, *hidden_weights;
+    matrix input_weights, hidden_weights;
     sg_cpu_space input_terms, state_terms, h, c; /* for each thread */
 } bands_plan;
 
@@ -41,6 +49,10 @@ static sg_block state_block(const band *b, float *state) {
     return (sg_block){(char *)state, ((const bands_plan *)b->call->task->plan)->units, 1};
 }
 
+static const float *panels_of(const sg_cpu_call *call, const matrix *w) {
+    return w->narrow.loops ? (const float *)sg_cpu_space_at(call, w->widened, 0) : w->panels;
+}
+
 /* For the running sequences, which are listed by where their inputs and their states start. An LSTM needs
  * only the sum of the two products. */
 static void multiply(const band *b, const float *x, const int64_t *x_at, const int64_t *h_at, int64_t count) {
@@ -50,7 +62,7 @@ static void multiply(const band *b, const float *x, const int64_t *x_at, const i
                                  plan->inputs,
                                  x,
                                  .row_offsets = x_at,
-                                 .b = plan->input_weights,
+                                 .b = panels_of(b->call, &plan->input_weights),
                                  .b_rows = plan->inputs,
                                  .c = b->input_terms,
                                  .c_row = plan->width,
@@ -60,7 +72,7 @@ static void multiply(const band *b, const float *x, const int64_t *x_at, const i
     product.depth = product.b_rows = plan->units;
     product.a = b->h;
     product.row_offsets = h_at;
-    product.b = plan->hidden_weights;
+    product.b = panels_of(b->call, &plan->hidden_weights);
     product.c = b->state_terms;
     product.finish = (sg_finish){sg_cpu_floats(b->call, SG_RNN_HIDDEN_BIAS),
                                  plan->is_lstm ? b->input_terms : NULL, plan->width};
@@ -118,7 +130,14 @@ static void run_bands(const void *context, sg_item_range range) {
     }
 }
 
+static void widen(const sg_cpu_call *call, const matrix *w, int64_t depth, int64_t width) {
+    if (w->narrow.loops) sg_widen_matrix(&w->narrow, (float *)panels_of(call, w), depth, width);
+}
+
 static sg_error *run_layer(const sg_cpu_call *call) {
+    const bands_plan *plan = call->task->plan;
+    widen(call, &plan->input_weights, plan->inputs, plan->width);
+    widen(call, &plan->hidden_weights, plan->units, plan->width);
     sg_parallel_stealing(call->run, sg_cpu_workload(call->task), SG_ONE_BY_ONE, run_bands, call);
     return NULL;
 }
@@ -144,8 +163,7 @@ static sg_cpu_offer offer_bands(const sg_cpu_planner *planner, const sg_node *no
                           share * sg_cpu_cycles_at(planner, node, planner->costs->packed_rate)};
 }
 
-static sg_error *hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_rnn_input input,
-                      const float **panels) {
+static sg_error *hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_rnn_input input, matrix *w) {
     const int64_t *dim = task->in[input].shape.dim;
     sg_panel_source source = {.width = task->simd->layers->panel_width,
                               .matrices = 1,
@@ -154,7 +172,9 @@ static sg_error *hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_rnn_i
                               .count = {1, 1, 1, dim[1]},
                               .stride = {0, 0, 0, 1}};
     task->packed |= 1U << input;
-    return sg_hold_panels(planner, task, task->node->inputs[input], &source, 1, panels);
+    SG_TRY(sg_hold_layer_panels(planner, task, task->node, input, &source, 1, &w->narrow, &w->panels));
+    if (w->narrow.loops) w->widened = sg_cpu_reserve(task, 1, sg_panel_floats(&source), sizeof(float));
+    return NULL;
 }
 
 static void restage(sg_cpu_task *task, bool is_lstm) {

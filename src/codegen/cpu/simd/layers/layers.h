@@ -150,8 +150,9 @@ typedef struct sg_layer_loops {
      * which are uneven. */
     void (*winograd_inputs)(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,
                             int64_t end);
-    /* Computes the block's results for the `winograd_width` outputs from `column`. `weights` (as for
-     * `multiply`), `finish` and `y` are the whole layer's. `sums` has room for one spectrum of that width. */
+    /* Computes the block's results for the `winograd_width` outputs from `column`. `weights` are theirs,
+     * within a panel. `finish` and `y` are the whole layer's. `sums` has room for one spectrum of that width.
+     */
     void (*winograd_outputs)(const sg_winograd *w, const sg_tile_block *block, const float *weights,
                              int64_t column, const sg_finish *finish, float *sums, float *y);
     void (*slide)(const sg_stencil *stencil);

@@ -330,15 +330,16 @@ OUTLINE void multiply_point_row(point_row *job) {
     }
 }
 
-static const float *filters_at(const sg_winograd *w, const float *weights, int64_t column) {
-    return weights + column / PANEL_WIDTH * 9 * w->inputs * PANEL_WIDTH + column % PANEL_WIDTH;
+/* From the filters of these columns to those of the next. */
+static int64_t to_next_filters(const sg_winograd *w, int64_t column) {
+    return WINOGRAD_WIDTH + ((column + WINOGRAD_WIDTH) % PANEL_WIDTH ? 0 : (9 * w->inputs - 1) * PANEL_WIDTH);
 }
 
 static void multiply_spectra(const sg_winograd *w, const sg_tile_block *block, const float *weights,
                              int64_t column, float *sums) {
     _Alignas(LINE_BYTES) float transformed[2 * FILTER_ROW_FLOATS];
     int side = sg_winograd_side(w->form);
-    filter_chunk chunk = {filters_at(w, weights, column), w->inputs * PANEL_WIDTH};
+    filter_chunk chunk = {weights, w->inputs * PANEL_WIDTH};
     point_row job = {.inputs = block->spectra,
                      .filters = transformed,
                      .points = side,
@@ -349,8 +350,8 @@ static void multiply_spectra(const sg_winograd *w, const sg_tile_block *block, c
         job.depth = chunk.depth = sg_min(DEPTH, w->inputs - k);
         job.adds = k > 0;
         job.sums = sums;
-        job.ahead = k + DEPTH < w->inputs ? chunk.first + DEPTH * PANEL_WIDTH
-                                          : filters_at(w, weights, column + WINOGRAD_WIDTH);
+        job.ahead =
+            k + DEPTH < w->inputs ? chunk.first + DEPTH * PANEL_WIDTH : weights + to_next_filters(w, column);
         job.fetched = 0;
         for (int row = 0; row < side; row++) {
             bool second_of_pair = row % 2 == 0 && row > 0 && row <= sg_winograd_tile(w->form);

@@ -94,6 +94,7 @@ typedef struct sg_integer_tile {
 } sg_integer_tile;
 
 typedef enum sg_weight_format {
+    SG_WEIGHTS_INT8,
     SG_WEIGHTS_UINT8,
     SG_WEIGHTS_NIBBLES, /* a byte holds an even row in its low half, and the next row */
     SG_WEIGHTS_FLOAT16,
@@ -113,6 +114,15 @@ typedef struct sg_weight_only_product {
     float *y;
     float *expanded; /* room for SG_EXPANDED_ROWS rows of the panel */
 } sg_weight_only_product;
+
+/* to[i, j] = from[i, j] * scales[j], for whole vectors of columns. The rows of both are `width` apart. */
+typedef struct sg_widening {
+    sg_weight_format format; /* int8, float16 or bfloat16 */
+    float *to;
+    const char *from;
+    const float *scales;
+    int64_t rows, columns, width;
+} sg_widening;
 
 typedef struct sg_narrow_loops {
     const char *name;
@@ -143,6 +153,7 @@ typedef struct sg_narrow_loops {
     void (*max_pool)(uint8_t *y, const sg_patch *first, int64_t count, int64_t step, uint8_t flip);
 
     void (*multiply_weight_only)(const sg_weight_only_product *product);
+    void (*widen)(const sg_widening *panel);
 } sg_narrow_loops;
 
 extern const sg_narrow_loops sg_narrow_loops_baseline, sg_narrow_loops_avx2, sg_narrow_loops_avxvnni,

@@ -30,4 +30,5 @@ const sg_narrow_loops TABLE(SG_ISA) = {
     .transform_output = transform_output,
     .max_pool = max_pool,
     .multiply_weight_only = multiply_weight_only,
+    .widen = widen,
 };

@@ -7,21 +7,23 @@
 enum { FEW_ROWS = LANES == 16 ? 4 : 2, FLOAT_TILE_ROWS = LANES == 16 ? 6 : 3, PREFETCHED_BYTES = 2048 };
 
 INLINE int64_t pair_bytes(sg_weight_format format) {
-    return (format == SG_WEIGHTS_NIBBLES ? 1 : format == SG_WEIGHTS_UINT8 ? 2 : 4) * BLOCK_WIDTH;
+    return (format == SG_WEIGHTS_NIBBLES ? 1 : format <= SG_WEIGHTS_UINT8 ? 2 : 4) * BLOCK_WIDTH;
+}
+
+INLINE vector floats_at(const char *first, int64_t at, sg_weight_format format) {
+    switch (format) {
+    case SG_WEIGHTS_INT8: return to_floats(words_of_int8(first + at));
+    case SG_WEIGHTS_UINT8: return to_floats(words_of_uint8(first + at));
+    case SG_WEIGHTS_FLOAT16: return floats_of_float16(first + 2 * at);
+    default: return (vector)(words_of_uint16(first + 2 * at) << 16);
+    }
 }
 
 /* Vector v of one of two neighbouring rows, less its zero point. */
 INLINE vector weights_at(const char *pair, int row, int v, vector zero, sg_weight_format format) {
-    int64_t at = row * BLOCK_WIDTH + v * LANES;
-    switch (format) {
-    case SG_WEIGHTS_UINT8: return to_floats(words_of_uint8(pair + at)) - zero;
-    case SG_WEIGHTS_FLOAT16: return floats_of_float16(pair + 2 * at) - zero;
-    case SG_WEIGHTS_BFLOAT16: return (vector)(words_of_uint16(pair + 2 * at) << 16) - zero;
-    default: {
-        words both = words_of_uint8(pair + v * LANES);
-        return to_floats(row ? both >> 4 : both & 15) - zero;
-    }
-    }
+    if (format != SG_WEIGHTS_NIBBLES) return floats_at(pair, row * BLOCK_WIDTH + v * LANES, format) - zero;
+    words both = words_of_uint8(pair + v * LANES);
+    return to_floats(row ? both >> 4 : both & 15) - zero;
 }
 
 INLINE void multiply_few_rows(const sg_weight_only_product *p, int rows, sg_weight_format format) {
@@ -127,9 +129,28 @@ static void multiply_weight_only(const sg_weight_only_product *given) {
     const sg_weight_only_product p = *given;
     memset(p.y, 0, (size_t)p.m * BLOCK_WIDTH * sizeof *p.y);
     switch (p.format) {
+    case SG_WEIGHTS_INT8: multiply_in_format(&p, SG_WEIGHTS_INT8); break;
     case SG_WEIGHTS_UINT8: multiply_in_format(&p, SG_WEIGHTS_UINT8); break;
     case SG_WEIGHTS_NIBBLES: multiply_in_format(&p, SG_WEIGHTS_NIBBLES); break;
     case SG_WEIGHTS_FLOAT16: multiply_in_format(&p, SG_WEIGHTS_FLOAT16); break;
     case SG_WEIGHTS_BFLOAT16: multiply_in_format(&p, SG_WEIGHTS_BFLOAT16); break;
+    }
+}
+
+INLINE void widen_in_format(const sg_widening *p, sg_weight_format format) {
+    const int64_t size = format == SG_WEIGHTS_INT8 ? 1 : 2;
+    for (int64_t row = 0; row < p->rows * p->width; row += p->width)
+        for (int64_t j = 0; j < p->columns; j += LANES) {
+            prefetch_near((uintptr_t)(p->from + (row + j) * size) + 2 * PREFETCHED_BYTES);
+            store(p->to + row + j, floats_at(p->from, row + j, format) * load(p->scales + j));
+        }
+}
+
+static void widen(const sg_widening *given) {
+    const sg_widening p = *given;
+    switch (p.format) {
+    case SG_WEIGHTS_INT8: widen_in_format(&p, SG_WEIGHTS_INT8); break;
+    case SG_WEIGHTS_FLOAT16: widen_in_format(&p, SG_WEIGHTS_FLOAT16); break;
+    default: widen_in_format(&p, SG_WEIGHTS_BFLOAT16);
     }
 }
