@@ -36,14 +36,14 @@ START_TEST(maps_softmax_reductions_and_pooling_keep_denormals) {
 }
 END_TEST
 
-static const char *const kernels[] = {"dense dots", "dense panels", "dense short sums", "gemm",     "onednn",
-                                      "winograd",   "pointwise",    "depthwise",        "sub-pixel"};
+static const char *const kernels[] = {"dense dots", "dense panels", "dense packed", "gemm",     "onednn",
+                                      "winograd",   "pointwise",    "depthwise",    "sub-pixel"};
 
 /* Its inputs all have one value. Its weights are positive. */
 static sg_value product(int kernel, double x, double weights) {
     static const sg_shape shapes[][2] = {
         {{2, {2, 64}}, {2, {64, 40}}},
-        {{2, {300, 64}}, {2, {64, 40}}},
+        {{2, {7, 60}}, {2, {60, 40}}},
         {{2, {300, 8}}, {2, {8, 40}}},
         {{2, {200, 64}}, {2, {64, 40}}},
         {{3, {2, 20, 256}}, {3, {2, 256, 256}}},

@@ -16,13 +16,35 @@ static sg_value dense(sg_value x, int64_t outputs) {
     return sg_add(b, y, per_channel(y));
 }
 
+static sg_value silu(sg_value x) {
+    return sg_mul(b, x, sg_unary(b, SG_FN_SIGMOID, x));
+}
+
 /* Rows, inputs and outputs around every size at which the loops change. */
 static const int64_t sizes[][3] = {
-    {1, 16, 1},    {1, 23, 5},      {1, 800, 200},  {2, 31, 49},     {3, 100, 47},
-    {4, 17, 7},    {4, 64, 50},     {7, 65, 96},    {13, 72, 13},    {14, 64, 6},
-    {17, 401, 53}, {33, 129, 24},   {49, 800, 25},  {64, 130, 97},   {193, 40, 100},
-    {450, 64, 3},  {197, 300, 200}, {20, 33, 1800}, {1000, 16, 300}, {19, 300, 50},
-    {11, 2000, 9}, {28, 128, 96},   {30, 144, 97},  {41, 431, 101},  {81, 200, 130},
+    {1, 16, 1},
+    {1, 23, 5},
+    {1, 800, 200},
+    {2, 31, 49},
+    {3, 100, 47},
+    {4, 17, 7},
+    {4, 64, 50},
+    {7, 65, 96},
+    /* With few weights, which are packed. */
+    {13, 72, 13},
+    {49, 800, 25},
+    {193, 40, 100},
+    {450, 64, 3},
+    {20, 33, 1800},
+    /* With over 163,840. */
+    {11, 2000, 83},
+    {14, 64, 2561},
+    {19, 401, 410},
+    {28, 128, 1281},
+    {33, 1729, 95},
+    {49, 431, 381},
+    {81, 100, 1639},
+    {197, 1680, 98},
 };
 
 START_TEST(dense_layers_match_at_every_edge) {
@@ -32,7 +54,8 @@ START_TEST(dense_layers_match_at_every_edge) {
     sg_value results[] = {
         relu(sg_add(b, y, residual)),
         sg_add(b, sg_unary(b, SG_FN_GELU, dense(x, sizes[_i][2])), residual),
-        sg_matmul(b, x, weight(SG_FLOAT32, SG_SHAPE(sizes[_i][1], sizes[_i][2]), 0.2)),
+        silu(sg_matmul(
+            b, x, weight(SG_FLOAT32, SG_SHAPE(sizes[_i][1], sizes[_i][2]), 2 / sqrt((double)sizes[_i][1])))),
     };
     const char *steps = check_all(results, SG_COUNT_OF(results));
     if (sizes[_i][2] == 1) return; /* a single bias becomes a literal, which is left to a map */
@@ -79,7 +102,7 @@ START_TEST(a_row_that_is_not_finite_spoils_only_itself) {
 }
 END_TEST
 
-enum { PAIRED_ROWS = 101, PAIRED_INPUTS = 245, PAIRED_OUTPUTS = 150 };
+enum { PAIRED_ROWS = 101, PAIRED_INPUTS = 245, PAIRED_OUTPUTS = 670 };
 typedef float paired_results[PAIRED_ROWS][PAIRED_OUTPUTS];
 
 /* Rows of every kind that a paired product must scale, or leave to plain sums. */
@@ -151,7 +174,7 @@ END_TEST
 START_TEST(merged_layers_are_one_step_over_their_own_weights) {
     enum { WIDTH = 100 };
     begin();
-    sg_value x = input(SG_FLOAT32, SG_SHAPE(20, WIDTH)), sums[3];
+    sg_value x = input(SG_FLOAT32, SG_SHAPE(7, WIDTH)), sums[3];
     for (int i = 0; i < 3; i++) sums[i] = sg_reduce(b, SG_REDUCE_MAX, dense(x, 70 + i), SG_AXIS(1));
     sg_ir *ir = finish(sums, 3);
     bench on = open_bench();

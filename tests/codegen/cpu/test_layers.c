@@ -127,10 +127,10 @@ END_TEST
 
 START_TEST(a_dense_layer_takes_any_epilogue) {
     begin();
-    int64_t depth = _i % 2 ? 64 : 15;
+    int64_t depth = _i % 2 ? 63 : 15, rows = _i % 2 ? 7 : 400;
     sg_value y =
-        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(400, depth)), weight(SG_FLOAT32, SG_SHAPE(depth, 50), 0.2));
-    ASSERT_RAN(check(epilogue(_i / 2, y)), _i % 2 ? "dense panels" : "dense short sums");
+        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(rows, depth)), weight(SG_FLOAT32, SG_SHAPE(depth, 50), 0.2));
+    ASSERT_RAN(check(epilogue(_i / 2, y)), _i % 2 ? "dense panels" : "dense packed");
 }
 END_TEST
 

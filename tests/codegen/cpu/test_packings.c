@@ -44,7 +44,7 @@ typedef struct plans {
     sg_compile_options options;
     int count;
     size_t bytes;
-    bool has_onednn, has_bands;
+    bool has_onednn, has_packed;
     sg_ir *irs[MOST_PLANS];
     loaded programs[MOST_PLANS];
     sg_tensor *parameters[3];
@@ -87,10 +87,11 @@ static void add_plan(plans *p, sg_value y, bool runs) {
     p->options.threads = runs ? 1 + i % TEAM : 1 + 15 * (i % 2);
     p->programs[i] = load_with(&p->on, p->irs[i], p->options);
     if (runs) check_loaded(&p->programs[i], p->irs[i]);
-    /* The other recurrent kernels read the weights as they lie. This one packs them, once for all its plans.
-     */
-    bool first_packs = !p->has_bands && strstr(steps_of(&p->programs[i]), "rnn bands");
-    p->has_bands |= first_packs;
+    /* For a few rows, recurrent and dense layers read the weights as they lie. These kernels pack them, once
+     * for all their plans. */
+    const char *steps = steps_of(&p->programs[i]);
+    bool first_packs = !p->has_packed && (strstr(steps, "rnn bands") || strstr(steps, "dense packed"));
+    p->has_packed |= first_packs;
     if (i == 0 || first_packs) p->bytes = sg_weights_bytes(p->on.weights);
     ck_assert_uint_gt(p->bytes, 0);
     /* oneDNN picks among a few layouts by the shape. test_onednn.c bounds those. */

@@ -50,6 +50,8 @@ bool sg_dense_streams(int64_t weights);
 typedef struct sg_dense_plan {
     sg_dense_weights weights;
     int64_t rows, band_rows, bands;
+    int64_t shares;   /* the rows are cut into so many equal parts, and those into bands */
+    bool keeps_bands; /* an item of work is a whole band */
     int threads;
     double cycles;
     bool has_panels;

@@ -16,7 +16,7 @@ static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain)
 
 typedef struct layer_plan {
     sg_dense_plan dense;
-    const float *panels;      /* in place of `dense`, for short sums */
+    const float *panels;      /* in place of `dense`, for packed weights */
     sg_one_row_plan one_row;  /* likewise for one row of x */
     sg_dense_product product; /* without its addresses */
     int bias, addend;
@@ -39,26 +39,43 @@ static sg_error *run_layer(const sg_cpu_call *call) {
     return NULL;
 }
 
-static void multiply_short_rows(const void *context, int64_t begin, int64_t end, int thread) {
+static void multiply_packed_rows(const void *context, int64_t begin, int64_t end, int thread) {
+    enum { ACTIVATED_ROWS = 48 };
     (void)thread;
     const sg_cpu_call *call = context;
     const layer_plan *plan = call->task->plan;
     const int64_t *dim = call->task->in[1].shape.dim;
+    const sg_simd *simd = call->task->simd;
     sg_dense_product p = product_of(call);
-    if (p.finish.addend) p.finish.addend += begin * p.finish.addend_row;
-    call->task->simd->layers->multiply(&(sg_packed_product){
-        end - begin, dim[1], dim[0], p.x + begin * p.x_row, p.x_row, .b = plan->panels, .b_rows = dim[0],
-        .c = p.y + begin * p.y_row, .c_row = p.y_row, .finish = p.finish});
+    /* An activation comes between the bias and the rest of the finish, while the rows are in the cache. */
+    int64_t most = p.activation ? ACTIVATED_ROWS : end - begin;
+    for (int64_t row = begin; row < end; row += most) {
+        int64_t rows = sg_min(most, end - row);
+        float *y = p.y + row * p.y_row;
+        sg_finish finish = p.finish;
+        if (finish.addend) finish.addend += row * finish.addend_row;
+        simd->layers->multiply(&(sg_packed_product){
+            rows, dim[1], dim[0], p.x + row * p.x_row, p.x_row, .b = plan->panels, .b_rows = dim[0], .c = y,
+            .c_row = p.y_row, .finish = p.activation ? (sg_finish){finish.bias} : finish});
+        if (!p.activation) continue;
+        int64_t together = p.y_row == dim[1] ? rows : 1;
+        for (int64_t at = 0; at < rows; at += together) {
+            float *line = y + at * p.y_row;
+            p.activation(line, line, line, line, together * dim[1]);
+        }
+        sg_block block = {(char *)y, p.y_row, 1};
+        if (finish.addend || finish.clamps) simd->dense->finish(&block, &block, rows, dim[1], &finish);
+    }
 }
 
-/* The dense loops read whole vectors of a row of weights, so these go through the convolutions' loops. */
-static sg_error *plan_short_sums(const sg_cpu_planner *planner, sg_cpu_task *task) {
+/* These go through the convolutions' loops. */
+static sg_error *plan_packed(const sg_cpu_planner *planner, sg_cpu_task *task) {
     layer_plan *plan = task->plan;
     const int64_t *dim = task->in[1].shape.dim;
     sg_panel_source source = {
         0, task->simd->layers->panel_width, 1, 0, dim[1], 1, {1, 1, 1, dim[0]}, {0, 0, 0, dim[1]}};
-    sg_cpu_share(planner, task, multiply_short_rows, task->out->shape.dim[0]);
-    task->implementation = "dense short sums";
+    sg_cpu_share(planner, task, multiply_packed_rows, task->out->shape.dim[0]);
+    task->implementation = "dense packed";
     return sg_hold_panels(planner, task, task->node->inputs[1], &source, 1, &plan->panels);
 }
 
@@ -87,21 +104,18 @@ static sg_cpu_offer offer_dense(const sg_cpu_planner *planner, const sg_node *no
     return (sg_cpu_offer){true, cycles, SG_LAYOUT_ROW_MAJOR, SG_LAYOUT_ROW_MAJOR};
 }
 
-/* Transposing many rows costs more than a few weights can repay, and a second copy of those is small. */
-static bool has_short_sums(const sg_cpu_task *task) {
-    enum { MANY_ROWS = 512, FEW_WEIGHTS = 16 << 10 };
+/* Transposing the rows costs more than a few weights can repay, and a second copy of those is small. The
+ * dense loops also read whole vectors of a row of weights. */
+static bool wants_packing(const sg_cpu_task *task) {
+    enum { LEAST_ROWS = 8, FEW_WEIGHTS = 160 << 10 };
     const int64_t *x = task->in->shape.dim;
-    sg_post_ops chain = sg_read_post_ops(task->node);
-    bool activates = false; /* as only the dense loops can */
-    for (int i = 0; i < chain.count; i++)
-        activates |= chain.at[i].kind == SG_POST_GELU || chain.at[i].kind == SG_POST_TANH;
     return x[1] < SG_DENSE_LEAST_DEPTH ||
-           (!activates && x[0] >= MANY_ROWS && sg_shape_count(&task->in[1].shape) <= FEW_WEIGHTS);
+           (x[0] >= LEAST_ROWS && sg_shape_count(&task->in[1].shape) <= FEW_WEIGHTS);
 }
 
 static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_value weights = task->node->inputs[1];
-    bool is_short = has_short_sums(task);
+    bool packs = wants_packing(task);
     SG_CPU_PLAN(layer_plan, plan);
     sg_dense_product *product = &plan->product;
     product->x_row = row_stride_of(task->in);
@@ -109,14 +123,22 @@ static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
 
     sg_post_ops chain = sg_read_post_ops(task->node);
     plan->bias = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){0, 1});
-    if (!is_short) product->activation = take_activation(task, &chain);
-    plan->addend = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){SG_UNKNOWN, 1});
-    if (sg_next_post_op(&chain) && sg_read_clamp(sg_next_post_op(&chain), &product->finish)) chain.taken++;
+    const sg_post_op *next = sg_next_post_op(&chain);
+    if (next && next->kind == SG_POST_SWISH) {
+        product->finish.swish = next->swish;
+        plan->addend = SG_NO_INPUT;
+        chain.taken++;
+    } else {
+        product->activation = take_activation(task, &chain);
+        plan->addend = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){SG_UNKNOWN, 1});
+        if (sg_next_post_op(&chain) && sg_read_clamp(sg_next_post_op(&chain), &product->finish))
+            chain.taken++;
+    }
     sg_cpu_keep_denormals_of(task, (float[]){product->finish.low, product->finish.high}, 2);
     if (plan->addend != SG_NO_INPUT) product->finish.addend_row = task->in[plan->addend].stride[0];
     SG_TRY(sg_leave_epilogue(planner, task, &chain, chain.taken));
     task->packed = 1U << 1;
-    if (is_short) return plan_short_sums(planner, task);
+    if (packs) return plan_packed(planner, task);
     if (task->out->shape.dim[0] == 1 && sg_one_row_applies(planner, weights)) {
         task->implementation = "dense row sums";
         task->run = run_one_row;

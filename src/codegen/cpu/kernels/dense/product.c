@@ -4,9 +4,10 @@
 
 enum {
     OWN_CACHE_FLOATS = 128 << 10,
-    SHORT_SUM = 64,        /* a dot product of fewer terms spends its time on adding up its lanes */
-    ITEMS_PER_THREAD = 12, /* so that little time is lost at the end */
-    LEAST_OWN_ROWS = 48,   /* to repay reading all the weights */
+    SHORT_SUM = 64,             /* a dot product of fewer terms spends its time on adding up its lanes */
+    ITEMS_PER_THREAD = 12,      /* so that little time is lost at the end */
+    LEAST_OWN_ROWS = 32,        /* to repay reading all the weights; half as many if those are few */
+    LONG_BAND_CYCLES = 3000000, /* taking over a part of a shorter band costs more than it saves */
     MOST_BAND_FLOATS = 1 << 20,
     /* Panels pay when they are nearly full, or with short sums already for a few rows. */
     WIDEST_PANEL = 32,
@@ -51,18 +52,25 @@ bool sg_dense_streams(int64_t weights) {
     return weights > OWN_CACHE_FLOATS;
 }
 
-static int64_t band_rows_of(const sg_dense_plan *plan, int64_t inputs, int64_t outputs, bool pairs,
-                            const sg_simd *simd) {
+static int64_t count_bands(const sg_dense_plan *plan, int64_t inputs, int64_t outputs, int64_t lanes) {
     int64_t most_rows = sg_min(SG_DENSE_ROWS, sg_max(MOST_BAND_FLOATS / inputs, 1));
-    int64_t bands =
-        sg_max(sg_ceil_div(plan->rows, most_rows), sg_min(plan->threads, plan->rows / LEAST_OWN_ROWS));
+    int64_t owners = sg_dense_streams(inputs * outputs) ? sg_round_up(plan->rows, lanes) / LEAST_OWN_ROWS
+                                                        : 2 * plan->rows / LEAST_OWN_ROWS;
+    int64_t bands = sg_max(sg_ceil_div(plan->rows, most_rows), sg_min(plan->threads, owners));
     bands = sg_max(bands, plan->threads / sg_ceil_div(outputs, SG_DENSE_COLUMNS / 2));
-    if (bands > plan->threads) bands = sg_round_up(bands, plan->threads);
-    /* A last panel of one vector has too few sums to hide their latency, so then the bands share the rest. */
+    return bands > plan->threads ? sg_round_up(bands, plan->threads) : bands;
+}
+
+static void cut_bands(sg_dense_plan *plan, int64_t bands, bool keeps_bands, const sg_simd *simd) {
     int64_t panel = simd->dense->panel_rows, lanes = simd->layers->lanes;
-    if (pairs) return sg_round_up(sg_ceil_div(plan->rows, bands), lanes);
+    /* Equal shares are the rows that the same threads have in the steps around this one. */
+    plan->keeps_bands = keeps_bands && plan->has_panels;
+    plan->shares = plan->keeps_bands ? plan->threads : 1;
+    /* A last panel of one vector has too few sums to hide their latency, so then the bands share the rest. */
     bool shares_rest = bands == 2 && plan->rows > 2 * panel && (plan->rows - 1) % panel < lanes;
-    return sg_round_up(sg_ceil_div(plan->rows, bands), shares_rest ? lanes : panel);
+    bool by_vectors = shares_rest || plan->keeps_bands || sg_dense_is_paired(plan);
+    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), by_vectors ? lanes : panel);
+    plan->bands = plan->shares * sg_ceil_div(sg_ceil_div(plan->rows, plan->shares), plan->band_rows);
 }
 
 sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value weights,
@@ -72,14 +80,15 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
     double cycles = sg_dense_cycles(planner->costs, rows, sg_cpu_elements(planner, weights));
     *plan = (sg_dense_plan){
         .rows = rows, .threads = sg_threads_for(planner->target.threads, cycles), .cycles = cycles};
-    bool pairs = wants_pairs(planner, rows, inputs, outputs);
-    plan->band_rows = band_rows_of(plan, inputs, outputs, pairs, task->simd);
-    plan->bands = sg_ceil_div(rows, plan->band_rows);
-    bool plenty =
-        plan->threads == 1 || plan->bands * (outputs / SG_DENSE_COLUMNS) >= ITEMS_PER_THREAD * plan->threads;
-    int64_t width = plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2;
-    SG_TRY(sg_hold_blocks(planner, task, weights, by_output, width, pairs, &plan->weights));
+    int64_t bands = count_bands(plan, inputs, outputs, task->simd->layers->lanes);
+    bool keeps_bands =
+        plan->threads > 1 && bands >= plan->threads && cycles < (double)(bands * LONG_BAND_CYCLES);
+    bool plenty = plan->threads == 1 || keeps_bands ||
+                  bands * (outputs / SG_DENSE_COLUMNS) >= ITEMS_PER_THREAD * plan->threads;
+    SG_TRY(sg_hold_blocks(planner, task, weights, by_output, plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2,
+                          wants_pairs(planner, rows, inputs, outputs), &plan->weights));
     plan->has_panels = sg_dense_is_paired(plan) || sg_dense_wants_panels(task->simd, rows, inputs);
+    cut_bands(plan, bands, keeps_bands, task->simd);
     if (plan->has_panels) {
         plan->packed_band = sg_cpu_reserve_private(task, 1, sizeof(packed_band));
         int64_t panel_rows = sg_dense_is_paired(plan)
@@ -115,36 +124,45 @@ static const float *panels_of(const job *j, const sg_dense_product *part, int64_
     return panels;
 }
 
-static void multiply_blocks(const void *context, sg_item_range range) {
-    const job *j = context;
+static void multiply_block(const job *j, int64_t band, const sg_weight_block *block, int thread) {
     const sg_dense_plan *plan = j->plan;
-    const sg_dense_weights *weights = &plan->weights;
-    for (int64_t item = range.begin; item < range.end; item++) {
-        int64_t band = item / weights->block_count, row = band * plan->band_rows;
-        const sg_weight_block *block = &weights->blocks[item % weights->block_count];
-        sg_dense_product part = *j->whole;
-        part.m = sg_min(plan->band_rows, plan->rows - row);
-        part.n = block->count;
-        part.k = weights->inputs;
-        part.x += row * part.x_row;
-        part.panels = plan->has_panels ? panels_of(j, &part, band, range.thread) : NULL;
-        part.w = block->rows;
-        part.streams = sg_dense_streams(weights->inputs * weights->outputs);
-        part.y += row * part.y_row + block->first;
-        if (part.finish.bias) part.finish.bias += block->first;
-        if (part.finish.addend) part.finish.addend += row * part.finish.addend_row + block->first;
-        const sg_dense_loops *loops = j->call->task->simd->dense;
-        if (sg_dense_is_paired(plan))
-            loops->paired->multiply(&part, &band_of(j, range.thread)->paired, block->surveys);
-        else
-            loops->multiply(&part);
-    }
+    int64_t share_bands = plan->bands / plan->shares, share = band / share_bands;
+    int64_t row = plan->rows * share / plan->shares + band % share_bands * plan->band_rows;
+    sg_dense_product part = *j->whole;
+    part.m = sg_min(plan->band_rows, plan->rows * (share + 1) / plan->shares - row);
+    if (part.m <= 0) return;
+    part.n = block->count;
+    part.k = plan->weights.inputs;
+    part.x += row * part.x_row;
+    part.panels = plan->has_panels ? panels_of(j, &part, band, thread) : NULL;
+    part.w = block->rows;
+    /* Few weights are cold too in a large model, and panels fetch them ahead for next to nothing. */
+    part.streams = plan->has_panels || sg_dense_streams(part.k * plan->weights.outputs);
+    part.y += row * part.y_row + block->first;
+    if (part.finish.bias) part.finish.bias += block->first;
+    if (part.finish.addend) part.finish.addend += row * part.finish.addend_row + block->first;
+    const sg_dense_loops *loops = j->call->task->simd->dense;
+    if (sg_dense_is_paired(plan))
+        loops->paired->multiply(&part, &band_of(j, thread)->paired, block->surveys);
+    else
+        loops->multiply(&part);
+}
+
+static void multiply_items(const void *context, sg_item_range range) {
+    const job *j = context;
+    const sg_dense_weights *weights = &j->plan->weights;
+    int64_t each = j->plan->keeps_bands ? weights->block_count : 1;
+    if (j->plan->keeps_bands) band_of(j, range.thread)->number = -1;
+    for (int64_t at = range.begin * each; at < range.end * each; at++)
+        multiply_block(j, at / weights->block_count, &weights->blocks[at % weights->block_count],
+                       range.thread);
 }
 
 void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole) {
     job j = {call, plan, whole};
-    for (int thread = 0; plan->has_panels && thread < plan->threads; thread++)
+    for (int thread = 0; plan->has_panels && !plan->keeps_bands && thread < plan->threads; thread++)
         band_of(&j, thread)->number = -1;
-    sg_workload blocks = {plan->threads, plan->bands * plan->weights.block_count, plan->cycles};
-    sg_parallel_stealing(call->run, blocks, SG_ONE_BY_ONE, multiply_blocks, &j);
+    sg_workload items = {plan->threads, plan->bands * (plan->keeps_bands ? 1 : plan->weights.block_count),
+                         plan->cycles};
+    sg_parallel_stealing(call->run, items, SG_ONE_BY_ONE, multiply_items, &j);
 }

@@ -8,6 +8,7 @@
 
 #include "codegen/cpu/simd/dense/dense.h"
 #include "codegen/cpu/simd/dense/lanes.h"
+#include "codegen/cpu/simd/layers/swish.h"
 #include "codegen/cpu/simd/layers/tiles.h"
 
 enum {
@@ -29,12 +30,13 @@ static void finish_rows(const sg_dense_product *p, float *sums, int64_t row, int
     vector bias[COLUMNS / LANES] = {0};
     for (int64_t at = 0; at < columns; at += LANES)
         bias[at / LANES] = bias_at(finish, column + at, columns - at);
-    if (p->activation) {
+    if (p->activation || finish->swish.gate) {
         for (float *line = sums; line < sums + rows * COLUMNS; line += COLUMNS) {
             UNROLLED for (int at = 0; at < COLUMNS; at += LANES)
                 store(line + at, at < columns ? load(line + at) + bias[at / LANES] : splat(0));
         }
-        p->activation(sums, sums, sums, sums, rows * COLUMNS);
+        if (p->activation) p->activation(sums, sums, sums, sums, rows * COLUMNS);
+        finish_swish(finish, sums, rows, COLUMNS, COLUMNS);
         UNROLLED for (int v = 0; v < COLUMNS / LANES; v++) bias[v] = splat(-0.F);
     }
     bounds range = bounds_of(finish);
