@@ -5,6 +5,7 @@
 #include "dialects/onnx/ops/ops.h"
 #include "ops/common/elementwise.h"
 #include "ops/common/indexing.h"
+#include "ops/math/bits.h"
 #include "ops/strings/strings.h"
 
 enum { UP, DOWN, NEAREST };
@@ -132,19 +133,8 @@ static void bits_infer(sg_infer *in, const void *attrs) {
         sg_reject(in, "%s and %s differ in width", sg_dtype_name(from), sg_dtype_name(to));
 }
 
-static sg_error *copy_bits(const sg_host_call *call) {
-    if (sg_tensor_bytes(call->y)) memcpy(call->y->data, call->x->data, sg_tensor_bytes(call->y));
-    return NULL;
-}
-
 static void bits_lower(sg_builder *b, const sg_call *call) {
-    static const sg_host_function function = {"copy bits", copy_bits};
-    sg_dtype from = sg_dtype_of(b, call->x[0]), to = call->y_types[0].dtype;
-    if (from == to || (!sg_dtype_is_float(from) && !sg_dtype_is_float(to)))
-        sg_yield(b, call, call->x[0]);
-    else
-        sg_call_on_host(b, &(sg_host_call_attrs){&function, .results = call->y_types, .result_count = 1},
-                        call->x, 1, call->y);
+    call->y[0] = sg_bitcast(b, call->x[0], call->y_types[0]);
 }
 
 const sg_op sg_onnx_cast_ops[] = {
