@@ -24,6 +24,7 @@ library_sources += files(
   'ops/resize.c',
   'ops/sampling.c',
   'ops/selection.c',
+  'ops/short_frames.c',
   'ops/signal.c',
   'ops/softmax.c',
   'ops/text.c',

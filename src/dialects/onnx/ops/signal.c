@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "dialects/onnx/ops/ops.h"
+#include "dialects/onnx/ops/short_frames.h"
 #include "ops/signal/fourier.h"
 
 typedef struct {
@@ -82,18 +83,28 @@ static void stft_infer(sg_infer *in, const void *attrs) {
                              bins_of(in, length, ((const signal_attrs *)attrs)->onesided), SG_DIM(2)));
 }
 
+/* `frames` is [batch, frames, length, 1]. */
+static sg_value transform_short_frames(sg_builder *b, sg_value frames, sg_shape result) {
+    int64_t length = sg_dim_of(b, frames, 2);
+    frames = sg_reshape(b, sg_cast(b, frames, SG_FLOAT64), SG_SHAPE(result.dim[0] * result.dim[1], length));
+    return sg_reshape(b, sg_matmul(b, frames, sg_onnx_frame_matrix(b, (int)length, (int)result.dim[2])),
+                      result);
+}
+
 /* The sums are in float64. In float32 a quiet bin is only rounding error, and often exactly 0. ONNX has no
  * atan2, so graphs take a phase as atan(imaginary / real), which would then be NaN. */
 static void stft_lower(sg_builder *b, const sg_call *call) {
-    sg_value x = sg_cast(b, call->x[SIGNAL], SG_FLOAT64), window = call->x[WINDOW];
+    sg_value x = call->x[SIGNAL], window = call->x[WINDOW];
     int64_t length = sg_onnx_call_scalar(call, LENGTH,
                                          window == SG_NO_VALUE ? sg_dim_of(b, x, 1) : sg_count_of(b, window));
-    x = sg_frames(b, sg_rank_of(b, x) == 2 ? sg_insert_axis(b, x, 2) : x, 1, length,
-                  sg_onnx_call_scalar(call, STEP, 1));
+    if (sg_rank_of(b, x) == 2) x = sg_insert_axis(b, x, 2);
+    bool is_short = sg_dtype_of(b, x) == SG_FLOAT32 && sg_dim_of(b, x, 2) == 1 && length >= 1 &&
+                    length <= SG_ONNX_SHORT_FRAME;
+    x = sg_frames(b, is_short ? x : sg_cast(b, x, SG_FLOAT64), 1, length, sg_onnx_call_scalar(call, STEP, 1));
     if (window != SG_NO_VALUE)
         x = sg_mul(b, x, sg_along_axis(b, sg_cast(b, window, sg_dtype_of(b, x)), x, 2));
-    sg_yield(b, call,
-             sg_dft(b, x, (sg_fourier){2, length, false, ((const signal_attrs *)call->attrs)->onesided, 1}));
+    sg_fourier how = {2, length, false, ((const signal_attrs *)call->attrs)->onesided, 1};
+    sg_yield(b, call, is_short ? transform_short_frames(b, x, call->y_types[0].shape) : sg_dft(b, x, how));
 }
 
 #define DTYPE_ROW SG_DTYPE(signal_attrs, output_datatype, "float32")
