@@ -84,7 +84,7 @@ subdir('embedding')
 foreach name, sources : check_programs
   check_executables += {name: executable('test_' + name, sources, dependencies: test_dep)}
   test(name, check_executables[name], timeout: 600,
-       suite: name in ['cpu_threads', 'plan_cache', 'thread_pool', 'weights'] ? 'threads' : [])
+       suite: name in ['cpu_threads', 'originals', 'plan_cache', 'thread_pool', 'weights'] ? 'threads' : [])
 endforeach
 
 subdir('codegen/cuda/runs')

@@ -5,6 +5,7 @@ library_sources += files(
   'dtype.c',
   'error.c',
   'hash.c',
+  'layouts/original.c',
   'layouts/transposed.c',
   'names.c',
   'shape.c',

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/layouts/original.h"
 #include "base/system/memory.h"
 
 static sg_error *describe(const sg_type *type, size_t *bytes, sg_tensor **tensor) {
@@ -91,6 +92,7 @@ sg_error *sg_tensor_assign_strings(sg_tensor *tensor, const sg_string *strings) 
 void sg_tensor_free(sg_tensor *tensor) {
     if (!tensor) return;
     sg_string_pool_release(&tensor->strings);
+    sg_original_free(tensor->original);
     if (tensor->release) tensor->release(tensor->owner);
     free(tensor);
 }

@@ -15,6 +15,8 @@ struct sg_tensor {
     void (*release)(void *owner); /* called when the tensor is freed; NULL for borrowed bytes */
     void *owner;
     sg_string_pool strings; /* the bytes of a string tensor, whose `data` holds an sg_string per element */
+    struct sg_original
+        *original; /* owned; NULL unless it is a weight whose pages may go: see layouts/original.h */
 };
 
 /* A host tensor whose bytes are aligned to SG_ALIGNMENT and not initialised; strings start empty. */

@@ -12,7 +12,9 @@
 typedef struct sg_budget {
     size_t cap; /* SIZE_MAX for none */
     atomic_size_t spent;
-    atomic_size_t packed; /* the bytes of weights that no earlier plan had packed; these are not capped */
+    /* The bytes of weights that no earlier plan had packed, without those that were stretched to the inputs'
+     * sizes. These are not capped. */
+    atomic_size_t packed;
 } sg_budget;
 
 /* Fails, and spends nothing, if that would pass the cap. */

@@ -123,11 +123,19 @@ static sg_error *run_on(const sg_backend *backend, sg_weights *weights, const ex
     return error;
 }
 
+static void visit_originals(const sg_ir *ir, const expression *e, void (*visit)(sg_original *original)) {
+    for (size_t i = 0; i < e->leaf_count; i++) visit(sg_constant_original(ir, e->leaves[i]));
+}
+
 static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir, sg_value value,
                          const sg_deadline *deadline, sg_budget *budget, void *result) {
     expression e = {.deadline = deadline, .budget = budget};
     sg_error *error = cut_out(ir, value, &e);
-    if (!error) error = run_on(evaluator, weights, &e, result);
+    if (!error) {
+        visit_originals(ir, &e, sg_original_hold);
+        error = run_on(evaluator, weights, &e, result);
+        visit_originals(ir, &e, sg_original_let_go);
+    }
     if (e.part) sg_ir_free(e.part);
     free(e.leaves);
     sg_arena_release(&e.arena);
@@ -135,14 +143,13 @@ static sg_error *compute(const sg_backend *evaluator, sg_weights *weights, const
 }
 
 sg_error *sg_visit_parameters(const sg_ir *ir, sg_value value,
-                              sg_error *(*visit)(const void *context, const void *data),
+                              sg_error *(*visit)(const void *context, const sg_node *parameter),
                               const void *context) {
     expression e = {0};
     sg_error *error = find_leaves(ir, value, &e);
     for (size_t i = 0; !error && i < e.leaf_count; i++) {
         const sg_node *node = sg_ir_producer(ir, e.leaves[i]);
-        if (node->prim == SG_PRIM_CONSTANT && node->attrs.constant.name)
-            error = visit(context, node->attrs.constant.data);
+        if (node->prim == SG_PRIM_CONSTANT && node->attrs.constant.name) error = visit(context, node);
     }
     free(e.leaves);
     sg_arena_release(&e.arena);
@@ -156,6 +163,11 @@ static sg_value before_reshapes(const sg_ir *ir, sg_value value) {
 
 const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value) {
     return sg_ir_producer(ir, before_reshapes(ir, value));
+}
+
+sg_original *sg_constant_original(const sg_ir *ir, sg_value value) {
+    const sg_node *node = sg_constant_origin(ir, value);
+    return node->prim == SG_PRIM_CONSTANT ? node->attrs.constant.original : NULL;
 }
 
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "codegen/constants.h"
 
@@ -17,6 +18,8 @@ struct sg_weight {
     sg_tensor *unpacked; /* it or `release` frees `data`, unless that lies in the store */
     void (*release)(void *owner, void *packed);
     void *owner;
+    sg_original *original; /* that it backs or, if it is `unpacked`, holds */
+    sg_backing backing;    /* owns its layout */
 };
 
 struct sg_weights {
@@ -133,14 +136,14 @@ static size_t storable_bytes(const sg_ir *ir, sg_value value, const sg_packing *
     return (size_t)sg_max(sg_size_mul(sg_shape_count(&type->shape), (int64_t)sg_dtype_size(type->dtype)), 0);
 }
 
-static sg_error *check_parameter(const void *context, const void *data) {
+static sg_error *check_parameter(const void *context, const sg_node *parameter) {
     const sg_store *store = context;
-    return store->check_parameter(store, data);
+    return store->check_parameter(store, parameter->attrs.constant.data);
 }
 
-static sg_error *evict_parameter(const void *context, const void *data) {
+static sg_error *evict_parameter(const void *context, const sg_node *parameter) {
     const sg_store *store = context;
-    store->evict(store, data);
+    store->evict(store, parameter->attrs.constant.data);
     return NULL;
 }
 
@@ -150,10 +153,27 @@ static void free_block(void *owner, void *packed) {
 }
 
 static void drop_data(sg_weight *weight) {
+    if (weight->unpacked) sg_original_let_go(weight->original);
+    sg_original_withdraw(weight->original, &weight->backing);
+    free((void *)weight->backing.layout);
+    weight->original = NULL;
+    weight->backing = (sg_backing){0};
     if (weight->release) weight->release(weight->owner, weight->data);
     sg_tensor_free(weight->unpacked);
     weight->release = NULL;
     weight->unpacked = NULL;
+}
+
+static sg_error *back_original(sg_weight *weight, sg_original *original, const sg_packing *packing) {
+    if (!original || !packing->inverse.unpack) return NULL;
+    void *layout = malloc(packing->inverse.layout_bytes);
+    if (!layout) return sg_out_of_memory();
+    weight->original = original;
+    weight->backing = packing->inverse;
+    weight->backing.layout = memcpy(layout, packing->inverse.layout, packing->inverse.layout_bytes);
+    weight->backing.packed = weight->data;
+    sg_original_back(original, &weight->backing);
+    return NULL;
 }
 
 static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
@@ -161,19 +181,24 @@ static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, con
     if (!packing->pack || !packing->has_source)
         SG_TRY(sg_evaluate_constant(weight->table->evaluator, weight->table, ir, value, packing->deadline,
                                     packing->budget, &dense));
+    sg_original *original = sg_constant_original(ir, value);
+    sg_original_hold(original);
     if (!packing->pack) {
+        weight->original = original;
         weight->unpacked = dense;
         weight->data = dense->data;
         weight->bytes = sg_tensor_bytes(dense);
         return NULL;
     }
     sg_error *error = packing->pack(packing->context, dense, &weight->data, &weight->bytes);
+    sg_original_let_go(original);
     sg_tensor_free(dense);
     SG_TRY(error);
     weight->release = packing->upload || !packing->release ? free_block : packing->release;
     weight->owner = packing->owner;
     bool as_promised = !packing->flat_bytes || packing->flat_bytes == weight->bytes;
-    return as_promised ? NULL : sg_fail(SG_ERR_INTERNAL, "a packed weight does not have its stated size");
+    return as_promised ? back_original(weight, original, packing)
+                       : sg_fail(SG_ERR_INTERNAL, "a packed weight does not have its stated size");
 }
 
 static sg_error *upload(sg_weight *weight, const sg_packing *packing) {
@@ -218,7 +243,8 @@ sg_error *sg_weights_acquire(sg_weights *weights, const sg_ir *ir, sg_value valu
 
     sg_error *error = build(*weight, ir, value, packing);
     if (error) drop_data(*weight);
-    if (!error && packing->pack && packing->budget) packing->budget->packed += (*weight)->bytes;
+    bool is_stored = sg_shape_count(&sg_ir_type(ir, value)->shape) <= ir->values[value].stored_count;
+    if (!error && packing->pack && is_stored && packing->budget) packing->budget->packed += (*weight)->bytes;
     pthread_mutex_lock(&weights->lock);
     if (error) {
         link_out(weights, *weight);

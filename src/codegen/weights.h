@@ -2,6 +2,7 @@
  * that asks for the same expression and packing, and freed with the last of them. Safe on any thread. */
 #pragma once
 
+#include "base/layouts/original.h"
 #include "base/system/deadline.h"
 #include "codegen/budget.h"
 #include "codegen/store.h"
@@ -28,6 +29,9 @@ typedef struct sg_packing {
     bool has_source; /* the context holds the constant already, so it is not computed and `pack` gets NULL */
     const sg_deadline *deadline; /* optional: ends the computing of the weight, or the wait for it */
     sg_budget *budget;           /* optional: is charged for the weight */
+    /* Optional, and not with `upload`: undoes `pack` bit for bit, so that a parameter need not stay in memory
+     * beside its packed form. The store copies the layout and fills in `packed`. */
+    sg_backing inverse;
 } sg_packing;
 
 /* Constant expressions are computed by `evaluator`, a backend whose memory is the host's. */

@@ -297,8 +297,9 @@ typedef union sg_prim_attrs {
         int32_t index;
     } input;
     struct {
-        const void *data; /* dense, row-major, on the host */
-        const char *name; /* of a parameter, whose bytes are borrowed; NULL if the IR owns them */
+        const void *data;             /* dense, row-major, on the host */
+        const char *name;             /* of a parameter, whose bytes are borrowed; NULL if the IR owns them */
+        struct sg_original *original; /* if not NULL, a reader of `data` must hold or keep it */
     } constant;
     struct {
         int order[SG_MAX_RANK]; /* result axis i is input axis order[i] */

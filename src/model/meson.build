@@ -7,6 +7,7 @@ library_sources += files(
   'inference.c',
   'load.c',
   'locate.c',
+  'memory/originals.c',
   'misfits.c',
   'model.c',
   'operators.c',

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/layouts/original.h"
 #include "base/layouts/transposed.h"
 #include "base/text/nearest.h"
 #include "graph/dialect.h"
@@ -124,6 +125,7 @@ const sg_tensor *sg_model_parameter(const sg_model *model, size_t index) {
     const sg_bound_parameter *bound = sg_model_bound(model, parameters->at[index].entry);
     const sg_tensor *tensor = bound->is_stand_in ? NULL : bound->tensor;
     sg_error *damage = tensor ? sg_compiled_check_parameter(model->compiled, tensor->data) : NULL;
+    if (tensor && !damage) damage = sg_original_keep(tensor->original);
     if (damage) tensor = NULL;
     sg_error_free(damage);
     return tensor ? sg_tensor_by_rows(tensor) : NULL;

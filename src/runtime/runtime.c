@@ -6,6 +6,7 @@
 #include "base/system/fork.h"
 #include "ir/passes/family/families.h"
 #include "model/flops.h"
+#include "model/memory/originals.h"
 #include "model/rows/proof.h"
 #include "model/support.h"
 
@@ -28,6 +29,7 @@ static sg_error *prepare(sg_runtime *runtime, size_t plan_cache_bytes) {
     SG_TRY(sg_stages_make(model, runtime->tables.uses, &model->arena, &runtime->stages));
     /* The tables' vocabularies were the last files to be read. */
     sg_folder_trim(model->folder);
+    SG_TRY(sg_mark_originals(model));
     SG_TRY(sg_families_create(&runtime->families));
     return sg_plan_cache_create(plan_cache_bytes ? plan_cache_bytes : DEFAULT_PLAN_CACHE_BYTES, MOST_PLANS,
                                 &runtime->plans);
@@ -62,6 +64,7 @@ sg_error *sg_model_load_memory(const void *graph, size_t graph_bytes, const void
 void sg_model_free(sg_model *model) {
     if (!model || !sg_hold_forks()) return;
     sg_runtime *runtime = (sg_runtime *)model;
+    sg_abandon_originals(model);
     sg_plan_cache_free(runtime->plans);
     sg_families_free(runtime->families);
     sg_targets_free(runtime->targets);

@@ -2,6 +2,7 @@ check_programs += {
   'compiled': files('../support/models.c', 'test_compiled.c'),
   'cores': files('test_cores.c'),
   'hash_map': files('test_hash_map.c'),
+  'originals': files('../support/models.c', 'test_originals.c'),
   'plan_cache': files('test_plan_cache.c'),
   'precision': files('../support/models.c', 'test_precision.c'),
   'stages': files('../support/models.c', 'test_stages.c'),

@@ -1,7 +1,9 @@
 #include "base/system/pages.h"
 
+#include <stdint.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { SMALL_PAGE = 4 << 10 };
 
@@ -33,4 +35,14 @@ void sg_fetch_pages(void *data, size_t bytes) {
             huge_ms[1] = ms_to_touch(page);
         }
     }
+}
+
+void sg_discard_pages(void *data, size_t bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = -(uintptr_t)data % page;
+    if (bytes < lead + page) return;
+    /* Otherwise the kernel would fill the gaps again to make huge pages. Ranges that are rounded outwards
+     * merge with their neighbours', which keeps the mappings few. */
+    size_t before = (uintptr_t)data % SG_HUGE_PAGE, after = -((uintptr_t)data + bytes) % SG_HUGE_PAGE;
+    (void)madvise((char *)data - before, before + bytes + after, MADV_NOHUGEPAGE);
+    (void)madvise((char *)data + lead, (bytes - lead) / page * page, MADV_DONTNEED);
 }

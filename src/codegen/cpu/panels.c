@@ -62,11 +62,53 @@ static sg_cpu_packing packing_of(const char *name, const packer *p) {
     return packing;
 }
 
+static void unpack_matrix(const sg_panel_source *s, const char *panels, char *first, int64_t size) {
+    int64_t rows = sg_panel_rows(s);
+    for (int64_t row = 0; row < rows; row++) {
+        char *to = first;
+        for (int64_t i = LAST, rest = row; i >= 0; rest /= s->count[i--])
+            to += rest % s->count[i] * s->stride[i] * size;
+        for (int64_t column = 0; column < s->columns; column += s->width)
+            for (int64_t k = 0; k < sg_min(s->width, s->columns - column); k++)
+                memcpy(to + (column + k) * s->column_stride * size,
+                       panels + (column * rows + row * s->width + k) * size, (size_t)size);
+    }
+}
+
+static void unpack_panels(const sg_backing *backing, char *dense, int64_t size) {
+    const sg_panel_source *sources = backing->layout;
+    const char *panels = backing->packed;
+    for (const sg_panel_source *s = sources; s < sources + backing->layout_bytes / sizeof *s; s++)
+        for (int64_t matrix = 0; matrix < s->matrices; matrix++, panels += sg_panel_floats(s) * size)
+            unpack_matrix(s, panels, dense + (s->first + matrix * s->matrix_stride) * size, size);
+}
+
+__attribute__((flatten)) static void unpack_floats(const sg_backing *backing, void *dense) {
+    unpack_panels(backing, dense, sizeof(float));
+}
+
+__attribute__((flatten)) static void unpack_halves(const sg_backing *backing, void *dense) {
+    unpack_panels(backing, dense, sizeof(uint16_t));
+}
+
+/* There is none unless the panels hold every element as it is stored. */
+static sg_backing inverse_of(const packer *p, const sg_type *type) {
+    int64_t elements = 0;
+    for (const sg_panel_source *s = p->sources; s < p->sources + p->count; s++)
+        elements += s->matrices * s->columns * sg_panel_rows(s);
+    if (!sg_dtype_is_float(type->dtype) || type->dtype == SG_FLOAT64 ||
+        (int64_t)sg_dtype_size(type->dtype) != p->element_size || elements != sg_shape_count(&type->shape))
+        return (sg_backing){0};
+    return (sg_backing){type->dtype == SG_FLOAT32 ? unpack_floats : unpack_halves, p->sources,
+                        (size_t)p->count * sizeof *p->sources};
+}
+
 sg_error *sg_hold_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                          const sg_panel_source *sources, int64_t count, const float **panels) {
     packer p = {task->simd, sources, count, sizeof(float), planner->deadline};
     sg_cpu_packing packing = packing_of("float32 panels", &p);
     packing.fill = fill_floats;
+    packing.inverse = inverse_of(&p, sg_ir_type(planner->ir, value));
     return sg_cpu_hold(planner, task, value, &packing, (const void **)panels);
 }
 
@@ -76,5 +118,6 @@ sg_error *sg_hold_unwidened_panels(const sg_cpu_planner *planner, sg_cpu_task *t
                 planner->deadline};
     sg_cpu_packing packing = packing_of("unwidened panels", &p);
     packing.fill_narrow = fill_panels;
+    packing.inverse = inverse_of(&p, sg_ir_type(planner->ir, value));
     return sg_cpu_hold(planner, task, value, &packing, panels);
 }

@@ -8,7 +8,7 @@ enum { SG_ROW_INDICES = 4 };
 
 /* Where the elements of some matrices lie in a dense constant. A row is numbered by several indices, of which
  * the last runs fastest. Each matrix becomes float32 panels of `width` columns, each row-major; zeros fill
- * the last. */
+ * the last. The sources of one weight name no element twice, unless they repeat a single one. */
 typedef struct sg_panel_source {
     int64_t first, width;
     int64_t matrices, matrix_stride, columns, column_stride;

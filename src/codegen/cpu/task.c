@@ -72,8 +72,12 @@ sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value
     packer p = {task->simd, packing, planner->deadline};
     sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
     if (packing)
-        form = (sg_packing){packing->key, pack, &p, .flat_bytes = packing->bytes,
-                            .has_source = packing->has_source};
+        form = (sg_packing){packing->key,
+                            pack,
+                            &p,
+                            .flat_bytes = packing->bytes,
+                            .has_source = packing->has_source,
+                            .inverse = packing->inverse};
     form.deadline = planner->deadline;
     form.budget = planner->budget;
     held *latest = SG_NEW(planner->target.arena, held, 1);

@@ -179,7 +179,8 @@ typedef struct sg_cpu_packing {
     const void *context;
     /* In place of `fill`, for a constant that is not to be widened. */
     void (*fill_narrow)(const void *context, const void *dense, void *packed);
-    bool has_source; /* the context holds the constant already, and `fill` gets NULL */
+    bool has_source;    /* the context holds the constant already, and `fill` gets NULL */
+    sg_backing inverse; /* optional, as in sg_packing */
 } sg_cpu_packing;
 
 /* Holds a constant from the weight store until the task is released. Without a packing, its bytes stay as

@@ -346,7 +346,8 @@ sg_value sg_parameter(sg_builder *b, const sg_tensor *tensor, const char *name) 
                           &(sg_type){SG_INT64, tensor->type.shape});
     if (sg_tensor_by_columns(tensor))
         return sg_swap_axes(b, sg_parameter(b, sg_tensor_by_columns(tensor), name), 0, 1);
-    return sg_emit(b, &(sg_node){SG_PRIM_CONSTANT, .attrs.constant = {tensor->data, name}}, &tensor->type);
+    return sg_emit(b, &(sg_node){SG_PRIM_CONSTANT, .attrs.constant = {tensor->data, name, tensor->original}},
+                   &tensor->type);
 }
 
 sg_value sg_constant(sg_builder *b, sg_dtype dtype, sg_shape shape, const void *data) {

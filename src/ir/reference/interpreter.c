@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/layouts/original.h"
 #include "ir/reference/array.h"
 
 static sg_evaluator *const evaluators[SG_PRIM_COUNT] = {
@@ -144,6 +145,7 @@ static sg_error *run_node(const machine *m, const sg_node *node, const sg_array 
     if (node->prim == SG_PRIM_INPUT) {
         m->arrays[node->first_output] = inputs[node->attrs.input.index];
     } else if (node->prim == SG_PRIM_CONSTANT) {
+        error = sg_original_keep(node->attrs.constant.original);
         m->arrays[node->first_output] =
             sg_array_dense(sg_ir_type(m->ir, node->first_output), (void *)node->attrs.constant.data);
     } else {

@@ -1,5 +1,6 @@
 /* A backward pass finds the parts that one row of the outputs needs, down to the inputs, and a forward pass
  * hashes them. */
+#include "base/layouts/original.h"
 #include "ir/rows/analysis.h"
 
 /* A constant whose part is no larger is compared by value. */
@@ -132,8 +133,12 @@ static bool hash_part(const sg_row_analysis *a, const sg_node *node, int result,
     int64_t count = sg_part_count(a, value, part);
     if (!count || is_compared_by_value(a, value, part))
         return sg_hash_elements(a, value, a->values[value].data, part);
-    if (node->prim == SG_PRIM_CONSTANT && part->inner)
-        return sg_hash_elements(a, value, node->attrs.constant.data, part);
+    if (node->prim == SG_PRIM_CONSTANT && part->inner) {
+        sg_error *refusal = sg_original_keep(node->attrs.constant.original);
+        bool is_there = !refusal;
+        sg_error_free(refusal);
+        return is_there && sg_hash_elements(a, value, node->attrs.constant.data, part);
+    }
     if (node->prim != SG_PRIM_INPUT) return sg_hash_part(a, node, result, part);
     const int64_t words[] = {SG_PRIM_INPUT, node->attrs.input.index, count};
     part->hash = sg_hash_bytes((sg_hash){0}, words, sizeof words);

@@ -5,6 +5,7 @@
 #include "base/system/replacement.h"
 #include "ir/passes/passes.h"
 #include "model/custom/binding.h"
+#include "model/memory/originals.h"
 #include "runtime/runtime.h"
 
 typedef struct listing {
@@ -110,6 +111,7 @@ sg_error *sg_list_portable_part(const sg_inference *inference, const sg_left_out
     listing *s = &(listing){inference->model, inference, left_out, sections};
     /* Damage must not get a new checksum. */
     SG_TRY(sg_compiled_check_parameters(s->model->compiled));
+    SG_TRY(sg_keep_originals(s->model));
     SG_TRY(add_options(s));
     SG_TRY(add_custom_operators(s));
     SG_TRY(add_files(s));

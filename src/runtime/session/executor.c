@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "base/layouts/original.h"
 #include "runtime/data/datum.h"
 
 typedef struct bound_segment {
@@ -273,6 +274,7 @@ static sg_error *fetch_inputs(sg_executor *e, const sg_segment *segment, bound_s
         if (bound->fetched[i])
             SG_TRY(sg_queue_copy(e->queue, bound->fetched[i], SG_MEMORY_HOST, e->addresses[x],
                                  e->routine->backend->memory, sg_value_bytes(ir, x)));
+        if (producer->prim == SG_PRIM_CONSTANT) SG_TRY(sg_original_keep(producer->attrs.constant.original));
         bound->inputs[i] = bound->fetched[i]                    ? bound->fetched[i]
                            : producer->prim == SG_PRIM_CONSTANT ? producer->attrs.constant.data
                                                                 : e->host_addresses[x];

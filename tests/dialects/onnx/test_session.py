@@ -2,7 +2,9 @@
 
 import concurrent.futures
 import sys
+import tempfile
 import unittest
+from pathlib import Path
 
 from built_package import SKIPPED, import_symgraph
 
@@ -89,6 +91,24 @@ class Session(unittest.TestCase):
             main (string[1] x) => (string[1] y) { y = StringConcat(x, x) }""").SerializeToString()
         (y,) = symgraph.InferenceSession(model).run(None, {"x": np.array(["é"], object)})
         self.assertEqual(y.tolist(), ["éé"])
+
+    def test_packing_a_weight_leaves_one_that_shares_its_bytes(self):
+        model = onnx.parser.parse_model("""
+            <ir_version: 10, opset_import: ["" : 20]>
+            main (float[1, 96, 3, 3] x, float[1] z) => (float[1, 96, 1, 1] y, float[80000] sum)
+            { y = Conv(x, w)  sum = Add(z, part) }""")
+        weights = np.random.default_rng(0).normal(size=96 * 96 * 9).astype(np.float32)
+        for name, dims, offset in ("w", [96, 96, 3, 3], 0), ("part", [80000], 64):
+            tensor = model.graph.initializer.add(name=name, dims=dims, data_type=onnx.TensorProto.FLOAT)
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            for key, value in ("location", "data"), ("offset", offset), ("length", 4 * np.prod(dims)):
+                tensor.external_data.add(key=key, value=str(value))
+        with tempfile.TemporaryDirectory() as folder:
+            weights.tofile(Path(folder, "data"))
+            Path(folder, "model.onnx").write_bytes(model.SerializeToString())
+            session = symgraph.InferenceSession(Path(folder, "model.onnx"))
+        _, total = session.run(None, {"x": np.ones((1, 96, 3, 3), np.float32), "z": np.float32([0])})
+        np.testing.assert_array_equal(total, weights[16:80016])
 
     def test_one_node_through_the_backend(self):
         from symgraph import onnx_backend
