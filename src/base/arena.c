@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_BLOCK_BYTES = 4096, LARGEST_BLOCK_BYTES = 1 << 20, ALIGNMENT = _Alignof(max_align_t) };
+/* Many arenas hold a few bytes for a moment, and allocators are fastest for blocks of up to 1 KiB. */
+enum { FIRST_BLOCK_BYTES = 992, LARGEST_BLOCK_BYTES = 1 << 20, ALIGNMENT = _Alignof(max_align_t) };
 
 typedef struct sg_arena_block {
     struct sg_arena_block *older;
@@ -32,7 +33,7 @@ static block *add_block(sg_arena *arena, size_t bytes) {
     return fresh;
 }
 
-void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size) {
+static void *take(sg_arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4) return NULL;
     bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
@@ -41,11 +42,16 @@ void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size) {
     if (!current) return NULL;
     void *items = current->bytes + current->used;
     current->used += bytes;
-    return is_large(bytes) ? items : memset(items, 0, bytes);
+    return items;
+}
+
+void *sg_arena_alloc(sg_arena *arena, size_t count, size_t size) {
+    void *items = take(arena, count, size);
+    return !items || is_large(count * size) ? items : memset(items, 0, count * size);
 }
 
 void *sg_arena_copy(sg_arena *arena, const void *items, size_t count, size_t size) {
-    void *copy = sg_arena_alloc(arena, count, size);
+    void *copy = take(arena, count, size);
     if (copy && count) memcpy(copy, items, count * size);
     return copy;
 }

@@ -44,7 +44,9 @@ int sg_entry_match(sg_solver *solver, int32_t entry, const sg_traced_type *fact)
 void sg_entry_wake(sg_solver *solver, int32_t entry) {
     solver->learned = true;
     int32_t producer = solver->graph->entry_node[entry];
-    if (solver->graph->nodes[producer].op) sg_worklist_add(&solver->worklist, producer);
+    /* A constant's rule says all that it knows the first time. */
+    if (solver->graph->nodes[producer].op && !solver->graph->nodes[producer].value)
+        sg_worklist_add(&solver->worklist, producer);
     for (int32_t i = solver->first_consumer[entry]; i < solver->first_consumer[entry + 1]; i++)
         sg_worklist_add(&solver->worklist, solver->consumers[i]);
 }

@@ -3,6 +3,7 @@ library_sources += files(
   'declared.c',
   'elements.c',
   'facts.c',
+  'memo/outcomes.c',
   'messages.c',
   'nested.c',
   'relations.c',

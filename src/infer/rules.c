@@ -48,7 +48,7 @@ static int port_axis(sg_infer *in, sg_port port, int axis) {
 /* ---- Queries ---- */
 
 int sg_input_count(const sg_infer *in) {
-    return sg_graph_slot_count(in->node);
+    return in->node->omitted ? sg_graph_slot_count(in->node) : in->node->input_count;
 }
 
 bool sg_is_omitted(const sg_infer *in, sg_port port) {

@@ -315,6 +315,7 @@ static sg_error *solve(sg_solver *solver, bool postpones) {
     solver->postpones = solver->has_postponed = solver->has_new_bindings = solver->has_expressions = false;
     solver->postponed_count = 0;
     sg_arena_release(&solver->arena);
+    solver->outcomes = NULL;
     for (int kind = 0; kind < SG_DEFAULT_KIND_COUNT; kind++)
         solver->defaults[kind].next = solver->defaults[kind].count = 0;
     SG_TRY(allocate_state(solver));

@@ -115,6 +115,7 @@ struct sg_solver {
     size_t given_count, given_capacity;
     sg_default_queue defaults[SG_DEFAULT_KIND_COUNT];
     bool postpones, has_postponed; /* whether rules of nodes with many inputs wait while defaults apply */
+    struct sg_outcome **outcomes;  /* see memo/outcomes.h; NULL until one is kept */
     sg_postponed_rule *postponed;
     size_t postponed_count, postponed_capacity;
     /* Unlike the facts, these outlast a fresh start within one run. */
@@ -222,6 +223,7 @@ static inline sg_dim sg_traced_dim(const sg_traced_type *fact, int axis) {
 
 /* -1 if the node has no such port, or omits that input. */
 static inline int32_t sg_port_entry(const sg_infer *in, sg_port port) {
+    if (port >= 0 && !in->node->omitted) return port < in->node->input_count ? in->node->inputs[port] : -1;
     if (port >= 0) return sg_graph_slot_entry(in->node, port);
     return SG_OUT(port) < in->node->output_count ? in->node->first_entry + SG_OUT(port) : -1;
 }

@@ -9,6 +9,15 @@ const sg_ir *sg_builder_ir(const sg_builder *b);
 /* Makes room for so many nodes and values at once, which is cheaper than growing to them. */
 void sg_builder_expect(sg_builder *b, int32_t count);
 
+/* Makes a new builder cheap for an IR that is mostly a copy of `base`. For as long as it only copies base's
+ * nodes in their order, it shares their memory. Later copies share what the nodes point to. All of that lies
+ * in base's arena, which the new IR takes over when it is finished; `base` can then only be freed. */
+void sg_builder_revise(sg_builder *b, sg_ir *base);
+/* Steps over a node of the base that nothing will read, and keeps it if that avoids a copy. */
+void sg_builder_pass_over(sg_builder *b, const sg_node *node);
+/* Whether its nodes are still exactly those of the base. */
+bool sg_builder_repeats_base(const sg_builder *b);
+
 /* From now on, arithmetic on literals becomes nodes like any other, so that the IR shows how a number came
  * about. */
 void sg_builder_keep_arithmetic(sg_builder *b);

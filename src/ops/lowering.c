@@ -161,8 +161,39 @@ void sg_lowering_add_node(sg_lowering *l, int32_t number) {
     call_hook(b, l, (sg_call){.x = x, .y = &l->values[node->first_entry], .table = use.table}, y_types);
 }
 
-static void need_entry(const sg_lowering *l, int32_t entry, bool *needed) {
-    if (l->values[entry] == SG_NO_VALUE) needed[l->graph->entry_node[entry]] = true;
+/* Much of an exported graph computes shapes. Inference has done that work, so a node whose result only
+ * decides shapes is PASSED_OVER. The tensors whose shapes it reads are still lowered, for their checks. */
+typedef enum need { UNNEEDED, PASSED_OVER, NEEDED } need;
+
+static bool is_inferred_whole(const sg_lowering *l, int32_t entry) {
+    const sg_type *type = sg_solver_type(l->solver, entry);
+    if (sg_builder_keeps_arithmetic(l->builder) ||
+        !(sg_dtype_is_integer(type->dtype) || type->dtype == SG_BOOL))
+        return false;
+    sg_values values = sg_solver_values(l->solver, entry);
+    return sg_values_known(&values) && values.count == sg_shape_count(&type->shape);
+}
+
+static void need_entry(const sg_lowering *l, int32_t entry, need level, need *needs) {
+    need *own = &needs[l->graph->entry_node[entry]];
+    if (l->values[entry] == SG_NO_VALUE && *own < level) *own = is_inferred_whole(l, entry) ? level : NEEDED;
+}
+
+/* A constant of the file is as cheap as its inferred values, and a hook may expect its form. */
+static void need_inputs(const sg_lowering *l, const sg_graph_node *node, need level, need *needs) {
+    for (int i = 0; i < node->input_count; i++) {
+        int32_t entry = node->inputs[i];
+        bool is_computed = l->graph->nodes[l->graph->entry_node[entry]].input_count > 0;
+        need_entry(l, entry, is_computed && sg_graph_input_decides(node, i) ? PASSED_OVER : level, needs);
+    }
+}
+
+static void supply_deciders(sg_lowering *l, const sg_graph_node *node, const need *needs) {
+    for (const int32_t *entry = node->inputs; entry < node->inputs + node->input_count; entry++) {
+        if (l->values[*entry] != SG_NO_VALUE || needs[l->graph->entry_node[*entry]] != PASSED_OVER) continue;
+        sg_values values = sg_solver_values(l->solver, *entry);
+        l->values[*entry] = sg_known_constant_of(l->builder, sg_solver_type(l->solver, *entry), &values);
+    }
 }
 
 /* Each group of host steps cuts the plan, so nodes are grouped into waves: even ones for the device and odd
@@ -189,22 +220,27 @@ static int32_t *order_in_waves(sg_builder *b, const sg_graph *graph) {
 /* Lowers the kept nodes, and what they and these entries need and do not have yet. */
 static void lower_entries(sg_builder *b, sg_lowering *l, const int32_t *entries, int32_t count,
                           const int32_t *kept, int32_t kept_count) {
+    enum { USUAL_PRIMITIVES = 2, MOST_EXPECTED = 1 << 16 };
     const sg_graph *graph = l->graph;
-    bool *needed = sg_builder_scratch(b, (size_t)graph->node_count, sizeof *needed);
+    need *needs = sg_builder_scratch(b, (size_t)graph->node_count, sizeof *needs);
     const int32_t *order = order_in_waves(b, graph);
-    if (!needed || !order) return;
-    for (int32_t i = 0; i < count; i++) need_entry(l, entries[i], needed);
-    for (int32_t i = 0; i < kept_count; i++) needed[kept[i]] = true;
-    for (int32_t n = graph->node_count - 1; n >= 0; n--)
-        for (int i = 0; needed[n] && i < graph->nodes[n].input_count; i++)
-            need_entry(l, graph->nodes[n].inputs[i], needed);
+    if (!needs || !order) return;
+    for (int32_t i = 0; i < count; i++) need_entry(l, entries[i], NEEDED, needs);
+    for (int32_t i = 0; i < kept_count; i++) needs[kept[i]] = NEEDED;
+    int64_t expected = sg_builder_ir(b)->value_count;
+    for (int32_t n = graph->node_count - 1; n >= 0; n--) {
+        if (needs[n]) need_inputs(l, &graph->nodes[n], needs[n], needs);
+        expected += needs[n] == NEEDED ? USUAL_PRIMITIVES : 0;
+    }
+    sg_builder_expect(b, (int32_t)sg_min(expected, MOST_EXPECTED));
 
     for (int32_t i = 0; i < graph->node_count && !sg_builder_failed(b); i++) {
         const sg_graph_node *node = &graph->nodes[order[i]];
         const sg_bound_parameter *parameter = &l->parameters[order[i]];
-        if (!needed[order[i]] || parameter->table) continue;
+        if (needs[order[i]] != NEEDED || parameter->table) continue;
         sg_builder_set_source(b, node->name);
         sg_builder_adopt_error(b, sg_deadline_check(l->shared->request->deadline));
+        supply_deciders(l, node, needs);
         if (node->op_name)
             sg_lowering_add_node(l, order[i]);
         else if (parameter->tensor)

@@ -1,5 +1,6 @@
 #include "ops/values.h"
 
+#include "infer/memo/outcomes.h"
 #include "ir/interpreter.h"
 #include "ops/lowering.h"
 #include "ops/partial_values.h"
@@ -138,13 +139,20 @@ void sg_computes_values(sg_infer *in) {
         for (int k = 0; k < elements.count; k++) knows_something |= sg_dim_known(elements.at[k]);
     }
     if (open_count && (!knows_something || waits_for_numbers(in))) return;
-    sg_dims *open = open_count ? sg_infer_scratch(in, open_count, sizeof *open) : &elements;
     sg_dims result = SG_UNKNOWN_DIMS;
+    sg_hash key;
+    bool has_key = sg_outcome_key(in, &key);
+    if (has_key && sg_recall_outcome(in, key, &result)) {
+        sg_set_elements(in, SG_OUT(0), &result);
+        return;
+    }
+    sg_dims *open = open_count ? sg_infer_scratch(in, open_count, sizeof *open) : &elements;
     /* A node that cannot be lowered is reported if a plan needs it. */
     sg_error *error = open ? run_lowering(in, open, count, &result) : NULL;
     if (sg_error_code(error) == SG_ERR_MEMORY)
         sg_infer_adopt_error(in, error);
     else
         sg_error_free(error);
+    if (has_key) sg_keep_outcome(in, key, &result);
     sg_set_elements(in, SG_OUT(0), &result);
 }

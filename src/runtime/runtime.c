@@ -13,6 +13,8 @@
 /* A plan's size does not include its packed weights, some of which depend on shapes. So the number of plans
  * is bounded too. */
 enum { DEFAULT_PLAN_CACHE_BYTES = 256 << 20, MOST_PLANS = 256 };
+/* The plans of so many rare shapes are kept. Each has one for every stage. */
+enum { RARE_SHAPES = 8 };
 
 static size_t stored_bytes(const sg_model *model, int32_t node) {
     const sg_coded_weight *coded =
@@ -32,7 +34,7 @@ static sg_error *prepare(sg_runtime *runtime, size_t plan_cache_bytes) {
     SG_TRY(sg_mark_originals(model));
     SG_TRY(sg_families_create(&runtime->families));
     return sg_plan_cache_create(plan_cache_bytes ? plan_cache_bytes : DEFAULT_PLAN_CACHE_BYTES, MOST_PLANS,
-                                &runtime->plans);
+                                RARE_SHAPES * (size_t)runtime->stages.top.end_stage, &runtime->plans);
 }
 
 sg_error *sg_runtime_load(const sg_model_origin *origin, const sg_load_options *options, sg_model **model) {

@@ -41,7 +41,7 @@ static void use(sg_plan_cache *cache, item *it) {
 START_TEST(the_least_recently_used_plan_goes_first) {
     sg_plan_cache *cache;
     item a = {0}, b = {0}, c = {0};
-    ASSERT_OK(_i ? sg_plan_cache_create(25, 100, &cache) : sg_plan_cache_create(1000, 2, &cache));
+    ASSERT_OK(_i ? sg_plan_cache_create(25, 100, 8, &cache) : sg_plan_cache_create(1000, 2, 8, &cache));
     use(cache, &a);
     use(cache, &b);
     use(cache, &a);
@@ -57,7 +57,7 @@ START_TEST(a_pinned_plan_stays_and_a_failure_does_not) {
     sg_plan_cache *cache;
     sg_pinned_plan *first, *second;
     item a = {.fails = true}, b = {0};
-    ASSERT_OK(sg_plan_cache_create(1, 1, &cache));
+    ASSERT_OK(sg_plan_cache_create(1, 1, 8, &cache));
     ASSERT_FAILS(pin(cache, &a, &first), SG_ERR_INVALID, "does not fit");
     a.fails = false;
     ASSERT_OK(pin(cache, &a, &first));
@@ -89,7 +89,7 @@ START_TEST(making_a_plan_holds_up_only_those_who_want_it) {
     sem_init(&may_end, 0, 0);
     item slow = {.started = &started, .may_end = &may_end}, quick = {0};
     asker both = {.wanted = &slow};
-    ASSERT_OK(sg_plan_cache_create(1000, 100, &both.cache));
+    ASSERT_OK(sg_plan_cache_create(1000, 100, 8, &both.cache));
     pthread_t threads[2];
     for (int i = 0; i < 2; i++) ck_assert_int_eq(pthread_create(&threads[i], NULL, ask, &both), 0);
     sem_wait(&started);

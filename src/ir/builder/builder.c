@@ -19,6 +19,8 @@ struct sg_builder {
     sg_type *types; /* of the node being added */
     sg_value *renamed_inputs;
     size_t type_capacity, renamed_capacity;
+    sg_ir *base;      /* see sg_builder_revise */
+    bool shares_base; /* the IR's three lists are the base's */
 };
 
 sg_error *sg_builder_create(sg_builder **b) {
@@ -41,6 +43,7 @@ sg_error *sg_builder_create(sg_builder **b) {
 
 void sg_builder_free(sg_builder *b) {
     if (!b) return;
+    if (b->ir && b->shares_base) *b->ir = (sg_ir){0};
     sg_ir_free(b->ir);
     sg_error_free(b->error);
     sg_arena_release(&b->scratch);
@@ -54,11 +57,71 @@ static void *allocated(sg_builder *b, void *memory) {
     return memory;
 }
 
-static void *keep(sg_builder *b, const void *items, size_t count, size_t size) {
-    return allocated(b, sg_arena_copy(&b->ir->arena, items, count, size));
+static sg_arena *arena_of(sg_builder *b) {
+    return b->base ? &b->base->arena : &b->ir->arena;
 }
 
+static void *keep(sg_builder *b, const void *items, size_t count, size_t size) {
+    return allocated(b, sg_arena_copy(arena_of(b), items, count, size));
+}
+
+/* ---- Revising ---- */
+
+void sg_builder_revise(sg_builder *b, sg_ir *base) {
+    free(b->ir->nodes);
+    free(b->ir->values);
+    *b->ir = (sg_ir){.nodes = base->nodes, .values = base->values, .inputs = base->inputs};
+    b->base = base;
+    b->shares_base = true;
+}
+
+/* Nested IRs have one owner, so they are never shared. */
+static bool can_share(const sg_builder *b, const sg_node *node) {
+    return b->shares_base && !b->error && node == &b->base->nodes[b->ir->node_count] &&
+           !sg_prim_is_control(node->prim);
+}
+
+static void share(sg_ir *ir, const sg_node *node) {
+    ir->node_count++;
+    ir->value_count += node->output_count;
+    ir->input_count += node->prim == SG_PRIM_INPUT;
+}
+
+void sg_builder_pass_over(sg_builder *b, const sg_node *node) {
+    if (can_share(b, node)) share(b->ir, node);
+}
+
+bool sg_builder_repeats_base(const sg_builder *b) {
+    return b->shares_base && !b->error && b->ir->node_count == b->base->node_count;
+}
+
+static void stop_sharing(sg_builder *b) {
+    if (!b->shares_base || b->error) return;
+    sg_ir *ir = b->ir, own = *ir;
+    size_t room = (size_t)sg_max(b->base->node_count, b->base->value_count) * 5 / 4 + 1;
+    own.nodes = malloc(room * sizeof *own.nodes);
+    own.values = malloc(room * sizeof *own.values);
+    own.inputs = malloc(((size_t)ir->input_count + 1) * sizeof *own.inputs);
+    if (!own.nodes || !own.values || !own.inputs) {
+        free(own.nodes);
+        free(own.values);
+        free(own.inputs);
+        b->error = sg_out_of_memory();
+        return;
+    }
+    memcpy(own.nodes, ir->nodes, (size_t)ir->node_count * sizeof *own.nodes);
+    memcpy(own.values, ir->values, (size_t)ir->value_count * sizeof *own.values);
+    for (int32_t i = 0; i < ir->input_count; i++) own.inputs[i] = ir->inputs[i];
+    *ir = own;
+    b->node_capacity = b->value_capacity = room;
+    b->input_capacity = (size_t)ir->input_count + 1;
+    b->shares_base = false;
+}
+
+/* ---- Finishing and failing ---- */
+
 sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, sg_ir **ir) {
+    stop_sharing(b);
     if (sg_builder_accepts(b, outputs, count)) {
         b->ir->outputs = keep(b, outputs, (size_t)count, sizeof *outputs);
         b->ir->output_count = count;
@@ -66,6 +129,10 @@ sg_error *sg_builder_finish(sg_builder *b, const sg_value *outputs, int count, s
     sg_error *error = *b->source ? sg_error_context(b->error, "node '%s'", b->source) : b->error;
     b->error = NULL;
     *ir = error ? NULL : b->ir;
+    if (!error && b->base) {
+        b->ir->arena = b->base->arena;
+        b->base->arena = (sg_arena){0};
+    }
     if (!error) b->ir = NULL;
     sg_builder_free(b);
     return error;
@@ -103,7 +170,8 @@ const sg_ir *sg_builder_ir(const sg_builder *b) {
 }
 
 void sg_builder_expect(sg_builder *b, int32_t count) {
-    if ((size_t)count <= b->node_capacity && (size_t)count <= b->value_capacity) return;
+    stop_sharing(b);
+    if (b->error || ((size_t)count <= b->node_capacity && (size_t)count <= b->value_capacity)) return;
     if (!SG_RESERVE(b->ir->nodes, b->node_capacity, count) ||
         !SG_RESERVE(b->ir->values, b->value_capacity, count))
         sg_builder_adopt_error(b, sg_out_of_memory());
@@ -171,7 +239,7 @@ static void keep_expr(sg_builder *b, sg_expr *expr) {
 }
 
 static void keep_string(sg_builder *b, const char **text) {
-    *text = allocated(b, sg_arena_string(&b->ir->arena, *text));
+    *text = allocated(b, sg_arena_string(arena_of(b), *text));
 }
 
 /* Replaces what the node points to with copies that the IR owns. */
@@ -248,6 +316,7 @@ static int64_t stored_count(const sg_ir *ir, const sg_node *node, const sg_type 
 
 /* `known` is the identity of the first result, if the caller has it. */
 static sg_value add_node(sg_builder *b, sg_node node, const sg_type *given, const sg_hash *known) {
+    stop_sharing(b);
     if (!b->error) b->error = prepare(b, &node, given);
     if (b->error) return SG_NO_VALUE;
     sg_ir *ir = b->ir;
@@ -303,8 +372,11 @@ static sg_value add_unchanged(sg_builder *b, const sg_ir *from, const sg_node *n
     sg_value_info *value = &ir->values[ir->value_count];
     *copy = *node;
     *value = from->values[node->first_output];
-    keep_parts(b, copy, &value->type);
-    if (copy->sources) keep_string(b, &copy->sources);
+    if (from == b->base)
+        copy->inputs = keep(b, copy->inputs, (size_t)copy->input_count, sizeof *copy->inputs);
+    else
+        keep_parts(b, copy, &value->type);
+    if (copy->sources && from != b->base) keep_string(b, &copy->sources);
     if (b->error) return SG_NO_VALUE;
     sg_value *inputs = (sg_value *)copy->inputs;
     for (int i = 0; i < copy->input_count; i++)
@@ -313,8 +385,20 @@ static sg_value add_unchanged(sg_builder *b, const sg_ir *from, const sg_node *n
     return copy->first_output = ir->value_count++;
 }
 
+static bool keeps_its_inputs(const sg_node *node, const sg_value *renamed) {
+    for (const sg_value *x = node->inputs; x < node->inputs + node->input_count; x++)
+        if (*x != SG_NO_VALUE && renamed[*x] != *x) return false;
+    return true;
+}
+
 void sg_emit_copy(sg_builder *b, const sg_ir *ir, const sg_node *node, sg_value *renamed) {
     sg_builder_set_source(b, node->source);
+    if (can_share(b, node) && keeps_its_inputs(node, renamed)) {
+        share(b->ir, node);
+        for (sg_value v = node->first_output; v < node->first_output + node->output_count; v++)
+            renamed[v] = v;
+        return;
+    }
     if (keeps_its_results(b, ir, node, renamed)) {
         renamed[node->first_output] = add_unchanged(b, ir, node, renamed);
         return;

@@ -117,6 +117,20 @@ static bool replace_map(sg_rewrite *rw, const sg_node *map, const sg_shape *shap
     return all_broadcast && sg_replace(rw, map, sg_map(rw->b, &map->expr, values, map->input_count, *shape));
 }
 
+/* Whether a view of `x` is already as sg_arrangement_emit would write it. */
+static bool is_composed(const sg_ir *ir, const sg_node *view, sg_value x) {
+    const sg_node *source = sg_ir_producer(ir, x);
+    if (view->prim == SG_PRIM_BROADCAST && source->prim == SG_PRIM_RESHAPE)
+        source = sg_ir_producer(ir, source->inputs[0]);
+    if (sg_prim_is_view(source->prim)) return false;
+    if (view->prim != SG_PRIM_PERMUTE) return true;
+    /* Axes of size 1 keep their places there. */
+    const sg_shape *shape = &sg_ir_type(ir, x)->shape;
+    for (int i = 0; i < shape->rank; i++)
+        if (shape->dim[i] == 1 && view->attrs.permute.order[i] != i) return false;
+    return true;
+}
+
 static bool replace(sg_rewrite *rw, const sg_node *node) {
     if ((node->prim != SG_PRIM_MAP && !sg_prim_is_view(node->prim)) || node->input_count == 0) return false;
     const sg_shape *shape = &sg_ir_type(rw->ir, node->first_output)->shape;
@@ -125,7 +139,7 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
     sg_value x = rw->renamed[node->inputs[0]];
     if (node->prim == SG_PRIM_SLICE)
         return sg_replace(rw, node, slice_early(rw, x, node->attrs.slice, *shape));
-    if (!sg_prim_is_view(sg_ir_producer(rw->fresh, x)->prim) && node->prim != SG_PRIM_PERMUTE) return false;
+    if (is_composed(rw->fresh, node, x)) return false;
     sg_emit_copy(rw->b, rw->ir, node, rw->renamed);
     return sg_replace(rw, node, composed(rw, rw->renamed[node->first_output]));
 }

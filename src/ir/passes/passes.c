@@ -94,27 +94,23 @@ sg_error *sg_optimize_with(sg_ir **ir, const sg_pass_options *options) {
     if (passes == 0) return NULL;
     for (int32_t n = 0; n < (*ir)->node_count; n++) SG_TRY(optimize_nested(&(*ir)->nodes[n], *options));
     int32_t output_count = (*ir)->output_count;
-    sg_lineage lineage;
-    sg_error *error = sg_lineage_begin(*ir, &lineage);
     /* The passes' own leftovers always go. */
-    if (!error && !(passes & SG_PASS_DROP_DEAD)) error = pin_dead_values(*ir);
+    if (!(passes & SG_PASS_DROP_DEAD)) SG_TRY(pin_dead_values(*ir));
+    sg_pipeline pipeline;
+    sg_error *error = sg_pipeline_begin(ir, options, &pipeline);
     for (size_t i = 0; !error && i < SG_COUNT_OF(stages); i++) {
         if (!(stages[i].pass & (passes | SG_PASS_DROP_DEAD))) continue;
-        error = sg_rewrite_ir(ir, stages[i].rewriter, &lineage, options);
+        error = sg_pipeline_run(&pipeline, stages[i].rewriter, i + 1 == SG_COUNT_OF(stages));
         if (!error && options->watch) error = options->watch(options->context, stages[i].rewriter->name, *ir);
     }
     (*ir)->output_count = output_count;
-    if (!error) error = sg_lineage_end(&lineage, *ir);
-    sg_arena_release(&lineage.arena);
-    return error;
+    return sg_pipeline_end(&pipeline, error);
 }
 
 sg_error *sg_optimize_before_padding(sg_ir **ir, const sg_pass_options *options) {
     if (!(options->passes & SG_PASS_ATTENTION)) return NULL;
-    sg_lineage lineage;
-    sg_error *error = sg_lineage_begin(*ir, &lineage);
-    if (!error) error = sg_rewrite_ir(ir, &sg_find_empty_rows, &lineage, options);
-    if (!error) error = sg_lineage_end(&lineage, *ir);
-    sg_arena_release(&lineage.arena);
-    return error;
+    sg_pipeline pipeline;
+    sg_error *error = sg_pipeline_begin(ir, options, &pipeline);
+    if (!error) error = sg_pipeline_run(&pipeline, &sg_find_empty_rows, true);
+    return sg_pipeline_end(&pipeline, error);
 }

@@ -1,51 +1,54 @@
 #include "ir/passes/rewrite.h"
 
+#include <stdlib.h>
+
 #include "ir/describe.h"
 #include "ir/passes/arrangement.h"
 
 enum { UNREAD = -1, SHARED = -2 };
 
-static bool has_work(const sg_ir *ir, uint64_t needs) {
-    for (int32_t i = 0; i < ir->node_count; i++)
-        if (needs & SG_PRIM_BIT(ir->nodes[i].prim)) return true;
-    return needs == 0;
-}
-
 static bool must_run(const sg_node *node) {
+    if (!sg_prim_is_control(node->prim)) return node->prim == SG_PRIM_CHECK;
     for (int which = 0; which < 2; which++) {
         const sg_ir *nested = sg_node_nested(node, which);
         for (int32_t i = 0; nested && i < nested->node_count; i++)
             if (must_run(&nested->nodes[i])) return true;
     }
-    return node->prim == SG_PRIM_CHECK || sg_node_is_effect(node);
+    return sg_node_is_effect(node);
 }
 
-static void find_readers(sg_rewrite *rw) {
-    const sg_ir *ir = rw->ir;
-    for (sg_value v = 0; v < ir->value_count; v++) rw->reader[v] = UNREAD;
-    for (int32_t i = 0; i < ir->output_count; i++) rw->reader[ir->outputs[i]] = SHARED;
+/* The caller frees `reader`. */
+static sg_error *find_readers(const sg_ir *ir, sg_readers *found) {
+    int32_t *readers = malloc((size_t)ir->value_count * sizeof *readers + (size_t)ir->node_count + 1);
+    if (!readers) return sg_out_of_memory();
+    *found = (sg_readers){readers, (bool *)(readers + ir->value_count)};
+    for (sg_value v = 0; v < ir->value_count; v++) readers[v] = UNREAD;
+    for (int32_t i = 0; i < ir->output_count; i++) readers[ir->outputs[i]] = SHARED;
     for (int32_t n = ir->node_count - 1; n >= 0; n--) {
         const sg_node *node = &ir->nodes[n];
         bool live = node->prim == SG_PRIM_INPUT || must_run(node);
-        for (int i = 0; i < node->output_count; i++) live |= rw->reader[node->first_output + i] != UNREAD;
-        rw->live[n] = live;
+        for (int i = 0; i < node->output_count; i++) live |= readers[node->first_output + i] != UNREAD;
+        found->live[n] = live;
+        if (live) found->prims |= SG_PRIM_BIT(node->prim);
         for (int i = 0; live && i < node->input_count; i++) {
             if (node->inputs[i] == SG_NO_VALUE) continue;
-            int32_t *reader = &rw->reader[node->inputs[i]];
+            int32_t *reader = &readers[node->inputs[i]];
             *reader = *reader == UNREAD || *reader == n ? n : SHARED;
         }
     }
+    return NULL;
 }
 
 static void walk(sg_rewrite *rw, const sg_rewriter *rewriter, bool early, const sg_deadline *deadline) {
-    for (int32_t n = 0; n < rw->ir->node_count && !sg_builder_failed(rw->b); n++) {
+    for (int32_t n = 0; n < rw->ir->node_count; n++) {
         const sg_node *node = &rw->ir->nodes[n];
-        if (!rw->live[n]) continue;
-        if (early !=
-            (rewriter->constants_first && node->output_count && sg_is_constant(rw->ir, node->first_output)))
+        if (!rw->live[n]) sg_builder_pass_over(rw->b, node);
+        if (!rw->live[n] || early != (rewriter->constants_first && node->output_count &&
+                                      sg_is_constant(rw->ir, node->first_output)))
             continue;
         sg_builder_set_source(rw->b, node->source);
-        sg_builder_adopt_error(rw->b, sg_deadline_check(deadline));
+        if (deadline) sg_builder_adopt_error(rw->b, sg_deadline_check(deadline));
+        if (sg_builder_failed(rw->b)) return;
         if (!rewriter->replace || !rewriter->replace(rw, node))
             sg_emit_copy(rw->b, rw->ir, node, rw->renamed);
     }
@@ -53,23 +56,19 @@ static void walk(sg_rewrite *rw, const sg_rewriter *rewriter, bool early, const 
 
 /* A node's work goes to the one that computes its result now or, if that result is dead or missing, to where
  * that of its last reader went. */
-static void follow_work(const sg_rewrite *rw, const sg_value *outputs, sg_lineage *lineage) {
-    const sg_ir *old = rw->ir;
-    sg_ir so_far = *rw->fresh;
-    so_far.outputs = (sg_value *)outputs;
-    so_far.output_count = old->output_count;
-    sg_rewrite fresh = {&so_far, .live = sg_builder_scratch(rw->b, (size_t)so_far.node_count, sizeof(bool)),
-                        .reader = sg_builder_scratch(rw->b, (size_t)so_far.value_count, sizeof(int32_t))};
+static void follow_work(const sg_rewrite *rw, const bool *is_live_now, sg_lineage *lineage) {
+    const sg_ir *old = rw->ir, *fresh = rw->fresh;
     int32_t *heirs = sg_builder_scratch(rw->b, (size_t)old->node_count, sizeof *heirs);
-    if (sg_builder_failed(rw->b)) return;
-    find_readers(&fresh);
+    if (!heirs) return;
     for (int32_t n = 0; n < old->node_count; n++) heirs[n] = -1;
     for (int32_t n = old->node_count - 1; n >= 0; n--) {
         const sg_node *node = &old->nodes[n];
         if (!rw->live[n]) continue;
         sg_value result = node->output_count ? rw->renamed[node->first_output] : SG_NO_VALUE;
-        if (result != SG_NO_VALUE && fresh.live[so_far.values[result].node])
-            heirs[n] = so_far.values[sg_view_root(&so_far, result)].node;
+        /* Constants do no work, and neither do their inputs. */
+        if (node->output_count && sg_is_constant(old, node->first_output)) continue;
+        if (result != SG_NO_VALUE && is_live_now[fresh->values[result].node])
+            heirs[n] = fresh->values[sg_view_root(fresh, result)].node;
         for (int i = 0; i < node->input_count; i++)
             if (node->inputs[i] != SG_NO_VALUE && heirs[old->values[node->inputs[i]].node] < 0)
                 heirs[old->values[node->inputs[i]].node] = heirs[n];
@@ -77,38 +76,74 @@ static void follow_work(const sg_rewrite *rw, const sg_value *outputs, sg_lineag
     sg_lineage_follow(lineage, heirs);
 }
 
-sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage,
-                        const sg_pass_options *options) {
-    const sg_ir *old = *ir;
-    if (!has_work(old, rewriter->needs) || (rewriter->applies && !rewriter->applies(old))) return NULL;
-    sg_rewrite rw = {old, .memo = options->memo, .passes = options->passes};
+static bool changed_nothing(const sg_rewrite *rw) {
+    if (!sg_builder_repeats_base(rw->b)) return false;
+    for (int32_t i = 0; i < rw->ir->output_count; i++)
+        if (rw->renamed[rw->ir->outputs[i]] != rw->ir->outputs[i]) return false;
+    return true;
+}
+
+/* Consumes the builder. */
+static sg_error *adopt_result(sg_pipeline *pipeline, const sg_rewrite *rw) {
+    sg_ir so_far = *rw->fresh, *fresh;
+    sg_readers readers = {0};
+    so_far.outputs = sg_builder_scratch(rw->b, (size_t)rw->ir->output_count, sizeof *so_far.outputs);
+    so_far.output_count = sg_builder_failed(rw->b) ? 0 : rw->ir->output_count;
+    for (int32_t i = 0; i < so_far.output_count; i++) so_far.outputs[i] = rw->renamed[rw->ir->outputs[i]];
+    if (sg_builder_accepts(rw->b, so_far.outputs, so_far.output_count))
+        sg_builder_adopt_error(rw->b, find_readers(&so_far, &readers));
+    if (readers.live) follow_work(rw, readers.live, &pipeline->lineage);
+    sg_error *error = sg_builder_finish(rw->b, so_far.outputs, so_far.output_count, &fresh);
+    free(pipeline->readers.reader);
+    pipeline->readers = readers;
+    SG_TRY(error);
+    sg_ir_free(*pipeline->ir);
+    *pipeline->ir = fresh;
+#ifdef SG_VERIFY_PASSES
+    SG_TRY(sg_ir_verify(fresh));
+#endif
+    return NULL;
+}
+
+sg_error *sg_pipeline_begin(sg_ir **ir, const sg_pass_options *options, sg_pipeline *pipeline) {
+    *pipeline = (sg_pipeline){ir, options};
+    SG_TRY(sg_lineage_begin(*ir, &pipeline->lineage));
+    return find_readers(*ir, &pipeline->readers);
+}
+
+sg_error *sg_pipeline_run(sg_pipeline *pipeline, const sg_rewriter *rewriter, bool is_last) {
+    sg_ir *old = *pipeline->ir;
+    const sg_pass_options *options = pipeline->options;
+    if ((rewriter->needs && !(rewriter->needs & pipeline->readers.prims)) ||
+        (rewriter->applies && !rewriter->applies(old)))
+        return NULL;
+    sg_rewrite rw = {old, .live = pipeline->readers.live, .reader = pipeline->readers.reader,
+                     .memo = options->memo, .passes = options->passes};
     SG_TRY(sg_builder_create(&rw.b));
-    sg_builder_expect(rw.b, old->value_count + old->value_count / 4);
+    if (is_last)
+        sg_builder_expect(rw.b, (int32_t)sg_max(old->node_count, old->value_count));
+    else
+        sg_builder_revise(rw.b, old);
     rw.fresh = sg_builder_ir(rw.b);
     rw.renamed = sg_builder_scratch(rw.b, (size_t)old->value_count, sizeof *rw.renamed);
-    rw.live = sg_builder_scratch(rw.b, (size_t)old->node_count, sizeof *rw.live);
-    rw.reader = sg_builder_scratch(rw.b, (size_t)old->value_count, sizeof *rw.reader);
     rw.state = sg_builder_scratch(rw.b, (size_t)old->value_count, rewriter->value_state);
-    sg_value *outputs = sg_builder_scratch(rw.b, (size_t)old->output_count, sizeof *outputs);
     if (!sg_builder_failed(rw.b)) {
         for (sg_value v = 0; v < old->value_count; v++) rw.renamed[v] = SG_NO_VALUE;
-        find_readers(&rw);
         if (rewriter->prepare) rewriter->prepare(&rw);
         if (rewriter->constants_first) walk(&rw, rewriter, true, options->deadline);
         walk(&rw, rewriter, false, options->deadline);
-        for (int32_t i = 0; i < old->output_count; i++) outputs[i] = rw.renamed[old->outputs[i]];
-        follow_work(&rw, outputs, lineage);
     }
-    sg_ir *fresh;
-    sg_error *error = sg_builder_finish(rw.b, outputs, outputs ? old->output_count : 0, &fresh);
-    if (!error) {
-        sg_ir_free(*ir);
-        *ir = fresh;
-#ifdef SG_VERIFY_PASSES
-        error = sg_ir_verify(fresh);
-#endif
-    }
-    return sg_error_context(error, "pass %s", rewriter->name);
+    if (!changed_nothing(&rw))
+        return sg_error_context(adopt_result(pipeline, &rw), "pass %s", rewriter->name);
+    sg_builder_free(rw.b);
+    return NULL;
+}
+
+sg_error *sg_pipeline_end(sg_pipeline *pipeline, sg_error *error) {
+    if (!error) error = sg_lineage_end(&pipeline->lineage, *pipeline->ir);
+    sg_arena_release(&pipeline->lineage.arena);
+    free(pipeline->readers.reader);
+    return error;
 }
 
 bool sg_replace(sg_rewrite *rw, const sg_node *node, sg_value value) {

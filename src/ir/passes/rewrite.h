@@ -1,5 +1,6 @@
 /* The framework of the passes. A pass walks the live nodes of an IR in order and builds a new IR. It replaces
- * the nodes that it can improve, and the rest are copied. A node that a replacement leaves unused is dead,
+ * the nodes that it can improve, and the rest are copied, though not
+ * before the first change. A node that a replacement leaves unused is dead,
  * and the next pass skips it. The builder keeps the first error. An sg_rewrite belongs to one walk on one
  * thread, and is invalid afterwards. */
 #pragma once
@@ -13,13 +14,13 @@
 typedef struct sg_rewrite {
     const sg_ir *ir; /* the old IR */
     sg_builder *b;
-    const sg_ir *fresh;   /* the new IR so far */
-    sg_value *renamed;    /* for each old value, the new one */
-    bool *live;           /* for each old node */
-    int32_t *reader;      /* for each old value: see sg_sole_reader */
-    void *state;          /* the pass's own */
-    struct sg_memo *memo; /* optional */
-    unsigned passes;      /* the sg_pass set that is being run */
+    const sg_ir *fresh;    /* the new IR so far */
+    sg_value *renamed;     /* for each old value, the new one */
+    const bool *live;      /* for each old node */
+    const int32_t *reader; /* for each old value: see sg_sole_reader */
+    void *state;           /* the pass's own */
+    struct sg_memo *memo;  /* optional */
+    unsigned passes;       /* the sg_pass set that is being run */
 } sg_rewrite;
 
 #define SG_PRIM_BIT(prim) ((uint64_t)1 << (prim))
@@ -41,9 +42,27 @@ extern const sg_rewriter sg_compose_views, sg_drop_dead, sg_find_attention, sg_f
     sg_hoist_slices, sg_join_weight_tests, sg_keep_weights_narrow, sg_merge_duplicates, sg_merge_matmuls,
     sg_simplify_concats;
 
-/* Replaces `*ir`, unless it fails. */
-sg_error *sg_rewrite_ir(sg_ir **ir, const sg_rewriter *rewriter, sg_lineage *lineage,
-                        const sg_pass_options *options);
+/* Who reads what in an IR. The arrays are as in sg_rewrite, and share one allocation. */
+typedef struct sg_readers {
+    int32_t *reader;
+    bool *live;
+    uint64_t prims; /* of the live nodes */
+} sg_readers;
+
+/* A series of passes over one IR. */
+typedef struct sg_pipeline {
+    sg_ir **ir; /* the caller owns it, also after an error */
+    const sg_pass_options *options;
+    sg_lineage lineage;
+    sg_readers readers;
+} sg_pipeline;
+
+/* The pipeline must be ended, also after an error. */
+sg_error *sg_pipeline_begin(sg_ir **ir, const sg_pass_options *options, sg_pipeline *pipeline);
+/* A pass that changes nothing copies nothing, and may leave dead nodes. The last one builds a compact IR. */
+sg_error *sg_pipeline_run(sg_pipeline *pipeline, const sg_rewriter *rewriter, bool is_last);
+/* Consumes `error`, which may be NULL, and returns it or its own. */
+sg_error *sg_pipeline_end(sg_pipeline *pipeline, sg_error *error);
 
 /* Replaces the node's first result by a new value. Returns true, for `replace` to return. */
 bool sg_replace(sg_rewrite *rw, const sg_node *node, sg_value value);

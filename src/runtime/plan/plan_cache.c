@@ -20,7 +20,7 @@ typedef struct idle_list {
     size_t count;
 } idle_list;
 
-enum { MOST_IDLE_PASSING = 8, TALLIES = 1024 };
+enum { TALLIES = 1024 };
 
 typedef struct tally {
     uint64_t key;
@@ -34,16 +34,18 @@ struct sg_plan_cache {
     void *by_key;           /* a tree of tsearch */
     idle_list lasting, passing;
     tally tallies[TALLIES];
-    size_t bytes, count, most_bytes, most_plans;
+    size_t bytes, count, most_bytes, most_plans, most_passing;
 };
 
-sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, sg_plan_cache **cache) {
+sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, size_t most_passing,
+                               sg_plan_cache **cache) {
     *cache = malloc(sizeof **cache);
     if (!*cache) return sg_out_of_memory();
     **cache = (sg_plan_cache){.lock = PTHREAD_MUTEX_INITIALIZER,
                               .settled = PTHREAD_COND_INITIALIZER,
                               .most_bytes = most_bytes,
-                              .most_plans = most_plans};
+                              .most_plans = most_plans,
+                              .most_passing = most_passing};
     return NULL;
 }
 
@@ -83,7 +85,7 @@ static void remove_idle(sg_plan_cache *cache, const entry *e) {
 static entry *next_to_drop(const sg_plan_cache *cache, size_t most_plans) {
     if (cache->bytes > cache->most_bytes || cache->count > most_plans)
         return cache->passing.oldest ? cache->passing.oldest : cache->lasting.oldest;
-    return cache->passing.count > MOST_IDLE_PASSING ? cache->passing.oldest : NULL;
+    return cache->passing.count > cache->most_passing ? cache->passing.oldest : NULL;
 }
 
 /* Destroying a plan may wait for a device, so that happens after the lock is let go. */

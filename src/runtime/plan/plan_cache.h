@@ -16,8 +16,10 @@ typedef struct sg_plan_maker {
     const sg_deadline *deadline; /* optional: ends the wait for another thread that is making the plan */
 } sg_plan_maker;
 
-/* Plans that nobody has pinned are dropped while the cache is over either limit. */
-sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, sg_plan_cache **cache);
+/* Plans that nobody has pinned are dropped while the cache is over a limit. `most_passing` counts only those.
+ */
+sg_error *sg_plan_cache_create(size_t most_bytes, size_t most_plans, size_t most_passing,
+                               sg_plan_cache **cache);
 /* All plans must have been unpinned. */
 void sg_plan_cache_free(sg_plan_cache *cache);
 
