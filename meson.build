@@ -1,6 +1,10 @@
-project('symgraph', 'c', version: '0.1.0', meson_version: '>= 0.61',
+project('symgraph', version: '0.1.0', meson_version: '>= 0.61',
         default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'])
 
+packages_advice = 'system packages are missing; on Debian or Ubuntu, run: apt-get install '
+if not add_languages('c', native: false, required: false)
+  error(packages_advice + 'gcc g++')
+endif
 cc = meson.get_compiler('c')
 fs = import('fs')
 python = find_program('python3')

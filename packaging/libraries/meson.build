@@ -28,6 +28,9 @@ microhttpd = dependency('libmicrohttpd', version: '>= 0.9.75', required: false)
 if not microhttpd.found()
   missing_packages += 'libmicrohttpd-dev'
 endif
+if not add_languages('cpp', native: false, required: false)
+  missing_packages += 'g++'
+endif
 if get_option('python') and not import('python').find_installation().dependency(required: false).found()
   missing_packages += 'python3-dev'
 endif
@@ -35,5 +38,5 @@ if missing_packages.length() > 0
   if not find_program('pkg-config', 'pkgconf', required: false).found()
     missing_packages += 'pkg-config'
   endif
-  error('system packages are missing; on Debian or Ubuntu, run: apt-get install ' + ' '.join(missing_packages))
+  error(packages_advice + ' '.join(missing_packages))
 endif

@@ -10,7 +10,6 @@ library_sources += files(
 )
 
 # As an object, the one C++ file leaves the library and all that links it to the C compiler.
-add_languages('cpp', native: false)
 re2_includes = dependency('re2').get_variable(pkgconfig: 'includedir')
 library_sources += custom_target('regex.o', input: 'regex.cc', output: 'regex.o', depend_files: 'regex.h',
                                  command: [meson.get_compiler('cpp').cmd_array(), '-std=c++17', '-O2', '-fPIC',
