@@ -87,5 +87,10 @@ foreach name, sources : check_programs
        suite: name in ['cpu_threads', 'originals', 'plan_cache', 'thread_pool', 'weights'] ? 'threads' : [])
 endforeach
 
+if have_onednn
+  # There its integer products would saturate, so it must not get them.
+  test('cpu_narrow_capped_onednn', check_executables['cpu_narrow'], env: {'ONEDNN_MAX_CPU_ISA': 'AVX2'}, timeout: 600)
+endif
+
 subdir('codegen/cuda/runs')
 subdir('serve')

@@ -33,8 +33,8 @@ static const sg_cpu_kernel *const kernels_of[SG_PRIM_COUNT][SG_CPU_MOST_KERNELS]
     [SG_PRIM_ROI_POOL] = {&sg_cpu_roi_pool},
     [SG_PRIM_RNN] = {&sg_cpu_narrow_rnn, &sg_cpu_banded_rnn, &sg_cpu_dense_rnn, &sg_onednn_rnn, &sg_cpu_rnn},
     [SG_PRIM_NMS] = {&sg_cpu_nms},
-    [SG_PRIM_INT_MATMUL] = {&sg_cpu_int_product},
-    [SG_PRIM_INT_CONV] = {&sg_cpu_int_chain, &sg_cpu_int_depthwise, &sg_cpu_int_product},
+    [SG_PRIM_INT_MATMUL] = {&sg_cpu_int_product, &sg_onednn_integers},
+    [SG_PRIM_INT_CONV] = {&sg_cpu_int_chain, &sg_cpu_int_depthwise, &sg_cpu_int_product, &sg_onednn_integers},
     [SG_PRIM_DEQUANT_MATMUL] = {&sg_cpu_weight_only},
     [SG_PRIM_CHECK] = {&sg_cpu_check},
 };
@@ -50,7 +50,8 @@ typedef struct offers {
 
 /* A product with short sums, such as a depthwise layer, spends its time on memory and not on arithmetic. */
 static bool is_large_product(const sg_cpu_planner *planner, const sg_node *node) {
-    if (!sg_is_product(node->prim) && node->prim != SG_PRIM_RNN && node->prim != SG_PRIM_ATTENTION)
+    if (!sg_is_product(node->prim) && !sg_is_integer_product(node->prim) && node->prim != SG_PRIM_RNN &&
+        node->prim != SG_PRIM_ATTENTION)
         return false;
     double flops = sg_node_flops(planner->ir, node);
     return flops >= planner->costs->large_flops &&
@@ -58,8 +59,9 @@ static bool is_large_product(const sg_cpu_planner *planner, const sg_node *node)
 }
 
 static bool prefers_onednn(const sg_cpu_planner *planner, const sg_node *node) {
-    return planner->kernels == SG_KERNELS_ONEDNN ||
-           (!planner->costs->is_calibrated && is_large_product(planner, node));
+    bool is_calibrated =
+        planner->costs->is_calibrated && !(planner->costs->has_amx && sg_is_integer_product(node->prim));
+    return planner->kernels == SG_KERNELS_ONEDNN || (!is_calibrated && is_large_product(planner, node));
 }
 
 /* Returns the winner's index. */
@@ -123,7 +125,11 @@ static bool may_join_chain(const sg_cpu_planner *planner, const sg_node *node) {
 }
 
 static int length_by_winners(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
-    if (nodes[0]->prim == SG_PRIM_INT_CONV) return sg_int_chain_length(planner, nodes, count);
+    if (nodes[0]->prim == SG_PRIM_INT_CONV) {
+        bool is_forced =
+            planner->kernels == SG_KERNELS_ONEDNN && sg_onednn_integers.offer(planner, nodes[0]).applies;
+        return is_forced ? 1 : sg_int_chain_length(planner, nodes, count);
+    }
     int eligible = 0;
     while (eligible < count && may_join_chain(planner, nodes[eligible])) eligible++;
     return eligible > 1 ? sg_stencil_chain_length(planner, nodes, eligible) : 1;

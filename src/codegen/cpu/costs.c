@@ -1,5 +1,9 @@
 #include "codegen/cpu/costs.h"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 /* Measured with bench/cpu_kernels.py, on AMD's Zen 3 for AVX2 and on its Zen 5 for AVX-512. */
 /* clang-format off */
 #define AVX2_RATES \
@@ -45,9 +49,12 @@
     .pool_tap = 0.25, \
     .nms_pair = 1, \
     .onednn_weights_per_cycle = 4.6, \
+    .onednn_integer_time = 1.2, \
     .onednn_call = 3500, \
     .onednn_step = 20000, \
-    .onednn_least_bf16_weights = 1024
+    .onednn_least_bf16_weights = 1024, \
+    .large_flops = 1 << 23, \
+    .large_result_flops = 64
 /* clang-format on */
 
 /* The last row serves every processor that has none of its own. It ranks our kernels among themselves as on
@@ -58,9 +65,10 @@ static const sg_cpu_costs tables[] = {
 #endif
 #if SG_HAVE_AVX512
     {&sg_simd_avx512, .is_calibrated = true, AVX512_RATES, SHARED_COSTS, .paired_rate = 35},
+    {&sg_simd_avx512, .is_calibrated = true, .has_amx = true, AVX512_RATES, SHARED_COSTS},
     {&sg_simd_avx512, .is_calibrated = true, AVX512_RATES, SHARED_COSTS},
 #endif
-    {AVX2_RATES, SHARED_COSTS, .paired_rate = 20, .large_flops = 1 << 23, .large_result_flops = 64},
+    {AVX2_RATES, SHARED_COSTS, .paired_rate = 20},
 };
 
 /* AMD's Zen 5 is the first of its processors with VP2INTERSECT. Asking for the family would take a CPUID each
@@ -73,8 +81,26 @@ static bool has_separate_adders(void) {
 #endif
 }
 
+/* Clang's __builtin_cpu_supports does not know it. */
+static bool has_amx(void) {
+#ifdef __x86_64__
+    enum { AMX_INT8 = 1U << 25 };
+    static _Atomic int known = -1;
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    if (known < 0) known = __get_cpuid_count(7, 0, &a, &b, &c, &d) && d & AMX_INT8;
+    return known;
+#else
+    return false;
+#endif
+}
+
+static bool describes(const sg_cpu_costs *row, const sg_simd *simd) {
+    return row->simd == simd && (row->paired_rate == 0 || has_separate_adders()) &&
+           (!row->has_amx || has_amx());
+}
+
 const sg_cpu_costs *sg_cpu_costs_of(const sg_simd *simd) {
     const sg_cpu_costs *row = tables;
-    while (row->simd && (row->simd != simd || (row->paired_rate > 0 && !has_separate_adders()))) row++;
+    while (row->simd && !describes(row, simd)) row++;
     return row;
 }

@@ -7,6 +7,7 @@
 typedef struct sg_cpu_costs {
     const sg_simd *simd; /* the instruction set that the row is for; NULL for any */
     bool is_calibrated;  /* our kernels were timed against oneDNN's on such a processor */
+    bool has_amx;        /* which our integer products do not use, so they count as not calibrated */
 
     /* Multiply-adds in one cycle of one core. */
     double packed_rate;  /* our float32 loops, with constant weights in the layout that they want */
@@ -31,7 +32,8 @@ typedef struct sg_cpu_costs {
 
     /* oneDNN with packed weights, in the same units. */
     double onednn_rate, onednn_depthwise_rate, onednn_dilated_rate, onednn_weights_per_cycle;
-    double onednn_call; /* cycles */
+    double onednn_integer_time; /* of its integer products with VNNI, relative to ours */
+    double onednn_call;         /* cycles */
     double
         onednn_step; /* cycles that a step must gain, since oneDNN takes time to load and to make its code */
     int64_t onednn_least_bf16_weights; /* of one constant matrix */

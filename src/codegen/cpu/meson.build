@@ -72,6 +72,7 @@ if have_onednn
     'onednn/tiles.c',
     'onednn/layers/attention.c',
     'onednn/layers/conv.c',
+    'onednn/layers/integer.c',
     'onednn/layers/matmul.c',
     'onednn/layers/pool.c',
     'onednn/layers/resample.c',

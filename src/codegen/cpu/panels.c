@@ -34,23 +34,23 @@ static void fill_panel(const packer *p, const sg_panel_source *s, const char *fi
     }
 }
 
-static void fill_panels(const void *context, const void *dense, void *packed) {
+static sg_error *fill_panels(const void *context, const void *dense, void *packed) {
     const packer *p = context;
     char *panel = packed;
     for (const sg_panel_source *s = p->sources; s < p->sources + p->count; s++)
         for (int64_t matrix = 0; matrix < s->matrices; matrix++)
             for (int64_t column = 0; column < s->columns; column += s->width) {
-                if (sg_deadline_passed(p->deadline)) return;
+                SG_TRY(sg_deadline_check(p->deadline));
                 int64_t first = s->first + matrix * s->matrix_stride + column * s->column_stride;
                 fill_panel(p, s, (const char *)dense + first * p->element_size,
                            sg_min(s->width, s->columns - column), panel);
                 panel += sg_panel_rows(s) * s->width * p->element_size;
             }
+    return NULL;
 }
 
 static sg_error *fill_floats(const void *context, const float *dense, void *packed) {
-    fill_panels(context, dense, packed);
-    return NULL;
+    return fill_panels(context, dense, packed);
 }
 
 static sg_cpu_packing packing_of(const char *name, const packer *p) {

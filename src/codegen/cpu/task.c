@@ -55,11 +55,9 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
     }
     void *block = sg_allocate_aligned(p->packing->bytes);
     sg_error *error = block ? sg_deadline_check(p->deadline) : sg_out_of_memory();
-    if (!error && !p->packing->fill) p->packing->fill_narrow(p->packing->context, dense->data, block);
+    if (!error && !p->packing->fill) error = p->packing->fill_narrow(p->packing->context, dense->data, block);
     if (!error && p->packing->fill)
         error = p->packing->fill(p->packing->context, (widened ? widened : dense)->data, block);
-    /* A packing may stop at the deadline. */
-    if (!error) error = sg_deadline_check(p->deadline);
     sg_tensor_free(widened);
     if (error) free(block);
     *packed = error ? NULL : block;

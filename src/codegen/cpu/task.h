@@ -178,7 +178,7 @@ typedef struct sg_cpu_packing {
     sg_error *(*fill)(const void *context, const float *dense, void *packed);
     const void *context;
     /* In place of `fill`, for a constant that is not to be widened. */
-    void (*fill_narrow)(const void *context, const void *dense, void *packed);
+    sg_error *(*fill_narrow)(const void *context, const void *dense, void *packed);
     bool has_source;    /* the context holds the constant already, and `fill` gets NULL */
     sg_backing inverse; /* optional, as in sg_packing */
 } sg_cpu_packing;

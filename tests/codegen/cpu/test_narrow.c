@@ -1,5 +1,8 @@
 /* Quantised layers, spelled as the dialects spell them. Scales are powers of two, so that folding them rounds
  * nothing, and bytes must equal those that the interpreter gives without any pass. */
+#include <stdlib.h>
+
+#include "codegen/cpu/onednn/onednn.h"
 #include "codegen/weights.h"
 #include "layers.h"
 #include "ops/layers/quantize.h"
@@ -162,12 +165,13 @@ START_TEST(matrix_products_of_any_size_are_exact) {
 }
 END_TEST
 
-/* Two such products overflow the 16 bits in which vpmaddubsw adds them. */
+/* Two such products overflow the 16 bits in which vpmaddubsw adds them, and the longest sums are no float32.
+ */
 START_TEST(extreme_bytes_do_not_saturate) {
     static const struct {
         int64_t inputs, size, groups, side;
         const char *kernel;
-    } layers[] = {{2048, 1, 1, 3, "int8 conv"},
+    } layers[] = {{2047, 1, 1, 3, "int8 conv"},
                   {32, 3, 32, 9, "int8 depthwise"},
                   {64, 3, 1, 24, "F(4x4)"},
                   {128, 3, 1, 16, "int8 "}};
@@ -192,6 +196,36 @@ START_TEST(winograd_is_exact_at_every_edge) {
     tensor x = quantized_input(_i == 1 ? SG_INT8 : SG_UINT8,
                                SG_SHAPE(sizes[_i][0], sizes[_i][1], sizes[_i][3], sizes[_i][4]));
     ASSERT_RAN(check(any_ending(layer(x, sizes[_i][2], 3, 1, 1))), "int8 winograd");
+}
+END_TEST
+
+/* Not in a build without oneDNN, nor where the processor lacks VNNI or the environment hides it. */
+static bool onednn_has_vnni(void) {
+    sg_error *missing = sg_onednn_require();
+    sg_error_free(missing);
+#ifdef __x86_64__
+    return !missing && __builtin_cpu_supports("avx512vnni") && !getenv("ONEDNN_MAX_CPU_ISA") &&
+           !getenv("SYMGRAPH_CPU_ISA");
+#else
+    return false;
+#endif
+}
+
+START_TEST(onednn_is_exact_across_bands_and_blocks) {
+    static const int64_t sizes[][7] = {{1, 24, 61, 70, 3, 1, 1}, {5, 150, 5, 300, 3, 2, 1},
+                                       {2, 40, 50, 36, 1, 1, 1}, {1, 32, 60, 48, 1, 2, 1},
+                                       {1, 32, 30, 64, 3, 1, 2}, {700, 90, 0, 100},
+                                       {3, 600, 0, 500}};
+    const int64_t *n = sizes[_i / 2];
+    bool has_vnni = onednn_has_vnni();
+    start();
+    if (has_vnni) kernels_under_test = SG_KERNELS_ONEDNN;
+    sg_dtype dtype = _i % 2 ? SG_INT8 : SG_UINT8;
+    sg_value y =
+        n[2] ? layer(quantized_input(dtype, SG_SHAPE(n[0], n[1], n[2], n[2] - 1)), n[3], n[4], n[5], n[6])
+             : sg_matmul(b, real(quantized_input(dtype, SG_SHAPE(n[0], n[1]))),
+                         real_weights(SG_SHAPE(n[1], n[3]), 1, _i % 4 == 0));
+    ASSERT_RAN(check(any_ending(y)), has_vnni ? " in int8" : "int8 ");
 }
 END_TEST
 
@@ -366,6 +400,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, matrix_products_of_any_size_are_exact, 0, 5);
     tcase_add_loop_test(tests, extreme_bytes_do_not_saturate, 0, 16);
     tcase_add_loop_test(tests, winograd_is_exact_at_every_edge, 0, 3);
+    tcase_add_loop_test(tests, onednn_is_exact_across_bands_and_blocks, 0, 14);
     tcase_add_loop_test(tests, a_huge_scale_still_clamps, 0, 2);
     tcase_add_test(tests, sums_that_may_not_fit_stay_in_floats);
     tcase_add_loop_test(tests, scales_and_zero_points_may_come_with_the_input, 0, 8);

@@ -8,6 +8,8 @@ extern const sg_cpu_kernel sg_onednn_conv /* and DECONV */, sg_onednn_matrices, 
     sg_onednn_attention;
 extern const sg_cpu_kernel sg_onednn_pool, sg_onednn_resample;
 extern const sg_cpu_kernel sg_onednn_softmax, sg_onednn_normalize, sg_onednn_reduce;
+/* INT_CONV and INT_MATMUL. It declines wherever a sum could saturate or be rounded. */
+extern const sg_cpu_kernel sg_onednn_integers;
 /* These offer only if the planner asks for bfloat16. */
 extern const sg_cpu_kernel sg_onednn_conv_bf16, sg_onednn_matrices_bf16;
 

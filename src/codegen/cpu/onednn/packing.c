@@ -37,6 +37,7 @@ typedef struct packer {
     const sg_onednn_packing *packing;
     const sg_deadline *deadline;
     char *scratch, *gathered;
+    size_t flipped_bytes; /* of a constant of uint8, which oneDNN gets as int8 */
 } packer;
 
 static dnnl_status_t pack(const packer *p, const char *from, char *to) {
@@ -61,18 +62,24 @@ static dnnl_status_t pack(const packer *p, const char *from, char *to) {
     return status;
 }
 
-static sg_error *pack_constant(const void *context, const float *from, void *to) {
+static sg_error *pack_constant(const void *context, const void *from, void *to) {
     packer p = *(const packer *)context;
     const sg_onednn_primitive *reorder = p.packing->reorder;
     bool gathers = p.packing->weights->gates > 1;
     int64_t scratch = sg_round_up(sg_onednn_bytes(reorder, SG_DNN_SCRATCH) + 1, SG_ALIGNMENT);
-    p.scratch =
-        sg_allocate_aligned((size_t)(scratch + (gathers ? sg_onednn_bytes(reorder, SG_DNN_SOURCE) : 0)));
+    p.scratch = sg_allocate_aligned(
+        (size_t)scratch + (gathers ? (size_t)sg_onednn_bytes(reorder, SG_DNN_SOURCE) : p.flipped_bytes));
     if (!p.scratch) return sg_out_of_memory();
     if (gathers) p.gathered = p.scratch + scratch;
-    dnnl_status_t status = pack(&p, (const char *)from, to);
+    for (size_t i = 0; i < p.flipped_bytes; i++)
+        p.scratch[scratch + i] = (char)(((const uint8_t *)from)[i] ^ 0x80);
+    dnnl_status_t status = pack(&p, p.flipped_bytes ? p.scratch + scratch : from, to);
     free(p.scratch);
     return status == dnnl_success ? sg_deadline_check(p.deadline) : sg_onednn_error(status);
+}
+
+static sg_error *pack_floats(const void *context, const float *from, void *to) {
+    return pack_constant(context, from, to);
 }
 
 sg_error *sg_onednn_place_packing(const sg_cpu_planner *planner, sg_cpu_task *task,
@@ -86,8 +93,11 @@ sg_error *sg_onednn_place_packing(const sg_cpu_planner *planner, sg_cpu_task *ta
     sg_hash key = sg_hash_bytes((sg_hash){0}, places, sizeof places);
     key = hash_layout(key, packing->reorder->layouts[SG_DNN_SOURCE]);
     key = hash_layout(key, packing->reorder->layouts[SG_DNN_RESULT]);
-    sg_cpu_packing form = {key, (size_t)packed_bytes(packing), pack_constant,
-                           &(packer){packing, planner->deadline}};
+    const sg_type *type = sg_ir_type(planner->ir, w->constant);
+    packer p = {packing, planner->deadline,
+                .flipped_bytes = type->dtype == SG_UINT8 ? (size_t)sg_shape_count(&type->shape) : 0};
+    sg_cpu_packing form = {key, (size_t)packed_bytes(packing),
+                           sg_dtype_is_byte(type->dtype) ? NULL : pack_floats, &p, pack_constant};
     return sg_cpu_hold(planner, task, w->constant, &form, &packing->held);
 }
 

@@ -15,13 +15,17 @@ static const int argument_names[SG_DNN_SLOTS] = {
     [SG_DNN_SHIFT] = DNNL_ARG_SHIFT,        [SG_DNN_MEAN] = DNNL_ARG_MEAN,
     [SG_DNN_VARIANCE] = DNNL_ARG_VARIANCE};
 
-bool sg_onednn_suits(const sg_cpu_planner *planner, const sg_node *node) {
+bool sg_onednn_takes_sizes(const sg_cpu_planner *planner, const sg_node *node) {
     for (int i = 0; i <= node->input_count; i++) {
         sg_value value = i < node->input_count ? node->inputs[i] : node->first_output;
         int64_t count = value == SG_NO_VALUE ? 1 : sg_shape_count(sg_cpu_shape(planner, value));
         if (count == 0 || count > most_elements) return false;
     }
-    return sg_cpu_works_in_float32(planner, node);
+    return true;
+}
+
+bool sg_onednn_suits(const sg_cpu_planner *planner, const sg_node *node) {
+    return sg_onednn_takes_sizes(planner, node) && sg_cpu_works_in_float32(planner, node);
 }
 
 sg_cpu_offer sg_onednn_offer_beside(const sg_cpu_planner *planner, sg_cpu_offer own) {
@@ -31,8 +35,18 @@ sg_cpu_offer sg_onednn_offer_beside(const sg_cpu_planner *planner, sg_cpu_offer 
 
 /* ---- Descriptions ---- */
 
+static dnnl_data_type_t type_of(sg_dtype dtype) {
+    switch (dtype) {
+    case SG_BFLOAT16: return dnnl_bf16;
+    case SG_INT8: return dnnl_s8;
+    case SG_UINT8: return dnnl_u8;
+    case SG_INT32: return dnnl_s32;
+    default: return dnnl_f32;
+    }
+}
+
 dnnl_memory_desc_t sg_onednn_layout(const sg_view *view, bool any) {
-    dnnl_data_type_t type = view->dtype == SG_BFLOAT16 ? dnnl_bf16 : dnnl_f32;
+    dnnl_data_type_t type = type_of(view->dtype);
     int rank = view->shape.rank;
     dnnl_dims_t dims = {0}, strides = {0};
     memcpy(dims, view->shape.dim, (size_t)rank * sizeof *dims);

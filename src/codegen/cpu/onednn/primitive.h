@@ -5,15 +5,17 @@
 #include "codegen/cpu/onednn/library.h"
 #include "codegen/cpu/task.h"
 
-/* False for a node that is empty, too large for oneDNN, or not computed in float32. */
+/* False for a node that is empty, or too large for oneDNN. */
+bool sg_onednn_takes_sizes(const sg_cpu_planner *planner, const sg_node *node);
+/* Likewise, and for one that is not computed in float32. */
 bool sg_onednn_suits(const sg_cpu_planner *planner, const sg_node *node);
 /* The offer of a kernel that is built on one of ours, which made the offer `own`. */
 sg_cpu_offer sg_onednn_offer_beside(const sg_cpu_planner *planner, sg_cpu_offer own);
 
 /* ---- Descriptions ---- */
 
-/* How a float32 or bfloat16 view lies or, with `any`, a layout of oneDNN's choice. The caller destroys it.
- * NULL after a failure, which whatever takes the layout then reports. */
+/* How a view of floats, bytes or int32 lies or, with `any`, a layout of oneDNN's choice. The caller destroys
+ * it. NULL after a failure, which whatever takes the layout then reports. */
 dnnl_memory_desc_t sg_onednn_layout(const sg_view *view, bool any);
 dnnl_memory_desc_t sg_onednn_matrix_layout(sg_dtype dtype, int64_t rows, int64_t columns, int64_t row_stride);
 dnnl_memory_desc_t sg_onednn_image_layout(sg_dtype dtype, sg_shape shape); /* dense and channels-last */

@@ -25,6 +25,19 @@ static bool is_first_with_packing(const sg_onednn_product *p, const sg_onednn_ti
 
 /* ---- Planning ---- */
 
+static sg_dtype dtype_of_sums(const sg_onednn_product *p) {
+    return p->factors == SG_UINT8 ? SG_INT32 : SG_FLOAT32;
+}
+
+/* Without VNNI or AMX, oneDNN adds pairs of products in 16 bits, which saturate. It may pick such code on a
+ * processor that has them, so the code's name decides. The later instruction sets all include VNNI. */
+static bool may_saturate(const sg_onednn_product *p, const char *name) {
+    static const char *const exact_sets[] = {"vnni", "amx", "avx10", "avx512_core_bf16", "avx512_core_fp16"};
+    for (size_t i = 0; i < SG_COUNT_OF(exact_sets); i++)
+        if (strstr(name, exact_sets[i])) return false;
+    return p->factors == SG_UINT8;
+}
+
 /* Emulators such as Valgrind keep no flags. */
 bool sg_onednn_may_clamp(void) {
 #ifdef __x86_64__
@@ -65,6 +78,10 @@ static dnnl_status_t describe(const sg_onednn_product *p, const sg_onednn_tile *
                                p->result_stride ? p->result_stride : tile->columns, weights, attributes};
     if (status == dnnl_success) status = p->describe(p, &request, descriptor);
     sg_dnnl.primitive_attr_destroy(attributes);
+    if (status == dnnl_success && may_saturate(p, sg_onednn_name(*descriptor))) {
+        sg_dnnl.primitive_desc_destroy(*descriptor);
+        status = dnnl_unimplemented;
+    }
     return sg_onednn_keep_optimised(status, descriptor);
 }
 
@@ -111,7 +128,7 @@ static dnnl_status_t add_tile(const sg_cpu_planner *planner, sg_cpu_task *task, 
     bool packs = p->weights.constant != SG_NO_VALUE || p->packs_input;
     sg_view block = p->block(p, columns);
     dnnl_memory_desc_t dense = sg_onednn_layout(&block, false);
-    block.dtype = p->factors;
+    if (p->factors == SG_BFLOAT16) block.dtype = SG_BFLOAT16;
     dnnl_memory_desc_t any = packs ? sg_onednn_layout(&block, true) : NULL;
     dnnl_primitive_desc_t choice = NULL;
     dnnl_status_t status = describe(p, tile, p->activation.clamps, packs ? any : dense, &choice);
@@ -179,7 +196,7 @@ dnnl_status_t sg_onednn_describe_conv(const sg_onednn_product *product, const sg
                                       dnnl_primitive_desc_t *descriptor) {
     sg_view vector = {.dtype = SG_FLOAT32, .shape = SG_SHAPE(r->columns), .stride = {1}};
     dnnl_memory_desc_t source = sg_onednn_image_layout(product->factors, w->x),
-                       result = sg_onednn_image_layout(SG_FLOAT32, w->y),
+                       result = sg_onednn_image_layout(dtype_of_sums(product), w->y),
                        bias = sg_onednn_layout(&vector, false);
     dnnl_status_t status = dnnl_out_of_memory;
     if (bias)
@@ -199,7 +216,7 @@ dnnl_status_t sg_onednn_describe_conv(const sg_onednn_product *product, const sg
 
 static sg_view matrix_block(const sg_onednn_product *product, int64_t columns) {
     const sg_onednn_matmul *m = (const sg_onednn_matmul *)product;
-    return (sg_view){.dtype = SG_FLOAT32,
+    return (sg_view){.dtype = sg_onednn_stored_dtype(product),
                      .shape = SG_SHAPE(m->depth, columns),
                      .stride = {m->depth_stride, m->column_stride}};
 }
@@ -209,8 +226,8 @@ static dnnl_status_t describe_matmul(const sg_onednn_product *product, const sg_
     const sg_onednn_matmul *m = (const sg_onednn_matmul *)product;
     dnnl_memory_desc_t source = sg_onednn_matrix_layout(product->factors, r->shape->rows, m->depth,
                                                         m->source_stride),
-                       result =
-                           sg_onednn_matrix_layout(SG_FLOAT32, r->shape->rows, r->columns, r->result_stride),
+                       result = sg_onednn_matrix_layout(dtype_of_sums(product), r->shape->rows, r->columns,
+                                                        r->result_stride),
                        bias = sg_onednn_matrix_layout(SG_FLOAT32, 1, r->columns, r->columns);
     dnnl_status_t status =
         bias ? sg_dnnl.matmul_primitive_desc_create(descriptor, sg_dnnl.engine, source, r->weights,

@@ -22,7 +22,7 @@ typedef struct sg_onednn_tile {
 /* What a kernel needs to describe a tile, besides its own geometry. */
 typedef struct sg_tile_request {
     const sg_band_shape *shape;
-    int64_t columns, result_stride; /* the float32 results of one position, and the distance to the next */
+    int64_t columns, result_stride; /* the results of one position, and the distance to the next */
     const_dnnl_memory_desc_t weights;
     const_dnnl_primitive_attr_t attributes;
 } sg_tile_request;
@@ -34,7 +34,7 @@ struct sg_onednn_product {
     sg_view (*block)(const sg_onednn_product *product, int64_t columns);
     dnnl_status_t (*describe)(const sg_onednn_product *product, const sg_tile_request *request,
                               dnnl_primitive_desc_t *descriptor);
-    sg_dtype factors; /* what it multiplies in; it adds up in float32 */
+    sg_dtype factors; /* what it multiplies in; uint8 stands for unsigned sources and signed weights */
     int64_t columns, block_columns;
     sg_onednn_weights weights;
     bool packs_input;      /* weights that are not constant are packed by each run */
@@ -48,6 +48,11 @@ struct sg_onednn_product {
     int tile_count;
     sg_onednn_tile tiles[SG_MOST_TILE_SHAPES];
 };
+
+/* Of the weights before packing. */
+static inline sg_dtype sg_onednn_stored_dtype(const sg_onednn_product *product) {
+    return product->factors == SG_UINT8 ? SG_INT8 : SG_FLOAT32;
+}
 
 static inline int64_t sg_onednn_block_count(const sg_onednn_product *product) {
     return sg_ceil_div(product->columns, product->block_columns);

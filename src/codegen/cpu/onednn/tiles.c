@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "codegen/cpu/denormals.h"
-#include "codegen/cpu/onednn/epilogue.h"
 
 /* A call cannot be stopped, and a band has at least one whole row or plane. */
 static const double most_tile_products = 0x1p30;
@@ -32,8 +31,11 @@ static void run_tile(const sg_cpu_call *call, int64_t item, int thread) {
     if (product->result_stride)
         sums = sg_block_at((sg_block){call->out[0], product->result_stride, 1}, sizeof(float), place.position,
                            place.column);
+    const char *source = plan->tiling.source
+                             ? plan->tiling.source(call, product, &band, thread)
+                             : call->in[0] + band.source * sg_view_element_size(call->task->in);
     sg_onednn_arguments arguments = {
-        {call->in[0] + band.source * sg_view_element_size(call->task->in), sums.data,
+        {source, sums.data,
          sg_cpu_space_at(call, plan->scratch, thread), [SG_DNN_BIAS] = sg_cpu_floats(call, plan->bias)},
         thread};
     /* With post-ops, the task has chosen a mode that suits their operands. */
@@ -41,6 +43,7 @@ static void run_tile(const sg_cpu_call *call, int64_t item, int thread) {
     sg_onednn_check(call, sg_onednn_multiply(call, product, &band, block, arguments));
     sg_set_float_mode(SG_MODE_IEEE);
     if (plan->epilogue.view_count) sg_tile_epilogue_apply(call, &plan->epilogue, place, sums);
+    if (plan->tiling.finish) plan->tiling.finish(call, product, source, place, sums.data);
     sg_set_float_mode(before);
 }
 
@@ -68,9 +71,10 @@ static sg_error *run_tiles(const sg_cpu_call *call) {
 /* ---- Planning ---- */
 
 static bool leaves_work(const sg_cpu_task *task, const tiles_plan *plan) {
+    if (!plan->tiling.product->result_stride) return true;
     sg_post_ops chain = sg_read_post_ops(task->node);
     int done = plan->post_op_count ? chain.at[plan->post_op_count - 1].instruction + 1 : 0;
-    return done < task->node->expr.count || !plan->tiling.product->result_stride;
+    return done < task->node->expr.count;
 }
 
 /* A tile that we go over again must stay in the cache. Any tile must end soon after a deadline. */
@@ -175,14 +179,15 @@ static sg_error *complete_task(const sg_cpu_planner *planner, sg_cpu_task *task,
     task->flushes = plan->post_op_count > 0;
     sg_cpu_keep_denormals_of(task, (float[]){product->activation.low, product->activation.high}, 2);
     task->overwritten_input = SG_NO_INPUT;
-    if (product->weights.constant != SG_NO_VALUE) task->packed = 1U << 1;
+    if (product->weights.constant != SG_NO_VALUE) task->packed |= 1U << 1;
     plan->keeps_weights = product->weights.matrices == 1 &&
                           sg_shape_count(&task->in[1].shape) > sg_shape_count(&task->in->shape);
     int64_t sums = 0;
     for (int i = 0; !product->result_stride && i < product->tile_count; i++)
         sums = sg_max(sums, sg_onednn_bytes(product->tiles[i].primitive, SG_DNN_RESULT));
-    plan->sums = sg_cpu_reserve_private(task, sums, 1);
+    plan->sums = sg_cpu_reserve_private(task, sums + SG_ALIGNMENT, 1);
     plan->scratch = sg_onednn_reserve_scratch(task);
+    if (plan->tiling.finish) return sg_onednn_place_weights(planner, task, product);
     sg_post_ops chain = sg_read_post_ops(task->node);
     SG_TRY(sg_leave_epilogue(planner, task, &chain, plan->post_op_count));
     chain.taken = plan->post_op_count;
@@ -196,7 +201,8 @@ sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, sg_on
     sg_onednn_product *product = tiling.product;
     plan->tiling = tiling;
     product->activation = (sg_finish){0};
-    choose_post_ops(task, plan);
+    plan->bias = SG_NO_INPUT;
+    if (!tiling.finish) choose_post_ops(task, plan);
     dnnl_status_t status = add_shapes(planner, task, plan);
     if (status != dnnl_success && (plan->post_op_count || product->result_stride)) {
         /* oneDNN may have optimised code for the bare product alone. */
@@ -207,6 +213,8 @@ sg_error *sg_onednn_take(const sg_cpu_planner *planner, sg_cpu_task *task, sg_on
         status = add_shapes(planner, task, plan);
     }
     SG_TRY(sg_onednn_conclude(planner, task, status, product->tiles->primitive,
-                              product->factors == SG_BFLOAT16 ? " in bf16" : ""));
+                              product->factors == SG_BFLOAT16 ? " in bf16"
+                              : product->factors == SG_UINT8  ? " in int8"
+                                                              : ""));
     return task->implementation ? complete_task(planner, task, plan) : NULL;
 }

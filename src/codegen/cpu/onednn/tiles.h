@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "codegen/cpu/onednn/epilogue.h"
 #include "codegen/cpu/onednn/product.h"
 
 typedef struct sg_onednn_tiling {
@@ -17,6 +18,12 @@ typedef struct sg_onednn_tiling {
     /* Cuts the result into bands of about so many positions, and returns their number. */
     int64_t (*cut)(sg_onednn_product *product, int64_t positions);
     sg_onednn_band (*band_at)(const sg_onednn_product *product, int64_t index);
+    /* Optional, and both or neither: for a kernel that prepares a band's source, and applies the whole
+     * epilogue to a tile's dense sums. It may read SG_ALIGNMENT bytes past them. */
+    const char *(*source)(const sg_cpu_call *call, const sg_onednn_product *product,
+                          const sg_onednn_band *band, int thread);
+    void (*finish)(const sg_cpu_call *call, const sg_onednn_product *product, const char *source,
+                   sg_tile_place tile, void *sums);
 } sg_onednn_tiling;
 
 /* Builds the task, unless oneDNN has only reference code for one of its tiles. The task's threads are set

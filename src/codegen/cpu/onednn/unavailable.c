@@ -13,6 +13,7 @@ ABSENT(conv);
 ABSENT(conv_bf16);
 ABSENT(matrices);
 ABSENT(matrices_bf16);
+ABSENT(integers);
 ABSENT(rnn);
 ABSENT(attention);
 ABSENT(pool);

@@ -25,7 +25,8 @@ static int64_t span_of(const sg_view *view, int64_t *before) {
     return span;
 }
 
-/* Floats lie between -1 and 1. Integers are lengths or masks, so they are large enough to keep everything. */
+/* Floats lie between -1 and 1. Bytes are codes, and take any value. Other integers are lengths or masks, so
+ * they are large enough to keep everything. */
 static void fill(char *block, const sg_view *view) {
     enum { PERIOD = 4099 };
     int64_t before, count = span_of(view, &before), size = sg_view_element_size(view);
@@ -34,7 +35,8 @@ static void fill(char *block, const sg_view *view) {
         sg_number_store(view->dtype, block, i,
                         sg_dtype_is_float(view->dtype)
                             ? sg_number_from_double(2 * erand48(state) - 1, view->dtype)
-                            : sg_dtype_highest(view->dtype));
+                        : sg_dtype_is_byte(view->dtype) ? (sg_number){.integer = nrand48(state)}
+                                                        : sg_dtype_highest(view->dtype));
     for (int64_t at = PERIOD; at < count; at += PERIOD)
         memcpy(block + at * size, block, (size_t)(sg_min(PERIOD, count - at) * size));
 }

@@ -8,10 +8,11 @@ typedef struct filler {
     size_t bytes;
 } filler;
 
-static void clear_and_fill(const void *context, const void *dense, void *packed) {
+static sg_error *clear_and_fill(const void *context, const void *dense, void *packed) {
     const filler *f = context;
     memset(packed, 0, f->bytes);
     f->fill(f->plan, dense, packed);
+    return NULL;
 }
 
 sg_error *sg_hold_int_weights(const sg_cpu_planner *planner, sg_cpu_task *task, const char *name,
@@ -92,6 +93,13 @@ sg_first_sums sg_int_first_sums(const sg_cpu_call *call, const sg_int_layer *lay
     int32_t zero = layer->has_row_zeros ? 0 : sg_int_x_zero(call, layer, 0);
     return (sg_first_sums){offsets ? offsets + column : NULL, zero ? layer->weight_sums + column : NULL,
                            zero};
+}
+
+void sg_subtract_row_zeros(const sg_cpu_call *call, const sg_int_layer *layer, const sg_sums *sums,
+                           int64_t row, int64_t column, int32_t *room) {
+    if (!layer->has_row_zeros) return;
+    for (int64_t i = 0; i < sums->m; i++) room[i] = sg_int_x_zero(call, layer, row + i);
+    layer->loops->subtract_products(sums, room, layer->weight_sums + column);
 }
 
 sg_panel_place sg_place_in_panels(const sg_narrow_loops *loops, int64_t width, int64_t steps,

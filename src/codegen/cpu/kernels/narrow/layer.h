@@ -57,6 +57,11 @@ static inline uint8_t sg_int_x_zero(const sg_cpu_call *call, const sg_int_layer 
 /* For the sums of the outputs from `column` on. They allow for x's zero point unless that differs by row. */
 sg_first_sums sg_int_first_sums(const sg_cpu_call *call, const sg_int_layer *layer, int64_t column);
 
+/* Allows for zero points of x that differ by row, in the sums from (row, column) on. `room` has an element
+ * for each row. */
+void sg_subtract_row_zeros(const sg_cpu_call *call, const sg_int_layer *layer, const sg_sums *sums,
+                           int64_t row, int64_t column, int32_t *room);
+
 /* Runs `body` over the task's items, with the call as its context. */
 void sg_run_items(const sg_cpu_call *call, sg_range_body *body);
 

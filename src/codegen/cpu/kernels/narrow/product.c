@@ -113,10 +113,7 @@ static void subtract_zero_points(const sg_cpu_call *call, const sg_integer_produ
     const product_plan *plan = call->task->plan;
     const sg_int_layer *layer = &plan->layer;
     int32_t by_row[BLOCK_ROWS];
-    if (layer->has_row_zeros) {
-        for (int64_t i = 0; i < product->sums.m; i++) by_row[i] = sg_int_x_zero(call, layer, row + i);
-        layer->loops->subtract_products(&product->sums, by_row, layer->weight_sums + column);
-    }
+    sg_subtract_row_zeros(call, layer, &product->sums, row, column, by_row);
     if (!layer->w_zeros) return;
     for (int64_t i = 0; i < product->sums.m; i++) {
         by_row[i] = 0;

@@ -1,14 +1,11 @@
 /* Convolutions and transposed ones, on channels-last images. */
+#include "codegen/cpu/onednn/layers/conv.h"
+
 #include <string.h>
 
 #include "codegen/cpu/onednn/onednn.h"
-#include "codegen/cpu/onednn/tiles.h"
 
-typedef struct convolution {
-    sg_onednn_product product;
-    sg_window_bands bands;
-    int64_t groups;
-} convolution;
+typedef sg_onednn_convolution convolution;
 
 static sg_onednn_band band_at(const sg_onednn_product *product, int64_t index) {
     return sg_window_band_at(&((const convolution *)product)->bands, index);
@@ -28,7 +25,7 @@ static sg_view block(const sg_onednn_product *product, int64_t columns) {
     int64_t inputs = c->bands.x.dim[1] / c->groups, outputs = product->columns / c->groups,
             taps = taps_of(window);
     int first = c->groups > 1;
-    sg_view view = {.dtype = SG_FLOAT32,
+    sg_view view = {.dtype = sg_onednn_stored_dtype(product),
                     .shape = {first + 2 + window->rank, {c->groups}},
                     .stride = {inputs * outputs * taps}};
     view.shape.dim[first] = columns / c->groups;
@@ -80,35 +77,44 @@ static int64_t block_columns_of(const sg_cpu_task *task, int64_t depth) {
     return attrs->groups > 1 || stays_whole ? columns : sg_onednn_block_columns(columns, depth);
 }
 
-static sg_error *build(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
+sg_error *sg_onednn_take_conv(const sg_cpu_planner *planner, sg_cpu_task *task, convolution *c,
+                              sg_dtype factors, const sg_window *window, sg_shape x,
+                              sg_onednn_tiling tiling) {
     const sg_node *node = task->node;
-    convolution *c = SG_NEW(planner->target.arena, convolution, 1);
-    if (!c) return sg_out_of_memory();
     bool is_constant = planner->ir->values[node->inputs[1]].constant;
     int64_t columns = task->out->shape.dim[1], groups = node->attrs.conv.groups;
-    int64_t depth = task->in->shape.dim[1] / groups * taps_of(&node->attrs.conv.window);
-    task->threads = sg_threads_for(planner->target.threads, task->cycles);
-    *c = (convolution){
-        {block,
-         describe,
-         factors,
-         columns,
-         block_columns_of(task, depth),
-         {is_constant ? node->inputs[1] : SG_NO_VALUE, .matrices = 1},
-         .packs_input = !is_constant},
-        {&node->attrs.conv.window, node->prim == SG_PRIM_DECONV, task->in->shape, task->out->shape},
-        groups};
+    int64_t depth = task->in->shape.dim[1] / groups * taps_of(window);
+    *c = (convolution){{block,
+                        describe,
+                        factors,
+                        columns,
+                        block_columns_of(task, depth),
+                        {is_constant ? node->inputs[1] : SG_NO_VALUE, .matrices = 1},
+                        .packs_input = !is_constant},
+                       {window, node->prim == SG_PRIM_DECONV, x, task->out->shape},
+                       groups};
     flatten(&c->bands);
+    sg_view filters = block(&c->product, columns);
     c->product.weights.blocks.block_step =
-        c->product.block_columns * block(&c->product, columns).stride[0] * (int64_t)sizeof(float);
-    sg_cpu_restage_channels_last(task->in, factors);
-    if (!is_constant) sg_cpu_restage_dense(&task->in[1], SG_FLOAT32, NULL);
-    sg_onednn_tiling tiling = {&c->product, .column_axis = 1, .depth = depth, .cut = cut, band_at};
+        c->product.block_columns * filters.stride[0] * sg_view_element_size(&filters);
+    tiling = (sg_onednn_tiling){&c->product, .column_axis = 1, .depth = depth, .cut = cut,
+                                band_at,     tiling.source,    tiling.finish};
     SG_TRY(sg_onednn_take(planner, task, tiling));
     /* With wide padding, oneDNN may decline a band and yet take the whole image. */
     if (task->implementation || c->bands.count <= c->bands.y.dim[0]) return NULL;
     tiling.least_positions = sg_shape_product(&c->bands.y, 2, c->bands.y.rank);
     return sg_onednn_take(planner, task, tiling);
+}
+
+static sg_error *build(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtype factors) {
+    convolution *c = SG_NEW(planner->target.arena, convolution, 1);
+    if (!c) return sg_out_of_memory();
+    task->threads = sg_threads_for(planner->target.threads, task->cycles);
+    sg_cpu_restage_channels_last(task->in, factors);
+    if (!planner->ir->values[task->node->inputs[1]].constant)
+        sg_cpu_restage_dense(&task->in[1], SG_FLOAT32, NULL);
+    return sg_onednn_take_conv(planner, task, c, factors, &task->node->attrs.conv.window, task->in->shape,
+                               (sg_onednn_tiling){0});
 }
 
 /* Dilation slows our kernels and not oneDNN's, whose code takes two axes and little padding. */

@@ -111,12 +111,24 @@ static void multiply(const sg_integer_product *p) {
     }
 }
 
-static void subtract_products(const sg_sums *sums, const int32_t *by_row, const int32_t *by_column) {
-    for (int64_t i = 0; i < sums->m; i++)
-        for (int64_t j = 0; j < sums->n; j += LANES) {
-            int32_t *at = sums->data + i * sums->row + j;
-            store_words(at, load_words(at) - (uint32_t)by_row[i] * load_words(by_column + j));
-        }
+INLINE void add_to_sums(int32_t *at, words terms, int64_t count) {
+    store_bytes(at, (bytes)(load_words(at) + terms), count * SG_WORD_BYTES);
+}
+
+static void add_first_sums(const sg_sums *given, const sg_first_sums *first) {
+    const sg_sums sums = *given;
+    for (int64_t j = 0; j < sums.n; j += LANES) {
+        words start = first_sums_at(first, j);
+        for (int64_t i = 0; i < sums.m; i++) add_to_sums(sums.data + i * sums.row + j, start, sums.n - j);
+    }
+}
+
+static void subtract_products(const sg_sums *given, const int32_t *by_row, const int32_t *by_column) {
+    const sg_sums sums = *given;
+    for (int64_t i = 0; i < sums.m; i++)
+        for (int64_t j = 0; j < sums.n; j += LANES)
+            add_to_sums(sums.data + i * sums.row + j, -(uint32_t)by_row[i] * load_words(by_column + j),
+                        sums.n - j);
 }
 
 static void stage(void *to, const uint8_t *from, int64_t count, uint8_t flip) {

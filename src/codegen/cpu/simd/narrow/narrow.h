@@ -143,6 +143,8 @@ typedef struct sg_narrow_loops {
 
     void (*multiply)(const sg_integer_product *product);
     void (*depthwise)(const sg_integer_stencil *stencil);
+    /* These two write no element past the n of a row. */
+    void (*add_first_sums)(const sg_sums *sums, const sg_first_sums *first);
     /* sums[i, j] -= by_row[i] * by_column[j] */
     void (*subtract_products)(const sg_sums *sums, const int32_t *by_row, const int32_t *by_column);
     void (*requantize)(const sg_sums *sums, const sg_requantization *how);

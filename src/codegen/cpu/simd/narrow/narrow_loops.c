@@ -23,6 +23,7 @@ const sg_narrow_loops TABLE(SG_ISA) = {
     .interleave = interleave,
     .multiply = multiply,
     .depthwise = depthwise,
+    .add_first_sums = add_first_sums,
     .subtract_products = subtract_products,
     .requantize = requantize,
     .quantize = quantize,
