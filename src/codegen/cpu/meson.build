@@ -36,6 +36,7 @@ library_sources += files(
   'kernels/dense/product.c',
   'kernels/dense/weights.c',
   'kernels/narrow/chain.c',
+  'kernels/narrow/clipped.c',
   'kernels/narrow/depthwise.c',
   'kernels/narrow/epilogue.c',
   'kernels/narrow/layer.c',

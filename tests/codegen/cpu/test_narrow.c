@@ -199,6 +199,69 @@ START_TEST(winograd_is_exact_at_every_edge) {
 }
 END_TEST
 
+/* Within 12 of `centre`, but for one in `period`, which is any byte. */
+static sg_value sparse_input(sg_dtype dtype, sg_shape shape, int64_t centre, int64_t period) {
+    sg_value x = byte_input(dtype, shape);
+    for (int64_t i = 0; i < sg_tensor_count(latest_input()); i++)
+        if (random_between(1, period) > 1)
+            sg_tensor_set(
+                latest_input(), i,
+                (double)(lowest_of(dtype) + sg_min(sg_max(centre + random_between(-12, 12), 0), UINT8_MAX)));
+    return x;
+}
+
+static void check_clipped(sg_value y) {
+#ifdef __x86_64__
+    sg_ir *ir = finish(&y, 1);
+    setenv("SYMGRAPH_CPU_ISA", "avx2", 1);
+    bench on = open_bench();
+    for (int threads = 1; threads <= TEAM; threads += 2) {
+        loaded program = load(&on, ir, threads);
+        if (__builtin_cpu_supports("avx2")) ASSERT_RAN(steps_of(&program), "clipped");
+        check_loaded(&program, ir);
+        unload(&program);
+    }
+    close_bench(&on);
+    sg_ir_free(ir);
+#else
+    check(y);
+#endif
+}
+
+/* The periods give bands with few excesses, with about as many as their list holds, and with more. */
+START_TEST(clipped_products_are_exact) {
+    static const int64_t centres[] = {0, 9, 128, 250}, periods[] = {60, 9, 1};
+    for (int round = 0; round < 6; round++) {
+        start();
+        sg_dtype dtype = any_byte();
+        int64_t centre = centres[_i % 4], inputs = random_between(32, 70), outputs = random_between(32, 70);
+        sg_shape shape = SG_SHAPE(round < 2 ? random_between(1, 200) : 2, inputs),
+                 filters = SG_SHAPE(outputs, inputs);
+        sg_window window = any_window(round < 2 ? 0 : round < 4 ? 1 : 2, &shape);
+        for (int i = 0; i < window.rank; i++) filters.dim[filters.rank++] = window.size[i];
+        sg_value x = sg_dequantize(b, sparse_input(dtype, shape, centre, periods[_i / 4]),
+                                   sg_scalar(b, SG_FLOAT32, 1.0 / 32),
+                                   codes_in(dtype, round ? SG_SCALAR_SHAPE : SG_SHAPE(shape.dim[0], 1),
+                                            centre, centre + (round ? 0 : 5))),
+                 w = real_weights(filters, 0, round % 2);
+        check_clipped(round < 2 ? sg_matmul(b, x, sg_swap_axes(b, w, 0, 1))
+                                : sg_conv(b, x, w, &(sg_conv_attrs){window, 1}));
+    }
+}
+END_TEST
+
+/* Eight weights of -128 or 127 allow codes up to 31 or 32. */
+START_TEST(clipped_sums_reach_the_ends_of_16_bits) {
+    start();
+    int64_t code = 31 + _i / 2, extreme = _i % 2 * UINT8_MAX;
+    sg_value x = input_in(SG_UINT8, SG_SHAPE(5, 64), (double)code - 0.9, (double)code - 0.1);
+    for (int64_t i = 0; i < 16; i++) sg_tensor_set(latest_input(), i, (double)code);
+    sg_value w = codes_in(SG_INT8, SG_SHAPE(64, 32), extreme, extreme);
+    check_clipped(
+        sg_integer_matmul(b, sg_less_zero_point(b, x, SG_NO_VALUE), sg_less_zero_point(b, w, SG_NO_VALUE)));
+}
+END_TEST
+
 /* Not in a build without oneDNN, nor where the processor lacks VNNI or the environment hides it. */
 static bool onednn_has_vnni(void) {
     sg_error *missing = sg_onednn_require();
@@ -401,6 +464,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, extreme_bytes_do_not_saturate, 0, 16);
     tcase_add_loop_test(tests, winograd_is_exact_at_every_edge, 0, 3);
     tcase_add_loop_test(tests, onednn_is_exact_across_bands_and_blocks, 0, 14);
+    tcase_add_loop_test(tests, clipped_products_are_exact, 0, 12);
+    tcase_add_loop_test(tests, clipped_sums_reach_the_ends_of_16_bits, 0, 6);
     tcase_add_loop_test(tests, a_huge_scale_still_clamps, 0, 2);
     tcase_add_test(tests, sums_that_may_not_fit_stay_in_floats);
     tcase_add_loop_test(tests, scales_and_zero_points_may_come_with_the_input, 0, 8);

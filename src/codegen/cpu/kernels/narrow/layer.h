@@ -74,6 +74,8 @@ sg_panel_place sg_place_in_panels(const sg_narrow_loops *loops, int64_t width, i
 
 /* ---- staging.c ---- */
 
+/* Restages the input unless its channels are adjacent. */
+void sg_int_layer_wants_channels(sg_cpu_task *task, sg_int_layer *layer);
 /* Plans a copy with so many positions on each axis, the first of which lies in the padding. With `by_plane`
  * each channel is an image of its own. */
 sg_error *sg_plan_staging(sg_cpu_task *task, sg_int_layer *layer, const int64_t *size, bool by_plane);
@@ -92,6 +94,11 @@ sg_error *sg_build_int_product(const sg_cpu_planner *planner, sg_cpu_task *task,
 void sg_int_product_rows(const sg_cpu_call *call, int64_t begin, int64_t end, int thread);
 /* These rows are the images', counted over the batch. */
 void sg_int_depthwise_rows(const sg_cpu_call *call, int64_t begin, int64_t end, int thread);
+
+/* ---- clipped.c ---- */
+
+bool sg_int_layer_clips(const sg_int_layer *layer);
+sg_error *sg_build_int_clipped(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_int_layer *layer);
 
 /* ---- winograd.c ---- */
 

@@ -9,7 +9,7 @@ enum {
     FEW_CHANNELS = 4,         /* are read as planes, since an image arrives so */
     CACHED_BYTES = 256 << 10, /* of one factor stay in a core's own cache while the other passes */
 };
-static const double cycles_per_result = 0.15, cycles_per_weight = 0.1;
+static const double cycles_per_result = 0.15, cycles_per_weight = 0.1, clipped_share = 0.6;
 
 typedef struct product_plan {
     sg_int_layer layer;
@@ -310,8 +310,11 @@ sg_error *sg_build_int_product(const sg_cpu_planner *planner, sg_cpu_task *task,
     SG_CPU_PLAN(product_plan, plan);
     sg_int_layer *layer = &plan->layer;
     SG_TRY(sg_int_layer_create(planner, task, layer));
+    bool clips = !chained_rows && sg_int_layer_clips(layer);
+    if (clips) task->cycles *= clipped_share;
     int winograd_form = chained_rows ? 0 : sg_int_winograd_form(planner, layer, task->cycles);
     if (winograd_form) return sg_build_int_winograd(planner, task, layer, winograd_form);
+    if (clips) return sg_build_int_clipped(planner, task, layer);
 
     const sg_narrow_loops *loops = layer->loops;
     plan->by_plane = reads_planes(planner, task->node);

@@ -13,13 +13,23 @@ void sg_skip_staging(const sg_cpu_task *task, sg_int_layer *layer) {
     for (int i = 0; i < SG_MAX_SPATIAL; i++) layer->staged.stride[i] = layer->axes[i].x_stride;
 }
 
+static void read_strides(const sg_view *x, sg_int_layer *layer) {
+    for (int axis = 2; axis < x->shape.rank; axis++)
+        layer->axes[SG_MAX_SPATIAL + axis - x->shape.rank].x_stride = x->stride[axis];
+}
+
+void sg_int_layer_wants_channels(sg_cpu_task *task, sg_int_layer *layer) {
+    sg_view *x = task->in;
+    if (x->shape.dim[1] > 1 && x->stride[1] != 1) sg_cpu_restage_channels_last(x, x->dtype);
+    read_strides(x, layer);
+}
+
 sg_error *sg_plan_staging(sg_cpu_task *task, sg_int_layer *layer, const int64_t *size, bool by_plane) {
     sg_view *x = task->in;
     int64_t channels = x->shape.dim[1];
     if (by_plane && layer->axes[ACROSS].x_stride != 1) sg_cpu_restage_dense(x, x->dtype, NULL);
-    if (!by_plane && channels > 1 && x->stride[1] != 1) sg_cpu_restage_channels_last(x, x->dtype);
-    for (int axis = 2; axis < x->shape.rank; axis++)
-        layer->axes[SG_MAX_SPATIAL + axis - x->shape.rank].x_stride = x->stride[axis];
+    if (!by_plane) sg_int_layer_wants_channels(task, layer);
+    read_strides(x, layer);
     sg_staged_image *s = &layer->staged;
     *s = (sg_staged_image){true, by_plane ? channels : 1, by_plane ? 1 : channels,
                            .element_bytes = SG_WORD_BYTES / layer->loops->depth};

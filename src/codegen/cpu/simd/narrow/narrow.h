@@ -2,8 +2,8 @@
  * instruction set. The loops use one thread and allocate nothing.
  *
  * An integer product multiplies unsigned activations by signed weights, and sums them in 32 bits that wrap.
- * No partial sum is narrower, so nothing saturates. One step takes a word of 4 bytes from a row of
- * activations: four bytes with VNNI, and otherwise two values of 16 bits. */
+ * A narrower partial sum is known to fit, so nothing saturates. One step takes a word of 4 bytes from a row
+ * of activations: four bytes with VNNI, and otherwise two values of 16 bits. */
 #pragma once
 
 #include "codegen/cpu/simd/simd.h"
@@ -124,6 +124,35 @@ typedef struct sg_widening {
     int64_t rows, columns, width;
 } sg_widening;
 
+/* Clipped products have panels [step][SG_CLIPPED_WIDTH columns][4 terms], of whole groups of terms. */
+enum { SG_CLIPPED_GROUP = 16, SG_CLIPPED_WIDTH = 16 };
+
+/* What was cut off one activation, in the form that the loops read. */
+typedef struct sg_excess {
+    int32_t row, step_offset;
+    uint32_t selector, factors;
+} sg_excess;
+
+/* Rows of activations, less a base and clipped to codes from 0 to `largest`. */
+typedef struct sg_clipped_rows {
+    int64_t rows, terms, largest;
+    char *codes; /* [group][row][term], with room for an even number of groups */
+    sg_excess *excesses;
+    int64_t excess_count, excess_capacity;
+} sg_clipped_rows;
+
+typedef struct sg_clipped_loops {
+    /* The largest activation with which no partial sum of these panels leaves 16 bits. */
+    int (*largest_code)(const char *panels, int64_t size);
+    /* False if the list of excesses may be full. `base` + `largest` must fit a byte. */
+    bool (*clip_row)(sg_clipped_rows *band, int64_t row, const uint8_t *from, uint8_t flip, uint8_t base);
+    /* The rows of the sums are SG_BLOCK_VECTORS vectors apart. */
+    void (*multiply)(const sg_clipped_rows *band, const char *panels, const sg_first_sums *first,
+                     const sg_sums *sums);
+    /* Into the panels of an sg_integer_product with wide terms. */
+    void (*widen_terms)(char *to, const char *panels, int64_t size);
+} sg_clipped_loops;
+
 typedef struct sg_narrow_loops {
     const char *name;
     int64_t lanes, panel_width; /* in sums */
@@ -156,6 +185,7 @@ typedef struct sg_narrow_loops {
 
     void (*multiply_weight_only)(const sg_weight_only_product *product);
     void (*widen)(const sg_widening *panel);
+    const sg_clipped_loops *clipped; /* NULL unless they are faster than `multiply` */
 } sg_narrow_loops;
 
 extern const sg_narrow_loops sg_narrow_loops_baseline, sg_narrow_loops_avx2, sg_narrow_loops_avxvnni,

@@ -5,6 +5,13 @@
 #include "codegen/cpu/simd/narrow/requantize.h"
 #include "codegen/cpu/simd/narrow/weight_only.h"
 
+#if defined(__AVX2__) && !defined(VNNI)
+#include "codegen/cpu/simd/narrow/clipped_gemm.h"
+#define CLIPPED_LOOPS (&clipped_loops)
+#else
+#define CLIPPED_LOOPS NULL
+#endif
+
 #define TABLE_NOW(set) sg_narrow_loops_##set
 #define TABLE(set) TABLE_NOW(set)
 #define QUOTE_NOW(set) #set
@@ -32,4 +39,5 @@ const sg_narrow_loops TABLE(SG_ISA) = {
     .max_pool = max_pool,
     .multiply_weight_only = multiply_weight_only,
     .widen = widen,
+    .clipped = CLIPPED_LOOPS,
 };
