@@ -242,6 +242,9 @@ template <class Storage, class From> SG_DEVICE sg_compute<Storage> sg_cast(From 
         return sg_widen(sg_narrow<Storage>((To)(double)value));
     else if constexpr (sg_is_real<To> || !sg_is_real<From>)
         return sg_widen(sg_narrow<Storage>((To)value));
+    /* Many GPUs convert to 64 bits slowly. A larger float's low byte is 0, unless it saturates. */
+    else if constexpr (sg_same<From, float> && sizeof(To) == 1)
+        return fabsf(value) < 0x1p31f ? (To)(int32_t)value : value >= 0x1p63f ? (To)-1 : (To)0;
     else if constexpr (sg_same<To, uint64_t>)
         return value >= (From)0x1p64 ? ~0ULL : value >= (From)0x1p63 ? (To)value : (To)sg_truncate(value);
     else

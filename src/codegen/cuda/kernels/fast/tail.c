@@ -87,6 +87,9 @@ static void emit_matrix(sg_text *source, const char *name, bool writable, const 
     [SG_FN_RELU] = "sg_larger(a, 0)", [SG_FN_MAX] = "sg_larger(a, b)", [SG_FN_MIN] = "sg_smaller(a, b)"
 
 static const char *const exact_forms[SG_FN_COUNT] = {SINGLE_INSTRUCTIONS};
+/* An integer product's tail divides every result, to quantise it. */
+static const char *const quantising_forms[SG_FN_COUNT] = {SINGLE_INSTRUCTIONS, [SG_FN_DIV] =
+                                                                                   "sg_quotient(a, b)"};
 /* Their errors are far below what rounding a product's operands costs. */
 static const char *const quick_forms[SG_FN_COUNT] = {
     SINGLE_INSTRUCTIONS, [SG_FN_SIGMOID] = "__fdividef(1, 1 + sg_quick_exp(-a))",
@@ -111,11 +114,13 @@ static void emit_members(sg_text *source, const sg_cuda_job *job, const sg_epilo
             step->inputs[i].constant ? "" : "!", name, name, name, name);
     sg_text_add(source, "    }\n");
 
+    bool is_integer = sg_is_integer_product(step->node->prim);
     bool is_rounded =
         sg_cuda_uses_tensor_cores(job->target, sg_ir_type(job->ir, step->node->first_output)->dtype);
     sg_cuda_emit_expr_with(source, "epilogue", &epilogue->expr, 1 + end - first,
-                           is_rounded ? quick_forms : exact_forms);
-    bool is_integer = sg_is_integer_product(step->node->prim);
+                           is_integer   ? quantising_forms
+                           : is_rounded ? quick_forms
+                                        : exact_forms);
     sg_text_add(source, "    typedef %s sum;\n    typedef %s result;\n", is_integer ? "int32_t" : "float",
                 sg_cuda_compute_type(step->outputs[0].dtype));
     sg_text_add(source, "    static SG_DEVICE void apply(const sum (&values)[WIDTH], const operands &o, "

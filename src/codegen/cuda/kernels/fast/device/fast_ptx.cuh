@@ -249,6 +249,14 @@ SG_DEVICE float sg_quick_erf(float x) {
     return copysignf(1 - sg_quick_exp2(exponent), x);
 }
 
+/* a / b by Markstein's correction, which rounds as a division does unless a is near the denormals. For a
+ * constant b it takes a few instructions and no branch. */
+SG_DEVICE float sg_quotient(float a, float b) {
+    if (!(fabsf(b) > 0x1p-60f && fabsf(b) < 0x1p60f)) return a / b;
+    const float inverse = 1 / b, first = a * inverse, rest = fmaf(-first, b, a);
+    return fabsf(rest) > 0 && fabsf(rest) < 0x1p127f ? fmaf(rest, inverse, first) : first;
+}
+
 /* Makes a fragment that was loaded from activations fit for sg_mma, which would truncate float32. */
 template <class T> SG_DEVICE void sg_round_fragment(unsigned (&fragment)[4]) {
     if constexpr (sg_same<T, float>) {
