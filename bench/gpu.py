@@ -2,7 +2,8 @@
 """symgraph on a GPU beside torch.compile with frozen weights, replayed as a CUDA graph. Prints Markdown.
 
 Both are timed by the GPU's clock with inputs on the device, in alternating rounds, one process at a time.
-Needs PyTorch, torchvision and transformers, unless --no-torch is given.
+Needs NumPy. The rows from .pt2 files need PyTorch, torchvision and transformers, and so do the others unless
+--no-torch is given.
 """
 
 import argparse
@@ -22,10 +23,14 @@ from typing import Any
 
 import gpu_models
 import models
-from torch_workers import Worker, WorkerError, serve_limits, serve_network
+import numpy as np
+from torch_workers import Worker, WorkerError, serve_export, serve_limits, serve_network
 
 SUITE = ("resnet50", "mobilenet_v2", "bert")  # the geometric mean is over these
 SETTINGS = ((1, "tf32"), (1, "f16"), (32, "f16"))
+INT8 = "resnet50_int8"
+CALIBRATION_SAMPLES = 4
+TOLERANCE = 1e-2  # of the relative L2 distance, in f16
 
 
 class SymgraphError(Exception):
@@ -37,8 +42,8 @@ class Row:
     name: str
     batch: int
     precision: str
-    symbol: Path
-    shape: tuple[int, ...]
+    file: Path
+    arguments: list[str]  # what symgraph needs besides the file
     reports: list[dict[str, Any]] = field(default_factory=list)  # symgraph's, one per round
     torch_ms: list[float] = field(default_factory=list)
     worker: Worker | None = None
@@ -55,14 +60,28 @@ def log(message: str) -> None:
     print(f"[{time.strftime('%X')}] {message}", file=sys.stderr, flush=True)
 
 
-def bench(program: Path, row: Row, *options: str, cache: str | None = None) -> dict[str, Any]:
-    line = [str(program), "bench", str(row.symbol), "--json", "--random-weights=1", "--device=cuda"]
-    line += [f"--precision={row.precision}", f"--shape=data={'x'.join(map(str, row.shape))}"]
+def call(program: Path, *arguments: object, cache: str | None = None) -> str:
     environment = os.environ | ({"SYMGRAPH_CACHE_DIR": cache} if cache else {})
-    done = subprocess.run([*line, *options], capture_output=True, text=True, env=environment)
+    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, env=environment)
     if done.returncode != 0:
         raise SymgraphError(done.stderr.strip() or f"exit status {done.returncode}")
-    return dict(json.loads(done.stdout))
+    return done.stdout
+
+
+def on_gpu(row: Row) -> list[str]:
+    return [str(row.file), *row.arguments, "--device=cuda", f"--precision={row.precision}"]
+
+
+def bench(program: Path, row: Row, *options: str, cache: str | None = None) -> dict[str, Any]:
+    return dict(json.loads(call(program, "bench", *on_gpu(row), "--json", *options, cache=cache)))
+
+
+def shape_option(shape: tuple[int, ...]) -> str:
+    return f"--shape=data={'x'.join(map(str, shape))}"
+
+
+def symbol_row(name: str, batch: int, precision: str, symbol: Path, shape: tuple[int, ...]) -> Row:
+    return Row(name, batch, precision, symbol, [shape_option(shape), "--random-weights=1"])
 
 
 def choose_rows(options: argparse.Namespace, folder: Path) -> list[Row]:
@@ -70,14 +89,60 @@ def choose_rows(options: argparse.Namespace, folder: Path) -> list[Row]:
     for name in (*SUITE, "lstm"):
         symbol = models.write(name, folder)
         for batch, precision in SETTINGS:
-            rows.append(Row(name, batch, precision, symbol, models.MODELS[name].input_shape(batch)))
-    for name, model in gpu_models.MODELS.items():
-        symbol = models.write(name, folder, model)
-        rows += [Row(name, batch, "f16", symbol, model.input_shape(batch)) for batch in (1, 32)]
+            rows.append(symbol_row(name, batch, precision, symbol, models.MODELS[name].input_shape(batch)))
+    for batch in (1, 32):
+        shape = shape_option(models.MODELS["resnet50"].input_shape(batch))
+        rows.append(Row(INT8, batch, "f16", folder / f"{INT8}.sgm", [shape]))
+        for name in gpu_models.MODELS:
+            own = folder / f"{name}-{batch}"
+            rows.append(Row(name, batch, "f16", own / "model.pt2", [f"--input={own / 'inputs.npz'}"]))
     for name, file, dims in options.extra:
         shape = tuple(int(dim) for dim in dims.split("x"))
-        rows += [Row(name, shape[0], precision, Path(file), shape) for precision in ("tf32", "f16")]
+        rows += [symbol_row(name, shape[0], precision, Path(file), shape) for precision in ("tf32", "f16")]
     return [row for row in rows if any(fnmatch(str(row), pattern) for pattern in options.rows)]
+
+
+def quantize(program: Path, path: Path) -> None:
+    """Every layer becomes static int8, whatever its error on made-up weights."""
+    shape = models.MODELS["resnet50"].input_shape(CALIBRATION_SAMPLES)
+    samples = path.with_suffix(".npy")
+    np.save(samples, np.random.default_rng(1).uniform(-1, 1, shape).astype(np.float32))
+    symbol = models.write("resnet50", path.parent)
+    options = [shape_option(shape), "--random-weights=1", f"--input={samples}", "--tolerance=100"]
+    call(program, "quantize", symbol, *options, "-o", path)
+
+
+def write_files(program: Path, rows: list[Row]) -> None:
+    """A row whose file is missing afterwards fails when it is timed."""
+    exports = [
+        (row, Worker(serve_export, row.name, row.batch, row.file.parent))
+        for row in rows
+        if row.name in gpu_models.MODELS
+    ]
+    for path in {row.file for row in rows if row.name == INT8}:
+        try:
+            quantize(program, path)
+        except SymgraphError as error:
+            log(f"{INT8} was not quantised: {error}")
+    for row, worker in exports:
+        try:
+            worker.answer()
+        except WorkerError as error:
+            log(f"{row} was not exported: {error}")
+        worker.stop()
+
+
+def check_outputs(program: Path, row: Row) -> None:
+    """Against PyTorch's, where the export has left those."""
+    recorded, saved = row.file.with_name("outputs.npz"), row.file.with_name("ours.npz")
+    if row.name not in gpu_models.MODELS or not recorded.exists():
+        return
+    call(program, "run", *on_gpu(row), f"--save={saved}")
+    for expected, got in zip(np.load(recorded).values(), np.load(saved).values(), strict=True):
+        wanted = expected.astype(np.float64)
+        error = np.linalg.norm(got - wanted) / np.linalg.norm(wanted)
+        if not error < TOLERANCE:
+            raise SymgraphError(f"an output is {error:.1e} from PyTorch's")
 
 
 def with_torch(row: Row, request: object = None, ask: bool = True) -> Any:
@@ -112,6 +177,8 @@ def measure(options: argparse.Namespace, row: Row) -> None:
     if (ms := with_torch(row, options.runs)) is not None:
         row.torch_ms.append(ms)
     try:
+        if not row.reports:
+            check_outputs(options.symgraph, row)
         tune = ["--tune"] if options.tune else []
         row.reports.append(bench(options.symgraph, row, f"--runs={options.runs}", *tune))
         log(f"{row}: symgraph {row.reports[-1]['median_ms']:.3f} ms, PyTorch {number(ms)}")
@@ -122,14 +189,12 @@ def measure(options: argparse.Namespace, row: Row) -> None:
 
 def least_bytes(row: Row) -> int:
     """Inputs, outputs and weights, each moved once. Embedding tables, which are hardly read, are left out."""
-    tables = [
-        node["attrs"] for node in json.loads(row.symbol.read_text())["nodes"] if node["op"] == "Embedding"
-    ]
+    nodes = json.loads(row.file.read_text())["nodes"] if row.file.suffix == ".json" else []
+    tables = [node["attrs"] for node in nodes if node["op"] == "Embedding"]
     report = row.reports[0]
     weights = report["weight_bytes"] - sum(4 * int(t["input_dim"]) * int(t["output_dim"]) for t in tables)
-    return int(
-        weights // (2 if row.precision == "f16" else 1) + report["input_bytes"] + report["output_bytes"]
-    )
+    is_narrowed = row.precision == "f16" and row.name not in gpu_models.IN_HALF
+    return int(weights // (2 if is_narrowed else 1) + report["input_bytes"] + report["output_bytes"])
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -139,14 +204,16 @@ def number(value: float | None, digits: int = 3) -> str:
 def print_table(rows: list[Row], limits: dict[str, Any] | None) -> None:
     print("| Model | Batch, precision | PyTorch | symgraph | Speed-up | With copies | Floor | Steps |")
     print("|---|---|---|---|---|---|---|---|")
-    ratios = []
+    ratios, exported = [], []
     for row in rows:
         ours, theirs = row.median("median_ms"), statistics.median(row.torch_ms) if row.torch_ms else None
         ratio = theirs / ours if ours and theirs else None
         if ratio and row.name in SUITE:
             ratios.append(ratio)
+        if ratio and row.name in gpu_models.MODELS:
+            exported.append(ratio)
         floor = None
-        if limits and row.reports:
+        if limits and row.reports and row.name != INT8:
             floor = max(row.reports[0]["flops"] / limits[row.precision], least_bytes(row) / limits["bytes"])
         cells = [number(theirs), number(ours), number(ratio, 2), number(row.median("wall_with_copies_ms"))]
         cells += [number(floor), number(row.median("steps"), 0)]
@@ -157,6 +224,19 @@ def print_table(rows: list[Row], limits: dict[str, Any] | None) -> None:
             f"Geometric mean over {len(ratios)} of the suite's {len(SUITE) * len(SETTINGS)} rows: "
             f"{statistics.geometric_mean(ratios):.2f}x; the lowest is {min(ratios):.2f}x."
         )
+    if exported:
+        print(
+            f"Over {len(exported)} rows from .pt2 files: {statistics.geometric_mean(exported):.2f}x; "
+            f"the lowest is {min(exported):.2f}x."
+        )
+    times = {str(row): row.median("median_ms") for row in rows}
+    for row in rows:
+        if (
+            row.name == INT8
+            and (int8 := times[str(row)])
+            and (half := times.get(f"resnet50:{row.batch}:f16"))
+        ):
+            print(f"At batch {row.batch}, int8 ResNet-50 has {half / int8:.2f}x the speed of our float16.")
     if limits:
         print(
             f"{limits['card']}, PyTorch {limits['torch']}. The floors come from a copy at "
@@ -214,9 +294,11 @@ def main() -> int:
             prober = Worker(serve_limits)
             cleanup.callback(prober.stop)
             for row in rows:
-                if row.name in models.MODELS | gpu_models.MODELS:
-                    row.worker = Worker(serve_network, row.name, row.batch, row.precision)
+                name = "resnet50" if row.name == INT8 else row.name  # PyTorch's stays in float16
+                if name in models.MODELS or name in gpu_models.MODELS:
+                    row.worker = Worker(serve_network, name, row.batch, row.precision)
                     cleanup.callback(row.worker.stop)
+        write_files(options.symgraph, rows)
         prepare(options, rows)
         for _ in range(options.rounds):
             for row in rows:

@@ -12,7 +12,9 @@ import os
 import statistics
 import traceback
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import gpu_models
@@ -86,23 +88,32 @@ def time_ms(torch: Any, work: Callable[[], object], runs: int) -> float:
     return statistics.median(samples[warm_up:])
 
 
-def network_and_input(torch: Any, name: str, batch: int, precision: str) -> tuple[Any, Any]:
+def to_gpu(torch: Any, tensor: Any) -> Any:
+    is_image = tensor.ndim == 4 and tensor.shape[1] == 3
+    return tensor.to("cuda", memory_format=torch.channels_last if is_image else torch.preserve_format)
+
+
+def network_and_inputs(torch: Any, name: str, batch: int, precision: str) -> gpu_models.Example:
     placement = {"device": "cuda", "dtype": torch.float16 if precision == "f16" else torch.float32}
-    shape = (models.MODELS | gpu_models.MODELS)[name].input_shape(batch)
+    if name in gpu_models.MODELS:
+        network, inputs = gpu_models.MODELS[name](batch)
+        inputs = torch.utils._pytree.tree_map(partial(to_gpu, torch), gpu_models.in_half(torch, inputs))
+        return network.to(**placement, memory_format=torch.channels_last).eval(), inputs
+    shape = models.MODELS[name].input_shape(batch)
     if name == "bert":
         import transformers
 
         config = transformers.BertConfig()
         network = transformers.BertModel(config, add_pooling_layer=False)
-        return network.to(**placement).eval(), torch.randint(config.vocab_size, shape, device="cuda")
+        return network.to(**placement).eval(), (torch.randint(config.vocab_size, shape, device="cuda"),)
     data = torch.randn(shape, **placement)
     if name == "lstm":
         network = torch.nn.LSTM(models.LSTM_WIDTH, models.LSTM_WIDTH, models.LSTM_LAYERS)
-        return network.to(**placement).eval(), data
+        return network.to(**placement).eval(), (data,)
     import torchvision
 
     network = torchvision.models.get_model(name).to(**placement, memory_format=torch.channels_last)
-    return network.eval(), data.contiguous(memory_format=torch.channels_last)
+    return network.eval(), (to_gpu(torch, data),)
 
 
 def compile_gated(torch: Any, network: Any, gate: Callable[[], None]) -> Any:
@@ -126,7 +137,7 @@ def compile_gated(torch: Any, network: Any, gate: Callable[[], None]) -> Any:
 def serve_network(pipe: Connection, name: str, batch: int, precision: str) -> None:
     """Answers when compiled, again when asked to capture, and then each number of runs with a time."""
     torch = import_torch()
-    network, data = network_and_input(torch, name, batch, precision)
+    network, inputs = network_and_inputs(torch, name, batch, precision)
     has_turn = False
 
     def wait_for_turn() -> None:
@@ -141,16 +152,22 @@ def serve_network(pipe: Connection, name: str, batch: int, precision: str) -> No
     else:
         network = compile_gated(torch, network, wait_for_turn)
     for _ in range(4):
-        network(data)
+        network(*inputs)
     if not has_turn:
         raise RuntimeError("torch.compile compiled nothing")
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        network(data)
+        network(*inputs)
     pipe.send("captured")
     while True:
         pipe.send(time_ms(torch, graph.replay, pipe.recv()))
+
+
+def serve_export(pipe: Connection, name: str, batch: int, folder: Path) -> None:
+    """Answers when the files are written."""
+    gpu_models.export(name, batch, folder)
+    pipe.send("exported")
 
 
 def serve_limits(pipe: Connection) -> None:
