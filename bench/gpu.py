@@ -91,8 +91,8 @@ def choose_rows(options: argparse.Namespace, folder: Path) -> list[Row]:
         for batch, precision in SETTINGS:
             rows.append(symbol_row(name, batch, precision, symbol, models.MODELS[name].input_shape(batch)))
     for batch in (1, 32):
-        shape = shape_option(models.MODELS["resnet50"].input_shape(batch))
-        rows.append(Row(INT8, batch, "f16", folder / f"{INT8}.sgm", [shape]))
+        images = shape_option(models.MODELS["resnet50"].input_shape(batch))
+        rows.append(Row(INT8, batch, "f16", folder / f"{INT8}.sgm", [images]))
         for name in gpu_models.MODELS:
             own = folder / f"{name}-{batch}"
             rows.append(Row(name, batch, "f16", own / "model.pt2", [f"--input={own / 'inputs.npz'}"]))

@@ -214,10 +214,10 @@ START_TEST(kernels_for_any_size_agree_with_the_interpreter) {
 }
 END_TEST
 
-/* A layer with several results and absent inputs. */
-START_TEST(a_recurrent_layer_is_tuned) {
+/* A layer with several results and absent inputs, and one whose candidates must agree exactly. */
+START_TEST(recurrent_and_integer_layers_are_tuned) {
     const fast_case *c = fast_cases;
-    while (strcmp(c->name, "lstm") != 0) c++;
+    while (strcmp(c->name, _i ? "int8 one row" : "lstm") != 0) c++;
     char log_path[] = "/tmp/symgraph-tuning-XXXXXX", log[1024] = "";
     int log_file = mkstemp(log_path);
     ck_assert_int_ge(log_file, 0);
@@ -232,8 +232,9 @@ START_TEST(a_recurrent_layer_is_tuned) {
     ASSERT_OK(cuda->compile(b.device, b.ir, &b.options, &program));
     ASSERT_OK(cuda->instantiate(b.stream, program, &instance));
     run_and_compare(&b, instance, b.outputs[0], "tuned");
-    ck_assert_int_eq(read(log_file, log, sizeof log - 1) > 0, b.chooser.target.arch == 90);
-    ck_assert_msg(!*log || (strstr(log, "\trnn in clusters") && !strstr(log, "failed")), "%s", log);
+    ck_assert_int_eq(read(log_file, log, sizeof log - 1) > 0, _i || b.chooser.target.arch == 90);
+    ck_assert_msg(!*log || (strstr(log, _i ? "\tint8 mma" : "\trnn in clusters") && !strstr(log, "failed")),
+                  "%s", log);
     cuda->free_instance(instance);
     cuda->free_program(program);
     close_bench(&b);
@@ -341,7 +342,8 @@ void add_tests(TCase *tests) {
     if (any_size) return;
     if (!only || strcmp(only, "choice") == 0)
         tcase_add_test(tests, libraries_go_first_on_a_card_that_was_not_calibrated);
-    if (!only || strcmp(only, "tuning") == 0) tcase_add_test(tests, a_recurrent_layer_is_tuned);
+    if (!only || strcmp(only, "tuning") == 0)
+        tcase_add_loop_test(tests, recurrent_and_integer_layers_are_tuned, 0, 2);
     for (int i = 0; sg_cuda_libraries[i] && only; i++)
         if (strcmp(only, sg_cuda_libraries[i]->name) == 0)
             tcase_add_loop_test(tests, a_library_agrees_with_the_interpreter, i, i + 1);

@@ -10,6 +10,33 @@ cuda_runs += {
   'random_ir': [check_executables['ir_random']],
 }
 
+# A first look on a GPU that is rented by the minute: what has changed most, in parts that run side by side.
+short_runs = {}
+foreach name : ['state', 'loops', 'sizes', 'transfers', 'products']
+  short_runs += {name: ['gpu', cuda_runs[name], {}], 'memcheck_' + name: ['memcheck', cuda_runs[name], {}]}
+endforeach
+foreach shard : range(8)
+  short_runs += {'cases_@0@'.format(shard): ['gpu', cuda_runs['cases'] + ['--shard', '@0@/8'.format(shard)], {}]}
+endforeach
+foreach where : ['gpu', 'memcheck', 'racecheck']
+  foreach name, pattern : {'quantised': 'int[48]*', 'lstm': 'lstm', 'gru': 'gru'}
+    short_runs += {where + '_' + name: [where, cuda_runs['fast'], {'SYMGRAPH_TEST_CASE': pattern}]}
+  endforeach
+  short_runs += {where + '_any_size': [where, cuda_runs['fast'], {'SYMGRAPH_TEST_CASE': '[3ad]*', 'SYMGRAPH_TEST_KERNELS': 'fitted'}]}
+endforeach
+foreach where : ['memcheck', 'racecheck']
+  short_runs += {where + '_cases': [where, cuda_runs['cases'] + ['--shard', '0/32'], {}]}
+endforeach
+networks = custom_target('networks', output: 'mobilenet_v2-symbol.json',
+                         command: [python, '-B', meson.project_source_root() / 'bench/models.py', '@OUTDIR@'])
+mobilenet = [symgraph_program, 'run', networks, '--shape=data=1x3x224x224', '--random-weights=1', '--random-inputs',
+             '--device=cuda', '--precision=f16']
+short_runs += {'racecheck_mobilenet': ['racecheck', mobilenet, {}],
+               'racecheck_mobilenet_unchained': ['racecheck', mobilenet + ['--no-pass=chain-layers'], {}]}
+foreach name, run : short_runs
+  test('short_' + name, on_cuda, args: [run[0]] + run[1], env: run[2], suite: 'gpu_short', timeout: 240)
+endforeach
+
 # Every kernel costs a compilation, so the shim gets fewer random graphs than the other devices.
 foreach name, command : cuda_runs
   test('cuda_' + name, on_cuda, args: ['shim'] + command, env: {'SYMGRAPH_TEST_SEEDS': '0,20'},
