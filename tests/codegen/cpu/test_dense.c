@@ -270,6 +270,42 @@ START_TEST(scaled_attention_matches_with_masked_and_spoilt_rows) {
 }
 END_TEST
 
+/* Causal, but for a row that sees nothing and one that sees a late key. */
+static sg_value mask_of(int64_t queries, int64_t keys, double hidden) {
+    sg_value mask = input(SG_FLOAT32, SG_SHAPE(queries, keys));
+    for (int64_t row = 0; row < queries; row++)
+        for (int64_t key = row == 60 ? 0 : row + 1; key < keys; key++)
+            if (row != 110 || key != 170) sg_tensor_set(latest_input(), row * keys + key, hidden);
+    return mask;
+}
+
+/* The heads have, behind the mask: nothing special, a NaN in a key, an infinite value, and a huge key. */
+START_TEST(masked_keys_are_skipped_only_where_that_changes_nothing) {
+    enum { HEADS = 4, QUERIES = 150, KEYS = 203, DEPTH = 16, LATE = (KEYS - 2) * DEPTH };
+    const double hidden[] = {-INFINITY, -3e38, -1e4};
+    begin();
+    sg_value q = input(SG_FLOAT32, SG_SHAPE(HEADS, QUERIES, DEPTH));
+    for (int64_t i = 0; i < HEADS * QUERIES * DEPTH; i++)
+        if (i / DEPTH % QUERIES == 60)
+            sg_tensor_set(latest_input(), i, 0); /* which adding the mask would round */
+        else if (i % DEPTH == 0)
+            sg_tensor_set(latest_input(), i, 1);
+    sg_value k = input(SG_FLOAT32, SG_SHAPE(HEADS, KEYS, DEPTH));
+    sg_tensor_set(latest_input(), KEYS * DEPTH + LATE, NAN);
+    sg_tensor_set(latest_input(), 3 * KEYS * DEPTH + LATE, 1e7);
+    sg_value v = input(SG_FLOAT32, SG_SHAPE(HEADS, KEYS, DEPTH));
+    sg_tensor_set(latest_input(), 2 * KEYS * DEPTH + LATE, INFINITY);
+    sg_value scores = sg_matmul(b, sg_with_scalar(b, SG_FN_MUL, q, 0.5), sg_swap_axes(b, k, 1, 2));
+    scores = sg_with_scalar(b, SG_FN_DIV, scores, 2);
+    if (_i == 6) scores = sg_add(b, scores, input(SG_FLOAT32, SG_SHAPE(HEADS, 1, KEYS)));
+    sg_value weights = sg_softmax(b, sg_add(b, scores, mask_of(QUERIES, KEYS, hidden[_i % 3])), 2, false);
+    if (_i >= 3)
+        weights =
+            sg_select(b, sg_binary(b, SG_FN_NOT_EQUAL, weights, weights), sg_scalar_like(b, q, 0), weights);
+    ck_assert_str_eq(check(sg_matmul(b, weights, v)), "blocked attention");
+}
+END_TEST
+
 START_TEST(layer_normalisation_takes_its_scale_and_shift_and_a_large_mean) {
     const int64_t widths[] = {16, 45, 768, 8192};
     int64_t width = widths[_i];
@@ -337,5 +373,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, many_sequences_run_in_bands, 0, 12);
     tcase_add_loop_test(tests, recurrent_layers_read_their_weights_in_place, 0, 12);
     tcase_add_loop_test(tests, scaled_attention_matches_with_masked_and_spoilt_rows, 0, 24);
+    tcase_add_loop_test(tests, masked_keys_are_skipped_only_where_that_changes_nothing, 0, 7);
     tcase_add_loop_test(tests, layer_normalisation_takes_its_scale_and_shift_and_a_large_mean, 0, 4);
 }

@@ -2,6 +2,8 @@
  */
 #include "codegen/cpu/kernels/attention.h"
 
+#include <math.h>
+
 #include "codegen/cpu/kernels/kernels.h"
 #include "codegen/cpu/kernels/multiply.h"
 #include "codegen/cpu/simd/dense/dense.h"
@@ -14,13 +16,16 @@ enum {
     POLLED_SCORES = 1 << 20,
     LEAST_PACKED_QUERIES = 4, /* to repay packing the keys and values */
     MOST_PACKED_KEYS = 8192,  /* beyond which a softmax's sum needs double */
+    LEAST_SKIPPED_KEYS = 64,  /* to repay looking for masked ones */
 };
 
 typedef struct attention_plan {
     const sg_formula *score, *weight; /* NULL when absent */
-    /* With the dense loops, these take the place of a score that only multiplies and adds an input. */
+    /* With the dense loops, these take the place of a score that only multiplies and adds inputs. */
     float scale;
-    int mask; /* 0 if there is none */
+    int masks[SG_MOST_MASKS]; /* 0 where there is none */
+    bool weight_tests_nan;    /* it leaves any other weight as it is */
+    bool skips_keys;          /* at the end of a block's rows, where the mask hides them */
     int64_t queries, keys, depth, width;
     int64_t score_row;                    /* the distance between two queries' scores */
     int64_t block_rows, part_rows, parts; /* an item is one part of one batch position's queries */
@@ -31,43 +36,89 @@ typedef struct attention_plan {
     sg_cpu_space scores, factors, key_panels, value_panels;
 } attention_plan;
 
-static void adjust(const sg_cpu_call *call, const sg_formula *formula, sg_block scores, int64_t rows,
-                   int64_t batch, int64_t row) {
+/* Some queries of one batch position, and the first keys. */
+typedef struct query_block {
+    int64_t batch, row, rows, keys;
+} query_block;
+
+static sg_block operand_of(const sg_cpu_call *call, int input, query_block at) {
+    const sg_view *view = &call->task->in[input];
+    return sg_block_at(sg_view_matrix(view, call->in[input], at.batch), sg_dtype_size(view->dtype), at.row,
+                       0);
+}
+
+static void adjust(const sg_cpu_call *call, const sg_formula *formula, sg_block scores, query_block at) {
     if (!formula) return;
     sg_block blocks[1 + SG_MAX_OPERANDS] = {scores, scores};
-    for (int i = FIRST_OPERAND; i < call->task->input_count; i++) {
-        const sg_view *view = &call->task->in[i];
-        blocks[2 + i - FIRST_OPERAND] =
-            sg_block_at(sg_view_matrix(view, call->in[i], batch), sg_dtype_size(view->dtype), row, 0);
-    }
-    sg_formula_apply(formula, blocks, rows, ((const attention_plan *)call->task->plan)->keys);
+    for (int i = FIRST_OPERAND; i < call->task->input_count; i++)
+        blocks[2 + i - FIRST_OPERAND] = operand_of(call, i, at);
+    sg_formula_apply(formula, blocks, at.rows, at.keys);
 }
 
 static float *floats_at(const sg_cpu_call *call, sg_cpu_space space, int thread) {
     return (float *)sg_cpu_space_at(call, space, thread);
 }
 
-/* Turns the scores of the queries from `row` on into their weights. With the dense loops and no expression
- * after the softmax, its division is left in `factors`, for the much smaller result. */
-static void weigh(const sg_cpu_call *call, sg_block scores, int64_t rows, int64_t batch, int64_t row,
-                  float *factors) {
+/* Turns a block's scores into their weights. With the dense loops, the softmax's division is left in
+ * `factors`, for the much smaller result, unless an expression needs the weights themselves. */
+static void weigh(const sg_cpu_call *call, sg_block scores, query_block at, float *factors) {
     const sg_cpu_task *task = call->task;
     const attention_plan *plan = task->plan;
-    adjust(call, plan->score, scores, rows, batch, row);
-    if (plan->is_dense) {
-        sg_block mask = {0};
-        if (plan->mask)
-            mask = sg_block_at(sg_view_matrix(&task->in[plan->mask], call->in[plan->mask], batch),
-                               sizeof(float), row, 0);
-        task->simd->dense->exponentiate((float *)scores.data, scores.row, rows, plan->keys, plan->scale,
-                                        (const float *)mask.data, mask.row, factors);
-        if (plan->weight)
-            task->simd->dense->scale_rows((float *)scores.data, scores.row, rows, plan->keys, factors);
-    } else if (plan->keys > 0) {
-        task->simd->real[sg_lane_of(task->out->dtype)]->softmax(scores.data, scores.data, rows, plan->keys,
-                                                                false, call->run->deadline);
+    adjust(call, plan->score, scores, at);
+    if (!plan->is_dense) {
+        if (at.keys > 0)
+            task->simd->real[sg_lane_of(task->out->dtype)]->softmax(scores.data, scores.data, at.rows,
+                                                                    at.keys, false, call->run->deadline);
+        adjust(call, plan->weight, scores, at);
+        return;
     }
-    adjust(call, plan->weight, scores, rows, batch, row);
+    sg_masks masks = {0};
+    for (int i = 0; i < SG_MOST_MASKS && plan->masks[i]; i++) {
+        sg_block mask = operand_of(call, plan->masks[i], at);
+        masks.data[i] = (const float *)mask.data;
+        masks.row[i] = mask.row;
+    }
+    task->simd->dense->exponentiate((float *)scores.data, scores.row, at.rows, at.keys, plan->scale, &masks,
+                                    factors);
+    if (!plan->weight) return;
+    /* A row with a NaN among its weights has one in its sum. */
+    int64_t together = plan->weight_tests_nan ? 1 : at.rows;
+    for (int64_t r = 0; r < at.rows; r += together) {
+        if (plan->weight_tests_nan && !isnan(factors[r])) continue;
+        sg_block rows = sg_block_at(scores, sizeof(float), r, 0);
+        task->simd->dense->scale_rows((float *)rows.data, rows.row, together, at.keys, factors + r);
+        adjust(call, plan->weight, rows, (query_block){at.batch, at.row + r, together, at.keys});
+        for (int64_t i = r; i < r + together; i++) factors[i] = 1;
+    }
+}
+
+/* The keys that a block must see. Those after them have a weight of zero, and finite values. `key_size` keeps
+ * the largest element of this batch position's keys once that is known, and is negative before. */
+static int64_t visible_keys(const sg_cpu_call *call, query_block at, float *key_size) {
+    const float vanishing = 128; /* a score so far below another has no weight in float32 */
+    const attention_plan *plan = call->task->plan;
+    const sg_dense_loops *loops = call->task->simd->dense;
+    sg_block mask = operand_of(call, plan->masks[0], at), q = operand_of(call, 0, at);
+    const float *terms = (const float *)mask.data;
+    if (!(terms[(at.rows - 1) * mask.row + at.keys - 1] < -vanishing)) return at.keys;
+    if (*key_size < 0) {
+        sg_block k = operand_of(call, 1, (query_block){at.batch}),
+                 v = operand_of(call, 2, (query_block){at.batch});
+        bool is_finite = isfinite(loops->magnitude((const float *)v.data, v.row, at.keys, plan->width));
+        *key_size = is_finite ? loops->magnitude((const float *)k.data, k.row, at.keys, plan->depth) : NAN;
+    }
+    float bound =
+        loops->magnitude((const float *)q.data, q.row, at.rows, plan->depth) * *key_size * (float)plan->depth;
+    if (!(bound < 1e30F)) return at.keys;
+    bound = bound * plan->scale + vanishing;
+    int64_t visible = loops->visible_columns(terms, mask.row, at.rows, at.keys, -4 * bound);
+    /* A row whose keys are all masked spreads its weight over them. */
+    for (int64_t r = 0; r < at.rows; r++) {
+        int64_t key = 0;
+        while (key < visible && !(terms[r * mask.row + key] >= -bound)) key++;
+        if (key == visible) return at.keys;
+    }
+    return visible;
 }
 
 static void pack_keys_and_values(const sg_cpu_call *call, sg_block keys, sg_block values, int thread) {
@@ -112,10 +163,10 @@ static void multiply(const sg_cpu_call *call, const sg_product *p, bool by_value
     sg_float_mode before = sg_set_float_mode(SG_MODE_FLUSHING);
     /* The scores of the zeros that fill up the keys' last vector cost less than a ragged tile. */
     if (plan->packs)
-        task->simd->layers->multiply(
-            &(sg_packed_product){p->m, by_values ? p->n : plan->score_row, p->k, (const float *)p->a.data,
-                                 p->a.row, .b = floats_at(call, panels, thread), .b_rows = p->k,
-                                 .c = (float *)p->c.data, .c_row = p->c.row});
+        task->simd->layers->multiply(&(sg_packed_product){
+            p->m, by_values ? p->n : sg_round_up(p->n, task->simd->layers->lanes), p->k,
+            (const float *)p->a.data, p->a.row, .b = floats_at(call, panels, thread),
+            .b_rows = by_values ? plan->keys : p->k, .c = (float *)p->c.data, .c_row = p->c.row});
     else
         multiply_each_row(task->simd->dense, p, by_values);
     sg_set_float_mode(before);
@@ -132,18 +183,20 @@ static void attend(const sg_cpu_call *call, int64_t batch, int64_t row, int64_t 
     sg_block held = {sg_cpu_space_at(call, plan->scores, thread), plan->score_row, 1};
     float *factors = floats_at(call, plan->factors, thread);
     if (plan->packs && !plan->library) pack_keys_and_values(call, k, v, thread);
+    float key_size = -1;
     for (; row < end && !sg_run_is_stopped(call->run); row += plan->block_rows) {
-        int64_t rows = sg_min(plan->block_rows, end - row);
-        sg_product scores = {
-            rows, plan->keys, plan->depth, sg_block_at(q, size, row, 0), {k.data, k.column, k.row}, held};
+        int64_t rows = sg_min(plan->block_rows, end - row), keys = plan->keys;
+        if (plan->skips_keys) keys = visible_keys(call, (query_block){batch, row, rows, keys}, &key_size);
+        sg_product scores = {rows, keys, plan->depth, sg_block_at(q, size, row, 0), {k.data, k.column, k.row},
+                             held};
         multiply(call, &scores, false, thread);
         for (int64_t at = 0; at < rows && (at == 0 || !sg_run_is_stopped(call->run));
              at += plan->softmax_rows)
-            weigh(call, sg_block_at(held, size, at, 0), sg_min(plan->softmax_rows, rows - at), batch,
-                  row + at, factors + at);
-        multiply(call, &(sg_product){rows, plan->width, plan->keys, held, v, sg_block_at(y, size, row, 0)},
-                 true, thread);
-        if (plan->is_dense && !plan->weight)
+            weigh(call, sg_block_at(held, size, at, 0),
+                  (query_block){batch, row + at, sg_min(plan->softmax_rows, rows - at), keys}, factors + at);
+        multiply(call, &(sg_product){rows, plan->width, keys, held, v, sg_block_at(y, size, row, 0)}, true,
+                 thread);
+        if (plan->is_dense)
             task->simd->dense->scale_rows((float *)sg_block_at(y, size, row, 0).data, y.row, rows,
                                           plan->width, factors);
     }
@@ -172,32 +225,48 @@ static sg_error *compile(const sg_cpu_planner *planner, const sg_cpu_task *task,
     return *formula ? NULL : sg_out_of_memory();
 }
 
-/* The factor of an instruction that only makes the element smaller, and so cannot overflow; or 0. */
-static float plain_scale(const sg_expr *score, const sg_instruction *last) {
-    if (last->fn == SG_FN_OPERAND) return last->arg[0] == 0;
-    if ((last->fn != SG_FN_MUL && last->fn != SG_FN_DIV) || last->dtype != SG_FLOAT32) return 0;
-    const sg_instruction *element = &score->at[last->arg[0]], *literal = &score->at[last->arg[1]];
-    if (element->fn != SG_FN_OPERAND || element->arg[0] != 0 || literal->fn != SG_FN_LITERAL) return 0;
-    double factor = last->fn == SG_FN_MUL ? literal->literal.real : 1 / literal->literal.real;
-    return factor > 0x1p-20 && factor <= 1 ? (float)factor : 0;
+static bool is_element(const sg_instruction *in) {
+    return in->fn == SG_FN_OPERAND && in->arg[0] == 0;
 }
 
-/* False unless the score is the element times such a factor, perhaps plus a mask with dense rows. */
+/* The factor of instructions that only make the element smaller, and so cannot overflow; or 0. */
+static float plain_scale(const sg_expr *score, const sg_instruction *last) {
+    double scale = 1;
+    for (; !is_element(last); last = &score->at[last->arg[0]]) {
+        if ((last->fn != SG_FN_MUL && last->fn != SG_FN_DIV) || last->dtype != SG_FLOAT32) return 0;
+        const sg_instruction *literal = &score->at[last->arg[1]];
+        if (literal->fn != SG_FN_LITERAL) return 0;
+        double factor = last->fn == SG_FN_MUL ? literal->literal.real : 1 / literal->literal.real;
+        if (!(factor > 0 && factor <= 1)) return 0;
+        scale *= factor;
+    }
+    return scale > 0x1p-20 ? (float)scale : 0;
+}
+
+/* False unless the score is the element times such a factor, perhaps plus masks with dense rows. */
 static bool take_plain_score(const sg_cpu_task *task, const sg_expr *score, attention_plan *plan) {
     if (!score->count) return false;
     const sg_instruction *last = &score->at[score->count - 1];
-    int mask = 0;
-    if (last->fn == SG_FN_ADD && score->at[last->arg[1]].fn == SG_FN_OPERAND &&
-        score->at[last->arg[1]].arg[0] > 0) {
-        mask = FIRST_OPERAND + score->at[last->arg[1]].arg[0] - 1;
-        const sg_view *view = &task->in[mask];
+    int masks[SG_MOST_MASKS], count = 0;
+    for (; count < SG_MOST_MASKS && last->fn == SG_FN_ADD; last = &score->at[last->arg[0]]) {
+        const sg_instruction *term = &score->at[last->arg[1]];
+        if (term->fn != SG_FN_OPERAND || is_element(term)) return false;
+        masks[count] = FIRST_OPERAND + term->arg[0] - 1;
+        const sg_view *view = &task->in[masks[count++]];
         if (view->dtype != SG_FLOAT32 || view->stride[view->shape.rank - 1] != 1) return false;
-        last = &score->at[last->arg[0]];
     }
     if (!(plain_scale(score, last) > 0)) return false;
     plan->scale = plain_scale(score, last);
-    plan->mask = mask;
+    for (int i = 0; i < count; i++) plan->masks[i] = masks[count - 1 - i];
     return true;
+}
+
+/* Whether it is x != x ? something : x, with which exporters give zeros to a query that sees no key. */
+static bool only_replaces_nan(const sg_expr *weight) {
+    if (!weight->count || weight->at[weight->count - 1].fn != SG_FN_SELECT) return false;
+    const sg_instruction *last = &weight->at[weight->count - 1], *test = &weight->at[last->arg[0]];
+    return test->fn == SG_FN_NOT_EQUAL && is_element(&weight->at[test->arg[0]]) &&
+           is_element(&weight->at[test->arg[1]]) && is_element(&weight->at[last->arg[2]]);
 }
 
 static bool has_dense_rows(const sg_cpu_task *task, const attention_plan *plan) {
@@ -246,15 +315,26 @@ sg_error *sg_attention_build(const sg_cpu_planner *planner, sg_cpu_task *task,
     if (!plan->is_dense || !take_plain_score(task, &attrs->score, plan))
         SG_TRY(compile(planner, task, &attrs->score, &plan->score));
     SG_TRY(compile(planner, task, &attrs->weight, &plan->weight));
+    plan->weight_tests_nan = only_replaces_nan(&attrs->weight);
+    plan->skips_keys = plan->packs && !products && plan->masks[0] && !plan->masks[1] &&
+                       (!plan->weight || plan->weight_tests_nan) && plan->keys >= LEAST_SKIPPED_KEYS;
 
     int64_t batches = sg_shape_product(&y->shape, 0, last - 1);
     task->threads = sg_threads_for(planner->target.threads, task->cycles);
     int64_t parts = task->threads > 1 ? sg_ceil_div(2 * task->threads, batches) : 1;
     plan->part_rows = sg_round_up(sg_ceil_div(plan->queries, parts), ROW_MULTIPLE);
+    if (products) {
+        plan->block_rows = sg_min(plan->part_rows, products->most_rows);
+    } else if (plan->packs) {
+        /* A block decides which keys are skipped, so blocks must not depend on the threads. */
+        int64_t blocks = sg_max((plan->queries + LEAST_BLOCK_ROWS / 2) / LEAST_BLOCK_ROWS, 1);
+        plan->block_rows = sg_round_up(sg_ceil_div(plan->queries, blocks), ROW_MULTIPLE);
+        plan->part_rows = sg_ceil_div(blocks, parts) * plan->block_rows;
+    } else {
+        int64_t fitting = BLOCK_SCORES / sg_max(plan->keys, 1) / ROW_MULTIPLE * ROW_MULTIPLE;
+        plan->block_rows = sg_min(plan->part_rows, sg_max(fitting, LEAST_BLOCK_ROWS));
+    }
     plan->parts = sg_ceil_div(plan->queries, plan->part_rows);
-    int64_t fitting = plan->packs ? 0 : BLOCK_SCORES / sg_max(plan->keys, 1) / ROW_MULTIPLE * ROW_MULTIPLE;
-    plan->block_rows =
-        sg_min(plan->part_rows, products ? products->most_rows : sg_max(fitting, LEAST_BLOCK_ROWS));
     if (products) {
         products->rows[0] = plan->queries >= plan->block_rows ? plan->block_rows : 0;
         products->rows[1] = plan->queries >= plan->part_rows ? plan->part_rows % plan->block_rows : 0;

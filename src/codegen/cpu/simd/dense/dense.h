@@ -58,6 +58,14 @@ typedef struct sg_paired_loops {
                      const sg_row_survey *surveys);
 } sg_paired_loops;
 
+enum { SG_MOST_MASKS = 2 };
+
+/* Matrices that are added to attention's scores, in this order. The unused ones are NULL. */
+typedef struct sg_masks {
+    const float *data[SG_MOST_MASKS];
+    int64_t row[SG_MOST_MASKS];
+} sg_masks;
+
 typedef struct sg_dense_loops {
     int64_t panel_rows; /* equals sg_layer_loops.panel_width, so that its product takes these panels too */
     /* Transposes x[m, k] into panels [k, panel_rows], and fills up the last one's last vector with zeros. */
@@ -67,10 +75,15 @@ typedef struct sg_dense_loops {
     void (*multiply)(const sg_dense_product *product);
     /* The same for one row of x, and weights w[k, n] whose rows are `w_row` apart. */
     void (*combine_rows)(const sg_dense_product *product, int64_t w_row);
-    /* A softmax but for its division, in place: exp(x * scale + mask - the largest of those).
-     * The mask may be NULL, and `scale` is positive. `factors` gets the reciprocal of each row's sum. */
+    /* A softmax but for its division, in place: exp(x * scale + masks - the largest of those). `scale` is
+     * positive. `factors` gets the reciprocal of each row's sum. */
     void (*exponentiate)(float *x, int64_t x_row, int64_t rows, int64_t columns, float scale,
-                         const float *mask, int64_t mask_row, float *factors);
+                         const sg_masks *masks, float *factors);
+    /* The largest absolute value, or NaN. */
+    float (*magnitude)(const float *x, int64_t x_row, int64_t rows, int64_t columns);
+    /* The columns that remain without those whole vectors at the end where every row is at most `hidden`. */
+    int64_t (*visible_columns)(const float *mask, int64_t mask_row, int64_t rows, int64_t columns,
+                               float hidden);
     void (*scale_rows)(float *x, int64_t x_row, int64_t rows, int64_t columns, const float *factors);
     /* Of dense rows, with an optional scale and shift by column. y may be x. */
     void (*normalize)(float *y, const float *x, int64_t rows, int64_t columns, float epsilon, bool uncentred,

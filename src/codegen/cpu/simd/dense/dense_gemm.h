@@ -157,6 +157,8 @@ static void multiply_by_dots(const sg_dense_product *p) {
 /* Its lines are written whole and in order. */
 static void pack_panel(float *panel, const float *x, int64_t x_row, int64_t rows, int64_t k) {
     int64_t whole_rows = rows / SQUARE * SQUARE, whole = k / SQUARE * SQUARE;
+    for (int64_t at = 0; rows % LANES && at < k; at++)
+        store(panel + at * PANEL_WIDTH + rows / LANES * LANES, splat(0));
     for (int64_t at = 0; at < whole; at += SQUARE)
         for (int64_t r = 0; r < whole_rows; r += SQUARE) {
             const float *from = x + r * x_row + at;
@@ -168,9 +170,9 @@ static void pack_panel(float *panel, const float *x, int64_t x_row, int64_t rows
             }
             transpose_square(panel + at * PANEL_WIDTH + r, PANEL_WIDTH, from, x_row);
         }
-    for (int64_t r = 0; r < sg_round_up(rows, LANES); r++)
+    for (int64_t r = 0; r < rows; r++)
         for (int64_t at = r < whole_rows ? whole : 0; at < k; at++)
-            panel[at * PANEL_WIDTH + r] = r < rows ? x[r * x_row + at] : 0;
+            panel[at * PANEL_WIDTH + r] = x[r * x_row + at];
 }
 
 static void pack(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k) {

@@ -39,12 +39,13 @@ INLINE vector load_scores(const float *from, int64_t count) {
 }
 
 /* With a mask, x is scaled and masked in place first. */
-INLINE float largest_score(float *x, int64_t count, float scale, const float *mask) {
+INLINE float largest_score(float *x, int64_t count, float scale, const float *mask, const float *second) {
     vector most[2] = {splat(-INFINITY), splat(-INFINITY)};
     int64_t at = 0;
     while (at + LANES <= count) {
         UNROLLED for (int i = 0; i < 2 && at + LANES <= count; i++, at += LANES) {
             vector score = mask ? load(x + at) * scale + load(mask + at) : load(x + at);
+            if (second) score += load(second + at);
             if (mask) store(x + at, score);
             most[i] = at_least(score, most[i]);
         }
@@ -52,6 +53,7 @@ INLINE float largest_score(float *x, int64_t count, float scale, const float *ma
     if (at < count) {
         vector score = load_scores(x + at, count - at);
         if (mask) score = score * scale + load_part(mask + at, count - at);
+        if (second) score += load_part(second + at, count - at);
         if (mask) store_part(x + at, score, count - at);
         most[0] = at_least(score, most[0]);
     }
@@ -89,21 +91,50 @@ INLINE vector raise_scores(float *x, int64_t count, float top, float to_powers) 
 
 /* Each pass takes four rows, to hide the latency of the reductions across lanes. */
 static void exponentiate(float *x, int64_t x_row, int64_t rows, int64_t columns, float scale,
-                         const float *mask, int64_t mask_row, float *factors) {
+                         const sg_masks *masks, float *factors) {
     enum { GROUP = 4 };
+    const float *mask = masks->data[0], *second = masks->data[1];
     float to_powers = (mask ? 1 : scale) * (float)M_LOG2E;
     for (int64_t first = 0; first < rows; first += GROUP, x += GROUP * x_row) {
         int64_t count = sg_min(GROUP, rows - first);
         float tops[GROUP], totals[GROUP];
         vector sums[GROUP] = {0};
-        for (int64_t r = 0; r < count; r++)
-            tops[r] = mask ? largest_score(x + r * x_row, columns, scale, mask + (first + r) * mask_row)
-                           : largest_score(x + r * x_row, columns, 1, NULL);
+        for (int64_t r = 0; r < count; r++) {
+            const float *own = mask ? mask + (first + r) * masks->row[0] : NULL;
+            tops[r] = !own      ? largest_score(x + r * x_row, columns, 1, NULL, NULL)
+                      : !second ? largest_score(x + r * x_row, columns, scale, own, NULL)
+                                : largest_score(x + r * x_row, columns, scale, own,
+                                                second + (first + r) * masks->row[1]);
+        }
         for (int64_t r = 0; r < count; r++)
             sums[r] = raise_scores(x + r * x_row, columns, tops[r], to_powers);
         store_four_totals(totals, sums);
         for (int64_t r = 0; r < count; r++) factors[first + r] = 1 / totals[r];
     }
+}
+
+/* Without its sign, a float's bits order it as an integer, with NaN at the top. */
+static float magnitude(const float *x, int64_t x_row, int64_t rows, int64_t columns) {
+    lane_mask most = {0};
+    for (int64_t r = 0; r < rows; r++, x += x_row)
+        for (int64_t at = 0; at < columns; at += LANES) {
+            lane_mask bits = (lane_mask)load_up_to(x + at, columns - at) & INT32_MAX;
+            most = (lane_mask)choose(bits > most, (vector)bits, (vector)most);
+        }
+    for (int lane = 1; lane < LANES; lane++) most[0] = most[lane] > most[0] ? most[lane] : most[0];
+    return ((vector)most)[0];
+}
+
+static int64_t visible_columns(const float *mask, int64_t mask_row, int64_t rows, int64_t columns,
+                               float hidden) {
+    for (int64_t at = (columns - 1) / LANES * LANES; at > 0; columns = at, at -= LANES) {
+        lane_mask are_hidden = ~(lane_mask){0};
+        for (int64_t r = 0; r < (mask_row ? rows : 1); r++)
+            are_hidden &= load_up_to(mask + r * mask_row + at, columns - at) <= hidden;
+        lane_mask shown = ~are_hidden & (lane_numbers() < (int32_t)(columns - at));
+        if (largest_of(choose(shown, splat(1), splat(0))) > 0) break;
+    }
+    return columns;
 }
 
 static void scale_rows(float *x, int64_t x_row, int64_t rows, int64_t columns, const float *factors) {
