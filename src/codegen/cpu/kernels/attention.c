@@ -16,6 +16,7 @@ enum {
     POLLED_SCORES = 1 << 20,
     LEAST_PACKED_QUERIES = 4, /* to repay packing the keys and values */
     MOST_PACKED_KEYS = 8192,  /* beyond which a softmax's sum needs double */
+    LEAST_SKIPPED_SHARE = 8,  /* one key in so many must be masked, to repay the checks */
     LEAST_SKIPPED_KEYS = 64,  /* to repay looking for masked ones */
 };
 
@@ -100,7 +101,8 @@ static int64_t visible_keys(const sg_cpu_call *call, query_block at, float *key_
     const sg_dense_loops *loops = call->task->simd->dense;
     sg_block mask = operand_of(call, plan->masks[0], at), q = operand_of(call, 0, at);
     const float *terms = (const float *)mask.data;
-    if (!(terms[(at.rows - 1) * mask.row + at.keys - 1] < -vanishing)) return at.keys;
+    if (!(terms[(at.rows - 1) * mask.row + at.keys - at.keys / LEAST_SKIPPED_SHARE] < -vanishing))
+        return at.keys;
     if (*key_size < 0) {
         sg_block k = operand_of(call, 1, (query_block){at.batch}),
                  v = operand_of(call, 2, (query_block){at.batch});
@@ -125,7 +127,7 @@ static void pack_keys_and_values(const sg_cpu_call *call, sg_block keys, sg_bloc
     const attention_plan *plan = call->task->plan;
     const sg_simd *simd = call->task->simd;
     simd->dense->pack(floats_at(call, plan->key_panels, thread), (const float *)keys.data, keys.row,
-                      plan->keys, plan->depth);
+                      plan->keys, plan->depth, false);
     simd->dense->pack_columns(floats_at(call, plan->value_panels, thread), (const float *)values.data,
                               values.row, plan->keys, plan->width);
 }

@@ -10,7 +10,7 @@ enum {
     LONG_BAND_CYCLES = 3000000, /* taking over a part of a shorter band costs more than it saves */
     MOST_BAND_FLOATS = 1 << 20,
     /* Panels pay when they are nearly full, or with short sums already for a few rows. */
-    WIDEST_PANEL = 32,
+    NARROW_PANEL = 16,
     MOST_IDLE_ROWS = 2,
     LEAST_PANEL_ROWS = 4,
     LONG_SUM = 256,
@@ -41,11 +41,9 @@ double sg_dense_cycles(const sg_cpu_costs *costs, int64_t rows, double weights) 
 
 bool sg_dense_wants_panels(const sg_simd *simd, int64_t rows, int64_t inputs) {
     /* A second panel that is nearly empty costs most of a full one. */
-    int64_t panel = simd->dense->panel_rows;
-    if (inputs >= LONG_SUM && rows > panel && rows <= panel + MOST_EXTRA_ROWS && panel < WIDEST_PANEL)
-        return false;
-    return rows >= (inputs < SHORT_SUM ? LEAST_PANEL_ROWS
-                                       : sg_min(simd->dense->panel_rows, WIDEST_PANEL) - MOST_IDLE_ROWS);
+    int64_t panel = sg_min(simd->dense->panel_rows, NARROW_PANEL);
+    if (inputs >= LONG_SUM && rows > panel && rows <= panel + MOST_EXTRA_ROWS) return false;
+    return rows >= (inputs < SHORT_SUM ? LEAST_PANEL_ROWS : panel - MOST_IDLE_ROWS);
 }
 
 bool sg_dense_streams(int64_t weights) {
@@ -120,7 +118,7 @@ static const float *panels_of(const job *j, const sg_dense_product *part, int64_
     if (sg_dense_is_paired(j->plan))
         loops->paired->pack(&packed->paired, panels, part->x, part->x_row, part->m, part->k);
     else
-        loops->pack(panels, part->x, part->x_row, part->m, part->k);
+        loops->pack(panels, part->x, part->x_row, part->m, part->k, true);
     return panels;
 }
 

@@ -32,7 +32,7 @@ static void multiply(const sg_cpu_call *call, const sg_rnn_product *p, const flo
     const float *x = (const float *)p->x;
     int64_t depth = call->task->in[p->weight].shape.dim[1];
     float *panels = own->panels.share ? (float *)sg_cpu_space_at(call, own->panels, p->thread) : NULL;
-    if (panels && !p->repeats_x) loops->pack(panels, x, depth, plan->batch, depth);
+    if (panels && !p->repeats_x) loops->pack(panels, x, depth, plan->batch, depth, true);
     const float *bias = p->weight == SG_RNN_HIDDEN_WEIGHT ? sg_cpu_floats(call, SG_RNN_HIDDEN_BIAS) : NULL;
     sg_float_mode before = sg_set_float_mode(SG_MODE_FLUSHING);
     loops->multiply(&(sg_dense_product){plan->batch, p->count, depth, x, depth, panels,

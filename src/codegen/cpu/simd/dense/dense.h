@@ -68,8 +68,9 @@ typedef struct sg_masks {
 
 typedef struct sg_dense_loops {
     int64_t panel_rows; /* equals sg_layer_loops.panel_width, so that its product takes these panels too */
-    /* Transposes x[m, k] into panels [k, panel_rows], and fills up the last one's last vector with zeros. */
-    void (*pack)(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k);
+    /* Transposes x[m, k] into panels [k, panel_rows], and fills up the last one's last vector with zeros. For
+     * `multiply` it `narrows` that panel to its vectors. */
+    void (*pack)(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k, bool narrows);
     /* Copies x[k, n] into such panels, by its columns. */
     void (*pack_columns)(float *panels, const float *x, int64_t x_row, int64_t k, int64_t n);
     void (*multiply)(const sg_dense_product *product);

@@ -155,10 +155,10 @@ static void multiply_by_dots(const sg_dense_product *p) {
 /* ---- Panels ---- */
 
 /* Its lines are written whole and in order. */
-static void pack_panel(float *panel, const float *x, int64_t x_row, int64_t rows, int64_t k) {
+static void pack_panel(float *panel, int64_t width, const float *x, int64_t x_row, int64_t rows, int64_t k) {
     int64_t whole_rows = rows / SQUARE * SQUARE, whole = k / SQUARE * SQUARE;
     for (int64_t at = 0; rows % LANES && at < k; at++)
-        store(panel + at * PANEL_WIDTH + rows / LANES * LANES, splat(0));
+        store(panel + at * width + rows / LANES * LANES, splat(0));
     for (int64_t at = 0; at < whole; at += SQUARE)
         for (int64_t r = 0; r < whole_rows; r += SQUARE) {
             const float *from = x + r * x_row + at;
@@ -168,16 +168,21 @@ static void pack_panel(float *panel, const float *x, int64_t x_row, int64_t rows
                 UNROLLED for (int i = 0; i < SQUARE; i++)
                     prefetch_far((uintptr_t)(from + i * x_row) + (uintptr_t)ahead * sizeof *x);
             }
-            transpose_square(panel + at * PANEL_WIDTH + r, PANEL_WIDTH, from, x_row);
+            transpose_square(panel + at * width + r, width, from, x_row);
         }
     for (int64_t r = 0; r < rows; r++)
-        for (int64_t at = r < whole_rows ? whole : 0; at < k; at++)
-            panel[at * PANEL_WIDTH + r] = x[r * x_row + at];
+        for (int64_t at = r < whole_rows ? whole : 0; at < k; at++) panel[at * width + r] = x[r * x_row + at];
 }
 
-static void pack(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k) {
+/* A last panel with gaps between its lines would use only some of the cache's sets. */
+INLINE int64_t panel_width(int64_t rows_left) {
+    return sg_min(sg_round_up(rows_left, LANES), PANEL_WIDTH);
+}
+
+static void pack(float *panels, const float *x, int64_t x_row, int64_t m, int64_t k, bool narrows) {
     for (int64_t row = 0; row < m; row += PANEL_WIDTH)
-        pack_panel(panels + row * k, x + row * x_row, x_row, sg_min(m - row, PANEL_WIDTH), k);
+        pack_panel(panels + row * k, narrows ? panel_width(m - row) : PANEL_WIDTH, x + row * x_row, x_row,
+                   sg_min(m - row, PANEL_WIDTH), k);
 }
 
 static void pack_columns(float *panels, const float *x, int64_t x_row, int64_t k, int64_t n) {
@@ -213,9 +218,18 @@ INLINE void fetch_results(stretch *s) {
         }
 }
 
-INLINE void multiply_tile(int vectors, stretch *s, const float *const *w, const float *x, tile_sums sums) {
+/* With two tiles, the second one's rows of weights follow the first one's. */
+INLINE void add_term(int tiles, int vectors, tile_sums *sums, const float *const *w, int64_t k,
+                     int64_t next_tile, const float *x) {
+    UNROLLED for (int t = 0; t < tiles; t++)
+        add_outer_product(TILE_ROWS, vectors, sums[t], w, k + t * next_tile, x);
+}
+
+INLINE void multiply_tiles(int tiles, int vectors, stretch *s, const float *const *w, const float *x,
+                           tile_sums *sums) {
     enum { SLAB_LINES = PANEL_WIDTH * TILE_ROWS / COLUMNS }; /* for each line of a row of weights */
-    int64_t depth = s->depth, k = 0, fetched = sg_min(s->weight_rows_per_tile, s->weight_rows_left);
+    int64_t depth = s->depth, k = 0, fetched = sg_min(tiles * s->weight_rows_per_tile, s->weight_rows_left);
+    int64_t next_tile = TILE_ROWS * s->product->k;
     uintptr_t row_bytes = (uintptr_t)s->product->k * sizeof(float), span = (uintptr_t)fetched * row_bytes;
     uintptr_t weights = s->next_weights, slab = s->next_slab;
     s->weight_rows_left -= fetched;
@@ -224,33 +238,40 @@ INLINE void multiply_tile(int vectors, stretch *s, const float *const *w, const 
         for (uintptr_t row = 0; row < span; row += row_bytes) prefetch_far(weights + row);
         UNROLLED for (int i = 0; i < SLAB_LINES; i++, slab += LINE_BYTES) prefetch_far(slab);
 #pragma GCC unroll 1
-        for (int64_t end = k + LINE_FLOATS; k < end; k += 4, x += 4 * PANEL_WIDTH) {
+        for (int64_t end = k + LINE_FLOATS; k < end; k += 4, x += 4 * vectors * LANES) {
             UNROLLED for (int i = 0; i < 4; i++)
-                add_outer_product(TILE_ROWS, vectors, sums, w, k + i, x + i * PANEL_WIDTH);
+                add_term(tiles, vectors, sums, w, k + i, next_tile, x + i * vectors * LANES);
         }
     }
-    for (; k < depth; k++, x += PANEL_WIDTH) add_outer_product(TILE_ROWS, vectors, sums, w, k, x);
+    for (; k < depth; k++, x += vectors * LANES) add_term(tiles, vectors, sums, w, k, next_tile, x);
     s->next_slab = slab;
 }
 
-INLINE void pass_weights(int vectors, stretch *s, const float *slab, float *to) {
-    for (int64_t at = 0; at < s->columns; at += TILE_ROWS, to += TILE_ROWS * PANEL_WIDTH) {
-        const float *w[TILE_ROWS];
-        point_to_rows(TILE_ROWS, w, s->product, s->column + at, s->first);
-        fetch_results(s);
-        tile_sums sums;
-        UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
-        }
-        multiply_tile(vectors, s, w, slab, sums);
-        bool adds = s->first > 0;
-        UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) {
-                float *sum = to + r * PANEL_WIDTH + v * LANES;
-                store(sum, adds ? sums[r][v] + load(sum) : sums[r][v]);
-            }
+INLINE void add_tiles(int tiles, int vectors, stretch *s, int64_t at, const float *slab, float *to) {
+    const float *w[TILE_ROWS];
+    point_to_rows(TILE_ROWS, w, s->product, s->column + at, s->first);
+    fetch_results(s);
+    tile_sums sums[2];
+    UNROLLED for (int r = 0; r < tiles * TILE_ROWS; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r / TILE_ROWS][r % TILE_ROWS][v] = splat(0);
+    }
+    multiply_tiles(tiles, vectors, s, w, slab, sums);
+    bool adds = s->first > 0;
+    UNROLLED for (int r = 0; r < tiles * TILE_ROWS; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            float *sum = to + (at + r) * PANEL_WIDTH + v * LANES;
+            vector own = sums[r / TILE_ROWS][r % TILE_ROWS][v];
+            store(sum, adds ? own + load(sum) : own);
         }
     }
+}
+
+INLINE void pass_weights(int vectors, stretch *s, const float *slab, float *to) {
+    int64_t at = 0;
+    /* One vector of sums for each of six rows could not hide their latency. */
+    for (; vectors == 1 && at + 2 * TILE_ROWS <= s->columns; at += 2 * TILE_ROWS)
+        add_tiles(2, 1, s, at, slab, to);
+    for (; at < s->columns; at += TILE_ROWS) add_tiles(1, vectors, s, at, slab, to);
 }
 
 /* `to` is [COLUMNS, PANEL_WIDTH]. */
@@ -275,7 +296,7 @@ static void finish_panel(const stretch *s, const float *transposed, int64_t widt
 }
 
 static const float *slab_at(const sg_dense_product *p, int64_t row, int64_t first) {
-    return p->panels + row * p->k + first * PANEL_WIDTH;
+    return p->panels + row * p->k + first * panel_width(p->m - row);
 }
 
 static void multiply_block(stretch *s, int64_t first_row, int64_t end_row, float *sums) {

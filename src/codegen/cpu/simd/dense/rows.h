@@ -113,16 +113,20 @@ static void exponentiate(float *x, int64_t x_row, int64_t rows, int64_t columns,
     }
 }
 
-/* Without its sign, a float's bits order it as an integer, with NaN at the top. */
+INLINE bool is_any_set(lane_mask lanes) {
+    return largest_of(choose(lanes, splat(1), splat(0))) > 0;
+}
+
 static float magnitude(const float *x, int64_t x_row, int64_t rows, int64_t columns) {
-    lane_mask most = {0};
+    vector most = {0};
+    lane_mask are_nan = {0};
     for (int64_t r = 0; r < rows; r++, x += x_row)
         for (int64_t at = 0; at < columns; at += LANES) {
-            lane_mask bits = (lane_mask)load_up_to(x + at, columns - at) & INT32_MAX;
-            most = (lane_mask)choose(bits > most, (vector)bits, (vector)most);
+            vector size = (vector)((lane_mask)load_up_to(x + at, columns - at) & INT32_MAX);
+            most = at_least(size, most);
+            are_nan |= size != size; // NOLINT(misc-redundant-expression)
         }
-    for (int lane = 1; lane < LANES; lane++) most[0] = most[lane] > most[0] ? most[lane] : most[0];
-    return ((vector)most)[0];
+    return is_any_set(are_nan) ? NAN : largest_of(most);
 }
 
 static int64_t visible_columns(const float *mask, int64_t mask_row, int64_t rows, int64_t columns,
@@ -132,7 +136,7 @@ static int64_t visible_columns(const float *mask, int64_t mask_row, int64_t rows
         for (int64_t r = 0; r < (mask_row ? rows : 1); r++)
             are_hidden &= load_up_to(mask + r * mask_row + at, columns - at) <= hidden;
         lane_mask shown = ~are_hidden & (lane_numbers() < (int32_t)(columns - at));
-        if (largest_of(choose(shown, splat(1), splat(0))) > 0) break;
+        if (is_any_set(shown)) break;
     }
     return columns;
 }
