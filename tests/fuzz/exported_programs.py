@@ -42,7 +42,7 @@ def seeds(programs):
 
 
 def variants(program, integers):
-    """Changes in turn each number and each operand's shape in a program of one node."""
+    """Changes in turn each number and each operand's shape in a program of one node, and drops each argument."""
     nodes = program["graph_module"]["graph"]["nodes"]
     for position, argument in enumerate(nodes[0]["inputs"] if len(nodes) == 1 else []):
         ((kind, value),) = argument["arg"].items()
@@ -58,6 +58,9 @@ def variants(program, integers):
             changed = copy.deepcopy(program)
             changed["graph_module"]["graph"]["nodes"][0]["inputs"][position]["arg"] = other
             yield changed
+        changed = copy.deepcopy(program)
+        del changed["graph_module"]["graph"]["nodes"][0]["inputs"][position]
+        yield changed
         for name in names_in(value)[:2]:
             sizes = program["graph_module"]["graph"]["tensor_values"][name]["sizes"]
             zero, one = {"as_int": 0}, {"as_int": 1}

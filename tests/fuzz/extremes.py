@@ -23,12 +23,26 @@ def numbers(text):
     return list(NUMBER.finditer(NO_NUMBERS.sub(lambda match: " " * len(match[0]), text)))
 
 
+def without_an_input(model, seen):
+    """ONNX omits an input by an empty name."""
+    for node in model["graph"].get("node", []):
+        names = node.get("input", [])
+        for position, name in enumerate(names):
+            if (node["opType"], position) not in seen:
+                seen.add((node["opType"], position))
+                names[position] = ""
+                yield json.dumps(model)
+                names[position] = name
+
+
 def variants(text, seen):
     """A number is passed over if the same operators have had it in the same place."""
     graph = json.loads(text)
     if "graph_module" in graph:
         yield from map(json.dumps, exported_programs.variants(graph, [*INTEGERS, 5, -7]))
         return
+    if "opsetImport" in graph:
+        yield from without_an_input(graph, seen)
     operators = frozenset(OPERATOR.findall(text))
     found = numbers(text)
     for match in found:

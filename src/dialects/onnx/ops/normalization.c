@@ -262,6 +262,8 @@ static void embed_infer(sg_infer *in, const void *attrs) {
     sg_same_shape(in, SG_IN(WORD_IDS), SG_IN(SEGMENT_IDS));
     sg_same_shape(in, SG_IN(WORD_IDS), SG_IN(MASK));
     int reals = sg_input_count(in) > EMBED_ZEROS ? EMBED_SCALES : WORDS;
+    if (sg_onnx_given(in, SEGMENTS) && !sg_onnx_given(in, reals + SEGMENTS - WORDS))
+        sg_reject(in, "segment_embedding needs its scale");
     sg_float_only(in, SG_IN(reals));
     sg_onnx_dtype_of_inputs(in, reals, reals + MASK - WORDS);
     sg_has_rank(in, SG_OUT(0), 3);

@@ -9,9 +9,12 @@
 /* What shares a scale. */
 enum { TENSOR, CHANNEL, TOKEN, GROUP };
 
-/* The scale or the zero point at that position, as it broadcasts against x. */
+/* The scale, the zero point or a bound at that position, as it broadcasts against x. Only the zero point may
+ * be absent. */
 static sg_value parameter(sg_builder *b, sg_pt_call *c, int position, sg_value x) {
-    sg_value given = sg_pt_optional(c, sg_pt_nth(c, position));
+    enum { ZERO_POINT = 2 };
+    sg_value given =
+        position == ZERO_POINT ? sg_pt_optional(c, sg_pt_nth(c, position)) : sg_pt_at(c, position);
     if (given == SG_NO_VALUE || c->variant == TOKEN) return given;
     if (c->variant == TENSOR) return sg_reshape(b, given, SG_SCALAR_SHAPE);
     if (c->variant == CHANNEL) return sg_spread_parameter(b, given, x, sg_pt_axis(c, "axis", 0, x), 0);
