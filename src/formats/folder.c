@@ -345,6 +345,17 @@ sg_error *sg_folder_open(sg_folder *folder, const char *name, sg_opened *opened)
                             *name == '/' ? "" : folder->label, name);
 }
 
+/* A page that the system has just cleared is still in the cache. */
+static sg_error *read_by_pages(const sg_opened *opened, char *bytes) {
+    sg_page_times times = {0};
+    size_t done = 0;
+    for (; opened->size - done >= SG_HUGE_PAGE; done += SG_HUGE_PAGE) {
+        sg_fetch_huge_page(&times, bytes + done);
+        SG_TRY(sg_opened_read(opened, done, bytes + done, SG_HUGE_PAGE));
+    }
+    return sg_opened_read(opened, done, bytes + done, opened->size - done);
+}
+
 static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *opened, uint64_t most,
                       sg_contents *block) {
     member *m;
@@ -354,8 +365,7 @@ static sg_error *keep(sg_folder *folder, const char *name, const sg_opened *open
             return sg_fail(SG_ERR_LIMIT, "its %" PRIu64 " bytes pass the limit of %" PRIu64 " GiB",
                            opened->size, most >> 30);
         SG_TRY(allocate_bytes(m, opened->size));
-        sg_fetch_pages(m->owned, opened->size);
-        sg_error *error = sg_opened_read(opened, 0, m->owned, opened->size);
+        sg_error *error = read_by_pages(opened, m->owned);
         if (error) drop_bytes(m);
         SG_TRY(error);
     }

@@ -1,6 +1,8 @@
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/arena.h"
+#include "base/layouts/transposed.h"
 #include "base/tensor.h"
 #include "base/text/text.h"
 #include "support/testing.h"
@@ -94,7 +96,24 @@ START_TEST(dims_print_in_each_notation) {
 }
 END_TEST
 
+START_TEST(a_matrix_is_transposed_where_it_lies) {
+    static const int64_t shapes[][2] = {{4, 16}, {20, 48}, {7, 32}, {36, 21}};
+    int64_t rows = shapes[_i][0], columns = shapes[_i][1];
+    float values[1024];
+    for (int i = 0; i < 1024; i++) values[i] = (float)i;
+    sg_tensor *tensor;
+    ASSERT_OK(sg_tensor_wrap(SG_FLOAT32, 2, shapes[_i], values, SG_MEMORY_HOST, &tensor));
+    void *scratch = malloc(sg_transposing_bytes(tensor));
+    ASSERT_OK(sg_tensor_transpose_bytes(tensor, scratch));
+    for (int64_t i = 0; i < rows * columns; i++)
+        ck_assert_int_eq((int64_t)values[i], i % rows * columns + i / rows);
+    free(scratch);
+    sg_tensor_free(tensor);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_matrix_is_transposed_where_it_lies, 0, 4);
     tcase_add_test(tests, dims_print_in_each_notation);
     tcase_add_test(tests, errors_gather_context);
     tcase_add_test(tests, every_float16_survives_a_round_trip);

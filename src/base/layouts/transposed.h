@@ -7,9 +7,10 @@
 /* `from` is rows x columns of four bytes each. The two do not overlap. Safe on any thread. */
 void sg_transpose_floats(void *to, const void *from, int64_t rows, int64_t columns);
 
-/* Rearranges the bytes that the tensor borrows, through `scratch`, which is as large. Only before the tensor
- * is shared. */
+/* Rearranges the bytes that the tensor borrows, through `scratch`, which has sg_transposing_bytes. Only
+ * before the tensor is shared. */
 sg_error *sg_tensor_transpose_bytes(sg_tensor *tensor, void *scratch);
+size_t sg_transposing_bytes(const sg_tensor *tensor);
 /* A tensor with the axes swapped, over the same bytes; NULL if they were not rearranged. */
 const sg_tensor *sg_tensor_by_columns(const sg_tensor *tensor);
 /* The tensor itself, or a row-major copy that it makes once and owns. NULL when memory runs out. Safe on any

@@ -22,18 +22,15 @@ static double ms_to_touch(char *page) {
 /* A huge page usually comes in a fraction of the time that its small pages take. It takes several times as
  * long where the kernel must compact memory for it, or where a virtual machine has given its free huge pages
  * back to the host. So each stretch gets the kind that has lately been faster. */
-void sg_fetch_pages(void *data, size_t bytes) {
-    const double slow_ms = 1;
-    double huge_ms[2] = {0}, small_ms = slow_ms;
-    for (char *page = data; bytes >= SG_HUGE_PAGE; page += SG_HUGE_PAGE, bytes -= SG_HUGE_PAGE) {
-        if (small_ms < huge_ms[0] && small_ms < huge_ms[1]) {
-            (void)madvise(page, SG_HUGE_PAGE, MADV_NOHUGEPAGE);
-            small_ms = ms_to_touch(page);
-            (void)madvise(page, SG_HUGE_PAGE, MADV_HUGEPAGE); /* the kernel joins them in the background */
-        } else {
-            huge_ms[0] = huge_ms[1];
-            huge_ms[1] = ms_to_touch(page);
-        }
+void sg_fetch_huge_page(sg_page_times *times, void *page) {
+    const double slow_ms = 1, small_ms = times->small_ms > 0 ? times->small_ms : slow_ms;
+    if (small_ms < times->huge_ms[0] && small_ms < times->huge_ms[1]) {
+        (void)madvise(page, SG_HUGE_PAGE, MADV_NOHUGEPAGE);
+        times->small_ms = ms_to_touch(page);
+        (void)madvise(page, SG_HUGE_PAGE, MADV_HUGEPAGE); /* the kernel joins them in the background */
+    } else {
+        times->huge_ms[0] = times->huge_ms[1];
+        times->huge_ms[1] = ms_to_touch(page);
     }
 }
 

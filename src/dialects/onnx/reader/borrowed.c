@@ -79,10 +79,10 @@ static sg_error *transpose_factors(sg_onnx_borrowings *all, sg_folder *folder) {
     note_shared_bytes(all);
     SG_TRY(align_few_factors(all));
     for (size_t i = 0; i < all->count; i++)
-        if (is_better_transposed(all->at[i]) && sg_tensor_bytes(all->at[i]->tensor) > largest)
-            largest = sg_tensor_bytes(all->at[i]->tensor);
+        if (is_better_transposed(all->at[i]) && sg_transposing_bytes(all->at[i]->tensor) > largest)
+            largest = sg_transposing_bytes(all->at[i]->tensor);
     if (!largest) return NULL;
-    void *scratch = malloc(largest);
+    void *scratch = sg_allocate_aligned(largest);
     sg_error *error = scratch ? NULL : sg_out_of_memory();
     for (size_t i = 0; !error && i < all->count; i++)
         if (is_better_transposed(all->at[i]))
