@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "ir/emit.h"
 #include "ops/common/indexing.h"
 #include "ops/common/layers.h"
+#include "ops/layers/quantize.h"
 
 sg_value sg_reorder_gates(sg_builder *b, sg_value x, const int *order, int count) {
     sg_value *gates = sg_builder_scratch(b, (size_t)count, sizeof *gates);
@@ -13,14 +15,34 @@ sg_value sg_reorder_gates(sg_builder *b, sg_value x, const int *order, int count
     return sg_concat(b, gates, count, 0);
 }
 
+/* As an input of the body a weight could not be folded or packed, so the body gets its own expression for it.
+ */
+static sg_value copy_constant(sg_builder *body, const sg_ir *ir, sg_value value) {
+    sg_ir *part = NULL;
+    sg_builder_adopt_error(body, sg_ir_extract(ir, NULL, 0, &value, 1, &part));
+    sg_value *renamed = part ? sg_builder_scratch(body, (size_t)part->value_count, sizeof *renamed) : NULL;
+    for (int32_t n = 0; renamed && n < part->node_count; n++)
+        sg_emit_copy(body, part, &part->nodes[n], renamed);
+    sg_value copy = renamed ? renamed[part->outputs[0]] : SG_NO_VALUE;
+    sg_builder_set_source(body, NULL);
+    sg_ir_free(part);
+    return copy;
+}
+
 void sg_loop_over_rows(sg_builder *b, const sg_steps *steps, const sg_value *inputs, sg_value *results) {
     int count = steps->states + steps->scanned + steps->fixed, result_count = steps->states + steps->stacked;
     for (int i = 0; i < result_count; i++) results[i] = SG_NO_VALUE;
     sg_builder *body = NULL;
     if (!sg_builder_failed(b)) sg_builder_adopt_error(b, sg_builder_create(&body));
     if (!body) return;
-    sg_value x[SG_MOST_STEP_VALUES], y[SG_MOST_STEP_VALUES];
+    sg_value x[SG_MOST_STEP_VALUES], y[SG_MOST_STEP_VALUES], operands[SG_MOST_STEP_VALUES];
+    int operand_count = 0;
     for (int i = 0; i < count; i++) {
+        if (i >= steps->states + steps->scanned && sg_builder_ir(b)->values[inputs[i]].constant) {
+            x[i] = copy_constant(body, sg_builder_ir(b), inputs[i]);
+            continue;
+        }
+        operands[operand_count++] = inputs[i];
         sg_type type = {sg_dtype_of(b, inputs[i]), sg_shape_of(b, inputs[i])};
         if (i >= steps->states && i < steps->states + steps->scanned)
             memmove(type.shape.dim, type.shape.dim + 1, (size_t)--type.shape.rank * sizeof(int64_t));
@@ -34,7 +56,7 @@ void sg_loop_over_rows(sg_builder *b, const sg_steps *steps, const sg_value *inp
                           .trips = sg_dim_of(b, inputs[steps->states], 0),
                           .carried = steps->states,
                           .scanned = steps->scanned};
-    sg_loop(b, &loop, inputs, count, results);
+    sg_loop(b, &loop, operands, operand_count, results);
     sg_ir_free(ir);
 }
 
@@ -60,20 +82,28 @@ static sg_value gate_input(sg_builder *b, const sg_value *x, int gate) {
     return sg_add(b, gate_of(b, x, x[TERMS], gate), recurrent_term(b, x, x[H], gate));
 }
 
-static sg_value lstm_gate(sg_builder *b, const sg_recurrence *how, const sg_value *x, int gate, int peephole,
-                          sg_value c) {
-    sg_value sum = gate_input(b, x, gate);
+static sg_value lstm_gate(sg_builder *b, const sg_recurrence *how, const sg_value *x, sg_value sum,
+                          int peephole, sg_value c) {
     if (how->peepholes) sum = sg_add(b, sum, sg_mul(b, x[PEEPHOLES + peephole], c));
     return activate(b, &how->gates, SG_FN_SIGMOID, sum, how->clip);
 }
 
+static sg_value as_operand(sg_builder *b, const sg_recurrence *how, sg_value x) {
+    if (!how->quantizes) return x;
+    sg_coded_tensor coded = sg_quantize_dynamically(b, x, SG_ALL_AXES(sg_rank_of(b, x)));
+    return sg_dequantize(b, coded.codes, coded.scale, coded.zero);
+}
+
 static void lstm_step(sg_builder *b, const sg_recurrence *how, const sg_value *x, sg_value *y) {
-    sg_value input = lstm_gate(b, how, x, 0, 0, x[C]);
-    sg_value forget =
-        how->couples_gates ? sg_sub(b, sg_scalar_like(b, input, 1), input) : lstm_gate(b, how, x, 1, 1, x[C]);
-    sg_value candidate = activate(b, &how->candidate, SG_FN_TANH, gate_input(b, x, 2), how->clip);
+    sg_value sums =
+        sg_add(b, x[TERMS], sg_add(b, sg_matmul(b, as_operand(b, how, x[H]), x[WEIGHT]), x[BIAS]));
+    sg_value input = lstm_gate(b, how, x, gate_of(b, x, sums, 0), 0, x[C]);
+    sg_value forget = how->couples_gates ? sg_sub(b, sg_scalar_like(b, input, 1), input)
+                                         : lstm_gate(b, how, x, gate_of(b, x, sums, 1), 1, x[C]);
+    sg_value candidate = activate(b, &how->candidate, SG_FN_TANH, gate_of(b, x, sums, 2), how->clip);
     y[C] = sg_add(b, sg_mul(b, forget, x[C]), sg_mul(b, input, candidate));
-    y[H] = sg_mul(b, lstm_gate(b, how, x, 3, 2, y[C]), activate(b, &how->output, SG_FN_TANH, y[C], 0));
+    y[H] = sg_mul(b, lstm_gate(b, how, x, gate_of(b, x, sums, 3), 2, y[C]),
+                  activate(b, &how->output, SG_FN_TANH, y[C], 0));
 }
 
 static sg_value gru_step(sg_builder *b, const sg_recurrence *how, const sg_value *x) {
@@ -105,7 +135,7 @@ static void run_variant(sg_builder *b, const sg_value *in, const sg_recurrence *
     bool is_lstm = how->cell.cell == SG_RNN_LSTM;
     int64_t steps = sg_dim_of(b, in[SG_RNN_X], 0);
     sg_axes reversed = how->cell.reverse ? SG_AXIS(0) : 0;
-    sg_value terms = in[SG_RNN_X], y[3];
+    sg_value terms = as_operand(b, how, in[SG_RNN_X]), y[3];
     if (in[SG_RNN_INPUT_WEIGHT] != SG_NO_VALUE)
         terms = sg_add(b, sg_matmul(b, terms, sg_swap_axes(b, in[SG_RNN_INPUT_WEIGHT], 0, 1)),
                        in[SG_RNN_INPUT_BIAS]);
@@ -145,7 +175,7 @@ void sg_recurrent(sg_builder *b, const sg_value inputs[SG_RNN_INPUT_COUNT], cons
         sg_check_between(b, in[SG_RNN_LENGTHS], 0, sg_dim_of(b, in[SG_RNN_X], 0), "a sequence length");
     }
     if (how->gates.apply || how->candidate.apply || how->output.apply || how->clip > 0 || how->resets_first ||
-        how->couples_gates || how->peepholes)
+        how->couples_gates || how->quantizes || how->peepholes)
         run_variant(b, in, how, results);
     else
         sg_rnn(b, in, &how->cell, results);

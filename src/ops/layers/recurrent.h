@@ -19,6 +19,7 @@ typedef struct sg_recurrence {
     double clip;        /* if positive, it bounds what the gates' and the candidate's activations are given */
     bool resets_first;  /* a GRU's reset gate applies to the state, before the recurrent product */
     bool couples_gates; /* an LSTM's forget gate is 1 less its input gate */
+    bool quantizes;     /* an LSTM's input, and each step's state, enter their products rounded to 8 bits */
     const sg_value *peepholes; /* optional: an LSTM's three vectors [H], for i, f and o */
 } sg_recurrence;
 

@@ -39,7 +39,6 @@ def lstm(directions, per_channel, **attributes):
     parameters = (directions, 12) if per_channel else (directions,)
     scales = [x(*parameters, low=0.004, high=0.008), np.zeros(parameters, np.int8)]
     operands = [x(4, 2, 5), weight(directions, 5, 12), weight(directions, 3, 12), x(directions, 24)]
-    # ONNX Runtime rounds the input and the state to 8 bits too.
     return ms(
         "DynamicQuantizeLSTM",
         *operands,
@@ -48,7 +47,6 @@ def lstm(directions, per_channel, **attributes):
         *scales,
         hidden_size=3,
         outputs="y h c",
-        tolerance=0.01,
         **attributes,
     )
 

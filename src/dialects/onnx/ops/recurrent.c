@@ -109,7 +109,8 @@ static sg_recurrence recurrence_of(const rnn_attrs *a, int direction) {
     sg_recurrence how = {{a->cell, a->direction == REVERSE || direction},
                          .clip = a->clip,
                          .resets_first = a->cell == SG_RNN_GRU && !a->linear_before_reset,
-                         .couples_gates = a->input_forget};
+                         .couples_gates = a->input_forget,
+                         .quantizes = a->is_quantized};
     if (a->cell != SG_RNN_TANH)
         how.gates = activation_at(a, first++, SG_ONNX_SIGMOID);
     else if (sg_item_or(a->activations, first, SG_ONNX_TANH) == SG_ONNX_RELU)
@@ -134,13 +135,16 @@ static sg_value reordered(sg_builder *b, sg_value x, sg_rnn_cell cell) {
 static sg_value weight_of(sg_builder *b, const sg_call *call, int input, int direction) {
     const rnn_attrs *a = call->attrs;
     sg_value weight = of_direction(b, call, input, 0, direction);
-    if (a->is_quantized) {
-        int first = FIRST_SCALE + 2 * (input - W);
-        sg_value scale = of_direction(b, call, first, 0, direction),
-                 zero = of_direction(b, call, first + 1, 0, direction);
-        weight = sg_swap_axes(b, sg_dequantize(b, weight, scale, zero), 0, 1);
+    if (!a->is_quantized) return reordered(b, weight, a->cell);
+    /* The codes are reordered before they are dequantised, so that the product can stay in integers. */
+    sg_value parameters[2];
+    for (int i = 0; i < 2; i++) {
+        parameters[i] = of_direction(b, call, FIRST_SCALE + 2 * (input - W) + i, 0, direction);
+        if (sg_count_of(b, parameters[i]) > 1)
+            parameters[i] = sg_insert_axis(b, reordered(b, parameters[i], a->cell), 1);
     }
-    return reordered(b, weight, a->cell);
+    return sg_dequantize(b, reordered(b, sg_swap_axes(b, weight, 0, 1), a->cell), parameters[0],
+                         parameters[1]);
 }
 
 static void lower_direction(sg_builder *b, const sg_call *call, int direction, sg_value results[3]) {
@@ -301,7 +305,8 @@ const sg_op sg_onnx_recurrent_ops[] = {
     {"com.microsoft.DynamicQuantizeLSTM", CELL(lstm_schema, 3, SG_RNN_LSTM, true),
      .slots = SG_SLOTS(SLOTS, OPTIONAL("initial_c"), OPTIONAL("P"), {"W_scale"}, {"W_zero_point"},
                        {"R_scale"}, {"R_zero_point"}),
-     .differences = "The input and the state are not quantised."},
+     .differences =
+         "With `sequence_lens`, finished sequences may give the state another range to be quantised in."},
     {"LinearAttention", SG_ATTRS(linear_attrs, linear_schema),
      .slots =
          SG_SLOTS({"query"}, {"key"}, {"value"}, OPTIONAL("past_state"), OPTIONAL("decay"), OPTIONAL("beta")),
