@@ -274,7 +274,7 @@ class Manual(ProgramTest):
     def test_it_names_every_option(self):
         options = set().union(*map(self.options, ("inspect", "run", "compile", "quantize", "bench", "ops")))
         named = set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/cli.md").read_text()))
-        self.assertEqual(named, options | {"--version", "--man", "--host", "--port"})
+        self.assertEqual(named, options | {"--version", "--man", "--host", "--port", "--repository"})
 
     def test_its_table_is_what_inspect_prints(self):
         line, table = re.search(
@@ -299,8 +299,10 @@ class Manual(ProgramTest):
         self.assertEqual(self.call("-man -ww -z symgraph.1", program="groff").stderr, "")
 
     def test_its_passes_exist(self):
-        row = re.search(r"The names are (.*)", (ROOT / "docs/cli.md").read_text())[1]
-        self.call(f"run {LOGITS} " + " ".join("--no-pass " + name for name in re.findall("`(.*?)`", row)))
+        section = (ROOT / "docs/ir.md").read_text().split("\n## Passes\n")[1].split("\n#")[0]
+        names = re.findall(r"^\| `(.*?)` \|", section, re.MULTILINE)
+        self.assertIn("fuse-maps", names)
+        self.call(f"run {LOGITS} " + " ".join(f"--no-pass {x}" for x in [*names, "winograd", "chain-layers"]))
         self.refuses(f"run {LOGITS} --no-pass winogrd", "'winogrd'; did you mean 'winograd'?")
 
     def test_its_c_example_runs(self):

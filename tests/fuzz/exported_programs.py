@@ -42,7 +42,7 @@ def seeds(programs):
 
 
 def variants(program, integers):
-    """Changes in turn each number and each operand's shape in a program of one node, and drops each argument."""
+    """In a program of one node, changes each number and operand's shape in turn, and drops each argument."""
     nodes = program["graph_module"]["graph"]["nodes"]
     for position, argument in enumerate(nodes[0]["inputs"] if len(nodes) == 1 else []):
         ((kind, value),) = argument["arg"].items()
