@@ -42,6 +42,7 @@ library_sources += files(
   'passes/fusion/hoist_rnn_input.c',
   'passes/fusion/merge_matmuls.c',
   'passes/fusion/patterns.c',
+  'passes/fusion/shrink_convs.c',
   'passes/quantization/fold_quantization.c',
   'passes/quantization/forms.c',
   'passes/quantization/narrow_weights.c',

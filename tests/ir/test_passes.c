@@ -41,9 +41,9 @@ static sg_value images(void) {
 
 START_TEST(passes_have_names) {
     static const char *const names[] = {
-        "fold-constants",    "merge-duplicates",  "drop-dead",    "compose-views",      "fold-scales",
-        "fuse-maps",         "fuse-epilogues",    "attention",    "merge-matmuls",      "hoist-rnn-input",
-        "fold-input-scales", "fold-quantization", "hoist-slices", "keep-weights-narrow"};
+        "fold-constants",    "merge-duplicates",  "drop-dead",    "compose-views", "fold-scales",
+        "fuse-maps",         "fuse-epilogues",    "attention",    "merge-matmuls", "hoist-rnn-input",
+        "fold-input-scales", "fold-quantization", "hoist-slices", "shrink-convs",  "keep-weights-narrow"};
     for (unsigned i = 0; i < SG_COUNT_OF(names); i++) ck_assert_uint_eq(sg_pass_from_name(names[i]), 1U << i);
     ck_assert_uint_eq(sg_pass_from_name("all"), (1U << SG_COUNT_OF(names)) - 1);
     ck_assert_uint_eq(sg_pass_from_name("fuse"), 0);

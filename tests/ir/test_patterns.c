@@ -176,6 +176,52 @@ START_TEST(a_slice_stays_behind_what_mixes_its_axis) {
 }
 END_TEST
 
+static sg_value biased_pointwise(sg_value x, int64_t outputs) {
+    sg_conv_attrs attrs = {{2, {1, 1}, {1, 1}, {1, 1}}, 1};
+    sg_value y = sg_conv(b, x, weights(SG_SHAPE(outputs, sg_dim_of(b, x, 1), 1, 1)), &attrs);
+    return sg_add(b, y, weights(SG_SHAPE(outputs, 1, 1)));
+}
+
+/* The input values that all convolutions read. */
+static int64_t convolved_values(void) {
+    int64_t count = 0;
+    for (const sg_node *node = optimized->nodes; node < optimized->nodes + optimized->node_count; node++)
+        if (node->prim == SG_PRIM_CONV)
+            count += sg_shape_count(&sg_ir_type(optimized, node->inputs[0])->shape);
+    return count;
+}
+
+/* Not so for a maximum, or where padding would dilute the bias. */
+START_TEST(a_pointwise_layer_moves_behind_an_average) {
+    sg_pool_attrs attrs = {{2, {2, 2}, {2, 2}, {1, 1}, {_i == 2}},
+                           _i == 1 ? SG_POOL_MAX : SG_POOL_MEAN_PADDED};
+    finish(sg_pool(b, biased_pointwise(input_of(b, SG_SHAPE(2, 3, 4, 6)), 16), &attrs));
+    expect_steps(0, _i ? "conv.ADD pool" : "pool conv.ADD");
+}
+END_TEST
+
+/* By nearest neighbours, bilinearly, and from one pixel; channels first and last. */
+START_TEST(a_pointwise_layer_moves_in_front_of_upsampling) {
+    enum { DEEP = 96, SKIP = 5 };
+    int64_t height = _i % 3 == 2 ? 1 : 2, width = _i % 3 == 2 ? 1 : 3;
+    sg_value x = input_of(b, SG_SHAPE(2, DEEP, height, width)), skip = input_of(b, SG_SHAPE(2, SKIP, 4, 9));
+    if (_i % 3 == 1) {
+        x = sg_resample(b, x, 4, 9, &(sg_resample_attrs){{0.5, 1. / 3}, {-0.25, -1. / 3}});
+    } else {
+        x = sg_reshape(b, x, SG_SHAPE(2, DEEP, height, 1, width, 1));
+        x = sg_reshape(b, sg_broadcast(b, x, SG_SHAPE(2, DEEP, height, 4 / height, width, 9 / width)),
+                       SG_SHAPE(2, DEEP, 4, 9));
+    }
+    int axis = _i / 3 ? 3 : 1;
+    sg_value parts[] = {sg_move_axis(b, skip, 1, axis), sg_move_axis(b, x, 1, axis)};
+    finish(biased_pointwise(sg_move_axis(b, sg_concat(b, parts, 2, axis), axis, 1), 7));
+    expect_steps(0, _i % 3 == 1 ? "conv resample conv.ADD.ADD"
+                    : _i % 3    ? "conv conv.ADD.ADD"
+                                : "conv conv map.ADD.ADD");
+    ck_assert_int_eq(convolved_values(), 2 * (DEEP * height * width + SKIP * 4 * 9));
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, rms_norm_is_one_step, 0, 4);
@@ -188,4 +234,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, squeeze_excite_is_four_steps, 0, 2);
     tcase_add_loop_test(tests, only_the_tokens_that_are_read_are_computed, 0, 12);
     tcase_add_loop_test(tests, a_slice_stays_behind_what_mixes_its_axis, 0, 2);
+    tcase_add_loop_test(tests, a_pointwise_layer_moves_behind_an_average, 0, 3);
+    tcase_add_loop_test(tests, a_pointwise_layer_moves_in_front_of_upsampling, 0, 6);
 }

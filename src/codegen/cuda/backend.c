@@ -215,7 +215,7 @@ static void release_pinned(sg_device *device, void *data) {
 const sg_backend sg_cuda_backend = {
     .name = "cuda",
     .memory = SG_MEMORY_CUDA,
-    .passes = SG_PASS_ALL & ~(SG_PASS_FOLD_INPUT_SCALES | SG_PASS_FOLD_HALF_WEIGHTS),
+    .passes = SG_PASS_ALL & ~(SG_PASS_FOLD_INPUT_SCALES | SG_PASS_FOLD_HALF_WEIGHTS | SG_PASS_SHRINK_CONVS),
     .open = open_device,
     .open_absent = open_absent,
     .close = close_device,

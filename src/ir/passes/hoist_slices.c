@@ -2,8 +2,6 @@
  *
  * A backward walk finds the range of each value that is read. A node is then narrowed to its range if that
  * narrows a product. Other maps stay whole, so that they remain the epilogues of their layers. */
-#include <stdlib.h>
-
 #include "ir/passes/rewrite.h"
 
 /* Seen as [outer, size, inner], a value has `count` positions from `begin` along the middle axis. A reshape
@@ -135,28 +133,16 @@ static void find_reads(const sg_ir *ir, fact *facts) {
     }
 }
 
-/* Returns whether any node is narrowed. */
-static bool analyse(const sg_ir *ir, fact *facts) {
+static void prepare(sg_rewrite *rw) {
+    const sg_ir *ir = rw->ir;
+    fact *facts = rw->state;
     find_reads(ir, facts);
-    bool any = false;
     for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++) {
         if (!node->output_count || !can_narrow(ir, node, facts[node->first_output].read)) continue;
         bool gains = is_product(node->prim);
         for (int i = 0; i < node->input_count; i++) gains |= facts[node->inputs[i]].narrowed;
-        any |= facts[node->first_output].narrowed = gains;
+        facts[node->first_output].narrowed = gains;
     }
-    return any;
-}
-
-static bool applies(const sg_ir *ir) {
-    fact *facts = calloc((size_t)ir->value_count, sizeof *facts);
-    bool any = !facts || analyse(ir, facts);
-    free(facts);
-    return any;
-}
-
-static void prepare(sg_rewrite *rw) {
-    analyse(rw->ir, rw->state);
 }
 
 /* The new value for a range of an old one, in the shape that its reader wants. */
@@ -203,6 +189,5 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
                       sg_emit(rw->b, &narrow, &(sg_type){sg_ir_type(ir, node->first_output)->dtype, shape}));
 }
 
-const sg_rewriter sg_hoist_slices = {
-    "hoist-slices",     SG_PRIM_BIT(SG_PRIM_SLICE), .value_state = sizeof(fact),
-    .prepare = prepare, .replace = replace,         .applies = applies};
+const sg_rewriter sg_hoist_slices = {"hoist-slices", SG_PRIM_BIT(SG_PRIM_SLICE), .value_state = sizeof(fact),
+                                     .prepare = prepare, .replace = replace};

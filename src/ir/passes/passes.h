@@ -19,10 +19,11 @@ typedef enum sg_pass {
     SG_PASS_FOLD_INPUT_SCALES = 1 << 10,
     SG_PASS_FOLD_QUANTIZATION = 1 << 11, /* only for backends that have the products of narrow operands */
     SG_PASS_HOIST_SLICES = 1 << 12,
+    SG_PASS_SHRINK_CONVS = 1 << 13, /* not for backends where a further step costs more than arithmetic */
     /* fold-quantization also takes float16 and bfloat16 weights. Not for backends that multiply those as they
        are. */
-    SG_PASS_FOLD_HALF_WEIGHTS = 1 << 13,
-    SG_PASS_ALL = (1 << 14) - 1,
+    SG_PASS_FOLD_HALF_WEIGHTS = 1 << 14,
+    SG_PASS_ALL = (1 << 15) - 1,
 } sg_pass;
 
 /* No pass reads any element of such a constant. Only the weight store does, so a compiled file can put off
