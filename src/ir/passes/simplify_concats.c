@@ -1,6 +1,9 @@
 /* A concatenation costs a step for each part that its producer cannot write in place. Exporters unroll loops
  * over classes or time steps into many parts that are slices of one tensor; those become one view. And a map
- * of a concatenation moves into the parts, where it becomes their epilogue. */
+ * of a concatenation moves into the parts, where it becomes their epilogue. One that starts with all the
+ * parts of an earlier one, as in DenseNet, takes that as its first part, so that both lie in one buffer. */
+#include <string.h>
+
 #include "ir/derive.h"
 #include "ir/passes/rewrite.h"
 
@@ -96,6 +99,22 @@ static bool replace_concat(sg_rewrite *rw, const sg_node *concat) {
                       sg_reshape(rw->b, regular ? stack(rw, concat, -1) : stack_columns(rw, concat), *shape));
 }
 
+/* The state has, by value, the latest concatenation that starts with it. */
+static bool extend_earlier(sg_rewrite *rw, const sg_node *concat) {
+    const sg_node **latest = (const sg_node **)rw->state + concat->inputs[0], *earlier = *latest;
+    *latest = concat;
+    if (!earlier || earlier->attrs.along.axis != concat->attrs.along.axis ||
+        earlier->input_count >= concat->input_count ||
+        memcmp(earlier->inputs, concat->inputs, (size_t)earlier->input_count * sizeof *concat->inputs) != 0)
+        return false;
+    int count = concat->input_count - earlier->input_count + 1;
+    sg_value *parts = sg_builder_scratch(rw->b, (size_t)count, sizeof *parts);
+    if (!parts) return false;
+    parts[0] = rw->renamed[earlier->first_output];
+    for (int i = 1; i < count; i++) parts[i] = rw->renamed[concat->inputs[earlier->input_count + i - 1]];
+    return sg_replace(rw, concat, sg_concat(rw->b, parts, count, concat->attrs.along.axis));
+}
+
 static bool replace_map(sg_rewrite *rw, const sg_node *map) {
     if (map->input_count != 1 || !sg_sole_reader(rw, map->inputs[0])) return false;
     const sg_node *concat = sg_ir_producer(rw->ir, map->inputs[0]);
@@ -116,8 +135,9 @@ static bool replace_map(sg_rewrite *rw, const sg_node *map) {
 }
 
 static bool replace(sg_rewrite *rw, const sg_node *node) {
-    return node->prim == SG_PRIM_CONCAT ? replace_concat(rw, node)
+    return node->prim == SG_PRIM_CONCAT ? replace_concat(rw, node) || extend_earlier(rw, node)
                                         : node->prim == SG_PRIM_MAP && replace_map(rw, node);
 }
 
-const sg_rewriter sg_simplify_concats = {"compose-views", SG_PRIM_BIT(SG_PRIM_CONCAT), .replace = replace};
+const sg_rewriter sg_simplify_concats = {"compose-views", SG_PRIM_BIT(SG_PRIM_CONCAT),
+                                         .value_state = sizeof(sg_node *), .replace = replace};

@@ -63,6 +63,27 @@ sg_value sg_stack(sg_builder *b, const sg_value *parts, int count, int axis) {
     return sg_concat(b, layers, count, axis);
 }
 
+/* The `count` positions that go before x or after it, for a count below its size. */
+static sg_value border_of(sg_builder *b, sg_value x, int axis, int64_t count, bool goes_after,
+                          sg_border border) {
+    sg_shape shape = sg_shape_of(b, x), edge = shape;
+    int64_t size = shape.dim[axis], skipped = border == SG_BORDER_REFLECT;
+    sg_slice_attrs slice = sg_whole_slice();
+    shape.dim[axis] = count;
+    edge.dim[axis] = 1;
+    if (border == SG_BORDER_EDGE) {
+        slice.begin[axis] = goes_after ? size - 1 : 0;
+        return sg_broadcast(b, sg_slice(b, x, &slice, edge), shape);
+    }
+    if (border == SG_BORDER_WRAP) {
+        slice.begin[axis] = goes_after ? 0 : size - count;
+    } else {
+        slice.begin[axis] = goes_after ? size - 1 - skipped : count - 1 + skipped;
+        slice.step[axis] = -1;
+    }
+    return sg_slice(b, x, &slice, shape);
+}
+
 sg_value sg_extend(sg_builder *b, sg_value x, const int64_t *before, const int64_t *after, sg_border border) {
     sg_shape shape = sg_shape_of(b, x);
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -70,6 +91,13 @@ sg_value sg_extend(sg_builder *b, sg_value x, const int64_t *before, const int64
         int64_t size = shape.dim[axis];
         if (size == 0)
             sg_builder_fail(b, SG_ERR_INVALID, "axis %d is empty, so it has no edge to pad with", axis);
+        /* x's producer can write straight into a concatenation. */
+        if (sg_max(before[axis], after[axis]) < size && sg_min(before[axis], after[axis]) >= 0) {
+            sg_value parts[] = {before[axis] ? border_of(b, x, axis, before[axis], false, border) : x, x,
+                                after[axis] ? border_of(b, x, axis, after[axis], true, border) : x};
+            x = sg_concat(b, parts + !before[axis], 1 + !!before[axis] + !!after[axis], axis);
+            continue;
+        }
         sg_value at =
             sg_sub(b, sg_iota(b, SG_INT64, before[axis] + size + after[axis]), sg_int64(b, before[axis]));
         if (border == SG_BORDER_WRAP) {
