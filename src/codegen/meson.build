@@ -15,6 +15,7 @@ library_sources += files(
   'schedule/order.c',
   'schedule/schedule.c',
   'schedule/scheduler.c',
+  'schedule/slots.c',
   'schedule/space.c',
   'schedule/steps.c',
   'schedule/storage.c',

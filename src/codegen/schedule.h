@@ -98,9 +98,9 @@ typedef struct sg_policy {
     sg_dtype narrow_storage;
     /* Independent steps run concurrently, so memory is not reused where that would serialise them. */
     bool concurrent;
-    /* Threads divide each buffer evenly, so one that takes the place of another of its size finds each part
-     * in the cache of the core that writes it. The arena may grow for that. */
-    bool matches_sizes;
+    /* Threads divide each buffer evenly, so it is placed where each part is likely to be in the cache of the
+     * core that writes it. The arena may grow for that. */
+    bool divides_buffers;
     size_t buffer_alignment;
     /* Optional: how many of these nodes, from the first, the backend runs as one step. Each is the first
      * input of the next and has no other reader, and all but the last have only constants as their other

@@ -189,6 +189,7 @@ START_TEST(schedules_compute_what_the_ir_means) {
                                   .scratch_bytes = random_scratch,
                                   .narrow_storage = seed % 3 ? SG_DTYPE_UNKNOWN : SG_FLOAT16,
                                   .concurrent = seed % 11 % 2,
+                                  .divides_buffers = seed % 13 % 2,
                                   .buffer_alignment = 32};
         sg_schedule *schedule = NULL;
         ASSERT_OK(sg_schedule_create(ir, &policy, &schedule));

@@ -13,7 +13,8 @@
 #include "base/system/affinity.h"
 #include "base/system/deadline.h"
 
-enum { MOST_THREADS = 256, SPINS_PER_CLOCK = 32 };
+enum { MOST_THREADS = 256, SPINS_PER_CLOCK = 32, LINE_BYTES = 64 };
+enum { FRESH_PLACES = 3, FRESH_LINES = 3 };
 /* Waking from sleep is slow, so a wait sleeps only after `awake_ms`. */
 static const double spinning_ms = 0.05, awake_ms = 1;
 
@@ -27,6 +28,7 @@ typedef struct sg_worker {
     int part;
     sg_pool_body *body;
     const void *context;
+    _Atomic uintptr_t fresh[FRESH_PLACES + 1]; /* only to prefetch, so read before the claim */
 
     /* These belong to the team, or to the pool's lock while the worker is in no team. */
     _Alignas(64) struct sg_worker *next;
@@ -84,10 +86,22 @@ static void wait_for_offer(worker *w) {
     sleep_while(w, IDLE, NULL);
 }
 
+// NOLINTBEGIN(performance-no-int-to-ptr)
+static void fetch_fresh_lines(worker *w) {
+    for (int i = 0; i < FRESH_PLACES; i++) {
+        uintptr_t first = atomic_load_explicit(&w->fresh[i], memory_order_relaxed);
+        for (uintptr_t line = 0; first && line < FRESH_LINES; line++)
+            __builtin_prefetch((const void *)(first + line * LINE_BYTES));
+    }
+    __builtin_prefetch((const void *)atomic_load_explicit(&w->fresh[FRESH_PLACES], memory_order_relaxed), 1);
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
 static void *serve(void *argument) {
     is_worker = true;
     for (worker *w = argument; state_of(w) != DISMISSED; wait_for_offer(w)) {
         if (state_of(w) == LATE) change_state(w, LATE, IDLE);
+        fetch_fresh_lines(w);
         if (!change_state(w, OFFERED, BUSY)) continue;
         w->body(w->context, w->part, w->part);
         set_state(w, IDLE);
@@ -230,6 +244,11 @@ void sg_team_run(sg_team *team, int parts, sg_pool_body *body, const void *conte
         w->part = part;
         w->body = body;
         w->context = context;
+        for (int i = 0; i < FRESH_PLACES; i++)
+            atomic_store_explicit(&w->fresh[i], (uintptr_t)team->fresh.shared[i], memory_order_relaxed);
+        atomic_store_explicit(&w->fresh[FRESH_PLACES],
+                              (uintptr_t)team->fresh.own + (uintptr_t)part * LINE_BYTES,
+                              memory_order_relaxed);
         set_state(w, OFFERED);
     }
     const worker *end = w;

@@ -18,11 +18,19 @@ typedef void sg_pool_body(const void *context, int64_t item, int thread);
  * order, one at a time. Item 0 runs on the calling thread. */
 void sg_parallel_for(int threads, int64_t count, sg_pool_body *body, const void *context);
 
+/* What the workers will read of the memory that the caller has just written. They fetch all of it at once,
+ * where following the pointers would wait for another core's cache at each. Any may be NULL. */
+typedef struct sg_fresh_lines {
+    const void *shared[3]; /* each starts three cache lines */
+    const char *own;       /* a line for each thread */
+} sg_fresh_lines;
+
 /* A team is the workers that one thread has borrowed for a series of jobs. The same part of each job goes to
  * the same worker, whose cache is then warm. A team starts zeroed, and only the borrowing thread uses it. */
 typedef struct sg_team {
     struct sg_worker *workers;
     int worker_count;
+    sg_fresh_lines fresh; /* for the next job; the borrower may set it */
 } sg_team;
 
 /* Borrows or returns workers. The result is the number of threads that the team now has, the caller included,

@@ -22,12 +22,12 @@ static const sg_cpu_kernel *const kernels_of[SG_PRIM_COUNT][SG_CPU_MOST_KERNELS]
     [SG_PRIM_SCAN] = {&sg_cpu_scan},
     [SG_PRIM_SORT] = {&sg_cpu_sort},
     [SG_PRIM_SOFTMAX] = {&sg_cpu_columns, &sg_cpu_rows, &sg_onednn_softmax},
-    [SG_PRIM_NORMALIZE] = {&sg_cpu_columns, &sg_cpu_layer_norm, &sg_cpu_rows, &sg_onednn_normalize},
+    [SG_PRIM_NORMALIZE] = {&sg_cpu_moments, &sg_cpu_layer_norm, &sg_cpu_rows, &sg_onednn_normalize},
     [SG_PRIM_MATMUL] = {&sg_onednn_matrices_bf16, &sg_cpu_dense, &sg_onednn_matrices, &sg_cpu_matmul},
     [SG_PRIM_CONV] = {&sg_onednn_conv_bf16, &sg_cpu_stencil, &sg_cpu_direct_conv, &sg_cpu_winograd,
                       &sg_onednn_conv, &sg_cpu_conv},
     [SG_PRIM_DECONV] = {&sg_cpu_direct_conv, &sg_onednn_conv, &sg_cpu_conv},
-    [SG_PRIM_POOL] = {&sg_cpu_byte_pool, &sg_cpu_stencil, &sg_cpu_pool, &sg_onednn_pool},
+    [SG_PRIM_POOL] = {&sg_cpu_byte_pool, &sg_cpu_stencil, &sg_cpu_reduce, &sg_cpu_pool, &sg_onednn_pool},
     [SG_PRIM_ATTENTION] = {&sg_cpu_attention, &sg_onednn_attention},
     [SG_PRIM_RESAMPLE] = {&sg_cpu_resample, &sg_onednn_resample},
     [SG_PRIM_ROI_POOL] = {&sg_cpu_roi_pool},
@@ -163,20 +163,12 @@ static int chain_length(void *context, const sg_ir *ir, const sg_node *const *no
     return length_by_winners(planner, nodes, count);
 }
 
-/* These take so little time for each byte that fetching it from another core shows. */
-static bool has_integer_products(const sg_ir *ir) {
-    for (int32_t n = 0; n < ir->node_count; n++)
-        if (sg_is_integer_product(ir->nodes[n].prim)) return true;
-    return false;
-}
-
 sg_policy sg_cpu_policy(sg_cpu_planner *planner) {
     return (sg_policy){planner,
                        find_needs,
                        .narrow_storage = planner->bf16 ? SG_BFLOAT16 : SG_DTYPE_UNKNOWN,
                        .chain_length = chain_length,
-                       .matches_sizes = planner->target.threads > 1 &&
-                                        (planner->bf16 || has_integer_products(planner->ir)),
+                       .divides_buffers = planner->target.threads > 1,
                        .buffer_alignment = SG_ALIGNMENT,
                        .deadline = planner->deadline};
 }

@@ -30,6 +30,8 @@
     .winograd_filter = 3, \
     .winograd_input = 7, \
     .winograd_output = 6, \
+    .winograd_call = 800, \
+    .winograd_energy = 120, \
     .winograd_least_tiles = 4, \
     .map = 0.25, \
     .cheap_function = 0.125, \

@@ -24,7 +24,8 @@ typedef struct sg_cpu_costs {
     /* In the time of one multiply-add. */
     double regroup_value; /* moving a value between channel order and group order */
     double winograd_filter, winograd_input, winograd_output; /* each transform, for one point */
-    int64_t winograd_least_tiles; /* fewer tiles cannot fill the pipeline, so they are no faster */
+    double winograd_call, winograd_energy; /* along one axis: starting a transform, and testing a pixel */
+    int64_t winograd_least_tiles;          /* fewer tiles cannot fill the pipeline, so they are no faster */
 
     /* Cycles for one element. A map pays for its memory traffic and for each function. */
     double element[SG_PRIM_COUNT]; /* in the general kernels that use sg_cpu_offer_by_size */

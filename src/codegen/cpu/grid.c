@@ -31,6 +31,16 @@ void sg_view_swap_axes(sg_view *view, int first, int second) {
     swap(view->stride, first, second);
 }
 
+static int64_t matrix_count(const sg_grid *grid) {
+    return sg_shape_product(&grid->views->shape, 0, grid->views->shape.rank - 2);
+}
+
+static void count_pieces(sg_grid *grid) {
+    const int64_t *dim = grid->views->shape.dim + grid->views->shape.rank - 2;
+    grid->piece_count =
+        matrix_count(grid) * sg_ceil_div(dim[0], grid->piece_rows) * sg_ceil_div(dim[1], grid->piece_columns);
+}
+
 bool sg_grid_create(sg_arena *arena, const sg_view *given, int count, sg_grid *grid) {
     sg_view *views = sg_arena_copy(arena, given, (size_t)count, sizeof *views);
     if (!views) return false;
@@ -52,9 +62,21 @@ bool sg_grid_create(sg_arena *arena, const sg_view *given, int count, sg_grid *g
     int64_t widest = across >= 0 ? sg_max(TRANSPOSED_COLUMNS, PIECE_ELEMENTS / rows) : PIECE_ELEMENTS;
     *grid = (sg_grid){.view_count = count, .views = views, .piece_columns = sg_min(columns, widest)};
     grid->piece_rows = PIECE_ELEMENTS / grid->piece_columns;
-    grid->piece_count = sg_shape_product(shape, 0, shape->rank - 2) * sg_ceil_div(rows, grid->piece_rows) *
-                        sg_ceil_div(columns, grid->piece_columns);
+    count_pieces(grid);
     return true;
+}
+
+void sg_grid_divide(sg_grid *grid, int threads) {
+    enum { LINE_ELEMENTS = 64 };
+    const int64_t *dim = grid->views->shape.dim + grid->views->shape.rank - 2;
+    if (threads == 1 || matrix_count(grid) >= threads) return;
+    if (dim[0] >= threads) {
+        grid->piece_rows = sg_ceil_div(dim[0], sg_round_up(sg_ceil_div(dim[0], grid->piece_rows), threads));
+    } else {
+        int64_t across = sg_round_up(sg_ceil_div(dim[1], grid->piece_columns), threads);
+        grid->piece_columns = sg_round_up(sg_ceil_div(dim[1], across), LINE_ELEMENTS);
+    }
+    count_pieces(grid);
 }
 
 void sg_grid_piece(const sg_grid *grid, int64_t index, char *const *data, sg_piece *piece) {
@@ -69,10 +91,23 @@ void sg_grid_piece(const sg_grid *grid, int64_t index, char *const *data, sg_pie
     }
     piece->rows = sg_min(grid->piece_rows, rows - row);
     piece->columns = sg_min(grid->piece_columns, columns - column);
+    bool is_whole = shape->rank > 2 && piece->rows == rows && piece->columns == columns;
+    piece->followers = is_whole ? shape->dim[shape->rank - 3] - 1 - index % shape->dim[shape->rank - 3] : 0;
     for (int i = 0; i < grid->view_count; i++) {
         const sg_view *view = &grid->views[i];
         sg_block block = sg_view_matrix(view, data[i], index);
         block.data += (view->offset + row * block.row + column * block.column) * sg_view_element_size(view);
         piece->blocks[i] = block;
+    }
+}
+
+void sg_grid_next_piece(const sg_grid *grid, int64_t index, char *const *data, sg_piece *piece) {
+    if (piece->followers-- == 0) {
+        sg_grid_piece(grid, index, data, piece);
+        return;
+    }
+    for (int i = 0; i < grid->view_count; i++) {
+        const sg_view *view = &grid->views[i];
+        piece->blocks[i].data += view->stride[view->shape.rank - 3] * sg_view_element_size(view);
     }
 }

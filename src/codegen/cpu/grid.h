@@ -13,13 +13,19 @@ typedef struct sg_grid {
 
 typedef struct sg_piece {
     int64_t rows, columns;
+    int64_t followers; /* further pieces of this size, along the next outer axis */
     sg_block blocks[1 + SG_MAX_OPERANDS];
 } sg_piece;
 
 /* The columns follow the first view's innermost axis. The views are not empty. False when memory runs out. */
 bool sg_grid_create(sg_arena *arena, const sg_view *views, int count, sg_grid *grid);
+/* Evens out the pieces, so that each of so many threads gets the same part as in other steps. */
+void sg_grid_divide(sg_grid *grid, int threads);
 /* `data` has the address of each view's first element. */
 void sg_grid_piece(const sg_grid *grid, int64_t index, char *const *data, sg_piece *piece);
+
+/* Turns the piece before `index` into the piece at it. That is faster where pieces are small. */
+void sg_grid_next_piece(const sg_grid *grid, int64_t index, char *const *data, sg_piece *piece);
 
 void sg_view_swap_axes(sg_view *view, int first, int second);
 

@@ -9,9 +9,10 @@ sg_error *sg_cpu_map_create(const sg_cpu_target *target, const sg_expr *expr, co
     for (int i = 0; i < count; i++) stored[i] = views[i].dtype;
     map->formula = sg_formula_create(target->arena, target->simd, expr, stored);
     if (!map->formula || !sg_grid_create(target->arena, views, count, &map->grid)) return sg_out_of_memory();
-    int64_t pieces = map->grid.piece_count;
     double cycles = (double)elements * sg_formula_cycles(map->formula);
-    map->work = (sg_workload){pieces > 1 ? sg_threads_for(target->threads, cycles) : 1, pieces, cycles};
+    int threads = sg_threads_for(target->threads, cycles);
+    sg_grid_divide(&map->grid, threads);
+    map->work = (sg_workload){map->grid.piece_count > 1 ? threads : 1, map->grid.piece_count, cycles};
     return NULL;
 }
 
@@ -22,19 +23,24 @@ sg_error *sg_cpu_copy_create(const sg_cpu_target *target, const sg_view *to, con
 
 typedef struct job {
     const sg_cpu_map *map;
-    char *const *data;
+    char *data[1 + SG_MAX_OPERANDS];
 } job;
 
 static void run_pieces(const void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const job *j = context;
+    sg_piece piece;
+    piece.followers = 0;
     for (int64_t i = begin; i < end; i++) {
-        sg_piece piece;
-        sg_grid_piece(&j->map->grid, i, j->data, &piece);
+        sg_grid_next_piece(&j->map->grid, i, j->data, &piece);
         sg_formula_apply(j->map->formula, piece.blocks, piece.rows, piece.columns);
     }
 }
 
 void sg_cpu_map_run(sg_cpu_run *run, const sg_cpu_map *map, char *const *data) {
-    if (map->formula) sg_parallel(run, map->work, run_pieces, &(job){map, data});
+    if (!map->formula) return;
+    job j;
+    j.map = map;
+    for (int i = 0; i < map->grid.view_count; i++) j.data[i] = data[i];
+    sg_parallel(run, map->work, run_pieces, &j);
 }

@@ -94,7 +94,12 @@ sg_error *sg_cpu_call_kernel(const sg_cpu_call *call) {
 
 sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const *data, char *scratch) {
     int inputs = task->input_count, count = inputs + task->output_count;
-    char *seen[SG_CPU_MAX_VIEWS];
+    /* Workers fetch the call and the addresses together. */
+    struct {
+        _Alignas(64) sg_cpu_call call;
+        char *seen[SG_CPU_MAX_VIEWS];
+    } fresh;
+    char **seen = fresh.seen;
     static char no_room;
     if (!scratch) scratch = &no_room; /* even empty parts of it get addresses */
     for (int i = 0; i < count; i++) {
@@ -105,9 +110,9 @@ sg_error *sg_cpu_task_run(sg_cpu_run *run, const sg_cpu_task *task, char *const 
         if (sg_run_is_stopped(run)) return NULL;
     }
     _Atomic(sg_error *) failure = NULL;
-    sg_cpu_call call = {task, seen, seen + inputs, scratch, run, &failure};
-    sg_error *error = sg_cpu_call_kernel(&call);
-    if (error) sg_cpu_fail(&call, error);
+    fresh.call = (sg_cpu_call){task, seen, seen + inputs, scratch, run, &failure};
+    sg_error *error = sg_cpu_call_kernel(&fresh.call);
+    if (error) sg_cpu_fail(&fresh.call, error);
     if (failure) return failure;
     for (int i = inputs; i < count; i++) {
         if (!task->stages[i].map.formula) continue;

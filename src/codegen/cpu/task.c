@@ -13,8 +13,7 @@ sg_cpu_offer sg_cpu_offer_by_size(const sg_cpu_planner *planner, const sg_node *
                                             : node->first_output;
     sg_cpu_offer offer = {true, planner->costs->element[prim] * sg_cpu_elements(planner, data)};
     if (prim == SG_PRIM_SOFTMAX || prim == SG_PRIM_NORMALIZE) offer.output = SG_LAYOUT_DENSE;
-    if (prim == SG_PRIM_RESAMPLE || prim == SG_PRIM_ROI_POOL)
-        offer.input = offer.output = SG_LAYOUT_CHANNELS_LAST;
+    if (prim == SG_PRIM_ROI_POOL) offer.input = offer.output = SG_LAYOUT_CHANNELS_LAST;
     return offer;
 }
 

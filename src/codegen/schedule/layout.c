@@ -137,8 +137,18 @@ static sg_view cheapest_view(sg_scheduler *scheduler, sg_value value, sg_axis_or
     return best;
 }
 
+/* An image that is enlarged, or whose channels are shuffled, is best left channels-last. */
 sg_view sg_layout_for_reshape(sg_scheduler *scheduler, sg_value value) {
-    return cheapest_view(scheduler, value, sg_row_major(sg_ir_type(scheduler->ir, value)->shape.rank));
+    const sg_ir *ir = scheduler->ir;
+    enum { FARTHEST = 8 };
+    int rank = sg_ir_type(ir, value)->shape.rank;
+    sg_value root = value;
+    for (int i = 0; i < FARTHEST && sg_prim_is_view(sg_ir_producer(ir, root)->prim); i++)
+        root = sg_ir_producer(ir, root)->inputs[0];
+    const sg_view *source = &scheduler->values[root].home.view;
+    bool is_image =
+        rank > 2 && source->shape.rank == rank && source->shape.dim[1] > 1 && source->stride[1] == 1;
+    return cheapest_view(scheduler, value, is_image ? sg_with_innermost(rank, 1, 1) : sg_row_major(rank));
 }
 
 /* Reading and writing in one order is fastest. The axes of a matrix product are not its inputs'. */
@@ -171,6 +181,8 @@ sg_error *sg_choose_layouts(sg_scheduler *scheduler) {
                 cheapest_view(scheduler, value, order_of_largest_input(scheduler, node, view->shape.rank));
         else if (sg_view_forward(ir, node, &scheduler->values[node->inputs[0]].home.view, view))
             view->buffer = SG_NO_BUFFER;
+        else
+            *view = sg_layout_for_reshape(scheduler, value);
     }
     return NULL;
 }

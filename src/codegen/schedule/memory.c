@@ -2,12 +2,14 @@
  * of what lay there before. For concurrent steps, a place is chosen whose users those writers follow anyway.
  */
 #include "codegen/schedule/scheduler.h"
+#include "codegen/schedule/slots.h"
 #include "codegen/schedule/space.h"
 
 enum {
     MOST_COMPARED = 16, /* of a buffer's users and writers, to judge whether reuse would hold a step back */
-    /* Concurrency or matching sizes may double the arena, plus this much. */
+    /* Concurrency may double the arena, and slots may add half, plus this much. */
     SPARE_BYTES = 4 << 20,
+    MOST_CACHED_BYTES = 32 << 20, /* a larger arena does not stay in the caches */
 };
 
 typedef struct step_list {
@@ -20,6 +22,7 @@ typedef struct lifetime {
     sg_event done;    /* all its users have finished */
     sg_event vacated; /* its place is free to be written */
     sg_segment *segment;
+    sg_slot *slot;
 } lifetime;
 
 typedef struct planner {
@@ -95,11 +98,6 @@ static bool follows_anyway(void *context, int32_t previous) {
     return true;
 }
 
-static bool has_same_size(void *context, int32_t previous) {
-    const planner *p = context;
-    return p->schedule->buffers[previous].bytes == p->schedule->buffers[p->placing].bytes;
-}
-
 static bool may_overwrite(planner *p, int32_t s, int32_t input) {
     const sg_step *step = &p->schedule->steps[s];
     int32_t old = buffer_at(p->schedule, step, input), new = buffer_at(p->schedule, step, step->input_count);
@@ -139,9 +137,16 @@ static sg_error *add_scratch(sg_scheduler *scheduler) {
     return NULL;
 }
 
+static int64_t alignment_of(const planner *p) {
+    return sg_max((int64_t)p->scheduler->policy->buffer_alignment, (int64_t)sizeof(max_align_t));
+}
+
+static int64_t room_for(const planner *p, int32_t buffer) {
+    return sg_round_up((int64_t)p->schedule->buffers[buffer].bytes, alignment_of(p));
+}
+
 static sg_error *place_step(planner *p, sg_space *space, int32_t s, int64_t growth_limit) {
     const sg_step *step = &p->schedule->steps[s];
-    int64_t alignment = sg_max((int64_t)p->scheduler->policy->buffer_alignment, (int64_t)sizeof(max_align_t));
     SG_TRY(sg_deadline_check(p->scheduler->policy->deadline));
     for (int32_t i = step->input_count; i <= view_count(step); i++) {
         p->placing = buffer_at(p->schedule, step, i);
@@ -154,11 +159,8 @@ static sg_error *place_step(planner *p, sg_space *space, int32_t s, int64_t grow
             life->vacated = old->done;
             old->segment = NULL;
         } else {
-            sg_space_request request = {sg_round_up((int64_t)buffer->bytes, alignment),
-                                        growth_limit == 0                  ? NULL
-                                        : p->scheduler->policy->concurrent ? follows_anyway
-                                                                           : has_same_size,
-                                        p, growth_limit};
+            sg_space_request request = {room_for(p, p->placing), growth_limit ? follows_anyway : NULL, p,
+                                        growth_limit};
             SG_TRY(sg_space_take(space, request, &life->segment));
             life->vacated = life->segment->vacated;
         }
@@ -196,6 +198,47 @@ static sg_error *place_loosely(planner *p) {
     return place_buffers(p, 0);
 }
 
+static sg_error *give_slots(planner *p, sg_slots *slots, int32_t s) {
+    const sg_step *step = &p->schedule->steps[s];
+    int32_t overwritten =
+        step->overwritten_input < 0 ? SG_NO_BUFFER : step->inputs[step->overwritten_input].buffer;
+    for (int32_t i = step->input_count; i <= view_count(step); i++) {
+        int32_t buffer = buffer_at(p->schedule, step, i);
+        if (buffer == SG_NO_BUFFER || p->lives[buffer].slot) continue;
+        lifetime *life = &p->lives[buffer];
+        if (i == step->input_count && overwritten != SG_NO_BUFFER)
+            life->slot = p->lives[overwritten].slot;
+        else if (!(life->slot = sg_slots_take(slots, room_for(p, buffer))))
+            return sg_out_of_memory();
+        life->vacated = life->slot->buffer == SG_NO_BUFFER ? SG_NO_EVENT : p->lives[life->slot->buffer].done;
+        life->slot->buffer = buffer;
+    }
+    for (int32_t i = 0; i <= view_count(step); i++) {
+        int32_t buffer = buffer_at(p->schedule, step, i);
+        if (buffer != SG_NO_BUFFER && last_of(&p->lives[buffer].users) == s &&
+            p->lives[buffer].slot->buffer == buffer)
+            sg_slots_give_back(slots, p->lives[buffer].slot);
+    }
+    return NULL;
+}
+
+static sg_error *place_in_slots(planner *p) {
+    sg_schedule *schedule = p->schedule;
+    sg_slots slots = {&p->scheduler->arena};
+    for (int32_t s = 0; s < schedule->step_count; s++) SG_TRY(give_slots(p, &slots, s));
+    int64_t bytes = sg_slots_lay_out(&slots), tight = (int64_t)schedule->arena_bytes;
+    if (bytes > tight + tight / 2 + SPARE_BYTES) return place_buffers(p, 0);
+    int64_t alignment = alignment_of(p);
+    for (int32_t buffer = 0; buffer < schedule->buffer_count; buffer++) {
+        const sg_slot *slot = p->lives[buffer].slot;
+        if (slot)
+            schedule->buffers[buffer].offset =
+                (size_t)(slot->offset + (slot->bytes - room_for(p, buffer)) / 2 / alignment * alignment);
+    }
+    schedule->arena_bytes = (size_t)bytes;
+    return NULL;
+}
+
 sg_error *sg_plan_memory(sg_scheduler *scheduler) {
     sg_schedule *schedule = scheduler->schedule;
     planner p = {.scheduler = scheduler, .schedule = schedule};
@@ -207,7 +250,10 @@ sg_error *sg_plan_memory(sg_scheduler *scheduler) {
     SG_TRY(add_scratch(scheduler));
     SG_TRY(find_lifetimes(&p));
     SG_TRY(place_buffers(&p, 0));
-    if (concurrent || scheduler->policy->matches_sizes) SG_TRY(place_loosely(&p));
+    if (concurrent)
+        SG_TRY(place_loosely(&p));
+    else if (scheduler->policy->divides_buffers && schedule->arena_bytes <= MOST_CACHED_BYTES)
+        SG_TRY(place_in_slots(&p));
     for (const lifetime *life = p.lives; life < p.lives + schedule->buffer_count; life++)
         for (int32_t i = 0; i < life->writers.count; i++)
             SG_TRY(sg_order_wait(&scheduler->order, life->writers.at[i], life->vacated));

@@ -110,9 +110,11 @@ START_TEST(layer_normalisation_takes_its_scale_and_shift) {
 END_TEST
 
 START_TEST(long_rows_normalise_exactly_around_a_large_mean) {
-    begin();
-    sg_value x = input_in(SG_FLOAT32, SG_SHAPE(2, 100, 100), 1000, 1001);
-    ck_assert_str_eq(check(sg_normalize(b, x, SG_AXIS(1) | SG_AXIS(2), 1e-12)), "rows");
+    for (int odd = 0; odd < 2; odd++) {
+        begin();
+        sg_value x = input_in(SG_FLOAT32, SG_SHAPE(2, 100 + odd, 100 + odd), 1000, 1001);
+        ck_assert_str_eq(check(sg_normalize(b, x, SG_AXIS(1) | SG_AXIS(2), 1e-12)), odd ? "rows" : "moments");
+    }
 }
 END_TEST
 
@@ -160,7 +162,28 @@ START_TEST(channels_last_data_is_normalised_where_it_lies) {
     sg_value x = input_in(SG_FLOAT32, SG_SHAPE(2, 5, 3, groups[_i % 3], members[_i % 3]), 1000, 1004);
     sg_value y = _i < 3 ? sg_normalize(b, x, SG_AXIS(1) | SG_AXIS(2) | SG_AXIS(4), 1e-5)
                         : sg_softmax(b, x, 1, _i == 4);
-    ck_assert_str_eq(check(y), "columns");
+    ck_assert_str_eq(check(y), _i < 3 ? "moments" : "columns");
+}
+END_TEST
+
+/* Threads divide the rows of one image. The last case has differences that float32 cannot hold. */
+START_TEST(large_groups_are_normalised_with_their_epilogue) {
+    begin();
+    sg_shape shape = SG_SHAPE(1 + _i % 2, 37, 32, 24);
+    sg_value x = _i < 4 ? input_in(SG_FLOAT32, shape, 100, 104) : input_in(SG_FLOAT32, shape, 2e38, 3e38);
+    if (_i == 4) sg_tensor_set(latest_input(), 50, -3e38);
+    sg_value y = sg_normalize(b, x, SG_AXIS(1) | SG_AXIS(2) | (_i & 2 ? SG_AXIS(3) : 0), 1e-5);
+    y = sg_add(b, sg_mul(b, y, sg_along_axis(b, weight(SG_FLOAT32, SG_SHAPE(24), 1), y, 3)),
+               input(SG_FLOAT32, shape));
+    ck_assert_str_eq(check(y), "moments");
+}
+END_TEST
+
+START_TEST(pooling_over_a_whole_image_is_a_reduction) {
+    begin();
+    sg_value x = sg_move_axis(b, input_in(SG_FLOAT32, SG_SHAPE(1, 17, 19, 300), 1, 2), 3, 1);
+    ASSERT_RAN(check(sg_pool(b, x, &(sg_pool_attrs){{2, {17, 19}, {1, 1}, {1, 1}}, (sg_pool_kind)_i})),
+               "reduce");
 }
 END_TEST
 
@@ -175,6 +198,8 @@ START_TEST(groups_of_a_few_channels_that_lie_last_match) {
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, large_groups_are_normalised_with_their_epilogue, 0, 5);
+    tcase_add_loop_test(tests, pooling_over_a_whole_image_is_a_reduction, 0, 4);
     tcase_add_loop_test(tests, groups_of_a_few_channels_that_lie_last_match, 0, SG_COUNT_OF(all_dtypes));
     tcase_add_loop_test(tests, channels_last_data_is_normalised_where_it_lies, 0, 5);
     tcase_add_loop_test(tests, reductions_match, 0, SG_COUNT_OF(all_dtypes));

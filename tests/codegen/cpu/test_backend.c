@@ -38,7 +38,8 @@ static sg_ir *small_network(void) {
 START_TEST(residual_blocks_are_one_tuned_call_for_each_layer) {
     sg_ir *ir = small_network();
     bench on = open_bench();
-    loaded program = load(&on, ir, _i ? TEAM : 1);
+    loaded program = load_with(
+        &on, ir, (sg_compile_options){.threads = _i ? TEAM : 1, .switched_off = SG_SWITCH_CHAIN_LAYERS});
     check_loaded(&program, ir);
     const sg_program_report *report = sg_cpu_backend.report(program.program);
     ck_assert_int_eq(report->step_count, NETWORK_LAYERS + 1);

@@ -77,6 +77,7 @@ START_TEST(winograd_runs_in_several_blocks) {
 END_TEST
 
 START_TEST(direct_convolutions_take_any_window) {
+    int direct = 0;
     for (int trial = 0; trial < 48; trial++) {
         begin();
         sg_window window = padded_window(1, 1, trial % 3 ? 3 : 0);
@@ -88,9 +89,10 @@ START_TEST(direct_convolutions_take_any_window) {
         sg_value x = images(random_between(1, 2), random_between(1, 15),
                             random_between(7, trial % 4 ? 12 : 45), random_between(7, 30));
         if (trial % 5 == 0) x = strided_input(SG_FLOAT32, sg_shape_of(b, x));
-        ASSERT_RAN(check(channels_last(finished(convolve(x, random_between(2, 70), window, 1), trial))),
-                   "direct conv");
+        sg_value y = convolve(x, random_between(2, 70), window, 1);
+        direct += strstr(check(channels_last(finished(y, trial))), "direct conv") != NULL;
     }
+    ck_assert_int_ge(direct, 40);
 }
 END_TEST
 
@@ -190,6 +192,97 @@ START_TEST(any_rank_groups_and_window_run_on_packed_weights) {
         lanewise += strstr(steps, "lanewise") != NULL;
     }
     ck_assert(transposed || (grouped > 0 && lanewise > 0));
+}
+END_TEST
+
+/* Every number of points, filters in pieces, and windows that are turned to run down the image. */
+START_TEST(winograd_runs_along_one_axis) {
+    static const struct {
+        sg_shape x;
+        int64_t size[3], dilation, groups;
+    } layers[] = {{{3, {2, 70, 403}}, {2}, 1, 1},           {{3, {1, 40, 611}}, {3}, 3, 1},
+                  {{3, {1, 33, 400}}, {4}, 1, 1},           {{3, {1, 64, 390}}, {5}, 2, 2},
+                  {{3, {1, 24, 377}}, {7}, 5, 1},           {{3, {1, 20, 409}}, {9}, 1, 1},
+                  {{3, {1, 18, 380}}, {14}, 1, 1},          {{4, {1, 20, 19, 21}}, {5, 3}, 1, 1},
+                  {{4, {1, 40, 17, 23}}, {1, 7}, 1, 1},     {{5, {1, 17, 2, 16, 20}}, {2, 3, 3}, 1, 1},
+                  {{5, {1, 70, 8, 2, 47}}, {3, 1, 1}, 1, 1}};
+    for (int trial = 0; trial < 2; trial++) {
+        begin();
+        sg_conv_attrs attrs = {{layers[_i].x.rank - 2}, layers[_i].groups};
+        sg_window *w = &attrs.window;
+        for (int i = 0; i < w->rank; i++) {
+            w->size[i] = layers[_i].size[i];
+            w->stride[i] = 1;
+            w->dilation[i] = layers[_i].dilation;
+            w->pad_begin[i] = w->size[i] / 2 * w->dilation[i];
+            w->pad_end[i] = trial * w->pad_begin[i];
+        }
+        sg_shape filters = layers[_i].x;
+        filters.dim[0] = _i == 0 ? 126 : 76;
+        filters.dim[1] /= attrs.groups;
+        for (int i = 0; i < w->rank; i++) filters.dim[2 + i] = w->size[i];
+        sg_value y = sg_conv(b, channels_last_input(layers[_i].x), weight(SG_FLOAT32, filters, 0.1), &attrs);
+        bool is_turned = layers[_i].x.rank > 3 && w->size[w->rank - 2] == 1;
+        ck_assert_str_eq(check(channels_last(finished(y, (trial ? 13 : 7) & (is_turned ? ~2 : ~0)))),
+                         "winograd F(4)");
+    }
+}
+END_TEST
+
+/* Results whose windows lack the extreme value must not feel it, nor may those in a silence be other than 0.
+ */
+START_TEST(winograd_along_one_axis_leaves_outliers_to_plain_sums) {
+    enum { CHANNELS = 24, LENGTH = 1200, SILENCE = 20 };
+    const double extremes[] = {NAN, INFINITY, 1e30, 1e6, 0};
+    begin();
+    sg_value x = sg_move_axis(b, input_in(SG_FLOAT32, SG_SHAPE(1, LENGTH, CHANNELS), 1, 2), 2, 1);
+    for (int64_t at = 5; at < LENGTH - SILENCE; at += 601)
+        for (int64_t i = 0; i < (extremes[_i] == 0 ? SILENCE * CHANNELS : 1); i++)
+            sg_tensor_set(latest_input(), at * CHANNELS + i, extremes[_i]);
+    sg_value w = sg_unary(b, SG_FN_ABS, weight(SG_FLOAT32, SG_SHAPE(64, CHANNELS, 7), 0.1));
+    sg_value y = channels_last(sg_conv(b, x, w, &(sg_conv_attrs){{1, {7}, {1}, {1}, {3}, {3}}, 1}));
+    sg_value results[] = {y, sg_less(b, sg_scalar_like(b, y, 0), sg_unary(b, SG_FN_ABS, y))};
+    ASSERT_RAN(check_all(results, 2), "winograd F(4)");
+}
+END_TEST
+
+START_TEST(transposed_layers_and_planes_of_volumes_use_winograd) {
+    begin();
+    sg_conv_attrs attrs = {{1, {16}, {4}, {1}, {6}, {6}}, 1};
+    sg_value y = sg_deconv(b, channels_last_input(SG_SHAPE(1, 40, 301)),
+                           weight(SG_FLOAT32, SG_SHAPE(40, 64, 16), 0.1), &attrs);
+    ck_assert_str_eq(check(channels_last(finished(y, 5))), "sub-pixel winograd");
+    begin();
+    attrs.window = (sg_window){3, {1, 3, 3}, {1, 1, 1}, {1, 1, 1}, {0, 1, 1}, {0, 1, 1}};
+    y = sg_conv(b, channels_last_input(SG_SHAPE(2, 20, 3, 8, 11)),
+                weight(SG_FLOAT32, SG_SHAPE(24, 20, 1, 3, 3), 0.1), &attrs);
+    ck_assert_str_eq(check(channels_last(finished(y, 7))), "winograd F(4x4)");
+}
+END_TEST
+
+/* A NaN must stay in its group. */
+START_TEST(narrow_groups_and_dilations_slide) {
+    for (int trial = 0; trial < 24; trial++) {
+        begin();
+        int64_t group = 1 << trial % 4, channels = group * random_between(2, 11);
+        sg_window window = padded_window(trial % 5 ? 3 : 4, 1 + trial / 4 % 2, trial % 7 ? 1 : 5);
+        for (int i = 0; i < 2 && window.stride[i] == 1; i++) window.dilation[i] = random_between(1, 3);
+        sg_value x = images(random_between(1, 2), channels, random_between(10, 14), random_between(10, 25));
+        sg_tensor_set(latest_input(), 31 * channels + 1, NAN);
+        check(channels_last(finished(convolve(x, channels, window, channels / group), trial & ~2)));
+    }
+    begin();
+    check(conv_layer(relu(conv_layer(conv_layer(images(1, 6, 21, 19), 88, 1, 1, 1), 88, 3, 1, 11)), 7, 1, 1,
+                     1));
+}
+END_TEST
+
+START_TEST(growing_concatenations_share_one_buffer) {
+    begin();
+    sg_value parts[4] = {conv_layer(images(1, 5, 6, 7), 8, 1, 1, 1)};
+    for (int i = 1; i < 4; i++) parts[i] = conv_layer(sg_concat(b, parts, i, 1), 6, 1, 1, 1);
+    ck_assert_str_eq(check(channels_last(sg_concat(b, parts, 4, 1))),
+                     "pointwise conv; pointwise conv; pointwise conv; pointwise conv");
 }
 END_TEST
 
@@ -419,6 +512,11 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, stencils_take_any_window, 0, 2);
     tcase_add_test(tests, transposed_convolutions_run_by_phases);
     tcase_add_loop_test(tests, any_rank_groups_and_window_run_on_packed_weights, 0, 6);
+    tcase_add_loop_test(tests, winograd_runs_along_one_axis, 0, 11);
+    tcase_add_loop_test(tests, winograd_along_one_axis_leaves_outliers_to_plain_sums, 0, 5);
+    tcase_add_test(tests, transposed_layers_and_planes_of_volumes_use_winograd);
+    tcase_add_test(tests, narrow_groups_and_dilations_slide);
+    tcase_add_test(tests, growing_concatenations_share_one_buffer);
     tcase_add_loop_test(tests, widely_dilated_layers_match, 0, 3);
     tcase_add_loop_test(tests, vast_strides_and_dilations_need_little_memory, 0, 12);
     tcase_add_test(tests, leaky_layers_chain);

@@ -65,10 +65,10 @@ static sg_value suppression(int64_t boxes) {
 }
 
 static const char *const kernels[] = {
-    "gemm",    "gemm",    "dense", "winograd",  "direct conv", "depthwise",   "gemm by taps",
-    "blocked", "blocked", "rnn",   "nms",       "pool",        "reduce",      "arg-reduce",
-    "top-k",   "scatter", "map",   "regions",   "lanewise",    "direct conv", "rows",
-    "rows",    "rows",    "pool",  "depthwise",
+    "gemm",    "gemm",    "dense", "winograd", "direct conv",   "depthwise",   "gemm by taps",
+    "blocked", "blocked", "rnn",   "nms",      "pool",          "reduce",      "arg-reduce",
+    "top-k",   "scatter", "map",   "regions",  "lanewise",      "direct conv", "rows",
+    "rows",    "rows",    "pool",  "moments",  "winograd F(4)", "depthwise",
 };
 
 static sg_value long_step(int which) {
@@ -100,10 +100,12 @@ static sg_value long_step(int which) {
         return sg_roi_pool(b, image(64, 8, 8), zeros(SG_SHAPE(10000, 5)), 7, 7,
                            &(sg_roi_attrs){SG_ROI_ALIGN, 1, 0, 200});
     case 18: return convolved(image(64, 1, 4000000), ones(SG_SHAPE(64, 1, 1, 1001)), 64);
-    case 19: return convolved(image(256, 2, 1000000), ones(SG_SHAPE(32, 256, 1, 127)), 1);
+    case 19: return convolved(image(256, 2, 1000000), ones(SG_SHAPE(32, 256, 2, 127)), 1);
     case 20:
     case 21: return sg_softmax(b, zeros(SG_SHAPE(2000000000)), 0, which == 21);
-    case 22: return sg_normalize(b, zeros(SG_SHAPE(2000000000)), SG_AXIS(0), 1e-5);
+    case 22:
+    case 24: return sg_normalize(b, zeros(SG_SHAPE(2000000000 - (which == 22))), SG_AXIS(0), 1e-5);
+    case 25: return convolved(image(256, 2, 1000000), ones(SG_SHAPE(32, 256, 1, 127)), 1);
     case 23:
         return sg_pool(b, image(1, 45000, 45000),
                        &(sg_pool_attrs){{2, {44000, 45000}, {9000, 1}, {1, 1}}, SG_POOL_MEAN});

@@ -53,9 +53,9 @@ START_TEST(pooling_matches) {
 }
 END_TEST
 
-START_TEST(global_pooling_is_shared_by_channels) {
+START_TEST(pooling_to_few_pixels_is_shared_by_channels) {
     begin();
-    sg_pool_attrs attrs = {{2, {30, 31}, {1, 1}, {1, 1}}, _i ? SG_POOL_MAX : SG_POOL_MEAN};
+    sg_pool_attrs attrs = {{2, {30, 30}, {1, 1}, {1, 1}}, _i ? SG_POOL_MAX : SG_POOL_MEAN};
     ASSERT_RAN(check(sg_pool(b, input_in(SG_FLOAT32, SG_SHAPE(1, 150, 30, 31), 0, 2), &attrs)), "pool");
 }
 END_TEST
@@ -165,6 +165,19 @@ START_TEST(a_residual_may_be_overwritten_whatever_the_kernel) {
 }
 END_TEST
 
+/* From and to planes and channels-last, larger and smaller. A NaN reaches only the results that weigh it. */
+START_TEST(resizing_takes_any_layouts) {
+    begin();
+    sg_value x = input(SG_FLOAT32, _i & 1 ? SG_SHAPE(2, 9, 11, 21) : SG_SHAPE(2, 21, 9, 11));
+    sg_tensor_set(latest_input(), 700, NAN);
+    if (_i & 1) x = sg_move_axis(b, x, 3, 1);
+    sg_value y = _i & 4 ? sg_resample(b, x, 4, 5, &(sg_resample_attrs){{2.25, 2.2}, {0.6, 0.6}})
+                        : sg_resample(b, x, 36, 22, &(sg_resample_attrs){{0.25, 0.5}});
+    if (_i & 2) y = sg_move_axis(b, sg_concat(b, (sg_value[]){y, sg_unary(b, SG_FN_ABS, y)}, 2, 1), 1, 3);
+    ASSERT_RAN(check(y), "bilinear");
+}
+END_TEST
+
 START_TEST(resampling_and_region_pooling_match) {
     sg_dtype dtype = all_dtypes[_i];
     const double regions[] = {0, 2,  3,  20, 17, 1,  -9, -4, 8, 60, 1, 10.3, 7.7, 10.4, 7.9, 2, 0,   0, 9, 9,
@@ -230,9 +243,10 @@ START_TEST(attention_runs_as_one_step) {
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, resizing_takes_any_layouts, 0, 8);
     tcase_add_loop_test(tests, convolutions_match, 0, 8);
     tcase_add_loop_test(tests, pooling_matches, 0, 12);
-    tcase_add_loop_test(tests, global_pooling_is_shared_by_channels, 0, 2);
+    tcase_add_loop_test(tests, pooling_to_few_pixels_is_shared_by_channels, 0, 2);
     tcase_add_loop_test(tests, matrix_products_match, 0, 12);
     tcase_add_loop_test(tests, a_large_product_of_two_inputs_matches, 0, 2);
     tcase_add_loop_test(tests, a_product_in_onednn_takes_any_epilogue, 0, HAVE_ONEDNN ? EPILOGUES : 0);

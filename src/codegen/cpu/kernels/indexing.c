@@ -1,7 +1,7 @@
 /* Gather and scatter. Where an index repeats along a row, the whole row moves at once. */
 #include <string.h>
 
-#include "codegen/cpu/kernels/lines.h"
+#include "codegen/cpu/kernels/axes/lines.h"
 
 enum { SCATTER_WIDTH = 4096, POLLED_ROWS = 256 };
 

@@ -1,4 +1,4 @@
-/* Resampling and region pooling, with the channels of a pixel in one vector loop. */
+/* Region pooling, with the channels of a pixel in one vector loop. */
 #include <math.h>
 #include <string.h>
 
@@ -21,48 +21,15 @@ static const char *pixel_at(const source *s, int64_t row, int64_t column) {
     return s->first + (row * x->stride[2] + column * x->stride[3]) * sg_view_element_size(x);
 }
 
-static void interpolate(const source *s, char *y, sg_tap down, sg_tap across, double scale, bool adds) {
+static void interpolate(const source *s, char *y, sg_tap down, sg_tap across, double scale) {
     const char *corners[] = {pixel_at(s, down.low, across.low), pixel_at(s, down.low, across.high),
                              pixel_at(s, down.high, across.low), pixel_at(s, down.high, across.high)};
     double top = scale * (1.0 - down.weight), bottom = scale * down.weight, left = 1.0 - across.weight;
     double weights[] = {top * left, top * across.weight, bottom * left, bottom * across.weight};
     const sg_view *result = s->call->task->out;
     s->call->task->simd->real[sg_lane_of(result->dtype)]->blend(y, corners, weights, s->channel_stride,
-                                                                result->shape.dim[1], adds);
+                                                                result->shape.dim[1]);
 }
-
-static void resample_rows(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const sg_cpu_call *call = context;
-    const sg_resample_attrs *a = &call->task->node->attrs.resample;
-    const sg_view *x = call->task->in;
-    const int64_t *dim = call->task->out->shape.dim, size = sg_view_element_size(x);
-    for (int64_t row = begin; row < end; row++) {
-        source s = {call, call->in[0] + row / dim[2] * x->stride[0] * size, 1};
-        sg_tap down = sg_resample_tap(row % dim[2], (float)a->scale[0], (float)a->offset[0], x->shape.dim[2]);
-        for (int64_t column = 0; column < dim[3]; column++) {
-            sg_tap across = sg_resample_tap(column, (float)a->scale[1], (float)a->offset[1], x->shape.dim[3]);
-            interpolate(&s, call->out[0] + (row * dim[3] + column) * dim[1] * size, down, across, 1, false);
-        }
-    }
-}
-
-/* Items are the rows of the result's images. */
-static void share_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_parallel_body *body) {
-    sg_dtype dtype = sg_cpu_working_dtype(task);
-    sg_cpu_restage_channels_last(task->in, dtype);
-    sg_cpu_restage_channels_last(task->out, dtype);
-    const sg_shape *shape = &task->out->shape;
-    sg_cpu_share(planner, task, body, shape->dim[0] * shape->dim[2]);
-}
-
-static sg_error *build_resample(const sg_cpu_planner *planner, sg_cpu_task *task) {
-    share_rows(planner, task, resample_rows);
-    task->implementation = "bilinear";
-    return NULL;
-}
-
-const sg_cpu_kernel sg_cpu_resample = {"resample", sg_cpu_offer_by_size, build_resample};
 
 /* `box` is (x1, y1, x2, y2), and `bin` is (row, column). */
 static void pool_pixels(const source *s, char *y, const float *box, const int64_t *bin) {
@@ -97,7 +64,7 @@ static void pool_samples(const source *s, char *y, const float *box, const int64
         if (!sg_roi_align_tap(grids[0], bin[0], i, image[0], &down)) continue;
         for (int64_t j = 0; j < grids[1].samples; j++)
             if (sg_roi_align_tap(grids[1], bin[1], j, image[1], &across))
-                interpolate(s, y, down, across, share, true);
+                interpolate(s, y, down, across, share);
     }
 }
 
@@ -129,7 +96,9 @@ static void pool_regions(const void *context, int64_t begin, int64_t end, int th
 
 static sg_error *build_roi_pool(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_cpu_restage_dense(&task->in[1], SG_FLOAT32, NULL);
-    share_rows(planner, task, pool_regions);
+    sg_cpu_restage_channels_last(task->in, sg_cpu_working_dtype(task));
+    sg_cpu_restage_channels_last(task->out, task->in->dtype);
+    sg_cpu_share(planner, task, pool_regions, task->out->shape.dim[0] * task->out->shape.dim[2]);
     task->implementation = "regions";
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* For loops.c, in float32: softmax and normalisation down the columns of a matrix, a lane for each. It
+/* For loops.c, in float32: softmax and moments down the columns of a matrix, a lane for each. It
  * uses the float lane's loops, so it comes after them. */
 
 #define EACH_ROW(row, c) \
@@ -25,41 +25,30 @@ static void softmax_columns(const sg_columns *c, bool log_form, const sg_deadlin
     EACH_ROW (row, c) (log_form ? map_SUB_float : map_MUL_float)(y + row, y + row, top, top, count);
 }
 
-/* The sums are of the differences from each group's first element, so one pass loses no digits that float32
- * has. */
-static void normalize_columns(const sg_columns *c, int64_t group, double epsilon,
-                              const sg_deadline *deadline) {
-    const float *x = c->x;
-    float *y = c->y;
-    double centre[SG_MOST_COLUMNS], sums[SG_MOST_COLUMNS], squares[SG_MOST_COLUMNS], *factor = squares;
-    int64_t count = c->count;
-    for (int64_t i = 0; i < count; i++) {
-        centre[i] = x[i - i % group];
-        sums[i] = squares[i] = 0;
-    }
-    EACH_ROW (row, c) {
+static void add_moments(const sg_columns *c, const double *centres, double *sums, double *squares) {
+    enum { AT_ONCE = 4 };
+    int64_t r = 0;
+    for (; r + AT_ONCE <= c->rows; r += AT_ONCE) {
+        const float *x = c->x + r * c->stride;
 #pragma omp simd
-        for (int64_t i = 0; i < count; i++) {
-            double difference = x[row + i] - centre[i];
+        for (int64_t i = 0; i < c->count; i++) {
+            double sum = sums[i], square = squares[i];
+            for (int k = 0; k < AT_ONCE; k++) {
+                double difference = x[k * c->stride + i] - centres[i];
+                sum += difference;
+                square += difference * difference;
+            }
+            sums[i] = sum;
+            squares[i] = square;
+        }
+    }
+    for (; r < c->rows; r++) {
+#pragma omp simd
+        for (int64_t i = 0; i < c->count; i++) {
+            double difference = c->x[r * c->stride + i] - centres[i];
             sums[i] += difference;
             squares[i] += difference * difference;
         }
-    }
-    for (int64_t first = 0; first < count; first += group) {
-        double mean = 0, square = 0, share = 1 / (double)(c->rows * group);
-        for (int64_t i = first; i < first + group; i++) {
-            mean += sums[i] * share;
-            square += squares[i] * share;
-        }
-        double variance = square - mean * mean, scale = 1 / sqrt((variance < 0 ? 0 : variance) + epsilon);
-        for (int64_t i = first; i < first + group; i++) {
-            centre[i] += mean;
-            factor[i] = scale;
-        }
-    }
-    EACH_ROW (row, c) {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++) y[row + i] = (float)((x[row + i] - centre[i]) * factor[i]);
     }
 }
 

@@ -90,7 +90,15 @@ static void OF_LANE(fold_rows)(sg_reduction kind, void *totals, const void *data
 static void OF_LANE(fold_columns)(sg_reduction kind, void *totals, const void *data, int64_t rows,
                                   int64_t row_stride, int64_t columns) {
     TOTAL *total = totals;
-    for (int64_t r = 0; r < rows; r++) {
+    int64_t r = 0;
+    for (; kind == SG_REDUCE_SUM && r + 4 <= rows; r += 4) {
+        const T *x = (const T *)data + r * row_stride;
+#pragma omp simd
+        for (int64_t i = 0; i < columns; i++)
+            total[i] = (TOTAL)((TOTAL_RING)total[i] + (TOTAL_RING)x[i] + (TOTAL_RING)x[row_stride + i] +
+                               (TOTAL_RING)x[2 * row_stride + i] + (TOTAL_RING)x[3 * row_stride + i]);
+    }
+    for (; r < rows; r++) {
         const T *x = (const T *)data + r * row_stride;
         switch (kind) {
         // NOLINTNEXTLINE(bugprone-branch-clone): the check cannot see into OpenMP loops

@@ -13,7 +13,8 @@ static const sg_simd_numeric OF_LANE(numeric) = {OF_LANE(fold_rows),    OF_LANE(
 #ifdef IS_REAL
 #include "codegen/cpu/simd/reals.h"
 
-static const sg_simd_real OF_LANE(real) = {OF_LANE(softmax), OF_LANE(normalize), OF_LANE(blend)};
+static const sg_simd_real OF_LANE(real) = {OF_LANE(softmax), OF_LANE(normalize), OF_LANE(blend),
+                                           OF_LANE(stretch), OF_LANE(mix)};
 #endif
 
 #undef LANE

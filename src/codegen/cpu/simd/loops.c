@@ -12,6 +12,7 @@
 
 #include "codegen/cpu/simd/move.h"
 #include "codegen/cpu/simd/storage.h"
+#include "ir/sampling.h"
 
 #if defined(__AVX512F__)
 enum { VECTOR_BYTES = 64 };
@@ -116,7 +117,7 @@ const sg_simd JOIN(sg_simd, SG_ISA) = {
     .function = {functions_float, functions_double, functions_signed, functions_unsigned, functions_boolean},
     .scaled_difference = scaled_difference,
     .softmax_columns = softmax_columns,
-    .normalize_columns = normalize_columns,
+    .add_moments = add_moments,
     .cast = {casts_float, casts_double, casts_signed, casts_unsigned, casts_boolean},
     .widen = CONVERSIONS(widen),
     .narrow = CONVERSIONS(narrow),

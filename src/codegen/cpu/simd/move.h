@@ -10,7 +10,7 @@
 #include "codegen/cpu/simd/elementary.h"
 #include "codegen/cpu/simd/simd.h"
 
-enum { SHORT_RUN = 8, BAND = 16, COLOURS = 3 };
+enum { SHORT_RUN = 8, BAND = 16, MOST_INLINE_BYTES = 512 };
 
 typedef uint32_t word __attribute__((may_alias));
 
@@ -22,10 +22,22 @@ SG_INLINE char *element(sg_block block, int64_t size, int64_t row, int64_t colum
     return block.data + (row * block.row + column * block.column) * size;
 }
 
+/* Chunks of a constant size, of which the last may overlap the one before. */
+SG_INLINE void copy_chunks(int64_t chunk, char *to, const char *from, int64_t bytes) {
+    for (int64_t at = 0; at + chunk < bytes; at += chunk) {
+        __asm__("" : "+r"(at)); /* or the compiler would turn the loop into a call */
+        memmove(to + at, from + at, (size_t)chunk);
+    }
+    memmove(to + bytes - chunk, from + bytes - chunk, (size_t)chunk);
+}
+
 SG_INLINE void move_run(int64_t size, char *to, int64_t to_step, const char *from, int64_t from_step,
                         int64_t count) {
     if (to_step == 1 && from_step == 1) {
-        memmove(to, from, (size_t)(count * size));
+        if (count * size >= 16 && count * size <= MOST_INLINE_BYTES)
+            copy_chunks(16, to, from, count * size);
+        else
+            memmove(to, from, (size_t)(count * size));
     } else if (to_step == 1 && from_step == 0) {
         uint64_t value = 0;
         memcpy(&value, from, (size_t)size);
@@ -74,18 +86,26 @@ SG_INLINE bool crosses(sg_block by_columns, sg_block by_rows) {
     return by_columns.column == 1 && by_rows.row == 1 && llabs(by_rows.column) > 1;
 }
 
-/* Between the three planes of a colour image and its pixels. The compiler vectorises this only because the
- * distances are constants. */
-static void move_colours(bool to_pixels, word *restrict pixels, word *restrict planes, int64_t plane,
-                         int64_t count) {
+/* Between two or three planes and the pixels that interleave them. The compiler vectorises this only because
+ * the distances are constants. */
+SG_INLINE void move_planes(int plane_count, bool to_pixels, word *restrict pixels, word *restrict planes,
+                           int64_t plane, int64_t count) {
     if (to_pixels) {
         for (int64_t i = 0; i < count; i++)
-            for (int c = 0; c < COLOURS; c++) pixels[COLOURS * i + c] = planes[c * plane + i];
+            for (int c = 0; c < plane_count; c++) pixels[plane_count * i + c] = planes[c * plane + i];
     } else {
 #pragma omp simd
         for (int64_t i = 0; i < count; i++)
-            for (int c = 0; c < COLOURS; c++) planes[c * plane + i] = pixels[COLOURS * i + c];
+            for (int c = 0; c < plane_count; c++) planes[c * plane + i] = pixels[plane_count * i + c];
     }
+}
+
+static void interleave(int64_t plane_count, bool to_pixels, word *restrict pixels, word *restrict planes,
+                       int64_t plane, int64_t count) {
+    if (plane_count == 2)
+        move_planes(2, to_pixels, pixels, planes, plane, count);
+    else
+        move_planes(3, to_pixels, pixels, planes, plane, count);
 }
 
 SG_INLINE void move_sized(int64_t size, sg_block to, sg_block from, int64_t rows, int64_t columns) {
@@ -103,10 +123,11 @@ SG_INLINE void move_sized(int64_t size, sg_block to, sg_block from, int64_t rows
         to = transposed(to);
         from = transposed(from);
     }
-    bool to_pixels = to.column == COLOURS;
+    bool to_pixels = to.column == rows;
     sg_block pixels = to_pixels ? to : from, planes = to_pixels ? from : to;
-    if (size == sizeof(uint32_t) && rows == COLOURS && pixels.column == COLOURS && crosses(planes, pixels)) {
-        move_colours(to_pixels, (word *)pixels.data, (word *)planes.data, planes.row, columns);
+    if (size == sizeof(uint32_t) && (rows == 2 || rows == 3) && pixels.column == rows &&
+        crosses(planes, pixels)) {
+        interleave(rows, to_pixels, (word *)pixels.data, (word *)planes.data, planes.row, columns);
         return;
     }
     if (rows >= 4 && crosses(to, from)) {

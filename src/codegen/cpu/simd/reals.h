@@ -111,7 +111,7 @@ SG_INLINE T OF_LANE(weighed)(T weight, T x) {
 }
 
 SG_INLINE void OF_LANE(blend_run)(T *y, const char *const corners[4], const double weights[4], int64_t stride,
-                                  int64_t count, bool adds) {
+                                  int64_t count) {
     const T *a = (const T *)corners[0], *b = (const T *)corners[1];
     const T *c = (const T *)corners[2], *d = (const T *)corners[3];
     T wa = (T)weights[0], wb = (T)weights[1], wc = (T)weights[2], wd = (T)weights[3];
@@ -119,14 +119,40 @@ SG_INLINE void OF_LANE(blend_run)(T *y, const char *const corners[4], const doub
     for (int64_t i = 0; i < count; i++) {
         T sum = wa * a[i * stride] + OF_LANE(weighed)(wb, b[i * stride]) +
                 OF_LANE(weighed)(wc, c[i * stride]) + OF_LANE(weighed)(wd, d[i * stride]);
-        y[i] = adds ? y[i] + sum : sum;
+        y[i] += sum;
     }
 }
 
 static void OF_LANE(blend)(void *y, const char *const corners[4], const double weights[4], int64_t stride,
-                           int64_t count, bool adds) {
+                           int64_t count) {
     if (stride == 1)
-        OF_LANE(blend_run)(y, corners, weights, 1, count, adds);
+        OF_LANE(blend_run)(y, corners, weights, 1, count);
     else
-        OF_LANE(blend_run)(y, corners, weights, stride, count, adds);
+        OF_LANE(blend_run)(y, corners, weights, stride, count);
+}
+
+SG_INLINE void OF_LANE(mix_run)(T *y, const T *a, const T *b, T weight, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) y[i] = (1 - weight) * a[i] + OF_LANE(weighed)(weight, b[i]);
+}
+
+static void OF_LANE(stretch)(void *result, const sg_block *x, const sg_tap *taps, int64_t rows,
+                             int64_t count) {
+    const T *from = (const T *)x->data;
+    T *y = result;
+    for (const sg_tap *tap = taps; count == 1 && tap < taps + rows; tap++)
+        OF_LANE(mix_run)(y++, from + tap->low * x->row, from + tap->high * x->row, tap->weight, 1);
+    for (const sg_tap *tap = taps; count > 1 && tap < taps + rows; tap++, y += count)
+        OF_LANE(mix_run)(y, from + tap->low * x->row, from + tap->high * x->row, tap->weight, count);
+}
+
+static void OF_LANE(mix)(const sg_block *y, const void *a, const void *b, float weight, int64_t rows,
+                         int64_t columns) {
+    if (y->row == columns) {
+        columns *= rows;
+        rows = 1;
+    }
+    for (int64_t r = 0; r < rows; r++) OF_LANE(mix_run)
+    ((T *)y->data + r * y->row, (const T *)a + r * columns, (const T *)(weight == 0 ? a : b) + r * columns,
+     weight, columns);
 }

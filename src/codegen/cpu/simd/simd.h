@@ -40,6 +40,8 @@ typedef struct sg_product {
     bool adds;
 } sg_product;
 
+typedef struct sg_tap sg_tap;
+
 /* A box of pixels, each of which holds `channels` values. */
 typedef struct sg_patch {
     const char *first;
@@ -76,9 +78,13 @@ typedef struct sg_simd_real {
                     const sg_deadline *deadline);
     void (*normalize)(void *y, const void *x, int64_t rows, int64_t columns, double epsilon, bool uncentred,
                       const sg_deadline *deadline);
-    /* y[i] = the sum of weights[j] * corners[j][i * stride], plus y[i] if `adds`. */
+    /* y[i] = the sum of weights[j] * corners[j][i * stride], plus y[i]. */
     void (*blend)(void *y, const char *const corners[4], const double weights[4], int64_t stride,
-                  int64_t count, bool adds);
+                  int64_t count);
+    /* Row i of y, whose `count` columns are adjacent, interpolates the rows of x that taps[i] names. */
+    void (*stretch)(void *y, const sg_block *x, const sg_tap *taps, int64_t rows, int64_t count);
+    /* y = (1 - weight) a + weight b, for dense a and b. With a weight of 0, b is not read. */
+    void (*mix)(const sg_block *y, const void *a, const void *b, float weight, int64_t rows, int64_t columns);
 } sg_simd_real;
 
 typedef struct sg_simd {
@@ -93,9 +99,8 @@ typedef struct sg_simd {
     void (*move)(size_t element_size, const sg_block *to, const sg_block *from, int64_t rows,
                  int64_t columns);
     void (*softmax_columns)(const sg_columns *columns, bool log, const sg_deadline *deadline);
-    /* Each `group` adjacent columns are normalised together. */
-    void (*normalize_columns)(const sg_columns *columns, int64_t group, double epsilon,
-                              const sg_deadline *deadline);
+    /* Adds up each column's differences from its centre, and their squares. */
+    void (*add_moments)(const sg_columns *columns, const double *centres, double *sums, double *squares);
     const sg_simd_numeric *numeric[SG_LANE_BOOL];
     const sg_simd_real *real[SG_LANE_SIGNED];
     const sg_layer_loops *layers;

@@ -34,5 +34,6 @@ void sg_parallel(sg_cpu_run *run, sg_workload work, sg_parallel_body *body, cons
     else
         sg_run_parts(
             run, parts, run_range,
-            &(even_split){run, work.count, sg_items_within(work, polling_cycles), parts, body, context});
+            &(even_split){run, work.count, sg_items_within(work, polling_cycles), parts, body, context},
+            context, NULL);
 }

@@ -2,8 +2,9 @@
 
 #include "base/shape.h"
 
-/* Less work than this stays on one thread. It is several times the cost of handing work out and waiting. */
-static const double parallel_cycles = 30000;
+/* A thread's share must repay the wait for it, and the caller's time to hand out every share. A step that
+ * stayed on one thread would also have to fetch the others' part of its input, so the bound is low. */
+static const double waiting_cycles = 2000, handing_cycles = 1000;
 /* A loop with less work than this counts as brief. It is a few times the cost of waking a thread. */
 static const double brief_cycles = 5e5;
 
@@ -22,16 +23,21 @@ void sg_end_run(sg_cpu_run *run) {
     sg_set_float_mode(run->callers_mode);
 }
 
+/* Halving keeps a thread's part of a tensor within the parts of a few threads at the step before. */
 int sg_threads_for(int available, double cycles) {
-    return cycles >= parallel_cycles ? available : 1;
+    int threads = available;
+    while (threads > 1 && !(cycles / threads >= waiting_cycles + threads * handing_cycles)) threads /= 2;
+    return threads;
 }
 
 int sg_loop_threads(sg_cpu_run *run, sg_workload work) {
     if (work.threads == 1 || work.count <= 1) return 1;
     int sharers = run->shares_cores ? atomic_load_explicit(&sharing_runs, memory_order_relaxed) : 1;
-    return (int)sg_min(
-        sg_team_resize(&run->team, work.threads / sharers, work.cycles > 0 && work.cycles < brief_cycles),
-        work.count);
+    /* Unless other runs want them, the workers that this loop leaves idle stay for the next. */
+    int wanted = (int)sg_max(work.threads / sharers, 1);
+    int kept = sharers > 1 ? wanted : (int)sg_max(wanted, run->team.worker_count + 1);
+    int ready = sg_team_resize(&run->team, kept, work.cycles > 0 && work.cycles < brief_cycles);
+    return (int)sg_min(sg_min(ready, wanted), work.count);
 }
 
 typedef struct job {
@@ -47,11 +53,15 @@ static void run_in_mode(const void *context, int64_t part, int thread) {
     sg_set_float_mode(own);
 }
 
-void sg_run_parts(sg_cpu_run *run, int parts, sg_pool_body *body, const void *context) {
-    if (parts == 1)
+void sg_run_parts(sg_cpu_run *run, int parts, sg_pool_body *body, const void *context, const void *inner,
+                  const void *own) {
+    if (parts == 1) {
         body(context, 0, 0);
-    else
-        sg_team_run(&run->team, parts, run_in_mode, &(job){body, context, sg_get_float_mode()});
+        return;
+    }
+    job j = {body, context, sg_get_float_mode()};
+    run->team.fresh = (sg_fresh_lines){{&j, context, inner}, own};
+    sg_team_run(&run->team, parts, run_in_mode, &j);
 }
 
 int64_t sg_items_within(sg_workload work, double cycles) {

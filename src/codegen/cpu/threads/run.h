@@ -9,7 +9,8 @@
 
 typedef struct sg_cpu_run {
     sg_team team;
-    const sg_deadline *deadline;
+    /* Workers read the rest, so it lies apart from what each loop writes. */
+    _Alignas(64) const sg_deadline *deadline;
     bool shares_cores;
     sg_float_mode callers_mode;
     /* Set by whoever runs tasks: working memory of which each thread has so many bytes to itself. */
@@ -28,7 +29,7 @@ static inline bool sg_run_is_stopped(const sg_cpu_run *run) {
     return sg_deadline_passed(run->deadline);
 }
 
-/* 1 if so little work would not repay handing it out, else all of `available`. */
+/* As many of the threads as the work repays. */
 int sg_threads_for(int available, double cycles);
 
 typedef struct sg_workload {
@@ -41,7 +42,9 @@ typedef struct sg_workload {
 
 /* Borrows the threads that the loop can have now, and returns their number. */
 int sg_loop_threads(sg_cpu_run *run, sg_workload work);
-/* As sg_team_run, in the caller's mode. */
-void sg_run_parts(sg_cpu_run *run, int parts, sg_pool_body *body, const void *context);
+/* As sg_team_run, in the caller's mode. The workers will also read `inner`, which is the context of the
+ * loop's own body, and their lines of `own`, which is optional. */
+void sg_run_parts(sg_cpu_run *run, int parts, sg_pool_body *body, const void *context, const void *inner,
+                  const void *own);
 /* How many of the loop's items take about `cycles`; at least 1. */
 int64_t sg_items_within(sg_workload work, double cycles);

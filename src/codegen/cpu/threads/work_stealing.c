@@ -86,8 +86,11 @@ void sg_parallel_stealing(sg_cpu_run *run, sg_workload work, int64_t grain, sg_r
     queue queues[MOST_QUEUES];
     int64_t unit = sg_ceil_div(work.count, INT32_MAX), units = sg_ceil_div(work.count, unit);
     int64_t most_units = sg_ceil_div(sg_items_within(work, polling_cycles), unit);
+    /* The caller starts first, so it gets any extra item. */
     for (int i = 0; i < threads; i++)
-        atomic_init(&queues[i].ends, ends_of(units * i / threads, units * (i + 1) / threads));
+        atomic_init(&queues[i].ends,
+                    ends_of(sg_ceil_div(units * i, threads), sg_ceil_div(units * (i + 1), threads)));
     sg_run_parts(run, threads, run_queue,
-                 &(job){run, context, body, work.count, unit, grain, most_units, polls, threads, queues});
+                 &(job){run, context, body, work.count, unit, grain, most_units, polls, threads, queues},
+                 context, queues);
 }

@@ -8,9 +8,10 @@
 enum {
     CACHE_FLOATS = 96 << 10,
     LEAST_BAND_PIXELS = 192,
-    LEAST_THREAD_ROWS = 7,
+    LEAST_THREAD_ROWS = 3,
     LEAST_THREAD_PIXELS = 48,
-    LEAST_CHAINED_FLOATS = 64 << 10,
+    LEAST_CHAINED_PIXELS = 20,
+    LEAST_CHAINED_FLOATS = 8 << 10,
     MOST_CHAINED_ROW_FLOATS = 1 << 20,
     POLLED_TAPS = 2 << 20
 };
@@ -89,7 +90,7 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
         s.x = rows;
         s.y = whole->y + channel;
         s.channels = sg_min(plan->slice, whole->channels - channel);
-        if (s.weights) s.weights = whole->weights + channel * s.size[0] * s.size[1];
+        if (s.weights) s.weights = whole->weights + channel * s.size[0] * s.size[1] * s.group;
         s.finish = sg_finish_from(whole->finish, channel);
         simd->layers->slide(&s);
         if (shared > 0)
@@ -99,7 +100,7 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
 
 /* A very long row runs in pieces, between which the deadline is checked. */
 static void slide(const sg_cpu_call *call, const sg_stencil *whole) {
-    int64_t taps = whole->size[0] * whole->size[1] * whole->channels;
+    int64_t taps = whole->size[0] * whole->size[1] * whole->group * whole->channels;
     int64_t most = taps * whole->y_width > POLLED_TAPS ? sg_ceil_div(POLLED_TAPS, taps) : whole->y_width;
     SG_EACH_PIECE (at, end, whole->y_width, most, call->run->deadline) {
         sg_stencil s = *whole;
@@ -108,6 +109,33 @@ static void slide(const sg_cpu_call *call, const sg_stencil *whole) {
         s.y_width = end - at;
         call->task->simd->layers->slide(&s);
     }
+}
+
+/* Along one axis, the results `offset`, `offset + dilation` and so on read only every such input. Returns the
+ * first of those inputs. */
+static int64_t take_phase(int64_t dilation, int64_t offset, int64_t *corner, int64_t *x_size,
+                          int64_t *y_size) {
+    int64_t first = ((*corner + offset) % dilation + dilation) % dilation;
+    *corner = (*corner + offset - first) / dilation;
+    *x_size = sg_ceil_div(sg_max(*x_size - first, 0), dilation);
+    *y_size = sg_ceil_div(*y_size - offset, dilation);
+    return *x_size > 0 ? first : 0;
+}
+
+/* A dilated layer is a plain one on each phase of the image. */
+static void slide_phases(const sg_cpu_call *call, const sg_stencil *whole, int64_t down, int64_t across) {
+    for (int64_t row = 0; row < sg_min(down, whole->y_height); row++)
+        for (int64_t column = 0; column < sg_min(across, whole->y_width); column++) {
+            sg_stencil s = *whole;
+            s.x += take_phase(down, row, &s.top, &s.x_height, &s.y_height) * s.x_row +
+                   take_phase(across, column, &s.left, &s.x_width, &s.y_width) * s.x_pixel;
+            s.y += row * s.y_row + column * s.y_pixel;
+            s.x_row *= down;
+            s.y_row *= down;
+            s.x_pixel *= across;
+            s.y_pixel *= across;
+            slide(call, &s);
+        }
 }
 
 static void run_band(const sg_cpu_call *call, band at) {
@@ -130,6 +158,7 @@ static void run_band(const sg_cpu_call *call, band at) {
                     .x_pixel = plan->x.pixel,
                     .y_row = plan->y.row,
                     .y_pixel = plan->y.pixel,
+                    .group = layer->inputs / layer->groups,
                     .weights = layer->weights,
                     .finish = layer->finish};
     if (plan->back.kind) {
@@ -140,7 +169,7 @@ static void run_band(const sg_cpu_call *call, band at) {
     if (plan->front.kind)
         run_slices(call, at, &s);
     else
-        slide(call, &s);
+        slide_phases(call, &s, down->dilation, across->dilation);
     if (!plan->back.kind) return;
     sg_packed_product back = {
         .m = at.rows * across->y_size,
@@ -189,13 +218,14 @@ static bool reaches_input(const sg_layer_axis *axis) {
     return axis->pad < axis->size && (axis->y_size - 1) * axis->stride - axis->pad < axis->x_size;
 }
 
-/* Small tensors stay in the cache anyway, and very long rows never do. And each thread reads all the weights
- * and computes again the rows that it shares with its neighbour, so it needs enough rows of its own. */
+/* Very long rows never stay in the cache. Small tensors always do, but a chain spares the threads two waits
+ * and the exchange of their edges. Each thread reads all the weights and computes again the rows that it
+ * shares with its neighbour, so it needs enough rows of its own. */
 static bool chaining_pays(const sg_layer *stencil, int threads) {
     int64_t rows = stencil->images * stencil->down.y_size / threads;
     return stencil->images * stencil->down.x_size * input_row_floats(stencil) >= LEAST_CHAINED_FLOATS &&
            input_row_floats(stencil) <= MOST_CHAINED_ROW_FLOATS && rows >= LEAST_THREAD_ROWS &&
-           rows * stencil->across.y_size >= LEAST_THREAD_PIXELS;
+           rows * stencil->across.y_size >= LEAST_CHAINED_PIXELS;
 }
 
 int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
@@ -204,6 +234,7 @@ int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const 
     bool has_front = first.kind == SG_LAYER_DENSE;
     if (has_front && !passes_on(ir, &first)) return 1;
     sg_layer stencil = has_front ? sg_layer_of(planner, nodes[1]) : first;
+    if (has_front && stencil.down.dilation * stencil.across.dilation > 1) return 1;
     if (!is_stencil(&stencil) || !reaches_input(&stencil.down) ||
         !chaining_pays(&stencil, planner->target.threads))
         return 1;
@@ -216,10 +247,13 @@ int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const 
 /* ---- Planning ---- */
 
 static const char *name_of(const chain_plan *plan) {
-    static const char *const names[2][4] = {
+    static const char *const names[3][4] = {
         {"depthwise", "conv > depthwise", "depthwise > pointwise", "conv > depthwise > pointwise"},
-        {"max pool", "conv > max pool", "max pool > pointwise", "conv > max pool > pointwise"}};
-    return names[plan->stencil.kind == SG_LAYER_MAXIMUM][!!plan->front.kind + 2 * !!plan->back.kind];
+        {"max pool", "conv > max pool", "max pool > pointwise", "conv > max pool > pointwise"},
+        {"narrow groups", "conv > narrow groups", "narrow groups > pointwise",
+         "conv > narrow groups > pointwise"}};
+    return names[sg_layer_has_narrow_groups(&plan->stencil) ? 2 : plan->stencil.kind == SG_LAYER_MAXIMUM]
+                [!!plan->front.kind + 2 * !!plan->back.kind];
 }
 
 static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, int64_t x_channel) {

@@ -2,9 +2,9 @@
  *
  * An item is one panel of outputs, in one part, for one band of rows; lanewise, it is all the outputs.
  * Threads get adjacent items, so they divide a large image by rows and a small one by outputs. */
-#include "codegen/cpu/kernels/conv/parts.h"
+#include "codegen/cpu/kernels/conv/winograd_1d.h"
 
-enum { CACHED_FLOATS = 64 << 10, BAND_PIXELS = 192, LEAST_BAND_PIXELS = 48, LEAST_THREAD_PIXELS = 96 };
+enum { CACHED_FLOATS = 64 << 10, BAND_PIXELS = 192, LEAST_BAND_PIXELS = 48 };
 enum { FEW_CHANNELS = 40, SHARED_BAND_ROWS = 8, MOST_BAND_PIXELS = 1024 };
 
 typedef struct direct_plan {
@@ -13,7 +13,8 @@ typedef struct direct_plan {
     int64_t group_panels, panels;
     bool streams;
     sg_image_strides addend;
-    sg_cpu_space band, results; /* results only where the loops cannot write in place */
+    sg_cpu_space is_transformed; /* the thread's latest band was staged for Winograd's method */
+    sg_cpu_space band, results;  /* results only where the loops cannot write in place */
 } direct_plan;
 
 /* A band's product, and where its first result goes. */
@@ -154,7 +155,11 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
                     .scratch = (float *)sg_cpu_space_at(call, plan->band, range.thread)};
     band.rows = sg_min(part->band_rows, layer->down.y_size - band.first.row);
     if (band.rows <= 0 || band.first.plane >= layer->deep.y_size) return;
-    if (panel == 0 || !range.continues) sg_patches_stage(simd, layer, &part->patches, &band);
+    bool *is_transformed = (bool *)sg_cpu_space_at(call, plan->is_transformed, range.thread);
+    if (panel == 0 || !range.continues) {
+        *is_transformed = part->winograd && sg_winograd_1d_stage(call, part, &band);
+        if (!*is_transformed) sg_patches_stage(simd, layer, &part->patches, &band);
+    }
     job j = {call,
              part,
              sg_patches_product(layer, &part->patches, &band),
@@ -164,6 +169,10 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
     j.product.finish = sg_layer_finish(call, layer, &plan->addend, band.first);
     j.product.segment_rows = part->segment_rows;
     j.product.streams = plan->streams;
+    for (; *is_transformed && panel < end; panel++)
+        sg_winograd_1d_multiply(call, part, &band, panel / plan->group_panels,
+                                panel % plan->group_panels * simd->layers->panel_width, j.product.finish,
+                                plan->addend.row, j.y);
     if (layer->lanewise)
         multiply_lanewise(&j);
     else
@@ -205,6 +214,27 @@ static void flatten(sg_layer *layer, sg_image_strides *x, sg_image_strides *y, s
     addend->row = addend->pixel;
 }
 
+static void swap_strides(int64_t *one, int64_t *other) {
+    int64_t kept = *one;
+    *one = *other;
+    *other = kept;
+}
+
+/* Winograd's method runs down the image, so a window with taps on one other axis alone is turned that way. */
+static void turn_window(sg_layer *layer, sg_image_strides *x, sg_image_strides *y) {
+    if (layer->kind == SG_LAYER_TRANSPOSED || layer->lanewise || layer->addend_input != SG_NO_INPUT ||
+        layer->down.size > 1)
+        return;
+    bool is_deep = layer->across.size == 1;
+    sg_layer_axis *axis = is_deep ? &layer->deep : &layer->across, taps = *axis;
+    if (taps.size < 3 || taps.size != sg_layer_taps(layer) || taps.stride > 1 || taps.y_size < 4) return;
+    *axis = layer->down;
+    layer->down = taps;
+    layer->plane_taps = taps.size;
+    swap_strides(&x->row, is_deep ? &x->plane : &x->pixel);
+    swap_strides(&y->row, is_deep ? &y->plane : &y->pixel);
+}
+
 /* A band is small for the cache's sake, but has enough pixels to repay reading the weights. */
 static int64_t band_rows_of(const sg_layer *layer, const direct_plan *plan, int threads) {
     int64_t height = layer->down.y_size, pixels = height * layer->across.y_size, wanted = BAND_PIXELS;
@@ -214,9 +244,7 @@ static int64_t band_rows_of(const sg_layer *layer, const direct_plan *plan, int 
         layer->inputs + layer->outputs <= FEW_CHANNELS)
         wanted = sg_max(wanted, sg_min(SHARED_BAND_ROWS * layer->across.y_size, MOST_BAND_PIXELS));
     int64_t bands = sg_max((pixels + wanted / 2) / wanted, 1), planes = layer->images * layer->deep.y_size;
-    /* A thread that keeps its rows from layer to layer finds them in its own cache, but reads all the
-     * weights. */
-    if (planes == 1 && pixels >= LEAST_THREAD_PIXELS * threads) bands = sg_round_up(bands, threads);
+    if (planes == 1 && sg_layer_divides_rows(layer, threads)) bands = sg_round_up(bands, threads);
     if (planes * plan->part_count * plan->panels < threads)
         bands = sg_round_up(bands, sg_ceil_div(threads, planes));
     return sg_ceil_div(height, bands);
@@ -233,6 +261,10 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, co
     int64_t band_floats = 0, result_floats = 0;
     for (sg_subconv *p = plan->parts; p < plan->parts + plan->part_count; p++) {
         p->band_rows = band_rows_of(&p->layer, plan, sg_threads_for(planner->target.threads, task->cycles));
+        if (x_channel == 1) SG_TRY(sg_plan_winograd_1d(planner, p, x, &band_floats));
+        if (p->winograd)
+            task->implementation =
+                whole->kind == SG_LAYER_TRANSPOSED ? "sub-pixel winograd" : "winograd F(4)";
         plan->planes = sg_max(plan->planes, p->layer.deep.y_size);
         plan->bands = sg_max(plan->bands, sg_ceil_div(p->layer.down.y_size, p->band_rows));
         if (!writes_in_place(p))
@@ -245,6 +277,7 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, co
     task->run = run_direct;
     sg_cpu_share(planner, task, NULL,
                  whole->images * plan->planes * plan->bands * plan->part_count * plan->panels);
+    plan->is_transformed = sg_cpu_reserve_private(task, 1, sizeof(bool));
     plan->band = sg_cpu_reserve_private(task, band_floats, sizeof(float));
     plan->results = sg_cpu_reserve_private(task, result_floats, sizeof(float));
     return NULL;
@@ -258,7 +291,9 @@ static const char *name_of(const sg_layer *layer) {
 
 static sg_cpu_offer offer_direct(const sg_cpu_planner *planner, const sg_node *node) {
     sg_layer layer = sg_layer_of(planner, node);
-    return layer.kind ? sg_layer_offer(&layer, sg_layer_cycles(planner->costs, &layer)) : (sg_cpu_offer){0};
+    return layer.kind && !sg_layer_has_narrow_groups(&layer)
+               ? sg_layer_offer(&layer, sg_layer_cycles(planner->costs, &layer))
+               : (sg_cpu_offer){0};
 }
 
 static sg_error *build_direct(const sg_cpu_planner *planner, sg_cpu_task *task) {
@@ -270,6 +305,7 @@ static sg_error *build_direct(const sg_cpu_planner *planner, sg_cpu_task *task) 
     SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->addend));
     SG_TRY(sg_layer_hold_finish(planner, task, &layer));
     if (x_channel == 1) flatten(&layer, &x, &y, &plan->addend);
+    if (x_channel == 1) turn_window(&layer, &x, &y);
     SG_TRY(sg_split_layer(planner, task, &layer, y, &plan->parts, &plan->part_count));
     return plan_bands(planner, task, &layer, x, x_channel);
 }

@@ -5,6 +5,7 @@
 
 enum {
     WIDEST_STENCIL = 15,
+    MOST_STENCIL_DILATION = 3,
     FEW_CHANNELS = 4,
     MOST_PHASES = 4096,
     FARTHEST_STEP = 1 << 20, /* so that no stride in floats overflows */
@@ -48,7 +49,8 @@ static bool suits_stencil(const sg_window *window, bool pools) {
     for (int i = 0; i < window->rank; i++) {
         int64_t size = window->size[i], pad = sg_max(window->pad_begin[i], window->pad_end[i]);
         if (sg_max(sg_max(size, window->stride[i]), pad) > WIDEST_STENCIL ||
-            (pools ? pad >= size : window->dilation[i] > 1))
+            window->dilation[i] > MOST_STENCIL_DILATION ||
+            (pools ? pad >= size : window->dilation[i] > 1 && window->stride[i] > 1))
             return false;
     }
     return window->rank == 2;
@@ -64,7 +66,8 @@ static bool has_moderate_steps(const sg_window *window, bool transposed) {
     return !transposed || phases <= MOST_PHASES;
 }
 
-static sg_layer_kind kind_of(const sg_ir *ir, const sg_layer *layer, const sg_window *window) {
+static sg_layer_kind kind_of(const sg_cpu_planner *planner, const sg_layer *layer, const sg_window *window) {
+    const sg_ir *ir = planner->ir;
     const sg_node *node = layer->node;
     if (node->prim == SG_PRIM_POOL) {
         bool is_float32 = sg_ir_type(ir, node->first_output)->dtype == SG_FLOAT32;
@@ -77,8 +80,11 @@ static sg_layer_kind kind_of(const sg_ir *ir, const sg_layer *layer, const sg_wi
         return SG_LAYER_OTHER;
     if (transposed) return SG_LAYER_TRANSPOSED;
     if (layer->groups == 1) return window->rank < 3 ? SG_LAYER_DENSE : SG_LAYER_GENERAL;
-    bool depthwise = layer->groups == layer->inputs && layer->groups == layer->outputs;
-    return depthwise && suits_stencil(window, false) ? SG_LAYER_DEPTHWISE : SG_LAYER_GENERAL;
+    /* Vectors of four lanes have no fast permutation here. */
+    int64_t lanes = planner->target.simd->layers->lanes, group = layer->inputs / layer->groups;
+    bool fits_vector = group == 1 || (lanes > 4 && lanes % group == 0);
+    return fits_vector && layer->inputs == layer->outputs && suits_stencil(window, false) ? SG_LAYER_DEPTHWISE
+                                                                                          : SG_LAYER_GENERAL;
 }
 
 /* Compares the multiply-adds for one pixel in the two packings, idle lanes included. A depthwise layer is
@@ -86,7 +92,7 @@ static sg_layer_kind kind_of(const sg_ir *ir, const sg_layer *layer, const sg_wi
 static bool is_faster_lanewise(const sg_cpu_planner *planner, const sg_layer *layer) {
     int64_t lanes = planner->target.simd->layers->lanes;
     int64_t groups = layer->groups, inputs = layer->inputs / groups, outputs = layer->outputs / groups;
-    if (groups == 1 || inputs * outputs == 1) return groups > 1;
+    if (groups == 1 || inputs * outputs == 1 || layer->kind == SG_LAYER_DEPTHWISE) return groups > 1;
     double depth = (double)(sg_layer_taps(layer) * inputs);
     int64_t regrouped = (inputs > 1 ? layer->inputs : 0) + (outputs > 1 ? layer->outputs : 0);
     /* A tile that is one vector wide waits for its loads. */
@@ -99,7 +105,7 @@ static bool is_faster_lanewise(const sg_cpu_planner *planner, const sg_layer *la
 /* A panel with idle vectors wastes the cache. Winograd's loops read whole panels, and share the packing. */
 static int64_t panel_width_of(const sg_layer_loops *loops, const sg_layer *layer) {
     if (layer->lanewise) return loops->lanes;
-    if (layer->kind == SG_LAYER_DENSE && layer->down.size == 3 && layer->across.size == 3)
+    if (sg_layer_is_planar(layer) && layer->down.size == 3 && layer->across.size == 3)
         return loops->panel_width;
     return sg_min(sg_round_up(layer->outputs / layer->groups, loops->lanes), loops->panel_width);
 }
@@ -135,7 +141,7 @@ sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
     layer.inputs = x->shape.dim[1];
     layer.outputs = y->shape.dim[1];
     layer.groups = pools ? layer.inputs : node->attrs.conv.groups;
-    layer.kind = kind_of(ir, &layer, window);
+    layer.kind = kind_of(planner, &layer, window);
     if (!layer.kind) return layer;
     layer.lanewise = is_faster_lanewise(planner, &layer);
     layer.panel_width = panel_width_of(planner->target.simd->layers, &layer);
@@ -145,6 +151,11 @@ sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
 
 static bool maps_one_to_one(const sg_layer_axis *axis) {
     return axis->size == 1 && axis->stride == 1 && axis->x_size == axis->y_size;
+}
+
+bool sg_layer_is_planar(const sg_layer *layer) {
+    return layer->kind == SG_LAYER_DENSE || (layer->kind == SG_LAYER_GENERAL && layer->groups == 1 &&
+                                             layer->deep.size == 1 && layer->deep.stride == 1);
 }
 
 bool sg_layer_is_pointwise(const sg_layer *layer) {
@@ -162,6 +173,18 @@ double sg_layer_cycles(const sg_cpu_costs *costs, const sg_layer *layer) {
            (double)(sg_layer_taps(layer) * inputs) / costs->packed_rate;
 }
 
+bool sg_layer_divides_rows(const sg_layer *layer, int threads) {
+    /* Fetching a value from another core takes as long as reading so many weights. */
+    enum { WEIGHTS_PER_VALUE = 6 };
+    enum { LEAST_THREAD_PIXELS = 12, AMPLE_THREAD_PIXELS = 96 };
+    int64_t pixels = layer->down.y_size * layer->across.y_size, inputs = layer->inputs / layer->groups;
+    double weights = (double)(sg_layer_taps(layer) * inputs) * (double)layer->outputs;
+    double values =
+        (double)pixels * (double)(layer->inputs * layer->down.stride * layer->across.stride + layer->outputs);
+    return pixels >= AMPLE_THREAD_PIXELS * threads ||
+           (pixels >= LEAST_THREAD_PIXELS * threads && values * WEIGHTS_PER_VALUE >= weights);
+}
+
 /* An input with few channels, such as an image, is rearranged band by band, so it may have any strides. */
 sg_cpu_offer sg_layer_offer(const sg_layer *first, double cycles) {
     bool any_strides =
@@ -172,7 +195,13 @@ sg_cpu_offer sg_layer_offer(const sg_layer *first, double cycles) {
 
 /* ---- Weights ---- */
 
-static sg_panel_source with_groups_as_columns(sg_panel_source s) {
+/* In a stencil the outputs of all the groups are the columns of one matrix. */
+static sg_panel_source with_groups_as_columns(const sg_layer *layer, sg_panel_source s) {
+    if (sg_layer_has_narrow_groups(layer)) {
+        s.columns *= s.matrices;
+        s.matrices = 1;
+        return s;
+    }
     sg_panel_source swapped = s;
     swapped.matrices = s.columns;
     swapped.matrix_stride = s.column_stride;
@@ -193,7 +222,7 @@ sg_panel_source sg_layer_weights(const sg_layer *layer) {
         .column_stride = transposed ? taps : inputs * taps,
         .count = {layer->deep.size, layer->down.size, width, inputs},
         .stride = {layer->down.size * width, width, 1, transposed ? outputs * taps : taps}};
-    return layer->lanewise ? with_groups_as_columns(source) : source;
+    return layer->lanewise ? with_groups_as_columns(layer, source) : source;
 }
 
 sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
@@ -208,7 +237,7 @@ static sg_error *hold_vector(const sg_cpu_planner *planner, sg_cpu_task *task, c
     sg_value value = sg_unbroadcast(planner->ir, layer->node->inputs[input]);
     int64_t step = sg_ir_type(planner->ir, value)->shape.dim[1] > 1, outputs = layer->outputs / layer->groups;
     sg_panel_source source = {0, 0, layer->groups, outputs * step, outputs, step, {1, 1, 1, 1}};
-    if (layer->lanewise) source = with_groups_as_columns(source);
+    if (layer->lanewise) source = with_groups_as_columns(layer, source);
     source.width = source.columns;
     return sg_hold_panels(planner, task, value, &source, 1, vector);
 }

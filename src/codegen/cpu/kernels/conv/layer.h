@@ -11,7 +11,8 @@ typedef enum sg_layer_kind {
     SG_LAYER_DENSE,   /* one group, and one or two axes */
     SG_LAYER_GENERAL, /* any other convolution that is not transposed */
     SG_LAYER_TRANSPOSED,
-    SG_LAYER_DEPTHWISE, /* with a window that the stencil loops take */
+    SG_LAYER_DEPTHWISE, /* or with groups that fill a vector evenly; with a window that the stencil loops take
+                         */
     SG_LAYER_MAXIMUM,   /* likewise */
 } sg_layer_kind;
 
@@ -24,7 +25,7 @@ typedef struct sg_layer {
     const sg_node *node;
     int64_t images, inputs, outputs, groups;
     sg_layer_axis deep, down, across; /* a 1-D layer uses `down`; absent axes have size 1 */
-    bool lanewise;                    /* a vector holds one channel of many groups, not many of one */
+    bool lanewise; /* a vector holds many groups: one channel of each, or in a stencil all */
 
     /* The start of the epilogue that the loops apply: a constant bias, an addend, a clamp, leak or swish. */
     int bias_input, addend_input, slope_input, post_op_count;
@@ -39,11 +40,21 @@ typedef struct sg_layer {
 
 /* `node` may be a step's, whose first input a chain has replaced. */
 sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node);
+/* It has one group, and no window over several planes. */
+bool sg_layer_is_planar(const sg_layer *layer);
 bool sg_layer_is_pointwise(const sg_layer *layer);
 /* The estimate for computing every product, as the direct kernel and the stencil do. */
 double sg_layer_cycles(const sg_cpu_costs *costs, const sg_layer *layer);
+/* Whether threads should divide the pixels and not the outputs. A thread that keeps its rows from layer to
+ * layer finds them in its own cache, but reads all the weights. */
+bool sg_layer_divides_rows(const sg_layer *layer, int threads);
 /* The offer for a step whose input this layer reads. */
 sg_cpu_offer sg_layer_offer(const sg_layer *first, double cycles);
+
+/* Such a layer has a packing that only the stencil reads. */
+static inline bool sg_layer_has_narrow_groups(const sg_layer *layer) {
+    return layer->kind == SG_LAYER_DEPTHWISE && layer->groups < layer->inputs;
+}
 
 static inline int64_t sg_layer_taps(const sg_layer *layer) {
     return layer->deep.size * layer->down.size * layer->across.size;

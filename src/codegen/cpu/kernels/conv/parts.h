@@ -16,6 +16,7 @@ typedef struct sg_subconv {
     /* Left to the kernel. */
     sg_patches patches;
     int64_t band_rows;
+    const struct sg_winograd_1d *winograd; /* optional */
 } sg_subconv;
 
 /* Also has the task hold the weights. `y` are the strides of the whole result. */

@@ -14,15 +14,14 @@ static bool stays_inside(const sg_layer_axis *axis) {
     return axis->pad <= 0 && span(axis, axis->y_size) - axis->pad <= axis->x_size;
 }
 
-/* Of `count` positions, `step` apart from `start`, those from 0 to `size`. */
-static sg_tap_range inside(int64_t start, int64_t step, int64_t count, int64_t size) {
+sg_tap_range sg_positions_inside(int64_t start, int64_t step, int64_t count, int64_t size) {
     int64_t first = sg_min(sg_ceil_div(sg_max(-start, 0), step), count);
     int64_t end = sg_min(sg_ceil_div(sg_max(size - start, 0), step), count);
     return (sg_tap_range){first, sg_max(end - first, 0)};
 }
 
 sg_tap_range sg_taps_inside(const sg_layer_axis *axis, int64_t position) {
-    return inside(position * axis->stride - axis->pad, axis->dilation, axis->size, axis->x_size);
+    return sg_positions_inside(position * axis->stride - axis->pad, axis->dilation, axis->size, axis->x_size);
 }
 
 sg_image_strides sg_patches_input(const sg_layer *layer, sg_view *view, int64_t *channel_stride) {
@@ -157,7 +156,7 @@ static void copy_pixels(const copier *c, float *to, const float *from, int64_t s
 /* `length` positions of `line`, which has `size` of them, `unit` floats apart. */
 static void copy_strip(const copier *c, float *to, const float *line, int64_t unit, int64_t size,
                        int64_t start, int64_t step, int64_t length) {
-    sg_tap_range kept = inside(start, step, length, size);
+    sg_tap_range kept = sg_positions_inside(start, step, length, size);
     int64_t pixel = c->patches->pixel, end = kept.first + kept.count;
     clear_pixels(c, to, kept.first);
     if (kept.count > 0)

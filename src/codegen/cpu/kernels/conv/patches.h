@@ -36,6 +36,8 @@ typedef struct sg_band {
 typedef struct sg_tap_range {
     int64_t first, count;
 } sg_tap_range;
+/* Of `count` positions, `step` apart from `start`, those from 0 to `size`. */
+sg_tap_range sg_positions_inside(int64_t start, int64_t step, int64_t count, int64_t size);
 sg_tap_range sg_taps_inside(const sg_layer_axis *axis, int64_t position);
 
 /* For bands of at most `rows` rows of a float32 `x`. With `joins_taps`, a segment may hold several taps. */

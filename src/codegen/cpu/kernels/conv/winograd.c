@@ -12,6 +12,9 @@
 /* With fewer channels, the transforms cost more than the products save. */
 enum { LEAST_CHANNELS = 16 };
 enum { BLOCK_FLOATS = 96 << 10, LEAST_BLOCK_TILES = 64, MOST_BLOCK_TILES = 96, LEAST_THREAD_TILES = 40 };
+/* Fetching a tile's spectrum of one channel from another core takes as long as transforming so many filters.
+ */
+enum { FILTERS_PER_SPECTRUM = 28 };
 
 typedef struct winograd_plan {
     sg_layer layer;
@@ -138,7 +141,8 @@ static sg_error *run_winograd(const sg_cpu_call *call) {
 
 static int64_t tile_count(const sg_layer *layer, sg_winograd_form form) {
     int tile = sg_winograd_tile(form);
-    return layer->images * sg_ceil_div(layer->down.y_size, tile) * sg_ceil_div(layer->across.y_size, tile);
+    return layer->images * layer->deep.y_size * sg_ceil_div(layer->down.y_size, tile) *
+           sg_ceil_div(layer->across.y_size, tile);
 }
 
 /* A block's spectra should fit the L2 cache, but each block transforms all the filters again. */
@@ -183,7 +187,10 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
     plan->panels = sg_ceil_div(layer->outputs, width);
     /* Smaller blocks are better than idle threads, and than spectra that pass between the cores' caches. */
     int64_t even_blocks = sg_round_up(plan->blocks, threads);
-    if (plan->tiles / even_blocks >= LEAST_THREAD_TILES)
+    double inputs = (double)layer->inputs, outputs = (double)layer->outputs;
+    bool has_few_filters =
+        (double)plan->tiles * (inputs + outputs / 2) * FILTERS_PER_SPECTRUM >= inputs * outputs;
+    if (plan->tiles / even_blocks >= (has_few_filters ? 2 : LEAST_THREAD_TILES))
         plan->blocks = even_blocks;
     else if (plan->blocks * plan->panels < threads)
         plan->blocks = sg_min(sg_ceil_div(threads, plan->panels),
@@ -201,24 +208,35 @@ static void share_blocks(const sg_cpu_planner *planner, sg_cpu_task *task) {
         sg_cpu_reserve_private(task, sg_spectrum_floats(&plan->shape, block_tiles, width), sizeof(float));
 }
 
-static sg_error *find_gains(const sg_layer_loops *loops, const sg_layer *layer, const sg_winograd *shape,
-                            float *gains) {
+static sg_error *find_gains(const sg_layer_loops *loops, const sg_layer *layer, float *gains) {
     int64_t rows = 9 * layer->inputs, columns = sg_round_up(layer->outputs, layer->panel_width);
     float *widened = layer->narrow.loops ? malloc((size_t)(rows * columns) * sizeof *widened) : NULL;
     if (layer->narrow.loops && !widened) return sg_out_of_memory();
     if (widened) sg_widen_matrix(&layer->narrow, widened, rows, layer->outputs);
-    loops->winograd_gains(shape, widened ? widened : layer->weights, gains);
+    loops->winograd_gains(widened ? widened : layer->weights, 9 * columns / layer->panel_width, layer->inputs,
+                          layer->panel_width, gains);
     free(widened);
     return NULL;
 }
 
 static sg_cpu_offer offer_winograd(const sg_cpu_planner *planner, const sg_node *node) {
     sg_layer layer = sg_layer_of(planner, node);
-    if (planner->switched_off & SG_SWITCH_WINOGRAD || layer.kind != SG_LAYER_DENSE || !suits(&layer.down) ||
-        !suits(&layer.across) || layer.down.stride != layer.across.stride ||
-        sg_min(layer.inputs, layer.outputs) < LEAST_CHANNELS)
+    if (planner->switched_off & SG_SWITCH_WINOGRAD || !sg_layer_is_planar(&layer) ||
+        layer.deep.x_size != layer.deep.y_size || !suits(&layer.down) || !suits(&layer.across) ||
+        layer.down.stride != layer.across.stride || sg_min(layer.inputs, layer.outputs) < LEAST_CHANNELS)
         return (sg_cpu_offer){0};
     return sg_layer_offer(&layer, cycles_of(planner->costs, &layer, choose_form(planner->costs, &layer)));
+}
+
+/* The planes of a volume count as images. */
+static sg_image_strides strides_by_plane(const sg_layer *layer, sg_view *view, bool even) {
+    sg_image_strides strides = sg_layer_image(view, even);
+    if (layer->deep.y_size == 1) return strides;
+    if (layer->images > 1 && strides.image != layer->deep.y_size * strides.plane)
+        sg_cpu_restage_channels_last(view, SG_FLOAT32);
+    strides = sg_layer_strides(view);
+    strides.image = strides.plane;
+    return strides;
 }
 
 static sg_error *build_winograd(const sg_cpu_planner *planner, sg_cpu_task *task) {
@@ -239,15 +257,17 @@ static sg_error *build_winograd(const sg_cpu_planner *planner, sg_cpu_task *task
                                 .pad_left = layer.across.pad,
                                 .tiles_down = sg_ceil_div(layer.down.y_size, tile),
                                 .tiles_across = sg_ceil_div(layer.across.y_size, tile),
-                                .x = sg_layer_image(task->in, false),
-                                .y = sg_layer_image(task->out, false)};
+                                .x = strides_by_plane(&layer, task->in, false),
+                                .y = strides_by_plane(&layer, task->out, false)};
     SG_TRY(sg_layer_end_step(planner, task, &layer, &plan->shape.addend));
+    if (layer.addend_input != SG_NO_INPUT)
+        plan->shape.addend = strides_by_plane(&layer, &task->in[layer.addend_input], true);
     SG_TRY(sg_layer_hold_finish(planner, task, &layer));
     SG_TRY(sg_layer_hold_weights(planner, task, &layer));
     const sg_layer_loops *loops = task->simd->layers;
     float *gains = SG_NEW(planner->target.arena, float, sg_round_up(layer.inputs, loops->lanes));
     if (!gains) return sg_out_of_memory();
-    SG_TRY(find_gains(loops, &layer, &plan->shape, gains));
+    SG_TRY(find_gains(loops, &layer, gains));
     plan->shape.gains = gains;
     plan->layer = layer;
     share_blocks(planner, task);

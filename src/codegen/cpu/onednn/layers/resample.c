@@ -50,7 +50,9 @@ static sg_cpu_offer offer_resample(const sg_cpu_planner *planner, const sg_node 
     }
     if (sg_max(sg_shape_count(x), sg_shape_count(y)) / y->dim[0] > MOST_IMAGE_ELEMENTS)
         return (sg_cpu_offer){0};
-    return sg_onednn_offer_beside(planner, sg_cpu_resample.offer(planner, node));
+    sg_cpu_offer own = sg_cpu_resample.offer(planner, node);
+    own.input = own.output = SG_LAYOUT_CHANNELS_LAST;
+    return sg_onednn_offer_beside(planner, own);
 }
 
 /* oneDNN rounds positions in another order than the IR. It must still read the same pixels, with weights that
@@ -74,6 +76,8 @@ static sg_error *build_resample(const sg_cpu_planner *planner, sg_cpu_task *task
             return NULL;
     resampling *r = SG_NEW(planner->target.arena, resampling, 1);
     if (!r) return sg_out_of_memory();
+    sg_cpu_restage_channels_last(task->in, SG_FLOAT32);
+    sg_cpu_restage_channels_last(task->out, SG_FLOAT32);
     SG_TRY(sg_cpu_resample.build(planner, task));
     *r = (resampling){{band_at, describe, task->in->shape.dim[0], .largest_source = 0x1p126F},
                       task->in->shape,

@@ -3,6 +3,7 @@
 #include "codegen/cpu/simd/layers/packed_gemm.h"
 #include "codegen/cpu/simd/layers/stencil.h"
 #include "codegen/cpu/simd/layers/winograd.h"
+#include "codegen/cpu/simd/layers/winograd_1d.h"
 
 #define TABLE_NOW(set) sg_layer_loops_##set
 #define TABLE(set) TABLE_NOW(set)
@@ -14,6 +15,10 @@ const sg_layer_loops TABLE(SG_ISA) = {
     .multiply = multiply,
     .multiply_lanewise = multiply_lanewise,
     .winograd_gains = winograd_gains,
+    .energies = energies,
+    .line_inputs = line_inputs,
+    .line_outputs = line_outputs,
+    .line_filter = line_filter,
     .winograd_inputs = winograd_inputs,
     .winograd_outputs = winograd_outputs,
     .slide = slide,

@@ -136,16 +136,42 @@ typedef struct sg_stencil {
     const float *x;
     float *y;
     int64_t x_row, x_pixel, y_row, y_pixel;
-    const float *weights; /* panels of `lanes` channels */
+    /* Of a convolution: adjacent channels that all read each other. It divides `lanes`. */
+    int64_t group;
+    const float *weights; /* panels of `lanes` channels, with a row for each tap and each input of a group */
     sg_finish finish;     /* without an addend */
 } sg_stencil;
+
+enum { SG_LINE_TILE = 4, SG_MOST_LINE_POINTS = 8 };
+
+/* A row of tiles of Winograd's method along one axis. x and y are evenly spaced lines of pixels. One of them
+ * has a line for each point. The other is the image, which has only the lines from `first` to `end`, and
+ * whose pointer is to the first of those. */
+typedef struct sg_line_tile {
+    int64_t points, first, end, pixels, channels;
+    const float *x;
+    float *y;
+    int64_t x_line, x_pixel, y_line, y_pixel, addend_line;
+} sg_line_tile;
 
 typedef struct sg_layer_loops {
     int64_t lanes, panel_width, winograd_width;
     void (*multiply)(const sg_packed_product *product);
     void (*multiply_lanewise)(const sg_lanewise_product *product);
-    /* How much each input channel counts in the search for outliers. */
-    void (*winograd_gains)(const sg_winograd *w, const float *weights, float *gains);
+    /* How much each input channel counts in the search for outliers. The weights are matrices [inputs,
+     * width]. */
+    void (*winograd_gains)(const float *weights, int64_t matrices, int64_t inputs, int64_t width,
+                           float *gains);
+    /* The measure of that search, for each of `count` pixels. */
+    void (*energies)(float *to, const float *x, int64_t count, int64_t pixel, const float *gains,
+                     int64_t channels);
+    void (*line_inputs)(const sg_line_tile *tile);
+    /* `first` is 0. The addend's rows are the pixels. */
+    void (*line_outputs)(const sg_line_tile *tile, const sg_finish *finish);
+    /* A filter's transform at one point, from two or more taps of `tap` floats, which are whole vectors.
+     * Returns y, or the tap that it equals. */
+    const float *(*line_filter)(int64_t points, int64_t point, const float *x, int64_t taps, int64_t tap,
+                                float *y);
     /* Transforms the inputs of the block's tiles from `begin` to `end`, which count from its first, and tells
      * which are uneven. */
     void (*winograd_inputs)(const sg_winograd *w, const float *x, const sg_tile_block *block, int64_t begin,

@@ -31,30 +31,45 @@ INLINE float sum_of_lanes(vector x) {
 
 /* The gains are scaled so that an energy overflows before any transform or product does, and underflows only
  * for inputs below 1e-28. */
-static void winograd_gains(const sg_winograd *w, const float *weights, float *gains) {
-    int64_t matrices = 9 * sg_ceil_div(w->outputs, PANEL_WIDTH);
+static void winograd_gains(const float *weights, int64_t matrices, int64_t inputs, int64_t width,
+                           float *gains) {
     float largest = FLT_MIN;
-    for (int64_t first = 0; first < w->inputs; first += SG_WINOGRAD_DEPTH) {
+    for (int64_t first = 0; first < inputs; first += SG_WINOGRAD_DEPTH) {
         vector sums[SG_WINOGRAD_DEPTH] = {0};
-        int64_t depth = sg_min(SG_WINOGRAD_DEPTH, w->inputs - first);
+        int64_t depth = sg_min(SG_WINOGRAD_DEPTH, inputs - first);
         for (int64_t matrix = 0; matrix < matrices; matrix++)
             for (int64_t k = 0; k < depth; k++) {
-                const float *row = weights + (matrix * w->inputs + first + k) * PANEL_WIDTH;
-                UNROLLED for (int at = 0; at < PANEL_WIDTH; at += LANES) sums[k] +=
-                    (vector)((lane_mask)load(row + at) & INT32_MAX);
+                const float *row = weights + (matrix * inputs + first + k) * width;
+                for (int64_t at = 0; at < width; at += LANES)
+                    sums[k] += (vector)((lane_mask)load(row + at) & INT32_MAX);
             }
         for (int64_t k = 0; k < depth; k++) {
             float gain = gains[first + k] = sum_of_lanes(sums[k]);
             if (gain > largest) largest = gain;
         }
     }
-    for (int64_t k = 0; k < w->inputs; k++)
+    for (int64_t k = 0; k < inputs; k++)
         gains[k] = gains[k] <= 0x1p60F ? gains[k] / largest * 0x1p30F + 0x1p-50F : __builtin_inff();
 }
 
 INLINE vector add_energy(vector energy, vector gain, vector x) {
     x *= gain;
     return energy + x * x;
+}
+
+static void energies(float *to, const float *x, int64_t count, int64_t pixel, const float *gains,
+                     int64_t channels) {
+    for (int64_t first = 0; first < count; first += 4) {
+        vector sums[4] = {0};
+        for (int64_t k = 0; k < channels; k += LANES) {
+            vector gain = load_up_to(gains + k, channels - k);
+            UNROLLED for (int i = 0; i < 4; i++) sums[i] = add_energy(
+                sums[i], gain, load_up_to(x + sg_min(first + i, count - 1) * pixel + k, channels - k));
+        }
+        float totals[4];
+        store_four_totals(first + 4 <= count ? to + first : totals, sums);
+        for (int64_t i = first; first + 4 > count && i < count; i++) to[i] = totals[i - first];
+    }
 }
 
 /* Adjacent tiles of one row, as the quick test reads them. */

@@ -38,17 +38,6 @@ typedef struct slab {
     uintptr_t ahead, ahead_step;
 } slab;
 
-/* For a tile of several vectors whose last one is not full. */
-OUTLINE void finish_ragged(const slab *s, float *c, const float *addend, int rows, const vector *sums) {
-    for (int r = 0; r < rows; r++)
-        for (int64_t at = 0; at < s->columns; at += LANES) {
-            vector y = sums[r * PANEL_VECTORS + at / LANES];
-            if (addend) y += load_up_to(addend + r * s->addend_row + at, s->columns - at);
-            if (s->leaks) y = leak(s->slope[at / LANES], y);
-            store_up_to(c + r * s->product->c_row + at, s->has_low ? clamp(s->range, y) : y, s->columns - at);
-        }
-}
-
 /* Where a tile's results go. */
 typedef struct tile_target {
     float *c;
@@ -57,18 +46,11 @@ typedef struct tile_target {
 } tile_target;
 
 INLINE void finish_tile(int rows, int vectors, const slab *s, tile_target to, tile_sums sums) {
-    int64_t lanes = vectors == 1 ? s->columns : LANES;
-    if (vectors > 1 && s->columns < vectors * LANES) {
-        vector spilled[TILE_ROWS * PANEL_VECTORS];
-        UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) spilled[r * PANEL_VECTORS + v] = sums[r][v];
-        }
-        finish_ragged(s, to.c, to.addend, rows, spilled);
-        return;
-    }
+    int64_t lanes = s->columns - (vectors - 1) * LANES; /* of the last vector */
     if (to.addend) {
         UNROLLED for (int r = 0; r < rows; r++, to.addend = opaque(to.addend + to.addend_row)) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += load_up_to(to.addend + v * LANES, lanes);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] +=
+                load_up_to(to.addend + v * LANES, v + 1 < vectors ? LANES : lanes);
         }
     }
     if (s->has_low) {
@@ -87,7 +69,8 @@ INLINE void finish_tile(int rows, int vectors, const slab *s, tile_target to, ti
         }
     }
     UNROLLED for (int r = 0; r < rows; r++, to.c = opaque(to.c + to.c_row)) {
-        UNROLLED for (int v = 0; v < vectors; v++) store_up_to(to.c + v * LANES, sums[r][v], lanes);
+        UNROLLED for (int v = 0; v < vectors; v++)
+            store_up_to(to.c + v * LANES, sums[r][v], v + 1 < vectors ? LANES : lanes);
     }
 }
 
@@ -233,7 +216,7 @@ static void multiply(const sg_packed_product *p) {
             s.columns = sg_min(PANEL_WIDTH, p->n - s.column);
             if (!p->streams) s.ahead = (uintptr_t)(p->b + (s.column + PANEL_WIDTH) * p->b_rows);
             if (is_narrow(p, s.columns))
-                for (int64_t i = 0; i < s.columns; i++) multiply_column(p, row, end, s.column, s.column + i);
+                multiply_narrow_panel(p, row, end, s.column, s.columns);
             else
                 multiply_panel(&s, row, split);
             finish_swish(&p->finish, p->c + row * p->c_row + s.column, end - row, p->c_row, s.columns);

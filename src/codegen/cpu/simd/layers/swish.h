@@ -5,23 +5,39 @@
 #include "codegen/cpu/simd/elementary.h"
 #include "codegen/cpu/simd/layers/vectors.h"
 
-/* x / (1 + 2^exponent). Where the power overflows, the result is a zero, unless x is not finite. */
-INLINE vector over_one_plus_power(vector x, vector exponent) {
-    const float rounder = 0x1.8p23F + 127;
-    vector bounded = clamp((bounds){splat(-126), splat(127)}, exponent);
-    vector shifted = bounded + rounder, r = bounded - (shifted - rounder), power = splat(POWER_OF_TWO[0]);
+/* 2^r, for r from -1/2 to 1/2. */
+INLINE vector small_power(vector r) {
+    vector power = splat(POWER_OF_TWO[0]);
     UNROLLED for (size_t i = 1; i < SG_COUNT_OF(POWER_OF_TWO); i++) power = power * r + POWER_OF_TWO[i];
-    typedef uint32_t words __attribute__((vector_size(sizeof(vector))));
-    return x / choose(exponent > 127, splat(__builtin_inff()), 1 + power * (vector)((words)shifted << 23));
+    return power;
 }
 
+/* x / (1 + 2^exponent). Where the power overflows, the result is a zero, unless x is not finite. */
+INLINE vector over_one_plus_power(vector x, vector exponent) {
+#if defined(NATIVE) && SG_LANES == 16
+    vector r = _mm512_reduce_ps(exponent, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return x / (1 + (vector)_mm512_scalef_ps(small_power(r), exponent - r));
+#else
+    const float rounder = 0x1.8p23F + 127;
+    vector bounded = clamp((bounds){splat(-126), splat(127)}, exponent);
+    vector shifted = bounded + rounder, power = small_power(bounded - (shifted - rounder));
+    typedef uint32_t words __attribute__((vector_size(sizeof(vector))));
+    return x / choose(exponent > 127, splat(__builtin_inff()), 1 + power * (vector)((words)shifted << 23));
+#endif
+}
+
+/* A sigmoid's slope and offset give the exponent. */
 INLINE vector swish_of(bool is_hard, const sg_swish *s, vector x) {
     vector gate = x * s->slope + s->offset;
-    if (!is_hard) return over_one_plus_power(x, gate * (float)-M_LOG2E) * s->scale + s->shift;
+    if (!is_hard) return over_one_plus_power(x, gate) * s->scale + s->shift;
     return x * (clamp((bounds){splat(s->low), splat(s->high)}, gate) * s->scale) + s->shift;
 }
 
 INLINE void swish_block(bool is_hard, sg_swish s, float *y, int64_t rows, int64_t stride, int64_t columns) {
+    if (!is_hard) {
+        s.slope *= (float)-M_LOG2E;
+        s.offset *= (float)-M_LOG2E;
+    }
     if (stride == columns) {
         columns *= rows;
         rows = 1;

@@ -8,15 +8,18 @@
  * With a stride of 2, the outer taps are a filter whose third tap is zero, so infinity drops out. In its
  * place stand the four odd inputs, which all meet the middle tap.
  *
+ * The same points serve a longer filter with fewer results, and only those along one axis have three pairs.
+ *
  * `tile` or `form` is a constant wherever these are inlined, and so are all the coefficients. */
 #pragma once
 
 #include "codegen/cpu/simd/layers/vectors.h"
 
-enum { MOST_PAIRS = 2, MOST_FILTER_POINTS = 2 * MOST_PAIRS + 2, MOST_POINTS = 9, NO_PAIR = -1 };
+enum { MOST_PAIRS = 3, MOST_FILTER_POINTS = 6, MOST_POINTS = 9, NO_PAIR = -1 };
 
 /* Points that lie evenly around 1 lose the least precision. Their squares are exact. */
 INLINE float point_of(int tile, int pair) {
+    if (tile == 6) return pair == 0 ? 1 : pair == 1 ? 0.5F : 2;
     return tile == 2 ? 1 : pair == 0 ? 0.625F : 1.5F;
 }
 
@@ -40,17 +43,22 @@ INLINE vector weigh(int tile, int skipped, const vector *x) {
     return sum;
 }
 
-INLINE void transform_inputs(sg_winograd_form form, const vector *inputs, vector *points) {
-    int tile = sg_winograd_tile(form);
-    bool strided = form == SG_WINOGRAD_4X4_STRIDE_2;
-    vector x[MOST_FILTER_POINTS];
-    UNROLLED for (int i = 0; i <= tile + !strided; i++) x[i] = inputs[i << strided];
+/* All the points but infinity. */
+INLINE void evaluate_inputs(int tile, const vector *x, vector *points) {
     points[0] = weigh(tile, NO_PAIR, x);
     UNROLLED for (int pair = 0; pair < tile / 2; pair++) {
         vector even = weigh(tile, pair, x + 2), odd = weigh(tile, pair, x + 1);
         points[1 + 2 * pair] = even + point_of(tile, pair) * odd;
         points[2 + 2 * pair] = even - point_of(tile, pair) * odd;
     }
+}
+
+INLINE void transform_inputs(sg_winograd_form form, const vector *inputs, vector *points) {
+    int tile = sg_winograd_tile(form);
+    bool strided = form == SG_WINOGRAD_4X4_STRIDE_2;
+    vector x[MOST_FILTER_POINTS];
+    UNROLLED for (int i = 0; i <= tile + !strided; i++) x[i] = inputs[i << strided];
+    evaluate_inputs(tile, x, points);
     if (strided) {
         UNROLLED for (int i = 0; i < tile; i++) points[tile + 1 + i] = inputs[2 * i + 1];
     } else {
@@ -81,9 +89,9 @@ INLINE float result_factor(int tile, int pair, int power) {
     return (float)factor;
 }
 
-INLINE void transform_results(sg_winograd_form form, const vector *points, vector *y) {
-    int tile = sg_winograd_tile(form);
-    UNROLLED for (int i = 0; i < tile; i++) {
+/* The share of all the points but infinity in the first `count` results. */
+INLINE void interpolate_results(int tile, int count, const vector *points, vector *y) {
+    UNROLLED for (int i = 0; i < count; i++) {
         UNROLLED for (int pair = 0; pair < tile / 2; pair++) {
             vector plus = points[1 + 2 * pair], minus = points[2 + 2 * pair];
             vector term = result_factor(tile, pair, i) * (i % 2 ? plus - minus : plus + minus);
@@ -91,6 +99,11 @@ INLINE void transform_results(sg_winograd_form form, const vector *points, vecto
         }
     }
     y[0] += 1 / coefficient(tile, NO_PAIR, 0) * points[0];
+}
+
+INLINE void transform_results(sg_winograd_form form, const vector *points, vector *y) {
+    int tile = sg_winograd_tile(form);
+    interpolate_results(tile, tile, points, y);
     if (form == SG_WINOGRAD_4X4_STRIDE_2) {
         UNROLLED for (int i = 0; i < tile; i++) y[i] += points[tile + 1 + i];
     } else {

@@ -123,6 +123,18 @@ INLINE vector choose(lane_mask mask, vector if_set, vector if_clear) {
     return (vector)((mask & (lane_mask)if_set) | (~mask & (lane_mask)if_clear));
 }
 
+INLINE vector permute(vector x, lane_mask sources) {
+#if defined(NATIVE) && SG_LANES == 16
+    return _mm512_permutexvar_ps((__m512i)sources, x);
+#elif defined(NATIVE) && SG_LANES == 8
+    return _mm256_permutevar8x32_ps(x, (__m256i)sources);
+#else
+    vector y;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) y[lane] = x[sources[lane]];
+    return y;
+#endif
+}
+
 /* Both give x where either is NaN. */
 #ifdef NATIVE
 INLINE vector at_least(vector bound, vector x) {

@@ -1,4 +1,4 @@
-#include "codegen/cpu/kernels/lines.h"
+#include "codegen/cpu/kernels/axes/lines.h"
 
 #include <stdlib.h>
 

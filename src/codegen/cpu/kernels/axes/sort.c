@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "codegen/cpu/kernels/lines.h"
+#include "codegen/cpu/kernels/axes/lines.h"
 
 enum { INSERTION_LIMIT = 48, SPARE_ENTRIES = 128, DIGITS = 256, POLLED_ENTRIES = 1 << 16 };
 

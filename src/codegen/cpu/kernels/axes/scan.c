@@ -1,5 +1,5 @@
 /* Running sums. */
-#include "codegen/cpu/kernels/lines.h"
+#include "codegen/cpu/kernels/axes/lines.h"
 
 enum { MOST_LINES = 32 };
 

@@ -1,18 +1,20 @@
-/* Reductions, and the positions of extremes. */
+/* Reductions, pooling over whole images, and the positions of extremes. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "codegen/cpu/kernels/lines.h"
+#include "codegen/cpu/kernels/axes/lines.h"
 
-enum { MAX_WIDTH = 256, SHORT_LINE = 32, SMALL_TILE = 128 };
+enum { MAX_WIDTH = 256, SHORT_LINE = 32, SMALL_TILE = 128, LEAST_PART_TILES = 4 };
 
 typedef struct reduce_plan {
+    sg_reduction kind;
+    double divisor; /* of a mean; otherwise 0 */
     sg_lines lines;
     sg_view along;     /* the input's reduced axes, simplified */
     bool across_lines; /* the vector loops run across the bundle rather than along each line */
     int64_t tile_length, tile_count;
-    int parts; /* with too few bundles for the threads, each line is cut into parts */
+    int parts; /* each line may be cut into parts, one for each thread */
     sg_cpu_space partial;
     sg_tile_reader reader;
     const sg_formula *store;
@@ -30,7 +32,7 @@ static sg_number start_of(sg_reduction kind, sg_dtype dtype, bool empty) {
 static void fold_tiles(const sg_cpu_call *call, const sg_bundle *bundle, int64_t begin, int64_t end,
                        sg_number *totals) {
     const reduce_plan *plan = call->task->plan;
-    sg_reduction kind = call->task->node->attrs.reduce.kind;
+    sg_reduction kind = plan->kind;
     const sg_view *along = &plan->along;
     int last = along->shape.rank - 1;
     int64_t length = along->shape.dim[last], step = along->stride[last], spacing = bundle->spacing[0];
@@ -63,6 +65,11 @@ static void store_totals(const reduce_plan *plan, const sg_bundle *bundle, void 
     sg_formula_apply(plan->store, blocks, 1, bundle->width);
 }
 
+static void finish_totals(const reduce_plan *plan, const sg_bundle *bundle, sg_number *totals) {
+    for (int64_t i = 0; plan->divisor > 0 && i < bundle->width; i++) totals[i].real /= plan->divisor;
+    store_totals(plan, bundle, totals);
+}
+
 static void reduce_bundles(const void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const sg_cpu_call *call = context;
@@ -71,7 +78,7 @@ static void reduce_bundles(const void *context, int64_t begin, int64_t end, int 
     for (int64_t i = begin; i < end; i++) {
         sg_bundle bundle = bundle_of(call, i);
         fold_tiles(call, &bundle, 0, plan->tile_count, totals);
-        store_totals(plan, &bundle, totals);
+        finish_totals(plan, &bundle, totals);
     }
 }
 
@@ -85,12 +92,12 @@ static void reduce_parts(const void *context, int64_t begin, int64_t end, int th
     (void)thread;
     const sg_cpu_call *call = context;
     const reduce_plan *plan = call->task->plan;
-    int64_t share = sg_ceil_div(plan->tile_count, plan->parts);
     sg_number totals[MAX_WIDTH];
     for (int64_t i = begin; i < end; i++) {
-        int64_t index = i / plan->parts, part = i % plan->parts;
+        int64_t index = i % plan->lines.bundle_count, part = i / plan->lines.bundle_count;
         sg_bundle bundle = bundle_of(call, index);
-        fold_tiles(call, &bundle, part * share, sg_min((part + 1) * share, plan->tile_count), totals);
+        fold_tiles(call, &bundle, plan->tile_count * part / plan->parts,
+                   plan->tile_count * (part + 1) / plan->parts, totals);
         memcpy(partial_totals(call, index, part), totals, (size_t)bundle.width * sizeof *totals);
     }
 }
@@ -102,10 +109,9 @@ static sg_error *run_in_parts(const sg_cpu_call *call) {
     for (int64_t i = 0; i < plan->lines.bundle_count; i++) {
         sg_bundle bundle = bundle_of(call, i);
         sg_number *totals = partial_totals(call, i, 0);
-        plan->total_loops->fold_columns(call->task->node->attrs.reduce.kind, totals,
-                                        partial_totals(call, i, 1), plan->parts - 1, plan->lines.width,
-                                        bundle.width);
-        store_totals(plan, &bundle, totals);
+        plan->total_loops->fold_columns(plan->kind, totals, partial_totals(call, i, 1), plan->parts - 1,
+                                        plan->lines.width, bundle.width);
+        finish_totals(plan, &bundle, totals);
     }
     return NULL;
 }
@@ -145,12 +151,25 @@ static sg_error *plan_tiles(const sg_cpu_planner *planner, sg_cpu_task *task, sg
 
 static sg_error *build_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_dtype dtype = task->in->dtype;
-    SG_TRY(plan_tiles(planner, task, task->node->attrs.reduce.axes, sg_total_dtype(dtype)));
+    const sg_prim_attrs *attrs = &task->node->attrs;
+    bool pools = task->node->prim == SG_PRIM_POOL;
+    const sg_shape *shape = &task->in->shape;
+    sg_axes axes = pools ? SG_ALL_AXES(shape->rank) & ~SG_ALL_AXES(2) : attrs->reduce.axes;
+    SG_TRY(plan_tiles(planner, task, axes, sg_total_dtype(dtype)));
     reduce_plan *plan = task->plan;
-    plan->start = start_of(task->node->attrs.reduce.kind, dtype, plan->tile_count == 0);
+    plan->kind = !pools                            ? attrs->reduce.kind
+                 : attrs->pool.kind == SG_POOL_MAX ? SG_REDUCE_MAX
+                                                   : SG_REDUCE_SUM;
+    if (pools && attrs->pool.kind >= SG_POOL_MEAN)
+        plan->divisor = (double)sg_shape_product(shape, 2, shape->rank);
+    plan->start = start_of(plan->kind, dtype, plan->tile_count == 0);
     sg_cpu_share(planner, task, reduce_bundles, plan->lines.bundle_count);
     plan->parts = sg_threads_for(planner->target.threads, task->cycles);
-    if (plan->lines.bundle_count < plan->parts) {
+    /* Where lines run down an image, a thread takes the rows that it has just written. */
+    const sg_shape *others = &plan->lines.across->shape;
+    bool by_rows = plan->across_lines && plan->tile_count >= LEAST_PART_TILES * plan->parts &&
+                   sg_shape_product(others, 0, others->rank - 1) < plan->parts;
+    if (by_rows || plan->lines.bundle_count < plan->parts) {
         task->threads = plan->parts;
         task->run = run_in_parts;
         plan->partial = sg_cpu_reserve(task, 1, plan->lines.bundle_count * plan->parts * plan->lines.width,
@@ -159,7 +178,17 @@ static sg_error *build_reduce(const sg_cpu_planner *planner, sg_cpu_task *task) 
     return NULL;
 }
 
-const sg_cpu_kernel sg_cpu_reduce = {"reduce", sg_cpu_offer_by_size, build_reduce};
+static sg_cpu_offer offer_reduce(const sg_cpu_planner *planner, const sg_node *node) {
+    if (node->prim == SG_PRIM_REDUCE) return sg_cpu_offer_by_size(planner, node);
+    const sg_window *window = &node->attrs.pool.window;
+    const sg_type *x = sg_ir_type(planner->ir, node->inputs[0]);
+    bool is_whole = x->dtype == SG_FLOAT32 && sg_shape_count(&x->shape) > 0;
+    for (int i = 0; i < window->rank; i++)
+        is_whole &= window->size[i] == x->shape.dim[2 + i] && !window->pad_begin[i] && !window->pad_end[i];
+    return (sg_cpu_offer){is_whole, planner->costs->pool_tap * sg_cpu_elements(planner, node->inputs[0])};
+}
+
+const sg_cpu_kernel sg_cpu_reduce = {"reduce", offer_reduce, build_reduce};
 
 /* Of one long line: each tile's best, and then the best of those. */
 static int64_t find_along(const sg_cpu_call *call, sg_block line) {
