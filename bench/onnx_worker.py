@@ -1,6 +1,7 @@
 """One runtime with any .onnx file, in a process of its own. It speaks as cpu_worker.py does.
 
-A timed run is one pass over the feeds, whose lengths differ where the model lets them.
+A timed run is one pass over the feeds, whose lengths differ where the model lets them. If the job names a
+`model`, symgraph reads that form of the network in place of the file.
 """
 
 import ctypes
@@ -21,7 +22,7 @@ Loaded = tuple[list[Callable[[], object]], Callable[[], Any], str]
 
 def load_symgraph(job: dict[str, Any], feeds: list[Feed]) -> Loaded:
     library = Library(job["library"])
-    model = library.make("model_load", os.fsencode(job["file"]), None)
+    model = library.make("model_load", os.fsencode(job.get("model", job["file"])), None)
     session = library.session(model, job["threads"], job["no_passes"], job.get("kernels", "auto"))
     element = numpy.ctypeslib.as_ctypes_type(job["output_dtype"])
     return (
