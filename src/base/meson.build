@@ -6,6 +6,7 @@ library_sources += files(
   'error.c',
   'hash.c',
   'layouts/original.c',
+  'layouts/scaled_rows.c',
   'layouts/transposed.c',
   'names.c',
   'shape.c',

@@ -170,6 +170,20 @@ sg_original *sg_constant_original(const sg_ir *ir, sg_value value) {
     return node->prim == SG_PRIM_CONSTANT ? node->attrs.constant.original : NULL;
 }
 
+const sg_node *sg_mapped_parameter(const sg_ir *ir, sg_value value) {
+    enum { MOST_MAPS = 4 };
+    const sg_node *node = sg_constant_origin(ir, value);
+    for (int maps = 0; maps < MOST_MAPS && node->prim == SG_PRIM_MAP && node->input_count > 0; maps++) {
+        sg_value largest = node->inputs[0];
+        for (int i = 1; i < node->input_count; i++)
+            if (ir->values[node->inputs[i]].stored_count > ir->values[largest].stored_count)
+                largest = node->inputs[i];
+        node = sg_constant_origin(ir, largest);
+    }
+    bool is_parameter = node->prim == SG_PRIM_CONSTANT && node->attrs.constant.original;
+    return is_parameter && sg_ir_type(ir, node->first_output)->dtype == SG_FLOAT32 ? node : NULL;
+}
+
 sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights, const sg_ir *ir,
                                sg_value value, const sg_deadline *deadline, sg_budget *budget,
                                sg_tensor **tensor) {

@@ -14,6 +14,8 @@ sg_error *sg_evaluate_constant(const sg_backend *evaluator, sg_weights *weights,
 const sg_node *sg_constant_origin(const sg_ir *ir, sg_value value);
 /* That node's, or NULL. */
 sg_original *sg_constant_original(const sg_ir *ir, sg_value value);
+/* The float32 parameter with an original that `value` is, but for reshapes and a few maps; or NULL. */
+const sg_node *sg_mapped_parameter(const sg_ir *ir, sg_value value);
 /* Calls `visit` with the node of each parameter that the constant is computed from, until one call fails. */
 sg_error *sg_visit_parameters(const sg_ir *ir, sg_value value,
                               sg_error *(*visit)(const void *context, const sg_node *parameter),

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/layouts/scaled_rows.h"
 #include "codegen/constants.h"
 
 struct sg_weight {
@@ -156,6 +157,7 @@ static void drop_data(sg_weight *weight) {
     if (weight->unpacked) sg_original_let_go(weight->original);
     sg_original_withdraw(weight->original, &weight->backing);
     free((void *)weight->backing.layout);
+    sg_scaled_rows_free(weight->backing.scales);
     weight->original = NULL;
     weight->backing = (sg_backing){0};
     if (weight->release) weight->release(weight->owner, weight->data);
@@ -165,15 +167,41 @@ static void drop_data(sg_weight *weight) {
 }
 
 static sg_error *back_original(sg_weight *weight, sg_original *original, const sg_packing *packing) {
-    if (!original || !packing->inverse.unpack) return NULL;
     void *layout = malloc(packing->inverse.layout_bytes);
     if (!layout) return sg_out_of_memory();
     weight->original = original;
-    weight->backing = packing->inverse;
+    weight->backing.unpack = packing->inverse.unpack;
     weight->backing.layout = memcpy(layout, packing->inverse.layout, packing->inverse.layout_bytes);
+    weight->backing.layout_bytes = packing->inverse.layout_bytes;
     weight->backing.packed = weight->data;
     sg_original_back(original, &weight->backing);
     return NULL;
+}
+
+/* A weight that a scale was folded into can back its parameter too, with a little more data. */
+static sg_error *back_scaled_original(sg_weight *weight, const sg_node *parameter, const sg_tensor *dense,
+                                      const sg_packing *packing) {
+    if (!parameter || dense->type.dtype != SG_FLOAT32) return NULL;
+    int64_t rows = dense->type.shape.dim[0];
+    sg_original_hold(parameter->attrs.constant.original);
+    sg_error *error = sg_scaled_rows_create(parameter->attrs.constant.data, dense->data, rows,
+                                            sg_tensor_count(dense) / rows, &weight->backing.scales);
+    if (weight->backing.scales) error = back_original(weight, parameter->attrs.constant.original, packing);
+    sg_original_let_go(parameter->attrs.constant.original);
+    return error;
+}
+
+static sg_error *pack(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_tensor *dense,
+                      const sg_packing *packing) {
+    SG_TRY(packing->pack(packing->context, dense, &weight->data, &weight->bytes));
+    weight->release = packing->upload || !packing->release ? free_block : packing->release;
+    weight->owner = packing->owner;
+    if (packing->flat_bytes && packing->flat_bytes != weight->bytes)
+        return sg_fail(SG_ERR_INTERNAL, "a packed weight does not have its stated size");
+    if (!dense || !packing->inverse.unpack) return NULL;
+    sg_original *original = sg_constant_original(ir, value);
+    return original ? back_original(weight, original, packing)
+                    : back_scaled_original(weight, sg_mapped_parameter(ir, value), dense, packing);
 }
 
 static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, const sg_packing *packing) {
@@ -190,15 +218,10 @@ static sg_error *compute(sg_weight *weight, const sg_ir *ir, sg_value value, con
         weight->bytes = sg_tensor_bytes(dense);
         return NULL;
     }
-    sg_error *error = packing->pack(packing->context, dense, &weight->data, &weight->bytes);
+    sg_error *error = pack(weight, ir, value, dense, packing);
     sg_original_let_go(original);
     sg_tensor_free(dense);
-    SG_TRY(error);
-    weight->release = packing->upload || !packing->release ? free_block : packing->release;
-    weight->owner = packing->owner;
-    bool as_promised = !packing->flat_bytes || packing->flat_bytes == weight->bytes;
-    return as_promised ? back_original(weight, original, packing)
-                       : sg_fail(SG_ERR_INTERNAL, "a packed weight does not have its stated size");
+    return error;
 }
 
 static sg_error *upload(sg_weight *weight, const sg_packing *packing) {

@@ -1,7 +1,10 @@
+#include <fenv.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/arena.h"
+#include "base/layouts/scaled_rows.h"
 #include "base/layouts/transposed.h"
 #include "base/tensor.h"
 #include "base/text/text.h"
@@ -112,7 +115,35 @@ START_TEST(a_matrix_is_transposed_where_it_lies) {
 }
 END_TEST
 
+START_TEST(scaled_rows_come_back_bit_for_bit) {
+    enum { ROWS = 48, LENGTH = 77 };
+    static float original[ROWS][LENGTH], scaled[ROWS][LENGTH];
+    static const float odd_values[] = {0, -0.0F, NAN, INFINITY, FLT_TRUE_MIN, FLT_MIN, FLT_MAX},
+                       odd_scales[] = {0, -1e-38F, 1e38F};
+    for (int r = 0; r < ROWS; r++) {
+        float scale = r >= ROWS - 3 ? odd_scales[ROWS - 1 - r] : 3 * cosf((float)r);
+        for (int i = 0; i < LENGTH; i++) {
+            original[r][i] = r < 7 && i % 38 == r % 2 ? odd_values[r] : sinf((float)(r * LENGTH + i));
+            scaled[r][i] = original[r][i] * scale;
+        }
+    }
+    sg_scaled_rows *s;
+    ASSERT_OK(sg_scaled_rows_create(original[0], scaled[0], ROWS, LENGTH, &s));
+    ck_assert_ptr_nonnull(s);
+    fesetround(FE_UPWARD);
+    sg_scaled_rows_undo(s, scaled[0]);
+    fesetround(FE_TONEAREST);
+    ck_assert_mem_eq(scaled, original, sizeof original);
+    sg_scaled_rows_free(s);
+
+    for (int i = 0; i < ROWS * LENGTH; i++) scaled[i / LENGTH][i % LENGTH] += 1;
+    ASSERT_OK(sg_scaled_rows_create(original[0], scaled[0], ROWS, LENGTH, &s));
+    ck_assert_ptr_null(s);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, scaled_rows_come_back_bit_for_bit);
     tcase_add_loop_test(tests, a_matrix_is_transposed_where_it_lies, 0, 4);
     tcase_add_test(tests, dims_print_in_each_notation);
     tcase_add_test(tests, errors_gather_context);

@@ -20,6 +20,11 @@ static const char *const layers[] = {
     LAYER("Convolution", "'kernel':'(5,5)','num_filter':'1440','num_group':'48'"),
     LAYER("Deconvolution", "'kernel':'(5,4)','stride':'(2,3)','num_filter':'50'"),
     LAYER("Deconvolution", "'kernel':'(3,5)','stride':'(4,2)','dilate':'(1,2)','num_filter':'50'"),
+    SYMBOL(VARIABLE("data") VARIABLE("layer_weight") NODE(
+               "Convolution", "layer", "'no_bias':'True','kernel':'(3,3)','num_filter':'101'", "[0,0],[1,0]")
+               VARIABLE("bn_gamma") VARIABLE("bn_beta") VARIABLE("bn_moving_mean") VARIABLE("bn_moving_var")
+                   NODE("BatchNorm", "bn", "'fix_gamma':'False'", "[2,0],[3,0],[4,0],[5,0],[6,0]"),
+           "[7,0]", VERSION(10901)),
 };
 
 /* The twin has the same weight, and never packs it. */

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/layouts/scaled_rows.h"
 #include "base/system/fork.h"
 #include "base/system/pages.h"
 
@@ -29,11 +30,16 @@ void sg_original_free(sg_original *original) {
     free(original);
 }
 
+static void restore(const sg_original *o) {
+    o->backing->unpack(o->backing, o->bytes);
+    if (o->backing->scales) sg_scaled_rows_undo(o->backing->scales, o->bytes);
+}
+
 /* Makes the pages follow the other fields, and unlocks. */
 static void settle(sg_original *o) {
     bool is_needed = o->holders > 0 || !o->backing;
     if (!is_needed && !o->is_absent) sg_discard_pages(o->bytes, o->size);
-    if (o->backing && is_needed && o->is_absent) o->backing->unpack(o->backing, o->bytes);
+    if (o->backing && is_needed && o->is_absent) restore(o);
     o->is_absent = !is_needed;
     pthread_mutex_unlock(&o->lock);
 }
@@ -78,7 +84,7 @@ void sg_original_withdraw(sg_original *original, const sg_backing *backing) {
     if (!original) return;
     pthread_mutex_lock(&original->lock);
     if (original->backing == backing) {
-        if (original->is_absent) backing->unpack(backing, original->bytes);
+        if (original->is_absent) restore(original);
         original->backing = NULL;
     }
     settle(original);

@@ -14,6 +14,7 @@ typedef struct sg_backing {
     const void *layout; /* tells `unpack` where the elements lie */
     size_t layout_bytes;
     const void *packed;
+    struct sg_scaled_rows *scales; /* NULL unless the rows were scaled before they were packed */
 } sg_backing;
 
 /* Borrows the bytes. They lie in private memory, and nothing else refers to any of them. */
