@@ -31,6 +31,7 @@ library_sources += files(
   'passes/family/family.c',
   'passes/family/signature.c',
   'passes/fusion/attention.c',
+  'passes/fusion/batch_matmuls.c',
   'passes/fusion/find_empty_rows.c',
   'passes/fusion/find_normalize.c',
   'passes/fusion/find_rotary.c',

@@ -222,6 +222,20 @@ START_TEST(a_pointwise_layer_moves_in_front_of_upsampling) {
 }
 END_TEST
 
+/* With a step left out, one product would do more work. */
+START_TEST(an_unrolled_layer_multiplies_its_inputs_at_once) {
+    sg_value x = input_of(b, SG_SHAPE(2, 3, WIDTH)), w = weights(SG_SHAPE(WIDTH, 6)),
+             h = input_of(b, SG_SHAPE(2, 6));
+    for (int64_t step = 2; step >= _i; step--) {
+        sg_value terms = sg_matmul(b, sg_drop_axis(b, sg_slice_axis(b, x, 1, step, 1), 1), w);
+        h = sg_unary(b, SG_FN_TANH, sg_add(b, terms, dense(h, 6)));
+    }
+    finish(h);
+    expect_steps(0, _i ? "matmul matmul.ADD.TANH matmul matmul.ADD.TANH"
+                       : "matmul matmul.ADD.TANH matmul.ADD.TANH matmul.ADD.TANH");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, rms_norm_is_one_step, 0, 4);
@@ -236,4 +250,5 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_slice_stays_behind_what_mixes_its_axis, 0, 2);
     tcase_add_loop_test(tests, a_pointwise_layer_moves_behind_an_average, 0, 3);
     tcase_add_loop_test(tests, a_pointwise_layer_moves_in_front_of_upsampling, 0, 6);
+    tcase_add_loop_test(tests, an_unrolled_layer_multiplies_its_inputs_at_once, 0, 2);
 }

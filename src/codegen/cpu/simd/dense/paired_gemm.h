@@ -123,6 +123,11 @@ static void pack_paired(sg_paired_band *band, float *panels, const float *x, int
 
 INLINE void add_three_terms(int vectors, bool pairs, tile_sums sums, const float *const *w, int64_t k,
                             const float *x) {
+    if (!pairs) {
+        UNROLLED for (int i = 0; i < 3; i++)
+            add_outer_product(TILE_ROWS, vectors, sums, w, k + i, x + i * vectors * LANES);
+        return;
+    }
     vector terms[3][MOST_STRIP_VECTORS];
     UNROLLED for (int i = 0; i < 3; i++) {
         UNROLLED for (int v = 0; v < vectors; v++) terms[i][v] = load(x + (i * vectors + v) * LANES);
@@ -131,8 +136,7 @@ INLINE void add_three_terms(int vectors, bool pairs, tile_sums sums, const float
         vector first = splat(w[r][k]), second = splat(w[r][k + 1]), third = splat(w[r][k + 2]);
         UNROLLED for (int v = 0; v < vectors; v++) {
             vector sum = multiply_add(sums[r][v], terms[2][v], third);
-            sums[r][v] = pairs ? multiply_add(sum, terms[0][v] + second, terms[1][v] + first)
-                               : multiply_add(multiply_add(sum, terms[0][v], first), terms[1][v], second);
+            sums[r][v] = multiply_add(sum, terms[0][v] + second, terms[1][v] + first);
         }
     }
 }
@@ -157,12 +161,7 @@ INLINE void multiply_strip_tile(int vectors, bool pairs, paired_stretch *p, cons
         add_three_terms(vectors, pairs, sums, w, k, x);
     }
     p->ahead = ahead;
-    for (; k < depth; k++, x += vectors * LANES) {
-        UNROLLED for (int r = 0; r < TILE_ROWS; r++) {
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] =
-                multiply_add(sums[r][v], splat(w[r][k]), load(x + v * LANES));
-        }
-    }
+    for (; k < depth; k++, x += vectors * LANES) add_outer_product(TILE_ROWS, vectors, sums, w, k, x);
 }
 
 /* `to` is [COLUMNS, vectors * LANES]. It starts as the corrections. */
