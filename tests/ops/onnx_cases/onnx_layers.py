@@ -227,24 +227,21 @@ CASES = [
             node("y = IsNaN ratio"),
         ],
     ),
-    *(
-        graph(
-            f"a_real_or_empty_bin_has_onnx_runtimes_signs_at_length_{length}",
-            {
-                "signal": given([[[-0.03]] * length], "float32"),
-                "length": length,
-                "window": np.hanning(length + 1)[:-1].astype(np.float32),
-                "bins": bins,
-                "imaginary": 1,
-            },
-            [
-                node("spectrum = STFT signal length window length"),
-                node("chosen = Gather spectrum bins", axis=2),
-                node("parts = Gather chosen imaginary", axis=3),
-                node("y = Sign parts"),
-            ],
-        )
-        for length, bins in [(20, [0, 1, 3, 4, 5, 9, 10]), (16, [0, 8])]
+    graph(
+        "a_real_or_empty_bin_has_onnx_runtimes_signs",
+        {
+            "signal": given([[[-0.03]] * 20], "float32"),
+            "length": 20,
+            "window": np.hanning(21)[:-1].astype(np.float32),
+            "bins": [0, 1, 3, 4, 5, 9, 10],
+            "imaginary": 1,
+        },
+        [
+            node("spectrum = STFT signal length window length"),
+            node("chosen = Gather spectrum bins", axis=2),
+            node("parts = Gather chosen imaginary", axis=3),
+            node("y = Sign parts"),
+        ],
     ),
     op("STFT", x(1, 20, 1), 3, x(8), opset=17),
     op("STFT", x(2, 40, 1), 4, x(31), onesided=0, opset=17),

@@ -3,8 +3,6 @@
 
 #include "ir/builder.h"
 
-enum { SG_ONNX_SHORT_FRAME = 32 };
-
-/* float64 [length, bins * 2], with each bin's real and imaginary part side by side. The length is from 1 to
- * SG_ONNX_SHORT_FRAME. */
+bool sg_onnx_is_short_frame(int64_t length);
+/* For such a length: float64 [length, bins * 2], with each bin's real and imaginary part side by side. */
 sg_value sg_onnx_frame_matrix(sg_builder *b, int length, int bins);

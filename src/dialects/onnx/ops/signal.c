@@ -98,8 +98,8 @@ static void stft_lower(sg_builder *b, const sg_call *call) {
     int64_t length = sg_onnx_call_scalar(call, LENGTH,
                                          window == SG_NO_VALUE ? sg_dim_of(b, x, 1) : sg_count_of(b, window));
     if (sg_rank_of(b, x) == 2) x = sg_insert_axis(b, x, 2);
-    bool is_short = sg_dtype_of(b, x) == SG_FLOAT32 && sg_dim_of(b, x, 2) == 1 && length >= 1 &&
-                    length <= SG_ONNX_SHORT_FRAME;
+    bool is_short =
+        sg_dtype_of(b, x) == SG_FLOAT32 && sg_dim_of(b, x, 2) == 1 && sg_onnx_is_short_frame(length);
     x = sg_frames(b, is_short ? x : sg_cast(b, x, SG_FLOAT64), 1, length, sg_onnx_call_scalar(call, STEP, 1));
     if (window != SG_NO_VALUE)
         x = sg_mul(b, x, sg_along_axis(b, sg_cast(b, window, sg_dtype_of(b, x)), x, 2));
