@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/layouts/transposed.h"
 #include "model/model.h"
 #include "support/models.h"
 
@@ -49,6 +50,7 @@ static void assert_runs_right(const sg_model *on, sg_session_options options) {
 
 static bool weight_is_resident(void) {
     const sg_tensor *weight = sg_model_bound(model, model->lists[SG_LIST_PARAMETERS].at[0].entry)->tensor;
+    if (sg_tensor_by_columns(weight)) weight = sg_tensor_by_columns(weight);
     char *middle = (char *)weight->data + sg_tensor_bytes(weight) / 2;
     unsigned char state = 0;
     ck_assert_int_eq(mincore(middle - (uintptr_t)middle % (size_t)sysconf(_SC_PAGESIZE), 1, &state), 0);
@@ -142,6 +144,35 @@ START_TEST(a_compiled_file_has_it) {
 }
 END_TEST
 
+/* ONNX's reader transposes a MatMul's weight where it lies. */
+START_TEST(a_transposed_weight_goes_and_comes_back) {
+    enum { ROWS = 8, INPUTS = 128, OUTPUTS = 256 };
+    /* y = MatMul(x, w), in opset 17. The weight's 131,072 bytes end the file. */
+    static const char head[] =
+        "\10\10\102\2\20\21\72\322\200\10\12\21\12\1x\12\1w\22\1y\42\6MatMul\132\24\12\1x\22\17\12\15\10\1\22"
+        "\11\12\2\10\10\12\3\10\200\1\142\24\12\1y\22\17\12\15\10\1\22\11\12\2\10\10\12\3\10\200\2\52\217\200"
+        "\10\10\200\1\10\200\2\20\1\102\1w\112\200\200\10";
+    static char file[sizeof head - 1 + sizeof(float) * INPUTS * OUTPUTS];
+    static float values[INPUTS * OUTPUTS];
+    for (size_t i = 0; i < SG_COUNT_OF(values); i++) values[i] = (float)i;
+    memcpy(file, head, sizeof head - 1);
+    memcpy(file + sizeof head - 1, values, sizeof values);
+    char path[] = "/tmp/symgraph-XXXXXX";
+    int descriptor = mkstemp(path);
+    ck_assert_int_eq(write(descriptor, file, sizeof file), sizeof file);
+    ck_assert_int_eq(close(descriptor), 0);
+    ASSERT_OK(sg_model_load(path, NULL, &model));
+    ck_assert_int_eq(unlink(path), 0);
+    input = floats(SG_SHAPE(ROWS, INPUTS), NULL);
+    twin = NULL;
+    sg_session_free(run(model, OWN_KERNELS));
+    ck_assert(!weight_is_resident());
+    ck_assert(
+        memcmp((const char *)sg_model_parameter(model, 0)->data, file + sizeof head - 1, sizeof values) == 0);
+    free_all();
+}
+END_TEST
+
 static void *run_and_trim(void *kernels) {
     for (int round = 0; round < 8; round++) {
         assert_runs_right(model,
@@ -169,5 +200,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, it_outlives_the_plans_that_packed_it);
     tcase_add_test(tests, other_kernels_and_devices_read_it);
     tcase_add_test(tests, a_compiled_file_has_it);
+    tcase_add_test(tests, a_transposed_weight_goes_and_comes_back);
     tcase_add_test(tests, threads_pack_and_drop_it_at_once);
 }

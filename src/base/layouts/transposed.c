@@ -1,5 +1,7 @@
 #include "base/layouts/transposed.h"
 
+#include "base/layouts/original.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +72,7 @@ size_t sg_transposing_bytes(const sg_tensor *tensor) {
 static void release(void *owner) {
     transposed *t = owner;
     sg_tensor_free(atomic_load(&t->by_rows));
+    sg_original_free(t->by_columns.original);
     free(t);
 }
 
@@ -96,7 +99,8 @@ const sg_tensor *sg_tensor_by_rows(const sg_tensor *tensor) {
     transposed *t = tensor->owner;
     sg_tensor *earlier = atomic_load(&t->by_rows), *copy = NULL;
     if (earlier) return earlier;
-    sg_error_free(sg_tensor_allocate(&tensor->type, &copy));
+    sg_error *error = sg_original_keep(t->by_columns.original);
+    sg_error_free(error ? error : sg_tensor_allocate(&tensor->type, &copy));
     if (!copy) return NULL;
     sg_transpose_floats(copy->data, t->by_columns.data, tensor->type.shape.dim[1], tensor->type.shape.dim[0]);
     if (atomic_compare_exchange_strong(&t->by_rows, &earlier, copy)) return copy;

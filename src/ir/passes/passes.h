@@ -29,7 +29,7 @@ typedef enum sg_pass {
 /* No pass reads any element of such a constant. Only the weight store does, so a compiled file can put off
  * reading it and verifying its checksum. */
 static inline bool sg_is_large_weight(const sg_type *type) {
-    return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 1 << 16;
+    return sg_dtype_is_float(type->dtype) && sg_shape_count(&type->shape) > 1 << 14;
 }
 
 /* Runs the given passes, on nested IRs too. Replaces `*ir`, which the caller owns also after an error.

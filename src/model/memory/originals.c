@@ -3,16 +3,20 @@
 #include <stdlib.h>
 
 #include "base/layouts/original.h"
+#include "base/layouts/transposed.h"
 #include "ir/passes/passes.h"
 
 static size_t tensor_count(const sg_model *model) {
     return (model->source ? model->source->tensor_count : 0) + (model->weights ? model->weights->count : 0);
 }
 
-/* NULL for a stored weight that no variable took. */
+/* NULL for a stored weight that no variable took. A transposed weight is stood for by the tensor that has its
+ * bytes. */
 static sg_tensor *tensor_at(const sg_model *model, size_t index) {
     size_t in_graph = model->source ? model->source->tensor_count : 0;
-    return index < in_graph ? model->source->tensors[index] : model->weights->at[index - in_graph].tensor;
+    sg_tensor *tensor =
+        index < in_graph ? model->source->tensors[index] : model->weights->at[index - in_graph].tensor;
+    return tensor && sg_tensor_by_columns(tensor) ? (sg_tensor *)sg_tensor_by_columns(tensor) : tensor;
 }
 
 static int by_address(const void *left, const void *right) {

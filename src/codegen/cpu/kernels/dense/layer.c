@@ -74,9 +74,17 @@ static sg_error *plan_packed(const sg_cpu_planner *planner, sg_cpu_task *task) {
     const int64_t *dim = task->in[1].shape.dim;
     sg_panel_source source = {
         0, task->simd->layers->panel_width, 1, 0, dim[1], 1, {1, 1, 1, dim[0]}, {0, 0, 0, dim[1]}};
+    /* Packed from the parameter itself, the panels can stand in for its memory. */
+    sg_value weights = task->node->inputs[1];
+    const sg_node *view = sg_ir_producer(planner->ir, weights);
+    if (view->prim == SG_PRIM_PERMUTE && view->attrs.permute.order[0] == 1) {
+        weights = view->inputs[0];
+        source.column_stride = dim[0];
+        source.stride[SG_ROW_INDICES - 1] = 1;
+    }
     sg_cpu_share(planner, task, multiply_packed_rows, task->out->shape.dim[0]);
     task->implementation = "dense packed";
-    return sg_hold_panels(planner, task, task->node->inputs[1], &source, 1, &plan->panels);
+    return sg_hold_panels(planner, task, weights, &source, 1, &plan->panels);
 }
 
 static sg_error *run_one_row(const sg_cpu_call *call) {
