@@ -182,6 +182,31 @@ class Modes(QuantizeTest):
         self.two_layers(FIRST, [math.inf, *SECOND[1:]])
         self.assertEqual([w["name"] for w in self.quantize()["weights"]], ["a"])
 
+    def test_a_normalised_weight_is_quantised_and_runs_in_int8(self):
+        gains = noise(5, WIDTH)
+        nodes = [
+            "squares = Mul a a",
+            "sums = ReduceSum squares axes",
+            "norms = Sqrt sums",
+            "unit = Div a norms",
+            "w = Mul gains unit",
+            "y = MatMul x w",
+        ]
+        self.write_model(
+            nodes,
+            matrix("a", FIRST),
+            tensor("gains", [WIDTH], array("f", gains).tobytes()),
+            tensor("axes", [1], bytes(8), 7),
+        )
+        norms = [math.hypot(*FIRST[column::WIDTH]) for column in range(WIDTH)]
+        self.expected = product(
+            UNSEEN, [w * gains[i % WIDTH] / norms[i % WIDTH] for i, w in enumerate(FIRST)]
+        )
+        report = self.quantize("--input samples.npy --tolerance 0.1")
+        self.assertEqual([(w["name"], w["mode"]) for w in report["weights"]], [("a", "static")])
+        self.assertTrue(0.003 < self.error() < 0.02, self.error())
+        self.assertIn("int8 dense", " ".join(self.implementations("--shape 16x64")))
+
     def test_a_float_weight_with_the_same_bytes_survives(self):
         nodes = ["h = MatMul x a", "total = ReduceSum twin", "y = Add h total"]
         self.write_model(nodes, matrix("a", FIRST), matrix("twin", FIRST))
@@ -237,6 +262,31 @@ class Dialects(QuantizeTest):
             distance(self.data("q.sgm --input larger.npy"), self.data("c --input larger.npy")), 0.03
         )
         self.assertEqual(sum("int8" in name for name in self.implementations("--shape 2x16x9x7")), 2)
+
+    def check_recurrent(self, source, float_file):
+        self.write("steps.npy", npy([3, 1, WIDTH], UNSEEN))
+        report = self.quantize("--shape 3x1x64", source)
+        self.assertLess(report["file_bytes"], 0.3 * (self.folder / float_file).stat().st_size)
+        error = distance(self.data("q.sgm --input steps.npy"), self.data(f"{source} --input steps.npy"))
+        self.assertTrue(0.001 < error < 0.02, error)
+
+    def test_the_reordered_gates_of_onnx(self):
+        weights = [
+            tensor(name, [1, 4 * WIDTH, WIDTH], array("f", noise(name, 4 * WIDTH**2, 0.1)).tobytes())
+            for name in "wr"
+        ]
+        lstm = node("y = LSTM x w r", attribute=[{"name": "hidden_size", "i": WIDTH, "type": 2}])
+        self.write("m.onnx", binary(model([lstm], [port("x", "steps", 1, WIDTH)], weights)))
+        self.check_recurrent("m.onnx", "m.onnx")
+        self.assertIn("rnn, int8 weights", self.implementations("--shape 3x1x64"))
+
+    def test_the_one_vector_of_an_mxnet_rnn(self):
+        attrs = {"mode": "gru", "state_size": 40, "num_layers": 1}
+        zeros = ("_zeros", "state", [], {"shape": (1, 1, 40)})
+        self.write("r-symbol.json", symbol("data", "r_parameters", zeros, ("RNN", "r", [0, 1, 2], attrs)))
+        count = 3 * 40 * (WIDTH + 40 + 2)
+        self.write("r-0000.params", params({"arg:r_parameters": ([count], noise(5, count, 0.1))}))
+        self.check_recurrent("r", "r-0000.params")
 
     def test_tensorflow_shards(self):
         folder = ROOT / "tests/ops/networks/classifier"

@@ -136,8 +136,10 @@ static void apply(const sg_ir_edit *edit, sg_builder *b, const sg_ir *ir, sg_val
 /* ---- Making one ---- */
 
 sg_error *sg_recipe_add_weight(sg_recipe *recipe, const sg_coded_weight *weight, bool is_dynamic) {
-    const entry *kept = sg_arena_copy(&recipe->arena, &(entry){*weight, is_dynamic}, 1, sizeof *kept);
+    entry *kept = SG_NEW(&recipe->arena, entry, 1);
     if (!kept) return sg_out_of_memory();
+    kept->weight = *weight;
+    kept->is_dynamic = is_dynamic;
     recipe->edit.apply = apply;
     return sg_names_add(&recipe->weights, weight->name, strlen(weight->name), kept);
 }

@@ -12,7 +12,6 @@ typedef struct sg_weight_use {
     bool is_product;
 } sg_weight_use;
 
-/* False unless that input of the node is a weight, and a parameter apart from views and casts. */
+/* False unless that input of the node is a weight, and a parameter apart from views, casts, factors and
+ * concats. Of a concat's parts, the first decides. */
 bool sg_find_weight_use(const sg_ir *ir, const sg_node *node, int input, sg_weight_use *use);
-/* Whether the node is a view, or a cast to another float dtype. */
-bool sg_passes_weight_on(const sg_ir *ir, const sg_node *node);

@@ -8,7 +8,7 @@
 
 /* Unless a tolerance is stated, an error above the second is worth a search for the few layers that cause
  * most of it. */
-static const double default_tolerance = 0.1, noticeable_error = 0.025;
+static const double default_tolerance = 0.1, noticeable_error = 0.01;
 enum { HELD_OUT_EVERY = 4 };
 
 typedef struct owned_report {

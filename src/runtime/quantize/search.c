@@ -6,6 +6,8 @@
 #include "runtime/quantize/quantizer.h"
 
 enum { RANKING_SAMPLES = 8 };
+/* No bargain is sought below this. */
+static const double small_error = 0.005;
 
 typedef struct ranked {
     double harm[SG_LEVEL_COUNT], cost[SG_LEVEL_COUNT];
@@ -34,15 +36,17 @@ static void set_costs(const sg_quantizer *q, ranked *ranks) {
     }
 }
 
-/* The levels from `end` on are taken to be harmless. */
-static sg_error *measure_harms(sg_quantizer *q, sg_level end, ranked *ranks) {
+/* Where a layer's first level does less harm than `slight`, its 8-bit weight alone is taken to do none. */
+static sg_error *measure_harms(sg_quantizer *q, double slight, ranked *ranks) {
     static const double greatest_harm = 1e6;
     for (size_t i = 0; i < q->candidate_count; i++) q->candidates[i].level = SG_LEVEL_FLOAT;
     for (size_t i = 0; i < q->candidate_count; i++) {
         sg_candidate *c = &q->candidates[i];
         for (c->level = sg_first_level(c); c->level < SG_LEVEL_FLOAT; c->level++) {
             double error = 0;
-            if (c->level < end && c->levels & 1U << c->level)
+            bool is_slight = c->level == SG_LEVEL_8_BITS && c->level > sg_first_level(c) &&
+                             ranks[i].harm[sg_first_level(c)] < slight;
+            if (!is_slight && c->levels & 1U << c->level)
                 SG_TRY(sg_measure_levels(q, &q->calibration, NULL, &error));
             ranks[i].harm[c->level] = fmin(error * error, greatest_harm);
         }
@@ -81,16 +85,17 @@ static sg_error *thin_samples(sg_quantizer *q, sg_session *floats) {
     return sg_record_expected(q, floats, set);
 }
 
-/* The leading changes that each remove much of the harm for little, as for a layer whose input has outliers.
- */
+/* The leading changes that each remove much of the remaining harm for little, as for a layer whose input has
+ * outliers. A slight one counts only on the way to a larger. */
 static size_t count_bargains(const change *changes, size_t count) {
     static const double least_share = 0.04, least_return = 6;
-    double total = 0;
-    for (size_t i = 0; i < count; i++) total += changes[i].benefit;
+    double left = 0;
+    for (size_t i = 0; i < count; i++) left += changes[i].benefit;
     size_t taken = 0;
-    while (taken < count &&
-           changes[taken].benefit > total * fmax(least_share, least_return * changes[taken].cost))
-        taken++;
+    for (size_t i = 0; i < count && left > small_error * small_error; left -= changes[i++].benefit) {
+        if (changes[i].benefit <= left * least_return * changes[i].cost) break;
+        if (changes[i].benefit > left * least_share) taken = i + 1;
+    }
     return taken;
 }
 
@@ -123,7 +128,7 @@ sg_error *sg_spare_weights(sg_quantizer *q, sg_session *floats, bool is_tolerabl
     if (!ranks || !changes) return sg_out_of_memory();
     set_costs(q, ranks);
     SG_TRY(thin_samples(q, floats));
-    SG_TRY(measure_harms(q, is_tolerable ? SG_LEVEL_8_BITS : SG_LEVEL_FLOAT, ranks));
+    SG_TRY(measure_harms(q, is_tolerable ? small_error * small_error / 10 : 0, ranks));
     make_changes(q, changes, 0);
     size_t count = 0;
     for (change next; (next = best_change(q, ranks)).candidate; changes[count++] = next)

@@ -53,25 +53,36 @@ static sg_error *note_use(sg_quantizer *q, sg_candidate *c, const sg_ir *ir, con
     return sg_names_add(&q->layers, (const char *)&layer->key, sizeof layer->key, layer);
 }
 
-void sg_survey_ir(sg_quantizer *q, sg_builder *b, const sg_ir *ir) {
-    sg_candidate **viewed = sg_builder_scratch(b, (size_t)ir->value_count, sizeof(sg_candidate *));
-    if (!viewed) return;
-    for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++) {
-        if (node->prim == SG_PRIM_CONSTANT) viewed[node->first_output] = candidate_of(q, node);
-        for (int i = 0; i < node->input_count; i++) {
-            sg_candidate *c = node->inputs[i] == SG_NO_VALUE ? NULL : viewed[node->inputs[i]];
-            sg_weight_use use;
-            if (!c) continue;
-            if (sg_passes_weight_on(ir, node))
-                viewed[node->first_output] = c;
-            else if (sg_find_weight_use(ir, node, i, &use))
-                sg_builder_adopt_error(b, note_use(q, c, ir, node, &use));
-            else
-                c->has_other_reader = true;
+/* A constant may be rounded if all that is computed from it ends in weights, as a weight's norm does. A
+ * recurrent layer's biases may share a vector with its weights. */
+static void find_exact_values(const sg_ir *ir, bool *is_exact) {
+    for (int32_t i = 0; i < ir->output_count; i++) is_exact[ir->outputs[i]] = true;
+    for (int32_t n = ir->node_count - 1; n >= 0; n--) {
+        const sg_node *node = &ir->nodes[n];
+        bool is_strict = !node->output_count || !ir->values[node->first_output].constant;
+        for (int i = 0; i < node->output_count; i++) is_strict |= is_exact[node->first_output + i];
+        for (int i = 0; is_strict && i < node->input_count; i++) {
+            bool is_bias = node->prim == SG_PRIM_RNN && (i == SG_RNN_INPUT_BIAS || i == SG_RNN_HIDDEN_BIAS);
+            if (node->inputs[i] != SG_NO_VALUE && !is_bias &&
+                !sg_find_weight_use(ir, node, i, &(sg_weight_use){0}))
+                is_exact[node->inputs[i]] = true;
         }
     }
-    for (int32_t i = 0; i < ir->output_count; i++)
-        if (viewed[ir->outputs[i]]) viewed[ir->outputs[i]]->has_other_reader = true;
+}
+
+void sg_survey_ir(sg_quantizer *q, sg_builder *b, const sg_ir *ir) {
+    bool *is_exact = sg_builder_scratch(b, (size_t)ir->value_count, sizeof *is_exact);
+    if (!is_exact) return;
+    find_exact_values(ir, is_exact);
+    for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++) {
+        sg_candidate *c = candidate_of(q, node);
+        if (c) c->has_other_reader |= is_exact[node->first_output];
+        for (int i = 0; i < node->input_count; i++) {
+            sg_weight_use use;
+            c = sg_find_weight_use(ir, node, i, &use) ? candidate_of(q, use.parameter) : NULL;
+            if (c) sg_builder_adopt_error(b, note_use(q, c, ir, node, &use));
+        }
+    }
 }
 
 static bool is_worth_quantizing(const sg_candidate *c) {

@@ -53,20 +53,6 @@ static sg_value view_like(sg_builder *b, sg_node view, sg_shape shape, sg_value 
     return sg_emit(b, &view, &(sg_type){sg_dtype_of(b, x), shape});
 }
 
-/* A slice goes in front of the parameter's broadcast, which then still shows where it is uniform. */
-static sg_value parameter_view(sg_builder *b, sg_node view, sg_shape shape, sg_value parameter) {
-    if (sg_rank_of(b, parameter) == 0) return parameter;
-    if (view.prim != SG_PRIM_SLICE) return view_like(b, view, shape, parameter);
-    parameter = sg_unbroadcast(sg_builder_ir(b), parameter);
-    sg_shape part = shape;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (sg_dim_of(b, parameter, axis) > 1) continue;
-        part.dim[axis] = 1;
-        view.attrs.slice.begin[axis] = 0;
-    }
-    return sg_broadcast(b, view_like(b, view, part, parameter), shape);
-}
-
 /* The shape of a parameter without the axes along which its views show it to be uniform. */
 static sg_shape varying_shape(const sg_builder *b, sg_value parameter, sg_shape whole) {
     sg_shape shape = whole;
@@ -79,6 +65,20 @@ static sg_value without_repeats(sg_builder *b, sg_value parameter, sg_shape whol
     if (sg_builder_failed(b)) return SG_NO_VALUE;
     sg_value once = sg_parameter_by_block(b, parameter, whole, varying_shape(b, parameter, whole));
     return once == SG_NO_VALUE ? parameter : once;
+}
+
+/* A slice goes in front of the parameter's broadcast, which then still shows where it is uniform. */
+static sg_value parameter_view(sg_builder *b, sg_node view, sg_shape shape, sg_value parameter) {
+    if (sg_rank_of(b, parameter) == 0) return parameter;
+    if (view.prim != SG_PRIM_SLICE) return view_like(b, view, shape, parameter);
+    parameter = without_repeats(b, parameter, sg_shape_of(b, parameter));
+    sg_shape part = shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (sg_dim_of(b, parameter, axis) > 1) continue;
+        part.dim[axis] = 1;
+        view.attrs.slice.begin[axis] = 0;
+    }
+    return sg_broadcast(b, view_like(b, view, part, parameter), shape);
 }
 
 /* `fn` is MUL or DIV. */
