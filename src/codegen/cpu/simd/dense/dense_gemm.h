@@ -131,13 +131,13 @@ INLINE void dot_rows(const sg_dense_product *p, const float *x, int64_t rows, in
 
 static void multiply_by_dots(const sg_dense_product *p) {
     enum { MOST_ROWS = 4 * DOT_ROWS, CACHED_FLOATS = 5 << 10 };
-    _Alignas(LINE_BYTES) float sums[(MOST_ROWS + 1) * COLUMNS];
-    memset(sums, 0, (size_t)sg_min(p->m, MOST_ROWS + 1) * COLUMNS * sizeof *sums);
+    _Alignas(LINE_BYTES) float sums[(MOST_ROWS + DOT_ROWS / 2) * COLUMNS];
+    memset(sums, 0, (size_t)sg_min(p->m, MOST_ROWS + DOT_ROWS / 2) * COLUMNS * sizeof *sums);
     int64_t most = sg_min(sg_max(CACHED_FLOATS / p->k / DOT_ROWS, 1) * DOT_ROWS, MOST_ROWS);
     for (int64_t column = 0; column < p->n; column += COLUMNS) {
         int64_t columns = sg_min(COLUMNS, p->n - column);
         for (int64_t row = 0, rows; row < p->m; row += rows) {
-            rows = p->m - row <= most + 1 ? p->m - row : most;
+            rows = p->m - row <= most + DOT_ROWS / 2 ? p->m - row : most;
             if (rows > 1)
                 for (int64_t at = 0; at < columns; at += DOT_COLUMNS)
                     dot_rows(p, p->x + row * p->x_row, rows, column + at, sums + at);
