@@ -41,6 +41,7 @@ library_sources += files(
   'passes/fusion/fuse_maps.c',
   'passes/fusion/gelu.c',
   'passes/fusion/hoist_rnn_input.c',
+  'passes/fusion/merge_convs.c',
   'passes/fusion/merge_matmuls.c',
   'passes/fusion/patterns.c',
   'passes/fusion/shrink_convs.c',

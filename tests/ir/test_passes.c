@@ -210,6 +210,19 @@ START_TEST(layer_norm_is_found_when_spelled_out) {
 }
 END_TEST
 
+/* The last branch is shifted against the others, so its tap is not the middle one. */
+START_TEST(parallel_convolutions_become_one) {
+    sg_value x = images(), sum = _i ? sg_add(b, relu(x), batch_norm(conv(x))) : conv(x);
+    sum = sg_add(
+        b,
+        batch_norm(sg_conv(b, x, weights(SG_SHAPE(4, 4, 1, 1)), &(sg_conv_attrs){window_of(2, 1, 1, 0), 1})),
+        sum);
+    sg_conv_attrs shifted = {{2, {2, 1}, {1, 1}, {1, 1}, {1, 0}}, 1};
+    finish(sg_add(b, sum, sg_conv(b, x, weights(SG_SHAPE(4, 4, 2, 1)), &shifted)));
+    expect_steps(0, _i ? "map.RELU conv.ADD.ADD" : "conv.ADD");
+}
+END_TEST
+
 START_TEST(a_map_moves_into_the_parts_of_a_concatenation) {
     sg_value x = images(), parts[2] = {conv(x)};
     parts[1] = conv(x);
@@ -393,6 +406,7 @@ START_TEST(a_state_that_never_changes_is_not_carried) {
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, parallel_convolutions_become_one, 0, 2);
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, passes_have_names);
     tcase_add_test(tests, dead_nodes_go_but_checks_stay);

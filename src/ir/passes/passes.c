@@ -32,6 +32,7 @@ static const struct stage {
     {SG_PASS_ATTENTION, &sg_find_attention},
     {SG_PASS_FOLD_INPUT_SCALES, &sg_fold_input_scales},
     {SG_PASS_FOLD_SCALES, &sg_fold_scales},
+    {SG_PASS_FOLD_SCALES, &sg_merge_convs},
     {SG_PASS_MERGE_MATMULS, &sg_batch_matmuls},
     {SG_PASS_SHRINK_CONVS, &sg_shrink_convs},
     /* Before Q is merged with K and V, which keep all their rows. */

@@ -39,8 +39,8 @@ typedef struct sg_rewriter {
 extern const sg_rewriter sg_batch_matmuls, sg_compose_views, sg_drop_dead, sg_find_attention,
     sg_find_empty_rows, sg_find_normalize, sg_find_rotary, sg_fold_constants, sg_fold_input_scales,
     sg_fold_padding, sg_fold_quantization, sg_fold_scales, sg_fuse_epilogues, sg_fuse_maps,
-    sg_hoist_rnn_input, sg_hoist_slices, sg_join_weight_tests, sg_keep_weights_narrow, sg_merge_duplicates,
-    sg_merge_matmuls, sg_shrink_convs, sg_simplify_concats;
+    sg_hoist_rnn_input, sg_hoist_slices, sg_join_weight_tests, sg_keep_weights_narrow, sg_merge_convs,
+    sg_merge_duplicates, sg_merge_matmuls, sg_shrink_convs, sg_simplify_concats;
 
 /* Who reads what in an IR. The arrays are as in sg_rewrite, and share one allocation. */
 typedef struct sg_readers {
