@@ -384,6 +384,20 @@ START_TEST(an_inverted_block_is_one_step) {
 }
 END_TEST
 
+START_TEST(threads_divide_a_small_block_by_channels) {
+    begin();
+    sg_value y = channels_last(inverted_block(images(1, 20, 7, 7), 330, 5, 1 + _i));
+    sg_ir *ir = finish(&y, 1);
+    bench on = open_bench();
+    loaded program = load(&on, ir, TEAM);
+    ck_assert_str_eq(steps_of(&program), "conv > depthwise; pointwise conv");
+    check_loaded(&program, ir);
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
 START_TEST(a_first_layer_reads_planes_and_pools_in_one_step) {
     begin();
     sg_value y = relu(conv_layer(input(SG_FLOAT32, SG_SHAPE(1 + _i, 3, 93, 86)), 36, _i ? 3 : 7, 2, 1));
@@ -522,6 +536,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, leaky_layers_chain);
     tcase_add_loop_test(tests, every_kernel_applies_a_swish, 0, 5);
     tcase_add_loop_test(tests, an_inverted_block_is_one_step, 0, 6);
+    tcase_add_loop_test(tests, threads_divide_a_small_block_by_channels, 0, 2);
     tcase_add_loop_test(tests, a_first_layer_reads_planes_and_pools_in_one_step, 0, 2);
     tcase_add_loop_test(tests, a_value_that_others_read_ends_a_chain, 0, 2);
     tcase_add_test(tests, branches_write_their_concatenation_in_place);

@@ -11,9 +11,12 @@ typedef struct indexed_row {
     int64_t data_step, index_step, element_step, count;
 } indexed_row;
 
-static inline __attribute__((always_inline)) void move_each(const sg_cpu_task *task, const indexed_row *row,
-                                                            int64_t size, int64_t run) {
-    bool gathers = task->node->prim == SG_PRIM_GATHER, wide = task->in[1].dtype == SG_INT64;
+#define INLINE static inline __attribute__((always_inline))
+
+/* The row is a copy, since a store through a char pointer could change the original. */
+INLINE void move_all(bool gathers, bool wide, const sg_cpu_task *task, indexed_row copy, int64_t size,
+                     int64_t run) {
+    const indexed_row *row = &copy;
     const sg_view *data = gathers ? task->in : task->out;
     int axis = task->node->attrs.along.axis;
     int64_t length = data->shape.dim[axis], stride = data->stride[axis];
@@ -21,7 +24,7 @@ static inline __attribute__((always_inline)) void move_each(const sg_cpu_task *t
         int64_t place = i * row->index_step;
         int64_t at = wide ? ((const int64_t *)row->index)[place] : ((const int32_t *)row->index)[place];
         if (!gathers && (at < 0 || at >= length)) continue;
-        at = sg_max(sg_min(at, length - 1), 0);
+        if (__builtin_expect((uint64_t)at >= (uint64_t)length, 0)) at = at < 0 ? 0 : sg_max(length - 1, 0);
         sg_block chosen = {row->data + (at * stride + i * row->data_step) * size, 0, row->data_step};
         sg_block element = {row->elements + i * row->element_step * size, 0, row->element_step};
         sg_block to = gathers ? element : chosen, from = gathers ? chosen : element;
@@ -30,6 +33,16 @@ static inline __attribute__((always_inline)) void move_each(const sg_cpu_task *t
         else
             task->simd->move((size_t)size, &to, &from, 1, run);
     }
+}
+
+INLINE void move_each(const sg_cpu_task *task, const indexed_row *row, int64_t size, int64_t run) {
+    bool wide = task->in[1].dtype == SG_INT64;
+    if (task->node->prim == SG_PRIM_GATHER && wide)
+        move_all(true, true, task, *row, size, run);
+    else if (task->node->prim == SG_PRIM_GATHER)
+        move_all(true, false, task, *row, size, run);
+    else
+        move_all(false, wide, task, *row, size, run);
 }
 
 static void move_row(const sg_cpu_task *task, const indexed_row *row) {
@@ -70,6 +83,7 @@ static sg_error *build_gather(const sg_cpu_planner *planner, sg_cpu_task *task) 
     views[1].shape = views[0].shape;
     views[1].stride[task->node->attrs.along.axis] = 0;
     if (!sg_grid_create(planner->target.arena, views, 3, grid)) return sg_out_of_memory();
+    sg_grid_divide(grid, sg_threads_for(planner->target.threads, task->cycles));
     sg_cpu_share(planner, task, gather_pieces, grid->piece_count);
     return NULL;
 }

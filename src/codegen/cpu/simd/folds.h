@@ -31,10 +31,16 @@ SG_INLINE T OF_LANE(extreme)(bool maximum, const T *x, int64_t count) {
                 OF_LANE(keep_extremes)(maximum, partial[v], x + at + v * WIDTH, WIDTH);
         for (; at + WIDTH <= count; at += WIDTH) OF_LANE(keep_extremes)(maximum, partial[0], x + at, WIDTH);
         for (int v = 1; v < 4; v++) OF_LANE(keep_extremes)(maximum, partial[0], partial[v], WIDTH);
-#pragma GCC unroll 4
-        for (int half = WIDTH / 2; half > 0; half /= 2)
-            OF_LANE(keep_extremes)(maximum, partial[0], partial[0] + half, half);
-        best = partial[0][0];
+        T largest = partial[0][0], smallest = partial[0][0];
+        int has_nan = 0;
+#pragma omp simd reduction(max : largest) reduction(min : smallest) reduction(| : has_nan)
+        for (int i = 0; i < WIDTH; i++) {
+            largest = partial[0][i] > largest ? partial[0][i] : largest;
+            smallest = partial[0][i] < smallest ? partial[0][i] : smallest;
+            has_nan |= IS_NAN(partial[0][i]);
+        }
+        best = maximum ? largest : smallest;
+        for (int i = 0; has_nan && i < WIDTH; i++) best = LARGER(best, partial[0][i]);
     }
     for (; at < count; at++) best = maximum ? LARGER(best, x[at]) : SMALLER(best, x[at]);
     return best;
@@ -56,6 +62,7 @@ static TOTAL_RING OF_LANE(sum)(const T *x, int64_t count) {
         TOTAL_RING partial[WIDTH] = {0};
         for (; at + WIDTH <= count; at += WIDTH)
             for (int i = 0; i < WIDTH; i++) partial[i] += (TOTAL_RING)x[at + i];
+#pragma omp simd reduction(+ : sum)
         for (int i = 0; i < WIDTH; i++) sum += partial[i];
     }
     for (; at < count; at++) sum += (TOTAL_RING)x[at];

@@ -7,11 +7,15 @@
      : sizeof(T) == sizeof(float) && (fn) == SG_FN_SOFTPLUS ? vector_softplus((float)a) \
                                                             : (float_form))
 #define real T
-/* Only values that C cannot convert take the slow way. */
-#define TO_INTEGER(dtype) (fabs(a) < (T)0x1p63 ? (int64_t)a : sg_number_from_double(a, dtype).integer)
+/* As sg_number_from_double. The signed form has no call, so it vectorises. */
+#define TO_SIGNED \
+    ((int64_t)(fabs(a) < (T)0x1p63 ? a : 0) | (a >= (T)0x1p63 ? INT64_MAX : 0) | \
+     (a <= (T)-0x1p63 ? INT64_MIN : 0))
+#define TO_UNSIGNED (fabs(a) < (T)0x1p63 ? (int64_t)a : sg_number_from_double(a, SG_UINT64).integer)
 #else
 #define FORM(fn, float_form, integer_form) (integer_form)
-#define TO_INTEGER(dtype) a
+#define TO_SIGNED a
+#define TO_UNSIGNED a
 #endif
 
 #ifdef IS_BOOL
@@ -47,8 +51,8 @@ static sg_simd_map *const OF_LANE(functions)[SG_FN_COUNT] = {SG_SCALAR_FUNCTIONS
 
 CONVERSION(OF_LANE(float_from), T, float, (double)a)
 CONVERSION(OF_LANE(double_from), T, double, a)
-CONVERSION(OF_LANE(signed_from), T, int64_t, TO_INTEGER(SG_INT64))
-CONVERSION(OF_LANE(unsigned_from), T, uint64_t, TO_INTEGER(SG_UINT64))
+CONVERSION(OF_LANE(signed_from), T, int64_t, TO_SIGNED)
+CONVERSION(OF_LANE(unsigned_from), T, uint64_t, TO_UNSIGNED)
 CONVERSION(OF_LANE(boolean_from), T, uint8_t, a != 0)
 
 static sg_simd_map *const OF_LANE(casts)[SG_LANE_COUNT] = {
@@ -58,5 +62,6 @@ static sg_simd_map *const OF_LANE(casts)[SG_LANE_COUNT] = {
 
 #undef FORM
 #undef real
-#undef TO_INTEGER
+#undef TO_SIGNED
+#undef TO_UNSIGNED
 #undef RESULT

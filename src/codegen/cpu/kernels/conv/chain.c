@@ -1,6 +1,7 @@
 /* A stencil (a depthwise convolution or a maximum pooling), perhaps with a dense convolution before it and a
  * pointwise one after it. The three run a band of rows at a time, so that the wide tensors between them never
- * leave the L2 cache. An item is one row of one image of the result. */
+ * leave the L2 cache. An item is one row of one image of the result. Where threads would compute most of each
+ * other's rows again, there is no pointwise layer, and an item is one slice of an image's channels. */
 #include <string.h>
 
 #include "codegen/cpu/kernels/conv/patches.h"
@@ -22,7 +23,8 @@ typedef struct chain_plan {
     sg_patches patches;
     sg_image_strides x, y, addend;
     int64_t band_rows, front_rows,
-        slice;                        /* `slice` channels of the front pass through the stencil at a time */
+        slice; /* `slice` channels of the front pass through the stencil at a time */
+    bool by_channels;
     sg_cpu_space band, before, after; /* the front's input, the stencil's input, and its result */
 } chain_plan;
 
@@ -52,6 +54,7 @@ typedef struct band {
     int64_t image, row, rows;
     int thread;
     bool continues; /* the thread has just run the rows above */
+    int64_t first_channel, end_channel;
 } band;
 
 /* Each slice of the front's result has a place of its own, to whose top the rows that the next band shares
@@ -79,8 +82,8 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
     s.x_pixel = plan->slice;
     s.x_row = s.x_width * plan->slice;
     float *rows = (float *)sg_cpu_space_at(call, plan->before, at.thread);
-    for (int64_t channel = 0; channel < whole->channels;
-         channel += plan->slice, rows += plan->front_rows * s.x_row) {
+    for (int64_t channel = at.first_channel; channel < at.end_channel;
+         channel += plan->slice, rows += plan->by_channels ? 0 : plan->front_rows * s.x_row) {
         if (fresh > 0) {
             sg_packed_product part = sg_product_columns(front, channel, plan->slice);
             part.c = rows + kept * s.x_row;
@@ -194,15 +197,27 @@ static void run_rows(const void *context, sg_item_range range) {
         int64_t row = item % height, left = sg_min(height - row, range.end - item);
         int64_t rows = sg_ceil_div(left, sg_ceil_div(left, plan->band_rows));
         run_band(call, (band){item / height, row, rows, range.thread,
-                              row > 0 && (item > range.begin || range.continues)});
+                              row > 0 && (item > range.begin || range.continues), 0, plan->stencil.outputs});
         item += rows;
+    }
+}
+
+static void run_channels(const void *context, sg_item_range range) {
+    const sg_cpu_call *call = context;
+    const chain_plan *plan = call->task->plan;
+    int64_t slices = sg_ceil_div(plan->stencil.outputs, plan->slice);
+    for (int64_t item = range.begin; item < range.end; item++) {
+        int64_t first = item % slices * plan->slice;
+        run_band(call,
+                 (band){item / slices, 0, plan->stencil.down.y_size, range.thread, false, first, first + 1});
     }
 }
 
 static sg_error *run_chain(const sg_cpu_call *call) {
     const chain_plan *plan = call->task->plan;
     int64_t grain = sg_ceil_div(LEAST_THREAD_PIXELS, plan->stencil.across.y_size);
-    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), grain, run_rows, call);
+    sg_parallel_stealing(call->run, sg_cpu_workload(call->task), plan->by_channels ? 1 : grain,
+                         plan->by_channels ? run_channels : run_rows, call);
     return NULL;
 }
 
@@ -228,6 +243,17 @@ static bool chaining_pays(const sg_layer *stencil, int threads) {
            rows * stencil->across.y_size >= LEAST_CHAINED_PIXELS;
 }
 
+/* A thread's rows, with those that it shares, against an even share of the front's result. */
+static bool divides_channels(const sg_cpu_planner *planner, const sg_layer *front, const sg_layer *stencil) {
+    const sg_layer_axis *down = &stencil->down;
+    int64_t threads = planner->target.threads, width = planner->target.simd->layers->panel_width;
+    int64_t shared = (threads > 2 ? 2 : 1) * (down->size - down->stride) / 2;
+    int64_t rows = sg_ceil_div(down->y_size, threads) * down->stride + shared;
+    return threads > 1 && stencil->images == 1 && front->kind && sg_layer_is_pointwise(front) &&
+           3 * rows * threads >= 4 * down->x_size && stencil->outputs >= 3 * width * threads / 2 &&
+           down->x_size * stencil->across.x_size * width <= CACHE_FLOATS;
+}
+
 int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const *nodes, int count) {
     const sg_ir *ir = planner->ir;
     sg_layer first = sg_layer_of(planner, nodes[0]);
@@ -235,9 +261,9 @@ int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const 
     if (has_front && !passes_on(ir, &first)) return 1;
     sg_layer stencil = has_front ? sg_layer_of(planner, nodes[1]) : first;
     if (has_front && stencil.down.dilation * stencil.across.dilation > 1) return 1;
-    if (!is_stencil(&stencil) || !reaches_input(&stencil.down) ||
-        !chaining_pays(&stencil, planner->target.threads))
-        return 1;
+    if (!is_stencil(&stencil) || !reaches_input(&stencil.down)) return 1;
+    if (has_front && divides_channels(planner, &first, &stencil)) return 2;
+    if (!chaining_pays(&stencil, planner->target.threads)) return 1;
     int length = 1 + has_front;
     if (length == count || !passes_on(ir, &stencil)) return length;
     sg_layer back = sg_layer_of(planner, nodes[length]);
@@ -266,17 +292,21 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, in
         (CACHE_FLOATS - (down->size - down->stride) * before) / sg_max(down->stride * before + after, 1);
     plan->band_rows =
         sg_min(sg_max(fitting, sg_ceil_div(LEAST_BAND_PIXELS, stencil->across.y_size)), down->y_size);
+    plan->slice = task->simd->layers->panel_width;
+    plan->by_channels = !plan->back.kind && divides_channels(planner, &plan->front, stencil);
+    if (plan->by_channels) plan->band_rows = down->y_size;
+    int64_t slices = sg_ceil_div(stencil->outputs, plan->slice);
     task->run = run_chain;
-    sg_cpu_share(planner, task, NULL, stencil->images * down->y_size);
+    sg_cpu_share(planner, task, NULL, stencil->images * (plan->by_channels ? slices : down->y_size));
     plan->after = sg_cpu_reserve_private(task, plan->band_rows * after, sizeof(float));
     if (!plan->front.kind) return NULL;
-    plan->slice = task->simd->layers->panel_width;
     int64_t front_rows = plan->front_rows =
         sg_min((plan->band_rows - 1) * down->stride + down->size, down->x_size);
     SG_TRY(sg_patches_plan(planner, &plan->front, plan->x, x_channel, front_rows, true, &plan->patches));
     plan->band = sg_cpu_reserve_private(task, sg_patches_floats(&plan->patches), sizeof(float));
     plan->before = sg_cpu_reserve_private(
-        task, front_rows * stencil->across.x_size * sg_round_up(stencil->inputs, plan->slice), sizeof(float));
+        task, front_rows * stencil->across.x_size * (plan->by_channels ? 1 : slices) * plan->slice,
+        sizeof(float));
     return NULL;
 }
 

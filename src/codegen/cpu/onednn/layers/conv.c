@@ -120,7 +120,7 @@ static sg_error *build(const sg_cpu_planner *planner, sg_cpu_task *task, sg_dtyp
 /* Dilation slows our kernels and not oneDNN's, whose code takes two axes and little padding. */
 static double depthwise_rate(const sg_cpu_costs *costs, const sg_window *window) {
     enum { WIDEST_PADDING = 4 };
-    bool is_faster = window->rank == 2 && window->dilation[1] > 1 &&
+    bool is_faster = window->rank == 2 && window->dilation[1] > 1 && window->stride[1] > 1 &&
                      sg_max(window->pad_begin[1], window->pad_end[1]) <= WIDEST_PADDING;
     return is_faster ? costs->onednn_dilated_rate : costs->onednn_depthwise_rate;
 }

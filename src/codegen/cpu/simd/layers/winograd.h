@@ -190,6 +190,7 @@ static void winograd_inputs(const sg_winograd *w, const float *x, const sg_tile_
 typedef struct filter_chunk {
     const float *first;
     int64_t tap_stride, depth;
+    int width; /* the last outputs may need only one vector */
 } filter_chunk;
 
 INLINE void store_filter_points(sg_winograd_form form, const vector taps[3], float *to) {
@@ -203,7 +204,7 @@ INLINE void transform_tap_row(sg_winograd_form form, const float *row, filter_ch
     int64_t tap = chunk.tap_stride;
     for (float *end = to + chunk.depth * WINOGRAD_WIDTH; to < end;
          to += WINOGRAD_WIDTH, row = opaque(row + PANEL_WIDTH)) {
-        UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LANES) store_filter_points(
+        UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LANES) if (at < chunk.width) store_filter_points(
             form, (vector[]){load(row + at), load(row + tap + at), load(row + 2 * tap + at)}, to + at);
     }
 }
@@ -215,6 +216,7 @@ INLINE void transform_pair_of_rows(sg_winograd_form form, float p, filter_chunk 
     const float *top = chunk.first, *middle = top + 3 * tap, *bottom = top + 6 * tap;
     for (float *end = to + chunk.depth * WINOGRAD_WIDTH; to < end; to += WINOGRAD_WIDTH) {
         UNROLLED for (int at = 0; at < WINOGRAD_WIDTH; at += LANES) {
+            if (at >= chunk.width) break;
             vector plus[3], minus[3];
             UNROLLED for (int c = 0; c < 3; c++) {
                 vector even = load(top + c * tap + at),
@@ -258,13 +260,13 @@ typedef struct point_row {
     unsigned fetched, fetch_count;
 } point_row;
 
-INLINE void multiply_point_tile(int rows, const point_row *job, const float *inputs, const float *filters,
-                                float *to) {
+INLINE void multiply_point_tile(int rows, int vectors, const point_row *job, const float *inputs,
+                                const float *filters, float *to) {
     const float *a[TILE_ROWS];
     tile_sums sums;
     UNROLLED for (int r = 0; r < rows; r++) {
         a[r] = inputs + r * DEPTH;
-        UNROLLED for (int v = 0; v < WINOGRAD_VECTORS; v++) sums[r][v] = splat(0);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
     }
     uintptr_t ahead = (uintptr_t)(inputs + 2 * TILE_ROWS * DEPTH);
     int64_t k = 0, depth = job->depth;
@@ -272,19 +274,17 @@ INLINE void multiply_point_tile(int rows, const point_row *job, const float *inp
         prefetch_near(ahead);
         if (rows > 4) prefetch_near(ahead + LINE_BYTES);
         UNROLLED for (int i = 0; i < 4; i++)
-            add_outer_product(rows, WINOGRAD_VECTORS, sums, a, k + i, filters + (k + i) * WINOGRAD_WIDTH);
+            add_outer_product(rows, vectors, sums, a, k + i, filters + (k + i) * WINOGRAD_WIDTH);
     }
-    for (; k < depth; k++)
-        add_outer_product(rows, WINOGRAD_VECTORS, sums, a, k, filters + k * WINOGRAD_WIDTH);
+    for (; k < depth; k++) add_outer_product(rows, vectors, sums, a, k, filters + k * WINOGRAD_WIDTH);
     if (job->adds) {
         UNROLLED for (int r = 0; r < rows; r++) {
-            UNROLLED for (int v = 0; v < WINOGRAD_VECTORS; v++) sums[r][v] +=
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] +=
                 load(to + r * WINOGRAD_WIDTH + v * LANES);
         }
     }
     UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < WINOGRAD_VECTORS; v++)
-            store(to + r * WINOGRAD_WIDTH + v * LANES, sums[r][v]);
+        UNROLLED for (int v = 0; v < vectors; v++) store(to + r * WINOGRAD_WIDTH + v * LANES, sums[r][v]);
     }
 }
 
@@ -301,7 +301,7 @@ INLINE void fetch_filters(point_row *job) {
     job->fetched = at;
 }
 
-INLINE void multiply_points(int rows, point_row *job) {
+INLINE void multiply_points(int rows, int vectors, point_row *job) {
     const float *inputs = job->inputs;
     float *sums = job->sums;
     for (int64_t point = 0; point < job->points;
@@ -311,23 +311,30 @@ INLINE void multiply_points(int rows, point_row *job) {
         int64_t i = 0;
         for (; rows < TILE_ROWS && i < job->split.longer;
              i++, inputs += (rows + 1) * DEPTH, sums += (rows + 1) * WINOGRAD_WIDTH)
-            multiply_point_tile(rows + 1, job, inputs, filters, sums);
+            multiply_point_tile(rows + 1, vectors, job, inputs, filters, sums);
         for (; i < job->split.tiles; i++, inputs += rows * DEPTH, sums += rows * WINOGRAD_WIDTH)
-            multiply_point_tile(rows, job, inputs, filters, sums);
+            multiply_point_tile(rows, vectors, job, inputs, filters, sums);
     }
     job->inputs = inputs;
     job->sums = sums;
 }
 
-OUTLINE void multiply_point_row(point_row *job) {
+INLINE void multiply_points_of(int vectors, point_row *job) {
     switch (job->split.rows) {
-    case 1: multiply_points(1, job); break;
-    case 2: multiply_points(2, job); break;
-    case 3: multiply_points(3, job); break;
-    case 4: multiply_points(4, job); break;
-    case 5: multiply_points(5, job); break;
-    default: multiply_points(6, job); break;
+    case 1: multiply_points(1, vectors, job); break;
+    case 2: multiply_points(2, vectors, job); break;
+    case 3: multiply_points(3, vectors, job); break;
+    case 4: multiply_points(4, vectors, job); break;
+    case 5: multiply_points(5, vectors, job); break;
+    default: multiply_points(6, vectors, job); break;
     }
+}
+
+OUTLINE void multiply_point_row(point_row *job, int width) {
+    if (width == LANES)
+        multiply_points_of(1, job);
+    else
+        multiply_points_of(WINOGRAD_VECTORS, job);
 }
 
 /* From the filters of these columns to those of the next. */
@@ -339,7 +346,8 @@ static void multiply_spectra(const sg_winograd *w, const sg_tile_block *block, c
                              int64_t column, float *sums) {
     _Alignas(LINE_BYTES) float transformed[2 * FILTER_ROW_FLOATS];
     int side = sg_winograd_side(w->form);
-    filter_chunk chunk = {weights, w->inputs * PANEL_WIDTH};
+    filter_chunk chunk = {weights, w->inputs * PANEL_WIDTH,
+                          .width = w->outputs - column > LANES ? WINOGRAD_WIDTH : LANES};
     point_row job = {.inputs = block->spectra,
                      .filters = transformed,
                      .points = side,
@@ -358,7 +366,7 @@ static void multiply_spectra(const sg_winograd *w, const sg_tile_block *block, c
             job.filters = transformed + second_of_pair * FILTER_ROW_FLOATS;
             if (row < MOST_FILTER_POINTS && !second_of_pair)
                 transform_filters(w->form, row, &chunk, transformed);
-            multiply_point_row(&job);
+            multiply_point_row(&job, chunk.width);
         }
     }
 }
