@@ -113,9 +113,16 @@ def write_model(case: Case, path: Path) -> dict[str, Any]:
     graph = helper.make_graph(
         [helper.make_node(case.op, [*feed, *names], results, **case.attrs)],
         case.op,
-        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in feed.items()],
+        [
+            helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+            for n, a in feed.items()
+        ],
         [helper.make_empty_tensor_value_info(name) for name in results],
-        [onnx.numpy_helper.from_array(a, name) for name, a in zip(names, case.constants, strict=True) if name],
+        [
+            onnx.numpy_helper.from_array(a, name)
+            for name, a in zip(names, case.constants, strict=True)
+            if name
+        ],
     )
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9), path)
     return feed
@@ -131,7 +138,10 @@ def measure(case: Case, library: Path, options: argparse.Namespace) -> tuple[flo
         (ours,), found, _ = onnx_worker.load_symgraph(job | {"output_dtype": expected().dtype}, [feed])
     ours()
     numpy.testing.assert_allclose(found(), expected().ravel(), 1e-3, 1e-4, err_msg=case.name)
-    rounds = [[statistics.median(time_runs(run, options.turn)) for run in (ours, theirs)] for _ in range(options.rounds)]
+    rounds = [
+        [statistics.median(time_runs(run, options.turn)) for run in (ours, theirs)]
+        for _ in range(options.rounds)
+    ]
     return 1e3 * statistics.median(a for a, _ in rounds), statistics.median(b / a for a, b in rounds)
 
 
@@ -152,7 +162,9 @@ def main() -> None:
     for i, size in enumerate(SIDES):
         leads = [results[i][1] for _, results in rows]
         behind = sum(lead < 0.9 for lead in leads)
-        print(f"\n{size}: {statistics.geometric_mean(leads):.2f}x over {len(leads)} cases; {behind} are under 0.9x.")
+        print(
+            f"\n{size}: {statistics.geometric_mean(leads):.2f}x over {len(leads)} cases; {behind} are under 0.9x."
+        )
     print(processor())
 
 

@@ -2,7 +2,8 @@
 """Times symgraph on some sixty networks of all four dialects, beside ONNX Runtime and OpenVINO.
 
 symgraph reads each network as its framework exports it, and the peers read the ONNX form. All is at batch 1,
-in float32, on all the cores. Further .onnx files may be given. Prints Markdown.
+in float32, on all the cores. Any folder WORK/GROUP/NAME with model.onnx and inputs-0.npz is timed too.
+Prints Markdown.
 """
 
 import argparse
@@ -42,12 +43,10 @@ def export(work: Path, corpus: Path | None) -> None:
         cpu.set_up(python, cpu.BENCH / f"wide_networks/export_{framework}.py", work / framework, *arguments)
 
 
-def find_networks(work: Path, files: list[Path]) -> Iterator[Network]:
+def find_networks(work: Path) -> Iterator[Network]:
     for folder in sorted(inputs.parent for inputs in work.glob("*/*/inputs-0.npz")):
         form = next((form for form in FORMS if (folder / form).exists()), "model.onnx")
         yield Network(folder.name, FORMS.get(form, "ONNX"), folder / form, folder / "model.onnx")
-    for file in files:
-        yield Network(file.stem, "ONNX", file, file)
 
 
 def measure(options: argparse.Namespace, network: Network) -> Row:
@@ -114,7 +113,6 @@ def chart(results: list[tuple[Network, Row]]) -> str:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="further .onnx files")
     parser.add_argument("--corpus", type=Path, help="the folder of published MXNet graphs")
     parser.add_argument("--only", nargs="+", help="names of networks")
     parser.add_argument("--no-export", action="store_true", help="time what the work folder has")
@@ -134,15 +132,14 @@ def main() -> None:
     cpu.enter_environment(RIVALS)
     if not options.no_export:
         export(options.work.resolve(), options.corpus and options.corpus.resolve())
-    networks = [n for n in find_networks(options.work, options.files) if n.name in (options.only or [n.name])]
+    networks = [n for n in find_networks(options.work) if n.name in (options.only or [n.name])]
     results = sorted(((n, measure(options, n)) for n in networks), key=lambda result: -result[1].lead)
     print_networks(results)
     print_means(results)
     if options.chart:
         options.chart.write_text(chart(results))
     if options.gflops:
-        exported = (network for network in networks if network.twin not in options.files)
-        roofline.print_ranking({network.name: profile(options, network) for network in exported})
+        roofline.print_ranking({network.name: profile(options, network) for network in networks})
 
 
 if __name__ == "__main__":

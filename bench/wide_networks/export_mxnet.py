@@ -45,6 +45,10 @@ def export(source: Path, shapes: dict[str, list[int]], folder: Path) -> None:
         for name, shape in zip(names, found, strict=True):
             if name not in shapes:
                 weights[f"{kind}:{name}"] = mxnet.nd.array(seeded(name, shape, random))
+    nodes = json.loads(symbol.tojson())["nodes"]
+    for node in nodes:
+        if node.get("attrs", {}).get("fix_gamma") == "True" and node["inputs"]:  # the exporter ignores it
+            weights[f"arg:{nodes[node['inputs'][1][0]]['name']}"][:] = 1
     folder.mkdir(parents=True, exist_ok=True)
     files = str(folder / "model-symbol.json"), str(folder / "model-0000.params")
     symbol.save(files[0])

@@ -101,6 +101,9 @@ def settle(model: Any, data: Any) -> None:
     if any(module.training for module in model.modules()):
         model(torch.cat([data, data.flip(-1) * 1.5, data.flip(-2) + 0.5]))
     model.eval()
+    for module in model.modules():
+        if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+            module.running_var += 0.1  # so few samples may hardly vary, which would amplify rounding
 
 
 def export(name: str, folder: Path) -> None:
