@@ -13,8 +13,8 @@
 /* A plan's size does not include its packed weights, some of which depend on shapes. So the number of plans
  * is bounded too. */
 enum { DEFAULT_PLAN_CACHE_BYTES = 256 << 20, MOST_PLANS = 256 };
-/* The plans of so many rare shapes are kept. Each has one for every stage. */
-enum { RARE_SHAPES = 8 };
+/* A rare shape has a plan for every stage, and a few such shapes should fit. */
+enum { RARE_PLANS = 8, RARE_SHAPES = 4 };
 
 static size_t stored_bytes(const sg_model *model, int32_t node) {
     const sg_coded_weight *coded =
@@ -33,8 +33,9 @@ static sg_error *prepare(sg_runtime *runtime, size_t plan_cache_bytes) {
     sg_folder_trim(model->folder);
     SG_TRY(sg_mark_originals(model));
     SG_TRY(sg_families_create(&runtime->families));
-    return sg_plan_cache_create(plan_cache_bytes ? plan_cache_bytes : DEFAULT_PLAN_CACHE_BYTES, MOST_PLANS,
-                                RARE_SHAPES * (size_t)runtime->stages.top.end_stage, &runtime->plans);
+    return sg_plan_cache_create(
+        plan_cache_bytes ? plan_cache_bytes : DEFAULT_PLAN_CACHE_BYTES, MOST_PLANS,
+        (size_t)sg_max(RARE_PLANS, RARE_SHAPES * (int64_t)runtime->stages.top.end_stage), &runtime->plans);
 }
 
 sg_error *sg_runtime_load(const sg_model_origin *origin, const sg_load_options *options, sg_model **model) {

@@ -41,5 +41,10 @@ void sg_discard_pages(void *data, size_t bytes) {
      * merge with their neighbours', which keeps the mappings few. */
     size_t before = (uintptr_t)data % SG_HUGE_PAGE, after = -((uintptr_t)data + bytes) % SG_HUGE_PAGE;
     (void)madvise((char *)data - before, before + bytes + after, MADV_NOHUGEPAGE);
-    (void)madvise((char *)data + lead, (bytes - lead) / page * page, MADV_DONTNEED);
+    size_t whole = (bytes - lead) / page * page;
+#ifdef MADV_COLD
+    /* A huge page that is partly discarded stays allocated until memory runs short. This splits it now. */
+    (void)madvise((char *)data + lead, whole, MADV_COLD);
+#endif
+    (void)madvise((char *)data + lead, whole, MADV_DONTNEED);
 }
