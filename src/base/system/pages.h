@@ -5,7 +5,7 @@
 
 enum { SG_HUGE_PAGE = 2 << 20 };
 
-/* What the latest pages of one block took. Starts zeroed. */
+/* What the latest pages took. Starts zeroed. */
 typedef struct sg_page_times {
     double huge_ms[2], small_ms;
 } sg_page_times;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/system/pages.h"
 #include "codegen/cpu/choices.h"
 #include "codegen/cpu/denormals.h"
 #include "codegen/cpu/onednn/onednn.h"
@@ -180,7 +181,8 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
                       .deadline = options->deadline,
                       .kernels = options->kernels,
                       .winners = &winners,
-                      .narrow = device->narrow},
+                      .narrow = device->narrow,
+                      .page_times = &(sg_page_times){.small_ms = 0}},
                      program,
                      options};
     sg_policy policy = sg_cpu_policy(&c.planner);

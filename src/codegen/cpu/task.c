@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/system/memory.h"
+#include "base/system/pages.h"
 
 sg_cpu_offer sg_cpu_offer_by_size(const sg_cpu_planner *planner, const sg_node *node) {
     sg_prim prim = node->prim;
@@ -36,6 +37,7 @@ typedef struct packer {
     const sg_simd *simd;
     const sg_cpu_packing *packing;
     const sg_deadline *deadline;
+    sg_page_times *page_times;
 } packer;
 
 static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size_t *bytes) {
@@ -53,6 +55,8 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
         }
     }
     void *block = sg_allocate_aligned(p->packing->bytes);
+    for (size_t i = 0; block && p->page_times && i < p->packing->bytes / SG_HUGE_PAGE; i++)
+        sg_fetch_huge_page(p->page_times, (char *)block + i * SG_HUGE_PAGE);
     sg_error *error = block ? sg_deadline_check(p->deadline) : sg_out_of_memory();
     if (!error && !p->packing->fill) error = p->packing->fill_narrow(p->packing->context, dense->data, block);
     if (!error && p->packing->fill)
@@ -66,7 +70,7 @@ static sg_error *pack(void *context, const sg_tensor *dense, void **packed, size
 
 sg_error *sg_cpu_hold(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                       const sg_cpu_packing *packing, const void **data) {
-    packer p = {task->simd, packing, planner->deadline};
+    packer p = {task->simd, packing, planner->deadline, planner->page_times};
     sg_packing form = {sg_hash_string((sg_hash){0}, "host")};
     if (packing)
         form = (sg_packing){packing->key,

@@ -40,6 +40,7 @@ typedef struct sg_cpu_planner {
     sg_kernels kernels;
     struct sg_cpu_winners *winners; /* optional */
     const struct sg_narrow_loops *narrow;
+    struct sg_page_times *page_times; /* optional: of the packed weights' memory */
 } sg_cpu_planner;
 
 /* One run of a task. */
