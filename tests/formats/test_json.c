@@ -187,7 +187,7 @@ START_TEST(a_run_of_floats_rounds_correctly) {
     size_t taken = 0;
     for (int i = 0; i < ROUNDS; i++) {
         uint64_t bits = next_bits(&state), choice = next_bits(&state);
-        float low = ldexpf((float)(int32_t)bits, (int)(choice % 40) - 48), value;
+        float low = ldexpf((float)(int32_t)bits, (int)(choice % 48) - 56), value;
         double wanted = i % 2 ? low : ((double)low + nextafterf(low, INFINITY)) / 2;
         char text[256];
         const char *at = text;
@@ -197,7 +197,7 @@ START_TEST(a_run_of_floats_rounds_correctly) {
         taken++;
     }
 #ifdef __SSE2__
-    ck_assert_uint_gt(taken, ROUNDS / 2);
+    ck_assert_uint_gt(taken, ROUNDS / 3);
 #else
     ck_assert_uint_eq(taken, 0);
 #endif

@@ -9,6 +9,7 @@
 #include <float.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { MOST_WHOLE_DIGITS = 7, USED_DECIMALS = 16, MOST_DECIMALS = 31 };
 /* Three numbers of 17 digits fit into the window. A fixed count keeps the loop predictable. */
@@ -47,8 +48,16 @@ static bool read_decimals(const char *at, size_t count, double *fraction) {
     return true;
 }
 
+/* Between two floats. The margin covers four roundings and, from 2^-16 on, the decimals that were left out.
+ */
+static bool is_near_a_tie(double value) {
+    enum { DROPPED_BITS = DBL_MANT_DIG - FLT_MANT_DIG, TIE = 1 << (DROPPED_BITS - 1), MARGIN = 1 << 15 };
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits - (TIE - MARGIN)) % (1 << DROPPED_BITS) <= UINT64_C(2) * MARGIN;
+}
+
 static bool read_float(const char *at, const char *comma, float *value) {
-    static const double left_out[] = {0, 1.01e-16};
     static const float signs[] = {1, -1};
     at += *at == ' ';
     bool negative = *at == '-';
@@ -59,11 +68,10 @@ static bool read_float(const char *at, const char *comma, float *value) {
     double fraction = 0;
     size_t decimals = at == comma ? 0 : (size_t)(comma - at - 1);
     if (at != comma && (*at != '.' || !read_decimals(at + 1, decimals, &fraction))) return false;
-    /* The sum has at most four roundings. */
     double sum = whole + fraction;
-    float low = (float)(sum * (1 - 4 * DBL_EPSILON));
-    *value = low * signs[negative];
-    return low >= (float)(sum * (1 + 4 * DBL_EPSILON) + left_out[decimals > USED_DECIMALS]);
+    if (is_near_a_tie(sum) || (sum < 0x1p-16 && decimals > USED_DECIMALS)) return false;
+    *value = (float)sum * signs[negative];
+    return true;
 }
 
 size_t json_scan_floats(const char **at, const char *end, size_t most, float *values) {
