@@ -272,7 +272,9 @@ enum MHD_Result http_handle(void *argument, struct MHD_Connection *connection, c
     leave_queue(e);
     if (e->task.reply.status) return respond(e);
     if (!e->to.model) return ask_repository(e);
-    if (!pool_submit(e->loop->server->pool, &e->task)) return respond(e);
+    /* Without a response the daemon calls again, after its other ready connections. Their answers then leave
+     * together, and wake a client or proxy once. */
+    if (!pool_submit(e->loop->server->pool, &e->task)) return MHD_YES;
     set_deadline(e, INFINITY);
     e->queued = true;
     LIST_INSERT_HEAD(&e->loop->queued, e, link);
