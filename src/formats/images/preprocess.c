@@ -91,6 +91,19 @@ static bool differ(const double values[3]) {
     return values[0] != values[1] || values[0] != values[2];
 }
 
+/* Whether the samples are bytes that lie as the upright image has them. */
+static bool is_plain(const sg_image *from, int channels) {
+    return from->orientation == 1 && !from->deep && from->channels == channels;
+}
+
+/* In groups of a constant size, which the compiler vectorises. */
+static void add_bytes(float *restrict sums, float weight, const unsigned char *restrict bytes, size_t count) {
+    enum { GROUP = 16 };
+    for (; count >= GROUP; count -= GROUP, sums += GROUP, bytes += GROUP)
+        for (int i = 0; i < GROUP; i++) sums[i] += weight * (float)bytes[i];
+    for (size_t i = 0; i < count; i++) sums[i] += weight * (float)bytes[i];
+}
+
 /* Mixes source rows into `mixed`; `row` is scratch. */
 static void mix_rows(const sg_image *from, const filter *down, int y, int channels, float *row,
                      float *mixed) {
@@ -98,6 +111,10 @@ static void mix_rows(const sg_image *from, const filter *down, int y, int channe
     memset(mixed, 0, length * sizeof *mixed);
     for (int k = 0; k < down->count[y]; k++) {
         float weight = down->weights[(size_t)y * (size_t)down->taps + (size_t)k];
+        if (is_plain(from, channels)) {
+            add_bytes(mixed, weight, from->samples + (size_t)(down->first[y] + k) * length, length);
+            continue;
+        }
         read_upright_row(from, down->first[y] + k, channels, row);
         for (size_t i = 0; i < length; i++) mixed[i] += weight * row[i];
     }
@@ -163,8 +180,7 @@ sg_error *sg_preprocess_image(const sg_image *from, const sg_image_options *step
     if (channels == 1 && (differ(steps->mean) || differ(steps->std)))
         return sg_fail(SG_ERR_INVALID,
                        "the model takes grey images, so the mean and std take one value each");
-    if (resized.height == size.height && resized.width == size.width && from->orientation == 1 &&
-        !from->deep && from->channels == channels) {
+    if (resized.height == size.height && resized.width == size.width && is_plain(from, channels)) {
         look_up(from, steps, channels, channels_last, values);
         return NULL;
     }

@@ -26,7 +26,7 @@ static void refill(csv_reader *r) {
     r->filled = left + fread(r->block + left, 1, BLOCK_BYTES - left, r->stream);
 }
 
-static int peek(csv_reader *r) {
+static inline int peek(csv_reader *r) {
     if (r->filled - r->at < 2 && !feof(r->stream) && !ferror(r->stream)) refill(r);
     return r->at < r->filled ? (unsigned char)r->block[r->at] : EOF;
 }
@@ -96,15 +96,15 @@ bool csv_open(csv_reader *reader, FILE *stream, const char *path, char separator
 
 /* ---- Records ---- */
 
-static bool put(csv_reader *r, int c) {
-    if (r->text_length == r->text_capacity) {
-        if (r->text_length >= MOST_RECORD_BYTES)
-            return CSV_FAIL(
-                r, "%s, line %" PRId64 ": the row passes the limit of %d MiB; is a quote not closed?",
-                r->path, r->line, MOST_RECORD_BYTES >> 20);
-        if (!SG_RESERVE(r->text, r->text_capacity, r->text_length + 1))
-            return csv_check(r, sg_out_of_memory());
-    }
+static bool make_room(csv_reader *r, size_t bytes) {
+    if (r->text_length + bytes > MOST_RECORD_BYTES)
+        return CSV_FAIL(r, "%s, line %" PRId64 ": the row passes the limit of %d MiB; is a quote not closed?",
+                        r->path, r->line, MOST_RECORD_BYTES >> 20);
+    return SG_RESERVE(r->text, r->text_capacity, r->text_length + bytes) || csv_check(r, sg_out_of_memory());
+}
+
+static inline bool put(csv_reader *r, int c) {
+    if (r->text_length == r->text_capacity && !make_room(r, 1)) return false;
     r->text[r->text_length++] = (char)c;
     return true;
 }
@@ -132,13 +132,24 @@ static bool read_quoted(csv_reader *r) {
            CSV_FAIL(r, "%s, line %" PRId64 ": text follows a closing quote", r->path, r->lines_ended + 1);
 }
 
+static bool read_unquoted(csv_reader *r) {
+    while (!ends_cell(r, peek(r))) {
+        const unsigned char *first = (const unsigned char *)r->block + r->at;
+        size_t length = 1;
+        while (r->at + length < r->filled && !ends_cell(r, first[length])) length++;
+        if (r->text_length + length > r->text_capacity && !make_room(r, length)) return false;
+        memcpy(r->text + r->text_length, first, length);
+        r->text_length += length;
+        r->at += length;
+    }
+    return true;
+}
+
 static bool read_cell(csv_reader *r) {
     pass_blanks(r);
     size_t start = r->text_length;
     bool quoted = peek(r) == '"';
-    if (quoted && !read_quoted(r)) return false;
-    for (int c; !ends_cell(r, c = peek(r)); r->at++)
-        if (!put(r, c)) return false;
+    if (!(quoted ? read_quoted(r) : read_unquoted(r))) return false;
     while (!quoted && r->text_length > start && is_blank(r->text[r->text_length - 1])) r->text_length--;
     if (r->count == r->cell_capacity || r->count == r->most_cells) {
         if (r->count >= r->most_cells)

@@ -1,10 +1,12 @@
 /* From a CSV table's records to tensors. */
 #include <ctype.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/json/number.h"
 #include "rows/csv/table.h"
 
 /* ---- Cells ---- */
@@ -72,11 +74,28 @@ static bool store_number(csv_table *t, const csv_cell *cell, sg_tensor *row, int
     return refuse(t, cell, why);
 }
 
+/* The usual cell, which needs none of those checks: a float32, spelled as in JSON. */
+static bool read_plain_float(csv_table *t, const csv_cell *cell, float *value) {
+    json_number number;
+    const char *end = cell->text + cell->length;
+    if (t->decimal == ',' || t->mark_seen == ',' || !number_scan(cell->text, end, &number) ||
+        number.end != end)
+        return false;
+    *value = (float)number_to_double(&number);
+    if (!memchr(cell->text, '.', cell->length))
+        return number.exponent == 0 && number.digits <= 1 << FLT_MANT_DIG;
+    if (!isfinite(*value)) return false;
+    t->mark_seen = '.';
+    return true;
+}
+
 /* ---- Rows ---- */
 
 static bool append_field(csv_table *t, csv_field *field) {
+    float *floats = field->elements.dtype == SG_FLOAT32 ? sg_tensor_data(field->row) : NULL;
     for (size_t i = 0; i < field->width; i++) {
         const csv_cell *cell = &t->reader.cells[t->chosen[field->first + i]];
+        if (floats && read_plain_float(t, cell, &floats[i])) continue;
         if (!field->row)
             append_string(&field->elements, cell->text, cell->length);
         else if (!store_number(t, cell, field->row, (int64_t)i))
