@@ -72,5 +72,6 @@ def write_feeds(path: Path, scratch: Path) -> dict[str, Any]:
     files = []
     for i, feed in enumerate(feeds_for(path, session.get_inputs(), FEEDS)):
         files.append(str(scratch / f"feed-{i}.npz"))
-        np.savez(files[-1], allow_pickle=False, **feed)
+        arrays: dict[str, Any] = feed
+        np.savez(files[-1], **arrays)
     return {"file": str(path), "feeds": files, "output_dtype": dtype_of(session.get_outputs()[0]).name}

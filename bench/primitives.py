@@ -5,12 +5,9 @@ Each is an ONNX model of one node, run on one thread. The two runtimes take turn
 """
 
 import argparse
-import ctypes
-import os
 import statistics
-import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,8 +23,8 @@ from cpu_report import figure, processor  # noqa: E402
 from cpu_worker import time_runs  # noqa: E402
 
 SIDES = {"small": 8, "large": 128}  # of an image with 32 channels
-UNARY = """Abs Neg Relu Sign Floor Ceil Round Sqrt Reciprocal Exp Log Erf Sigmoid Tanh Sin Cos Tan Asin Acos Atan
-Sinh Cosh Asinh Atanh Softplus Softsign Elu Selu Celu Gelu Mish HardSigmoid HardSwish LeakyRelu"""
+UNARY = """Abs Neg Relu Sign Floor Ceil Round Sqrt Reciprocal Exp Log Erf Sigmoid Tanh Sin Cos Tan Asin Acos
+Atan Sinh Cosh Asinh Atanh Softplus Softsign Elu Selu Celu Gelu Mish HardSigmoid HardSwish LeakyRelu"""
 BINARY = "Add Mul Div Pow Max Less"
 REDUCTIONS = "ReduceSum ReduceMean ReduceMax ReduceL2 ReduceLogSumExp"
 
@@ -161,10 +158,8 @@ def main() -> None:
         print(f"| {name} | {' | '.join(f'{figure(time)} | {lead:.2f}x' for time, lead in results)} |")
     for i, size in enumerate(SIDES):
         leads = [results[i][1] for _, results in rows]
-        behind = sum(lead < 0.9 for lead in leads)
-        print(
-            f"\n{size}: {statistics.geometric_mean(leads):.2f}x over {len(leads)} cases; {behind} are under 0.9x."
-        )
+        mean, behind = statistics.geometric_mean(leads), sum(lead < 0.9 for lead in leads)
+        print(f"\n{size}: {mean:.2f}x over {len(leads)} cases; {behind} are under 0.9x.")
     print(processor())
 
 
