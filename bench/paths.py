@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the whole path from a file's bytes to the result, through each way in. Prints Markdown.
 
-The peer decodes with Pillow, NumPy or Python's json, and runs ONNX Runtime. Everything has one thread. It needs
-a build with -Dpython=true. The command line's time includes its start and the loading of the model.
+The peer decodes with Pillow, NumPy or Python's json, and runs ONNX Runtime. Everything has one thread.
+It needs a build with -Dpython=true. The command line's time includes its start and the loading of the model.
 """
 
 import argparse
@@ -141,9 +141,8 @@ def print_row(name: str, runs: Runs, rounds: int) -> None:
     for _ in range(1 + rounds):
         for way, (run, count) in runs.items():
             times[way].append(statistics.median(time_runs(run, 0.03)) / count)
-    print(
-        f"| {name} | {' | '.join(figure(statistics.median(times[w][1:])) if w in times else '' for w in WAYS)} |"
-    )
+    cells = (figure(statistics.median(times[way][1:])) if way in times else "" for way in WAYS)
+    print(f"| {name} | {' | '.join(cells)} |")
 
 
 def main() -> None:
