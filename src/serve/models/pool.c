@@ -128,9 +128,19 @@ static void abandon_all(task *first, const char *reason) {
     for (task *t = first; t; t = t->next) t->abandoned = reason;
 }
 
+/* The one that this thread had last, if it is free: that session's memory is still in this core's cache. */
+static int take_slot(pool *p) {
+    static _Thread_local int latest;
+    size_t at = 0;
+    while (at + 1 < p->free_count && p->free_slots[at] != latest) at++;
+    latest = p->free_slots[at];
+    p->free_slots[at] = p->free_slots[--p->free_count];
+    return latest;
+}
+
 /* Called with the lock held, which it releases during the run. */
 static void work_on(pool *p, task *first) {
-    int slot = p->free_slots[--p->free_count];
+    int slot = take_slot(p);
     double taken = now_seconds();
     p->assignments[slot] = (assignment){first, taken};
     if (lane_of(first)->closed) abandon_all(first, stopping_reason);
@@ -184,7 +194,7 @@ static bool run_directly(pool *p, task *t) {
     if (!t->parsed || t->rows || *quick_entry(t) != t->shape_key || !p->free_count || next_work(p, &due) ||
         sg_model_has_effects(t->model->given.model))
         return false;
-    int slot = p->free_slots[--p->free_count];
+    int slot = take_slot(p);
     pthread_mutex_unlock(&p->lock);
     double start = now_seconds();
     bool done = execute_within(t, &t->model->instances[slot], most_direct_seconds);
