@@ -10,6 +10,7 @@ import importlib.metadata
 import pydoc_data.topics
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,17 @@ OTHERS = [
     "moon.png",
 ]
 PHOTOGRAPHS = OBJECTS + OTHERS
+TESTS = 450
 
 
-def crops(count: int, seed: int) -> dict[str, Any]:
+def crops(count: int, seed: int, photographs: Sequence[Path] = ()) -> dict[str, Any]:
     """Squares of half to all of the shorter side, from each photograph in turn."""
     from PIL import Image
 
     folder = Path(str(importlib.metadata.distribution("scikit-image").locate_file("skimage/data")))
-    images = [Image.open(folder / name).convert("RGB") for name in PHOTOGRAPHS]
+    images = [
+        Image.open(path).convert("RGB") for path in photographs or [folder / name for name in PHOTOGRAPHS]
+    ]
     rng = np.random.default_rng(seed)
     rows = [int8_export.random_crop(images[i % len(images)], rng, least=0.5) for i in range(count)]
     return {"data": np.concatenate(rows)}
@@ -60,8 +64,14 @@ def sentences(first: int, end: int) -> dict[str, Any]:
 
 
 def agreement(got: Any, expected: Any, _: dict[str, Any]) -> str:
-    same = (got.argmax(1) == expected.argmax(1)).reshape(-1, len(PHOTOGRAPHS))
-    return f"top-1 agrees on {same[:, : len(OBJECTS)].mean():.1%} of the objects and {same.mean():.1%} of all"
+    same = got.argmax(1) == expected.argmax(1)
+    known = same[:TESTS].reshape(-1, len(PHOTOGRAPHS))
+    text = (
+        f"top-1 agrees on {known[:, : len(OBJECTS)].mean():.1%} of the objects and {known.mean():.1%} of all"
+    )
+    return text + (
+        f", and on {same[TESTS:].mean():.1%} of the other photographs" if len(same) > TESTS else ""
+    )
 
 
 def cosines(got: Any, expected: Any, inputs: dict[str, Any]) -> str:
@@ -70,12 +80,14 @@ def cosines(got: Any, expected: Any, inputs: dict[str, Any]) -> str:
     return f"cosine {each.mean():.4f} on average, {each.min():.4f} at least"
 
 
-def compare(name: str, program: Path, folder: Path, modes: list[str]) -> None:
+def compare(name: str, program: Path, folder: Path, modes: list[str], others: list[Path]) -> None:
     wide, theirs = folder / f"{name}.onnx", folder / f"{name}-int8.onnx"
     if not theirs.exists():
         int8_export.export(name, wide, theirs)
     is_text = name == "minilm"
-    samples, tests = (sentences(0, 64), sentences(64, 264)) if is_text else (crops(60, 0), crops(450, 1))
+    samples, tests = (sentences(0, 64), sentences(64, 264)) if is_text else (crops(60, 0), crops(TESTS, 1))
+    if others and not is_text:
+        tests["data"] = np.concatenate([tests["data"], crops(TESTS, 2, others)["data"]])
     np.savez(folder / "samples.npz", **samples)
     np.savez(folder / "tests.npz", **tests)
 
@@ -106,9 +118,18 @@ def main() -> None:
     parser.add_argument(
         "--options", action="append", help="of one quantisation, where SAMPLES gives the samples"
     )
+    parser.add_argument(
+        "--photographs", nargs="+", type=Path, default=[], help="others to test on, which give no samples"
+    )
     options = parser.parse_args()
     for name in options.models:
-        compare(name, options.program.resolve(), options.folder.resolve(), options.options or ["SAMPLES"])
+        compare(
+            name,
+            options.program.resolve(),
+            options.folder.resolve(),
+            options.options or ["SAMPLES"],
+            options.photographs,
+        )
 
 
 if __name__ == "__main__":

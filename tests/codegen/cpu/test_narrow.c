@@ -234,8 +234,9 @@ START_TEST(clipped_products_are_exact) {
     for (int round = 0; round < 6; round++) {
         start();
         sg_dtype dtype = any_byte();
-        int64_t centre = centres[_i % 4], inputs = random_between(32, 70), outputs = random_between(32, 70);
-        sg_shape shape = SG_SHAPE(round < 2 ? random_between(1, 200) : 2, inputs),
+        int64_t centre = centres[_i % 4], inputs = random_between(64, 100),
+                outputs = random_between(128, 165);
+        sg_shape shape = SG_SHAPE(round < 2 ? random_between(1, 200) : 1 + (round < 4), inputs),
                  filters = SG_SHAPE(outputs, inputs);
         sg_window window = any_window(round < 2 ? 0 : round < 4 ? 1 : 2, &shape);
         for (int i = 0; i < window.rank; i++) filters.dim[filters.rank++] = window.size[i];
@@ -256,7 +257,7 @@ START_TEST(clipped_sums_reach_the_ends_of_16_bits) {
     int64_t code = 31 + _i / 2, extreme = _i % 2 * UINT8_MAX;
     sg_value x = input_in(SG_UINT8, SG_SHAPE(5, 64), (double)code - 0.9, (double)code - 0.1);
     for (int64_t i = 0; i < 16; i++) sg_tensor_set(latest_input(), i, (double)code);
-    sg_value w = codes_in(SG_INT8, SG_SHAPE(64, 32), extreme, extreme);
+    sg_value w = codes_in(SG_INT8, SG_SHAPE(64, 128), extreme, extreme);
     check_clipped(
         sg_integer_matmul(b, sg_less_zero_point(b, x, SG_NO_VALUE), sg_less_zero_point(b, w, SG_NO_VALUE)));
 }

@@ -8,7 +8,9 @@
 
 enum { DEEP, DOWN, ACROSS };
 enum {
-    FEWEST_CHANNELS = 32,
+    /* Smaller layers lose too much to the attempt where their activations are spread out. */
+    FEWEST_INPUTS = 64,
+    FEWEST_OUTPUTS = 128,
     MOST_TERMS = 1 << 14,
     MOST_BAND_ROWS = 128,
     LEAST_BAND_ROWS = 50, /* to repay reading all the weights */
@@ -200,9 +202,8 @@ static sg_error *run_clipped(const sg_cpu_call *call) {
 /* ---- Planning ---- */
 
 bool sg_int_layer_clips(const sg_int_layer *layer) {
-    return layer->loops->clipped && layer->groups == 1 &&
-           sg_min(layer->inputs, layer->outputs) >= FEWEST_CHANNELS &&
-           layer->inputs * layer->taps <= MOST_TERMS;
+    return layer->loops->clipped && layer->groups == 1 && layer->inputs >= FEWEST_INPUTS &&
+           layer->outputs >= FEWEST_OUTPUTS && layer->inputs * layer->taps <= MOST_TERMS;
 }
 
 sg_error *sg_build_int_clipped(const sg_cpu_planner *planner, sg_cpu_task *task, const sg_int_layer *layer) {
