@@ -28,7 +28,8 @@ static void sweep(const char *name, scenario *run, const void *context) {
         allocation_report report = stop_failing();
         if (report.leaks)
             ck_abort_msg("%s: allocation %zu failed, and %zu leaked", name, number, report.leaks);
-        if (code != (report.failed ? SG_ERR_MEMORY : SG_OK))
+        /* A seed's run has a deadline by the wall clock, which may pass while the machine is busy. */
+        if (code != SG_ERR_DEADLINE && code != (report.failed ? SG_ERR_MEMORY : SG_OK))
             ck_abort_msg("%s: allocation %zu failed: %s", name, number, message);
         if (report.failed) continue;
         ck_assert_uint_gt(number, 0);

@@ -248,8 +248,7 @@ static void solve_lower(sg_builder *b, const sg_call *call) {
 static sg_dims square_halves(sg_infer *in, const sg_dims *dims, int split) {
     sg_symbols *s = sg_symbols_of(in);
     sg_dims_agree(in, sg_dims_product(s, dims, 0, split), sg_dims_product(s, dims, split, dims->count),
-                  "the first %d axes of %s and the others differ in their number of elements", split,
-                  sg_dims_tuple(dims).chars);
+                  "the first %d axes and the others differ in their number of elements", split);
     sg_dims rest = {dims->count - split};
     for (int i = split; i < dims->count; i++) rest.at[i - split] = dims->at[i];
     return rest;
