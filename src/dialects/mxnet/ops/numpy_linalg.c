@@ -301,7 +301,7 @@ static void tensorsolve_infer(sg_infer *in, const void *attrs) {
     sg_dims result = square_halves(in, &ordered, split);
     sg_symbols *s = sg_symbols_of(in);
     sg_dims_agree(in, sg_dims_product(s, &result, 0, result.count), sg_dims_product(s, &rhs, 0, rhs.count),
-                  "b %s does not fit a %s", sg_dims_tuple(&rhs).chars, sg_dims_tuple(&dims).chars);
+                  "b and the first axes of a differ in their number of elements");
     sg_set_dims(in, SG_OUT(0), &result);
 }
 
