@@ -5,12 +5,11 @@
 
 /* It may write a whole block of words past `count`. */
 static void interleave(uint32_t *to, const uint8_t *const *given, int64_t count, uint8_t flip) {
-    /* Without VNNI, every other byte is the high half of a value. */
     const uint8_t *rows[] = {given[0], given[1], given[2 % DEPTH], given[3 % DEPTH]};
     for (int64_t i = 0; i < count; i += VECTOR_BYTES) {
-        bytes x[4] = {0};
+        bytes x[DEPTH];
         words result[4];
-        UNROLLED for (int r = 0; r < DEPTH; r++) x[r * 4 / DEPTH] = load_bytes(rows[r] + i, count - i) ^ flip;
+        UNROLLED for (int r = 0; r < DEPTH; r++) x[r] = load_bytes(rows[r] + i, count - i) ^ flip;
         interleave_bytes(result, x);
         UNROLLED for (int v = 0; v < 4; v++) store_words(to + i + v * LANES, result[v]);
     }

@@ -207,11 +207,11 @@ INLINE void store_bytes(void *to, bytes x, int64_t count) {
 #endif
 }
 
-/* Word i of the four results has byte i of each of four vectors. */
-INLINE void interleave_bytes(words result[4], const bytes rows[4]) {
+/* Word i of the four results has byte i of each of DEPTH vectors. Without VNNI those fill 16 bits each. */
+INLINE void interleave_bytes(words result[4], const bytes rows[DEPTH]) {
 #ifdef INTEGERS
-    native x[4];
-    UNROLLED for (int i = 0; i < 4; i++) {
+    native x[DEPTH];
+    UNROLLED for (int i = 0; i < DEPTH; i++) {
         /* Unpacking works within each 16 bytes. */
 #if SG_LANES == 16
         x[i] = _mm512_permutexvar_epi32((native)(words){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15},
@@ -222,13 +222,20 @@ INLINE void interleave_bytes(words result[4], const bytes rows[4]) {
         x[i] = (native)rows[i];
 #endif
     }
-    native low[] = {INTEGERS(unpacklo_epi8)(x[0], x[1]), INTEGERS(unpacklo_epi8)(x[2], x[3])},
-           high[] = {INTEGERS(unpackhi_epi8)(x[0], x[1]), INTEGERS(unpackhi_epi8)(x[2], x[3])};
-    result[0] = (words)INTEGERS(unpacklo_epi16)(low[0], low[1]);
-    result[1] = (words)INTEGERS(unpackhi_epi16)(low[0], low[1]);
-    result[2] = (words)INTEGERS(unpacklo_epi16)(high[0], high[1]);
-    result[3] = (words)INTEGERS(unpackhi_epi16)(high[0], high[1]);
+    native first[] = {INTEGERS(unpacklo_epi8)(x[0], x[1]), INTEGERS(unpackhi_epi8)(x[0], x[1])};
+#ifdef VNNI
+    native second[] = {INTEGERS(unpacklo_epi8)(x[2], x[3]), INTEGERS(unpackhi_epi8)(x[2], x[3])};
+    UNROLLED for (int i = 0; i < 2; i++) {
+        result[2 * i] = (words)INTEGERS(unpacklo_epi16)(first[i], second[i]);
+        result[2 * i + 1] = (words)INTEGERS(unpackhi_epi16)(first[i], second[i]);
+    }
 #else
-    for (int i = 0; i < 4 * VECTOR_BYTES; i++) ((uint8_t *)result)[i] = rows[i % 4][i / 4];
+    UNROLLED for (int i = 0; i < 2; i++) {
+        result[2 * i] = (words)INTEGERS(unpacklo_epi8)(first[i], (native){0});
+        result[2 * i + 1] = (words)INTEGERS(unpackhi_epi8)(first[i], (native){0});
+    }
+#endif
+#else
+    for (int i = 0; i < DEPTH * VECTOR_BYTES; i++) ((staged *)result)[i] = rows[i % DEPTH][i / DEPTH];
 #endif
 }
