@@ -89,27 +89,37 @@ START_TEST(a_model_is_compiled_and_run) {
 }
 END_TEST
 
-static sg_error *quantize_digits(const void *path) {
+/* The model is tiny, since each attempt plans it several times. The package seeds have quantised files to
+ * run. */
+static sg_error *quantize_one_layer(const void *path) {
+    static const char graph[] =
+        "{\"nodes\": [{\"op\": \"null\", \"name\": \"data\", \"inputs\": [], \"attrs\": {\"__shape__\": "
+        "\"(1, 8)\"}},"
+        "{\"op\": \"null\", \"name\": \"fc_weight\", \"inputs\": []},"
+        "{\"op\": \"FullyConnected\", \"name\": \"fc\", \"inputs\": [[0, 0, 0], [1, 0, 0]],"
+        "\"attrs\": {\"num_hidden\": \"8\", \"no_bias\": \"True\"}}], \"heads\": [[2, 0, 0]]}";
+    float values[] = {0.3F, -1, 2, 0.1F, 0.7F, -0.2F, 1.1F, 0.9F};
     sg_model *model = NULL;
-    sg_tensor_file *images = NULL;
-    sg_error *error = sg_model_load(DIGITS, NULL, &model);
-    if (!error) error = sg_tensor_file_read(DIGITS "/samples/all.npy", &images);
-    if (!error) {
-        const sg_tensor *sample = sg_tensor_file_tensor(images, 0);
-        sg_quantize_options options = {sizeof options, .samples = &sample, .sample_count = 1,
-                                       .session = &one_thread};
-        error = sg_model_quantize(model, path, &options, NULL);
-    }
-    sg_tensor_file_free(images);
+    sg_tensor *sample = NULL;
+    sg_error *error =
+        sg_model_load_memory(graph, sizeof graph - 1, NULL, 0,
+                             &(sg_load_options){sizeof(sg_load_options), .random_weights = true}, &model);
+    if (!error) error = sg_tensor_wrap(SG_FLOAT32, 2, (int64_t[]){1, 8}, values, SG_MEMORY_HOST, &sample);
+    /* No rounding meets this tolerance, so the search runs too. */
+    sg_quantize_options options = {sizeof options, .samples = (const sg_tensor *[]){sample, sample},
+                                   .sample_count = 2, .tolerance = 1e-6, .session = &one_thread};
+    if (!error) error = sg_model_quantize(model, path, &options, NULL);
+    options.tolerance = 1;
+    if (!error) error = sg_model_quantize(model, path, &options, NULL);
+    sg_tensor_free(sample);
     sg_model_free(model);
     return error;
 }
 
-START_TEST(a_model_is_quantised_and_run) {
+START_TEST(a_model_is_quantised) {
     char path[] = "/tmp/symgraph-XXXXXX";
     close(mkstemp(path));
-    sweep("quantising", quantize_digits, path);
-    sweep("the quantised file", run_digits, path);
+    sweep("quantising", quantize_one_layer, path);
     unlink(path);
 }
 END_TEST
@@ -214,7 +224,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_model_is_loaded_and_run);
     tcase_add_test(tests, a_model_is_compiled_and_run);
-    tcase_add_test(tests, a_model_is_quantised_and_run);
+    tcase_add_test(tests, a_model_is_quantised);
     tcase_add_test(tests, an_exported_program_is_loaded_and_run);
     tcase_add_test(tests, external_data_is_loaded_and_run);
     tcase_add_loop_test(tests, a_saved_model_is_loaded_and_run, 0, 2);

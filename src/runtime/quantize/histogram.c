@@ -31,21 +31,32 @@ static double middle_of(uint32_t bin) {
     return value;
 }
 
-/* Of the values with one sign, whose bins start at `counts`. */
-static double side_error(const uint64_t *counts, double bound, double step) {
+/* The bins of one sign, without the empty ones at either end. */
+typedef struct side {
+    const uint64_t *counts;
+    uint32_t first, end;
+} side;
+
+static side side_at(const uint64_t *counts) {
+    side s = {counts, 1, FIRST_INFINITE};
+    while (s.first < s.end && !counts[s.first]) s.first++;
+    while (s.first < s.end && !counts[s.end - 1]) s.end--;
+    return s;
+}
+
+static double side_error(side s, double bound, double step) {
     double sum = 0, rounding = step * step / 12;
-    for (uint32_t bin = 1; bin < FIRST_INFINITE; bin++) {
-        if (!counts[bin]) continue;
+    for (uint32_t bin = s.first; bin < s.end; bin++) {
+        if (!s.counts[bin]) continue;
         double x = middle_of(bin), clipped = fmax(x - bound, 0);
-        sum += (double)counts[bin] * (fmin(x * x, rounding) + clipped * clipped);
+        sum += (double)s.counts[bin] * (fmin(x * x, rounding) + clipped * clipped);
     }
     return sum;
 }
 
-static double squared_error(const sg_histogram *histogram, const double bounds[2]) {
+static double squared_error(const side sides[2], const double bounds[2]) {
     double step = (bounds[0] + bounds[1]) / UINT8_MAX;
-    return side_error(histogram->counts, bounds[0], step) +
-           side_error(histogram->counts + NEGATIVE, bounds[1], step);
+    return side_error(sides[0], bounds[0], step) + side_error(sides[1], bounds[1], step);
 }
 
 sg_input_scale sg_histogram_scale(const sg_histogram *histogram) {
@@ -54,15 +65,16 @@ sg_input_scale sg_histogram_scale(const sg_histogram *histogram) {
     if (!histogram->counts) return (sg_input_scale){0};
     for (int bin = FIRST_INFINITE; bin < NEGATIVE; bin++)
         if (histogram->counts[bin] || histogram->counts[NEGATIVE + bin]) return (sg_input_scale){0};
-    double best[2] = {histogram->greatest, -histogram->least}, least_error = squared_error(histogram, best);
-    for (int side = 0; side < 2; side++) {
+    const side sides[] = {side_at(histogram->counts), side_at(histogram->counts + NEGATIVE)};
+    double best[2] = {histogram->greatest, -histogram->least}, least_error = squared_error(sides, best);
+    for (int sign = 0; sign < 2; sign++) {
         double bounds[2] = {best[0], best[1]};
-        for (int i = 0; i < STEPS && bounds[side] > 0; i++) {
-            bounds[side] *= shrink;
-            double error = squared_error(histogram, bounds);
+        for (int i = 0; i < STEPS && bounds[sign] > 0; i++) {
+            bounds[sign] *= shrink;
+            double error = squared_error(sides, bounds);
             if (error >= least_error) continue;
             least_error = error;
-            best[side] = bounds[side];
+            best[sign] = bounds[sign];
         }
     }
     float scale = (float)((best[0] + best[1]) / UINT8_MAX);
