@@ -99,6 +99,28 @@ START_TEST(what_held_at_the_first_sizes_alone_is_not_carried_over) {
 }
 END_TEST
 
+enum { SUM_IS_FIXED, ALSO_NORMALIZES, SUM_IS_A_SIZE, OFFSET_CASES };
+
+/* The passes add the two offsets. At the first sizes the sum is always 15, or equals the columns. */
+static sg_value slices_around_a_layer(sg_builder *b, sg_value x, int form) {
+    sg_value y = sg_reshape(b, sg_reduce(b, SG_REDUCE_MAX, x, SG_AXIS(0) | SG_AXIS(1)), SG_SHAPE(1, 4));
+    y = sg_slice_axis(b, sg_add(b, y, table(b, SG_SHAPE(64, 4))), 0, sg_dim_of(b, x, 0), 20);
+    if (form == ALSO_NORMALIZES)
+        y = sg_normalize(b, sg_matmul(b, y, table(b, SG_SHAPE(4, 4))), SG_AXIS(1), 1);
+    y = sg_matmul(b, y, table(b, SG_SHAPE(4, 4)));
+    return sg_slice_axis(b, y, 0, form == SUM_IS_A_SIZE ? 3 : sg_dim_of(b, x, 1), 1);
+}
+
+START_TEST(slices_that_meet_in_front_of_a_layer_keep_their_offsets) {
+    sg_families *families;
+    ASSERT_OK(sg_families_create(&families));
+    for (int64_t rows = 2; rows < 6; rows++)
+        check_size(families, slices_around_a_layer, _i, rows, _i == SUM_IS_A_SIZE ? rows + 3 : 15 - rows);
+    check_size(families, slices_around_a_layer, _i, 6, 7);
+    sg_families_free(families);
+}
+END_TEST
+
 static int draw(uint64_t *state, int below) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return (int)((*state >> 33) % (uint64_t)below);
@@ -148,6 +170,7 @@ START_TEST(random_views_stay_right_at_sizes_that_were_not_seen) {
 END_TEST
 
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, slices_that_meet_in_front_of_a_layer_keep_their_offsets, 0, OFFSET_CASES);
     tcase_add_test(tests, layers_go_through_the_passes_for_only_a_few_sizes);
     tcase_add_test(tests, what_held_at_the_first_sizes_alone_is_not_carried_over);
     tcase_add_test(tests, random_views_stay_right_at_sizes_that_were_not_seen);

@@ -122,11 +122,69 @@ static bool arithmetic_meets(const survey *s, const sg_node **origins) {
     return false;
 }
 
+/* Whether it is a slice that starts inside an axis, and that axis or that start changes. */
+static bool has_changing_offset(const survey *s, const sg_node *node) {
+    if (node->prim != SG_PRIM_SLICE) return false;
+    sg_shape input = terms_of(s, node->inputs[0]);
+    int32_t first_begin = s->signature->first_size[node->first_output] + input.rank;
+    for (int axis = 0; axis < input.rank; axis++) {
+        int64_t begin = term_at(s, first_begin + axis);
+        if (begin < 0 || (begin > 0 && input.dim[axis] < 0)) return true;
+    }
+    return false;
+}
+
+/* Slices also move in front of products and normalisations. `origins` is zeroed, and gets for each value a
+ * slice with such an offset that reaches it. */
+static bool offsets_meet(const survey *s, const sg_node **origins) {
+    for (const sg_node *node = s->ir->nodes; node < s->ir->nodes + s->ir->node_count; node++) {
+        bool is_passed = is_transparent(node->prim) || node->prim == SG_PRIM_MATMUL ||
+                         node->prim == SG_PRIM_ATTENTION || node->prim == SG_PRIM_NORMALIZE;
+        if (!is_passed || s->signature->first_size[node->first_output] == SG_NO_SIZES) continue;
+        const sg_node **origin = &origins[node->first_output];
+        for (int i = 0; !*origin && i < node->input_count; i++) *origin = origins[node->inputs[i]];
+        if (!has_changing_offset(s, node)) continue;
+        if (*origin) return true;
+        *origin = node;
+    }
+    return false;
+}
+
 static sg_error *check_arithmetic(sg_family *family, const sg_ir *ir, const sg_signature *signature) {
-    const sg_node **origins = calloc((size_t)ir->value_count + 1, sizeof *origins);
+    const sg_node **origins = calloc(2 * (size_t)ir->value_count + 1, sizeof *origins);
     if (!origins) return sg_out_of_memory();
-    family->is_broken |= arithmetic_meets(&(survey){ir, signature, &family->before}, origins);
+    survey s = {ir, signature, &family->before};
+    family->is_broken |= arithmetic_meets(&s, origins) || offsets_meet(&s, origins + ir->value_count);
     free(origins);
+    return NULL;
+}
+
+/* Flags, by leader, the classes of the slices' offsets. Returns whether all were flagged already. */
+static bool flag_offsets(const survey *s, bool *flags) {
+    bool were_flagged = true;
+    for (const sg_node *node = s->ir->nodes; node < s->ir->nodes + s->ir->node_count; node++) {
+        if (node->prim != SG_PRIM_SLICE || s->signature->first_size[node->first_output] == SG_NO_SIZES)
+            continue;
+        int rank = sg_ir_type(s->ir, node->first_output)->shape.rank;
+        const int32_t *leaders = s->sizes->leader + s->signature->first_size[node->first_output] + rank;
+        for (int axis = 0; axis < rank; axis++) {
+            if (leaders[axis] == FIXED) continue;
+            were_flagged &= flags[leaders[axis]];
+            flags[leaders[axis]] = true;
+        }
+    }
+    return were_flagged;
+}
+
+/* An offset that the passes computed can equal some other size by chance. */
+static sg_error *check_offsets(sg_family *family, const sg_ir *ir, const sg_signature *signature) {
+    if (family->is_broken) return NULL;
+    bool *flags = calloc((size_t)family->before.count + 1, sizeof *flags);
+    if (!flags) return sg_out_of_memory();
+    flag_offsets(&(survey){ir, signature, &family->before}, flags);
+    family->is_broken =
+        !flag_offsets(&(survey){family->result, &family->result_signature, &family->after}, flags);
+    free(flags);
     return NULL;
 }
 
@@ -173,7 +231,8 @@ static sg_error *learn(sg_family *family, const sg_ir *ir, const sg_signature *s
     sg_error *error = extend_record(family, &family->before, signature->sizes, &leaders);
     if (!error) error = extend_record(family, &family->after, result_signature->sizes, &leaders);
     sg_names_release(&leaders);
-    return error ? error : check_arithmetic(family, ir, signature);
+    if (!error) error = check_arithmetic(family, ir, signature);
+    return error ? error : check_offsets(family, ir, signature);
 }
 
 sg_error *sg_family_learn(sg_family *family, const sg_ir *ir, const sg_signature *signature,

@@ -8,9 +8,11 @@
  * That is right as long as the passes only copied the changing sizes and compared them for equality. Three
  * rules see to it, and a family that breaks one serves no IR:
  *
- * - All witnesses' results have one form, and each size that changes in them belongs to a class.
+ * - All witnesses' results have one form, and each size that changes in them belongs to a class. A
+ *   slice's offset belongs to the class of an offset.
  * - Passes compute with sizes where they compose nodes that cut, join or regroup an axis. No two such nodes
- *   on changing axes may meet through views and maps.
+ *   on changing axes may meet through views and maps, and no two slices with offsets through products and
+ *   normalisations either.
  * - The passes must not read constants that follow the sizes. With those, each size has a form of its own.
  *
  * One thread at a time. */
