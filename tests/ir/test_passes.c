@@ -3,6 +3,7 @@
 #include "ir/emit.h"
 #include "ir/passes/arrangement.h"
 #include "passes.h"
+#include "support/ir_runs.h"
 
 static int count_nodes(sg_prim prim) {
     int count = 0;
@@ -405,7 +406,35 @@ START_TEST(a_state_that_never_changes_is_not_carried) {
 }
 END_TEST
 
+/* While the passes run, the weight reads as zeros, as it does once its pages have been given back. */
+START_TEST(no_pass_reads_a_large_weight) {
+    enum { INPUTS = 130, OUTPUTS = 128 };
+    static float terms[OUTPUTS * INPUTS];
+    static const int8_t codes[OUTPUTS * INPUTS];
+    sg_tensor large = {{SG_FLOAT32, SG_SHAPE(OUTPUTS, INPUTS, 1)}, terms};
+    ck_assert(sg_is_large_weight(&large.type));
+    sg_builder *own = new_builder();
+    sg_value x = sg_input(own, &(sg_type){SG_FLOAT32, SG_SHAPE(1, INPUTS, 1)});
+    sg_value w = sg_cast(own, sg_constant(own, SG_INT8, large.type.shape, codes), SG_FLOAT32);
+    w = sg_sub(own, w, sg_parameter(own, &large, "large"));
+    sg_value y = sg_conv(own, x, w, &(sg_conv_attrs){{1, {1}, {1}, {1}}, 1});
+    sg_ir *ir = finish_ir(own, &y, 1);
+    ASSERT_OK(sg_optimize(&ir, SG_PASS_ALL, NULL, NULL, NULL));
+
+    terms[0] = 2;
+    tensors given = {1};
+    ASSERT_OK(sg_tensor_create(SG_FLOAT32, 3, (int64_t[]){1, INPUTS, 1}, &given.at[0]));
+    sg_tensor_set(given.at[0], 0, 3);
+    tensors got = interpret_ir(ir, &given);
+    ck_assert_double_eq(sg_tensor_get(got.at[0], 0), -6);
+    tensors_free(&given);
+    tensors_free(&got);
+    sg_ir_free(ir);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, no_pass_reads_a_large_weight);
     tcase_add_loop_test(tests, parallel_convolutions_become_one, 0, 2);
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, passes_have_names);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/passes/passes.h"
+
 /* These keep a pass's time linear, and the weights unread. */
 enum { MOST_NODES = 32, MOST_ELEMENTS = 1 << 16 };
 
@@ -24,7 +26,8 @@ static sg_interval joined(sg_interval a, sg_interval b) {
 
 static sg_interval range_of_elements(const sg_type *type, const void *data) {
     int64_t count = sg_shape_count(&type->shape);
-    if (count == 0 || count > MOST_ELEMENTS) return sg_dtype_interval(type->dtype);
+    if (count == 0 || count > MOST_ELEMENTS || sg_is_large_weight(type))
+        return sg_dtype_interval(type->dtype);
     sg_interval range = point(sg_number_load(type->dtype, data, 0), type->dtype);
     for (int64_t i = 1; i < count; i++)
         range = joined(range, point(sg_number_load(type->dtype, data, i), type->dtype));
