@@ -119,11 +119,13 @@ INLINE void slide_runs(int size, int stride, stencil_kind kind, int64_t lanes, c
 
 typedef void row_loop(const stencil_row *row);
 
+/* clang-format off */
 #define EACH_WINDOW(X) \
-    X(3, 1, DEPTHWISE) \
-    X(3, 2, DEPTHWISE) \
-    X(5, 1, DEPTHWISE) X(5, 2, DEPTHWISE) X(7, 1, DEPTHWISE) X(7, 2, DEPTHWISE) X(9, 1, DEPTHWISE) \
-        X(3, 1, GROUPED) X(3, 2, GROUPED) X(2, 2, MAXIMUM) X(3, 1, MAXIMUM) X(3, 2, MAXIMUM)
+    X(3, 1, DEPTHWISE) X(3, 2, DEPTHWISE) X(5, 1, DEPTHWISE) X(5, 2, DEPTHWISE) \
+    X(7, 1, DEPTHWISE) X(7, 2, DEPTHWISE) X(9, 1, DEPTHWISE) \
+    X(3, 1, GROUPED) X(3, 2, GROUPED) \
+    X(2, 2, MAXIMUM) X(3, 1, MAXIMUM) X(3, 2, MAXIMUM)
+/* clang-format on */
 #define ROW_LOOP(size, stride, kind) \
     OUTLINE void slide_##size##_##stride##_##kind(const stencil_row *row) { \
         if (row->channels >= LANES) \
