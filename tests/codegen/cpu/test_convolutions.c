@@ -466,9 +466,11 @@ static int count_steps(const loaded *program, const char *part) {
 START_TEST(winograd_and_chains_can_be_switched_off) {
     sg_ir *ir = small_network();
     bench on = open_bench();
-    loaded program = load_with(
-        &on, ir,
-        (sg_compile_options){.threads = 1, .switched_off = _i ? SG_SWITCH_CHAIN_LAYERS : SG_SWITCH_WINOGRAD});
+    loaded program =
+        load_with(&on, ir,
+                  (sg_compile_options){.threads = 1,
+                                       .kernels = SG_KERNELS_OWN,
+                                       .switched_off = _i ? SG_SWITCH_CHAIN_LAYERS : SG_SWITCH_WINOGRAD});
     ck_assert_int_eq(count_steps(&program, "winograd"), _i ? 3 : 0);
     ck_assert_int_eq(count_steps(&program, ">"), _i ? 0 : 1);
     check_loaded(&program, ir);
