@@ -236,6 +236,8 @@ INLINE void interleave_bytes(words result[4], const bytes rows[DEPTH]) {
     }
 #endif
 #else
-    for (int i = 0; i < DEPTH * VECTOR_BYTES; i++) ((staged *)result)[i] = rows[i % DEPTH][i / DEPTH];
+    staged terms[DEPTH * VECTOR_BYTES];
+    for (int i = 0; i < DEPTH * VECTOR_BYTES; i++) terms[i] = rows[i % DEPTH][i / DEPTH];
+    memcpy(result, terms, sizeof terms);
 #endif
 }
