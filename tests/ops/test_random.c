@@ -100,7 +100,10 @@ static void assert_follows(const sg_tensor *samples, int64_t row, distribution *
     qsort(q, SAMPLES, sizeof *q, ascending);
     ck_assert(q[0] >= 0 && q[SAMPLES - 1] <= 1);
     double gap = 0;
-    for (int i = 0; i < SAMPLES; i++) gap = fmax(gap, fabs(q[i] - (i + 0.5) / SAMPLES));
+    for (int i = 0; i < SAMPLES; i++) {
+        double distance = fabs(q[i] - (i + 0.5) / SAMPLES);
+        if (distance > gap) gap = distance;
+    }
     ck_assert_double_lt(gap * sqrt(SAMPLES), 2.5);
 }
 

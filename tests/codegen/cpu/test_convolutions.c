@@ -146,7 +146,8 @@ START_TEST(transposed_convolutions_run_by_phases) {
         sg_value w =
             weight(SG_FLOAT32, SG_SHAPE(inputs, random_between(2, 35), window.size[0], window.size[1]), 0.3);
         sg_value y = sg_deconv(b, x, w, &(sg_conv_attrs){window, 1});
-        ck_assert_str_eq(check(channels_last(finished(y, trial & ~2))), "sub-pixel conv");
+        const char *steps = check(channels_last(finished(y, trial & ~2)));
+        ck_assert_msg(!strcmp(steps, "sub-pixel conv") || !strcmp(steps, "sub-pixel winograd"), "%s", steps);
     }
 }
 END_TEST

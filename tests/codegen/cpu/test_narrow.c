@@ -134,9 +134,10 @@ START_TEST(convolutions_of_any_form_are_exact) {
     static const int64_t channels[][3] = {{1, 3, 20}, {1, 1, 7},  {1, 8, 64}, {1, 13, 70},
                                           {3, 4, 17}, {19, 1, 1}, {80, 1, 1}, {2, 6, 3}};
     const int64_t groups = channels[_i][0], inputs = channels[_i][1], outputs = channels[_i][2];
+    bool is_depthwise = groups > 1 && inputs == 1;
+    int depthwise = 0;
     for (int round = 0; round < 8; round++) {
         start();
-        bool is_depthwise = groups > 1 && inputs == 1;
         sg_shape shape = SG_SHAPE(random_between(1, 2), groups * inputs),
                  filters = SG_SHAPE(groups * outputs, inputs);
         sg_window window = any_window((int)random_between(1, is_depthwise ? 2 : 3), &shape);
@@ -146,8 +147,12 @@ START_TEST(convolutions_of_any_form_are_exact) {
                                    1.0 / 32);
         sg_value y =
             sg_conv(b, real(x), real_weights(filters, 0, round % 2), &(sg_conv_attrs){window, groups});
-        ASSERT_RAN(check(any_ending(with_bias(y))), is_depthwise ? "int8 depthwise" : "int8 ");
+        const char *steps = check(any_ending(with_bias(y)));
+        ASSERT_RAN(steps, "int8 ");
+        depthwise += strstr(steps, "int8 depthwise") != NULL;
     }
+    /* With narrow vectors, the general kernel is estimated to be faster for some windows. */
+    ck_assert_int_ge(depthwise, is_depthwise ? 4 : 0);
 }
 END_TEST
 
