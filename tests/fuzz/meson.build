@@ -1,4 +1,8 @@
 # Each target is replayed on its seeds and findings by any build. scripts/fuzz links them with libFuzzer.
+# Making the seeds runs the program, which a cross build cannot do.
+if meson.is_cross_build()
+  subdir_done()
+endif
 fuzz_targets = {
   'mxnet': {'sources': files('graph.c'), 'mutator': files('mutate_json.c')},
   'tensorflow': {'sources': files('graph.c'), 'mutator': files('mutate_json.c')},
