@@ -20,7 +20,8 @@ static int compare_uses(const void *a, const void *b) {
 }
 
 static sg_error *list_uses(sg_cuda_action *actions, size_t count, kernel_use *uses) {
-    for (sg_cuda_action *action = actions; action < actions + count; action++) {
+    for (size_t a = 0; a < count; a++) {
+        sg_cuda_action *action = &actions[a];
         action->functions = calloc(action->kernel.launch_count + 1, sizeof *action->functions);
         if (!action->functions) return sg_out_of_memory();
         for (size_t i = 0; i < action->kernel.launch_count; i++) {
@@ -137,9 +138,9 @@ sg_error *sg_cuda_compile_ahead(const sg_cuda_device *device, const sg_cuda_acti
     for (size_t i = 0; i < count; i++) source_count += actions[i].kernel.launch_count;
     const char **sources = calloc(source_count + 1, sizeof *sources), **next = sources;
     if (!sources) return sg_out_of_memory();
-    for (const sg_cuda_action *action = actions; action < actions + count; action++)
-        for (size_t i = 0; i < action->kernel.launch_count; i++)
-            *next++ = sg_text_chars(&action->kernel.launches[i].source);
+    for (size_t a = 0; a < count; a++)
+        for (size_t i = 0; i < actions[a].kernel.launch_count; i++)
+            *next++ = sg_text_chars(&actions[a].kernel.launches[i].source);
     sg_error *error = sg_cuda_ahead_create(sg_cuda_code_target(device), sources, source_count, ahead);
     free(sources);
     if (!error) sg_cuda_ahead_poll(*ahead);

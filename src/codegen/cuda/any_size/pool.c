@@ -62,11 +62,12 @@ static const loaded_kernel *find(sg_cuda_pool *pool, const sg_cuda_launch *launc
 
 bool sg_cuda_pool_has(const sg_cuda_device *device, const sg_store *store, const sg_cuda_kernel *kernel) {
     size_t length = 0;
-    for (const sg_cuda_launch *launch = kernel->launches; launch < kernel->launches + kernel->launch_count;
-         launch++)
+    for (size_t i = 0; i < kernel->launch_count; i++) {
+        const sg_cuda_launch *launch = &kernel->launches[i];
         if (!find(device->pool, launch) &&
             (device->pretends || !sg_cuda_recall_cubin(store, launch->source.chars, &length)))
             return false;
+    }
     return true;
 }
 
@@ -84,17 +85,18 @@ bool sg_cuda_pool_can_compile(const sg_cuda_device *device) {
 }
 
 static bool is_wished(const sg_cuda_kernel *wished, const sg_cuda_launch *launch) {
-    for (const sg_cuda_launch *other = wished->launches; other < wished->launches + wished->launch_count;
-         other++)
+    for (size_t i = 0; i < wished->launch_count; i++) {
+        const sg_cuda_launch *other = &wished->launches[i];
         if (other->source.length == launch->source.length && sg_hash_equal(key_of(other), key_of(launch)))
             return true;
+    }
     return false;
 }
 
 sg_error *sg_cuda_pool_wish(const sg_cuda_device *device, const sg_cuda_kernel *kernel,
                             sg_cuda_action *wish) {
-    for (const sg_cuda_launch *launch = kernel->launches; launch < kernel->launches + kernel->launch_count;
-         launch++) {
+    for (size_t i = 0; i < kernel->launch_count; i++) {
+        const sg_cuda_launch *launch = &kernel->launches[i];
         if (find(device->pool, launch) || is_wished(&wish->kernel, launch)) continue;
         sg_cuda_launch *copy = sg_cuda_add_launch(&wish->kernel);
         if (!copy) return sg_out_of_memory();

@@ -71,8 +71,8 @@ static sg_error *lift_launch(sg_cuda_launch *launch, lifter *l) {
 
 sg_error *sg_cuda_lift_sizes(sg_cuda_kernel *kernel, bool *fits) {
     *fits = true;
-    for (sg_cuda_launch *launch = kernel->launches; launch < kernel->launches + kernel->launch_count;
-         launch++) {
+    for (size_t n = 0; n < kernel->launch_count; n++) {
+        sg_cuda_launch *launch = &kernel->launches[n];
         lifter l;
         l.source = (sg_text){0};
         l.count = 0;
