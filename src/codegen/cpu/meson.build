@@ -5,6 +5,7 @@ library_sources += files(
   'formula.c',
   'grid.c',
   'map.c',
+  'paired_panels.c',
   'panels.c',
   'post_ops.c',
   'stages.c',

@@ -21,17 +21,19 @@ int64_t sg_panel_floats(const sg_panel_source *source) {
     return sg_panel_rows(source) * sg_round_up(source->columns, source->width);
 }
 
-static void fill_panel(const packer *p, const sg_panel_source *s, const char *first, int64_t columns,
-                       char *panel) {
-    int64_t rows = sg_panel_rows(s), run = s->count[LAST], size = p->element_size;
+int64_t sg_panel_row_offset(const sg_panel_source *source, int64_t row) {
+    int64_t offset = 0;
+    for (int i = LAST; i >= 0; row /= source->count[i--]) offset += row % source->count[i] * source->stride[i];
+    return offset;
+}
+
+void sg_fill_panel(const sg_simd *simd, const sg_panel_source *s, int64_t size, const void *first,
+                   int64_t columns, void *panel) {
+    int64_t rows = sg_panel_rows(s), run = s->count[LAST];
     if (columns < s->width) memset(panel, 0, (size_t)(rows * s->width * size));
-    for (int64_t row = 0; row < rows; row += run) {
-        const char *from = first;
-        for (int64_t i = LAST - 1, rest = row / run; i >= 0; rest /= s->count[i--])
-            from += rest % s->count[i] * s->stride[i] * size;
-        p->simd->move((size_t)size, &(sg_block){panel + row * s->width * size, s->width, 1},
-                      &(sg_block){(char *)from, s->stride[LAST], s->column_stride}, run, columns);
-    }
+    for (int64_t row = 0; row < rows; row += run)
+        simd->move((size_t)size, &(sg_block){(char *)panel + row * s->width * size, s->width, 1},
+                   &(sg_block){(char *)first + sg_panel_row_offset(s, row) * size, s->stride[LAST], s->column_stride}, run, columns);
 }
 
 static sg_error *fill_panels(const void *context, const void *dense, void *packed) {
@@ -42,7 +44,7 @@ static sg_error *fill_panels(const void *context, const void *dense, void *packe
             for (int64_t column = 0; column < s->columns; column += s->width) {
                 SG_TRY(sg_deadline_check(p->deadline));
                 int64_t first = s->first + matrix * s->matrix_stride + column * s->column_stride;
-                fill_panel(p, s, (const char *)dense + first * p->element_size,
+                sg_fill_panel(p->simd, s, p->element_size, (const char *)dense + first * p->element_size,
                            sg_min(s->width, s->columns - column), panel);
                 panel += sg_panel_rows(s) * s->width * p->element_size;
             }
@@ -65,9 +67,7 @@ static sg_cpu_packing packing_of(const char *name, const packer *p) {
 static void unpack_matrix(const sg_panel_source *s, const char *panels, char *first, int64_t size) {
     int64_t rows = sg_panel_rows(s);
     for (int64_t row = 0; row < rows; row++) {
-        char *to = first;
-        for (int64_t i = LAST, rest = row; i >= 0; rest /= s->count[i--])
-            to += rest % s->count[i] * s->stride[i] * size;
+        char *to = first + sg_panel_row_offset(s, row) * size;
         for (int64_t column = 0; column < s->columns; column += s->width)
             for (int64_t k = 0; k < sg_min(s->width, s->columns - column); k++)
                 memcpy(to + (column + k) * s->column_stride * size,

@@ -18,6 +18,11 @@ typedef struct sg_panel_source {
 /* Of one matrix, once it is packed. */
 int64_t sg_panel_rows(const sg_panel_source *source);
 int64_t sg_panel_floats(const sg_panel_source *source);
+/* From a column's first element in the constant to the one in this row. */
+int64_t sg_panel_row_offset(const sg_panel_source *source, int64_t row);
+/* Packs the `columns` that start at `first`, with elements of `size` bytes. */
+void sg_fill_panel(const sg_simd *simd, const sg_panel_source *source, int64_t size, const void *first,
+                   int64_t columns, void *panel);
 
 /* Packs the sources one after the other, as one weight that the task holds. */
 sg_error *sg_hold_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,

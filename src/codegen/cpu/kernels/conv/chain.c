@@ -55,6 +55,7 @@ typedef struct band {
     int thread;
     bool continues; /* the thread has just run the rows above */
     int64_t first_channel, end_channel;
+    bool repeats; /* the thread has just run other channels of the same rows */
 } band;
 
 /* Each slice of the front's result has a place of its own, to whose top the rows that the next band shares
@@ -88,7 +89,8 @@ static void run_slices(const sg_cpu_call *call, band at, const sg_stencil *whole
             sg_packed_product part = sg_product_columns(front, channel, plan->slice);
             part.c = rows + kept * s.x_row;
             part.c_row = plan->slice;
-            sg_multiply_panels(call, &plan->front.narrow, &part, channel, at.thread);
+            part.repeats_rows = channel > at.first_channel || at.repeats;
+            sg_layer_multiply(call, &plan->front, &part, channel, at.thread);
         }
         s.x = rows;
         s.y = whole->y + channel;
@@ -181,12 +183,12 @@ static void run_band(const sg_cpu_call *call, band at) {
         .a = s.y,
         .a_row = s.y_pixel,
         .b = plan->back.weights,
-        .b_rows = layer->outputs,
+        .b_rows = plan->back.pairs ? plan->back.paired.rows : layer->outputs,
         .b_width = plan->back.panel_width,
         .c = y,
         .c_row = plan->y.pixel,
         .finish = sg_layer_finish(call, &plan->back, &plan->addend, (sg_row_place){at.image, 0, at.row})};
-    sg_multiply_panels(call, &plan->back.narrow, &back, 0, at.thread);
+    sg_layer_multiply(call, &plan->back, &back, 0, at.thread);
 }
 
 static void run_rows(const void *context, sg_item_range range) {
@@ -209,7 +211,7 @@ static void run_channels(const void *context, sg_item_range range) {
     for (int64_t item = range.begin; item < range.end; item++) {
         int64_t first = item % slices * plan->slice;
         run_band(call,
-                 (band){item / slices, 0, plan->stencil.down.y_size, range.thread, false, first, first + 1});
+                 (band){item / slices, 0, plan->stencil.down.y_size, range.thread, false, first, first + 1, first > 0 && (item > range.begin || range.continues)});
     }
 }
 
@@ -299,10 +301,12 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, in
     task->run = run_chain;
     sg_cpu_share(planner, task, NULL, stencil->images * (plan->by_channels ? slices : down->y_size));
     plan->after = sg_cpu_reserve_private(task, plan->band_rows * after, sizeof(float));
+    sg_layer_reserve_rows(task, &plan->back, plan->band_rows * stencil->across.y_size);
     if (!plan->front.kind) return NULL;
     int64_t front_rows = plan->front_rows =
         sg_min((plan->band_rows - 1) * down->stride + down->size, down->x_size);
     SG_TRY(sg_patches_plan(planner, &plan->front, plan->x, x_channel, front_rows, true, &plan->patches));
+    sg_layer_reserve_rows(task, &plan->front, front_rows * stencil->across.x_size);
     plan->band = sg_cpu_reserve_private(task, sg_patches_floats(&plan->patches), sizeof(float));
     plan->before = sg_cpu_reserve_private(
         task, front_rows * stencil->across.x_size * (plan->by_channels ? 1 : slices) * plan->slice,

@@ -63,22 +63,12 @@ static int64_t slab_pixels(const sg_packed_product *p, int64_t outputs) {
     return sg_max(SLAB_PRODUCTS / sg_max(p->n * outputs * p->depth * p->segments, 1), LEAST_BAND_PIXELS);
 }
 
-static sg_packed_product slab_of(sg_packed_product p, int64_t first, int64_t most) {
-    p.m = sg_min(p.m - first, most);
-    if (p.row_offsets)
-        p.row_offsets += first;
-    else
-        p.a += first * p.a_row;
-    p.c += first * p.c_row;
-    if (p.finish.addend) p.finish.addend += first * p.finish.addend_row;
-    return p;
-}
-
 static void multiply_slabs(const job *j, const sg_packed_product *p, int64_t output) {
-    int64_t most = slab_pixels(p, 1);
+    int64_t most = j->part->layer.pairs ? sg_max(slab_pixels(p, 1), j->part->layer.paired.most_rows) : slab_pixels(p, 1);
     for (int64_t at = 0; at < p->m && (at == 0 || !sg_run_is_stopped(j->call->run)); at += most) {
-        sg_packed_product slab = slab_of(*p, at, most);
-        sg_multiply_panels(j->call, &j->part->layer.narrow, &slab, output, j->thread);
+        sg_packed_product slab = sg_product_rows(*p, at, most);
+        slab.repeats_rows &= slab.m == p->m;
+        sg_layer_multiply(j->call, &j->part->layer, &slab, output, j->thread);
     }
 }
 
@@ -86,7 +76,7 @@ static void multiply_lanewise_slabs(const job *j, const sg_lanewise_product *p) 
     int64_t most = slab_pixels(&p->of_one, p->outputs);
     sg_lanewise_product slab = *p;
     for (int64_t at = 0; at < p->of_one.m && (at == 0 || !sg_run_is_stopped(j->call->run)); at += most) {
-        slab.of_one = slab_of(p->of_one, at, most);
+        slab.of_one = sg_product_rows(p->of_one, at, most);
         j->call->task->simd->layers->multiply_lanewise(&slab);
     }
 }
@@ -156,7 +146,8 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
     band.rows = sg_min(part->band_rows, layer->down.y_size - band.first.row);
     if (band.rows <= 0 || band.first.plane >= layer->deep.y_size) return;
     bool *is_transformed = (bool *)sg_cpu_space_at(call, plan->is_transformed, range.thread);
-    if (panel == 0 || !range.continues) {
+    bool is_staged = panel > 0 && range.continues;
+    if (!is_staged) {
         *is_transformed = part->winograd && sg_winograd_1d_stage(call, part, &band);
         if (!*is_transformed) sg_patches_stage(simd, layer, &part->patches, &band);
     }
@@ -169,6 +160,7 @@ static void convolve_band(const sg_cpu_call *call, int64_t unit, int64_t panel, 
     j.product.finish = sg_layer_finish(call, layer, &plan->addend, band.first);
     j.product.segment_rows = part->segment_rows;
     j.product.streams = plan->streams;
+    j.product.repeats_rows = is_staged;
     for (; *is_transformed && panel < end; panel++)
         sg_winograd_1d_multiply(call, part, &band, panel / plan->group_panels,
                                 panel % plan->group_panels * simd->layers->panel_width, j.product.finish,
@@ -270,6 +262,7 @@ static sg_error *plan_bands(const sg_cpu_planner *planner, sg_cpu_task *task, co
         if (!writes_in_place(p))
             result_floats = sg_max(result_floats, p->band_rows * p->layer.across.y_size * whole->outputs);
         if (sg_layer_taps(&p->layer) == 0) continue;
+        sg_layer_reserve_rows(task, &p->layer, p->band_rows * p->layer.across.y_size);
         SG_TRY(
             sg_patches_plan(planner, &p->layer, x, x_channel, p->band_rows, !p->segment_rows, &p->patches));
         band_floats = sg_max(band_floats, sg_patches_floats(&p->patches));

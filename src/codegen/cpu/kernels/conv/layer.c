@@ -2,6 +2,7 @@
 
 #include "codegen/cpu/denormals.h"
 #include "ir/emit.h"
+#include <stdlib.h>
 
 enum {
     WIDEST_STENCIL = 15,
@@ -110,6 +111,17 @@ static int64_t panel_width_of(const sg_layer_loops *loops, const sg_layer *layer
     return sg_min(sg_round_up(layer->outputs / layer->groups, loops->lanes), loops->panel_width);
 }
 
+/* Winograd's convolutions save more where a window moves by one pixel, and they read the plain panels. */
+static bool wants_pairs(const sg_cpu_planner *planner, const sg_layer *layer) {
+    const sg_layer_axis *axes[] = {&layer->down, &layer->across};
+    for (size_t i = 0; i < SG_COUNT_OF(axes); i++)
+        if (axes[i]->dilation > 1 || (axes[i]->size > 1 && axes[i]->stride == 1)) return false;
+    const sg_node *node = layer->node;
+    if (getenv("NO3") && layer->down.size == 3 && layer->across.size == 3) return false;
+    return layer->kind == SG_LAYER_DENSE && sg_coded_constant_of(planner->ir, node->inputs[1], 0).codes == SG_NO_VALUE &&
+           sg_pairs_pay(planner, sg_layer_taps(layer) * layer->inputs, layer->outputs);
+}
+
 /* Which of the axes deep, down and across is the first that a layer of this rank has. */
 static int first_axis(int rank) {
     return rank < 3;
@@ -145,6 +157,7 @@ sg_layer sg_layer_of(const sg_cpu_planner *planner, const sg_node *node) {
     if (!layer.kind) return layer;
     layer.lanewise = is_faster_lanewise(planner, &layer);
     layer.panel_width = panel_width_of(planner->target.simd->layers, &layer);
+    layer.pairs = wants_pairs(planner, &layer);
     read_epilogue(ir, &layer);
     return layer;
 }
@@ -227,6 +240,8 @@ sg_panel_source sg_layer_weights(const sg_layer *layer) {
 
 sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
     sg_panel_source source = sg_layer_weights(layer);
+    if (layer->pairs)
+        return sg_hold_paired_panels(planner, task, layer->node->inputs[1], source, &layer->paired, &layer->weights);
     return sg_hold_layer_panels(planner, task, layer->node, 1, &source, 1,
                                 layer->lanewise ? NULL : &layer->narrow, &layer->weights);
 }
@@ -250,6 +265,18 @@ sg_error *sg_layer_hold_finish(const sg_cpu_planner *planner, sg_cpu_task *task,
     sg_cpu_keep_denormals_of(task, finish->slopes, layer->outputs);
     sg_cpu_keep_denormals_of(task, (float[]){finish->low, finish->high, finish->slope}, 3);
     return NULL;
+}
+
+void sg_layer_reserve_rows(sg_cpu_task *task, sg_layer *layer, int64_t rows) {
+    if (layer->pairs) sg_reserve_paired_rows(task, &layer->paired, rows);
+}
+
+void sg_layer_multiply(const sg_cpu_call *call, const sg_layer *layer, const sg_packed_product *product,
+                       int64_t output, int thread) {
+    if (layer->pairs)
+        sg_multiply_pairs(call, &layer->paired, product, thread);
+    else
+        sg_multiply_panels(call, &layer->narrow, product, output, thread);
 }
 
 /* ---- Views ---- */

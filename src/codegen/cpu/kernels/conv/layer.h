@@ -4,6 +4,7 @@
 
 #include "codegen/cpu/kernels/conv/conv.h"
 #include "codegen/cpu/kernels/narrow/widening.h"
+#include "codegen/cpu/paired_panels.h"
 #include "codegen/cpu/post_ops.h"
 
 typedef enum sg_layer_kind {
@@ -26,14 +27,16 @@ typedef struct sg_layer {
     int64_t images, inputs, outputs, groups;
     sg_layer_axis deep, down, across; /* a 1-D layer uses `down`; absent axes have size 1 */
     bool lanewise; /* a vector holds many groups: one channel of each, or in a stencil all */
+    bool pairs;    /* its products have paired terms, whatever the input's shape */
 
     /* The start of the epilogue that the loops apply: a constant bias, an addend, a clamp, leak or swish. */
     int bias_input, addend_input, slope_input, post_op_count;
     bool whole_epilogue;
     sg_finish finish; /* sg_layer_hold_finish sets its bias and slopes; each run sets the addend */
 
-    const float *weights; /* unless lanewise, for sg_multiply_panels and sg_widen_panel alone */
+    const float *weights; /* unless lanewise, for sg_layer_multiply and sg_widen_panel alone */
     sg_narrow_panels narrow;
+    sg_paired_panels paired;
     int64_t panel_width;
     int64_t plane_taps; /* how many taps the packed weights have for each tap in depth */
 } sg_layer;
@@ -68,6 +71,12 @@ sg_panel_source sg_layer_weights(const sg_layer *layer);
 sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer);
 /* The bias and the slopes, in the order of those matrices and columns. */
 sg_error *sg_layer_hold_finish(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer);
+
+/* For products with at most so many rows. */
+void sg_layer_reserve_rows(sg_cpu_task *task, sg_layer *layer, int64_t rows);
+/* The loops' `multiply`, for weights in any of their forms. The product's first column is `output`. */
+void sg_layer_multiply(const sg_cpu_call *call, const sg_layer *layer, const sg_packed_product *product,
+                       int64_t output, int thread);
 
 /* ---- Views ---- */
 

@@ -232,7 +232,7 @@ sg_packed_product sg_patches_product(const sg_layer *layer, const sg_patches *pa
         .segments = planes.count * patches->plane_segments,
         .segment_offsets = patches->segment_offsets,
         .b = layer->weights + planes.first * plane_rows * layer->panel_width,
-        .b_rows = layer->deep.size * plane_rows,
+        .b_rows = layer->pairs ? layer->paired.rows : layer->deep.size * plane_rows,
         .b_width = layer->panel_width,
         .finish = layer->finish,
     };

@@ -221,7 +221,7 @@ static sg_error *find_gains(const sg_layer_loops *loops, const sg_layer *layer, 
 
 static sg_cpu_offer offer_winograd(const sg_cpu_planner *planner, const sg_node *node) {
     sg_layer layer = sg_layer_of(planner, node);
-    if (planner->switched_off & SG_SWITCH_WINOGRAD || !sg_layer_is_planar(&layer) ||
+    if (planner->switched_off & SG_SWITCH_WINOGRAD || !sg_layer_is_planar(&layer) || layer.pairs ||
         layer.deep.x_size != layer.deep.y_size || !suits(&layer.down) || !suits(&layer.across) ||
         layer.down.stride != layer.across.stride || sg_min(layer.inputs, layer.outputs) < LEAST_CHANNELS)
         return (sg_cpu_offer){0};

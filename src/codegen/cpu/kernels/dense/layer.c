@@ -2,9 +2,10 @@
 #include "codegen/cpu/denormals.h"
 #include "codegen/cpu/kernels/dense/dense.h"
 #include "codegen/cpu/kernels/dense/one_row.h"
-#include "codegen/cpu/panels.h"
+#include "codegen/cpu/paired_panels.h"
 #include "codegen/cpu/post_ops.h"
 
+#include <stdlib.h>
 /* A sigmoid is left to a map, since it makes denormals of ordinary sums. */
 static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain) {
     const sg_post_op *op = sg_next_post_op(chain);
@@ -17,6 +18,7 @@ static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain)
 typedef struct layer_plan {
     sg_dense_plan dense;
     const float *panels;      /* in place of `dense`, for packed weights */
+    sg_paired_panels paired;  /* if those are for paired terms */
     sg_one_row_plan one_row;  /* likewise for one row of x */
     sg_dense_product product; /* without its addresses */
     int bias, addend;
@@ -40,8 +42,7 @@ static sg_error *run_layer(const sg_cpu_call *call) {
 }
 
 static void multiply_packed_rows(const void *context, int64_t begin, int64_t end, int thread) {
-    enum { ACTIVATED_ROWS = 48 };
-    (void)thread;
+    enum { ACTIVATED_ROWS = 100 };
     const sg_cpu_call *call = context;
     const layer_plan *plan = call->task->plan;
     const int64_t *dim = call->task->in[1].shape.dim;
@@ -54,9 +55,13 @@ static void multiply_packed_rows(const void *context, int64_t begin, int64_t end
         float *y = p.y + row * p.y_row;
         sg_finish finish = p.finish;
         if (finish.addend) finish.addend += row * finish.addend_row;
-        simd->layers->multiply(&(sg_packed_product){
-            rows, dim[1], dim[0], p.x + row * p.x_row, p.x_row, .b = plan->panels, .b_rows = dim[0], .c = y,
-            .c_row = p.y_row, .finish = p.activation ? (sg_finish){finish.bias} : finish});
+        sg_packed_product packed = {
+            rows, dim[1], dim[0], p.x + row * p.x_row, p.x_row, .b = plan->panels, .b_rows = sg_max(plan->paired.rows, dim[0]), .c = y,
+            .c_row = p.y_row, .finish = p.activation ? (sg_finish){finish.bias} : finish};
+        if (plan->paired.rows)
+            sg_multiply_pairs(call, &plan->paired, &packed, thread);
+        else
+            simd->layers->multiply(&packed);
         if (!p.activation) continue;
         int64_t together = p.y_row == dim[1] ? rows : 1;
         for (int64_t at = 0; at < rows; at += together) {
@@ -84,7 +89,10 @@ static sg_error *plan_packed(const sg_cpu_planner *planner, sg_cpu_task *task) {
     }
     sg_cpu_share(planner, task, multiply_packed_rows, task->out->shape.dim[0]);
     task->implementation = "dense packed";
-    return sg_hold_panels(planner, task, weights, &source, 1, &plan->panels);
+    if (!sg_pairs_pay(planner, dim[0], dim[1])) return sg_hold_panels(planner, task, weights, &source, 1, &plan->panels);
+    SG_TRY(sg_hold_paired_panels(planner, task, weights, source, &plan->paired, &plan->panels));
+    sg_reserve_paired_rows(task, &plan->paired, sg_min(task->out->shape.dim[0], 200));
+    return NULL;
 }
 
 static sg_error *run_one_row(const sg_cpu_call *call) {
@@ -118,7 +126,7 @@ static bool wants_packing(const sg_cpu_task *task) {
     enum { LEAST_ROWS = 8, FEW_WEIGHTS = 160 << 10 };
     const int64_t *x = task->in->shape.dim;
     return x[1] < SG_DENSE_LEAST_DEPTH ||
-           (x[0] >= LEAST_ROWS && sg_shape_count(&task->in[1].shape) <= FEW_WEIGHTS);
+           (x[0] >= LEAST_ROWS && sg_shape_count(&task->in[1].shape) <= (getenv("FW") ? atoi(getenv("FW")) : FEW_WEIGHTS));
 }
 
 static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {

@@ -4,6 +4,9 @@
 #include "codegen/cpu/simd/layers/stencil.h"
 #include "codegen/cpu/simd/layers/winograd.h"
 #include "codegen/cpu/simd/layers/winograd_1d.h"
+#if SG_LANES == 16
+#include "codegen/cpu/simd/pairs/packed_pairs.h"
+#endif
 
 #define TABLE_NOW(set) sg_layer_loops_##set
 #define TABLE(set) TABLE_NOW(set)
@@ -22,4 +25,7 @@ const sg_layer_loops TABLE(SG_ISA) = {
     .winograd_inputs = winograd_inputs,
     .winograd_outputs = winograd_outputs,
     .slide = slide,
+#if SG_LANES == 16
+    .pairs = &pair_loops,
+#endif
 };

@@ -56,7 +56,20 @@ typedef struct sg_packed_product {
     int64_t c_row;
     sg_finish finish;
     bool streams; /* b stays in the cache, so what is fetched ahead is the following rows of a */
+    bool repeats_rows; /* a holds what it did in this thread's latest product */
 } sg_packed_product;
+
+/* The part that has at most `most` rows, from `first` on. */
+static inline sg_packed_product sg_product_rows(sg_packed_product p, int64_t first, int64_t most) {
+    p.m = p.m - first < most ? p.m - first : most;
+    if (p.row_offsets)
+        p.row_offsets += first;
+    else
+        p.a += first * p.a_row;
+    p.c += first * p.c_row;
+    if (p.finish.addend) p.finish.addend += first * p.finish.addend_row;
+    return p;
+}
 
 /* n independent products, one in each vector lane, each with `outputs` columns. `of_one` describes one of
  * them, and each of its floats stands for n adjacent floats. Panels are `lanes` wide, and each output has its
@@ -182,6 +195,7 @@ typedef struct sg_layer_loops {
     void (*winograd_outputs)(const sg_winograd *w, const sg_tile_block *block, const float *weights,
                              int64_t column, const sg_finish *finish, float *sums, float *y);
     void (*slide)(const sg_stencil *stencil);
+    const struct sg_pair_loops *pairs; /* NULL with fewer than 16 lanes */
 } sg_layer_loops;
 
 extern const sg_layer_loops sg_layer_loops_baseline, sg_layer_loops_avx2, sg_layer_loops_avx512;

@@ -1,0 +1,24 @@
+/* A constant matrix that is packed for products with paired terms (simd/pairs/pairs.h). Only those loops can
+ * read it. It lies in the program's arena, and is immutable once built. */
+#pragma once
+
+#include "codegen/cpu/panels.h"
+#include "codegen/cpu/simd/pairs/pairs.h"
+
+typedef struct sg_paired_panels {
+    int64_t depth, rows; /* of the matrix, and of a panel with its notes */
+    float demand;
+    int64_t most_rows; /* of x, that are copied at a time */
+    sg_cpu_space copies, notes;
+} sg_paired_panels;
+
+/* Whether the processor gains from paired terms for such a matrix. Pure. */
+bool sg_pairs_pay(const sg_cpu_planner *planner, int64_t depth, int64_t columns);
+/* Like sg_hold_panels, for one matrix. The source's width is ignored. */
+sg_error *sg_hold_paired_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                                sg_panel_source source, sg_paired_panels *paired, const float **panels);
+/* For products that usually have at most so many rows. */
+void sg_reserve_paired_rows(sg_cpu_task *task, sg_paired_panels *paired, int64_t rows);
+/* As the layer loops' `multiply`. */
+void sg_multiply_pairs(const sg_cpu_call *call, const sg_paired_panels *paired,
+                       const sg_packed_product *product, int thread);

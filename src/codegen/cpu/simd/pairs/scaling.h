@@ -1,0 +1,208 @@
+/* Brings the operands of a paired product to one size, and decides which of them can be paired. A size is a
+ * root mean square. */
+#pragma once
+
+#include "codegen/cpu/simd/dense/lanes.h"
+#include "codegen/cpu/simd/layers/narrow_gemm.h"
+#include "codegen/cpu/simd/pairs/pairs.h"
+
+enum {
+    GROUP_DEPTH = 3 * LANES, /* holds whole vectors, and pairs with both signs */
+    /* The common size is 2 to this power. Operands are only ever scaled up, which is exact. */
+    SIZE_EXPONENT = 20,
+    X_SPREAD = 16,      /* a value is large from its row's size over this */
+    WEIGHT_SPREAD = 64, /* a weight is small below its column's size over this */
+    EXPONENT_BIAS = 127,
+    MANTISSA_BITS = 23,
+};
+
+INLINE vector power_of_two(lane_mask exponent) {
+    return (vector)((exponent + EXPONENT_BIAS) << MANTISSA_BITS);
+}
+
+/* Of positive numbers, rounded down. It is 128 for an infinity or a NaN. */
+INLINE lane_mask exponent_of(vector x) {
+    return ((lane_mask)x >> MANTISSA_BITS & 0xFF) - EXPONENT_BIAS;
+}
+
+/* Of the power of two that is nearest to the size. */
+INLINE lane_mask size_exponent(vector squares, int64_t count) {
+    return exponent_of(squares * (2 / (float)count)) >> 1;
+}
+
+INLINE vector magnitude_of(vector x) {
+    return (vector)((lane_mask)x & INT32_MAX);
+}
+
+INLINE lane_mask choose_integers(lane_mask mask, lane_mask if_set, int32_t if_clear) {
+    return (mask & if_set) | (~mask & if_clear);
+}
+
+INLINE bool any_lane(lane_mask mask) {
+    return largest_of((vector)(mask & (lane_mask)splat(1))) > 0;
+}
+
+/* ---- Weights ---- */
+
+/* Dead outputs have tiny weights, whose squares would vanish, so the largest weight is brought to 1 first. */
+static lane_mask column_exponents(const float *panel, int64_t depth, vector *largest) {
+    vector most = splat(0), squares = splat(0);
+    for (int64_t k = 0; k < depth; k++) most = larger(most, magnitude_of(load(panel + k * LANES)));
+    lane_mask top = choose_integers(most < 1, exponent_of(most), 0);
+    for (int64_t k = 0; k < depth; k++) {
+        vector weight = load(panel + k * LANES) * power_of_two(-top);
+        squares += weight * weight;
+    }
+    *largest = most;
+    return top + size_exponent(squares, depth);
+}
+
+static void scale_panel(float *panel, int64_t depth) {
+    enum { MOST_SCALE = 126, LEAST_MARGIN = 4, MARGIN_DIVISOR = 32 };
+    const float least = (float)(1 << SIZE_EXPONENT) / WEIGHT_SPREAD;
+    vector largest, sum = splat(0), small = splat(0), previous = sum;
+    lane_mask exponent = SIZE_EXPONENT - column_exponents(panel, depth, &largest), is_wild = exponent < 0;
+    lane_mask is_negligible = exponent > MOST_SCALE;
+    exponent = choose_integers(~is_negligible, exponent, MOST_SCALE) & ~is_wild;
+    for (int64_t k = 0; k < depth; k++) {
+        vector weight = load(panel + k * LANES);
+        /* A multiplication would change the bits of a NaN. */
+        weight = choose(is_wild, weight, weight * power_of_two(exponent));
+        if (sg_is_negated_term(k)) weight = -weight;
+        if (k % 3 == 1 && k + 1 < depth) sum -= previous * weight;
+        small += choose(magnitude_of(weight) < least, splat(1), splat(0));
+        store(panel + k * LANES, previous = weight);
+    }
+    vector demand = choose(is_negligible, splat(0), small) + (float)sg_max(depth / MARGIN_DIVISOR, LEAST_MARGIN);
+    demand = splat(largest_of(demand) <= (float)depth / 2 ? largest_of(demand) : 0);
+    /* Scaled rows could overflow with such a column, so none may be even. */
+    if (any_lane(is_wild)) demand = splat(__builtin_inff());
+    float *notes = panel + depth * LANES;
+    store(notes + SG_PAIRED_FACTOR * LANES, choose(largest == 0, splat(0), power_of_two(-exponent)));
+    store(notes + SG_PAIRED_SUM * LANES, sum);
+    store(notes + SG_PAIRED_DEMAND * LANES, demand);
+}
+
+/* ---- Rows of x ---- */
+
+/* The total of each vector, in its lane. */
+INLINE vector totals_of(vector lines[LANES]) {
+    transpose_vectors(lines);
+    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLLED for (int i = 0; i < half; i++) lines[i] += lines[i + half];
+    }
+    return lines[0];
+}
+
+/* The places of a group's `i`th vector within six terms. */
+INLINE lane_mask places_of(int i) {
+    return (lane_numbers() + i * LANES) % 6;
+}
+
+/* Sums a row's squares and its paired products, lane by lane. */
+INLINE void sum_row(const float *x, int64_t depth, vector *squares, vector *products) {
+    vector own[3] = {0}, next[3] = {0};
+    int64_t at = 0, paired = depth / 3 * 3;
+    for (; at + GROUP_DEPTH < depth; at += GROUP_DEPTH) {
+        UNROLLED for (int i = 0; i < 3; i++) {
+            vector terms = load(x + at + i * LANES);
+            own[i] += terms * terms;
+            next[i] += terms * load(x + at + i * LANES + 1);
+        }
+    }
+    *products = splat(0);
+    UNROLLED for (int i = 0; i < 3; i++, at += LANES) {
+        if (at < depth) {
+            vector terms = load_up_to(x + at, depth - at);
+            own[i] += terms * terms;
+            if (at + 1 < paired) next[i] += terms * load_up_to(x + at + 1, paired - at - 1);
+        }
+        *products += next[i] * choose(places_of(i) == 0, splat(1), choose(places_of(i) == 3, splat(-1), splat(0)));
+    }
+    *squares = own[0] + own[1] + own[2];
+}
+
+/* Returns the number of large values in each lane. The copy is filled up to a whole vector. */
+INLINE vector copy_row(float *to, const float *x, int64_t depth, float scale) {
+    const float least = (float)(1 << SIZE_EXPONENT) / X_SPREAD;
+    vector scales[3];
+    UNROLLED for (int i = 0; i < 3; i++) scales[i] = choose(places_of(i) == 4, splat(-1), splat(1)) * scale;
+    lane_mask large = {0};
+    int64_t at = 0;
+    for (; at + GROUP_DEPTH <= depth; at += GROUP_DEPTH) {
+        UNROLLED for (int i = 0; i < 3; i++) {
+            vector terms = load(x + at + i * LANES) * scales[i];
+            store(to + at + i * LANES, terms);
+            large -= magnitude_of(terms) >= least;
+        }
+    }
+    UNROLLED for (int i = 0; i < 3; i++, at += LANES) {
+        if (at >= depth) break;
+        vector terms = load_up_to(x + at, depth - at) * scales[i];
+        store(to + at, terms);
+        large -= magnitude_of(terms) >= least;
+    }
+    return __builtin_convertvector(large, vector);
+}
+
+/* Where the row lies in one piece. That is `copy` if it has several segments. */
+INLINE const float *whole_row(const sg_packed_product *p, int64_t row, float *copy) {
+    const float *x = p->a + (p->row_offsets ? p->row_offsets[row] : row * p->a_row);
+    if (segments_of(p) == 1) return x + (p->segment_offsets ? *p->segment_offsets : 0);
+    for (int64_t segment = 0, depth = p->depth; segment < p->segments; segment++) {
+        const float *from = x + p->segment_offsets[segment];
+        float *to = copy + segment * depth;
+        int64_t at = 0;
+        for (; at + LANES <= depth; at += LANES) store(to + at, load(from + at));
+        if (at < depth) store_part(to + at, load_part(from + at, depth - at), depth - at);
+    }
+    return copy;
+}
+
+/* An uneven row is marked by a sum of NaN. */
+static void scale_some_rows(const sg_packed_product *p, float demand, int64_t first, sg_paired_rows *rows,
+                            float *copies) {
+    enum { LEAST_EXPONENT = -30, HUGE_EXPONENT = 60 };
+    int64_t depth = p->depth * segments_of(p), pitch = sg_paired_pitch(depth), count = sg_min(p->m - first, LANES);
+    const float *x[LANES];
+    vector squares[LANES], products[LANES];
+    for (int64_t r = 0; r < count; r++) {
+        x[r] = whole_row(p, first + r, copies + (first + r) * pitch);
+        sum_row(x[r], depth, &squares[r], &products[r]);
+    }
+    for (int64_t r = count; r < LANES; r++) squares[r] = products[r] = splat(0);
+    lane_mask size = size_exponent(totals_of(squares), depth);
+    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SIZE_EXPONENT) & (splat(demand) <= (float)depth);
+    /* A huge row is scaled down, lest it overflow with the scaled weights. */
+    lane_mask exponent = (fits & (SIZE_EXPONENT - size)) | ((size >= HUGE_EXPONENT) & -HUGE_EXPONENT);
+    vector scales = power_of_two(exponent), factors = power_of_two(-exponent);
+    vector sums = -totals_of(products) * scales * scales;
+    for (int64_t r = 0; r < count; r++) squares[r] = copy_row(copies + (first + r) * pitch, x[r], depth, scales[r]);
+    lane_mask is_even = fits & (totals_of(squares) >= demand);
+    sums = choose(is_even, sums, splat(__builtin_nanf("")));
+    for (int64_t r = 0; r < count; r++) {
+        rows->at[first + r] = (struct sg_paired_row){(int32_t)(first + r), factors[r], sums[r]};
+        rows->even -= is_even[r];
+    }
+}
+
+static void swap_rows(sg_paired_rows *rows, float *copies, int64_t pitch, int64_t one, int64_t other) {
+    struct sg_paired_row kept = rows->at[one];
+    rows->at[one] = rows->at[other];
+    rows->at[other] = kept;
+    for (int64_t at = 0; at < pitch; at += LANES) {
+        vector terms = load(copies + one * pitch + at);
+        store(copies + one * pitch + at, load(copies + other * pitch + at));
+        store(copies + other * pitch + at, terms);
+    }
+}
+
+static void scale_rows(const sg_packed_product *p, float demand, sg_paired_rows *rows, float *copies) {
+    *rows = (sg_paired_rows){p->m};
+    for (int64_t first = 0; first < p->m; first += LANES) scale_some_rows(p, demand, first, rows, copies);
+    for (int64_t row = 0, spare = rows->even; rows->even < p->m && row < rows->even; row++) {
+        if (!__builtin_isnan(rows->at[row].sum)) continue;
+        while (__builtin_isnan(rows->at[spare].sum)) spare++;
+        swap_rows(rows, copies, sg_paired_pitch(p->depth * segments_of(p)), row, spare);
+    }
+}
