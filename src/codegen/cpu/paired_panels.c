@@ -15,8 +15,8 @@ static int64_t knob(const char *name, int64_t otherwise) { return getenv(name) ?
 /* Each row of x is copied and measured, which few outputs or few terms do not repay. */
 bool sg_pairs_pay(const sg_cpu_planner *planner, int64_t depth, int64_t columns) {
     return planner->target.simd->layers->pairs && planner->costs->paired_rate > 0 &&
-           !(planner->switched_off & SG_SWITCH_WINOGRAD) && depth <= MOST_DEPTH && depth >= knob("PK", 48) &&
-           columns >= knob("PN", 64) && depth * columns >= knob("PW", 8192);
+           !(planner->switched_off & SG_SWITCH_WINOGRAD) && depth <= MOST_DEPTH && columns >= knob("PN", 64) &&
+           depth * columns >= knob("PK", 50) * depth + knob("PC", 20) * columns + 3400;
 }
 
 typedef struct packer {

@@ -90,16 +90,22 @@ INLINE lane_mask lane_numbers(void) {
 }
 
 #if SG_LANES == 16
+#ifdef NATIVE
+/* The lanes of `second` are numbered after those of `first`. */
+INLINE vector permute_two(vector first, vector second, lane_mask sources) {
+    return _mm512_permutex2var_ps(first, (__m512i)sources, second);
+}
+#endif
+
 /* Four perfect shuffles transpose sixteen vectors. */
 INLINE void transpose_vectors(vector lines[LANES]) {
 #ifdef NATIVE
-    __m512i low = (__m512i)((lane_numbers() >> 1) + (lane_numbers() & 1) * LANES);
-    __m512i high = (__m512i)((lane_mask)low + LANES / 2);
+    lane_mask low = (lane_numbers() >> 1) + (lane_numbers() & 1) * LANES, high = low + LANES / 2;
     UNROLLED for (int round = 0; round < 4; round++) {
         vector old[LANES];
         UNROLLED for (int i = 0; i < LANES; i++) old[i] = lines[i];
         UNROLLED for (int i = 0; i < LANES; i++) lines[i] =
-            _mm512_permutex2var_ps(old[i / 2], i % 2 ? high : low, old[i / 2 + LANES / 2]);
+            permute_two(old[i / 2], old[i / 2 + LANES / 2], i % 2 ? high : low);
     }
 #else
     for (int r = 0; r < LANES; r++)
@@ -109,6 +115,23 @@ INLINE void transpose_vectors(vector lines[LANES]) {
             lines[c][r] = below;
         }
 #endif
+}
+
+/* The total of each vector, in its lane. */
+INLINE vector totals_of(const vector lines[LANES]) {
+    vector sums[LANES];
+#ifdef NATIVE
+    UNROLLED for (int i = 0; i < LANES; i++) sums[i] = lines[i];
+    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLLED for (int i = 0; i < half; i++) sums[i] =
+            permute_two(sums[2 * i], sums[2 * i + 1], 2 * lane_numbers()) +
+            permute_two(sums[2 * i], sums[2 * i + 1], 2 * lane_numbers() + 1);
+    }
+#else
+    sums[0] = splat(0);
+    for (int i = 0; i < LANES * LANES; i++) sums[0][i / LANES] += lines[i / LANES][i % LANES];
+#endif
+    return sums[0];
 }
 #endif
 

@@ -21,23 +21,26 @@ typedef struct strip {
 
 /* Two pointers and the multiples of the pitch reach ten rows, which leaves registers for the rest. */
 typedef struct tile_cursor {
-    const float *upper, *lower, *b;
-    int64_t pitch, panel_floats;
+    const float *upper, *lower, *b[MOST_STRIP_PANELS];
+    int64_t pitch, three_pitches; /* in bytes */
 } tile_cursor;
 
 INLINE vector term_of(const tile_cursor *at, int row, int k) {
-    return splat((row < UPPER_ROWS ? at->upper : at->lower)[row % UPPER_ROWS * at->pitch + k]);
+    int64_t offset = row % UPPER_ROWS == 3 ? at->three_pitches : row % UPPER_ROWS * at->pitch;
+    return splat(((const float *)((const char *)(row < UPPER_ROWS ? at->upper : at->lower) + offset))[k]);
 }
 
-INLINE void advance(tile_cursor *at, int terms) {
+INLINE void advance(tile_cursor *at, int panels, int terms) {
     at->upper = opaque(at->upper + terms);
     at->lower = opaque(at->lower + terms);
-    at->b = opaque(at->b + terms * LANES);
+    UNROLLED for (int v = 0; v < panels; v++) at->b[v] = opaque(at->b[v] + terms * LANES);
+    KEEP_IN_REGISTER(at->pitch);
+    KEEP_IN_REGISTER(at->three_pitches);
 }
 
 INLINE void add_plain_term(int rows, int panels, strip_sums sums, const tile_cursor *at) {
     vector weights[MOST_STRIP_PANELS];
-    UNROLLED for (int v = 0; v < panels; v++) weights[v] = load(at->b + v * at->panel_floats);
+    UNROLLED for (int v = 0; v < panels; v++) weights[v] = load(at->b[v]);
     UNROLLED for (int r = 0; r < rows; r++) {
         vector x = term_of(at, r, 0);
         UNROLLED for (int v = 0; v < panels; v++) sums[r][v] = multiply_add(sums[r][v], x, weights[v]);
@@ -47,7 +50,7 @@ INLINE void add_plain_term(int rows, int panels, strip_sums sums, const tile_cur
 INLINE void add_triple(int rows, int panels, strip_sums sums, const tile_cursor *at) {
     vector weights[3][MOST_STRIP_PANELS];
     UNROLLED for (int k = 0; k < 3; k++) {
-        UNROLLED for (int v = 0; v < panels; v++) weights[k][v] = load(at->b + v * at->panel_floats + k * LANES);
+        UNROLLED for (int v = 0; v < panels; v++) weights[k][v] = load(at->b[v] + k * LANES);
     }
     UNROLLED for (int r = 0; r < rows; r++) {
         vector first = term_of(at, r, 0), second = term_of(at, r, 1), third = term_of(at, r, 2);
@@ -64,7 +67,9 @@ INLINE vector note_of(const strip *s, int panel, int note) {
 
 INLINE void sum_tile(int rows, int panels, strip *s, int64_t row, strip_sums sums) {
     const float *x = s->copies + row * s->pitch, *end = x + s->depth;
-    tile_cursor at = {x, rows > UPPER_ROWS ? x + UPPER_ROWS * s->pitch : x, s->b, s->pitch, s->panel_floats};
+    tile_cursor at = {x, rows > UPPER_ROWS ? x + UPPER_ROWS * s->pitch : x, .pitch = s->pitch * (int64_t)sizeof(float)};
+    at.three_pitches = 3 * at.pitch;
+    UNROLLED for (int v = 0; v < panels; v++) at.b[v] = s->b + v * s->panel_floats;
     uintptr_t ahead = s->ahead, ahead_step = s->ahead_step;
     if (s->pairs) {
         UNROLLED for (int r = 0; r < rows; r++) {
@@ -72,9 +77,10 @@ INLINE void sum_tile(int rows, int panels, strip *s, int64_t row, strip_sums sum
                 note_of(s, v, SG_PAIRED_SUM) + s->rows->at[row + r].sum;
         }
 #pragma GCC unroll 1
-        for (; at.upper < end - 2; advance(&at, 3), ahead += 2 * ahead_step) {
+        for (; at.upper < end - 2; advance(&at, panels, 3), ahead += ahead_step) {
             prefetch_far(ahead);
-            prefetch_far(ahead + ahead_step);
+            KEEP_IN_REGISTER(ahead);
+            prefetch_far(ahead += ahead_step);
             KEEP_IN_REGISTER(ahead);
             add_triple(rows, panels, sums, &at);
         }
@@ -84,7 +90,7 @@ INLINE void sum_tile(int rows, int panels, strip *s, int64_t row, strip_sums sum
         }
     }
 #pragma GCC unroll 1
-    for (; at.upper < end; advance(&at, 1), ahead += ahead_step * 2 / 3) {
+    for (; at.upper < end; advance(&at, panels, 1), ahead += ahead_step * 2 / 3) {
         prefetch_far(ahead);
         add_plain_term(rows, panels, sums, &at);
     }
@@ -184,6 +190,8 @@ static int panels_of_strip(const strip *s) {
 static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *rows, const float *copies) {
     int64_t depth = p->depth * segments_of(p);
     strip s = {p, rows, copies, p->b, depth, sg_paired_pitch(depth), p->b_rows * LANES};
+    s.ahead = (uintptr_t)(p->a + p->m * p->a_row);
+    s.ahead_step = (uintptr_t)sg_ceil_div(3 * STRIP_ROWS * LANES * sizeof(float), p->n);
     for (int panels; s.column < p->n; s.column += s.columns, s.b += panels * s.panel_floats) {
         panels = panels_of_strip(&s);
         s.columns = sg_min(panels * LANES, p->n - s.column);
@@ -192,8 +200,10 @@ static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *row
             s.slope[v] = slope_at(&p->finish, s.column + v * LANES, s.columns - v * LANES);
         }
         /* Each triple fetches two lines, and all the tiles together the next two panels. */
-        s.ahead = (uintptr_t)(s.b + panels * s.panel_floats);
-        s.ahead_step = (uintptr_t)sg_min(sg_ceil_div(3 * LINE_BYTES + 8, strip_tiles(panels, rows->count)), LINE_BYTES);
+        if (!p->streams) {
+            s.ahead = (uintptr_t)(s.b + panels * s.panel_floats);
+            s.ahead_step = (uintptr_t)sg_min(sg_ceil_div(3 * LINE_BYTES + 8, strip_tiles(panels, rows->count)), LINE_BYTES);
+        }
         int64_t paired = is_paired_panel(&s, 0) ? rows->even : 0;
         s.pairs = true;
         multiply_strip_rows(&s, panels, 0, paired);

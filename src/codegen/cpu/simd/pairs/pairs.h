@@ -37,7 +37,7 @@ typedef struct sg_paired_rows {
     int64_t count, even;
     struct sg_paired_row {
         int32_t index;
-        float factor, sum; /* as for a column */
+        float factor, sum; /* as for a column; an uneven row's sum is NaN */
     } at[];
 } sg_paired_rows;
 

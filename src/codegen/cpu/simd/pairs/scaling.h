@@ -85,63 +85,77 @@ static void scale_panel(float *panel, int64_t depth) {
 
 /* ---- Rows of x ---- */
 
-/* The total of each vector, in its lane. */
-INLINE vector totals_of(vector lines[LANES]) {
-    transpose_vectors(lines);
-    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLLED for (int i = 0; i < half; i++) lines[i] += lines[i + half];
-    }
-    return lines[0];
-}
-
 /* The places of a group's `i`th vector within six terms. */
 INLINE lane_mask places_of(int i) {
     return (lane_numbers() + i * LANES) % 6;
 }
 
+/* A row is whole groups and then one that may be short, whose vectors have so many terms and pairs' terms. */
+typedef struct row_shape {
+    int64_t whole, terms[3], paired[3];
+} row_shape;
+
+INLINE row_shape row_shape_of(int64_t depth) {
+    row_shape shape = {(depth - 1) / GROUP_DEPTH * GROUP_DEPTH};
+    UNROLLED for (int i = 0; i < 3; i++) {
+        int64_t at = shape.whole + i * LANES;
+        shape.terms[i] = sg_min(sg_max(depth - at, 0), LANES);
+        shape.paired[i] = sg_min(sg_max(depth / 3 * 3 - at - 1, 0), LANES);
+    }
+    return shape;
+}
+
 /* Sums a row's squares and its paired products, lane by lane. */
-INLINE void sum_row(const float *x, int64_t depth, vector *squares, vector *products) {
-    vector own[3] = {0}, next[3] = {0};
-    int64_t at = 0, paired = depth / 3 * 3;
-    for (; at + GROUP_DEPTH < depth; at += GROUP_DEPTH) {
+INLINE void sum_row(const float *x, const row_shape *shape, vector *squares, vector *products) {
+    vector own[3], next[3];
+    UNROLLED for (int i = 0; i < 3; i++) {
+        vector terms = load_part(x + shape->whole + i * LANES, shape->terms[i]);
+        own[i] = terms * terms;
+        next[i] = terms * load_part(x + shape->whole + i * LANES + 1, shape->paired[i]);
+    }
+    for (const float *end = x + shape->whole; x != end; x += GROUP_DEPTH) {
         UNROLLED for (int i = 0; i < 3; i++) {
-            vector terms = load(x + at + i * LANES);
+            vector terms = load(x + i * LANES);
             own[i] += terms * terms;
-            next[i] += terms * load(x + at + i * LANES + 1);
+            next[i] += terms * load(x + i * LANES + 1);
         }
     }
-    *products = splat(0);
-    UNROLLED for (int i = 0; i < 3; i++, at += LANES) {
-        if (at < depth) {
-            vector terms = load_up_to(x + at, depth - at);
-            own[i] += terms * terms;
-            if (at + 1 < paired) next[i] += terms * load_up_to(x + at + 1, paired - at - 1);
-        }
-        *products += next[i] * choose(places_of(i) == 0, splat(1), choose(places_of(i) == 3, splat(-1), splat(0)));
-    }
+    vector sum = splat(0);
+    UNROLLED for (int i = 0; i < 3; i++) sum +=
+        next[i] * choose(places_of(i) == 0, splat(1), choose(places_of(i) == 3, splat(-1), splat(0)));
+    *products = sum;
     *squares = own[0] + own[1] + own[2];
 }
 
-/* Returns the number of large values in each lane. The copy is filled up to a whole vector. */
-INLINE vector copy_row(float *to, const float *x, int64_t depth, float scale) {
-    const float least = (float)(1 << SIZE_EXPONENT) / X_SPREAD;
+INLINE lane_mask is_large(vector scaled) {
+    return magnitude_of(scaled) >= (float)(1 << SIZE_EXPONENT) / X_SPREAD;
+}
+
+/* Returns the large values in each lane, among a third of the vectors. As a rule those are enough. The copy
+ * is filled up to a whole vector. */
+INLINE vector copy_row(float *to, const float *x, const row_shape *shape, float scale) {
     vector scales[3];
     UNROLLED for (int i = 0; i < 3; i++) scales[i] = choose(places_of(i) == 4, splat(-1), splat(1)) * scale;
     lane_mask large = {0};
-    int64_t at = 0;
-    for (; at + GROUP_DEPTH <= depth; at += GROUP_DEPTH) {
+    for (const float *end = x + shape->whole; x != end; x += GROUP_DEPTH, to += GROUP_DEPTH) {
         UNROLLED for (int i = 0; i < 3; i++) {
-            vector terms = load(x + at + i * LANES) * scales[i];
-            store(to + at + i * LANES, terms);
-            large -= magnitude_of(terms) >= least;
+            vector terms = load(x + i * LANES) * scales[i];
+            store(to + i * LANES, terms);
+            if (i == 0) large -= is_large(terms);
         }
     }
-    UNROLLED for (int i = 0; i < 3; i++, at += LANES) {
-        if (at >= depth) break;
-        vector terms = load_up_to(x + at, depth - at) * scales[i];
-        store(to + at, terms);
-        large -= magnitude_of(terms) >= least;
+    UNROLLED for (int i = 0; i < 3; i++) {
+        if (i > 0 && shape->terms[i] == 0) break;
+        vector terms = load_part(x + i * LANES, shape->terms[i]) * scales[i];
+        store(to + i * LANES, terms);
+        if (i == 0) large -= is_large(terms);
     }
+    return __builtin_convertvector(large, vector);
+}
+
+INLINE vector count_large(const float *copy, int64_t depth) {
+    lane_mask large = {0};
+    for (int64_t at = 0; at < depth; at += LANES) large -= is_large(load(copy + at));
     return __builtin_convertvector(large, vector);
 }
 
@@ -159,31 +173,35 @@ INLINE const float *whole_row(const sg_packed_product *p, int64_t row, float *co
     return copy;
 }
 
-/* An uneven row is marked by a sum of NaN. */
-static void scale_some_rows(const sg_packed_product *p, float demand, int64_t first, sg_paired_rows *rows,
-                            float *copies) {
+INLINE void scale_some_rows(const sg_packed_product *p, const row_shape *shape, float demand, int64_t first,
+                            sg_paired_rows *rows, float *copies) {
     enum { LEAST_EXPONENT = -30, HUGE_EXPONENT = 60 };
     int64_t depth = p->depth * segments_of(p), pitch = sg_paired_pitch(depth), count = sg_min(p->m - first, LANES);
     const float *x[LANES];
-    vector squares[LANES], products[LANES];
+    vector lines[LANES], products[LANES];
+    copies += first * pitch;
     for (int64_t r = 0; r < count; r++) {
-        x[r] = whole_row(p, first + r, copies + (first + r) * pitch);
-        sum_row(x[r], depth, &squares[r], &products[r]);
+        x[r] = whole_row(p, first + r, copies + r * pitch);
+        sum_row(x[r], shape, &lines[r], &products[r]);
     }
-    for (int64_t r = count; r < LANES; r++) squares[r] = products[r] = splat(0);
-    lane_mask size = size_exponent(totals_of(squares), depth);
-    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SIZE_EXPONENT) & (splat(demand) <= (float)depth);
+    for (int64_t r = count; r < LANES; r++) lines[r] = products[r] = lines[0];
+    lane_mask size = size_exponent(totals_of(lines), depth);
+    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SIZE_EXPONENT) & (splat(demand) <= (float)depth) & (lane_numbers() < (int32_t)count);
     /* A huge row is scaled down, lest it overflow with the scaled weights. */
     lane_mask exponent = (fits & (SIZE_EXPONENT - size)) | ((size >= HUGE_EXPONENT) & -HUGE_EXPONENT);
-    vector scales = power_of_two(exponent), factors = power_of_two(-exponent);
-    vector sums = -totals_of(products) * scales * scales;
-    for (int64_t r = 0; r < count; r++) squares[r] = copy_row(copies + (first + r) * pitch, x[r], depth, scales[r]);
-    lane_mask is_even = fits & (totals_of(squares) >= demand);
-    sums = choose(is_even, sums, splat(__builtin_nanf("")));
-    for (int64_t r = 0; r < count; r++) {
-        rows->at[first + r] = (struct sg_paired_row){(int32_t)(first + r), factors[r], sums[r]};
-        rows->even -= is_even[r];
+    vector scales = power_of_two(exponent);
+    for (int64_t r = 0; r < count; r++) lines[r] = copy_row(copies + r * pitch, x[r], shape, scales[r]);
+    lane_mask is_even = fits & (totals_of(lines) >= demand);
+    if (any_lane(fits & ~is_even)) {
+        for (int64_t r = 0; r < count; r++)
+            if (!is_even[r]) lines[r] = count_large(copies + r * pitch, depth);
+        is_even = fits & (totals_of(lines) >= demand);
     }
+    vector factors = power_of_two(-exponent);
+    vector sums = choose(is_even, -totals_of(products) * scales * scales, splat(__builtin_nanf("")));
+    for (int64_t r = 0; r < count; r++)
+        rows->at[first + r] = (struct sg_paired_row){(int32_t)(first + r), factors[r], sums[r]};
+    UNROLLED for (int r = 0; r < LANES; r++) rows->even -= is_even[r];
 }
 
 static void swap_rows(sg_paired_rows *rows, float *copies, int64_t pitch, int64_t one, int64_t other) {
@@ -199,7 +217,8 @@ static void swap_rows(sg_paired_rows *rows, float *copies, int64_t pitch, int64_
 
 static void scale_rows(const sg_packed_product *p, float demand, sg_paired_rows *rows, float *copies) {
     *rows = (sg_paired_rows){p->m};
-    for (int64_t first = 0; first < p->m; first += LANES) scale_some_rows(p, demand, first, rows, copies);
+    row_shape shape = row_shape_of(p->depth * segments_of(p));
+    for (int64_t first = 0; first < p->m; first += LANES) scale_some_rows(p, &shape, demand, first, rows, copies);
     for (int64_t row = 0, spare = rows->even; rows->even < p->m && row < rows->even; row++) {
         if (!__builtin_isnan(rows->at[row].sum)) continue;
         while (__builtin_isnan(rows->at[spare].sum)) spare++;
