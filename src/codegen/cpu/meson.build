@@ -37,6 +37,7 @@ library_sources += files(
   'kernels/dense/layer.c',
   'kernels/dense/layer_norm.c',
   'kernels/dense/one_row.c',
+  'kernels/dense/pairs.c',
   'kernels/dense/product.c',
   'kernels/dense/weights.c',
   'kernels/narrow/chain.c',

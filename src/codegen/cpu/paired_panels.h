@@ -5,6 +5,9 @@
 #include "codegen/cpu/panels.h"
 #include "codegen/cpu/simd/pairs/pairs.h"
 
+/* A product with more rows may copy them in blocks, and then does so in each call. */
+enum { SG_LEAST_COPIED_ROWS = 200 };
+
 typedef struct sg_paired_panels {
     int64_t depth, rows; /* of the matrix, and of a panel with its notes */
     float demand;
@@ -14,9 +17,13 @@ typedef struct sg_paired_panels {
 
 /* Whether the processor gains from paired terms for such a matrix. Pure. */
 bool sg_pairs_pay(const sg_cpu_planner *planner, int64_t depth, int64_t columns);
-/* Like sg_hold_panels, for one matrix. The source's width is ignored. */
+/* Like sg_hold_panels, for one matrix. The source's width is ignored. `paired` starts zeroed, and may serve several matrices of one depth. */
 sg_error *sg_hold_paired_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                                 sg_panel_source source, sg_paired_panels *paired, const float **panels);
+/* For a matrix that stays where it lies, with a row of `depth` floats for each column: the notes of each panel in turn.
+ * `value` is the constant that `rows` holds. */
+sg_error *sg_hold_paired_notes(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, const float *rows,
+                               int64_t depth, int64_t columns, sg_paired_panels *paired, const float **notes);
 /* For products that usually have at most so many rows. */
 void sg_reserve_paired_rows(sg_cpu_task *task, sg_paired_panels *paired, int64_t rows);
 /* As the layer loops' `multiply`. */

@@ -2,7 +2,6 @@
 
 #include "codegen/cpu/denormals.h"
 #include "ir/emit.h"
-#include <stdlib.h>
 
 enum {
     WIDEST_STENCIL = 15,
@@ -117,7 +116,6 @@ static bool wants_pairs(const sg_cpu_planner *planner, const sg_layer *layer) {
     for (size_t i = 0; i < SG_COUNT_OF(axes); i++)
         if (axes[i]->dilation > 1 || (axes[i]->size > 1 && axes[i]->stride == 1)) return false;
     const sg_node *node = layer->node;
-    if (getenv("NO3") && layer->down.size == 3 && layer->across.size == 3) return false;
     return layer->kind == SG_LAYER_DENSE && sg_coded_constant_of(planner->ir, node->inputs[1], 0).codes == SG_NO_VALUE &&
            sg_pairs_pay(planner, sg_layer_taps(layer) * layer->inputs, layer->outputs);
 }

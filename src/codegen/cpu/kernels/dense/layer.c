@@ -2,10 +2,8 @@
 #include "codegen/cpu/denormals.h"
 #include "codegen/cpu/kernels/dense/dense.h"
 #include "codegen/cpu/kernels/dense/one_row.h"
-#include "codegen/cpu/paired_panels.h"
 #include "codegen/cpu/post_ops.h"
 
-#include <stdlib.h>
 /* A sigmoid is left to a map, since it makes denormals of ordinary sums. */
 static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain) {
     const sg_post_op *op = sg_next_post_op(chain);
@@ -18,7 +16,6 @@ static sg_simd_map *take_activation(const sg_cpu_task *task, sg_post_ops *chain)
 typedef struct layer_plan {
     sg_dense_plan dense;
     const float *panels;      /* in place of `dense`, for packed weights */
-    sg_paired_panels paired;  /* if those are for paired terms */
     sg_one_row_plan one_row;  /* likewise for one row of x */
     sg_dense_product product; /* without its addresses */
     int bias, addend;
@@ -42,7 +39,8 @@ static sg_error *run_layer(const sg_cpu_call *call) {
 }
 
 static void multiply_packed_rows(const void *context, int64_t begin, int64_t end, int thread) {
-    enum { ACTIVATED_ROWS = 100 };
+    enum { ACTIVATED_ROWS = 48 };
+    (void)thread;
     const sg_cpu_call *call = context;
     const layer_plan *plan = call->task->plan;
     const int64_t *dim = call->task->in[1].shape.dim;
@@ -55,13 +53,9 @@ static void multiply_packed_rows(const void *context, int64_t begin, int64_t end
         float *y = p.y + row * p.y_row;
         sg_finish finish = p.finish;
         if (finish.addend) finish.addend += row * finish.addend_row;
-        sg_packed_product packed = {
-            rows, dim[1], dim[0], p.x + row * p.x_row, p.x_row, .b = plan->panels, .b_rows = sg_max(plan->paired.rows, dim[0]), .c = y,
-            .c_row = p.y_row, .finish = p.activation ? (sg_finish){finish.bias} : finish};
-        if (plan->paired.rows)
-            sg_multiply_pairs(call, &plan->paired, &packed, thread);
-        else
-            simd->layers->multiply(&packed);
+        simd->layers->multiply(&(sg_packed_product){
+            rows, dim[1], dim[0], p.x + row * p.x_row, p.x_row, .b = plan->panels, .b_rows = dim[0], .c = y,
+            .c_row = p.y_row, .finish = p.activation ? (sg_finish){finish.bias} : finish});
         if (!p.activation) continue;
         int64_t together = p.y_row == dim[1] ? rows : 1;
         for (int64_t at = 0; at < rows; at += together) {
@@ -76,23 +70,12 @@ static void multiply_packed_rows(const void *context, int64_t begin, int64_t end
 /* These go through the convolutions' loops. */
 static sg_error *plan_packed(const sg_cpu_planner *planner, sg_cpu_task *task) {
     layer_plan *plan = task->plan;
-    const int64_t *dim = task->in[1].shape.dim;
-    sg_panel_source source = {
-        0, task->simd->layers->panel_width, 1, 0, dim[1], 1, {1, 1, 1, dim[0]}, {0, 0, 0, dim[1]}};
-    /* Packed from the parameter itself, the panels can stand in for its memory. */
     sg_value weights = task->node->inputs[1];
-    const sg_node *view = sg_ir_producer(planner->ir, weights);
-    if (view->prim == SG_PRIM_PERMUTE && view->attrs.permute.order[0] == 1) {
-        weights = view->inputs[0];
-        source.column_stride = dim[0];
-        source.stride[SG_ROW_INDICES - 1] = 1;
-    }
+    sg_panel_source source = sg_dense_source(planner->ir, &weights);
+    source.width = task->simd->layers->panel_width;
     sg_cpu_share(planner, task, multiply_packed_rows, task->out->shape.dim[0]);
     task->implementation = "dense packed";
-    if (!sg_pairs_pay(planner, dim[0], dim[1])) return sg_hold_panels(planner, task, weights, &source, 1, &plan->panels);
-    SG_TRY(sg_hold_paired_panels(planner, task, weights, source, &plan->paired, &plan->panels));
-    sg_reserve_paired_rows(task, &plan->paired, sg_min(task->out->shape.dim[0], 200));
-    return NULL;
+    return sg_hold_panels(planner, task, weights, &source, 1, &plan->panels);
 }
 
 static sg_error *run_one_row(const sg_cpu_call *call) {
@@ -120,18 +103,17 @@ static sg_cpu_offer offer_dense(const sg_cpu_planner *planner, const sg_node *no
     return (sg_cpu_offer){true, cycles, SG_LAYOUT_ROW_MAJOR, SG_LAYOUT_ROW_MAJOR};
 }
 
-/* Transposing the rows costs more than a few weights can repay, and a second copy of those is small. The
- * dense loops also read whole vectors of a row of weights. */
-static bool wants_packing(const sg_cpu_task *task) {
-    enum { LEAST_ROWS = 8, FEW_WEIGHTS = 160 << 10 };
+/* Transposing the rows costs more than a few weights can repay. The dense loops also read whole vectors of a
+ * row of weights. */
+static bool wants_packing(const sg_cpu_planner *planner, const sg_cpu_task *task) {
     const int64_t *x = task->in->shape.dim;
-    return x[1] < SG_DENSE_LEAST_DEPTH ||
-           (x[0] >= LEAST_ROWS && sg_shape_count(&task->in[1].shape) <= (getenv("FW") ? atoi(getenv("FW")) : FEW_WEIGHTS));
+    return x[1] < SG_DENSE_LEAST_DEPTH || (sg_dense_repays_packing(x[0], sg_shape_count(&task->in[1].shape)) &&
+                                           !sg_dense_wants_pairs(planner, task->node->inputs[1], false, x[0]));
 }
 
 static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_value weights = task->node->inputs[1];
-    bool packs = wants_packing(task);
+    bool packs = wants_packing(planner, task);
     SG_CPU_PLAN(layer_plan, plan);
     sg_dense_product *product = &plan->product;
     product->x_row = row_stride_of(task->in);

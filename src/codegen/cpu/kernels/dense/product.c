@@ -15,24 +15,17 @@ enum {
     LEAST_PANEL_ROWS = 4,
     LONG_SUM = 256,
     MOST_EXTRA_ROWS = 5,
-    /* To repay surveying the rows of x. */
-    LEAST_PAIRED_INPUTS = 128,
-    LEAST_PAIRED_OUTPUTS = 96,
-    LEAST_PAIRED_ROWS = 28,
-    MANY_WEIGHTS = 512 << 10, /* with more, half as many rows do */
+    LEAST_PAIRED_ROWS = 28, /* to repay packing the weights in each run */
+    LEAST_OWN_PAIRED_ROWS = 100, /* to repay a thread's packing or reading all of many weights */
+    LEAST_PAIRED_SHARE = 128, /* outputs, to repay a thread's copy of the rows */
 };
 
-/* What a thread's panels hold. */
-typedef struct packed_band {
-    int64_t number;
-    sg_paired_band paired;
-} packed_band;
-
-static bool wants_pairs(const sg_cpu_planner *planner, int64_t rows, int64_t inputs, int64_t outputs) {
-    return planner->target.simd->dense->paired && planner->costs->paired_rate > 0 &&
-           !(planner->switched_off & SG_SWITCH_WINOGRAD) &&
-           rows >= LEAST_PAIRED_ROWS / (inputs * outputs > MANY_WEIGHTS ? 2 : 1) &&
-           inputs >= LEAST_PAIRED_INPUTS && outputs >= LEAST_PAIRED_OUTPUTS;
+bool sg_dense_wants_pairs(const sg_cpu_planner *planner, sg_value weights, bool by_output, int64_t rows) {
+    const int64_t *dim = sg_cpu_shape(planner, weights)->dim;
+    if (!sg_pairs_pay(planner, dim[by_output], dim[!by_output])) return false;
+    if (sg_dense_repays_packing(INT64_MAX, dim[0] * dim[1])) return sg_dense_repays_packing(rows, dim[0] * dim[1]);
+    /* Large weights that need a copy get only this one, whatever the rows. */
+    return rows >= LEAST_PAIRED_ROWS || !sg_lies_by_output(planner->ir, weights, by_output);
 }
 
 double sg_dense_cycles(const sg_cpu_costs *costs, int64_t rows, double weights) {
@@ -59,6 +52,13 @@ static int64_t count_bands(const sg_dense_plan *plan, int64_t inputs, int64_t ou
     return bands > plan->threads ? sg_round_up(bands, plan->threads) : bands;
 }
 
+static int64_t count_paired_bands(const sg_dense_plan *plan, int64_t outputs) {
+    int64_t bands = sg_max(sg_ceil_div(plan->rows, SG_LEAST_COPIED_ROWS), sg_min(plan->threads, plan->rows / LEAST_OWN_PAIRED_ROWS));
+    int64_t wanted = plan->threads / sg_ceil_div(outputs, LEAST_PAIRED_SHARE);
+    bands = sg_max(bands, sg_min(wanted, plan->rows / LEAST_PAIRED_ROWS));
+    return bands > plan->threads ? sg_round_up(bands, plan->threads) : bands;
+}
+
 static void cut_bands(sg_dense_plan *plan, int64_t bands, bool keeps_bands, const sg_simd *simd) {
     int64_t panel = simd->dense->panel_rows, lanes = simd->layers->lanes;
     /* Equal shares are the rows that the same threads have in the steps around this one. */
@@ -66,8 +66,8 @@ static void cut_bands(sg_dense_plan *plan, int64_t bands, bool keeps_bands, cons
     plan->shares = plan->keeps_bands ? plan->threads : 1;
     /* A last panel of one vector has too few sums to hide their latency, so then the bands share the rest. */
     bool shares_rest = bands == 2 && plan->rows > 2 * panel && (plan->rows - 1) % panel < lanes;
-    bool by_vectors = shares_rest || plan->keeps_bands || sg_dense_is_paired(plan);
-    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), by_vectors ? lanes : panel);
+    bool by_vectors = shares_rest || plan->keeps_bands;
+    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), sg_dense_is_paired(plan) ? 1 : by_vectors ? lanes : panel);
     plan->bands = plan->shares * sg_ceil_div(sg_ceil_div(plan->rows, plan->shares), plan->band_rows);
 }
 
@@ -78,22 +78,24 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
     double cycles = sg_dense_cycles(planner->costs, rows, sg_cpu_elements(planner, weights));
     *plan = (sg_dense_plan){
         .rows = rows, .threads = sg_threads_for(planner->target.threads, cycles), .cycles = cycles};
-    int64_t bands = count_bands(plan, inputs, outputs, task->simd->layers->lanes);
+    bool pairs = sg_dense_wants_pairs(planner, weights, by_output, rows);
+    bool packs = sg_dense_repays_packing(rows, inputs * outputs);
+    int64_t bands = pairs && !packs ? count_paired_bands(plan, outputs) : count_bands(plan, inputs, outputs, task->simd->layers->lanes);
     bool keeps_bands =
         plan->threads > 1 && bands >= plan->threads && cycles < (double)(bands * LONG_BAND_CYCLES);
     bool plenty = plan->threads == 1 || keeps_bands ||
                   bands * (outputs / SG_DENSE_COLUMNS) >= ITEMS_PER_THREAD * plan->threads;
-    SG_TRY(sg_hold_blocks(planner, task, weights, by_output, plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2,
-                          wants_pairs(planner, rows, inputs, outputs), &plan->weights));
-    plan->has_panels = sg_dense_is_paired(plan) || sg_dense_wants_panels(task->simd, rows, inputs);
+    SG_TRY(pairs ? sg_hold_paired_blocks(planner, task, weights, by_output, packs, &plan->weights)
+                 : sg_hold_blocks(planner, task, weights, by_output, plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2,
+                                  &plan->weights));
+    plan->has_panels = pairs || sg_dense_wants_panels(task->simd, rows, inputs);
     cut_bands(plan, bands, keeps_bands, task->simd);
-    if (plan->has_panels) {
-        plan->packed_band = sg_cpu_reserve_private(task, 1, sizeof(packed_band));
-        int64_t panel_rows = sg_dense_is_paired(plan)
-                                 ? plan->band_rows + task->simd->layers->lanes
-                                 : sg_round_up(plan->band_rows, task->simd->dense->panel_rows);
-        plan->panels = sg_cpu_reserve_private(task, sg_size_mul(panel_rows, inputs), sizeof(float));
-    }
+    if (plan->has_panels) plan->latest_band = sg_cpu_reserve_private(task, 1, sizeof(int64_t));
+    if (pairs)
+        sg_dense_reserve_pairs(task, plan);
+    else if (plan->has_panels)
+        plan->panels = sg_cpu_reserve_private(
+            task, sg_size_mul(sg_round_up(plan->band_rows, task->simd->dense->panel_rows), inputs), sizeof(float));
     task->threads = (int)sg_max(task->threads, plan->threads);
     return NULL;
 }
@@ -104,22 +106,8 @@ typedef struct job {
     const sg_dense_product *whole;
 } job;
 
-static packed_band *band_of(const job *j, int thread) {
-    return (packed_band *)sg_cpu_space_at(j->call, j->plan->packed_band, thread);
-}
-
-static const float *panels_of(const job *j, const sg_dense_product *part, int64_t band, int thread) {
-    const sg_dense_loops *loops = j->call->task->simd->dense;
-    float *panels = (float *)sg_cpu_space_at(j->call, j->plan->panels, thread);
-    packed_band *packed = band_of(j, thread);
-    if (packed->number == band) return panels;
-    packed->number = band;
-    packed->paired.size = j->plan->weights.size;
-    if (sg_dense_is_paired(j->plan))
-        loops->paired->pack(&packed->paired, panels, part->x, part->x_row, part->m, part->k);
-    else
-        loops->pack(panels, part->x, part->x_row, part->m, part->k, true);
-    return panels;
+static int64_t *latest_band(const job *j, int thread) {
+    return (int64_t *)sg_cpu_space_at(j->call, j->plan->latest_band, thread);
 }
 
 static void multiply_block(const job *j, int64_t band, const sg_weight_block *block, int thread) {
@@ -132,7 +120,6 @@ static void multiply_block(const job *j, int64_t band, const sg_weight_block *bl
     part.n = block->count;
     part.k = plan->weights.inputs;
     part.x += row * part.x_row;
-    part.panels = plan->has_panels ? panels_of(j, &part, band, thread) : NULL;
     part.w = block->rows;
     /* Few weights are cold too in a large model, and panels fetch them ahead for next to nothing. */
     part.streams = plan->has_panels || sg_dense_streams(part.k * plan->weights.outputs);
@@ -140,17 +127,23 @@ static void multiply_block(const job *j, int64_t band, const sg_weight_block *bl
     if (part.finish.bias) part.finish.bias += block->first;
     if (part.finish.addend) part.finish.addend += row * part.finish.addend_row + block->first;
     const sg_dense_loops *loops = j->call->task->simd->dense;
-    if (sg_dense_is_paired(plan))
-        loops->paired->multiply(&part, &band_of(j, thread)->paired, block->surveys);
-    else
-        loops->multiply(&part);
+    bool repeats_rows = plan->has_panels && *latest_band(j, thread) == band;
+    if (plan->has_panels) *latest_band(j, thread) = band;
+    if (sg_dense_is_paired(plan)) {
+        sg_dense_multiply_pairs(j->call, plan, block, &part, repeats_rows, thread);
+        return;
+    }
+    float *panels = plan->has_panels ? (float *)sg_cpu_space_at(j->call, plan->panels, thread) : NULL;
+    if (panels && !repeats_rows) loops->pack(panels, part.x, part.x_row, part.m, part.k, true);
+    part.panels = panels;
+    loops->multiply(&part);
 }
 
 static void multiply_items(const void *context, sg_item_range range) {
     const job *j = context;
     const sg_dense_weights *weights = &j->plan->weights;
     int64_t each = j->plan->keeps_bands ? weights->block_count : 1;
-    if (j->plan->keeps_bands) band_of(j, range.thread)->number = -1;
+    if (j->plan->keeps_bands) *latest_band(j, range.thread) = -1;
     for (int64_t at = range.begin * each; at < range.end * each; at++)
         multiply_block(j, at / weights->block_count, &weights->blocks[at % weights->block_count],
                        range.thread);
@@ -159,7 +152,7 @@ static void multiply_items(const void *context, sg_item_range range) {
 void sg_dense_run(const sg_cpu_call *call, const sg_dense_plan *plan, const sg_dense_product *whole) {
     job j = {call, plan, whole};
     for (int thread = 0; plan->has_panels && !plan->keeps_bands && thread < plan->threads; thread++)
-        band_of(&j, thread)->number = -1;
+        *latest_band(&j, thread) = -1;
     sg_workload items = {plan->threads, plan->bands * (plan->keeps_bands ? 1 : plan->weights.block_count),
                          plan->cycles};
     sg_parallel_stealing(call->run, items, SG_ONE_BY_ONE, multiply_items, &j);

@@ -1,7 +1,4 @@
-#include <math.h>
-
 #include "codegen/cpu/kernels/dense/dense.h"
-#include "codegen/cpu/panels.h"
 
 /* One panel as wide as a row is the whole matrix, in float32 and with one output to a row. */
 static sg_error *hold_converted(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
@@ -46,83 +43,90 @@ sg_error *sg_hold_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_valu
     return NULL;
 }
 
-static sg_error *hold_part(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
-                           const float **rows) {
-    const sg_node *node = sg_ir_producer(planner->ir, value);
-    if (by_output) return sg_hold_rows(planner, task, value, rows);
-    if (node->prim == SG_PRIM_PERMUTE && node->attrs.permute.order[0] == 1)
-        return sg_hold_rows(planner, task, node->inputs[0], rows);
-    return hold_converted(planner, task, value, false, rows);
+/* A matrix of weights, as it lies under a transposing view. */
+typedef struct matrix {
+    sg_value value;
+    bool by_output;
+    int64_t inputs, outputs;
+} matrix;
+
+/* Merged layers keep their own matrices. */
+static int32_t matrix_count(const sg_ir *ir, sg_value value, bool by_output) {
+    const sg_node *node = sg_ir_producer(ir, value);
+    return node->prim == SG_PRIM_CONCAT && node->attrs.along.axis == !by_output ? node->input_count : 1;
 }
 
-/* What is known of a matrix for paired products. */
-typedef struct matrix_survey {
-    float even_rows, log_sizes; /* their number, and the sum of the logarithms of their sizes */
-    sg_row_survey rows[];
-} matrix_survey;
-
-typedef struct surveyor {
-    const sg_cpu_planner *planner;
-    const float *rows;
-    int64_t outputs, inputs;
-} surveyor;
-
-static sg_error *fill_survey(const void *context, const float *dense, void *packed) {
-    (void)dense;
-    const surveyor *s = context;
-    matrix_survey *survey = packed;
-    double even_rows = 0, log_sizes = 0;
-    for (int64_t row = 0; row < s->outputs; row++) {
-        if (row % SG_DENSE_COLUMNS == 0) SG_TRY(sg_deadline_check(s->planner->deadline));
-        survey->rows[row] =
-            s->planner->target.simd->dense->paired->survey_weights(s->rows + row * s->inputs, s->inputs);
-        if (survey->rows[row].size == 0) continue;
-        even_rows++;
-        log_sizes += log2f(survey->rows[row].size);
-    }
-    *survey = (matrix_survey){(float)even_rows, (float)log_sizes};
-    return NULL;
+static matrix matrix_at(const sg_ir *ir, sg_value value, bool by_output, int32_t index) {
+    if (matrix_count(ir, value, by_output) > 1) value = sg_ir_producer(ir, value)->inputs[index];
+    const int64_t *dim = sg_ir_type(ir, value)->shape.dim;
+    const sg_node *node = sg_ir_producer(ir, value);
+    bool turns = !by_output && node->prim == SG_PRIM_PERMUTE && node->attrs.permute.order[0] == 1;
+    return (matrix){turns ? node->inputs[0] : value, by_output || turns, dim[by_output], dim[!by_output]};
 }
 
-static sg_error *hold_survey(sg_cpu_task *task, sg_value value, bool by_output, const surveyor *of,
-                             const matrix_survey **survey) {
-    sg_cpu_packing packing = {sg_hash_int(sg_hash_string((sg_hash){0}, "row surveys"), by_output),
-                              sizeof **survey + (size_t)of->outputs * sizeof(sg_row_survey), fill_survey, of,
-                              .has_source = true};
-    return sg_cpu_hold(of->planner, task, value, &packing, (const void **)survey);
+bool sg_lies_by_output(const sg_ir *ir, sg_value value, bool by_output) {
+    return sg_ir_type(ir, value)->dtype == SG_FLOAT32 && matrix_at(ir, value, by_output, 0).by_output;
+}
+
+static sg_panel_source source_of(const matrix *m) {
+    return (sg_panel_source){.matrices = 1, .columns = m->outputs, .column_stride = m->by_output ? m->inputs : 1,
+                             .count = {1, 1, 1, m->inputs}, .stride = {0, 0, 0, m->by_output ? 1 : m->outputs}};
+}
+
+sg_panel_source sg_dense_source(const sg_ir *ir, sg_value *value) {
+    const int64_t *dim = sg_ir_type(ir, *value)->shape.dim;
+    matrix m = matrix_count(ir, *value, false) > 1 ? (matrix){*value, false, dim[0], dim[1]} : matrix_at(ir, *value, false, 0);
+    *value = m.value;
+    return source_of(&m);
+}
+
+static sg_error *start_blocks(const sg_cpu_planner *planner, sg_value value, bool by_output, int64_t width,
+                              sg_dense_weights *weights) {
+    const int64_t *dim = sg_cpu_shape(planner, value)->dim;
+    *weights = (sg_dense_weights){.inputs = dim[by_output]};
+    weights->blocks = SG_NEW(planner->target.arena, sg_weight_block,
+                             dim[!by_output] / width + matrix_count(planner->ir, value, by_output));
+    return weights->blocks ? NULL : sg_out_of_memory();
 }
 
 sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
-                         int64_t width, bool surveys, sg_dense_weights *weights) {
-    const sg_ir *ir = planner->ir;
-    const sg_node *node = sg_ir_producer(ir, value);
-    const int64_t *dim = sg_ir_type(ir, value)->shape.dim;
-    int output_axis = !by_output;
-    bool merged = node->prim == SG_PRIM_CONCAT && node->attrs.along.axis == output_axis;
-    int32_t part_count = merged ? node->input_count : 1;
-    *weights = (sg_dense_weights){.inputs = dim[by_output]};
-    weights->blocks = SG_NEW(planner->target.arena, sg_weight_block, dim[output_axis] / width + part_count);
-    if (!weights->blocks) return sg_out_of_memory();
-    float even_rows = 0, log_sizes = 0;
-    for (int32_t i = 0; i < part_count; i++) {
-        sg_value part = merged ? node->inputs[i] : value;
-        int64_t outputs = sg_ir_type(ir, part)->shape.dim[output_axis];
+                         int64_t width, sg_dense_weights *weights) {
+    SG_TRY(start_blocks(planner, value, by_output, width, weights));
+    for (int32_t i = 0; i < matrix_count(planner->ir, value, by_output); i++) {
+        matrix m = matrix_at(planner->ir, value, by_output, i);
         const float *rows = NULL;
-        const matrix_survey *survey = NULL;
-        if (outputs == 0) continue;
-        SG_TRY(hold_part(planner, task, part, by_output, &rows));
-        if (surveys) {
-            SG_TRY(hold_survey(task, part, by_output, &(surveyor){planner, rows, outputs, weights->inputs},
-                               &survey));
-            even_rows += survey->even_rows;
-            log_sizes += survey->log_sizes;
-        }
-        for (int64_t at = 0; at < outputs; at += width)
+        if (m.outputs == 0) continue;
+        SG_TRY(m.by_output ? sg_hold_rows(planner, task, m.value, &rows)
+                           : hold_converted(planner, task, m.value, false, &rows));
+        for (int64_t at = 0; at < m.outputs; at += width)
             weights->blocks[weights->block_count++] =
-                (sg_weight_block){rows + at * weights->inputs, weights->outputs + at,
-                                  sg_min(width, outputs - at), survey ? survey->rows + at : NULL};
-        weights->outputs += outputs;
+                (sg_weight_block){rows + at * m.inputs, weights->outputs + at, sg_min(width, m.outputs - at)};
+        weights->outputs += m.outputs;
     }
-    if (2 * even_rows > (float)weights->outputs) weights->size = exp2f(log_sizes / even_rows);
+    return NULL;
+}
+
+sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
+                                bool packs, sg_dense_weights *weights) {
+    SG_TRY(start_blocks(planner, value, by_output, SG_PAIRED_BLOCK, weights));
+    for (int32_t i = 0; i < matrix_count(planner->ir, value, by_output); i++) {
+        matrix m = matrix_at(planner->ir, value, by_output, i);
+        const float *rows = NULL, *paired = NULL;
+        if (m.outputs == 0) continue;
+        if (packs || !sg_lies_by_output(planner->ir, m.value, m.by_output)) {
+            SG_TRY(sg_hold_paired_panels(planner, task, m.value, source_of(&m), &weights->paired, &paired));
+        } else {
+            weights->packs_late = true;
+            SG_TRY(sg_hold_rows(planner, task, m.value, &rows));
+            SG_TRY(sg_hold_paired_notes(planner, task, m.value, rows, m.inputs, m.outputs, &weights->paired, &paired));
+        }
+        for (int64_t at = 0, count; at < m.outputs; at += count) {
+            count = m.outputs - at <= SG_PAIRED_BLOCK + SG_PAIRED_WIDTH ? m.outputs - at : SG_PAIRED_BLOCK;
+            weights->blocks[weights->block_count++] =
+                (sg_weight_block){rows ? rows + at * m.inputs : NULL, weights->outputs + at, count,
+                                  paired + at * (rows ? SG_PAIRED_NOTES : weights->paired.rows)};
+        }
+        weights->outputs += m.outputs;
+    }
     return NULL;
 }

@@ -12,24 +12,6 @@ enum {
     SG_DENSE_COLUMNS = 48, /* of y are finished at a time */
 };
 
-/* What a paired product (paired_gemm.h) knows of a row of x or of weights. */
-typedef struct sg_row_survey {
-    float size;     /* the root mean square; 0 if the row cannot be paired */
-    float pair_sum; /* of the products of its own paired terms */
-} sg_row_survey;
-
-/* Rows of x that are packed for a paired product. Each array has an element for each lane of the panels. */
-typedef struct sg_row_list {
-    int64_t count;
-    int32_t rows[SG_DENSE_ROWS];
-    float scales[SG_DENSE_ROWS], pair_sums[SG_DENSE_ROWS];
-} sg_row_list;
-
-typedef struct sg_paired_band {
-    float size; /* that rows of x are scaled to, and that rows of weights must be near */
-    sg_row_list even, uneven;
-} sg_paired_band;
-
 /* y[m, n] = finish(x[m, k] w[n, k]^T). The weights are read where they lie. A sum's order depends on k, and
  * without panels on m too, but never on its place. */
 typedef struct sg_dense_product {
@@ -43,20 +25,7 @@ typedef struct sg_dense_product {
     int64_t y_row;
     sg_finish finish;
     sg_simd_map *activation; /* optional; comes right after the bias */
-    const int32_t *rows;     /* optional: the row of y and of the addend for each row of the panels */
 } sg_dense_product;
-
-/* Products that do a third of their work with additions, for processors whose adders run beside their
- * multipliers. A result's bits depend on its own row of x and on the weights alone. */
-typedef struct sg_paired_loops {
-    sg_row_survey (*survey_weights)(const float *row, int64_t k);
-    /* For at most SG_DENSE_ROWS rows. The band has its size. `panels` has room for m rows, rounded up to a
-     * vector, and a vector more. */
-    void (*pack)(sg_paired_band *band, float *panels, const float *x, int64_t x_row, int64_t m, int64_t k);
-    /* For at most SG_DENSE_COLUMNS outputs, each with its survey. */
-    void (*multiply)(const sg_dense_product *product, const sg_paired_band *band,
-                     const sg_row_survey *surveys);
-} sg_paired_loops;
 
 enum { SG_MOST_MASKS = 2 };
 
@@ -100,7 +69,6 @@ typedef struct sg_dense_loops {
      * came before the first whose sum was not finite. */
     int64_t (*pool)(float *y, const sg_patch *first, bool maximum, float divisor, int64_t count,
                     int64_t step);
-    const sg_paired_loops *paired; /* NULL with fewer than 16 lanes */
 } sg_dense_loops;
 
 extern const sg_dense_loops sg_dense_loops_baseline, sg_dense_loops_avx2, sg_dense_loops_avx512;

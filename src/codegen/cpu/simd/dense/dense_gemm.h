@@ -19,10 +19,6 @@ enum {
     SLAB_DEPTH = LANES == 16 ? 128 : 256, /* of a panel, which stays in the L1 cache while the weights pass */
 };
 
-INLINE int64_t result_row(const sg_dense_product *p, int64_t row) {
-    return p->rows ? p->rows[row] : row;
-}
-
 /* `sums` is [rows, COLUMNS], and belongs at this row and column of y. */
 static void finish_rows(const sg_dense_product *p, float *sums, int64_t row, int64_t rows, int64_t column,
                         int64_t columns) {
@@ -41,9 +37,9 @@ static void finish_rows(const sg_dense_product *p, float *sums, int64_t row, int
     }
     bounds range = bounds_of(finish);
     for (int64_t r = 0; r < rows; r++, sums += COLUMNS) {
-        float *y = p->y + result_row(p, row + r) * p->y_row + column;
+        float *y = p->y + (row + r) * p->y_row + column;
         const float *addend =
-            finish->addend ? finish->addend + result_row(p, row + r) * finish->addend_row + column : NULL;
+            finish->addend ? finish->addend + (row + r) * finish->addend_row + column : NULL;
         int64_t at = 0;
         for (; at + LANES <= columns; at += LANES) {
             vector result = load(sums + at) + bias[at / LANES];
@@ -211,7 +207,7 @@ INLINE void fetch_results(stretch *s) {
     for (int64_t end = sg_min(s->next_result + s->results_per_tile, s->end_result); s->next_result < end;
          s->next_result++)
         for (int64_t at = s->column; at < s->column + s->columns; at += LINE_FLOATS) {
-            int64_t row = result_row(p, s->next_result);
+            int64_t row = s->next_result;
             prefetch_far((uintptr_t)(p->y + row * p->y_row + at));
             if (p->finish.addend)
                 prefetch_far((uintptr_t)(p->finish.addend + row * p->finish.addend_row + at));

@@ -56,7 +56,9 @@ typedef struct sg_packed_product {
     int64_t c_row;
     sg_finish finish;
     bool streams; /* b stays in the cache, so what is fetched ahead is the following rows of a */
+    /* For paired terms. */
     bool repeats_rows; /* a holds what it did in this thread's latest product */
+    const float *next_b; /* optional: what is fetched ahead in place of the panels that follow b */
 } sg_packed_product;
 
 /* The part that has at most `most` rows, from `first` on. */

@@ -201,7 +201,7 @@ static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *row
         }
         /* Each triple fetches two lines, and all the tiles together the next two panels. */
         if (!p->streams) {
-            s.ahead = (uintptr_t)(s.b + panels * s.panel_floats);
+            s.ahead = (uintptr_t)(p->next_b ? p->next_b : s.b + panels * s.panel_floats);
             s.ahead_step = (uintptr_t)sg_min(sg_ceil_div(3 * LINE_BYTES + 8, strip_tiles(panels, rows->count)), LINE_BYTES);
         }
         int64_t paired = is_paired_panel(&s, 0) ? rows->even : 0;
@@ -213,4 +213,4 @@ static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *row
     }
 }
 
-static const sg_pair_loops pair_loops = {scale_panel, scale_rows, multiply_pairs};
+static const sg_pair_loops pair_loops = {scale_panel, pack_panel, scale_rows, multiply_pairs};

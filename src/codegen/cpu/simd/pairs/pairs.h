@@ -20,7 +20,8 @@ enum { SG_PAIRED_WIDTH = 16 }; /* the columns of a panel */
 
 /* The rows that follow a panel's weights. */
 enum {
-    SG_PAIRED_FACTOR,   /* undoes the column's scale */
+    SG_PAIRED_SCALE,    /* of the column */
+    SG_PAIRED_FACTOR,   /* undoes that */
     SG_PAIRED_SUM,      /* of its own paired products, negated */
     SG_PAIRED_DEMAND,   /* the large values that an even row needs; 0 in a panel that is not paired */
     SG_PAIRED_NOTES
@@ -50,6 +51,8 @@ static inline int64_t sg_paired_pitch(int64_t depth) {
 typedef struct sg_pair_loops {
     /* Scales a panel of `depth` rows in place, and writes its notes. Denormals must not be flushed. */
     void (*scale_panel)(float *panel, int64_t depth);
+    /* Makes the same panel again, given its notes, from a matrix with a row for each of its columns. */
+    void (*pack_panel)(float *panel, const float *weights, int64_t depth, int64_t columns, const float *notes);
     /* Copies the product's rows. `demand` is the largest among all the layer's columns. */
     void (*scale_rows)(const sg_packed_product *product, float demand, sg_paired_rows *rows, float *copies);
     /* `b` is such panels, and `b_rows` includes their notes. There are no `segment_rows`. */

@@ -78,9 +78,37 @@ static void scale_panel(float *panel, int64_t depth) {
     /* Scaled rows could overflow with such a column, so none may be even. */
     if (any_lane(is_wild)) demand = splat(__builtin_inff());
     float *notes = panel + depth * LANES;
+    store(notes + SG_PAIRED_SCALE * LANES, power_of_two(exponent));
     store(notes + SG_PAIRED_FACTOR * LANES, choose(largest == 0, splat(0), power_of_two(-exponent)));
     store(notes + SG_PAIRED_SUM * LANES, sum);
     store(notes + SG_PAIRED_DEMAND * LANES, demand);
+}
+
+/* The square's first term is the `i`th vector's within a group. */
+INLINE void pack_square(float *to, const float *from, int64_t depth, int i, vector scale) {
+    vector lines[LANES];
+    UNROLLED for (int r = 0; r < LANES; r++, from = opaque(from + depth)) lines[r] = load(from);
+    transpose_vectors(lines);
+    UNROLLED for (int k = 0; k < LANES; k++)
+        store(to + k * LANES, lines[k] * (sg_is_negated_term(i * LANES + k) ? -scale : scale));
+}
+
+static void pack_panel(float *panel, const float *weights, int64_t depth, int64_t columns, const float *notes) {
+    vector scale = load(notes + SG_PAIRED_SCALE * LANES), lines[LANES];
+    int64_t at = 0;
+    while (columns == LANES && at + LANES <= depth) {
+        UNROLLED for (int i = 0; i < 3; i++, at += LANES) {
+            if (at + LANES > depth) break;
+            pack_square(panel + at * LANES, weights + at, depth, i, scale);
+        }
+    }
+    for (; at < depth; at += LANES) {
+        for (int r = 0; r < LANES; r++) lines[r] = r < columns ? load_up_to(weights + r * depth + at, depth - at) : splat(0);
+        transpose_vectors(lines);
+        for (int64_t k = at; k < sg_min(at + LANES, depth); k++)
+            store(panel + k * LANES, lines[k - at] * (sg_is_negated_term(k) ? -scale : scale));
+    }
+    UNROLLED for (int i = 0; i < SG_PAIRED_NOTES; i++) store(panel + (depth + i) * LANES, load(notes + i * LANES));
 }
 
 /* ---- Rows of x ---- */
