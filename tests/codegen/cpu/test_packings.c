@@ -22,6 +22,8 @@ static const layer layers[] = {
     {2, 1, 3, 20, 16, 16, 1},
     {2, 32, 4, 4, 3, 1, 1},
     {2, 3, 32, 48, 1, 1, 1},
+    {2, 1, 130, 150, 1, 1, 1, PRELU},
+    {2, 1, 40, 80, 3, 2, 1},
     {2, 2, 32, 32, 3, 2, 1},
     {2, 40, 1, 1, 3, 1, 1, SWISH},
     {2, 40, 1, 1, 3, 1, 2, PRELU},
@@ -90,7 +92,7 @@ static void add_plan(plans *p, sg_value y, bool runs) {
     /* For a few rows, recurrent and dense layers read the weights as they lie. These kernels pack them, once
      * for all their plans. */
     const char *steps = steps_of(&p->programs[i]);
-    bool first_packs = !p->has_packed && (strstr(steps, "rnn bands") || strstr(steps, "dense packed"));
+    bool first_packs = !p->has_packed && (strstr(steps, "rnn bands") || strstr(steps, "dense packed") || strstr(steps, "dense pairs"));
     p->has_packed |= first_packs;
     if (i == 0 || first_packs) p->bytes = sg_weights_bytes(p->on.weights);
     ck_assert_uint_gt(p->bytes, 0);

@@ -111,6 +111,8 @@ static void projected_lower(sg_builder *b, const sg_call *call) {
     const fused_attrs *a = call->attrs;
     sg_value all = sg_onnx_plus(b, project(b, call), call->x[PROJECTION_BIAS]),
              past = call->x[a->is_quantized ? QUANTIZED_PAST : PAST], qkv[3];
+    /* It fails if a bias or a scale has added positions. */
+    all = sg_broadcast(b, all, SG_SHAPE(sg_dim_of(b, call->x[INPUT], 0), sg_dim_of(b, call->x[INPUT], 1), sg_dim_of(b, call->x[WEIGHTS], 1)));
     for (int64_t i = 0, begin = 0; i < 3; i++) {
         int64_t width = sg_item_or(a->qkv_hidden_sizes, (int)i, sg_dim_of(b, all, 2) / 3);
         sg_value earlier =
@@ -139,6 +141,7 @@ static void heads_infer(sg_infer *in, const void *attrs) {
     const fused_attrs *a = attrs;
     sg_onnx_heads parts[3];
     sg_float_only(in, SG_IN(Q));
+    if (sg_onnx_given(in, BIASES)) sg_has_rank(in, SG_IN(BIASES), 1);
     for (int i = 0; i < a->outputs.count; i++) sg_same_dtype(in, SG_IN(Q), SG_OUT(i));
     for (int i = Q; i <= V; i++) {
         int source = source_of(sg_onnx_given(in, K), sg_onnx_given(in, V), i);
