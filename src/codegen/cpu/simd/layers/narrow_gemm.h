@@ -1,5 +1,5 @@
-/* The packed product for a panel with so few columns that most lanes would idle. Its vectors run along the
- * depth. */
+/* The packed product for a panel with so few columns that half the lanes or more would idle. Each column gets
+ * a group of adjacent lanes, which take as many adjacent terms at a time and are added up at the end. */
 #pragma once
 
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "codegen/cpu/simd/dense/lanes.h"
 #include "codegen/cpu/simd/layers/tiles.h"
 
-enum { NARROW_ROWS = 4, NARROW_COLUMNS = 3, MOST_NARROW_COLUMNS = 6, MOST_NARROW_DEPTH = 2064 };
+enum { NARROW_ROWS = 8, MOST_NARROW_STEPS = 768, LEAST_NARROW_DEPTH = 12 };
 
 INLINE int64_t segments_of(const sg_packed_product *p) {
     return p->segment_offsets ? p->segments : 1;
@@ -17,94 +17,112 @@ INLINE int64_t panel_width_of(const sg_packed_product *p) {
     return p->b_width ? p->b_width : PANEL_WIDTH;
 }
 
-/* Each column costs products along the padded depth, and a sum across the lanes for each row. */
-INLINE bool is_narrow(const sg_packed_product *p, int64_t columns) {
-    int64_t depth = p->depth * segments_of(p);
-    return columns <= MOST_NARROW_COLUMNS && p->depth >= LANES && depth <= MOST_NARROW_DEPTH &&
-           columns * (sg_round_up(p->depth, LANES) * segments_of(p) + 4 * LANES) * 5 <= 4 * LANES * depth;
+/* The lanes for each column. 1 if the panel is not narrow. */
+INLINE int group_of(const sg_packed_product *p, int64_t columns) {
+    int group = 1;
+    while (2 * group * columns <= LANES && 2 * group <= p->depth) group *= 2;
+    return group > 1 && p->depth * segments_of(p) >= LEAST_NARROW_DEPTH &&
+                   sg_ceil_div(p->depth, group) * segments_of(p) <= MOST_NARROW_STEPS
+               ? group
+               : 1;
 }
 
-static void gather_column(const sg_packed_product *p, const float *column, float *weights) {
-    int64_t width = panel_width_of(p);
+/* `group` floats, repeated through the vector. */
+INLINE vector repeat(int group, const float *from) {
+    if (group == LANES) return load(from);
+#if defined(NATIVE) && SG_LANES == 16
+    if (group == 8) return _mm512_broadcast_f32x8(_mm256_loadu_ps(from));
+    if (group == 4) return _mm512_broadcast_f32x4(_mm_loadu_ps(from));
+    return (vector)_mm512_broadcastq_epi64(_mm_loadu_si64(from));
+#elif defined(NATIVE) && SG_LANES == 8
+    if (group == 4) return _mm256_broadcast_ps((const __m128 *)(const void *)from);
+    return (vector)_mm256_broadcastq_epi64(_mm_loadu_si64(from));
+#else
+    vector x;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) x[lane] = from[lane % group];
+    return x;
+#endif
+}
+
+/* A segment's last step ends where the segment does, so its first terms may repeat the step before. */
+INLINE lane_mask fresh_lanes(int group, int64_t depth) {
+    return (lane_numbers() & (group - 1)) >= (int32_t)(-depth & (group - 1));
+}
+
+INLINE void gather_weights(int group, const sg_packed_product *p, const float *panel, vector *weights) {
+    int64_t width = panel_width_of(p), depth = p->depth;
     for (int64_t segment = 0; segment < segments_of(p); segment++) {
-        const float *from =
-            column + (p->segment_rows ? p->segment_rows[segment] : segment * p->depth) * width;
-        for (int64_t k = 0; k < p->depth; k++) *weights++ = from[k * width];
+        const float *first = panel + (p->segment_rows ? p->segment_rows[segment] : segment * depth) * width;
+        for (int64_t k = 0; k < depth; k += group) {
+            const float *from = first + sg_min(k, depth - group) * width;
+            vector step = splat(0);
+            UNROLLED for (int i = 0; i < group; i++) step = choose(
+                (lane_numbers() & (group - 1)) == i, permute(load(from + i * width), lane_numbers() / group), step);
+            *weights++ = k + group <= depth ? step : choose(fresh_lanes(group, depth), step, splat(0));
+        }
     }
 }
 
-/* Each column's weights are MOST_NARROW_DEPTH after the last one's. */
-INLINE void dot_rows(int columns, const sg_packed_product *p, const float *const *a, const float *weights,
-                     float totals[NARROW_COLUMNS][NARROW_ROWS]) {
-    vector sums[NARROW_COLUMNS][NARROW_ROWS] = {0}, factors[NARROW_COLUMNS];
-    int64_t depth = p->depth, whole = depth / LANES * LANES, rest = depth - whole;
-    for (int64_t segment = 0; segment < segments_of(p); segment++, weights += depth) {
-        int64_t first = p->segment_offsets ? p->segment_offsets[segment] : 0;
-        for (int64_t k = 0; k < whole; k += LANES) {
-            UNROLLED for (int c = 0; c < columns; c++) factors[c] = load(weights + c * MOST_NARROW_DEPTH + k);
-            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) {
-                vector x = load(a[r] + first + k);
-                UNROLLED for (int c = 0; c < columns; c++) sums[c][r] =
-                    multiply_add(sums[c][r], x, factors[c]);
-            }
+INLINE void sum_narrow_tile(int group, const sg_packed_product *p, const float *const *a, const vector *weights,
+                            vector *sums) {
+    int64_t depth = p->depth, whole = depth & -group;
+    lane_mask fresh = fresh_lanes(group, depth);
+    UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] = splat(0);
+    for (int64_t segment = 0; segment < segments_of(p); segment++) {
+        int64_t k = p->segment_offsets ? p->segment_offsets[segment] : 0, last = k + depth - group;
+        for (int64_t end = k + whole; k < end; k += group, weights++) {
+            KEEP_IN_REGISTER(k);
+            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] =
+                multiply_add(sums[r], repeat(group, a[r] + k), *weights);
         }
-        if (!rest) continue;
-        UNROLLED for (int c = 0; c < columns; c++) factors[c] =
-            load_last(weights + c * MOST_NARROW_DEPTH + depth, rest);
+        if (whole == depth) continue;
+        UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] =
+            multiply_add(sums[r], choose(fresh, repeat(group, a[r] + last), splat(0)), *weights);
+        weights++;
+    }
+}
+
+/* Each group's total, in the lane of its column. */
+INLINE vector add_groups(int group, vector x) {
+    UNROLLED for (int half = group / 2; half > 0; half /= 2) x += permute(x, lane_numbers() ^ half);
+    return permute(x, lane_numbers() * group & (LANES - 1));
+}
+
+INLINE void multiply_narrow(int group, const sg_packed_product *p, int64_t row, int64_t end, int64_t column,
+                            int64_t columns) {
+    vector weights[MOST_NARROW_STEPS], sums[NARROW_ROWS];
+    gather_weights(group, p, p->b + column * p->b_rows, weights);
+    sg_finish finish = sg_finish_from(p->finish, column);
+    vector bias = bias_at(&finish, 0, columns);
+    activation last = activation_at(&finish, 0, columns);
+    int64_t c_row = p->c_row;
+    for (float *c = p->c + column; row < end; row += NARROW_ROWS) {
+        const float *a[NARROW_ROWS]; /* past the last row, that one repeats */
         UNROLLED for (int r = 0; r < NARROW_ROWS; r++) {
-            vector x = load_last(a[r] + first + depth, rest);
-            UNROLLED for (int c = 0; c < columns; c++) sums[c][r] = multiply_add(sums[c][r], x, factors[c]);
+            int64_t at = sg_min(row + r, end - 1);
+            a[r] = opaque(p->a + (p->row_offsets ? p->row_offsets[at] : at * p->a_row));
         }
-    }
-    UNROLLED for (int c = 0; c < columns; c++) store_four_totals(totals[c], sums[c]);
-}
-
-/* Finishes the results of adjacent rows in one column. */
-static void finish_column(const sg_packed_product *p, float *totals, int64_t row, int64_t rows,
-                          int64_t column) {
-    const sg_finish *finish = &p->finish;
-    float bias = finish->bias ? finish->bias[column] : 0;
-    activation last = activation_at(finish, column, 1);
-    last.slope = splat(last.slope[0]);
-    for (int64_t r = 0; finish->addend && r < rows; r++)
-        totals[r] += finish->addend[(row + r) * finish->addend_row + column];
-    for (int64_t r = 0; r < rows; r += LANES)
-        store_up_to(totals + r, activate(&last, load_up_to(totals + r, rows - r) + bias), rows - r);
-    for (int64_t r = 0; r < rows; r++) p->c[(row + r) * p->c_row + column] = totals[r];
-}
-
-INLINE void multiply_columns(int columns, const sg_packed_product *p, int64_t row, int64_t end,
-                             int64_t column, const float *weights) {
-    enum { FINISHED_ROWS = 64 };
-    for (; row < end; row += FINISHED_ROWS) {
-        float results[NARROW_COLUMNS][FINISHED_ROWS], totals[NARROW_COLUMNS][NARROW_ROWS];
-        int64_t rows = sg_min(FINISHED_ROWS, end - row);
-        for (int64_t first = 0; first < rows; first += NARROW_ROWS) {
-            const float *a[NARROW_ROWS]; /* past the last row, that one repeats */
-            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) {
-                int64_t at = sg_min(row + first + r, end - 1);
-                a[r] = p->a + (p->row_offsets ? p->row_offsets[at] : at * p->a_row);
-            }
-            dot_rows(columns, p, a, weights, totals);
-            UNROLLED for (int c = 0; c < columns; c++) memcpy(results[c] + first, totals[c], sizeof *totals);
-        }
-        for (int c = 0; c < columns; c++) finish_column(p, results[c], row, rows, column + c);
+        sum_narrow_tile(group, p, a, weights, sums);
+        UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] = add_groups(group, sums[r]) + bias;
+        /* A masked load would wait for the masked store before it, so the addend comes first. */
+        UNROLLED for (int r = 0; r < NARROW_ROWS; r++) if (finish.addend && row + r < end) sums[r] +=
+            load_part(finish.addend + (row + r) * finish.addend_row, columns);
+        UNROLLED for (int r = 0; r < NARROW_ROWS; r++) if (row + r < end)
+            store_part(c + (row + r) * c_row, activate(&last, sums[r]), columns);
     }
 }
 
-/* The rows from `row` to `end` of the panel that starts at `panel`. */
-OUTLINE void multiply_narrow_panel(const sg_packed_product *p, int64_t row, int64_t end, int64_t panel,
-                                   int64_t columns) {
-    _Alignas(LINE_BYTES) float weights[NARROW_COLUMNS * MOST_NARROW_DEPTH];
-    for (int64_t at = 0; at < columns; at += NARROW_COLUMNS) {
-        int64_t count = sg_min(NARROW_COLUMNS, columns - at);
-        for (int64_t c = 0; c < count; c++)
-            gather_column(p, p->b + panel * p->b_rows + at + c, weights + c * MOST_NARROW_DEPTH);
-        if (count == 1)
-            multiply_columns(1, p, row, end, panel + at, weights);
-        else if (count == 2)
-            multiply_columns(2, p, row, end, panel + at, weights);
-        else
-            multiply_columns(NARROW_COLUMNS, p, row, end, panel + at, weights);
-    }
+/* The rows from `row` to `end` of the panel that starts at `column`. */
+OUTLINE void multiply_narrow_panel(int group, const sg_packed_product *p, int64_t row, int64_t end,
+                                   int64_t column, int64_t columns) {
+    if (group == 2)
+        multiply_narrow(2, p, row, end, column, columns);
+    else if (group == LANES)
+        multiply_narrow(LANES, p, row, end, column, columns);
+#if SG_LANES > 4
+    else if (group == 4 || LANES == 8)
+        multiply_narrow(4, p, row, end, column, columns);
+    else
+        multiply_narrow(8, p, row, end, column, columns);
+#endif
 }

@@ -215,8 +215,9 @@ static void multiply(const sg_packed_product *p) {
         for (s.column = 0; s.column < p->n; s.column += PANEL_WIDTH) {
             s.columns = sg_min(PANEL_WIDTH, p->n - s.column);
             if (!p->streams) s.ahead = (uintptr_t)(p->b + (s.column + PANEL_WIDTH) * p->b_rows);
-            if (is_narrow(p, s.columns))
-                multiply_narrow_panel(p, row, end, s.column, s.columns);
+            int group = group_of(p, s.columns);
+            if (group > 1)
+                multiply_narrow_panel(group, p, row, end, s.column, s.columns);
             else
                 multiply_panel(&s, row, split);
             finish_swish(&p->finish, p->c + row * p->c_row + s.column, end - row, p->c_row, s.columns);
