@@ -206,6 +206,12 @@ sg_post_ops sg_read_post_ops(const sg_node *node) {
     return chain;
 }
 
+bool sg_read_swish(const sg_node *node, const sg_post_op *op, sg_finish *finish) {
+    bool is_gelu = op->kind == SG_POST_GELU && node->expr.at[op->instruction].fn == SG_FN_GELU;
+    finish->swish = is_gelu ? (sg_swish){SG_GATE_NORMAL} : op->swish;
+    return finish->swish.gate;
+}
+
 bool sg_read_clamp(const sg_post_op *op, sg_finish *finish) {
     bool is_relu = op->kind == SG_POST_RELU && op->alpha == 0;
     if (!is_relu && op->kind != SG_POST_CLIP) return false;

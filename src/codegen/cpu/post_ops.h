@@ -43,6 +43,8 @@ static inline const sg_post_op *sg_next_post_op(const sg_post_ops *chain) {
  * stands for any. Returns that input, or SG_NO_INPUT. */
 int sg_take_operand(const sg_cpu_task *task, sg_post_ops *chain, sg_post_op_kind kind,
                     const int64_t *strides);
+/* If the post-op is a swish or the exact GELU, makes `finish` apply it. */
+bool sg_read_swish(const sg_node *node, const sg_post_op *op, sg_finish *finish);
 /* If the post-op is a plain ReLU or a clip, makes `finish` do just that. */
 bool sg_read_clamp(const sg_post_op *op, sg_finish *finish);
 /* The input that a layer's epilogue can add where it lies, if the result takes its place; or SG_NO_INPUT. */

@@ -42,6 +42,9 @@ SG_INLINE float horner(float x, const float *coefficients, int count) {
 #define LN2_HIGH 0x1.62E4p-1F
 #define LN2_LOW 1.42860682e-6F
 
+/* (exp(r) - 1 - r) / r^2 */
+static const float EXP_TAIL[] = {0.0013814558F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F};
+
 SG_INLINE float vector_exp(float x) {
     const float rounder = 0x1.8p23F + 254;
     /* A product that underflows is slow on some processors, and masked scores are common. */
@@ -50,7 +53,7 @@ SG_INLINE float vector_exp(float x) {
     x = pick(x > 89, 89, x);
     float shifted = x * 1.44269504F + rounder, n = shifted - rounder;
     float r = x - n * LN2_HIGH - n * LN2_LOW;
-    float tail = POLYNOMIAL(r, 0.0013814558F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F);
+    float tail = horner(r, EXP_TAIL, sizeof EXP_TAIL / sizeof(float));
     /* 2^n as two factors, since it may lie outside float's range when the result does not. */
     uint32_t exponents = bits_of(shifted) & 0x1FFU, half = exponents / 2;
     return (r * r * tail + r + 1) * float_of(half << 23) *
@@ -214,13 +217,4 @@ SG_INLINE float vector_erf(float x) {
     /* Without a fused multiply-add, a tiny size * tail would be flushed to zero. */
     float near_zero = pick(size < 0x1p-100F, size * 1.12837917F, size * tail + size);
     return copysignf(pick(size < 1, near_zero, 1 - vector_exp(log_rest)), x);
-}
-
-/* The polynomial is the binary logarithm of the normal distribution's tail. */
-SG_INLINE float vector_gelu(float x) {
-    float size = fabsf(x);
-    float log_tail = POLYNOMIAL(size, 7.0760052e-06F, -4.32394263e-05F, -0.000450958061F, 0.00742601324F,
-                                -0.0527098738F, -0.459151357F, -1.15111005F, -1);
-    float tail = pick(size < 6, vector_power_of_two(log_tail), 0);
-    return x * pick(x > 0, 1 - tail, tail);
 }

@@ -71,6 +71,11 @@ static TOTAL_RING OF_LANE(sum)(const T *x, int64_t count) {
 
 static void OF_LANE(fold_rows)(sg_reduction kind, void *totals, const void *data, int64_t rows,
                                int64_t row_stride, int64_t columns) {
+    enum { WIDEST_VECTOR = 16 };
+    if (sizeof(T) == sizeof(float) && kind != SG_REDUCE_PRODUCT && columns >= WIDEST_VECTOR) {
+        DENSE_LOOPS.fold_rows(kind, totals, data, rows, row_stride, columns);
+        return;
+    }
     for (int64_t r = 0; r < rows; r++) {
         const T *x = (const T *)data + r * row_stride;
         TOTAL *total = (TOTAL *)totals + r;
@@ -119,7 +124,9 @@ static void OF_LANE(fold_columns)(sg_reduction kind, void *totals, const void *d
 
 static int64_t OF_LANE(find_extreme)(sg_reduction kind, const void *data, int64_t count) {
     const T *x = data;
-    T best = kind == SG_REDUCE_MAX ? OF_LANE(maximum)(x, count) : OF_LANE(minimum)(x, count);
+    TOTAL extreme = x[0];
+    OF_LANE(fold_rows)(kind, &extreme, x, 1, 0, count);
+    T best = (T)extreme;
     int64_t at = 0;
     while (x[at] != best && !IS_NAN(x[at])) at++;
     return at;

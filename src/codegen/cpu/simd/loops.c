@@ -24,6 +24,7 @@ enum { VECTOR_BYTES = 16 };
 
 #define JOIN_NOW(a, b) a##_##b
 #define JOIN(a, b) JOIN_NOW(a, b)
+#define DENSE_LOOPS JOIN(sg_dense_loops, SG_ISA)
 #define QUOTE_NOW(name) #name
 #define QUOTE(name) QUOTE_NOW(name)
 
@@ -126,6 +127,6 @@ const sg_simd JOIN(sg_simd, SG_ISA) = {
     .move = move,
     .numeric = {&numeric_float, &numeric_double, &numeric_signed, &numeric_unsigned},
     .real = {&real_float, &real_double},
-    .dense = &JOIN(sg_dense_loops, SG_ISA),
+    .dense = &DENSE_LOOPS,
     .layers = &JOIN(sg_layer_loops, SG_ISA),
 };

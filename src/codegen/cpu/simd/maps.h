@@ -1,11 +1,9 @@
 /* A template (see loops.c): a loop for each row of the scalar table, and the casts out of the lane. */
 
 #ifdef IS_REAL
-/* In float32, these two have shorter ways than their definitions. */
+/* In float32, it has a shorter way than its definition. */
 #define FORM(fn, float_form, integer_form) \
-    (sizeof(T) == sizeof(float) && (fn) == SG_FN_GELU       ? vector_gelu((float)a) \
-     : sizeof(T) == sizeof(float) && (fn) == SG_FN_SOFTPLUS ? vector_softplus((float)a) \
-                                                            : (float_form))
+    (sizeof(T) == sizeof(float) && (fn) == SG_FN_SOFTPLUS ? vector_softplus((float)a) : (float_form))
 #define real T
 /* As sg_number_from_double. The signed form has no call, so it vectorises. */
 #define TO_SIGNED \
@@ -33,6 +31,10 @@
 #define DEFINE(name, operand_count, predicate, float_form, integer_form) \
     static void OF_LANE(map_##name)(MAP_PARAMETERS) { \
         if (sizeof(T) == sizeof(float) && sleef_map(SG_FN_##name, y, as, bs, count)) return; \
+        if (sizeof(T) == sizeof(float) && DENSE_LOOPS.function[SG_FN_##name]) { \
+            DENSE_LOOPS.function[SG_FN_##name](y, as, bs, cs, count); \
+            return; \
+        } \
         _Pragma("omp simd") for (int64_t i = 0; i < count; i++) { \
             FIRST_OF_##operand_count a UNUSED = ((const FIRST_OF_##operand_count *)as)[i]; \
             T b UNUSED = ((const T *)bs)[i], c UNUSED = ((const T *)cs)[i]; \

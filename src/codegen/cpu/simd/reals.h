@@ -4,6 +4,7 @@
 
 #define SHORT_ROW 40
 #define SIDE_BY_SIDE 64
+#define STRETCH 2048
 
 /* Rows this short are transposed, so that each lane has one of them. */
 static void OF_LANE(softmax_side_by_side)(T *y, const T *x, int64_t rows, int64_t columns, bool log_form) {
@@ -29,48 +30,50 @@ static void OF_LANE(softmax_side_by_side)(T *y, const T *x, int64_t rows, int64_
     move(sizeof(T), &(sg_block){(char *)y, columns, 1}, &(sg_block){(char *)results, 1, rows}, rows, columns);
 }
 
-/* The exponentials of several rows make one long loop. */
+/* The exponentials of several rows make one long loop. A long row comes alone, in pieces. */
+static void OF_LANE(softmax_rows)(T *y, const T *x, int64_t rows, int64_t columns, bool log_form,
+                                  const sg_deadline *deadline) {
+    double tops[STRETCH / SHORT_ROW], sums[STRETCH / SHORT_ROW];
+    _Alignas(64) T powers[STRETCH];
+    T terms[STRETCH / SHORT_ROW];
+    for (int64_t r = 0; r < rows; r++) {
+        tops[r] = -INFINITY;
+        sums[r] = 0;
+    }
+    EACH_PIECE (columns) OF_LANE(fold_rows)(SG_REDUCE_MAX, tops, x + at, rows, columns, end - at);
+    EACH_PIECE (columns)
+        for (int64_t first = at; first < end; first += STRETCH) {
+            int64_t length = sg_min(STRETCH, end - first);
+            for (int64_t r = 0; r < rows; r++) {
+                T top = (T)tops[r];
+#pragma omp simd
+                for (int64_t i = r * columns + first; i < r * columns + first + length; i++) y[i] = x[i] - top;
+            }
+            T *to = log_form ? powers : y + first;
+            OF_LANE(map_EXP)(to, y + first, y + first, y + first, rows * length);
+            OF_LANE(fold_rows)(SG_REDUCE_SUM, sums, to, rows, length, length);
+        }
+    for (int64_t r = 0; r < rows; r++) terms[r] = (T)(log_form ? sums[r] : 1 / sums[r]);
+    if (log_form) OF_LANE(map_LOG)(terms, terms, terms, terms, rows);
+    for (int64_t r = 0; r < rows; r++, y += columns) {
+        T factor = log_form ? 1 : terms[r], term = log_form ? -terms[r] : 0;
+        EACH_PIECE (columns) {
+#pragma omp simd
+            for (int64_t i = at; i < end; i++) y[i] = y[i] * factor + term;
+        }
+    }
+}
+
 static void OF_LANE(softmax)(void *result, const void *data, int64_t rows, int64_t columns, bool log_form,
                              const sg_deadline *deadline) {
-    enum { STRETCH = 1024 };
     int64_t group = columns <= SHORT_ROW ? SIDE_BY_SIDE : sg_max(STRETCH / columns, 1);
     for (int64_t first = 0; first < rows; first += group) {
-        int64_t count = sg_min(group, rows - first) * columns;
         const T *x = (const T *)data + first * columns;
         T *y = (T *)result + first * columns;
-        if (columns <= SHORT_ROW) {
-            OF_LANE(softmax_side_by_side)(y, x, count / columns, columns, log_form);
-            continue;
-        }
-        for (int64_t row = 0; row < count; row += columns) {
-            T top = x[row];
-            EACH_PIECE (columns) {
-                T largest = OF_LANE(maximum)(x + row + at, end - at);
-                if (at == 0 || largest > top || isnan(largest)) top = largest;
-            }
-            EACH_PIECE (columns) {
-#pragma omp simd
-                for (int64_t i = row + at; i < row + end; i++) y[i] = x[i] - top;
-            }
-        }
-        EACH_PIECE (log_form ? 0 : count) OF_LANE(map_EXP)(y + at, y + at, y + at, y + at, end - at);
-        for (T *row = y; row < y + count; row += columns) {
-            double sum = 0;
-            EACH_PIECE (columns) {
-                if (!log_form) sum += OF_LANE(sum)(row + at, end - at);
-                for (int64_t i = at; log_form && i < end; i += STRETCH) {
-                    T powers[STRETCH];
-                    int64_t length = sg_min(STRETCH, end - i);
-                    OF_LANE(map_EXP)(powers, row + i, row + i, row + i, length);
-                    sum += OF_LANE(sum)(powers, length);
-                }
-            }
-            T factor = log_form ? 1 : (T)(1 / sum), term = log_form ? -log((T)sum) : 0;
-            EACH_PIECE (columns) {
-#pragma omp simd
-                for (int64_t i = at; i < end; i++) row[i] = row[i] * factor + term;
-            }
-        }
+        if (columns <= SHORT_ROW)
+            OF_LANE(softmax_side_by_side)(y, x, sg_min(group, rows - first), columns, log_form);
+        else
+            OF_LANE(softmax_rows)(y, x, sg_min(group, rows - first), columns, log_form, deadline);
     }
 }
 
@@ -104,6 +107,7 @@ static void OF_LANE(normalize)(void *result, const void *data, int64_t rows, int
 #undef EACH_PIECE
 #undef SHORT_ROW
 #undef SIDE_BY_SIDE
+#undef STRETCH
 
 /* A corner without weight does not pass on a NaN or an infinity. */
 SG_INLINE T OF_LANE(weighed)(T weight, T x) {

@@ -17,9 +17,7 @@ static bool is_constant_by_channel(const sg_ir *ir, sg_value value) {
 }
 
 static bool read_activation(const sg_ir *ir, const sg_post_op *op, sg_layer *layer) {
-    if (sg_read_clamp(op, &layer->finish)) return true;
-    layer->finish.swish = op->swish;
-    if (op->kind == SG_POST_SWISH) return true;
+    if (sg_read_clamp(op, &layer->finish) || sg_read_swish(layer->node, op, &layer->finish)) return true;
     if (op->kind == SG_POST_PRELU && is_constant_by_channel(ir, layer->node->inputs[op->input]))
         layer->slope_input = op->input;
     layer->finish.slope = op->alpha;

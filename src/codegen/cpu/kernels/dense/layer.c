@@ -122,8 +122,7 @@ static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_post_ops chain = sg_read_post_ops(task->node);
     plan->bias = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){0, 1});
     const sg_post_op *next = sg_next_post_op(&chain);
-    if (next && next->kind == SG_POST_SWISH) {
-        product->finish.swish = next->swish;
+    if (next && (next->kind == SG_POST_SWISH || chain.taken + 1 == chain.count) && sg_read_swish(task->node, next, &product->finish)) {
         plan->addend = SG_NO_INPUT;
         chain.taken++;
     } else {

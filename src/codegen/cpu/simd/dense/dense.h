@@ -55,7 +55,7 @@ typedef struct sg_dense_loops {
     int64_t (*visible_columns)(const float *mask, int64_t mask_row, int64_t rows, int64_t columns,
                                float hidden);
     void (*scale_rows)(float *x, int64_t x_row, int64_t rows, int64_t columns, const float *factors);
-    /* Of dense rows, with an optional scale and shift by column. y may be x. */
+    /* Of dense rows of at least 16 columns, with an optional scale and shift by column. y may be x. */
     void (*normalize)(float *y, const float *x, int64_t rows, int64_t columns, float epsilon, bool uncentred,
                       const float *scale, const float *shift);
     /* One step of `count` units. `gates` has the sums of i, f, g and o, `gate_stride` apart. */
@@ -69,6 +69,9 @@ typedef struct sg_dense_loops {
      * came before the first whose sum was not finite. */
     int64_t (*pool)(float *y, const sg_patch *first, bool maximum, float divisor, int64_t count,
                     int64_t step);
+    /* As sg_simd_numeric's, for sums and extremes of rows with a vector or more. */
+    void (*fold_rows)(sg_reduction kind, double *totals, const float *x, int64_t rows, int64_t stride, int64_t columns);
+    sg_simd_map *function[SG_FN_COUNT]; /* those that are written for vectors; the rest are NULL */
 } sg_dense_loops;
 
 extern const sg_dense_loops sg_dense_loops_baseline, sg_dense_loops_avx2, sg_dense_loops_avx512;

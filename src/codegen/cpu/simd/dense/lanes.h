@@ -83,6 +83,16 @@ INLINE float largest_of(vector x) {
 #endif
 }
 
+INLINE bool any_lane(lane_mask lanes) {
+#if defined(NATIVE) && SG_LANES == 16
+    return _mm512_movepi32_mask((__m512i)lanes);
+#elif defined(NATIVE)
+    return NATIVE(movemask)((vector)lanes);
+#else
+    return largest_of(choose(lanes, splat(1), splat(0))) > 0;
+#endif
+}
+
 INLINE lane_mask lane_numbers(void) {
     lane_mask numbers;
     UNROLLED for (int lane = 0; lane < LANES; lane++) numbers[lane] = lane;

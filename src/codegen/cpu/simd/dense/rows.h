@@ -3,34 +3,37 @@
 #pragma once
 
 #include "codegen/cpu/simd/dense/lanes.h"
-#include "codegen/cpu/simd/elementary.h"
+#include "codegen/cpu/simd/layers/swish.h"
 
-typedef struct moments {
-    float sum, squares;
-} moments;
+enum { NORMALIZED_ROWS = 4 };
 
-/* Of x - centre. The compiler drops the one that is not used. */
-INLINE moments moments_about(const float *x, int64_t count, float centre) {
-    vector sums[4] = {0}, squares[4] = {0};
-    int64_t at = 0;
-    for (; at + 4 * LANES <= count; at += 4 * LANES) {
-        UNROLLED for (int i = 0; i < 4; i++) {
-            vector term = load(x + at + i * LANES) - centre;
-            sums[i] += term;
-            squares[i] += term * term;
+/* Of x - centre, for four rows that share the work across lanes. `squares` is optional. */
+INLINE void moments_about(const float *const *x, int64_t count, const float *centres, float *sums, float *squares) {
+    enum { SHORT_SUM = 32 * LANES }; /* keeps the rounding error of a long row small */
+    vector totals[2][NORMALIZED_ROWS] = {0};
+    int64_t at = 0, whole = count / LANES * LANES;
+    if (whole < count) {
+        UNROLLED for (int r = 0; r < NORMALIZED_ROWS; r++) {
+            totals[0][r] = choose(lane_numbers() >= (int32_t)(LANES - count + whole), load(x[r] + count - LANES) - centres[r], splat(0));
+            totals[1][r] = totals[0][r] * totals[0][r];
         }
     }
-    for (; at + LANES <= count; at += LANES) {
-        vector term = load(x + at) - centre;
-        sums[0] += term;
-        squares[0] += term * term;
+    while (at < whole) {
+        vector parts[2][NORMALIZED_ROWS] = {0};
+        for (int64_t end = sg_min(at + SHORT_SUM, whole); at < end; at += LANES) {
+            UNROLLED for (int r = 0; r < NORMALIZED_ROWS; r++) {
+                vector term = load(x[r] + at) - centres[r];
+                parts[0][r] += term;
+                parts[1][r] += term * term;
+            }
+        }
+        UNROLLED for (int r = 0; r < NORMALIZED_ROWS; r++) {
+            totals[0][r] += parts[0][r];
+            totals[1][r] += parts[1][r];
+        }
     }
-    moments m = {total_of(sums), total_of(squares)};
-    for (; at < count; at++) {
-        m.sum += x[at] - centre;
-        m.squares += (x[at] - centre) * (x[at] - centre);
-    }
-    return m;
+    store_four_totals(sums, totals[0]);
+    if (squares) store_four_totals(squares, totals[1]);
 }
 
 /* The first `count` floats, which are fewer than a vector, and then minus infinity. */
@@ -62,11 +65,7 @@ INLINE float largest_score(float *x, int64_t count, float scale, const float *ma
 
 /* As vector_power_of_two. */
 INLINE vector powers_of_two(vector x) {
-    const float rounder = 0x1.8p23F + 127;
-    vector shifted = x + rounder, r = x - (shifted - rounder), power = splat(POWER_OF_TWO[0]);
-    UNROLLED for (size_t i = 1; i < SG_COUNT_OF(POWER_OF_TWO); i++) power = power * r + POWER_OF_TWO[i];
-    typedef uint32_t bits __attribute__((vector_size(sizeof(vector))));
-    return choose(x < -126, splat(0), power * (vector)((bits)shifted << 23));
+    return choose(x < -126, splat(0), power_of_two_near(x));
 }
 
 /* Returns the powers' sum in each lane. */
@@ -113,20 +112,16 @@ static void exponentiate(float *x, int64_t x_row, int64_t rows, int64_t columns,
     }
 }
 
-INLINE bool is_any_set(lane_mask lanes) {
-    return largest_of(choose(lanes, splat(1), splat(0))) > 0;
-}
-
 static float magnitude(const float *x, int64_t x_row, int64_t rows, int64_t columns) {
     vector most = {0};
     lane_mask are_nan = {0};
     for (int64_t r = 0; r < rows; r++, x += x_row)
         for (int64_t at = 0; at < columns; at += LANES) {
-            vector size = (vector)((lane_mask)load_up_to(x + at, columns - at) & INT32_MAX);
+            vector size = magnitude_of(load_up_to(x + at, columns - at));
             most = at_least(size, most);
             are_nan |= size != size; // NOLINT(misc-redundant-expression)
         }
-    return is_any_set(are_nan) ? NAN : largest_of(most);
+    return any_lane(are_nan) ? NAN : largest_of(most);
 }
 
 static int64_t visible_columns(const float *mask, int64_t mask_row, int64_t rows, int64_t columns,
@@ -136,7 +131,7 @@ static int64_t visible_columns(const float *mask, int64_t mask_row, int64_t rows
         for (int64_t r = 0; r < (mask_row ? rows : 1); r++)
             are_hidden &= load_up_to(mask + r * mask_row + at, columns - at) <= hidden;
         lane_mask shown = ~are_hidden & (lane_numbers() < (int32_t)(columns - at));
-        if (is_any_set(shown)) break;
+        if (any_lane(shown)) break;
     }
     return columns;
 }
@@ -161,39 +156,62 @@ OUTLINE void normalize_in_double(float *y, const float *x, int64_t columns, floa
         y[i] = (float)((x[i] - mean) * factor) * (scale ? scale[i] : 1) + (shift ? shift[i] : 0);
 }
 
+INLINE vector normalized_at(const float *x, int64_t at, float high, float low, float factor, const float *scale,
+                            const float *shift) {
+    vector result = (load(x + at) - high - low) * factor;
+    if (scale) result *= load(scale + at);
+    return shift ? result + load(shift + at) : result;
+}
+
+/* The last vector may overlap the one before, and y may be x, so it is computed first. */
 INLINE void scale_row(float *y, const float *x, int64_t columns, float high, float low, float factor,
-                      const float *scale, const float *shift) {
-    for (int64_t at = 0; at < columns; at += LANES) {
-        prefetch_far((uintptr_t)(x + at) + (uintptr_t)columns * sizeof *x);
-        vector result = (load_up_to(x + at, columns - at) - high - low) * factor;
-        if (scale) result *= load_up_to(scale + at, columns - at);
-        if (shift) result += load_up_to(shift + at, columns - at);
-        store_up_to(y + at, result, columns - at);
+                      const float *scale, const float *shift, uintptr_t ahead) {
+    vector last = normalized_at(x, columns - LANES, high, low, factor, scale, shift);
+    for (int64_t at = 0; at + LANES < columns; at += LANES) {
+        prefetch_far((uintptr_t)(x + at) + ahead);
+        store(y + at, normalized_at(x, at, high, low, factor, scale, shift));
+    }
+    prefetch_far((uintptr_t)(x + columns) + ahead);
+    store(y + columns - LANES, last);
+}
+
+/* The mean is found in two parts, since a large one loses the digits that matter. */
+typedef struct row_moments {
+    float high[4 * NORMALIZED_ROWS], low[4 * NORMALIZED_ROWS], variance[4 * NORMALIZED_ROWS], factor[4 * NORMALIZED_ROWS];
+} row_moments;
+
+/* Each pass takes all the rows, to hide the latency of the sums. Past the last row, that one repeats. */
+INLINE void find_moments(const float *x, int64_t rows, int64_t columns, float epsilon, bool uncentred, row_moments *m) {
+    const float zeros[NORMALIZED_ROWS] = {0}, share = 1 / (float)columns, *each[SG_COUNT_OF(m->high)];
+    for (int64_t r = 0; r < sg_round_up(rows, NORMALIZED_ROWS); r++) each[r] = x + sg_min(r, rows - 1) * columns;
+    for (int64_t r = 0; r < rows; r += NORMALIZED_ROWS) {
+        float sums[NORMALIZED_ROWS] = {0};
+        if (!uncentred) moments_about(each + r, columns, zeros, sums, NULL);
+        for (int i = 0; i < NORMALIZED_ROWS; i++) m->high[r + i] = sums[i] * share;
+    }
+    for (int64_t r = 0; r < rows; r += NORMALIZED_ROWS) {
+        float sums[NORMALIZED_ROWS], squares[NORMALIZED_ROWS];
+        moments_about(each + r, columns, m->high + r, sums, squares);
+#pragma omp simd
+        for (int i = 0; i < NORMALIZED_ROWS; i++) {
+            float low = m->low[r + i] = pick(uncentred, 0, sums[i] * share);
+            m->variance[r + i] = squares[i] * share - low * low;
+            m->factor[r + i] = 1 / sqrtf(m->variance[r + i] + epsilon);
+        }
     }
 }
 
-/* Each pass takes several short rows, to hide the latency of each row's sums. */
 static void normalize(float *y, const float *x, int64_t rows, int64_t columns, float epsilon, bool uncentred,
                       const float *scale, const float *shift) {
-    enum { GROUP = 8, SHORT_ROW = 256 };
-    float share = 1 / (float)columns;
+    enum { SHORT_ROW = 256 };
+    row_moments m;
     for (int64_t count; rows > 0; rows -= count) {
-        count = columns <= SHORT_ROW ? sg_min(rows, GROUP) : 1;
-        /* The mean is found in two parts, since a large one loses the digits that matter. */
-        float high[GROUP], low[GROUP] = {0}, variance[GROUP] = {0}, factor[GROUP];
-        for (int64_t r = 0; r < count; r++)
-            high[r] = uncentred ? 0 : moments_about(x + r * columns, columns, 0).sum * share;
-        for (int64_t r = 0; r < count; r++) {
-            moments m = moments_about(x + r * columns, columns, high[r]);
-            low[r] = uncentred ? 0 : m.sum * share;
-            variance[r] = m.squares * share - low[r] * low[r];
-        }
-        for (int64_t r = 0; r < count; r++) factor[r] = 1 / sqrtf(variance[r] + epsilon);
+        count = sg_min(rows, columns <= SHORT_ROW ? (int64_t)SG_COUNT_OF(m.high) : NORMALIZED_ROWS);
+        find_moments(x, count, columns, epsilon, uncentred, &m);
         for (int64_t r = 0; r < count; r++, x += columns, y += columns) {
             /* Where the spread is as small as the first part's error, that subtraction cancels. */
-            if (variance[r] >= low[r] * low[r] && variance[r] + epsilon >= 0x1p-100F &&
-                variance[r] < INFINITY)
-                scale_row(y, x, columns, high[r], low[r], factor[r], scale, shift);
+            if (m.variance[r] >= m.low[r] * m.low[r] && m.variance[r] + epsilon >= 0x1p-100F && m.variance[r] < INFINITY)
+                scale_row(y, x, columns, m.high[r], m.low[r], m.factor[r], scale, shift, (uintptr_t)(count * columns) * sizeof *x);
             else
                 normalize_in_double(y, x, columns, epsilon, uncentred, scale, shift);
         }

@@ -7,9 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum sg_gate { SG_GATE_NONE, SG_GATE_SIGMOID, SG_GATE_HARD } sg_gate;
+typedef enum sg_gate { SG_GATE_NONE, SG_GATE_SIGMOID, SG_GATE_HARD, SG_GATE_NORMAL } sg_gate;
 
-/* x * gate(slope * x + offset) * scale + shift, as in SiLU and hard swish. The hard gate clamps. */
+/* x * gate(slope * x + offset) * scale + shift, as in SiLU and hard swish. The hard gate clamps. The normal one makes a GELU, and takes no numbers. */
 typedef struct sg_swish {
     sg_gate gate;
     float slope, offset, low, high, scale, shift;

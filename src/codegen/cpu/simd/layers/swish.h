@@ -2,27 +2,22 @@
  * every tile would multiply the code for little gain. */
 #pragma once
 
-#include "codegen/cpu/simd/elementary.h"
-#include "codegen/cpu/simd/layers/vectors.h"
+#include "codegen/cpu/simd/layers/gelu.h"
 
-/* 2^r, for r from -1/2 to 1/2. */
-INLINE vector small_power(vector r) {
-    vector power = splat(POWER_OF_TWO[0]);
+/* 2^x, within float32's range. */
+INLINE vector power_of_two_near(vector x) {
+    vector r = past_nearest_integer(x), power = splat(POWER_OF_TWO[0]);
     UNROLLED for (size_t i = 1; i < SG_COUNT_OF(POWER_OF_TWO); i++) power = power * r + POWER_OF_TWO[i];
-    return power;
+    return times_nearest_power(power, x, r);
 }
 
 /* x / (1 + 2^exponent). Where the power overflows, the result is a zero, unless x is not finite. */
 INLINE vector over_one_plus_power(vector x, vector exponent) {
 #if defined(NATIVE) && SG_LANES == 16
-    vector r = _mm512_reduce_ps(exponent, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    return x / (1 + (vector)_mm512_scalef_ps(small_power(r), exponent - r));
+    return x / (1 + power_of_two_near(exponent));
 #else
-    const float rounder = 0x1.8p23F + 127;
     vector bounded = clamp((bounds){splat(-126), splat(127)}, exponent);
-    vector shifted = bounded + rounder, power = small_power(bounded - (shifted - rounder));
-    typedef uint32_t words __attribute__((vector_size(sizeof(vector))));
-    return x / choose(exponent > 127, splat(__builtin_inff()), 1 + power * (vector)((words)shifted << 23));
+    return x / choose(exponent > 127, splat(__builtin_inff()), 1 + power_of_two_near(bounded));
 #endif
 }
 
@@ -38,10 +33,6 @@ INLINE void swish_block(bool is_hard, sg_swish s, float *y, int64_t rows, int64_
         s.slope *= (float)-M_LOG2E;
         s.offset *= (float)-M_LOG2E;
     }
-    if (stride == columns) {
-        columns *= rows;
-        rows = 1;
-    }
     for (; rows > 0; rows--, y += stride) {
         int64_t at = 0;
         for (; at + LANES <= columns; at += LANES) store(y + at, swish_of(is_hard, &s, load(y + at)));
@@ -51,7 +42,13 @@ INLINE void swish_block(bool is_hard, sg_swish s, float *y, int64_t rows, int64_
 }
 
 OUTLINE void apply_swish(const sg_swish *swish, float *y, int64_t rows, int64_t stride, int64_t columns) {
-    if (swish->gate == SG_GATE_HARD)
+    if (stride == columns) {
+        stride = columns *= rows;
+        rows = 1;
+    }
+    if (swish->gate == SG_GATE_NORMAL)
+        apply_gelu(y, y, rows, stride, columns);
+    else if (swish->gate == SG_GATE_HARD)
         swish_block(true, *swish, y, rows, stride, columns);
     else
         swish_block(false, *swish, y, rows, stride, columns);

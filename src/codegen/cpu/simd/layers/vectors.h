@@ -154,6 +154,33 @@ INLINE vector at_most(vector bound, vector x) {
 }
 #endif
 
+INLINE vector magnitude_of(vector x) {
+    return (vector)((lane_mask)x & INT32_MAX);
+}
+
+/* x less its nearest integer n, and y times 2^n for an n that float32's exponents reach. */
+#if defined(NATIVE) && SG_LANES == 16
+INLINE vector past_nearest_integer(vector x) {
+    return _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+INLINE vector times_nearest_power(vector y, vector x, vector past) {
+    return _mm512_scalef_ps(y, x - past);
+}
+#else
+static const float EXPONENT_ROUNDER = 0x1.8p23F + 127;
+
+INLINE vector past_nearest_integer(vector x) {
+    return x - (x + EXPONENT_ROUNDER - EXPONENT_ROUNDER);
+}
+
+INLINE vector times_nearest_power(vector y, vector x, vector past) {
+    typedef uint32_t words __attribute__((vector_size(sizeof(vector))));
+    (void)past;
+    return y * (vector)((words)(x + EXPONENT_ROUNDER) << 23);
+}
+#endif
+
 /* NaN propagates, because a lane with all bits set is a NaN. */
 INLINE vector larger(vector most, vector x) {
     return (vector)((lane_mask)at_least(x, most) | (x != x)); // NOLINT(misc-redundant-expression)

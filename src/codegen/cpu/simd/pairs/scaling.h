@@ -30,16 +30,8 @@ INLINE lane_mask size_exponent(vector squares, int64_t count) {
     return exponent_of(squares * (2 / (float)count)) >> 1;
 }
 
-INLINE vector magnitude_of(vector x) {
-    return (vector)((lane_mask)x & INT32_MAX);
-}
-
 INLINE lane_mask choose_integers(lane_mask mask, lane_mask if_set, int32_t if_clear) {
     return (mask & if_set) | (~mask & if_clear);
-}
-
-INLINE bool any_lane(lane_mask mask) {
-    return largest_of((vector)(mask & (lane_mask)splat(1))) > 0;
 }
 
 /* ---- Weights ---- */
