@@ -123,11 +123,16 @@ static void OF_LANE(fold_columns)(sg_reduction kind, void *totals, const void *d
 }
 
 static int64_t OF_LANE(find_extreme)(sg_reduction kind, const void *data, int64_t count) {
+    enum { BLOCK = 16 };
     const T *x = data;
     TOTAL extreme = x[0];
     OF_LANE(fold_rows)(kind, &extreme, x, 1, 0, count);
     T best = (T)extreme;
     int64_t at = 0;
+    for (int found = 0; !found && at + BLOCK <= count; at += found ? 0 : BLOCK) {
+#pragma omp simd reduction(| : found)
+        for (int i = 0; i < BLOCK; i++) found |= (x[at + i] == best) | IS_NAN(x[at + i]);
+    }
     while (x[at] != best && !IS_NAN(x[at])) at++;
     return at;
 }
