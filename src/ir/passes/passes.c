@@ -45,6 +45,7 @@ static const struct stage {
      * result twice, such as x * sigmoid(x), become one reader, and so an epilogue. */
     {SG_PASS_FUSE_EPILOGUES, &sg_fuse_epilogues},
     {SG_PASS_FUSE_MAPS, &sg_fuse_maps},
+    {SG_PASS_COMPOSE_VIEWS, &sg_simplify_concats},
     {SG_PASS_FUSE_EPILOGUES, &sg_fuse_epilogues},
     {SG_PASS_DROP_DEAD, &sg_drop_dead},
 };

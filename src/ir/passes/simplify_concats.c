@@ -99,9 +99,13 @@ static bool replace_concat(sg_rewrite *rw, const sg_node *concat) {
                       sg_reshape(rw->b, regular ? stack(rw, concat, -1) : stack_columns(rw, concat), *shape));
 }
 
-/* The state has, by value, the latest concatenation that starts with it. */
+typedef struct value_state {
+    const sg_node *latest; /* concatenation that starts with the value */
+    bool is_split;         /* the value is a map that has moved into the parts */
+} value_state;
+
 static bool extend_earlier(sg_rewrite *rw, const sg_node *concat) {
-    const sg_node **latest = (const sg_node **)rw->state + concat->inputs[0], *earlier = *latest;
+    const sg_node **latest = &((value_state *)rw->state)[concat->inputs[0]].latest, *earlier = *latest;
     *latest = concat;
     if (!earlier || earlier->attrs.along.axis != concat->attrs.along.axis ||
         earlier->input_count >= concat->input_count ||
@@ -115,23 +119,54 @@ static bool extend_earlier(sg_rewrite *rw, const sg_node *concat) {
     return sg_replace(rw, concat, sg_concat(rw->b, parts, count, concat->attrs.along.axis));
 }
 
-static bool replace_map(sg_rewrite *rw, const sg_node *map) {
-    if (map->input_count != 1 || !sg_sole_reader(rw, map->inputs[0])) return false;
-    const sg_node *concat = sg_ir_producer(rw->ir, map->inputs[0]);
-    if (concat->prim != SG_PRIM_CONCAT) return false;
-    for (int i = 0; i < concat->input_count; i++) {
+static bool has_layers_as_parts(const sg_rewrite *rw, sg_value value) {
+    const sg_node *concat = sg_ir_producer(rw->ir, value);
+    for (int i = 0; concat->prim == SG_PRIM_CONCAT && i < concat->input_count; i++) {
         sg_prim prim = sg_ir_producer(rw->ir, concat->inputs[i])->prim;
-        if (!sg_sole_reader(rw, concat->inputs[i]) ||
-            (prim != SG_PRIM_MAP && !sg_prim_takes_epilogue(prim)) ||
-            sg_ir_type(rw->ir, concat->inputs[i])->dtype != sg_expr_dtype(&map->expr))
+        if (!sg_sole_reader(rw, concat->inputs[i]) || (prim != SG_PRIM_MAP && !sg_prim_takes_epilogue(prim)))
             return false;
     }
-    sg_value *parts = sg_builder_scratch(rw->b, (size_t)concat->input_count, sizeof *parts);
+    return concat->prim == SG_PRIM_CONCAT || ((const value_state *)rw->state)[value].is_split;
+}
+
+/* The only operand that is no constant, or -1. */
+static int variable_of(const sg_ir *ir, const sg_node *map) {
+    int found = -1;
+    for (int i = 0; i < map->input_count; i++) {
+        if (map->input_count > 1 && sg_is_constant(ir, map->inputs[i])) continue;
+        if (found >= 0) return -1;
+        found = i;
+    }
+    return found;
+}
+
+/* The slice is taken before the broadcast, where other passes look for a constant by channel. */
+static sg_value part_of_constant(sg_rewrite *rw, sg_value constant, int axis, int64_t first, sg_shape shape) {
+    sg_value distinct = sg_unbroadcast(rw->fresh, constant);
+    if (sg_dim_of(rw->b, distinct, axis) > 1) distinct = sg_slice_axis(rw->b, distinct, axis, first, shape.dim[axis]);
+    return sg_broadcast(rw->b, distinct, shape);
+}
+
+static bool replace_map(sg_rewrite *rw, const sg_node *map) {
+    int variable = variable_of(rw->ir, map);
+    if (variable < 0) return false;
+    sg_value x = map->inputs[variable], operands[SG_MAX_OPERANDS];
+    sg_node concat = *sg_ir_producer(rw->fresh, rw->renamed[x]);
+    if (concat.prim != SG_PRIM_CONCAT || !sg_sole_reader(rw, x) || !has_layers_as_parts(rw, x) ||
+        sg_ir_type(rw->ir, x)->dtype != sg_expr_dtype(&map->expr))
+        return false;
+    sg_value *parts = sg_builder_scratch(rw->b, (size_t)concat.input_count, sizeof *parts);
     if (!parts) return false;
-    for (int i = 0; i < concat->input_count; i++)
-        parts[i] = sg_map(rw->b, &map->expr, &rw->renamed[concat->inputs[i]], 1,
-                          sg_ir_type(rw->ir, concat->inputs[i])->shape);
-    return sg_replace(rw, map, sg_concat(rw->b, parts, concat->input_count, concat->attrs.along.axis));
+    int axis = concat.attrs.along.axis;
+    for (int64_t i = 0, first = 0; i < concat.input_count && !sg_builder_failed(rw->b); i++) {
+        sg_shape shape = sg_shape_of(rw->b, concat.inputs[i]);
+        for (int k = 0; k < map->input_count; k++)
+            operands[k] = k == variable ? concat.inputs[i] : part_of_constant(rw, rw->renamed[map->inputs[k]], axis, first, shape);
+        parts[i] = sg_map(rw->b, &map->expr, operands, map->input_count, shape);
+        first += shape.dim[axis];
+    }
+    ((value_state *)rw->state)[map->first_output].is_split = true;
+    return sg_replace(rw, map, sg_concat(rw->b, parts, concat.input_count, axis));
 }
 
 static bool replace(sg_rewrite *rw, const sg_node *node) {
@@ -140,4 +175,4 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
 }
 
 const sg_rewriter sg_simplify_concats = {"compose-views", SG_PRIM_BIT(SG_PRIM_CONCAT),
-                                         .value_state = sizeof(sg_node *), .replace = replace};
+                                         .value_state = sizeof(value_state), .replace = replace};

@@ -61,15 +61,24 @@ static void prepare(sg_rewrite *rw) {
 static bool read_terms(const sg_ir *ir, const sg_node *layer, const sg_simple_map *map, terms *t) {
     *t = (terms){&map->literal, SG_FLOAT64, 1, 0};
     if (map->constant == SG_NO_VALUE) return true;
-    sg_arrangement a = sg_arrangement_of(ir, sg_unbroadcast(ir, map->constant));
+    sg_value value = sg_unbroadcast(ir, map->constant);
+    int axis = layer->prim == SG_PRIM_MATMUL ? sg_ir_type(ir, value)->shape.rank - 1 : 1;
+    int64_t count = sg_shape_count(&sg_ir_type(ir, value)->shape), first = 0;
+    if (count != sg_ir_type(ir, value)->shape.dim[axis]) return false;
+    /* The layer may be one part of a concatenation. */
+    const sg_node *slice = sg_ir_producer(ir, value);
+    if (slice->prim == SG_PRIM_SLICE && slice->attrs.slice.step[axis] == 1) {
+        first = slice->attrs.slice.begin[axis];
+        value = slice->inputs[0];
+    }
+    sg_arrangement a = sg_arrangement_of(ir, value);
     const sg_node *source = sg_ir_producer(ir, a.base);
     const sg_type *type = sg_ir_type(ir, a.base);
-    int64_t count = sg_shape_count(&a.shape);
-    if (count != a.shape.dim[layer->prim == SG_PRIM_MATMUL ? a.shape.rank - 1 : 1] || a.count > 1 ||
+    if (sg_shape_count(&a.shape) != a.shape.dim[axis] || a.count > 1 ||
         source->prim != SG_PRIM_CONSTANT || sg_is_large_weight(type))
         return false;
     int64_t stride = a.count ? a.at[0].stride : 0;
-    *t = (terms){source->attrs.constant.data, type->dtype, stride ? count : 1, stride};
+    *t = (terms){(const char *)source->attrs.constant.data + first * stride * (int64_t)sg_dtype_size(type->dtype), type->dtype, stride ? count : 1, stride};
     return true;
 }
 
