@@ -21,6 +21,7 @@ library_sources += files(
   'passes/drop_dead.c',
   'passes/fold_constants.c',
   'passes/hoist_slices.c',
+  'passes/tile_layers.c',
   'passes/lineage.c',
   'passes/memo.c',
   'passes/merge_duplicates.c',

@@ -14,6 +14,7 @@
 #include "codegen/dump.h"
 #include "codegen/host.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/tile_layers.h"
 
 struct sg_device {
     const sg_simd *simd;
@@ -22,6 +23,7 @@ struct sg_device {
 
 struct sg_program {
     sg_arena arena;
+    sg_ir *tiled; /* optional: what the schedule was made from */
     sg_schedule *schedule;
     sg_cpu_task *tasks;
     size_t task_count, task_capacity;
@@ -83,6 +85,7 @@ static void free_program(sg_program *program) {
     if (!program) return;
     for (size_t i = 0; i < program->task_count; i++) sg_cpu_task_release(&program->tasks[i]);
     sg_schedule_free(program->schedule);
+    sg_ir_free(program->tiled);
     sg_arena_release(&program->arena);
     free(program->tasks);
     free(program);
@@ -165,11 +168,8 @@ static sg_error *write_report(sg_program *program) {
     return NULL;
 }
 
-static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
-                         sg_program **compiled) {
-    sg_program *program = calloc(1, sizeof *program);
-    *compiled = NULL;
-    if (!program) return sg_out_of_memory();
+static sg_error *build_program(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
+                               sg_program *program) {
     sg_cpu_winners winners = {ir, options, device->simd};
     compilation c = {{{&program->arena, device->simd, options->threads},
                       sg_cpu_costs_of(device->simd),
@@ -197,6 +197,18 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     if (!error) error = fetch_constants(program, &c.planner);
     if (!error) error = write_report(program);
     if (!error) error = sg_dump_program(options->dump, program->schedule, &program->report);
+    return error;
+}
+
+static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_options *options,
+                         sg_program **compiled) {
+    /* A few tiles fit an L3 cache. They do not follow the threads, since results must not. */
+    sg_tiling tiling = {.large_elements = 6 << 20, .tile_elements = 1 << 20};
+    sg_program *program = calloc(1, sizeof *program);
+    *compiled = NULL;
+    if (!program) return sg_out_of_memory();
+    sg_error *error = options->switched_off & SG_SWITCH_TILE_LAYERS ? NULL : sg_tile_layers(ir, tiling, options->deadline, &program->tiled);
+    if (!error) error = build_program(device, program->tiled ? program->tiled : ir, options, program);
     if (error)
         free_program(program);
     else
