@@ -99,7 +99,7 @@ typedef struct sg_policy {
     /* Independent steps run concurrently, so memory is not reused where that would serialise them. */
     bool concurrent;
     /* Threads divide each buffer evenly, so it is placed where each part is likely to be in the cache of the
-     * core that writes it. The arena may grow for that. */
+     * core that writes it. The arena may grow for that. `concurrent` then holds for small steps alone. */
     bool divides_buffers;
     size_t buffer_alignment;
     /* Optional: how many of these nodes, from the first, the backend runs as one step. Each is the first

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/system/pages.h"
+#include "codegen/cpu/branches.h"
 #include "codegen/cpu/choices.h"
 #include "codegen/cpu/denormals.h"
 #include "codegen/cpu/onednn/onednn.h"
@@ -27,6 +28,7 @@ struct sg_program {
     sg_schedule *schedule;
     sg_cpu_task *tasks;
     size_t task_count, task_capacity;
+    const sg_stretch *const *stretches; /* optional, by step */
     const void **constants; /* by buffer; NULL where no task reads one */
     bool shares_cores;      /* never without a parallel task */
     int64_t private_bytes;  /* for each thread; they follow the schedule's buffers in the arena */
@@ -144,6 +146,14 @@ static sg_error *fetch_constants(sg_program *program, const sg_cpu_planner *plan
     return NULL;
 }
 
+static sg_error *find_stretches(sg_program *program, const sg_cpu_target *target, const sg_compile_options *options) {
+    SG_TRY(sg_find_stretches(target, program->schedule, program->tasks, &program->stretches));
+    for (int32_t i = 0; program->stretches && i < program->schedule->step_count; i++)
+        if (program->stretches[i]) program->private_threads = (int)sg_max(program->private_threads, program->stretches[i]->work.threads);
+    program->shares_cores |= options->shares_cores && program->stretches;
+    return NULL;
+}
+
 static sg_error *write_report(sg_program *program) {
     const sg_schedule *schedule = program->schedule;
     sg_step_report *steps = SG_NEW(&program->arena, sg_step_report, schedule->step_count);
@@ -195,6 +205,7 @@ static sg_error *build_program(sg_device *device, const sg_ir *ir, const sg_comp
     else
         error = unkept;
     if (!error) error = fetch_constants(program, &c.planner);
+    if (!error) error = find_stretches(program, &c.planner.target, options);
     if (!error) error = write_report(program);
     if (!error) error = sg_dump_program(options->dump, program->schedule, &program->report);
     return error;
@@ -303,6 +314,30 @@ static sg_error *run_step(run_state *state, int32_t index) {
     return sg_deadline_check(state->run.deadline);
 }
 
+typedef struct stretch_run {
+    const run_state *state;
+    int32_t first;
+    _Atomic(sg_error *) *failure;
+} stretch_run;
+
+static void run_shares(const void *context, int64_t begin, int64_t end, int thread) {
+    const stretch_run *r = context;
+    const run_state *all = r->state;
+    const sg_stretch *stretch = all->instance->program->stretches[r->first];
+    run_state own = {all->instance, all->inputs, all->outputs, sg_run_alone(&all->run, thread)};
+    sg_error *error = NULL;
+    for (int64_t share = begin; share < end; share++)
+        for (int32_t i = 0; !error && i < stretch->step_count; i++)
+            if (stretch->shares[share] >> i & 1) error = run_step(&own, r->first + i);
+    if (error) sg_cpu_fail(&(sg_cpu_call){.failure = r->failure}, error);
+}
+
+static sg_error *run_stretch(run_state *state, int32_t first, const sg_stretch *stretch) {
+    _Atomic(sg_error *) failure = NULL;
+    sg_parallel(&state->run, stretch->work, run_shares, &(stretch_run){state, first, &failure});
+    return failure ? failure : sg_deadline_check(state->run.deadline);
+}
+
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
     const sg_program *program = instance->program;
@@ -313,6 +348,13 @@ static sg_error *run(sg_instance *instance, const void *const *inputs, void *con
     state.run.private_bytes = program->private_bytes;
     sg_error *error = sg_deadline_check(deadline);
     for (int32_t i = 0; !error && i < program->schedule->step_count; i++) {
+        /* A profile times each step by itself. */
+        const sg_stretch *stretch = program->stretches && !step_ms ? program->stretches[i] : NULL;
+        if (stretch) {
+            error = run_stretch(&state, i, stretch);
+            i += stretch->step_count - 1;
+            continue;
+        }
         double start = step_ms ? sg_now_ms() : 0;
         error = run_step(&state, i);
         if (step_ms) step_ms[i] = sg_now_ms() - start;

@@ -1,5 +1,6 @@
 library_sources += files(
   'backend.c',
+  'branches.c',
   'choices.c',
   'denormals.c',
   'formula.c',

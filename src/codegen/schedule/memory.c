@@ -10,6 +10,9 @@ enum {
     /* Concurrency may double the arena, and slots may add half, plus this much. */
     SPARE_BYTES = 4 << 20,
     MOST_CACHED_BYTES = 32 << 20, /* a larger arena does not stay in the caches */
+    /* Where threads divide the buffers, only small steps that lie close together run concurrently. */
+    MOST_BRANCH_BYTES = 400 << 10,
+    MOST_BRANCH_STEPS = 16,
 };
 
 typedef struct step_list {
@@ -92,6 +95,7 @@ static sg_error *find_lifetimes(planner *p) {
 static bool follows_anyway(void *context, int32_t previous) {
     const planner *p = context;
     const step_list *users = &p->lives[previous].users, *writers = &p->lives[p->placing].writers;
+    if (p->scheduler->policy->divides_buffers && (p->schedule->buffers[p->placing].bytes > MOST_BRANCH_BYTES || writers->at[0] - last_of(users) > MOST_BRANCH_STEPS)) return true;
     for (int64_t u = sg_max(0, users->count - MOST_COMPARED); u < users->count; u++)
         for (int32_t w = 0; w < sg_min(writers->count, MOST_COMPARED); w++)
             if (sg_order_side_by_side(&p->scheduler->order, users->at[u], writers->at[w])) return false;
@@ -205,10 +209,10 @@ static sg_error *give_slots(planner *p, sg_slots *slots, int32_t s) {
     for (int32_t i = step->input_count; i <= view_count(step); i++) {
         int32_t buffer = buffer_at(p->schedule, step, i);
         if (buffer == SG_NO_BUFFER || p->lives[buffer].slot) continue;
-        lifetime *life = &p->lives[buffer];
+        lifetime *life = &p->lives[p->placing = buffer];
         if (i == step->input_count && overwritten != SG_NO_BUFFER)
             life->slot = p->lives[overwritten].slot;
-        else if (!(life->slot = sg_slots_take(slots, room_for(p, buffer))))
+        else if (!(life->slot = sg_slots_take(slots, room_for(p, buffer), p->scheduler->policy->concurrent ? follows_anyway : NULL, p)))
             return sg_out_of_memory();
         life->vacated = life->slot->buffer == SG_NO_BUFFER ? SG_NO_EVENT : p->lives[life->slot->buffer].done;
         life->slot->buffer = buffer;
@@ -250,10 +254,9 @@ sg_error *sg_plan_memory(sg_scheduler *scheduler) {
     SG_TRY(add_scratch(scheduler));
     SG_TRY(find_lifetimes(&p));
     SG_TRY(place_buffers(&p, 0));
-    if (concurrent)
-        SG_TRY(place_loosely(&p));
-    else if (scheduler->policy->divides_buffers && schedule->arena_bytes <= MOST_CACHED_BYTES)
-        SG_TRY(place_in_slots(&p));
+    bool divides = scheduler->policy->divides_buffers;
+    if (divides && schedule->arena_bytes <= MOST_CACHED_BYTES) SG_TRY(place_in_slots(&p));
+    if (concurrent && !divides) SG_TRY(place_loosely(&p));
     for (const lifetime *life = p.lives; life < p.lives + schedule->buffer_count; life++)
         for (int32_t i = 0; i < life->writers.count; i++)
             SG_TRY(sg_order_wait(&scheduler->order, life->writers.at[i], life->vacated));

@@ -10,11 +10,11 @@ static int64_t misfit(const sg_slot *slot, int64_t bytes) {
 }
 
 /* A tie goes to the slot that was freed last, since it may still be in the cache. */
-sg_slot *sg_slots_take(sg_slots *slots, int64_t bytes) {
+sg_slot *sg_slots_take(sg_slots *slots, int64_t bytes, bool (*suits)(void *context, int32_t previous), void *context) {
     sg_slot **best = NULL, **link = &slots->free, *slot;
     int64_t least = INT64_MAX;
     for (int i = 0; *link && i < MOST_COMPARED; i++, link = &(*link)->next_free) {
-        if (misfit(*link, bytes) >= least) continue;
+        if (misfit(*link, bytes) >= least || (suits && !suits(context, (*link)->buffer))) continue;
         least = misfit(*link, bytes);
         best = link;
     }

@@ -23,6 +23,11 @@ void sg_end_run(sg_cpu_run *run) {
     sg_set_float_mode(run->callers_mode);
 }
 
+sg_cpu_run sg_run_alone(const sg_cpu_run *run, int thread) {
+    return (sg_cpu_run){.deadline = run->deadline, .is_alone = true,
+                        .private_memory = run->private_memory + thread * run->private_bytes};
+}
+
 /* Halving keeps a thread's part of a tensor within the parts of a few threads at the step before. */
 int sg_threads_for(int available, double cycles) {
     int threads = available;
@@ -31,7 +36,7 @@ int sg_threads_for(int available, double cycles) {
 }
 
 int sg_loop_threads(sg_cpu_run *run, sg_workload work) {
-    if (work.threads == 1 || work.count <= 1) return 1;
+    if (work.threads == 1 || work.count <= 1 || run->is_alone) return 1;
     int sharers = run->shares_cores ? atomic_load_explicit(&sharing_runs, memory_order_relaxed) : 1;
     /* Unless other runs want them, the workers that this loop leaves idle stay for the next. */
     int wanted = (int)sg_max(work.threads / sharers, 1);

@@ -11,7 +11,7 @@ typedef struct sg_cpu_run {
     sg_team team;
     /* Workers read the rest, so it lies apart from what each loop writes. */
     _Alignas(64) const sg_deadline *deadline;
-    bool shares_cores;
+    bool shares_cores, is_alone;
     sg_float_mode callers_mode;
     /* Set by whoever runs tasks: working memory of which each thread has so many bytes to itself. */
     char *private_memory;
@@ -22,6 +22,8 @@ typedef struct sg_cpu_run {
  * loops' threads by the number of such runs in the process. The deadline may be NULL. */
 sg_cpu_run sg_begin_run(bool shares_cores, const sg_deadline *deadline);
 void sg_end_run(sg_cpu_run *run);
+/* For one thread within a loop of `run`, whose own loops then stay on it. It needs no end. */
+sg_cpu_run sg_run_alone(const sg_cpu_run *run, int thread);
 
 /* Any thread may ask. Once it is true, the step's results are discarded, so a kernel may leave at any point.
  * Loops ask between their items; a kernel asks within an item that can take more than some milliseconds. */
