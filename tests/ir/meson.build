@@ -14,5 +14,6 @@ check_programs += {
   'ir_interpreter': files('test_interpreter.c') + ir_runs,
   'ir_passes': files('test_passes.c') + ir_runs,
   'ir_patterns': files('test_patterns.c') + ir_runs,
+  'ir_tiles': files('test_tiles.c') + ir_runs,
   'ir_random': files('test_random.c') + random_ir,
 }

@@ -37,7 +37,7 @@ static void finish(sg_value y) {
     original = finish_ir(b, &y, 1);
 }
 
-static void describe_steps(const sg_ir *ir, sg_text *text) {
+static inline void describe_steps(const sg_ir *ir, sg_text *text) {
     for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++) {
         if (node->prim == SG_PRIM_INPUT || sg_prim_is_view(node->prim)) continue;
         if (node->output_count && ir->values[node->first_output].constant) continue;
@@ -49,7 +49,7 @@ static void describe_steps(const sg_ir *ir, sg_text *text) {
 }
 
 /* With all passes but those in `off`. A step is written as its primitive and its expression's functions. */
-static void expect_steps(unsigned off, const char *steps) {
+static inline void expect_steps(unsigned off, const char *steps) {
     sg_ir_free(optimized);
     optimized = optimized_copy(original, SG_PASS_ALL & ~off);
     sg_text text = {0};

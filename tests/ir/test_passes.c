@@ -233,6 +233,18 @@ START_TEST(a_map_moves_into_the_parts_of_a_concatenation) {
 }
 END_TEST
 
+START_TEST(a_batch_norm_and_a_swish_move_into_the_parts_too) {
+    sg_value x = sg_input(b, &(sg_type){SG_FLOAT32, SG_SHAPE(1, 3, 4, 4)}), parts[2];
+    sg_conv_attrs pointwise = {{2, {1, 1}, {1, 1}, {1, 1}}, 1};
+    for (int i = 0; i < 2; i++) parts[i] = sg_conv(b, x, weights(SG_SHAPE(2 + i, 3, 1, 1)), &pointwise);
+    sg_value y = sg_concat(b, parts, 2, 1);
+    y = sg_mul(b, y, sg_along_axis(b, weights(SG_SHAPE(5)), y, 1));
+    y = sg_add(b, y, sg_along_axis(b, weights(SG_SHAPE(5)), y, 1));
+    finish(sg_mul(b, y, sg_unary(b, SG_FN_SIGMOID, y)));
+    expect_steps(0, "conv.ADD.SIGMOID.MUL conv.ADD.SIGMOID.MUL concat");
+}
+END_TEST
+
 START_TEST(a_loop_over_classes_becomes_one_concatenation) {
     sg_value scores = input_of(b, SG_SHAPE(2, 5, 3)), boxes = input_of(b, SG_SHAPE(2, 5, 4)), rows[3];
     for (int i = 0; i < 3; i++)
@@ -455,6 +467,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, gelu_is_found_in_each_spelling, 0, 4);
     tcase_add_loop_test(tests, layer_norm_is_found_when_spelled_out, 0, 3);
     tcase_add_test(tests, a_map_moves_into_the_parts_of_a_concatenation);
+    tcase_add_test(tests, a_batch_norm_and_a_swish_move_into_the_parts_too);
     tcase_add_test(tests, a_loop_over_classes_becomes_one_concatenation);
     tcase_add_loop_test(tests, a_transformer_layer_with_heads_in_the_batch_is_seven_steps, 1, 3);
     tcase_add_loop_test(tests, an_interleaved_transformer_layer_is_seven_steps, 1, 3);

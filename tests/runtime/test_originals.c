@@ -17,6 +17,7 @@ enum { CHANNELS = 96, SIDE = 6, THREADS = 4 };
 
 static const char *const layers[] = {
     LAYER("Convolution", "'kernel':'(3,3)','num_filter':'101'"),
+    LAYER("Convolution", "'kernel':'(3,3)','stride':'(2,2)','num_filter':'101'"),
     LAYER("Convolution", "'kernel':'(5,3)','num_filter':'210','num_group':'3'"),
     LAYER("Convolution", "'kernel':'(5,5)','num_filter':'1440','num_group':'48'"),
     LAYER("Deconvolution", "'kernel':'(5,4)','stride':'(2,3)','num_filter':'50'"),
@@ -155,6 +156,11 @@ START_TEST(a_transposed_weight_goes_and_comes_back) {
     static char file[sizeof head - 1 + sizeof(float) * INPUTS * OUTPUTS];
     static float values[INPUTS * OUTPUTS];
     for (size_t i = 0; i < SG_COUNT_OF(values); i++) values[i] = (float)i;
+    /* Some kernels scale each column. */
+    static const float scales[] = {0, -0.F, 0x1p-149F, 0x1p-100F, 0x1p100F, INFINITY};
+    for (size_t i = 0; i < SG_COUNT_OF(values); i++)
+        if (i % OUTPUTS < SG_COUNT_OF(scales)) values[i] *= scales[i % OUTPUTS];
+    values[4 * OUTPUTS + 9] = __builtin_nansf("5");
     memcpy(file, head, sizeof head - 1);
     memcpy(file + sizeof head - 1, values, sizeof values);
     char path[] = "/tmp/symgraph-XXXXXX";

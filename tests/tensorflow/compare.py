@@ -78,7 +78,7 @@ def main():
         folder.mkdir(parents=True, exist_ok=True)
         failures = 0 if arguments.reuse else export(arguments.patterns, folder)
         runs = sorted(path for each in arguments.patterns for path in folder.glob(f"{each}/inputs*.npz"))
-        failures += sum(not matches(arguments.program, each) for each in runs)
+        failures += sum(not matches(arguments.program.resolve(), each) for each in runs)
     return 1 if failures or not runs else 0
 
 

@@ -1,14 +1,14 @@
-/* The CPU backend: a program is a schedule with a task for each step, and a run calls them in order. */
+/* The CPU backend: its devices and streams, and the compilation of a program. */
 #include "codegen/backend.h"
 
 #include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "base/system/pages.h"
-#include "codegen/cpu/branches.h"
 #include "codegen/cpu/choices.h"
 #include "codegen/cpu/denormals.h"
 #include "codegen/cpu/onednn/onednn.h"
+#include "codegen/cpu/program/program.h"
 #include "codegen/cpu/simd/narrow/narrow.h"
 #include "codegen/cpu/tuner/tune.h"
 #include "codegen/cpu/tuner/winners.h"
@@ -20,20 +20,6 @@
 struct sg_device {
     const sg_simd *simd;
     const sg_narrow_loops *narrow;
-};
-
-struct sg_program {
-    sg_arena arena;
-    sg_ir *tiled; /* optional: what the schedule was made from */
-    sg_schedule *schedule;
-    sg_cpu_task *tasks;
-    size_t task_count, task_capacity;
-    const sg_stretch *const *stretches; /* optional, by step */
-    const void **constants; /* by buffer; NULL where no task reads one */
-    bool shares_cores;      /* never without a parallel task */
-    int64_t private_bytes;  /* for each thread; they follow the schedule's buffers in the arena */
-    int private_threads;
-    sg_program_report report;
 };
 
 struct sg_stream {
@@ -93,10 +79,6 @@ static void free_program(sg_program *program) {
     free(program);
 }
 
-static sg_error *at_node(sg_error *error, const sg_node *node) {
-    return error && node->source ? sg_error_context(error, "node '%s'", node->source) : error;
-}
-
 typedef struct compilation {
     sg_cpu_planner planner; /* first, since it is the policy's context too */
     sg_program *program;
@@ -111,7 +93,7 @@ static sg_error *add_task(void *context, const sg_ir *ir, const sg_step *step, s
     if (!SG_RESERVE(program->tasks, program->task_capacity, program->task_count + 1))
         return sg_out_of_memory();
     sg_cpu_task *task = &program->tasks[program->task_count++];
-    SG_TRY(at_node(sg_cpu_build_step(&c->planner, step, task), step->node));
+    SG_TRY(sg_at_node(sg_cpu_build_step(&c->planner, step, task), step->node));
     program->shares_cores |= c->options->shares_cores && task->any_parallel;
     program->private_bytes = sg_max(program->private_bytes, task->private_bytes);
     if (task->private_bytes && task->threads > program->private_threads)
@@ -136,7 +118,7 @@ static sg_error *fetch_constants(sg_program *program, const sg_cpu_planner *plan
             const void **data = &program->constants[id];
             if (!*data)
                 SG_TRY(
-                    at_node(sg_cpu_hold(planner, task, schedule->buffers[id].index, NULL, data), step->node));
+                    sg_at_node(sg_cpu_hold(planner, task, schedule->buffers[id].index, NULL, data), step->node));
             /* A kernel that reads a converted copy sees other values. */
             if (*data && task->in[j].buffer == id)
                 sg_cpu_scan_constant(task, j,
@@ -276,91 +258,11 @@ static sg_error *instantiate(sg_stream *stream, const sg_program *program, sg_in
     return NULL;
 }
 
-typedef struct run_state {
-    const sg_instance *instance;
-    const void *const *inputs;
-    void *const *outputs;
-    sg_cpu_run run;
-} run_state;
-
-/* NULL for what is absent or was packed. */
-static char *address_of(const run_state *state, int32_t id, int64_t byte) {
-    if (id == SG_NO_BUFFER) return NULL;
-    const sg_program *program = state->instance->program;
-    const sg_buffer *buffer = &program->schedule->buffers[id];
-    char *start = NULL;
-    switch (buffer->kind) {
-    case SG_BUFFER_ARENA: start = state->instance->stream->arena + buffer->offset; break;
-    case SG_BUFFER_INPUT: start = (char *)state->inputs[buffer->index]; break;
-    case SG_BUFFER_OUTPUT: start = state->outputs[buffer->index]; break;
-    case SG_BUFFER_CONSTANT: start = (char *)program->constants[id]; break;
-    }
-    return start ? start + byte : NULL;
-}
-
-static sg_error *run_step(run_state *state, int32_t index) {
-    const sg_program *program = state->instance->program;
-    const sg_step *step = &program->schedule->steps[index];
-    char *data[SG_CPU_MAX_VIEWS];
-    for (int32_t i = 0; i < step->input_count + step->output_count; i++) {
-        const sg_view *view =
-            i < step->input_count ? &step->inputs[i] : &step->outputs[i - step->input_count];
-        data[i] = address_of(state, view->buffer, view->offset * sg_view_element_size(view));
-    }
-    SG_TRY(at_node(
-        sg_cpu_task_run(&state->run, &program->tasks[index], data, address_of(state, step->scratch, 0)),
-        step->node));
-    /* A step that was stopped returns no error, though its results are unfinished. */
-    return sg_deadline_check(state->run.deadline);
-}
-
-typedef struct stretch_run {
-    const run_state *state;
-    int32_t first;
-    _Atomic(sg_error *) *failure;
-} stretch_run;
-
-static void run_shares(const void *context, int64_t begin, int64_t end, int thread) {
-    const stretch_run *r = context;
-    const run_state *all = r->state;
-    const sg_stretch *stretch = all->instance->program->stretches[r->first];
-    run_state own = {all->instance, all->inputs, all->outputs, sg_run_alone(&all->run, thread)};
-    sg_error *error = NULL;
-    for (int64_t share = begin; share < end; share++)
-        for (int32_t i = 0; !error && i < stretch->step_count; i++)
-            if (stretch->shares[share] >> i & 1) error = run_step(&own, r->first + i);
-    if (error) sg_cpu_fail(&(sg_cpu_call){.failure = r->failure}, error);
-}
-
-static sg_error *run_stretch(run_state *state, int32_t first, const sg_stretch *stretch) {
-    _Atomic(sg_error *) failure = NULL;
-    sg_parallel(&state->run, stretch->work, run_shares, &(stretch_run){state, first, &failure});
-    return failure ? failure : sg_deadline_check(state->run.deadline);
-}
-
 static sg_error *run(sg_instance *instance, const void *const *inputs, void *const *outputs,
                      double *step_ms) {
     const sg_program *program = instance->program;
     SG_TRY(grow_arena(instance->stream, program->report.arena_bytes));
-    const sg_deadline *deadline = instance->stream->deadline;
-    run_state state = {instance, inputs, outputs, sg_begin_run(program->shares_cores, deadline)};
-    state.run.private_memory = instance->stream->arena + program->schedule->arena_bytes;
-    state.run.private_bytes = program->private_bytes;
-    sg_error *error = sg_deadline_check(deadline);
-    for (int32_t i = 0; !error && i < program->schedule->step_count; i++) {
-        /* A profile times each step by itself. */
-        const sg_stretch *stretch = program->stretches && !step_ms ? program->stretches[i] : NULL;
-        if (stretch) {
-            error = run_stretch(&state, i, stretch);
-            i += stretch->step_count - 1;
-            continue;
-        }
-        double start = step_ms ? sg_now_ms() : 0;
-        error = run_step(&state, i);
-        if (step_ms) step_ms[i] = sg_now_ms() - start;
-    }
-    sg_end_run(&state.run);
-    return error;
+    return sg_cpu_execute(program, &(sg_cpu_memory){instance->stream->arena, inputs, outputs}, instance->stream->deadline, step_ms);
 }
 
 const sg_backend sg_cpu_backend = {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "codegen/cpu/program/program.h"
 #include "layers.h"
 #include "support/threads.h"
 
@@ -218,7 +219,54 @@ START_TEST(tensors_between_bfloat16_layers_take_16_bits) {
 }
 END_TEST
 
+/* Each branch needs memory of its thread's own. The check in one of them may fail. */
+START_TEST(small_branches_run_side_by_side) {
+    begin();
+    sg_value x = sg_move_axis(b, input(SG_FLOAT32, SG_SHAPE(1, 19, 19, 8)), 3, 1), ends[6];
+    for (size_t i = 0; i < SG_COUNT_OF(ends); i++) {
+        ends[i] = conv_layer(relu(conv_layer(x, 12, 3, 1, 1)), 8, 3, 1, 1);
+        if (i == 2) sg_check(b, sg_with_scalar(b, SG_FN_LESS, ends[i], _i ? -1e9 : 1e9), "too large");
+    }
+    sg_ir *ir = finish(ends, SG_COUNT_OF(ends));
+    bench on = open_bench();
+    loaded program = load(&on, ir, TEAM);
+    ck_assert_ptr_nonnull(program.program->stretches);
+    for (int round = 0; !_i && round < 20; round++) check_loaded(&program, ir);
+    static float image[19 * 19 * 8], y[6][19 * 19 * 8];
+    if (_i)
+        ASSERT_FAILS(sg_cpu_backend.run(program.instance, (const void *[]){image}, (void *[]){y[0], y[1], y[2], y[3], y[4], y[5]}, NULL), SG_ERR_INVALID, "too large");
+    unload(&program);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
+/* The tensor in the middle has 25 MB. */
+START_TEST(large_images_pass_through_the_layers_in_tiles) {
+    enum { SIDE = 640 };
+    static float x[SIDE][SIDE], y[2][SIDE][SIDE];
+    for (int i = 0; i < SIDE * SIDE; i++) x[i / SIDE][i % SIDE] = (float)random_real(-1, 1);
+    begin();
+    sg_value result = conv_layer(relu(conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 1, SIDE, SIDE)), 16, 3, 1, 1)), 1, 3, 1, 1);
+    sg_ir *ir = finish(&result, 1);
+    bench on = open_bench();
+    for (int tiles = 0; tiles < 2; tiles++) {
+        loaded program = load_with(&on, ir, (sg_compile_options){.threads = 2, .kernels = SG_KERNELS_OWN, .switched_off = tiles ? 0 : SG_SWITCH_TILE_LAYERS});
+        ck_assert_int_eq(sg_cpu_backend.report(program.program)->arena_bytes < 10 << 20, tiles);
+        ASSERT_OK(sg_cpu_backend.run(program.instance, (const void *[]){x}, (void *[]){y[tiles]}, NULL));
+        unload(&program);
+    }
+    int wrong = 0;
+    for (int i = 0; i < SIDE * SIDE; i++) wrong += !(fabsf(y[0][i / SIDE][i % SIDE] - y[1][i / SIDE][i % SIDE]) < 1e-5F);
+    ck_assert_int_eq(wrong, 0);
+    close_bench(&on);
+    sg_ir_free(ir);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, small_branches_run_side_by_side, 0, 2);
+    tcase_add_test(tests, large_images_pass_through_the_layers_in_tiles);
     tcase_add_test(tests, tensors_between_bfloat16_layers_take_16_bits);
     tcase_add_loop_test(tests, residual_blocks_are_one_tuned_call_for_each_layer, 0, 2);
     tcase_add_test(tests, threads_share_a_program_and_get_the_serial_result);

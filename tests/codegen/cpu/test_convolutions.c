@@ -506,7 +506,7 @@ END_TEST
 
 /* These are dot products along the depth, in one slab or several, alone or after a whole panel. */
 START_TEST(layers_with_few_outputs_match) {
-    const int64_t forms[][3] = {{64, 1, 3}, {21, 2, 3}, {67, 3, 3}, {900, 4, 1}, {40, 5, 5}, {130, 19, 1}};
+    const int64_t forms[][3] = {{64, 1, 3}, {21, 2, 3}, {67, 3, 3}, {900, 4, 1}, {40, 5, 5}, {130, 19, 1}, {3, 8, 3}, {13, 7, 1}};
     for (int ending = 0; ending < 4; ending++) {
         begin();
         sg_value y =
@@ -514,13 +514,15 @@ START_TEST(layers_with_few_outputs_match) {
         if (ending == 1) y = sg_clamp(b, sg_add(b, y, input(SG_FLOAT32, sg_shape_of(b, y))), -0.5, 1);
         if (ending == 2) y = leaky(y, per_channel(y));
         if (ending == 3) sg_tensor_set(latest_input(), 11, NAN);
+        /* In the terms that a row's last two steps share. */
+        if (ending == 0) sg_tensor_set(latest_input(), (forms[_i][0] - 2) * 7 * 9 + 30, INFINITY);
         check(ending == 3 ? relu(y) : y);
     }
 }
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_loop_test(tests, layers_with_few_outputs_match, 0, 6);
+    tcase_add_loop_test(tests, layers_with_few_outputs_match, 0, 8);
     tcase_add_loop_test(tests, winograd_takes_any_padding_batch_and_channel_count, 0, 3);
     tcase_add_loop_test(tests, winograd_runs_in_several_blocks, 0, 2);
     tcase_add_test(tests, direct_convolutions_take_any_window);

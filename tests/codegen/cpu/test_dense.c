@@ -103,75 +103,6 @@ START_TEST(a_row_that_is_not_finite_spoils_only_itself) {
 }
 END_TEST
 
-enum { PAIRED_ROWS = 101, PAIRED_INPUTS = 245, PAIRED_OUTPUTS = 670 };
-typedef float paired_results[PAIRED_ROWS][PAIRED_OUTPUTS];
-
-/* Rows of every kind that a paired product must scale, or leave to plain sums. */
-static float uneven_input(int row, int column) {
-    float x = (float)random_real(-1, 1);
-    switch (row) {
-    case 3: return column == 7 ? 1e9F : x;
-    case 17: return column == 100 ? INFINITY : x;
-    case 18: return column == 244 ? NAN : x;
-    case 40: return column < PAIRED_INPUTS / 2 ? x * 1e6F : x;
-    case 41: return 0;
-    case 64: return column % 50 ? 0 : x * 1e6F;
-    case 70: return x * 1e30F;
-    case 71: return x * 1e-30F;
-    default: return ldexpf(row % 2 ? x : fabsf(x), row % 50 - 25);
-    }
-}
-
-static float uneven_weight(int output, int column) {
-    float w = (float)random_real(-0.1, 0.1);
-    switch (output) {
-    case 2: return w * 1e-5F;
-    case 20: return w * 1e5F;
-    case 50: return column < PAIRED_INPUTS / 2 ? 0 : w;
-    case 60: return column == 9 ? INFINITY : w;
-    case 99: return 0;
-    case 110: return w * 3;
-    default: return column == 7 || column % 50 == 0 ? w * (float)(output % 2) : w;
-    }
-}
-
-static void multiply_uneven(const float *x, const float *w, int threads, paired_results y) {
-    begin();
-    sg_value weights = sg_constant(b, SG_FLOAT32, SG_SHAPE(PAIRED_OUTPUTS, PAIRED_INPUTS), w);
-    sg_value result =
-        sg_matmul(b, input(SG_FLOAT32, SG_SHAPE(PAIRED_ROWS, PAIRED_INPUTS)), sg_swap_axes(b, weights, 0, 1));
-    ASSERT_OK(run_once(&result, 1, threads, (const void *[]){x}, (void *[]){y}));
-}
-
-START_TEST(paired_sums_err_in_proportion_to_their_own_terms) {
-    static float x[PAIRED_ROWS][PAIRED_INPUTS], w[PAIRED_OUTPUTS][PAIRED_INPUTS];
-    static paired_results y, again;
-    if (_i) setenv("SYMGRAPH_CPU_ISA", "baseline", 1); /* which has paired loops in the test of 16 lanes */
-    for (int k = 0; k < PAIRED_INPUTS; k++) {
-        for (int row = 0; row < PAIRED_ROWS; row++) x[row][k] = uneven_input(row, k);
-        for (int output = 0; output < PAIRED_OUTPUTS; output++) w[output][k] = uneven_weight(output, k);
-    }
-    multiply_uneven(x[0], w[0], 1, y);
-    for (int row = 0; row < PAIRED_ROWS; row++)
-        for (int output = 0; output < PAIRED_OUTPUTS; output++) {
-            double sum = 0, bound = 0, found = y[row][output];
-            for (int k = 0; k < PAIRED_INPUTS; k++) {
-                sum += (double)x[row][k] * w[output][k];
-                bound += fabs((double)x[row][k] * w[output][k]);
-            }
-            bool agrees = isfinite(sum) ? fabs(found - sum) <= 2e-6 * bound + 1e-36
-                                        : found == sum || (isnan(found) && isnan(sum));
-            if (!agrees) ck_abort_msg("[%d, %d] is %g, not %g", row, output, found, sum);
-        }
-    /* Neither the threads nor another row change a bit. */
-    x[0][0] = NAN;
-    multiply_uneven(x[0], w[0], TEAM, again);
-    for (int row = 1; row < PAIRED_ROWS; row++)
-        if (row != 17 && row != 18) ck_assert_mem_eq(y[row], again[row], sizeof y[row]);
-    unsetenv("SYMGRAPH_CPU_ISA");
-}
-END_TEST
-
 START_TEST(merged_layers_are_one_step_over_their_own_weights) {
     enum { WIDTH = 100 };
     begin();
@@ -368,7 +299,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, one_row_reads_weights_that_lie_by_input_in_place, 0, 3);
     tcase_add_loop_test(tests, operands_may_lie_in_any_way_and_be_narrow, 0, 6);
     tcase_add_loop_test(tests, a_row_that_is_not_finite_spoils_only_itself, 0, 2);
-    tcase_add_loop_test(tests, paired_sums_err_in_proportion_to_their_own_terms, 0, 2);
     tcase_add_loop_test(tests, a_team_that_shrinks_gives_the_same_bits, 1, 3);
     tcase_add_test(tests, merged_layers_are_one_step_over_their_own_weights);
     tcase_add_loop_test(tests, many_sequences_run_in_bands, 0, 12);

@@ -201,7 +201,29 @@ START_TEST(powers_are_within_one_rounding_and_whole_ones_are_exact) {
 }
 END_TEST
 
+/* Dividends lie right beside multiples of the divisor, where a rounded quotient would be off by one. */
+START_TEST(remainders_are_exact) {
+    enum { COUNT = 64000 };
+    static float x[COUNT], divisor[COUNT], y[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        divisor[i] = ldexpf((float)random_real(-2, 2), (int)random_between(-140, 80));
+        x[i] = divisor[i] * (float)random_between(-(1LL << i / 2000), 1LL << i / 2000);
+        if (i % 3) x[i] = nextafterf(x[i], i % 3 == 1 ? INFINITY : -INFINITY);
+    }
+    begin();
+    sg_value dividends = input(SG_FLOAT32, SG_SHAPE(COUNT));
+    sg_value result = sg_binary(b, SG_FN_MOD, dividends, input(SG_FLOAT32, SG_SHAPE(COUNT)));
+    ASSERT_OK(run_once(&result, 1, 1, (const void *[]){x, divisor}, (void *[]){y}));
+    for (int i = 0; i < COUNT; i++) {
+        float exact = fmodf(x[i], divisor[i]);
+        if (exact != 0 && (exact < 0) != (divisor[i] < 0)) exact += divisor[i];
+        if (y[i] != exact && !(isnan(y[i]) && isnan(exact))) ck_abort_msg("%a modulo %a is not %a", x[i], divisor[i], y[i]);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, remainders_are_exact);
     tcase_add_loop_test(tests, every_function_matches_in_every_dtype, 0, SG_COUNT_OF(all_dtypes));
     tcase_add_loop_test(tests, every_cast_matches, 0, SG_COUNT_OF(all_dtypes));
     tcase_add_test(tests, narrow_integers_wrap_inside_a_fused_map);

@@ -4,7 +4,7 @@
 
 #include "codegen/cpu/kernels/conv/conv.h"
 #include "codegen/cpu/kernels/narrow/widening.h"
-#include "codegen/cpu/paired_panels.h"
+#include "codegen/cpu/packing/paired_panels.h"
 #include "codegen/cpu/post_ops.h"
 
 typedef enum sg_layer_kind {

@@ -3,7 +3,7 @@
  * no further memory. Everything here lies in the program's arena, and is immutable once the task is made. */
 #pragma once
 
-#include "codegen/cpu/paired_panels.h"
+#include "codegen/cpu/packing/paired_panels.h"
 #include "codegen/cpu/simd/dense/dense.h"
 
 extern const sg_cpu_kernel sg_cpu_dense /* MATMUL */, sg_cpu_dense_rnn, sg_cpu_banded_rnn, sg_cpu_layer_norm;

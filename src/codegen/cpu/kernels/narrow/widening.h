@@ -3,7 +3,7 @@
  * once built. */
 #pragma once
 
-#include "codegen/cpu/panels.h"
+#include "codegen/cpu/packing/panels.h"
 #include "codegen/cpu/simd/narrow/narrow.h"
 
 /* A constant that is cast(codes) * scale, as the pass keep-weights-narrow leaves it. */

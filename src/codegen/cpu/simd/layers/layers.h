@@ -1,7 +1,7 @@
 /* The float32 loops of layers with constant weights. layer_loops.c is compiled once for each instruction set,
  * and sg_simd points to the table. The loops use one thread and allocate nothing. Strides count floats.
  *
- * Weights lie in panels (see cpu/panels.h). No loop reads or writes past the channels that it is given. */
+ * Weights lie in panels (see cpu/packing/panels.h). No loop reads or writes past the channels that it is given. */
 #pragma once
 
 #include <stdbool.h>

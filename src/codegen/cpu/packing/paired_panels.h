@@ -2,7 +2,7 @@
  * read it. It lies in the program's arena, and is immutable once built. */
 #pragma once
 
-#include "codegen/cpu/panels.h"
+#include "codegen/cpu/packing/panels.h"
 #include "codegen/cpu/simd/pairs/pairs.h"
 
 /* A product with more rows may copy them in blocks, and then does so in each call. */

@@ -1,4 +1,4 @@
-#include "codegen/cpu/panels.h"
+#include "codegen/cpu/packing/panels.h"
 
 #include <string.h>
 

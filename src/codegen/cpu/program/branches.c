@@ -1,4 +1,4 @@
-#include "codegen/cpu/branches.h"
+#include "codegen/cpu/program/branches.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "codegen/cpu/paired_panels.h"
+#include "codegen/cpu/packing/paired_panels.h"
 
 #include <math.h>
 #include <stdlib.h>
