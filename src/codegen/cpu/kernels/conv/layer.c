@@ -113,6 +113,9 @@ static bool wants_pairs(const sg_cpu_planner *planner, const sg_layer *layer) {
     const sg_layer_axis *axes[] = {&layer->down, &layer->across};
     for (size_t i = 0; i < SG_COUNT_OF(axes); i++)
         if (axes[i]->dilation > 1 || (axes[i]->size > 1 && axes[i]->stride == 1)) return false;
+    /* With a stride of 2 they still win where there are few outputs for each input. */
+    enum { MANY_OUTPUTS = 256 };
+    if (layer->down.size == 3 && layer->across.size == 3 && layer->outputs < sg_min(2 * layer->inputs, MANY_OUTPUTS)) return false;
     const sg_node *node = layer->node;
     return layer->kind == SG_LAYER_DENSE && sg_coded_constant_of(planner->ir, node->inputs[1], 0).codes == SG_NO_VALUE &&
            sg_pairs_pay(planner, sg_layer_taps(layer) * layer->inputs, layer->outputs);
