@@ -34,8 +34,12 @@ static sg_value any_layer(sg_value x) {
     switch (below(6)) {
     case 0: return sg_add(b, x, convolved(x, sg_dim_of(b, x, 1), true));
     case 1: return sg_concat(b, (sg_value[]){x, convolved(x, 1, true)}, 2, 1);
-    case 2: return sg_pool(b, x, &(sg_pool_attrs){any_window(sg_rank_of(b, x) - 2, false, false), (sg_pool_kind)below(4)});
-    case 3: return sg_sub(b, x, below(2) ? weights(sg_shape_of(b, x)) : sg_reduce(b, SG_REDUCE_MAX, x, SG_AXIS(2)));
+    case 2:
+        return sg_pool(
+            b, x, &(sg_pool_attrs){any_window(sg_rank_of(b, x) - 2, false, false), (sg_pool_kind)below(4)});
+    case 3:
+        return sg_sub(b, x,
+                      below(2) ? weights(sg_shape_of(b, x)) : sg_reduce(b, SG_REDUCE_MAX, x, SG_AXIS(2)));
     default: return convolved(x, 2, false);
     }
 }
@@ -65,7 +69,8 @@ static bool check_tiles(sg_tiling tiling) {
 }
 
 START_TEST(tiles_cover_any_layers) {
-    const sg_shape shapes[] = {SG_SHAPE(1, 2, 900), SG_SHAPE(1, 2, 53, 70), SG_SHAPE(5, 2, 9, 11), SG_SHAPE(2, 1, 17, 19, 22)};
+    const sg_shape shapes[] = {SG_SHAPE(1, 2, 900), SG_SHAPE(1, 2, 53, 70), SG_SHAPE(5, 2, 9, 11),
+                               SG_SHAPE(2, 1, 17, 19, 22)};
     int cut = 0;
     for (int trial = 0; trial < 12; trial++) {
         seed = (uint64_t)_i * 100 + (uint64_t)trial;

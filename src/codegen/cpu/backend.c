@@ -117,8 +117,8 @@ static sg_error *fetch_constants(sg_program *program, const sg_cpu_planner *plan
                 continue;
             const void **data = &program->constants[id];
             if (!*data)
-                SG_TRY(
-                    sg_at_node(sg_cpu_hold(planner, task, schedule->buffers[id].index, NULL, data), step->node));
+                SG_TRY(sg_at_node(sg_cpu_hold(planner, task, schedule->buffers[id].index, NULL, data),
+                                  step->node));
             /* A kernel that reads a converted copy sees other values. */
             if (*data && task->in[j].buffer == id)
                 sg_cpu_scan_constant(task, j,
@@ -128,10 +128,13 @@ static sg_error *fetch_constants(sg_program *program, const sg_cpu_planner *plan
     return NULL;
 }
 
-static sg_error *find_stretches(sg_program *program, const sg_cpu_target *target, const sg_compile_options *options) {
+static sg_error *find_stretches(sg_program *program, const sg_cpu_target *target,
+                                const sg_compile_options *options) {
     SG_TRY(sg_find_stretches(target, program->schedule, program->tasks, &program->stretches));
     for (int32_t i = 0; program->stretches && i < program->schedule->step_count; i++)
-        if (program->stretches[i]) program->private_threads = (int)sg_max(program->private_threads, program->stretches[i]->work.threads);
+        if (program->stretches[i])
+            program->private_threads =
+                (int)sg_max(program->private_threads, program->stretches[i]->work.threads);
     program->shares_cores |= options->shares_cores && program->stretches;
     return NULL;
 }
@@ -200,7 +203,9 @@ static sg_error *compile(sg_device *device, const sg_ir *ir, const sg_compile_op
     sg_program *program = calloc(1, sizeof *program);
     *compiled = NULL;
     if (!program) return sg_out_of_memory();
-    sg_error *error = options->switched_off & SG_SWITCH_TILE_LAYERS ? NULL : sg_tile_layers(ir, tiling, options->deadline, &program->tiled);
+    sg_error *error = options->switched_off & SG_SWITCH_TILE_LAYERS
+                          ? NULL
+                          : sg_tile_layers(ir, tiling, options->deadline, &program->tiled);
     if (!error) error = build_program(device, program->tiled ? program->tiled : ir, options, program);
     if (error)
         free_program(program);
@@ -262,7 +267,8 @@ static sg_error *run(sg_instance *instance, const void *const *inputs, void *con
                      double *step_ms) {
     const sg_program *program = instance->program;
     SG_TRY(grow_arena(instance->stream, program->report.arena_bytes));
-    return sg_cpu_execute(program, &(sg_cpu_memory){instance->stream->arena, inputs, outputs}, instance->stream->deadline, step_ms);
+    return sg_cpu_execute(program, &(sg_cpu_memory){instance->stream->arena, inputs, outputs},
+                          instance->stream->deadline, step_ms);
 }
 
 const sg_backend sg_cpu_backend = {

@@ -169,7 +169,7 @@ sg_policy sg_cpu_policy(sg_cpu_planner *planner) {
                        .narrow_storage = planner->bf16 ? SG_BFLOAT16 : SG_DTYPE_UNKNOWN,
                        .chain_length = chain_length,
                        .concurrent = planner->target.threads > 1,
- .divides_buffers = planner->target.threads > 1,
+                       .divides_buffers = planner->target.threads > 1,
                        .buffer_alignment = SG_ALIGNMENT,
                        .deadline = planner->deadline};
 }

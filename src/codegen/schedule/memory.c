@@ -95,7 +95,10 @@ static sg_error *find_lifetimes(planner *p) {
 static bool follows_anyway(void *context, int32_t previous) {
     const planner *p = context;
     const step_list *users = &p->lives[previous].users, *writers = &p->lives[p->placing].writers;
-    if (p->scheduler->policy->divides_buffers && (p->schedule->buffers[p->placing].bytes > MOST_BRANCH_BYTES || writers->at[0] - last_of(users) > MOST_BRANCH_STEPS)) return true;
+    if (p->scheduler->policy->divides_buffers &&
+        (p->schedule->buffers[p->placing].bytes > MOST_BRANCH_BYTES ||
+         writers->at[0] - last_of(users) > MOST_BRANCH_STEPS))
+        return true;
     for (int64_t u = sg_max(0, users->count - MOST_COMPARED); u < users->count; u++)
         for (int32_t w = 0; w < sg_min(writers->count, MOST_COMPARED); w++)
             if (sg_order_side_by_side(&p->scheduler->order, users->at[u], writers->at[w])) return false;
@@ -212,7 +215,8 @@ static sg_error *give_slots(planner *p, sg_slots *slots, int32_t s) {
         lifetime *life = &p->lives[p->placing = buffer];
         if (i == step->input_count && overwritten != SG_NO_BUFFER)
             life->slot = p->lives[overwritten].slot;
-        else if (!(life->slot = sg_slots_take(slots, room_for(p, buffer), p->scheduler->policy->concurrent ? follows_anyway : NULL, p)))
+        else if (!(life->slot = sg_slots_take(slots, room_for(p, buffer),
+                                              p->scheduler->policy->concurrent ? follows_anyway : NULL, p)))
             return sg_out_of_memory();
         life->vacated = life->slot->buffer == SG_NO_BUFFER ? SG_NO_EVENT : p->lives[life->slot->buffer].done;
         life->slot->buffer = buffer;

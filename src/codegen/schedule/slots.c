@@ -10,7 +10,8 @@ static int64_t misfit(const sg_slot *slot, int64_t bytes) {
 }
 
 /* A tie goes to the slot that was freed last, since it may still be in the cache. */
-sg_slot *sg_slots_take(sg_slots *slots, int64_t bytes, bool (*suits)(void *context, int32_t previous), void *context) {
+sg_slot *sg_slots_take(sg_slots *slots, int64_t bytes, bool (*suits)(void *context, int32_t previous),
+                       void *context) {
     sg_slot **best = NULL, **link = &slots->free, *slot;
     int64_t least = INT64_MAX;
     for (int i = 0; *link && i < MOST_COMPARED; i++, link = &(*link)->next_free) {

@@ -22,7 +22,8 @@ typedef struct sg_slots {
 } sg_slots;
 
 /* `suits` is optional, and judges a slot by its latest buffer. NULL when memory runs out. */
-sg_slot *sg_slots_take(sg_slots *slots, int64_t bytes, bool (*suits)(void *context, int32_t previous), void *context);
+sg_slot *sg_slots_take(sg_slots *slots, int64_t bytes, bool (*suits)(void *context, int32_t previous),
+                       void *context);
 /* Does nothing to a slot that is free. */
 void sg_slots_give_back(sg_slots *slots, sg_slot *slot);
 /* Once all have been taken: sets the offsets, and returns the total size. */

@@ -117,8 +117,12 @@ sg_error *sg_pipeline_run(sg_pipeline *pipeline, const sg_rewriter *rewriter, bo
     if ((rewriter->needs && !(rewriter->needs & pipeline->readers.prims)) ||
         (rewriter->applies && !rewriter->applies(old)))
         return NULL;
-    sg_rewrite rw = {old, .live = pipeline->readers.live, .reader = pipeline->readers.reader,
-                     .memo = options->memo, .passes = options->passes, .context = options->context};
+    sg_rewrite rw = {old,
+                     .live = pipeline->readers.live,
+                     .reader = pipeline->readers.reader,
+                     .memo = options->memo,
+                     .passes = options->passes,
+                     .context = options->context};
     SG_TRY(sg_builder_create(&rw.b));
     if (is_last)
         sg_builder_expect(rw.b, (int32_t)sg_max(old->node_count, old->value_count));

@@ -21,7 +21,7 @@ typedef struct sg_rewrite {
     void *state;           /* the pass's own */
     struct sg_memo *memo;  /* optional */
     unsigned passes;       /* the sg_pass set that is being run */
-    const void *context; /* that of the options */
+    const void *context;   /* that of the options */
 } sg_rewrite;
 
 #define SG_PRIM_BIT(prim) ((uint64_t)1 << (prim))

@@ -143,7 +143,8 @@ static int variable_of(const sg_ir *ir, const sg_node *map) {
 /* The slice is taken before the broadcast, where other passes look for a constant by channel. */
 static sg_value part_of_constant(sg_rewrite *rw, sg_value constant, int axis, int64_t first, sg_shape shape) {
     sg_value distinct = sg_unbroadcast(rw->fresh, constant);
-    if (sg_dim_of(rw->b, distinct, axis) > 1) distinct = sg_slice_axis(rw->b, distinct, axis, first, shape.dim[axis]);
+    if (sg_dim_of(rw->b, distinct, axis) > 1)
+        distinct = sg_slice_axis(rw->b, distinct, axis, first, shape.dim[axis]);
     return sg_broadcast(rw->b, distinct, shape);
 }
 
@@ -161,7 +162,9 @@ static bool replace_map(sg_rewrite *rw, const sg_node *map) {
     for (int64_t i = 0, first = 0; i < concat.input_count && !sg_builder_failed(rw->b); i++) {
         sg_shape shape = sg_shape_of(rw->b, concat.inputs[i]);
         for (int k = 0; k < map->input_count; k++)
-            operands[k] = k == variable ? concat.inputs[i] : part_of_constant(rw, rw->renamed[map->inputs[k]], axis, first, shape);
+            operands[k] = k == variable
+                              ? concat.inputs[i]
+                              : part_of_constant(rw, rw->renamed[map->inputs[k]], axis, first, shape);
         parts[i] = sg_map(rw->b, &map->expr, operands, map->input_count, shape);
         first += shape.dim[axis];
     }

@@ -38,7 +38,9 @@ static const sg_shape *shape_of(const sg_ir *ir, sg_value value) {
 }
 
 static const sg_window *window_of(const sg_node *node) {
-    return node->prim == SG_PRIM_CONV ? &node->attrs.conv.window : node->prim == SG_PRIM_POOL ? &node->attrs.pool.window : NULL;
+    return node->prim == SG_PRIM_CONV   ? &node->attrs.conv.window
+           : node->prim == SG_PRIM_POOL ? &node->attrs.pool.window
+                                        : NULL;
 }
 
 static int64_t span_of(const sg_window *window, int i) {
@@ -51,7 +53,8 @@ static bool is_local(const sg_ir *ir, const sg_node *node) {
     bool joins_channels = node->prim == SG_PRIM_CONCAT && node->attrs.along.axis == CHANNELS;
     if (!window && node->prim != SG_PRIM_MAP && !joins_channels) return false;
     const sg_shape *shape = shape_of(ir, node->first_output);
-    if (sg_is_constant(ir, node->first_output) || shape->rank < 3 || shape->rank > MOST_AXES || sg_shape_count(shape) == 0)
+    if (sg_is_constant(ir, node->first_output) || shape->rank < 3 || shape->rank > MOST_AXES ||
+        sg_shape_count(shape) == 0)
         return false;
     for (int i = 0; window && i < window->rank; i++)
         if (sg_min(window->pad_begin[i], window->pad_end[i]) < 0 ||
@@ -72,8 +75,10 @@ static bool repays_halo(const sg_ir *ir, const sg_node *node, const fact *own, s
     const sg_shape *shape = shape_of(ir, node->first_output);
     double pixels = (double)tiling.tile_elements / (double)shape->dim[CHANNELS], growth = 1;
     if ((double)sg_shape_product(shape, 2, shape->rank) <= pixels) return true;
-    for (int axis = 2; axis < shape->rank; axis++) growth *= 1 + own->halo[axis] / pow(pixels, 1.0 / (shape->rank - 2));
-    return (growth - 1) * fmax(sg_node_flops(ir, node) / (double)sg_shape_count(shape), SAVED_FLOPS * 4) <= SAVED_FLOPS;
+    for (int axis = 2; axis < shape->rank; axis++)
+        growth *= 1 + own->halo[axis] / pow(pixels, 1.0 / (shape->rank - 2));
+    return (growth - 1) * fmax(sg_node_flops(ir, node) / (double)sg_shape_count(shape), SAVED_FLOPS * 4) <=
+           SAVED_FLOPS;
 }
 
 static void note_reader(const sg_node *node, int input, const fact *own, fact *read) {
@@ -94,16 +99,20 @@ static void find_regions(sg_rewrite *rw) {
     for (int32_t i = 0; i < ir->output_count; i++) facts[ir->outputs[i]].root = SHARED;
     for (int32_t n = ir->node_count - 1; n >= 0; n--) {
         const sg_node *node = &ir->nodes[n];
-        fact outside = {SHARED}, *own = rw->live[n] && is_local(ir, node) ? &facts[node->first_output] : &outside;
-        for (int i = 0; own == &outside && i < node->output_count; i++) facts[node->first_output + i].root = SHARED;
+        fact outside = {SHARED},
+             *own = rw->live[n] && is_local(ir, node) ? &facts[node->first_output] : &outside;
+        for (int i = 0; own == &outside && i < node->output_count; i++)
+            facts[node->first_output + i].root = SHARED;
         if (own != &outside) {
             int64_t count = sg_shape_count(shape_of(ir, node->first_output));
             /* A layer that shrinks a large tensor stays with its reader too, with which it may be chained. */
-            bool is_large = sg_max(count, window_of(node) ? sg_shape_count(shape_of(ir, node->inputs[0])) : 0) >= tiling.large_elements;
+            bool is_large = sg_max(count, window_of(node) ? sg_shape_count(shape_of(ir, node->inputs[0]))
+                                                          : 0) >= tiling.large_elements;
             if (own->root <= UNREAD || !is_large || !repays_halo(ir, node, own, tiling))
                 *own = (fact){node->first_output};
             facts[own->root].first = node->first_output;
-            if (own->root != node->first_output) facts[own->root].largest = sg_max(facts[own->root].largest, count);
+            if (own->root != node->first_output)
+                facts[own->root].largest = sg_max(facts[own->root].largest, count);
         }
         for (int i = 0; rw->live[n] && i < node->input_count; i++)
             if (node->inputs[i] != SG_NO_VALUE) note_reader(node, i, own, &facts[node->inputs[i]]);
@@ -128,7 +137,8 @@ static void choose_steps(region *r, double tiles) {
         int longest = 0;
         double most = 2 * CUT_MULTIPLE;
         for (int axis = 2; axis < shape->rank; axis++) {
-            double side = (double)shape->dim[axis] / (double)parts[axis] / (axis > 2 && axis + 1 == shape->rank ? 2 : 1);
+            double side = (double)shape->dim[axis] / (double)parts[axis] /
+                          (axis > 2 && axis + 1 == shape->rank ? 2 : 1);
             if (side >= most) longest = axis;
             most = fmax(most, side);
         }
@@ -136,7 +146,8 @@ static void choose_steps(region *r, double tiles) {
         count += count / (double)parts[longest]++;
     }
     for (int axis = 0; axis < shape->rank; axis++)
-        r->step[axis] = sg_round_up(sg_ceil_div(shape->dim[axis], parts[axis]), axis > CHANNELS ? CUT_MULTIPLE : 1);
+        r->step[axis] =
+            sg_round_up(sg_ceil_div(shape->dim[axis], parts[axis]), axis > CHANNELS ? CUT_MULTIPLE : 1);
 }
 
 /* The part of an input under a part of the result. `cut` gets the padding that remains. */
@@ -163,7 +174,8 @@ static void find_wanted(const region *r, box tile) {
         const sg_node *node = sg_ir_producer(ir, v);
         for (int i = 0; r->facts[v].root == r->root && i < node->input_count; i++) {
             if (r->facts[node->inputs[i]].root != r->root) continue;
-            box read = box_of_input(ir, node, i, r->facts[v].wanted, &(sg_window){0}), *all = &r->facts[node->inputs[i]].wanted;
+            box read = box_of_input(ir, node, i, r->facts[v].wanted, &(sg_window){0}),
+                *all = &r->facts[node->inputs[i]].wanted;
             for (int axis = 0; all->end[0] > 0 && axis < MOST_AXES; axis++) {
                 read.begin[axis] = sg_min(read.begin[axis], all->begin[axis]);
                 read.end[axis] = sg_max(read.end[axis], all->end[axis]);
@@ -203,10 +215,14 @@ static sg_value copy_layer(const region *r, const sg_node *node, const box *want
     if (!inputs) return SG_NO_VALUE;
     sg_builder_set_source(rw->b, node->source);
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = is_weight(node, i) ? rw->renamed[node->inputs[i]]
-                                       : part_of(r, node->inputs[i], box_of_input(rw->ir, node, i, *wanted, (sg_window *)window_of(&copy)));
+        inputs[i] = is_weight(node, i)
+                        ? rw->renamed[node->inputs[i]]
+                        : part_of(r, node->inputs[i],
+                                  box_of_input(rw->ir, node, i, *wanted, (sg_window *)window_of(&copy)));
     copy.inputs = inputs;
-    return sg_emit(rw->b, &copy, &(sg_type){sg_ir_type(rw->ir, node->first_output)->dtype, shape_of_box(wanted, r->shape->rank)});
+    return sg_emit(
+        rw->b, &copy,
+        &(sg_type){sg_ir_type(rw->ir, node->first_output)->dtype, shape_of_box(wanted, r->shape->rank)});
 }
 
 /* The tile has its extent on the axes before this one. */
@@ -233,24 +249,28 @@ static bool replace(sg_rewrite *rw, const sg_node *node) {
     fact *facts = rw->state;
     const sg_tiling *tiling = rw->context;
     sg_value root = node->first_output;
-    if (node->output_count != 1 || facts[root].root != root || facts[root].largest < tiling->large_elements) return false;
+    if (node->output_count != 1 || facts[root].root != root || facts[root].largest < tiling->large_elements)
+        return false;
     region r = {rw, facts, root, shape_of(rw->ir, root)};
     double tiles = (double)facts[root].largest / (double)tiling->tile_elements;
     choose_steps(&r, fmin(tiles, fmax((double)MOST_COPIES / rw->ir->node_count, 1)));
     return sg_replace(rw, node, emit_tiles(&r, (box){0}, 0));
 }
 
-static const sg_rewriter tile_layers = {"tile-layers", .value_state = sizeof(fact), .prepare = find_regions, .replace = replace};
+static const sg_rewriter tile_layers = {"tile-layers", .value_state = sizeof(fact), .prepare = find_regions,
+                                        .replace = replace};
 
 sg_error *sg_tile_layers(const sg_ir *ir, sg_tiling tiling, const sg_deadline *deadline, sg_ir **tiled) {
     *tiled = NULL;
     bool has_large_layer = false;
     for (const sg_node *node = ir->nodes; node < ir->nodes + ir->node_count; node++)
-        has_large_layer |= window_of(node) && sg_shape_count(shape_of(ir, node->first_output)) >= tiling.large_elements;
+        has_large_layer |=
+            window_of(node) && sg_shape_count(shape_of(ir, node->first_output)) >= tiling.large_elements;
     if (!has_large_layer) return NULL;
     SG_TRY(sg_ir_copy(ir, tiled));
     sg_pipeline pipeline;
-    sg_error *error = sg_pipeline_begin(tiled, &(sg_pass_options){.deadline = deadline, .context = &tiling}, &pipeline);
+    sg_error *error =
+        sg_pipeline_begin(tiled, &(sg_pass_options){.deadline = deadline, .context = &tiling}, &pipeline);
     if (!error) error = sg_pipeline_run(&pipeline, &tile_layers, false);
     if (!error) error = sg_pipeline_run(&pipeline, &sg_drop_dead, true);
     return sg_pipeline_end(&pipeline, error);

@@ -234,7 +234,9 @@ START_TEST(small_branches_run_side_by_side) {
     for (int round = 0; !_i && round < 20; round++) check_loaded(&program, ir);
     static float image[19 * 19 * 8], y[6][19 * 19 * 8];
     if (_i)
-        ASSERT_FAILS(sg_cpu_backend.run(program.instance, (const void *[]){image}, (void *[]){y[0], y[1], y[2], y[3], y[4], y[5]}, NULL), SG_ERR_INVALID, "too large");
+        ASSERT_FAILS(sg_cpu_backend.run(program.instance, (const void *[]){image},
+                                        (void *[]){y[0], y[1], y[2], y[3], y[4], y[5]}, NULL),
+                     SG_ERR_INVALID, "too large");
     unload(&program);
     close_bench(&on);
     sg_ir_free(ir);
@@ -247,17 +249,22 @@ START_TEST(large_images_pass_through_the_layers_in_tiles) {
     static float x[SIDE][SIDE], y[2][SIDE][SIDE];
     for (int i = 0; i < SIDE * SIDE; i++) x[i / SIDE][i % SIDE] = (float)random_real(-1, 1);
     begin();
-    sg_value result = conv_layer(relu(conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 1, SIDE, SIDE)), 16, 3, 1, 1)), 1, 3, 1, 1);
+    sg_value result =
+        conv_layer(relu(conv_layer(input(SG_FLOAT32, SG_SHAPE(1, 1, SIDE, SIDE)), 16, 3, 1, 1)), 1, 3, 1, 1);
     sg_ir *ir = finish(&result, 1);
     bench on = open_bench();
     for (int tiles = 0; tiles < 2; tiles++) {
-        loaded program = load_with(&on, ir, (sg_compile_options){.threads = 2, .kernels = SG_KERNELS_OWN, .switched_off = tiles ? 0 : SG_SWITCH_TILE_LAYERS});
+        loaded program = load_with(&on, ir,
+                                   (sg_compile_options){.threads = 2,
+                                                        .kernels = SG_KERNELS_OWN,
+                                                        .switched_off = tiles ? 0 : SG_SWITCH_TILE_LAYERS});
         ck_assert_int_eq(sg_cpu_backend.report(program.program)->arena_bytes < 10 << 20, tiles);
         ASSERT_OK(sg_cpu_backend.run(program.instance, (const void *[]){x}, (void *[]){y[tiles]}, NULL));
         unload(&program);
     }
     int wrong = 0;
-    for (int i = 0; i < SIDE * SIDE; i++) wrong += !(fabsf(y[0][i / SIDE][i % SIDE] - y[1][i / SIDE][i % SIDE]) < 1e-5F);
+    for (int i = 0; i < SIDE * SIDE; i++)
+        wrong += !(fabsf(y[0][i / SIDE][i % SIDE] - y[1][i / SIDE][i % SIDE]) < 1e-5F);
     ck_assert_int_eq(wrong, 0);
     close_bench(&on);
     sg_ir_free(ir);

@@ -506,7 +506,8 @@ END_TEST
 
 /* These are dot products along the depth, in one slab or several, alone or after a whole panel. */
 START_TEST(layers_with_few_outputs_match) {
-    const int64_t forms[][3] = {{64, 1, 3}, {21, 2, 3}, {67, 3, 3}, {900, 4, 1}, {40, 5, 5}, {130, 19, 1}, {3, 8, 3}, {13, 7, 1}};
+    const int64_t forms[][3] = {{64, 1, 3}, {21, 2, 3},   {67, 3, 3}, {900, 4, 1},
+                                {40, 5, 5}, {130, 19, 1}, {3, 8, 3},  {13, 7, 1}};
     for (int ending = 0; ending < 4; ending++) {
         begin();
         sg_value y =

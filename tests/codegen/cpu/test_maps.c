@@ -217,7 +217,8 @@ START_TEST(remainders_are_exact) {
     for (int i = 0; i < COUNT; i++) {
         float exact = fmodf(x[i], divisor[i]);
         if (exact != 0 && (exact < 0) != (divisor[i] < 0)) exact += divisor[i];
-        if (y[i] != exact && !(isnan(y[i]) && isnan(exact))) ck_abort_msg("%a modulo %a is not %a", x[i], divisor[i], y[i]);
+        if (y[i] != exact && !(isnan(y[i]) && isnan(exact)))
+            ck_abort_msg("%a modulo %a is not %a", x[i], divisor[i], y[i]);
     }
 }
 END_TEST

@@ -92,7 +92,8 @@ static void add_plan(plans *p, sg_value y, bool runs) {
     /* For a few rows, recurrent and dense layers read the weights as they lie. These kernels pack them, once
      * for all their plans. */
     const char *steps = steps_of(&p->programs[i]);
-    bool first_packs = !p->has_packed && (strstr(steps, "rnn bands") || strstr(steps, "dense packed") || strstr(steps, "dense pairs"));
+    bool first_packs = !p->has_packed && (strstr(steps, "rnn bands") || strstr(steps, "dense packed") ||
+                                          strstr(steps, "dense pairs"));
     p->has_packed |= first_packs;
     if (i == 0 || first_packs) p->bytes = sg_weights_bytes(p->on.weights);
     ck_assert_uint_gt(p->bytes, 0);

@@ -1,5 +1,5 @@
-/* Products with paired terms, against sums in double. Where the processor has none, these test the plain sums, and
- * the test of 16 lanes has them in place of the baseline's. */
+/* Products with paired terms, against sums in double. Where the processor has none, these test the plain
+ * sums, and the test of 16 lanes has them in place of the baseline's. */
 #include <stdlib.h>
 
 #include "layers.h"
@@ -65,7 +65,8 @@ START_TEST(sums_err_in_proportion_to_their_own_terms) {
     if (_i >= 2 * FORMS) setenv("SYMGRAPH_CPU_ISA", "baseline", 1);
     for (int k = 0; k < INPUTS; k++) {
         for (int row = 0; row < ROWS; row++) x[row][k] = uneven_input(row, k);
-        for (int output = 0; output < OUTPUTS; output++) w[output][k] = uneven_weight(output, k, _i / FORMS % 2);
+        for (int output = 0; output < OUTPUTS; output++)
+            w[output][k] = uneven_weight(output, k, _i / FORMS % 2);
     }
     multiply(form, x[0], w, 1, y);
     for (int row = 0; row < ROWS; row++)
@@ -98,7 +99,8 @@ START_TEST(layers_of_any_size_match) {
     for (int trial = 0; trial < 12; trial++) {
         begin();
         int64_t size = _i == 0 ? 1 : 2 + trial % 2, stride = _i == 0 ? 1 + trial % 5 / 4 : 2;
-        sg_value x = input(SG_FLOAT32, SG_SHAPE(1, (130 + 5 * trial) / size / size, size, stride * (1 + trial)));
+        sg_value x =
+            input(SG_FLOAT32, SG_SHAPE(1, (130 + 5 * trial) / size / size, size, stride * (1 + trial)));
         check(ended(conv_layer(x, 100 + 7 * trial, size, stride, 1), trial));
     }
 }

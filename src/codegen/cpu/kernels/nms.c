@@ -61,7 +61,8 @@ static bool is_suppressed(const sg_nms_attrs *nms, const kept_boxes *all, int64_
     return false;
 }
 
-static void keep_box(kept_boxes *all, int64_t *used, int64_t *chain, const float *box, float area, int64_t class) {
+static void keep_box(kept_boxes *all, int64_t *used, int64_t *chain, const float *box, float area,
+                     int64_t class) {
     if (*chain == END || all[*chain].count == BATCH) {
         all[*used] = (kept_boxes){.next = *chain};
         *chain = (*used)++;
@@ -119,7 +120,8 @@ static sg_error *build_nms(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_cpu_restage_dense(task->in, SG_FLOAT32, NULL);
     plan->limit = most_kept(task->node, task->out->shape.dim[1]);
     sg_cpu_share(planner, task, suppress, task->out->shape.dim[0]);
-    plan->kept = sg_cpu_reserve(task, task->threads, plan->limit / BATCH + sg_min(plan->limit, CHAINS), sizeof(kept_boxes));
+    plan->kept = sg_cpu_reserve(task, task->threads, plan->limit / BATCH + sg_min(plan->limit, CHAINS),
+                                sizeof(kept_boxes));
     return NULL;
 }
 

@@ -16,7 +16,7 @@ enum {
 
 bool sg_pairs_pay(const sg_cpu_planner *planner, int64_t depth, int64_t columns) {
     return planner->target.simd->layers->pairs && planner->costs->paired_rate > 0 &&
-           !(planner->switched_off & SG_SWITCH_WINOGRAD) && depth <= MOST_DEPTH && 
+           !(planner->switched_off & SG_SWITCH_WINOGRAD) && depth <= MOST_DEPTH &&
            depth * columns >= ROW_COST + TERM_COST * depth + RESULT_COST * columns;
 }
 
@@ -86,7 +86,8 @@ static sg_hash key_of(const char *name, const sg_panel_source *source) {
     return sg_hash_bytes(sg_hash_string((sg_hash){0}, name), source, sizeof *source);
 }
 
-static void read_notes(sg_paired_panels *paired, const sg_panel_source *source, const float *notes, int64_t step) {
+static void read_notes(sg_paired_panels *paired, const sg_panel_source *source, const float *notes,
+                       int64_t step) {
     paired->depth = sg_panel_rows(source);
     paired->rows = paired->depth + SG_PAIRED_NOTES;
     for (int64_t column = 0; column < source->columns; column += WIDTH)
@@ -108,12 +109,14 @@ sg_error *sg_hold_paired_panels(const sg_cpu_planner *planner, sg_cpu_task *task
     return NULL;
 }
 
-sg_error *sg_hold_paired_notes(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, const float *rows,
-                               int64_t depth, int64_t columns, sg_paired_panels *paired, const float **notes) {
+sg_error *sg_hold_paired_notes(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                               const float *rows, int64_t depth, int64_t columns, sg_paired_panels *paired,
+                               const float **notes) {
     sg_panel_source source = {0, WIDTH, 1, 0, columns, depth, {1, 1, 1, depth}, {0, 0, 0, 1}};
     sg_cpu_packing packing = {key_of("paired notes", &source),
-                              (size_t)sg_round_up(columns, WIDTH) * SG_PAIRED_NOTES * sizeof(float), fill_notes,
-                              &(packer){task->simd, &source, planner->deadline, rows}, .has_source = true};
+                              (size_t)sg_round_up(columns, WIDTH) * SG_PAIRED_NOTES * sizeof(float),
+                              fill_notes, &(packer){task->simd, &source, planner->deadline, rows},
+                              .has_source = true};
     SG_TRY(sg_cpu_hold(planner, task, value, &packing, (const void **)notes));
     read_notes(paired, &source, *notes, SG_PAIRED_NOTES * WIDTH);
     return NULL;
@@ -135,7 +138,8 @@ void sg_multiply_pairs(const sg_cpu_call *call, const sg_paired_panels *paired,
     int64_t blocks = sg_ceil_div(product->m, paired->most_rows), most = sg_ceil_div(product->m, blocks);
     for (int64_t row = 0; row < product->m; row += most) {
         sg_packed_product block = sg_product_rows(*product, row, most);
-        if (blocks > 1 || !product->repeats_rows) loops->scale_rows(&block, paired->demand, rows, copies);
+        if (!product->repeats_rows || rows->first != sg_product_row(&block, 0) || rows->count != block.m)
+            loops->scale_rows(&block, paired->demand, rows, copies);
         loops->multiply(&block, rows, copies);
     }
 }

@@ -17,13 +17,15 @@ typedef struct sg_paired_panels {
 
 /* Whether the processor gains from paired terms for such a matrix. Pure. */
 bool sg_pairs_pay(const sg_cpu_planner *planner, int64_t depth, int64_t columns);
-/* Like sg_hold_panels, for one matrix. The source's width is ignored. `paired` starts zeroed, and may serve several matrices of one depth. */
+/* Like sg_hold_panels, for one matrix. The source's width is ignored. `paired` starts zeroed, and may serve
+ * several matrices of one depth. */
 sg_error *sg_hold_paired_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
                                 sg_panel_source source, sg_paired_panels *paired, const float **panels);
-/* For a matrix that stays where it lies, with a row of `depth` floats for each column: the notes of each panel in turn.
- * `value` is the constant that `rows` holds. */
-sg_error *sg_hold_paired_notes(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, const float *rows,
-                               int64_t depth, int64_t columns, sg_paired_panels *paired, const float **notes);
+/* For a matrix that stays where it lies, with a row of `depth` floats for each column: the notes of each
+ * panel in turn. `value` is the constant that `rows` holds. */
+sg_error *sg_hold_paired_notes(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                               const float *rows, int64_t depth, int64_t columns, sg_paired_panels *paired,
+                               const float **notes);
 /* For products that usually have at most so many rows. */
 void sg_reserve_paired_rows(sg_cpu_task *task, sg_paired_panels *paired, int64_t rows);
 /* As the layer loops' `multiply`. */

@@ -23,7 +23,8 @@ int64_t sg_panel_floats(const sg_panel_source *source) {
 
 int64_t sg_panel_row_offset(const sg_panel_source *source, int64_t row) {
     int64_t offset = 0;
-    for (int i = LAST; i >= 0; row /= source->count[i--]) offset += row % source->count[i] * source->stride[i];
+    for (int i = LAST; i >= 0; row /= source->count[i--])
+        offset += row % source->count[i] * source->stride[i];
     return offset;
 }
 
@@ -33,7 +34,9 @@ void sg_fill_panel(const sg_simd *simd, const sg_panel_source *s, int64_t size, 
     if (columns < s->width) memset(panel, 0, (size_t)(rows * s->width * size));
     for (int64_t row = 0; row < rows; row += run)
         simd->move((size_t)size, &(sg_block){(char *)panel + row * s->width * size, s->width, 1},
-                   &(sg_block){(char *)first + sg_panel_row_offset(s, row) * size, s->stride[LAST], s->column_stride}, run, columns);
+                   &(sg_block){(char *)first + sg_panel_row_offset(s, row) * size, s->stride[LAST],
+                               s->column_stride},
+                   run, columns);
 }
 
 static sg_error *fill_panels(const void *context, const void *dense, void *packed) {
@@ -45,7 +48,7 @@ static sg_error *fill_panels(const void *context, const void *dense, void *packe
                 SG_TRY(sg_deadline_check(p->deadline));
                 int64_t first = s->first + matrix * s->matrix_stride + column * s->column_stride;
                 sg_fill_panel(p->simd, s, p->element_size, (const char *)dense + first * p->element_size,
-                           sg_min(s->width, s->columns - column), panel);
+                              sg_min(s->width, s->columns - column), panel);
                 panel += sg_panel_rows(s) * s->width * p->element_size;
             }
     return NULL;

@@ -29,7 +29,8 @@ static double cycles_in_turn(const sg_cpu_task *task) {
 /* The step joins all the branches that it waits for. */
 static void add_step(branches *all, const sg_step *step, int32_t first, int32_t index, double cycles) {
     uint32_t awaited = 0;
-    for (int32_t i = 0; i < step->after_count && step->after[i] >= first; i++) awaited |= 1U << (step->after[i] - first);
+    for (int32_t i = 0; i < step->after_count && step->after[i] >= first; i++)
+        awaited |= 1U << (step->after[i] - first);
     branch joined = {1U << (index - first), cycles};
     int kept = 0;
     for (int i = 0; i < all->count; i++) {
@@ -69,16 +70,21 @@ typedef struct way {
     sg_stretch first; /* without steps if that step runs by itself */
 } way;
 
-static void find_way(int threads, const sg_schedule *schedule, const sg_cpu_task *tasks, int32_t first, way *ways) {
+static void find_way(int threads, const sg_schedule *schedule, const sg_cpu_task *tasks, int32_t first,
+                     way *ways) {
     way *best = &ways[first];
     *best = (way){cycles_in_turn(&tasks[first]) + ways[first + 1].cycles};
     branches all;
     all.count = 0;
     all.cycles = 0;
-    for (int32_t i = first; i < sg_min(first + SG_LONGEST_STRETCH, schedule->step_count) && tasks[i].cycles < most_step_cycles * threads; i++) {
+    for (int32_t i = first; i < sg_min(first + SG_LONGEST_STRETCH, schedule->step_count) &&
+                            tasks[i].cycles < most_step_cycles * threads;
+         i++) {
         add_step(&all, &schedule->steps[i], first, i, tasks[i].cycles);
         double rest = ways[i + 1].cycles;
-        if (all.count < 2 || cycles_side_by_side(fmax(all.at->cycles, all.cycles / threads)) + rest >= best->cycles) continue;
+        if (all.count < 2 ||
+            cycles_side_by_side(fmax(all.at->cycles, all.cycles / threads)) + rest >= best->cycles)
+            continue;
         way other;
         other.cycles = cycles_side_by_side(share_branches(&all, threads, &other.first)) + rest;
         other.first.step_count = i + 1 - first;
@@ -86,15 +92,16 @@ static void find_way(int threads, const sg_schedule *schedule, const sg_cpu_task
     }
 }
 
-sg_error *sg_find_stretches(const sg_cpu_target *target, const sg_schedule *schedule, const sg_cpu_task *tasks,
-                            const sg_stretch *const **stretches) {
+sg_error *sg_find_stretches(const sg_cpu_target *target, const sg_schedule *schedule,
+                            const sg_cpu_task *tasks, const sg_stretch *const **stretches) {
     *stretches = NULL;
     int32_t count = schedule->step_count;
     if (target->threads == 1 || count < 2) return NULL;
     way *ways = calloc((size_t)count + 1, sizeof *ways);
     const sg_stretch **found = SG_NEW(target->arena, const sg_stretch *, count);
     bool has_memory = ways && found;
-    for (int32_t i = count - 1; has_memory && i >= 0; i--) find_way(target->threads, schedule, tasks, i, ways);
+    for (int32_t i = count - 1; has_memory && i >= 0; i--)
+        find_way(target->threads, schedule, tasks, i, ways);
     for (int32_t i = 0; has_memory && i < count; i += (int32_t)sg_max(ways[i].first.step_count, 1)) {
         if (ways[i].first.step_count == 0) continue;
         has_memory = (found[i] = sg_arena_copy(target->arena, &ways[i].first, 1, sizeof(sg_stretch))) != NULL;

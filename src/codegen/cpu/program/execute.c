@@ -61,7 +61,8 @@ static sg_error *run_stretch(run_state *state, int32_t first, const sg_stretch *
     return failure ? failure : sg_deadline_check(state->run.deadline);
 }
 
-sg_error *sg_cpu_execute(const sg_program *program, const sg_cpu_memory *memory, const sg_deadline *deadline, double *step_ms) {
+sg_error *sg_cpu_execute(const sg_program *program, const sg_cpu_memory *memory, const sg_deadline *deadline,
+                         double *step_ms) {
     run_state state = {program, *memory, sg_begin_run(program->shares_cores, deadline)};
     state.run.private_memory = memory->arena + program->schedule->arena_bytes;
     state.run.private_bytes = program->private_bytes;

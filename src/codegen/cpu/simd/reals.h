@@ -47,7 +47,8 @@ static void OF_LANE(softmax_rows)(T *y, const T *x, int64_t rows, int64_t column
             for (int64_t r = 0; r < rows; r++) {
                 T top = (T)tops[r];
 #pragma omp simd
-                for (int64_t i = r * columns + first; i < r * columns + first + length; i++) y[i] = x[i] - top;
+                for (int64_t i = r * columns + first; i < r * columns + first + length; i++)
+                    y[i] = x[i] - top;
             }
             T *to = log_form ? powers : y + first;
             OF_LANE(map_EXP)(to, y + first, y + first, y + first, rows * length);

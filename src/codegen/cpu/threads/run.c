@@ -24,7 +24,8 @@ void sg_end_run(sg_cpu_run *run) {
 }
 
 sg_cpu_run sg_run_alone(const sg_cpu_run *run, int thread) {
-    return (sg_cpu_run){.deadline = run->deadline, .is_alone = true,
+    return (sg_cpu_run){.deadline = run->deadline,
+                        .is_alone = true,
                         .private_memory = run->private_memory + thread * run->private_bytes};
 }
 

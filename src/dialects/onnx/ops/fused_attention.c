@@ -112,7 +112,9 @@ static void projected_lower(sg_builder *b, const sg_call *call) {
     sg_value all = sg_onnx_plus(b, project(b, call), call->x[PROJECTION_BIAS]),
              past = call->x[a->is_quantized ? QUANTIZED_PAST : PAST], qkv[3];
     /* It fails if a bias or a scale has added positions. */
-    all = sg_broadcast(b, all, SG_SHAPE(sg_dim_of(b, call->x[INPUT], 0), sg_dim_of(b, call->x[INPUT], 1), sg_dim_of(b, call->x[WEIGHTS], 1)));
+    all = sg_broadcast(b, all,
+                       SG_SHAPE(sg_dim_of(b, call->x[INPUT], 0), sg_dim_of(b, call->x[INPUT], 1),
+                                sg_dim_of(b, call->x[WEIGHTS], 1)));
     for (int64_t i = 0, begin = 0; i < 3; i++) {
         int64_t width = sg_item_or(a->qkv_hidden_sizes, (int)i, sg_dim_of(b, all, 2) / 3);
         sg_value earlier =

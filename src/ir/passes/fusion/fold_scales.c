@@ -74,11 +74,13 @@ static bool read_terms(const sg_ir *ir, const sg_node *layer, const sg_simple_ma
     sg_arrangement a = sg_arrangement_of(ir, value);
     const sg_node *source = sg_ir_producer(ir, a.base);
     const sg_type *type = sg_ir_type(ir, a.base);
-    if (sg_shape_count(&a.shape) != a.shape.dim[axis] || a.count > 1 ||
-        source->prim != SG_PRIM_CONSTANT || sg_is_large_weight(type))
+    if (sg_shape_count(&a.shape) != a.shape.dim[axis] || a.count > 1 || source->prim != SG_PRIM_CONSTANT ||
+        sg_is_large_weight(type))
         return false;
     int64_t stride = a.count ? a.at[0].stride : 0;
-    *t = (terms){(const char *)source->attrs.constant.data + first * stride * (int64_t)sg_dtype_size(type->dtype), type->dtype, stride ? count : 1, stride};
+    *t = (terms){(const char *)source->attrs.constant.data +
+                     first * stride * (int64_t)sg_dtype_size(type->dtype),
+                 type->dtype, stride ? count : 1, stride};
     return true;
 }
 

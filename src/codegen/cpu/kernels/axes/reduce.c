@@ -138,7 +138,8 @@ static sg_error *plan_tiles(const sg_cpu_planner *planner, sg_cpu_task *task, sg
     plan->across_lines =
         !swaps && spacing > 0 && (length < SHORT_LINE || spacing < llabs(plan->along.stride[last]));
     /* A tile that is read in place need not fit the buffer. */
-    bool in_place = !plan->across_lines && plan->along.stride[last] == 1 && x->dtype == sg_working_dtype(x->dtype);
+    bool in_place =
+        !plan->across_lines && plan->along.stride[last] == 1 && x->dtype == sg_working_dtype(x->dtype);
     int64_t tile = in_place && length <= SG_TILE_ELEMENTS ? 8 * SG_TILE_ELEMENTS : SG_TILE_ELEMENTS;
     sg_lines_set_width(&plan->lines, plan->across_lines ? MAX_WIDTH : tile / sg_max(length, SHORT_LINE));
     plan->tile_length = tile / plan->lines.width;

@@ -210,8 +210,8 @@ static void run_channels(const void *context, sg_item_range range) {
     int64_t slices = sg_ceil_div(plan->stencil.outputs, plan->slice);
     for (int64_t item = range.begin; item < range.end; item++) {
         int64_t first = item % slices * plan->slice;
-        run_band(call,
-                 (band){item / slices, 0, plan->stencil.down.y_size, range.thread, false, first, first + 1, first > 0 && (item > range.begin || range.continues)});
+        run_band(call, (band){item / slices, 0, plan->stencil.down.y_size, range.thread, false, first,
+                              first + 1, first > 0 && (item > range.begin || range.continues)});
     }
 }
 

@@ -64,10 +64,10 @@ static int64_t slab_pixels(const sg_packed_product *p, int64_t outputs) {
 }
 
 static void multiply_slabs(const job *j, const sg_packed_product *p, int64_t output) {
-    int64_t most = j->part->layer.pairs ? sg_max(slab_pixels(p, 1), j->part->layer.paired.most_rows) : slab_pixels(p, 1);
+    /* Rows that are copied for paired terms stay together, so that they are copied once. */
+    int64_t most = sg_max(slab_pixels(p, 1), j->part->layer.paired.most_rows);
     for (int64_t at = 0; at < p->m && (at == 0 || !sg_run_is_stopped(j->call->run)); at += most) {
         sg_packed_product slab = sg_product_rows(*p, at, most);
-        slab.repeats_rows &= slab.m == p->m;
         sg_layer_multiply(j->call, &j->part->layer, &slab, output, j->thread);
     }
 }
@@ -126,8 +126,7 @@ static void multiply_lanewise(const job *j) {
     p.of_one.c_row = pixel_step(j->part);
     if (!has_even_pixels(j->part)) p.of_one.m = layer->across.y_size;
     for (int64_t at = 0; at < j->product.m; at += p.of_one.m) {
-        p.of_one.a =
-            j->product.a + (j->product.row_offsets ? j->product.row_offsets[at] : at * j->product.a_row);
+        p.of_one.a = sg_product_row(&j->product, at);
         p.of_one.c = pixel_at(j, at);
         multiply_lanewise_slabs(j, &p);
     }

@@ -115,9 +115,12 @@ static bool wants_pairs(const sg_cpu_planner *planner, const sg_layer *layer) {
         if (axes[i]->dilation > 1 || (axes[i]->size > 1 && axes[i]->stride == 1)) return false;
     /* With a stride of 2 they still win where there are few outputs for each input. */
     enum { MANY_OUTPUTS = 256 };
-    if (layer->down.size == 3 && layer->across.size == 3 && layer->outputs < sg_min(2 * layer->inputs, MANY_OUTPUTS)) return false;
+    if (layer->down.size == 3 && layer->across.size == 3 &&
+        layer->outputs < sg_min(2 * layer->inputs, MANY_OUTPUTS))
+        return false;
     const sg_node *node = layer->node;
-    return layer->kind == SG_LAYER_DENSE && sg_coded_constant_of(planner->ir, node->inputs[1], 0).codes == SG_NO_VALUE &&
+    return layer->kind == SG_LAYER_DENSE &&
+           sg_coded_constant_of(planner->ir, node->inputs[1], 0).codes == SG_NO_VALUE &&
            sg_pairs_pay(planner, sg_layer_taps(layer) * layer->inputs, layer->outputs);
 }
 
@@ -240,7 +243,8 @@ sg_panel_source sg_layer_weights(const sg_layer *layer) {
 sg_error *sg_layer_hold_weights(const sg_cpu_planner *planner, sg_cpu_task *task, sg_layer *layer) {
     sg_panel_source source = sg_layer_weights(layer);
     if (layer->pairs)
-        return sg_hold_paired_panels(planner, task, layer->node->inputs[1], source, &layer->paired, &layer->weights);
+        return sg_hold_paired_panels(planner, task, layer->node->inputs[1], source, &layer->paired,
+                                     &layer->weights);
     return sg_hold_layer_panels(planner, task, layer->node, 1, &source, 1,
                                 layer->lanewise ? NULL : &layer->narrow, &layer->weights);
 }

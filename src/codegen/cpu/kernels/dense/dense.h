@@ -31,7 +31,7 @@ typedef struct sg_dense_weights {
     int64_t inputs, outputs, block_count;
     sg_weight_block *blocks;
     sg_paired_panels paired; /* zeroed for plain sums */
-    bool packs_late; /* a block has `rows` beside its notes */
+    bool packs_late;         /* a block has `rows` beside its notes */
 } sg_dense_weights;
 
 /* `value` is a constant [outputs, inputs], whose dense rows the task then holds. */
@@ -40,10 +40,10 @@ sg_error *sg_hold_rows(const sg_cpu_planner *planner, sg_cpu_task *task, sg_valu
 sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
                          int64_t width, sg_dense_weights *weights);
 /* Likewise for paired terms. Weights that lie with one output to a row stay there, unless it `packs` them. */
-sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
-                                bool packs, sg_dense_weights *weights);
-/* For packing a constant [inputs, outputs], but without a width. `value` becomes the parameter under a transposing view,
- * so that the panels can stand in for its memory. */
+sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                                bool by_output, bool packs, sg_dense_weights *weights);
+/* For packing a constant [inputs, outputs], but without a width. `value` becomes the parameter under a
+ * transposing view, so that the panels can stand in for its memory. */
 sg_panel_source sg_dense_source(const sg_ir *ir, sg_value *value);
 /* Whether the kernels here read the constant where it lies. */
 bool sg_lies_by_output(const sg_ir *ir, sg_value value, bool by_output);
@@ -67,9 +67,9 @@ typedef struct sg_dense_plan {
     double cycles;
     bool has_panels;
     /* For each thread. */
-    sg_cpu_space panels; /* of a band, or with paired terms of a block */
+    sg_cpu_space panels;      /* of a band, or with paired terms of a block */
     sg_cpu_space latest_band; /* the number of the band that it has packed or copied */
-    sg_cpu_space activated; /* with paired terms: a block's results */
+    sg_cpu_space activated;   /* with paired terms: a block's results */
 } sg_dense_plan;
 
 static inline bool sg_dense_is_paired(const sg_dense_plan *plan) {

@@ -107,8 +107,9 @@ static sg_cpu_offer offer_dense(const sg_cpu_planner *planner, const sg_node *no
  * row of weights. */
 static bool wants_packing(const sg_cpu_planner *planner, const sg_cpu_task *task) {
     const int64_t *x = task->in->shape.dim;
-    return x[1] < SG_DENSE_LEAST_DEPTH || (sg_dense_repays_packing(x[0], sg_shape_count(&task->in[1].shape)) &&
-                                           !sg_dense_wants_pairs(planner, task->node->inputs[1], false, x[0]));
+    return x[1] < SG_DENSE_LEAST_DEPTH ||
+           (sg_dense_repays_packing(x[0], sg_shape_count(&task->in[1].shape)) &&
+            !sg_dense_wants_pairs(planner, task->node->inputs[1], false, x[0]));
 }
 
 static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
@@ -122,7 +123,8 @@ static sg_error *build_dense(const sg_cpu_planner *planner, sg_cpu_task *task) {
     sg_post_ops chain = sg_read_post_ops(task->node);
     plan->bias = sg_take_operand(task, &chain, SG_POST_ADD, (int64_t[]){0, 1});
     const sg_post_op *next = sg_next_post_op(&chain);
-    if (next && (next->kind == SG_POST_SWISH || chain.taken + 1 == chain.count) && sg_read_swish(task->node, next, &product->finish)) {
+    if (next && (next->kind == SG_POST_SWISH || chain.taken + 1 == chain.count) &&
+        sg_read_swish(task->node, next, &product->finish)) {
         plan->addend = SG_NO_INPUT;
         chain.taken++;
     } else {

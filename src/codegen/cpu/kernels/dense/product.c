@@ -15,15 +15,16 @@ enum {
     LEAST_PANEL_ROWS = 4,
     LONG_SUM = 256,
     MOST_EXTRA_ROWS = 5,
-    LEAST_PAIRED_ROWS = 28, /* to repay packing the weights in each run */
+    LEAST_PAIRED_ROWS = 28,      /* to repay packing the weights in each run */
     LEAST_OWN_PAIRED_ROWS = 100, /* to repay a thread's packing or reading all of many weights */
-    LEAST_PAIRED_SHARE = 128, /* outputs, to repay a thread's copy of the rows */
+    LEAST_PAIRED_SHARE = 128,    /* outputs, to repay a thread's copy of the rows */
 };
 
 bool sg_dense_wants_pairs(const sg_cpu_planner *planner, sg_value weights, bool by_output, int64_t rows) {
     const int64_t *dim = sg_cpu_shape(planner, weights)->dim;
     if (!sg_pairs_pay(planner, dim[by_output], dim[!by_output])) return false;
-    if (sg_dense_repays_packing(INT64_MAX, dim[0] * dim[1])) return sg_dense_repays_packing(rows, dim[0] * dim[1]);
+    if (sg_dense_repays_packing(INT64_MAX, dim[0] * dim[1]))
+        return sg_dense_repays_packing(rows, dim[0] * dim[1]);
     /* Large weights that need a copy get only this one, whatever the rows. */
     return rows >= LEAST_PAIRED_ROWS || !sg_lies_by_output(planner->ir, weights, by_output);
 }
@@ -53,7 +54,8 @@ static int64_t count_bands(const sg_dense_plan *plan, int64_t inputs, int64_t ou
 }
 
 static int64_t count_paired_bands(const sg_dense_plan *plan, int64_t outputs) {
-    int64_t bands = sg_max(sg_ceil_div(plan->rows, SG_LEAST_COPIED_ROWS), sg_min(plan->threads, plan->rows / LEAST_OWN_PAIRED_ROWS));
+    int64_t bands = sg_max(sg_ceil_div(plan->rows, SG_LEAST_COPIED_ROWS),
+                           sg_min(plan->threads, plan->rows / LEAST_OWN_PAIRED_ROWS));
     int64_t wanted = plan->threads / sg_ceil_div(outputs, LEAST_PAIRED_SHARE);
     bands = sg_max(bands, sg_min(wanted, plan->rows / LEAST_PAIRED_ROWS));
     return bands > plan->threads ? sg_round_up(bands, plan->threads) : bands;
@@ -67,7 +69,9 @@ static void cut_bands(sg_dense_plan *plan, int64_t bands, bool keeps_bands, cons
     /* A last panel of one vector has too few sums to hide their latency, so then the bands share the rest. */
     bool shares_rest = bands == 2 && plan->rows > 2 * panel && (plan->rows - 1) % panel < lanes;
     bool by_vectors = shares_rest || plan->keeps_bands;
-    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), sg_dense_is_paired(plan) ? 1 : by_vectors ? lanes : panel);
+    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), sg_dense_is_paired(plan) ? 1
+                                                                  : by_vectors             ? lanes
+                                                                                           : panel);
     plan->bands = plan->shares * sg_ceil_div(sg_ceil_div(plan->rows, plan->shares), plan->band_rows);
 }
 
@@ -80,14 +84,15 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
         .rows = rows, .threads = sg_threads_for(planner->target.threads, cycles), .cycles = cycles};
     bool pairs = sg_dense_wants_pairs(planner, weights, by_output, rows);
     bool packs = sg_dense_repays_packing(rows, inputs * outputs);
-    int64_t bands = pairs && !packs ? count_paired_bands(plan, outputs) : count_bands(plan, inputs, outputs, task->simd->layers->lanes);
+    int64_t bands = pairs && !packs ? count_paired_bands(plan, outputs)
+                                    : count_bands(plan, inputs, outputs, task->simd->layers->lanes);
     bool keeps_bands =
         plan->threads > 1 && bands >= plan->threads && cycles < (double)(bands * LONG_BAND_CYCLES);
     bool plenty = plan->threads == 1 || keeps_bands ||
                   bands * (outputs / SG_DENSE_COLUMNS) >= ITEMS_PER_THREAD * plan->threads;
     SG_TRY(pairs ? sg_hold_paired_blocks(planner, task, weights, by_output, packs, &plan->weights)
-                 : sg_hold_blocks(planner, task, weights, by_output, plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2,
-                                  &plan->weights));
+                 : sg_hold_blocks(planner, task, weights, by_output,
+                                  plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2, &plan->weights));
     plan->has_panels = pairs || sg_dense_wants_panels(task->simd, rows, inputs);
     cut_bands(plan, bands, keeps_bands, task->simd);
     if (plan->has_panels) plan->latest_band = sg_cpu_reserve_private(task, 1, sizeof(int64_t));
@@ -95,7 +100,8 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
         sg_dense_reserve_pairs(task, plan);
     else if (plan->has_panels)
         plan->panels = sg_cpu_reserve_private(
-            task, sg_size_mul(sg_round_up(plan->band_rows, task->simd->dense->panel_rows), inputs), sizeof(float));
+            task, sg_size_mul(sg_round_up(plan->band_rows, task->simd->dense->panel_rows), inputs),
+            sizeof(float));
     task->threads = (int)sg_max(task->threads, plan->threads);
     return NULL;
 }

@@ -69,13 +69,17 @@ bool sg_lies_by_output(const sg_ir *ir, sg_value value, bool by_output) {
 }
 
 static sg_panel_source source_of(const matrix *m) {
-    return (sg_panel_source){.matrices = 1, .columns = m->outputs, .column_stride = m->by_output ? m->inputs : 1,
-                             .count = {1, 1, 1, m->inputs}, .stride = {0, 0, 0, m->by_output ? 1 : m->outputs}};
+    return (sg_panel_source){.matrices = 1,
+                             .columns = m->outputs,
+                             .column_stride = m->by_output ? m->inputs : 1,
+                             .count = {1, 1, 1, m->inputs},
+                             .stride = {0, 0, 0, m->by_output ? 1 : m->outputs}};
 }
 
 sg_panel_source sg_dense_source(const sg_ir *ir, sg_value *value) {
     const int64_t *dim = sg_ir_type(ir, *value)->shape.dim;
-    matrix m = matrix_count(ir, *value, false) > 1 ? (matrix){*value, false, dim[0], dim[1]} : matrix_at(ir, *value, false, 0);
+    matrix m = matrix_count(ir, *value, false) > 1 ? (matrix){*value, false, dim[0], dim[1]}
+                                                   : matrix_at(ir, *value, false, 0);
     *value = m.value;
     return source_of(&m);
 }
@@ -106,8 +110,8 @@ sg_error *sg_hold_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_va
     return NULL;
 }
 
-sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value, bool by_output,
-                                bool packs, sg_dense_weights *weights) {
+sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
+                                bool by_output, bool packs, sg_dense_weights *weights) {
     SG_TRY(start_blocks(planner, value, by_output, SG_PAIRED_BLOCK, weights));
     for (int32_t i = 0; i < matrix_count(planner->ir, value, by_output); i++) {
         matrix m = matrix_at(planner->ir, value, by_output, i);
@@ -118,7 +122,8 @@ sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task
         } else {
             weights->packs_late = true;
             SG_TRY(sg_hold_rows(planner, task, m.value, &rows));
-            SG_TRY(sg_hold_paired_notes(planner, task, m.value, rows, m.inputs, m.outputs, &weights->paired, &paired));
+            SG_TRY(sg_hold_paired_notes(planner, task, m.value, rows, m.inputs, m.outputs, &weights->paired,
+                                        &paired));
         }
         for (int64_t at = 0, count; at < m.outputs; at += count) {
             count = m.outputs - at <= SG_PAIRED_BLOCK + SG_PAIRED_WIDTH ? m.outputs - at : SG_PAIRED_BLOCK;

@@ -70,7 +70,8 @@ typedef struct sg_dense_loops {
     int64_t (*pool)(float *y, const sg_patch *first, bool maximum, float divisor, int64_t count,
                     int64_t step);
     /* As sg_simd_numeric's, for sums and extremes of rows with a vector or more. */
-    void (*fold_rows)(sg_reduction kind, double *totals, const float *x, int64_t rows, int64_t stride, int64_t columns);
+    void (*fold_rows)(sg_reduction kind, double *totals, const float *x, int64_t rows, int64_t stride,
+                      int64_t columns);
     sg_simd_map *function[SG_FN_COUNT]; /* those that are written for vectors; the rest are NULL */
 } sg_dense_loops;
 

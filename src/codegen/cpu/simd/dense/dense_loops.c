@@ -9,6 +9,7 @@
 #define TABLE_NOW(set) sg_dense_loops_##set
 #define TABLE(set) TABLE_NOW(set)
 
-const sg_dense_loops TABLE(SG_ISA) = {PANEL_WIDTH,  pack,      pack_columns,    multiply,   combine_rows,
-                                      exponentiate, magnitude, visible_columns, scale_rows, normalize,
-                                      lstm_cell,    gru_cell,  finish_block,    pool, fold_float_rows, FUNCTIONS};
+const sg_dense_loops TABLE(SG_ISA) = {PANEL_WIDTH,  pack,         pack_columns,    multiply,
+                                      combine_rows, exponentiate, magnitude,       visible_columns,
+                                      scale_rows,   normalize,    lstm_cell,       gru_cell,
+                                      finish_block, pool,         fold_float_rows, FUNCTIONS};

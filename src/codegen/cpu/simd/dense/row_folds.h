@@ -67,7 +67,8 @@ static void fold_float_rows(sg_reduction kind, double *totals, const float *x, i
             totals[r] += row_total(x, columns);
         } else {
             double best = kind == SG_REDUCE_MAX ? row_maximum(x, columns, 1) : -row_maximum(x, columns, -1);
-            bool stays = __builtin_isnan(totals[r]) || (kind == SG_REDUCE_MAX ? totals[r] >= best : totals[r] <= best);
+            bool stays =
+                __builtin_isnan(totals[r]) || (kind == SG_REDUCE_MAX ? totals[r] >= best : totals[r] <= best);
             totals[r] = stays ? totals[r] : best;
         }
     }

@@ -8,13 +8,15 @@
 enum { NORMALIZED_ROWS = 4 };
 
 /* Of x - centre, for four rows that share the work across lanes. `squares` is optional. */
-INLINE void moments_about(const float *const *x, int64_t count, const float *centres, float *sums, float *squares) {
+INLINE void moments_about(const float *const *x, int64_t count, const float *centres, float *sums,
+                          float *squares) {
     enum { SHORT_SUM = 32 * LANES }; /* keeps the rounding error of a long row small */
     vector totals[2][NORMALIZED_ROWS] = {0};
     int64_t at = 0, whole = count / LANES * LANES;
     if (whole < count) {
         UNROLLED for (int r = 0; r < NORMALIZED_ROWS; r++) {
-            totals[0][r] = choose(lane_numbers() >= (int32_t)(LANES - count + whole), load(x[r] + count - LANES) - centres[r], splat(0));
+            totals[0][r] = choose(lane_numbers() >= (int32_t)(LANES - count + whole),
+                                  load(x[r] + count - LANES) - centres[r], splat(0));
             totals[1][r] = totals[0][r] * totals[0][r];
         }
     }
@@ -156,8 +158,8 @@ OUTLINE void normalize_in_double(float *y, const float *x, int64_t columns, floa
         y[i] = (float)((x[i] - mean) * factor) * (scale ? scale[i] : 1) + (shift ? shift[i] : 0);
 }
 
-INLINE vector normalized_at(const float *x, int64_t at, float high, float low, float factor, const float *scale,
-                            const float *shift) {
+INLINE vector normalized_at(const float *x, int64_t at, float high, float low, float factor,
+                            const float *scale, const float *shift) {
     vector result = (load(x + at) - high - low) * factor;
     if (scale) result *= load(scale + at);
     return shift ? result + load(shift + at) : result;
@@ -177,13 +179,16 @@ INLINE void scale_row(float *y, const float *x, int64_t columns, float high, flo
 
 /* The mean is found in two parts, since a large one loses the digits that matter. */
 typedef struct row_moments {
-    float high[4 * NORMALIZED_ROWS], low[4 * NORMALIZED_ROWS], variance[4 * NORMALIZED_ROWS], factor[4 * NORMALIZED_ROWS];
+    float high[4 * NORMALIZED_ROWS], low[4 * NORMALIZED_ROWS], variance[4 * NORMALIZED_ROWS],
+        factor[4 * NORMALIZED_ROWS];
 } row_moments;
 
 /* Each pass takes all the rows, to hide the latency of the sums. Past the last row, that one repeats. */
-INLINE void find_moments(const float *x, int64_t rows, int64_t columns, float epsilon, bool uncentred, row_moments *m) {
+INLINE void find_moments(const float *x, int64_t rows, int64_t columns, float epsilon, bool uncentred,
+                         row_moments *m) {
     const float zeros[NORMALIZED_ROWS] = {0}, share = 1 / (float)columns, *each[SG_COUNT_OF(m->high)];
-    for (int64_t r = 0; r < sg_round_up(rows, NORMALIZED_ROWS); r++) each[r] = x + sg_min(r, rows - 1) * columns;
+    for (int64_t r = 0; r < sg_round_up(rows, NORMALIZED_ROWS); r++)
+        each[r] = x + sg_min(r, rows - 1) * columns;
     for (int64_t r = 0; r < rows; r += NORMALIZED_ROWS) {
         float sums[NORMALIZED_ROWS] = {0};
         if (!uncentred) moments_about(each + r, columns, zeros, sums, NULL);
@@ -210,8 +215,10 @@ static void normalize(float *y, const float *x, int64_t rows, int64_t columns, f
         find_moments(x, count, columns, epsilon, uncentred, &m);
         for (int64_t r = 0; r < count; r++, x += columns, y += columns) {
             /* Where the spread is as small as the first part's error, that subtraction cancels. */
-            if (m.variance[r] >= m.low[r] * m.low[r] && m.variance[r] + epsilon >= 0x1p-100F && m.variance[r] < INFINITY)
-                scale_row(y, x, columns, m.high[r], m.low[r], m.factor[r], scale, shift, (uintptr_t)(count * columns) * sizeof *x);
+            if (m.variance[r] >= m.low[r] * m.low[r] && m.variance[r] + epsilon >= 0x1p-100F &&
+                m.variance[r] < INFINITY)
+                scale_row(y, x, columns, m.high[r], m.low[r], m.factor[r], scale, shift,
+                          (uintptr_t)(count * columns) * sizeof *x);
             else
                 normalize_in_double(y, x, columns, epsilon, uncentred, scale, shift);
         }

@@ -50,7 +50,8 @@ INLINE void gelu_of_vectors(float *y, const float *x, int64_t vectors, int64_t s
 OUTLINE void apply_gelu(float *y, const float *x, int64_t rows, int64_t stride, int64_t columns) {
     int64_t whole = columns / LANES * LANES;
     if (columns >= 2 * GELU_VECTORS * LANES || rows == 1)
-        for (int64_t r = 0; r < rows; r++) gelu_of_vectors(y + r * stride, x + r * stride, whole / LANES, LANES);
+        for (int64_t r = 0; r < rows; r++)
+            gelu_of_vectors(y + r * stride, x + r * stride, whole / LANES, LANES);
     else
         for (int64_t at = 0; at < whole; at += LANES) gelu_of_vectors(y + at, x + at, rows, stride);
     for (int64_t at = whole; whole < columns && at < rows * stride; at += stride) {

@@ -1,7 +1,8 @@
 /* The float32 loops of layers with constant weights. layer_loops.c is compiled once for each instruction set,
  * and sg_simd points to the table. The loops use one thread and allocate nothing. Strides count floats.
  *
- * Weights lie in panels (see cpu/packing/panels.h). No loop reads or writes past the channels that it is given. */
+ * Weights lie in panels (see cpu/packing/panels.h). No loop reads or writes past the channels that it is
+ * given. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +10,8 @@
 
 typedef enum sg_gate { SG_GATE_NONE, SG_GATE_SIGMOID, SG_GATE_HARD, SG_GATE_NORMAL } sg_gate;
 
-/* x * gate(slope * x + offset) * scale + shift, as in SiLU and hard swish. The hard gate clamps. The normal one makes a GELU, and takes no numbers. */
+/* x * gate(slope * x + offset) * scale + shift, as in SiLU and hard swish. The hard gate clamps. The normal
+ * one makes a GELU, and takes no numbers. */
 typedef struct sg_swish {
     sg_gate gate;
     float slope, offset, low, high, scale, shift;
@@ -57,9 +59,13 @@ typedef struct sg_packed_product {
     sg_finish finish;
     bool streams; /* b stays in the cache, so what is fetched ahead is the following rows of a */
     /* For paired terms. */
-    bool repeats_rows; /* a holds what it did in this thread's latest product */
+    bool repeats_rows;   /* the thread's latest product was of this layer, and a has not changed since */
     const float *next_b; /* optional: what is fetched ahead in place of the panels that follow b */
 } sg_packed_product;
+
+static inline const float *sg_product_row(const sg_packed_product *p, int64_t row) {
+    return p->a + (p->row_offsets ? p->row_offsets[row] : row * p->a_row);
+}
 
 /* The part that has at most `most` rows, from `first` on. */
 static inline sg_packed_product sg_product_rows(sg_packed_product p, int64_t first, int64_t most) {

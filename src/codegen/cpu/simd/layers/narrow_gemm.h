@@ -56,15 +56,16 @@ INLINE void gather_weights(int group, const sg_packed_product *p, const float *p
         for (int64_t k = 0; k < depth; k += group) {
             const float *from = first + sg_min(k, depth - group) * width;
             vector step = splat(0);
-            UNROLLED for (int i = 0; i < group; i++) step = choose(
-                (lane_numbers() & (group - 1)) == i, permute(load(from + i * width), lane_numbers() / group), step);
+            UNROLLED for (int i = 0; i < group; i++) step =
+                choose((lane_numbers() & (group - 1)) == i,
+                       permute(load(from + i * width), lane_numbers() / group), step);
             *weights++ = k + group <= depth ? step : choose(fresh_lanes(group, depth), step, splat(0));
         }
     }
 }
 
-INLINE void sum_narrow_tile(int group, const sg_packed_product *p, const float *const *a, const vector *weights,
-                            vector *sums) {
+INLINE void sum_narrow_tile(int group, const sg_packed_product *p, const float *const *a,
+                            const vector *weights, vector *sums) {
     int64_t depth = p->depth, whole = depth & -group;
     lane_mask fresh = fresh_lanes(group, depth);
     UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] = splat(0);
@@ -99,8 +100,7 @@ INLINE void multiply_narrow(int group, const sg_packed_product *p, int64_t row, 
     for (float *c = p->c + column; row < end; row += NARROW_ROWS) {
         const float *a[NARROW_ROWS]; /* past the last row, that one repeats */
         UNROLLED for (int r = 0; r < NARROW_ROWS; r++) {
-            int64_t at = sg_min(row + r, end - 1);
-            a[r] = opaque(p->a + (p->row_offsets ? p->row_offsets[at] : at * p->a_row));
+            a[r] = opaque(sg_product_row(p, sg_min(row + r, end - 1)));
         }
         sum_narrow_tile(group, p, a, weights, sums);
         UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] = add_groups(group, sums[r]) + bias;

@@ -55,7 +55,8 @@ INLINE void store(float *to, vector x) {
     *(unaligned_vector *)to = x;
 }
 
-/* load_part and store_part move the first `count` lanes, which are fewer than all unless there are 16. The others load as 0. */
+/* load_part and store_part move the first `count` lanes, which are fewer than all unless there are 16. The
+ * others load as 0. */
 #if defined(NATIVE) && SG_LANES == 16
 INLINE vector load_part(const float *from, int64_t count) {
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);

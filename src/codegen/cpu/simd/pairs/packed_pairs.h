@@ -5,7 +5,7 @@
 #include "codegen/cpu/simd/layers/swish.h"
 #include "codegen/cpu/simd/pairs/scaling.h"
 
-enum { STRIP_ROWS = 10, WIDE_STRIP_ROWS = 6, MOST_STRIP_PANELS = 3, UPPER_ROWS = 5 };
+enum { STRIP_ROWS = 10, NARROW_STRIP_ROWS = 8, WIDE_STRIP_ROWS = 6, MOST_STRIP_PANELS = 3, UPPER_ROWS = 5 };
 
 typedef vector strip_sums[STRIP_ROWS][MOST_STRIP_PANELS];
 
@@ -67,7 +67,8 @@ INLINE vector note_of(const strip *s, int panel, int note) {
 
 INLINE void sum_tile(int rows, int panels, strip *s, int64_t row, strip_sums sums) {
     const float *x = s->copies + row * s->pitch, *end = x + s->depth;
-    tile_cursor at = {x, rows > UPPER_ROWS ? x + UPPER_ROWS * s->pitch : x, .pitch = s->pitch * (int64_t)sizeof(float)};
+    tile_cursor at = {x, rows > UPPER_ROWS ? x + UPPER_ROWS * s->pitch : x,
+                      .pitch = s->pitch * (int64_t)sizeof(float)};
     at.three_pitches = 3 * at.pitch;
     UNROLLED for (int v = 0; v < panels; v++) at.b[v] = s->b + v * s->panel_floats;
     uintptr_t ahead = s->ahead, ahead_step = s->ahead_step;
@@ -159,13 +160,15 @@ typedef void strip_loop(strip *s, int64_t row, int64_t tiles);
 #define STRIP_LOOP_NAME(rows, panels) [(panels)-1][rows] = strip_##rows##_##panels,
 #define EACH_LOW_TILE(X, panels) X(1, panels) X(2, panels) X(3, panels) X(4, panels) X(5, panels) X(6, panels)
 #define EACH_STRIP_TILE(X) \
-    EACH_LOW_TILE(X, 1) EACH_LOW_TILE(X, 2) EACH_LOW_TILE(X, 3) X(7, 1) X(8, 1) X(7, 2) X(8, 2) X(9, 2) X(10, 2)
+    EACH_LOW_TILE(X, 1) \
+    EACH_LOW_TILE(X, 2) EACH_LOW_TILE(X, 3) X(7, 1) X(8, 1) X(7, 2) X(8, 2) X(9, 2) X(10, 2)
 
 EACH_STRIP_TILE(STRIP_LOOP)
 static strip_loop *const strip_loops[MOST_STRIP_PANELS][STRIP_ROWS + 1] = {EACH_STRIP_TILE(STRIP_LOOP_NAME)};
 
 INLINE int64_t strip_tiles(int panels, int64_t rows) {
-    return panels == 2 ? sg_ceil_div(rows, STRIP_ROWS) : panels == 1 ? sg_ceil_div(rows, 8) : sg_ceil_div(rows, WIDE_STRIP_ROWS);
+    if (panels == 2) return sg_ceil_div(rows, STRIP_ROWS);
+    return panels == 1 ? sg_ceil_div(rows, NARROW_STRIP_ROWS) : sg_ceil_div(rows, WIDE_STRIP_ROWS);
 }
 
 static void multiply_strip_rows(strip *s, int panels, int64_t first, int64_t count) {
@@ -190,8 +193,6 @@ static int panels_of_strip(const strip *s) {
 static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *rows, const float *copies) {
     int64_t depth = p->depth * segments_of(p);
     strip s = {p, rows, copies, p->b, depth, sg_paired_pitch(depth), p->b_rows * LANES};
-    s.ahead = (uintptr_t)(p->a + p->m * p->a_row);
-    s.ahead_step = (uintptr_t)sg_ceil_div(3 * STRIP_ROWS * LANES * sizeof(float), p->n);
     for (int panels; s.column < p->n; s.column += s.columns, s.b += panels * s.panel_floats) {
         panels = panels_of_strip(&s);
         s.columns = sg_min(panels * LANES, p->n - s.column);
@@ -200,10 +201,9 @@ static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *row
             s.slope[v] = slope_at(&p->finish, s.column + v * LANES, s.columns - v * LANES);
         }
         /* Each triple fetches two lines, and all the tiles together the next two panels. */
-        if (!p->streams) {
-            s.ahead = (uintptr_t)(p->next_b ? p->next_b : s.b + panels * s.panel_floats);
-            s.ahead_step = (uintptr_t)sg_min(sg_ceil_div(3 * LINE_BYTES + 8, strip_tiles(panels, rows->count)), LINE_BYTES);
-        }
+        s.ahead = (uintptr_t)(p->next_b ? p->next_b : s.b + panels * s.panel_floats);
+        s.ahead_step =
+            (uintptr_t)sg_min(sg_ceil_div(3 * LINE_BYTES, strip_tiles(panels, rows->count)), LINE_BYTES);
         int64_t paired = is_paired_panel(&s, 0) ? rows->even : 0;
         s.pairs = true;
         multiply_strip_rows(&s, panels, 0, paired);

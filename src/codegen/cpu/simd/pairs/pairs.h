@@ -20,10 +20,10 @@ enum { SG_PAIRED_WIDTH = 16 }; /* the columns of a panel */
 
 /* The rows that follow a panel's weights. */
 enum {
-    SG_PAIRED_SCALE,    /* of the column */
-    SG_PAIRED_FACTOR,   /* undoes that */
-    SG_PAIRED_SUM,      /* of its own paired products, negated */
-    SG_PAIRED_DEMAND,   /* the large values that an even row needs; 0 in a panel that is not paired */
+    SG_PAIRED_SCALE,  /* of the column */
+    SG_PAIRED_FACTOR, /* undoes that */
+    SG_PAIRED_SUM,    /* of its own paired products, negated */
+    SG_PAIRED_DEMAND, /* the large values that an even row needs; 0 in a panel that is not paired */
     SG_PAIRED_NOTES
 };
 
@@ -35,6 +35,7 @@ static inline bool sg_is_negated_term(int64_t k) {
 
 /* Scaled copies of some rows of x, the even ones first. */
 typedef struct sg_paired_rows {
+    const float *first; /* where the first of them came from */
     int64_t count, even;
     struct sg_paired_row {
         int32_t index;
@@ -52,7 +53,8 @@ typedef struct sg_pair_loops {
     /* Scales a panel of `depth` rows in place, and writes its notes. Denormals must not be flushed. */
     void (*scale_panel)(float *panel, int64_t depth);
     /* Makes the same panel again, given its notes, from a matrix with a row for each of its columns. */
-    void (*pack_panel)(float *panel, const float *weights, int64_t depth, int64_t columns, const float *notes);
+    void (*pack_panel)(float *panel, const float *weights, int64_t depth, int64_t columns,
+                       const float *notes);
     /* Copies the product's rows. `demand` is the largest among all the layer's columns. */
     void (*scale_rows)(const sg_packed_product *product, float demand, sg_paired_rows *rows, float *copies);
     /* `b` is such panels, and `b_rows` includes their notes. There are no `segment_rows`. */

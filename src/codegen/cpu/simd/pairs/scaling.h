@@ -65,7 +65,8 @@ static void scale_panel(float *panel, int64_t depth) {
         small += choose(magnitude_of(weight) < least, splat(1), splat(0));
         store(panel + k * LANES, previous = weight);
     }
-    vector demand = choose(is_negligible, splat(0), small) + (float)sg_max(depth / MARGIN_DIVISOR, LEAST_MARGIN);
+    vector demand =
+        choose(is_negligible, splat(0), small) + (float)sg_max(depth / MARGIN_DIVISOR, LEAST_MARGIN);
     demand = splat(largest_of(demand) <= (float)depth / 2 ? largest_of(demand) : 0);
     /* Scaled rows could overflow with such a column, so none may be even. */
     if (any_lane(is_wild)) demand = splat(__builtin_inff());
@@ -85,7 +86,8 @@ INLINE void pack_square(float *to, const float *from, int64_t depth, int i, vect
         store(to + k * LANES, lines[k] * (sg_is_negated_term(i * LANES + k) ? -scale : scale));
 }
 
-static void pack_panel(float *panel, const float *weights, int64_t depth, int64_t columns, const float *notes) {
+static void pack_panel(float *panel, const float *weights, int64_t depth, int64_t columns,
+                       const float *notes) {
     vector scale = load(notes + SG_PAIRED_SCALE * LANES), lines[LANES];
     int64_t at = 0;
     while (columns == LANES && at + LANES <= depth) {
@@ -95,12 +97,14 @@ static void pack_panel(float *panel, const float *weights, int64_t depth, int64_
         }
     }
     for (; at < depth; at += LANES) {
-        for (int r = 0; r < LANES; r++) lines[r] = r < columns ? load_up_to(weights + r * depth + at, depth - at) : splat(0);
+        for (int r = 0; r < LANES; r++)
+            lines[r] = r < columns ? load_up_to(weights + r * depth + at, depth - at) : splat(0);
         transpose_vectors(lines);
         for (int64_t k = at; k < sg_min(at + LANES, depth); k++)
             store(panel + k * LANES, lines[k - at] * (sg_is_negated_term(k) ? -scale : scale));
     }
-    UNROLLED for (int i = 0; i < SG_PAIRED_NOTES; i++) store(panel + (depth + i) * LANES, load(notes + i * LANES));
+    UNROLLED for (int i = 0; i < SG_PAIRED_NOTES; i++)
+        store(panel + (depth + i) * LANES, load(notes + i * LANES));
 }
 
 /* ---- Rows of x ---- */
@@ -181,7 +185,7 @@ INLINE vector count_large(const float *copy, int64_t depth) {
 
 /* Where the row lies in one piece. That is `copy` if it has several segments. */
 INLINE const float *whole_row(const sg_packed_product *p, int64_t row, float *copy) {
-    const float *x = p->a + (p->row_offsets ? p->row_offsets[row] : row * p->a_row);
+    const float *x = sg_product_row(p, row);
     if (segments_of(p) == 1) return x + (p->segment_offsets ? *p->segment_offsets : 0);
     for (int64_t segment = 0, depth = p->depth; segment < p->segments; segment++) {
         const float *from = x + p->segment_offsets[segment];
@@ -196,7 +200,8 @@ INLINE const float *whole_row(const sg_packed_product *p, int64_t row, float *co
 INLINE void scale_some_rows(const sg_packed_product *p, const row_shape *shape, float demand, int64_t first,
                             sg_paired_rows *rows, float *copies) {
     enum { LEAST_EXPONENT = -30, HUGE_EXPONENT = 60 };
-    int64_t depth = p->depth * segments_of(p), pitch = sg_paired_pitch(depth), count = sg_min(p->m - first, LANES);
+    int64_t depth = p->depth * segments_of(p), pitch = sg_paired_pitch(depth),
+            count = sg_min(p->m - first, LANES);
     const float *x[LANES];
     vector lines[LANES], products[LANES];
     copies += first * pitch;
@@ -206,7 +211,8 @@ INLINE void scale_some_rows(const sg_packed_product *p, const row_shape *shape, 
     }
     for (int64_t r = count; r < LANES; r++) lines[r] = products[r] = lines[0];
     lane_mask size = size_exponent(totals_of(lines), depth);
-    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SIZE_EXPONENT) & (splat(demand) <= (float)depth) & (lane_numbers() < (int32_t)count);
+    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SIZE_EXPONENT) & (splat(demand) <= (float)depth) &
+                     (lane_numbers() < (int32_t)count);
     /* A huge row is scaled down, lest it overflow with the scaled weights. */
     lane_mask exponent = (fits & (SIZE_EXPONENT - size)) | ((size >= HUGE_EXPONENT) & -HUGE_EXPONENT);
     vector scales = power_of_two(exponent);
@@ -236,9 +242,10 @@ static void swap_rows(sg_paired_rows *rows, float *copies, int64_t pitch, int64_
 }
 
 static void scale_rows(const sg_packed_product *p, float demand, sg_paired_rows *rows, float *copies) {
-    *rows = (sg_paired_rows){p->m};
+    *rows = (sg_paired_rows){sg_product_row(p, 0), p->m};
     row_shape shape = row_shape_of(p->depth * segments_of(p));
-    for (int64_t first = 0; first < p->m; first += LANES) scale_some_rows(p, &shape, demand, first, rows, copies);
+    for (int64_t first = 0; first < p->m; first += LANES)
+        scale_some_rows(p, &shape, demand, first, rows, copies);
     for (int64_t row = 0, spare = rows->even; rows->even < p->m && row < rows->even; row++) {
         if (!__builtin_isnan(rows->at[row].sum)) continue;
         while (__builtin_isnan(rows->at[spare].sum)) spare++;
