@@ -302,7 +302,10 @@ class Manual(ProgramTest):
         section = (ROOT / "docs/ir.md").read_text().split("\n## Passes\n")[1].split("\n#")[0]
         names = re.findall(r"^\| `(.*?)` \|", section, re.MULTILINE)
         self.assertIn("fuse-maps", names)
-        self.call(f"run {LOGITS} " + " ".join(f"--no-pass {x}" for x in [*names, "winograd", "chain-layers"]))
+        self.call(
+            f"run {LOGITS} "
+            + " ".join(f"--no-pass {x}" for x in [*names, "winograd", "chain-layers", "tile-layers"])
+        )
         self.refuses(f"run {LOGITS} --no-pass winogrd", "'winogrd'; did you mean 'winograd'?")
 
     def test_its_c_example_runs(self):

@@ -228,7 +228,7 @@ static sg_value copy_layer(const region *r, const sg_node *node, const box *want
 /* The tile has its extent on the axes before this one. */
 static sg_value emit_tiles(const region *r, box tile, int axis) {
     sg_builder *b = r->rw->b;
-    if (axis == r->shape->rank) {
+    if (axis >= r->shape->rank) {
         find_wanted(r, tile);
         for (sg_value v = r->facts[r->root].first; v <= r->root && !sg_builder_failed(b); v++)
             if (r->facts[v].root == r->root)

@@ -72,6 +72,7 @@ static TOTAL_RING OF_LANE(sum)(const T *x, int64_t count) {
 static void OF_LANE(fold_rows)(sg_reduction kind, void *totals, const void *data, int64_t rows,
                                int64_t row_stride, int64_t columns) {
     enum { WIDEST_VECTOR = 16 };
+    // NOLINTNEXTLINE(misc-redundant-expression): in the float lane
     if (sizeof(T) == sizeof(float) && kind != SG_REDUCE_PRODUCT && columns >= WIDEST_VECTOR) {
         DENSE_LOOPS.fold_rows(kind, totals, data, rows, row_stride, columns);
         return;

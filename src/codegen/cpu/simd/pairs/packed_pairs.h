@@ -15,8 +15,8 @@ typedef struct strip {
     const float *copies, *b;
     int64_t depth, pitch, panel_floats, column, columns;
     bool pairs;
-    vector bias[MOST_STRIP_PANELS], slope[MOST_STRIP_PANELS];
     uintptr_t ahead, ahead_step;
+    vector bias[MOST_STRIP_PANELS], slope[MOST_STRIP_PANELS];
 } strip;
 
 /* Two pointers and the multiples of the pitch reach ten rows, which leaves registers for the rest. */
