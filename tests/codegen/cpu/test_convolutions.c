@@ -522,7 +522,15 @@ START_TEST(layers_with_few_outputs_match) {
 }
 END_TEST
 
+START_TEST(a_wide_window_before_pooling_keeps_winograd) {
+    begin();
+    sg_value y = relu(convolve(images(1, 32, 28, 24), 64, square_window(5, 1), 1));
+    ck_assert_str_eq(check(channels_last(max_pool(y, square_window(2, 2)))), "winograd F(4); max pool");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_wide_window_before_pooling_keeps_winograd);
     tcase_add_loop_test(tests, layers_with_few_outputs_match, 0, 8);
     tcase_add_loop_test(tests, winograd_takes_any_padding_batch_and_channel_count, 0, 3);
     tcase_add_loop_test(tests, winograd_runs_in_several_blocks, 0, 2);

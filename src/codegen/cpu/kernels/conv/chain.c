@@ -230,6 +230,13 @@ static bool passes_on(const sg_ir *ir, const sg_layer *layer) {
            sg_ir_type(ir, layer->node->first_output)->dtype == SG_FLOAT32;
 }
 
+/* Alone, such a layer gets Winograd's method along one axis, which saves more than a chain does. */
+static bool prefers_winograd(const sg_cpu_planner *planner, const sg_layer *front) {
+    enum { LEAST_TAPS = 4, LEAST_CHANNELS = 16 };
+    return !(planner->switched_off & SG_SWITCH_WINOGRAD) && front->down.stride == 1 && front->down.size >= LEAST_TAPS &&
+           sg_min(front->inputs, front->outputs) >= LEAST_CHANNELS;
+}
+
 /* Each window must hold a row of the front's result. */
 static bool reaches_input(const sg_layer_axis *axis) {
     return axis->pad < axis->size && (axis->y_size - 1) * axis->stride - axis->pad < axis->x_size;
@@ -260,7 +267,7 @@ int sg_stencil_chain_length(const sg_cpu_planner *planner, const sg_node *const 
     const sg_ir *ir = planner->ir;
     sg_layer first = sg_layer_of(planner, nodes[0]);
     bool has_front = first.kind == SG_LAYER_DENSE;
-    if (has_front && !passes_on(ir, &first)) return 1;
+    if (has_front && (!passes_on(ir, &first) || prefers_winograd(planner, &first))) return 1;
     sg_layer stencil = has_front ? sg_layer_of(planner, nodes[1]) : first;
     if (has_front && stencil.down.dilation * stencil.across.dilation > 1) return 1;
     if (!is_stencil(&stencil) || !reaches_input(&stencil.down)) return 1;
