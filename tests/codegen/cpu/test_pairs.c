@@ -34,18 +34,25 @@ static float uneven_weight(int output, int column, bool has_wild) {
     case 50: return column < INPUTS / 2 ? 0 : w;
     case 60: return column == 9 && has_wild ? INFINITY : w;
     case 99: return 0;
+    case 200: return w * 3;
     case 110: return w * 1e-25F;
     default: return column == 7 || column % 50 == 0 ? w * (float)(output % 2) : w;
     }
 }
 
-enum { BY_OUTPUT, BY_INPUT, POINTWISE, FORMS };
+/* Weights by output are read in place if the rows nearly fill their panels, and otherwise packed in each run.
+ */
+enum { BY_OUTPUT, BY_OUTPUT_RAGGED, BY_INPUT, POINTWISE, FORMS };
+
+static int rows_of(int form) {
+    return form == BY_OUTPUT_RAGGED ? ROWS - 4 : ROWS;
+}
 
 static void multiply(int form, const float *x, float w[OUTPUTS][INPUTS], int threads, results y) {
     static float turned[INPUTS][OUTPUTS];
     for (int i = 0; i < INPUTS * OUTPUTS; i++) turned[i % INPUTS][i / INPUTS] = w[i / INPUTS][i % INPUTS];
     begin();
-    sg_value rows = input(SG_FLOAT32, SG_SHAPE(ROWS, INPUTS)), result;
+    sg_value rows = input(SG_FLOAT32, SG_SHAPE(rows_of(form), INPUTS)), result;
     sg_value weights = form == BY_INPUT ? sg_constant(b, SG_FLOAT32, SG_SHAPE(INPUTS, OUTPUTS), turned)
                                         : sg_constant(b, SG_FLOAT32, SG_SHAPE(OUTPUTS, INPUTS), w);
     if (form == POINTWISE) {
@@ -69,7 +76,7 @@ START_TEST(sums_err_in_proportion_to_their_own_terms) {
             w[output][k] = uneven_weight(output, k, _i / FORMS % 2);
     }
     multiply(form, x[0], w, 1, y);
-    for (int row = 0; row < ROWS; row++)
+    for (int row = 0; row < rows_of(form); row++)
         for (int output = 0; output < OUTPUTS; output++) {
             double sum = 0, bound = 0, found = y[row][output];
             for (int k = 0; k < INPUTS; k++) {
@@ -83,7 +90,7 @@ START_TEST(sums_err_in_proportion_to_their_own_terms) {
     /* Neither the threads nor another row change a bit. */
     x[0][0] = NAN;
     multiply(form, x[0], w, TEAM, again);
-    for (int row = 1; row < ROWS; row++)
+    for (int row = 1; row < rows_of(form); row++)
         if (row != 17 && row != 18) ck_assert_mem_eq(y[row], again[row], sizeof y[row]);
     unsetenv("SYMGRAPH_CPU_ISA");
 }

@@ -90,8 +90,13 @@ static void read_notes(sg_paired_panels *paired, const sg_panel_source *source, 
                        int64_t step) {
     paired->depth = sg_panel_rows(source);
     paired->rows = paired->depth + SG_PAIRED_NOTES;
-    for (int64_t column = 0; column < source->columns; column += WIDTH)
-        paired->demand = fmaxf(paired->demand, notes[column / WIDTH * step + SG_PAIRED_DEMAND * WIDTH]);
+    for (int64_t column = 0; column < source->columns; column += WIDTH, notes += step) {
+        paired->demand = fmaxf(paired->demand, notes[SG_PAIRED_DEMAND * WIDTH]);
+        float factor = notes[SG_PAIRED_FACTOR * WIDTH];
+        if (!isnormal(factor)) continue;
+        paired->exponents += ilogbf(factor) + SG_PAIRED_EXPONENT;
+        paired->sampled++;
+    }
 }
 
 sg_error *sg_hold_paired_panels(const sg_cpu_planner *planner, sg_cpu_task *task, sg_value value,
@@ -130,16 +135,44 @@ void sg_reserve_paired_rows(sg_cpu_task *task, sg_paired_panels *paired, int64_t
         task, 1, (int64_t)sizeof(sg_paired_rows) + paired->most_rows * (int64_t)sizeof(struct sg_paired_row));
 }
 
+static sg_paired_rows *rows_of(const sg_cpu_call *call, const sg_paired_panels *paired, int thread) {
+    return (sg_paired_rows *)sg_cpu_space_at(call, paired->notes, thread);
+}
+
+static float *copies_of(const sg_cpu_call *call, const sg_paired_panels *paired, int thread) {
+    return (float *)sg_cpu_space_at(call, paired->copies, thread);
+}
+
+/* False if the thread has the rows already. */
+static bool copy_rows(const sg_cpu_call *call, const sg_paired_panels *paired, const sg_packed_product *block,
+                      sg_row_scaling how, int thread) {
+    sg_paired_rows *rows = rows_of(call, paired, thread);
+    if (block->repeats_rows && rows->first == sg_product_row(block, 0) && rows->count == block->m)
+        return false;
+    call->task->simd->layers->pairs->scale_rows(block, how, rows, copies_of(call, paired, thread));
+    return true;
+}
+
 void sg_multiply_pairs(const sg_cpu_call *call, const sg_paired_panels *paired,
                        const sg_packed_product *product, int thread) {
-    const sg_pair_loops *loops = call->task->simd->layers->pairs;
-    sg_paired_rows *rows = (sg_paired_rows *)sg_cpu_space_at(call, paired->notes, thread);
-    float *copies = (float *)sg_cpu_space_at(call, paired->copies, thread);
     int64_t blocks = sg_ceil_div(product->m, paired->most_rows), most = sg_ceil_div(product->m, blocks);
     for (int64_t row = 0; row < product->m; row += most) {
         sg_packed_product block = sg_product_rows(*product, row, most);
-        if (!product->repeats_rows || rows->first != sg_product_row(&block, 0) || rows->count != block.m)
-            loops->scale_rows(&block, paired->demand, rows, copies);
-        loops->multiply(&block, rows, copies);
+        copy_rows(call, paired, &block, (sg_row_scaling){paired->demand, SG_PAIRED_EXPONENT, true}, thread);
+        call->task->simd->layers->pairs->multiply(&block, rows_of(call, paired, thread),
+                                                  copies_of(call, paired, thread));
     }
+}
+
+void sg_multiply_turned_pairs(const sg_cpu_call *call, const sg_paired_panels *paired,
+                              const sg_packed_product *product, const float *notes, float *panels,
+                              int thread) {
+    enum { LEAST_EXPONENT = -30 }; /* keeps the products from being flushed */
+    const sg_pair_loops *loops = call->task->simd->layers->pairs;
+    const sg_paired_rows *rows = rows_of(call, paired, thread);
+    double typical = rint((double)paired->exponents / (double)sg_max(paired->sampled, 1));
+    int32_t exponent = (int32_t)fmin(fmax(typical, LEAST_EXPONENT), SG_PAIRED_EXPONENT);
+    if (copy_rows(call, paired, product, (sg_row_scaling){paired->demand, exponent}, thread))
+        loops->turn_rows(rows, copies_of(call, paired, thread), paired->depth, panels);
+    loops->multiply_turned(product, notes, exponent, rows, panels);
 }

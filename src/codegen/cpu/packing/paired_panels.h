@@ -11,7 +11,8 @@ enum { SG_LEAST_COPIED_ROWS = 200 };
 typedef struct sg_paired_panels {
     int64_t depth, rows; /* of the matrix, and of a panel with its notes */
     float demand;
-    int64_t most_rows; /* of x, that are copied at a time */
+    int64_t exponents, sampled; /* of the size of each panel's first column: their sum and number */
+    int64_t most_rows;          /* of x, that are copied at a time */
     sg_cpu_space copies, notes;
 } sg_paired_panels;
 
@@ -31,3 +32,8 @@ void sg_reserve_paired_rows(sg_cpu_task *task, sg_paired_panels *paired, int64_t
 /* As the layer loops' `multiply`. */
 void sg_multiply_pairs(const sg_cpu_call *call, const sg_paired_panels *paired,
                        const sg_packed_product *product, int thread);
+/* For weights in place, as the pair loops' `multiply_turned`. The rows are at most those reserved, and
+ * `panels` is the thread's room for them. */
+void sg_multiply_turned_pairs(const sg_cpu_call *call, const sg_paired_panels *paired,
+                              const sg_packed_product *product, const float *notes, float *panels,
+                              int thread);

@@ -233,8 +233,8 @@ static bool passes_on(const sg_ir *ir, const sg_layer *layer) {
 /* Alone, such a layer gets Winograd's method along one axis, which saves more than a chain does. */
 static bool prefers_winograd(const sg_cpu_planner *planner, const sg_layer *front) {
     enum { LEAST_TAPS = 4, LEAST_CHANNELS = 16 };
-    return !(planner->switched_off & SG_SWITCH_WINOGRAD) && front->down.stride == 1 && front->down.size >= LEAST_TAPS &&
-           sg_min(front->inputs, front->outputs) >= LEAST_CHANNELS;
+    return !(planner->switched_off & SG_SWITCH_WINOGRAD) && front->down.stride == 1 &&
+           front->down.size >= LEAST_TAPS && sg_min(front->inputs, front->outputs) >= LEAST_CHANNELS;
 }
 
 /* Each window must hold a row of the front's result. */

@@ -30,8 +30,8 @@ typedef struct sg_weight_block {
 typedef struct sg_dense_weights {
     int64_t inputs, outputs, block_count;
     sg_weight_block *blocks;
-    sg_paired_panels paired; /* zeroed for plain sums */
-    bool packs_late;         /* a block has `rows` beside its notes */
+    sg_paired_panels paired;  /* zeroed for plain sums */
+    int64_t outputs_in_place; /* whose blocks have `rows` beside their notes */
 } sg_dense_weights;
 
 /* `value` is a constant [outputs, inputs], whose dense rows the task then holds. */
@@ -66,8 +66,9 @@ typedef struct sg_dense_plan {
     int threads;
     double cycles;
     bool has_panels;
+    bool turns; /* with paired terms: the panels are of x, and the weights are read in place */
     /* For each thread. */
-    sg_cpu_space panels;      /* of a band, or with paired terms of a block */
+    sg_cpu_space panels;      /* of a band, or with paired terms that are not turned, of a block */
     sg_cpu_space latest_band; /* the number of the band that it has packed or copied */
     sg_cpu_space activated;   /* with paired terms: a block's results */
 } sg_dense_plan;

@@ -1,5 +1,6 @@
-/* A dense layer's block of weights in a product with paired terms. Large weights stay where they lie, and a
- * thread packs one block at a time, right before it multiplies. */
+/* A dense layer's block of weights in a product with paired terms. Large weights stay where they lie. For
+ * many rows a thread packs one block at a time, right before it multiplies, and for few it packs the rows in
+ * their place. */
 #include "codegen/cpu/kernels/dense/dense.h"
 
 enum { WIDEST_BLOCK = SG_PAIRED_BLOCK + SG_PAIRED_WIDTH };
@@ -8,7 +9,9 @@ void sg_dense_reserve_pairs(sg_cpu_task *task, sg_dense_plan *plan) {
     sg_paired_panels *paired = &plan->weights.paired;
     sg_reserve_paired_rows(task, paired, plan->band_rows);
     plan->activated = sg_cpu_reserve_private(task, plan->band_rows * WIDEST_BLOCK, sizeof(float));
-    plan->panels = sg_cpu_reserve_private(task, plan->weights.packs_late ? paired->rows * WIDEST_BLOCK : 0,
+    int64_t columns =
+        plan->turns ? sg_round_up(plan->band_rows, SG_PAIRED_WIDTH) + SG_PAIRED_WIDTH : WIDEST_BLOCK;
+    plan->panels = sg_cpu_reserve_private(task, plan->weights.outputs_in_place ? paired->rows * columns : 0,
                                           sizeof(float));
 }
 
@@ -30,7 +33,9 @@ void sg_dense_multiply_pairs(const sg_cpu_call *call, const sg_dense_plan *plan,
                            part->k,
                            part->x,
                            part->x_row,
-                           .b = block->rows ? pack_block(call, plan, block, thread) : block->paired,
+                           .b = plan->turns   ? block->rows
+                                : block->rows ? pack_block(call, plan, block, thread)
+                                              : block->paired,
                            .b_rows = plan->weights.paired.rows,
                            .c = part->y,
                            .c_row = part->y_row,
@@ -43,7 +48,11 @@ void sg_dense_multiply_pairs(const sg_cpu_call *call, const sg_dense_plan *plan,
         p.c_row = p.n;
         p.finish = (sg_finish){part->finish.bias};
     }
-    sg_multiply_pairs(call, &plan->weights.paired, &p, thread);
+    if (plan->turns)
+        sg_multiply_turned_pairs(call, &plan->weights.paired, &p, block->paired,
+                                 (float *)sg_cpu_space_at(call, plan->panels, thread), thread);
+    else
+        sg_multiply_pairs(call, &plan->weights.paired, &p, thread);
     if (!part->activation) return;
     part->activation(p.c, p.c, p.c, p.c, p.m * p.n);
     call->task->simd->dense->finish(&(sg_block){(char *)part->y, part->y_row, 1},

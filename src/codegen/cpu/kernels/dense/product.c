@@ -15,7 +15,9 @@ enum {
     LEAST_PANEL_ROWS = 4,
     LONG_SUM = 256,
     MOST_EXTRA_ROWS = 5,
-    LEAST_PAIRED_ROWS = 28,      /* to repay packing the weights in each run */
+    LEAST_PAIRED_ROWS = 9, /* to beat dot products */
+    MOST_TURNED_ROWS = 160,
+    PACKING_ROWS = 13,           /* take as long to multiply as the weights take to pack */
     LEAST_OWN_PAIRED_ROWS = 100, /* to repay a thread's packing or reading all of many weights */
     LEAST_PAIRED_SHARE = 128,    /* outputs, to repay a thread's copy of the rows */
 };
@@ -57,8 +59,18 @@ static int64_t count_paired_bands(const sg_dense_plan *plan, int64_t outputs) {
     int64_t bands = sg_max(sg_ceil_div(plan->rows, SG_LEAST_COPIED_ROWS),
                            sg_min(plan->threads, plan->rows / LEAST_OWN_PAIRED_ROWS));
     int64_t wanted = plan->threads / sg_ceil_div(outputs, LEAST_PAIRED_SHARE);
-    bands = sg_max(bands, sg_min(wanted, plan->rows / LEAST_PAIRED_ROWS));
+    bands = sg_max(bands, sg_min(wanted, plan->rows / LEAST_OWN_ROWS));
     return bands > plan->threads ? sg_round_up(bands, plan->threads) : bands;
+}
+
+/* Turning pads the rows to whole panels. */
+static bool repays_turning(int64_t rows) {
+    return rows <= MOST_TURNED_ROWS && sg_round_up(rows, SG_PAIRED_WIDTH) - rows < PACKING_ROWS;
+}
+
+static bool pads_shares(const sg_dense_plan *plan) {
+    return sg_ceil_div(sg_ceil_div(plan->rows, plan->threads), SG_PAIRED_WIDTH) * plan->threads >
+           sg_ceil_div(plan->rows, SG_PAIRED_WIDTH);
 }
 
 static void cut_bands(sg_dense_plan *plan, int64_t bands, bool keeps_bands, const sg_simd *simd) {
@@ -68,10 +80,10 @@ static void cut_bands(sg_dense_plan *plan, int64_t bands, bool keeps_bands, cons
     plan->shares = plan->keeps_bands ? plan->threads : 1;
     /* A last panel of one vector has too few sums to hide their latency, so then the bands share the rest. */
     bool shares_rest = bands == 2 && plan->rows > 2 * panel && (plan->rows - 1) % panel < lanes;
-    bool by_vectors = shares_rest || plan->keeps_bands;
-    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), sg_dense_is_paired(plan) ? 1
-                                                                  : by_vectors             ? lanes
-                                                                                           : panel);
+    bool by_vectors = shares_rest || plan->keeps_bands || plan->turns;
+    plan->band_rows = sg_round_up(sg_ceil_div(plan->rows, bands), sg_dense_is_paired(plan) && !plan->turns ? 1
+                                                                  : by_vectors ? lanes
+                                                                               : panel);
     plan->bands = plan->shares * sg_ceil_div(sg_ceil_div(plan->rows, plan->shares), plan->band_rows);
 }
 
@@ -84,15 +96,17 @@ sg_error *sg_dense_plan_create(const sg_cpu_planner *planner, sg_cpu_task *task,
         .rows = rows, .threads = sg_threads_for(planner->target.threads, cycles), .cycles = cycles};
     bool pairs = sg_dense_wants_pairs(planner, weights, by_output, rows);
     bool packs = sg_dense_repays_packing(rows, inputs * outputs);
+    if (pairs) SG_TRY(sg_hold_paired_blocks(planner, task, weights, by_output, packs, &plan->weights));
+    plan->turns = pairs && plan->weights.outputs_in_place == outputs && repays_turning(rows);
     int64_t bands = pairs && !packs ? count_paired_bands(plan, outputs)
                                     : count_bands(plan, inputs, outputs, task->simd->layers->lanes);
-    bool keeps_bands =
-        plan->threads > 1 && bands >= plan->threads && cycles < (double)(bands * LONG_BAND_CYCLES);
+    bool keeps_bands = plan->threads > 1 && bands >= plan->threads &&
+                       cycles < (double)(bands * LONG_BAND_CYCLES) && !(plan->turns && pads_shares(plan));
     bool plenty = plan->threads == 1 || keeps_bands ||
                   bands * (outputs / SG_DENSE_COLUMNS) >= ITEMS_PER_THREAD * plan->threads;
-    SG_TRY(pairs ? sg_hold_paired_blocks(planner, task, weights, by_output, packs, &plan->weights)
-                 : sg_hold_blocks(planner, task, weights, by_output,
-                                  plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2, &plan->weights));
+    if (!pairs)
+        SG_TRY(sg_hold_blocks(planner, task, weights, by_output,
+                              plenty ? SG_DENSE_COLUMNS : SG_DENSE_COLUMNS / 2, &plan->weights));
     plan->has_panels = pairs || sg_dense_wants_panels(task->simd, rows, inputs);
     cut_bands(plan, bands, keeps_bands, task->simd);
     if (plan->has_panels) plan->latest_band = sg_cpu_reserve_private(task, 1, sizeof(int64_t));

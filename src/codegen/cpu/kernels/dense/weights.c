@@ -120,7 +120,7 @@ sg_error *sg_hold_paired_blocks(const sg_cpu_planner *planner, sg_cpu_task *task
         if (packs || !sg_lies_by_output(planner->ir, m.value, m.by_output)) {
             SG_TRY(sg_hold_paired_panels(planner, task, m.value, source_of(&m), &weights->paired, &paired));
         } else {
-            weights->packs_late = true;
+            weights->outputs_in_place += m.outputs;
             SG_TRY(sg_hold_rows(planner, task, m.value, &rows));
             SG_TRY(sg_hold_paired_notes(planner, task, m.value, rows, m.inputs, m.outputs, &weights->paired,
                                         &paired));

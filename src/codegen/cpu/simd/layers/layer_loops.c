@@ -5,7 +5,7 @@
 #include "codegen/cpu/simd/layers/winograd.h"
 #include "codegen/cpu/simd/layers/winograd_1d.h"
 #if SG_LANES == 16
-#include "codegen/cpu/simd/pairs/packed_pairs.h"
+#include "codegen/cpu/simd/pairs/turned_pairs.h"
 #endif
 
 #define TABLE_NOW(set) sg_layer_loops_##set
@@ -26,6 +26,7 @@ const sg_layer_loops TABLE(SG_ISA) = {
     .winograd_outputs = winograd_outputs,
     .slide = slide,
 #if SG_LANES == 16
-    .pairs = &pair_loops,
+    .pairs = &(const sg_pair_loops){scale_panel, pack_panel, scale_rows, multiply_pairs, turn_rows,
+                                    multiply_turned},
 #endif
 };

@@ -11,7 +11,7 @@ typedef vector strip_sums[STRIP_ROWS][MOST_STRIP_PANELS];
 
 typedef struct strip {
     const sg_packed_product *product;
-    const sg_paired_rows *rows;
+    const struct sg_paired_row *rows;
     const float *copies, *b;
     int64_t depth, pitch, panel_floats, column, columns;
     bool pairs;
@@ -75,7 +75,7 @@ INLINE void sum_tile(int rows, int panels, strip *s, int64_t row, strip_sums sum
     if (s->pairs) {
         UNROLLED for (int r = 0; r < rows; r++) {
             UNROLLED for (int v = 0; v < panels; v++) sums[r][v] =
-                note_of(s, v, SG_PAIRED_SUM) + s->rows->at[row + r].sum;
+                note_of(s, v, SG_PAIRED_SUM) + s->rows[row + r].sum;
         }
 #pragma GCC unroll 1
         for (; at.upper < end - 2; advance(&at, panels, 3), ahead += ahead_step) {
@@ -100,7 +100,7 @@ INLINE void sum_tile(int rows, int panels, strip *s, int64_t row, strip_sums sum
 
 INLINE void finish_strip_tile(int rows, int panels, const strip *s, int64_t row, strip_sums sums) {
     const sg_packed_product *p = s->product;
-    const struct sg_paired_row *at = s->rows->at + row;
+    const struct sg_paired_row *at = s->rows + row;
     int64_t lanes = s->columns - (panels - 1) * LANES, c_row = p->c_row, addend_row = p->finish.addend_row;
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < panels; v++) sums[r][v] =
@@ -134,7 +134,7 @@ INLINE void finish_strip_tile(int rows, int panels, const strip *s, int64_t row,
 INLINE void fetch_strip_tile(int rows, int panels, const strip *s, int64_t row, const float *matrix,
                              int64_t stride) {
     UNROLLED for (int r = 0; r < rows; r++) {
-        const float *first = matrix + s->column + s->rows->at[row + r].index * stride;
+        const float *first = matrix + s->column + s->rows[row + r].index * stride;
         UNROLLED for (int v = 0; v < panels; v++) prefetch_near((uintptr_t)(first + v * LANES));
     }
 }
@@ -192,7 +192,7 @@ static int panels_of_strip(const strip *s) {
 
 static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *rows, const float *copies) {
     int64_t depth = p->depth * segments_of(p);
-    strip s = {p, rows, copies, p->b, depth, sg_paired_pitch(depth), p->b_rows * LANES};
+    strip s = {p, rows->at, copies, p->b, depth, sg_paired_pitch(depth), p->b_rows * LANES};
     for (int panels; s.column < p->n; s.column += s.columns, s.b += panels * s.panel_floats) {
         panels = panels_of_strip(&s);
         s.columns = sg_min(panels * LANES, p->n - s.column);
@@ -212,5 +212,3 @@ static void multiply_pairs(const sg_packed_product *p, const sg_paired_rows *row
         finish_swish(&p->finish, p->c + s.column, p->m, p->c_row, s.columns);
     }
 }
-
-static const sg_pair_loops pair_loops = {scale_panel, pack_panel, scale_rows, multiply_pairs};

@@ -16,14 +16,19 @@
 
 #include "codegen/cpu/simd/layers/layers.h"
 
-enum { SG_PAIRED_WIDTH = 16 }; /* the columns of a panel */
+enum {
+    SG_PAIRED_WIDTH = 16, /* the columns of a panel */
+    SG_PAIRED_EXPONENT =
+        20, /* a panel's size is 2 to this power, so weights are only scaled up, which is exact */
+};
 
 /* The rows that follow a panel's weights. */
 enum {
-    SG_PAIRED_SCALE,  /* of the column */
-    SG_PAIRED_FACTOR, /* undoes that */
-    SG_PAIRED_SUM,    /* of its own paired products, negated */
-    SG_PAIRED_DEMAND, /* the large values that an even row needs; 0 in a panel that is not paired */
+    SG_PAIRED_SCALE,      /* of the column */
+    SG_PAIRED_FACTOR,     /* undoes that */
+    SG_PAIRED_SUM,        /* of its own paired products, negated */
+    SG_PAIRED_TURNED_SUM, /* likewise without negated terms */
+    SG_PAIRED_DEMAND,     /* the large values that an even row needs; 0 in a panel that is not paired */
     SG_PAIRED_NOTES
 };
 
@@ -32,6 +37,13 @@ enum {
 static inline bool sg_is_negated_term(int64_t k) {
     return k % 6 == 4;
 }
+
+/* How rows of x are made to match the weights. */
+typedef struct sg_row_scaling {
+    float demand;     /* the largest among all the layer's columns */
+    int32_t exponent; /* of their size */
+    bool negates;     /* false for weights that are read in place */
+} sg_row_scaling;
 
 /* Scaled copies of some rows of x, the even ones first. */
 typedef struct sg_paired_rows {
@@ -55,8 +67,14 @@ typedef struct sg_pair_loops {
     /* Makes the same panel again, given its notes, from a matrix with a row for each of its columns. */
     void (*pack_panel)(float *panel, const float *weights, int64_t depth, int64_t columns,
                        const float *notes);
-    /* Copies the product's rows. `demand` is the largest among all the layer's columns. */
-    void (*scale_rows)(const sg_packed_product *product, float demand, sg_paired_rows *rows, float *copies);
+    void (*scale_rows)(const sg_packed_product *product, sg_row_scaling how, sg_paired_rows *rows,
+                       float *copies);
     /* `b` is such panels, and `b_rows` includes their notes. There are no `segment_rows`. */
     void (*multiply)(const sg_packed_product *product, const sg_paired_rows *rows, const float *copies);
+    /* Makes panels of the copies. There is room for one more than they fill. */
+    void (*turn_rows)(const sg_paired_rows *rows, const float *copies, int64_t depth, float *panels);
+    /* `b` has a row for each of at most three panels' columns, and `notes` are those panels'. Nothing leaks.
+     */
+    void (*multiply_turned)(const sg_packed_product *product, const float *notes, int32_t exponent,
+                            const sg_paired_rows *rows, const float *panels);
 } sg_pair_loops;

@@ -8,10 +8,8 @@
 
 enum {
     GROUP_DEPTH = 3 * LANES, /* holds whole vectors, and pairs with both signs */
-    /* The common size is 2 to this power. Operands are only ever scaled up, which is exact. */
-    SIZE_EXPONENT = 20,
-    X_SPREAD = 16,      /* a value is large from its row's size over this */
-    WEIGHT_SPREAD = 64, /* a weight is small below its column's size over this */
+    X_SPREAD = 16,           /* a value is large from its row's size over this */
+    WEIGHT_SPREAD = 64,      /* a weight is small below its column's size over this */
     EXPONENT_BIAS = 127,
     MANTISSA_BITS = 23,
 };
@@ -51,15 +49,17 @@ static lane_mask column_exponents(const float *panel, int64_t depth, vector *lar
 
 static void scale_panel(float *panel, int64_t depth) {
     enum { MOST_SCALE = 126, LEAST_MARGIN = 4, MARGIN_DIVISOR = 32 };
-    const float least = (float)(1 << SIZE_EXPONENT) / WEIGHT_SPREAD;
-    vector largest, sum = splat(0), small = splat(0), previous = sum;
-    lane_mask exponent = SIZE_EXPONENT - column_exponents(panel, depth, &largest), is_wild = exponent < 0;
+    const float least = (float)(1 << SG_PAIRED_EXPONENT) / WEIGHT_SPREAD;
+    vector largest, sum = splat(0), small = splat(0), previous = sum, turned_sum = sum;
+    lane_mask exponent = SG_PAIRED_EXPONENT - column_exponents(panel, depth, &largest),
+              is_wild = exponent < 0;
     lane_mask is_negligible = exponent > MOST_SCALE;
     exponent = choose_integers(~is_negligible, exponent, MOST_SCALE) & ~is_wild;
     for (int64_t k = 0; k < depth; k++) {
         vector weight = load(panel + k * LANES);
         /* A multiplication would change the bits of a NaN. */
         weight = choose(is_wild, weight, weight * power_of_two(exponent));
+        if (k % 3 == 1 && k + 1 < depth) turned_sum -= previous * weight;
         if (sg_is_negated_term(k)) weight = -weight;
         if (k % 3 == 1 && k + 1 < depth) sum -= previous * weight;
         small += choose(magnitude_of(weight) < least, splat(1), splat(0));
@@ -74,37 +74,38 @@ static void scale_panel(float *panel, int64_t depth) {
     store(notes + SG_PAIRED_SCALE * LANES, power_of_two(exponent));
     store(notes + SG_PAIRED_FACTOR * LANES, choose(largest == 0, splat(0), power_of_two(-exponent)));
     store(notes + SG_PAIRED_SUM * LANES, sum);
+    store(notes + SG_PAIRED_TURNED_SUM * LANES, turned_sum);
     store(notes + SG_PAIRED_DEMAND * LANES, demand);
 }
 
-/* The square's first term is the `i`th vector's within a group. */
-INLINE void pack_square(float *to, const float *from, int64_t depth, int i, vector scale) {
-    vector lines[LANES];
-    UNROLLED for (int r = 0; r < LANES; r++, from = opaque(from + depth)) lines[r] = load(from);
-    transpose_vectors(lines);
-    UNROLLED for (int k = 0; k < LANES; k++)
-        store(to + k * LANES, lines[k] * (sg_is_negated_term(i * LANES + k) ? -scale : scale));
+OUTLINE void transpose_panel(float *panel, const float *weights, int64_t pitch, int64_t depth,
+                             int64_t columns, const float *notes, bool negates) {
+    vector scale = load(notes + SG_PAIRED_SCALE * LANES), scales[LANES + 6];
+    for (int k = 0; k < LANES + 6; k++) scales[k] = negates && sg_is_negated_term(k) ? -scale : scale;
+    int64_t at = 0;
+    for (; columns == LANES && at + LANES <= depth; at += LANES) {
+        const float *from = weights + at;
+        vector lines[LANES];
+        UNROLLED for (int r = 0; r < LANES; r++, from = opaque(from + pitch)) lines[r] = load(from);
+        transpose_vectors(lines);
+        UNROLLED for (int k = 0; k < LANES; k++)
+            store(panel + (at + k) * LANES, lines[k] * scales[at % 6 + k]);
+    }
+    for (; at < depth; at += LANES) {
+        vector lines[LANES];
+        UNROLLED for (int r = 0; r < LANES; r++) lines[r] =
+            r < columns ? load_up_to(weights + r * pitch + at, depth - at) : splat(0);
+        transpose_vectors(lines);
+        UNROLLED for (int k = 0; k < LANES; k++) if (at + k < depth)
+            store(panel + (at + k) * LANES, lines[k] * scales[at % 6 + k]);
+    }
+    UNROLLED for (int i = 0; i < SG_PAIRED_NOTES; i++)
+        store(panel + (depth + i) * LANES, load(notes + i * LANES));
 }
 
 static void pack_panel(float *panel, const float *weights, int64_t depth, int64_t columns,
                        const float *notes) {
-    vector scale = load(notes + SG_PAIRED_SCALE * LANES), lines[LANES];
-    int64_t at = 0;
-    while (columns == LANES && at + LANES <= depth) {
-        UNROLLED for (int i = 0; i < 3; i++, at += LANES) {
-            if (at + LANES > depth) break;
-            pack_square(panel + at * LANES, weights + at, depth, i, scale);
-        }
-    }
-    for (; at < depth; at += LANES) {
-        for (int r = 0; r < LANES; r++)
-            lines[r] = r < columns ? load_up_to(weights + r * depth + at, depth - at) : splat(0);
-        transpose_vectors(lines);
-        for (int64_t k = at; k < sg_min(at + LANES, depth); k++)
-            store(panel + k * LANES, lines[k - at] * (sg_is_negated_term(k) ? -scale : scale));
-    }
-    UNROLLED for (int i = 0; i < SG_PAIRED_NOTES; i++)
-        store(panel + (depth + i) * LANES, load(notes + i * LANES));
+    transpose_panel(panel, weights, depth, depth, columns, notes, true);
 }
 
 /* ---- Rows of x ---- */
@@ -130,7 +131,7 @@ INLINE row_shape row_shape_of(int64_t depth) {
 }
 
 /* Sums a row's squares and its paired products, lane by lane. */
-INLINE void sum_row(const float *x, const row_shape *shape, vector *squares, vector *products) {
+INLINE void sum_row(const float *x, const row_shape *shape, float sign, vector *squares, vector *products) {
     vector own[3], next[3];
     UNROLLED for (int i = 0; i < 3; i++) {
         vector terms = load_part(x + shape->whole + i * LANES, shape->terms[i]);
@@ -146,40 +147,37 @@ INLINE void sum_row(const float *x, const row_shape *shape, vector *squares, vec
     }
     vector sum = splat(0);
     UNROLLED for (int i = 0; i < 3; i++) sum +=
-        next[i] * choose(places_of(i) == 0, splat(1), choose(places_of(i) == 3, splat(-1), splat(0)));
+        next[i] * choose(places_of(i) == 0, splat(1), choose(places_of(i) == 3, splat(sign), splat(0)));
     *products = sum;
     *squares = own[0] + own[1] + own[2];
 }
 
-INLINE lane_mask is_large(vector scaled) {
-    return magnitude_of(scaled) >= (float)(1 << SIZE_EXPONENT) / X_SPREAD;
-}
-
 /* Returns the large values in each lane, among a third of the vectors. As a rule those are enough. The copy
  * is filled up to a whole vector. */
-INLINE vector copy_row(float *to, const float *x, const row_shape *shape, float scale) {
+INLINE vector copy_row(float *to, const float *x, const row_shape *shape, float sign, float scale,
+                       float least) {
     vector scales[3];
-    UNROLLED for (int i = 0; i < 3; i++) scales[i] = choose(places_of(i) == 4, splat(-1), splat(1)) * scale;
+    UNROLLED for (int i = 0; i < 3; i++) scales[i] = choose(places_of(i) == 4, splat(sign), splat(1)) * scale;
     lane_mask large = {0};
     for (const float *end = x + shape->whole; x != end; x += GROUP_DEPTH, to += GROUP_DEPTH) {
         UNROLLED for (int i = 0; i < 3; i++) {
             vector terms = load(x + i * LANES) * scales[i];
             store(to + i * LANES, terms);
-            if (i == 0) large -= is_large(terms);
+            if (i == 0) large -= magnitude_of(terms) >= least;
         }
     }
     UNROLLED for (int i = 0; i < 3; i++) {
         if (i > 0 && shape->terms[i] == 0) break;
         vector terms = load_part(x + i * LANES, shape->terms[i]) * scales[i];
         store(to + i * LANES, terms);
-        if (i == 0) large -= is_large(terms);
+        if (i == 0) large -= magnitude_of(terms) >= least;
     }
     return __builtin_convertvector(large, vector);
 }
 
-INLINE vector count_large(const float *copy, int64_t depth) {
+INLINE vector count_large(const float *copy, int64_t depth, float least) {
     lane_mask large = {0};
-    for (int64_t at = 0; at < depth; at += LANES) large -= is_large(load(copy + at));
+    for (int64_t at = 0; at < depth; at += LANES) large -= magnitude_of(load(copy + at)) >= least;
     return __builtin_convertvector(large, vector);
 }
 
@@ -197,30 +195,32 @@ INLINE const float *whole_row(const sg_packed_product *p, int64_t row, float *co
     return copy;
 }
 
-INLINE void scale_some_rows(const sg_packed_product *p, const row_shape *shape, float demand, int64_t first,
-                            sg_paired_rows *rows, float *copies) {
+INLINE void scale_some_rows(const sg_packed_product *p, const row_shape *shape, sg_row_scaling how,
+                            int64_t first, sg_paired_rows *rows, float *copies) {
     enum { LEAST_EXPONENT = -30, HUGE_EXPONENT = 60 };
     int64_t depth = p->depth * segments_of(p), pitch = sg_paired_pitch(depth),
             count = sg_min(p->m - first, LANES);
-    const float *x[LANES];
+    const float *x[LANES], sign = how.negates ? -1 : 1, demand = how.demand;
     vector lines[LANES], products[LANES];
     copies += first * pitch;
     for (int64_t r = 0; r < count; r++) {
         x[r] = whole_row(p, first + r, copies + r * pitch);
-        sum_row(x[r], shape, &lines[r], &products[r]);
+        sum_row(x[r], shape, sign, &lines[r], &products[r]);
     }
     for (int64_t r = count; r < LANES; r++) lines[r] = products[r] = lines[0];
     lane_mask size = size_exponent(totals_of(lines), depth);
-    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SIZE_EXPONENT) & (splat(demand) <= (float)depth) &
-                     (lane_numbers() < (int32_t)count);
+    lane_mask fits = (size >= LEAST_EXPONENT) & (size <= SG_PAIRED_EXPONENT) &
+                     (splat(demand) <= (float)depth) & (lane_numbers() < (int32_t)count);
     /* A huge row is scaled down, lest it overflow with the scaled weights. */
-    lane_mask exponent = (fits & (SIZE_EXPONENT - size)) | ((size >= HUGE_EXPONENT) & -HUGE_EXPONENT);
+    lane_mask exponent = (fits & (how.exponent - size)) | ((size >= HUGE_EXPONENT) & -HUGE_EXPONENT);
     vector scales = power_of_two(exponent);
-    for (int64_t r = 0; r < count; r++) lines[r] = copy_row(copies + r * pitch, x[r], shape, scales[r]);
+    float least = power_of_two((lane_mask){0} + how.exponent)[0] / X_SPREAD;
+    for (int64_t r = 0; r < count; r++)
+        lines[r] = copy_row(copies + r * pitch, x[r], shape, sign, scales[r], least);
     lane_mask is_even = fits & (totals_of(lines) >= demand);
     if (any_lane(fits & ~is_even)) {
         for (int64_t r = 0; r < count; r++)
-            if (!is_even[r]) lines[r] = count_large(copies + r * pitch, depth);
+            if (!is_even[r]) lines[r] = count_large(copies + r * pitch, depth, least);
         is_even = fits & (totals_of(lines) >= demand);
     }
     vector factors = power_of_two(-exponent);
@@ -241,11 +241,11 @@ static void swap_rows(sg_paired_rows *rows, float *copies, int64_t pitch, int64_
     }
 }
 
-static void scale_rows(const sg_packed_product *p, float demand, sg_paired_rows *rows, float *copies) {
+static void scale_rows(const sg_packed_product *p, sg_row_scaling how, sg_paired_rows *rows, float *copies) {
     *rows = (sg_paired_rows){sg_product_row(p, 0), p->m};
     row_shape shape = row_shape_of(p->depth * segments_of(p));
     for (int64_t first = 0; first < p->m; first += LANES)
-        scale_some_rows(p, &shape, demand, first, rows, copies);
+        scale_some_rows(p, &shape, how, first, rows, copies);
     for (int64_t row = 0, spare = rows->even; rows->even < p->m && row < rows->even; row++) {
         if (!__builtin_isnan(rows->at[row].sum)) continue;
         while (__builtin_isnan(rows->at[spare].sum)) spare++;
