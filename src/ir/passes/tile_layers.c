@@ -51,6 +51,9 @@ static int64_t span_of(const sg_window *window, int i) {
 static bool is_local(const sg_ir *ir, const sg_node *node) {
     const sg_window *window = window_of(node);
     bool joins_channels = node->prim == SG_PRIM_CONCAT && node->attrs.along.axis == CHANNELS;
+    /* A part that is a view, such as an enlargement, would be copied whole before it is cut. */
+    for (int i = 0; joins_channels && i < node->input_count; i++)
+        joins_channels = !sg_prim_is_view(sg_ir_producer(ir, node->inputs[i])->prim);
     if (!window && node->prim != SG_PRIM_MAP && !joins_channels) return false;
     const sg_shape *shape = shape_of(ir, node->first_output);
     if (sg_is_constant(ir, node->first_output) || shape->rank < 3 || shape->rank > MOST_AXES ||
