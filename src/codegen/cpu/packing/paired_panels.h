@@ -11,8 +11,9 @@ enum { SG_LEAST_COPIED_ROWS = 200 };
 typedef struct sg_paired_panels {
     int64_t depth, rows; /* of the matrix, and of a panel with its notes */
     float demand;
-    int64_t exponents, sampled; /* of the size of each panel's first column: their sum and number */
-    int64_t most_rows;          /* of x, that are copied at a time */
+    /* The sum and the number of the exponents of some columns' sizes, whose mean is the layer's. */
+    int64_t exponents, sampled;
+    int64_t most_rows; /* of x, that are copied at a time */
     sg_cpu_space copies, notes;
 } sg_paired_panels;
 

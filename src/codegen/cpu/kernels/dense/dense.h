@@ -68,7 +68,7 @@ typedef struct sg_dense_plan {
     bool has_panels;
     bool turns; /* with paired terms: the panels are of x, and the weights are read in place */
     /* For each thread. */
-    sg_cpu_space panels;      /* of a band, or with paired terms that are not turned, of a block */
+    sg_cpu_space panels;      /* of a band of x, or of a block of weights that is packed in each run */
     sg_cpu_space latest_band; /* the number of the band that it has packed or copied */
     sg_cpu_space activated;   /* with paired terms: a block's results */
 } sg_dense_plan;

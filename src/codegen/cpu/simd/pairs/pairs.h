@@ -18,8 +18,8 @@
 
 enum {
     SG_PAIRED_WIDTH = 16, /* the columns of a panel */
-    SG_PAIRED_EXPONENT =
-        20, /* a panel's size is 2 to this power, so weights are only scaled up, which is exact */
+    /* A panel's size is 2 to this power, so weights are only scaled up, which is exact. */
+    SG_PAIRED_EXPONENT = 20,
 };
 
 /* The rows that follow a panel's weights. */
@@ -27,7 +27,7 @@ enum {
     SG_PAIRED_SCALE,      /* of the column */
     SG_PAIRED_FACTOR,     /* undoes that */
     SG_PAIRED_SUM,        /* of its own paired products, negated */
-    SG_PAIRED_TURNED_SUM, /* likewise without negated terms */
+    SG_PAIRED_TURNED_SUM, /* the same sum, for weights whose terms were not negated */
     SG_PAIRED_DEMAND,     /* the large values that an even row needs; 0 in a panel that is not paired */
     SG_PAIRED_NOTES
 };
@@ -73,7 +73,8 @@ typedef struct sg_pair_loops {
     void (*multiply)(const sg_packed_product *product, const sg_paired_rows *rows, const float *copies);
     /* Makes panels of the copies. There is room for one more than they fill. */
     void (*turn_rows)(const sg_paired_rows *rows, const float *copies, int64_t depth, float *panels);
-    /* `b` has a row for each of at most three panels' columns, and `notes` are those panels'. Nothing leaks.
+    /* `b` has a row for each of at most three panels' columns, and `notes` are those panels'. The finish has
+     * no leaky ReLU.
      */
     void (*multiply_turned)(const sg_packed_product *product, const float *notes, int32_t exponent,
                             const sg_paired_rows *rows, const float *panels);
